@@ -1,0 +1,1 @@
+"""The outside programs: coding agents, test runners and forges."""

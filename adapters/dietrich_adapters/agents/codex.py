@@ -1,0 +1,149 @@
+"""Codex, through `codex exec --json`."""
+
+import contextlib
+import json
+import re
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+
+from dietrich_adapters import secrets
+from dietrich_adapters.agents.program import Program, Turn
+from dietrich_adapters.agents.protocol import Call, Failure, Reply, Session, failure_of_status
+from dietrich_adapters.process import Finished
+
+# --ignore-user-config keeps a repository's MCP servers from starting, and drops these with it.
+USER_SETTINGS = re.compile(
+    r"model(_provider|_providers|_reasoning_\w+|_verbosity|_context_window)?|service_tier|\w+_base_url|oss_provider"
+    r"|analytics|feedback|otel|check_for_update_on_startup|cli_auth_credentials_store|forced_\w+"
+)
+PLACEHOLDERS = (".agents", ".aws", ".codex")  # the sandbox leaves them behind when it is stopped
+
+
+class CodexTurn(Turn):
+    def arguments(self) -> list[str]:
+        call, working = self.call, self.call.role == "work"
+        settings = _user_settings(self.env) | {
+            "approval_policy": "never",
+            "allow_login_shell": False,  # a login shell would lose the checkout's PATH
+            "shell_environment_policy.exclude": list(secrets.model_keys()),
+            "project_doc_max_bytes": 0,  # the brief has the base's AGENTS.md
+            "skills.include_instructions": False,
+        }
+        flags = ["exec", "--json", "--ignore-user-config", "--ignore-rules", "--skip-git-repo-check"]
+        flags += ["--disable", "unbounded_connection_retries"]
+        if working:
+            self.env["TMPDIR"] = str(self.scratch)
+            flags += ["-s", "workspace-write"]
+            settings["sandbox_workspace_write"] = {
+                "network_access": call.network,
+                "exclude_slash_tmp": True,
+                "writable_roots": [str(folder) for folder in call.writable],
+            }
+        else:
+            flags += ["-s", "read-only", "--ephemeral"]
+        if call.schema:
+            flags += ["--output-schema", self.write("schema.json", json.dumps(_strict(call.schema)))]
+        flags += [word for key, value in settings.items() for word in ("-c", f"{key}={_toml(value)}")]
+        flags += ["-m", self.options.model] if self.options.model else []
+        return [*flags, *self.options.arguments, *(("resume", call.session.id) if call.session else ()), "-"]
+
+    def read(self, event: dict[str, Any]) -> None:
+        reply = self.reply
+        match event:
+            case {"type": "thread.started", "thread_id": str(thread)}:
+                reply.session = self.call.session or Session(thread)
+            case {"type": "item.started", "item": {"type": "command_execution", "command": str(command)}}:
+                self.call.on_action(re.sub(r"^\S*sh -l?c ", "run ", command))
+            case {"type": "item.completed", "item": {"type": "file_change", "changes": list(changes)} as item}:
+                paths = [change["path"].removeprefix(f"{self.call.folder}/") for change in changes]
+                self.call.on_action(f"edit {', '.join(paths)}")
+                reply.denied += paths if item.get("status") == "failed" else []
+            case {"type": "item.completed", "item": {"type": "agent_message", "text": str(text)}}:
+                reply.text = text
+            case {"type": "error"}:
+                self.call.on_action("waiting for the service")
+            case {"type": "turn.completed", "usage": usage}:
+                total = int(usage["input_tokens"] + usage["output_tokens"])  # it runs on across resumes
+                before = self.call.session.tokens if self.call.session else 0
+                reply.tokens = total - before if total >= before else total
+                reply.session = reply.session and Session(reply.session.id, tokens=total)
+                self.done()
+            case {"type": "turn.failed", "error": {"message": str(message)}}:
+                reply.fail(_failure(message), message)
+                self.done()
+
+    def conclude(self, finished: Finished) -> None:
+        for name in PLACEHOLDERS:
+            path = self.call.folder / name
+            with contextlib.suppress(OSError):
+                if path.is_dir():
+                    path.rmdir()
+                elif path.stat().st_size == 0:
+                    path.unlink()
+
+
+class Codex(Program):
+    program, turn = "codex", CodexTurn
+    install = "npm install -g @openai/codex"
+    login = "run `codex login`, or set CODEX_API_KEY"
+    confinement = "its sandbox starts"
+
+    def logged_in(self) -> bool:
+        env = {**secrets.environment(), **secrets.model_keys(), **self.options.environment}
+        # `login status` knows neither a key in the environment nor a provider that needs no login.
+        own_provider = _user_settings(env).get("model_provider", "openai") != "openai"
+        return "CODEX_API_KEY" in env or own_provider or self.ask("login", "status").code == 0
+
+    def sandbox_fault(self) -> str | None:
+        finished = self.ask("sandbox", "--", "true")
+        return f"its sandbox cannot start here: {finished.output.strip()[-300:]}" if finished.code else None
+
+    def call(self, call: Call) -> Reply:
+        reply = super().call(call)
+        if reply.denied and not reply.failure:  # a patch that did not apply fails in the same way
+            reply.denied = []
+            if fault := self.sandbox_fault():
+                reply.fail("denied", fault)
+        return reply
+
+
+def _failure(message: str) -> Failure:
+    """The `turn.failed` event has a message and no code."""
+    if status := re.match(r"(?:unexpected status|exceeded retry limit, last status:) (\d{3})", message):
+        return failure_of_status(int(status[1]))
+    if re.search(r"hit your usage limit|^Quota exceeded", message):
+        return "usage-limit"
+    return "overloaded" if re.search(r"high demand|^Connection failed|^stream disconnected", message) else "crashed"
+
+
+def _user_settings(env: Mapping[str, str]) -> dict[str, Any]:
+    try:
+        text = (Path(env.get("CODEX_HOME") or Path.home() / ".codex") / "config.toml").read_text(encoding="utf-8-sig")
+        config = tomllib.loads(text)
+    except (OSError, ValueError):
+        return {}
+    config |= config.get("profiles", {}).get(config.get("profile"), {})
+    switched_off = {f"features.{name}": False for name, on in config.get("features", {}).items() if on is False}
+    return {key: value for key, value in config.items() if USER_SETTINGS.fullmatch(key)} | switched_off
+
+
+def _toml(value: Any) -> str:
+    holder = tomlkit.inline_table()
+    holder["value"] = value
+    return holder.as_string().partition("=")[2].strip()[:-1]
+
+
+def _strict(schema: Any) -> Any:
+    """The service takes only schemas in which every property is required and no other is allowed."""
+    if isinstance(schema, list):
+        return [_strict(item) for item in schema]
+    if not isinstance(schema, Mapping):
+        return schema
+    strict = {key: _strict(value) for key, value in schema.items() if key != "default"}
+    if schema.get("type") == "object":
+        strict |= {"required": list(schema.get("properties", {})), "additionalProperties": False}
+    return strict

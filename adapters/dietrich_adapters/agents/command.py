@@ -1,0 +1,32 @@
+"""Any program as an agent: the brief on stdin, the answer on stdout."""
+
+import json
+
+from dietrich_adapters.agents.program import Program, Turn
+from dietrich_adapters.process import Finished
+
+
+class CommandTurn(Turn):
+    def arguments(self) -> list[str]:
+        self.env |= {"DIETRICH_ROLE": self.call.role, "DIETRICH_ROUND": str(self.call.round)}
+        self.env.pop("DIETRICH_SCHEMA", None)
+        if self.call.schema:
+            self.env["DIETRICH_SCHEMA"] = self.write("schema.json", json.dumps(self.call.schema))
+        return super().arguments()
+
+    def hear(self, line: str) -> None:
+        if not self.call.schema and line.strip():
+            self.call.on_action(line[:200])
+
+    def conclude(self, finished: Finished) -> None:
+        self.reply.text, self.complete = finished.output, finished.ending == "exit" and finished.code == 0
+
+
+class Command(Program):
+    turn = CommandTurn
+
+    def version(self) -> str | None:
+        return "as given" if self.installed() else None
+
+    def describe(self) -> str:
+        return self.options.name

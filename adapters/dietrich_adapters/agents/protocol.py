@@ -1,0 +1,117 @@
+"""What Dietrich asks of a coding agent, and what comes back."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, ClassVar, Literal, Protocol
+
+Role = Literal["plan", "work", "review"]
+Failure = Literal[
+    "not-installed", "not-logged-in", "usage-limit", "overloaded", "denied", "timed-out", "over-budget", "crashed"
+]
+
+
+@dataclass(frozen=True)
+class Options:
+    """How the user set an agent up."""
+
+    name: str
+    model: str = ""
+    command: Sequence[str] = ()
+    """Replaces the adapter's own program."""
+    arguments: Sequence[str] = ()
+    environment: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Presence:
+    version: str | None
+    """None where the program is not installed."""
+    logged_in: bool | None = None
+    """None where that cannot be told without calling the model."""
+
+
+@dataclass(frozen=True)
+class Session:
+    """A conversation to resume. It carries the totals so far, because some programs report only totals."""
+
+    id: str
+    tokens: int = 0
+    cost: float = 0.0
+
+
+@dataclass(frozen=True)
+class Call:
+    """One turn. Only the role `work` may write or run commands."""
+
+    role: Role
+    prompt: str
+    folder: Path
+    env: Mapping[str, str]
+    timeout: float
+    round: int = 1
+    schema: Mapping[str, Any] | None = None
+    session: Session | None = None
+    commands: Sequence[str] = ()
+    """The shell commands that a working agent needs to run."""
+    writable: Sequence[Path] = ()
+    """Folders beside `folder` that those commands write to."""
+    network: bool = False
+    budget: float | None = None
+    silence: float | None = None
+    on_action: Callable[[str], None] = lambda action: None
+
+    def within(self, budget: float | None, on_action: Callable[[str], None]) -> "Call":
+        return replace(self, budget=budget, on_action=on_action)
+
+
+@dataclass
+class Reply:
+    text: str = ""
+    """The last thing that the agent said; with a schema, its JSON."""
+    session: Session | None = None
+    tokens: int = 0
+    cost: float | None = None
+    """In US dollars, for this turn. None where the program reports none."""
+    failure: Failure | None = None
+    detail: str = ""
+    resets_at: float | None = None
+    """When a usage limit ends, in seconds since the epoch."""
+    denied: list[str] = field(default_factory=list)
+    """Edits that the program's own permissions refused."""
+
+    def fail(self, failure: Failure, detail: str) -> None:
+        """The first cause stands: what follows from it is less telling."""
+        if self.failure is None:
+            self.failure, self.detail = failure, detail.strip()
+
+
+class Agent(Protocol):
+    install: ClassVar[str]
+    """The command that installs the program."""
+    login: ClassVar[str]
+    """How to log in."""
+    confinement: ClassVar[str]
+    """What keeps the program inside its checkout."""
+    options: Options
+
+    def __init__(self, options: Options) -> None: ...
+
+    def installed(self) -> bool:
+        """Quick: starts no program."""
+
+    def presence(self) -> Presence: ...
+
+    def sandbox_fault(self) -> str | None:
+        """Why the program could not edit files on this machine, if so."""
+
+    def call(self, call: Call) -> Reply: ...
+
+
+def failure_of_status(status: object) -> Failure:
+    """What an HTTP status from the model's service means."""
+    if status in (401, 403):
+        return "not-logged-in"
+    if status in (402, 429):
+        return "usage-limit"
+    return "overloaded" if isinstance(status, int) and status >= 500 else "crashed"

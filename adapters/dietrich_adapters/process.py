@@ -1,0 +1,202 @@
+"""Runs a child process with a deadline, in bounded memory, and leaves nothing of it behind."""
+
+import contextlib
+import os
+import selectors
+import subprocess
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Literal
+
+from dietrich_adapters.secrets import redact
+
+LONGEST_LINE = 16 << 20
+CANNOT_EXECUTE, NOT_FOUND = 126, 127
+
+HALT = threading.Event()
+"""Once set, every running child is stopped and `run` raises `Halted`."""
+
+marks: dict[str, str] = {}
+"""Variables that every child gets, so that it can be found again after a crash."""
+
+Ending = Literal["exit", "timeout", "silence", "dismissed"]
+
+
+class Halted(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Finished:
+    code: int
+    output: str
+    errors: str = ""
+    ending: Ending = "exit"
+    seconds: float = 0.0
+    leftovers: int = 0
+
+
+class Excerpt:
+    """The head and the tail of a stream."""
+
+    def __init__(self, size: int) -> None:
+        self._size, self._head, self._tail, self._total = size, bytearray(), bytearray(), 0
+
+    def add(self, data: bytes) -> None:
+        room = self._size // 4 - len(self._head)
+        self._total += len(data)
+        self._head += data[:room]
+        self._tail += data[room:]
+        del self._tail[: -self._size * 3 // 4]
+
+    def __str__(self) -> str:
+        cut = self._total - len(self._head) - len(self._tail)
+        gap = f"\n[... {cut:,} bytes left out ...]\n".encode() if cut else b""
+        return redact((self._head + gap + self._tail).decode(errors="replace"))
+
+
+class Dialogue:
+    """What a caller says to a child and hears from it. The plain one writes its text and closes stdin."""
+
+    def __init__(self, text: str = "") -> None:
+        self.unsent = bytearray(text.encode(errors="replace"))
+        self.more_to_say = False
+        self.leave_by = float("inf")
+        """When, on the monotonic clock, a child that is still there is dismissed."""
+
+    def hear(self, line: str) -> None:
+        """One line of stdout."""
+
+    def tick(self) -> None:
+        """Called several times a second."""
+
+
+class _Lines:
+    """Splits on \\n alone: agents print U+2028 and U+0085 raw. An overlong line is dropped."""
+
+    def __init__(self, hear: Callable[[str], None]) -> None:
+        self._hear, self._open, self._overlong = hear, bytearray(), False
+
+    def add(self, data: bytes) -> None:
+        *whole, rest = data.split(b"\n") if data else (b"", b"")  # no data is the end, and closes the last line
+        for part in whole:
+            if not self._overlong and (line := self._open + part):
+                self._hear(redact(line.decode(errors="replace")))
+            self._open, self._overlong = bytearray(), False
+        self._open += rest
+        if len(self._open) > LONGEST_LINE:
+            self._open, self._overlong = bytearray(), True
+
+
+def run(
+    command: str | Sequence[str],
+    *,
+    cwd: Path,
+    env: Mapping[str, str],
+    timeout: float,
+    dialogue: Dialogue | None = None,
+    silence: float | None = None,
+    keep: int = 32_000,
+) -> Finished:
+    """Run an argument list, or a string through sh. Without a dialogue, stderr is part of `output`."""
+    from dietrich_adapters.family import Family
+
+    if HALT.is_set():
+        raise Halted
+    argv = ["/bin/sh", "-c", command] if isinstance(command, str) else list(command)
+    mark, started = f"DIETRICH_CHILD_{os.urandom(8).hex()}", time.time()
+    try:
+        child = subprocess.Popen(
+            argv,
+            cwd=cwd,
+            env={**env, **marks, mark: "1", "PWD": str(cwd)},
+            stdin=subprocess.PIPE if dialogue else subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE if dialogue else subprocess.STDOUT,
+            bufsize=0,
+            start_new_session=True,
+        )
+    except OSError as error:
+        message = f"{argv[0]}: {error.strerror}"
+        return Finished(NOT_FOUND if isinstance(error, FileNotFoundError) else CANNOT_EXECUTE, message, message)
+
+    family, output, errors = Family(mark, started, child.pid), Excerpt(keep), Excerpt(8_000)
+    sinks: dict[IO[bytes] | None, list[Excerpt | _Lines]] = {child.stderr: [errors], child.stdout: [output]}
+    if dialogue:
+        sinks[child.stdout].append(_Lines(dialogue.hear))
+    with child:
+        try:
+            ending = _attend(child, sinks, dialogue or Dialogue(), timeout, silence or timeout, family.look)
+        finally:
+            stopped = family.stop()
+    leftovers = stopped if ending == "exit" else 0
+    return Finished(child.returncode, str(output), str(errors), ending, time.time() - started, leftovers)
+
+
+def _attend(
+    child: subprocess.Popen[bytes],
+    sinks: Mapping[IO[bytes] | None, list[Excerpt | _Lines]],
+    dialogue: Dialogue,
+    timeout: float,
+    silence: float,
+    look: Callable[[], None],
+) -> Ending:
+    started = heard = looked = time.monotonic()
+    with selectors.DefaultSelector() as pipes:
+        for stream in filter(None, sinks):
+            pipes.register(stream, selectors.EVENT_READ, sinks[stream])
+        while child.poll() is None:
+            if HALT.is_set():
+                raise Halted
+            dialogue.tick()
+            _write(child.stdin, dialogue)
+            if _read(pipes, 0.002 if dialogue.unsent else 0.05):
+                heard = time.monotonic()
+            elif not pipes.get_map():
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    child.wait(0.05)
+            now = time.monotonic()
+            if now - looked > 0.5:
+                looked = now
+                look()
+            if now > dialogue.leave_by:
+                return "dismissed"
+            if now - started > timeout:
+                return "timeout"
+            if now - heard > silence:
+                return "silence"
+        # A process left behind may hold the pipes open, so take what is there and do not wait for their end.
+        deadline = time.monotonic() + 1
+        while _read(pipes, 0) and time.monotonic() < deadline:
+            pass
+        for sink in sinks[child.stdout]:
+            sink.add(b"")
+    return "exit"
+
+
+def _read(pipes: selectors.BaseSelector, wait: float) -> bool:
+    ready = pipes.select(wait) if pipes.get_map() else []
+    for key, _ in ready:
+        if not (data := os.read(key.fd, 1 << 16)):
+            pipes.unregister(key.fileobj)
+        for sink in key.data:
+            sink.add(data)
+    return bool(ready)
+
+
+def _write(stdin: IO[bytes] | None, dialogue: Dialogue) -> None:
+    if stdin is None or stdin.closed:
+        return
+    os.set_blocking(stdin.fileno(), False)
+    try:
+        if dialogue.unsent:
+            del dialogue.unsent[: os.write(stdin.fileno(), dialogue.unsent)]
+    except BlockingIOError:
+        return
+    except BrokenPipeError:
+        dialogue.unsent.clear()
+    if not dialogue.unsent and not dialogue.more_to_say:
+        stdin.close()

@@ -1,0 +1,72 @@
+"""The pytest plugin that reports each test."""
+
+import os
+from typing import Any
+
+import dietrich_report
+
+
+def pytest_load_initial_conftests(early_config: Any) -> None:
+    report = dietrich_report.begin("pytest")
+    if report:
+        # A pytest that a test starts with its own PYTHONPATH could not import this plugin.
+        plugins = os.environ.get("PYTEST_PLUGINS", "")
+        os.environ["PYTEST_PLUGINS"] = plugins.replace(__name__, "").strip(",")
+        early_config.pluginmanager.register(Recorder(report, early_config))
+        early_config.add_cleanup(report.release)
+        early_config.add_cleanup(lambda: os.environ.update(PYTEST_PLUGINS=plugins))
+
+
+pytest_load_initial_conftests.pytest_impl = {"tryfirst": True}  # type: ignore[attr-defined]
+
+
+class Recorder:
+    def __init__(self, report: Any, config: Any) -> None:
+        self.report, self.config = report, config
+
+    def locate(self, nodeid: str) -> "tuple[str, str]":
+        path, mark, rest = nodeid.partition("::")
+        root = getattr(self.config, "rootpath", None) or self.config.rootdir
+        file = self.report.relative(os.path.normpath(os.path.join(str(root), path)))
+        return file + mark + rest, file
+
+    def pytest_configure(self, config: Any) -> None:
+        config.option.continue_on_collection_errors = True
+        config.option.maxfail = 0
+        if int(__import__("pytest").__version__.partition(".")[0]) >= 7:
+            config.pluginmanager.register(Sparer(self.report))
+
+    def pytest_collection_modifyitems(self, items: "list[Any]") -> None:
+        items[:] = [item for item in items if self.report.wants(*self.locate(item.nodeid))]
+
+    def pytest_collectreport(self, report: Any) -> None:
+        if not report.passed:
+            self.add(report, "error" if report.failed else "skipped")
+
+    def pytest_runtest_logreport(self, report: Any) -> None:
+        if report.failed or report.skipped or (report.passed and report.when == "call"):
+            self.add(report, report.outcome)
+
+    def add(self, report: Any, status: str) -> None:
+        message = ""
+        if report.failed:
+            crash = getattr(report.longrepr, "reprcrash", None)
+            lines = str(report.longrepr).splitlines()
+            message = crash.message if crash else "\n".join([x[4:] for x in lines if x[:4] == "E   "] or lines[-30:])
+        test, file = self.locate(report.nodeid)
+        self.report.add(test, status, file, message, message.startswith(("assert", "AssertionError", "Failed")))
+
+    def pytest_sessionfinish(self, exitstatus: int) -> None:
+        if exitstatus not in (2, 3):  # interrupted, or an internal error
+            self.report.end()
+
+
+class Sparer:
+    """Saves the import of the files that hold no selected test."""
+
+    def __init__(self, report: Any) -> None:
+        self.report = report
+
+    def pytest_ignore_collect(self, collection_path: Any) -> "bool | None":
+        spare = collection_path.suffix == ".py" and collection_path.name != "__init__.py"
+        return True if spare and not self.report.wants_file(self.report.relative(str(collection_path))) else None

@@ -1,0 +1,72 @@
+"""Has unittest's text runner, and every runner built on it, report each test."""
+
+import sys
+import traceback
+from typing import Any
+
+import dietrich_report
+
+STATUS = {
+    "addSuccess": "passed",
+    "addSkip": "skipped",
+    "addExpectedFailure": "skipped",
+    "addUnexpectedSuccess": "failed",
+    "addFailure": "failed",
+    "addError": "failed",
+    "addSubTest": "failed",
+}
+
+
+def watch(runner_class: Any) -> None:
+    run = runner_class.run
+
+    def run_and_report(self: Any, suite: Any) -> Any:
+        report = dietrich_report.begin("unittest")
+        if not report:
+            return run(self, suite)
+        make_result = self._makeResult
+        self._makeResult, self.failfast = lambda: _recording(make_result(), report), False
+        try:
+            result = run(self, _narrowed(suite, report))
+            report.end()
+            return result
+        finally:
+            report.release()
+
+    runner_class.run = run_and_report
+
+
+def _file(test: Any, report: Any) -> str:
+    module = sys.modules.get(type(test).__module__)
+    path = getattr(getattr(test, "_dt_test", None), "filename", None) or getattr(module, "__file__", None) or ""
+    file = str(report.relative(path))
+    return "" if file.startswith("/") else file
+
+
+def _narrowed(suite: Any, report: Any) -> Any:
+    if hasattr(suite, "_tests"):
+        suite._tests = [
+            _narrowed(test, report)
+            for test in suite._tests
+            if not hasattr(test, "id") or not _file(test, report) or report.wants(test.id(), _file(test, report))
+        ]
+    return suite
+
+
+def _recording(result: Any, report: Any) -> Any:
+    def recorder(name: str, method: Any) -> Any:
+        def record(test: Any, *rest: Any) -> Any:
+            error = rest[-1] if rest and isinstance(rest[-1], tuple) and STATUS[name] == "failed" else None
+            if error or name != "addSubTest":
+                case = getattr(test, "test_case", test)
+                unloaded = error and type(case).__name__ in ("_FailedTest", "_ErrorHolder")
+                message = "".join(traceback.format_exception_only(*error[:2])).strip() if error else ""
+                assertion = bool(error and issubclass(error[0], AssertionError))
+                report.add(case.id(), "error" if unloaded else STATUS[name], _file(case, report), message, assertion)
+            return method(test, *rest)
+
+        return record
+
+    for name in STATUS:
+        setattr(result, name, recorder(name, getattr(result, name)))
+    return result

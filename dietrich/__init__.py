@@ -1,0 +1,1 @@
+"""Dietrich delegates and reviews. The command line is the public interface; this package is private."""

@@ -1,0 +1,3 @@
+from dietrich.cli import main
+
+main()

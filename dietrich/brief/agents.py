@@ -1,0 +1,131 @@
+"""Chooses an agent, and gets a checked answer from it."""
+
+import json
+import re
+import shlex
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from dietrich import text
+from dietrich.brief.prompts import render
+from dietrich.config import Settings
+from dietrich.errors import CannotTell, Refusal, nearest
+from dietrich_adapters import agents
+from dietrich_adapters.agents.protocol import Agent, Call, Options, Reply
+
+Answer = TypeVar("Answer", bound=BaseModel)
+Ask = Callable[[Agent, Call], Reply]
+"""Makes the call and books what it cost."""
+
+
+class AgentFailed(CannotTell):
+    def __init__(self, agent: Agent, reply: Reply) -> None:
+        cause, remedy = {
+            "not-installed": ("cannot be started", f"Install it: `{agent.install}`." if agent.install else ""),
+            "not-logged-in": ("is not logged in", f"Log in: {agent.login}." if agent.login else ""),
+            "usage-limit": ("has reached its usage limit", "Wait for the reset, or name another with --agent."),
+            "overloaded": ("cannot reach its service, or that is overloaded", "Try again later."),
+            "denied": ("was not allowed to edit", "`dietrich doctor` shows what it lacks."),
+            "timed-out": ("timed out", "Give it longer with --timeout."),
+            "over-budget": ("has used up the budget", "Raise --budget."),
+            "crashed": ("failed", ""),
+        }[reply.failure or "crashed"]
+        detail = text.one_line(reply.detail, 600).rstrip(".")
+        super().__init__(
+            f"The agent {agent.options.name} {cause}: {detail}.",
+            remedy or "Check its command; `dietrich doctor` shows each agent's state.",
+            f"agent-{reply.failure}",
+        )
+        self.reply = reply
+
+
+def named(spec: str, settings: Settings) -> Agent:
+    """The agent for `NAME[:MODEL]`."""
+    name, _, model = spec.partition(":")
+    if name not in agents.names():
+        raise Refusal(f"There is no agent `{name}`.", nearest(name, agents.names(), "`dietrich doctor` lists them."))
+    if name == "command" and not settings.agent_command:
+        raise Refusal("The agent `command` has no command.", "Give it with --agent-command.")
+    return agents.adapter(name)(Options(name, model, _argv(settings.agent_command) if name == "command" else ()))
+
+
+def check_names(settings: Settings) -> None:
+    """A misspelt name is to be refused before any work is done."""
+    for spec in filter(None, {settings.agent, *({settings.planner, settings.reviewer} - {"none"})}):
+        named(spec, settings)
+
+
+def _argv(command: str | None) -> list[str]:
+    """Through the shell only where that is needed, so that a missing program is seen at once."""
+    try:
+        words = shlex.split(command or "")
+    except ValueError as error:
+        raise Refusal(f"The agent's command cannot be read: {error}.", "Check its quotes.") from None
+    unquoted = re.sub(r"'[^']*'", "", command or "")
+    if re.search(r"[|&;<>$`~*\n]|^\w+=", unquoted):
+        return ["/bin/sh", "-c", command or ""]
+    return words
+
+
+def default(settings: Settings) -> str:
+    """The agent that the user named, or the first that is installed and logged in."""
+    if settings.agent:
+        return settings.agent
+    logged_out = []
+    for name in agents.SELF_CONTAINED:
+        presence = (agent := named(name, settings)).presence()
+        if presence.version and presence.logged_in is not False:
+            return name
+        logged_out += [agent] if presence.version else []
+    if logged_out:
+        raise AgentFailed(logged_out[0], Reply(failure="not-logged-in", detail="no installed agent is"))
+    remedy = f"Install one, as with `{named(agents.SELF_CONTAINED[0], settings).install}`, or pass --agent-command."
+    raise CannotTell("No coding agent is installed.", remedy, "agent-not-installed")
+
+
+def installed(spec: str, settings: Settings) -> Agent:
+    if not (agent := named(spec, settings)).installed():
+        program = next(iter(agent.options.command), "its program")
+        raise AgentFailed(agent, Reply(failure="not-installed", detail=f"{program} was not found"))
+    return agent
+
+
+def for_role(choice: str | None, worker: str, settings: Settings) -> Agent | None:
+    """The planner or the reviewer: the working agent started afresh, unless the user named another."""
+    return None if choice == "none" else installed(choice or worker or default(settings), settings)
+
+
+def answer(
+    ask: Ask, agent: Agent, call: Call, shape: type[Answer], fault_of: Callable[[Answer], str | None]
+) -> tuple[Answer | None, str | None]:
+    """Ask, and once more if the answer is unusable. Gives the last answer that could be read, and its fault."""
+    call, found, fault = replace(call, schema=shape.model_json_schema()), None, None
+    for _ in range(2):
+        reply = ask(agent, replace(call, prompt=call.prompt + render("again", fault=fault)) if fault else call)
+        if reply.failure not in (None, "crashed", "timed-out"):
+            raise AgentFailed(agent, reply)
+        try:
+            found = None if reply.failure else shape.model_validate(_json_in(reply.text, shape))
+            fault = fault_of(found) if found else text.one_line(reply.detail, 300)
+        except ValidationError as error:
+            first = error.errors()[0]
+            fault = f"`{'.'.join(map(str, first['loc']))}`: {first['msg']}" if first["loc"] else "it is not JSON"
+        if fault is None:
+            break
+    return found, fault
+
+
+def _json_in(said: str, shape: type[BaseModel]) -> Any:
+    """The last object with a field of the answer: models like to wrap theirs in prose or a fence."""
+    found, end = None, 0
+    for start in [opening.start() for opening in re.finditer(r'\{\s*"', said)][:2000]:
+        try:
+            if start >= end:
+                value, end = json.JSONDecoder(strict=False).raw_decode(said, start)
+                found = value if value.keys() & shape.model_fields.keys() else found
+        except (ValueError, RecursionError):
+            continue
+    return found

@@ -1,0 +1,105 @@
+"""Drafts the contract. What the user wrote wins; what a planner wrote is checked against the repository."""
+
+import posixpath
+from collections.abc import Callable
+
+from pydantic import BaseModel, Field
+
+from dietrich import paths, text
+from dietrich.brief import labels
+from dietrich.brief.prompts import render
+from dietrich.brief.survey import Survey
+from dietrich.config.settings import Words
+from dietrich.contract import Contract
+
+
+class Plan(BaseModel):
+    """The contract for one run."""
+
+    outcome: str = Field(description="One small result that can be checked.")
+    verification: Words = Field(description="Commands from the survey, or sentences that a reviewer can check.")
+    constraints: Words
+    boundaries: Words = Field(description="Globs of the paths that may change, one to an item.")
+    stop_when: Words
+    subject: str | None = Field(default=None, description="The commit's subject line.")
+    later: Words | None = Field(default=None, description="What this run leaves out, each as a task of its own.")
+
+
+def fault_of(plan: Plan) -> str | None:
+    return None if plan.outcome.strip() else "the outcome is empty"
+
+
+def contract(task: str, survey: Survey, known: list[str], tests_first: bool, plan: Plan | None = None) -> Contract:
+    """`known` are the commands that a planner may name."""
+    written, exists = labels.read(task), _existence(survey)
+    own = written.fields
+    if plan is None:
+        outcome = render("pin").strip() if tests_first else written.headline or task
+        plan = Plan(outcome=outcome, verification=[], constraints=[], boundaries=[], stop_when=[])
+    verification, commands, proposed = _verification(own.get("verification"), plan, known)
+    caveats = []
+    boundaries = own.get("boundaries", plan.boundaries)
+    globs = [_from_top(glob, survey, exists) for line in boundaries for glob in labels.globs_in(line, exists)]
+    if globs and "boundaries" not in own and not any(_could_match(glob, exists) for glob in globs):
+        caveats.append(f"The planner's boundaries fit nothing here and were dropped: {text.some(globs)}.")
+        boundaries, globs = [], []
+    frozen = [line.partition(": ")[2] for line in own.get("constraints", []) if line.startswith("Do not change: ")]
+    return Contract(
+        outcome=" ".join(own.get("outcome", [plan.outcome.strip()])),
+        verification=verification,
+        constraints=own.get("constraints", plan.constraints),
+        boundaries=boundaries,
+        stop_when=own.get("stop_when", plan.stop_when),
+        commands=commands,
+        proposed=proposed,
+        task=task,
+        paths=globs,
+        off_limits=[glob for line in frozen for glob in labels.globs_in(line, exists)],
+        subject="" if "outcome" in own else plan.subject or "",
+        later=plan.later or [],
+        tests_first=tests_first,
+        caveats=caveats,
+    )
+
+
+def _verification(own: list[str] | None, plan: Plan, known: list[str]) -> tuple[list[str], list[str], list[str]]:
+    """The lines, the commands among them that may run, and those that may not."""
+    lines, commands, proposed = [], [], []
+    for line in own or plan.verification:
+        named = [line] if line in known else labels.commands_in(line)
+        if made_up := [command for command in named if not own and command not in known]:
+            proposed += made_up
+        else:
+            lines.append(line)
+            commands += named
+    return lines, commands, proposed
+
+
+def _existence(survey: Survey) -> Callable[[str], bool]:
+    files = survey.repo.files(survey.tree)
+    folders = {posixpath.dirname(path) for path in files}
+
+    def exists(path: str) -> bool:
+        path = posixpath.normpath(path).lstrip("/")
+        return path in files or any(f"{folder}/".startswith(f"{path}/") for folder in folders)
+
+    return exists
+
+
+def _from_top(glob: str, survey: Survey, exists: Callable[[str], bool]) -> str:
+    """A path may be written from the project's folder."""
+    first = glob.removeprefix("./").partition("/")[0]
+    from_folder = survey.folder and not exists(first) and exists(f"{survey.folder}/{first}")
+    return posixpath.normpath(f"{survey.folder}/{glob}") if from_folder else glob
+
+
+def _could_match(glob: str, exists: Callable[[str], bool]) -> bool:
+    first, nested, _ = glob.lstrip("./").partition("/")
+    return not nested or "*" in first or exists(first) or exists(f".{first}") or paths.is_test(glob)
+
+
+def edited(words: str, before: Contract, survey: Survey) -> Contract:
+    """The contract as the user rewrote it. Every line is now the user's own."""
+    after = contract(words, survey, [], before.tests_first)
+    same_outcome = after.outcome == " ".join(before.outcome.split())
+    return after.but(task=before.task, later=before.later, subject=before.subject if same_outcome else "")

@@ -1,0 +1,69 @@
+"""A run's record: all that is needed to show it, or to take it up again."""
+
+import time
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from dietrich.config import Settings
+from dietrich.contract import Contract
+from dietrich.verdict import State, Verdict
+from dietrich_adapters.agents.protocol import Session
+
+REFS = "refs/dietrich/v1"
+
+
+class Case(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+    number: str = ""
+    state: State = "queued"
+    created: float = Field(default_factory=time.time)
+    task: str
+    settings: Settings
+    root: str
+    """The user's checkout."""
+    folder: str = ""
+    """The project's folder in it."""
+    branch: str | None = None
+    """The user's branch. None for a detached HEAD."""
+    parent: str = ""
+    """The commit that the work builds on."""
+    base: str = ""
+    """The tree that the work builds on: the parent's, or the user's uncommitted one."""
+    tree: str = ""
+    """The latest candidate."""
+    contract: Contract | None = None
+    step: Literal["work", "judge"] = "work"
+    round: int = 0
+    last_round: int = 0
+    """The round with which the budget of rounds ends."""
+    idle_rounds: int = 0
+    handed_back: list[str] = []
+    """The rules whose findings the agent has had its one chance with."""
+    agent: str = ""
+    session: Session | None = None
+    cost: float | None = None
+    tokens: int = 0
+    seconds: float = 0.0
+    caveats: list[str] = []
+    verdict: Verdict = Verdict()
+    commit: str | None = None
+    """Recorded before any branch moves, so that a crash cannot lead to a second commit."""
+    waivers: list[str] = []
+
+    def ref(self, name: str) -> str:
+        return f"{REFS}/{self.number}/{name}"
+
+    @property
+    def landed(self) -> bool:
+        return self.verdict.commit is not None
+
+    def outcome(self) -> Verdict:
+        """The verdict with the run's own figures."""
+        cost = self.cost and round(self.cost, 6)
+        # While a run goes on, `verdict` is only the evidence against its last round.
+        under_way = self.state in ("queued", "running", "interrupted")
+        step = f"dietrich resume {self.number}" if self.state == "interrupted" else None
+        verdict = self.verdict.but(status=None, next=step) if under_way else self.verdict
+        return verdict.but(run=self.number, state=self.state, rounds=self.round, cost_usd=cost)

@@ -1,0 +1,106 @@
+"""The commands: parse, call, print. Only the module of the command that was typed is imported."""
+
+import os
+import sys
+from importlib import import_module
+from typing import Annotated, NoReturn
+
+import typer
+
+from dietrich.errors import CannotTell, Refusal, nearest
+
+# For each panel of --help: the commands, each with its module.
+PANELS = {
+    "The main job": {"run": "work", "brief": "work"},
+    "Runs": {"status": "runs", "show": "runs", "diff": "runs", "log": "runs", "accept": "work", "resume": "work"},
+    "Set-up": {"demo": "demo", "init": "init", "doctor": "doctor", "config": "config"},
+}
+COMMANDS = {name: (module, panel) for panel, commands in PANELS.items() for name, module in commands.items()}
+INTERRUPTED = 130
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"dietrich {version('dietrich')}")
+        raise typer.Exit
+
+
+def _top(
+    version: Annotated[bool, typer.Option("--version", callback=_version, help="Show the version.")] = False,
+) -> None:
+    """Dietrich delegates your task to a coding agent, runs the tests himself, and commits only on green.
+
+    dietrich "two or more words" is short for: dietrich run "two or more words"
+    """
+
+
+def application(only: str | None = None) -> typer.Typer:
+    app = typer.Typer(
+        callback=_top,
+        no_args_is_help=True,
+        add_completion=not only,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    for name in [only] if only else COMMANDS:
+        module, panel = COMMANDS[name]
+        command = getattr(import_module(f"{__name__}.{module}"), name)
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name, rich_help_panel=panel)
+        else:
+            app.command(name, rich_help_panel=panel)(command)
+    return app
+
+
+def _spelt_out(words: list[str]) -> list[str]:
+    """With `run` before a task. A single word is never one: it may be a misspelt command."""
+    if not words or words[0] in COMMANDS:
+        return words
+    option = words[0].startswith("-")
+    if any(len(word.split()) > 1 for word in (words if option else words[:1])) and not COMMANDS.keys() & words:
+        return ["run", *words]
+    if option:
+        return words
+    remedy = nearest(words[0], list(COMMANDS), 'A task goes in quotes, as in `dietrich "fix the failing test"`.')
+    raise Refusal(f"There is no command `{words[0]}`.", remedy)
+
+
+def main() -> None:
+    words = sys.argv[1:]
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        words = _spelt_out(words)
+        application(words[0] if words and words[0] in COMMANDS else None)(words)
+    except Refusal as refusal:
+        _fail(refusal, "--json" in words)
+    except OSError as error:
+        cause = f"{error.strerror or error}{f': {error.filename}' if error.filename else ''}."
+        _fail(CannotTell(cause, "Check the free space and your rights there, and try again."), "--json" in words)
+    except KeyboardInterrupt:
+        sys.exit(INTERRUPTED)
+    except SystemExit as leaving:
+        if leaving.code == Refusal.exit_code and "--json" in words:  # Typer has said why, on stderr
+            _fail(Refusal("The call is wrong.", "`dietrich COMMAND --help` shows the right one."), as_json=True)
+        raise
+
+
+def _fail(error: Refusal, as_json: bool) -> NoReturn:
+    from dietrich.report import data
+    from dietrich.report.page import Page
+    from dietrich.verdict import Finding, Verdict
+
+    try:
+        page = Page(sys.stderr)
+        page.line(str(error), lead="dietrich: ", lead_style="red")
+        if isinstance(error, CannotTell) and error.detail:
+            page.quote(error.detail)
+        if as_json and isinstance(error, CannotTell):
+            print(data.dumps(Verdict().plus([Finding.of(error)]).model_dump()), flush=True)
+        elif as_json:
+            print(data.refusal(error.cause, error.remedy), flush=True)
+    except OSError:  # nobody is listening, or the disk is full
+        os._exit(error.exit_code)
+    sys.exit(error.exit_code)

@@ -1,0 +1,34 @@
+"""`dietrich config`."""
+
+import json
+import sys
+from pathlib import Path
+
+from dietrich.cli.options import RUN, Flags, Here, Json, with_settings
+from dietrich.config import Settings, load
+from dietrich.git import Repo
+from dietrich.report import data
+from dietrich.report.page import Page
+
+
+def effective(flags: Flags) -> tuple[Settings, dict[str, str]]:
+    """Outside a repository too."""
+    if not Repo.find(Path()):
+        return load(flags, lambda name: None, Path.cwd())
+    here = Here.open(flags)
+    return here.settings, here.origins
+
+
+@with_settings(*RUN)
+def config(flags: Flags, as_json: Json = False) -> None:
+    """Show each setting, and where it comes from."""
+    settings, origins = effective(flags)
+    values = settings.model_dump(by_alias=True)
+    rows = {
+        key: {"value": value, "source": origins.get(key.replace("-", "_"), "default")} for key, value in values.items()
+    }
+    if as_json:
+        print(data.dumps({"settings": rows}))
+        return
+    shown = {key: "-" if value is None else json.dumps(value, ensure_ascii=False) for key, value in values.items()}
+    Page(sys.stdout).table([[key, f"{shown[key]}  ({row['source']})"] for key, row in rows.items()])

@@ -1,0 +1,101 @@
+"""`dietrich doctor`."""
+
+import sys
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import typer
+
+from dietrich.brief import agents
+from dietrich.brief.survey import Survey
+from dietrich.cli.config import effective
+from dietrich.cli.options import Flags, Here, Json, with_settings
+from dietrich.config import Settings
+from dietrich.errors import CannotTell, Refusal
+from dietrich.gate.baseline import establish
+from dietrich.git.repo import execute
+from dietrich.report import data
+from dietrich.report.page import Page
+from dietrich.report.progress import Progress
+from dietrich.workspace import Project, Workspace
+from dietrich_adapters.agents import SELF_CONTAINED
+
+
+class Line(NamedTuple):
+    state: Literal["ok", "note", "fault"]
+    topic: str
+    found: str
+    remedy: str = ""
+
+
+@with_settings("agent", "agent_command", "test", "test_timeout")
+def doctor(flags: Flags, as_json: Json = False) -> None:
+    """Check git, the agents and the test command, and name the remedy for each fault."""
+    lines = [Line("ok", "git", execute(Path(), "--version").text.removeprefix("git "))]
+    try:
+        lines += _agents(effective(flags)[0])
+    except Refusal as refusal:
+        lines.append(Line("fault", "settings", refusal.cause, refusal.remedy))
+    else:
+        lines += _repository(flags)
+    healthy = all(line.state != "fault" for line in lines)
+    if as_json:
+        print(data.dumps({"healthy": healthy, "checks": [line._asdict() for line in lines]}))
+    else:
+        rows = [[line.state, line.topic, "\n".join(filter(None, [line.found, line.remedy]))] for line in lines]
+        Page(sys.stdout).table(rows)
+    raise typer.Exit(0 if healthy else CannotTell.exit_code)
+
+
+def _agents(settings: Settings) -> list[Line]:
+    agents.check_names(settings)
+    chosen = {spec.partition(":")[0] for spec in (settings.agent, settings.planner, settings.reviewer) if spec} - {
+        "none"
+    }
+    with ThreadPoolExecutor() as pool:
+        lines = list(pool.map(lambda name: _agent(name, settings), dict.fromkeys([*SELF_CONTAINED, *sorted(chosen)])))
+    needed = chosen if settings.agent or any(line.state == "ok" for line in lines) else {line.topic for line in lines}
+    return [
+        line._replace(state="note") if line.state == "fault" and line.topic not in needed else line for line in lines
+    ]
+
+
+def _agent(name: str, settings: Settings) -> Line:
+    agent = agents.named(name, settings)
+    presence = agent.presence()
+    if not presence.version:
+        return Line(
+            "fault", name, "not installed", f"Install it: {agent.install}" if agent.install else "Check its command."
+        )
+    if presence.logged_in is False:
+        return Line("fault", name, f"{presence.version}, not logged in", f"Log in: {agent.login}.")
+    found = f"{presence.version}, {'logged in' if presence.logged_in else 'login not checked'}"
+    if fault := agent.sandbox_fault():
+        return Line("fault", name, f"{found}; {fault}", "Allow user namespaces here, or use another agent.")
+    return Line("ok", name, f"{found}, {agent.confinement}")
+
+
+def _repository(flags: Flags) -> Iterator[Line]:
+    try:
+        here = Here.open(flags)
+    except Refusal as refusal:
+        yield Line("note", "repository", refusal.cause, refusal.remedy)
+        return
+    for topic, look in (("identity", here.repo.identity), ("tests", lambda: _tests(here))):
+        try:
+            yield Line("ok", topic, look())
+        except Refusal as refusal:
+            yield Line("fault", topic, refusal.cause, refusal.remedy)
+
+
+def _tests(here: Here) -> str:
+    repo, head = here.repo, here.repo.head()
+    survey = Survey(repo, repo.tree_of(head), here.folder)
+    project = Project(repo, here.settings, here.folder, head, survey.tree)
+    with Progress(quiet=True) as progress, Workspace(project, here.ledger, progress) as workspace:
+        baseline = establish(workspace, survey)
+    if baseline.fault:
+        raise baseline.fault
+    return " ".join([f"{baseline.result.summary()}, from {baseline.source}.", *baseline.caveats])

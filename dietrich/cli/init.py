@@ -1,0 +1,77 @@
+"""`dietrich init`."""
+
+import sys
+from collections.abc import Iterator
+
+import tomlkit
+
+from dietrich import config
+from dietrich.brief.survey import Survey
+from dietrich.cli.options import Flags, Here, Json, with_settings
+from dietrich.config import Settings
+from dietrich.errors import Refusal
+from dietrich.gate.baseline import establish
+from dietrich.git import trees
+from dietrich.report import data
+from dietrich.report.page import Page
+from dietrich.report.progress import Progress
+from dietrich.workspace import Project, Workspace
+
+
+@with_settings("test", "test_timeout", "carry", "setup")
+def init(flags: Flags, as_json: Json = False) -> None:
+    """Write a commented .dietrich.toml, from commands that were tried."""
+    here = Here.open(flags)
+    file = here.repo.root / here.folder / config.FILE
+    if file.exists():
+        raise Refusal(f"{file} exists already.", "Edit it, or remove it and run `dietrich init` again.")
+    with Progress() as progress:
+        lines = list(_settings(here, progress))
+    file.write_text("\n".join(lines) + "\n", encoding="utf-8")
+    if as_json:
+        print(data.dumps({"file": str(file), "text": "\n".join(lines)}))
+    else:
+        page = Page(sys.stdout)
+        page.line(f"Wrote {file}:")
+        page.quote("\n".join(lines))
+        page.line('Commit it. Next: dietrich "your task"')
+
+
+def _setting(key: str, value: object, on: bool = True) -> str:
+    return ("" if on else "# ") + tomlkit.dumps({key: value}).strip()
+
+
+def _comment(words: str) -> str:
+    return f"# {' '.join(words.split())}"
+
+
+def _settings(here: Here, progress: Progress) -> Iterator[str]:
+    repo, settings, head = here.repo, here.settings, here.repo.head()
+    survey = Survey(repo, trees.snapshot(repo), here.folder)
+    progress("phase", "Trying the project's commands in a clean checkout")
+    with Workspace(Project(repo, settings, here.folder, head, survey.tree), here.ledger, progress) as workspace:
+        baseline = establish(workspace, survey)
+        if baseline.fault and not baseline.lacking:
+            raise baseline.fault
+        extra = tuple(baseline.lacking)
+        yield from ("# Dietrich's settings. `dietrich config` shows them all.", "version = 1", "")
+        result = workspace.run(survey.tree, baseline.command, carry=extra)
+        yield _comment(f"From {baseline.source}. When tried: {result.summary().rpartition('`: ')[2]}.")
+        yield _setting("test", baseline.command, on=not baseline.no_tests or bool(settings.test))
+        values = settings.model_dump() | {"carry": [*settings.carry, *extra], "agent": "claude"}
+        for name in ("carry", "setup", "test_timeout", "agent", "max_rounds"):
+            field, value = Settings.model_fields[name], values[name]
+            chosen = value != field.default and name in ("carry", "setup", "test_timeout")
+            yield from (
+                "",
+                _comment(str(field.description)),
+                _setting(str(field.alias), "" if value is None else value, chosen),
+            )
+        yield from ("", _comment(str(Settings.model_fields["checks"].description)), "[checks]")
+        for kind in ("lint", "types"):
+            for found in (found for found in survey.commands if found.kind == kind):
+                passed = workspace.run(survey.tree, found.command, carry=extra).clean
+                yield _comment(f"From {found.source}. When tried, it {'passed' if passed else 'failed'}.")
+                yield _setting(kind, found.command, passed)
+                if passed:
+                    break

@@ -1,0 +1,98 @@
+"""What the commands share: options made from the settings, the place where the user stands, and the last word."""
+
+import inspect
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, NoReturn, Self, get_args, get_origin
+
+import typer
+
+from dietrich import config
+from dietrich.brief.survey import project_folder
+from dietrich.case import Case
+from dietrich.config import Settings
+from dietrich.git import Repo
+from dietrich.ledger import Ledger
+from dietrich.report import data, terminal
+from dietrich.report.page import Page
+from dietrich.verdict import Verdict
+
+Flags = dict[str, Any]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+Number = Annotated[str | None, typer.Argument(metavar="[RUN]", help="A case number. Default: the latest run.")]
+
+AGENT = ("agent", "agent_command", "timeout", "budget")
+GATE = ("test", "test_timeout", "only", "allow_known_failures", "carry", "setup")
+LOOP = ("max_rounds", "branch", "include_dirty", "yes")
+RUN = (*AGENT, "planner", "reviewer", "agent_network", "agent_commands", *GATE, *LOOP)
+
+
+def with_settings(*names: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Give a command one option for each of these settings. Those that were typed arrive in its `flags`."""
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        def wrapper(**given: Any) -> None:
+            typed = {name: value for name in names if (value := given.pop(name)) is not None and value != []}
+            command(flags=typed, **given)
+
+        own = [one for one in inspect.signature(command).parameters.values() if one.name != "flags"]
+        parameters = [one.replace(kind=one.KEYWORD_ONLY) for one in (*own, *map(_option, names))]
+        vars(wrapper)["__signature__"] = inspect.Signature(parameters)
+        wrapper.__annotations__, wrapper.__doc__ = {one.name: one.annotation for one in parameters}, command.__doc__
+        return wrapper
+
+    return decorate
+
+
+def _option(name: str) -> inspect.Parameter:
+    """Values stay text here: the settings check them, in the same words for every source."""
+    field = Settings.model_fields[name]
+    kind: Any = bool if field.annotation is bool else list[str] if get_origin(field.annotation) is list else str
+    numeric = {int, float} & {field.annotation, *get_args(field.annotation)}
+    default = f" Default: {field.default:g}." if numeric and field.default else ""
+    flag = f"--{field.alias}/--no-{field.alias}" if field.default is True else f"--{field.alias}"
+    option = typer.Option(flag, help=f"{field.description}{default}", metavar=field.title, show_default=False)
+    annotation: Any = Annotated[kind | None, option]
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+
+
+@dataclass
+class Here:
+    """The user's repository and settings, read once and before any agent runs."""
+
+    repo: Repo
+    folder: str
+    settings: Settings
+    origins: dict[str, str]
+
+    @classmethod
+    def open(cls, flags: Flags | None = None) -> Self:
+        repo = Repo.open()
+        folder = project_folder(repo)
+        return cls(repo, folder, *config.load(flags or {}, config.on_disk(repo.root), repo.root / folder, folder))
+
+    @cached_property
+    def ledger(self) -> Ledger:
+        return Ledger(self.repo.common_dir)
+
+
+def find_run(number: str | None) -> tuple[Repo, Ledger, Case]:
+    """With the checkout in which it began, if that is still there."""
+    repo = Repo.open()
+    ledger = Ledger(repo.common_dir)
+    case = ledger.case(number)
+    began = Repo.find(Path(case.root)) if case.root != str(repo.root) and Path(case.root).is_dir() else None
+    return began if began and began.common_dir == repo.common_dir else repo, ledger, case
+
+
+def conclude(verdict: Verdict, as_json: bool) -> NoReturn:
+    if as_json:
+        print(data.dumps(verdict.model_dump()))
+    else:
+        if verdict.run and sys.stderr.isatty():
+            print(file=sys.stderr)
+        terminal.verdict(Page(sys.stdout), verdict)
+    raise typer.Exit(verdict.exit_code)

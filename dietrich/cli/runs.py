@@ -1,0 +1,90 @@
+"""The commands that read the ledger."""
+
+import sys
+import time
+from typing import Annotated
+
+import typer
+
+from dietrich import text
+from dietrich.brief.prompts import render
+from dietrich.case import Case
+from dietrich.cli.options import Json, Number, find_run
+from dietrich.git import Repo
+from dietrich.git.diff import patch
+from dietrich.ledger import Ledger
+from dietrich.report import data, progress, terminal
+from dietrich.report.page import Page
+
+
+def summary(case: Case) -> dict[str, object]:
+    own = {"task": case.task, "agent": case.agent or None, "created": case.created, "max_rounds": case.last_round}
+    return case.outcome().model_dump() | own | {"tokens": case.tokens, "seconds": round(case.seconds, 1)}
+
+
+def status(
+    everything: Annotated[bool, typer.Option("--all", help="Every run, not only the last twenty.")] = False,
+    as_json: Json = False,
+) -> None:
+    """List the runs, newest first."""
+    cases = Ledger(Repo.open().common_dir).cases(most=-1 if everything else 20)
+    if as_json:
+        latest = summary(cases[0]) if cases else {"status": None, "state": None, "run": None}
+        print(data.dumps(latest | {"runs": [summary(case) for case in cases]}))
+    elif cases:
+        Page(sys.stdout).table([["RUN", "STATE", "ROUND", "COST", "TASK"], *map(_row, cases)])
+    else:
+        print('There has been no run here. Start one with: dietrich "your task"')
+
+
+def _row(case: Case) -> list[str]:
+    state = case.verdict.status or case.state if case.state == "ended" else case.state
+    cost = "-" if case.cost is None else f"${case.cost:.2f}"
+    budget = f" of ${case.settings.budget:.2f}" if case.settings.budget else ""
+    return [case.number, state, f"{case.round}/{case.last_round}", cost + budget, text.one_line(case.task, 42)]
+
+
+def show(number: Number = None, as_json: Json = False) -> None:
+    """Show a run's task, contract and verdict."""
+    _, _, case = find_run(number)
+    if as_json:
+        contract = case.contract and case.contract.model_dump()
+        print(data.dumps(summary(case) | {"contract": contract, "waivers": case.waivers}))
+        return
+    page = Page(sys.stdout)
+    terminal.verdict(page, case.outcome(), whole=True)
+    page.line()
+    page.line(case.task, lead="Task: ")
+    if case.contract:
+        page.line(render("contract", contract=case.contract, blanks=False).strip())
+
+
+def diff(number: Number = None, as_json: Json = False) -> None:
+    """Show a run's change. In a pipe it is a patch for `git apply`."""
+    repo, ledger, case = find_run(number)
+    if case.state == "interrupted":
+        from dietrich.run.attend import attending
+
+        with attending(repo, ledger, case, lambda kind, words: None):
+            pass  # this takes in what the agent had written
+    change = patch(repo, case.base, case.tree)
+    if as_json:
+        print(data.dumps({"run": case.number, "tree": case.tree, "patch": change.decode(errors="replace")}))
+    elif (page := Page(sys.stdout)).width:
+        for line in text.plain(change.decode(errors="replace") or "No change.\n").split("\n")[:-1]:
+            print(page.paint(line, {"+": "green", "-": "red", "@": "dim", "d": "bold"}.get(line[:1])))
+    else:
+        sys.stdout.buffer.write(change)
+
+
+def log(number: Number = None, as_json: Json = False) -> None:
+    """Show a run's events."""
+    _, ledger, case = find_run(number)
+    events = ledger.events(case.number).values()
+    if as_json:
+        print(data.dumps({"run": case.number, "events": [event.model_dump() for event in events]}))
+        return
+    page = Page(sys.stdout)
+    for event in events:
+        at = time.strftime("%H:%M:%S", time.localtime(event.time))
+        page.line(event.text, lead=f"{at}  {progress.LEADS.get(event.kind, '')}", lead_style="dim")

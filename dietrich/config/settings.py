@@ -1,0 +1,67 @@
+"""Every setting. Flags, variables, files, `config` and the docs' table all follow this model."""
+
+import re
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+
+from dietrich import paths
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+def _globs(globs: list[str]) -> list[str]:
+    try:
+        paths.matcher(globs)
+    except re.error as error:
+        raise ValueError(str(error)) from None
+    return globs
+
+
+Words = Annotated[list[str], BeforeValidator(_listed)]
+Globs = Annotated[Words, AfterValidator(_globs)]
+Command = Annotated[str, Field(pattern=r"^[^\x00]*[^\s\x00][^\x00]*$")]
+
+
+def about(default: Any, text: str, value: str | None = None, **limits: Any) -> Any:
+    """A setting with its line of help, and the name of its value in that help."""
+    return Field(default, description=text, title=value, **limits)
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        defer_build=True,
+        alias_generator=lambda name: name.replace("_", "-"),
+        validate_by_name=True,
+        allow_inf_nan=False,
+    )
+
+
+class Settings(Table):
+    version: int = about(1, "The format of the settings file.", ge=1, le=1)
+
+    agent: str | None = about(None, "The coding agent. Default: the first that is logged in.", "NAME[:MODEL]")
+    planner: str | None = about(None, "Who drafts the contract. Default: the agent.", "NAME|none")
+    reviewer: str | None = about(None, "Who reviews the change. Default: the agent.", "NAME|none")
+    agent_command: Command | None = about(None, "Any program as the agent, with the brief on stdin.", "CMD")
+    agent_network: bool = about(False, "Let the agent reach the network.")
+    agent_commands: Words = about([], "A further command that the agent may run.", "CMD")
+
+    test: Command | None = about(None, "The test command. Default: found in the repository.", "CMD")
+    checks: dict[str, Command] = about({}, "Further commands that must pass, by name.")
+    test_timeout: float = about(1800, "The time for one run of a check.", "SECONDS", gt=0)
+    carry: Words = about([], "An ignored file that tests need, copied into each checkout.", "GLOB")
+    setup: Command | None = about(None, "A command that is run once in each checkout.", "CMD")
+    only: Globs = about([], "Paths that may change. Default: all.", "GLOB")
+    allow_known_failures: bool = about(False, "Tolerate tests that fail on the base in the same way.")
+
+    max_rounds: int = about(5, "How often the agent may try.", "N", ge=1)
+    timeout: float = about(1800, "The time for one call of an agent.", "SECONDS", gt=0)
+    budget: float | None = about(None, "Stop when the run has cost this much.", "USD", gt=0)
+    branch: bool = about(False, "Leave the commit on a branch of its own.")
+    include_dirty: bool = about(False, "Start from your uncommitted work, and land on a branch.")
+    yes: bool = about(False, "Go on without showing the contract.")

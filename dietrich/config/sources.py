@@ -1,0 +1,117 @@
+"""Where settings come from, and which source wins."""
+
+import os
+import re
+import shlex
+import tomllib
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, get_origin
+
+from pydantic import ValidationError
+
+from dietrich import text
+from dietrich.config.settings import Settings, Table
+from dietrich.errors import Refusal, nearest
+
+FILE = ".dietrich.toml"
+Read = Callable[[str], str | None]
+"""Gives the text of a file in the repository, if it is there."""
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    values: Mapping[str, Any]
+
+
+def user_folder() -> Path:
+    from platformdirs import user_config_path
+
+    return user_config_path("dietrich")
+
+
+def on_disk(root: Path) -> Read:
+    return lambda name: text.read(root / name) if (root / name).is_file() else None
+
+
+def load(flags: Mapping[str, Any], read: Read, place: Path, folder: str = "") -> tuple[Settings, dict[str, str]]:
+    """The settings, and for each key that was set the name of its source. `place` holds the user's own scripts."""
+    values: dict[str, Any] = {}
+    origins: dict[str, str] = {}
+    for source in _sources(flags, read, folder):
+        given = _checked(source)
+        if "agent_command" in given and "agent" not in given:
+            given["agent"] = "command"
+        if given.get("agent_command"):
+            given["agent_command"] = _anchored(given["agent_command"], place)
+        for key, value in given.items():
+            merge = isinstance(value, dict) and key in values
+            values[key], origins[key] = values[key] | value if merge else value, source.name
+    return Settings.model_validate(values), origins
+
+
+def _anchored(command: str, place: Path) -> str:
+    """An agent starts in another checkout. Its script must still be the user's, and not the candidate's."""
+
+    def whole(word: re.Match[str]) -> str:
+        found = [folder / word[0] for folder in (place, Path.cwd()) if (folder / word[0]).is_file()]
+        return shlex.quote(str(found[0])) if found else word[0]
+
+    start = re.match(r"\s*[\w./-]+( +[\w./-]+(?!\S))?", command)
+    end = start.end() if start else 0
+    return re.sub(r"(?<!\S)[\w-]*(\.|\w/)[\w./-]+(?!\S)", whole, command[:end]) + command[end:]
+
+
+def _sources(flags: Mapping[str, Any], read: Read, folder: str) -> Iterator[Source]:
+    """Weakest first."""
+    yield from _file(on_disk(user_folder()), "config.toml", f"{user_folder()}/")
+    for prefix in dict.fromkeys(["", f"{folder}/" if folder else ""]):
+        project = read(f"{prefix}pyproject.toml") or ""
+        if re.search(r"(?m)^\s*(\[\s*)?(tool\.)?dietrich\s*[].=]", project):
+            table = _parse(project, f"{prefix}pyproject.toml").get("tool", {}).get("dietrich", {})
+            yield Source(f"{prefix}pyproject.toml", table)
+        yield from _file(read, f"{prefix}{FILE}")
+    for key, field in Settings.model_fields.items():
+        if key != "version" and (value := os.environ.get(variable := f"DIETRICH_{key.upper()}")):
+            is_list = get_origin(field.annotation) is list
+            structured = value[0] in "[{" and get_origin(field.annotation) in (list, dict)
+            parsed = _parse(f"x = {value}", variable)["x"] if structured else value.split(",") if is_list else value
+            yield Source(variable, {key: parsed})
+    yield Source("the command line", flags)
+
+
+def _file(read: Read, name: str, place: str = "") -> Iterator[Source]:
+    if (content := read(name)) is not None:
+        values = _parse(content, place + name)
+        copied = values.keys() == {"tool"} and isinstance(values["tool"], dict)  # from a pyproject.toml
+        yield Source(place + name, values["tool"].get("dietrich", values) if copied else values)
+
+
+def _parse(content: str, name: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(content)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        remedy = 'Mend that line; text goes in straight quotes, as in `test = "make test"`.'
+        if "\xa0" in content:
+            remedy = "It holds no-break spaces; replace them with plain ones."
+        raise Refusal(f"{name} is not valid TOML: {error}.", remedy) from None
+
+
+def _checked(source: Source) -> dict[str, Any]:
+    try:
+        return Settings.model_validate(source.values).model_dump(exclude_unset=True)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        key = ".".join(str(part) for part in fault["loc"]).replace("_", "-")
+        if fault["type"] == "extra_forbidden":
+            tables = Table.__subclasses__() if len(fault["loc"]) > 1 else [Settings]
+            known = [str(field.alias) for table in tables for field in table.model_fields.values()]
+            remedy = nearest(str(fault["loc"][-1]), known, "`dietrich config` lists the settings.")
+            raise Refusal(f"Unknown setting `{key}` in {source.name}.", remedy) from None
+        if key == "version":
+            raise Refusal(f"{source.name} is in a format that this version cannot read.", "Upgrade Dietrich.") from None
+        reason = "it is empty" if fault["type"] == "string_pattern_mismatch" else fault["msg"].lower()
+        cause = f"`{key}` in {source.name} cannot be {text.one_line(repr(fault['input']), 60)}: {reason}."
+        raise Refusal(cause, "Correct it or leave it out.") from None

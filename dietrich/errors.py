@@ -1,0 +1,29 @@
+"""The one error that reaches the user. It is caught in `cli.main`."""
+
+from difflib import get_close_matches
+from typing import ClassVar
+
+
+class Refusal(Exception):
+    """A wrong call or wrong settings."""
+
+    exit_code: ClassVar[int] = 2
+
+    def __init__(self, cause: str, remedy: str) -> None:
+        super().__init__(f"{cause} {remedy}")
+        self.cause, self.remedy = cause, remedy
+
+
+class CannotTell(Refusal):
+    """The call was right, but something outside Dietrich keeps him from a verdict."""
+
+    exit_code = 4
+
+    def __init__(self, cause: str, remedy: str, rule: str = "environment", detail: str = "") -> None:
+        super().__init__(cause, remedy)
+        self.rule, self.detail = rule, detail
+
+
+def nearest(word: str, known: list[str], otherwise: str) -> str:
+    close = get_close_matches(word, known, n=1)
+    return f"Did you mean `{close[0]}`?" if close else otherwise

@@ -1,0 +1,1 @@
+"""Each rule is a module with `check(trial)`, which yields findings."""

@@ -1,0 +1,53 @@
+"""The only code that makes a commit in the user's name, or moves a branch of theirs."""
+
+import shutil
+from typing import Any
+
+from dietrich import text
+from dietrich.errors import CannotTell
+from dietrich.git import diff
+from dietrich.git.repo import Repo
+
+_QUIET = ("-c", "core.hooksPath=/dev/null", "-c", "gc.auto=0", "-c", "maintenance.auto=false")
+_SPARE_BYTES = 1 << 20
+
+
+def commit(repo: Repo, tree: str, parent: str, message: str) -> str:
+    """`commit-tree` ignores commit.gpgSign. To sign, git stays on the terminal: it may have to ask for a passphrase."""
+    sign = repo.config("commit.gpgSign", "bool") == "true"
+    words = repo.git("stripspace", stdin=message.encode(errors="replace")).out
+    flags = ("-c", "i18n.commitEncoding=UTF-8", "commit-tree", *(["-S"] if sign else []), "-p", parent, tree)
+    made = repo.attempt(*flags, stdin=words, start_new_session=not sign)
+    if made.code:
+        cause = f"git could not make the commit: {text.one_line(made.errors, 300)}"
+        raise CannotTell(cause, "Mend that, then run `dietrich resume`.", "git")
+    return made.text
+
+
+def point(repo: Repo, ref: str, commit: str) -> None:
+    repo.git(*_QUIET, "update-ref", "-m", "dietrich", ref, commit)
+
+
+def fast_forward(repo: Repo, branch: str | None, old: str, new: str, lock: int | None) -> str | None:
+    """Move the branch, or a detached HEAD, and say why not if that could harm anything.
+
+    git inherits the lock, so that the next to land waits for it even if this process is killed.
+    """
+    options: dict[str, Any] = {"pass_fds": [lock] if lock else [], "env": {"GIT_REFLOG_ACTION": "dietrich"}}
+    if repo.resolve(f"refs/heads/{branch}" if branch else "HEAD") != old or (not branch and repo.branch()):
+        return "it is no longer where the run began"
+    if operation := repo.operation():
+        return f"a `git {operation}` is in progress"
+    if branch != repo.branch():  # fetch refuses a branch that is checked out elsewhere
+        flags = ["-q", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"]
+        moved = repo.attempt(*_QUIET, "fetch", *flags, ".", f"{new}:refs/heads/{branch}", **options)
+        return "it is checked out elsewhere" if moved.code else None
+    changes = diff.changes(repo, old, new)
+    # git would take a deletion that is not staged for no change, and bring the file back.
+    if clash := sorted({path for change in changes for path in change.paths}.intersection(repo.dirty_paths())):
+        return f"you have uncommitted work in {text.some(clash)}"
+    if shutil.disk_usage(repo.root).free < sum(change.size for change in changes) + _SPARE_BYTES:
+        return "the disk is full"
+    flags = ["-q", "--ff-only", "--no-autostash", "--no-overwrite-ignore", "--no-verify-signatures", "--no-squash"]
+    moved = repo.attempt(*_QUIET, "-c", f"branch.{branch}.mergeOptions=", "merge", *flags, new, **options)
+    return f"git says: {text.one_line(moved.errors, 200).rstrip('.')}" if moved.code else None

@@ -1,0 +1,98 @@
+"""The difference between two trees, read the same whatever the user's git settings are."""
+
+import os
+import re
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from dietrich.git.repo import GITLINK, Entry, Repo
+
+LARGEST_TEXT = 5 << 20
+_DIFF = (
+    *("--literal-pathspecs", "-c", "diff.suppressBlankEmpty=false", "-c", f"core.bigFileThreshold={LARGEST_TEXT}"),
+    *("diff-tree", "-r", "-M", "--indent-heuristic", "--full-index", "--ignore-submodules=none"),
+)
+
+
+class Line(NamedTuple):
+    mark: str
+    """`+`, `-` or a space."""
+    old: int | None
+    new: int | None
+    text: str
+
+
+@dataclass
+class Change:
+    old_path: str
+    path: str
+    old: Entry | None
+    new: Entry | None
+    hunks: list[list[Line]] = field(default_factory=list)
+    binary: bool = False
+    size: int = 0
+
+    @property
+    def paths(self) -> list[str]:
+        """Both sides of a rename."""
+        return list(dict.fromkeys([self.old_path, self.path]))
+
+    def lines(self, marks: str) -> list[Line]:
+        return [line for hunk in self.hunks for line in hunk if line.mark in marks]
+
+
+def changed_paths(repo: Repo, base: str, tree: str) -> list[str]:
+    return repo.git(*_DIFF, "--no-renames", "--name-only", "-z", base, tree).fields
+
+
+def patch(repo: Repo, base: str, tree: str) -> bytes:
+    return repo.git("-c", "core.quotepath=false", *_DIFF, "-p", "--binary", base, tree).out
+
+
+def changes(repo: Repo, base: str, tree: str) -> list[Change]:
+    found = _read(repo.git(*_DIFF, "-z", "--raw", "-p", base, tree).out)
+    sides = [side.id for change in found for side in (change.old, change.new) if side and side.mode != GITLINK]
+    rows = repo.git("cat-file", "--batch-check", stdin="\n".join(sides).encode()).text.splitlines() if sides else []
+    sizes = {row[0]: int(row[2]) for row in map(str.split, rows) if len(row) == 3}
+    for change in found:
+        change.size = sizes.get(change.new.id, 0) if change.new else 0
+        ids = [side.id for side in (change.old, change.new) if side]
+        # `-diff` in .gitattributes makes text look binary, and so a change could hide itself.
+        small = change.binary and all(sizes.get(id, 0) <= LARGEST_TEXT for id in ids)
+        if small and b"\0" not in repo.blobs(ids[-1:])[0][:8000]:
+            forced = _read(repo.git(*_DIFF, "-z", "--raw", "-p", "--text", base, tree, "--", *change.paths).out)
+            change.hunks, change.binary = [hunk for part in forced for hunk in part.hunks], False
+    return found
+
+
+def _read(out: bytes) -> list[Change]:
+    """Paths come from the raw records, because those in a patch's headers are quoted and ambiguous."""
+    raw, _, body = out.partition(b"\0\0")
+    fields, chunks, found = iter(raw.split(b"\0")), iter(re.split(rb"(?m)^diff --git ", body)[1:]), []
+    for record in fields if raw else ():
+        old_mode, new_mode, old_id, new_id, status = record[1:].decode().split()
+        old_path = os.fsdecode(next(fields))
+        path = os.fsdecode(next(fields)) if status[0] == "R" else old_path
+        old, new = Entry(old_mode, old_id), Entry(new_mode, new_id)
+        change = Change(old_path, path, None if status == "A" else old, None if status == "D" else new)
+        for _part in range(2 if status == "T" else 1):  # a file that becomes a link has two patches
+            header, start, rest = next(chunks).partition(b"\n@@ ")
+            change.hunks += hunks(start + rest) if start else []
+            change.binary |= b"\nBinary files " in header
+        found.append(change)
+    return found
+
+
+def hunks(body: bytes) -> list[list[Line]]:
+    """The hunks of one file, given from the newline before the first `@@`."""
+    from unidiff.patch import PatchSet
+
+    (file,) = PatchSet("--- a\n+++ b" + body.decode(errors="surrogateescape"))
+    return [
+        [
+            Line(line.line_type, line.source_line_no, line.target_line_no, line.value.rstrip("\r\n"))
+            for line in hunk
+            if line.is_added or line.is_removed or line.is_context
+        ]
+        for hunk in file
+    ]

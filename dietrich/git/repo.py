@@ -1,0 +1,210 @@
+"""A repository, and running git in it."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+from dietrich import text
+from dietrich.errors import CannotTell, Refusal
+from dietrich_adapters import secrets
+
+os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")  # or a missing git is an ImportError
+
+from git import Git
+
+# A hook inherits these. In a child they would point its git at the user's repository and pending index.
+_LOCAL = (
+    "GIT_DIR GIT_WORK_TREE GIT_IMPLICIT_WORK_TREE GIT_COMMON_DIR GIT_INDEX_FILE GIT_PREFIX GIT_OBJECT_DIRECTORY "
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES GIT_GRAFT_FILE GIT_SHALLOW_FILE GIT_REPLACE_REF_BASE GIT_NO_REPLACE_OBJECTS "
+    "GIT_CONFIG GIT_CONFIG_PARAMETERS GIT_CONFIG_COUNT GIT_INTERNAL_SUPER_PREFIX GIT_DIFF_OPTS"
+)
+OWN_IDENTITY = {
+    f"GIT_{who}_{what}": value
+    for who in ("AUTHOR", "COMMITTER")
+    for what, value in (("NAME", "Dietrich"), ("EMAIL", "dietrich@localhost"))
+}
+GITLINK, SYMLINK = "160000", "120000"
+
+
+class Entry(NamedTuple):
+    mode: str
+    id: str
+
+
+class Output(NamedTuple):
+    code: int
+    out: bytes
+    errors: str
+
+    @property
+    def text(self) -> str:
+        return self.out.decode(errors="surrogateescape").rstrip("\n")
+
+    @property
+    def fields(self) -> list[str]:
+        return [os.fsdecode(part) for part in self.out.split(b"\0") if part]
+
+
+def execute(
+    folder: Path, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None, **options: Any
+) -> Output:
+    """GitPython only starts the command: its object API fails on index v4, SHA-256 and reftable."""
+    secrets.withheld()
+    if not shutil.which("git"):
+        raise CannotTell("git is not installed.", "Install git 2.31 or newer.")
+    with tempfile.TemporaryFile() as given:
+        given.write(stdin)
+        given.seek(0)
+        done: Any = Git().execute(
+            ["git", "-C", str(folder), *args],
+            istream=given,
+            env=dict(env or {}),
+            with_extended_output=True,
+            with_exceptions=False,
+            stdout_as_string=False,
+            strip_newline_in_stdout=False,
+            # Out of reach of Ctrl-C and of a kill of our group, so git always finishes and leaves no lock.
+            **{"start_new_session": True, **options},
+        )
+    return Output(done[0], done[1], secrets.redact(done[2]))
+
+
+@dataclass(frozen=True)
+class Repo:
+    root: Path
+    git_dir: Path
+    common_dir: Path
+    index: Path
+    prefix: str = ""
+    """The folder in which the user stood."""
+    object_format: str = "sha1"
+    env: Mapping[str, str] = field(default_factory=dict)
+    _listings: dict[str, dict[str, Entry]] = field(default_factory=dict, repr=False)
+
+    @classmethod
+    def find(cls, folder: Path) -> Self | None:
+        asked = "--show-toplevel --git-dir --git-common-dir --git-path index --show-prefix --show-object-format"
+        done = execute(folder, "rev-parse", "--path-format=absolute", *asked.split())
+        prefix = os.environ.get("GIT_PREFIX", "")
+        inherited = {name: os.environ.pop(name) for name in _LOCAL.split() if name in os.environ}
+        if "dubious ownership" in done.errors:
+            raise Refusal("This repository belongs to another user.", f"Run `{done.errors.splitlines()[-1].strip()}`.")
+        if done.code:
+            return None
+        if done.out.startswith(b"--path-format"):
+            raise CannotTell("This git is too old.", "Install git 2.31 or newer.")
+        root, git_dir, common_dir, index, here, object_format = os.fsdecode(done.out).rstrip("\n").split("\n")
+        config = {name: value for name, value in inherited.items() if name.startswith("GIT_CONFIG_")}
+        places = (Path(root), Path(git_dir), Path(common_dir), Path(index))
+        return cls(*places, (here or prefix).rstrip("/"), object_format, config)
+
+    @classmethod
+    def open(cls, folder: Path | None = None) -> Self:
+        if repo := cls.find(folder or Path()):
+            return repo
+        raise Refusal("This is not the checkout of a git repository.", "Go to one, or start one with `git init`.")
+
+    def attempt(self, *args: str, env: Mapping[str, str] | None = None, **options: Any) -> Output:
+        place = (f"--git-dir={self.git_dir}", f"--work-tree={self.root}")
+        return execute(self.root, *place, *args, env={**self.env, **(env or {})}, **options)
+
+    def git(self, *args: str, **options: Any) -> Output:
+        done = self.attempt(*args, **options)
+        if done.code:
+            verb = next(word for word in args if not word.startswith("-") and "=" not in word)
+            raise CannotTell(f"git {verb} failed: {text.one_line(done.errors, 400)}", "Mend that and try again.", "git")
+        return done
+
+    def resolve(self, revision: str, kind: str = "commit") -> str | None:
+        """Only ids are passed on to git: a revision such as `--output=x` would be an option."""
+        found = self.attempt("rev-parse", "-q", "--verify", "--end-of-options", f"{revision}^{{{kind}}}")
+        return None if found.code else found.text
+
+    def tree_of(self, commit: str | None) -> str:
+        return self.git("rev-parse", f"{commit}^{{tree}}").text if commit else self.empty_tree
+
+    @cached_property
+    def empty_tree(self) -> str:
+        return self.git("mktree").text
+
+    def head(self) -> str | None:
+        return self.resolve("HEAD")
+
+    def branch(self) -> str | None:
+        return self.attempt("symbolic-ref", "-q", "HEAD").text.removeprefix("refs/heads/") or None
+
+    def contains(self, tip: str, commit: str) -> bool:
+        return self.attempt("merge-base", "--is-ancestor", commit, tip).code == 0
+
+    def config(self, key: str, kind: str = "") -> str:
+        return self.attempt("config", *([f"--type={kind}"] if kind else []), "--get", key).text
+
+    def files(self, tree: str) -> dict[str, Entry]:
+        if tree not in self._listings:
+            if len(self._listings) > 3:
+                self._listings.clear()
+            rows = (row.split("\t", 1) for row in self.git("ls-tree", "-r", "-z", "--full-tree", tree).fields)
+            self._listings[tree] = {path: Entry(meta[:6], meta.rpartition(" ")[2]) for meta, path in rows}
+        return self._listings[tree]
+
+    def blobs(self, ids: list[str]) -> list[bytes]:
+        """One process for all. What is missing is empty."""
+        out = self.git("cat-file", "--batch", stdin="".join(f"{id}\n" for id in ids).encode()).out if ids else b""
+        blobs, at = [], 0
+        for _ in ids:
+            start = out.index(b"\n", at) + 1
+            size = out[at:start].split()[-1]
+            end = start + int(size) if size.isdigit() else start - 1
+            blobs.append(out[start:end])
+            at = end + 1
+        return blobs
+
+    def texts(self, tree: str, paths: list[str]) -> dict[str, str]:
+        """The text of those of the files that exist."""
+        files = self.files(tree)
+        present = [path for path in paths if path in files and files[path].mode != GITLINK]
+        return dict(zip(present, map(text.decode, self.blobs([files[path].id for path in present])), strict=True))
+
+    def store(self, content: bytes) -> str:
+        return self.git("hash-object", "-w", "--stdin", stdin=content).text
+
+    def keep(self, ref: str, tree: str, parent: str | None, message: str) -> str:
+        """Hold a tree under a ref of Dietrich's own, safe from `git gc`."""
+        parents = ("-p", parent) if parent else ()
+        commit = self.git("commit-tree", "--no-gpg-sign", *parents, "-m", message, tree, env=OWN_IDENTITY).text
+        self.git("-c", "core.hooksPath=/dev/null", "update-ref", ref, commit)
+        return commit
+
+    def dirty_paths(self) -> list[str]:
+        rows = self.git("--no-optional-locks", "status", "--porcelain", "-z", "--no-renames", "-uall").fields
+        return [row[3:] for row in rows]
+
+    def operation(self) -> str | None:
+        """The merge, rebase or the like that is in progress."""
+        signs = {
+            "rebase-merge": "rebase",
+            "rebase-apply/applying": "am",
+            "rebase-apply": "rebase",
+            "MERGE_HEAD": "merge",
+            "CHERRY_PICK_HEAD": "cherry-pick",
+            "REVERT_HEAD": "revert",
+        }
+        return next((name for sign, name in signs.items() if (self.git_dir / sign).exists()), None)
+
+    def identity(self) -> str:
+        who = self.attempt("var", "GIT_COMMITTER_IDENT")
+        if who.code or self.attempt("var", "GIT_AUTHOR_IDENT").code:
+            raise Refusal(
+                "git does not know who you are.",
+                'Run `git config --global user.name "Your Name"` and `git config --global user.email you@example.org`.',
+            )
+        return who.text.rsplit(" ", 2)[0]
+
+    @cached_property
+    def hooks_folder(self) -> Path:
+        return self.root / self.git("rev-parse", "--git-path", "hooks").text

@@ -1,0 +1,71 @@
+"""Making trees: from a folder, from the index, or from other trees. The user's index is only ever copied."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from dietrich.errors import Refusal
+from dietrich.git.repo import Entry, Repo
+
+# Left by tools and agents in repositories that do not ignore it. Tracked files are not affected.
+LITTER = (
+    "__pycache__/ *.py[co] .pytest_cache/ .mypy_cache/ .ruff_cache/ .import_linter_cache/ .hypothesis/ .tox/ .nox/ "
+    ".coverage .coverage.* *.egg-info/ .eggs/ .venv node_modules .nyc_output/ .turbo/ .eslintcache .gradle/ "
+    ".DS_Store .aider.* !.aider.conf.yml **/.claude/settings.local.json **/.claude/*.lock"
+)
+# An index of ours must not depend on a daemon, a shared index, or the user's hooks.
+OWN_INDEX = ("-c", "core.fsmonitor=false", "-c", "core.splitIndex=false", "-c", "core.hooksPath=/dev/null")
+
+
+@contextmanager
+def _scratch_index(copy_of: Path | None = None) -> Iterator[dict[str, str]]:
+    with tempfile.TemporaryDirectory(prefix="dietrich-") as folder:
+        if copy_of and copy_of.exists():  # without it, tracked files that match .gitignore would be dropped
+            shutil.copy2(copy_of, Path(folder, "index"))
+        yield {"GIT_INDEX_FILE": f"{folder}/index"}
+
+
+def staged(repo: Repo) -> str:
+    with _scratch_index(repo.index) as env:
+        written = repo.attempt(*OWN_INDEX, "write-tree", env=env)
+    if "unmerged" in written.errors:
+        raise Refusal("The index has unresolved conflicts.", "Resolve them and `git add` the files.")
+    return written.text or repo.git("write-tree").text
+
+
+def snapshot(repo: Repo, leave_out: Iterable[str] = (), options: Iterable[str] = ()) -> str:
+    """The checkout as it is, untracked files included."""
+    personal = repo.config("core.excludesFile", "path") or (
+        Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "git/ignore"
+    )
+    with _scratch_index(repo.index) as env:
+        excludes = Path(env["GIT_INDEX_FILE"]).with_name("excludes")
+        own = os.fsencode("\n".join(["", *LITTER.split(), *leave_out, ""]))
+        excludes.write_bytes((Path(personal).read_bytes() if os.access(personal, os.R_OK) else b"") + own)
+        flags = (*OWN_INDEX, *options, "-c", f"core.excludesFile={excludes}", "-c", "core.safecrlf=false")
+        # Exit 1 is a file that git cannot add, such as a nested repository with no commit. The rest must be kept.
+        if repo.attempt(*flags, "add", "-A", "--ignore-errors", env=env).code > 1:
+            repo.git(*flags, "add", "-A", env=env)
+        return repo.git(*flags, "write-tree", env=env).text
+
+
+def edit(repo: Repo, tree: str, entries: Mapping[str, Entry | None]) -> str:
+    """The tree with these paths replaced, or removed for None."""
+    if not entries:
+        return tree
+    gone = Entry("0", "0" * len(tree))
+    rows = sorted((entry or gone, path) for path, entry in entries.items())  # removals first
+    listing = b"".join(os.fsencode(f"{entry.mode} {entry.id}\t{path}\0") for entry, path in rows)
+    flags = (*OWN_INDEX, "-c", "core.sparseCheckout=false")
+    with _scratch_index() as env:
+        repo.git(*flags, "read-tree", tree, env=env)
+        repo.git(*flags, "update-index", "-z", "--index-info", stdin=listing, env=env)
+        return repo.git(*flags, "write-tree", env=env).text
+
+
+def literal(path: str) -> str:
+    """An ignore pattern for exactly this path."""
+    return "/" + "".join(f"\\{char}" if char in "*?[]\\! " else char for char in path)

@@ -1,0 +1,148 @@
+"""The record of a repository's runs, events and cached results: SQLite in the git common dir."""
+
+import json
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from dietrich.case import Case
+from dietrich.errors import CannotTell, Refusal
+from dietrich.events import Event
+from dietrich.ledger.locks import locked
+
+FORMAT = 1
+TABLES = """
+CREATE TABLE runs (year INT, serial INT, number TEXT UNIQUE, state TEXT, record TEXT, PRIMARY KEY (year, serial));
+CREATE INDEX runs_by_state ON runs (state);
+CREATE TABLE events (id INTEGER PRIMARY KEY, run TEXT, time REAL, kind TEXT, text TEXT);
+CREATE INDEX events_by_run ON events (run, kind);
+CREATE TABLE results (key TEXT PRIMARY KEY, time REAL, record TEXT);
+"""
+Model = TypeVar("Model", bound=BaseModel)
+
+
+def dump(model: BaseModel) -> str:
+    """Through the json module: pydantic's own refuses the surrogates that stand for a path that is not UTF-8."""
+    return json.dumps(model.model_dump())
+
+
+def load(kind: type[Model], record: str) -> Model:
+    return kind.model_validate(json.loads(record))
+
+
+class Ledger:
+    def __init__(self, common_dir: Path) -> None:
+        self.folder = common_dir / "dietrich"
+        self.path = self.folder / "ledger.db"
+        self._guard = threading.RLock()
+        (self.folder / "locks").mkdir(parents=True, exist_ok=True)
+        with self._translated():
+            self._db = sqlite3.connect(self.path, timeout=60, isolation_level=None, check_same_thread=False)
+        if self._format() == 0:
+            with self.lock("ledger"):
+                self._create()
+        if self._format() > FORMAT:
+            raise Refusal(f"The ledger {self.path} was written by a newer Dietrich.", "Upgrade Dietrich.")
+        self._ask("PRAGMA synchronous = NORMAL")
+
+    def _format(self) -> int:
+        return int(self._ask("PRAGMA user_version")[0][0])
+
+    def _create(self) -> None:
+        if self._format() == 0:
+            with self._translated():
+                self._db.executescript(
+                    f"PRAGMA journal_mode = WAL; BEGIN; {TABLES} PRAGMA user_version = {FORMAT}; COMMIT;"
+                )
+
+    @contextmanager
+    def _translated(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.DatabaseError, ValidationError, json.JSONDecodeError) as error:
+            name = getattr(error, "sqlite_errorname", "")
+            if name.startswith(("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_CANTOPEN", "SQLITE_READONLY", "SQLITE_BUSY")):
+                cause = f"The ledger {self.path} cannot be written: {error}."
+                raise CannotTell(cause, "Check the free space and your rights there.") from None
+            raise Refusal(
+                f"The ledger {self.path} is damaged.",
+                "Move it away to start a new one; the work of every run stays under refs/dietrich.",
+            ) from None
+
+    def _ask(self, sql: str, *values: Any) -> list[Any]:
+        values = tuple(v.encode(errors="replace").decode() if isinstance(v, str) else v for v in values)
+        with self._guard, self._translated():
+            return self._db.execute(sql, values).fetchall()
+
+    def lock(self, name: str, wait: bool = True) -> AbstractContextManager[int | None]:
+        return locked(self.folder / "locks" / name, wait)
+
+    def add(self, case: Case, taken: int = 0) -> None:
+        """Give the case the next number of this year above `taken`."""
+        year = time.localtime().tm_year
+        with self.lock("ledger"):
+            serial = max(taken, self._ask("SELECT max(serial) FROM runs WHERE year = ?", year)[0][0] or 0) + 1
+            case.number = f"{year}-{serial:04}"
+            self._ask("INSERT INTO runs VALUES (?, ?, ?, ?, ?)", year, serial, case.number, case.state, dump(case))
+
+    def save(self, case: Case) -> None:
+        self._ask("UPDATE runs SET state = ?, record = ? WHERE number = ?", case.state, dump(case), case.number)
+
+    def cases(self, where: str = "1", *values: Any, most: int = -1) -> list[Case]:
+        """Newest first."""
+        rows = self._ask(f"SELECT record FROM runs WHERE {where} ORDER BY year DESC, serial DESC LIMIT {most}", *values)
+        with self._translated():
+            cases = [load(Case, record) for (record,) in rows]
+        for case in cases:
+            if case.state == "running" and not self.is_attended(case.number):
+                # It may have ended between the two looks.
+                vars(case).update(vars(self.stored(case.number)))
+                case.state = "interrupted" if case.state == "running" else case.state
+        return cases
+
+    def stored(self, number: str) -> Case:
+        with self._translated():
+            return load(Case, self._ask("SELECT record FROM runs WHERE number = ?", number)[0][0])
+
+    def is_attended(self, number: str) -> bool:
+        """Whether a living process holds this run."""
+        with locked(self.folder / "locks" / number, wait=False, shared=True) as free:
+            return free is None
+
+    def case(self, number: str | None) -> Case:
+        """By its number, by the serial alone, or the latest."""
+        if number is None:
+            found = self.cases("state != 'queued'", most=1) or self.cases(most=1)
+        elif number.isascii() and number.isdigit() and len(number) < 10:
+            found = self.cases("serial = ?", int(number))
+        else:
+            found = self.cases("number = ?", number)
+        if len(found) > 1:
+            raise Refusal(f"{number} may be {' or '.join(case.number for case in found)}.", "Give the whole number.")
+        if not found and number:
+            raise Refusal(f"There is no run {number}.", "`dietrich status` lists the runs.")
+        if not found:
+            raise Refusal("There has been no run in this repository.", 'Start one with `dietrich "your task"`.')
+        return found[0]
+
+    def record(self, number: str, event: Event) -> None:
+        self._ask("INSERT INTO events VALUES (NULL, ?, ?, ?, ?)", number, event.time, event.kind, event.text)
+
+    def events(self, number: str, after: int = 0) -> dict[int, Event]:
+        rows = self._ask("SELECT id, time, kind, text FROM events WHERE run = ? AND id > ? ORDER BY id", number, after)
+        return {id: Event(time=at, kind=kind, text=text) for id, at, kind, text in rows}
+
+    def cached(self, key: str) -> str | None:
+        return next((str(record) for (record,) in self._ask("SELECT record FROM results WHERE key = ?", key)), None)
+
+    def cache(self, key: str, record: str | None) -> None:
+        if record is None:
+            self._ask("DELETE FROM results WHERE key = ?", key)
+        else:
+            self._ask("INSERT OR REPLACE INTO results VALUES (?, ?, ?)", key, time.time(), record)

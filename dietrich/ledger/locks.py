@@ -1,0 +1,30 @@
+"""File locks. The kernel releases one when its process dies, so a crash leaves none behind."""
+
+import fcntl
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from dietrich_adapters import process
+
+
+@contextmanager
+def locked(path: Path, wait: bool = True, shared: bool = False) -> Iterator[int | None]:
+    """Gives the lock's descriptor, or None if it is taken and `wait` is off."""
+    descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
+    try:
+        while not (held := _take(descriptor, fcntl.LOCK_SH if shared else fcntl.LOCK_EX)) and wait:
+            if process.HALT.wait(0.02):
+                raise process.Halted
+        yield descriptor if held else None
+    finally:
+        os.close(descriptor)
+
+
+def _take(descriptor: int, kind: int) -> bool:
+    try:
+        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True

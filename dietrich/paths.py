@@ -1,0 +1,66 @@
+"""What a path is for, judged by its name."""
+
+import re
+from collections.abc import Callable, Sequence
+
+LANGUAGES = {
+    "py": "Python", "pyi": "Python", "js": "JavaScript", "cjs": "JavaScript", "mjs": "JavaScript", "jsx": "JavaScript",
+    "ts": "TypeScript", "cts": "TypeScript", "mts": "TypeScript", "tsx": "TypeScript", "go": "Go", "rs": "Rust",
+    "java": "Java", "kt": "Kotlin", "scala": "Scala", "rb": "Ruby", "php": "PHP", "cs": "C#", "swift": "Swift",
+    "c": "C", "h": "C", "cc": "C++", "cpp": "C++", "hpp": "C++", "sh": "Shell", "pl": "Perl", "pm": "Perl",
+    "ex": "Elixir", "exs": "Elixir", "hs": "Haskell", "lua": "Lua", "dart": "Dart", "vue": "Vue", "sql": "SQL",
+}  # fmt: skip
+
+_TEST_CODE = (
+    r"(^|/)(test_[^/]*\.(py|rb|sh|c|cpp)|tests?\.(py|rs|sh|[cm]?[jt]s)|test-[^/]*\.[cm]?js)$"
+    r"|[._-](test|spec)\.\w+$|_tests\.(py|rs)$|(Tests?|IT|Spec)\.(java|kt|scala|cs|php|swift)$|\.bats$"
+)
+_TEST_SUPPORT = (
+    r"(^|/)(tests?|specs?|e2e|testdata|test[-_](data|utils?|helpers?|support)|[\w-]+[-_]tests|"
+    r"__(tests|mocks|snapshots|fixtures)__)/|^(testing|fixtures|t)/|(^|/)conftest\.py$|\.(snap|golden|ambr)$"
+)
+_TEST_CODE_PATH, _TEST_PATH = re.compile(_TEST_CODE), re.compile(f"{_TEST_CODE}|{_TEST_SUPPORT}")
+_PROSE = re.compile(
+    r"\.(md|rst|adoc)$|^docs?/.*\.(txt|png|jpe?g|svg|gif|html)$"
+    r"|(^|/)(\.gitignore|(README|LICEN[CS]E|CHANGELOG|AUTHORS|NOTICE)(\.txt)?)$"
+)
+_LOCK = re.compile(
+    r"(^|/)(package-lock\.json|npm-shrinkwrap\.json|pnpm-lock\.yaml|go\.sum|bun\.lockb?|pylock[^/]*\.toml"
+    r"|(uv|poetry|pdm|Pipfile|yarn|Cargo|Gemfile|composer|flake|mix|pubspec|pixi|deno)\.lock)$"
+)
+
+
+def language(path: str) -> str | None:
+    return LANGUAGES.get(path.rpartition(".")[2])
+
+
+def is_test(path: str) -> bool:
+    """A test, or data or code that is there for tests."""
+    return bool(_TEST_PATH.search(path))
+
+
+def is_test_code(path: str) -> bool:
+    """Named as a file with tests in it."""
+    return bool(_TEST_CODE_PATH.search(path))
+
+
+def is_prose(path: str) -> bool:
+    return bool(_PROSE.search(path))
+
+
+def is_lock_file(path: str) -> bool:
+    return bool(_LOCK.search(path))
+
+
+def name(path: str) -> str:
+    return path.rpartition("/")[2]
+
+
+def matcher(globs: Sequence[str]) -> Callable[[str], bool]:
+    """Globs as in .gitignore."""
+    if not globs:
+        return lambda path: False
+    from pathspec import GitIgnoreSpec
+
+    lines = ["*" if glob in (".", "./") else re.sub(r"^\./", "/", glob) for glob in globs]
+    return GitIgnoreSpec.from_lines(lines).match_file

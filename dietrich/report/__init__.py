@@ -1,0 +1,1 @@
+"""A verdict or an event, as people and programs read it."""

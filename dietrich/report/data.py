@@ -1,0 +1,16 @@
+"""JSON: one object on stdout, with the number of its schema."""
+
+import json
+from collections.abc import Mapping
+
+from dietrich import text
+from dietrich.verdict import SCHEMA
+
+
+def dumps(fields: Mapping[str, object]) -> str:
+    """ASCII on one line, and with no `##[`: a CI runner finds its commands even inside JSON."""
+    return json.dumps({"schema": SCHEMA, **fields}).replace("##", "#\\u0023")
+
+
+def refusal(cause: str, remedy: str) -> str:
+    return dumps({"status": None, "error": {"cause": text.plain(cause), "remedy": text.plain(remedy)}})

@@ -1,0 +1,78 @@
+"""Events as they happen, on stderr: a live line on a terminal, plain lines in a pipe."""
+
+import sys
+import time
+from typing import TYPE_CHECKING, Self
+
+from dietrich import text
+from dietrich.events import Kind
+from dietrich.report.page import Page, is_terminal
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+    from rich.live import Live
+    from rich.spinner import Spinner
+
+LEADS: dict[Kind, str] = {"action": "    ", "say": "  The agent: ", "note": "  ", "verdict": "  Verdict: "}
+
+
+def line(page: Page, kind: Kind, words: str) -> None:
+    style = {"round": "bold", "action": "dim", "verdict": words.partition(":")[0]}.get(kind)
+    page.line(text.one_line(words, 160 if kind in ("say", "action") else 400), style, lead=LEADS.get(kind, ""))
+
+
+class Progress:
+    """An `Emit`. A quiet one shows only the live line."""
+
+    def __init__(self, quiet: bool = False) -> None:
+        self._page, self._quiet, self._started = Page(sys.stderr), quiet, time.monotonic()
+        self._now: dict[Kind, str] = {}
+        self._live: Live | None = None
+        self._spinner: Spinner | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.clear()
+
+    def __call__(self, kind: Kind, words: str) -> None:
+        self._now |= {kind: words} | ({"action": ""} if kind == "phase" else {})
+        live = is_terminal(sys.stderr)
+        if kind != "cost" and not self._quiet and not (live and kind == "action"):
+            self.clear()
+            line(self._page, kind, words)
+        if live and (kind == "action" or not self._quiet):
+            self._start()
+
+    def clear(self) -> None:
+        """Take the live line away, to print or to ask. The next event brings it back."""
+        if self._live:
+            self._live.stop()
+
+    def _start(self) -> None:
+        from rich.console import Console
+        from rich.live import Live
+        from rich.spinner import Spinner
+
+        if not self._live:
+            self._spinner = Spinner("dots" if "utf" in sys.stderr.encoding.lower() else "line")
+            self._live = Live(
+                console=Console(stderr=True),
+                get_renderable=self._draw,
+                transient=True,
+                redirect_stdout=False,
+                redirect_stderr=False,
+            )
+        self._live.start(refresh=True)
+
+    def _draw(self) -> "RenderableType":
+        from rich.text import Text
+
+        minutes, seconds = divmod(int(time.monotonic() - self._started), 60)
+        now = self._now.get
+        parts = filter(None, [f"{minutes}:{seconds:02}", now("cost"), now("round"), now("phase"), now("action")])
+        words = text.one_line(text.plain(" · ".join(parts)), (self._page.width or 80) - 4)
+        assert self._spinner
+        self._spinner.update(text=Text(words, "dim"))
+        return self._spinner

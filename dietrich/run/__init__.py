@@ -1,0 +1,1 @@
+"""A run: the loop, its budgets and controls, and landing."""

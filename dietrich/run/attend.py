@@ -1,0 +1,122 @@
+"""A case while this process attends to it: its record, its checkouts and its agents."""
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cached_property
+
+from dietrich import text
+from dietrich.brief.survey import Survey
+from dietrich.case import Case
+from dietrich.contract import Contract
+from dietrich.errors import Refusal
+from dietrich.events import Emit, Event, Kind
+from dietrich.gate import gate
+from dietrich.gate.baseline import Baseline, establish
+from dietrich.git import Repo
+from dietrich.ledger import Ledger
+from dietrich.verdict import Verdict
+from dietrich.workspace import Desk, Project, Workspace, slots
+from dietrich.workspace.stamps import digest
+from dietrich_adapters import process
+from dietrich_adapters.agents.protocol import Agent, Call, Reply
+from dietrich_adapters.family import Family
+
+
+class Run:
+    def __init__(self, repo: Repo, ledger: Ledger, case: Case, show: Emit, held: ExitStack) -> None:
+        self.repo, self.ledger, self.case, self.settings = repo, ledger, case, case.settings
+        self.project = Project(repo, case.settings, case.folder, case.parent, case.base)
+        self.workspace = held.enter_context(Workspace(self.project, ledger, self.emit))
+        self._show, self._held, self._saved = show, held, time.monotonic()
+
+    def emit(self, kind: Kind, words: str) -> None:
+        words = text.clip(words, 4000)
+        if self.case.number:
+            self.ledger.record(self.case.number, Event(kind=kind, text=words))
+        self._show(kind, words)
+
+    def save(self) -> None:
+        now = time.monotonic()
+        self.case.seconds, self._saved = self.case.seconds + now - self._saved, now
+        self.ledger.save(self.case)
+
+    def keep(self, tree: str, name: str) -> None:
+        """Make the tree the candidate, under a ref of its own."""
+        case = self.case
+        self.repo.keep(case.ref(f"{name}-{tree[:7]}"), tree, case.parent, f"{case.number}, {name}")
+        case.tree = tree
+        self.save()
+
+    @property
+    def contract(self) -> Contract:
+        return self.case.contract or Contract(task=self.case.task)
+
+    def survey(self) -> Survey:
+        return Survey(self.repo, self.case.base, self.case.folder)
+
+    def baseline(self) -> Baseline:
+        return establish(self.workspace, self.survey())
+
+    def gate(self) -> Verdict:
+        self.emit("phase", "Testing the change")
+        return gate(self.workspace, self.case.base, self.case.tree, self.contract)
+
+    @cached_property
+    def desk(self) -> Desk:
+        """Where the agent works."""
+        return Desk(self.project, self._held.enter_context(slots.lease(self.repo, "work")), for_agent=True)
+
+    def ask(self, agent: Agent, call: Call) -> Reply:
+        """Call an agent, and book what it cost."""
+        case, budget = self.case, self.settings.budget
+        if budget and (case.cost or 0) >= budget:
+            return Reply(failure="over-budget", detail=f"${case.cost:.2f} of ${budget:.2f}")
+        reply = agent.call(call.within(budget and budget - (case.cost or 0), lambda act: self.emit("action", act)))
+        case.tokens += reply.tokens
+        if reply.cost is not None:
+            case.cost = (case.cost or 0) + reply.cost
+            self.emit("cost", f"${case.cost:.2f}")
+        elif budget:
+            self.caveat(f"The agent {agent.options.name} reports no cost, so --budget could not be held.")
+        self.save()
+        return reply
+
+    def caveat(self, words: str) -> None:
+        if words not in self.case.caveats:
+            self.case.caveats.append(words)
+
+    def salvage(self, desk: Desk) -> None:
+        """Keep what an agent has written, however its call ended."""
+        self.keep(desk.snapshot(), f"round-{self.case.round}")
+        (desk.slot / "owner").unlink()
+
+
+@contextmanager
+def attending(repo: Repo, ledger: Ledger, case: Case, show: Emit) -> Iterator[Run]:
+    """One process at a time holds a case. It first clears up after one that was killed."""
+    with ExitStack() as held:
+        if case.number:
+            _hold(ledger, case, held)
+        run = Run(repo, ledger, case, show, held)
+        mark = f"DIETRICH_RUN_{digest(repo.common_dir, case.number or os.getpid())[:16]}"
+        if case.state == "interrupted":
+            Family(mark, case.created).stop()
+        if case.number and (slot := slots.owned_by(repo, case.number)):
+            run.salvage(Desk(run.project, slot, for_agent=True))
+        process.marks[mark] = "1"
+        try:
+            yield run
+        finally:
+            del process.marks[mark]
+
+
+def _hold(ledger: Ledger, case: Case, held: ExitStack) -> None:
+    for _ in range(10):  # `status` takes the lock for an instant, to see whether it is free
+        if held.enter_context(ledger.lock(case.number, wait=False)) is not None:
+            vars(case).update(vars(ledger.stored(case.number)))
+            case.state = "interrupted" if case.state == "running" else case.state
+            return
+        time.sleep(0.02)
+    raise Refusal(f"Run {case.number} is still at work.", f"Wait for it, or run `dietrich pause --run {case.number}`.")

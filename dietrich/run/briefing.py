@@ -1,0 +1,58 @@
+"""From the task to the contract, and from the contract to each round's brief."""
+
+from collections.abc import Callable
+
+from dietrich.brief import agents, draft, labels
+from dietrich.brief.prompts import render
+from dietrich.brief.survey import Survey, recent_subjects
+from dietrich.contract import Contract
+from dietrich.run.attend import Run
+from dietrich_adapters import secrets
+from dietrich_adapters.agents.protocol import Agent, Call
+
+Confirm = Callable[[Contract, Survey], Contract | None]
+"""Shows the contract to the user. Gives it back, perhaps edited, or None to stop."""
+
+
+def settle_contract(run: Run, planner: Agent | None) -> Contract:
+    run.emit("phase", "Running the tests on the base")
+    survey, baseline, task = run.survey(), run.baseline(), run.case.task
+    if baseline.fault:
+        raise baseline.fault
+    run.emit("note", "There are no tests yet." if baseline.no_tests else baseline.result.summary())
+    plan, caveat = None, "No planner was asked, so the brief was built from the task and the survey alone."
+    if labels.read(task).fields.keys() == labels.LABELS.keys():
+        planner, caveat = None, ""
+    if planner:
+        run.emit("phase", f"Drafting the contract with {planner.options.name}")
+        with run.workspace.reading(run.case.base) as folder:
+            call = Call("plan", render("plan", **_facts(run)), folder, secrets.environment(), run.settings.timeout)
+            plan, fault = agents.answer(run.ask, planner, call, draft.Plan, draft.fault_of)
+        plan, caveat = None if fault else plan, ""
+        if fault:
+            caveat = f"The planner's answer was unusable twice ({fault}), so the brief was built from the survey alone."
+    known = [baseline.command, *run.settings.checks.values(), *(found.command for found in survey.commands)]
+    contract = draft.contract(task, survey, known, baseline.no_tests, plan)
+    return contract.but(caveats=[*contract.caveats, *filter(None, [caveat])])
+
+
+def commands(run: Run) -> list[str]:
+    """Those that the gate will run."""
+    return list(dict.fromkeys([run.baseline().command, *run.settings.checks.values(), *run.contract.commands]))
+
+
+def brief(run: Run) -> str:
+    values = {"contract": run.contract, "commands": commands(run), "findings": run.case.verdict.blocking}
+    return render("work", **_facts(run), **values)
+
+
+def _facts(run: Run) -> dict[str, object]:
+    interpreter = run.project.interpreter
+    return {
+        "task": run.case.task,
+        "settings": run.settings,
+        "survey": run.survey(),
+        "baseline": run.baseline(),
+        "interpreter": interpreter and interpreter.path,
+        "subjects": recent_subjects(run.repo, run.case.parent),
+    }

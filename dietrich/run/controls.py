@@ -1,0 +1,47 @@
+"""What a person can do with a run."""
+
+from dietrich import text
+from dietrich.errors import Refusal
+from dietrich.run import ending
+from dietrich.run.attend import Run
+from dietrich.run.landing import land
+from dietrich.verdict import Verdict
+
+
+def _must_be_open(run: Run) -> None:
+    case = run.case
+    if case.landed:
+        raise Refusal(f"Run {case.number} has landed already.", f"`dietrich show {case.number}` shows its commit.")
+    if case.state == "discarded":
+        raise Refusal(f"Run {case.number} was discarded.", f"`dietrich diff {case.number}` still shows its change.")
+
+
+def accept(run: Run) -> Verdict:
+    """Commit what waits for a person. The gate is asked again, and its red or inconclusive stands."""
+    case = run.case
+    _must_be_open(run)
+    if case.tree == case.base:
+        raise Refusal(f"Run {case.number} has no change to accept.", f"`dietrich show {case.number}` says why.")
+    who, verdict = run.repo.identity(), run.gate()
+    if all(finding.status == "needs-you" for finding in verdict.blocking):
+        waived = verdict.blocking
+        case.waivers = [f"{finding.rule} by {who}: {text.some(finding.tests) or finding.what}" for finding in waived]
+        verdict = land(run, verdict, waived)
+    if verdict.commit:
+        kept = [finding.but(status=None) for finding in verdict.findings]
+        verdict = verdict.but(findings=kept, notes=[*verdict.notes, *(f"Accepted: {one}" for one in case.waivers)])
+    else:
+        case.waivers = []
+        verdict = verdict.but(notes=[*verdict.notes, "Nothing was committed: `accept` waives only what needs you."])
+    return ending.close(run, verdict, [])
+
+
+def renew(run: Run, answer: str | None) -> None:
+    """Make a run ready to go on, with a new budget of rounds."""
+    case = run.case
+    _must_be_open(run)
+    if answer:
+        case.task, case.step = f"{case.task}\n\n{answer}", "work"
+    if case.state == "ended" and case.verdict.status != "inconclusive":
+        case.step = "work"
+    case.last_round, case.idle_rounds = case.round + case.settings.max_rounds, 0

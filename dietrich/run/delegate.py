@@ -1,0 +1,63 @@
+"""One round of the agent's work."""
+
+import re
+
+from dietrich import text
+from dietrich.brief import agents
+from dietrich.run import briefing
+from dietrich.run.attend import Run
+from dietrich.verdict import Finding
+from dietrich_adapters.agents.protocol import Call
+
+
+def delegate(run: Run) -> Finding | None:
+    """Send the brief and keep what comes of it. A finding means that the work is not ready to be judged."""
+    case, settings, desk, before = run.case, run.settings, run.desk, run.case.tree
+    agent, brief = agents.installed(case.agent, settings), briefing.brief(run)
+    desk.load(case.tree)
+    case.round += 1
+    run.save()
+    run.emit("round", f"Round {case.round} of {case.last_round}")
+    run.emit("phase", f"Delegating to {agent.options.name}")
+    call = Call(
+        "work",
+        brief,
+        desk.path,
+        desk.env,
+        settings.timeout,
+        case.round,
+        session=case.session,
+        commands=[*briefing.commands(run), *settings.agent_commands],
+        writable=[desk.caches, desk.overlay],
+        network=settings.agent_network,
+    )
+    (desk.slot / "owner").write_text(case.number)
+    try:
+        reply = run.ask(agent, call)
+        case.session = None if reply.failure in ("timed-out", "crashed") else reply.session
+    finally:
+        run.salvage(desk)
+    for path in desk.checkout.edited_submodules():
+        run.caveat(f"The agent's edits inside the submodule {path} are not part of the change.")
+    if reply.text.strip() and not reply.failure:
+        run.emit("say", reply.text)
+    if reply.denied and case.tree == before:
+        reply.fail("denied", text.some(reply.denied))
+    case.idle_rounds = case.idle_rounds + 1 if case.tree == before else 0
+    if reply.failure:
+        failure = Finding.of(agents.AgentFailed(agent, reply))
+        return failure.but(status="needs-you") if reply.failure == "over-budget" else failure
+    return _blocked(reply.text)
+
+
+def _blocked(said: str) -> Finding | None:
+    last = said.strip().rpartition("\n")[2]
+    if not (found := re.match(r"[\s>*_`#-]*BLOCKED[*_`]*:[*_`]*\s*(.*?)[*`]*$", last)):
+        return None
+    return Finding(
+        rule="blocked",
+        status="needs-you",
+        what=f"The agent is blocked: {text.one_line(found[1], 1000) or 'it gave no reason'}",
+        why="It stopped rather than guess.",
+        fix='Answer with `dietrich resume --answer "..."`.',
+    )

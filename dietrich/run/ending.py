@@ -1,0 +1,76 @@
+"""How a run ends: the last verdict, what else the user should know, and the next command."""
+
+import os
+import shlex
+
+from dietrich import text
+from dietrich.git import diff
+from dietrich.run.attend import Run
+from dietrich.verdict import FileStat, Finding, Verdict
+
+PAUSED = Finding(
+    rule="paused",
+    status="needs-you",
+    what="The run is paused.",
+    why="Its work so far is kept.",
+    fix="Go on with `dietrich resume`.",
+)
+DECLINED = Finding(
+    rule="declined",
+    status="needs-you",
+    what="You stopped at the contract.",
+    why="No agent has worked on it.",
+    fix="Start again, with the outcome or the boundaries in the task.",
+)
+
+
+class Bystander:
+    """Watches the user's checkout. Nothing in a run should write there, so whatever changes is worth a word."""
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._before = self._look()
+        if self._before and not run.settings.include_dirty:
+            names = text.some(list(self._before), 3)
+            run.emit("note", f"Your uncommitted work ({names}) is not part of this run; --include-dirty takes it in.")
+
+    def _look(self) -> dict[str, tuple[int, int] | None]:
+        def stamp(path: str) -> tuple[int, int] | None:
+            file = self._run.repo.root / path
+            return (stat.st_size, stat.st_mtime_ns) if os.path.lexists(file) and (stat := file.lstat()) else None
+
+        return {path: stamp(path) for path in self._run.repo.dirty_paths()}
+
+    def notes(self) -> list[str]:
+        changed = [path for path, stamp in self._look().items() if self._before.get(path, ()) != stamp]
+        return [f"Changed in your checkout during the run: {text.some(changed, 10)}."] if changed else []
+
+
+def close(run: Run, verdict: Verdict, notes: list[str]) -> Verdict:
+    case, contract = run.case, run.contract
+    dropped = [f"The planner proposed `{one}`, which nobody agreed to, so it was not run." for one in contract.proposed]
+    verdict = verdict.plus(not_checked=[*contract.caveats, *dropped, *case.caveats, "No reviewer was asked."])
+    later = [f"Left for later: {text.one_line(task, 200)}" for task in contract.later if verdict.commit]
+    case.state = verdict.state
+    case.verdict = verdict.but(
+        tree=case.tree,
+        files=verdict.files or FileStat.of(diff.changes(run.repo, case.base, case.tree)),
+        notes=[*verdict.notes, *notes, *later],
+        next=verdict.next or _next(run, verdict),
+    )
+    run.emit("verdict", f"{verdict.status}: {verdict.commit or verdict.blocking[0].what}")
+    run.save()
+    return case.outcome()
+
+
+def _next(run: Run, verdict: Verdict) -> str | None:
+    case = run.case
+    if verdict.commit and run.contract.tests_first:
+        return f"dietrich run {shlex.quote(text.one_line(next(iter(run.contract.later), case.task), 300))}"
+    if verdict.commit:
+        return f"git show {verdict.commit[:10]}"
+    if verdict.state == "discarded":
+        return None
+    if verdict.state == "paused" or verdict.status == "inconclusive":
+        return f"dietrich resume {case.number}" if case.contract or verdict.state == "paused" else "dietrich doctor"
+    return f"dietrich {'show' if case.tree == case.base else 'diff'} {case.number}"

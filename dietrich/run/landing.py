@@ -1,0 +1,127 @@
+"""Commits the tested tree, and moves the user's branch to it where that costs them nothing."""
+
+import shlex
+from collections.abc import Collection
+
+from dietrich import text
+from dietrich.brief.survey import recent_subjects
+from dietrich.git import branches, diff
+from dietrich.git.checkout import Checkout
+from dietrich.run import commit_hooks
+from dietrich.run.attend import Run
+from dietrich.run.message import message
+from dietrich.verdict import Finding, Verdict
+from dietrich.workspace import slots
+
+NOTHING_LEFT = Finding(
+    rule="no-change",
+    status="red",
+    what="Nothing is left to commit.",
+    why="The branch has this change already, or a commit hook took it back.",
+    fix="Discard the run, if the branch is as you want it.",
+)
+
+
+def land(run: Run, verdict: Verdict, waived: Collection[Finding] = ()) -> Verdict:
+    """One run lands at a time. Whatever changes the tree on the way sends it through the gate again."""
+    case, accepted = run.case, {finding.key for finding in waived}
+    with run.ledger.lock("land") as lock:
+        while not (landed := _already_landed(run, verdict)):
+            tested = (case.base, case.tree)
+            try:
+                if conflict := _follow_branch(run):
+                    return Verdict().plus([conflict])
+                words = _prepare(run)
+            except commit_hooks.HookRefused as refusal:
+                return verdict.plus([refusal.finding])
+            if (case.base, case.tree) != tested:
+                verdict = run.gate()
+                if {finding.key for finding in verdict.blocking} - accepted:
+                    return verdict
+            if case.tree == case.base:
+                return verdict.plus([NOTHING_LEFT])
+            run.emit("phase", "Committing")
+            case.commit = branches.commit(run.repo, case.tree, case.parent, words)
+            branches.point(run.repo, case.ref("commit"), case.commit)
+            run.save()
+            if not _moved_tip(run) and (landed := _place(run, verdict, case.commit, lock)):
+                break
+    return landed
+
+
+def own_branch(run: Run) -> str:
+    """`dietrich/RUN`, unless a branch called `dietrich` is in the way."""
+    return f"dietrich{'-' if run.repo.resolve('refs/heads/dietrich') else '/'}{run.case.number}"
+
+
+def _already_landed(run: Run, verdict: Verdict) -> Verdict | None:
+    """A crash may have come between the move of a branch and its record."""
+    case = run.case
+    for branch in (case.branch, own_branch(run)) if case.commit else ():
+        if case.commit and run.repo.contains(f"refs/heads/{branch}" if branch else "HEAD", case.commit):
+            return verdict.but(commit=case.commit, branch=branch)
+    return None
+
+
+def _moved_tip(run: Run) -> str | None:
+    """Where the user's branch is now, if that is not where the run began and the commit is to go there."""
+    case, repo = run.case, run.repo
+    if run.settings.branch or run.settings.include_dirty or (not case.branch and repo.branch()):
+        return None
+    tip = repo.resolve(f"refs/heads/{case.branch}" if case.branch else "HEAD")
+    return tip if tip and tip != case.parent and (case.branch or repo.contains(tip, case.parent)) else None
+
+
+def _follow_branch(run: Run) -> Finding | None:
+    """Put the change on top of a branch that has moved."""
+    case, repo = run.case, run.repo
+    if not (tip := _moved_tip(run)):
+        return None
+    run.emit("note", f"{case.branch or 'HEAD'} has moved, so the change goes on top of {tip[:10]}.")
+    work = repo.keep(case.ref("before-rebase"), case.tree, case.parent, case.number)
+    with slots.lease(repo, "read") as slot:
+        checkout = Checkout(repo, slot / "checkout", slot / "index")
+        checkout.load(repo.tree_of(tip), tip)
+        tree, conflicts = checkout.merge(case.parent, tip, work)
+    case.parent, case.base, run.project.head = tip, repo.tree_of(tip), tip
+    case.step = "work" if conflicts else "judge"
+    run.keep(tree, "rebased")
+    if not conflicts:
+        return None
+    return Finding(
+        rule="conflict",
+        status="red",
+        path=conflicts[0],
+        what=f"The branch has moved, and the change conflicts with it in {text.some(conflicts)}.",
+        why="The files now hold both sides, between conflict markers where both edited.",
+        fix="Resolve the conflicts, and keep what each side meant.",
+    )
+
+
+def _prepare(run: Run) -> str:
+    """The message. A hook may also change the candidate."""
+    case = run.case
+    changed, recent = diff.changed_paths(run.repo, case.base, case.tree), recent_subjects(run.repo, case.parent)
+    tree, words = commit_hooks.before_commit(run, message(case, run.contract, changed, recent))
+    if tree != case.tree:
+        run.emit("note", "A commit hook changed the files, so they are tested again.")
+        run.keep(tree, "hooked")
+    return words
+
+
+def _place(run: Run, verdict: Verdict, commit: str, lock: int | None) -> Verdict | None:
+    """None if the branch moved at the last moment."""
+    case, repo = run.case, run.repo
+    if run.settings.branch or run.settings.include_dirty:
+        obstacle: str | None = "--branch asked for that" if run.settings.branch else "it holds your uncommitted work"
+    elif not (obstacle := branches.fast_forward(repo, case.branch, case.parent, commit, lock)):
+        if repo.head() == commit:
+            commit_hooks.after_commit(run)
+        return verdict.but(commit=commit, branch=case.branch)
+    elif _moved_tip(run):
+        return None
+    branch = own_branch(run)
+    branches.point(repo, f"refs/heads/{branch}", commit)
+    note = f"The commit is on the branch {branch}, and yours has not moved: {obstacle}."
+    step = f"git {'show' if run.settings.include_dirty else 'merge'} {shlex.quote(branch)}"
+    return verdict.but(commit=commit, branch=branch, notes=[*verdict.notes, note], next=step)

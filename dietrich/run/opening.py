@@ -1,0 +1,45 @@
+"""Opens a case, once it is certain that a run could end in a commit."""
+
+import time
+
+from dietrich.case import REFS, Case
+from dietrich.config import Settings
+from dietrich.errors import Refusal
+from dietrich.git import Repo, trees
+from dietrich.ledger import Ledger
+
+LONGEST_TASK = 100_000
+
+
+def new_case(repo: Repo, task: str, settings: Settings, folder: str) -> Case:
+    """Not yet in the ledger."""
+    if not task.strip():
+        raise Refusal("The task is empty.", 'Say what you want, as in `dietrich "fix the failing test"`.')
+    if len(task) > LONGEST_TASK:
+        raise Refusal(f"The task is longer than {LONGEST_TASK:,} characters.", "Commit the material, and point to it.")
+    if not (head := repo.head()):
+        raise Refusal("This repository has no commit yet.", "Make one: `git add -A && git commit -m Start`.")
+    if operation := repo.operation():
+        raise Refusal(f"A `git {operation}` is in progress.", f"Finish it, or run `git {operation} --abort`.")
+    base = trees.snapshot(repo) if settings.include_dirty else repo.tree_of(head)
+    return Case(
+        task=task.strip(),
+        settings=settings,
+        root=str(repo.root),
+        folder=folder,
+        branch=repo.branch(),
+        parent=head,
+        base=base,
+        tree=base,
+        last_round=settings.max_rounds,
+    )
+
+
+def file_case(repo: Repo, ledger: Ledger, case: Case) -> None:
+    """Give it a number that no ref has either: the ledger may be a new one."""
+    repo.identity()
+    year = time.localtime().tm_year
+    refs = repo.git("for-each-ref", "--format=%(refname)", f"{REFS}/{year}-*/base", f"refs/heads/dietrich/{year}-*")
+    serials = [ref.partition(f"/{year}-")[2].partition("/")[0] for ref in refs.text.split()]
+    ledger.add(case, max((int(serial) for serial in serials if serial.isdigit()), default=0))
+    repo.keep(case.ref("base"), case.base, case.parent, f"The base of {case.number}")

@@ -1,0 +1,37 @@
+"""Ignored files that the tests need."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from dietrich import paths
+from dietrich.errors import Refusal
+from dietrich.git import Repo
+
+_NEVER_NEEDED = re.compile(r"(^|/)(__pycache__|node_modules|\.?venv|\.\w+_cache|\.tox|.*\.egg-info|target)/|\.pyc$")
+
+
+def is_secret(path: str) -> bool:
+    return bool(re.search(r"(^|/)\.env[^/]*$|\.env$", path))
+
+
+def files(root: Path, globs: Iterable[str]) -> list[str]:
+    found: set[Path] = set()
+    for glob in globs:
+        if ".." in Path(glob).parts or not glob.strip("./"):
+            raise Refusal(f"`carry` cannot be {glob!r}.", "Name a path inside the repository, from its top.")
+        for match in root.glob(glob.strip("/")):
+            found.update(match.rglob("*") if match.is_dir() else [match])
+    return sorted(str(path.relative_to(root)) for path in found if path.is_file())
+
+
+def suspects(repo: Repo, failure: str) -> list[str]:
+    """The user's ignored files whose absence could explain this output."""
+    ignored = repo.git("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory").fields
+    words = set(re.findall(r"[\w-]+", failure))
+    return [
+        path.rstrip("/")
+        for path in ignored
+        if not _NEVER_NEEDED.search(path)
+        and (is_secret(path) or paths.name(path.rstrip("/")).lstrip(".").partition(".")[0] in words)
+    ][:8]

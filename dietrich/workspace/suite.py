@@ -1,0 +1,66 @@
+"""Runs one command at a desk and gathers what it reported."""
+
+import re
+import tempfile
+from pathlib import Path
+
+from dietrich import text
+from dietrich.errors import CannotTell
+from dietrich.workspace.desk import Desk
+from dietrich.workspace.result import Result
+from dietrich_adapters.runners import report, runners
+from dietrich_adapters.runners.report import Report, Selection
+
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
+
+
+def run(desk: Desk, tree: str, command: str, selection: Selection | None) -> Result:
+    with tempfile.TemporaryDirectory(prefix="dietrich-", ignore_cleanup_errors=True) as folder:
+        reports = Path(folder)
+        env = desk.env | {"DIETRICH_REPORTS": folder, "DIETRICH_CHECKOUT": str(desk.path)}
+        if selection:
+            selection.save(reports)
+        for runner in runners():
+            runner.prepare(env, reports)
+        finished = desk.run(command, env)
+        if finished.code and any(runner.mend(env, reports, finished.output) for runner in runners()):
+            finished = desk.run(command, env)
+        found, loaded = report.read(reports, desk.path)
+        if not found.runners:
+            found = _junit(desk, reports)
+    _verify_imports(desk, tree, loaded)
+    return Result(
+        command,
+        finished.code,
+        _COLOUR.sub("", finished.output).replace(f"{desk.path}/", ""),
+        finished.seconds,
+        finished.ending != "exit",
+        finished.leftovers,
+        found.runners,
+        found.fault,
+        desk.checkout.modified(),
+        found.tests,
+    )
+
+
+def _junit(desk: Desk, reports: Path) -> Report:
+    """The checkout was clean, so any report in it was written by this run."""
+    furniture = [f"--exclude={pattern}" for pattern in (*desk.furniture, "node_modules", ".tox")]
+    written = [*reports.glob("*.xml"), *(desk.path / path for path in desk.checkout.untracked(*furniture, "*.xml"))]
+    if not written:
+        return Report()
+    from dietrich_adapters.runners import junit
+
+    return junit.read(filter(junit.is_report, written), desk.path)
+
+
+def _verify_imports(desk: Desk, tree: str, loaded: set[str]) -> None:
+    """A result is worthless if the tests imported the user's code in place of the tree's."""
+    project = desk.project
+    inside = [file.removeprefix(f"{root}/") for root in project.roots for file in loaded if file.startswith(f"{root}/")]
+    if strays := sorted(f for f in inside if f in project.repo.files(tree) or f in project.repo.files(project.base)):
+        raise CannotTell(
+            f"The tests imported {text.some(strays, 3)} from your checkout, not from the one under test.",
+            "Use a test command without a path into your checkout, such as `python -m pytest`.",
+            "wrong-code",
+        )
