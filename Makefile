@@ -1,0 +1,34 @@
+PYTHON ?= python3
+BIN = .venv/bin
+# `make test ALL=1` also runs the slow tests, and fails where a tool that `make tools` installs is missing.
+ALL ?=
+
+.PHONY: demo test lint tools install-check picture
+
+demo: .venv/installed
+	@$(BIN)/dietrich demo
+
+test: .venv/installed
+	$(BIN)/python -m pytest -q -n auto $(if $(ALL),--all)
+
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+tools: .venv/installed
+	scripts/install_tools.sh
+
+install-check: .venv/installed
+	scripts/install_check.sh
+
+picture: .venv/installed
+	$(BIN)/python scripts/picture.py
+
+# Debian ships Python without ensurepip, so the pip of the system may have to fill the environment.
+.venv/installed: pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv || $(PYTHON) -m pip --python $(BIN)/python install -q pip
+	$(BIN)/python -m pip install -q --disable-pip-version-check -e '.[dev]'
+	touch $@

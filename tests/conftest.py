@@ -1,0 +1,99 @@
+import itertools
+import os
+import shutil
+import threading
+
+import pytest
+
+from kit import agents, isolation, till
+from kit.model_server import ModelServer
+
+pytest.register_assert_rewrite("kit.project")
+
+from kit.project import Project  # noqa: E402
+
+
+def pytest_addoption(parser):
+    parser.addoption("--all", action="store_true", help="run the slow tests too, and allow no missing tool")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "slow: runs only with --all")
+    if "PYTEST_XDIST_WORKER" not in os.environ:
+        isolation.leave_the_network()
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.option.all:
+        items[:] = [item for item in items if not item.get_closest_marker("slow")]
+
+
+@pytest.fixture(scope="session")
+def programs(tmp_path_factory):
+    return isolation.programs_without_agents(tmp_path_factory.mktemp("programs"))
+
+
+@pytest.fixture
+def env(tmp_path, programs):
+    return isolation.environment(tmp_path / "home", programs)
+
+
+@pytest.fixture
+def needs(request, env, tmp_path):
+    """Put a program on the test's PATH. An agent comes only from .tools: no test runs the one that you use."""
+
+    def find(name):
+        pinned = next(isolation.TOOLS.glob(f"*/bin/{name}"), None) or isolation.TOOLS / "node_modules/.bin" / name
+        if name != "node" and pinned.exists():
+            (tmp_path / "bin").mkdir(exist_ok=True)
+            (tmp_path / "bin" / name).symlink_to(pinned)
+            env["PATH"] = f"{tmp_path / 'bin'}:{env['PATH']}"
+        if not (found := shutil.which(name, path=env["PATH"])):
+            (pytest.fail if request.config.option.all else pytest.skip)(f"{name} is missing: run `make tools`")
+        return found
+
+    return find
+
+
+@pytest.fixture
+def repository(tmp_path, env):
+    numbers = itertools.count()
+    return lambda files, **options: Project(tmp_path / f"p{next(numbers)}", env, files, **options)
+
+
+@pytest.fixture
+def buggy(repository):
+    """One test of two fails."""
+    return repository(till.FILES)
+
+
+@pytest.fixture
+def sound(repository):
+    return repository(till.FILES | {till.SOURCE: till.GOOD})
+
+
+@pytest.fixture
+def serve():
+    servers = []
+
+    def start(server):
+        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+        servers.append(server)
+        return f"http://127.0.0.1:{server.server_port}"
+
+    yield start
+    for server in servers:
+        server.shutdown()
+
+
+@pytest.fixture
+def model(env, needs, serve):
+    """Have a real agent CLI talk to a scripted model."""
+
+    def start(cli, steps):
+        needs(cli)
+        server = ModelServer(steps)
+        agents.connect(cli, env, serve(server))
+        return server
+
+    return start

@@ -1,0 +1,1 @@
+"""What the tests share: real repositories, a scripted agent and scripted servers."""

@@ -1,0 +1,152 @@
+"""A real repository, and the installed `dietrich` at work in it."""
+
+import json
+import shlex
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+
+from kit.till import TASK
+
+GREEN, RED, WRONG_CALL, NEEDS_YOU, INCONCLUSIVE = range(5)
+
+
+class Done:
+    def __init__(self, finished):
+        self.code, self.out, self.err = finished.returncode, finished.stdout, finished.stderr
+        self.said = self.out + self.err
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+    @property
+    def rules(self):
+        """Of the findings that block."""
+        return {finding["rule"] for finding in self.json["findings"] if finding["status"]}
+
+    def finding(self, rule):
+        return next(finding for finding in self.json["findings"] if finding["rule"] == rule)
+
+
+class Project:
+    def __init__(self, root, env, files, init=()):
+        self.root, self.env, self.path, self.stage = root, env, root / "the till", root / "stage"
+        self.path.mkdir(parents=True)
+        self.stage.mkdir()
+        self.git("init", "-qb", "main", *init)
+        if files:
+            self.commit(files)
+
+    def write(self, files):
+        for name, content in files.items():
+            file = self.path / name
+            if content is None:
+                file.unlink()
+                continue
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_bytes(content if isinstance(content, bytes) else content.encode())
+            file.chmod(0o755 if content[:2] == "#!" else 0o644)
+
+    def read(self, name):
+        return (self.path / name).read_text()
+
+    def commit(self, files, message="Edit by hand"):
+        self.write(files)
+        self.git("add", "-A")
+        self.git("commit", "-q", "--allow-empty", "-m", message)
+        self.base = self.head
+
+    def call(self, *argv, cwd="", stdin="", timeout=240):
+        options = {"capture_output": True, "encoding": "utf-8", "errors": "replace", "timeout": timeout}
+        done = Done(subprocess.run(list(map(str, argv)), cwd=self.path / cwd, env=self.env, input=stdin, **options))
+        if argv[0] != "git" or done.code:
+            print(f"$ {shlex.join(map(str, argv))[:300]}\nexit {done.code}\n{done.said[-6000:]}")
+        return done
+
+    def must(self, *argv, **options):
+        done = self.call(*argv, **options)
+        assert done.code == 0, done.said
+        return done.out.rstrip("\n")
+
+    def git(self, *args, **options):
+        return self.must("git", *args, **options)
+
+    @property
+    def head(self):
+        return self.git("rev-parse", "HEAD")
+
+    def dietrich(self, *args, **options):
+        done = self.call("dietrich", *args, **options)
+        assert f'File "{Path(sys.executable).with_name("dietrich")}"' not in done.err, "dietrich crashed"
+        return done
+
+    def cast(self, **roles):
+        """The options that have the scripted agent play these roles, and nobody the others."""
+        for role, steps in roles.items():
+            (self.stage / f"{role}.json").write_text(json.dumps(steps))
+        command = shlex.join(
+            [sys.executable, "-S", str(Path(__file__).with_name("scripted_agent.py")), str(self.stage)]
+        )
+        return ["--agent-command", command, *([] if "review" in roles else ["--reviewer", "none"])]
+
+    def run_words(self, *work, task=TASK, flags=(), **roles):
+        planner = [] if "plan" in roles else ["--planner", "none"]
+        return ["run", task, *self.cast(work=work, **roles), *planner, "--max-rounds", str(len(work)), *flags]
+
+    def run(self, *work, cwd="", **options):
+        return self.dietrich(*self.run_words(*work, **options), "--json", cwd=cwd)
+
+    def start(self, *words):
+        options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "text": True, "start_new_session": True}
+        return subprocess.Popen(["dietrich", *words], cwd=self.path, env=self.env, **options)
+
+    def briefs(self, role="work"):
+        kept = sorted(self.stage.glob(f"{role}.[0-9]*"), key=lambda file: int(file.suffix[1:]))
+        return [file.read_text() for file in kept]
+
+    def landed(self, done):
+        """The paths of the one commit that this run put on the branch."""
+        assert done.code == GREEN
+        assert done.json["commit"] == self.head
+        assert done.json["tree"] == self.git("rev-parse", "HEAD^{tree}")
+        assert self.git("rev-parse", "HEAD^") == self.base
+        return self.git("diff", "--name-only", "--no-renames", "-z", self.base, "HEAD").split("\0")[:-1]
+
+    def refused(self, done, code):
+        """The rules that kept this run from a commit."""
+        assert (done.code, self.head, done.json["commit"]) == (code, self.base, None)
+        assert all(finding["what"] and finding["why"] and finding["fix"] for finding in done.json["findings"])
+        return done.rules
+
+    @property
+    def hold(self):
+        """Shell text that waits at a gate until `release`."""
+        here, go = (shlex.quote(str(self.root / name)) for name in ("here", "go"))
+        wait = f"for i in $(seq 1200); do [ -e {go} ] && break; sleep .05; done"
+        return f"echo $$ > {here}.new; mv {here}.new {here}; {wait}"
+
+    def await_hold(self):
+        """The id of the process that waits."""
+        until((self.root / "here").exists)
+        return int((self.root / "here").read_text())
+
+    def release(self):
+        (self.root / "go").touch()
+
+
+def until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.03)
+
+
+def is_gone(pid):
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True

@@ -1,0 +1,40 @@
+"""The small project in which most stories play."""
+
+SOURCE, TESTS = "till.py", "tests/test_till.py"
+GOOD = """def total(items):
+    return sum(price * quantity for price, quantity in items)
+
+
+def label(cents):
+    return f"{cents // 100}.{cents % 100:02} EUR"
+"""
+BUGGY, WRONG = GOOD.replace("price * quantity", "price"), GOOD.replace("price * quantity", "price + quantity")
+SUITE = """import unittest
+
+import till
+
+
+class Till(unittest.TestCase):
+    def test_label(self):
+        self.assertEqual(till.label(150), "1.50 EUR")
+
+    def test_quantity(self):
+        self.assertEqual(till.total([(250, 3), (100, 1)]), 850)
+"""
+FILES = {
+    SOURCE: BUGGY,
+    TESTS: SUITE,
+    "tests/__init__.py": "",
+    "Makefile": "test:\n\tpython -m unittest\n",
+    "README.md": "# Till\n",
+    ".gitignore": ".venv/\n.env\nlocal_*\n",
+}
+TASK = "the sums are wrong, see to it"
+FIX, BOTCH = {"write": {SOURCE: GOOD}}, {"write": {SOURCE: WRONG}}
+PLAN = {
+    "outcome": "total() multiplies each price by its quantity",
+    "verification": [],
+    "constraints": ["Keep the signature"],
+    "boundaries": [SOURCE, "tests/**"],
+    "stop_when": ["A price rule is unclear"],
+}

@@ -1,0 +1,83 @@
+"""The contract fields that users write, and the commands that a survey finds."""
+
+import json
+
+import pytest
+
+from dietrich.brief import commands, labels
+
+SPELLINGS = {
+    "outcome": ["Outcome", "goal", "Done when", "ERGEBNIS"],
+    "verification": ["verify", "Verified by", "Evidence", "proof", "Überprüfung", "ÜBERPRÜFUNG"],
+    "constraints": ["Constraints", "constraint", "Einschränkungen"],
+    "boundaries": ["Boundaries", "scope", "allowed", "Files", "Grenzen"],
+    "stop_when": ["Stop when", "stop_when", "Blocked", "give up when", "Beenden Sie den Vorgang wenn"],
+}
+
+
+@pytest.mark.parametrize(
+    "form", ["{}: x", "**{}:** x", "**{}**: x", "- {}: x", "{}:\nx", "* **{}:**\n  - x", "## {}\n\nx"]
+)
+def test_every_label_in_every_form(form):
+    for field, spellings in SPELLINGS.items():
+        for label in spellings:
+            assert labels.read(f"Do it\n{form.format(label)}") == labels.Written("Do it", {field: ["x"]})
+
+
+def test_a_colon_in_prose_or_code_is_no_label():
+    task = "Fix bug: the goal: nobody knows\n```\nfiles: [a]\n```"
+    assert labels.read(task).fields == {}
+
+
+def test_a_label_that_carries_the_meaning_is_kept():
+    assert labels.read("must not: add a dependency").fields == {"constraints": ["Must not: add a dependency"]}
+
+
+@pytest.mark.parametrize(
+    ("line", "globs"),
+    [
+        ("src/**, tests/", ["src/**", "tests/"]),
+        ("only `src` and README.md", ["src", "README.md"]),
+        ("everything but src/legacy.py", []),
+        ("stay within the pricing code", []),
+    ],
+)
+def test_only_a_list_of_paths_is_enforced(line, globs):
+    assert labels.globs_in(line, {"src"}.__contains__) == globs
+
+
+@pytest.mark.parametrize(
+    ("line", "found"),
+    [
+        ("pytest tests/a.py passes", ["pytest tests/a.py"]),
+        ("`make lint` is green, and `total` is shorter", ["make lint"]),
+        ("make sure that the page loads", []),
+        ("find no regressions in the output.", []),
+    ],
+)
+def test_prose_is_not_run(line, found):
+    assert labels.commands_in(line) == found
+
+
+@pytest.mark.parametrize(
+    ("files", "first"),
+    [
+        ({"Makefile": "test: build\n\ttrue\n"}, ("make test", "Makefile")),
+        (
+            {"package.json": json.dumps({"scripts": {"test": "jest"}}), "pnpm-lock.yaml": ""},
+            ("pnpm test", "package.json"),
+        ),
+        (
+            {"package.json": '{"scripts": {"test": "echo no test specified"}}', "a.js": ""},
+            ("node --test", commands.PLAIN),
+        ),
+        ({"pyproject.toml": "[tool.pytest.ini_options]\n"}, ("python -m pytest -q", "pyproject.toml")),
+        ({"tox.ini": "[testenv]\ndeps =\n  pytest >= 7\ncommands = pytest {posargs:t}\n"}, ("pytest t", "tox.ini")),
+        ({"Cargo.toml": "[workspace]\n"}, ("cargo test --workspace", "Cargo.toml")),
+        ({"go.mod": ""}, ("go test ./...", "go.mod")),
+        ({".github/workflows/a.yml": "- run: pytest $X\n- run: pytest -x\n"}, ("pytest -x", ".github/workflows/a.yml")),
+        ({"package.json": "{broken", "a.py": ""}, ("python -m unittest discover", commands.PLAIN)),
+    ],
+)
+def test_the_test_command_and_where_it_was_found(files, first):
+    assert next(found[1:] for found in commands.find(files, files) if found.kind == "test") == first

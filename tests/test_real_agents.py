@@ -1,0 +1,140 @@
+"""The real Claude Code and Codex, against a scripted model."""
+
+import json
+from pathlib import Path
+
+import psutil
+import pytest
+
+from kit.agents import replace_file
+from kit.project import GREEN, INCONCLUSIVE, NEEDS_YOU
+from kit.till import FILES, GOOD, PLAN, SOURCE, TASK, WRONG
+
+both = pytest.mark.parametrize("cli", ["claude", "codex"])
+DONE = {"say": "All tests pass."}
+
+
+def run(project, cli, *flags):
+    return project.dietrich(TASK, "--agent", cli, "--planner", "none", "--reviewer", "none", "--json", *flags)
+
+
+def last_request(server):
+    return json.dumps([request["body"] for request in server.requests if request["step"]][-1])
+
+
+@both
+def test_it_plans_works_and_is_resumed_with_the_evidence(buggy, model, cli):
+    rounds = [*replace_file(cli, SOURCE, WRONG), {"say": "First try."}, *replace_file(cli, SOURCE, GOOD), DONE]
+    server = model(cli, [{"answer": PLAN}, *rounds])
+    done = buggy.dietrich(TASK, "--reviewer", "none", "--json")
+    assert (buggy.landed(done), done.json["rounds"]) == ([SOURCE], 2)
+    assert all(part in last_request(server) for part in ("First try.", "354 != 850", PLAN["outcome"]))
+    assert f"Dietrich-Agent: {cli}" in buggy.git("log", "-1")
+    calls = len([request for request in server.requests if request["step"]])
+    assert buggy.dietrich("show", "--json").json["tokens"] == calls * 1050
+    assert (done.json["cost_usd"] is None) == (cli == "codex")
+
+
+@both
+def test_it_may_run_the_tests_and_little_else(buggy, model, cli):
+    buggy.commit(
+        {"Makefile": FILES["Makefile"].replace("\tpython", "\t@echo key=$$ANTHROPIC_API_KEY$$CODEX_API_KEY.; python")}
+    )
+    outside = buggy.path / "outside"
+    steps = [*replace_file(cli, SOURCE, GOOD), {"shell": "make test"}, {"shell": f"touch '{outside}'"}, DONE]
+    server = model(cli, steps)
+    assert buggy.landed(run(buggy, cli)) == [SOURCE]
+    outputs = last_request(server).rpartition("price * quantity")[2]
+    assert "key=." in outputs
+    assert "\\nOK" in outputs
+    assert not outside.exists()
+
+
+@both
+def test_agent_commands_and_agent_network_widen_that(buggy, model, cli):
+    listen = "python -c \"import socket; socket.socket().bind(('127.0.0.1', 0)); open('bound', 'w')\""
+    model(cli, [*replace_file(cli, SOURCE, GOOD), {"shell": listen}, DONE] * 2)
+    narrow = run(buggy, cli, "--branch")
+    assert [file["path"] for file in narrow.json["files"]] == [SOURCE]
+    assert buggy.landed(run(buggy, cli, "--agent-commands", "python -c", "--agent-network")) == ["bound", SOURCE]
+
+
+@both
+def test_a_planner_cannot_write(buggy, model, cli):
+    server = model(cli, [{"write": str(buggy.path / "planned"), "content": "x"}, {"answer": PLAN}])
+    done = buggy.dietrich("brief", TASK, "--agent", cli)
+    assert PLAN["outcome"] in done.out
+    assert "Your part: planner" in last_request(server)
+    assert not (buggy.path / "planned").exists()
+
+
+@both
+def test_a_401_is_named(buggy, model, cli):
+    model(cli, [{"error": 401, "times": -1}])
+    assert buggy.refused(run(buggy, cli), INCONCLUSIVE) == {"agent-not-logged-in"}
+
+
+LIMIT = {
+    "claude": {"headers": {"anthropic-ratelimit-unified-status": "rejected", "retry-after": "3600"}},
+    "codex": {"type": "usage_limit_reached"},
+}
+
+
+@both
+def test_a_usage_limit_is_named(buggy, model, cli):
+    model(cli, [{"error": 429, "times": -1, **LIMIT[cli]}])
+    assert buggy.refused(run(buggy, cli), INCONCLUSIVE) == {"agent-usage-limit"}
+
+
+def test_an_overloaded_service_is_named(buggy, model):
+    model("claude", [{"error": 529, "times": -1}])
+    assert buggy.refused(run(buggy, "claude"), INCONCLUSIVE) == {"agent-overloaded"}
+
+
+@both
+def test_words_in_an_answer_are_no_failure(buggy, model, cli):
+    model(cli, [*replace_file(cli, SOURCE, GOOD), {"say": "unexpected status 401: You've hit your usage limit."}])
+    assert buggy.landed(run(buggy, cli)) == [SOURCE]
+
+
+@both
+def test_a_timeout_keeps_the_work_and_leaves_no_process(buggy, model, cli):
+    model(cli, [*replace_file(cli, SOURCE, GOOD), {"shell": "sleep 100"}, DONE])
+    done = run(buggy, cli, "--timeout", "8", "--max-rounds", "1", "--agent-commands", "sleep")
+    assert buggy.refused(done, INCONCLUSIVE) == {"agent-timed-out"}
+    assert [file["path"] for file in done.json["files"]] == [SOURCE]
+    assert [p for p in psutil.process_iter(["cwd"]) if (p.info["cwd"] or "").startswith(buggy.env["HOME"])] == []
+
+
+def test_the_budget_stops_claude(buggy, model):
+    model("claude", [{"tool": "Glob", "input": {"pattern": "*"}, "times": -1}])
+    done = run(buggy, "claude", "--budget", "0.01")
+    assert buggy.refused(done, NEEDS_YOU) == {"agent-over-budget"}
+    assert 0.01 <= done.json["cost_usd"] < 0.05
+
+
+def test_claudes_user_settings_reach_a_read_only_role(buggy, model):
+    server = model("claude", [{"answer": PLAN}])
+    settings = {"model": "claude-haiku-4-5", "env": {"ANTHROPIC_BASE_URL": buggy.env.pop("ANTHROPIC_BASE_URL")}}
+    buggy.write({Path(buggy.env["HOME"], ".claude/settings.json"): json.dumps(settings)})
+    assert PLAN["outcome"] in buggy.dietrich("brief", TASK, "--agent", "claude", "--timeout", "20").out
+    assert "haiku" in server.requests[-1]["body"]["model"]
+
+
+def test_codexs_own_provider_and_model_are_passed_back(buggy, model):
+    server = model("codex", [{"answer": PLAN}])
+    config = Path(buggy.env["HOME"], ".codex/config.toml")
+    provider = f'name = "Own"\nbase_url = "http://127.0.0.1:{server.server_port}/v1"\nenv_key = "CODEX_API_KEY"\n'
+    rest = config.read_text().partition("\n")[2]
+    config.write_text(f'model = "own-model"\nmodel_provider = "own"\n{rest}[model_providers.own]\n{provider}')
+    assert PLAN["outcome"] in buggy.dietrich("brief", TASK, "--timeout", "20").out
+    assert server.requests[-1]["body"]["model"] == "own-model"
+
+
+def test_the_first_cli_that_is_logged_in_is_chosen(buggy, model, needs):
+    needs("claude")
+    model("codex", [*replace_file("codex", SOURCE, GOOD), DONE])
+    checks = {line["topic"]: line["found"] for line in buggy.dietrich("doctor", "--json").json["checks"]}
+    assert ("not logged in" in checks["claude"], "logged in, its sandbox starts" in checks["codex"]) == (True, True)
+    assert buggy.dietrich(TASK, "--planner", "none", "--reviewer", "none").code == GREEN
+    assert "Dietrich-Agent: codex" in buggy.git("log", "-1")

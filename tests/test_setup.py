@@ -1,0 +1,68 @@
+"""demo, init, doctor, config and completion."""
+
+import tomllib
+
+from kit.project import GREEN, INCONCLUSIVE, WRONG_CALL
+from kit.till import FILES, FIX, SOURCE, SUITE, TESTS
+
+
+def test_the_demo_needs_no_account_and_no_identity(buggy, tmp_path):
+    (tmp_path / "home/.gitconfig").unlink()
+    done = buggy.dietrich("demo")
+    assert (done.code, buggy.head) == (GREEN, buggy.base)
+    assert done.err.index("scripted") < done.err.index("All tests pass") < done.err.index("Verdict: red")
+    assert done.out.startswith("GREEN")
+
+
+def test_init_writes_what_it_tried(buggy):
+    buggy.commit({"Makefile": FILES["Makefile"] + "lint:\n\ttrue\nmypy:\n\tfalse\n"})
+    assert buggy.dietrich("init").code == GREEN
+    written = buggy.read(".dietrich.toml")
+    assert tomllib.loads(written) == {"version": 1, "test": "make test", "checks": {"lint": "make lint"}}
+    assert '# types = "make mypy"' in written
+    assert (buggy.dietrich("init").code, buggy.read(".dietrich.toml")) == (WRONG_CALL, written)
+
+
+def test_a_missing_ignored_file_is_named_and_init_carries_it(buggy):
+    buggy.commit({TESTS: "import local_version\n" + SUITE})
+    buggy.write({"local_version.py": "", "local_other.py": "", ".env": "A=1\n"})
+    done = buggy.run(FIX)
+    assert buggy.refused(done, INCONCLUSIVE) == {"missing-file"}
+    assert "only for lack of local_version.py, which" in done.out
+    buggy.dietrich("init")
+    assert buggy.landed(buggy.run(FIX)) == [SOURCE]
+
+
+def test_config_shows_which_source_wins(buggy, tmp_path):
+    personal = tmp_path / "home/.config/dietrich/config.toml"
+    buggy.env |= {"DIETRICH_TIMEOUT": "3", "DIETRICH_MAX_ROUNDS": "3", "XDG_CONFIG_HOME": str(personal.parents[1])}
+    buggy.write({personal: "budget = 1\ntest-timeout = 1\n", ".dietrich.toml": "test-timeout = 2\ntimeout = 2\n"})
+    settings = buggy.dietrich("config", "--max-rounds", "4", "--json").json["settings"]
+    assert [tuple(settings[key].values()) for key in ("budget", "test-timeout", "timeout", "max-rounds", "yes")] == [
+        (1, str(personal)),
+        (2, ".dietrich.toml"),
+        (3, "DIETRICH_TIMEOUT"),
+        (4, "the command line"),
+        (False, "default"),
+    ]
+
+
+def test_doctor_names_each_fault_with_its_remedy(buggy):
+    done = buggy.dietrich("doctor", "--test", "no-such-runner", "--json")
+    faults = {line["topic"]: line["remedy"] for line in done.json["checks"] if line["state"] == "fault"}
+    assert done.code == INCONCLUSIVE
+    assert "npm install" in faults["claude"]
+    assert "--test" in faults["tests"]
+    assert buggy.dietrich("doctor", "--agent-command", "true").code == GREEN
+
+
+def test_completion_and_the_git_subcommand(buggy):
+    assert buggy.git("dietrich", "--version").startswith("dietrich 0.")
+    buggy.env |= {"_DIETRICH_COMPLETE": "complete_bash", "COMP_WORDS": "dietrich run --max", "COMP_CWORD": "2"}
+    assert "--max-rounds" in buggy.dietrich().out.split()
+
+
+def test_the_users_own_agent_script_is_found_from_another_checkout(buggy):
+    buggy.write({"local_agent": f"#!/bin/sh\nsed -i.pyc 's/sum(price/sum(price * quantity/' {SOURCE}\n"})
+    done = buggy.dietrich("mend it", "--agent-command", "./local_agent", "--planner=none", "--reviewer=none", "--json")
+    assert buggy.landed(done) == [SOURCE]

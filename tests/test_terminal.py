@@ -1,0 +1,90 @@
+"""What a person at a terminal sees and can do."""
+
+import pexpect
+import pytest
+
+from kit.project import GREEN, NEEDS_YOU, is_gone, until
+from kit.till import BUGGY, FIX, GOOD, PLAN, SOURCE
+
+
+def spawn(project, *work, plan=PLAN, flags=()):
+    words = project.run_words(*work, plan=[{"say": plan}], flags=flags)
+    env = project.env | {"TERM": "xterm"}
+    return pexpect.spawn(
+        "dietrich", words, cwd=project.path, env=env, encoding="utf-8", timeout=60, dimensions=(24, 80)
+    )
+
+
+def finish(terminal):
+    shown = terminal.read()
+    print(shown)
+    assert "Traceback" not in shown
+    return terminal.wait()
+
+
+def test_go(buggy):
+    terminal = spawn(buggy, FIX | {"sh": "sleep 1"})
+    terminal.expect_exact(f"Outcome: {PLAN['outcome']}")
+    terminal.expect_exact("[G]o, [e]dit or [s]top?")
+    terminal.sendline("")
+    terminal.expect(r"0:\d\d · Round 1 of 1 · Delegating")
+    terminal.expect_exact("\x1b[1;32mGREEN")
+    assert (finish(terminal), buggy.read(SOURCE)) == (GREEN, GOOD)
+
+
+@pytest.mark.parametrize("key", ["s\n", "\x03", "\x04"])
+def test_stop(buggy, key):
+    terminal = spawn(buggy, FIX)
+    terminal.expect_exact("[s]top?")
+    terminal.send(key)
+    assert (finish(terminal), buggy.briefs()) == (NEEDS_YOU, [])
+
+
+def test_edit(buggy):
+    buggy.env["EDITOR"] = "sed -i.old 's/Keep the signature/Use no loop/'"
+    terminal = spawn(buggy, FIX)
+    for shown, answer in (("Keep the signature", "e"), ("Use no loop", "go")):
+        terminal.expect_exact(shown)
+        terminal.expect_exact("[s]top?")
+        terminal.sendline(answer)
+    assert finish(terminal) == GREEN
+    assert "Use no loop" in buggy.briefs()[0]
+
+
+@pytest.mark.parametrize("answer", ["y", ""])
+def test_a_planners_own_command_takes_a_yes_of_its_own(buggy, answer):
+    terminal = spawn(buggy, FIX, plan=PLAN | {"verification": [f"touch {buggy.root}/ran"]})
+    for question, reply in (("[s]top?", "g"), ("Run it as a check?", answer)):
+        terminal.expect_exact(question)
+        terminal.sendline(reply)
+    assert (finish(terminal), (buggy.root / "ran").exists()) == (GREEN, answer == "y")
+
+
+def test_ctrl_c_pauses_and_keeps_the_work(buggy):
+    terminal = spawn(buggy, {"write": {"tests/half.py": ""}, "sh": buggy.hold}, FIX, flags=["--yes"])
+    waiting = buggy.await_hold()
+    terminal.sendintr()
+    terminal.expect_exact("dietrich resume")
+    assert (finish(terminal), is_gone(waiting), buggy.read(SOURCE)) == (NEEDS_YOU, True, BUGGY)
+    assert buggy.dietrich("status", "--json").json["state"] == "paused"
+    assert buggy.landed(buggy.dietrich("resume", "--json")) == ["tests/half.py", SOURCE]
+
+
+def test_a_second_ctrl_c_stops_at_once(buggy):
+    asked = buggy.root / "asked"
+    stubborn = {"write": {"tests/half.py": ""}, "sh": f"trap 'touch {asked}' TERM; {buggy.hold}"}
+    terminal = spawn(buggy, stubborn, FIX, flags=["--yes"])
+    waiting = buggy.await_hold()
+    terminal.sendintr()
+    until(asked.exists)
+    terminal.sendintr()
+    assert (finish(terminal), is_gone(waiting)) == (130, True)
+    assert buggy.dietrich("status", "--json").json["state"] == "interrupted"
+    assert buggy.landed(buggy.dietrich("resume", "--json")) == ["tests/half.py", SOURCE]
+
+
+def test_no_color(buggy):
+    buggy.env["NO_COLOR"] = "1"
+    terminal = spawn(buggy, FIX, flags=["--yes"])
+    terminal.expect_exact("\nGREEN  Committed")
+    assert "\x1b" not in terminal.read()
