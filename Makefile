@@ -3,7 +3,7 @@ BIN = .venv/bin
 # `make test ALL=1` also runs the slow tests, and fails where a tool that `make tools` installs is missing.
 ALL ?=
 
-.PHONY: demo test lint tools install-check picture
+.PHONY: demo test lint tools install-check docs
 
 demo: .venv/installed
 	@$(BIN)/dietrich demo
@@ -23,8 +23,9 @@ tools: .venv/installed
 install-check: .venv/installed
 	scripts/install_check.sh
 
-picture: .venv/installed
+docs: .venv/installed
 	$(BIN)/python scripts/picture.py
+	$(BIN)/python scripts/reference.py
 
 # Debian ships Python without ensurepip, so the pip of the system may have to fill the environment.
 .venv/installed: pyproject.toml

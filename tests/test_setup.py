@@ -66,3 +66,13 @@ def test_the_users_own_agent_script_is_found_from_another_checkout(buggy):
     buggy.write({"local_agent": f"#!/bin/sh\nsed -i.pyc 's/sum(price/sum(price * quantity/' {SOURCE}\n"})
     done = buggy.dietrich("mend it", "--agent-command", "./local_agent", "--planner=none", "--reviewer=none", "--json")
     assert buggy.landed(done) == [SOURCE]
+
+
+def test_ignored_files_of_one_name_are_carried_together_and_skips_are_no_fault(buggy):
+    skip = "    @unittest.skipUnless(__import__('glob').glob('*/*/local_words'), 'no local_words')\n    def test_label"
+    buggy.commit({TESTS: SUITE.replace("    def test_label", skip) + "print('local_words')\n"})
+    buggy.commit({f"lang/{n}/{name}": "" for n in range(12) for name in ("local_words", "source")})
+    assert buggy.run(FIX, flags=["--branch"]).code == GREEN
+    buggy.commit({"tests/__init__.py": "open('lang/9/local_words').close()\n"})
+    buggy.dietrich("init")
+    assert tomllib.loads(buggy.read(".dietrich.toml"))["carry"] == ["lang/**/local_words"]

@@ -77,15 +77,15 @@ def _diagnose(workspace: Workspace, survey: Survey, baseline: Baseline) -> None:
 def _lacking(workspace: Workspace, baseline: Baseline, said: str) -> list[str]:
     """The fewest of the user's ignored files with which the tests get further."""
 
-    def passes(files: list[str]) -> tuple[bool, int]:
+    def score(files: list[str]) -> tuple[bool, bool, int, int]:
         result = workspace.run(baseline.tree, baseline.command, carry=tuple(files))
-        return result.clean, result.count("passed")
+        return result.clean, result.ran_tests, -len(result.failures), result.count("passed")
 
     needed = [file for file in carry.suspects(workspace.repo, said) if file not in workspace.settings.carry]
-    if not needed or (best := passes(needed)) <= passes([]):
+    if not needed or (best := score(needed))[:3] <= score([])[:3]:  # fewer skips alone explain no failure
         return []
     for file in list(needed):
-        if passes(fewer := [other for other in needed if other != file]) >= best:
+        if score(fewer := [other for other in needed if other != file]) >= best:
             needed = fewer
     return needed
 

@@ -31,10 +31,12 @@ class Run:
         self.workspace = held.enter_context(Workspace(self.project, ledger, self.emit))
         self._show, self._held, self._saved = show, held, time.monotonic()
 
-    def emit(self, kind: Kind, words: str) -> None:
-        words = text.clip(words, 4000)
+    def record(self, kind: Kind, words: str) -> None:
         if self.case.number:
-            self.ledger.record(self.case.number, Event(kind=kind, text=words))
+            self.ledger.record(self.case.number, Event(kind=kind, text=text.clip(words, 4000)))
+
+    def emit(self, kind: Kind, words: str) -> None:
+        self.record(kind, words)
         self._show(kind, words)
 
     def save(self) -> None:

@@ -58,7 +58,7 @@ def close(run: Run, verdict: Verdict, notes: list[str]) -> Verdict:
         notes=[*verdict.notes, *notes, *later],
         next=verdict.next or _next(run, verdict),
     )
-    run.emit("verdict", f"{verdict.status}: {verdict.commit or verdict.blocking[0].what}")
+    run.record("verdict", f"{verdict.status}: {verdict.commit or verdict.blocking[0].what}")
     run.save()
     return case.outcome()
 

@@ -1,7 +1,10 @@
 """Ignored files that the tests need."""
 
+import posixpath
 import re
+from collections import defaultdict
 from collections.abc import Iterable
+from glob import escape
 from pathlib import Path
 
 from dietrich import paths
@@ -26,12 +29,14 @@ def files(root: Path, globs: Iterable[str]) -> list[str]:
 
 
 def suspects(repo: Repo, failure: str) -> list[str]:
-    """The user's ignored files whose absence could explain this output."""
+    """Globs for the user's ignored files whose absence could explain this output. Files of one name go together."""
     ignored = repo.git("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory").fields
-    words = set(re.findall(r"[\w-]+", failure))
-    return [
-        path.rstrip("/")
-        for path in ignored
-        if not _NEVER_NEEDED.search(path)
-        and (is_secret(path) or paths.name(path.rstrip("/")).lstrip(".").partition(".")[0] in words)
-    ][:8]
+    words, by_name = set(re.findall(r"[\w-]+", failure)), defaultdict[str, list[str]](list)
+    for path in (path.rstrip("/") for path in ignored if not _NEVER_NEEDED.search(path)):
+        if is_secret(path) or paths.name(path).lstrip(".").partition(".")[0] in words:
+            by_name[paths.name(path)].append(path)
+    globs = [
+        escape(alike[0]) if len(alike) == 1 else posixpath.join(escape(posixpath.commonpath(alike)), "**", escape(name))
+        for name, alike in by_name.items()
+    ]
+    return globs[:8]

@@ -1,0 +1,48 @@
+"""Rewrites the tables of commands and settings in docs/reference.md from the code."""
+
+import json
+import re
+from pathlib import Path
+
+import typer
+
+from dietrich.cli import application
+from dietrich.config import Settings
+
+PAGE = Path(__file__).parents[1] / "docs/reference.md"
+
+
+def commands(group, prefix=""):
+    for name, command in group.commands.items():
+        if hasattr(command, "commands"):
+            yield from commands(command, f"{name} ")
+        else:
+            arguments = [one.metavar for one in command.params if one.param_type_name == "argument"]
+            yield f"`{' '.join([prefix + name, *arguments])}`", command.help.partition("\n")[0]
+
+
+def settings(model, prefix=""):
+    for field in model.model_fields.values():
+        if hasattr(field.annotation, "model_fields"):
+            yield from settings(field.annotation, f"{field.alias}.")
+        else:
+            default = "" if field.default in (None, [], {}) else f"`{json.dumps(field.default)}`"
+            yield f"`{prefix}{field.alias}`", default, field.description
+
+
+def table(head, rows):
+    lines = [head, ["---"] * len(head), *rows]
+    return "".join("| " + " | ".join(cell.replace("|", "\\|") for cell in line) + " |\n" for line in lines)
+
+
+def current():
+    tables = {
+        "commands": table(["Command", "Does"], commands(typer.main.get_command(application()))),
+        "settings": table(["Key", "Default", "Meaning"], settings(Settings)),
+    }
+    marked = r"(?s)<!-- (\w+) -->\n.*?<!-- end -->"
+    return re.sub(marked, lambda found: f"<!-- {found[1]} -->\n{tables[found[1]]}<!-- end -->", PAGE.read_text())
+
+
+if __name__ == "__main__":
+    PAGE.write_text(current())
