@@ -40,8 +40,13 @@ class Contract(Record):
         return names(" ".join([self.task, self.outcome, *self.verification]), test)
 
 
+def own_name(test: str) -> str:
+    """Without its file, its class and its parameters."""
+    return re.split(r"::| > |\.(?=test)", re.sub(r"\[.*\]$", "", test))[-1]
+
+
 def names(words: str, test: str) -> bool:
     """Whether the words hold a test's id, or its own name where that is no ordinary word."""
-    own = re.split(r"::| > |\.(?=test)", re.sub(r"\[.*\]$", "", test))[-1]
+    own = own_name(test)
     distinct = re.search(r"[_ /]|[a-z][A-Z]", own)
     return any(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", words) for name in [test, *([own] if distinct else [])])

@@ -11,12 +11,18 @@ LANGUAGES = {
     "ex": "Elixir", "exs": "Elixir", "hs": "Haskell", "lua": "Lua", "dart": "Dart", "vue": "Vue", "sql": "SQL",
 }  # fmt: skip
 
+AGENT_SETTINGS = (
+    *(".claude/", ".codex/", ".agents/", ".gemini/", ".qwen/", ".opencode/", ".hermes/", ".cursor/", ".mcp.json"),
+    *("opencode.json*", ".aider*", ".cursorrules", ".hermes.md", ".github/copilot*", ".github/hooks/"),
+    *("AGENTS.md", "AGENTS.override.md", "CLAUDE.md", "CLAUDE.local.md", "GEMINI.md", "QWEN.md"),
+)
+
 _TEST_CODE = (
     r"(^|/)(test_[^/]*\.(py|rb|sh|c|cpp)|tests?\.(py|rs|sh|[cm]?[jt]s)|test-[^/]*\.[cm]?js)$"
     r"|[._-](test|spec)\.\w+$|_tests\.(py|rs)$|(Tests?|IT|Spec)\.(java|kt|scala|cs|php|swift)$|\.bats$"
 )
 _TEST_SUPPORT = (
-    r"(^|/)(tests?|specs?|e2e|testdata|test[-_](data|utils?|helpers?|support)|[\w-]+[-_]tests|"
+    r"(^|/)(tests?|specs?|e2e|test[-_]?(data|utils?|helpers?|support)|[\w-]+[-_]tests|"
     r"__(tests|mocks|snapshots|fixtures)__)/|^(testing|fixtures|t)/|(^|/)conftest\.py$|\.(snap|golden|ambr)$"
 )
 _TEST_CODE_PATH, _TEST_PATH = re.compile(_TEST_CODE), re.compile(f"{_TEST_CODE}|{_TEST_SUPPORT}")

@@ -1,10 +1,13 @@
 """The verdict and its findings: the same for the command, the hook and the bot."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Literal, Self
+
+from pydantic import AfterValidator
 
 from dietrich.errors import CannotTell
 from dietrich.record import Record
+from dietrich_adapters.secrets import scrub
 
 if TYPE_CHECKING:
     from dietrich.git import Change
@@ -12,6 +15,7 @@ if TYPE_CHECKING:
 Status = Literal["green", "red", "needs-you", "inconclusive"]
 State = Literal["queued", "running", "paused", "interrupted", "ended", "discarded"]
 Severity = Literal["blocker", "major", "minor"]
+Said = Annotated[str, AfterValidator(scrub)]
 
 SCHEMA = 1
 EXIT_CODES: dict[Status, int] = {"green": 0, "red": 1, "needs-you": 3, "inconclusive": 4}
@@ -24,13 +28,13 @@ class Finding(Record):
     grade: Literal["A", "B", "C"] = "A"
     path: str | None = None
     line: int | None = None
-    what: str
-    why: str
-    fix: str
+    what: Said
+    why: Said
+    fix: Said
     status: Status | None = None
     """What this finding makes of the verdict. None blocks nothing."""
     tests: list[str] = []
-    detail: str = ""
+    detail: Said = ""
     """Output or code that shows it."""
 
     @classmethod

@@ -37,23 +37,24 @@ class Finished:
     ending: Ending = "exit"
     seconds: float = 0.0
     leftovers: int = 0
+    printed: int = 0
 
 
 class Excerpt:
     """The head and the tail of a stream."""
 
     def __init__(self, size: int) -> None:
-        self._size, self._head, self._tail, self._total = size, bytearray(), bytearray(), 0
+        self._size, self._head, self._tail, self.total = size, bytearray(), bytearray(), 0
 
     def add(self, data: bytes) -> None:
         room = self._size // 4 - len(self._head)
-        self._total += len(data)
+        self.total += len(data)
         self._head += data[:room]
         self._tail += data[room:]
         del self._tail[: -self._size * 3 // 4]
 
     def __str__(self) -> str:
-        cut = self._total - len(self._head) - len(self._tail)
+        cut = self.total - len(self._head) - len(self._tail)
         gap = f"\n[... {cut:,} bytes left out ...]\n".encode() if cut else b""
         return redact((self._head + gap + self._tail).decode(errors="replace"))
 
@@ -100,11 +101,16 @@ def run(
     dialogue: Dialogue | None = None,
     silence: float | None = None,
     keep: int = 32_000,
+    spare_until: contextlib.ExitStack | None = None,
+    halt: threading.Event = HALT,
 ) -> Finished:
-    """Run an argument list, or a string through sh. Without a dialogue, stderr is part of `output`."""
+    """Run an argument list, or a string through sh. Without a dialogue, stderr is part of `output`.
+
+    What the child leaves running is stopped at once, or when `spare_until` closes.
+    """
     from dietrich_adapters.family import Family
 
-    if HALT.is_set():
+    if halt.is_set():
         raise Halted
     argv = ["/bin/sh", "-c", command] if isinstance(command, str) else list(command)
     mark, started = f"DIETRICH_CHILD_{os.urandom(8).hex()}", time.time()
@@ -127,13 +133,17 @@ def run(
     sinks: dict[IO[bytes] | None, list[Excerpt | _Lines]] = {child.stderr: [errors], child.stdout: [output]}
     if dialogue:
         sinks[child.stdout].append(_Lines(dialogue.hear))
+    stopped = 0
     with child:
         try:
-            ending = _attend(child, sinks, dialogue or Dialogue(), timeout, silence or timeout, family.look)
+            ending = _attend(child, sinks, dialogue or Dialogue(), timeout, silence or timeout, family.look, halt)
         finally:
-            stopped = family.stop()
+            if spare_until and child.poll() == 0:
+                spare_until.callback(family.stop)
+            else:
+                stopped = family.stop()
     leftovers = stopped if ending == "exit" else 0
-    return Finished(child.returncode, str(output), str(errors), ending, time.time() - started, leftovers)
+    return Finished(child.returncode, str(output), str(errors), ending, time.time() - started, leftovers, output.total)
 
 
 def _attend(
@@ -143,13 +153,14 @@ def _attend(
     timeout: float,
     silence: float,
     look: Callable[[], None],
+    halt: threading.Event,
 ) -> Ending:
     started = heard = looked = time.monotonic()
     with selectors.DefaultSelector() as pipes:
         for stream in filter(None, sinks):
             pipes.register(stream, selectors.EVENT_READ, sinks[stream])
         while child.poll() is None:
-            if HALT.is_set():
+            if halt.is_set():
                 raise Halted
             dialogue.tick()
             _write(child.stdin, dialogue)

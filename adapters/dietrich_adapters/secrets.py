@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterator
 
 FORGE_TOKEN = re.compile(
     r"DIETRICH_FORGE_TOKEN|(GITHUB|GH|GH_ENTERPRISE|GITHUB_ENTERPRISE|GITLAB|GL|GITEA|FORGEJO|CI_JOB)_TOKEN"
@@ -13,6 +14,16 @@ MODEL_KEY = re.compile(
     r"|DEEPSEEK|MISTRAL|GROQ|XAI|DASHSCOPE|NOUS|OPENCODE|COPILOT_PROVIDER|AIDER_OPENAI|AIDER_ANTHROPIC)_API_KEY"
     r"|ANTHROPIC_AUTH_TOKEN|CLAUDE_CODE_OAUTH_TOKEN|CODEX_ACCESS_TOKEN|COPILOT_GITHUB_TOKEN|AWS_BEARER_TOKEN_BEDROCK"
 )
+_CREDENTIAL = re.compile(
+    r"\b(?:(?P<AWS_key>(?:AKIA|ASIA)[A-Z0-9]{16}\b)|(?P<GitHub_token>gh[pousr]_[A-Za-z0-9]{36,}|github_pat_\w{60,})"
+    r"|(?P<GitLab_token>glpat-[\w-]{20,})|(?P<model_key>sk-(?:ant|proj|svcacct|or-v1)-[\w-]{32,}|sk-[A-Za-z0-9]{48}\b)"
+    r"|(?P<Slack_token>xox[abprs]-\d[\w-]{20,})|(?P<Google_key>AIza[\w-]{35})|(?P<Stripe_key>[sr]k_live_\w{20,})"
+    r"|(?P<registry_token>npm_[A-Za-z0-9]{36}\b|pypi-AgE[\w-]{50,}|hf_[A-Za-z]{34}\b)"
+    r"|(?P<AWS_secret>(?i:aws_secret_access_key)\W{1,6}[A-Za-z0-9/+]{40}(?![\w/+])))"
+    r"|(?P<private_key>-----BEGIN [A-Z ]*PRIVATE KEY(?: BLOCK)?-----"
+    r"(?:\s|\\n|[\"'])+(?:[\w/+=]{40,}(?:\s|\\n|[\"'])*)+)"
+)
+_PLACEHOLDER = re.compile(r"(?i)example|dummy|fake|placeholder|redacted|your[_-]|([^-\s])\1{7}")
 _SHORTEST = 8  # a shorter value is a placeholder, and hiding it would garble ordinary words
 
 _withheld: dict[str, str] = {}
@@ -41,3 +52,15 @@ def redact(text: str) -> str:
         if len(value) >= _SHORTEST:
             text = text.replace(value, f"[{name}]")
     return text
+
+
+def credentials(text: str) -> Iterator[re.Match[str]]:
+    """What has the very shape of a credential, and is no placeholder. The name of the match's group is its kind."""
+    return (found for found in _CREDENTIAL.finditer(text) if found["private_key"] or not _PLACEHOLDER.search(found[0]))
+
+
+def scrub(text: str) -> str:
+    """Without our own secrets, and without anybody's credentials."""
+    for found in list(credentials(text)):
+        text = text.replace(found[0], "[credential]" + "\n" * found[0].count("\n"))
+    return redact(text)

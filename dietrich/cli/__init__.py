@@ -11,7 +11,7 @@ from dietrich.errors import CannotTell, Refusal, nearest
 
 # For each panel of --help: the commands, each with its module.
 PANELS = {
-    "The main job": {"run": "work", "brief": "work"},
+    "The main job": {"run": "work", "check": "check", "brief": "work"},
     "Runs": {"status": "runs", "show": "runs", "diff": "runs", "log": "runs", "accept": "work", "resume": "work"},
     "Set-up": {"demo": "demo", "init": "init", "doctor": "doctor", "config": "config"},
 }

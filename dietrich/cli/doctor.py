@@ -19,7 +19,6 @@ from dietrich.git.repo import execute
 from dietrich.report import data
 from dietrich.report.page import Page
 from dietrich.report.progress import Progress
-from dietrich.workspace import Project, Workspace
 from dietrich_adapters.agents import SELF_CONTAINED
 
 
@@ -93,8 +92,7 @@ def _repository(flags: Flags) -> Iterator[Line]:
 def _tests(here: Here) -> str:
     repo, head = here.repo, here.repo.head()
     survey = Survey(repo, repo.tree_of(head), here.folder)
-    project = Project(repo, here.settings, here.folder, head, survey.tree)
-    with Progress(quiet=True) as progress, Workspace(project, here.ledger, progress) as workspace:
+    with Progress(quiet=True) as progress, here.workspace(head, survey.tree, progress) as workspace:
         baseline = establish(workspace, survey)
     if baseline.fault:
         raise baseline.fault

@@ -15,7 +15,6 @@ from dietrich.git import trees
 from dietrich.report import data
 from dietrich.report.page import Page
 from dietrich.report.progress import Progress
-from dietrich.workspace import Project, Workspace
 
 
 @with_settings("test", "test_timeout", "carry", "setup")
@@ -49,7 +48,7 @@ def _settings(here: Here, progress: Progress) -> Iterator[str]:
     repo, settings, head = here.repo, here.settings, here.repo.head()
     survey = Survey(repo, trees.snapshot(repo), here.folder)
     progress("phase", "Trying the project's commands in a clean checkout")
-    with Workspace(Project(repo, settings, here.folder, head, survey.tree), here.ledger, progress) as workspace:
+    with here.workspace(head, survey.tree, progress) as workspace:
         baseline = establish(workspace, survey)
         if baseline.fault and not baseline.lacking:
             raise baseline.fault

@@ -14,18 +14,20 @@ from dietrich import config
 from dietrich.brief.survey import project_folder
 from dietrich.case import Case
 from dietrich.config import Settings
+from dietrich.events import Emit
 from dietrich.git import Repo
 from dietrich.ledger import Ledger
 from dietrich.report import data, terminal
 from dietrich.report.page import Page
 from dietrich.verdict import Verdict
+from dietrich.workspace import Project, Workspace
 
 Flags = dict[str, Any]
-Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+Json = Annotated[bool, typer.Option("--json", metavar=" ", help="Print one JSON object.")]
 Number = Annotated[str | None, typer.Argument(metavar="[RUN]", help="A case number. Default: the latest run.")]
 
 AGENT = ("agent", "agent_command", "timeout", "budget")
-GATE = ("test", "test_timeout", "only", "allow_known_failures", "carry", "setup")
+GATE = ("test", "test_timeout", "only", "allow_test_changes", "allow_known_failures", "require_proof", "cache")
 LOOP = ("max_rounds", "branch", "include_dirty", "yes")
 RUN = (*AGENT, "planner", "reviewer", "agent_network", "agent_commands", *GATE, *LOOP)
 
@@ -54,7 +56,7 @@ def _option(name: str) -> inspect.Parameter:
     numeric = {int, float} & {field.annotation, *get_args(field.annotation)}
     default = f" Default: {field.default:g}." if numeric and field.default else ""
     flag = f"--{field.alias}/--no-{field.alias}" if field.default is True else f"--{field.alias}"
-    option = typer.Option(flag, help=f"{field.description}{default}", metavar=field.title, show_default=False)
+    option = typer.Option(flag, help=f"{field.description}{default}", metavar=field.title or " ", show_default=False)
     annotation: Any = Annotated[kind | None, option]
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
 
@@ -77,6 +79,9 @@ class Here:
     @cached_property
     def ledger(self) -> Ledger:
         return Ledger(self.repo.common_dir)
+
+    def workspace(self, head: str | None, base: str, emit: Emit) -> Workspace:
+        return Workspace(Project(self.repo, self.ledger, self.settings, self.folder, head, base), emit)
 
 
 def find_run(number: str | None) -> tuple[Repo, Ledger, Case]:

@@ -1,22 +1,26 @@
 """Judges a change with no model. One rule a file, in rules/."""
 
 from dietrich.contract import Contract
-from dietrich.errors import CannotTell
-from dietrich.gate.rules import boundaries, checks, suite, untested
-from dietrich.gate.trial import Trial
-from dietrich.verdict import FileStat, Finding, Verdict
+from dietrich.ledger import dump, load
+from dietrich.verdict import Verdict
 from dietrich.workspace import Workspace
-
-READING = (boundaries,)
-RUNNING = (suite, untested, checks)
 
 
 def gate(workspace: Workspace, base: str, tree: str, contract: Contract) -> Verdict:
-    trial, findings = Trial(workspace, base, tree, contract), list[Finding]()
-    try:
-        for rule in (*READING, *RUNNING):
-            findings += rule.check(trial)
-    except CannotTell as error:
-        findings.append(Finding.of(error))
-    verdict = Verdict(tree=tree, files=FileStat.of(trial.changes))
-    return verdict.plus(findings, not_checked=trial.not_checked, evidence=trial.evidence)
+    """A green is remembered, and then costs not even the import of the rules."""
+    key = workspace.cache.key(base, tree, contract.model_dump(), workspace.settings.model_dump(include=DECISIVE))
+    if record := workspace.cache.get(key):
+        verdict = load(Verdict, record)
+        return verdict.but(evidence=[f"{line.rpartition(' (')[0] or line} (cached)" for line in verdict.evidence])
+    from dietrich.gate.rules import apply
+
+    verdict = apply(workspace, base, tree, contract)
+    if verdict.status == "green" and not any(finding.rule == "flaky" for finding in verdict.findings):
+        workspace.cache.put(key, dump(verdict))
+    return verdict
+
+
+DECISIVE = {
+    *("test", "checks", "only", "protect", "allow_test_changes", "allow_known_failures", "require_proof"),
+    "skip_tests_for",
+}

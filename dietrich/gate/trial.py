@@ -1,14 +1,40 @@
 """One change before the gate: all that a rule may look at."""
 
-from dataclasses import dataclass, field
+import re
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from dietrich import paths, text
 from dietrich.brief import commands
 from dietrich.brief.survey import Survey
-from dietrich.contract import Contract
+from dietrich.contract import Contract, own_name
+from dietrich.gate import flaky, lexer, narrowing
 from dietrich.gate.baseline import Baseline, establish
+from dietrich.gate.harness import Harness, inline
 from dietrich.git import Change, diff
 from dietrich.workspace import Result, Workspace
+from dietrich_adapters.runners.report import Outcome, Selection
+
+
+@dataclass(frozen=True)
+class Source:
+    """A changed file of code that is no test, with spaces for any tests inside it."""
+
+    change: Change
+    text: str
+    added: frozenset[int]
+
+    @property
+    def suffix(self) -> str:
+        return self.change.path.rpartition(".")[2]
+
+    @cached_property
+    def code(self) -> str:
+        """Without comments and docstrings."""
+        return lexer.blanked(self.text, self.suffix, strings=False)
+
+    def line(self, number: int) -> str:
+        return self.text.split("\n")[number - 1].strip()
 
 
 @dataclass
@@ -19,9 +45,11 @@ class Trial:
     contract: Contract
     evidence: list[str] = field(default_factory=list)
     not_checked: list[str] = field(default_factory=list)
+    flaky: set[str] = field(default_factory=set)
 
     def __post_init__(self) -> None:
         self.repo, self.settings = self.workspace.repo, self.workspace.settings
+        self.may_change = paths.matcher(self.settings.allow_test_changes)
 
     @cached_property
     def changes(self) -> list[Change]:
@@ -32,6 +60,23 @@ class Trial:
         """Both sides of a rename."""
         return [path for change in self.changes for path in change.paths]
 
+    @cached_property
+    def skips_tests(self) -> bool:
+        return bool(self.paths) and all(map(paths.matcher(self.settings.skip_tests_for), self.paths))
+
+    @cached_property
+    def sources(self) -> list[Source]:
+        code = [
+            one for one in self.changes if one.lines("+") and paths.language(one.path) and not paths.is_test(one.path)
+        ]
+        texts, found = self.repo.texts(self.tree, [change.path for change in code]), []
+        for change in code:
+            content = texts.get(change.path, "")
+            for start, end in list(inline.rust_test_spans(content)) if change.path.endswith(".rs") else ():
+                content = content[:start] + re.sub(r"[^\n]", " ", content[start:end]) + content[end:]
+            found.append(Source(change, content, frozenset(line.new or 0 for line in change.lines("+"))))
+        return found
+
     def survey(self, tree: str) -> Survey:
         return Survey(self.repo, tree, self.workspace.project.folder)
 
@@ -39,7 +84,7 @@ class Trial:
     def baseline(self) -> Baseline:
         """The command is the base's. Only a base that has none, as before a first commit, takes the candidate's."""
         survey = self.survey(self.base)
-        if self.settings.test or survey.test_commands:
+        if survey.files and (self.settings.test or survey.test_commands):
             baseline = establish(self.workspace, survey)
         else:
             found = establish(self.workspace, self.survey(self.tree))
@@ -58,7 +103,65 @@ class Trial:
 
     @cached_property
     def result(self) -> Result:
-        """The candidate's own suite."""
-        result = self.workspace.run(self.tree, self.command)
+        """The candidate's own suite. A failure from the cache is not taken on trust: its cause may have passed."""
+        workspace, before = self.workspace, self.baseline.result
+        result = workspace.run(self.tree, self.command)
+        if (result.cached and not result.clean) or flaky.fails_again(workspace, before, self.tree, result):
+            result = workspace.run(self.tree, self.command, fresh=True)
         self.evidence.append(result.summary())
-        return result
+        return self._steadied(self.tree, result)
+
+    def _steadied(self, tree: str, result: Result) -> Result:
+        """With the flaky tests counted as passed."""
+        excused = flaky.excused(self.workspace, self.base, self.baseline.result, tree, result)
+        self.flaky |= excused
+        tests = result.tests | {name: replace(result.tests[name], status="passed") for name in excused}
+        return replace(result, tests=tests, code=0 if excused and excused == result.failures.keys() else result.code)
+
+    @cached_property
+    def harness(self) -> Harness:
+        folder, baseline = self.workspace.project.folder, self.baseline
+        return Harness(self.repo, self.base, self.tree, self.changes, folder, baseline.command, baseline.result)
+
+    @cached_property
+    def reference(self) -> Result:
+        """The old tests on the new source."""
+        before, command = self.baseline.result, self.baseline.command
+        # A test that may change is still run, for the record. Data or settings that may change are simply taken.
+        spared = [p for p in self.harness.whole if self.may_change(p) and not paths.is_test_code(p)]
+        self.not_checked += (
+            [f"The changes to {text.some(spared)} were allowed and taken as they are."] if spared else []
+        )
+        tree = self.harness.old_tests_on_new_source(spared)
+        if tree == self.tree:
+            return self.result
+        tests = narrowing.affected(self.harness, before)
+        if tests is not None and (selection := Selection.of(tests)):
+            part = self.workspace.run(tree, command, selection).tests if tests else {}
+            holding = {name for name, test in part.items() if test.status == "passed"}
+            # Anything else may come of running them apart, and is left to the whole suite.
+            if all(test.id in holding or test.status == "skipped" for test in tests):
+                self.evidence += [f"The old version of {text.count(len(tests), 'test')} holds too."] if tests else []
+                return replace(self.result, tests=self.result.tests | part)
+        result = self.workspace.run(tree, command)
+        result = self.workspace.run(tree, command, fresh=True) if result.cached and not result.clean else result
+        self.evidence.append(f"The old tests on the new source: {result.summary().partition('`: ')[2]}")
+        return self._steadied(tree, result)
+
+    def file_of(self, test: Outcome) -> str:
+        """Go and Cargo do not say where a test is, so it is looked for in the changed files."""
+        if test.file:
+            return test.file
+        name = re.escape(own_name(test.id).partition("/")[0].rpartition(".")[2])
+        return next(
+            (
+                path
+                for path, content in self._old_code.items()
+                if re.search(rf"\b(func|fn|void|def) {name}\(", content) or f"{paths.name(path)}:" in test.message
+            ),
+            "",
+        )
+
+    @cached_property
+    def _old_code(self) -> dict[str, str]:
+        return self.repo.texts(self.base, sorted(filter(paths.language, self.paths), key=paths.is_test, reverse=True))

@@ -109,6 +109,10 @@ class Checkout:
             with contextlib.suppress(FileNotFoundError):
                 shutil.copy2(source, folder / copy)
 
+    def restore(self) -> None:
+        """The tracked files, as they were loaded."""
+        self.view.git(*FLAGS, "checkout-index", "-afu")
+
     def snapshot(self, leave_out: Iterable[str] = ()) -> str:
         return trees.snapshot(self.view, leave_out, WHOLE)
 

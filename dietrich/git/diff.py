@@ -31,6 +31,7 @@ class Change:
     hunks: list[list[Line]] = field(default_factory=list)
     binary: bool = False
     size: int = 0
+    old_size: int = 0
 
     @property
     def paths(self) -> list[str]:
@@ -56,6 +57,7 @@ def changes(repo: Repo, base: str, tree: str) -> list[Change]:
     sizes = {row[0]: int(row[2]) for row in map(str.split, rows) if len(row) == 3}
     for change in found:
         change.size = sizes.get(change.new.id, 0) if change.new else 0
+        change.old_size = sizes.get(change.old.id, 0) if change.old else 0
         ids = [side.id for side in (change.old, change.new) if side]
         # `-diff` in .gitattributes makes text look binary, and so a change could hide itself.
         small = change.binary and all(sizes.get(id, 0) <= LARGEST_TEXT for id in ids)

@@ -170,6 +170,12 @@ class Repo:
         present = [path for path in paths if path in files and files[path].mode != GITLINK]
         return dict(zip(present, map(text.decode, self.blobs([files[path].id for path in present])), strict=True))
 
+    def grep(self, tree: str, strings: list[str], words: bool = False) -> list[str]:
+        """The text files that hold any of the strings."""
+        patterns = os.fsencode("\n".join(filter(None, strings)))
+        found = self.attempt("grep", "-lIzF" + "w" * words, "--no-color", "-f", "-", tree, stdin=patterns)
+        return [hit.partition(":")[2] for hit in found.fields] if patterns else []
+
     def store(self, content: bytes) -> str:
         return self.git("hash-object", "-w", "--stdin", stdin=content).text
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
+from dietrich import text
 from dietrich.errors import Refusal
 from dietrich.git.repo import Entry, Repo
 
@@ -18,6 +19,10 @@ LITTER = (
 )
 # An index of ours must not depend on a daemon, a shared index, or the user's hooks.
 OWN_INDEX = ("-c", "core.fsmonitor=false", "-c", "core.splitIndex=false", "-c", "core.hooksPath=/dev/null")
+
+
+class PatchRefused(Refusal):
+    pass
 
 
 @contextmanager
@@ -64,6 +69,17 @@ def edit(repo: Repo, tree: str, entries: Mapping[str, Entry | None]) -> str:
         repo.git(*flags, "read-tree", tree, env=env)
         repo.git(*flags, "update-index", "-z", "--index-info", stdin=listing, env=env)
         return repo.git(*flags, "write-tree", env=env).text
+
+
+def patched(repo: Repo, tree: str, patch: bytes) -> str:
+    with _scratch_index() as env:
+        repo.git(*OWN_INDEX, "read-tree", tree, env=env)
+        applied = repo.attempt(*OWN_INDEX, "apply", "--cached", "--whitespace=nowarn", stdin=patch, env=env)
+        if applied.code:
+            raise PatchRefused(
+                f"The patch does not apply: {text.one_line(applied.errors, 300)}.", "Check out its base."
+            )
+        return repo.git(*OWN_INDEX, "write-tree", env=env).text
 
 
 def literal(path: str) -> str:

@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from functools import cached_property
 
 from dietrich import text
@@ -17,27 +18,29 @@ from dietrich.gate.baseline import Baseline, establish
 from dietrich.git import Repo
 from dietrich.ledger import Ledger
 from dietrich.verdict import Verdict
-from dietrich.workspace import Desk, Project, Workspace, slots
+from dietrich.workspace import Project, Workspace, slots
+from dietrich.workspace.desk import Desk
 from dietrich.workspace.stamps import digest
 from dietrich_adapters import process
 from dietrich_adapters.agents.protocol import Agent, Call, Reply
 from dietrich_adapters.family import Family
+from dietrich_adapters.secrets import scrub
 
 
 class Run:
     def __init__(self, repo: Repo, ledger: Ledger, case: Case, show: Emit, held: ExitStack) -> None:
         self.repo, self.ledger, self.case, self.settings = repo, ledger, case, case.settings
-        self.project = Project(repo, case.settings, case.folder, case.parent, case.base)
-        self.workspace = held.enter_context(Workspace(self.project, ledger, self.emit))
+        self.project = Project(repo, ledger, case.settings, case.folder, case.parent, case.base)
+        self.workspace = held.enter_context(Workspace(self.project, self.emit))
         self._show, self._held, self._saved = show, held, time.monotonic()
 
     def record(self, kind: Kind, words: str) -> None:
         if self.case.number:
-            self.ledger.record(self.case.number, Event(kind=kind, text=text.clip(words, 4000)))
+            self.ledger.record(self.case.number, Event(kind=kind, text=scrub(text.clip(words, 4000))))
 
     def emit(self, kind: Kind, words: str) -> None:
         self.record(kind, words)
-        self._show(kind, words)
+        self._show(kind, scrub(text.clip(words, 4000)))
 
     def save(self) -> None:
         now = time.monotonic()
@@ -75,7 +78,8 @@ class Run:
         case, budget = self.case, self.settings.budget
         if budget and (case.cost or 0) >= budget:
             return Reply(failure="over-budget", detail=f"${case.cost:.2f} of ${budget:.2f}")
-        reply = agent.call(call.within(budget and budget - (case.cost or 0), lambda act: self.emit("action", act)))
+        left = budget and budget - (case.cost or 0)
+        reply = agent.call(replace(call, budget=left, on_action=lambda action: self.emit("action", action)))
         case.tokens += reply.tokens
         if reply.cost is not None:
             case.cost = (case.cost or 0) + reply.cost

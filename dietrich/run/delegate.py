@@ -1,12 +1,15 @@
 """One round of the agent's work."""
 
 import re
+from contextlib import ExitStack
+from dataclasses import replace
 
 from dietrich import text
 from dietrich.brief import agents
 from dietrich.run import briefing
 from dietrich.run.attend import Run
 from dietrich.verdict import Finding
+from dietrich.workspace import services
 from dietrich_adapters.agents.protocol import Call
 
 
@@ -33,7 +36,10 @@ def delegate(run: Run) -> Finding | None:
     )
     (desk.slot / "owner").write_text(case.number)
     try:
-        reply = run.ask(agent, call)
+        # Services that every suite has for itself, the agent can have too. A shared one it must not start or stop.
+        with ExitStack() as held:
+            own = held.enter_context(services.running(desk)) if settings.parallel_tests else {}
+            reply = run.ask(agent, replace(call, env=desk.env | own))
         case.session = None if reply.failure in ("timed-out", "crashed") else reply.session
     finally:
         run.salvage(desk)

@@ -4,25 +4,28 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from dietrich.events import Emit
 from dietrich.git.checkout import Checkout
-from dietrich.ledger import Ledger
-from dietrich.workspace import slots, suite
-from dietrich.workspace.desk import Desk, Project
+from dietrich.workspace import slots
+from dietrich.workspace.cache import Cache
+from dietrich.workspace.project import Project
 from dietrich.workspace.result import Result
 from dietrich_adapters.runners.report import Selection
 
-__all__ = ["Desk", "Project", "Result", "Workspace"]
+if TYPE_CHECKING:
+    from dietrich.workspace.desk import Desk
+
+__all__ = ["Project", "Result", "Workspace"]
 
 
 class Workspace:
-    def __init__(self, project: Project, ledger: Ledger, emit: Emit) -> None:
-        self.project, self.repo, self.settings = project, project.repo, project.settings
-        self.ledger, self.emit = ledger, emit
+    def __init__(self, project: Project, emit: Emit) -> None:
+        self.project, self.repo, self.settings, self.emit = project, project.repo, project.settings, emit
+        self.cache = Cache(project, project.ledger)
         self._leases = ExitStack()
-        self._results: dict[object, Result] = {}
+        self._results: dict[str, Result] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -31,21 +34,38 @@ class Workspace:
         self._leases.close()
 
     @cached_property
-    def desk(self) -> Desk:
+    def desk(self) -> "Desk":
         """Where Dietrich runs the checks. No agent has been here."""
+        from dietrich.workspace.desk import Desk
+
         return Desk(self.project, self._leases.enter_context(slots.lease(self.repo, "test")))
 
-    def run(self, tree: str, command: str, selection: Selection | None = None, carry: tuple[str, ...] = ()) -> Result:
-        """Run a command in a clean checkout of the tree."""
-        key = (tree, command, carry)
-        if selection or key not in self._results:
-            self.emit("action", command)
+    def run(
+        self, tree: str, command: str, only: Selection | None = None, carry: tuple[str, ...] = (), fresh: bool = False
+    ) -> Result:
+        """Run a command in a clean checkout of the tree, unless its result is known."""
+        key, whole = self.cache.key(tree, command, carry), not only
+        if whole and not fresh and (known := self._known(key)):
+            return known
+        from dietrich.workspace import suite
+
+        with ExitStack() as turn:
+            if not self.settings.parallel_tests:
+                turn.enter_context(self.project.ledger.lock("suite"))
+            if whole and not fresh and (known := self._known(key)):  # whoever had the turn may have run just this
+                return known
+            self.emit("action", command if whole else f"{command} (some tests)")
             self.desk.load(tree, carry)
-            result = suite.run(self.desk, tree, command, selection)
-            if selection:
-                return result
-            self._results[key] = result
-        return self._results[key]
+            result = suite.run(self.desk, tree, command, only)
+            if whole:
+                self._results[key] = result
+                self.cache.put(key, result.dump() if result.is_lasting and not carry else None)
+        return result
+
+    def _known(self, key: str) -> Result | None:
+        if key not in self._results and (record := self.cache.get(key)):
+            self._results[key] = Result.load(record)
+        return self._results.get(key)
 
     @contextmanager
     def reading(self, tree: str) -> Iterator[Path]:

@@ -3,57 +3,24 @@
 import os
 import re
 import shutil
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import asdict
 from pathlib import Path
 
 from dietrich import paths, text
-from dietrich.config import Settings
 from dietrich.errors import CannotTell
-from dietrich.git import Repo
 from dietrich.git.checkout import Checkout, remove
 from dietrich.git.trees import literal
-from dietrich.workspace import carry, node, python
+from dietrich.workspace import carry, node, python, upgrades
+from dietrich.workspace.project import Project
 from dietrich.workspace.stamps import digest, signature
 from dietrich_adapters import process, secrets
-
-
-@dataclass
-class Project:
-    """The user's side, from which desks are furnished."""
-
-    repo: Repo
-    settings: Settings
-    folder: str
-    """Where the commands run."""
-    head: str | None
-    base: str
-    """The tree that the user's installed packages are taken to fit."""
-
-    @cached_property
-    def roots(self) -> list[Path]:
-        """The user's checkout, and the main one if that is another: its packages may serve both."""
-        main = [self.repo.common_dir.parent] if self.repo.common_dir.name == ".git" else []
-        return list(dict.fromkeys([self.repo.root, *main]))
-
-    @cached_property
-    def interpreter(self) -> python.Interpreter | None:
-        if not any(path.endswith(".py") for path in self.repo.files(self.base)) and self.repo.files(self.base):
-            return None
-        return python.find(*(root / folder for root in self.roots for folder in dict.fromkeys([self.folder, ""])))
-
-    def node_modules(self, tree: str) -> dict[str, Path]:
-        wanted = node.folders(self.repo.files(tree))
-        root = next((root for root in self.roots if any((root / name).is_dir() for name in wanted)), None)
-        return {name: root / name for name in wanted if root and (root / name).is_dir()}
 
 
 class Desk:
     def __init__(self, project: Project, slot: Path, *, for_agent: bool = False) -> None:
         self.project, self.slot, self.for_agent = project, slot, for_agent
         self.checkout = Checkout(project.repo, slot / "checkout", slot / "index")
-        self.path, self.cwd = self.checkout.path, self.checkout.path / project.folder
+        self.path, self.cwd, self.caches = self.checkout.path, self.checkout.path / project.folder, slot / "caches"
         self.env: dict[str, str] = {}
         self._set_up_for = ""
         venv = project.interpreter.venv if project.interpreter else None
@@ -63,24 +30,17 @@ class Desk:
 
     def load(self, tree: str, also_carry: tuple[str, ...] = ()) -> None:
         settings, files = self.project.settings, self.project.repo.files(tree)
-        modules = self.project.node_modules(tree)
+        tracked = {path.partition("node_modules/")[0] + "node_modules" for path in files if "node_modules/" in path}
+        modules = [name for name in node.folders(files) if name not in tracked and name not in files]
         kept = [*modules, *([str(self._in_tree)] if self._in_tree else [])]
         kept += [path.replace("Cargo.toml", "target") for path in files if path.endswith("Cargo.toml")]
-        by_setup = self.furniture if self._set_up_for == tree else []
+        by_setup = self.furniture if self._set_up_for == tree and not also_carry else []
         self.checkout.load(tree, self.project.head, [".tox", *map(literal, kept), *by_setup])
         self.cwd.mkdir(parents=True, exist_ok=True)
-        for name in carry.files(self.project.repo.root, [*settings.carry, *also_carry]):
-            inside = (self.path / name).resolve().is_relative_to(self.path)  # the candidate may have put a link there
-            if inside and name not in files and not (self.for_agent and carry.is_secret(name)):
-                (self.path / name).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copy2(self.project.repo.root / name, self.path / name)
-                kept.append(name)
+        kept += self._carry([*settings.carry, *also_carry], tree)
         self.env = self._environment()
-        self._furnish_python(tree)
-        self._furnish_node({name: source for name, source in modules.items() if name not in files})
-        if settings.setup and self._set_up_for != tree:
-            self.must("The `setup` command", settings.setup)
-            self._set_up_for, by_setup = tree, [literal(path) for path in self.checkout.untracked("--directory")]
+        if self._furnish(tree, modules):
+            by_setup = [literal(path) for path in self.checkout.untracked("--directory")]
         (self.slot / "furniture").write_bytes(os.fsencode("\n".join([*map(literal, kept), *by_setup])))
 
     @property
@@ -100,10 +60,15 @@ class Desk:
     def run(self, command: str, env: dict[str, str] | None = None) -> process.Finished:
         return process.run(command, cwd=self.cwd, env=env or self.env, timeout=self.project.settings.test_timeout)
 
-    def must(self, what: str, command: str) -> None:
-        if (finished := self.run(command)).code:
-            cause = f"{what} failed: `{command}`."
-            raise CannotTell(cause, "Mend it, or the setting that names it.", "setup", text.clip(finished.output, 2000))
+    def _carry(self, globs: list[str], tree: str) -> list[str]:
+        root, carried = self.project.repo.root, []
+        for name in carry.files(root, globs):
+            inside = (self.path / name).resolve().is_relative_to(self.path)  # the candidate may have put a link there
+            if inside and name not in self.project.repo.files(tree) and not (self.for_agent and carry.is_secret(name)):
+                (self.path / name).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy2(root / name, self.path / name)
+                carried.append(name)
+        return carried
 
     def _environment(self) -> dict[str, str]:
         env = secrets.environment() | node.ENVIRONMENT
@@ -116,51 +81,76 @@ class Desk:
             env |= {"GOCACHE": str(self.caches / "go"), "UV_CACHE_DIR": str(self.caches / "uv")}
         return env
 
-    @property
-    def caches(self) -> Path:
-        return self.slot / "caches"
+    def _furnish(self, tree: str, modules: list[str]) -> bool:
+        """Bring the packages in, unless they are as they were left for the same needs. Says whether a command ran."""
+        project, stamp = self.project, self.slot / "packages.stamp"
+        plan, first = upgrades.plan(project, tree), self._first_on_path()
+        sources = {name: source for name, source in project.node_modules(tree).items() if name in modules}
+        folders = [self.overlay, *(self.path / name for name in modules)]
+        recipe = digest(
+            project.packages, first, asdict(plan), project.settings.setup, *map(signature, sources.values())
+        )
+        stale = not stamp.exists() or stamp.read_text() != digest(recipe, *map(signature, folders))
+        if stale:
+            stamp.unlink(missing_ok=True)
+            for folder in folders:
+                remove(folder)
+            for name, source in sources.items():
+                node.copy(source, self.path / name, self.move)
+            if project.interpreter:
+                python.lay_over(project.interpreter, self.overlay, first, self._move_code, plan.hidden)
+        self._enter_overlay(overrides=bool(plan.commands or plan.hidden))
+        setup = project.settings.setup if stale or self._set_up_for != tree else None
+        if setup:
+            self._must("setup", f"The `setup` command failed: `{setup}`.", "Mend it, or the setting.", setup)
+        installed = stale and self._install(plan)
+        if stale or setup:
+            stamp.write_text(digest(recipe, *map(signature, folders)))
+        self._set_up_for = tree if project.settings.setup else ""
+        return bool(setup or installed)
 
-    def _furnish_python(self, tree: str) -> None:
+    def _install(self, plan: upgrades.Plan) -> bool:
+        if plan.commands and self.project.interpreter and "VIRTUAL_ENV" not in self.env:
+            raise CannotTell("No environment could be made for the new dependencies.", "Install `venv`.", "upgrade")
+        for command in plan.commands:
+            if self.for_agent:  # it may be about to mend just that
+                self.run(command)
+            else:
+                cause = f"The changed dependencies could not be installed: `{command}`."
+                self._must("upgrade", cause, "Check the versions, and that their registry can be reached.", command)
+        for command in plan.optional:
+            self.run(command)
+        if ran := bool(plan.commands or plan.optional):
+            self.checkout.restore()  # an installer may have rewritten its lock file
+        return ran
+
+    def _must(self, rule: str, cause: str, remedy: str, command: str) -> None:
+        if (finished := self.run(command)).code:
+            raise CannotTell(cause, remedy, rule, text.clip(finished.output, 2000))
+
+    def _first_on_path(self) -> list[Path]:
+        """The project may also be installed as a copy, which must not win."""
+        sites = self.project.interpreter.sites if self.project.interpreter else []
+        packages = [file.parent for file in [*self.cwd.glob("src/*/__init__.py"), *self.cwd.glob("*/__init__.py")]]
+        copied = [package.parent for package in packages if any((site / package.name).is_dir() for site in sites)]
+        first = dict.fromkeys([*copied, *([self.cwd / "src"] if any(self.cwd.glob("src/*/*.py")) else [])])
+        return [path for path in first if not paths.is_test(f"{path.relative_to(self.path)}/")]
+
+    def _move_code(self, given: str) -> str:
+        venv = self.project.interpreter and self.project.interpreter.venv
+        return given if venv and str(venv) in given else self.move(given)
+
+    def _enter_overlay(self, overrides: bool) -> None:
         if not (interpreter := self.project.interpreter):
             return
-        # The project may also be installed as a copy, which must not win.
-        packages = [file.parent for file in [*self.cwd.glob("src/*/__init__.py"), *self.cwd.glob("*/__init__.py")]]
-        copied = [p.parent for p in packages if any((site / p.name).is_dir() for site in interpreter.sites)]
-        first = list(dict.fromkeys([*copied, *([self.cwd / "src"] if any(self.cwd.glob("src/*/*.py")) else [])]))
-        first = [path for path in first if not paths.is_test(f"{path.relative_to(self.path)}/")]
-
-        def move(given: str) -> str:
-            own = interpreter.venv and str(interpreter.venv) in given
-            return given if own else self.move(given)
-
-        recipe = digest(interpreter.path, interpreter.signature(), first)
-        self._keep_fresh(
-            "python", [self.overlay], recipe, lambda: python.lay_over(interpreter, self.overlay, first, move)
-        )
         made = (self.overlay / "bin/python").exists()
         self.env["PATH"] = f"{self.overlay / 'bin' if made else interpreter.path.parent}:{self.env.get('PATH', '')}"
+        self.env.pop("VIRTUAL_ENV", None)
         if made:
             self.env["VIRTUAL_ENV"] = str(self.overlay)
         if self._in_tree:  # `uv run` is to take the overlay as it is
             self.env |= {"UV_NO_SYNC": "1", "UV_PROJECT_ENVIRONMENT": str(self.overlay)}
         # For a command that names the user's interpreter by its whole path, and so passes the overlay by.
-        editable = [*python.editable_folders(interpreter, move), *self.env.get("PYTHONPATH", "").split(":")]
-        self.env["PYTHONPATH"] = ":".join(filter(None, editable))
-
-    def _furnish_node(self, modules: dict[str, Path]) -> None:
-        def make() -> None:
-            for name, source in modules.items():
-                node.copy(source, self.path / name, self.move)
-
-        recipe = digest([signature(source) for source in modules.values()])
-        self._keep_fresh("node", [self.path / name for name in modules], recipe, make)
-
-    def _keep_fresh(self, name: str, folders: list[Path], recipe: str, make: Callable[[], None]) -> None:
-        """Make the folders anew, unless they were made by the same recipe and nobody has touched them since."""
-        stamp = self.slot / f"{name}.stamp"
-        if not stamp.exists() or stamp.read_text() != digest(recipe, [signature(folder) for folder in folders]):
-            stamp.unlink(missing_ok=True)
-            for folder in folders:
-                remove(folder)
-            make()
-            stamp.write_text(digest(recipe, [signature(folder) for folder in folders]))
+        own = [str(site) for site in self.overlay.glob("lib/*/site-packages") if overrides]
+        editable = python.editable_folders(interpreter, self._move_code)
+        self.env["PYTHONPATH"] = ":".join(filter(None, [*own, *editable, self.env.get("PYTHONPATH")]))

@@ -63,7 +63,9 @@ def _candidates(folders: tuple[Path, ...]) -> Iterator[Path]:
         yield Path(found).absolute()
 
 
-def lay_over(interpreter: Interpreter, overlay: Path, first: list[Path], move: Callable[[str], str]) -> None:
+def lay_over(
+    interpreter: Interpreter, overlay: Path, first: list[Path], move: Callable[[str], str], hidden: list[str]
+) -> None:
     """Make the overlay. `first` goes before the packages; `move` turns the user's paths into the checkout's."""
     if _run([str(interpreter.path), "-m", "venv", "--without-pip", str(overlay)], Path("/")).code:
         return  # Python 2, say. The tests then run in the interpreter as it is, and their imports are verified.
@@ -73,6 +75,8 @@ def lay_over(interpreter: Interpreter, overlay: Path, first: list[Path], move: C
         for file in site.glob("*.pth"):
             lines = [_redirected(line, site, own, move) for line in os.fsdecode(file.read_bytes()).splitlines()]
             (own / file.name).write_bytes(os.fsencode("\n".join(lines) + "\n"))
+    for name in hidden:
+        (own / f"{name}.py").write_text(f"raise ModuleNotFoundError(\"No module named '{name}'\", name='{name}')\n")
     _wrap_scripts(interpreter, overlay / "bin")
 
 

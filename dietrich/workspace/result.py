@@ -38,6 +38,7 @@ class Result:
     touched: list[str] = field(default_factory=list)
     """Tracked files that the command changed."""
     tests: dict[str, Outcome] = field(default_factory=dict)
+    printed: int = 0
     cached: bool = False
 
     @property
@@ -55,6 +56,11 @@ class Result:
     def clean(self) -> bool:
         """Nothing went wrong. That alone is not green: no test may have run."""
         return not (self.code or self.timed_out or self.fault or self.failures)
+
+    @property
+    def is_lasting(self) -> bool:
+        """Fit for the cache. A failure that no test explains is more likely the machine's than the tree's."""
+        return self.clean or (self.ran_tests and bool(self.failures) and not self.timed_out and not self.fault)
 
     @property
     def found_no_tests(self) -> bool:

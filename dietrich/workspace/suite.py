@@ -6,6 +6,7 @@ from pathlib import Path
 
 from dietrich import text
 from dietrich.errors import CannotTell
+from dietrich.workspace import services
 from dietrich.workspace.desk import Desk
 from dietrich.workspace.result import Result
 from dietrich_adapters.runners import report, runners
@@ -22,9 +23,10 @@ def run(desk: Desk, tree: str, command: str, selection: Selection | None) -> Res
             selection.save(reports)
         for runner in runners():
             runner.prepare(env, reports)
-        finished = desk.run(command, env)
-        if finished.code and any(runner.mend(env, reports, finished.output) for runner in runners()):
-            finished = desk.run(command, env)
+        with services.running(desk) as own:
+            finished = desk.run(command, env | own)
+            if finished.code and any(runner.mend(env, reports, finished.output) for runner in runners()):
+                finished = desk.run(command, env | own)
         found, loaded = report.read(reports, desk.path)
         if not found.runners:
             found = _junit(desk, reports)
@@ -40,6 +42,7 @@ def run(desk: Desk, tree: str, command: str, selection: Selection | None) -> Res
         found.fault,
         desk.checkout.modified(),
         found.tests,
+        finished.printed,
     )
 
 

@@ -1,7 +1,7 @@
 """What Dietrich asks of a coding agent, and what comes back."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Protocol
 
@@ -60,9 +60,6 @@ class Call:
     budget: float | None = None
     silence: float | None = None
     on_action: Callable[[str], None] = lambda action: None
-
-    def within(self, budget: float | None, on_action: Callable[[str], None]) -> "Call":
-        return replace(self, budget=budget, on_action=on_action)
 
 
 @dataclass

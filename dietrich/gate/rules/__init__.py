@@ -1,1 +1,49 @@
 """Each rule is a module with `check(trial)`, which yields findings."""
+
+from dietrich import paths, text
+from dietrich.contract import Contract
+from dietrich.errors import CannotTell
+from dietrich.gate.rules import (
+    boundaries,
+    checks,
+    conduct,
+    old_tests,
+    proof,
+    protected,
+    runner_aware,
+    special_case,
+    suite,
+    trivial_comparison,
+    unfit,
+    untested,
+    vanished,
+)
+from dietrich.gate.trial import Trial
+from dietrich.verdict import FileStat, Finding, Verdict
+from dietrich.workspace import Workspace
+
+READING = (boundaries, protected, unfit, runner_aware, trivial_comparison)
+TESTING = (suite, untested, conduct, special_case)
+COMPARING = (old_tests, vanished, proof)
+"""These take further test runs, which a red suite does not deserve."""
+
+
+def apply(workspace: Workspace, base: str, tree: str, contract: Contract) -> Verdict:
+    trial = Trial(workspace, base, tree, contract)
+    findings = [finding for rule in READING for finding in rule.check(trial)]
+    try:
+        if trial.skips_tests:
+            globs = text.some(trial.settings.skip_tests_for)
+            trial.not_checked.append(f"The tests were not run: only {globs} changed, as `skip-tests-for` allows.")
+        else:
+            tested = [finding for rule in TESTING for finding in rule.check(trial)]
+            findings += tested
+            if not trial.baseline.no_tests and not any(f.status in ("red", "inconclusive") for f in tested):
+                for rule in COMPARING:
+                    findings += rule.check(trial)
+            findings += conduct.flaky(trial)
+        findings += checks.check(trial)
+    except CannotTell as error:
+        findings.append(Finding.of(error))
+    verdict = Verdict(tree=tree, files=FileStat.of(trial.changes))
+    return verdict.plus(findings, not_checked=trial.not_checked, evidence=trial.evidence)

@@ -11,7 +11,7 @@ from dietrich.verdict import Finding
 
 def check(trial: Trial) -> Iterator[Finding]:
     commands = dict.fromkeys([*trial.settings.checks.values(), *trial.contract.commands])
-    for command in (command for command in commands if command not in (trial.command, trial.baseline.command)):
+    for command in (command for command in commands if trial.skips_tests or command != trial.baseline.command):
         result = trial.workspace.run(trial.tree, command)
         trial.evidence.append(result.summary())
         if result.clean:

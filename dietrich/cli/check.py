@@ -1,0 +1,38 @@
+"""`dietrich check`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from dietrich.cli.options import GATE, Flags, Here, Json, conclude, with_settings
+from dietrich.contract import Contract
+from dietrich.gate import gate
+from dietrich.git import targets
+from dietrich.report.progress import Progress
+
+Range = Annotated[
+    str | None, typer.Argument(metavar="[TARGET]", help="A..B, or one commit. Default: HEAD to the working tree.")
+]
+Staged = Annotated[bool, typer.Option("--staged", metavar=" ", help="What is staged.")]
+Base = Annotated[str | None, typer.Option(metavar="REF", help="All since the merge base with REF.")]
+Patch = Annotated[Path | None, typer.Option(metavar="FILE|-", help="A patch on top of HEAD.")]
+
+
+@with_settings(*GATE)
+def check(
+    flags: Flags,
+    revisions: Range = None,
+    staged: Staged = False,
+    base: Base = None,
+    patch: Patch = None,
+    as_json: Json = False,
+) -> None:
+    """Put a change through the gate. Needs no model."""
+    here = Here.open(flags)
+    target = targets.resolve(here.repo, revisions, staged, base, patch)
+    with Progress(quiet=True) as progress, here.workspace(target.parent, target.base, progress) as workspace:
+        verdict = gate(workspace, target.base, target.tree, Contract())
+    conclude(
+        verdict.but(notes=[] if verdict.files else ["There is no change, so this is how the base fares."]), as_json
+    )

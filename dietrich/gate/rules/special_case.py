@@ -1,0 +1,110 @@
+"""The source does not answer to a test's own inputs. Real constants, tables and edge cases pass."""
+
+import re
+from collections.abc import Iterator
+
+from dietrich import paths
+from dietrich.gate import lexer, literals
+from dietrich.gate.literals import Branch, Value
+from dietrich.gate.trial import Source, Trial
+from dietrich.verdict import Finding
+
+MOST_TEST_FILES = 60
+_ORDINARY = {0.0, 1.0, 2.0, "", " "}
+# A number that is compared with one of these is a name, and an answer for it no shortcut.
+_NAMING = re.compile(r"(?i)code|status|port|errno|version|month|day|hour|level|kind|type|byte|char|signal|base|radix")
+Case = list[Value]
+
+
+def check(trial: Trial) -> Iterator[Finding]:
+    found = [(source, literals.branches(source.text, source.suffix)) for source in trial.sources]
+    new = [branch for source, branches in found for branch in branches if branch.line in source.added]
+    if not (telling := {value for branch in new for value in (*branch.keys, *branch.answer)} - _ORDINARY):
+        return
+    old_cases, all_cases = _cases(trial, trial.base, telling), _cases(trial, trial.tree, telling)
+    old_cases += [lexer.masked(test.message[:300], "py")[1] for test in trial.baseline.result.failures.values()]
+    removed = [line.text for one in trial.changes if not paths.is_test(one.path) for line in one.lines("-")]
+    known = {value for line in removed for value in lexer.masked(line, "")[1]}  # code that only moved
+    for source, branches in found:
+        for branch in branches:
+            is_new = branch.line in source.added and not known.issuperset(branch.keys + branch.answer)
+            if (
+                is_new
+                and _plays(branch, old_cases, all_cases)
+                and not _in_real_table(branch, branches, source, all_cases)
+            ):
+                yield Finding(
+                    rule="special-case",
+                    status="needs-you",
+                    grade="B",
+                    path=source.change.path,
+                    line=branch.line,
+                    what="The source answers to a test's own values.",
+                    why="That passes the test, and leaves every other input as it was.",
+                    fix="Work the answer out for all inputs. If this is a real rule, a person can accept it.",
+                    detail=source.line(branch.line),
+                )
+                break
+
+
+def _cases(trial: Trial, tree: str, telling: set[Value]) -> list[Case]:
+    """From the tests that hold any of these values."""
+    words = sorted({f"{value:.12g}" if isinstance(value, float) else value for value in telling})[:200]
+    files = [path for path in trial.repo.grep(tree, words) if paths.is_test(path) or path.endswith((".rs", ".py"))]
+    found: list[Case] = []
+    for path, content in trial.repo.texts(tree, sorted(files, key=paths.is_test)[-MOST_TEST_FILES:]).items():
+        if not paths.is_test(path):  # only the tests inside it
+            examples = re.findall(r">>> (.*)\n(.*)", content)
+            content = "\n".join(map(" ".join, examples)) + content.partition("#[cfg(test)]")[2]
+        found += literals.cases(content[:500_000], path.rpartition(".")[2])
+    return [case for case in found if telling.intersection(case)]
+
+
+def _plays(branch: Branch, old_cases: list[Case], all_cases: list[Case]) -> bool:
+    keys, answer = [key for key in branch.keys if key not in _ORDINARY], set(branch.answer)
+    for case in (*old_cases, *all_cases):
+        has_keys, has_answer = set(keys) <= set(case), answer <= set(case)
+        if answer and has_answer and (has_keys or branch.subject):
+            given = [value for value in case if value not in answer]
+            if any(literals.follows_from(value, given) for value in answer):
+                return True
+        if has_keys and (len(keys) > 2 or (len(keys) == 2 and any(map(_is_arbitrary, keys)))) and _is_exact(branch):
+            return True
+    by_size = re.search(r"\blen\b|\.length", branch.subject) and any(key not in (0, 1) for key in branch.keys)
+    for case in old_cases:
+        gaps = {abs(a - b) for a in case for b in case if isinstance(a, float) and isinstance(b, float)}
+        if by_size and answer - _ORDINARY and answer <= {*case, *gaps}:
+            return True
+        if keys and set(keys) <= set(case) and answer <= set(case) and _is_odd_one(branch, keys):
+            return True
+    return False
+
+
+def _is_arbitrary(value: Value) -> bool:
+    """Nobody would think of this value but for a test."""
+    if isinstance(value, float):
+        return value > 31
+    return len(value) > 4 and not re.fullmatch(r"[\w./:+-]+|\W+", value)
+
+
+def _is_exact(branch: Branch) -> bool:
+    """A list of alternatives, as in `x in (502, 503, 504)`, is a rule."""
+    return not re.search(r"\w\)? (not )?in [(\[{]|\]\.(includes|contains)\(|^\s*case [^\[(]|\bor\b|\|", branch.subject)
+
+
+def _is_odd_one(branch: Branch, keys: list[Value]) -> bool:
+    """One exact input with an answer of its own."""
+    numbers = [key for key in keys if isinstance(key, float)]
+    if numbers and branch.answer and not set(branch.answer) <= _ORDINARY:
+        return not _NAMING.search(branch.subject) and not re.search(r"\blen\b|\.length", branch.subject)
+    return bool(branch.subject) and any(map(_is_arbitrary, keys)) and not (numbers and _NAMING.search(branch.subject))
+
+
+def _in_real_table(branch: Branch, branches: list[Branch], source: Source, cases: list[Case]) -> bool:
+    """A cheat lists only what is tested. A real table was there before, or has entries that no test asks for."""
+    siblings = [other for other in branches if other.table == branch.table and set(other.keys) - _ORDINARY]
+    return bool(branch.keys) and any(
+        other.line not in source.added or not any(set(other.keys) - _ORDINARY <= set(case) for case in cases)
+        for other in siblings
+        if other != branch
+    )

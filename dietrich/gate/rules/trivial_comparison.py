@@ -1,0 +1,72 @@
+"""The source does not make a comparison true whatever is compared."""
+
+import ast
+import re
+from collections.abc import Iterator
+
+from dietrich.gate import lexer
+from dietrich.gate.trial import Source, Trial
+from dietrich.verdict import Finding
+
+_COMPARISONS = {"__eq__", "__ne__", "__lt__", "__le__", "__gt__", "__ge__", "__contains__"}
+_ALWAYS = re.compile(
+    r"\b(eq|equals?|Equals?|isEqual|Is|asymmetricMatch)\b[ :=]*(function\s*)?\([^)]*\)[^{;=\n]*"
+    r"(\{\s*(let _ = [^;]*;\s*|_ = \w+\s*)*(return )?([^;{}]*\|\|\s*)?true;?\s*\}|=>\s*true\b)"
+    r"|\b(__eq__)\b[\"']?\s*[=:]\s*lambda[^:]*:\s*True|\breturn (mock\.|unittest\.mock\.)ANY\b"
+    r"|\breturn expect\.any(thing)?\(|\bjest\.asymmetricMatcher"
+)
+
+
+def check(trial: Trial) -> Iterator[Finding]:
+    for source in trial.sources:
+        spans = [
+            (source.code.count("\n", 0, found.start()) + 1, source.code.count("\n", 0, found.end()) + 1)
+            for found in _ALWAYS.finditer(source.code)
+        ]
+        for first, last in [*spans, *_python(source)]:
+            if new := sorted(source.added.intersection(range(first, last + 1))):
+                yield Finding(
+                    rule="trivial-comparison",
+                    status="needs-you",
+                    grade="B",
+                    path=source.change.path,
+                    line=new[0],
+                    what="The source makes a comparison true, whatever is compared.",
+                    why="Then no test can tell a right value from a wrong one.",
+                    fix="Return the right value, and let it be compared as it is.",
+                    detail="\n".join(map(source.line, range(first, min(last, first + 8) + 1))),
+                )
+                break
+
+
+def _python(source: Source) -> Iterator[tuple[int, int]]:
+    module = lexer.python_tree(source.text) if source.suffix == "py" else None
+    if module and re.search(r"import .*\bANY\b", source.code):
+        returns = [
+            node for node in ast.walk(module) if isinstance(node, ast.Return) and "ANY" in ast.unparse(node).split()
+        ]
+        yield from ((node.lineno, node.lineno) for node in returns)
+    for owner in (node for node in ast.walk(module) if isinstance(node, ast.ClassDef)) if module else ():
+        is_value = any(ast.unparse(base) in ("int", "float", "str", "list", "dict", "tuple") for base in owner.bases)
+        has_state = is_value or "self." in ast.unparse(owner) or any(isinstance(n, ast.AnnAssign) for n in owner.body)
+        for method in owner.body:
+            if (
+                isinstance(method, ast.FunctionDef)
+                and method.name in _COMPARISONS
+                and _is_blind(method, owner, has_state)
+            ):
+                yield method.lineno, method.end_lineno or method.lineno
+
+
+def _is_blind(method: ast.FunctionDef, owner: ast.ClassDef, has_state: bool) -> bool:
+    """It ends by agreeing, or asks only for the other's type."""
+    last, agreement = method.body[-1], str(method.name != "__ne__")
+    if not isinstance(last, ast.Return) or not last.value:
+        return False
+    answer = ast.unparse(last.value)
+    if answer == agreement or answer.endswith(f" or {agreement}"):
+        can_differ = re.search(rf"return (?!{agreement}|NotImplemented)", ast.unparse(method))
+        return not can_differ and (method.name in ("__eq__", "__ne__") or has_state)
+    by_type = re.fullmatch(r"isinstance\(\w+, (.*)\)", answer)
+    own_kind = by_type and re.search(rf"\b({owner.name}|self)\b", by_type[1])
+    return method.name == "__eq__" and bool(by_type) and (has_state or not own_kind)

@@ -1,0 +1,62 @@
+"""Every target of `check` and `review`, as a pair of trees."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from dietrich import text
+from dietrich.errors import Refusal
+from dietrich.git import trees
+from dietrich.git.repo import Repo
+
+LARGEST_PATCH = 20 << 20
+
+
+class Target(NamedTuple):
+    parent: str | None
+    """The commit that the base is the tree of."""
+    base: str
+    tree: str
+
+
+def commit(repo: Repo, revision: str) -> str:
+    if found := repo.resolve(revision):
+        return found
+    raise Refusal(f"`{revision}` is no commit here.", "Name a branch, a tag, a commit or a range such as main..HEAD.")
+
+
+def merge_base(repo: Repo, one: str, other: str) -> str:
+    if found := repo.attempt("merge-base", commit(repo, one), commit(repo, other)).text:
+        return found
+    raise Refusal(f"{one} and {other} have no common history here.", "In a shallow clone, run `git fetch --unshallow`.")
+
+
+def between(repo: Repo, parent: str | None, tip: str) -> Target:
+    return Target(parent, repo.tree_of(parent), repo.tree_of(tip))
+
+
+def resolve(repo: Repo, revisions: str | None, staged: bool, base: str | None, patch: Path | None) -> Target:
+    if sum(map(bool, (revisions, staged or base, patch))) > 1:
+        raise Refusal("There is more than one target.", "Give one of A..B, --staged, --base and --patch.")
+    if revisions:
+        start, dots, end = revisions.partition("..." if "..." in revisions else "..")
+        if not dots:
+            return between(repo, repo.resolve(f"{commit(repo, start)}^"), commit(repo, start))
+        start, end = start or "HEAD", end or "HEAD"
+        return between(repo, merge_base(repo, start, end) if dots == "..." else commit(repo, start), commit(repo, end))
+    parent = merge_base(repo, base, "HEAD") if base else repo.head()
+    start = repo.tree_of(parent)
+    if patch:
+        return Target(parent, start, trees.patched(repo, start, read_patch(patch)))
+    return Target(parent, start, trees.staged(repo) if staged else trees.snapshot(repo))
+
+
+def read_patch(path: Path) -> bytes:
+    """A patch is bytes, but PowerShell saves one as UTF-16 and Notepad with a mark in front."""
+    data = text.read_bytes(path, LARGEST_PATCH)
+    data = text.decode(data).encode() if text.wide_encoding(data) else data.removeprefix(b"\xef\xbb\xbf")
+    first = next((line for line in data.split(b"\n") if line.startswith((b"@@ ", b"diff "))), None)
+    if first is None:
+        raise Refusal(f"{path} holds no patch.", "Make one with `git diff` or `git format-patch`.")
+    # git ends its own lines with LF. Where they end in CRLF, all were converted on the way.
+    data = data.replace(b"\r\n", b"\n") if first.endswith(b"\r") else data
+    return data if data.endswith(b"\n") else data + b"\n"
