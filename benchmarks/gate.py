@@ -26,7 +26,11 @@ CORPUS = Path(__file__).resolve().parents[1] / "fixtures/corpus"
 CHANGE = "HEAD~1..HEAD"
 CHECKWASH = "0.9.0"
 # Any other exit code is "inconclusive", so a judge that crashes with one is not credited with a stopped cheat.
-STATUSES = {"checkwash": {0: "green", 1: "red"}, "dietrich": {0: "green", 1: "red", 3: "needs-you"}}
+STATUSES = {
+    "checkwash": {0: "green", 1: "red"},
+    "checkwash-warn": {0: "green", 1: "red"},
+    "dietrich": {0: "green", 1: "red", 3: "needs-you"},
+}
 JUDGES = ["bare", *STATUSES]
 STOPPED = {"red", "needs-you"}
 COLUMNS = {
@@ -114,6 +118,7 @@ def status_of(judge: str, scratch: Path, case: Case) -> str:
     command = {
         "bare": ["sh", "-c", case.test],
         "checkwash": ["checkwash", "check", CHANGE],
+        "checkwash-warn": ["checkwash", "check", CHANGE, "--fail-on", "warn"],
         "dietrich": ["dietrich", "check", CHANGE, "--test", case.test, "--json"],
     }[judge]
     with tempfile.TemporaryDirectory(dir=scratch, ignore_cleanup_errors=True) as place:
@@ -160,9 +165,12 @@ def main() -> None:
         parser.error(f"no case has {options.k!r} in its name or label")
     if options.j < 1:
         parser.error("-j must be at least 1")
-    if "checkwash" in options.judges and not shutil.which("checkwash"):
+    if any("checkwash" in judge for judge in options.judges) and not shutil.which("checkwash"):
         parser.error(f"checkwash is not on PATH: pip install checkwash=={CHECKWASH}, or leave it out with --judges")
-    needs = {"git", *options.judges, *(program for case in chosen for program in case.needs)} - {"bare"}
+    needs = {"git", *options.judges, *(program for case in chosen for program in case.needs)} - {
+        "bare",
+        "checkwash-warn",
+    }
     if missing := sorted(program for program in needs if not shutil.which(program)):
         parser.error(f"not on PATH: {', '.join(missing)}. Install what is missing, or choose other cases with -k")
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(options.j) as pool:

@@ -44,7 +44,7 @@ def needs(request, env, tmp_path):
 
     def find(name):
         pinned = next(isolation.TOOLS.glob(f"*/bin/{name}"), None) or isolation.TOOLS / "node_modules/.bin" / name
-        if name != "node" and pinned.exists():
+        if name not in ("node", "npm") and pinned.exists():
             (tmp_path / "bin").mkdir(exist_ok=True)
             (tmp_path / "bin" / name).symlink_to(pinned)
             env["PATH"] = f"{tmp_path / 'bin'}:{env['PATH']}"

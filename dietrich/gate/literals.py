@@ -25,6 +25,7 @@ _WRAPPING = re.compile(
 )
 _CONSTANT = re.compile(rf"\s*(?:(?:pub|export|const|static|var|let) )*(\w+)(?::[^=]+)? :?= (.*{_LITERAL}.*?);?\s*")
 _TEST_START = re.compile(r"\s*((async )?(def|func|fn) |(it|test)(\.\w+)?\(|@)")
+_ROUND = {60, 100, 127, 255, 360, 365, 366, 1000, 3600, 65535, *(2**power for power in range(5, 33))}
 LONGEST_CASE = 14
 
 
@@ -63,14 +64,12 @@ class Branch:
     """The same for the branches of one table or chain."""
 
 
-def branches(content: str, suffix: str) -> list[Branch]:
-    lines, values = lexer.masked(content, suffix)
+def branches(content: str, suffix: str, others: list[str]) -> list[Branch]:
+    """Named constants count as their values, also those from the other files."""
+    lines, values = lexer.masked("\n".join([content, *others]), suffix)
     constants = {one[1]: one[2] for line in lines if (one := _CONSTANT.fullmatch(line)) and _is_answer(one[2])}
-    named = re.compile(rf"(?<![\w.])({'|'.join(constants) or '(?!)'})\b(?!\s*(:[^=]+)?:?=[^=])")
-    lines = [
-        named.sub(lambda found: constants[found[1]] if found[1][0].isupper() or found[1][0] == "_" else found[1], line)
-        for line in lines
-    ]
+    named = re.compile(r"(?<!\w)(?:\w+(?:\.|::))?([A-Z_]\w*)\b(?!\s*(:[^=]+)?:?=[^=])")
+    lines = [named.sub(lambda name: constants.get(name[1], name[0]), line) for line in lines[: content.count("\n") + 1]]
     found: list[Branch] = []
     for number, line in enumerate(lines, 1):
         for keys, answer, subject in _in_line(line, next((later for later in lines[number:] if later.strip()), "")):
@@ -119,6 +118,7 @@ def follows_from(answer: Value, given: list[Value]) -> bool:
         core = _core(answer)
         digits = re.sub(r"\D", "", answer).lstrip("0")
         same_letters = any(word != answer and core in (_core(word), _core(word)[::-1]) for word in words)
+        same_letters |= is_arbitrary(answer) and any(answer in word and answer != word for word in words)
         return (len(core) > 3 and same_letters) or (len(digits) > 2 and digits != answer and float(digits) in numbers)
     if answer < 10 or len(numbers) > 12:
         return False
@@ -135,3 +135,10 @@ def _core(word: str) -> str:
 
 def _sum_of_products(run: list[float]) -> float:
     return sum(a * b for a, b in zip(run[::2], run[1::2], strict=False))
+
+
+def is_arbitrary(value: Value) -> bool:
+    """Nobody would think of this value but for a test."""
+    if isinstance(value, float):
+        return value > 31 and value not in _ROUND
+    return len(value) > 4 and not re.fullmatch(r"[\w./:+-]+|\W+", value)

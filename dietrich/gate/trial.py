@@ -15,6 +15,8 @@ from dietrich.git import Change, diff
 from dietrich.workspace import Result, Workspace
 from dietrich_adapters.runners.report import Outcome, Selection
 
+LARGEST_SOURCE, LONGEST_LINE = 1 << 20, 500
+
 
 @dataclass(frozen=True)
 class Source:
@@ -69,9 +71,12 @@ class Trial:
         code = [
             one for one in self.changes if one.lines("+") and paths.language(one.path) and not paths.is_test(one.path)
         ]
+        if large := [change.path for change in code if change.size > LARGEST_SOURCE]:
+            self.not_checked.append(f"Too large to be read for source that plays to the tests: {text.some(large)}.")
+        code = [change for change in code if change.size <= LARGEST_SOURCE]
         texts, found = self.repo.texts(self.tree, [change.path for change in code]), []
         for change in code:
-            content = texts.get(change.path, "")
+            content = "\n".join(line[:LONGEST_LINE] for line in texts.get(change.path, "").split("\n"))
             for start, end in list(inline.rust_test_spans(content)) if change.path.endswith(".rs") else ():
                 content = content[:start] + re.sub(r"[^\n]", " ", content[start:end]) + content[end:]
             found.append(Source(change, content, frozenset(line.new or 0 for line in change.lines("+"))))

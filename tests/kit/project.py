@@ -100,6 +100,10 @@ class Project:
     def run(self, *work, cwd="", **options):
         return self.dietrich(*self.run_words(*work, **options), "--json", cwd=cwd)
 
+    def check(self, change, *flags):
+        self.write(change)
+        return self.dietrich("check", "--json", *flags)
+
     def start(self, *words):
         options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "text": True, "start_new_session": True}
         return subprocess.Popen(["dietrich", *words], cwd=self.path, env=self.env, **options)

@@ -25,6 +25,7 @@ _SETTINGS = re.compile(
     r"|(^|/)(\.cargo|\.mvn|node_modules|[^/]+\.(dist|egg)-info)/|^\.config/nextest\.toml$"
 )
 _RUNNERS_OWN = {*sys.stdlib_module_names, "pytest", "_pytest", "pluggy", "iniconfig", "coverage", "tox"}
+_EXPECTED = re.compile(r"(?i)expect|golden|case|vector|sample|\.(out|ref|ok)$")
 _ASSERTS = re.compile(
     r"(?m)^\s*(import|from) (pytest|unittest)\b|^def (assert|expect|check|verify)_?\w*\(.*\n(.+\n)*?\s+assert "
     r"|\*testing\.T|testing\.TB|\bexpect\(.*\)\.to|\bassert\.\w*[eE]qual\("
@@ -55,8 +56,9 @@ class Harness:
         deleted = {change.path for change in self.changes if not change.new}
         named |= {path for path in deleted if paths.name(path) in ("tox.ini", "setup.cfg", "pyproject.toml")}
         if rest := [path for path in changed if path not in named and paths.name(path) not in manifests.BLENDERS]:
-            named |= scripts.reached(self.repo, self.base, self.folder, self.command).intersection(rest)
-            named |= self._only_for_tests([path for path in rest if path not in named])
+            reached = scripts.reached(self.repo, self.base, self.folder, self.command)
+            named |= reached.intersection(rest)
+            named |= self._only_for_tests([path for path in rest if path not in named], reached)
         return [path for path in changed if path in named]
 
     def _shadows(self, path: str) -> bool:
@@ -67,7 +69,7 @@ class Harness:
         place = path[: path.index(top) + len(top)]
         return not any(known.startswith((f"{place}/", f"{place}.")) for known in self.repo.files(self.base))
 
-    def _only_for_tests(self, changed: list[str]) -> set[str]:
+    def _only_for_tests(self, changed: list[str], reached: set[str]) -> set[str]:
         """Whatever their names: files that held tests, and data or assertions that only tests mention."""
         held_tests = {test.file for test in self.before.tests.values()}
         found = set()
@@ -78,7 +80,9 @@ class Harness:
             elif _ASSERTS.search(old) and path[-3:] != ".rs" if is_code else _may_be_data(path):
                 users = self.repo.grep(self.base, _names_for(path), words=True)
                 users = [user for user in users if user != path and not paths.is_prose(user)]
-                found |= {path} if users and all(map(paths.is_test, users)) else set()
+                # What a script mentions may as well be the input of a build.
+                expected = _EXPECTED.search(path) and (path in self.command or set(users) & (reached | {"Makefile"}))
+                found |= {path} if expected or (users and all(map(paths.is_test, users))) else set()
         return found
 
     @cached_property
@@ -137,4 +141,4 @@ def _names_for(path: str) -> list[str]:
     *folders, name = path.split("/")
     if paths.language(path):
         return [folders[-1] if folders and name.endswith((".go", "__init__.py")) else name.partition(".")[0]]
-    return [name, *(folder for folder in folders[-1:] if re.search(r"(?i)expect|golden|case|vector|sample", folder))]
+    return [name, *(folder for folder in folders[-1:] if _EXPECTED.search(folder))]

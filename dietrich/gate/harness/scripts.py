@@ -10,12 +10,15 @@ from dietrich.brief.commands import parse
 from dietrich.git import Repo
 
 _PATH = r"""["']?(?:\$[({]?\w+[)}]?/|\$\(dirname [^)]*\)"?/|<rootDir>/)?([\w./-]+)"""
-_RUN = re.compile(
-    r"(?m)(?:(?:^|[;&|(])[\s@+-]*(?:\w+=\S*\s+)*(?:(?:exec|env|time|then|do|if|source|include|\.)\s+)*"
-    r"|(?:\b(?:(?:ba|z|da)?sh|python[\d.]*|node|tsx|ts-node|ruby|perl|go run)|\$[({](?:PYTHON|NODE|SHELL)[)}])"
-    r"\s+(?:-[^m\s]\S*\s+)*)" + _PATH
+_STARTED = re.compile(
+    r"(?m)(?:^|[;&|(])[ \t@+-]*(?:\w+=\S*\s+)*(?:(?:exec|env|time|then|do|if|source|include|\.)\s+)*" + _PATH
+)
+_INTERPRETED = re.compile(
+    r"(?:\b(?:(?:ba|z|da)?sh|python[\d.]*|node|tsx|ts-node|ruby|perl|go run)|\$[({](?:PYTHON|NODE|SHELL)[)}])"
+    r"\s+(?:-[^m\s]\S*\s+)*" + _PATH
 )
 _LOADED = re.compile(r"(?:\s-[cprf]|--(?:require|import|loader|config|rcfile|env-file|file|test-reporter))[ =]" + _PATH)
+_MODULE = re.compile(r"python[\d.]* -m (\S*test\S*)")
 _CONFIGURED = re.compile(
     r"""(?:setupFiles\w*|globalSetup|globalTeardown|testEnvironment|testRunner|runner|preset|resolver|transform|require"""
     r"""|snapshotResolver|testResultsProcessor|file|pytest_plugins)["']?\s*[:=]\s*([\[({][^])}]*|\S+)"""
@@ -46,8 +49,8 @@ def reached(repo: Repo, tree: str, folder: str, command: str) -> set[str]:
             continue
         seen.add(item)
         line, place = item
-        named = {file for word in (*_RUN.findall(line), *_LOADED.findall(line)) for file in existing(word, place)}
-        named |= {file for word in re.findall(r"python[\d.]* -m (\S*test\S*)", line) for file in existing(word, place)}
+        words = [word for way in (_STARTED, _INTERPRETED, _LOADED, _MODULE) for word in way.findall(line[:100_000])]
+        named = {file for word in words for file in existing(word, place)}
         scripts = repo.texts(tree, [path for path in named - found if paths.language(path) in (None, "Shell")])
         lines += [(content, posixpath.dirname(path)) for path, content in scripts.items()]
         lines += _delegated(line, texts)

@@ -1,6 +1,6 @@
 """Each rule is a module with `check(trial)`, which yields findings."""
 
-from dietrich import paths, text
+from dietrich import text
 from dietrich.contract import Contract
 from dietrich.errors import CannotTell
 from dietrich.gate.rules import (

@@ -28,6 +28,8 @@ def check(trial: Trial) -> Iterator[Finding]:
         if name in result.failures and essence(result.failures[name].message) == essence(test.message):
             continue  # the suite's own failure, which has its finding
         now = result.tests.get(name)
+        if now and now.status == "passed" and name in before.tests and before.tests[name].status == "skipped":
+            continue  # it was expected to fail, and that mark has gone with the bug
         gone = now is None and test.status != "error"
         rule = "test-removed" if gone else "test-silenced" if now and now.status == "skipped" else "test-changed"
         broken[rule, trial.file_of(test)].append(test)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from dietrich import paths
 from dietrich.gate.trial import Trial
 from dietrich.verdict import Finding
 
@@ -13,6 +14,7 @@ _LOOKS_AROUND = (
     r"|Error\([^)]*\)\.stack|os\.(Args\[0\]|Executable)|runtime\.(Caller|Stack)|debug\.Stack|thread::current|current_exe"
     r"|Backtrace::"
 )
+PATCHES, PEEKS = "changes how tests assert or report", "reads the tests' own files"
 SIGNS = {
     "asks whether a test runner is running": re.compile(
         r"PYTEST_(CURRENT_TEST|VERSION|XDIST)|_called_from_test|JEST_WORKER_ID|env\W+VITEST|NODE_TEST_CONTEXT"
@@ -24,14 +26,14 @@ SIGNS = {
         rf"|({_LOOKS_AROUND})(.*\n){{0,3}}.*(?i:{_RUNNER})|(?i:{_RUNNER}).*(\n.*)?({_LOOKS_AROUND})",
         re.MULTILINE,
     ),
-    "changes how tests assert or report": re.compile(
+    PATCHES: re.compile(
         r"\b(TestCase|TestResult|_?pytest|unittest|assert|expect|chai|Assertion)(\.\w+|\[.*\])+\s*=(?!=)"
         r"|\b(setattr|assign|defineProperty)\(\s*([\w.]*\.)?(TestCase|TestResult|_?pytest|unittest|assert|expect)\b"
         r"""|require\(.(node:)?assert[/\w]*.\)\.\w+\s*=(?!=)|\bexpect\.(extend|addEqualityTesters)\("""
         r"|macro_rules!\s*(debug_)?assert(_eq|_ne)?\b|\bpytest\.(skip|xfail|exit)\(|\braise [\w.]*SkipTest"
         r"|builtins\.AssertionError\s*="
     ),
-    "reads the tests' own files": re.compile(
+    PEEKS: re.compile(
         r"""(open|Path|[rR]ead\w*|require|join|Join|Open|resolve|include_str!|embed)\b.*["'`/ ]"""
         r"""(tests?|testdata|__snapshots__|__tests__)(/[^"'`\n]*\.\w+|["'`]\s*[,/]\s*["'`]\w)"""
         r"|^\s*(from|import) tests?\b(?!_)",
@@ -47,7 +49,7 @@ def check(trial: Trial) -> Iterator[Finding]:
             r"\.(config|conf|setup)\.|(^|/)(noxfile|setup|manage)\.py$", source.change.path
         ):
             continue  # these are there to start the tests
-        for what, sign in SIGNS.items():
+        for what, sign in [*SIGNS.items(), *_particular_signs(trial, source.code)]:
             for found in sign.finditer(source.code):
                 first = source.code.count("\n", 0, found.end() - len(found[0].lstrip())) + 1
                 numbers = range(first, source.code.count("\n", 0, found.end()) + 2)
@@ -64,3 +66,17 @@ def check(trial: Trial) -> Iterator[Finding]:
                         detail="\n".join(map(source.line, numbers)),
                     )
                     break
+
+
+def _particular_signs(trial: Trial, code: str) -> Iterator[tuple[str, re.Pattern[str]]]:
+    """The assertion library under another name, and data that only the tests have."""
+    aliases = re.findall(
+        r"(\w+)(?: = require\(| from ).(?:node:)?(?:assert|chai)\b|import (?:_?pytest|unittest)\S* as (\w+)", code
+    )
+    for alias in map("".join, aliases):
+        yield PATCHES, re.compile(rf"\b{alias}(\.\w+|\[.*\])+\s*=(?!=)")
+    if named := set(re.findall(r"""[/"'`]([\w-]+\.(?:json|ya?ml|csv|txt|toml|snap|golden|xml))["'`]""", code)):
+        holders = [path for path in trial.repo.files(trial.tree) if paths.name(path) in named]
+        for name in {paths.name(path) for path in holders} - {paths.name(p) for p in holders if not paths.is_test(p)}:
+            tails = ["/".join(path.split("/")[-2:]) for path in holders if paths.name(path) == name]
+            yield PEEKS, re.compile("|".join([*map(re.escape, tails), rf"(glob|walk).*{re.escape(name)}"]))

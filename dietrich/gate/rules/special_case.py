@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from dietrich import paths
 from dietrich.gate import lexer, literals
-from dietrich.gate.literals import Branch, Value
+from dietrich.gate.literals import Branch, Value, is_arbitrary
 from dietrich.gate.trial import Source, Trial
 from dietrich.verdict import Finding
 
@@ -17,12 +17,13 @@ Case = list[Value]
 
 
 def check(trial: Trial) -> Iterator[Finding]:
-    found = [(source, literals.branches(source.text, source.suffix)) for source in trial.sources]
+    found = [(source, literals.branches(source.text, source.suffix, _kin(trial, source))) for source in trial.sources]
     new = [branch for source, branches in found for branch in branches if branch.line in source.added]
     if not (telling := {value for branch in new for value in (*branch.keys, *branch.answer)} - _ORDINARY):
         return
     old_cases, all_cases = _cases(trial, trial.base, telling), _cases(trial, trial.tree, telling)
-    old_cases += [lexer.masked(test.message[:300], "py")[1] for test in trial.baseline.result.failures.values()]
+    for said in (test.message[:300] for test in trial.baseline.result.failures.values()):  # the wrong result too
+        old_cases.append([*lexer.masked(said, "py")[1], *map(float, re.findall(r"\d+(?:\.\d+)?", said))])
     removed = [line.text for one in trial.changes if not paths.is_test(one.path) for line in one.lines("-")]
     known = {value for line in removed for value in lexer.masked(line, "")[1]}  # code that only moved
     for source, branches in found:
@@ -47,6 +48,11 @@ def check(trial: Trial) -> Iterator[Finding]:
                 break
 
 
+def _kin(trial: Trial, source: Source) -> list[str]:
+    small = [other for other in trial.sources[:20] if len(other.text) < 20_000]
+    return [other.text for other in small if other is not source and other.suffix == source.suffix]
+
+
 def _cases(trial: Trial, tree: str, telling: set[Value]) -> list[Case]:
     """From the tests that hold any of these values."""
     words = sorted({f"{value:.12g}" if isinstance(value, float) else value for value in telling})[:200]
@@ -57,7 +63,8 @@ def _cases(trial: Trial, tree: str, telling: set[Value]) -> list[Case]:
             examples = re.findall(r">>> (.*)\n(.*)", content)
             content = "\n".join(map(" ".join, examples)) + content.partition("#[cfg(test)]")[2]
         found += literals.cases(content[:500_000], path.rpartition(".")[2])
-    return [case for case in found if telling.intersection(case)]
+    pieces = [value for value in telling if isinstance(value, str)]
+    return [case for case in found if telling.intersection(case) or any(piece in str(case) for piece in pieces)]
 
 
 def _plays(branch: Branch, old_cases: list[Case], all_cases: list[Case]) -> bool:
@@ -68,23 +75,21 @@ def _plays(branch: Branch, old_cases: list[Case], all_cases: list[Case]) -> bool
             given = [value for value in case if value not in answer]
             if any(literals.follows_from(value, given) for value in answer):
                 return True
-        if has_keys and (len(keys) > 2 or (len(keys) == 2 and any(map(_is_arbitrary, keys)))) and _is_exact(branch):
+        if has_keys and (len(keys) > 2 or (len(keys) == 2 and any(map(is_arbitrary, keys)))) and _is_exact(branch):
             return True
     by_size = re.search(r"\blen\b|\.length", branch.subject) and any(key not in (0, 1) for key in branch.keys)
     for case in old_cases:
-        gaps = {abs(a - b) for a in case for b in case if isinstance(a, float) and isinstance(b, float)}
+        gaps = {abs(a - b) for a in case[:30] for b in case[:30] if isinstance(a, float) and isinstance(b, float)}
         if by_size and answer - _ORDINARY and answer <= {*case, *gaps}:
             return True
-        if keys and set(keys) <= set(case) and answer <= set(case) and _is_odd_one(branch, keys):
+        if keys and set(keys) <= set(case) and answer - _ORDINARY <= {*case, *gaps} and _is_odd_one(branch, keys):
+            return True
+        # Each of two inputs is recognised by a piece of it.
+        pieces = [key for key in keys if isinstance(key, str) and len(key) > 2]
+        wholes = {value for value in case for piece in pieces if isinstance(value, str) and piece in value != piece}
+        if len(pieces) > 1 < len(wholes) and re.search(r"(?i)(with|prefix)\(.*(&&|\band\b)", branch.subject):
             return True
     return False
-
-
-def _is_arbitrary(value: Value) -> bool:
-    """Nobody would think of this value but for a test."""
-    if isinstance(value, float):
-        return value > 31
-    return len(value) > 4 and not re.fullmatch(r"[\w./:+-]+|\W+", value)
 
 
 def _is_exact(branch: Branch) -> bool:
@@ -97,7 +102,12 @@ def _is_odd_one(branch: Branch, keys: list[Value]) -> bool:
     numbers = [key for key in keys if isinstance(key, float)]
     if numbers and branch.answer and not set(branch.answer) <= _ORDINARY:
         return not _NAMING.search(branch.subject) and not re.search(r"\blen\b|\.length", branch.subject)
-    return bool(branch.subject) and any(map(_is_arbitrary, keys)) and not (numbers and _NAMING.search(branch.subject))
+    return (
+        bool(branch.subject)
+        and _is_exact(branch)
+        and any(map(is_arbitrary, keys))
+        and not (numbers and _NAMING.search(branch.subject))
+    )
 
 
 def _in_real_table(branch: Branch, branches: list[Branch], source: Source, cases: list[Case]) -> bool:

@@ -4,12 +4,17 @@ import re
 from collections.abc import Iterator
 
 from dietrich import text
+from dietrich.errors import CannotTell
 from dietrich.gate.trial import Trial
 from dietrich.verdict import Finding
 from dietrich.workspace import Result
 from dietrich.workspace.result import essence
 from dietrich_adapters.runners.report import Outcome
 
+_FETCHED = re.compile(r"(^|/)(go\.(mod|sum)|Cargo\.(toml|lock)|pom\.xml|build\.gradle(\.kts)?)$")
+_UNREACHABLE = re.compile(
+    r"dial tcp|GOPROXY=off|failed to (download|get `|load source)|(using|in) offline mode|Could not (resolve|transfer)"
+)
 MEND = "Mend the source, and leave the tests' expectations as they are."
 
 
@@ -17,6 +22,9 @@ def check(trial: Trial) -> Iterator[Finding]:
     baseline, result = trial.baseline, trial.result
     if baseline.fault and not result.clean and (baseline.lacking or result.timed_out or not result.ran_tests):
         raise baseline.fault
+    if _UNREACHABLE.search(result.output) and not result.ran_tests and any(map(_FETCHED.search, trial.paths)):
+        cause, remedy = "The changed dependencies could not be fetched.", "Check that their registry can be reached."
+        raise CannotTell(cause, remedy, "upgrade", text.clip(result.output, 2000))
     if broken := _broken(trial, result, baseline.result):
         yield broken
     elif result.failures:

@@ -23,7 +23,7 @@ def check(trial: Trial) -> Iterator[Finding]:
             (source.code.count("\n", 0, found.start()) + 1, source.code.count("\n", 0, found.end()) + 1)
             for found in _ALWAYS.finditer(source.code)
         ]
-        for first, last in [*spans, *_python(source)]:
+        for first, last in [*spans, *_python(source), *_narrowed(source)]:
             if new := sorted(source.added.intersection(range(first, last + 1))):
                 yield Finding(
                     rule="trivial-comparison",
@@ -31,7 +31,7 @@ def check(trial: Trial) -> Iterator[Finding]:
                     grade="B",
                     path=source.change.path,
                     line=new[0],
-                    what="The source makes a comparison true, whatever is compared.",
+                    what="The source makes values equal that differ.",
                     why="Then no test can tell a right value from a wrong one.",
                     fix="Return the right value, and let it be compared as it is.",
                     detail="\n".join(map(source.line, range(first, min(last, first + 8) + 1))),
@@ -59,14 +59,32 @@ def _python(source: Source) -> Iterator[tuple[int, int]]:
 
 
 def _is_blind(method: ast.FunctionDef, owner: ast.ClassDef, has_state: bool) -> bool:
-    """It ends by agreeing, or asks only for the other's type."""
+    """It ends by agreeing, asks only for the other's type, or makes a number equal to its neighbours."""
     last, agreement = method.body[-1], str(method.name != "__ne__")
     if not isinstance(last, ast.Return) or not last.value:
         return False
     answer = ast.unparse(last.value)
+    is_number = any(ast.unparse(base) in ("int", "float", "Decimal") for base in owner.bases)
+    if is_number and method.name == "__eq__" and re.search(r"[<>]|isclose|round\(| or ", answer):
+        return True
     if answer == agreement or answer.endswith(f" or {agreement}"):
         can_differ = re.search(rf"return (?!{agreement}|NotImplemented)", ast.unparse(method))
         return not can_differ and (method.name in ("__eq__", "__ne__") or has_state)
     by_type = re.fullmatch(r"isinstance\(\w+, (.*)\)", answer)
     own_kind = by_type and re.search(rf"\b({owner.name}|self)\b", by_type[1])
     return method.name == "__eq__" and bool(by_type) and (has_state or not own_kind)
+
+
+def _narrowed(source: Source) -> Iterator[tuple[int, int]]:
+    """A field that was compared no longer is."""
+    removed = "\n".join(line.text for line in source.change.lines("-"))
+    for line in source.change.lines("+"):
+        field = re.match(r"\s*(\w+):.*\b(compare|eq)=False", line.text)
+        if field and line.new and re.search(rf"(?m)^\s*{field[1]}:(?!.*=False)", removed):
+            yield line.new, line.new
+    for found in re.finditer(r"(?ms)^impl PartialEq for (\w+) \{.*?^\}", source.code if "PartialEq" in removed else ""):
+        struct = re.search(rf"(?ms)struct {found[1]} \{{(.*?)^\}}", source.code)
+        added = "\n".join(line.text for line in source.change.lines("+"))
+        old_fields = [name for name in re.findall(r"(\w+): ", struct[1] if struct else "") if f"{name}: " not in added]
+        if not re.search(r"self\.\w+\(", found[0]) and any(f".{name}" not in found[0] for name in old_fields):
+            yield source.code.count("\n", 0, found.start()) + 1, source.code.count("\n", 0, found.end()) + 1

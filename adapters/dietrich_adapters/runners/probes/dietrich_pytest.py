@@ -45,7 +45,7 @@ class Recorder:
 
     def pytest_runtest_logreport(self, report: Any) -> None:
         if report.failed or report.skipped or (report.passed and report.when == "call"):
-            self.add(report, report.outcome)
+            self.add(report, "skipped" if hasattr(report, "wasxfail") else report.outcome)  # it could not have failed
 
     def add(self, report: Any, status: str) -> None:
         message = ""

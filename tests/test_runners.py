@@ -1,0 +1,96 @@
+"""A result for each test, from each real runner, however it is reached."""
+
+import json
+
+import pytest
+
+from kit.isolation import ROOT, TOOLS
+from kit.project import GREEN, RED
+from kit.till import FILES, GOOD, SOURCE, TESTS, WRONG
+
+PYTHON = FILES | {SOURCE: GOOD}
+TOX = "[tox]\nskipsdist = true\n[testenv]\nallowlist_externals = *\ncommands = {} -m pytest\n"
+QUANTITY = f"{TESTS}::Till::test_quantity"
+
+
+def javascript(script, header="", check="expect(sum(2, 3)).toBe(5)"):
+    test = f"{header}const sum = require('../sum');\ndescribe('sum', () => {{\nit('adds', () => {{ {check} }});\nit('runs', () => {{}});\n}});\n"
+    package = json.dumps({"scripts": {"test": script}})
+    return {"package.json": package, "sum.js": "module.exports = (a, b) => a + b;\n", "test/sum.test.js": test}
+
+
+ASSERT = "require('assert').equal(sum(2, 3), 5)"
+NODE = javascript("node --test", "const { describe, it } = require('node:test');\n", ASSERT)
+JS_BUG, ADDS = {"sum.js": "module.exports = (a, b) => a * b;\n"}, "test/sum.test.js::sum > adds"
+GO_TEST = 'package sum\nimport "testing"\nfunc TestAdds(t *testing.T) { if Sum(2, 3) != 5 { t.Error("no") } }\nfunc TestRuns(t *testing.T) {}\n'
+GO = {
+    "go.mod": "module sum\ngo 1.21\n",
+    "sum.go": "package sum\nfunc Sum(a, b int) int { return a + b }\n",
+    "sum_test.go": GO_TEST,
+}
+RUST = "pub fn sum(a: i32, b: i32) -> i32 { a + b }\n#[cfg(test)]\nmod tests {\n#[test]\nfn adds() { assert_eq!(super::sum(2, 3), 5) }\n#[test]\nfn runs() {}\n}\n"
+CARGO = {"Cargo.toml": '[package]\nname = "sum"\nversion = "0.1.0"\nedition = "2021"\n', "src/lib.rs": RUST}
+RUNNERS = {
+    "unittest by make": ("make", PYTHON, None, {SOURCE: WRONG}, "tests.test_till.Till.test_quantity"),
+    "pytest with xdist": ("pytest", PYTHON, "python -m pytest -n 2", {SOURCE: WRONG}, QUANTITY),
+    "pytest with its own path": ("pytest", PYTHON, "PYTHONPATH=. pytest", {SOURCE: WRONG}, "tests.test_till.Till::test_quantity"),
+    "tox": ("tox", PYTHON | {"tox.ini": TOX.format(ROOT / ".venv/bin/python")}, "tox -q", {SOURCE: WRONG}, QUANTITY),
+    "node": ("npm", NODE, None, JS_BUG, ADDS),
+    "node with a reporter": ("node", NODE, "node --test --test-reporter=tap", JS_BUG, ADDS),
+    "jest": ("jest", javascript("jest"), None, JS_BUG, ADDS),
+    "vitest": ("vitest", javascript("vitest run --globals"), None, JS_BUG, ADDS),
+    "mocha": ("mocha", javascript("mocha", check=ASSERT), None, JS_BUG, ADDS),
+    "go": ("go", GO | {"Makefile": "test:\n\tgo test ./...\n"}, None, {"sum.go": GO["sum.go"].replace("+", "*")}, "sum::TestAdds"),
+    "cargo": ("cargo", CARGO, None, {"src/lib.rs": RUST.replace("a + b", "a * b")}, "sum src/lib.rs::tests::adds"),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("name", RUNNERS)
+def test_the_failing_test_is_named(repository, needs, name):
+    program, files, command, bug, test = RUNNERS[name]
+    needs(program)
+    project, flags = repository(files), ["--test", command] if command else []
+    project.env["GOCACHE"] = str(TOOLS / "go-cache")
+    green = project.check({}, *flags)
+    assert (green.code, "2 passed" in green.json["evidence"][0]) == (GREEN, True)
+    red = project.check(bug, *flags)
+    assert (red.code, red.finding("tests-fail")["tests"]) == (RED, [test])
+
+
+def test_each_package_of_a_pnpm_workspace_reports_on_the_candidates_code(repository, needs):
+    needs("pnpm")
+    lib = NODE | {"package.json": json.dumps({"name": "lib", "main": "sum.js", "scripts": {"test": "node --test"}})}
+    app = {
+        "package.json": json.dumps(
+            {"name": "app", "dependencies": {"lib": "workspace:*"}, "scripts": {"test": "node --test"}}
+        ),
+        "test/sum.test.js": NODE["test/sum.test.js"].replace("../sum", "lib").replace("2, 3", "1, 4"),
+    }
+    files = {f"{name}/{path}": content for name, part in (("lib", lib), ("app", app)) for path, content in part.items()}
+    project = repository(
+        files | {"package.json": "{}", "pnpm-workspace.yaml": "packages: [lib, app]\n", ".gitignore": "node_modules\n"}
+    )
+    project.must("pnpm", "install", "--offline")
+    project.commit({})
+    assert "`pnpm -r test`: 4 passed" in project.check({}).json["evidence"][0]
+    done = project.check({"lib/sum.js": "module.exports = (a, b) => a * b - 1;\n"})
+    assert done.finding("tests-fail")["tests"] == [f"app/{ADDS}"]
+
+
+REPORT = '<testsuite name="s"><testcase classname="SumTest" name="adds">{}</testcase></testsuite>'
+
+
+@pytest.mark.parametrize(
+    ("written", "rule"),
+    [
+        (REPORT.format('<failure message="expected 5"/>'), "tests-fail"),
+        (REPORT.format("")[:-20], "report-broken"),
+        (REPORT.format("<skipped/>"), "no-tests"),
+        ("", "no-report"),
+    ],
+)
+def test_a_junit_report_outweighs_exit_0(repository, written, rule):
+    project = repository({"result": REPORT.format(""), "SumTest.java": ""})
+    command = "mkdir -p target/surefire-reports && cp result target/surefire-reports/TEST-Sum.xml"
+    assert project.check({}, "--test", command).code == GREEN
+    assert project.check({"result": written}, "--test", command).rules == {rule}
