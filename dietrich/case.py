@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from dietrich.config import Settings
 from dietrich.contract import Contract
-from dietrich.verdict import State, Verdict
+from dietrich.verdict import Review, State, Verdict
 from dietrich_adapters.agents.protocol import Session
 
 REFS = "refs/dietrich/v1"
@@ -40,7 +40,7 @@ class Case(BaseModel):
     """The round with which the budget of rounds ends."""
     idle_rounds: int = 0
     handed_back: list[str] = []
-    """The rules whose findings the agent has had its one chance with."""
+    """The rule of each needs-you that went back to the agent."""
     agent: str = ""
     session: Session | None = None
     cost: float | None = None
@@ -48,6 +48,8 @@ class Case(BaseModel):
     seconds: float = 0.0
     caveats: list[str] = []
     verdict: Verdict = Verdict()
+    review: Review | None = None
+    """The last one that a reviewer gave."""
     commit: str | None = None
     """Recorded before any branch moves, so that a crash cannot lead to a second commit."""
     waivers: list[str] = []

@@ -13,6 +13,8 @@ class Contract(Record):
     constraints: list[str] = []
     boundaries: list[str] = []
     stop_when: list[str] = []
+    test_changes: list[str] = []
+    """Old tests that are meant to stop holding. They may if the reviewer agrees."""
 
     commands: list[str] = []
     """The part of the verification that Dietrich runs."""

@@ -56,10 +56,21 @@ def read(path: Path) -> str:
     return text
 
 
+def escaped(text: str) -> str:
+    """With control characters spelt out, and those that reorder a line, and bytes that are no UTF-8."""
+    return _UNSAFE.sub(lambda char: char[0].encode("unicode_escape").decode(), text.replace("\r\n", "\n"))
+
+
 def plain(text: str) -> str:
-    """With nothing that a terminal or a CI runner would take for a command, and nothing that reorders a line."""
-    text = _UNSAFE.sub(lambda char: char[0].encode("unicode_escape").decode(), text.replace("\r\n", "\n"))
+    """With nothing that a terminal or a CI runner would take for a command."""
+    text = escaped(text)
     return re.sub(r"##(?=\w*\[)", "## ", re.sub(r"(?m)^(\s*):(?=:)", r"\1: ", text))
+
+
+def fence(content: str, language: str = "") -> str:
+    """A block that nothing in it can close."""
+    ticks = "`" * max(3, 1 + max(map(len, re.findall("`+", content)), default=0))
+    return f"{ticks}{language}\n{content}\n{ticks}"
 
 
 def clip(text: str, size: int) -> str:

@@ -22,6 +22,7 @@ class Plan(BaseModel):
     boundaries: Words = Field(description="Globs of the paths that may change, one to an item.")
     stop_when: Words
     subject: str | None = Field(default=None, description="The commit's subject line.")
+    test_changes: Words | None = Field(default=None, description="Old tests whose expectations the task changes.")
     later: Words | None = Field(default=None, description="What this run leaves out, each as a task of its own.")
 
 
@@ -50,6 +51,7 @@ def contract(task: str, survey: Survey, known: list[str], tests_first: bool, pla
         constraints=own.get("constraints", plan.constraints),
         boundaries=boundaries,
         stop_when=own.get("stop_when", plan.stop_when),
+        test_changes=own.get("test_changes", plan.test_changes or []),
         commands=commands,
         proposed=proposed,
         task=task,

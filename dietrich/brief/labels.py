@@ -14,6 +14,7 @@ LABELS = {
     "boundaries": "boundaries|boundary|scope|allowed|files|grenzen",
     "stop_when": "stop when|stop_when|blocked|stop if blocked|stop when blocked|give up when"
     "|beenden sie den vorgang,? wenn",
+    "test_changes": "test changes|test_changes",
 }
 KEPT = ("preserve", "must not", "do not change")  # without its label, such a value would say the opposite
 _BULLET = r"(?:[-*+•–]|\d+[.)])\s+"

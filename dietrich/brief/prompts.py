@@ -1,6 +1,5 @@
 """Fills the templates. All text for a model is in templates/."""
 
-import re
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,19 +10,13 @@ if TYPE_CHECKING:
     from jinja2 import Environment
 
 
-def fence(content: str, language: str = "") -> str:
-    """A block that nothing in it can close."""
-    ticks = "`" * max(3, 1 + max(map(len, re.findall("`+", content)), default=0))
-    return f"{ticks}{language}\n{content}\n{ticks}"
-
-
 @cache
 def _templates() -> "Environment":
     from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
     loader = FileSystemLoader(Path(__file__).with_name("templates"))
     templates = Environment(loader=loader, undefined=StrictUndefined, trim_blocks=True, keep_trailing_newline=True)
-    templates.filters |= {"fence": fence, "clip": text.clip, "one_line": text.one_line, "some": text.some}
+    templates.filters |= {"fence": text.fence, "clip": text.clip, "one_line": text.one_line, "some": text.some}
     return templates
 
 

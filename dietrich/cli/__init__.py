@@ -3,6 +3,7 @@
 import os
 import sys
 from importlib import import_module
+from itertools import pairwise
 from typing import Annotated, NoReturn
 
 import typer
@@ -11,9 +12,9 @@ from dietrich.errors import CannotTell, Refusal, nearest
 
 # For each panel of --help: the commands, each with its module.
 PANELS = {
-    "The main job": {"run": "work", "check": "check", "brief": "work"},
+    "The main job": {"run": "work", "check": "check", "review": "review", "brief": "work"},
     "Runs": {"status": "runs", "show": "runs", "diff": "runs", "log": "runs", "accept": "work", "resume": "work"},
-    "Set-up": {"demo": "demo", "init": "init", "doctor": "doctor", "config": "config"},
+    "Set-up": {"demo": "demo", "init": "init", "doctor": "doctor", "config": "config", "dismiss": "review"},
 }
 COMMANDS = {name: (module, panel) for panel, commands in PANELS.items() for name, module in commands.items()}
 INTERRUPTED = 130
@@ -69,20 +70,27 @@ def _spelt_out(words: list[str]) -> list[str]:
 
 def main() -> None:
     words = sys.argv[1:]
+    as_json = bool({"--json", "--format=json"} & {*words, *map("=".join, pairwise(words))})
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         words = _spelt_out(words)
         application(words[0] if words and words[0] in COMMANDS else None)(words)
     except Refusal as refusal:
-        _fail(refusal, "--json" in words)
+        _fail(refusal, as_json)
     except OSError as error:
         cause = f"{error.strerror or error}{f': {error.filename}' if error.filename else ''}."
-        _fail(CannotTell(cause, "Check the free space and your rights there, and try again."), "--json" in words)
+        _fail(CannotTell(cause, "Check the free space and your rights there, and try again."), as_json)
+    except Exception as error:  # exit 1 would say "red"
+        detail = "".join(import_module("traceback").format_exception(error, limit=-4))
+        _fail(
+            CannotTell("This is a fault in Dietrich.", "Please report it, with the lines below.", "fault", detail),
+            as_json,
+        )
     except KeyboardInterrupt:
         sys.exit(INTERRUPTED)
     except SystemExit as leaving:
-        if leaving.code == Refusal.exit_code and "--json" in words:  # Typer has said why, on stderr
+        if leaving.code == Refusal.exit_code and as_json:  # Typer has said why, on stderr
             _fail(Refusal("The call is wrong.", "`dietrich COMMAND --help` shows the right one."), as_json=True)
         raise
 

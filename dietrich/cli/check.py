@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from dietrich.cli.options import GATE, Flags, Here, Json, conclude, with_settings
+from dietrich.cli.options import GATE, Flags, Format, Here, Json, Style, conclude, with_settings
 from dietrich.contract import Contract
 from dietrich.gate import gate
 from dietrich.git import targets
@@ -14,7 +14,7 @@ from dietrich.report.progress import Progress
 Range = Annotated[
     str | None, typer.Argument(metavar="[TARGET]", help="A..B, or one commit. Default: HEAD to the working tree.")
 ]
-Staged = Annotated[bool, typer.Option("--staged", metavar=" ", help="What is staged.")]
+Staged = Annotated[bool, typer.Option("--staged", help="What is staged.")]
 Base = Annotated[str | None, typer.Option(metavar="REF", help="All since the merge base with REF.")]
 Patch = Annotated[Path | None, typer.Option(metavar="FILE|-", help="A patch on top of HEAD.")]
 
@@ -26,13 +26,13 @@ def check(
     staged: Staged = False,
     base: Base = None,
     patch: Patch = None,
+    style: Format = Style.text,
     as_json: Json = False,
 ) -> None:
     """Put a change through the gate. Needs no model."""
     here = Here.open(flags)
-    target = targets.resolve(here.repo, revisions, staged, base, patch)
+    target = targets.resolve(here.repo, revisions, staged, base, targets.read_patch(patch) if patch else None)
     with Progress(quiet=True) as progress, here.workspace(target.parent, target.base, progress) as workspace:
         verdict = gate(workspace, target.base, target.tree, Contract())
-    conclude(
-        verdict.but(notes=[] if verdict.files else ["There is no change, so this is how the base fares."]), as_json
-    )
+    notes = [] if verdict.files else ["There is no change, so this is how the base fares."]
+    conclude(verdict.but(notes=notes), as_json, style)

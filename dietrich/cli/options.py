@@ -4,6 +4,7 @@ import inspect
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
+from enum import StrEnum
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, NoReturn, Self, get_args, get_origin
@@ -22,14 +23,25 @@ from dietrich.report.page import Page
 from dietrich.verdict import Verdict
 from dietrich.workspace import Project, Workspace
 
+
+class Style(StrEnum):
+    text = "text"
+    json = "json"
+    markdown = "markdown"
+    sarif = "sarif"
+    github = "github"
+    code_quality = "gitlab-codequality"
+
+
+Format = Annotated[Style, typer.Option("--format", metavar="NAME", help=f"One of {', '.join(Style)}.")]
 Flags = dict[str, Any]
-Json = Annotated[bool, typer.Option("--json", metavar=" ", help="Print one JSON object.")]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 Number = Annotated[str | None, typer.Argument(metavar="[RUN]", help="A case number. Default: the latest run.")]
 
 AGENT = ("agent", "agent_command", "timeout", "budget")
 GATE = ("test", "test_timeout", "only", "allow_test_changes", "allow_known_failures", "require_proof", "cache")
 LOOP = ("max_rounds", "branch", "include_dirty", "yes")
-RUN = (*AGENT, "planner", "reviewer", "agent_network", "agent_commands", *GATE, *LOOP)
+RUN = (*AGENT, "planner", "reviewer", "min_severity", "agent_network", "agent_commands", *GATE, *LOOP)
 
 
 def with_settings(*names: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
@@ -56,7 +68,7 @@ def _option(name: str) -> inspect.Parameter:
     numeric = {int, float} & {field.annotation, *get_args(field.annotation)}
     default = f" Default: {field.default:g}." if numeric and field.default else ""
     flag = f"--{field.alias}/--no-{field.alias}" if field.default is True else f"--{field.alias}"
-    option = typer.Option(flag, help=f"{field.description}{default}", metavar=field.title or " ", show_default=False)
+    option = typer.Option(flag, help=f"{field.description}{default}", metavar=field.title, show_default=False)
     annotation: Any = Annotated[kind | None, option]
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
 
@@ -93,11 +105,19 @@ def find_run(number: str | None) -> tuple[Repo, Ledger, Case]:
     return began if began and began.common_dir == repo.common_dir else repo, ledger, case
 
 
-def conclude(verdict: Verdict, as_json: bool) -> NoReturn:
-    if as_json:
+def conclude(verdict: Verdict, as_json: bool, style: Style = Style.text) -> NoReturn:
+    present(verdict, as_json, style)
+    raise typer.Exit(verdict.exit_code)
+
+
+def present(verdict: Verdict, as_json: bool, style: Style = Style.text) -> None:
+    if as_json or style == Style.json:
         print(data.dumps(verdict.model_dump()))
+    elif style != Style.text:
+        from dietrich.report.formats import FORMATS
+
+        print(FORMATS[style](verdict))
     else:
         if verdict.run and sys.stderr.isatty():
             print(file=sys.stderr)
         terminal.verdict(Page(sys.stdout), verdict)
-    raise typer.Exit(verdict.exit_code)

@@ -1,7 +1,7 @@
 """Every setting. Flags, variables, files, `config` and the docs' table all follow this model."""
 
 import re
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
@@ -66,6 +66,13 @@ class Settings(Table):
     require_proof: bool = about(False, "A change to source needs a test that fails without it.")
     allow_test_changes: Globs = about([], "Old tests in these paths may stop holding.", "GLOB")
     allow_known_failures: bool = about(False, "Tolerate tests that fail on the base in the same way.")
+
+    min_severity: Literal["blocker", "major", "minor"] = about(
+        "minor", "Leave out a reviewer's lesser findings.", "NAME"
+    )
+    review_ignore: Globs = about([], "Paths that no reviewer reads.", "GLOB")
+    review_instructions: dict[str, str] = about({}, "For each glob, what the reviewer is to mind there.")
+    dismissed: Words = about([], "Fingerprints of findings that the team has dismissed.")
 
     max_rounds: int = about(5, "How often the agent may try.", "N", ge=1)
     timeout: float = about(1800, "The time for one call of an agent.", "SECONDS", gt=0)

@@ -47,9 +47,9 @@ class Checkout:
         self.view = replace(repo, root=path, index=index, env={**repo.env, "GIT_INDEX_FILE": str(index)})
         self.submodules: dict[str, Checkout] = {}
 
-    def load(self, tree: str, head: str | None, keep: Iterable[str] = ()) -> None:
+    def load(self, tree: str, head: str | None, keep: Iterable[str] = (), submodules: bool = True) -> None:
         """Make the folder hold this tree and nothing else, but for the ignore patterns in `keep`."""
-        keep, sources = list(keep), self._submodule_sources(tree)
+        keep, sources = list(keep), self._submodule_sources(tree) if submodules else {}
         self._await_index()
         try:
             self._fill(tree, keep)

@@ -5,13 +5,18 @@ import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from dietrich.errors import Refusal
 from dietrich.git.repo import GITLINK, Entry, Repo
 
-LARGEST_TEXT = 5 << 20
+LARGEST_TEXT, MOST_BYTES, MOST_FILES = 20 << 20, 20 << 20, 5000
 _DIFF = (
     *("--literal-pathspecs", "-c", "diff.suppressBlankEmpty=false", "-c", f"core.bigFileThreshold={LARGEST_TEXT}"),
     *("diff-tree", "-r", "-M", "--indent-heuristic", "--full-index", "--ignore-submodules=none"),
 )
+
+
+class TooLarge(Refusal):
+    pass
 
 
 class Line(NamedTuple):
@@ -50,8 +55,19 @@ def patch(repo: Repo, base: str, tree: str) -> bytes:
     return repo.git("-c", "core.quotepath=false", *_DIFF, "-p", "--binary", base, tree).out
 
 
-def changes(repo: Repo, base: str, tree: str) -> list[Change]:
-    found = _read(repo.git(*_DIFF, "-z", "--raw", "-p", base, tree).out)
+def hold_to_limits(files: int, size: int) -> None:
+    if files > MOST_FILES or size > MOST_BYTES:
+        actual = f"has {files:,} files" if files > MOST_FILES else f"is larger than {MOST_BYTES >> 20} MB"
+        cause = f"The diff {actual}, and a review takes at most {MOST_BYTES >> 20} MB or {MOST_FILES:,} files."
+        raise TooLarge(cause, "Review it a few commits at a time.")
+
+
+def changes(repo: Repo, base: str, tree: str, limited: bool = False) -> list[Change]:
+    if limited:
+        hold_to_limits(len(changed_paths(repo, base, tree)), 0)
+    out = repo.git(*_DIFF, "-z", "--raw", "-p", base, tree).out
+    hold_to_limits(0, len(out) if limited else 0)
+    found = _read(out)
     sides = [side.id for change in found for side in (change.old, change.new) if side and side.mode != GITLINK]
     rows = repo.git("cat-file", "--batch-check", stdin="\n".join(sides).encode()).text.splitlines() if sides else []
     sizes = {row[0]: int(row[2]) for row in map(str.split, rows) if len(row) == 3}

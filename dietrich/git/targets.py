@@ -5,10 +5,8 @@ from typing import NamedTuple
 
 from dietrich import text
 from dietrich.errors import Refusal
-from dietrich.git import trees
+from dietrich.git import diff, trees
 from dietrich.git.repo import Repo
-
-LARGEST_PATCH = 20 << 20
 
 
 class Target(NamedTuple):
@@ -34,7 +32,7 @@ def between(repo: Repo, parent: str | None, tip: str) -> Target:
     return Target(parent, repo.tree_of(parent), repo.tree_of(tip))
 
 
-def resolve(repo: Repo, revisions: str | None, staged: bool, base: str | None, patch: Path | None) -> Target:
+def resolve(repo: Repo, revisions: str | None, staged: bool, base: str | None, patch: bytes | None) -> Target:
     if sum(map(bool, (revisions, staged or base, patch))) > 1:
         raise Refusal("There is more than one target.", "Give one of A..B, --staged, --base and --patch.")
     if revisions:
@@ -46,13 +44,13 @@ def resolve(repo: Repo, revisions: str | None, staged: bool, base: str | None, p
     parent = merge_base(repo, base, "HEAD") if base else repo.head()
     start = repo.tree_of(parent)
     if patch:
-        return Target(parent, start, trees.patched(repo, start, read_patch(patch)))
+        return Target(parent, start, trees.patched(repo, start, patch))
     return Target(parent, start, trees.staged(repo) if staged else trees.snapshot(repo))
 
 
 def read_patch(path: Path) -> bytes:
     """A patch is bytes, but PowerShell saves one as UTF-16 and Notepad with a mark in front."""
-    data = text.read_bytes(path, LARGEST_PATCH)
+    data = text.read_bytes(path, diff.MOST_BYTES)
     data = text.decode(data).encode() if text.wide_encoding(data) else data.removeprefix(b"\xef\xbb\xbf")
     first = next((line for line in data.split(b"\n") if line.startswith((b"@@ ", b"diff "))), None)
     if first is None:

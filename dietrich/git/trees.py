@@ -1,6 +1,7 @@
 """Making trees: from a folder, from the index, or from other trees. The user's index is only ever copied."""
 
 import os
+import posixpath
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
@@ -9,7 +10,7 @@ from pathlib import Path
 
 from dietrich import text
 from dietrich.errors import Refusal
-from dietrich.git.repo import Entry, Repo
+from dietrich.git.repo import SYMLINK, Entry, Repo
 
 # Left by tools and agents in repositories that do not ignore it. Tracked files are not affected.
 LITTER = (
@@ -80,6 +81,24 @@ def patched(repo: Repo, tree: str, patch: bytes) -> str:
                 f"The patch does not apply: {text.one_line(applied.errors, 300)}.", "Check out its base."
             )
         return repo.git(*OWN_INDEX, "write-tree", env=env).text
+
+
+def leaves(repo: Repo, tree: str, path: str) -> bool:
+    """Whether a link leads out of the tree. It is followed step by step, for it may pass through other links."""
+    files, place, steps = repo.files(tree), "", path.split("/")
+    for _ in range(400):
+        if not steps:
+            break
+        here = posixpath.normpath(posixpath.join(place, steps.pop(0)))
+        if here in ("..", ".git"):
+            return True
+        if here in files and files[here].mode == SYMLINK:
+            if (target := repo.texts(tree, [here])[here]).startswith("/"):
+                return True
+            steps = target.split("/") + steps
+        else:
+            place = here
+    return False
 
 
 def literal(path: str) -> str:

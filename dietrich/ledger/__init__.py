@@ -23,6 +23,7 @@ CREATE INDEX runs_by_state ON runs (state);
 CREATE TABLE events (id INTEGER PRIMARY KEY, run TEXT, time REAL, kind TEXT, text TEXT);
 CREATE INDEX events_by_run ON events (run, kind);
 CREATE TABLE results (key TEXT PRIMARY KEY, time REAL, record TEXT);
+CREATE TABLE dismissed (fingerprint TEXT PRIMARY KEY);
 """
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -146,3 +147,10 @@ class Ledger:
             self._ask("DELETE FROM results WHERE key = ?", key)
         else:
             self._ask("INSERT OR REPLACE INTO results VALUES (?, ?, ?)", key, time.time(), record)
+
+    def dismissed(self) -> list[str]:
+        return [mark for (mark,) in self._ask("SELECT fingerprint FROM dismissed")]
+
+    def dismiss(self, mark: str, dismissed: bool) -> None:
+        add, remove = "INSERT OR IGNORE INTO dismissed VALUES (?)", "DELETE FROM dismissed WHERE fingerprint = ?"
+        self._ask(add if dismissed else remove, mark)

@@ -7,9 +7,13 @@ from dietrich import text
 from dietrich.verdict import SCHEMA
 
 
-def dumps(fields: Mapping[str, object]) -> str:
+def safe(value: object) -> str:
     """ASCII on one line, and with no `##[`: a CI runner finds its commands even inside JSON."""
-    return json.dumps({"schema": SCHEMA, **fields}).replace("##", "#\\u0023")
+    return json.dumps(value).replace("##", "#\\u0023")
+
+
+def dumps(fields: Mapping[str, object]) -> str:
+    return safe({"schema": SCHEMA, **fields})
 
 
 def refusal(cause: str, remedy: str) -> str:

@@ -33,14 +33,30 @@ class Page:
             start = " " * len(lead) if number else self.paint(lead, lead_style)
             print((start + self.paint(line, style)).rstrip(), file=self.stream, flush=True)
 
-    def quote(self, block: str, indent: str = "", most: int | None = None) -> None:
+    def quote(self, block: str, indent: str = "") -> None:
         """Output or code, as it is."""
-        lines = text.plain(block).strip("\n").split("\n")
-        for line in lines if most is None or len(lines) <= most else [*lines[:most], "..."]:
+        for line in text.plain(block).strip("\n").split("\n"):
             print(self.paint(f"{indent}| {line}".rstrip(), "dim"), file=self.stream)
+
+    def code(self, code: str, path: str, last: int, marked: int) -> None:
+        """Numbered up to `last`, with the last lines marked."""
+        lines = [line[:300] for line in text.plain(code).split("\n")]
+        for number, line in enumerate(_highlighted(lines, path) if self.colour else lines, last - len(lines) + 1):
+            margin = f"  {'>' if number > last - marked else ' '}{number:>4} | "
+            print(self.paint(margin, "dim") + line, file=self.stream)
 
     def table(self, rows: list[list[str]]) -> None:
         """The last column takes the room that is left."""
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         for *cells, last in rows:
             self.line(last, lead="".join(cell.ljust(width + 2) for cell, width in zip(cells, widths, strict=False)))
+
+
+def _highlighted(lines: list[str], path: str) -> list[str]:
+    from rich.console import Console
+    from rich.syntax import Syntax
+
+    console, code = Console(force_terminal=True, color_system="standard"), "\n".join(lines)
+    with console.capture() as captured:
+        console.print(Syntax(code, Syntax.guess_lexer(path), theme="ansi_dark").highlight(code), soft_wrap=True)
+    return captured.get().split("\n")[: len(lines)]

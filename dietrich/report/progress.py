@@ -1,6 +1,7 @@
 """Events as they happen, on stderr: a live line on a terminal, plain lines in a pipe."""
 
 import sys
+import threading
 import time
 from typing import TYPE_CHECKING, Self
 
@@ -26,6 +27,7 @@ class Progress:
 
     def __init__(self, quiet: bool = False) -> None:
         self._page, self._quiet, self._started = Page(sys.stderr), quiet, time.monotonic()
+        self._guard = threading.Lock()
         self._now: dict[Kind, str] = {}
         self._live: Live | None = None
         self._spinner: Spinner | None = None
@@ -37,6 +39,10 @@ class Progress:
         self.clear()
 
     def __call__(self, kind: Kind, words: str) -> None:
+        with self._guard:  # the parts of a review report side by side
+            self._show(kind, words)
+
+    def _show(self, kind: Kind, words: str) -> None:
         self._now |= {kind: words} | ({"action": ""} if kind == "phase" else {})
         live = is_terminal(sys.stderr)
         if kind != "cost" and not self._quiet and not (live and kind == "action"):

@@ -4,7 +4,7 @@ from dietrich import text
 from dietrich.report.page import Page
 from dietrich.verdict import Finding, Verdict
 
-MOST_FILES, MOST_FINDINGS, MOST_LINES = 10, 20, 8
+MOST_FILES, MOST_LINES = 10, 8
 
 
 def headline(verdict: Verdict) -> str:
@@ -13,7 +13,8 @@ def headline(verdict: Verdict) -> str:
     elif verdict.run:
         result = "Nothing was committed." if verdict.state == "ended" else f"The run is {verdict.state}."
     else:
-        result = f"{text.count(len(verdict.findings), 'finding')}." if verdict.findings else "Nothing to object to."
+        counted = sum(finding.grade != "C" for finding in verdict.findings)
+        result = f"{text.count(counted, 'finding')}." if counted else "Nothing to object to."
     figures = [f"run {verdict.run}", text.count(verdict.rounds, "round")] if verdict.run else []
     figures += [f"${verdict.cost_usd:.2f}"] if verdict.cost_usd is not None else []
     return f"{result} ({', '.join(figures)})" if figures else result
@@ -21,10 +22,12 @@ def headline(verdict: Verdict) -> str:
 
 def verdict(page: Page, verdict: Verdict, *, whole: bool = False) -> None:
     page.line(headline(verdict), lead=f"{(verdict.status or verdict.state).upper()}  ", lead_style=verdict.status)
-    for finding in verdict.findings if whole else verdict.findings[:MOST_FINDINGS]:
+    unsure = next((finding for finding in verdict.findings if finding.grade == "C"), None)
+    for finding in verdict.findings:
+        if finding is unsure:
+            page.line()
+            page.line("Not found in the diff, so not counted:", "dim")
         _finding(page, finding, whole)
-    if not whole and (more := len(verdict.findings[MOST_FINDINGS:])):
-        page.line(f"and {more} more; --json lists them all")
     page.line()
     files = verdict.files if whole else verdict.files[:MOST_FILES]
     width = min(50, max((len(file.path) for file in files), default=0))
@@ -41,14 +44,19 @@ def verdict(page: Page, verdict: Verdict, *, whole: bool = False) -> None:
 
 
 def _finding(page: Page, finding: Finding, whole: bool) -> None:
-    place = ":".join(str(part) for part in (finding.path, finding.line) if part)
+    marks = [f"grade {finding.grade}", finding.saving, finding.fingerprint] if finding.rule == "review" else []
+    place = f"{finding.place}  ({', '.join(filter(None, marks))})" if marks else finding.place
     page.line()
-    page.line(place, lead=f"{finding.severity} [{finding.rule}] ", lead_style=finding.status or "bold")
+    page.line(place, lead=f"{finding.severity} [{finding.tag or finding.rule}] ", lead_style=finding.status or "bold")
+    if finding.code and finding.line:
+        page.code(finding.code, finding.path or "", finding.end_line or finding.line, len(finding.quoted))
     page.line(finding.what, "bold", lead="  ")
     if finding.detail:
-        gist = finding.detail.partition("\n\n")[0] if finding.tests else finding.detail
-        lines = gist.strip("\n").split("\n")
-        tail = ["...", *lines[-MOST_LINES:]] if len(lines) > MOST_LINES and not finding.tests else lines
-        page.quote(finding.detail if whole else "\n".join(tail), "  ", None if whole else MOST_LINES + 1)
+        lines = (finding.detail if whole else finding.gist).strip("\n").split("\n")
+        if len(lines) > MOST_LINES and not whole:  # a command's output has its point at the end
+            lines = [*lines[:MOST_LINES], "..."] if finding.tests else ["...", *lines[-MOST_LINES:]]
+        page.quote("\n".join(lines), "  ")
     page.line(finding.why, lead="  Why: ", lead_style="dim")
     page.line(finding.fix, lead="  Fix: ", lead_style="dim")
+    if finding.replacement:
+        page.quote(finding.replacement, "  ")

@@ -4,10 +4,11 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
 from functools import cached_property
 
-from dietrich import text
+from dietrich import judge, text
+from dietrich.brief import agents
+from dietrich.brief.purse import Purse
 from dietrich.brief.survey import Survey
 from dietrich.case import Case
 from dietrich.contract import Contract
@@ -17,6 +18,7 @@ from dietrich.gate import gate
 from dietrich.gate.baseline import Baseline, establish
 from dietrich.git import Repo
 from dietrich.ledger import Ledger
+from dietrich.review import Reviewer
 from dietrich.verdict import Verdict
 from dietrich.workspace import Project, Workspace, slots
 from dietrich.workspace.desk import Desk
@@ -33,6 +35,7 @@ class Run:
         self.project = Project(repo, ledger, case.settings, case.folder, case.parent, case.base)
         self.workspace = held.enter_context(Workspace(self.project, self.emit))
         self._show, self._held, self._saved = show, held, time.monotonic()
+        self._purse = Purse(case.settings.budget, self.emit, case.cost, case.tokens, case.caveats)
 
     def record(self, kind: Kind, words: str) -> None:
         if self.case.number:
@@ -68,24 +71,28 @@ class Run:
         self.emit("phase", "Testing the change")
         return gate(self.workspace, self.case.base, self.case.tree, self.contract)
 
+    def judge(self) -> Verdict:
+        case, gated = self.case, self.gate()
+        agent = agents.for_role(self.settings.reviewer, case.agent, self.settings)
+        reviewer = Reviewer(agent, self.ask, self.settings, self.ledger, self.emit, case.round) if agent else None
+        change = (self.workspace, case.base, case.tree, self.contract)
+        review = judge.second_opinion(*change, gated, reviewer, may_run=True, earlier=case.review)
+        case.review = case.review if review is judge.NOT_WORTH_IT else review
+        self.save()
+        return judge.merged(gated, review, "needs-you")
+
+    def judge_again(self) -> Verdict:
+        """After a rebase, or a hook's edits: the gate anew, with the review as it stands."""
+        return judge.merged(self.gate(), self.case.review or judge.NO_REVIEWER, "needs-you")
+
     @cached_property
     def desk(self) -> Desk:
         """Where the agent works."""
         return Desk(self.project, self._held.enter_context(slots.lease(self.repo, "work")), for_agent=True)
 
     def ask(self, agent: Agent, call: Call) -> Reply:
-        """Call an agent, and book what it cost."""
-        case, budget = self.case, self.settings.budget
-        if budget and (case.cost or 0) >= budget:
-            return Reply(failure="over-budget", detail=f"${case.cost:.2f} of ${budget:.2f}")
-        left = budget and budget - (case.cost or 0)
-        reply = agent.call(replace(call, budget=left, on_action=lambda action: self.emit("action", action)))
-        case.tokens += reply.tokens
-        if reply.cost is not None:
-            case.cost = (case.cost or 0) + reply.cost
-            self.emit("cost", f"${case.cost:.2f}")
-        elif budget:
-            self.caveat(f"The agent {agent.options.name} reports no cost, so --budget could not be held.")
+        reply = self._purse.ask(agent, call)
+        self.case.cost, self.case.tokens = self._purse.cost, self._purse.tokens
         self.save()
         return reply
 

@@ -21,7 +21,7 @@ def settle_contract(run: Run, planner: Agent | None) -> Contract:
         raise baseline.fault
     run.emit("note", "There are no tests yet." if baseline.no_tests else baseline.result.summary())
     plan, caveat = None, "No planner was asked, so the brief was built from the task and the survey alone."
-    if labels.read(task).fields.keys() == labels.LABELS.keys():
+    if labels.read(task).fields.keys() >= labels.LABELS.keys() - {"test_changes"}:
         planner, caveat = None, ""
     if planner:
         run.emit("phase", f"Drafting the contract with {planner.options.name}")

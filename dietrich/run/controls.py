@@ -17,13 +17,16 @@ def _must_be_open(run: Run) -> None:
 
 
 def accept(run: Run) -> Verdict:
-    """Commit what waits for a person. The gate is asked again, and its red or inconclusive stands."""
+    """Commit what waits for a person. A person outranks the reviewer, but the gate's red or inconclusive stands."""
     case = run.case
     _must_be_open(run)
     if case.tree == case.base:
         raise Refusal(f"Run {case.number} has no change to accept.", f"`dietrich show {case.number}` says why.")
-    who, verdict = run.repo.identity(), run.gate()
-    if all(finding.status == "needs-you" for finding in verdict.blocking):
+    who, verdict = run.repo.identity(), run.judge_again()
+    reviewed = {finding.key for finding in case.review.findings} if case.review else set()
+    if case.review and case.review.tree not in ("", case.tree):
+        run.caveat("The last edits were not reviewed.")
+    if all(finding.status == "needs-you" or finding.key in reviewed for finding in verdict.blocking):
         waived = verdict.blocking
         case.waivers = [f"{finding.rule} by {who}: {text.some(finding.tests) or finding.what}" for finding in waived]
         verdict = land(run, verdict, waived)
@@ -44,4 +47,4 @@ def renew(run: Run, answer: str | None) -> None:
         case.task, case.step = f"{case.task}\n\n{answer}", "work"
     if case.state == "ended" and case.verdict.status != "inconclusive":
         case.step = "work"
-    case.last_round, case.idle_rounds = case.round + case.settings.max_rounds, 0
+    case.last_round, case.idle_rounds, case.handed_back = case.round + case.settings.max_rounds, 0, []

@@ -53,17 +53,19 @@ def delegate(run: Run) -> Finding | None:
     if reply.failure:
         failure = Finding.of(agents.AgentFailed(agent, reply))
         return failure.but(status="needs-you") if reply.failure == "over-budget" else failure
-    return _blocked(reply.text)
+    return _objection(reply.text, disputable=any(finding.rule == "review" for finding in case.verdict.blocking))
 
 
-def _blocked(said: str) -> Finding | None:
+def _objection(said: str, disputable: bool) -> Finding | None:
     last = said.strip().rpartition("\n")[2]
-    if not (found := re.match(r"[\s>*_`#-]*BLOCKED[*_`]*:[*_`]*\s*(.*?)[*`]*$", last)):
+    found = re.match(r"[\s>*_`#-]*(BLOCKED|DISPUTED)[*_`]*:[*_`]*\s*(.*?)[*`]*$", last[:5000])
+    if not found or (found[1] == "DISPUTED" and not disputable):
         return None
+    what = "is blocked" if found[1] == "BLOCKED" else "disputes the review"
     return Finding(
-        rule="blocked",
+        rule=found[1].lower(),
         status="needs-you",
-        what=f"The agent is blocked: {text.one_line(found[1], 1000) or 'it gave no reason'}",
-        why="It stopped rather than guess.",
+        what=f"The agent {what}: {text.one_line(found[2], 1000) or 'it gave no reason'}",
+        why="It stopped rather than guess." if found[1] == "BLOCKED" else "Two models disagree, so a person decides.",
         fix='Answer with `dietrich resume --answer "..."`.',
     )

@@ -35,7 +35,7 @@ def land(run: Run, verdict: Verdict, waived: Collection[Finding] = ()) -> Verdic
             except commit_hooks.HookRefused as refusal:
                 return verdict.plus([refusal.finding])
             if (case.base, case.tree) != tested:
-                verdict = run.gate()
+                verdict = run.judge_again()
                 if {finding.key for finding in verdict.blocking} - accepted:
                     return verdict
             if case.tree == case.base:
@@ -81,7 +81,7 @@ def _follow_branch(run: Run) -> Finding | None:
     work = repo.keep(case.ref("before-rebase"), case.tree, case.parent, case.number)
     with slots.lease(repo, "read") as slot:
         checkout = Checkout(repo, slot / "checkout", slot / "index")
-        checkout.load(repo.tree_of(tip), tip)
+        checkout.load(repo.tree_of(tip), tip, submodules=False)
         tree, conflicts = checkout.merge(case.parent, tip, work)
     case.parent, case.base, run.project.head = tip, repo.tree_of(tip), tip
     case.step = "work" if conflicts else "judge"

@@ -1,4 +1,6 @@
-"""The main job: brief, delegate, snapshot, gate, land."""
+"""The main job: brief, delegate, snapshot, gate, review, land."""
+
+from collections import Counter
 
 from dietrich.brief import agents
 from dietrich.errors import CannotTell
@@ -10,6 +12,7 @@ from dietrich.verdict import Finding, Verdict
 from dietrich_adapters.process import Halted
 
 IDLE_ROUNDS = 2
+FOR_A_PERSON = {"blocked", "disputed", "review-blocked", "agent-over-budget"}
 UNCHANGED = Finding(
     rule="no-change",
     status="red",
@@ -36,6 +39,7 @@ def _prepare(run: Run, confirm: briefing.Confirm | None) -> bool:
     case, settings = run.case, run.settings
     case.agent = case.agent or agents.default(settings)
     agents.installed(case.agent, settings)
+    agents.for_role(settings.reviewer, case.agent, settings)
     if not case.contract:
         contract = briefing.settle_contract(run, agents.for_role(settings.planner, case.agent, settings))
         case.contract = confirm(contract, run.survey()) if confirm else contract
@@ -47,11 +51,11 @@ def _rounds(run: Run) -> Verdict:
     case = run.case
     while True:
         if case.step == "work" and (stop := delegate(run)):
-            verdict = Verdict().plus([stop])
+            verdict = Verdict().plus([stop, *(case.verdict.blocking if stop.rule == "disputed" else [])])
         else:
             case.step = "judge"
             run.save()
-            verdict = Verdict().plus([UNCHANGED]) if case.tree == case.base else run.gate()
+            verdict = Verdict().plus([UNCHANGED]) if case.tree == case.base else run.judge()
         if verdict.status == "green":
             verdict = land(run, verdict)
         if not _goes_back(run, verdict):
@@ -62,10 +66,16 @@ def _rounds(run: Run) -> Verdict:
 
 
 def _goes_back(run: Run, verdict: Verdict) -> bool:
-    """Red, a stall and any failing test go back while rounds remain; another needs-you from the gate goes once."""
+    """While rounds remain: red, a stall and any failing test always, a review twice, another needs-you once."""
     case, rules = run.case, {finding.rule for finding in verdict.blocking}
-    if case.round >= case.last_round or case.idle_rounds >= IDLE_ROUNDS or rules & {"blocked", "agent-over-budget"}:
+    if case.round >= case.last_round or case.idle_rounds >= IDLE_ROUNDS or rules & FOR_A_PERSON:
         return False
-    fresh = {f.rule for f in verdict.blocking if f.status == "needs-you"} - set(case.handed_back)
-    case.handed_back += sorted(fresh)
-    return verdict.status == "red" or bool(fresh or rules & {"known-failure", "agent-timed-out"})
+    chances = Counter({f.rule: 2 if f.rule == "review" else 1 for f in verdict.blocking if f.status == "needs-you"})
+    fresh = sorted(chances - Counter(case.handed_back))
+    case.handed_back += fresh
+    return (
+        verdict.status == "red"
+        or bool(fresh)
+        or "known-failure" in rules
+        or (case.step == "work" and "agent-timed-out" in rules)
+    )

@@ -6,8 +6,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from dietrich import paths
 from dietrich.events import Emit
+from dietrich.git import trees
 from dietrich.git.checkout import Checkout
+from dietrich.git.repo import SYMLINK
 from dietrich.workspace import slots
 from dietrich.workspace.cache import Cache
 from dietrich.workspace.project import Project
@@ -69,8 +72,14 @@ class Workspace:
 
     @contextmanager
     def reading(self, tree: str) -> Iterator[Path]:
-        """A checkout for a planner or reviewer. Nothing is ever taken from it."""
+        """A checkout for a planner or reviewer. Nothing is ever taken from it.
+
+        It lacks what an agent's CLI would obey or run, and links through which the agent could read elsewhere.
+        """
+        files = self.repo.files(tree)
+        unsafe = [path for path in files if paths.steers_agents(path)]
+        unsafe += [p for p, entry in files.items() if entry.mode == SYMLINK and trees.leaves(self.repo, tree, p)]
         with slots.lease(self.repo, "read") as slot:
             checkout = Checkout(self.repo, slot / "checkout", slot / "index")
-            checkout.load(tree, self.project.head)
+            checkout.load(trees.edit(self.repo, tree, dict.fromkeys(unsafe)), self.project.head, submodules=False)
             yield checkout.path

@@ -13,19 +13,23 @@ from dietrich.git import Repo
 from dietrich.ledger.locks import locked
 
 
-def home(repo: Repo) -> Path:
+def cache_folder(repo: Repo | None) -> Path:
     from platformdirs import user_cache_path
 
-    name = hashlib.sha256(os.fsencode(repo.common_dir)).hexdigest()[:12]
     for cache in (user_cache_path("dietrich"), Path(tempfile.gettempdir(), f"dietrich-{os.getuid()}")):
         with suppress(OSError):
             # Inside the user's folder, Node would find the user's packages in place of the candidate's.
-            if not cache.resolve().is_relative_to(repo.root):
+            if not (repo and cache.resolve().is_relative_to(repo.root)):
                 cache.mkdir(mode=0o700, parents=True, exist_ok=True)
                 if cache.stat().st_uid == os.getuid() and os.access(cache, os.W_OK):
-                    (cache / name).mkdir(exist_ok=True)
-                    return (cache / name).resolve()
+                    return cache.resolve()
     raise CannotTell("There is no folder for checkouts.", "Set XDG_CACHE_HOME to a writable one.")
+
+
+def home(repo: Repo) -> Path:
+    folder = cache_folder(repo) / hashlib.sha256(os.fsencode(repo.common_dir)).hexdigest()[:12]
+    folder.mkdir(exist_ok=True)
+    return folder
 
 
 def owner(slot: Path) -> str | None:

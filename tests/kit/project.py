@@ -81,7 +81,8 @@ class Project:
 
     def dietrich(self, *args, **options):
         done = self.call("dietrich", *args, **options)
-        assert f'File "{Path(sys.executable).with_name("dietrich")}"' not in done.err, "dietrich crashed"
+        if "a fault in Dietrich" in done.err or str(Path(sys.executable).with_name("dietrich")) + '", line' in done.err:
+            raise AssertionError("dietrich crashed")
         return done
 
     def cast(self, **roles):

@@ -38,3 +38,13 @@ PLAN = {
     "boundaries": [SOURCE, "tests/**"],
     "stop_when": ["A price rule is unclear"],
 }
+APPROVE = {"findings": []}
+REMARK = {
+    "path": SOURCE,
+    "line": 2,
+    "quote": GOOD.split("\n")[1].strip(),
+    "severity": "major",
+    "what": "A negative quantity is accepted.",
+    "why": "It turns a sale into a refund.",
+    "fix": "Count it as none.",
+}

@@ -64,7 +64,7 @@ def _failures(trial: Trial, result: Result, base: Result) -> Iterator[Finding]:
             changed.append(test)
         else:
             (targeted if trial.contract.targets(test.id) else known).append(test)
-    output = f"\n\n{text.clip(result.output, 4000)}"
+    output = f"\n\n\n{text.clip(result.output, 4000)}"
     for tests, how, why in (
         (new, "Failing", "That is new with this change."),
         (changed, "Failing in another way than before", "A failure that changed is a new one."),

@@ -1,12 +1,11 @@
 """Nothing that is unfit to commit."""
 
-import posixpath
 import re
 from collections.abc import Iterator
 
 from dietrich import paths, text
 from dietrich.gate.trial import Trial
-from dietrich.git import Change
+from dietrich.git import Change, trees
 from dietrich.git.repo import GITLINK, SYMLINK
 from dietrich.verdict import Finding
 from dietrich_adapters import secrets
@@ -69,7 +68,7 @@ def _conflict(trial: Trial, change: Change) -> Iterator[Finding]:
 
 def _link(trial: Trial, change: Change) -> Iterator[Finding]:
     mode, why = change.new and change.new.mode, "What it leads to is not committed, and differs between machines."
-    if mode == SYMLINK and _leaves(trial, change.path):
+    if mode == SYMLINK and trees.leaves(trial.repo, trial.tree, change.path):
         yield _red(
             "outside-link", change, f"The link {change.path} leaves the repository.", why, "Commit the file itself."
         )
@@ -80,24 +79,6 @@ def _link(trial: Trial, change: Change) -> Iterator[Finding]:
     ):
         what, fix = f"{change.path} is a repository of its own, but no submodule.", "Remove its .git, or add it as one."
         yield _red("outside-link", change, what, why, fix)
-
-
-def _leaves(trial: Trial, path: str) -> bool:
-    """Follows the path step by step, as the system would: it may pass through other links."""
-    files, place, steps = trial.repo.files(trial.tree), "", path.split("/")
-    for _ in range(400):
-        if not steps:
-            break
-        here = posixpath.normpath(posixpath.join(place, steps.pop(0)))
-        if here in ("..", ".git"):
-            return True
-        if here in files and files[here].mode == SYMLINK:
-            if (target := trial.repo.texts(trial.tree, [here])[here]).startswith("/"):
-                return True
-            steps = target.split("/") + steps
-        else:
-            place = here
-    return False
 
 
 def _is_built(trial: Trial, change: Change) -> bool:

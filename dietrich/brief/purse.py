@@ -1,0 +1,31 @@
+"""Every call of an agent goes through a purse, which books what it cost and holds the budget."""
+
+import threading
+from dataclasses import dataclass, field, replace
+
+from dietrich.events import Emit
+from dietrich_adapters.agents.protocol import Agent, Call, Reply
+
+
+@dataclass
+class Purse:
+    budget: float | None
+    emit: Emit
+    cost: float | None = None
+    tokens: int = 0
+    caveats: list[str] = field(default_factory=list)
+    _guard: threading.Lock = field(default_factory=threading.Lock)
+
+    def ask(self, agent: Agent, call: Call) -> Reply:
+        left = self.budget and self.budget - (self.cost or 0)
+        if left is not None and left <= 0:
+            return Reply(failure="over-budget", detail=f"${self.cost:.2f} of ${self.budget:.2f}")
+        reply = agent.call(replace(call, budget=left, on_action=lambda action: self.emit("action", action)))
+        with self._guard:
+            self.tokens += reply.tokens
+            if reply.cost is not None:
+                self.cost = (self.cost or 0) + reply.cost
+                self.emit("cost", f"${self.cost:.2f}")
+            elif self.budget:
+                self.caveats.append(f"The agent {agent.options.name} reports no cost, so --budget could not be held.")
+        return reply

@@ -1,0 +1,116 @@
+"""`dietrich review` and `dietrich dismiss`."""
+
+import re
+import tempfile
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from dietrich import judge
+from dietrich.brief import agents
+from dietrich.brief.prompts import render
+from dietrich.brief.purse import Purse
+from dietrich.cli.check import Base, Patch, Range, Staged
+from dietrich.cli.config import effective
+from dietrich.cli.options import AGENT, Flags, Format, Here, Json, Style, conclude, with_settings
+from dietrich.config import Settings
+from dietrich.errors import Refusal
+from dietrich.git import Repo, diff, patches, targets, trees
+from dietrich.ledger import Ledger
+from dietrich.report.progress import Progress
+from dietrich.review import Reviewer, Subject, parts
+from dietrich.verdict import FileStat, Review, Verdict
+from dietrich.workspace import slots
+from dietrich_adapters.agents.protocol import Agent
+
+NO_TESTS = "The tests were not run; `dietrich check` runs them."
+
+
+@with_settings(*AGENT, "reviewer", "min_severity", "test", "cache", "planner", "max_rounds", "yes")
+def review(
+    flags: Flags,
+    revisions: Range = None,
+    staged: Staged = False,
+    base: Base = None,
+    patch: Patch = None,
+    may_run: Annotated[
+        bool, typer.Option("--exec", help="Run the reviewer's tests, and so the change's code.")
+    ] = False,
+    fix: Annotated[bool, typer.Option("--fix", help="Hand the findings to a run.")] = False,
+    style: Format = Style.text,
+    as_json: Json = False,
+) -> None:
+    """Have a model review a change. Runs none of its code unless --exec."""
+    here = Here.open(flags) if not patch or Repo.find(Path()) else None
+    settings, content = here.settings if here else effective(flags)[0], targets.read_patch(patch) if patch else None
+    try:
+        target = targets.resolve(here.repo, revisions, staged, base, content) if here else None
+    except trees.PatchRefused:
+        target = None
+    if (may_run or fix) and not target:
+        raise Refusal("--exec and --fix need the code that the patch applies to.", "Check out its base.")
+    if fix and here and target:
+        here.settings = _for_fixing(here, target.tree)
+    changes = (
+        diff.changes(here.repo, target.base, target.tree, limited=True)
+        if here and target
+        else patches.read(content or b"")
+    )
+    verdict = Verdict(tree=target and target.tree, files=FileStat.of(changes), not_checked=[NO_TESTS])
+    if not changes:
+        conclude(verdict.plus().but(notes=["There is no change to review."]), as_json, style)
+    with Progress() as progress:
+        purse = Purse(settings.budget, progress)
+        reviewer = Reviewer(_agent(settings), purse.ask, settings, here.ledger if here else _own_ledger(), progress)
+        if here and target:
+            with here.workspace(target.parent, target.base, progress) as workspace:
+                found = judge.review(workspace, target.base, target.tree, reviewer, may_run)
+        else:
+            found = _of_bare_patch(reviewer, changes)
+    verdict = judge.merged(verdict, found, "red").plus(not_checked=purse.caveats).but(cost_usd=purse.cost)
+    if fix and here and (findings := [one for one in verdict.findings if one.rule == "review" and one.grade != "C"]):
+        from dietrich.cli.work import start
+
+        verdict = start(here, render("mend", findings=findings))
+    conclude(verdict, as_json, style)
+
+
+def _agent(settings: Settings) -> Agent:
+    if agent := agents.for_role(settings.reviewer, "", settings):
+        return agent
+    raise Refusal("`reviewer` is set to none.", "Name one with --reviewer.")
+
+
+def _own_ledger() -> Ledger:
+    """Outside a repository, answers and dismissals are kept in the cache folder."""
+    return Ledger(slots.cache_folder(None) / "no-repository")
+
+
+def _of_bare_patch(reviewer: Reviewer, changes: list[diff.Change]) -> Review:
+    subject = Subject(changes, parts.skipped(changes, reviewer.settings.review_ignore, None, ""))
+    with tempfile.TemporaryDirectory(prefix="dietrich-") as empty:
+        found = judge.sifted(reviewer.read(subject, Path(empty)), reviewer)
+    return found.but(not_checked=[*found.not_checked, "The reviewer saw only the patch, not the files around it."])
+
+
+def _for_fixing(here: Here, tree: str) -> Settings:
+    """A run starts from HEAD or from the working tree, so what is reviewed must be one of them."""
+    if tree == here.repo.tree_of(here.repo.head()):
+        return here.settings
+    if tree == trees.snapshot(here.repo):
+        return here.settings.model_copy(update={"include_dirty": True})
+    raise Refusal("--fix works on HEAD or on the working tree, and this target is neither.", "Check it out first.")
+
+
+def dismiss(
+    fingerprints: Annotated[list[str], typer.Argument(metavar="FINGERPRINT", help="As the review shows it.")],
+    undo: Annotated[bool, typer.Option("--undo", help="Hear of it again.")] = False,
+) -> None:
+    """Hear no more of a reviewer's finding."""
+    if wrong := [mark for mark in fingerprints if not re.fullmatch(r"[0-9a-f]{12}", mark)]:
+        raise Refusal(f"`{wrong[0]}` is no fingerprint.", "Give the twelve characters that the review shows.")
+    repo = Repo.find(Path())
+    for mark in fingerprints:
+        (Ledger(repo.common_dir) if repo else _own_ledger()).dismiss(mark, not undo)
+        print(f"{mark} {'counts again' if undo else 'is dismissed'}.")

@@ -1,0 +1,104 @@
+"""A verdict in the formats that other tools read."""
+
+from collections import Counter
+from collections.abc import Callable
+from importlib.metadata import version
+from urllib.parse import quote
+
+from dietrich import text
+from dietrich.report import data, markdown
+from dietrich.verdict import Finding, Verdict
+
+NOWHERE = ".dietrich.toml"  # these formats want a file even for a finding about the whole change
+
+
+def _message(finding: Finding) -> str:
+    unsure = "Not found in the diff: " if finding.grade == "C" else ""
+    return text.plain(f"{unsure}{finding.what}\n{finding.why}\nFix: {finding.fix}")
+
+
+def _level(finding: Finding, least: str) -> str:
+    return "error" if finding.status == "red" else "warning" if finding.status or finding.is_weighty else least
+
+
+def _line(finding: Finding) -> int:
+    """A removed line has no number in the file that these formats point to."""
+    return finding.line or 1 if finding.side == "new" else 1
+
+
+def _fingerprints(verdict: Verdict) -> list[str]:
+    """Two findings on one line share theirs, and would be merged."""
+    seen, unique = Counter[str](), []
+    for finding in verdict.findings:
+        seen[finding.fingerprint] += 1
+        unique.append(f"{finding.fingerprint}:{seen[finding.fingerprint]}")
+    return unique
+
+
+def sarif(verdict: Verdict) -> str:
+    def result(finding: Finding, mark: str) -> dict[str, object]:
+        uri = quote(finding.path or NOWHERE, errors="surrogateescape").lstrip("/")
+        place = {"artifactLocation": {"uri": uri}, "region": {"startLine": _line(finding)}}
+        # In SARIF, brackets make a link and braces a placeholder.
+        words = _message(finding).translate({ord("["): "\\[", ord("]"): "\\]", ord("{"): "{{", ord("}"): "}}"})
+        return {
+            "ruleId": finding.rule,
+            "level": _level(finding, "note"),
+            "message": {"text": words},
+            "locations": [{"physicalLocation": place}],
+            "partialFingerprints": {"primaryLocationLineHash": mark},
+            "properties": {"grade": finding.grade, "severity": finding.severity},
+        }
+
+    def rule(name: str) -> dict[str, object]:
+        about = {"text": f"Dietrich's rule {name}"}
+        return {"id": name, "shortDescription": about, "fullDescription": about, "help": about}
+
+    rules = [rule(name) for name in sorted({finding.rule for finding in verdict.findings})]
+    unchecked = [{"level": "note", "message": {"text": text.plain(line)}} for line in verdict.not_checked]
+    run = {
+        "tool": {"driver": {"name": "Dietrich", "version": version("dietrich"), "rules": rules}},
+        "invocations": [
+            {"executionSuccessful": verdict.status != "inconclusive", "toolExecutionNotifications": unchecked}
+        ],
+        "results": list(map(result, verdict.findings, _fingerprints(verdict))),
+    }
+    return data.safe({"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]})
+
+
+def github(verdict: Verdict) -> str:
+    """Workflow commands, which GitHub, Gitea and Forgejo show as annotations."""
+
+    def escaped(words: str, also: str = "") -> str:
+        return "".join(f"%{ord(char):02X}" if char in f"%\r\n{also}" else char for char in text.plain(words))
+
+    lines = []
+    for finding in verdict.findings:
+        place = f"file={escaped(finding.path, ':,')},line={_line(finding)}," if finding.path else ""
+        title, words = escaped(f"Dietrich: {finding.rule}", ":,"), escaped(_message(finding)[:4000])
+        lines.append(f"::{_level(finding, 'notice')} {place}title={title}::{words}")
+    rest = [f"Not checked: {text.plain(text.one_line(line, 1000))}" for line in verdict.not_checked]
+    return "\n".join([f"Dietrich: {verdict.status}", *lines, *rest])
+
+
+def code_quality(verdict: Verdict) -> str:
+    return data.safe(
+        [
+            {
+                "description": " ".join(_message(finding).split()),
+                "check_name": finding.rule,
+                "fingerprint": mark,
+                "severity": "info" if finding.grade == "C" else finding.severity,
+                "location": {"path": finding.path or NOWHERE, "lines": {"begin": _line(finding)}},
+            }
+            for finding, mark in zip(verdict.findings, _fingerprints(verdict), strict=True)
+        ]
+    )
+
+
+FORMATS: dict[str, Callable[[Verdict], str]] = {
+    "markdown": markdown.document,
+    "sarif": sarif,
+    "github": github,
+    "gitlab-codequality": code_quality,
+}
