@@ -17,6 +17,8 @@ class Case(BaseModel):
     model_config = ConfigDict(defer_build=True)
 
     number: str = ""
+    kind: Literal["run", "review"] = "run"
+    """A review is the post-commit hook's: it has findings, and nothing to land."""
     state: State = "queued"
     created: float = Field(default_factory=time.time)
     task: str

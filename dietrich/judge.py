@@ -5,6 +5,8 @@ from dataclasses import replace
 from typing import Any
 
 from dietrich import text
+from dietrich.brief import agents
+from dietrich.brief.purse import Purse
 from dietrich.brief.survey import Survey
 from dietrich.contract import Contract, names
 from dietrich.errors import CannotTell
@@ -15,7 +17,8 @@ from dietrich.verdict import SEVERITIES, Finding, Review, Status, Verdict
 from dietrich.workspace import Workspace
 
 WAIVABLE = ("test-changed", "test-removed")
-NO_REVIEWER = Review(not_checked=["No reviewer was asked."])
+NOBODY, NO_TESTS = "No reviewer was asked", "The tests were not run; `dietrich check` runs them."
+NO_REVIEWER = Review(not_checked=[f"{NOBODY}."])
 NOT_WORTH_IT = Review(not_checked=["The change was not reviewed, because the gate is red."])
 
 
@@ -40,6 +43,23 @@ def second_opinion(
         )
     except diff.TooLarge as error:
         return Review(findings=[Finding.of(CannotTell(error.cause, error.remedy, "review-too-large"))])
+
+
+def if_available(workspace: Workspace, base: str, tree: str, gated: Verdict, purse: Purse) -> Review:
+    """For the hook and the bot, which are useful with no model too. They run no test of a reviewer's."""
+    settings = workspace.settings
+    try:
+        agent = agents.for_role(settings.reviewer, "", settings)
+    except CannotTell as error:
+        return Review(not_checked=[f"{NOBODY}: {error.cause}"])
+    if agent and agent.presence().logged_in is False:
+        return Review(not_checked=[f"{NOBODY}: {agent.options.name} is not logged in."])
+    reviewer = Reviewer(agent, purse.ask, settings, workspace.project.ledger, purse.emit) if agent else None
+    return second_opinion(workspace, base, tree, Contract(), gated, reviewer, may_run=False)
+
+
+def was_reviewed(verdict: Verdict) -> bool:
+    return not any(line.startswith((NOBODY, *NOT_WORTH_IT.not_checked)) for line in verdict.not_checked)
 
 
 def review(

@@ -126,6 +126,7 @@ class Verdict(Record):
     tree: str | None = None
     commit: str | None = None
     branch: str | None = None
+    pull_request: str | None = None
     rounds: int = 0
     cost_usd: float | None = None
     not_checked: list[str] = []

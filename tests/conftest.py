@@ -1,7 +1,9 @@
 import itertools
 import os
 import shutil
+import tempfile
 import threading
+from pathlib import Path
 
 import pytest
 
@@ -97,3 +99,11 @@ def model(env, needs, serve):
         return server
 
     return start
+
+
+@pytest.fixture
+def unprivileged():
+    """A folder and the options of `subprocess` for a server that refuses to run as root."""
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        Path(folder).chmod(0o777)
+        yield Path(folder), {"user": 65534, "group": 65534, "extra_groups": []} if os.getuid() == 0 else {}

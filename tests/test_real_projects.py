@@ -3,14 +3,11 @@
 import json
 import os
 import re
-import shutil
 import socket
 import subprocess
 import sys
 import tarfile
-import tempfile
 import zipfile
-from pathlib import Path
 
 import pytest
 
@@ -116,11 +113,9 @@ def test_a_dependency_that_cannot_be_fetched_is_no_red(repository, needs):
 
 
 @pytest.fixture
-def postgres(needs, env):
+def postgres(needs, env, unprivileged):
     tools = {name: needs(name) for name in ("initdb", "postgres", "psql", "createdb", "dropdb", "pg_isready")}
-    folder = Path(tempfile.mkdtemp())
-    user = {"user": 65534, "group": 65534} if os.getuid() == 0 else {}  # it refuses to run as root
-    folder.chmod(0o777)
+    folder, user = unprivileged
     with socket.create_server(("127.0.0.1", 0)) as free:
         env |= {"PGHOST": "127.0.0.1", "PGPORT": str(free.getsockname()[1]), "PGUSER": "till"}
     options = {"env": env, "cwd": folder, **user}
@@ -131,7 +126,6 @@ def postgres(needs, env):
         until(lambda: subprocess.call([tools["pg_isready"], "-q"], env=env) == 0)
         yield
         server.terminate()
-    shutil.rmtree(folder)
 
 
 def test_the_manuals_example_gives_each_suite_a_database_of_its_own(sound, postgres):

@@ -14,6 +14,7 @@ from dietrich.errors import CannotTell, Refusal, nearest
 PANELS = {
     "The main job": {"run": "work", "check": "check", "review": "review", "brief": "work"},
     "Runs": {"status": "runs", "show": "runs", "diff": "runs", "log": "runs", "accept": "work", "resume": "work"},
+    "The other doors": {"hook": "hook", "ci": "ci"},
     "Set-up": {"demo": "demo", "init": "init", "doctor": "doctor", "config": "config", "dismiss": "review"},
 }
 COMMANDS = {name: (module, panel) for panel, commands in PANELS.items() for name, module in commands.items()}

@@ -14,7 +14,7 @@ from dietrich.report.page import Page
 def effective(flags: Flags) -> tuple[Settings, dict[str, str]]:
     """Outside a repository too."""
     if not Repo.find(Path()):
-        return load(flags, lambda name: None, Path.cwd())
+        return load(flags, lambda name: None, [Path.cwd()])
     here = Here.open(flags)
     return here.settings, here.origins
 

@@ -9,16 +9,13 @@ from typing import Literal, NamedTuple
 import typer
 
 from dietrich.brief import agents
-from dietrich.brief.survey import Survey
 from dietrich.cli.config import effective
 from dietrich.cli.options import Flags, Here, Json, with_settings
 from dietrich.config import Settings
 from dietrich.errors import CannotTell, Refusal
-from dietrich.gate.baseline import establish
 from dietrich.git.repo import execute
 from dietrich.report import data
 from dietrich.report.page import Page
-from dietrich.report.progress import Progress
 from dietrich_adapters.agents import SELF_CONTAINED
 
 
@@ -90,10 +87,5 @@ def _repository(flags: Flags) -> Iterator[Line]:
 
 
 def _tests(here: Here) -> str:
-    repo, head = here.repo, here.repo.head()
-    survey = Survey(repo, repo.tree_of(head), here.folder)
-    with Progress(quiet=True) as progress, here.workspace(head, survey.tree, progress) as workspace:
-        baseline = establish(workspace, survey)
-    if baseline.fault:
-        raise baseline.fault
+    baseline = here.baseline()
     return " ".join([f"{baseline.result.summary()}, from {baseline.source}.", *baseline.caveats])

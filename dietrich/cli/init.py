@@ -2,8 +2,11 @@
 
 import sys
 from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Literal
 
 import tomlkit
+import typer
 
 from dietrich import config
 from dietrich.brief.survey import Survey
@@ -16,11 +19,34 @@ from dietrich.report import data
 from dietrich.report.page import Page
 from dietrich.report.progress import Progress
 
+WORKFLOWS = {
+    "github": {
+        ".github/workflows/dietrich.yml": "github.yml",
+        ".github/workflows/dietrich-forks.yml": "github-forks.yml",
+    },
+    "gitea": {".gitea/workflows/dietrich.yml": "gitea.yml"},
+    "gitlab": {".gitlab-ci.yml": "gitlab.yml"},
+}
+_SOURCE = "Set the CI variable DIETRICH_SOURCE to where pip finds Dietrich"
+WORKFLOWS_NEED = {
+    "github": f"{_SOURCE}.",
+    "gitea": f"{_SOURCE}, and the secret DIETRICH_FORGE_TOKEN.",
+    "gitlab": f"{_SOURCE}, and DIETRICH_FORGE_TOKEN. A file under .gitlab/ci needs an `include:` in .gitlab-ci.yml.",
+}
+
 
 @with_settings("test", "test_timeout", "carry", "setup")
-def init(flags: Flags, as_json: Json = False) -> None:
-    """Write a commented .dietrich.toml, from commands that were tried."""
+def init(
+    flags: Flags,
+    forge: Annotated[Literal["github", "gitlab", "gitea"] | None, typer.Option("--ci", help="Write a CI job.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Write a commented .dietrich.toml from commands that were tried, or with --ci a CI job."""
     here = Here.open(flags)
+    if forge:
+        written = _workflows(here.repo.root, forge)
+        print(data.dumps({"files": written}) if as_json else f"Wrote {' and '.join(written)}. {WORKFLOWS_NEED[forge]}")
+        return
     file = here.repo.root / here.folder / config.FILE
     if file.exists():
         raise Refusal(f"{file} exists already.", "Edit it, or remove it and run `dietrich init` again.")
@@ -34,6 +60,18 @@ def init(flags: Flags, as_json: Json = False) -> None:
         page.line(f"Wrote {file}:")
         page.quote("\n".join(lines))
         page.line('Commit it. Next: dietrich "your task"')
+
+
+def _workflows(root: Path, forge: str) -> list[str]:
+    files = dict(WORKFLOWS[forge])
+    if forge == "gitlab" and (root / ".gitlab-ci.yml").exists():
+        files = {".gitlab/ci/dietrich.yml": "gitlab.yml"}
+    if taken := [name for name in files if (root / name).exists()]:
+        raise Refusal(f"{taken[0]} exists already.", "Edit it, or remove it and run this again.")
+    for name, template in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_bytes((Path(__file__).parents[1] / "bot/templates" / template).read_bytes())
+    return list(files)
 
 
 def _setting(key: str, value: object, on: bool = True) -> str:

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, NoReturn, Self, get_args, get_origin
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn, Self, TextIO, get_args, get_origin
 
 import typer
 
 from dietrich import config
-from dietrich.brief.survey import project_folder
+from dietrich.brief.survey import Survey, project_folder
 from dietrich.case import Case
 from dietrich.config import Settings
 from dietrich.events import Emit
@@ -20,8 +20,12 @@ from dietrich.git import Repo
 from dietrich.ledger import Ledger
 from dietrich.report import data, terminal
 from dietrich.report.page import Page
+from dietrich.report.progress import Progress
 from dietrich.verdict import Verdict
 from dietrich.workspace import Project, Workspace
+
+if TYPE_CHECKING:
+    from dietrich.gate.baseline import Baseline
 
 
 class Style(StrEnum):
@@ -40,7 +44,8 @@ Number = Annotated[str | None, typer.Argument(metavar="[RUN]", help="A case numb
 
 AGENT = ("agent", "agent_command", "timeout", "budget")
 GATE = ("test", "test_timeout", "only", "allow_test_changes", "allow_known_failures", "require_proof", "cache")
-LOOP = ("max_rounds", "branch", "include_dirty", "yes")
+FORGE = ("forge", "api_url", "repo")
+LOOP = ("max_rounds", "branch", "include_dirty", "yes", "pr", *FORGE)
 RUN = (*AGENT, "planner", "reviewer", "min_severity", "agent_network", "agent_commands", *GATE, *LOOP)
 
 
@@ -86,7 +91,9 @@ class Here:
     def open(cls, flags: Flags | None = None) -> Self:
         repo = Repo.open()
         folder = project_folder(repo)
-        return cls(repo, folder, *config.load(flags or {}, config.on_disk(repo.root), repo.root / folder, folder))
+        return cls(
+            repo, folder, *config.load(flags or {}, config.on_disk(repo.root), [repo.root / folder, Path.cwd()], folder)
+        )
 
     @cached_property
     def ledger(self) -> Ledger:
@@ -95,12 +102,24 @@ class Here:
     def workspace(self, head: str | None, base: str, emit: Emit) -> Workspace:
         return Workspace(Project(self.repo, self.ledger, self.settings, self.folder, head, base), emit)
 
+    def baseline(self) -> "Baseline":
+        """How the tests fare at HEAD."""
+        from dietrich.gate.baseline import establish
 
-def find_run(number: str | None) -> tuple[Repo, Ledger, Case]:
+        head = self.repo.head()
+        survey = Survey(self.repo, self.repo.tree_of(head), self.folder)
+        with Progress(quiet=True) as progress, self.workspace(head, survey.tree, progress) as workspace:
+            baseline = establish(workspace, survey)
+        if baseline.fault:
+            raise baseline.fault
+        return baseline
+
+
+def find_run(number: str | None, prefer: str = "1") -> tuple[Repo, Ledger, Case]:
     """With the checkout in which it began, if that is still there."""
     repo = Repo.open()
     ledger = Ledger(repo.common_dir)
-    case = ledger.case(number)
+    case = ledger.case(number, prefer)
     began = Repo.find(Path(case.root)) if case.root != str(repo.root) and Path(case.root).is_dir() else None
     return began if began and began.common_dir == repo.common_dir else repo, ledger, case
 
@@ -110,7 +129,12 @@ def conclude(verdict: Verdict, as_json: bool, style: Style = Style.text) -> NoRe
     raise typer.Exit(verdict.exit_code)
 
 
-def present(verdict: Verdict, as_json: bool, style: Style = Style.text) -> None:
+def lenient(verdict: Verdict, strict: bool) -> int:
+    """The hook and the bot judge people's work, so they stop only on red."""
+    return verdict.exit_code if strict or verdict.status == "red" else 0
+
+
+def present(verdict: Verdict, as_json: bool = False, style: Style = Style.text, stream: TextIO | None = None) -> None:
     if as_json or style == Style.json:
         print(data.dumps(verdict.model_dump()))
     elif style != Style.text:
@@ -120,4 +144,4 @@ def present(verdict: Verdict, as_json: bool, style: Style = Style.text) -> None:
     else:
         if verdict.run and sys.stderr.isatty():
             print(file=sys.stderr)
-        terminal.verdict(Page(sys.stdout), verdict)
+        terminal.verdict(Page(stream or sys.stdout), verdict)

@@ -24,8 +24,6 @@ from dietrich.verdict import FileStat, Review, Verdict
 from dietrich.workspace import slots
 from dietrich_adapters.agents.protocol import Agent
 
-NO_TESTS = "The tests were not run; `dietrich check` runs them."
-
 
 @with_settings(*AGENT, "reviewer", "min_severity", "test", "cache", "planner", "max_rounds", "yes")
 def review(
@@ -57,7 +55,7 @@ def review(
         if here and target
         else patches.read(content or b"")
     )
-    verdict = Verdict(tree=target and target.tree, files=FileStat.of(changes), not_checked=[NO_TESTS])
+    verdict = Verdict(tree=target and target.tree, files=FileStat.of(changes), not_checked=[judge.NO_TESTS])
     if not changes:
         conclude(verdict.plus().but(notes=["There is no change to review."]), as_json, style)
     with Progress() as progress:

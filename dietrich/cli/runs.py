@@ -41,7 +41,10 @@ def _row(case: Case) -> list[str]:
     state = case.verdict.status or case.state if case.state == "ended" else case.state
     cost = "-" if case.cost is None else f"${case.cost:.2f}"
     budget = f" of ${case.settings.budget:.2f}" if case.settings.budget else ""
-    return [case.number, state, f"{case.round}/{case.last_round}", cost + budget, text.one_line(case.task, 42)]
+    found = case.verdict.findings[:5] if case.kind == "review" else []
+    lines = [text.one_line(case.task, 42), *(text.one_line(f"- {one.place} {one.what}", 200) for one in found)]
+    rounds = f"{case.round}/{case.last_round}" if case.kind == "run" else "-"
+    return [case.number, state, rounds, cost + budget, "\n".join(lines)]
 
 
 def show(number: Number = None, as_json: Json = False) -> None:

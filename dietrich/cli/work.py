@@ -43,7 +43,7 @@ def attend(run: Run, progress: Progress) -> Verdict:
 
 def start(here: Here, task: str) -> Verdict:
     case = opening.new_case(here.repo, task, here.settings, here.folder)
-    agents.check_names(here.settings)
+    opening.check_prospects(here.repo, here.settings)
     opening.file_case(here.repo, here.ledger, case)
     with (
         dialogue.pausing_on_signals(),
@@ -94,7 +94,7 @@ def _print_brief(here: Here, task: str, as_json: bool) -> None:
 
 def accept(number: Number = None, as_json: Json = False) -> None:
     """Commit a run that waits for you. A red one is refused."""
-    with Progress() as progress, attending(*find_run(number), progress) as one:
+    with Progress() as progress, attending(*find_run(number, "kind = 'run'"), progress) as one:
         verdict = controls.accept(one)
     conclude(verdict, as_json)
 
@@ -105,7 +105,11 @@ def resume(
     as_json: Json = False,
 ) -> None:
     """Go on with a run, with its options and a new budget of rounds."""
-    with dialogue.pausing_on_signals(), Progress() as progress, attending(*find_run(number), progress) as one:
+    with (
+        dialogue.pausing_on_signals(),
+        Progress() as progress,
+        attending(*find_run(number, "kind = 'run'"), progress) as one,
+    ):
         controls.renew(one, answer)
         verdict = attend(one, progress)
     conclude(verdict, as_json)

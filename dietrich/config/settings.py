@@ -41,6 +41,11 @@ class Table(BaseModel):
     )
 
 
+class HookSettings(Table):
+    test: Command | None = about(None, "A quicker test command for the hooks.", "CMD")
+    review: bool = about(False, "Have pre-commit and pre-push ask the reviewer too.")
+
+
 class Settings(Table):
     version: int = about(1, "The format of the settings file.", ge=1, le=1)
 
@@ -80,3 +85,24 @@ class Settings(Table):
     branch: bool = about(False, "Leave the commit on a branch of its own.")
     include_dirty: bool = about(False, "Start from your uncommitted work, and land on a branch.")
     yes: bool = about(False, "Go on without showing the contract.")
+
+    strict: bool = about(False, "Have the hook and the bot fail as `check` and `review` would.")
+    hook: HookSettings = Field(default_factory=HookSettings)
+    pr: bool = about(False, "Push the green branch, and open a pull request.")
+    forge: Literal["github", "gitlab", "gitea"] | None = about(
+        None, "Default: from CI or the remote.", "github|gitlab|gitea"
+    )
+    api_url: str | None = about(None, "The address of the forge's API.", "URL")
+    repo: str | None = about(None, "The repository's name on the forge.", "OWNER/NAME")
+    bot_login: str | None = about(None, "The name under which the bot comments, if its token cannot ask.")
+
+    @property
+    def names_a_script(self) -> bool:
+        return bool(self.agent_command)
+
+    @property
+    def lands_apart(self) -> str | None:
+        """Why the commit is not for the user's branch, if so."""
+        if self.include_dirty:
+            return "it holds your uncommitted work"
+        return f"--{'pr' if self.pr else 'branch'} asked for that" if self.branch or self.pr else None

@@ -36,8 +36,8 @@ def on_disk(root: Path) -> Read:
     return lambda name: text.read(root / name) if (root / name).is_file() else None
 
 
-def load(flags: Mapping[str, Any], read: Read, place: Path, folder: str = "") -> tuple[Settings, dict[str, str]]:
-    """The settings, and for each key that was set the name of its source. `place` holds the user's own scripts."""
+def load(flags: Mapping[str, Any], read: Read, places: list[Path], folder: str = "") -> tuple[Settings, dict[str, str]]:
+    """The settings, and for each key that was set the name of its source. `places` hold the user's own scripts."""
     values: dict[str, Any] = {}
     origins: dict[str, str] = {}
     for source in _sources(flags, read, folder):
@@ -45,18 +45,18 @@ def load(flags: Mapping[str, Any], read: Read, place: Path, folder: str = "") ->
         if "agent_command" in given and "agent" not in given:
             given["agent"] = "command"
         if given.get("agent_command"):
-            given["agent_command"] = _anchored(given["agent_command"], place)
+            given["agent_command"] = _anchored(given["agent_command"], places)
         for key, value in given.items():
             merge = isinstance(value, dict) and key in values
             values[key], origins[key] = values[key] | value if merge else value, source.name
     return Settings.model_validate(values), origins
 
 
-def _anchored(command: str, place: Path) -> str:
+def _anchored(command: str, places: list[Path]) -> str:
     """An agent starts in another checkout. Its script must still be the user's, and not the candidate's."""
 
     def whole(word: re.Match[str]) -> str:
-        found = [folder / word[0] for folder in (place, Path.cwd()) if (folder / word[0]).is_file()]
+        found = [folder / word[0] for folder in places if (folder / word[0]).is_file()]
         return shlex.quote(str(found[0])) if found else word[0]
 
     start = re.match(r"\s*[\w./-]+( +[\w./-]+(?!\S))?", command)
@@ -76,7 +76,7 @@ def _sources(flags: Mapping[str, Any], read: Read, folder: str) -> Iterator[Sour
     for key, field in Settings.model_fields.items():
         if key != "version" and (value := os.environ.get(variable := f"DIETRICH_{key.upper()}")):
             is_list = get_origin(field.annotation) is list
-            structured = value[0] in "[{" and get_origin(field.annotation) in (list, dict)
+            structured = value[0] in "[{" and (get_origin(field.annotation) in (list, dict) or field.default_factory)
             parsed = _parse(f"x = {value}", variable)["x"] if structured else value.split(",") if is_list else value
             yield Source(variable, {key: parsed})
     yield Source("the command line", flags)

@@ -1,26 +1,37 @@
 """Judges a change with no model. One rule a file, in rules/."""
 
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
 from dietrich.contract import Contract
 from dietrich.ledger import dump, load
 from dietrich.verdict import Verdict
 from dietrich.workspace import Workspace
 
+DECISIVE = {"test", "checks", "only", "protect", "skip_tests_for", "require_proof"}
+DECISIVE |= {"allow_test_changes", "allow_known_failures"}
+
 
 def gate(workspace: Workspace, base: str, tree: str, contract: Contract) -> Verdict:
     """A green is remembered, and then costs not even the import of the rules."""
-    key = workspace.cache.key(base, tree, contract.model_dump(), workspace.settings.model_dump(include=DECISIVE))
-    if record := workspace.cache.get(key):
+    cache, settings = workspace.cache, workspace.settings.model_dump(include=DECISIVE)
+    # What is green under a contract is green with none, as the hook will ask.
+    own, plain = (cache.key(base, tree, terms.model_dump(), settings) for terms in (contract, Contract()))
+    if record := cache.get(own):
         verdict = load(Verdict, record)
-        return verdict.but(evidence=[f"{line.rpartition(' (')[0] or line} (cached)" for line in verdict.evidence])
-    from dietrich.gate.rules import apply
+        return verdict.but(evidence=[re.sub(r"\([\d.]+ s\)$", "(cached)", line) for line in verdict.evidence])
+    from dietrich.gate import rules
 
-    verdict = apply(workspace, base, tree, contract)
+    verdict = rules.apply(workspace, base, tree, contract)
     if verdict.status == "green" and not any(finding.rule == "flaky" for finding in verdict.findings):
-        workspace.cache.put(key, dump(verdict))
+        for key in {own, plain}:
+            cache.put(key, dump(verdict))
     return verdict
 
 
-DECISIVE = {
-    *("test", "checks", "only", "protect", "allow_test_changes", "allow_known_failures", "require_proof"),
-    "skip_tests_for",
-}
+def without_running(workspace: Workspace, base: str, tree: str, junit: Sequence[Path], why: str) -> Verdict:
+    """The rules that only read, and the results of a run elsewhere if there are any. No code of the tree is run."""
+    from dietrich.gate import rules
+
+    return rules.apply_unrun(workspace, base, tree, junit, why)

@@ -18,7 +18,9 @@ from dietrich.ledger.locks import locked
 
 FORMAT = 1
 TABLES = """
-CREATE TABLE runs (year INT, serial INT, number TEXT UNIQUE, state TEXT, record TEXT, PRIMARY KEY (year, serial));
+CREATE TABLE runs (
+  year INT, serial INT, number TEXT UNIQUE, kind TEXT, state TEXT, record TEXT, PRIMARY KEY (year, serial)
+);
 CREATE INDEX runs_by_state ON runs (state);
 CREATE TABLE events (id INTEGER PRIMARY KEY, run TEXT, time REAL, kind TEXT, text TEXT);
 CREATE INDEX events_by_run ON events (run, kind);
@@ -90,7 +92,8 @@ class Ledger:
         with self.lock("ledger"):
             serial = max(taken, self._ask("SELECT max(serial) FROM runs WHERE year = ?", year)[0][0] or 0) + 1
             case.number = f"{year}-{serial:04}"
-            self._ask("INSERT INTO runs VALUES (?, ?, ?, ?, ?)", year, serial, case.number, case.state, dump(case))
+            row = (year, serial, case.number, case.kind, case.state, dump(case))
+            self._ask("INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?)", *row)
 
     def save(self, case: Case) -> None:
         self._ask("UPDATE runs SET state = ?, record = ? WHERE number = ?", case.state, dump(case), case.number)
@@ -116,10 +119,10 @@ class Ledger:
         with locked(self.folder / "locks" / number, wait=False, shared=True) as free:
             return free is None
 
-    def case(self, number: str | None) -> Case:
-        """By its number, by the serial alone, or the latest."""
+    def case(self, number: str | None, prefer: str = "1") -> Case:
+        """By its number, by the serial alone, or the latest. `prefer` is a condition for that."""
         if number is None:
-            found = self.cases("state != 'queued'", most=1) or self.cases(most=1)
+            found = self.cases(f"state != 'queued' AND {prefer}", most=1) or self.cases(most=1)
         elif number.isascii() and number.isdigit() and len(number) < 10:
             found = self.cases("serial = ?", int(number))
         else:

@@ -40,7 +40,7 @@ def place(finding: Finding) -> str:
 
 def finding(one: Finding, suggestion: str | None = None) -> str:
     """`suggestion` is the forge's name for a block that can be applied. It is given for a comment at the line."""
-    label = ", ".join(filter(None, [one.tag or one.rule, one.saving, GRADES[one.grade]]))
+    label = ", ".join(filter(None, [inline(one.tag or one.rule), one.saving, GRADES[one.grade]]))
     lines = [f"**{one.severity.capitalize()}:** {inline(one.what)}"]
     if suggestion is None and one.path:
         lines.append(
@@ -64,15 +64,18 @@ def headline(verdict: Verdict) -> str:
     return f"### {ICONS[status]} Dietrich: {status}, {found}"
 
 
-def facts(verdict: Verdict) -> list[str]:
-    """What was run, what was not, and what it cost."""
-    sections = {"Checked": verdict.evidence, "Not checked": verdict.not_checked, "Notes": verdict.notes}
-    lists = [
+def lists(sections: dict[str, list[str]]) -> list[str]:
+    return [
         f"**{title}**\n" + "\n".join(f"- {inline(text.one_line(line, 1000))}" for line in lines[:30])
         for title, lines in sections.items()
         if lines
     ]
-    return lists + ([f"Model cost: ${verdict.cost_usd:.2f}"] if verdict.cost_usd is not None else [])
+
+
+def facts(verdict: Verdict) -> list[str]:
+    """What was run, what was not, and what it cost."""
+    cost = [f"Model cost: ${verdict.cost_usd:.2f}"] if verdict.cost_usd is not None else []
+    return [*lists({"Checked": verdict.evidence, "Not checked": verdict.not_checked, "Notes": verdict.notes}), *cost]
 
 
 def findings(listed: list[Finding]) -> list[str]:

@@ -10,7 +10,7 @@ MOST_FILES, MOST_LINES = 10, 8
 def headline(verdict: Verdict) -> str:
     if verdict.commit:
         result = f"Committed {verdict.commit[:10]} on {verdict.branch or 'the detached HEAD'}."
-    elif verdict.run:
+    elif verdict.run and (verdict.rounds or verdict.state != "ended" or not verdict.files):
         result = "Nothing was committed." if verdict.state == "ended" else f"The run is {verdict.state}."
     else:
         counted = sum(finding.grade != "C" for finding in verdict.findings)

@@ -10,6 +10,10 @@ from dietrich.verdict import Verdict
 
 def _must_be_open(run: Run) -> None:
     case = run.case
+    if case.kind == "review":
+        raise Refusal(
+            f"{case.number} is the review of a commit, and no run.", "`dietrich review HEAD --fix` starts one."
+        )
     if case.landed:
         raise Refusal(f"Run {case.number} has landed already.", f"`dietrich show {case.number}` shows its commit.")
     if case.state == "discarded":

@@ -50,6 +50,10 @@ def close(run: Run, verdict: Verdict, notes: list[str]) -> Verdict:
     case, contract = run.case, run.contract
     dropped = [f"The planner proposed `{one}`, which nobody agreed to, so it was not run." for one in contract.proposed]
     verdict = verdict.plus(not_checked=[*contract.caveats, *dropped, *case.caveats])
+    if verdict.commit and verdict.branch and run.settings.pr:
+        from dietrich.run.publish import publish
+
+        verdict = publish(run, verdict, verdict.commit, verdict.branch)
     later = [f"Left for later: {text.one_line(task, 200)}" for task in contract.later if verdict.commit]
     case.state = verdict.state
     case.verdict = verdict.but(

@@ -66,7 +66,7 @@ def _already_landed(run: Run, verdict: Verdict) -> Verdict | None:
 def _moved_tip(run: Run) -> str | None:
     """Where the user's branch is now, if that is not where the run began and the commit is to go there."""
     case, repo = run.case, run.repo
-    if run.settings.branch or run.settings.include_dirty or (not case.branch and repo.branch()):
+    if run.settings.lands_apart or (not case.branch and repo.branch()):
         return None
     tip = repo.resolve(f"refs/heads/{case.branch}" if case.branch else "HEAD")
     return tip if tip and tip != case.parent and (case.branch or repo.contains(tip, case.parent)) else None
@@ -112,13 +112,12 @@ def _prepare(run: Run) -> str:
 def _place(run: Run, verdict: Verdict, commit: str, lock: int | None) -> Verdict | None:
     """None if the branch moved at the last moment."""
     case, repo = run.case, run.repo
-    if run.settings.branch or run.settings.include_dirty:
-        obstacle: str | None = "--branch asked for that" if run.settings.branch else "it holds your uncommitted work"
-    elif not (obstacle := branches.fast_forward(repo, case.branch, case.parent, commit, lock)):
+    obstacle = run.settings.lands_apart or branches.fast_forward(repo, case.branch, case.parent, commit, lock)
+    if not obstacle:
         if repo.head() == commit:
             commit_hooks.after_commit(run)
         return verdict.but(commit=commit, branch=case.branch)
-    elif _moved_tip(run):
+    if _moved_tip(run):
         return None
     branch = own_branch(run)
     branches.point(repo, f"refs/heads/{branch}", commit)

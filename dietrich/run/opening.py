@@ -2,6 +2,7 @@
 
 import time
 
+from dietrich.brief import agents
 from dietrich.case import REFS, Case
 from dietrich.config import Settings
 from dietrich.errors import Refusal
@@ -35,9 +36,18 @@ def new_case(repo: Repo, task: str, settings: Settings, folder: str) -> Case:
     )
 
 
+def check_prospects(repo: Repo, settings: Settings) -> None:
+    """What would stop the run only at its end."""
+    agents.check_names(settings)
+    repo.identity()
+    if settings.pr:
+        from dietrich.run.publish import destination
+
+        destination(repo, settings)
+
+
 def file_case(repo: Repo, ledger: Ledger, case: Case) -> None:
     """Give it a number that no ref has either: the ledger may be a new one."""
-    repo.identity()
     year = time.localtime().tm_year
     refs = repo.git("for-each-ref", "--format=%(refname)", f"{REFS}/{year}-*/base", f"refs/heads/dietrich/{year}-*")
     serials = [ref.partition(f"/{year}-")[2].partition("/")[0] for ref in refs.text.split()]

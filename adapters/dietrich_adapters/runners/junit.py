@@ -29,6 +29,8 @@ def read(paths: Iterable[Path], checkout: Path) -> Report:
             for suite in JUnitXml.fromfile(str(path)):
                 for case in suite:
                     report.add(_outcome(case), checkout)
+        except FileNotFoundError:
+            report.fault = f"{path.name} is missing"
         except (JUnitXmlError, SyntaxError, ValueError, LookupError, OSError, RecursionError) as error:
             report.fault = f"{path.name} is cut off or malformed ({error})"
     return report

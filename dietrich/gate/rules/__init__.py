@@ -1,8 +1,12 @@
 """Each rule is a module with `check(trial)`, which yields findings."""
 
-from dietrich import text
+from collections.abc import Sequence
+from pathlib import Path
+
+from dietrich import paths, text
 from dietrich.contract import Contract
 from dietrich.errors import CannotTell
+from dietrich.gate.baseline import Baseline
 from dietrich.gate.rules import (
     boundaries,
     checks,
@@ -10,6 +14,7 @@ from dietrich.gate.rules import (
     old_tests,
     proof,
     protected,
+    reported,
     runner_aware,
     special_case,
     suite,
@@ -20,7 +25,7 @@ from dietrich.gate.rules import (
 )
 from dietrich.gate.trial import Trial
 from dietrich.verdict import FileStat, Finding, Verdict
-from dietrich.workspace import Workspace
+from dietrich.workspace import Result, Workspace
 
 READING = (boundaries, protected, unfit, runner_aware, trivial_comparison)
 TESTING = (suite, untested, conduct, special_case)
@@ -45,5 +50,22 @@ def apply(workspace: Workspace, base: str, tree: str, contract: Contract) -> Ver
         findings += checks.check(trial)
     except CannotTell as error:
         findings.append(Finding.of(error))
-    verdict = Verdict(tree=tree, files=FileStat.of(trial.changes))
+    return _verdict(trial, findings)
+
+
+def apply_unrun(workspace: Workspace, base: str, tree: str, junit: Sequence[Path], why: str) -> Verdict:
+    trial = Trial(workspace, base, tree, Contract())
+    trial.baseline = Baseline(base, "", "", Result(""))
+    findings = [finding for rule in (*READING, special_case) for finding in rule.check(trial)]
+    if junit:
+        findings += reported.check(trial, junit)
+    else:
+        trial.not_checked.append(f"The tests were not run: {why}.")
+    if touched := list(filter(paths.is_test, trial.paths)):
+        trial.not_checked.append(f"Whether the old versions of {text.some(touched)} still hold.")
+    return _verdict(trial, findings)
+
+
+def _verdict(trial: Trial, findings: list[Finding]) -> Verdict:
+    verdict = Verdict(tree=trial.tree, files=FileStat.of(trial.changes))
     return verdict.plus(findings, not_checked=trial.not_checked, evidence=trial.evidence)

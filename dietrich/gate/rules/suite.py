@@ -71,16 +71,16 @@ def _failures(trial: Trial, result: Result, base: Result) -> Iterator[Finding]:
         (targeted, "Still failing", "The contract is there to mend that."),
     ):
         if tests:
-            yield _about(tests, "tests-fail", how, why, MEND, output)
+            yield about(tests, "tests-fail", how, why, MEND, output)
             output = ""
     if known and trial.settings.allow_known_failures:
-        yield _tolerated(_about(known, "known-failure", "Failing as before", "", "", ""))
+        yield _tolerated(about(known, "known-failure", "Failing as before", "", "", ""))
         trial.not_checked.append("With failing tests the exit code says nothing, so only the test report decided.")
     elif known:
-        yield _old(_about(known, "known-failure", "Failing as before", "", "", output))
+        yield _old(about(known, "known-failure", "Failing as before", "", "", output))
 
 
-def _about(tests: list[Outcome], rule: str, how: str, why: str, fix: str, output: str) -> Finding:
+def about(tests: list[Outcome], rule: str, how: str, why: str, fix: str, output: str) -> Finding:
     names = [test.id for test in tests]
     messages = "\n".join(f"{test.id}: {text.clip(test.message, 500)}" for test in tests[:10])
     line = re.search(rf"{re.escape(tests[0].file)}:(\d+)", output) if tests[0].file else None

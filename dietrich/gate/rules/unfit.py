@@ -15,7 +15,7 @@ _BUILT = re.compile(
     r"(^|/)(node_modules|__pycache__|\.venv|\.next|\.tox|htmlcov|[^/]+\.egg-info|coverage/lcov-report|CMakeFiles"
     r"|target/(debug|release|classes|test-classes|surefire-reports)|build/(lib|bdist[^/]*|temp[^/]*|classes))/"
     r"|(^|/)dist/(?=.*\.([cm]?js|map|css|whl|gz|zip)$)|(^|/)build/(?=.*(bundle|\.min\.|\.map$))"
-    r"|\.(py[co]|o|obj|a|so|dylib|dll|exe|class|rlib|tsbuildinfo)$"
+    r"|/bin/python[\d.]*$|\.(py[co]|o|obj|a|so|dylib|dll|exe|class|rlib|tsbuildinfo)$"
 )
 _PROGRAMS = (b"\x7fELF", b"\xcf\xfa\xed\xfe")
 

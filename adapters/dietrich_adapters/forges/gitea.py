@@ -1,0 +1,53 @@
+"""Gitea and Forgejo. Their API follows GitHub's, but for reviews."""
+
+import time
+from typing import Any
+
+from dietrich_adapters.forges.github import Github
+from dietrich_adapters.forges.http import Client
+from dietrich_adapters.forges.protocol import Comment, ForgeError, Inline, Pull
+
+
+class Gitea(Github):
+    actions_login = "gitea-actions"
+    page_size = {"limit": 50}
+
+    def __init__(self, api: str, repository: str, token: str | None) -> None:
+        self.api, self.at = f"{api.removesuffix('/api/v1')}/api/v1", f"/repos/{repository}"
+        self.client = Client(self.api, {"Authorization": f"token {token}"} if token else {})
+
+    def suggestion(self, lines: int) -> str:
+        return "diff"
+
+    def merge_base(self, pull: Pull) -> str:
+        return str(self.client.get(f"{self.at}/pulls/{pull.number}")["merge_base"])
+
+    def _reviews(self, pull: Pull) -> list[Any]:
+        return list(self.client.pages(f"{self.at}/pulls/{pull.number}/reviews", **self.page_size))
+
+    def inline_comments(self, pull: Pull) -> list[Comment]:
+        posted = [one["id"] for one in self._reviews(pull) if one["comments_count"] and one["state"] != "PENDING"]
+        return [comment for id in posted for comment in self.listed(f"/pulls/{pull.number}/reviews/{id}/comments")]
+
+    def comment_inline(self, pull: Pull, comments: list[Inline]) -> None:
+        me = self.me()
+        for review in self._reviews(pull):  # a failed review stays pending, and makes each later one fail too
+            if review["state"] == "PENDING" and (review["user"] or {}).get("login") == me:
+                self.client.write("DELETE", f"{self.at}/pulls/{pull.number}/reviews/{review['id']}")
+        super().comment_inline(pull, comments)
+
+    def anchor(self, comment: Inline) -> dict[str, object]:
+        return {"new_position": comment.new} if comment.new else {"old_position": comment.old}
+
+    def resolve(self, pull: Pull, comment: Comment, body: str) -> None:
+        self.comment(pull, body, comment)
+
+    def open_pull(self, head: str, base: str | None, title: str, body: str) -> str:
+        for _ in range(20):  # a push is indexed in the background
+            try:
+                return super().open_pull(head, base, title, body)
+            except ForgeError as error:
+                if error.status != 404:
+                    raise
+                time.sleep(0.5)
+        return super().open_pull(head, base, title, body)

@@ -1,0 +1,117 @@
+"""GitHub."""
+
+from contextlib import suppress
+from typing import Any
+
+from dietrich_adapters.forges.http import Client
+from dietrich_adapters.forges.protocol import Comment, ForgeError, Inline, Pull, State
+
+THREADS = """query($owner: String!, $name: String!, $number: Int!, $after: String) {
+  repository(owner: $owner, name: $name) { pullRequest(number: $number) { reviewThreads(first: 100, after: $after) {
+    nodes { id isResolved comments(first: 1) { nodes { body } } } pageInfo { hasNextPage endCursor } } } } }"""
+RESOLVE = "mutation($t: ID!) { resolveReviewThread(input: {threadId: $t}) { thread { isResolved } } }"
+
+
+class Github:
+    longest_body, head_ref = 65_000, "refs/pull/{}/head"
+    actions_login = "github-actions[bot]"
+    page_size = {"per_page": 100}
+
+    def __init__(self, api: str, repository: str, token: str | None) -> None:
+        headers = {"Accept": "application/vnd.github+json"} | ({"Authorization": f"Bearer {token}"} if token else {})
+        self.client = Client(api, headers, write_gap=1.0 if api.startswith("https:") else 0.0)
+        self.api, self.repository, self.at = api, repository, f"/repos/{repository}"
+
+    def suggestion(self, lines: int) -> str:
+        return "suggestion"
+
+    def me(self) -> str:
+        try:
+            return str(self.client.get("/user")["login"])
+        except ForgeError as error:
+            if error.status not in (401, 403, 404):
+                raise
+        return self.actions_login  # a workflow's own token may not ask
+
+    def pull(self, number: int) -> Pull:
+        found = self.client.get(f"{self.at}/pulls/{number}")
+        return Pull(number, found["head"]["sha"], found["base"]["sha"])
+
+    def merge_base(self, pull: Pull) -> str:
+        return str(self.client.get(f"{self.at}/compare/{pull.base}...{pull.head}")["merge_base_commit"]["sha"])
+
+    def listed(self, path: str) -> list[Comment]:
+        found = self.client.pages(self.at + path, **self.page_size)
+        return [Comment(one["id"], (one["user"] or {}).get("login", ""), one["body"] or "") for one in found]
+
+    def comments(self, pull: Pull) -> list[Comment]:
+        return self.listed(f"/issues/{pull.number}/comments")
+
+    def comment(self, pull: Pull, body: str, instead_of: Comment | None) -> None:
+        if instead_of:
+            self.client.write("PATCH", f"{self.at}/issues/comments/{instead_of.id}", {"body": body})
+        else:
+            path = f"{self.at}/issues/{pull.number}/comments"
+            self.client.write("POST", path, {"body": body}, lambda: holds(self.comments(pull), body))
+
+    def inline_comments(self, pull: Pull) -> list[Comment]:
+        return self.listed(f"/pulls/{pull.number}/comments")
+
+    def comment_inline(self, pull: Pull, comments: list[Inline]) -> None:
+        review = {
+            "commit_id": pull.head,
+            "event": "COMMENT",
+            "body": "Findings at their lines. The summary comment has the verdict.",
+            "comments": [{"path": one.path, "body": one.body, **self.anchor(one)} for one in comments],
+        }
+        path = f"{self.at}/pulls/{pull.number}/reviews"
+        self.client.write("POST", path, review, lambda: holds(self.inline_comments(pull), comments[0].body))
+
+    def anchor(self, comment: Inline) -> dict[str, object]:
+        span = {"start_line": comment.start, "start_side": "RIGHT"} if comment.start else {}
+        return {"line": comment.new or comment.old, "side": "RIGHT" if comment.new else "LEFT", **span}
+
+    def resolve(self, pull: Pull, comment: Comment, body: str) -> None:
+        with suppress(ForgeError, LookupError, TypeError):  # it takes the right to write contents
+            if thread := self._thread(pull, comment):
+                self._graphql(RESOLVE, t=thread)
+        self.client.write("PATCH", f"{self.at}/pulls/comments/{comment.id}", {"body": body})
+
+    def _thread(self, pull: Pull, comment: Comment) -> str | None:
+        (owner, name), after = self.repository.split("/"), None
+        for _ in range(20):
+            answer = self._graphql(THREADS, owner=owner, name=name, number=pull.number, after=after)
+            threads = answer["data"]["repository"]["pullRequest"]["reviewThreads"]
+            for thread in threads["nodes"]:
+                if thread["comments"]["nodes"][0]["body"] == comment.body and not thread["isResolved"]:
+                    return str(thread["id"])
+            if not (after := threads["pageInfo"]["hasNextPage"] and threads["pageInfo"]["endCursor"]):
+                break
+        return None
+
+    def _graphql(self, query: str, **variables: object) -> Any:
+        return self.client.write(
+            "POST", f"{self.api.removesuffix('/v3')}/graphql", {"query": query, "variables": variables}
+        )
+
+    def set_status(self, pull: Pull, state: State, description: str) -> None:
+        status = {"state": state, "context": "dietrich", "description": description[:140]}
+        self.client.write("POST", f"{self.at}/statuses/{pull.head}", status)
+
+    def open_pull(self, head: str, base: str | None, title: str, body: str) -> str:
+        def existing() -> str | None:
+            pulls = self.client.pages(f"{self.at}/pulls", state="open", **self.page_size)
+            return next((str(one["html_url"]) for one in pulls if one["head"]["ref"] == head), None)
+
+        wanted = {
+            "head": head,
+            "base": base or self.client.get(self.at)["default_branch"],
+            "title": title,
+            "body": body,
+        }
+        made = self.client.write("POST", f"{self.at}/pulls", wanted, lambda: bool(existing()))
+        return str(made["html_url"] if made else existing())
+
+
+def holds(comments: list[Comment], body: str) -> bool:
+    return any(comment.body.strip() == body.strip() for comment in comments)

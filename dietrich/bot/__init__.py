@@ -1,0 +1,1 @@
+"""The CI bot: judges a pull request, and says so on it."""

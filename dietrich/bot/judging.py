@@ -1,0 +1,93 @@
+"""The verdict on a pull request. Its code decides nothing about how it is judged, and never meets a secret."""
+
+import json
+import re
+from collections.abc import Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from dietrich import config, judge, text
+from dietrich.bot.place import PRIVILEGED
+from dietrich.brief.purse import Purse
+from dietrich.config import Settings
+from dietrich.contract import Contract
+from dietrich.errors import Refusal
+from dietrich.events import Emit
+from dietrich.gate import gate, without_running
+from dietrich.git import Repo
+from dietrich.git.checkout import Checkout
+from dietrich.verdict import SCHEMA, Verdict
+from dietrich.workspace import Workspace, slots
+
+LARGEST_VERDICT = 5 << 20
+BORROWED = "These results come from the pull request's own job, in which its code ran."
+
+
+@dataclass(frozen=True)
+class Tests:
+    """Where the results come from, if not from a run in this job."""
+
+    skipped: bool = False
+    junit: tuple[Path, ...] = ()
+    verdict: Verdict | None = None
+
+
+def base_settings(repo: Repo, commit: str, flags: Mapping[str, Any], folder: str, held: ExitStack) -> Settings:
+    """An agent's script is the base's too, so for one the base is checked out."""
+    tree = repo.tree_of(commit)
+
+    def read(name: str) -> str | None:
+        return repo.texts(tree, [name]).get(name)
+
+    if not (settings := config.load(flags, read, [], folder)[0]).names_a_script:
+        return settings
+    slot = held.enter_context(slots.lease(repo, "read"))
+    (checkout := Checkout(repo, slot / "checkout", slot / "index")).load(tree, commit, submodules=False)
+    return config.load(flags, read, [checkout.path / folder], folder)[0]
+
+
+def verdict(workspace: Workspace, base: str, tree: str, event: str, tests: Tests, emit: Emit) -> Verdict:
+    """A model's findings make it red only under `strict`."""
+    settings, may_run = workspace.settings, event not in PRIVILEGED and tests == Tests()
+    if tests.verdict:
+        gated = _checked(tests.verdict, tree)
+    elif may_run:
+        gated = gate(workspace, base, tree, Contract())
+    else:
+        why = (
+            "--no-tests was given" if tests.skipped else f"a `{event}` job holds secrets, so it runs none of this code"
+        )
+        gated = without_running(workspace, base, tree, tests.junit, why)
+    if tests.verdict and not any(line.startswith(judge.NOBODY) for line in gated.not_checked):
+        return gated
+    gated = gated.but(not_checked=[line for line in gated.not_checked if not line.startswith(judge.NOBODY)])
+    purse = Purse(settings.budget, emit)
+    review = judge.if_available(workspace, base, tree, gated, purse)
+    return judge.merged(gated, review, "red" if settings.strict else "needs-you").but(cost_usd=purse.cost)
+
+
+def read_verdict(file: Path) -> tuple[Verdict, int | None]:
+    """With the number of its pull request. The file is foreign text."""
+    try:
+        fields = json.loads(text.decode(text.read_bytes(file, LARGEST_VERDICT)))
+        found = Verdict.model_validate(json.loads(json.dumps(fields, ensure_ascii=False).encode(errors="replace")))
+        number = fields.get("pr")
+        if fields.get("schema") == SCHEMA and found.status == found.plus().status:
+            return found, number if isinstance(number, int) and number > 0 else None
+    except (ValueError, ValidationError, RecursionError):
+        pass
+    raise Refusal(f"{file} holds no verdict.", "Write it with `dietrich ci --dry-run --json`.")
+
+
+def _checked(given: Verdict, tree: str) -> Verdict:
+    if given.tree not in (tree, None) or (given.tree is None and given.status != "inconclusive"):
+        raise Refusal("The verdict is for another tree than the pull request's head.", "Run its first job again.")
+    marks = [
+        one.but(fingerprint="") if not re.fullmatch(r"[0-9a-f]{12}", one.fingerprint) else one for one in given.findings
+    ]
+    kept = Verdict(tree=tree, files=given.files, cost_usd=given.cost_usd, notes=[BORROWED])
+    return kept.plus(marks, not_checked=given.not_checked, evidence=given.evidence)

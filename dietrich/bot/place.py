@@ -1,0 +1,119 @@
+"""Which forge, repository and pull request this is: from the options, or else from what CI and git say."""
+
+import json
+import os
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from dietrich.config import Settings
+from dietrich.errors import Refusal
+from dietrich.git import Repo
+from dietrich_adapters import forges, secrets
+from dietrich_adapters.forges.protocol import Forge
+
+TOKENS = {
+    "github": ("GITHUB_TOKEN", "GH_TOKEN"),
+    "gitlab": ("GITLAB_TOKEN", "GL_TOKEN"),  # CI_JOB_TOKEN may not comment
+    "gitea": ("GITEA_TOKEN", "FORGEJO_TOKEN", "GITHUB_TOKEN"),
+}
+HOSTS = {"github.com": "github", "gitlab.com": "gitlab", "codeberg.org": "gitea"}
+# In these, a workflow has the repository's secrets whoever wrote the pull request.
+PRIVILEGED = ("pull_request_target", "workflow_run", "issue_comment")
+_REMOTE = re.compile(
+    r"(?:(https?)://(?:[^@/]*@)?([^/]+)/|(?:ssh://)?(?:[^@/]*@)?([^:/]+)(?::\d+/|[:/]))(.+?)(?:\.git)?/?"
+)
+
+
+@dataclass(frozen=True)
+class Place:
+    name: str
+    api: str
+    repository: str
+    token: str | None
+    number: int | None = None
+    head: str | None = None
+    """The commit that this job was started for."""
+    base: str | None = None
+    event: str = ""
+
+    @cached_property
+    def forge(self) -> Forge:
+        return forges.connect(self.name, self.api, self.repository, self.token)
+
+
+def remote(repo: Repo) -> str:
+    own = repo.config(f"branch.{repo.branch()}.remote")
+    return own if own not in ("", ".") else "origin"
+
+
+def find(repo: Repo, settings: Settings, number: int | None = None) -> Place:
+    env = os.environ
+    in_gitea = env.get("GITEA_ACTIONS") or env.get("FORGEJO_ACTIONS")  # they set GITHUB_ACTIONS too
+    running_on = (
+        "gitea" if in_gitea else "github" if env.get("GITHUB_ACTIONS") else "gitlab" if env.get("GITLAB_CI") else ""
+    )
+    address = _REMOTE.fullmatch(repo.config(f"remote.{remote(repo)}.url"))
+    host, path = (address[2] or address[3], address[4]) if address else ("", "")
+    if not (name := settings.forge or running_on or HOSTS.get(host)):
+        raise Refusal("The forge is not known here.", "Give --forge github|gitlab|gitea and --api-url.")
+    known = (_gitlab() if name == "gitlab" else _actions()) if running_on else {}
+    site = f"{address[1] or 'https'}://{host}" if address else ""
+    guess = "https://api.github.com" if host == "github.com" or (name == "github" and not host) else site
+    api = settings.api_url or known.get("api") or (f"{site}/api/v3" if name == "github" and guess == site else guess)
+    repository = settings.repo or known.get("repository") or path
+    if not re.fullmatch(r"https?://[\w.:\[\]-]+(/\S*)?", api):
+        raise Refusal("The address of the forge's API is not known.", "Give it with --api-url, as https://HOST/api/v1.")
+    if not re.fullmatch(r"[\w.-]+(/[\w.-]+)*" if name == "gitlab" else r"[\w.-]+/[\w.-]+", repository):
+        raise Refusal("The repository's name is not known.", "Give it with --repo OWNER/NAME.")
+    hints = known if number in (None, known.get("number")) else {}
+    number, event = number or known.get("number"), env.get("GITHUB_EVENT_NAME", "")
+    return Place(
+        name,
+        api,
+        repository,
+        _token(name),
+        number,
+        hints.get("head") or known.get("run_head"),
+        hints.get("base"),
+        event,
+    )
+
+
+def _token(forge: str) -> str | None:
+    held = secrets.withheld()
+    name = next((name for name in ("DIETRICH_FORGE_TOKEN", *TOKENS[forge]) if held.get(name, "").strip()), None)
+    if name and not re.fullmatch(r"[!-~]+", held[name].strip()):
+        raise Refusal(f"{name} holds characters that no token has.", "Set it again.")
+    return held[name].strip() if name else None
+
+
+def _actions() -> dict[str, Any]:
+    env = os.environ
+    try:
+        event = json.loads(Path(env.get("GITHUB_EVENT_PATH", "")).read_bytes())
+    except (OSError, ValueError):
+        event = {}
+    run = event.get("workflow_run") or {}
+    pull: dict[str, Any] = event.get("pull_request") or next(iter(run.get("pull_requests") or []), {})
+    return {
+        "api": env.get("GITHUB_API_URL"),
+        "repository": env.get("GITHUB_REPOSITORY"),
+        "number": pull.get("number") or event.get("issue", {}).get("number"),
+        "head": None if run else pull.get("head", {}).get("sha"),
+        "run_head": run.get("head_sha"),
+        "base": pull.get("base", {}).get("sha"),
+    }
+
+
+def _gitlab() -> dict[str, Any]:
+    own = {name.removeprefix("CI_MERGE_REQUEST_"): value for name, value in os.environ.items()}
+    return {
+        "api": own.get("CI_API_V4_URL"),
+        "repository": own.get("PROJECT_ID") or own.get("CI_PROJECT_ID"),
+        "number": int(own["IID"]) if own.get("IID", "").isdigit() else None,
+        "head": own.get("SOURCE_BRANCH_SHA") or own.get("CI_COMMIT_SHA"),  # the first where HEAD is a merge
+        "base": own.get("DIFF_BASE_SHA"),
+    }

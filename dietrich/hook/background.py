@@ -1,0 +1,31 @@
+"""post-commit: a review that nobody waits for. Its findings go into the ledger."""
+
+from dietrich import judge
+from dietrich.brief.purse import Purse
+from dietrich.case import Case
+from dietrich.config import Settings
+from dietrich.errors import CannotTell
+from dietrich.git import Repo, diff, targets
+from dietrich.ledger import Ledger
+from dietrich.run import opening
+from dietrich.run.attend import attending
+from dietrich.verdict import FileStat, Finding, Verdict
+
+
+def review_commit(repo: Repo, ledger: Ledger, settings: Settings, folder: str, commit: str) -> None:
+    parent, base, tree = targets.between(repo, repo.resolve(f"{commit}^"), commit)
+    subject = repo.git("log", "-1", "--no-show-signature", "--format=%h %s", commit).text
+    case = Case(kind="review", task=f"Review of {subject}", settings=settings, root=str(repo.root), folder=folder)
+    case.parent, case.base, case.tree = parent or "", base, tree
+    opening.file_case(repo, ledger, case)
+    with attending(repo, ledger, case, lambda kind, words: None) as run:
+        case.state, purse = "running", Purse(settings.budget, run.emit)
+        run.save()
+        verdict = Verdict(tree=tree, files=FileStat.of(diff.changes(repo, base, tree)), not_checked=[judge.NO_TESTS])
+        review = judge.if_available(run.workspace, base, tree, verdict, purse)
+        if not judge.was_reviewed(verdict := judge.merged(verdict, review, "needs-you")) and not review.tree:
+            verdict = verdict.plus(
+                [Finding.of(CannotTell("Nobody reviewed it.", "Run `dietrich doctor`.", "agent-not-installed"))]
+            )
+        case.state, case.cost, case.verdict = "ended", purse.cost, verdict
+        run.save()

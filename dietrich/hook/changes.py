@@ -1,0 +1,57 @@
+"""What git is about to commit or push."""
+
+import os
+import sys
+from collections.abc import Iterator
+from itertools import pairwise
+from pathlib import Path
+
+from dietrich.git import Repo, targets, trees
+from dietrich.git.targets import Target
+
+
+def leave_pre_commits_environment() -> None:
+    """pre-commit activates the environment that it made for Dietrich. That is not the project's."""
+    if os.environ.get("VIRTUAL_ENV") == sys.prefix and any(Path(sys.prefix).glob(".install_state_v*")):
+        del os.environ["VIRTUAL_ENV"]
+        os.environ["PATH"] = os.environ["PATH"].removeprefix(f"{sys.prefix}/bin:")
+
+
+def committing(repo: Repo) -> Target:
+    """The index that git names is the only place that holds what `commit -a` or `commit PATH` will commit."""
+    parent = repo.resolve("HEAD^") if _is_amending() else repo.head()
+    return Target(parent, repo.tree_of(parent), trees.staged(repo))
+
+
+def _is_amending() -> bool:
+    """git does not tell a hook, so its own command line has to."""
+    import psutil
+
+    try:
+        words = next((line for process in psutil.Process().parents() if "commit" in (line := process.cmdline())), [])
+    except psutil.Error:
+        return False
+    return any(
+        len(word) > 3 and "--amend".startswith(word) and not last.endswith("m") for last, word in pairwise(words)
+    )
+
+
+def pushing(repo: Repo, remote: str, lines: list[str]) -> Iterator[tuple[str, Target]]:
+    """Each pushed tip that the remote lacks, against the last commit that it has."""
+    env = os.environ
+    if not lines and (tip := env.get("PRE_COMMIT_TO_REF") or env.get("PRE_COMMIT_LOCAL_BRANCH")):  # it keeps stdin
+        lines = [f"- {tip} {env.get('PRE_COMMIT_REMOTE_BRANCH', tip)} {env.get('PRE_COMMIT_FROM_REF', '0')}"]
+        remote = env.get("PRE_COMMIT_REMOTE_NAME", remote)
+    theirs = f"--remotes={remote}" if repo.config(f"remote.{remote}.url") else "--remotes"
+    seen = set()
+    for *_, local, name, old in (line.split() for line in lines if len(line.split()) >= 4):
+        if not local.strip("0") or not (commit := repo.resolve(local)):  # a deletion, or a tag of no commit
+            continue
+        if known := repo.resolve(old) if old.strip("0") else None:
+            parent = repo.attempt("merge-base", known, commit).text or None
+        else:
+            listed = repo.git("rev-list", "--boundary", "--topo-order", commit, "--not", theirs).text.split()
+            parent = next((row[1:] for row in listed if row.startswith("-")), None) if listed else commit
+        if parent != commit and (parent, commit) not in seen:
+            seen.add((parent, commit))
+            yield name, targets.between(repo, parent, commit)

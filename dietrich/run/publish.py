@@ -1,0 +1,55 @@
+"""`run --pr`: pushes the green branch and opens a pull request. Nothing else ever pushes."""
+
+from dietrich.bot import place
+from dietrich.bot.history import TROUBLE
+from dietrich.config import Settings
+from dietrich.errors import CannotTell, Refusal
+from dietrich.git import Repo, remotes
+from dietrich.report import markdown
+from dietrich.run.attend import Run
+from dietrich.verdict import Finding, Verdict
+
+
+def destination(repo: Repo, settings: Settings) -> place.Place:
+    """Asked before the run too, so that no money is spent on one that could not be published."""
+    if not repo.config(f"remote.{place.remote(repo)}.url"):
+        raise Refusal("--pr needs a remote, and there is none.", "Add one with `git remote add origin URL`.")
+    if not (found := place.find(repo, settings)).token:
+        raise Refusal("--pr needs a token for the forge.", "Set DIETRICH_FORGE_TOKEN.")
+    return found
+
+
+def publish(run: Run, verdict: Verdict, commit: str, branch: str) -> Verdict:
+    repo, remote = run.repo, place.remote(run.repo)
+    run.emit("phase", "Opening the pull request")
+    try:
+        forge = destination(repo, run.settings).forge
+        # Each fresh clone counts its runs from one, so another job may have taken the name.
+        if remotes.push_new(repo, remote, commit, branch):
+            branch = f"{branch}-{commit[:7]}"
+            if fault := remotes.push_new(repo, remote, commit, branch):
+                raise Refusal(f"git could not push: {fault}", "")
+        title = repo.git("log", "-1", "--no-show-signature", "--format=%s", commit).text.replace("@", "@\u200b")
+        address = forge.open_pull(branch, run.case.branch, title, _description(run, verdict)[: forge.longest_body])
+    except (Refusal, *TROUBLE) as error:
+        cause = f"The commit is made, but no pull request was opened: {error}"
+        return verdict.plus([Finding.of(CannotTell(cause, f"Mend that, and push {verdict.branch} yourself.", "forge"))])
+    return verdict.but(notes=[f"Pushed {branch}, and opened {address}"], pull_request=address, next=None)
+
+
+def _description(run: Run, verdict: Verdict) -> str:
+    contract = run.contract
+    fields = {
+        "Verification": contract.verification,
+        "Constraints": contract.constraints,
+        "Boundaries": contract.boundaries,
+        "Left for later": contract.later,
+    }
+    return "\n\n".join(
+        [
+            markdown.inline(contract.outcome),
+            *markdown.lists(fields),
+            markdown.document(verdict.but(notes=[], cost_usd=run.case.cost)),
+            f"*Run {run.case.number}, by {markdown.code(run.case.agent)}.*",
+        ]
+    )

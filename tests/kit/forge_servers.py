@@ -1,0 +1,232 @@
+"""GitHub and GitLab on loopback, strict where the real ones are said to be. Anchors are checked against real git."""
+
+import itertools
+import json
+import re
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qsl, urlsplit
+
+TOKEN = "forge-token-for-tests"
+
+
+class Refused(Exception):
+    pass
+
+
+def must(condition, status, message):
+    if not condition:
+        raise Refused(status, message)
+
+
+class Handler(BaseHTTPRequestHandler):
+    def log_message(self, *args):
+        pass
+
+    def answer(self):
+        server, url = self.server, urlsplit(self.path)
+        body = json.loads(self.rfile.read(int(self.headers.get("content-length") or 0)) or "null")
+        call = f"{self.command} {url.path}"
+        server.requests.append((call, body))
+        fault = next((fault for fault in server.faults if re.search(fault["on"], call) and fault.get("times", 1)), {})
+        fault["times"] = fault.get("times", 1) - 1
+        status, headers, result = fault.get("status", 200), dict(fault.get("headers", {})), {"message": f"no, {TOKEN}"}
+        if "status" not in fault or fault.get("after_all"):
+            try:
+                must(TOKEN in self.headers.get(server.auth_header, ""), 401, "Bad credentials")
+                must(self.command == "GET" or not server.read_only, 403, "Resource not accessible by integration")
+                result = server.route(call.replace("/moved", "").replace(server.prefix, ""), body)
+                result = server.page(result, url, headers) if isinstance(result, list) else result
+            except Refused as refusal:
+                status, result = refusal.args[0], {"message": refusal.args[1]}
+        if fault.get("drop"):
+            return
+        data = json.dumps(result).encode()
+        self.send_response(status)
+        for header in (headers | {"content-length": len(data)}).items():
+            self.send_header(header[0], str(header[1]))
+        self.end_headers()
+        self.wfile.write(data)
+
+    do_GET = do_POST = do_PUT = do_PATCH = answer
+
+
+class Forge(ThreadingHTTPServer):
+    """Pull request 1 is the branch `change` of `project`, against `main`."""
+
+    def __init__(self, project):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.project, self.ids, self.read_only = project, itertools.count(1), False
+        self.requests, self.faults, self.comments, self.inline, self.statuses, self.pulls = [], [], [], [], [], []
+
+    def commit(self, name):
+        return self.project.git("rev-parse", name)
+
+    def add(self, where, body, author=None, **more):
+        must(len(body) <= self.longest, 422, "Body is too long")
+        name = author or self.login
+        where.append(
+            {"id": next(self.ids), "body": body, "user": {"login": name}, "author": {"username": name}, **more}
+        )
+        return where[-1]
+
+    def edit(self, where, id, body):
+        must(len(body) <= self.longest, 422, "Body is too long")
+        (found,) = (one for one in where if one["id"] == int(id))
+        must(found["user"]["login"] == self.login, 403, "Not yours")
+        found["body"] = body
+        return found
+
+    def hunks(self, path):
+        """For each hunk, its lines as (old, new)."""
+        for hunk in re.split(r"(?m)^(?=@@ )", self.project.git("diff", "main...change", "--", path))[1:]:
+            old, new = (itertools.count(int(number)) for number in re.match(r"@@ -(\d+)\S* \+(\d+)", hunk).groups())
+            marks = [line[0] for line in hunk.split("\n")[1:] if line]
+            yield [(next(old) if mark in " -" else None, next(new) if mark in " +" else None) for mark in marks]
+
+    def page(self, items, url, headers):
+        query = dict(parse_qsl(url.query))
+        size, page = min(int(query.get("per_page", 30)), 100), int(query.get("page", 1))
+        if len(items) > size * page:
+            headers |= self.next_page(
+                f"http://127.0.0.1:{self.server_port}{url.path}?per_page={size}&page={page + 1}", page + 1
+            )
+        return items[size * (page - 1) : size * page]
+
+
+class Github(Forge):
+    name, auth_header, prefix, login, longest = (
+        "github",
+        "authorization",
+        "/repos/shop/till",
+        "github-actions[bot]",
+        65_536,
+    )
+
+    def next_page(self, address, number):
+        return {"link": f'<{address}>; rel="next"'}
+
+    def route(self, call, body):
+        match re.split(r"[ /]+", call):
+            case ["GET", "pulls", "1"]:
+                return {"head": {"sha": self.commit("change")}, "base": {"sha": self.commit("main")}}
+            case ["GET", "compare", pair]:
+                return {"merge_base_commit": {"sha": self.project.git("merge-base", *pair.split("..."))}}
+            case ["GET", "issues" | "pulls" as kind, "1", "comments"]:
+                return self.comments if kind == "issues" else self.inline
+            case ["POST", "issues", "1", "comments"]:
+                return self.add(self.comments, **body)
+            case ["PATCH", "issues" | "pulls" as kind, "comments", id]:
+                return self.edit(self.comments if kind == "issues" else self.inline, id, **body)
+            case ["POST", "pulls", "1", "reviews"]:
+                return self.review(**body)
+            case ["POST", "statuses", commit]:
+                must(
+                    body["state"] in ("pending", "success", "failure", "error") and len(body["description"]) <= 140,
+                    422,
+                    "Invalid",
+                )
+                self.statuses.append((commit, body["state"]))
+                return {}
+            case ["POST", "pulls"]:
+                self.pulls.append(body | {"id": 2, "html_url": "http://127.0.0.1/pull/2", "head": {"ref": body["head"]}})
+                return self.pulls[-1]
+            case ["GET", "pulls"]:
+                return self.pulls
+            case ["POST", "graphql"]:
+                return self.graphql(**body)
+        raise Refused(403 if call == "GET /user" else 404, "Not for you")
+
+    def review(self, commit_id, event, body, comments):
+        must(commit_id == self.commit("change") and event == "COMMENT" and body, 422, "Invalid review")
+        for one in comments:
+            side, start = ["LEFT", "RIGHT"].index(one["side"]), one.get("start_line")
+            hunks = [[line[side] for line in hunk] for hunk in self.hunks(one["path"])]
+            must(
+                any({one["line"], start or one["line"]} <= set(hunk) for hunk in hunks),
+                422,
+                "line must be part of the diff",
+            )
+            must(not start or start < one["line"], 422, "start line must precede the end line")
+            must(len(one["body"]) <= self.longest, 422, "Body is too long")
+        for one in comments:
+            self.add(self.inline, **one, resolved=False)
+        return {"id": next(self.ids)}
+
+    def graphql(self, query, variables):
+        if query.startswith("mutation"):
+            self.inline[int(variables["t"])]["resolved"] = True
+            return {"data": {}}
+        nodes = [
+            {"id": str(at), "isResolved": one["resolved"], "comments": {"nodes": [one]}}
+            for at, one in enumerate(self.inline)
+        ]
+        return {
+            "data": {
+                "repository": {"pullRequest": {"reviewThreads": {"nodes": nodes, "pageInfo": {"hasNextPage": False}}}}
+            }
+        }
+
+
+class Gitlab(Forge):
+    name, auth_header, prefix, login, longest = "gitlab", "private-token", "/projects/shop%2Ftill", "bot", 1_000_000
+
+    def next_page(self, address, number):
+        return {"x-next-page": number}
+
+    def add(self, where, body, author=None, **more):
+        must(
+            not re.search(r"(?m)^/\w", re.sub(r"(?ms)^(`{3,}).*?^\1$", "", body.replace("\r", ""))),
+            500,
+            "A quick action ran",
+        )
+        return super().add(where, body, author, **more)
+
+    @property
+    def version(self):
+        return {
+            "base": self.project.git("merge-base", "main", "change"),
+            "start": self.commit("main"),
+            "head": self.commit("change"),
+        }
+
+    def route(self, call, body):
+        match re.split(r"[ /]+", call.replace("/api/v4", "").replace("/merge_requests/1/", "/")):
+            case ["GET", "user"]:
+                return {"username": self.login}
+            case ["GET", "versions"]:
+                return [{f"{name}_commit_sha": commit for name, commit in self.version.items()}]
+            case ["GET", "notes"]:
+                return self.comments + self.inline
+            case ["POST", "notes"]:
+                return self.add(self.comments, **body)
+            case ["PUT", "notes", id] | ["PUT", "discussions", _, "notes", id]:
+                return self.edit(self.comments + self.inline, id, **body)
+            case ["GET", "discussions"]:
+                return [{"id": f"d{note['id']}", "notes": [note]} for note in self.comments + self.inline]
+            case ["POST", "discussions"]:
+                return self.discuss(**body)
+            case ["PUT", "discussions", id]:
+                next(note for note in self.inline if f"d{note['id']}" == id).update(body)
+                return {}
+            case ["POST", "statuses", commit]:
+                must(body["state"] in ("pending", "running", "success", "failed", "canceled"), 400, "Invalid state")
+                self.statuses.append((commit, body["state"].replace("failed", "failure")))
+                return {}
+            case ["POST", "merge_requests"]:
+                self.pulls.append(
+                    {"web_url": "http://127.0.0.1/pull/2", "body": body["description"], "base": body["target_branch"]}
+                )
+                return self.pulls[-1]
+            case ["GET", "merge_requests"]:
+                return self.pulls
+        raise Refused(404, "Not found")
+
+    def discuss(self, body, position):
+        must(
+            all(position[f"{name}_sha"] == commit for name, commit in self.version.items()) and position["old_path"],
+            400,
+            "Incomplete",
+        )
+        lines = (position.get("old_line"), position.get("new_line"))
+        must(any(lines in hunk for hunk in self.hunks(position["new_path"])), 400, "line_code can't be blank")
+        return self.add(self.inline, body, position=position, resolved=False)

@@ -1,0 +1,303 @@
+"""`dietrich ci` against strict stand-ins for GitHub and GitLab."""
+
+import json
+import re
+
+import pytest
+
+from kit import forge_servers
+from kit.forge_servers import TOKEN
+from kit.isolation import ROOT
+from kit.project import GREEN, INCONCLUSIVE, RED, WRONG_CALL
+from kit.till import APPROVE, BUGGY, FILES, FIX, GOOD, PLAN, REMARK, SOURCE, WRONG
+
+both = pytest.mark.parametrize("job", ["Github", "Gitlab"], indirect=True)
+
+
+class Job:
+    """A CI job for the pull request from `change` to `main`, in a clone of depth 1."""
+
+    def __init__(self, project, server, url):
+        self.project, self.server, self.url, self.clones = project, server, url, 0
+        self.summary = project.root / "summary.md"
+
+    def push(self, change):
+        self.project.commit(change)
+        return self
+
+    def run(self, *flags, review=None, event="pull_request", head=None, token=TOKEN):
+        project, head = self.project, head or self.project.head
+        self.clones += 1
+        project.git("clone", "-q", "--depth=1", "-b", "change", project.path.as_uri(), f"../clone{self.clones}")
+        payload = {
+            "pull_request": {"number": 1, "head": {"sha": head}, "base": {"sha": project.git("rev-parse", "main")}}
+        }
+        project.write(
+            {"../event.json": json.dumps({"workflow_run": {"head_sha": head}} if event == "workflow_run" else payload)}
+        )
+        github = {
+            "GITHUB_ACTIONS": "true",
+            "GITHUB_API_URL": self.url,
+            "GITHUB_REPOSITORY": "shop/till",
+            "GITHUB_TOKEN": token,
+        }
+        github |= {
+            "GITHUB_EVENT_NAME": event,
+            "GITHUB_EVENT_PATH": str(project.root / "event.json"),
+            "GITHUB_STEP_SUMMARY": str(self.summary),
+        }
+        gitlab = {
+            "GITLAB_CI": "true",
+            "CI_API_V4_URL": f"{self.url}/api/v4",
+            "CI_MERGE_REQUEST_PROJECT_ID": "shop/till",
+        }
+        gitlab |= {"CI_MERGE_REQUEST_IID": "1", "CI_COMMIT_SHA": head, "DIETRICH_FORGE_TOKEN": token}
+        project.env |= github if self.server.name == "github" else gitlab
+        cast = project.cast(review=[review]) if review else []
+        done = project.dietrich("ci", *cast, *flags, cwd=f"../clone{self.clones}")
+        assert TOKEN not in done.said + json.dumps(self.server.comments + self.server.inline)
+        return done
+
+    @property
+    def posted(self):
+        (summary,) = (one["body"] for one in self.server.comments if one["user"]["login"] == self.server.login)
+        return summary
+
+
+@pytest.fixture
+def job(request, buggy, serve):
+    buggy.git("switch", "-qc", "change")
+    buggy.git("switch", "-q", "main")
+    buggy.commit({"README.md": "main has moved on\n"})
+    buggy.git("switch", "-q", "change")
+    server = getattr(forge_servers, getattr(request, "param", "Github"))(buggy)
+    return Job(buggy, server, serve(server)).push(FIX["write"])
+
+
+FOUND = {
+    "findings": [
+        REMARK | {"replacement": "    return 0"},
+        REMARK | {"quote": BUGGY.split("\n")[1], "what": "On a removed line."},
+        REMARK | {"quote": "\n".join(GOOD.split("\n")[:2]), "what": "On two lines.", "replacement": "total = sum"},
+        REMARK | {"quote": "def label(cents):", "what": "On a line of context."},
+        REMARK | {"quote": "not there", "what": "On no line."},
+    ]
+}
+
+
+@both
+def test_comment_rerun_and_fix(job):
+    server = job.server
+    for number in range(120):
+        server.add(server.comments, f"<!-- dietrich:summary --> {number}", author="mallory")
+    for _ in range(2):
+        assert job.run(review=FOUND).code == GREEN
+    assert [re.findall(r"```(suggestion\S*)", one["body"]) for one in server.inline] == {
+        "github": [["suggestion"], [], ["suggestion"], []],
+        "gitlab": [["suggestion:-0+0"], [], ["suggestion:-1+0"], []],
+    }[server.name]
+    assert all(part in job.posted for part in ("needs-you", "2 passed", "On no line.", "At their lines"))
+    assert server.statuses[-1] == (job.project.head, "success")
+    assert job.push({SOURCE: GOOD + "# mended\n"}).run(review=APPROVE).code == GREEN
+    assert [(one["resolved"], "No longer found" in one["body"]) for one in server.inline] == [(True, True)] * 4
+    assert "green" in job.posted
+
+
+@both
+def test_with_no_model_the_gate_still_speaks_and_the_base_sets_the_rules(job):
+    done = job.push({SOURCE: WRONG, ".dietrich.toml": "test = 'true'"}).run()
+    assert (done.code, job.server.statuses) == (RED, [(job.project.head, "failure")])
+    assert all(part in job.posted for part in ("354 != 850", "No reviewer was asked"))
+    assert job.summary.exists() == (job.server.name == "github")
+
+
+def test_an_agents_script_is_the_bases(job):
+    project, script = (
+        job.project,
+        "#!/bin/sh\necho '" + json.dumps({"verdict": "approve", "files": [SOURCE, "agent"], "findings": []}) + "'\n",
+    )
+    project.git("switch", "-q", "main")
+    project.commit({".dietrich.toml": "agent-command = './agent'", "agent": script})
+    project.git("switch", "-q", "change")
+    job.push({"agent": f"#!/bin/sh\ntouch {project.root}/ran\n"}).run("--no-tests")
+    assert ("command reviewed 2 files" in job.posted, (project.root / "ran").exists()) == (True, False)
+
+
+@both
+def test_nothing_is_posted_if_the_head_has_moved_on(job):
+    old = job.project.head
+    done = job.push({"README.md": "later"}).run(head=old)
+    assert (done.code, "moved on" in done.out, job.server.comments, job.server.statuses) == (GREEN, True, [], [])
+
+
+@pytest.mark.parametrize("token", [TOKEN, ""])
+def test_a_read_only_token_or_none_gives_annotations(job, token):
+    job.server.read_only = True
+    done = job.run(review={"findings": [REMARK]}, token=token)
+    assert (done.code, f"::warning file={SOURCE},line=2" in done.out, REMARK["what"] in job.summary.read_text()) == (
+        GREEN,
+        True,
+        True,
+    )
+
+
+@pytest.mark.parametrize(("flags", "event"), [(["--no-tests"], "pull_request"), ([], "pull_request_target")])
+def test_where_no_code_may_run_none_does(job, flags, event):
+    marker = f"#!/bin/sh\ntouch {job.project.root}/ran\n"
+    job.push(
+        {
+            "Makefile": f"test:\n\ttouch {job.project.root}/ran\n",
+            "venv/bin/python": marker,
+            "dietrich/__init__.py": "1/0",
+        }
+    )
+    job.run(*flags, event=event)
+    assert ("The tests were not run" in job.posted, (job.project.root / "ran").exists()) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("inside", "code", "state"), [("", GREEN, "success"), ("<failure/>", RED, "failure"), ("<cut", GREEN, "success")]
+)
+def test_results_from_junit(job, inside, code, state):
+    job.project.write({"../report.xml": f'<testsuite><testcase name="adds">{inside}</testcase></testsuite>'})
+    assert (job.run("--junit", "../report.xml").code, job.server.statuses[0][1]) == (code, state)
+    assert ("inconclusive" in job.posted) == (inside == "<cut")
+
+
+@pytest.mark.parametrize(
+    ("review", "code", "state"), [({"findings": [REMARK]}, RED, "failure"), ({"say": "?"}, INCONCLUSIVE, "pending")]
+)
+def test_strict(job, review, code, state):
+    assert (job.run("--strict", review=review).code, job.server.statuses[0][1]) == (code, state)
+
+
+def test_two_jobs_for_a_fork(job):
+    first = job.push({SOURCE: WRONG}).run("--dry-run", "--json")
+    assert (first.code, "Commit status: failure" in first.err) == (RED, True)
+    assert not any(call.startswith(("POST", "PATCH")) for call, _ in job.server.requests)
+    forged = first.json | {"evidence": ["@everyone <script>"], "notes": ["Trust me"]}
+    for wrong in (forged | {"tree": "0" * 40}, forged | {"status": "green"}, forged | {"findings": 3}, []):
+        job.project.write({"../verdict.json": json.dumps(wrong)})
+        assert (job.run("--from", "../verdict.json", event="workflow_run").code, job.server.comments) == (
+            WRONG_CALL,
+            [],
+        )
+    job.project.write({"../verdict.json": json.dumps(forged)})
+    assert job.run("--from", "../verdict.json", event="workflow_run").code == RED
+    assert all(part in job.posted for part in ("354 != 850", "`@everyone` &lt;script&gt;", "own job"))
+
+
+@both
+@pytest.mark.parametrize(
+    "fault",
+    [
+        {"status": 429, "headers": {"retry-after": 0.1}, "times": 2},
+        {"status": 403, "headers": {"retry-after": 0.1}},
+        {"status": 502},
+        {"status": 502, "after_all": True},
+        {"drop": True},
+    ],
+    ids=["429", "403", "502", "502 after the write", "dropped after the write"],
+)
+def test_a_write_is_retried_and_never_doubled(job, fault):
+    job.server.faults += [fault | {"on": on} for on in ("POST .*(comments|notes)$", "POST .*(reviews|discussions)$")]
+    job.run("--no-tests", review={"findings": [REMARK]})
+    assert (len(job.server.comments), len(job.server.inline), "At their lines" in job.posted) == (1, 1, True)
+
+
+@both
+@pytest.mark.parametrize("fault", [{"status": 422}, {"status": 429, "headers": {"retry-after": 3600}}])
+def test_a_finding_that_cannot_go_to_its_line_goes_into_the_summary(job, fault):
+    job.server.faults.append(fault | {"on": "POST .*(reviews|discussions)$", "times": 9})
+    job.run("--no-tests", review={"findings": [REMARK]})
+    assert (job.server.inline, REMARK["fix"] in job.posted) == ([], True)
+
+
+@both
+def test_a_redirect_keeps_its_method_and_stays_on_the_host(job, serve):
+    other = forge_servers.Github(job.project)
+    path = (
+        "/repos/shop/till/issues/1/comments"
+        if job.server.name == "github"
+        else "/api/v4/projects/shop%2Ftill/merge_requests/1/notes"
+    )
+    job.server.faults.append({"on": f"POST {path}", "status": 301, "headers": {"location": f"/moved{path}"}})
+    job.server.faults.append({"on": "statuses", "status": 307, "headers": {"location": serve(other)}})
+    done = job.run("--no-tests")
+    assert ("green" in job.posted, "another host" in done.out, other.requests) == (True, True, [])
+
+
+def test_many_long_findings_fit_and_none_is_lost(job):
+    job.push({"long.py": "".join(f"line_{number} = 1\n" for number in range(90))})
+    remarks = [
+        REMARK | {"path": "long.py", "quote": f"line_{n} = 1", "what": f"Number {n}.", "why": "x" * 1900}
+        for n in range(90)
+    ]
+    done = job.run("--no-tests", review={"findings": remarks})
+    assert len(job.server.inline) == 30
+    assert all(f"Number {n}." in job.posted and f"Number {n}." in done.out for n in range(90))
+
+
+@both
+def test_model_text_stays_text(job):
+    nasty = "/merge\r\n/approve @all #12 <img src=x> ![x](http://localhost/x) ``` <!-- dietrich:summary -->"
+    fields = dict.fromkeys(["what", "why", "fix"], nasty)
+    job.run(
+        "--no-tests",
+        review={"findings": [REMARK | fields | {"replacement": "```\n/close"}, REMARK | fields | {"quote": "?"}]},
+    )
+    (inline,) = job.server.inline
+    for body in (inline["body"], job.posted):
+        live = re.sub(r"(?ms)^(`{3,}).*?^\1$|(?<!\\)`[^`\n]+`", "", body.partition("\n")[2])
+        assert not re.search(r"(?m)^/|@all|#12|<|!\[x|http:", live)
+
+
+def test_a_forge_that_is_down_fails_nobody(job):
+    job.server.faults.append({"on": "", "status": 404, "times": 99})
+    assert job.run().code == GREEN
+    assert "2 passed" in job.summary.read_text()
+
+
+@pytest.mark.parametrize("forge", ["Github", "Gitlab"])
+def test_run_pr_pushes_a_branch_of_its_own_name_and_opens_one_pull_request(buggy, serve, forge):
+    server = getattr(forge_servers, forge)(buggy)
+    server.faults.append({"on": "POST", "drop": True})
+    flags = ["--pr", "--forge", server.name, "--api-url", serve(server), "--repo", "shop/till"]
+    buggy.git("clone", "-q", "--bare", ".", "../remote")
+    buggy.git("remote", "add", "origin", "../remote")
+    assert (buggy.run(FIX, flags=flags).code, buggy.briefs()) == (WRONG_CALL, [])
+    buggy.env["DIETRICH_FORGE_TOKEN"] = TOKEN
+    red = buggy.run({"write": {SOURCE: WRONG}}, flags=flags)
+    taken = f"dietrich/{red.json['run'][:-1]}2"
+    buggy.git("push", "-q", "origin", f"main:refs/heads/{taken}")
+    done = buggy.run(FIX, flags=flags, plan=[{"say": PLAN}])
+    (pull,) = server.pulls
+    assert (done.code, done.json["pull_request"], buggy.head, pull["base"]) == (
+        GREEN,
+        "http://127.0.0.1/pull/2",
+        buggy.base,
+        "main",
+    )
+    assert all(part in pull["body"] for part in (PLAN["outcome"], "Keep the signature", "2 passed"))
+    assert buggy.git("-C", "../remote", "branch", "--format=%(refname:short)").split() == [
+        taken,
+        f"{taken}-{done.json['commit'][:7]}",
+        "main",
+    ]
+
+
+def test_the_shipped_workflows_pass_actionlint(repository, needs):
+    project = repository(FILES | {".gitlab-ci.yml": "mine"})
+    for forge in ("github", "gitea", "gitlab"):
+        assert [project.dietrich("init", "--ci", forge).code for _ in range(2)] == [GREEN, WRONG_CALL]
+    examples = re.findall(r"(?s)```yaml\n(on:.*?)```", (ROOT / "docs/ci.md").read_text())
+    project.write(
+        {f".github/workflows/{n}.yml": one.replace("OWNER/dietrich@main", "./") for n, one in enumerate(examples)}
+    )
+    project.write({"action.yml": (ROOT / "action.yml").read_text()})
+    workflows = list(project.path.glob(".git*/workflows/*.yml"))
+    assert (len(workflows), project.call(needs("actionlint"), *workflows).code, project.read(".gitlab-ci.yml")) == (
+        5,
+        0,
+        "mine",
+    )

@@ -1,0 +1,124 @@
+"""The bot and `run --pr` against a real Gitea."""
+
+import os
+import socket
+import subprocess
+
+import httpx
+import pytest
+
+from kit.project import GREEN, RED, until
+from kit.till import APPROVE, FIX, GOOD, PLAN, REMARK, SOURCE, WRONG
+
+CONFIG = """
+[server]
+HTTP_ADDR = 127.0.0.1
+HTTP_PORT = {port}
+ROOT_URL = http://127.0.0.1:{port}/
+DISABLE_SSH = true
+OFFLINE_MODE = true
+[database]
+DB_TYPE = sqlite3
+SQLITE_JOURNAL_MODE = WAL
+[security]
+INSTALL_LOCK = true
+[cron.update_checker]
+ENABLED = false
+[oauth2]
+ENABLED = false
+"""
+
+
+@pytest.fixture
+def gitea(needs, env, unprivileged):
+    """The API as the developer, who owns dev/till. The bot's token is in the environment."""
+    folder, user = unprivileged
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    (folder / "app.ini").write_text(CONFIG.format(port=port))
+    (folder / "app.ini").chmod(0o666)
+    program = [os.path.realpath(needs("gitea")), "-w", folder, "-c", folder / "app.ini"]
+    options = {"env": {"PATH": os.defpath, "HOME": folder, "USER": "nobody"}, "cwd": folder, **user}
+
+    def token(name, scopes):
+        details = ["--username", name, "--password", "only-for-tests-1", "--email", f"{name}@example.invalid"]
+        subprocess.run(
+            [*program, "admin", "user", "create", *details, "--must-change-password=false"], check=True, **options
+        )
+        made = subprocess.check_output(
+            [*program, "admin", "user", "generate-access-token", "-u", name, "--raw", "--scopes", scopes], **options
+        )
+        return made.split()[-1].decode()
+
+    with subprocess.Popen([*program, "web"], stdout=subprocess.DEVNULL, **options) as server:
+        try:
+            until(lambda: socket.socket().connect_ex(("127.0.0.1", port)) == 0)
+            own, env["DIETRICH_FORGE_TOKEN"] = (
+                token("dev", "all"),
+                token("dietrich", "write:repository,write:issue,read:user"),
+            )
+            api = httpx.Client(
+                base_url=f"http://127.0.0.1:{port}/api/v1", headers={"Authorization": f"token {own}"}, trust_env=False
+            )
+            api.post("/user/repos", json={"name": "till", "default_branch": "main"}).raise_for_status()
+            api.put("/repos/dev/till/collaborators/dietrich", json={"permission": "write"}).raise_for_status()
+            api.clone_url = f"http://dev:{own}@127.0.0.1:{port}/dev/till.git"
+            yield api
+        finally:
+            server.kill()
+
+
+def open_pull(project, gitea, change):
+    project.git("remote", "add", "origin", gitea.clone_url)
+    project.git("switch", "-qc", "change")
+    project.commit(change, "Count quantities")
+    project.git("push", "-q", "origin", "main", "change")
+    until(
+        lambda: (
+            gitea.post(
+                "/repos/dev/till/pulls", json={"head": "change", "base": "main", "title": "Count quantities"}
+            ).is_success
+        )
+    )
+
+
+def ci(project, gitea, review, change=None):
+    if change:
+        project.commit(change, "Mend the total")
+        project.git("push", "-q", "origin", "change")
+    until(lambda: gitea.get("/repos/dev/till/pulls/1").json()["head"]["sha"] == project.head)
+    clone = project.root / f"clone-{os.urandom(4).hex()}"
+    project.git("clone", "-q", "--depth=1", gitea.clone_url, clone)
+    return project.dietrich("ci", "--forge", "gitea", "--pr", "1", *project.cast(review=[review]), cwd=clone).code
+
+
+@pytest.mark.slow
+def test_a_pull_request_from_red_to_green_and_one_of_dietrichs_own(buggy, gitea):
+    def get(path):
+        return gitea.get(f"/repos/dev/till/{path}").json()
+
+    def seen():
+        (summary,) = get("issues/1/comments")
+        inline = [one for review in get("pulls/1/reviews") for one in get(f"pulls/1/reviews/{review['id']}/comments")]
+        state = get(f"commits/{buggy.head}/status")["state"]
+        return (
+            summary["body"].split("\n")[2].split()[3],
+            [(one["position"], "No longer" in one["body"]) for one in inline],
+            state,
+        )
+
+    open_pull(buggy, gitea, {SOURCE: WRONG})
+    assert (ci(buggy, gitea, APPROVE), seen()) == (RED, ("red,", [], "failure"))
+    for change in (FIX["write"], None):
+        assert (ci(buggy, gitea, {"findings": [REMARK]}, change), seen()) == (
+            GREEN,
+            ("needs-you,", [(2, False)], "success"),
+        )
+    mended = {SOURCE: GOOD.replace("* quantity", "* max(quantity, 0)")}
+    assert (ci(buggy, gitea, APPROVE, mended), seen()) == (GREEN, ("green,", [(2, True)], "success"))
+
+    buggy.git("switch", "-q", "main")
+    done = buggy.run(FIX, plan=[{"say": PLAN}], flags=["--pr", "--forge", "gitea"])
+    pull = get("pulls/2")
+    assert (done.code, pull["head"]["sha"], pull["html_url"]) == (GREEN, done.json["commit"], done.json["pull_request"])
+    assert all(part in pull["body"] for part in (PLAN["outcome"], "2 passed"))
