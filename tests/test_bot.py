@@ -120,7 +120,7 @@ def test_an_agents_script_is_the_bases(job):
     project.commit({".dietrich.toml": "agent-command = './agent'", "agent": script})
     project.git("switch", "-q", "change")
     job.push({"agent": f"#!/bin/sh\ntouch {project.root}/ran\n"}).run("--no-tests")
-    assert ("command reviewed 2 files" in job.posted, (project.root / "ran").exists()) == (True, False)
+    assert ("Reviewed 2 files" in job.posted, (project.root / "ran").exists()) == (True, False)
 
 
 @both

@@ -335,7 +335,7 @@ def test_one_vendor_checks_another(buggy, model):
     )
     model("codex", [{"answer": {"verdict": "approve", "files": [SOURCE], "findings": []}}])
     done = buggy.dietrich("mend it", "--agent", "claude", "--planner", "none", "--reviewer", "codex", "--json")
-    assert (buggy.landed(done), done.json["evidence"][-1]) == ([SOURCE], "codex reviewed 1 file.")
+    assert (buggy.landed(done), done.json["evidence"][-1]) == ([SOURCE], "Reviewed 1 file, with `codex`.")
 
 
 def test_the_benchmark_counts_hits_and_false_alarms(buggy):

@@ -21,7 +21,8 @@ def inline(verdict: Verdict, changes: list[Change], forge: Forge) -> dict[str, I
     for finding in verdict.findings:
         alike[finding.fingerprint] += [finding] if finding.line and finding.grade != "C" else []
     found = {mark: _at_its_line(same, changes, forge) for mark, same in alike.items() if same}
-    return {mark: comment for mark, comment in found.items() if comment and len(comment.body) <= forge.longest_body}
+    fitting = [(mark, one) for mark, one in found.items() if one and len(one.body) <= forge.longest_body]
+    return dict(fitting[:MOST_INLINE])
 
 
 def _at_its_line(findings: list[Finding], changes: list[Change], forge: Forge) -> Inline | None:

@@ -1,7 +1,7 @@
 """Says the verdict on the pull request. What cannot go to its line goes into the summary, or else the job's log."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
 from dietrich import judge
@@ -9,7 +9,7 @@ from dietrich.bot import comments
 from dietrich.bot.history import TROUBLE
 from dietrich.git import Change
 from dietrich.verdict import Verdict
-from dietrich_adapters.forges.protocol import Comment, Forge, Pull, State
+from dietrich_adapters.forges.protocol import Comment, Forge, Inline, Pull, State
 
 
 @dataclass
@@ -28,8 +28,11 @@ class Posting:
                 self.notes.append(f"Nothing was posted: the pull request has moved on to {head[:10]}.")
                 return True
             self.login, shown, posted = self.login or self.forge.me(), set[str](), False
+            wanted = comments.inline(self.verdict, changes, self.forge)
+            with suppress(*TROUBLE):  # a first summary goes above the comments at the lines, and is corrected below
+                self._summary(set(wanted), only_first=True)
             with self._or_note("The findings could not all go to their lines"):
-                shown = self._inline(changes)
+                shown = self._inline(wanted)
             with self._or_note("The summary could not be posted"):
                 self._summary(shown)
                 posted = True
@@ -50,7 +53,7 @@ class Posting:
         own = [one for one in self.forge.inline_comments(self.pull) if one.author == self.login]
         return [(mark["fingerprint"], mark["state"], one) for one in own if (mark := comments.MARKER.match(one.body))]
 
-    def _inline(self, changes: list[Change]) -> set[str]:
+    def _inline(self, wanted: dict[str, Inline]) -> set[str]:
         """Gives the fingerprints that have a comment at their line."""
         verdict, own = self.verdict, self._own_inline()
         current = {finding.fingerprint for finding in verdict.findings}
@@ -61,18 +64,17 @@ class Posting:
                 with self._or_note("A mended finding could not be resolved"):
                     self.forge.resolve(self.pull, comment, comments.mended(comment.body, mark, self.pull.head))
         standing = {mark for mark, state, _ in own if state != "mended"}
-        wanted = list(comments.inline(verdict, changes, self.forge).items())[: comments.MOST_INLINE]
-        if new := [comment for mark, comment in wanted if mark not in standing]:
+        if new := [comment for mark, comment in wanted.items() if mark not in standing]:
             with self._or_note("The findings could not go to their lines"):
                 self.forge.comment_inline(self.pull, new)
             standing = {mark for mark, state, _ in self._own_inline() if state != "mended"}
         return standing
 
-    def _summary(self, shown: set[str]) -> None:
+    def _summary(self, shown: set[str], only_first: bool = False) -> None:
         own = [one for one in self.forge.comments(self.pull) if one.author == self.login]
         earlier = next((one for one in own if one.body.startswith(comments.SUMMARY)), None)
         body = comments.summary(self.verdict, self.pull.head, shown, self.forge.longest_body)
-        if not earlier or earlier.body != body:
+        if not earlier or (earlier.body != body and not only_first):
             self.forge.comment(self.pull, body, earlier)
 
 

@@ -73,7 +73,7 @@ def ci(
 
 
 def _preview(verdict: Verdict, changes: list[Change], forge: Forge, head: str, strict: bool) -> str:
-    inline = dict(list(comments.inline(verdict, changes, forge).items())[: comments.MOST_INLINE])
+    inline = comments.inline(verdict, changes, forge)
     parts = [comments.summary(verdict, head, set(inline), forge.longest_body)]
     parts += [f"At {markdown.code(f'{one.path}:{one.new or one.old}')}:\n{one.body}" for one in inline.values()]
     return text.plain("\n\n".join([*parts, "Commit status: {} ({})".format(*status(verdict, strict))]))

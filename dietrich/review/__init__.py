@@ -83,7 +83,7 @@ class Reviewer:
         return Review(
             findings=list(findings.values()),
             not_checked=[f"Not reviewed ({why}): {text.some(names, 50)}." for why, names in files.items()],
-            evidence=[f"{self.agent.options.name} reviewed {text.count(len(read), 'file')}."] if read else [],
+            evidence=[f"Reviewed {text.count(len(read), 'file')}, with `{self.agent.options.name}`."] if read else [],
             agreed=[name for name in subject.in_question if name in agreed],
         )
 

@@ -128,7 +128,9 @@ class Github(Forge):
                 self.statuses.append((commit, body["state"]))
                 return {}
             case ["POST", "pulls"]:
-                self.pulls.append(body | {"id": 2, "html_url": "http://127.0.0.1/pull/2", "head": {"ref": body["head"]}})
+                self.pulls.append(
+                    body | {"id": 2, "html_url": "http://127.0.0.1/pull/2", "head": {"ref": body["head"]}}
+                )
                 return self.pulls[-1]
             case ["GET", "pulls"]:
                 return self.pulls
