@@ -1,24 +1,34 @@
 """A run's record: all that is needed to show it, or to take it up again."""
 
 import time
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from dietrich.config import Settings
 from dietrich.contract import Contract
-from dietrich.verdict import Review, State, Verdict
+from dietrich.verdict import Finding, Review, State, Verdict
 from dietrich_adapters.agents.protocol import Session
 
 REFS = "refs/dietrich/v1"
+OrderKind = Literal["pause", "steer", "subgoal"]
+
+
+class Order(NamedTuple):
+    """What a person told a run. Orders are stored beside the case, which only its own process writes."""
+
+    id: int
+    kind: OrderKind
+    text: str
+    command: str
 
 
 class Case(BaseModel):
     model_config = ConfigDict(defer_build=True)
 
     number: str = ""
-    kind: Literal["run", "review"] = "run"
-    """A review is the post-commit hook's: it has findings, and nothing to land."""
+    kind: Literal["run", "card", "review"] = "run"
+    """A card is the board's. A review is the post-commit hook's: it has findings, and nothing to land."""
     state: State = "queued"
     created: float = Field(default_factory=time.time)
     task: str
@@ -35,6 +45,8 @@ class Case(BaseModel):
     """The tree that the work builds on: the parent's, or the user's uncommitted one."""
     tree: str = ""
     """The latest candidate."""
+    after: list[str] = []
+    """The runs that must land before this card starts."""
     contract: Contract | None = None
     step: Literal["work", "judge"] = "work"
     round: int = 0
@@ -50,11 +62,17 @@ class Case(BaseModel):
     seconds: float = 0.0
     caveats: list[str] = []
     verdict: Verdict = Verdict()
+    objections: list[Finding] = []
+    """The evidence against the last round, for the next brief."""
+    delivered: int = 0
+    """The id of the last order that the agent has had."""
     review: Review | None = None
     """The last one that a reviewer gave."""
     commit: str | None = None
     """Recorded before any branch moves, so that a crash cannot lead to a second commit."""
     waivers: list[str] = []
+    undone: str | None = None
+    """The commit that reverts it."""
 
     def ref(self, name: str) -> str:
         return f"{REFS}/{self.number}/{name}"
@@ -62,6 +80,20 @@ class Case(BaseModel):
     @property
     def landed(self) -> bool:
         return self.verdict.commit is not None
+
+    @property
+    def standing(self) -> str:
+        """In one word."""
+        return "undone" if self.undone else self.verdict.status or "ended" if self.state == "ended" else self.state
+
+    def terms(self, orders: list[Order]) -> Contract:
+        """The contract, with what the user has added since."""
+        contract, goals = self.contract or Contract(task=self.task), [one for one in orders if one.kind == "subgoal"]
+        return contract.but(
+            steering=[order.text for order in orders if order.kind == "steer"],
+            subgoals=[goal.text for goal in goals],
+            commands=[*contract.commands, *(goal.command for goal in goals if goal.command)],
+        )
 
     def outcome(self) -> Verdict:
         """The verdict with the run's own figures."""

@@ -15,6 +15,10 @@ class Contract(Record):
     stop_when: list[str] = []
     test_changes: list[str] = []
     """Old tests that are meant to stop holding. They may if the reviewer agrees."""
+    subgoals: list[str] = []
+    """Further criteria, which the reviewer must find met."""
+    steering: list[str] = []
+    """What the user has said during the run."""
 
     commands: list[str] = []
     """The part of the verification that Dietrich runs."""

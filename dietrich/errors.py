@@ -23,6 +23,10 @@ class CannotTell(Refusal):
         super().__init__(cause, remedy)
         self.rule, self.detail = rule, detail
 
+    @property
+    def is_full_disk(self) -> bool:
+        return any(sign in self.cause + self.detail for sign in ("No space left", "disk is full", "quota exceeded"))
+
 
 def nearest(word: str, known: list[str], otherwise: str) -> str:
     close = get_close_matches(word, known, n=1)

@@ -35,7 +35,9 @@ def second_opinion(
 ) -> Review:
     """The review that follows a gate. Whatever keeps it from an answer is a finding."""
     if not reviewer or gated.status == "red":
-        return NOT_WORTH_IT if reviewer else NO_REVIEWER
+        unjudged = [f"Nobody judged the subgoal: {text.one_line(goal, 300)}" for goal in contract.subgoals]
+        return NOT_WORTH_IT if reviewer else Review(not_checked=[*NO_REVIEWER.not_checked, *unjudged])
+    earlier = earlier if earlier and earlier.subgoals == contract.subgoals else None
     in_question = _in_question(workspace, base, contract, gated)
     try:
         return review(
@@ -84,7 +86,7 @@ def review(
         open_findings = [finding for finding in earlier.findings if finding.is_weighty and finding.grade == "B"]
         subject = replace(subject, earlier=open_findings, edits=diff.changes(repo, earlier.tree, tree))
     with workspace.reading(tree) as folder:
-        found = reviewer.read(subject, folder).but(base=base, tree=tree)
+        found = reviewer.read(subject, folder).but(base=base, tree=tree, subgoals=subject.contract.subgoals)
     found = sifted(_with_earlier(found, earlier) if earlier else found, reviewer)
     if command:
         return _tried(found, workspace, command)

@@ -108,6 +108,7 @@ class Review(Record):
 
     base: str = ""
     tree: str = ""
+    subgoals: list[str] = []
     findings: list[Finding] = []
     not_checked: list[str] = []
     evidence: list[str] = []

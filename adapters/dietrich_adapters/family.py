@@ -61,3 +61,8 @@ def _await_end(members: set[psutil.Process], seconds: float) -> None:
     deadline = time.monotonic() + seconds
     while any(map(_alive, members)) and time.monotonic() < deadline:
         time.sleep(0.01)
+
+
+def await_end_of(pid: int) -> None:
+    with contextlib.suppress(psutil.Error, ValueError):
+        _await_end({psutil.Process(pid)}, float("inf"))

@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+import time
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, TypeVar
@@ -30,9 +31,11 @@ class AgentFailed(CannotTell):
             "overloaded": ("cannot reach its service, or that is overloaded", "Try again later."),
             "denied": ("was not allowed to edit", "`dietrich doctor` shows what it lacks."),
             "timed-out": ("timed out", "Give it longer with --timeout."),
-            "over-budget": ("has used up the budget", "Raise --budget."),
+            "over-budget": ("has used up the budget", "Resume with a higher --budget or --max-tokens."),
             "crashed": ("failed", ""),
         }[reply.failure or "crashed"]
+        if reply.resets_at:
+            remedy = f"It ends at {time.strftime('%H:%M on %d %B', time.localtime(reply.resets_at))}. {remedy}"
         detail = text.one_line(reply.detail, 600).rstrip(".")
         super().__init__(
             f"The agent {agent.options.name} {cause}: {detail}.",
@@ -54,7 +57,7 @@ def named(spec: str, settings: Settings) -> Agent:
 
 def check_names(settings: Settings) -> None:
     """A misspelt name is to be refused before any work is done."""
-    for spec in filter(None, {settings.agent, *({settings.planner, settings.reviewer} - {"none"})}):
+    for spec in filter(None, {settings.agent, *settings.fallback, *({settings.planner, settings.reviewer} - {"none"})}):
         named(spec, settings)
 
 

@@ -14,12 +14,15 @@ class Purse:
     cost: float | None = None
     tokens: int = 0
     caveats: list[str] = field(default_factory=list)
+    most_tokens: int | None = None
     _guard: threading.Lock = field(default_factory=threading.Lock)
 
     def ask(self, agent: Agent, call: Call) -> Reply:
         left = self.budget and self.budget - (self.cost or 0)
         if left is not None and left <= 0:
             return Reply(failure="over-budget", detail=f"${self.cost:.2f} of ${self.budget:.2f}")
+        if self.most_tokens and self.tokens >= self.most_tokens:
+            return Reply(failure="over-budget", detail=f"{self.tokens:,} of {self.most_tokens:,} tokens")
         reply = agent.call(replace(call, budget=left, on_action=lambda action: self.emit("action", action)))
         with self._guard:
             self.tokens += reply.tokens
@@ -28,4 +31,8 @@ class Purse:
                 self.emit("cost", f"${self.cost:.2f}")
             elif self.budget:
                 self.caveats.append(f"The agent {agent.options.name} reports no cost, so --budget could not be held.")
+            if self.most_tokens and not reply.tokens and not reply.failure:
+                self.caveats.append(
+                    f"The agent {agent.options.name} counts no tokens, so --max-tokens could not be held."
+                )
         return reply

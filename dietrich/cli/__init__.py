@@ -13,9 +13,18 @@ from dietrich.errors import CannotTell, Refusal, nearest
 # For each panel of --help: the commands, each with its module.
 PANELS = {
     "The main job": {"run": "work", "check": "check", "review": "review", "brief": "work"},
-    "Runs": {"status": "runs", "show": "runs", "diff": "runs", "log": "runs", "accept": "work", "resume": "work"},
+    "Look at runs": dict.fromkeys(["status", "show", "diff", "log"], "runs"),
+    "Control runs": {"resume": "work", "board": "board"}
+    | dict.fromkeys(["accept", "discard", "undo", "pause", "steer", "subgoal"], "controls"),
     "The other doors": {"hook": "hook", "ci": "ci"},
-    "Set-up": {"demo": "demo", "init": "init", "doctor": "doctor", "config": "config", "dismiss": "review"},
+    "Set-up": {
+        "demo": "demo",
+        "init": "init",
+        "doctor": "doctor",
+        "config": "config",
+        "dismiss": "review",
+        "gc": "controls",
+    },
 }
 COMMANDS = {name: (module, panel) for panel, commands in PANELS.items() for name, module in commands.items()}
 INTERRUPTED = 130

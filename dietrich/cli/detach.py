@@ -6,7 +6,7 @@ import sys
 from dietrich_adapters import secrets
 
 
-def detach(*words: str) -> None:
+def detach(*words: str) -> subprocess.Popen[bytes]:
     quiet, env = subprocess.DEVNULL, secrets.environment() | secrets.withheld()
     argv = [sys.executable, "-P", "-m", "dietrich", *words]
-    subprocess.Popen(argv, env=env, stdin=quiet, stdout=quiet, stderr=quiet, start_new_session=True)
+    return subprocess.Popen(argv, env=env, stdin=quiet, stdout=quiet, stderr=quiet, start_new_session=True)

@@ -45,7 +45,9 @@ Number = Annotated[str | None, typer.Argument(metavar="[RUN]", help="A case numb
 AGENT = ("agent", "agent_command", "timeout", "budget")
 GATE = ("test", "test_timeout", "only", "allow_test_changes", "allow_known_failures", "require_proof", "cache")
 FORGE = ("forge", "api_url", "repo")
-LOOP = ("max_rounds", "branch", "include_dirty", "yes", "pr", *FORGE)
+BUDGETS = ("max_rounds", "max_tokens", "max_time", "silence", "fallback", "limit_wait")
+A_RUN = "kind != 'review'"
+LOOP = (*BUDGETS, "notify", "branch", "include_dirty", "yes", "pr", *FORGE)
 RUN = (*AGENT, "planner", "reviewer", "min_severity", "agent_network", "agent_commands", *GATE, *LOOP)
 
 
@@ -127,6 +129,14 @@ def find_run(number: str | None, prefer: str = "1") -> tuple[Repo, Ledger, Case]
 def conclude(verdict: Verdict, as_json: bool, style: Style = Style.text) -> NoReturn:
     present(verdict, as_json, style)
     raise typer.Exit(verdict.exit_code)
+
+
+def say(words: str, case: Case | None, as_json: bool, **more: object) -> None:
+    """The answer of a command that judges nothing."""
+    if as_json:
+        print(data.dumps((case.outcome().model_dump() if case else {}) | more))
+    else:
+        Page(sys.stdout).line(words)
 
 
 def lenient(verdict: Verdict, strict: bool) -> int:

@@ -10,6 +10,8 @@ from dietrich import text
 from dietrich.brief.prompts import render
 from dietrich.case import Case
 from dietrich.cli.options import Json, Number, find_run
+from dietrich.errors import Refusal
+from dietrich.events import Event
 from dietrich.git import Repo
 from dietrich.git.diff import patch
 from dietrich.ledger import Ledger
@@ -38,28 +40,27 @@ def status(
 
 
 def _row(case: Case) -> list[str]:
-    state = case.verdict.status or case.state if case.state == "ended" else case.state
     cost = "-" if case.cost is None else f"${case.cost:.2f}"
     budget = f" of ${case.settings.budget:.2f}" if case.settings.budget else ""
     found = case.verdict.findings[:5] if case.kind == "review" else []
     lines = [text.one_line(case.task, 42), *(text.one_line(f"- {one.place} {one.what}", 200) for one in found)]
     rounds = f"{case.round}/{case.last_round}" if case.kind == "run" else "-"
-    return [case.number, state, rounds, cost + budget, "\n".join(lines)]
+    return [case.number, case.standing, rounds, cost + budget, "\n".join(lines)]
 
 
 def show(number: Number = None, as_json: Json = False) -> None:
     """Show a run's task, contract and verdict."""
-    _, _, case = find_run(number)
+    _, ledger, case = find_run(number)
+    contract = case.terms(ledger.orders(case.number))
     if as_json:
-        contract = case.contract and case.contract.model_dump()
-        print(data.dumps(summary(case) | {"contract": contract, "waivers": case.waivers}))
+        print(data.dumps(summary(case) | {"contract": contract.model_dump(), "waivers": case.waivers}))
         return
     page = Page(sys.stdout)
     terminal.verdict(page, case.outcome(), whole=True)
     page.line()
     page.line(case.task, lead="Task: ")
-    if case.contract:
-        page.line(render("contract", contract=case.contract, blanks=False).strip())
+    if case.kind != "review":
+        page.line(render("contract", contract=contract, blanks=False).strip())
 
 
 def diff(number: Number = None, as_json: Json = False) -> None:
@@ -68,8 +69,10 @@ def diff(number: Number = None, as_json: Json = False) -> None:
     if case.state == "interrupted":
         from dietrich.run.attend import attending
 
-        with attending(repo, ledger, case, lambda kind, words: None):
+        with attending(repo, ledger, case):
             pass  # this takes in what the agent had written
+    if not repo.resolve(case.tree, "tree"):
+        raise Refusal(f"The change of {case.number} is gone.", "It was discarded, and `dietrich gc` has freed it.")
     change = patch(repo, case.base, case.tree)
     if as_json:
         print(data.dumps({"run": case.number, "tree": case.tree, "patch": change.decode(errors="replace")}))
@@ -80,14 +83,24 @@ def diff(number: Number = None, as_json: Json = False) -> None:
         sys.stdout.buffer.write(change)
 
 
-def log(number: Number = None, as_json: Json = False) -> None:
+def log(
+    number: Number = None,
+    follow: Annotated[bool, typer.Option("--follow", "-f", help="Until the run ends, and then its verdict.")] = False,
+    as_json: Json = False,
+) -> None:
     """Show a run's events."""
     _, ledger, case = find_run(number)
-    events = ledger.events(case.number).values()
+    page, events = Page(sys.stderr if as_json else sys.stdout), dict[int, Event]()
+    while True:
+        case = ledger.case(case.number)  # first, so that no event comes after the last look
+        events |= (new := ledger.events(case.number, max(events, default=0)))
+        for event in new.values() if follow or not as_json else ():
+            at = time.strftime("%H:%M:%S", time.localtime(event.time))
+            page.line(event.text, lead=f"{at}  {progress.LEADS.get(event.kind, '')}", lead_style="dim")
+        if not follow or case.state not in ("queued", "running"):
+            break
+        time.sleep(0.2)
     if as_json:
-        print(data.dumps({"run": case.number, "events": [event.model_dump() for event in events]}))
-        return
-    page = Page(sys.stdout)
-    for event in events:
-        at = time.strftime("%H:%M:%S", time.localtime(event.time))
-        page.line(event.text, lead=f"{at}  {progress.LEADS.get(event.kind, '')}", lead_style="dim")
+        print(data.dumps(summary(case) | {"events": [event.model_dump() for event in events.values()]}))
+    elif follow:
+        terminal.verdict(page, case.outcome())

@@ -1,17 +1,33 @@
 """The commands that set a run going."""
 
 import os
+import re
 import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from dietrich import text
+from dietrich import config, text
 from dietrich.brief import agents
 from dietrich.brief.survey import Survey
+from dietrich.case import Case
 from dietrich.cli import dialogue
-from dietrich.cli.options import RUN, Flags, Here, Json, Number, conclude, find_run, with_settings
+from dietrich.cli.detach import detach
+from dietrich.cli.options import (
+    A_RUN,
+    AGENT,
+    BUDGETS,
+    GATE,
+    RUN,
+    Flags,
+    Here,
+    Json,
+    conclude,
+    find_run,
+    say,
+    with_settings,
+)
 from dietrich.contract import Contract
 from dietrich.errors import CannotTell, Refusal
 from dietrich.report import data
@@ -19,10 +35,12 @@ from dietrich.report.progress import Progress
 from dietrich.run import briefing, controls, opening
 from dietrich.run.attend import Run, attending
 from dietrich.run.loop import pursue
-from dietrich.verdict import Verdict
+from dietrich.verdict import State, Verdict
+from dietrich_adapters import family
 
 Task = Annotated[list[str] | None, typer.Argument(metavar="TASK", help="What you want. `-` reads it from stdin.")]
 File = Annotated[Path | None, typer.Option("--file", "-f", metavar="F", help="Read the task from a file.")]
+Detached = Annotated[bool, typer.Option("--detach", help="Print the case number, and work in the background.")]
 
 
 def read_task(words: list[str] | None, file: Path | None) -> str:
@@ -41,10 +59,16 @@ def attend(run: Run, progress: Progress) -> Verdict:
     return pursue(run, confirm if dialogue.is_attended() and not run.settings.yes else None)
 
 
-def start(here: Here, task: str) -> Verdict:
+def _filed(here: Here, task: str, state: State) -> Case:
     case = opening.new_case(here.repo, task, here.settings, here.folder)
+    case.state = state
     opening.check_prospects(here.repo, here.settings)
     opening.file_case(here.repo, here.ledger, case)
+    return case
+
+
+def start(here: Here, task: str) -> Verdict:
+    case = _filed(here, task, "running")
     with (
         dialogue.pausing_on_signals(),
         Progress() as progress,
@@ -59,11 +83,14 @@ def run(
     task: Task = None,
     file: File = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the brief and stop.")] = False,
+    detached: Detached = False,
     as_json: Json = False,
 ) -> None:
     """Delegate a task, test the result, and commit it on green."""
     if dry_run:
         _print_brief(Here.open(flags), read_task(task, file), as_json)
+    elif detached:
+        _leave(_filed(Here.open(flags), read_task(task, file), "queued"), as_json)
     else:
         conclude(start(Here.open(flags), read_task(task, file)), as_json)
 
@@ -92,24 +119,46 @@ def _print_brief(here: Here, task: str, as_json: bool) -> None:
     sys.stdout.write(data.dumps(fields) + "\n" if as_json else text.plain(words))
 
 
-def accept(number: Number = None, as_json: Json = False) -> None:
-    """Commit a run that waits for you. A red one is refused."""
-    with Progress() as progress, attending(*find_run(number, "kind = 'run'"), progress) as one:
-        verdict = controls.accept(one)
-    conclude(verdict, as_json)
-
-
+@with_settings(*AGENT, *BUDGETS, *GATE, "reviewer")
 def resume(
-    number: Number = None,
-    answer: Annotated[str | None, typer.Option(metavar="TEXT", help="Your answer to a blocked agent.")] = None,
+    flags: Flags,
+    words: Annotated[
+        list[str] | None, typer.Argument(metavar="[RUN] [ANSWER]", help="The answer is for a blocked agent.")
+    ] = None,
+    which: Annotated[str | None, typer.Option("--run", metavar="RUN", help="Default: the latest run.")] = None,
+    answer: Annotated[str, typer.Option(metavar="TEXT", help="An answer that looks like a case number.")] = "",
+    wait: Annotated[int | None, typer.Option(metavar="PID", help="First wait for this process to end.")] = None,
+    detached: Detached = False,
+    alone: Annotated[bool, typer.Option("--alone", hidden=True)] = False,
     as_json: Json = False,
 ) -> None:
     """Go on with a run, with its options and a new budget of rounds."""
+    words = list(words or [])
+    number = which or (words.pop(0) if words and re.fullmatch(r"[\d-]+", words[0]) else None)
+    repo, ledger, case = find_run(number, A_RUN)
+    options = config.checked(flags)
+    if wait:
+        family.await_end_of(wait)
     with (
         dialogue.pausing_on_signals(),
         Progress() as progress,
-        attending(*find_run(number, "kind = 'run'"), progress) as one,
+        attending(repo, ledger, case, progress, **options) as one,
     ):
-        controls.renew(one, answer)
-        verdict = attend(one, progress)
-    conclude(verdict, as_json)
+        if alone and case.state not in ("queued", "interrupted"):  # paused, or taken by another worker, meanwhile
+            raise Refusal(f"Run {case.number} is {case.state}.", "`dietrich status` lists the runs.")
+        if "agent" in options:
+            case.agent, case.session = "", None
+        controls.renew(one, " ".join([*words, answer]).strip(), rejudge=bool(options.keys() & set(GATE)))
+        if detached:
+            case.state = "queued"
+            one.save()
+        else:
+            one.alone = alone
+            conclude(attend(one, progress), as_json)
+    _leave(case, as_json)
+
+
+def _leave(case: Case, as_json: bool) -> None:
+    detach("resume", case.number, "--alone")
+    say(case.number, case, as_json)
+    print(f"It works in the background. Follow it with: dietrich log -f {case.number}", file=sys.stderr)

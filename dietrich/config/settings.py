@@ -82,6 +82,14 @@ class Settings(Table):
     max_rounds: int = about(5, "How often the agent may try.", "N", ge=1)
     timeout: float = about(1800, "The time for one call of an agent.", "SECONDS", gt=0)
     budget: float | None = about(None, "Stop when the run has cost this much.", "USD", gt=0)
+    max_tokens: int | None = about(None, "Stop when the run has used so many tokens.", "N", gt=0)
+    max_time: float | None = about(None, "Pause when the run has taken so long.", "SECONDS", gt=0)
+    silence: float | None = about(None, "Start a working agent afresh when it shows no sign of life.", "SECONDS", gt=0)
+    fallback: Words = about([], "The next agent, when one reaches its usage limit.", "NAME[:MODEL]")
+    limit_wait: float | None = about(
+        None, "The longest wait for a usage limit's end. Default: 10 minutes; detached, 6 hours.", "SECONDS", ge=0
+    )
+    notify: Command | None = about(None, "A command that gets the verdict as JSON when a run ends.", "CMD")
     branch: bool = about(False, "Leave the commit on a branch of its own.")
     include_dirty: bool = about(False, "Start from your uncommitted work, and land on a branch.")
     yes: bool = about(False, "Go on without showing the contract.")

@@ -41,9 +41,7 @@ def load(flags: Mapping[str, Any], read: Read, places: list[Path], folder: str =
     values: dict[str, Any] = {}
     origins: dict[str, str] = {}
     for source in _sources(flags, read, folder):
-        given = _checked(source)
-        if "agent_command" in given and "agent" not in given:
-            given["agent"] = "command"
+        given = checked(source.values, source.name)
         if given.get("agent_command"):
             given["agent_command"] = _anchored(given["agent_command"], places)
         for key, value in given.items():
@@ -99,9 +97,11 @@ def _parse(content: str, name: str) -> dict[str, Any]:
         raise Refusal(f"{name} is not valid TOML: {error}.", remedy) from None
 
 
-def _checked(source: Source) -> dict[str, Any]:
+def checked(values: Mapping[str, Any], name: str = "the command line") -> dict[str, Any]:
+    """The settings of one source, by their names in the code."""
     try:
-        return Settings.model_validate(source.values).model_dump(exclude_unset=True)
+        given = Settings.model_validate(values).model_dump(exclude_unset=True)
+        return ({"agent": "command"} if "agent_command" in given else {}) | given
     except ValidationError as error:
         fault = error.errors()[0]
         key = ".".join(str(part) for part in fault["loc"]).replace("_", "-")
@@ -109,9 +109,9 @@ def _checked(source: Source) -> dict[str, Any]:
             tables = Table.__subclasses__() if len(fault["loc"]) > 1 else [Settings]
             known = [str(field.alias) for table in tables for field in table.model_fields.values()]
             remedy = nearest(str(fault["loc"][-1]), known, "`dietrich config` lists the settings.")
-            raise Refusal(f"Unknown setting `{key}` in {source.name}.", remedy) from None
+            raise Refusal(f"Unknown setting `{key}` in {name}.", remedy) from None
         if key == "version":
-            raise Refusal(f"{source.name} is in a format that this version cannot read.", "Upgrade Dietrich.") from None
+            raise Refusal(f"{name} is in a format that this version cannot read.", "Upgrade Dietrich.") from None
         reason = "it is empty" if fault["type"] == "string_pattern_mismatch" else fault["msg"].lower()
-        cause = f"`{key}` in {source.name} cannot be {text.one_line(repr(fault['input']), 60)}: {reason}."
+        cause = f"`{key}` in {name} cannot be {text.one_line(repr(fault['input']), 60)}: {reason}."
         raise Refusal(cause, "Correct it or leave it out.") from None

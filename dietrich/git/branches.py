@@ -28,6 +28,12 @@ def point(repo: Repo, ref: str, commit: str) -> None:
     repo.git(*_QUIET, "update-ref", "-m", "dietrich", ref, commit)
 
 
+def drop(repo: Repo, pattern: str, keep: list[str]) -> None:
+    refs = [ref for ref in repo.git("for-each-ref", "--format=%(refname)", pattern).text.split() if ref not in keep]
+    if refs:
+        repo.git(*_QUIET, "update-ref", "--stdin", stdin="".join(f"delete {ref}\n" for ref in refs).encode())
+
+
 def fast_forward(repo: Repo, branch: str | None, old: str, new: str, lock: int | None) -> str | None:
     """Move the branch, or a detached HEAD, and say why not if that could harm anything.
 

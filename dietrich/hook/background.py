@@ -18,7 +18,7 @@ def review_commit(repo: Repo, ledger: Ledger, settings: Settings, folder: str, c
     case = Case(kind="review", task=f"Review of {subject}", settings=settings, root=str(repo.root), folder=folder)
     case.parent, case.base, case.tree = parent or "", base, tree
     opening.file_case(repo, ledger, case)
-    with attending(repo, ledger, case, lambda kind, words: None) as run:
+    with attending(repo, ledger, case) as run:
         case.state, purse = "running", Purse(settings.budget, run.emit)
         run.save()
         verdict = Verdict(tree=tree, files=FileStat.of(diff.changes(repo, base, tree)), not_checked=[judge.NO_TESTS])

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from dietrich.case import Case
+from dietrich.case import Case, Order, OrderKind
 from dietrich.errors import CannotTell, Refusal
 from dietrich.events import Event
 from dietrich.ledger.locks import locked
@@ -24,6 +24,8 @@ CREATE TABLE runs (
 CREATE INDEX runs_by_state ON runs (state);
 CREATE TABLE events (id INTEGER PRIMARY KEY, run TEXT, time REAL, kind TEXT, text TEXT);
 CREATE INDEX events_by_run ON events (run, kind);
+CREATE TABLE orders (id INTEGER PRIMARY KEY AUTOINCREMENT, run TEXT, kind TEXT, text TEXT, command TEXT);
+CREATE INDEX orders_by_run ON orders (run);
 CREATE TABLE results (key TEXT PRIMARY KEY, time REAL, record TEXT);
 CREATE TABLE dismissed (fingerprint TEXT PRIMARY KEY);
 """
@@ -122,7 +124,7 @@ class Ledger:
     def case(self, number: str | None, prefer: str = "1") -> Case:
         """By its number, by the serial alone, or the latest. `prefer` is a condition for that."""
         if number is None:
-            found = self.cases(f"state != 'queued' AND {prefer}", most=1) or self.cases(most=1)
+            found = self.cases(f"(state != 'queued' OR kind = 'run') AND {prefer}", most=1) or self.cases(most=1)
         elif number.isascii() and number.isdigit() and len(number) < 10:
             found = self.cases("serial = ?", int(number))
         else:
@@ -141,6 +143,25 @@ class Ledger:
     def events(self, number: str, after: int = 0) -> dict[int, Event]:
         rows = self._ask("SELECT id, time, kind, text FROM events WHERE run = ? AND id > ? ORDER BY id", number, after)
         return {id: Event(time=at, kind=kind, text=text) for id, at, kind, text in rows}
+
+    def order(self, number: str, kind: OrderKind, words: str, command: str = "") -> None:
+        self._ask("INSERT INTO orders VALUES (NULL, ?, ?, ?, ?)", number, kind, words, command)
+        self.record(number, Event(kind="note", text=f"{kind.capitalize()}: {words}".rstrip(": ")))
+
+    def orders(self, number: str) -> list[Order]:
+        return [Order(*row) for row in self._ask("SELECT id, kind, text, command FROM orders WHERE run = ?", number)]
+
+    def drop_orders(self, number: str, kind: OrderKind, id: int | None = None) -> None:
+        self._ask("DELETE FROM orders WHERE run = ? AND kind = ? AND id = coalesce(?, id)", number, kind, id)
+
+    def forget(self, numbers: list[str], before: float) -> int:
+        """These runs' events, and results older than `before`. Gives the number of runs that still had any."""
+        those = "FROM events WHERE run IN (SELECT value FROM json_each(?))"
+        ((count,),) = self._ask(f"SELECT count(DISTINCT run) {those}", json.dumps(numbers))
+        self._ask(f"DELETE {those}", json.dumps(numbers))
+        self._ask("DELETE FROM results WHERE time < ?", before)
+        self._ask("VACUUM")
+        return int(count)
 
     def cached(self, key: str) -> str | None:
         return next((str(record) for (record,) in self._ask("SELECT record FROM results WHERE key = ?", key)), None)

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 LEADS: dict[Kind, str] = {"action": "    ", "say": "  The agent: ", "note": "  ", "verdict": "  Verdict: "}
 
 
-def line(page: Page, kind: Kind, words: str) -> None:
+def _line(page: Page, kind: Kind, words: str) -> None:
     style = {"round": "bold", "action": "dim", "verdict": words.partition(":")[0]}.get(kind)
     page.line(text.one_line(words, 160 if kind in ("say", "action") else 400), style, lead=LEADS.get(kind, ""))
 
@@ -47,7 +47,7 @@ class Progress:
         live = is_terminal(sys.stderr)
         if kind != "cost" and not self._quiet and not (live and kind == "action"):
             self.clear()
-            line(self._page, kind, words)
+            _line(self._page, kind, words)
         if live and (kind == "action" or not self._quiet):
             self._start()
 

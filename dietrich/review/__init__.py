@@ -119,7 +119,8 @@ def _fault(part: Part, answer: Answer) -> str | None:
     unread = [one.path for one in part.changes if not any(anchor.is_named(one, said) for said in answer.files)]
     if unread and answer.verdict != "blocked":
         return f"`files` does not account for {text.some(list(map(parts.shown, unread)), 20)}"
-    return "it asks for changes and names none" if answer.verdict == "changes" and not answer.findings else None
+    named = answer.findings or answer.unmet_subgoals
+    return "it asks for changes and names none" if answer.verdict == "changes" and not named else None
 
 
 def _findings(answer: Answer | CannotTell, subject: Subject) -> Iterator[Finding]:
@@ -127,6 +128,9 @@ def _findings(answer: Answer | CannotTell, subject: Subject) -> Iterator[Finding
         yield Finding.of(answer)
         return
     yield from (anchor.graded(remark, subject.changes) for remark in answer.findings)
+    for goal in answer.unmet_subgoals or [] if subject.contract.subgoals else []:
+        what, fix = f"A subgoal is not met: {text.one_line(goal, 500)}", "Meet it."
+        yield Finding(rule="review", severity="major", grade="B", what=what, why="The user asked for it.", fix=fix)
     if answer.verdict == "blocked":
         yield Finding(
             rule="review-blocked",

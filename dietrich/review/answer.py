@@ -31,3 +31,4 @@ class Answer(BaseModel):
     findings: list[Remark]
     reason: str | None = Field(default=None, description="If blocked: what a person must decide.")
     agreed_test_changes: list[str] | None = Field(default=None, description="Ids of old tests that rightly changed.")
+    unmet_subgoals: list[str] | None = None

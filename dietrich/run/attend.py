@@ -4,13 +4,14 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from functools import cached_property
 
 from dietrich import judge, text
 from dietrich.brief import agents
 from dietrich.brief.purse import Purse
 from dietrich.brief.survey import Survey
-from dietrich.case import Case
+from dietrich.case import Case, Order
 from dietrich.contract import Contract
 from dietrich.errors import Refusal
 from dietrich.events import Emit, Event, Kind
@@ -28,14 +29,24 @@ from dietrich_adapters.agents.protocol import Agent, Call, Reply
 from dietrich_adapters.family import Family
 from dietrich_adapters.secrets import scrub
 
+WAIT_WATCHED, WAIT_ALONE = 600, 6 * 3600
+
+
+class Busy(Refusal):
+    pass
+
 
 class Run:
     def __init__(self, repo: Repo, ledger: Ledger, case: Case, show: Emit, held: ExitStack) -> None:
         self.repo, self.ledger, self.case, self.settings = repo, ledger, case, case.settings
         self.project = Project(repo, ledger, case.settings, case.folder, case.parent, case.base)
         self.workspace = held.enter_context(Workspace(self.project, self.emit))
+        self.alone = False
+        """Nobody waits for this process: it is detached, or the board's."""
         self._show, self._held, self._saved = show, held, time.monotonic()
         self._purse = Purse(case.settings.budget, self.emit, case.cost, case.tokens, case.caveats)
+        self._purse.most_tokens = case.settings.max_tokens
+        self._exhausted: dict[str, float | None] = {}
 
     def record(self, kind: Kind, words: str) -> None:
         if self.case.number:
@@ -45,9 +56,12 @@ class Run:
         self.record(kind, words)
         self._show(kind, scrub(text.clip(words, 4000)))
 
+    @property
+    def seconds(self) -> float:
+        return self.case.seconds + time.monotonic() - self._saved
+
     def save(self) -> None:
-        now = time.monotonic()
-        self.case.seconds, self._saved = self.case.seconds + now - self._saved, now
+        self.case.seconds, self._saved = self.seconds, time.monotonic()
         self.ledger.save(self.case)
 
     def keep(self, tree: str, name: str) -> None:
@@ -57,9 +71,18 @@ class Run:
         case.tree = tree
         self.save()
 
+    def caveat(self, words: str) -> None:
+        if words not in self.case.caveats:
+            self.case.caveats.append(words)
+
     @property
     def contract(self) -> Contract:
-        return self.case.contract or Contract(task=self.case.task)
+        """With all that the user has added since."""
+        return self.case.terms(self.ledger.orders(self.case.number))
+
+    def undelivered(self) -> list[Order]:
+        orders = self.ledger.orders(self.case.number)
+        return [order for order in orders if order.id > self.case.delivered and order.kind != "pause"]
 
     def survey(self) -> Survey:
         return Survey(self.repo, self.case.base, self.case.folder)
@@ -91,14 +114,37 @@ class Run:
         return Desk(self.project, self._held.enter_context(slots.lease(self.repo, "work")), for_agent=True)
 
     def ask(self, agent: Agent, call: Call) -> Reply:
-        reply = self._purse.ask(agent, call)
-        self.case.cost, self.case.tokens = self._purse.cost, self._purse.tokens
-        self.save()
+        """A usage limit is no answer: the call goes to the next agent in `fallback`, or waits for the reset."""
+        spec = first = agent.options.spec
+        for _ in range(len(self.settings.fallback) + 5):
+            reply = self._purse.ask(agent, call)
+            self.case.cost, self.case.tokens = self._purse.cost, self._purse.tokens
+            self.save()
+            if reply.failure != "usage-limit":
+                break
+            self._exhausted[spec] = reply.resets_at
+            if not (following := self._relief(spec)):
+                break
+            if following != spec:
+                spec, agent, call = following, agents.named(following, self.settings), replace(call, session=None)
+        if self.case.agent == first != spec:
+            self.case.agent, self.case.session = spec, None
         return reply
 
-    def caveat(self, words: str) -> None:
-        if words not in self.case.caveats:
-            self.case.caveats.append(words)
+    def _relief(self, spec: str) -> str | None:
+        fresh = [one for one in self.settings.fallback if one not in self._exhausted]
+        if following := next((one for one in fresh if agents.named(one, self.settings).installed()), None):
+            self.emit("note", f"{spec} has reached its usage limit, so {following} takes over.")
+            return following
+        longest = self.settings.limit_wait
+        longest = longest if longest is not None else WAIT_ALONE if self.alone else WAIT_WATCHED
+        at, soonest = min(((at, one) for one, at in self._exhausted.items() if at), default=(float("inf"), ""))
+        if at - time.time() > longest:
+            return None
+        self.emit("phase", f"Waiting until {time.strftime('%H:%M', time.localtime(at))} for the limit of {soonest}")
+        if process.HALT.wait(max(at - time.time(), 0) + 1):
+            raise process.Halted
+        return soonest
 
     def salvage(self, desk: Desk) -> None:
         """Keep what an agent has written, however its call ended."""
@@ -106,12 +152,17 @@ class Run:
         (desk.slot / "owner").unlink()
 
 
+def silently(kind: Kind, words: str) -> None:
+    pass
+
+
 @contextmanager
-def attending(repo: Repo, ledger: Ledger, case: Case, show: Emit) -> Iterator[Run]:
-    """One process at a time holds a case. It first clears up after one that was killed."""
+def attending(repo: Repo, ledger: Ledger, case: Case, show: Emit = silently, **options: object) -> Iterator[Run]:
+    """One process at a time holds a case, with any options changed. It first clears up after one that was killed."""
     with ExitStack() as held:
         if case.number:
             _hold(ledger, case, held)
+        case.settings = case.settings.model_copy(update=options)
         run = Run(repo, ledger, case, show, held)
         mark = f"DIETRICH_RUN_{digest(repo.common_dir, case.number or os.getpid())[:16]}"
         if case.state == "interrupted":
@@ -132,4 +183,4 @@ def _hold(ledger: Ledger, case: Case, held: ExitStack) -> None:
             case.state = "interrupted" if case.state == "running" else case.state
             return
         time.sleep(0.02)
-    raise Refusal(f"Run {case.number} is still at work.", f"Wait for it, or run `dietrich pause --run {case.number}`.")
+    raise Busy(f"Run {case.number} is still at work.", f"Wait for it, or run `dietrich pause --run {case.number}`.")

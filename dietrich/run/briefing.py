@@ -42,8 +42,9 @@ def commands(run: Run) -> list[str]:
 
 
 def brief(run: Run) -> str:
-    values = {"contract": run.contract, "commands": commands(run), "findings": run.case.verdict.blocking}
-    return render("work", **_facts(run), **values)
+    values = {"contract": run.contract, "commands": commands(run), "findings": run.case.objections}
+    parents = [parent.contract.outcome for parent in map(run.ledger.stored, run.case.after) if parent.contract]
+    return render("work", **_facts(run), **values, parents=parents)
 
 
 def _facts(run: Run) -> dict[str, object]:

@@ -1,31 +1,84 @@
-"""What a person can do with a run."""
+"""What a person can do with a run, from any terminal."""
+
+import time
 
 from dietrich import text
+from dietrich.case import Case, OrderKind
 from dietrich.errors import Refusal
-from dietrich.run import ending
-from dietrich.run.attend import Run
-from dietrich.run.landing import land
+from dietrich.git import Repo
+from dietrich.ledger import Ledger
+from dietrich.run import ending, opening, stops
+from dietrich.run.attend import Run, attending
+from dietrich.run.landing import already_landed, land
 from dietrich.verdict import Verdict
 
+PATIENCE = 60
 
-def _must_be_open(run: Run) -> None:
-    case = run.case
+
+def must_be_open(case: Case) -> None:
     if case.kind == "review":
         raise Refusal(
             f"{case.number} is the review of a commit, and no run.", "`dietrich review HEAD --fix` starts one."
         )
     if case.landed:
-        raise Refusal(f"Run {case.number} has landed already.", f"`dietrich show {case.number}` shows its commit.")
+        raise Refusal(f"Run {case.number} has landed already.", f"`dietrich undo {case.number}` takes it back.")
     if case.state == "discarded":
         raise Refusal(f"Run {case.number} was discarded.", f"`dietrich diff {case.number}` still shows its change.")
+
+
+def instruct(ledger: Ledger, number: str, kind: OrderKind, words: str, command: str = "") -> None:
+    """Under the lock that a run holds while it commits, so an instruction is either in time or refused."""
+    if not words.strip() or len(words) > opening.LONGEST_TASK:
+        raise Refusal("The instruction is empty, or too long.", "Say it in a few sentences.")
+    with ledger.lock(f"{number}-orders"):
+        must_be_open(case := ledger.stored(number))
+        if case.commit and case.state == "running":
+            raise Refusal(f"Run {number} has made its commit already.", "Start another with this instruction.")
+        ledger.order(number, kind, words.strip(), command)
+
+
+def pause(repo: Repo, ledger: Ledger, case: Case) -> Case:
+    """Returns when the agent has been stopped and its work is kept."""
+    must_be_open(case)
+    if case.state not in ("running", "queued"):
+        raise Refusal(f"Run {case.number} is not at work: it is {case.state}.", "`dietrich resume` goes on with it.")
+    _halt(ledger, case)
+    with attending(repo, ledger, case) as run:
+        if case.state in ("queued", "interrupted"):
+            case.state, case.verdict = "paused", stops.PAUSED
+            run.save()
+    return case
+
+
+def _halt(ledger: Ledger, case: Case) -> None:
+    ledger.order(case.number, "pause", "")
+    deadline = time.monotonic() + PATIENCE
+    while ledger.is_attended(case.number) and time.monotonic() < deadline:
+        time.sleep(0.05)
+
+
+def discard(repo: Repo, ledger: Ledger, case: Case) -> None:
+    """Its trees stay under their refs until `gc` finds them old."""
+    if case.kind != "review":
+        must_be_open(case)
+    _halt(ledger, case)
+    with attending(repo, ledger, case) as run:
+        if landed := None if case.landed else already_landed(run):
+            ending.close(run, landed, [])
+        if case.landed:
+            must_be_open(case)
+        case.state = "discarded"
+        run.save()
 
 
 def accept(run: Run) -> Verdict:
     """Commit what waits for a person. A person outranks the reviewer, but the gate's red or inconclusive stands."""
     case = run.case
-    _must_be_open(run)
+    must_be_open(case)
     if case.tree == case.base:
         raise Refusal(f"Run {case.number} has no change to accept.", f"`dietrich show {case.number}` says why.")
+    if run.undelivered():
+        raise Refusal(f"The agent has not had your last instruction to {case.number}.", "Run `dietrich resume`.")
     who, verdict = run.repo.identity(), run.judge_again()
     reviewed = {finding.key for finding in case.review.findings} if case.review else set()
     if case.review and case.review.tree not in ("", case.tree):
@@ -35,20 +88,25 @@ def accept(run: Run) -> Verdict:
         case.waivers = [f"{finding.rule} by {who}: {text.some(finding.tests) or finding.what}" for finding in waived]
         verdict = land(run, verdict, waived)
     if verdict.commit:
-        kept = [finding.but(status=None) for finding in verdict.findings]
-        verdict = verdict.but(findings=kept, notes=[*verdict.notes, *(f"Accepted: {one}" for one in case.waivers)])
+        verdict = verdict.but(notes=[*verdict.notes, *(f"Accepted: {one}" for one in case.waivers)])
     else:
-        case.waivers = []
+        case.waivers, case.objections = [], verdict.blocking
         verdict = verdict.but(notes=[*verdict.notes, "Nothing was committed: `accept` waives only what needs you."])
     return ending.close(run, verdict, [])
 
 
-def renew(run: Run, answer: str | None) -> None:
-    """Make a run ready to go on, with a new budget of rounds."""
+def renew(run: Run, answer: str = "", rejudge: bool = False) -> None:
+    """Make a run ready to go on, with a new budget of rounds. With other options, its work may pass as it is."""
     case = run.case
-    _must_be_open(run)
-    if answer:
-        case.task, case.step = f"{case.task}\n\n{answer}", "work"
-    if case.state == "ended" and case.verdict.status != "inconclusive":
+    must_be_open(case)
+    if case.state != "queued":
+        run.ledger.drop_orders(case.number, "pause")
+    if answer.strip():
+        asked = next((one.what.partition(": ")[2] for one in case.verdict.findings if one.rule == "blocked"), None)
+        instruct(run.ledger, case.number, "steer", f'To "{asked}": {answer}' if asked else answer)
+    if case.round == 0 and not case.contract and not case.settings.include_dirty:
+        opening.start_from_the_tip(run.repo, case)
+        run.project.head, run.project.base = case.parent, case.base
+    if run.undelivered() or (case.state == "ended" and case.verdict.status != "inconclusive" and not rejudge):
         case.step = "work"
     case.last_round, case.idle_rounds, case.handed_back = case.round + case.settings.max_rounds, 0, []

@@ -6,25 +6,52 @@ from dataclasses import replace
 
 from dietrich import text
 from dietrich.brief import agents
+from dietrich.brief.prompts import render
 from dietrich.run import briefing
 from dietrich.run.attend import Run
-from dietrich.verdict import Finding
+from dietrich.verdict import Finding, Verdict
 from dietrich.workspace import services
-from dietrich_adapters.agents.protocol import Call
+from dietrich_adapters.agents.protocol import Agent, Call, Reply
 
 
-def delegate(run: Run) -> Finding | None:
-    """Send the brief and keep what comes of it. A finding means that the work is not ready to be judged."""
-    case, settings, desk, before = run.case, run.settings, run.desk, run.case.tree
-    agent, brief = agents.installed(case.agent, settings), briefing.brief(run)
-    desk.load(case.tree)
-    case.round += 1
+def delegate(run: Run) -> Verdict | None:
+    """Send the brief and keep what comes of it. A verdict means that the work is not ready to be judged."""
+    case, before = run.case, run.case.tree
+    agent = agents.installed(case.agent, run.settings)
+    run.desk.load(case.tree)
+    case.round, case.commit = case.round + 1, None
     run.save()
     run.emit("round", f"Round {case.round} of {case.last_round}")
     run.emit("phase", f"Delegating to {agent.options.name}")
+    reply = _call(run, agent)
+    for path in run.desk.checkout.edited_submodules():
+        run.caveat(f"The agent's edits inside the submodule {path} are not part of the change.")
+    if reply.text.strip() and not reply.failure:
+        run.emit("say", reply.text)
+    if reply.denied and case.tree == before:
+        reply.fail("denied", text.some(reply.denied))
+    if reply.failure in ("usage-limit", "over-budget") and case.tree == before:
+        case.round -= 1
+    else:
+        case.idle_rounds = case.idle_rounds + 1 if case.tree == before else 0
+    if reply.failure:
+        failure = Finding.of(agents.AgentFailed(agents.named(case.agent, run.settings), reply))
+        if reply.failure == "timed-out":
+            case.objections = [*(one for one in case.objections if one.rule != failure.rule), _stall(failure)]
+        return Verdict().plus([failure.but(status="needs-you") if reply.failure == "over-budget" else failure])
+    if objection := _objection(reply.text, [finding for finding in case.objections if finding.rule == "review"]):
+        return objection
+    case.step = "judge"
+    run.save()
+    return None
+
+
+def _call(run: Run, agent: Agent) -> Reply:
+    case, settings, desk = run.case, run.settings, run.desk
+    briefed = max((order.id for order in run.undelivered()), default=case.delivered)  # before the brief is written
     call = Call(
         "work",
-        brief,
+        briefing.brief(run),
         desk.path,
         desk.env,
         settings.timeout,
@@ -33,39 +60,38 @@ def delegate(run: Run) -> Finding | None:
         commands=[*briefing.commands(run), *settings.agent_commands],
         writable=[desk.caches, desk.overlay],
         network=settings.agent_network,
+        silence=settings.silence,
+        steering=lambda: {one.id: render("steer", order=one) for one in run.undelivered() if one.id > briefed},
     )
     (desk.slot / "owner").write_text(case.number)
     try:
-        # Services that every suite has for itself, the agent can have too. A shared one it must not start or stop.
         with ExitStack() as held:
+            # Services that every suite has for itself, the agent can have too. A shared one it must not start or stop.
             own = held.enter_context(services.running(desk)) if settings.parallel_tests else {}
             reply = run.ask(agent, replace(call, env=desk.env | own))
         case.session = None if reply.failure in ("timed-out", "crashed") else reply.session
+        case.delivered = case.delivered if reply.failure else max([briefed, *reply.steered])
     finally:
         run.salvage(desk)
-    for path in desk.checkout.edited_submodules():
-        run.caveat(f"The agent's edits inside the submodule {path} are not part of the change.")
-    if reply.text.strip() and not reply.failure:
-        run.emit("say", reply.text)
-    if reply.denied and case.tree == before:
-        reply.fail("denied", text.some(reply.denied))
-    case.idle_rounds = case.idle_rounds + 1 if case.tree == before else 0
-    if reply.failure:
-        failure = Finding.of(agents.AgentFailed(agent, reply))
-        return failure.but(status="needs-you") if reply.failure == "over-budget" else failure
-    return _objection(reply.text, disputable=any(finding.rule == "review" for finding in case.verdict.blocking))
+    return reply
 
 
-def _objection(said: str, disputable: bool) -> Finding | None:
+def _stall(failure: Finding) -> Finding:
+    why, fix = "That session was stopped, and this is a new one.", "Go on from the files as they are."
+    return failure.but(why=why, fix=f"{fix} Start nothing that waits for ever.")
+
+
+def _objection(said: str, disputable: list[Finding]) -> Verdict | None:
     last = said.strip().rpartition("\n")[2]
     found = re.match(r"[\s>*_`#-]*(BLOCKED|DISPUTED)[*_`]*:[*_`]*\s*(.*?)[*`]*$", last[:5000])
     if not found or (found[1] == "DISPUTED" and not disputable):
         return None
-    what = "is blocked" if found[1] == "BLOCKED" else "disputes the review"
-    return Finding(
+    blocked, reason = found[1] == "BLOCKED", text.one_line(found[2], 1000) or "it gave no reason"
+    finding = Finding(
         rule=found[1].lower(),
         status="needs-you",
-        what=f"The agent {what}: {text.one_line(found[2], 1000) or 'it gave no reason'}",
-        why="It stopped rather than guess." if found[1] == "BLOCKED" else "Two models disagree, so a person decides.",
-        fix='Answer with `dietrich resume --answer "..."`.',
+        what=f"The agent {'is blocked' if blocked else 'disputes the review'}: {reason}",
+        why="It stopped rather than guess." if blocked else "Two models disagree, so a person decides.",
+        fix='Answer with `dietrich resume "your answer"`.',
     )
+    return Verdict().plus([finding, *([] if blocked else disputable)])

@@ -2,26 +2,16 @@
 
 import os
 import shlex
+import threading
 
 from dietrich import text
 from dietrich.git import diff
+from dietrich.report import data
 from dietrich.run.attend import Run
-from dietrich.verdict import FileStat, Finding, Verdict
+from dietrich.verdict import FileStat, Verdict
+from dietrich_adapters import process, secrets
 
-PAUSED = Finding(
-    rule="paused",
-    status="needs-you",
-    what="The run is paused.",
-    why="Its work so far is kept.",
-    fix="Go on with `dietrich resume`.",
-)
-DECLINED = Finding(
-    rule="declined",
-    status="needs-you",
-    what="You stopped at the contract.",
-    why="No agent has worked on it.",
-    fix="Start again, with the outcome or the boundaries in the task.",
-)
+NOTIFY_SECONDS = 30
 
 
 class Bystander:
@@ -48,6 +38,8 @@ class Bystander:
 
 def close(run: Run, verdict: Verdict, notes: list[str]) -> Verdict:
     case, contract = run.case, run.contract
+    if verdict.commit:  # what was waived, or came after the commit, blocks nothing now
+        verdict = verdict.but(findings=[one.but(status=None) for one in verdict.findings if one.rule != "paused"])
     dropped = [f"The planner proposed `{one}`, which nobody agreed to, so it was not run." for one in contract.proposed]
     verdict = verdict.plus(not_checked=[*contract.caveats, *dropped, *case.caveats])
     if verdict.commit and verdict.branch and run.settings.pr:
@@ -55,6 +47,7 @@ def close(run: Run, verdict: Verdict, notes: list[str]) -> Verdict:
 
         verdict = publish(run, verdict, verdict.commit, verdict.branch)
     later = [f"Left for later: {text.one_line(task, 200)}" for task in contract.later if verdict.commit]
+    later += [f"`dietrich board add --later {case.number}` puts that on the board."] if later else []
     case.state = verdict.state
     case.verdict = verdict.but(
         tree=case.tree,
@@ -64,7 +57,20 @@ def close(run: Run, verdict: Verdict, notes: list[str]) -> Verdict:
     )
     run.record("verdict", f"{verdict.status}: {verdict.commit or verdict.blocking[0].what}")
     run.save()
+    if fault := _notify(run):
+        case.verdict = case.verdict.but(notes=[*case.verdict.notes, fault])
+        run.save()
     return case.outcome()
+
+
+def _notify(run: Run) -> str | None:
+    """Says what went wrong. The verdict stands either way."""
+    if not (command := run.settings.notify):
+        return None
+    verdict = process.Dialogue(data.dumps(run.case.outcome().model_dump() | {"task": run.case.task}) + "\n")
+    env, unhalted = secrets.environment(), threading.Event()
+    done = process.run(command, cwd=run.repo.root, env=env, timeout=NOTIFY_SECONDS, dialogue=verdict, halt=unhalted)
+    return f"The `notify` command failed: {text.one_line(done.errors, 200) or done.code}" if done.code else None
 
 
 def _next(run: Run, verdict: Verdict) -> str | None:

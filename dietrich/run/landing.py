@@ -6,27 +6,18 @@ from collections.abc import Collection
 from dietrich import text
 from dietrich.brief.survey import recent_subjects
 from dietrich.git import branches, diff
-from dietrich.git.checkout import Checkout
-from dietrich.run import commit_hooks
+from dietrich.run import commit_hooks, stops
 from dietrich.run.attend import Run
 from dietrich.run.message import message
 from dietrich.verdict import Finding, Verdict
-from dietrich.workspace import slots
-
-NOTHING_LEFT = Finding(
-    rule="no-change",
-    status="red",
-    what="Nothing is left to commit.",
-    why="The branch has this change already, or a commit hook took it back.",
-    fix="Discard the run, if the branch is as you want it.",
-)
+from dietrich_adapters import process
 
 
 def land(run: Run, verdict: Verdict, waived: Collection[Finding] = ()) -> Verdict:
     """One run lands at a time. Whatever changes the tree on the way sends it through the gate again."""
     case, accepted = run.case, {finding.key for finding in waived}
     with run.ledger.lock("land") as lock:
-        while not (landed := _already_landed(run, verdict)):
+        while not (landed := already_landed(run, verdict)):
             tested = (case.base, case.tree)
             try:
                 if conflict := _follow_branch(run):
@@ -34,19 +25,33 @@ def land(run: Run, verdict: Verdict, waived: Collection[Finding] = ()) -> Verdic
                 words = _prepare(run)
             except commit_hooks.HookRefused as refusal:
                 return verdict.plus([refusal.finding])
+            if case.tree == case.base:
+                return stops.NOTHING_LEFT
             if (case.base, case.tree) != tested:
                 verdict = run.judge_again()
                 if {finding.key for finding in verdict.blocking} - accepted:
                     return verdict
-            if case.tree == case.base:
-                return verdict.plus([NOTHING_LEFT])
-            run.emit("phase", "Committing")
-            case.commit = branches.commit(run.repo, case.tree, case.parent, words)
-            branches.point(run.repo, case.ref("commit"), case.commit)
-            run.save()
-            if not _moved_tip(run) and (landed := _place(run, verdict, case.commit, lock)):
+            if not _commit(run, words, verdict):
+                return verdict.plus(stops.UNDELIVERED.findings)
+            if not _moved_tip(run) and (landed := _place(run, verdict, str(case.commit), lock)):
                 break
     return landed
+
+
+def _commit(run: Run, words: str, verdict: Verdict) -> bool:
+    """Unless an instruction has come in. The commit is on record before any branch moves."""
+    case = run.case
+    with run.ledger.lock(f"{case.number}-orders"):
+        if run.undelivered():
+            return False
+        if process.HALT.is_set():
+            raise process.Halted
+        run.emit("phase", "Committing")
+        commit = branches.commit(run.repo, case.tree, case.parent, words)
+        branches.point(run.repo, case.ref("commit"), commit)
+        case.commit, case.verdict = commit, verdict
+        run.save()
+    return True
 
 
 def own_branch(run: Run) -> str:
@@ -54,12 +59,12 @@ def own_branch(run: Run) -> str:
     return f"dietrich{'-' if run.repo.resolve('refs/heads/dietrich') else '/'}{run.case.number}"
 
 
-def _already_landed(run: Run, verdict: Verdict) -> Verdict | None:
+def already_landed(run: Run, verdict: Verdict | None = None) -> Verdict | None:
     """A crash may have come between the move of a branch and its record."""
     case = run.case
     for branch in (case.branch, own_branch(run)) if case.commit else ():
         if case.commit and run.repo.contains(f"refs/heads/{branch}" if branch else "HEAD", case.commit):
-            return verdict.but(commit=case.commit, branch=branch)
+            return (verdict or case.verdict).but(commit=case.commit, branch=branch, state="ended")
     return None
 
 
@@ -79,12 +84,8 @@ def _follow_branch(run: Run) -> Finding | None:
         return None
     run.emit("note", f"{case.branch or 'HEAD'} has moved, so the change goes on top of {tip[:10]}.")
     work = repo.keep(case.ref("before-rebase"), case.tree, case.parent, case.number)
-    with slots.lease(repo, "read") as slot:
-        checkout = Checkout(repo, slot / "checkout", slot / "index")
-        checkout.load(repo.tree_of(tip), tip, submodules=False)
-        tree, conflicts = checkout.merge(case.parent, tip, work)
+    tree, conflicts = run.workspace.merge(case.parent, tip, work)
     case.parent, case.base, run.project.head = tip, repo.tree_of(tip), tip
-    case.step = "work" if conflicts else "judge"
     run.keep(tree, "rebased")
     if not conflicts:
         return None

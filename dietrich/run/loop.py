@@ -4,34 +4,32 @@ from collections import Counter
 
 from dietrich.brief import agents
 from dietrich.errors import CannotTell
-from dietrich.run import briefing, ending
+from dietrich.run import briefing, ending, stops
 from dietrich.run.attend import Run
 from dietrich.run.delegate import delegate
-from dietrich.run.landing import land
+from dietrich.run.landing import already_landed, land
+from dietrich.run.watch import is_out_of_time, watching
 from dietrich.verdict import Finding, Verdict
 from dietrich_adapters.process import Halted
 
 IDLE_ROUNDS = 2
 FOR_A_PERSON = {"blocked", "disputed", "review-blocked", "agent-over-budget"}
-UNCHANGED = Finding(
-    rule="no-change",
-    status="red",
-    what="The agent changed nothing.",
-    why="A run is there for a change, and files that git ignores are no part of one.",
-    fix="Make the change that the contract asks for, or say why it cannot be made.",
-)
 
 
 def pursue(run: Run, confirm: briefing.Confirm | None = None) -> Verdict:
     """Take a new or resumed run to its end."""
-    run.case.state, bystander = "running", ending.Bystander(run)
+    run.case.state = "running"
     run.save()
+    bystander = ending.Bystander(run)
     try:
-        verdict = _rounds(run) if _prepare(run, confirm) else Verdict(state="discarded").plus([ending.DECLINED])
+        with watching(run):
+            verdict = already_landed(run) or (_rounds(run) if _prepare(run, confirm) else stops.DECLINED)
     except CannotTell as error:
+        if error.is_full_disk:
+            raise  # the run stays interrupted, with its work where it is
         verdict = Verdict().plus([Finding.of(error)])
     except Halted:
-        verdict = Verdict(state="paused").plus([ending.PAUSED])
+        verdict = stops.OUT_OF_TIME if is_out_of_time(run) else stops.PAUSED
     return ending.close(run, verdict, bystander.notes())
 
 
@@ -51,13 +49,11 @@ def _rounds(run: Run) -> Verdict:
     case = run.case
     while True:
         if case.step == "work" and (stop := delegate(run)):
-            verdict = Verdict().plus([stop, *(case.verdict.blocking if stop.rule == "disputed" else [])])
+            verdict = stop
         else:
-            case.step = "judge"
-            run.save()
-            verdict = Verdict().plus([UNCHANGED]) if case.tree == case.base else run.judge()
-        if verdict.status == "green":
-            verdict = land(run, verdict)
+            verdict = stops.UNCHANGED if case.tree == case.base else run.judge()
+            verdict = land(run, verdict) if verdict.status == "green" else verdict
+            case.objections = [finding for finding in verdict.blocking if finding.status != "inconclusive"]
         if not _goes_back(run, verdict):
             return verdict
         run.emit("verdict", f"{verdict.status}: {' '.join(finding.what for finding in verdict.blocking[:3])}")
@@ -68,14 +64,14 @@ def _rounds(run: Run) -> Verdict:
 def _goes_back(run: Run, verdict: Verdict) -> bool:
     """While rounds remain: red, a stall and any failing test always, a review twice, another needs-you once."""
     case, rules = run.case, {finding.rule for finding in verdict.blocking}
-    if case.round >= case.last_round or case.idle_rounds >= IDLE_ROUNDS or rules & FOR_A_PERSON:
+    if verdict.commit or case.round >= case.last_round:
+        return False
+    if run.undelivered() and verdict.status != "inconclusive" and "agent-over-budget" not in rules:
+        return True  # what the user has said meanwhile may be just what was missing
+    if case.idle_rounds >= IDLE_ROUNDS or rules & FOR_A_PERSON:
         return False
     chances = Counter({f.rule: 2 if f.rule == "review" else 1 for f in verdict.blocking if f.status == "needs-you"})
     fresh = sorted(chances - Counter(case.handed_back))
     case.handed_back += fresh
-    return (
-        verdict.status == "red"
-        or bool(fresh)
-        or "known-failure" in rules
-        or (case.step == "work" and "agent-timed-out" in rules)
-    )
+    stalled = case.step == "work" and "agent-timed-out" in rules
+    return verdict.status == "red" or bool(fresh) or "known-failure" in rules or stalled

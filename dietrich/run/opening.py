@@ -36,6 +36,13 @@ def new_case(repo: Repo, task: str, settings: Settings, folder: str) -> Case:
     )
 
 
+def start_from_the_tip(repo: Repo, case: Case) -> None:
+    """A run that has not begun builds on what has landed since it was filed."""
+    if tip := repo.resolve(f"refs/heads/{case.branch}" if case.branch else "HEAD"):
+        case.parent = tip
+        case.base = case.tree = repo.tree_of(tip)
+
+
 def check_prospects(repo: Repo, settings: Settings) -> None:
     """What would stop the run only at its end."""
     agents.check_names(settings)

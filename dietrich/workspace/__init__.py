@@ -70,6 +70,13 @@ class Workspace:
             self._results[key] = Result.load(record)
         return self._results.get(key)
 
+    def merge(self, base: str, ours: str, theirs: str) -> tuple[str, list[str]]:
+        """Of three commits: the merged tree, with conflict markers in it, and the paths that conflict."""
+        with slots.lease(self.repo, "read") as slot:
+            checkout = Checkout(self.repo, slot / "checkout", slot / "index")
+            checkout.load(self.repo.tree_of(ours), ours, submodules=False)
+            return checkout.merge(base, ours, theirs)
+
     @contextmanager
     def reading(self, tree: str) -> Iterator[Path]:
         """A checkout for a planner or reviewer. Nothing is ever taken from it.

@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import takewhile
 from pathlib import Path
@@ -10,7 +11,7 @@ from typing import Any
 
 from dietrich_adapters import secrets
 from dietrich_adapters.agents.program import Program, Turn
-from dietrich_adapters.agents.protocol import Failure, Session, failure_of_status
+from dietrich_adapters.agents.protocol import Call, Failure, Options, Session, failure_of_status
 
 READING, EDITING = ["Read", "Glob", "Grep"], ["Edit", "Write"]
 INTERPRETERS = re.compile(r"(.*/)?(python[\d.]*|node|(ba|z|da)?sh|ruby|perl|env|npx)")
@@ -26,7 +27,22 @@ USER_SETTINGS = ("model", "env", "apiKeyHelper", "awsAuthRefresh", "awsCredentia
 
 
 class ClaudeTurn(Turn):
-    category: object = None
+    def __init__(self, options: Options, call: Call, scratch: Path) -> None:
+        super().__init__(options, call, scratch)
+        self.category: object = None
+        self.said: list[int] = []
+        self.echoes, self.asked = 0, 0.0
+
+    def say(self, words: str) -> None:
+        self.unsent += json.dumps({"type": "user", "message": {"role": "user", "content": words}}).encode() + b"\n"
+
+    def tick(self) -> None:
+        if self.more_to_say and time.monotonic() - self.asked > 0.2:
+            self.asked = time.monotonic()
+            for id, words in self.call.steering().items():
+                if id not in self.said:
+                    self.said.append(id)
+                    self.say(words)
 
     def arguments(self) -> list[str]:
         call = self.call
@@ -40,11 +56,14 @@ class ClaudeTurn(Turn):
 
     def working(self) -> list[str]:
         call = self.call
+        self.unsent, self.more_to_say = bytearray(), True
+        self.say(call.prompt)
         unset = "".join(f"unset {name}\n" for name in secrets.model_keys())
         self.env["CLAUDE_ENV_FILE"] = self.write("shell.sh", unset)  # read before each of the agent's commands
         web = ["WebFetch", "WebSearch"] if call.network else []
         allowed = [*_shell_rules(call.commands), *web]
         return [
+            *("--input-format", "stream-json", "--replay-user-messages"),
             *("--permission-mode", "acceptEdits", "--setting-sources", "user"),
             *(("--allowedTools", *allowed) if allowed else ()),
             *("--tools", ",".join([*READING, *EDITING, "Bash", *web])),
@@ -76,6 +95,8 @@ class ClaudeTurn(Turn):
                 for block in blocks:
                     if block["type"] == "tool_use":
                         self.call.on_action(self.action(block["name"], block["input"]))
+            case {"type": "user", "isReplay": True}:  # the model has it now; the first is the prompt
+                self.reply.steered, self.echoes = self.said[: self.echoes], self.echoes + 1
             case {"type": "result"}:
                 self.result(event)
 
@@ -103,7 +124,10 @@ class ClaudeTurn(Turn):
         elif event.get("is_error"):
             self.done(linger=0)  # an unusable answer, which the caller sees for itself, and no crash
             return
-        self.done()
+        if reply.failure or reply.steered == self.said:
+            self.done()
+        else:  # steering that came late starts one more turn, and with stdin closed that is the last
+            self.complete, self.more_to_say = True, False
 
 
 class Claude(Program):

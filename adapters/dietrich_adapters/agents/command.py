@@ -1,6 +1,7 @@
 """Any program as an agent: the brief on stdin, the answer on stdout."""
 
 import json
+import os
 
 from dietrich_adapters.agents.program import Program, Turn
 from dietrich_adapters.process import Finished
@@ -20,6 +21,8 @@ class CommandTurn(Turn):
 
     def conclude(self, finished: Finished) -> None:
         self.reply.text, self.complete = finished.output, finished.ending == "exit" and finished.code == 0
+        if finished.code == os.EX_TEMPFAIL:
+            self.reply.fail("usage-limit", finished.errors or "it ended with exit 75")
 
 
 class Command(Program):

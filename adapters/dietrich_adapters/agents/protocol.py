@@ -22,6 +22,10 @@ class Options:
     arguments: Sequence[str] = ()
     environment: Mapping[str, str] = field(default_factory=dict)
 
+    @property
+    def spec(self) -> str:
+        return f"{self.name}:{self.model}" if self.model else self.name
+
 
 @dataclass(frozen=True)
 class Presence:
@@ -60,6 +64,8 @@ class Call:
     budget: float | None = None
     silence: float | None = None
     on_action: Callable[[str], None] = lambda action: None
+    steering: Callable[[], Mapping[int, str]] = dict
+    """What the user has said since the prompt was written, by rising ids. An adapter that can, passes it on."""
 
 
 @dataclass
@@ -74,6 +80,8 @@ class Reply:
     detail: str = ""
     resets_at: float | None = None
     """When a usage limit ends, in seconds since the epoch."""
+    steered: list[int] = field(default_factory=list)
+    """The ids of the steering that has reached the model."""
     denied: list[str] = field(default_factory=list)
     """Edits that the program's own permissions refused."""
 

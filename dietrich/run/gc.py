@@ -1,0 +1,32 @@
+"""Frees what is no longer needed. Work that has not landed stays until it is discarded."""
+
+import time
+from typing import NamedTuple
+
+from dietrich.git import Repo, branches
+from dietrich.git.checkout import remove
+from dietrich.ledger import Ledger
+from dietrich.ledger.locks import locked
+from dietrich.workspace import slots
+
+
+class Freed(NamedTuple):
+    checkouts: int
+    logs: int
+    kept: list[str]
+
+
+def collect(repo: Repo, ledger: Ledger, days: float) -> Freed:
+    checkouts = 0
+    for slot in filter(lambda path: path.is_dir(), slots.home(repo).iterdir()):
+        with locked(slot.with_suffix(".lock"), wait=False) as held:
+            if held is not None and not slots.owner(slot):
+                remove(slot)
+                checkouts += 1
+    before, cases = time.time() - days * 86_400, ledger.cases()
+    done = [case for case in cases if case.landed or case.state == "discarded" or case.kind == "review"]
+    old = [case for case in done if case.created + case.seconds <= before and not ledger.is_attended(case.number)]
+    for case in old:
+        branches.drop(repo, case.ref("*"), keep=[case.ref("base"), case.ref("commit")] if case.landed else [])
+    logs = ledger.forget([case.number for case in old], before)
+    return Freed(checkouts, logs, [case.number for case in cases if case not in done and case.tree != case.base])

@@ -1,0 +1,43 @@
+"""The verdicts of a run that neither the gate nor the reviewer gives."""
+
+from dietrich.verdict import Finding, State, Status, Verdict
+
+
+def _stop(rule: str, status: Status, what: str, why: str, fix: str, state: State = "ended") -> Verdict:
+    return Verdict(state=state).plus([Finding(rule=rule, status=status, what=what, why=why, fix=fix)])
+
+
+_KEPT = "Its work so far is kept."
+PAUSED = _stop("paused", "needs-you", "The run is paused.", _KEPT, "Go on with `dietrich resume`.", "paused")
+OUT_OF_TIME = _stop(
+    "out-of-time", "needs-you", "The run has used up its time.", _KEPT, "Resume it with a higher --max-time.", "paused"
+)
+DECLINED = _stop(
+    "declined",
+    "needs-you",
+    "You stopped at the contract.",
+    "No agent has worked on it.",
+    "Start again, with the outcome or the boundaries in the task.",
+    "discarded",
+)
+UNCHANGED = _stop(
+    "no-change",
+    "red",
+    "The agent changed nothing.",
+    "A run is there for a change, and files that git ignores are no part of one.",
+    "Make the change that the contract asks for, or say why it cannot be made.",
+)
+NOTHING_LEFT = _stop(
+    "no-change",
+    "red",
+    "Nothing is left to commit.",
+    "The branch has this change already, or a commit hook took it back.",
+    "Discard the run, if the branch is as you want it.",
+)
+UNDELIVERED = _stop(
+    "undelivered",
+    "needs-you",
+    "The user's latest instruction came after the last brief.",
+    "A run never lands before the agent has had every instruction.",
+    "It takes another round, which `dietrich resume` gives if none is left.",
+)

@@ -1,0 +1,36 @@
+"""Takes a run's commit back with another commit. History is never rewritten."""
+
+from dietrich import text
+from dietrich.errors import Refusal
+from dietrich.git import branches
+from dietrich.run.attend import Run
+
+
+def undo(run: Run) -> tuple[str, str | None]:
+    """Gives the reverting commit and its branch."""
+    case, repo, commit = run.case, run.repo, run.case.verdict.commit
+    if not commit:
+        raise Refusal(f"Run {case.number} has no commit to undo.", "`dietrich status` lists the runs.")
+    repo.identity()
+    with run.ledger.lock("land") as lock:
+        branch = repo.branch() if repo.contains("HEAD", commit) else case.verdict.branch
+        tip = repo.resolve(f"refs/heads/{branch}" if branch else "HEAD")
+        if not tip or not repo.contains(tip, commit):
+            raise Refusal(f"The commit of {case.number} is not on this branch.", "Switch to the branch that has it.")
+        if case.undone and repo.contains(tip, case.undone):
+            raise Refusal(f"Run {case.number} was undone already.", f"`git revert {case.undone[:10]}` brings it back.")
+        tree, conflicts = run.workspace.merge(commit, tip, case.parent)
+        if conflicts:
+            cause = f"Later commits conflict with the undo, in {text.some(conflicts)}."
+            raise Refusal(cause, f"Resolve that yourself with `git revert {commit[:10]}`.")
+        if tree == repo.tree_of(tip):
+            raise Refusal(f"The change of {case.number} is gone already.", "There is nothing to undo.")
+        subject = repo.git("log", "-1", "--no-show-signature", "--format=%s", commit).text
+        words = f'Revert "{subject}"\n\nThis reverts commit {commit}.\n\nDietrich-Undo: {case.number}\n'
+        case.undone = branches.commit(repo, tree, tip, words)
+        run.save()  # it counts only once it is on the branch
+        if obstacle := branches.fast_forward(repo, branch, tip, case.undone, lock):
+            undone, case.undone = case.undone, None
+            run.save()
+            raise Refusal(f"Nothing was undone: {obstacle}.", f"See to that, or run `git cherry-pick {undone[:10]}`.")
+    return case.undone, branch
