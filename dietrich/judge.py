@@ -51,7 +51,7 @@ def if_available(workspace: Workspace, base: str, tree: str, gated: Verdict, pur
     """For the hook and the bot, which are useful with no model too. They run no test of a reviewer's."""
     settings = workspace.settings
     try:
-        agent = agents.for_role(settings.reviewer, "", settings)
+        agent = agents.reviewer("", settings)
     except CannotTell as error:
         return Review(not_checked=[f"{NOBODY}: {error.cause}"])
     if agent and agent.presence().logged_in is False:
@@ -85,7 +85,7 @@ def review(
     if earlier:
         open_findings = [finding for finding in earlier.findings if finding.is_weighty and finding.grade == "B"]
         subject = replace(subject, earlier=open_findings, edits=diff.changes(repo, earlier.tree, tree))
-    with workspace.reading(tree) as folder:
+    with workspace.reading(tree, reviewer.agent.hidden) as folder:
         found = reviewer.read(subject, folder).but(base=base, tree=tree, subgoals=subject.contract.subgoals)
     found = sifted(_with_earlier(found, earlier) if earlier else found, reviewer)
     if command:

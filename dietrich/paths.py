@@ -17,11 +17,6 @@ AGENT_SETTINGS = (
     *("AGENTS.md", "AGENTS.override.md", "CLAUDE.md", "CLAUDE.local.md", "GEMINI.md", "QWEN.md"),
 )
 
-_STEERING = re.compile(
-    "(?i)(^|/)("
-    + "|".join(re.escape(g.rstrip("/")).replace(r"\*", "[^/]*") for g in (*AGENT_SETTINGS, ".env"))
-    + ")(/|$)"
-)
 _TEST_CODE = (
     r"(^|/)(test_[^/]*\.(py|rb|sh|c|cpp)|tests?\.(py|rs|sh|[cm]?[jt]s)|test-[^/]*\.[cm]?js)$"
     r"|[._-](test|spec)\.\w+$|_tests\.(py|rs)$|(Tests?|IT|Spec)\.(java|kt|scala|cs|php|swift)$|\.bats$"
@@ -63,9 +58,10 @@ def is_lock_file(path: str) -> bool:
     return bool(_LOCK.search(path))
 
 
-def steers_agents(path: str) -> bool:
-    """Settings, hooks, plugins or instructions that some agent's CLI would load."""
-    return bool(_STEERING.search(path))
+def below(names: Sequence[str]) -> Callable[[str], object]:
+    """Whether a path is, or lies in, anything of these names, at any depth. Quicker than `matcher` on a large tree."""
+    patterns = [re.escape(name.rstrip("/")).replace(r"\*", "[^/]*") for name in names] or ["(?!)"]
+    return re.compile(f"(?i)(^|/)({'|'.join(patterns)})(/|$)").search
 
 
 def name(path: str) -> str:

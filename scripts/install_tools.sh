@@ -1,16 +1,26 @@
 #!/usr/bin/env bash
-# Installs the real programs that the tests drive into .tools, at pinned versions. Needs npm and micromamba.
+# Installs the real programs that the tests drive into .tools, at pinned versions. Needs micromamba.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 mkdir -p .tools
 cat "$0" pyproject.toml | cmp -s - .tools/installed && exit
 
-npm install --prefix .tools --no-audit --no-fund --no-package-lock --loglevel=error \
-  @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 jest@30.5.2 vitest@4.1.12 mocha@12.0.3 pnpm@12.30.1 husky@9
-
-packages=(go-nocgo=1.26.3 postgresql=17 gitea=1.25.5 actionlint=1.7.12 nodejs=22)
+packages=(go-nocgo=1.26.3 postgresql=17 gitea=1.25.5 actionlint=1.7.12 nodejs=22 python=3.11)
 command -v cargo >/dev/null || [ -x "$HOME/.cargo/bin/cargo" ] || packages+=(rust)
 micromamba create -y -q -p "$PWD/.tools/conda" --override-channels -c conda-forge "${packages[@]}"
+
+PATH=$PWD/.tools/conda/bin:$PATH npm install --prefix .tools --no-audit --no-fund --no-package-lock --loglevel=error \
+  @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 @google/gemini-cli@0.72.0 opencode-ai@1.19.5 \
+  @qwen-code/qwen-code@0.24.4 @github/copilot@1.0.102 jest@30.5.2 vitest@4.1.12 mocha@12.0.3 pnpm@12.30.1 husky@9
+
+# Each in an environment of its own, and on a Python that Aider runs on.
+python_agent() {
+  .tools/conda/bin/python -m venv ".tools/$1"
+  ".tools/$1/bin/pip" install -q --disable-pip-version-check "$2"
+}
+python_agent aider aider-chat==0.86.2 & aider=$!
+python_agent hermes hermes-agent==0.19.0
+wait "$aider"
 
 # pre-commit installs the hook from these, for the tests have no network.
 .venv/bin/python -m pip wheel -q --disable-pip-version-check -w .tools/wheels . hatchling setuptools

@@ -7,7 +7,7 @@ from pathlib import Path
 import typer
 
 from dietrich.cli import application
-from dietrich.config import Settings
+from dietrich.config.settings import Settings, Variant
 
 PAGE = Path(__file__).parents[1] / "docs/reference.md"
 
@@ -25,8 +25,10 @@ def settings(model, prefix=""):
     for field in model.model_fields.values():
         if hasattr(field.annotation, "model_fields"):
             yield from settings(field.annotation, f"{field.alias}.")
+        elif field.alias == "agents":
+            yield from settings(Variant, "agents.NAME.")
         else:
-            default = "" if field.default in (None, [], {}) else f"`{json.dumps(field.default)}`"
+            default = "" if field.default in (None, [], {}, "") else f"`{json.dumps(field.default)}`"
             yield f"`{prefix}{field.alias}`", default, field.description
 
 

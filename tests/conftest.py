@@ -45,8 +45,9 @@ def needs(request, env, tmp_path):
     """Put a program on the test's PATH. An agent comes only from .tools: no test runs the one that you use."""
 
     def find(name):
-        pinned = next(isolation.TOOLS.glob(f"*/bin/{name}"), None) or isolation.TOOLS / "node_modules/.bin" / name
-        if name not in ("node", "npm") and pinned.exists():
+        places = [isolation.TOOLS / folder / name for folder in (f"{name}/bin", "conda/bin", "node_modules/.bin")]
+        pinned = next(filter(Path.exists, places), None)
+        if pinned and not (tmp_path / "bin" / name).exists():
             (tmp_path / "bin").mkdir(exist_ok=True)
             (tmp_path / "bin" / name).symlink_to(pinned)
             env["PATH"] = f"{tmp_path / 'bin'}:{env['PATH']}"
@@ -94,7 +95,9 @@ def model(env, needs, serve):
 
     def start(cli, steps):
         needs(cli)
-        server = ModelServer(steps)
+        if cli in ("gemini", "qwen", "copilot"):
+            needs("node")  # 22
+        server = ModelServer(steps, side_calls=cli in ("hermes", "qwen", "copilot", "opencode"))
         agents.connect(cli, env, serve(server))
         return server
 

@@ -171,6 +171,7 @@ class TestBudgets:
             "x-should-retry": "false"
         }
         model("claude", [{"error": 429, "headers": headers}, *replace_file("claude", SOURCE, GOOD), {"say": "Done."}])
+        buggy.env["CLAUDE_CODE_OAUTH_TOKEN"] = buggy.env.pop("ANTHROPIC_API_KEY")  # only a subscription has a reset
         done = buggy.dietrich(TASK, "--planner=none", "--reviewer=none", "--max-rounds=1", "--json")
         assert (buggy.landed(done), "Waiting until" in done.err) == ([SOURCE], True)
 

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ValidationError
 
 from dietrich import text
 from dietrich.brief.prompts import render
-from dietrich.config import Settings
+from dietrich.config.settings import Settings, Variant
 from dietrich.errors import CannotTell, Refusal, nearest
 from dietrich_adapters import agents
 from dietrich_adapters.agents.protocol import Agent, Call, Options, Reply
@@ -32,6 +32,7 @@ class AgentFailed(CannotTell):
             "denied": ("was not allowed to edit", "`dietrich doctor` shows what it lacks."),
             "timed-out": ("timed out", "Give it longer with --timeout."),
             "over-budget": ("has used up the budget", "Resume with a higher --budget or --max-tokens."),
+            "asked": ("waits for an answer that nobody will give", "Start it with an option that asks nothing."),
             "crashed": ("failed", ""),
         }[reply.failure or "crashed"]
         if reply.resets_at:
@@ -48,11 +49,27 @@ class AgentFailed(CannotTell):
 def named(spec: str, settings: Settings) -> Agent:
     """The agent for `NAME[:MODEL]`."""
     name, _, model = spec.partition(":")
-    if name not in agents.names():
-        raise Refusal(f"There is no agent `{name}`.", nearest(name, agents.names(), "`dietrich doctor` lists them."))
-    if name == "command" and not settings.agent_command:
-        raise Refusal("The agent `command` has no command.", "Give it with --agent-command.")
-    return agents.adapter(name)(Options(name, model, _argv(settings.agent_command) if name == "command" else ()))
+    variant = settings.agents.get(name) or Variant(command=settings.agent_command if name == "command" else None)
+    kind = variant.adapter or ("command" if variant.command and name not in agents.BUILT_IN else name)
+    try:
+        adapter = agents.adapter(kind)
+    except Exception as error:
+        raise Refusal(f"The adapter `{kind}` cannot be loaded: {error!r}.", "Mend or remove its package.") from None
+    if not adapter:
+        raise Refusal(f"There is no agent `{kind}`.", nearest(kind, known(settings), "`dietrich doctor` lists them."))
+    if kind in ("command", "acp") and not (command := variant.command or settings.agent_command):
+        raise Refusal(f"The agent `{name}` has no command.", f"Give it with --agent-command, or under [agents.{name}].")
+    if variant.pty and kind != "command":
+        raise Refusal(f"`pty` is only for a command, and `{name}` is a {kind}.", "Leave it out.")
+    argv = _argv(
+        command if kind in ("command", "acp") else variant.command, kind != "command" or bool(variant.arguments)
+    )
+    return adapter(Options(name, model or variant.model, argv, variant.arguments, variant.environment, variant.pty))
+
+
+def known(settings: Settings) -> list[str]:
+    own = ["command"] if settings.agent_command else []
+    return list(dict.fromkeys([*agents.SELF_CONTAINED, *agents.added(), *settings.agents, *own]))
 
 
 def check_names(settings: Settings) -> None:
@@ -61,7 +78,7 @@ def check_names(settings: Settings) -> None:
         named(spec, settings)
 
 
-def _argv(command: str | None) -> list[str]:
+def _argv(command: str | None, further: bool) -> list[str]:
     """Through the shell only where that is needed, so that a missing program is seen at once."""
     try:
         words = shlex.split(command or "")
@@ -69,7 +86,7 @@ def _argv(command: str | None) -> list[str]:
         raise Refusal(f"The agent's command cannot be read: {error}.", "Check its quotes.") from None
     unquoted = re.sub(r"'[^']*'", "", command or "")
     if re.search(r"[|&;<>$`~*\n]|^\w+=", unquoted):
-        return ["/bin/sh", "-c", command or ""]
+        return ["/bin/sh", "-c", f'{command} "$@"' if further else command or "", "sh"]
     return words
 
 
@@ -101,11 +118,21 @@ def for_role(choice: str | None, worker: str, settings: Settings) -> Agent | Non
     return None if choice == "none" else installed(choice or worker or default(settings), settings)
 
 
+def reviewer(worker: str, settings: Settings) -> Agent | None:
+    agent = for_role(settings.reviewer, worker, settings)
+    if agent and not agent.abilities.foreign:
+        cause = f"The agent {agent.options.name} may not review: files in a change could make it run their code."
+        raise Refusal(cause, "Name another with --reviewer, or none.")
+    return agent
+
+
 def answer(
     ask: Ask, agent: Agent, call: Call, shape: type[Answer], fault_of: Callable[[Answer], str | None]
 ) -> tuple[Answer | None, str | None]:
     """Ask, and once more if the answer is unusable. Gives the last answer that could be read, and its fault."""
     call, found, fault = replace(call, schema=shape.model_json_schema()), None, None
+    if not agent.abilities.schema:
+        call = replace(call, prompt=call.prompt + render("schema", schema=json.dumps(call.schema)))
     for _ in range(2):
         reply = ask(agent, replace(call, prompt=call.prompt + render("again", fault=fault)) if fault else call)
         if reply.failure not in (None, "crashed", "timed-out"):

@@ -16,7 +16,8 @@ from dietrich.errors import CannotTell, Refusal
 from dietrich.git.repo import execute
 from dietrich.report import data
 from dietrich.report.page import Page
-from dietrich_adapters.agents import SELF_CONTAINED
+
+ABILITIES = {"read_only": "read-only", "resume": "resume", "steer": "steer", "cost": "cost", "foreign": "foreign code"}
 
 
 class Line(NamedTuple):
@@ -30,18 +31,23 @@ class Line(NamedTuple):
 def doctor(flags: Flags, as_json: Json = False) -> None:
     """Check git, the agents and the test command, and name the remedy for each fault."""
     lines = [Line("ok", "git", execute(Path(), "--version").text.removeprefix("git "))]
+    able = {}
     try:
-        lines += _agents(effective(flags)[0])
+        lines += _agents(settings := effective(flags)[0])
+        able = _abilities(settings)
     except Refusal as refusal:
         lines.append(Line("fault", "settings", refusal.cause, refusal.remedy))
     else:
         lines += _repository(flags)
     healthy = all(line.state != "fault" for line in lines)
     if as_json:
-        print(data.dumps({"healthy": healthy, "checks": [line._asdict() for line in lines]}))
+        print(data.dumps({"healthy": healthy, "checks": [line._asdict() for line in lines], "agents": able}))
     else:
         rows = [[line.state, line.topic, "\n".join(filter(None, [line.found, line.remedy]))] for line in lines]
         Page(sys.stdout).table(rows)
+        table = [[name, *("yes" if has else "no" for has in one.values())] for name, one in able.items()]
+        print()
+        Page(sys.stdout).table([["agent", *ABILITIES.values()], *table] if table else [])
     raise typer.Exit(0 if healthy else CannotTell.exit_code)
 
 
@@ -51,7 +57,9 @@ def _agents(settings: Settings) -> list[Line]:
         "none"
     }
     with ThreadPoolExecutor() as pool:
-        lines = list(pool.map(lambda name: _agent(name, settings), dict.fromkeys([*SELF_CONTAINED, *sorted(chosen)])))
+        lines = list(
+            pool.map(lambda name: _agent(name, settings), dict.fromkeys([*agents.known(settings), *sorted(chosen)]))
+        )
     needed = chosen if settings.agent or any(line.state == "ok" for line in lines) else {line.topic for line in lines}
     return [
         line._replace(state="note") if line.state == "fault" and line.topic not in needed else line for line in lines
@@ -70,7 +78,14 @@ def _agent(name: str, settings: Settings) -> Line:
     found = f"{presence.version}, {'logged in' if presence.logged_in else 'login not checked'}"
     if fault := agent.sandbox_fault():
         return Line("fault", name, f"{found}; {fault}", "Allow user namespaces here, or use another agent.")
-    return Line("ok", name, f"{found}, {agent.confinement}")
+    untested = agent.tested and presence.version != agent.tested
+    warning = f"This version was never tested; {agent.tested} was." if untested else ""
+    return Line("ok", name, f"{found}, {agent.confinement}", warning)
+
+
+def _abilities(settings: Settings) -> dict[str, dict[str, bool]]:
+    able = {name: agents.named(name, settings).abilities for name in agents.known(settings)}
+    return {name: {key: getattr(one, key) for key in ABILITIES} for name, one in able.items()}
 
 
 def _repository(flags: Flags) -> Iterator[Line]:

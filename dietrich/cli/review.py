@@ -75,7 +75,7 @@ def review(
 
 
 def _agent(settings: Settings) -> Agent:
-    if agent := agents.for_role(settings.reviewer, "", settings):
+    if agent := agents.reviewer("", settings):
         return agent
     raise Refusal("`reviewer` is set to none.", "Name one with --reviewer.")
 

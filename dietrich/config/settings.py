@@ -46,6 +46,15 @@ class HookSettings(Table):
     review: bool = about(False, "Have pre-commit and pre-push ask the reviewer too.")
 
 
+class Variant(Table):
+    adapter: str | None = about(None, "Default: NAME if that is one, and else `command`.")
+    command: Command | None = about(None, "The program, in place of the adapter's own.")
+    model: str = about("", "The model.")
+    arguments: Words = about([], "Further arguments.")
+    environment: dict[str, str] = about({}, "Further variables.")
+    pty: bool = about(False, "Run the command on a terminal.")
+
+
 class Settings(Table):
     version: int = about(1, "The format of the settings file.", ge=1, le=1)
 
@@ -53,6 +62,7 @@ class Settings(Table):
     planner: str | None = about(None, "Who drafts the contract. Default: the agent.", "NAME|none")
     reviewer: str | None = about(None, "Who reviews the change. Default: the agent.", "NAME|none")
     agent_command: Command | None = about(None, "Any program as the agent, with the brief on stdin.", "CMD")
+    agents: dict[str, Variant] = about({}, "Further agents, by name.")
     agent_network: bool = about(False, "Let the agent reach the network.")
     agent_commands: Words = about([], "A further command that the agent may run.", "CMD")
 
@@ -106,7 +116,7 @@ class Settings(Table):
 
     @property
     def names_a_script(self) -> bool:
-        return bool(self.agent_command)
+        return bool(self.agent_command) or any(variant.command for variant in self.agents.values())
 
     @property
     def lands_apart(self) -> str | None:

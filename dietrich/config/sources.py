@@ -44,6 +44,8 @@ def load(flags: Mapping[str, Any], read: Read, places: list[Path], folder: str =
         given = checked(source.values, source.name)
         if given.get("agent_command"):
             given["agent_command"] = _anchored(given["agent_command"], places)
+        for variant in given.get("agents", {}).values():
+            variant |= {"command": _anchored(variant["command"], places)} if variant.get("command") else {}
         for key, value in given.items():
             merge = isinstance(value, dict) and key in values
             values[key], origins[key] = values[key] | value if merge else value, source.name

@@ -96,7 +96,7 @@ class Run:
 
     def judge(self) -> Verdict:
         case, gated = self.case, self.gate()
-        agent = agents.for_role(self.settings.reviewer, case.agent, self.settings)
+        agent = agents.reviewer(case.agent, self.settings)
         reviewer = Reviewer(agent, self.ask, self.settings, self.ledger, self.emit, case.round) if agent else None
         change = (self.workspace, case.base, case.tree, self.contract)
         review = judge.second_opinion(*change, gated, reviewer, may_run=True, earlier=case.review)

@@ -25,7 +25,7 @@ def settle_contract(run: Run, planner: Agent | None) -> Contract:
         planner, caveat = None, ""
     if planner:
         run.emit("phase", f"Drafting the contract with {planner.options.name}")
-        with run.workspace.reading(run.case.base) as folder:
+        with run.workspace.reading(run.case.base, planner.hidden) as folder:
             call = Call("plan", render("plan", **_facts(run)), folder, secrets.environment(), run.settings.timeout)
             plan, fault = agents.answer(run.ask, planner, call, draft.Plan, draft.fault_of)
         plan, caveat = None if fault else plan, ""

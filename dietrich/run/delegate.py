@@ -18,7 +18,8 @@ def delegate(run: Run) -> Verdict | None:
     """Send the brief and keep what comes of it. A verdict means that the work is not ready to be judged."""
     case, before = run.case, run.case.tree
     agent = agents.installed(case.agent, run.settings)
-    run.desk.load(case.tree)
+    others = [agents.named(spec, run.settings) for spec in run.settings.fallback]  # one may take over in this round
+    run.desk.load_without(case.tree, [name for one in (agent, *others) for name in one.hidden])
     case.round, case.commit = case.round + 1, None
     run.save()
     run.emit("round", f"Round {case.round} of {case.last_round}")

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from dietrich.brief import agents
-from dietrich.errors import CannotTell
+from dietrich.errors import CannotTell, Refusal
 from dietrich.run import briefing, ending, stops
 from dietrich.run.attend import Run
 from dietrich.run.delegate import delegate
@@ -28,6 +28,9 @@ def pursue(run: Run, confirm: briefing.Confirm | None = None) -> Verdict:
         if error.is_full_disk:
             raise  # the run stays interrupted, with its work where it is
         verdict = Verdict().plus([Finding.of(error)])
+    except Refusal as error:  # a setting that only the chosen agent shows to be wrong
+        ending.close(run, Verdict().plus([Finding.of(CannotTell(error.cause, error.remedy))]), [])
+        raise
     except Halted:
         verdict = stops.OUT_OF_TIME if is_out_of_time(run) else stops.PAUSED
     return ending.close(run, verdict, bystander.notes())
@@ -37,7 +40,7 @@ def _prepare(run: Run, confirm: briefing.Confirm | None) -> bool:
     case, settings = run.case, run.settings
     case.agent = case.agent or agents.default(settings)
     agents.installed(case.agent, settings)
-    agents.for_role(settings.reviewer, case.agent, settings)
+    agents.reviewer(case.agent, settings)
     if not case.contract:
         contract = briefing.settle_contract(run, agents.for_role(settings.planner, case.agent, settings))
         case.contract = confirm(contract, run.survey()) if confirm else contract

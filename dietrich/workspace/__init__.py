@@ -78,13 +78,13 @@ class Workspace:
             return checkout.merge(base, ours, theirs)
 
     @contextmanager
-    def reading(self, tree: str) -> Iterator[Path]:
+    def reading(self, tree: str, hidden: tuple[str, ...]) -> Iterator[Path]:
         """A checkout for a planner or reviewer. Nothing is ever taken from it.
 
         It lacks what an agent's CLI would obey or run, and links through which the agent could read elsewhere.
         """
         files = self.repo.files(tree)
-        unsafe = [path for path in files if paths.steers_agents(path)]
+        unsafe = list(filter(paths.below([*paths.AGENT_SETTINGS, ".env", "bunfig.toml", *hidden]), files))
         unsafe += [p for p, entry in files.items() if entry.mode == SYMLINK and trees.leaves(self.repo, tree, p)]
         with slots.lease(self.repo, "read") as slot:
             checkout = Checkout(self.repo, slot / "checkout", slot / "index")

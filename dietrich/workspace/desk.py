@@ -1,5 +1,6 @@
 """A checkout with all that the project's commands need: packages, carried files and an environment."""
 
+import json
 import os
 import re
 import shutil
@@ -8,6 +9,7 @@ from pathlib import Path
 
 from dietrich import paths, text
 from dietrich.errors import CannotTell
+from dietrich.git import Entry, trees
 from dietrich.git.checkout import Checkout, remove
 from dietrich.git.trees import literal
 from dietrich.workspace import carry, node, python, upgrades
@@ -43,6 +45,13 @@ class Desk:
             by_setup = [literal(path) for path in self.checkout.untracked("--directory")]
         (self.slot / "furniture").write_bytes(os.fsencode("\n".join([*map(literal, kept), *by_setup])))
 
+    def load_without(self, tree: str, names: list[str]) -> None:
+        """What is left out is still part of every snapshot, unless the agent puts something in its place."""
+        files = self.project.repo.files(tree)
+        hidden = {path: files[path] for path in filter(paths.below(names), files)} if names else {}
+        self.load(trees.edit(self.project.repo, tree, dict.fromkeys(hidden)))
+        (self.slot / "hidden").write_text(json.dumps(hidden))
+
     @property
     def furniture(self) -> list[str]:
         """Ignore patterns for what Dietrich put here. On disk, for the snapshot after a crash."""
@@ -50,7 +59,9 @@ class Desk:
         return os.fsdecode(record.read_bytes()).splitlines() if record.exists() else []
 
     def snapshot(self) -> str:
-        return self.checkout.snapshot(self.furniture)
+        repo, tree, record = self.project.repo, self.checkout.snapshot(self.furniture), self.slot / "hidden"
+        hidden = json.loads(record.read_text()) if record.exists() else {}
+        return trees.edit(repo, tree, {path: Entry(*hidden[path]) for path in hidden if path not in repo.files(tree)})
 
     def move(self, given: str) -> str:
         """With each path into the user's checkout turned into the same path here."""

@@ -1,19 +1,107 @@
 """Points the real agent CLIs at the scripted model, with a dummy key and with telemetry and updates off."""
 
+import json
 from pathlib import Path
+
+KEY = "dummy-model-key"
 
 
 def connect(name, env, url):
     home = Path(env["HOME"])
     if name == "claude":
-        env |= {"ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": "dummy-model-key"}
+        env |= {"ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": KEY}
     elif name == "codex":
-        env["CODEX_API_KEY"] = "dummy-model-key"
+        env["CODEX_API_KEY"] = KEY
         (home / ".codex").mkdir(exist_ok=True)
         (home / ".codex/config.toml").write_text(
             f'openai_base_url = "{url}/v1"\ncheck_for_update_on_startup = false\nanalytics.enabled = false\n'
             "feedback.enabled = false\nfeatures.plugins = false\nfeatures.apps = false\n"
         )
+    elif name == "gemini":
+        env |= {"GEMINI_API_KEY": KEY, "GOOGLE_GEMINI_BASE_URL": url, "GEMINI_MODEL": "gemini-2.5-pro"}
+        quiet = {
+            "general": {"enableAutoUpdate": False},
+            "privacy": {"usageStatisticsEnabled": False},
+            "telemetry": {"enabled": False},
+        }
+        save(home / ".gemini/settings.json", quiet | {"security": {"auth": {"selectedType": "gemini-api-key"}}})
+    elif name == "opencode":
+        provider = {
+            "npm": "@ai-sdk/openai-compatible",
+            "options": {"baseURL": f"{url}/v1", "apiKey": KEY},
+            "models": {"m1": {}},
+        }
+        config = {
+            "provider": {"mock": provider},
+            "enabled_providers": ["mock"],
+            "model": "mock/m1",
+            "share": "disabled",
+        }
+        env |= {f"OPENCODE_DISABLE_{what}": "1" for what in ("AUTOUPDATE", "MODELS_FETCH", "DEFAULT_PLUGINS")}
+        env["OPENCODE_CONFIG_CONTENT"] = json.dumps(config)
+    elif name == "aider":
+        env |= {"OPENAI_API_KEY": KEY, "OPENAI_API_BASE": f"{url}/v1", "LITELLM_LOCAL_MODEL_COST_MAP": "True"}
+        env |= {"AIDER_MODEL": "openai/m1", "AIDER_EDIT_FORMAT": "diff", "AIDER_MAP_TOKENS": "0"}
+    elif name == "hermes":
+        model = {
+            "provider": "custom",
+            "default": "m1",
+            "base_url": f"{url}/v1",
+            "api_key": KEY,
+            "context_length": 128_000,
+        }
+        save(
+            home / ".hermes/config.yaml",
+            {"model": model, "security": {"tirith_enabled": False, "allow_lazy_installs": False}},
+        )
+    elif name == "qwen":
+        env |= {"OPENAI_API_KEY": KEY, "OPENAI_BASE_URL": f"{url}/v1", "OPENAI_MODEL": "m1"}
+        save(
+            home / ".qwen/settings.json",
+            {"general": {"enableAutoUpdate": False}, "privacy": {"usageStatisticsEnabled": False}},
+        )
+    elif name == "copilot":
+        env |= {
+            "COPILOT_OFFLINE": "true",
+            "COPILOT_PROVIDER_BASE_URL": f"{url}/v1",
+            "COPILOT_PROVIDER_API_KEY": KEY,
+            "COPILOT_MODEL": "m1",
+        }
+
+
+def save(file, settings):
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_text(json.dumps(settings))
+
+
+def new_file(name, path, content):
+    """The model's steps for a turn that makes one file."""
+    if name == "aider":
+        return [{"say": f"{path}\n```\n<<<<<<< SEARCH\n=======\n{content}>>>>>>> REPLACE\n```\n"}]
+    tools = {
+        "gemini": ("write_file", {"file_path": path, "content": content}),
+        "qwen": ("write_file", {"file_path": "{cwd}/" + path, "content": content}),
+        "opencode": ("write", {"filePath": path, "content": content}),
+        "hermes": ("write_file", {"path": path, "content": content}),
+        "copilot": ("create", {"path": "{cwd}/" + path, "file_text": content}),
+    }
+    step = {"tool": tools[name][0], "input": tools[name][1]} if name in tools else {"write": path, "content": content}
+    return [step, {"say": "Done."}]
+
+
+def shell(name, command):
+    tools = {
+        "gemini": "run_shell_command",
+        "qwen": "run_shell_command",
+        "opencode": "bash",
+        "copilot": "bash",
+        "hermes": "terminal",
+    }
+    return (
+        {"tool": tools[name], "input": {"command": command, "description": "Run it"}}
+        if name in tools
+        else {"shell": command}
+    )
 
 
 def replace_file(name, path, content):

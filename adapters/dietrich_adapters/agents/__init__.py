@@ -4,15 +4,23 @@ from importlib import import_module
 
 from dietrich_adapters.agents.protocol import Agent
 
-BUILT_IN = ("claude", "codex", "command")
-SELF_CONTAINED = ("claude", "codex")
+SELF_CONTAINED = ("claude", "codex", "gemini", "opencode", "aider", "hermes")
 """The adapters that need no setting, in the order in which one is looked for."""
+BUILT_IN = (*SELF_CONTAINED, "acp", "command")
+GROUP = "dietrich.agents"
 
 
-def names() -> list[str]:
-    return list(BUILT_IN)
+def added() -> list[str]:
+    """By other packages."""
+    from importlib.metadata import entry_points
+
+    return sorted(entry_points(group=GROUP).names - set(BUILT_IN))
 
 
-def adapter(name: str) -> type[Agent]:
-    found: type[Agent] = getattr(import_module(f"{__name__}.{name}"), name.capitalize())
+def adapter(name: str) -> type[Agent] | None:
+    found: type[Agent] | None = None
+    if name in BUILT_IN:
+        found = getattr(import_module(f"{__name__}.{name}"), name.capitalize())
+    elif name in added():
+        found = import_module("importlib.metadata").entry_points(group=GROUP)[name].load()
     return found

@@ -1,20 +1,17 @@
 """Claude Code, through `claude -p` and its JSON streams."""
 
 import json
-import re
-import shlex
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import takewhile
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from dietrich_adapters import secrets
+from dietrich_adapters.agents import shell
 from dietrich_adapters.agents.program import Program, Turn
-from dietrich_adapters.agents.protocol import Call, Failure, Options, Session, failure_of_status
+from dietrich_adapters.agents.protocol import Abilities, Call, Failure, Options, Session, failure_of_status
 
 READING, EDITING = ["Read", "Glob", "Grep"], ["Edit", "Write"]
-INTERPRETERS = re.compile(r"(.*/)?(python[\d.]*|node|(ba|z|da)?sh|ruby|perl|env|npx)")
 FAILURES: dict[object, Failure] = {
     "authentication_failed": "not-logged-in",
     "billing_error": "usage-limit",
@@ -61,7 +58,7 @@ class ClaudeTurn(Turn):
         unset = "".join(f"unset {name}\n" for name in secrets.model_keys())
         self.env["CLAUDE_ENV_FILE"] = self.write("shell.sh", unset)  # read before each of the agent's commands
         web = ["WebFetch", "WebSearch"] if call.network else []
-        allowed = [*_shell_rules(call.commands), *web]
+        allowed = [*(f"Bash({prefix}:*)" for prefix in shell.prefixes(call.commands)), *web]
         return [
             *("--input-format", "stream-json", "--replay-user-messages"),
             *("--permission-mode", "acceptEdits", "--setting-sources", "user"),
@@ -94,15 +91,11 @@ class ClaudeTurn(Turn):
                 self.category = event.get("error")
                 for block in blocks:
                     if block["type"] == "tool_use":
-                        self.call.on_action(self.action(block["name"], block["input"]))
+                        self.act(block["name"], block["input"])
             case {"type": "user", "isReplay": True}:  # the model has it now; the first is the prompt
                 self.reply.steered, self.echoes = self.said[: self.echoes], self.echoes + 1
             case {"type": "result"}:
                 self.result(event)
-
-    def action(self, tool: str, given: dict[str, Any]) -> str:
-        target = given.get("file_path") or given.get("command") or given.get("pattern") or ""
-        return f"{tool} {str(target).removeprefix(f'{self.call.folder}/')}".strip()
 
     def result(self, event: dict[str, Any]) -> None:
         reply, usage, total = self.reply, event.get("usage", {}), float(event.get("total_cost_usd") or 0)
@@ -113,7 +106,7 @@ class ClaudeTurn(Turn):
         reply.cost = total - before if total >= before else total
         reply.session = reply.session and Session(reply.session.id, cost=total)
         reply.denied += [
-            self.action(denial["tool_name"], denial["tool_input"])
+            self.act(f"denied: {denial['tool_name']}", denial["tool_input"])
             for denial in event.get("permission_denials", [])
             if denial["tool_name"] in EDITING
         ]
@@ -131,26 +124,14 @@ class ClaudeTurn(Turn):
 
 
 class Claude(Program):
-    program, turn = "claude", ClaudeTurn
+    program, turn, tested = "claude", ClaudeTurn, "2.1.358"
+    abilities = Abilities(read_only=True, resume=True, steer=True, cost=True, foreign=True, schema=True)
     install = "npm install -g @anthropic-ai/claude-code"
     login = "run `claude auth login`, or set ANTHROPIC_API_KEY"
     confinement = "permission rules and no sandbox"
 
     def logged_in(self) -> bool:
         return self.ask("auth", "status").code == 0
-
-
-def _shell_rules(commands: Sequence[str]) -> Iterator[str]:
-    """Allow each simple command with other options than its own, but never a bare interpreter."""
-    for command in commands:
-        for part in filter(None, map(str.strip, re.split(r"&&|\|\||;", command))):
-            try:
-                words = list(takewhile(lambda word: word == "-m" or word[:1] != "-", shlex.split(part)))
-            except ValueError:
-                continue
-            stem = shlex.join(words)
-            exact = not words or INTERPRETERS.fullmatch(stem) or not part.startswith(stem)
-            yield f"Bash({part if exact else stem}:*)"
 
 
 def _user_settings(env: Mapping[str, str]) -> dict[str, Any]:

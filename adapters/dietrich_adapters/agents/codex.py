@@ -12,7 +12,7 @@ import tomlkit
 
 from dietrich_adapters import secrets
 from dietrich_adapters.agents.program import Program, Turn
-from dietrich_adapters.agents.protocol import Call, Failure, Reply, Session, failure_of_status
+from dietrich_adapters.agents.protocol import Abilities, Call, Failure, Reply, Session, failure_of_status
 from dietrich_adapters.process import Finished
 
 # --ignore-user-config keeps a repository's MCP servers from starting, and drops these with it.
@@ -87,7 +87,8 @@ class CodexTurn(Turn):
 
 
 class Codex(Program):
-    program, turn = "codex", CodexTurn
+    program, turn, tested = "codex", CodexTurn, "0.177.3"
+    abilities = Abilities(read_only=True, resume=True, foreign=True, schema=True)
     install = "npm install -g @openai/codex"
     login = "run `codex login`, or set CODEX_API_KEY"
     confinement = "its sandbox starts"

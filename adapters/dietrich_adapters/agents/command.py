@@ -2,14 +2,17 @@
 
 import json
 import os
+import sys
 
 from dietrich_adapters.agents.program import Program, Turn
+from dietrich_adapters.agents.protocol import Abilities
 from dietrich_adapters.process import Finished
 
 
 class CommandTurn(Turn):
     def arguments(self) -> list[str]:
         self.env |= {"DIETRICH_ROLE": self.call.role, "DIETRICH_ROUND": str(self.call.round)}
+        self.env["DIETRICH_BRIEF"] = self.write("brief.md", self.call.prompt)
         self.env.pop("DIETRICH_SCHEMA", None)
         if self.call.schema:
             self.env["DIETRICH_SCHEMA"] = self.write("schema.json", json.dumps(self.call.schema))
@@ -23,13 +26,21 @@ class CommandTurn(Turn):
         self.reply.text, self.complete = finished.output, finished.ending == "exit" and finished.code == 0
         if finished.code == os.EX_TEMPFAIL:
             self.reply.fail("usage-limit", finished.errors or "it ended with exit 75")
+        elif self.options.pty and finished.code == os.EX_PROTOCOL and finished.errors:
+            self.reply.fail("asked", finished.errors)
 
 
 class Command(Program):
     turn = CommandTurn
+    abilities = Abilities(schema=True, foreign=True)  # the user defined it, and vouches for it
 
     def version(self) -> str | None:
         return "as given" if self.installed() else None
 
     def describe(self) -> str:
         return self.options.name
+
+    def start(self, argv: list[str], turn: Turn) -> Finished:
+        return super().start(
+            [sys.executable, "-P", "-m", f"{__package__}.terminal", *argv] if self.options.pty else argv, turn
+        )

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from dietrich_adapters import process, secrets
-from dietrich_adapters.agents.protocol import Call, Options, Presence, Reply
+from dietrich_adapters.agents.protocol import Abilities, Call, Options, Presence, Reply
 
 LINGER = 5.0
 LONGEST_ANSWER = 4 << 20
@@ -45,6 +45,15 @@ class Turn(process.Dialogue):
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
             pass  # an event of an unknown shape; if it was the last, the missing result is reported
 
+    def add_text(self, words: str) -> None:
+        self.reply.text = (self.reply.text + words)[-LONGEST_ANSWER:]
+
+    def act(self, tool: str, given: Mapping[str, Any]) -> str:
+        """Report the call of a tool."""
+        target = next((given[key] for key in ("file_path", "filePath", "command", "pattern") if given.get(key)), "")
+        self.call.on_action(action := f"{tool} {str(target).removeprefix(f'{self.call.folder}/')}".strip()[:300])
+        return action
+
     def write(self, name: str, text: str) -> str:
         (self.scratch / name).write_text(text, encoding="utf-8", errors="replace")
         return str(self.scratch / name)
@@ -58,6 +67,9 @@ class Program:
     install: ClassVar[str] = ""
     login: ClassVar[str] = ""
     confinement: ClassVar[str] = "no sandbox"
+    abilities: ClassVar[Abilities] = Abilities()
+    hidden: ClassVar[tuple[str, ...]] = ()
+    tested: ClassVar[str] = ""
 
     def __init__(self, options: Options) -> None:
         self.options = options
@@ -94,7 +106,8 @@ class Program:
             turn = self.turn(self.options, call, Path(scratch))
             finished = self.start([*self.argv, *turn.arguments()], turn)
             turn.conclude(finished)
-        reply, said = turn.reply, (finished.errors.strip() or finished.output.strip())[-1000:]
+        reply, said = turn.reply, finished.errors.strip() or finished.output.strip()
+        said = f"{said[:220]} ... {said[-280:]}" if len(said) > 500 else said  # the cause is before or after its help
         if finished.ending == "timeout" and not turn.complete:
             reply.fail("timed-out", f"it had not finished after {call.timeout:g} s")
         elif finished.ending == "silence" and not turn.complete:

@@ -7,7 +7,15 @@ from typing import Any, ClassVar, Literal, Protocol
 
 Role = Literal["plan", "work", "review"]
 Failure = Literal[
-    "not-installed", "not-logged-in", "usage-limit", "overloaded", "denied", "timed-out", "over-budget", "crashed"
+    "not-installed",
+    "not-logged-in",
+    "usage-limit",
+    "overloaded",
+    "denied",
+    "timed-out",
+    "over-budget",
+    "asked",
+    "crashed",
 ]
 
 
@@ -21,10 +29,24 @@ class Options:
     """Replaces the adapter's own program."""
     arguments: Sequence[str] = ()
     environment: Mapping[str, str] = field(default_factory=dict)
+    pty: bool = False
 
     @property
     def spec(self) -> str:
         return f"{self.name}:{self.model}" if self.model else self.name
+
+
+@dataclass(frozen=True)
+class Abilities:
+    read_only: bool = False
+    """It can be kept from writing. Either way, what a planner or reviewer writes is thrown away."""
+    resume: bool = False
+    steer: bool = False
+    cost: bool = False
+    foreign: bool = False
+    """With `hidden` gone, a repository cannot make it run anything. Only then may it review."""
+    schema: bool = False
+    """It takes the answer's schema itself. Otherwise that is put into the prompt."""
 
 
 @dataclass(frozen=True)
@@ -98,6 +120,11 @@ class Agent(Protocol):
     """How to log in."""
     confinement: ClassVar[str]
     """What keeps the program inside its checkout."""
+    abilities: ClassVar[Abilities]
+    hidden: ClassVar[tuple[str, ...]]
+    """Patterns for the names of files and folders that the program would obey. They are kept out of its checkout."""
+    tested: ClassVar[str]
+    """The version of the program that the adapter was tested with."""
     options: Options
 
     def __init__(self, options: Options) -> None: ...

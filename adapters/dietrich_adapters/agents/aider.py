@@ -1,0 +1,57 @@
+"""Aider. It has no events and exits 0 whatever happens, so its log of the model's answers has to tell."""
+
+import re
+
+from dietrich_adapters.agents.program import Program, Turn
+from dietrich_adapters.agents.protocol import Abilities, Failure
+from dietrich_adapters.process import Finished
+
+OFF = (
+    "pretty stream fancy-input check-update analytics show-release-notes show-model-warnings detect-urls auto-commits "
+    "dirty-commits gitignore auto-lint auto-test suggest-shell-commands"
+)
+FAILURES: dict[str, Failure] = {
+    "Authentication": "not-logged-in",
+    "PermissionDenied": "not-logged-in",
+    "RateLimit": "usage-limit",
+    "InternalServer": "overloaded",
+    "ServiceUnavailable": "overloaded",
+    "APIConnection": "overloaded",
+}
+
+
+class AiderTurn(Turn):
+    def arguments(self) -> list[str]:
+        self.unsent.clear()
+        self.env |= {"COLUMNS": "2000", "BROWSER": "true"}  # --yes-always also says yes to opening a page
+        logs = [f"--{name}-history-file={self.scratch / name}" for name in ("chat", "input", "llm")]
+        return [
+            *("--message-file", self.write("brief.md", self.call.prompt), "--yes-always", *logs),
+            *(f"--no-{name}" for name in OFF.split()),
+            *(() if self.call.role == "work" else ("--chat-mode", "ask", "--dry-run")),
+            *(("--model", self.options.model) if self.options.model else ()),
+            *self.options.arguments,
+        ]
+
+    def hear(self, line: str) -> None:
+        if line.startswith("Applied edit to "):
+            self.call.on_action(line)
+        elif used := re.match(r"Tokens: (.*?)\.(?: Cost: \$([\d.]+) message|\s*$)", line):
+            counts = re.findall(r"([\d.]+)(k?) (?:sent|received)", used[1])
+            self.reply.tokens += round(sum(float(number) * (1000 if unit else 1) for number, unit in counts))
+            self.reply.cost = (self.reply.cost or 0) + float(used[2]) if used[2] else self.reply.cost
+
+    def conclude(self, finished: Finished) -> None:
+        log = (self.scratch / "llm").read_text(errors="replace") if (self.scratch / "llm").exists() else ""
+        last = re.split(r"(?m)^(?:LLM RESPONSE|TO LLM) ", log)[-1] if "\nLLM RESPONSE " in log else ""
+        self.reply.text = "\n".join(re.findall(r"(?m)^ASSISTANT (.*)", last))
+        self.complete = finished.ending == "exit" and bool(self.reply.text.strip())
+        if not self.complete and (errors := re.findall(r"(?m)^litellm\.(\w+)Error: (.*)", finished.output)):
+            self.reply.fail(FAILURES.get(errors[-1][0], "crashed"), errors[-1][1])
+
+
+class Aider(Program):
+    program, turn, tested = "aider", AiderTurn, "0.86.2"
+    install, login = "pipx install aider-chat", "set your provider's API key"
+    abilities = Abilities(read_only=True, cost=True, foreign=True)
+    confinement, hidden = "it edits, and runs no command", (".aider*", ".env")  # no flag stops the commands in them

@@ -1,0 +1,47 @@
+"""Hermes Agent, through `hermes chat -Q`."""
+
+import re
+
+from dietrich_adapters.agents.program import Program, Turn
+from dietrich_adapters.agents.protocol import Abilities, Session, failure_of_status
+from dietrich_adapters.process import Finished
+
+LONGEST_ARGUMENT = 120_000
+
+
+class HermesTurn(Turn):
+    def arguments(self) -> list[str]:
+        call, working, prompt = self.call, self.call.role == "work", self.call.prompt.replace("\0", "")
+        self.unsent.clear()
+        if len(prompt.encode(errors="replace")) > LONGEST_ARGUMENT:  # it takes no prompt on stdin
+            opening = "".join(prompt.splitlines(keepends=True)[:2])
+            prompt = f"{opening}Read all of {self.write('brief.md', prompt)} first: it is the rest of this brief."
+        # Called from a card, this Hermes must not take itself for that card's worker.
+        own = ("HERMES_KANBAN_", "HERMES_ENABLE_PROJECT_PLUGINS", "HERMES_YOLO")
+        self.env = {name: value for name, value in self.env.items() if not name.startswith(own)}
+        # Its file tools come only together, so a reader may write nowhere but in an empty folder.
+        self.env |= {
+            "HERMES_WRITE_SAFE_ROOT": str(call.folder if working else self.scratch),
+            "TERMINAL_CWD": str(call.folder),
+        }
+        tools = ["file", *(["terminal"] * working), *(["web"] * call.network)]
+        return [
+            *self.options.arguments,
+            *("chat", "-Q", "--ignore-rules", "--source", "tool", "-t", ",".join(tools), "-q", prompt),
+            *(("-m", self.options.model) if self.options.model else ()),
+            *(("--resume", call.session.id, "--no-restore-cwd") if call.session else ()),
+        ]
+
+    def conclude(self, finished: Finished) -> None:
+        session, said = re.search(r"(?m)^session_id: (\S+)", finished.errors), finished.output + finished.errors
+        self.reply.text, self.reply.session = finished.output, Session(session[1]) if session else None
+        self.complete = finished.ending == "exit" and finished.code == 0
+        if finished.code == 1 and (status := re.search(r"(?:HTTP|Error code:) ([45]\d\d)\b.*", said)):
+            self.reply.fail(failure_of_status(int(status[1])), status[0])
+
+
+class Hermes(Program):
+    program, turn, tested = "hermes", HermesTurn, "0.19.0"
+    install, login = "pipx install hermes-agent", "run `hermes setup`"
+    abilities = Abilities(read_only=True, resume=True, foreign=True)
+    confinement, hidden = "its own check for dangerous commands, and no sandbox", (".hermes",)
