@@ -13,7 +13,15 @@ LANGUAGES = {
 
 AGENT_SETTINGS = (
     *(".claude/", ".codex/", ".agents/", ".gemini/", ".qwen/", ".opencode/", ".hermes/", ".cursor/", ".mcp.json"),
-    *("opencode.json*", ".aider*", ".cursorrules", ".hermes.md", ".github/copilot*", ".github/hooks/"),
+    *(
+        "opencode.json*",
+        ".aider*",
+        ".cursorrules",
+        ".hermes.md",
+        ".github/copilot*",
+        ".github/hooks/",
+        ".github/mcp.json",
+    ),
     *("AGENTS.md", "AGENTS.override.md", "CLAUDE.md", "CLAUDE.local.md", "GEMINI.md", "QWEN.md"),
 )
 

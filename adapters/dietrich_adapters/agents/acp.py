@@ -44,7 +44,20 @@ class Acp(Program):
     # An agent asks before it edits only if it is set up so. Its command is the user's, and theirs to vouch for.
     abilities = Abilities(resume=True, foreign=True)
     confinement = "Dietrich answers its permission requests"
-    hidden = (".claude", ".codex", ".gemini", ".qwen", ".opencode", "opencode.json*", ".mcp.json", ".env", "hooks.json")
+    hidden = (
+        ".claude",
+        ".codex",
+        ".gemini",
+        ".qwen",
+        ".opencode",
+        "opencode.json*",
+        "bunfig.toml",
+        ".mcp.json",
+        ".env",
+        ".github/hooks",
+        ".github/mcp.json",
+        ".github/copilot",
+    )
 
     def call(self, call: Call) -> Reply:
         if not find_spec("acp"):
