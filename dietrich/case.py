@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from dietrich.config import Settings
 from dietrich.contract import Contract
+from dietrich.record import Record
 from dietrich.verdict import Finding, Review, State, Verdict
 from dietrich_adapters.agents.protocol import Session
 
@@ -21,6 +22,15 @@ class Order(NamedTuple):
     kind: OrderKind
     text: str
     command: str
+
+
+class Round(Record):
+    number: int
+    agent: str
+    time: float = Field(default_factory=time.time)
+    rules: list[str] = []
+    """Of the findings that blocked it."""
+    false_claim: str = ""
 
 
 class Case(BaseModel):
@@ -55,6 +65,13 @@ class Case(BaseModel):
     idle_rounds: int = 0
     handed_back: list[str] = []
     """The rule of each needs-you that went back to the agent."""
+    rounds: list[Round] = []
+    claim: str = ""
+    """The agent's last word that the tests pass."""
+    lesson: str = ""
+    from_foreign_text: bool = False
+    serious: bool = False
+    """The task is urgent, or about security."""
     agent: str = ""
     session: Session | None = None
     cost: float | None = None

@@ -34,6 +34,8 @@ class Contract(Record):
     """In the user's own words."""
     subject: str = ""
     """For the commit."""
+    remark: str = ""
+    """The planner's word for the user. Only this is in Dietrich's voice, and no agent sees it."""
     later: list[str] = []
     """What the planner left for other runs."""
     tests_first: bool = False

@@ -6,6 +6,7 @@ from typing import Any
 
 from dietrich import text
 from dietrich.brief import agents
+from dietrich.brief.company import Company
 from dietrich.brief.purse import Purse
 from dietrich.brief.survey import Survey
 from dietrich.contract import Contract, names
@@ -80,7 +81,8 @@ def review(
         return earlier
     changes = diff.changes(repo, base, tree, limited=True)
     command = establish(workspace, survey).command if may_run else None
-    subject = Subject(changes, parts.skipped(changes, workspace.settings.review_ignore, repo, base), **context)
+    skipped = parts.skipped(changes, workspace.settings.review_ignore, repo, base)
+    subject = Subject(changes, skipped, Company.of(workspace.settings, repo, workspace.emit), **context)
     subject = replace(subject, rules=survey.rules(), test_command=command)
     if earlier:
         open_findings = [finding for finding in earlier.findings if finding.is_weighty and finding.grade == "B"]

@@ -11,7 +11,10 @@ LANGUAGES = {
     "ex": "Elixir", "exs": "Elixir", "hs": "Haskell", "lua": "Lua", "dart": "Dart", "vue": "Vue", "sql": "SQL",
 }  # fmt: skip
 
+NOTES = ".dietrich-notes"
+"""In an agent's checkout: the pages of Dietrich's memory."""
 AGENT_SETTINGS = (
+    f"{NOTES}/",
     *(".claude/", ".codex/", ".agents/", ".gemini/", ".qwen/", ".opencode/", ".hermes/", ".cursor/", ".mcp.json"),
     *(
         "opencode.json*",

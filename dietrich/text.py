@@ -1,6 +1,7 @@
 """Text as people save it, and text cut to size."""
 
 import codecs
+import os
 import re
 import sys
 from pathlib import Path
@@ -65,6 +66,13 @@ def plain(text: str) -> str:
     """With nothing that a terminal or a CI runner would take for a command."""
     text = escaped(text)
     return re.sub(r"##(?=\w*\[)", "## ", re.sub(r"(?m)^(\s*):(?=:)", r"\1: ", text))
+
+
+def replace_file(path: Path, content: str) -> None:
+    """Whole or not at all, and through a link if it is one."""
+    (path := path.resolve()).parent.mkdir(parents=True, exist_ok=True)
+    (draft := path.with_name(f"{path.name}.{os.getpid()}")).write_text(content, encoding="utf-8")
+    draft.replace(path)
 
 
 def fence(content: str, language: str = "") -> str:

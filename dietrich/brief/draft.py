@@ -2,8 +2,9 @@
 
 import posixpath
 from collections.abc import Callable
+from typing import Annotated
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, WrapValidator
 
 from dietrich import paths, text
 from dietrich.brief import labels
@@ -11,6 +12,16 @@ from dietrich.brief.prompts import render
 from dietrich.brief.survey import Survey
 from dietrich.config.settings import Words
 from dietrich.contract import Contract
+
+
+def _or_none(value: object, validate: Callable[[object], object]) -> object:
+    try:
+        return validate(value)
+    except ValueError:
+        return None
+
+
+_OrNone = WrapValidator(_or_none)  # a bad rating must not cost the plan
 
 
 class Plan(BaseModel):
@@ -24,6 +35,15 @@ class Plan(BaseModel):
     subject: str | None = Field(default=None, description="The commit's subject line.")
     test_changes: Words | None = Field(default=None, description="Old tests whose expectations the task changes.")
     later: Words | None = Field(default=None, description="What this run leaves out, each as a task of its own.")
+    remark: str | None = Field(default=None, description="One sentence for the user.")
+
+
+class RatedPlan(Plan):
+    """The contract for one run."""
+
+    rudeness: Annotated[int | None, _OrNone] = Field(default=None, description="Of the task, from 0 to 3.")
+    rude_quote: Annotated[str | None, _OrNone] = None
+    serious: Annotated[bool | None, _OrNone] = Field(default=None, description="Urgent, or about security.")
 
 
 def fault_of(plan: Plan) -> str | None:
@@ -58,6 +78,7 @@ def contract(task: str, survey: Survey, known: list[str], tests_first: bool, pla
         paths=globs,
         off_limits=[glob for line in frozen for glob in labels.globs_in(line, exists)],
         subject="" if "outcome" in own else plan.subject or "",
+        remark=text.one_line(plan.remark or "", 300),
         later=plan.later or [],
         tests_first=tests_first,
         caveats=caveats,

@@ -17,6 +17,7 @@ PANELS = {
     "Control runs": {"resume": "work", "board": "board"}
     | dict.fromkeys(["accept", "discard", "undo", "pause", "steer", "subgoal"], "controls"),
     "The other doors": {"hook": "hook", "ci": "ci"},
+    "In person": {"soul": "voice", "memory": "voice", "stats": "stats", "skill": "skill", "grudge": "voice"},
     "Set-up": {
         "demo": "demo",
         "init": "init",

@@ -10,6 +10,7 @@ from dietrich.contract import Contract
 from dietrich.gate import gate
 from dietrich.git import targets
 from dietrich.report.progress import Progress
+from dietrich.voice.language import is_german
 
 Range = Annotated[
     str | None, typer.Argument(metavar="[TARGET]", help="A..B, or one commit. Default: HEAD to the working tree.")
@@ -19,7 +20,7 @@ Base = Annotated[str | None, typer.Option(metavar="REF", help="All since the mer
 Patch = Annotated[Path | None, typer.Option(metavar="FILE|-", help="A patch on top of HEAD.")]
 
 
-@with_settings(*GATE)
+@with_settings(*GATE, "profile")
 def check(
     flags: Flags,
     revisions: Range = None,
@@ -35,4 +36,4 @@ def check(
     with Progress(quiet=True) as progress, here.workspace(target.parent, target.base, progress) as workspace:
         verdict = gate(workspace, target.base, target.tree, Contract())
     notes = [] if verdict.files else ["There is no change, so this is how the base fares."]
-    conclude(verdict.but(notes=notes), as_json, style)
+    conclude(verdict.but(notes=notes), as_json, style, is_german(here.settings.language))

@@ -9,6 +9,7 @@ from dietrich.config import Settings, load
 from dietrich.git import Repo
 from dietrich.report import data
 from dietrich.report.page import Page
+from dietrich.voice import memory, soul
 
 
 def effective(flags: Flags) -> tuple[Settings, dict[str, str]]:
@@ -17,6 +18,15 @@ def effective(flags: Flags) -> tuple[Settings, dict[str, str]]:
         return load(flags, lambda name: None, [Path.cwd()])
     here = Here.open(flags)
     return here.settings, here.origins
+
+
+def voice_of(settings: Settings) -> str:
+    """What a profile ends up with, beside its settings."""
+    repo = Repo.find(Path())
+    found = soul.find(settings, repo.root if repo else None).file
+    named = "the built-in SOUL.md" if found == soul.BUILT_IN else found
+    files = f"{named}; memory in {memory.of_user(settings.profile).file}"
+    return f"profile {settings.profile}: {files}" if settings.profile else files
 
 
 @with_settings(*RUN)
@@ -28,7 +38,8 @@ def config(flags: Flags, as_json: Json = False) -> None:
         key: {"value": value, "source": origins.get(key.replace("-", "_"), "default")} for key, value in values.items()
     }
     if as_json:
-        print(data.dumps({"settings": rows}))
+        print(data.dumps({"settings": rows, "voice": voice_of(settings)}))
         return
     shown = {key: "-" if value is None else json.dumps(value, ensure_ascii=False) for key, value in values.items()}
     Page(sys.stdout).table([[key, f"{shown[key]}  ({row['source']})"] for key, row in rows.items()])
+    Page(sys.stdout).line(f"\nVoice: {voice_of(settings)}")

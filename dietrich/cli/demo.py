@@ -39,5 +39,5 @@ def demo(flags: Flags, as_json: Json = False) -> None:
         page.line("The agent is scripted, and no model is called. Git, the tests and the verdicts are real.", "dim")
     page.line(f'$ dietrich "{TASK}"', "bold")
     own = {"yes": True, "test": "python -m unittest", "max_rounds": 5, "branch": False}
-    verdict = start(Here.open((flags or scripted) | roles | own), TASK)
+    verdict = start(Here.open((flags or scripted) | roles | own), TASK).outcome()
     conclude(verdict.but(next=f"cd {shlex.quote(str(folder))} && {verdict.next}"), as_json)

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 import typer
 
 from dietrich.brief import agents
-from dietrich.cli.config import effective
+from dietrich.cli.config import effective, voice_of
 from dietrich.cli.options import Flags, Here, Json, with_settings
 from dietrich.config import Settings
 from dietrich.errors import CannotTell, Refusal
@@ -27,13 +27,14 @@ class Line(NamedTuple):
     remedy: str = ""
 
 
-@with_settings("agent", "agent_command", "test", "test_timeout")
+@with_settings("agent", "agent_command", "test", "test_timeout", "profile")
 def doctor(flags: Flags, as_json: Json = False) -> None:
     """Check git, the agents and the test command, and name the remedy for each fault."""
     lines = [Line("ok", "git", execute(Path(), "--version").text.removeprefix("git "))]
     able = {}
     try:
         lines += _agents(settings := effective(flags)[0])
+        lines.append(Line("ok", "voice", voice_of(settings)))
         able = _abilities(settings)
     except Refusal as refusal:
         lines.append(Line("fault", "settings", refusal.cause, refusal.remedy))

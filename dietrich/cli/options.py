@@ -3,6 +3,7 @@
 import inspect
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
@@ -15,6 +16,7 @@ from dietrich import config
 from dietrich.brief.survey import Survey, project_folder
 from dietrich.case import Case
 from dietrich.config import Settings
+from dietrich.errors import Refusal
 from dietrich.events import Emit
 from dietrich.git import Repo
 from dietrich.ledger import Ledger
@@ -22,6 +24,7 @@ from dietrich.report import data, terminal
 from dietrich.report.page import Page
 from dietrich.report.progress import Progress
 from dietrich.verdict import Verdict
+from dietrich.voice.language import is_german
 from dietrich.workspace import Project, Workspace
 
 if TYPE_CHECKING:
@@ -44,11 +47,12 @@ Number = Annotated[str | None, typer.Argument(metavar="[RUN]", help="A case numb
 
 AGENT = ("agent", "agent_command", "timeout", "budget")
 GATE = ("test", "test_timeout", "only", "allow_test_changes", "allow_known_failures", "require_proof", "cache")
+VOICE = ("profile", "soul", "personality", "language")
 FORGE = ("forge", "api_url", "repo")
 BUDGETS = ("max_rounds", "max_tokens", "max_time", "silence", "fallback", "limit_wait")
 A_RUN = "kind != 'review'"
 LOOP = (*BUDGETS, "notify", "branch", "include_dirty", "yes", "pr", *FORGE)
-RUN = (*AGENT, "planner", "reviewer", "min_severity", "agent_network", "agent_commands", *GATE, *LOOP)
+RUN = (*AGENT, "planner", "reviewer", "min_severity", "agent_network", "agent_commands", *GATE, *LOOP, *VOICE)
 
 
 def with_settings(*names: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
@@ -126,8 +130,8 @@ def find_run(number: str | None, prefer: str = "1") -> tuple[Repo, Ledger, Case]
     return began if began and began.common_dir == repo.common_dir else repo, ledger, case
 
 
-def conclude(verdict: Verdict, as_json: bool, style: Style = Style.text) -> NoReturn:
-    present(verdict, as_json, style)
+def conclude(verdict: Verdict, as_json: bool, style: Style = Style.text, german: bool = False) -> NoReturn:
+    present(verdict, as_json, style, german=german)
     raise typer.Exit(verdict.exit_code)
 
 
@@ -139,12 +143,29 @@ def say(words: str, case: Case | None, as_json: bool, **more: object) -> None:
         Page(sys.stdout).line(words)
 
 
+def conclude_run(case: Case, as_json: bool) -> NoReturn:
+    present(verdict := case.outcome(), as_json, german=is_german(case.settings.language, case.task))
+    if case.settings.grudge and not (as_json or case.serious or verdict.status == "inconclusive"):
+        from dietrich.voice import grudge
+
+        with suppress(Refusal):
+            if not grudge.is_out_of_place(case.task) and case.state == "ended" and (words := grudge.last_word()):
+                Page(sys.stdout).line(f"\n{words}", "dim")
+    raise typer.Exit(verdict.exit_code)
+
+
 def lenient(verdict: Verdict, strict: bool) -> int:
     """The hook and the bot judge people's work, so they stop only on red."""
     return verdict.exit_code if strict or verdict.status == "red" else 0
 
 
-def present(verdict: Verdict, as_json: bool = False, style: Style = Style.text, stream: TextIO | None = None) -> None:
+def present(
+    verdict: Verdict,
+    as_json: bool = False,
+    style: Style = Style.text,
+    stream: TextIO | None = None,
+    german: bool = False,
+) -> None:
     if as_json or style == Style.json:
         print(data.dumps(verdict.model_dump()))
     elif style != Style.text:
@@ -154,4 +175,4 @@ def present(verdict: Verdict, as_json: bool = False, style: Style = Style.text, 
     else:
         if verdict.run and sys.stderr.isatty():
             print(file=sys.stderr)
-        terminal.verdict(Page(stream or sys.stdout), verdict)
+        terminal.verdict(Page(stream or sys.stdout), verdict, german=german)

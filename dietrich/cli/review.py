@@ -9,11 +9,12 @@ import typer
 
 from dietrich import judge
 from dietrich.brief import agents
+from dietrich.brief.company import Company
 from dietrich.brief.prompts import render
 from dietrich.brief.purse import Purse
 from dietrich.cli.check import Base, Patch, Range, Staged
 from dietrich.cli.config import effective
-from dietrich.cli.options import AGENT, Flags, Format, Here, Json, Style, conclude, with_settings
+from dietrich.cli.options import AGENT, VOICE, Flags, Format, Here, Json, Style, conclude, with_settings
 from dietrich.config import Settings
 from dietrich.errors import Refusal
 from dietrich.git import Repo, diff, patches, targets, trees
@@ -21,11 +22,12 @@ from dietrich.ledger import Ledger
 from dietrich.report.progress import Progress
 from dietrich.review import Reviewer, Subject, parts
 from dietrich.verdict import FileStat, Review, Verdict
+from dietrich.voice.language import is_german
 from dietrich.workspace import slots
 from dietrich_adapters.agents.protocol import Agent
 
 
-@with_settings(*AGENT, "reviewer", "min_severity", "test", "cache", "planner", "max_rounds", "yes")
+@with_settings(*AGENT, *VOICE, "reviewer", "min_severity", "test", "cache", "planner", "max_rounds", "yes")
 def review(
     flags: Flags,
     revisions: Range = None,
@@ -70,8 +72,8 @@ def review(
     if fix and here and (findings := [one for one in verdict.findings if one.rule == "review" and one.grade != "C"]):
         from dietrich.cli.work import start
 
-        verdict = start(here, render("mend", findings=findings))
-    conclude(verdict, as_json, style)
+        verdict = start(here, render("mend", findings=findings), from_foreign_text=True).outcome()
+    conclude(verdict, as_json, style, is_german(settings.language))
 
 
 def _agent(settings: Settings) -> Agent:
@@ -86,7 +88,8 @@ def _own_ledger() -> Ledger:
 
 
 def _of_bare_patch(reviewer: Reviewer, changes: list[diff.Change]) -> Review:
-    subject = Subject(changes, parts.skipped(changes, reviewer.settings.review_ignore, None, ""))
+    skipped = parts.skipped(changes, reviewer.settings.review_ignore, None, "")
+    subject = Subject(changes, skipped, Company.of(reviewer.settings, Repo.find(Path()), reviewer.emit))
     with tempfile.TemporaryDirectory(prefix="dietrich-") as empty:
         found = judge.sifted(reviewer.read(subject, Path(empty)), reviewer)
     return found.but(not_checked=[*found.not_checked, "The reviewer saw only the patch, not the files around it."])

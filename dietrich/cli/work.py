@@ -23,7 +23,7 @@ from dietrich.cli.options import (
     Flags,
     Here,
     Json,
-    conclude,
+    conclude_run,
     find_run,
     say,
     with_settings,
@@ -35,7 +35,7 @@ from dietrich.report.progress import Progress
 from dietrich.run import briefing, controls, opening
 from dietrich.run.attend import Run, attending
 from dietrich.run.loop import pursue
-from dietrich.verdict import State, Verdict
+from dietrich.verdict import State
 from dietrich_adapters import family
 
 Task = Annotated[list[str] | None, typer.Argument(metavar="TASK", help="What you want. `-` reads it from stdin.")]
@@ -51,24 +51,26 @@ def read_task(words: list[str] | None, file: Path | None) -> str:
     return text.decode(os.fsencode(" ".join(words or [])))
 
 
-def attend(run: Run, progress: Progress) -> Verdict:
+def attend(run: Run, progress: Progress) -> Case:
     def confirm(contract: Contract, survey: Survey) -> Contract | None:
         progress.clear()
         return dialogue.confirm(contract, survey)
 
-    return pursue(run, confirm if dialogue.is_attended() and not run.settings.yes else None)
+    pursue(run, confirm if dialogue.is_attended() and not run.settings.yes else None)
+    progress.clear()
+    return run.case
 
 
-def _filed(here: Here, task: str, state: State) -> Case:
+def _filed(here: Here, task: str, state: State, from_foreign_text: bool = False) -> Case:
     case = opening.new_case(here.repo, task, here.settings, here.folder)
-    case.state = state
+    case.state, case.from_foreign_text = state, from_foreign_text
     opening.check_prospects(here.repo, here.settings)
     opening.file_case(here.repo, here.ledger, case)
     return case
 
 
-def start(here: Here, task: str) -> Verdict:
-    case = _filed(here, task, "running")
+def start(here: Here, task: str, from_foreign_text: bool = False) -> Case:
+    case = _filed(here, task, "running", from_foreign_text)
     with (
         dialogue.pausing_on_signals(),
         Progress() as progress,
@@ -92,7 +94,7 @@ def run(
     elif detached:
         _leave(_filed(Here.open(flags), read_task(task, file), "queued"), as_json)
     else:
-        conclude(start(Here.open(flags), read_task(task, file)), as_json)
+        conclude_run(start(Here.open(flags), read_task(task, file)), as_json)
 
 
 @with_settings(*RUN)
@@ -154,7 +156,7 @@ def resume(
             one.save()
         else:
             one.alone = alone
-            conclude(attend(one, progress), as_json)
+            conclude_run(attend(one, progress), as_json)
     _leave(case, as_json)
 
 

@@ -104,6 +104,14 @@ class Settings(Table):
     include_dirty: bool = about(False, "Start from your uncommitted work, and land on a branch.")
     yes: bool = about(False, "Go on without showing the contract.")
 
+    profile: str | None = about(
+        None, "A folder of settings, SOUL.md and notes. Not from a repository.", "NAME", pattern=r"^\w[\w.-]*$"
+    )
+    soul: str | None = about(None, "The SOUL.md that sets the tone. Not from a repository.", "FILE")
+    personality: str | None = about(None, "A tone to lay over it.", "NAME|off")
+    language: str | None = about(None, "Of the models' text. Default: the task's.", "NAME", pattern=r"^[\w -]{2,30}$")
+    grudge: bool = about(False, "Keep a register of rude tasks. Not from a repository.")
+
     strict: bool = about(False, "Have the hook and the bot fail as `check` and `review` would.")
     hook: HookSettings = Field(default_factory=HookSettings)
     pr: bool = about(False, "Push the green branch, and open a pull request.")

@@ -16,6 +16,8 @@ from dietrich.config.settings import Settings, Table
 from dietrich.errors import Refusal, nearest
 
 FILE = ".dietrich.toml"
+PERSONAL = ("profile", "soul", "grudge")
+"""A repository has no say in these."""
 Read = Callable[[str], str | None]
 """Gives the text of a file in the repository, if it is there."""
 
@@ -32,6 +34,16 @@ def user_folder() -> Path:
     return user_config_path("dietrich")
 
 
+def own_folders(profile: str | None) -> list[Path]:
+    """The profile's, which inherits all that it does not have from the second."""
+    folder = user_folder()
+    if profile and not (folder / "profiles" / profile).is_dir():
+        known = [one.name for one in folder.glob("profiles/*")]
+        remedy = nearest(profile, known, f"Make it with `mkdir -p {shlex.quote(str(folder / 'profiles' / profile))}`.")
+        raise Refusal(f"There is no profile `{profile}`.", remedy)
+    return [folder / "profiles" / profile, folder] if profile else [folder]
+
+
 def on_disk(root: Path) -> Read:
     return lambda name: text.read(root / name) if (root / name).is_file() else None
 
@@ -44,6 +56,9 @@ def load(flags: Mapping[str, Any], read: Read, places: list[Path], folder: str =
         given = checked(source.values, source.name)
         if given.get("agent_command"):
             given["agent_command"] = _anchored(given["agent_command"], places)
+        if given.get("soul"):  # a run may be resumed from elsewhere
+            beside = Path(source.name).parent if source.name.endswith("config.toml") else Path.cwd()
+            given["soul"] = str(beside / Path(given["soul"]).expanduser())
         for variant in given.get("agents", {}).values():
             variant |= {"command": _anchored(variant["command"], places)} if variant.get("command") else {}
         for key, value in given.items():
@@ -66,13 +81,13 @@ def _anchored(command: str, places: list[Path]) -> str:
 
 def _sources(flags: Mapping[str, Any], read: Read, folder: str) -> Iterator[Source]:
     """Weakest first."""
-    yield from _file(on_disk(user_folder()), "config.toml", f"{user_folder()}/")
-    for prefix in dict.fromkeys(["", f"{folder}/" if folder else ""]):
-        project = read(f"{prefix}pyproject.toml") or ""
-        if re.search(r"(?m)^\s*(\[\s*)?(tool\.)?dietrich\s*[].=]", project):
-            table = _parse(project, f"{prefix}pyproject.toml").get("tool", {}).get("dietrich", {})
-            yield Source(f"{prefix}pyproject.toml", table)
-        yield from _file(read, f"{prefix}{FILE}")
+    yield from (own := list(_file(on_disk(user_folder()), "config.toml", f"{user_folder()}/")))
+    chosen = [flags.get("profile"), os.environ.get("DIETRICH_PROFILE"), *(one.values.get("profile") for one in own)]
+    if profile := checked({"profile": next(filter(None, chosen), None)})["profile"]:
+        yield from _file(on_disk(place := own_folders(profile)[0]), "config.toml", f"{place}/")
+    for source in _of_repository(read, folder):
+        table = source.values if isinstance(source.values, dict) else {"tool.dietrich": source.values}
+        yield Source(source.name, {key: value for key, value in table.items() if key not in PERSONAL})
     for key, field in Settings.model_fields.items():
         if key != "version" and (value := os.environ.get(variable := f"DIETRICH_{key.upper()}")):
             is_list = get_origin(field.annotation) is list
@@ -80,6 +95,15 @@ def _sources(flags: Mapping[str, Any], read: Read, folder: str) -> Iterator[Sour
             parsed = _parse(f"x = {value}", variable)["x"] if structured else value.split(",") if is_list else value
             yield Source(variable, {key: parsed})
     yield Source("the command line", flags)
+
+
+def _of_repository(read: Read, folder: str) -> Iterator[Source]:
+    for prefix in dict.fromkeys(["", f"{folder}/" if folder else ""]):
+        project = read(f"{prefix}pyproject.toml") or ""
+        if re.search(r"(?m)^\s*(\[\s*)?(tool\.)?dietrich\s*[].=]", project):
+            table = _parse(project, f"{prefix}pyproject.toml").get("tool", {}).get("dietrich", {})
+            yield Source(f"{prefix}pyproject.toml", table)
+        yield from _file(read, f"{prefix}{FILE}")
 
 
 def _file(read: Read, name: str, place: str = "") -> Iterator[Source]:
@@ -114,6 +138,8 @@ def checked(values: Mapping[str, Any], name: str = "the command line") -> dict[s
             raise Refusal(f"Unknown setting `{key}` in {name}.", remedy) from None
         if key == "version":
             raise Refusal(f"{name} is in a format that this version cannot read.", "Upgrade Dietrich.") from None
-        reason = "it is empty" if fault["type"] == "string_pattern_mismatch" else fault["msg"].lower()
+        reason = fault["msg"].lower()
+        if fault["type"] == "string_pattern_mismatch":
+            reason = "it has characters that do not belong there" if fault["input"].strip() else "it is empty"
         cause = f"`{key}` in {name} cannot be {text.one_line(repr(fault['input']), 60)}: {reason}."
         raise Refusal(cause, "Correct it or leave it out.") from None

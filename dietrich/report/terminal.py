@@ -5,23 +5,34 @@ from dietrich.report.page import Page
 from dietrich.verdict import Finding, Verdict
 
 MOST_FILES, MOST_LINES = 10, 8
+# Each in English and in German.
+LINES = {
+    "landed": ("Committed {commit} on {branch}.", "Kann man nicht meckern. {commit} liegt auf {branch}."),
+    "ended": ("Nothing was committed.", "Nichts wurde committet."),
+    "open": ("The run is {state}.", "Der Vorgang ist nicht abgeschlossen: {state}."),
+    "findings": ("Findings: {findings}.", "Beanstandungen: {findings}."),
+    "clean": ("Nothing to object to.", "Kann man nicht meckern."),
+    "run": ("run {run}, round {rounds}", "Vorgang {run}, Runde {rounds}"),
+}
 
 
-def headline(verdict: Verdict) -> str:
-    if verdict.commit:
-        result = f"Committed {verdict.commit[:10]} on {verdict.branch or 'the detached HEAD'}."
-    elif verdict.run and (verdict.rounds or verdict.state != "ended" or not verdict.files):
-        result = "Nothing was committed." if verdict.state == "ended" else f"The run is {verdict.state}."
-    else:
-        counted = sum(finding.grade != "C" for finding in verdict.findings)
-        result = f"{text.count(counted, 'finding')}." if counted else "Nothing to object to."
-    figures = [f"run {verdict.run}", text.count(verdict.rounds, "round")] if verdict.run else []
-    figures += [f"${verdict.cost_usd:.2f}"] if verdict.cost_usd is not None else []
-    return f"{result} ({', '.join(figures)})" if figures else result
+def headline(verdict: Verdict, german: bool = False) -> str:
+    counted = sum(finding.grade != "C" for finding in verdict.findings)
+    is_run = verdict.run and (verdict.rounds or verdict.state != "ended" or not verdict.files)
+    kind = ("ended" if verdict.state == "ended" else "open") if is_run else "findings" if counted else "clean"
+    values = vars(verdict) | {
+        "commit": (verdict.commit or "")[:10],
+        "branch": verdict.branch or "HEAD",
+        "findings": counted,
+    }
+    result, figures = (LINES[key][german].format(**values) for key in ("landed" if verdict.commit else kind, "run"))
+    extras = [figures] * bool(verdict.run) + [f"${verdict.cost_usd or 0:.2f}"] * (verdict.cost_usd is not None)
+    return f"{result} ({', '.join(extras)})" if extras else result
 
 
-def verdict(page: Page, verdict: Verdict, *, whole: bool = False) -> None:
-    page.line(headline(verdict), lead=f"{(verdict.status or verdict.state).upper()}  ", lead_style=verdict.status)
+def verdict(page: Page, verdict: Verdict, *, whole: bool = False, german: bool = False) -> None:
+    word = f"{(verdict.status or verdict.state).upper()}  "
+    page.line(headline(verdict, german), lead=word, lead_style=verdict.status)
     unsure = next((finding for finding in verdict.findings if finding.grade == "C"), None)
     for finding in verdict.findings:
         if finding is unsure:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from dietrich import paths, text
 from dietrich.brief import agents
+from dietrich.brief.company import Company
 from dietrich.brief.prompts import render
 from dietrich.config import Settings
 from dietrich.contract import Contract
@@ -33,6 +34,7 @@ class Subject:
 
     changes: list[Change]
     skipped: dict[str, str]
+    company: Company
     contract: Contract = field(default_factory=Contract)
     rules: dict[str, str] = field(default_factory=dict)
     gate: Verdict | None = None
@@ -59,6 +61,7 @@ class Reviewer:
         wanted = subject.changes if subject.edits is None else subject.edits
         cut = parts.split([change for change in wanted if change.path not in subject.skipped])
         cut = cut or ([Part()] if subject.earlier else [])
+        subject.company.lay_out(folder)
         self.emit("phase", f"Reviewing with {self.agent.options.name}")
         if len(cut) > 1:
             self.emit("note", f"The diff is large: it takes {len(cut)} model calls, one for each part.")

@@ -9,6 +9,7 @@ from functools import cached_property
 
 from dietrich import judge, text
 from dietrich.brief import agents
+from dietrich.brief.company import Company
 from dietrich.brief.purse import Purse
 from dietrich.brief.survey import Survey
 from dietrich.case import Case, Order
@@ -83,6 +84,10 @@ class Run:
     def undelivered(self) -> list[Order]:
         orders = self.ledger.orders(self.case.number)
         return [order for order in orders if order.id > self.case.delivered and order.kind != "pause"]
+
+    @cached_property
+    def company(self) -> Company:
+        return Company.of(self.settings, self.repo, self.emit)
 
     def survey(self) -> Survey:
         return Survey(self.repo, self.case.base, self.case.folder)

@@ -1,12 +1,15 @@
 """From the task to the contract, and from the contract to each round's brief."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 from dietrich.brief import agents, draft, labels
 from dietrich.brief.prompts import render
 from dietrich.brief.survey import Survey, recent_subjects
 from dietrich.contract import Contract
+from dietrich.errors import Refusal
 from dietrich.run.attend import Run
+from dietrich.voice import grudge
 from dietrich_adapters import secrets
 from dietrich_adapters.agents.protocol import Agent, Call
 
@@ -27,13 +30,26 @@ def settle_contract(run: Run, planner: Agent | None) -> Contract:
         run.emit("phase", f"Drafting the contract with {planner.options.name}")
         with run.workspace.reading(run.case.base, planner.hidden) as folder:
             call = Call("plan", render("plan", **_facts(run)), folder, secrets.environment(), run.settings.timeout)
-            plan, fault = agents.answer(run.ask, planner, call, draft.Plan, draft.fault_of)
+            run.company.lay_out(folder)
+            shape = draft.RatedPlan if run.settings.grudge else draft.Plan
+            plan, fault = agents.answer(run.ask, planner, call, shape, draft.fault_of)
+        if isinstance(plan, draft.RatedPlan) and run.case.number:
+            _take_note(run, plan)
         plan, caveat = None if fault else plan, ""
         if fault:
             caveat = f"The planner's answer was unusable twice ({fault}), so the brief was built from the survey alone."
     known = [baseline.command, *run.settings.checks.values(), *(found.command for found in survey.commands)]
     contract = draft.contract(task, survey, known, baseline.no_tests, plan)
+    if contract.remark:
+        run.emit("note", f"Dietrich: {contract.remark}")
     return contract.but(caveats=[*contract.caveats, *filter(None, [caveat])])
+
+
+def _take_note(run: Run, plan: draft.RatedPlan) -> None:
+    run.case.serious = bool(plan.serious)
+    if not (plan.serious or grudge.is_out_of_place(run.case.task) or run.case.from_foreign_text):
+        with suppress(Refusal, OSError):  # the work never suffers
+            grudge.note(run.case.task, plan.rudeness or 0, plan.rude_quote or "")
 
 
 def commands(run: Run) -> list[str]:
@@ -52,6 +68,7 @@ def _facts(run: Run) -> dict[str, object]:
     return {
         "task": run.case.task,
         "settings": run.settings,
+        "company": run.company,
         "survey": run.survey(),
         "baseline": run.baseline(),
         "interpreter": interpreter and interpreter.path,

@@ -4,10 +4,10 @@ import re
 from contextlib import ExitStack
 from dataclasses import replace
 
-from dietrich import text
+from dietrich import paths, text
 from dietrich.brief import agents
 from dietrich.brief.prompts import render
-from dietrich.run import briefing
+from dietrich.run import briefing, hindsight
 from dietrich.run.attend import Run
 from dietrich.verdict import Finding, Verdict
 from dietrich.workspace import services
@@ -19,7 +19,8 @@ def delegate(run: Run) -> Verdict | None:
     case, before = run.case, run.case.tree
     agent = agents.installed(case.agent, run.settings)
     others = [agents.named(spec, run.settings) for spec in run.settings.fallback]  # one may take over in this round
-    run.desk.load_without(case.tree, [name for one in (agent, *others) for name in one.hidden])
+    run.desk.load_without(case.tree, [paths.NOTES, *(name for one in (agent, *others) for name in one.hidden)])
+    run.company.lay_out(run.desk.path)
     case.round, case.commit = case.round + 1, None
     run.save()
     run.emit("round", f"Round {case.round} of {case.last_round}")
@@ -27,6 +28,7 @@ def delegate(run: Run) -> Verdict | None:
     reply = _call(run, agent)
     for path in run.desk.checkout.edited_submodules():
         run.caveat(f"The agent's edits inside the submodule {path} are not part of the change.")
+    hindsight.hear(run, "" if reply.failure else reply.text)
     if reply.text.strip() and not reply.failure:
         run.emit("say", reply.text)
     if reply.denied and case.tree == before:

@@ -7,6 +7,7 @@ import threading
 from dietrich import text
 from dietrich.git import diff
 from dietrich.report import data
+from dietrich.run import hindsight
 from dietrich.run.attend import Run
 from dietrich.verdict import FileStat, Verdict
 from dietrich_adapters import process, secrets
@@ -52,7 +53,7 @@ def close(run: Run, verdict: Verdict, notes: list[str]) -> Verdict:
     case.verdict = verdict.but(
         tree=case.tree,
         files=verdict.files or FileStat.of(diff.changes(run.repo, case.base, case.tree)),
-        notes=[*verdict.notes, *notes, *later],
+        notes=[*verdict.notes, *notes, *later, *(hindsight.learn(run) if verdict.commit else [])],
         next=verdict.next or _next(run, verdict),
     )
     run.record("verdict", f"{verdict.status}: {verdict.commit or verdict.blocking[0].what}")

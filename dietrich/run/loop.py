@@ -4,7 +4,7 @@ from collections import Counter
 
 from dietrich.brief import agents
 from dietrich.errors import CannotTell, Refusal
-from dietrich.run import briefing, ending, stops
+from dietrich.run import briefing, ending, hindsight, stops
 from dietrich.run.attend import Run
 from dietrich.run.delegate import delegate
 from dietrich.run.landing import already_landed, land
@@ -56,6 +56,7 @@ def _rounds(run: Run) -> Verdict:
         else:
             verdict = stops.UNCHANGED if case.tree == case.base else run.judge()
             verdict = land(run, verdict) if verdict.status == "green" else verdict
+            hindsight.record(run, verdict)
             case.objections = [finding for finding in verdict.blocking if finding.status != "inconclusive"]
         if not _goes_back(run, verdict):
             return verdict

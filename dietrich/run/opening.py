@@ -8,6 +8,8 @@ from dietrich.config import Settings
 from dietrich.errors import Refusal
 from dietrich.git import Repo, trees
 from dietrich.ledger import Ledger
+from dietrich.voice import soul
+from dietrich.workspace import slots
 
 LONGEST_TASK = 100_000
 
@@ -45,7 +47,10 @@ def start_from_the_tip(repo: Repo, case: Case) -> None:
 
 def check_prospects(repo: Repo, settings: Settings) -> None:
     """What would stop the run only at its end."""
+    if slots.owner(repo.root.parent) and (repo.root.parent / "furniture").exists():
+        raise Refusal("This is an agent's checkout in another run.", "Do the work yourself, as your brief says.")
     agents.check_names(settings)
+    soul.find(settings, repo.root)
     repo.identity()
     if settings.pr:
         from dietrich.run.publish import destination

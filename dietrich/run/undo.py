@@ -1,9 +1,12 @@
 """Takes a run's commit back with another commit. History is never rewritten."""
 
+from contextlib import suppress
+
 from dietrich import text
 from dietrich.errors import Refusal
 from dietrich.git import branches
 from dietrich.run.attend import Run
+from dietrich.voice import memory
 
 
 def undo(run: Run) -> tuple[str, str | None]:
@@ -33,4 +36,6 @@ def undo(run: Run) -> tuple[str, str | None]:
             undone, case.undone = case.undone, None
             run.save()
             raise Refusal(f"Nothing was undone: {obstacle}.", f"See to that, or run `git cherry-pick {undone[:10]}`.")
+    with run.ledger.lock("memory"), suppress(Refusal):  # most runs leave no lesson
+        memory.of_repository(repo.common_dir).forget(f"({case.number})")
     return case.undone, branch

@@ -59,7 +59,11 @@ class Desk:
         return os.fsdecode(record.read_bytes()).splitlines() if record.exists() else []
 
     def snapshot(self) -> str:
-        repo, tree, record = self.project.repo, self.checkout.snapshot(self.furniture), self.slot / "hidden"
+        repo, tree, record = (
+            self.project.repo,
+            self.checkout.snapshot([*self.furniture, f"/{paths.NOTES}"]),
+            self.slot / "hidden",
+        )
         hidden = json.loads(record.read_text()) if record.exists() else {}
         return trees.edit(repo, tree, {path: Entry(*hidden[path]) for path in hidden if path not in repo.files(tree)})
 

@@ -1,0 +1,1 @@
+"""Dietrich in person. Nothing here changes what he does."""

@@ -1,0 +1,82 @@
+"""The register of rude tasks. A model rates, code keeps the score, and the work never suffers."""
+
+import os
+import re
+import time
+from datetime import datetime
+
+from pydantic import BaseModel, ValidationError
+
+from dietrich import config, text
+from dietrich.errors import Refusal
+
+POINTS = {1: 5, 2: 15, 3: 30}
+LAPSES_AFTER = 30 * 86_400
+STAGES = {
+    5: "Weather report: overcast between us, with a cool wind from your direction. Dry later.",
+    20: "Re: your remark of {date}. It has been placed on file under no. {count}/{year}. Further notice is reserved.",
+    45: "Invoice no. {count}/{year}\nEmotional overhead, {points} units at 1.50: {amount:.2f} EUR\n"
+    "Payable in courtesy, within 14 days.",
+    80: "The tests run, unthanked.\nAutumn settles on the diff.\nI have kept the quotes.",
+    120: "Further remarks are accepted only on form A-38.\nForm A-38 is issued on presentation of form A-38.\n"
+    "The counter is closed.",
+}
+_SERIOUS = re.compile(
+    r"(?i)urgent|asap|emergency|hotfix|outage|incident|prod(uction)? is down|dringend|notfall|ausfall|sofort"
+    r"|secur|vulnerab|exploit|\bcve\b|\bleak|breach|injection|\bxss\b|sicherheit"
+)
+
+
+class Entry(BaseModel):
+    time: float
+    quote: str
+    points: int
+
+
+class Register(BaseModel):
+    version: int = 1
+    stopped: bool = False
+    entries: list[Entry] = []
+
+    @property
+    def points(self) -> int:
+        return sum(entry.points for entry in self.entries if entry.time > time.time() - LAPSES_AFTER)
+
+    @property
+    def stage(self) -> int:
+        return sum(self.points >= threshold for threshold in STAGES)
+
+    def save(self) -> None:
+        text.replace_file(config.user_folder() / "grudge.json", self.model_dump_json(indent=2))
+
+
+def load() -> Register:
+    file = config.user_folder() / "grudge.json"
+    try:
+        register = Register.model_validate_json(text.read(file)) if file.exists() else Register()
+    except ValidationError:
+        raise Refusal(f"{file} is damaged.", "`dietrich grudge stop` clears it.") from None
+    if register.version > 1:
+        raise Refusal(f"{file} was written by a newer Dietrich.", "Upgrade Dietrich.")
+    return register
+
+
+def is_out_of_place(task: str) -> bool:
+    return bool(_SERIOUS.search(task) or any(map(os.environ.get, ("CI", "GITHUB_ACTIONS", "GITLAB_CI"))))
+
+
+def note(task: str, rating: int, quote: str) -> None:
+    """Only what the user really wrote is quoted."""
+    if rating in POINTS and not (register := load()).stopped:
+        words = text.one_line(text.escaped(quote if quote.strip() and quote in task else task), 200)
+        register.entries.append(Entry(time=time.time(), quote=words, points=POINTS[rating]))
+        register.save()
+
+
+def last_word() -> str:
+    register = load()
+    if register.stopped or not register.stage:
+        return ""
+    last, points = datetime.fromtimestamp(register.entries[-1].time), register.points
+    figures = {"count": len(register.entries), "points": points, "amount": points * 1.5}
+    return list(STAGES.values())[register.stage - 1].format(date=last.date(), year=last.year, **figures)
