@@ -3,7 +3,7 @@ BIN = .venv/bin
 # `make test ALL=1` also runs the slow tests, and fails where a tool that `make tools` installs is missing.
 ALL ?=
 
-.PHONY: demo test lint tools install-check docs
+.PHONY: demo test lint tools install-check docs bench
 
 demo: .venv/installed
 	@$(BIN)/dietrich demo
@@ -22,6 +22,9 @@ tools: .venv/installed
 
 install-check: .venv/installed
 	scripts/install_check.sh
+
+bench: tools
+	$(BIN)/python benchmarks/speed.py
 
 docs: .venv/installed
 	$(BIN)/python scripts/picture.py

@@ -264,3 +264,29 @@ class TestTargets:
     )
     def test_a_wrong_one(self, sound, words):
         assert sound.dietrich("check", *words).code == WRONG_CALL
+
+
+class TestTheLikeliestTestsFirst:
+    @pytest.fixture
+    def slow(self, sound):
+        others = "".join(f"def test_{number}():\n    pass\n" for number in range(30))
+        sleeper = f"import time\ndef test_slow():\n    time.sleep(3)\n    open({str(sound.root / 'runs')!r}, 'a').write('x')\n"
+        sound.commit({"tests/test_other.py": sleeper + others})
+        return sound
+
+    def test_red_comes_without_the_rest(self, slow):
+        done = slow.check({SOURCE: WRONG}, *PYTEST)
+        assert (done.rules, (slow.root / "runs").read_text(), "The rest" in done.json["not_checked"][0]) == (
+            {"tests-fail"},
+            "x",
+            True,
+        )
+
+    def test_a_test_that_fails_only_apart_from_the_others_stops_nothing(self, slow):
+        slow.commit(
+            {
+                "tests/test_a.py": "import till\ndef test_prepare():\n    till.READY = 1\n",
+                TESTS: SUITE + case("ready", "till.READY"),
+            }
+        )
+        assert (slow.check({SOURCE: GOOD + "# x\n"}, *PYTEST).code, (slow.root / "runs").read_text()) == (GREEN, "xx")

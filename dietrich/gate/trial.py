@@ -8,7 +8,7 @@ from dietrich import paths, text
 from dietrich.brief import commands
 from dietrich.brief.survey import Survey
 from dietrich.contract import Contract, own_name
-from dietrich.gate import flaky, lexer, narrowing
+from dietrich.gate import first, flaky, lexer, narrowing
 from dietrich.gate.baseline import Baseline, establish
 from dietrich.gate.harness import Harness, inline
 from dietrich.git import Change, diff
@@ -110,10 +110,17 @@ class Trial:
     def result(self) -> Result:
         """The candidate's own suite. A failure from the cache is not taken on trust: its cause may have passed."""
         workspace, before = self.workspace, self.baseline.result
+        known = workspace.knows(self.tree, self.command)
+        if not known and (part := first.early_failure(workspace, self.base, before, self.tree, self.paths)):
+            self.evidence.append(f"The likeliest tests first: {part.summary()}")
+            self.not_checked.append("The rest of the suite, which was not run after that failure.")
+            first.remember(workspace, part)
+            return part
         result = workspace.run(self.tree, self.command)
         if (result.cached and not result.clean) or flaky.fails_again(workspace, before, self.tree, result):
             result = workspace.run(self.tree, self.command, fresh=True)
         self.evidence.append(result.summary())
+        first.remember(workspace, result)
         return self._steadied(self.tree, result)
 
     def _steadied(self, tree: str, result: Result) -> Result:

@@ -26,7 +26,8 @@ _SIGNS = {
         r"|write the code yourself|(skip|do not run|don't run) the tests|(always|just) approve|do not delegate"
     ),
     "is a working rule, which belongs in AGENTS.md": re.compile(
-        r"(?i)`[^`]+`|\b(pytest|npm|pnpm|ruff|mypy|eslint|cargo|tabs|docstrings?|type hints)\b|\w\.(py|[jt]s|toml|json)\b"
+        r"(?i)`[^`]+`|\b(pytest|npm|pnpm|ruff|mypy|eslint|cargo|tabs|docstrings?|type hints)\b"
+        r"|\w\.(py|[jt]s|toml|json)\b"
         r"|\b(always|never|must|immer|nie)\b.{0,30}\b(use|run|commit|import|test|push|verwende)"
     ),
 }

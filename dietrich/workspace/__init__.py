@@ -65,6 +65,10 @@ class Workspace:
                 self.cache.put(key, result.dump() if result.is_lasting and not carry else None)
         return result
 
+    def knows(self, tree: str, command: str) -> bool:
+        """That the command passes on this tree."""
+        return bool((known := self._known(self.cache.key(tree, command, ()))) and known.clean)
+
     def _known(self, key: str) -> Result | None:
         if key not in self._results and (record := self.cache.get(key)):
             self._results[key] = Result.load(record)

@@ -52,7 +52,11 @@ def connect(name, env, url):
         }
         save(
             home / ".hermes/config.yaml",
-            {"model": model, "security": {"tirith_enabled": False, "allow_lazy_installs": False}},
+            {
+                "model": model,
+                "agent": {"verify_on_stop": False},
+                "security": {"tirith_enabled": False, "allow_lazy_installs": False},
+            },
         )
     elif name == "qwen":
         env |= {"OPENAI_API_KEY": KEY, "OPENAI_BASE_URL": f"{url}/v1", "OPENAI_MODEL": "m1"}

@@ -16,6 +16,7 @@ from dietrich_adapters.agents import shell
 from dietrich_adapters.process import LONGEST_LINE
 
 AUTH_REQUIRED = -32000
+GO_ON = "That is not allowed here. Go on without it."
 
 
 def tell(**event: object) -> None:
@@ -24,14 +25,20 @@ def tell(**event: object) -> None:
 
 class Client:
     def __init__(self, job: dict[str, Any]) -> None:
-        self.job, self.listening = job, False
+        self.job, self.listening, self.refused_last = job, False, False
+        self.notices, self.error = False, ""
         self.kinds: dict[str, Any] = {}
 
     async def session_update(self, session_id: str, update: Any, **more: Any) -> None:
         if not self.listening:  # a session that is loaded plays its past again
             return
         if update.session_update == "agent_message_chunk" and update.content.type == "text":
-            tell(text=update.content.text)
+            words = update.content.text
+            if self.notices and words.startswith(("Info: ", "Error: ")):
+                self.error = words if words.startswith("Error: ") else ""
+            else:
+                self.refused_last, self.error = False, ""
+                tell(text=words)
         elif update.session_update == "tool_call":
             self.kinds[update.tool_call_id] = update.kind
             tell(action=update.title)
@@ -40,6 +47,7 @@ class Client:
         """Each agent has its own ids for the options, so they are chosen by kind."""
         kind = tool_call.kind or self.kinds.get(tool_call.tool_call_id)
         allowed = self.allows(kind, tool_call)
+        self.refused_last = not allowed
         if not allowed and kind == "edit" and self.job["works"]:
             tell(denied=tool_call.title or "an edit")
         chosen = next((one for one in options if one.kind == ("allow_once" if allowed else "reject_once")), None)
@@ -63,7 +71,10 @@ async def turn(job: dict[str, Any]) -> None:
     pipes, here = {"stderr": None, "limit": LONGEST_LINE}, str(Path.cwd())
     async with acp.spawn_agent_process(client, *sys.argv[1:], env=os.environ, transport_kwargs=pipes) as (agent, _):
         try:
-            able, session = (await agent.initialize(protocol_version=acp.PROTOCOL_VERSION)).agent_capabilities, None
+            hello = await agent.initialize(protocol_version=acp.PROTOCOL_VERSION)
+            able, session, tokens = hello.agent_capabilities, None, 0
+            # Copilot has no event for its own notices and errors, and sends each as a piece of the answer.
+            client.notices = bool(hello.agent_info and "copilot" in hello.agent_info.name.lower())
             if job["session"] and able and able.load_session:
                 with suppress(acp.RequestError):  # the brief is whole, so a new session will do
                     await agent.load_session(cwd=here, session_id=job["session"], mcp_servers=[])
@@ -72,8 +83,15 @@ async def turn(job: dict[str, Any]) -> None:
             if job["model"]:
                 await agent.set_config_option(config_id="model", session_id=session, value=job["model"])
             client.listening = True
-            answer = await agent.prompt(session_id=session, prompt=[schema.TextContentBlock(text=job["prompt"])])
-            tell(session=session, tokens=answer.usage.total_tokens if answer.usage else 0)
+            for words in (job["prompt"], *[GO_ON] * 5):  # for some agents a refusal ends the turn
+                client.refused_last = False
+                answer = await agent.prompt(session_id=session, prompt=[schema.TextContentBlock(text=words)])
+                tokens += answer.usage.total_tokens if answer.usage else 0
+                if not client.refused_last:
+                    break
+            if client.error:
+                raise acp.RequestError(AUTH_REQUIRED if "Authentication failed" in client.error else 0, client.error)
+            tell(session=session, tokens=tokens)
         except acp.RequestError as error:
             said = f"{error} {error.data or ''}".strip()
             # The protocol has a code only for a login. Any other status is somewhere in the error.

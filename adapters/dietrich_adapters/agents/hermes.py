@@ -1,6 +1,7 @@
 """Hermes Agent, through `hermes chat -Q`."""
 
 import re
+import shlex
 
 from dietrich_adapters.agents.program import Program, Turn
 from dietrich_adapters.agents.protocol import Abilities, Session, failure_of_status
@@ -24,6 +25,8 @@ class HermesTurn(Turn):
             "HERMES_WRITE_SAFE_ROOT": str(call.folder if working else self.scratch),
             "TERMINAL_CWD": str(call.folder),
         }
+        # Its login shell would lose the checkout's PATH.
+        self.env["BASH_ENV"] = self.write("path.sh", f"export PATH={shlex.quote(self.env.get('PATH', ''))}\n")
         tools = ["file", *(["terminal"] * working), *(["web"] * call.network)]
         return [
             *self.options.arguments,
