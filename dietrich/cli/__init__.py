@@ -1,5 +1,7 @@
 """The commands: parse, call, print. Only the module of the command that was typed is imported."""
 
+import atexit
+import gc
 import os
 import sys
 from importlib import import_module
@@ -80,13 +82,18 @@ def _spelt_out(words: list[str]) -> list[str]:
 
 
 def main() -> None:
+    # A hook's whole life is importing. The collector would find nothing there, and nothing worth freeing at the end.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     words = sys.argv[1:]
+    if sys.getfilesystemencoding() == "ascii":  # no other letter could be passed to a child
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", "-P", "-m", "dietrich", *words])
     as_json = bool({"--json", "--format=json"} & {*words, *map("=".join, pairwise(words))})
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         words = _spelt_out(words)
-        application(words[0] if words and words[0] in COMMANDS else None)(words)
+        application(words[0] if words and words[0] in COMMANDS else None)(words, prog_name="dietrich")
     except Refusal as refusal:
         _fail(refusal, as_json)
     except OSError as error:

@@ -28,10 +28,10 @@ class Events:
     def hear(self, line: str) -> str:
         try:
             event = json.loads(line)
-            action, package = event["Action"], event.get("Package") or event["ImportPath"].partition(" ")[0]
-        except (ValueError, LookupError, TypeError):
+            action, package = str(event["Action"]), str(event.get("Package") or event["ImportPath"].partition(" ")[0])
+        except (ValueError, LookupError, TypeError, AttributeError):
             return line
-        name, text = "::".join(filter(None, [package, event.get("Test")])), str(event.get("Output", ""))
+        name, text = "::".join(filter(None, [package, str(event.get("Test") or "")])), str(event.get("Output", ""))
         if re.match(r"\s*(=== |--- (PASS|SKIP))", text):
             text = ""
         if not re.match(r"\s*--- FAIL", text):

@@ -1,0 +1,124 @@
+"""Our own parsers give a result or a refusal for anything, and quickly. FUZZ=N tries N times as many inputs."""
+
+import contextlib
+import json
+import os
+import random
+import time
+
+import pytest
+
+from dietrich.brief import agents, commands, draft, labels
+from dietrich.errors import Refusal
+from dietrich.gate import literals
+from dietrich.gate.harness import inline, manifests
+from dietrich.git import patches
+from dietrich.report import markdown
+from dietrich.review import anchor
+from dietrich.review.answer import Answer
+from dietrich.run.board import checklist
+from dietrich_adapters.agents import adapter
+from dietrich_adapters.agents.protocol import Call, Options, Reply
+from dietrich_adapters.runners import cargo, go, junit, report
+from kit.isolation import ROOT
+from kit.till import GOOD, PLAN, REMARK, SUITE
+
+BITS = [*"\n\r\t\0 \"'`\\{}[]():,=#*-+@<>§0\u2028\udcff", "null", "[]", "{}", "-1", "1e999", "9" * 5000, "true", "```"]
+PATCH = f'diff --git "a/t\\303" "b/t\\303"\nold mode 100644\nnew mode 100755\n--- a/t\n+++ b/t\n@@ -1,2 +1,2 @@\n a\n-b\n+{REMARK["quote"]}\n'
+RUST = "/// ```\n/// f();\n/// ```\npub fn f() {}\n#[cfg(test)]\nmod tests {\n#[test]\nfn a() { assert!(true) }\n}\n"
+
+
+def mutants(sample):
+    rng = random.Random(len(sample))
+    for _ in range(150 * int(os.environ.get("FUZZ", 1))):
+        text = sample
+        for _ in range(rng.randint(1, 4)):
+            start = rng.randint(0, len(text))
+            end, other = start + rng.choice([0, 1, 5, 40]), rng.randint(0, len(text))
+            text = text[:start] + rng.choice([*BITS, "", text[other : other + 30]]) + text[end:]
+        started = time.process_time()
+        yield text
+        assert time.process_time() - started < 2, text
+
+
+def raw(text):
+    return text.encode(errors="surrogateescape")
+
+
+def test_labels_and_checklists():
+    for text in mutants("Do it\n**Verify:** `pytest -q` passes\nGrenzen:\n- src/**, a.py\n- [ ] one\n  - [x] two\n"):
+        for line in (line for lines in labels.read(text).fields.values() for line in lines):
+            assert all(word in line for word in labels.globs_in(line, "src".__eq__))
+            assert all(word in line for word in labels.commands_in(line))
+        with contextlib.suppress(Refusal):
+            assert all(parent is None or parent < place for place, (_, parent) in enumerate(checklist(text)))
+
+
+@pytest.mark.parametrize(
+    "recording", ["claude-edit-success", "claude-usage-limit", "codex-edit-success", "gemini-edit", "opencode-edit"]
+)
+def test_event_streams(tmp_path, recording):
+    name = recording.partition("-")[0]
+    for text in mutants((ROOT / f"tests/recorded/{recording}.jsonl").read_text()):
+        turn = adapter(name).turn(Options(name), Call("work", "", tmp_path, {}, 1), tmp_path)
+        for line in text.split("\n"):
+            turn.hear(line)
+        assert (type(turn.reply.text), type(turn.reply.tokens)) == (str, int)
+
+
+def test_reports(tmp_path):
+    row = json.dumps({"id": "a::b", "status": "failed", "file": "a", "message": "no", "assertion": True})
+    for text in mutants(f'{row}\n{{"end": true, "loaded": ["a"]}}\n'):
+        (tmp_path / "x-1.jsonl").write_bytes(raw(text))
+        found, _ = report.read(tmp_path, tmp_path)
+        assert found.fault or "end" in text
+    for text in mutants(
+        '<testsuites><testsuite tests="1"><testcase name="a" time="1"><failure message="m"/></testcase></testsuite></testsuites>'
+    ):
+        (tmp_path / "x.xml").write_bytes(raw(text))
+        assert junit.read([tmp_path / "x.xml"], tmp_path).runners == ["junit"]
+    for text in mutants(
+        '{"Action":"run","Package":"p","Test":"T"}\n{"Action":"fail","Package":"p"}\nrunning 1 test\ntest a ... FAILED\n'
+    ):
+        events, lines = go.Events(raw=True), cargo.Lines()
+        assert all(events.hear(line) == lines.hear(line) == line for line in text.split("\n"))
+
+
+def test_patches():
+    for text in mutants(PATCH):
+        with contextlib.suppress(Refusal):
+            assert all(line.old or line.new for change in patches.read(raw(text)) for line in change.lines("+- "))
+
+
+@pytest.mark.parametrize(
+    ("shape", "sample"),
+    [(draft.RatedPlan, PLAN), (Answer, {"verdict": "changes", "files": ["t"], "findings": [REMARK | {"path": "t"}]})],
+)
+def test_answers(tmp_path, shape, sample):
+    agent, call, changes = (
+        adapter("command")(Options("command")),
+        Call("plan", "", tmp_path, {}, 1),
+        patches.read(raw(PATCH.replace("\\303", ""))),
+    )
+    for text in mutants(f"Here it is:\n```json\n{json.dumps(sample)}\n```"):
+        answer, fault = agents.answer(lambda *_, text=text: Reply(text), agent, call, shape, lambda _: None)
+        assert (answer is None) == bool(fault)
+        for remark in getattr(answer, "findings", []):
+            finding = anchor.graded(remark, changes)
+            assert (finding.grade == "B") == bool(finding.line)
+            assert "\n/" not in markdown.finding(finding.but(code="", replacement=None))
+
+
+def test_source_and_manifests():
+    for text in mutants(GOOD + SUITE + RUST + "X = {(1, 2): 3}\nif a == 'b': return 4\n"):
+        assert all(branch.line <= text.count("\n") + 1 for branch in literals.branches(text, "py", []))
+        assert all(isinstance(blend(text, RUST + '""">>> 1"""'), str) for blend in inline.BLENDERS.values())
+    samples = {
+        "package.json": '{"scripts": {"test": "jest"}}',
+        "pyproject.toml": "[tool.pytest]\na = [1]\n",
+        "tox.ini": "[testenv]\ncommands = pytest\n",
+    }
+    for name, sample in samples.items():
+        for text in mutants(sample):
+            assert all(found.command for found in commands.find({name}, {name: text}))
+            assert isinstance(manifests.BLENDERS[name](text, sample), str)
