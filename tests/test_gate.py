@@ -290,3 +290,10 @@ class TestTheLikeliestTestsFirst:
             }
         )
         assert (slow.check({SOURCE: GOOD + "# x\n"}, *PYTEST).code, (slow.root / "runs").read_text()) == (GREEN, "xx")
+
+
+def test_twenty_thousand_tests_cost_no_more_than_their_run(repository):
+    cases = "import unittest\nclass T(unittest.TestCase): pass\nfor n in range(20_000): setattr(T, f'test_{n}', lambda self: 0)\n"
+    project = repository({"test_many.py": cases, "a.py": ""})
+    project.write({"a.py": "x = 1\n", "test_many.py": cases.replace("test_", "test_renamed_")})
+    assert project.dietrich("check", "--test", "python -m unittest", timeout=90).code == GREEN

@@ -105,10 +105,14 @@ def run(
             [("", changes.committing(here.repo))] if name == "pre-commit" else changes.pushing(here.repo, first, lines)
         )
         codes = [_judge(here, page, ref, target) for ref, target in found]
-    except Refusal as refusal:  # people's work is stopped only by a red gate
+    except Exception as error:  # people's work is stopped only by a red gate, and by no fault of ours
         if flags.get("strict"):
             raise
-        page.line(f"{refusal} Nothing was checked.", lead="dietrich: ", lead_style="inconclusive")
+        page.line(
+            f"{error if isinstance(error, Refusal) else repr(error)} Nothing was checked.",
+            lead="dietrich: ",
+            lead_style="inconclusive",
+        )
         return
     if code := min(filter(None, codes), default=0):
         page.line(f"Dietrich stopped this {name.partition('-')[2]}. {_skipping(name)}", "bold")

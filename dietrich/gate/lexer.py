@@ -41,9 +41,9 @@ def masked(content: str, suffix: str) -> tuple[list[str], list[float | str]]:
     def mask(found: re.Match[str]) -> str:
         breaks = "\n" * found[0].count("\n")
         if found["comment"] or breaks:
-            return breaks
+            return breaks or " "
         values.append(float(found[0].replace("_", "")) if found["number"] else found[0].strip("\"'`"))
-        return f"{MARK}{len(values) - 1}"
+        return f"{MARK}{len(values) - 1}" + " " * content[found.end() : found.end() + 1].isdigit()
 
     return _tokens(suffix).sub(mask, content.replace(MARK, "?")).split("\n"), values
 

@@ -3,6 +3,7 @@
 import json
 import re
 from dataclasses import astuple, dataclass, field, fields
+from functools import cached_property
 from typing import Self
 
 from dietrich_adapters.runners.report import Outcome
@@ -41,7 +42,7 @@ class Result:
     printed: int = 0
     cached: bool = False
 
-    @property
+    @cached_property
     def failures(self) -> dict[str, Outcome]:
         return {name: test for name, test in self.tests.items() if test.bad}
 

@@ -20,10 +20,10 @@ def check(trial: Trial) -> Iterator[Finding]:
     new = [test for test in passing if test.id not in before.tests]
     edited = [test for test in passing if test.id in before.tests and test.id in trial.reference.failures]
     if trial.settings.require_proof:  # a new assertion in an old test counts too
-        edited = [test for test in passing if test not in new and trial.file_of(test) in trial.harness.paths]
+        edited = [test for test in passing if test.id in before.tests and trial.file_of(test) in trial.harness.paths]
     if (tests := new + edited) or (trial.harness.paths and not result.runners):
         without = trial.workspace.run(trial.harness.new_tests_on_old_source(), trial.command, Selection.of(tests))
-        proven += _report(trial, without, tests, new)
+        proven += _report(trial, without, tests, set(new))
     if trial.settings.require_proof and not proven and (before.clean or before.failures or not result.clean):
         yield Finding(
             rule="no-proof",
@@ -34,7 +34,7 @@ def check(trial: Trial) -> Iterator[Finding]:
         )
 
 
-def _report(trial: Trial, without: Result, tests: list[Outcome], new: list[Outcome]) -> list[str]:
+def _report(trial: Trial, without: Result, tests: list[Outcome], new: set[Outcome]) -> list[str]:
     """Say how the tests fare on the old source, and give those that fail there."""
     if not trial.result.runners:
         trial.evidence.append(f"On the old source, the new tests {'pass too' if without.clean else 'fail'}.")

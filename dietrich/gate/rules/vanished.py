@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from operator import attrgetter
 
 from dietrich import text
 from dietrich.contract import own_name
@@ -20,14 +21,14 @@ def check(trial: Trial) -> Iterator[Finding]:
         reference = result if reference.failures.keys() <= result.failures.keys() else before  # reported already
     old = [test for test in before.tests.values() if test.ran and test.id not in trial.reference.failures]
     silent = [test for test in old if "skipped" in (_status(result, test), _status(reference, test))]
-    gone = _gone([test for test in old if test not in silent], before, reference) + _unloaded(before, reference)
+    gone = _gone(sorted(set(old) - set(silent), key=attrgetter("id")), before, reference) + _unloaded(before, reference)
     for tests, rule, what, why in (
         (silent, "test-silenced", "Skipped now", "It ran before the change."),
         (gone, "test-removed", "No longer run", "It is not there even with the base's test files and settings."),
     ):
         if tests := [test for test in tests if not trial.may_change(trial.file_of(test) or trial.paths[0])]:
             yield _finding(trial, tests, rule, what, why, f"Have it run again. {ACCEPT}").but(status="needs-you")
-    lost = [test for test in old if test.id not in result.tests and test not in gone]
+    lost = sorted({test for test in old if test.id not in result.tests} - set(gone), key=attrgetter("id"))
     if lost and (fewer := before.count("passed", "failed") - result.count("passed", "failed")) > 0:
         what = f"The suite has {text.count(fewer, 'test')} fewer. Not run under its old name"
         why, fix = "No old test fails on the new source, but less guards it from now on.", "Check that this is meant."
