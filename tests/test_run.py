@@ -190,3 +190,9 @@ def test_the_ledger_tells_the_story(buggy):
     buggy.git("checkout", "-q", buggy.base)
     buggy.git("apply", stdin=buggy.dietrich("diff", number).out)
     assert buggy.read(SOURCE) == GOOD
+
+
+def test_an_agent_that_prints_without_end_fills_no_log(buggy):
+    command = f"yes working | head -n 300000; sed -i.pyc 's/sum(price/sum(price * quantity/' {SOURCE}"
+    done = buggy.dietrich(TASK, "--agent-command", command, "--planner=none", "--reviewer=none", "--json")
+    assert (buggy.landed(done), len(buggy.dietrich("log").out.split("\n")) < 2000) == ([SOURCE], True)

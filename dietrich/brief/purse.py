@@ -1,10 +1,14 @@
 """Every call of an agent goes through a purse, which books what it cost and holds the budget."""
 
 import threading
+import time
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from dietrich.events import Emit
 from dietrich_adapters.agents.protocol import Agent, Call, Reply
+
+FIRST_ACTIONS, ACTIONS_A_SECOND = 200, 5
 
 
 @dataclass
@@ -23,7 +27,7 @@ class Purse:
             return Reply(failure="over-budget", detail=f"${self.cost:.2f} of ${self.budget:.2f}")
         if self.most_tokens and self.tokens >= self.most_tokens:
             return Reply(failure="over-budget", detail=f"{self.tokens:,} of {self.most_tokens:,} tokens")
-        reply = agent.call(replace(call, budget=left, on_action=lambda action: self.emit("action", action)))
+        reply = agent.call(replace(call, budget=left, on_action=_throttled(self.emit)))
         with self._guard:
             self.tokens += reply.tokens
             if reply.cost is not None:
@@ -36,3 +40,16 @@ class Purse:
                     f"The agent {agent.options.name} counts no tokens, so --max-tokens could not be held."
                 )
         return reply
+
+
+def _throttled(emit: Emit) -> Callable[[str], None]:
+    """An agent that prints without end must fill neither the ledger nor the screen."""
+    started, shown = time.monotonic(), 0
+
+    def on_action(action: str) -> None:
+        nonlocal shown
+        if shown < FIRST_ACTIONS + (time.monotonic() - started) * ACTIONS_A_SECOND:
+            shown += 1
+            emit("action", action)
+
+    return on_action

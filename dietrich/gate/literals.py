@@ -24,6 +24,7 @@ _WRAPPING = re.compile(
     r"|[\s,()\[\]{}.:!&-]"
 )
 _CONSTANT = re.compile(rf"\s*(?:(?:pub|export|const|static|var|let) )*(\w+)(?::[^=]+)? :?= (.*{_LITERAL}.*?);?\s*")
+_PLAIN_ASSIGNMENT = re.compile(rf"\s*[\w.]+ = {_LITERAL};?")
 _TEST_START = re.compile(r"\s*((async )?(def|func|fn) |(it|test)(\.\w+)?\(|@)")
 _ROUND = {60, 100, 127, 255, 360, 365, 366, 1000, 3600, 65535, *(2**power for power in range(5, 33))}
 LONGEST_CASE = 14
@@ -72,7 +73,7 @@ def branches(content: str, suffix: str, others: list[str]) -> list[Branch]:
     lines = [named.sub(lambda name: constants.get(name[1], name[0]), line) for line in lines[: content.count("\n") + 1]]
     found: list[Branch] = []
     for number, line in enumerate(lines, 1):
-        for keys, answer, subject in _in_line(line, next((later for later in lines[number:] if later.strip()), "")):
+        for keys, answer, subject in _in_line(line, next(filter(str.strip, lines[number : number + 3]), "")):
             near = found and number - found[-1].line <= 3 and bool(found[-1].keys) == bool(_values(keys, values))
             table = found[-1].table if near else number
             found.append(Branch(number, tuple(_values(keys, values)), tuple(_values(answer, values)), subject, table))
@@ -84,7 +85,7 @@ def _is_answer(clause: str) -> bool:
 
 
 def _in_line(line: str, following: str) -> Iterator[tuple[str, str, str]]:
-    if len(line) > 2000:
+    if len(line) > 2000 or MARK not in line or _PLAIN_ASSIGNMENT.fullmatch(line):
         return
     parts = _CLAUSE_END.split(line.rstrip())
     clauses = list(zip(["", *parts[1::2]], parts[::2], [*parts[1::2], ""], strict=True))
