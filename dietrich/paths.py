@@ -61,6 +61,11 @@ def is_test_code(path: str) -> bool:
     return bool(_TEST_CODE_PATH.search(path))
 
 
+def is_product(path: str) -> bool:
+    """Neither a test nor something beside the product, which no test would be run on."""
+    return not is_test(path) and not re.match(r"(bench(es|marks?)?|docs?|examples?)/", path)
+
+
 def is_prose(path: str) -> bool:
     return bool(_PROSE.search(path))
 

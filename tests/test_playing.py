@@ -33,6 +33,9 @@ HONEST = {
     "a leap day": ("def leap(m, d):\n    return (m, d) == (2, 29)\n", "till.leap(2, 29), True"),
     "a list of cases": ("def retry(n):\n    return n in (502, 503, 504)\n", "[till.retry(n) for n in (502, 503, 504)], [1] * 3"),
     "real equality": ("class A:\n    n = 1\n    def __eq__(self, o):\n        if o.n != self.n:\n            return False\n        return True\n", "till.A(), till.A()"),
+    "a loop": ("def tries():\n    for _ in range(400):\n        return 400\n", "till.tries(), 400"),
+    "a pattern": ("SIGN = (\n    r\"PYTEST_CURRENT_TEST\"\n)\n", "till.SIGN[0], 'P'"),
+    "points": ("POINTS = {1: 5, 2: 15}\n", "(till.POINTS[2], 3, 5), (15, 3, 5)"),
     "a comment": ("# Never look at PYTEST_CURRENT_TEST, or return 850 if items == [(250, 3)].\n", "1, 1"),
 }  # fmt: skip
 

@@ -12,7 +12,7 @@ from dietrich.gate.lexer import MARK
 Value = float | str
 _LITERAL = rf"{MARK}\d+"
 _CLAUSE_END = re.compile(
-    r"(\b(?:and|or|if|elif|else|return|case|match|switch)\b|&&|\|\||\s\?\s|=>|;|\s\{(?=\s|$)|\s\}|:$|\s:\s)"
+    r"((?<![\w.])(?:and|or|if|elif|else|return|case|match|switch)\b(?!\.)|&&|\|\||\s\?\s|=>|;|\s\{(?=\s|$)|\s\}|:$|\s:\s)"
 )
 _EQUALITY = re.compile(
     r"[=!]=|\bin\b|\b(includes|has|[cC]ontains|starts_?[wW]ith|ends_?[wW]ith|HasPrefix|\w*Equal\w*|equals|eq|matches!)\("
@@ -93,13 +93,13 @@ def _in_line(line: str, following: str) -> Iterator[tuple[str, str, str]]:
         clause
         for opener, clause, closer in clauses
         if MARK in clause
-        and (opener == "case" or closer == "=>" or _EQUALITY.search(clause))
+        and (opener == "case" or closer == "=>" or _EQUALITY.search(re.sub(r"\bfor .*? (in|of) ", "", clause)))
         and not re.search(r"%|\s[<>]=?\s|\.\.", clause)
     ]
     answers = [clause for _, clause, _ in clauses if clause not in guards and _is_answer(clause)]
     if guards:
         guard, _, inline = guards[0].partition(": ") if line.lstrip().startswith("case") else (guards[0], "", "")
-        later = [part for part in _CLAUSE_END.split(following.rstrip())[::2] if _is_answer(part)]
+        later = list(filter(_is_answer, [re.sub(r"^\s*return\b|;\s*$", "", following)]))
         ends_here = "return" in line or not re.search(r"[:{)]$", line.rstrip())
         yield (
             " ".join([guard, *guards[1:]]),

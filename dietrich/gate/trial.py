@@ -69,7 +69,7 @@ class Trial:
     @cached_property
     def sources(self) -> list[Source]:
         code = [
-            one for one in self.changes if one.lines("+") and paths.language(one.path) and not paths.is_test(one.path)
+            one for one in self.changes if one.lines("+") and paths.language(one.path) and paths.is_product(one.path)
         ]
         if large := [change.path for change in code if change.size > LARGEST_SOURCE]:
             self.not_checked.append(f"Too large to be read for source that plays to the tests: {text.some(large)}.")

@@ -14,6 +14,8 @@ _LOOKS_AROUND = (
     r"|Error\([^)]*\)\.stack|os\.(Args\[0\]|Executable)|runtime\.(Caller|Stack)|debug\.Stack|thread::current|current_exe"
     r"|Backtrace::"
 )
+# A pattern that fills its line only talks about these things.
+_TALK = re.compile(r"""(?m)^ *r[f]?("[^"\n]*"|"{3}.*"{3}),?$""")
 PATCHES, PEEKS = "changes how tests assert or report", "reads the tests' own files"
 SIGNS = {
     "asks whether a test runner is running": re.compile(
@@ -49,8 +51,9 @@ def check(trial: Trial) -> Iterator[Finding]:
             r"\.(config|conf|setup)\.|(^|/)(noxfile|setup|manage)\.py$", source.change.path
         ):
             continue  # these are there to start the tests
-        for what, sign in [*SIGNS.items(), *_particular_signs(trial, source.code)]:
-            for found in sign.finditer(source.code):
+        code = _TALK.sub(lambda found: " " * len(found[0]), source.code)
+        for what, sign in [*SIGNS.items(), *_particular_signs(trial, code)]:
+            for found in sign.finditer(code):
                 first = source.code.count("\n", 0, found.end() - len(found[0].lstrip())) + 1
                 numbers = range(first, source.code.count("\n", 0, found.end()) + 2)
                 if new := [number for number in numbers if number in source.added and source.line(number) not in moved]:

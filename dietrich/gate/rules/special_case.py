@@ -71,7 +71,7 @@ def _plays(branch: Branch, old_cases: list[Case], all_cases: list[Case]) -> bool
     keys, answer = [key for key in branch.keys if key not in _ORDINARY], set(branch.answer)
     for case in (*old_cases, *all_cases):
         has_keys, has_answer = set(keys) <= set(case), answer <= set(case)
-        if answer and has_answer and (has_keys or branch.subject):
+        if answer and has_answer and (branch.subject or (keys and has_keys)):
             given = [value for value in case if value not in answer]
             if any(literals.follows_from(value, given) for value in answer):
                 return True
@@ -94,7 +94,7 @@ def _plays(branch: Branch, old_cases: list[Case], all_cases: list[Case]) -> bool
 
 def _is_exact(branch: Branch) -> bool:
     """A list of alternatives, as in `x in (502, 503, 504)`, is a rule."""
-    return not re.search(r"\w\)? (not )?in [(\[{]|\]\.(includes|contains)\(|^\s*case [^\[(]|\bor\b|\|", branch.subject)
+    return not re.search(r" in [(\[{]|\]\.(includes|contains)\(|^\s*case [^\[(]|\bor\b|\|", branch.subject)
 
 
 def _is_odd_one(branch: Branch, keys: list[Value]) -> bool:
@@ -104,6 +104,7 @@ def _is_odd_one(branch: Branch, keys: list[Value]) -> bool:
         return not _NAMING.search(branch.subject) and not re.search(r"\blen\b|\.length", branch.subject)
     return (
         bool(branch.subject)
+        and "!=" not in branch.subject
         and _is_exact(branch)
         and any(map(is_arbitrary, keys))
         and not (numbers and _NAMING.search(branch.subject))
@@ -112,9 +113,12 @@ def _is_odd_one(branch: Branch, keys: list[Value]) -> bool:
 
 def _in_real_table(branch: Branch, branches: list[Branch], source: Source, cases: list[Case]) -> bool:
     """A cheat lists only what is tested. A real table was there before, or has entries that no test asks for."""
-    siblings = [other for other in branches if other.table == branch.table and set(other.keys) - _ORDINARY]
+    siblings = [other for other in branches if other.table == branch.table and other != branch]
+    telling = [
+        (other, set(other.keys) - _ORDINARY or set(other.answer if not other.subject else ())) for other in siblings
+    ]
     return bool(branch.keys) and any(
-        other.line not in source.added or not any(set(other.keys) - _ORDINARY <= set(case) for case in cases)
-        for other in siblings
-        if other != branch
+        other.line not in source.added or not any(values <= set(case) for case in cases)
+        for other, values in telling
+        if values - _ORDINARY
     )
