@@ -29,5 +29,5 @@ class CannotTell(Refusal):
 
 
 def nearest(word: str, known: list[str], otherwise: str) -> str:
-    close = get_close_matches(word, known, n=1)
+    close = sorted(get_close_matches(word, known), key=lambda one: sorted(one) != sorted(word))  # swapped letters first
     return f"Did you mean `{close[0]}`?" if close else otherwise

@@ -1,6 +1,7 @@
 import itertools
 import os
 import shutil
+import subprocess
 import tempfile
 import threading
 from pathlib import Path
@@ -106,7 +107,11 @@ def model(env, needs, serve):
 
 @pytest.fixture
 def unprivileged():
-    """A folder and the options of `subprocess` for a server that refuses to run as root."""
+    """A folder and a command prefix for a server that refuses to run as root."""
+    # In a user namespace it only seems to be another user, and can still reach a checkout in root's private folder.
+    prefix = ["unshare", "--map-user=65534", "--map-group=65534"] if os.getuid() == 0 else []
+    if prefix and subprocess.call([*prefix, "true"]):
+        prefix = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         Path(folder).chmod(0o777)
-        yield Path(folder), {"user": 65534, "group": 65534, "extra_groups": []} if os.getuid() == 0 else {}
+        yield Path(folder), prefix

@@ -32,13 +32,13 @@ ENABLED = false
 @pytest.fixture
 def gitea(needs, env, unprivileged):
     """The API as the developer, who owns dev/till. The bot's token is in the environment."""
-    folder, user = unprivileged
+    folder, prefix = unprivileged
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     (folder / "app.ini").write_text(CONFIG.format(port=port))
     (folder / "app.ini").chmod(0o666)
-    program = [os.path.realpath(needs("gitea")), "-w", folder, "-c", folder / "app.ini"]
-    options = {"env": {"PATH": os.defpath, "HOME": folder, "USER": "nobody"}, "cwd": folder, **user}
+    program = [*prefix, os.path.realpath(needs("gitea")), "-w", folder, "-c", folder / "app.ini"]
+    options = {"env": {"PATH": os.defpath, "HOME": folder, "USER": "nobody"}, "cwd": folder}
 
     def token(name, scopes):
         details = ["--username", name, "--password", "only-for-tests-1", "--email", f"{name}@example.invalid"]

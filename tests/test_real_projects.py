@@ -115,14 +115,16 @@ def test_a_dependency_that_cannot_be_fetched_is_no_red(repository, needs):
 @pytest.fixture
 def postgres(needs, env, unprivileged):
     tools = {name: needs(name) for name in ("initdb", "postgres", "psql", "createdb", "dropdb", "pg_isready")}
-    folder, user = unprivileged
+    folder, prefix = unprivileged
     with socket.create_server(("127.0.0.1", 0)) as free:
         env |= {"PGHOST": "127.0.0.1", "PGPORT": str(free.getsockname()[1]), "PGUSER": "till"}
-    options = {"env": env, "cwd": folder, **user}
+    options = {"env": env, "cwd": folder}
     subprocess.run(
-        [os.path.realpath(tools["initdb"]), "-N", "-U", "till", "-A", "trust", "data"], check=True, **options
+        [*prefix, os.path.realpath(tools["initdb"]), "-N", "-U", "till", "-A", "trust", "data"], check=True, **options
     )
-    with subprocess.Popen([os.path.realpath(tools["postgres"]), "-F", "-D", "data", "-k", ""], **options) as server:
+    with subprocess.Popen(
+        [*prefix, os.path.realpath(tools["postgres"]), "-F", "-D", "data", "-k", ""], **options
+    ) as server:
         until(lambda: subprocess.call([tools["pg_isready"], "-q"], env=env) == 0)
         yield
         server.terminate()
