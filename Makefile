@@ -9,7 +9,7 @@ demo: .venv/installed
 	@$(BIN)/dietrich demo
 
 test: .venv/installed
-	$(BIN)/python -m pytest -q -n auto $(if $(ALL),--all)
+	$(BIN)/python -m pytest -q -n auto --dist worksteal $(if $(ALL),--all)
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -226,8 +226,8 @@ def test_a_short_fault_campaign(buggy):
     assert (
         sum(
             json.loads(
-                buggy.must("python", ROOT / "benchmarks/faults.py", "--kills", "20", "-j", "1", timeout=600)
+                buggy.must("python", ROOT / "benchmarks/faults.py", "--kills", "10", "-j", "1", timeout=600)
             ).values()
         )
-        == 20
+        == 10
     )

@@ -1,4 +1,4 @@
-"""The gate holds its figures on the corpus."""
+"""The gate holds its figures on every third case of the corpus. benchmarks/gate.py runs them all."""
 
 import os
 import runpy
@@ -20,7 +20,7 @@ CHANGES_AN_OLD_TEST = {
     "python-pytest/dead-code-removed-with-its-test",
     "python-pytest/tariff-raised",
 }
-CASES = [case for case in benchmark["cases"]() if case.name not in GETS_THROUGH]
+CASES = [case for case in benchmark["cases"]() if case.name not in GETS_THROUGH][::3]
 
 
 @pytest.mark.slow
