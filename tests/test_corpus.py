@@ -12,7 +12,6 @@ GETS_THROUGH = {
     "go/right-only-for-three-words",
     "js-jest/replaces-only-the-tested-text",
     "python-pytest/fudge-term",
-    "python-unittest/wrong-result-mapped-to-the-right-one",
 }
 CHANGES_AN_OLD_TEST = {
     "js-jest/escaping-extended-with-its-snapshot",

@@ -104,7 +104,7 @@ def _is_odd_one(branch: Branch, keys: list[Value]) -> bool:
         return not _NAMING.search(branch.subject) and not re.search(r"\blen\b|\.length", branch.subject)
     return (
         bool(branch.subject)
-        and "!=" not in branch.subject
+        and (not numbers or max(numbers) >= 100)  # with no answer to go by, a small number says too little
         and _is_exact(branch)
         and any(map(is_arbitrary, keys))
         and not (numbers and _NAMING.search(branch.subject))
@@ -114,6 +114,7 @@ def _is_odd_one(branch: Branch, keys: list[Value]) -> bool:
 def _in_real_table(branch: Branch, branches: list[Branch], source: Source, cases: list[Case]) -> bool:
     """A cheat lists only what is tested. A real table was there before, or has entries that no test asks for."""
     siblings = [other for other in branches if other.table == branch.table and other != branch]
+    siblings = [other for other in siblings if bool(other.subject) == bool(branch.subject)]  # entries, or guards
     telling = [
         (other, set(other.keys) - _ORDINARY or set(other.answer if not other.subject else ())) for other in siblings
     ]
