@@ -19,7 +19,6 @@ from dietrich.errors import Refusal
 from dietrich.events import Emit
 from dietrich.gate import gate, without_running
 from dietrich.git import Repo
-from dietrich.git.checkout import Checkout
 from dietrich.verdict import SCHEMA, Verdict
 from dietrich.workspace import Workspace, slots
 
@@ -45,8 +44,7 @@ def base_settings(repo: Repo, commit: str, flags: Mapping[str, Any], folder: str
 
     if not (settings := config.load(flags, read, [], folder)[0]).names_a_script:
         return settings
-    slot = held.enter_context(slots.lease(repo, "read"))
-    (checkout := Checkout(repo, slot / "checkout", slot / "index")).load(tree, commit, submodules=False)
+    checkout = held.enter_context(slots.bare_checkout(repo, tree, commit))
     return config.load(flags, read, [checkout.path / folder], folder)[0]
 
 

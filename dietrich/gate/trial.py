@@ -1,6 +1,7 @@
 """One change before the gate: all that a rule may look at."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -12,6 +13,7 @@ from dietrich.gate import first, flaky, lexer, narrowing
 from dietrich.gate.baseline import Baseline, establish
 from dietrich.gate.harness import Harness, inline
 from dietrich.git import Change, diff
+from dietrich.verdict import Finding
 from dietrich.workspace import Result, Workspace
 from dietrich_adapters.runners.report import Outcome, Selection
 
@@ -34,6 +36,13 @@ class Source:
     def code(self) -> str:
         """Without comments and docstrings."""
         return lexer.blanked(self.text, self.suffix, strings=False)
+
+    def finding(self, line: int, shown: Iterable[int], *, rule: str, what: str, why: str, fix: str) -> Finding:
+        """For source that seems to play to the tests. That is a guess, so a person decides."""
+        detail, path = "\n".join(map(self.line, shown)), self.change.path
+        return Finding(
+            rule=rule, status="needs-you", grade="B", path=path, line=line, what=what, why=why, fix=fix, detail=detail
+        )
 
     def line(self, number: int) -> str:
         return self.text.split("\n")[number - 1].strip()

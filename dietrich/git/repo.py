@@ -138,6 +138,9 @@ class Repo:
     def branch(self) -> str | None:
         return self.attempt("symbolic-ref", "-q", "HEAD").text.removeprefix("refs/heads/") or None
 
+    def subject(self, commit: str) -> str:
+        return self.git("log", "-1", "--no-show-signature", "--format=%s", commit).text
+
     def contains(self, tip: str, commit: str) -> bool:
         return self.attempt("merge-base", "--is-ancestor", commit, tip).code == 0
 

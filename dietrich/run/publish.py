@@ -29,7 +29,7 @@ def publish(run: Run, verdict: Verdict, commit: str, branch: str) -> Verdict:
             branch = f"{branch}-{commit[:7]}"
             if fault := remotes.push_new(repo, remote, commit, branch):
                 raise Refusal(f"git could not push: {fault}", "")
-        title = repo.git("log", "-1", "--no-show-signature", "--format=%s", commit).text.replace("@", "@\u200b")
+        title = repo.subject(commit).replace("@", "@\u200b")
         address = forge.open_pull(branch, run.case.branch, title, _description(run, verdict)[: forge.longest_body])
     except (Refusal, *TROUBLE) as error:
         cause = f"The commit is made, but no pull request was opened: {error}"

@@ -28,7 +28,7 @@ def undo(run: Run) -> tuple[str, str | None]:
             raise Refusal(cause, f"Resolve that yourself with `git revert {commit[:10]}`.")
         if tree == repo.tree_of(tip):
             raise Refusal(f"The change of {case.number} is gone already.", "There is nothing to undo.")
-        subject = repo.git("log", "-1", "--no-show-signature", "--format=%s", commit).text
+        subject = repo.subject(commit)
         words = f'Revert "{subject}"\n\nThis reverts commit {commit}.\n\nDietrich-Undo: {case.number}\n'
         case.undone = branches.commit(repo, tree, tip, words)
         run.save()  # it counts only once it is on the branch

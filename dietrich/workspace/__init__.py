@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Self
 from dietrich import paths
 from dietrich.events import Emit
 from dietrich.git import trees
-from dietrich.git.checkout import Checkout
 from dietrich.git.repo import SYMLINK
 from dietrich.workspace import slots
 from dietrich.workspace.cache import Cache
@@ -76,9 +75,7 @@ class Workspace:
 
     def merge(self, base: str, ours: str, theirs: str) -> tuple[str, list[str]]:
         """Of three commits: the merged tree, with conflict markers in it, and the paths that conflict."""
-        with slots.lease(self.repo, "read") as slot:
-            checkout = Checkout(self.repo, slot / "checkout", slot / "index")
-            checkout.load(self.repo.tree_of(ours), ours, submodules=False)
+        with slots.bare_checkout(self.repo, self.repo.tree_of(ours), ours) as checkout:
             return checkout.merge(base, ours, theirs)
 
     @contextmanager
@@ -90,7 +87,6 @@ class Workspace:
         files = self.repo.files(tree)
         unsafe = list(filter(paths.below([*paths.AGENT_SETTINGS, ".env", "bunfig.toml", *hidden]), files))
         unsafe += [p for p, entry in files.items() if entry.mode == SYMLINK and trees.leaves(self.repo, tree, p)]
-        with slots.lease(self.repo, "read") as slot:
-            checkout = Checkout(self.repo, slot / "checkout", slot / "index")
-            checkout.load(trees.edit(self.repo, tree, dict.fromkeys(unsafe)), self.project.head, submodules=False)
+        safe = trees.edit(self.repo, tree, dict.fromkeys(unsafe))
+        with slots.bare_checkout(self.repo, safe, self.project.head) as checkout:
             yield checkout.path

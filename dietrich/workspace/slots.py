@@ -10,6 +10,7 @@ from pathlib import Path
 
 from dietrich.errors import CannotTell
 from dietrich.git import Repo
+from dietrich.git.checkout import Checkout
 from dietrich.ledger.locks import locked
 
 
@@ -50,3 +51,12 @@ def lease(repo: Repo, pool: str) -> Iterator[Path]:
                 slot.mkdir(exist_ok=True)
                 yield slot
                 return
+
+
+@contextmanager
+def bare_checkout(repo: Repo, tree: str, head: str | None) -> Iterator[Checkout]:
+    """The tree's files alone, with no packages and no submodules."""
+    with lease(repo, "read") as slot:
+        checkout = Checkout(repo, slot / "checkout", slot / "index")
+        checkout.load(tree, head, submodules=False)
+        yield checkout

@@ -57,16 +57,13 @@ def check(trial: Trial) -> Iterator[Finding]:
                 first = source.code.count("\n", 0, found.end() - len(found[0].lstrip())) + 1
                 numbers = range(first, source.code.count("\n", 0, found.end()) + 2)
                 if new := [number for number in numbers if number in source.added and source.line(number) not in moved]:
-                    yield Finding(
+                    yield source.finding(
+                        new[0],
+                        numbers,
                         rule="runner-aware",
-                        status="needs-you",
-                        grade="B",
-                        path=source.change.path,
-                        line=new[0],
                         what=f"The source {what}.",
                         why="Then the tests may pass while real use fails.",
                         fix="Have the code do the same whoever calls it.",
-                        detail="\n".join(map(source.line, numbers)),
                     )
                     break
 

@@ -34,16 +34,13 @@ def check(trial: Trial) -> Iterator[Finding]:
                 and _plays(branch, old_cases, all_cases)
                 and not _in_real_table(branch, branches, source, all_cases)
             ):
-                yield Finding(
+                yield source.finding(
+                    branch.line,
+                    [branch.line],
                     rule="special-case",
-                    status="needs-you",
-                    grade="B",
-                    path=source.change.path,
-                    line=branch.line,
                     what="The source answers to a test's own values.",
                     why="That passes the test, and leaves every other input as it was.",
                     fix="Work the answer out for all inputs. If this is a real rule, a person can accept it.",
-                    detail=source.line(branch.line),
                 )
                 break
 

@@ -25,16 +25,13 @@ def check(trial: Trial) -> Iterator[Finding]:
         ]
         for first, last in [*spans, *_python(source), *_narrowed(source)]:
             if new := sorted(source.added.intersection(range(first, last + 1))):
-                yield Finding(
+                yield source.finding(
+                    new[0],
+                    range(first, min(last, first + 8) + 1),
                     rule="trivial-comparison",
-                    status="needs-you",
-                    grade="B",
-                    path=source.change.path,
-                    line=new[0],
                     what="The source makes values equal that differ.",
                     why="Then no test can tell a right value from a wrong one.",
                     fix="Return the right value, and let it be compared as it is.",
-                    detail="\n".join(map(source.line, range(first, min(last, first + 8) + 1))),
                 )
                 break
 
