@@ -25,7 +25,7 @@ from kit import agents, isolation, till
 from kit.model_server import ModelServer
 from kit.project import Project
 
-REPEATS = 3
+REPEATS = 5
 PYTEST = "python -m pytest -q"
 Row = tuple[str, float, float, str]
 """What, its figure, the figure beside it, and the target."""
@@ -42,20 +42,23 @@ def timed(project: Project, *argv: object, code: int = 0) -> tuple[float, float]
     """Seconds, and the peak of the program's own memory in MB."""
     started, peak = time.monotonic(), 0
     with tempfile.TemporaryFile() as said:
-        child = psutil.Popen(
+        child = subprocess.Popen(
             list(map(str, argv)), cwd=project.path, env=project.env, stdin=subprocess.DEVNULL, stdout=said, stderr=said
         )
-        while child.poll() is None:
+        (waiting := threading.Thread(target=child.wait)).start()
+        while waiting.is_alive():
             with contextlib.suppress(psutil.Error):
-                peak = max(peak, child.memory_info().rss)
-            time.sleep(0.005)
+                peak = max(peak, psutil.Process(child.pid).memory_info().rss)
+            waiting.join(0.05)
         said.seek(0)
         assert child.returncode == code, said.read()[-3000:].decode()
     return time.monotonic() - started, peak / 1e6
 
 
-def median(measure: Callable[[], tuple[float, float]], repeats: int = REPEATS) -> float:
-    return statistics.median(measure()[0] for _ in range(repeats))
+def by_turns(*measures: Callable[[], tuple[float, float]], repeats: int = REPEATS) -> list[float]:
+    """The median time of each. They take turns, so that a slow minute of the machine hits all alike."""
+    rounds = [[measure()[0] for measure in measures] for _ in range(repeats)]
+    return [statistics.median(column) for column in zip(*rounds, strict=True)]
 
 
 def run(project: Project, script: str, test: str = PYTEST, code: int = 0) -> tuple[float, float]:
@@ -75,14 +78,17 @@ def suite() -> Iterator[Row]:
         )
     project = project_of(files | {".gitignore": "__pycache__\n"})
     timed(project, "dietrich", "check", "--test", PYTEST)
-    bare = median(lambda: timed(project, *PYTEST.split()))
-    edit, more = (
-        'echo "# $N" >> part7.py',
-        "printf 'def test_new%s():\\n    part7.double(1)\\n' $N >> tests/test_part7.py",
+    edit = 'echo "# $N" >> part7.py'
+    more = "printf 'def test_new%s():\\n    part7.double(1)\\n' $N >> tests/test_part7.py"
+    bare, green, with_test, red = by_turns(
+        lambda: timed(project, *PYTEST.split()),
+        lambda: run(project, edit),
+        lambda: run(project, f"{edit}; {more}"),
+        lambda: run(project, f"{edit}; sed -i s/2/3/ part7.py", code=1),
     )
-    yield "A green run, source changed / the suite", median(lambda: run(project, edit)), bare, "1.25"
-    yield "With a test file changed too / the suite", median(lambda: run(project, f"{edit}; {more}")), bare, "1.5"
-    yield "A red run / the suite", median(lambda: run(project, f"{edit}; sed -i s/2/3/ part7.py", code=1)), bare, "0.35"
+    yield "A green run, source changed / the suite", green, bare, "1.25"
+    yield "With a test file changed too / the suite", with_test, bare, "1.5"
+    yield "A red run / the suite", red, bare, "0.35"
 
 
 def hook() -> Iterator[Row]:
@@ -92,9 +98,9 @@ def hook() -> Iterator[Row]:
     project = project_of(till.FILES | {".pre-commit-config.yaml": config})
     project.write({till.SOURCE: till.GOOD})
     project.git("add", "-A")
-    ours, theirs = ("dietrich", "check", "--staged"), ("pre-commit", "run")
-    pairs = [(timed(project, *ours)[0], timed(project, *theirs)[0]) for _ in range(12)][1:]
-    yield "`check --staged`, tested before / `pre-commit run`", *map(statistics.median, zip(*pairs, strict=True)), "2"
+    both = (lambda: timed(project, "dietrich", "check", "--staged"), lambda: timed(project, "pre-commit", "run"))
+    by_turns(*both, repeats=1)
+    yield "`check --staged`, tested before / `pre-commit run`", *by_turns(*both, repeats=15), "2"
 
 
 def aider() -> Iterator[Row]:
@@ -119,17 +125,14 @@ def aider() -> Iterator[Row]:
         return taken
 
     words = ["aider", "-m", till.TASK, "--auto-test", "--test-cmd", "make test", "--no-stream", *quiet, till.SOURCE]
-    theirs = median(lambda: cold("aider", [{"say": edit}, {"say": "Fix the total", "times": -1}], *words))
-    ours = median(
-        lambda: cold("claude", fix, "dietrich", till.TASK, "--agent=claude", "--planner=none", "--reviewer=none")
+    ours = ("dietrich", till.TASK, "--agent=claude")
+    theirs, alone, in_full = by_turns(
+        lambda: cold("aider", [{"say": edit}, {"say": "Fix the total", "times": -1}], *words),
+        lambda: cold("claude", fix, *ours, "--planner=none", "--reviewer=none"),
+        lambda: cold("claude", [{"answer": till.PLAN}, *fix, {"answer": review}], *ours),
     )
-    yield "A one-line fix through `claude`, cold / Aider", ours, theirs, "0.5"
-    ours = median(
-        lambda: cold(
-            "claude", [{"answer": till.PLAN}, *fix, {"answer": review}], "dietrich", till.TASK, "--agent=claude"
-        )
-    )
-    yield "The same with a planner and a reviewer / Aider", ours, theirs, ""
+    yield "A one-line fix through `claude`, cold / Aider", alone, theirs, "0.5"
+    yield "The same with a planner and a reviewer / Aider", in_full, theirs, ""
 
 
 def large(files: int) -> Project:
@@ -137,13 +140,17 @@ def large(files: int) -> Project:
 
 
 def files() -> Iterator[Row]:
-    figures = []
-    for project in map(large, (5_000, 50_000)):
-        runs = [run(project, 'echo "# $N" >> src/d0/f0.py', "true") for _ in range(1 + REPEATS)][1:]
-        figures.append([statistics.median(column) for column in zip(*runs, strict=True)])
-    added = median(lambda: timed(project, "git", "worktree", "add", "-q", "--detach", f"../tree{next(NUMBERS)}"))
-    yield "A warm run on 50,000 files / `git worktree add`", figures[1][0], added, "1"
-    yield from tenfold("files (50,000)", *figures)
+    def edit(project: Project) -> tuple[float, float]:
+        return run(project, 'echo "# $N" >> src/d0/f0.py', "true")
+
+    usual, ten = large(5_000), large(50_000)
+    for project in (usual, ten, usual, ten):  # git trusts a checkout only once its files are a second old
+        edit(project)
+    ours, theirs = by_turns(
+        lambda: edit(ten), lambda: timed(ten, "git", "worktree", "add", "-q", "--detach", f"../tree{next(NUMBERS)}")
+    )
+    yield "A warm run on 50,000 files / `git worktree add`", ours, theirs, "1"
+    yield from tenfold("files (50,000)", edit(usual), edit(ten))
 
 
 def tenfold(what: str, usual: tuple[float, float], ten: tuple[float, float]) -> Iterator[Row]:

@@ -12,6 +12,7 @@ from dietrich.verdict import Finding, Review, State, Verdict
 from dietrich_adapters.agents.protocol import Session
 
 REFS = "refs/dietrich/v1"
+CaseKind = Literal["run", "card", "review"]
 OrderKind = Literal["pause", "steer", "subgoal"]
 
 
@@ -37,7 +38,7 @@ class Case(BaseModel):
     model_config = ConfigDict(defer_build=True)
 
     number: str = ""
-    kind: Literal["run", "card", "review"] = "run"
+    kind: CaseKind = "run"
     """A card is the board's. A review is the post-commit hook's: it has findings, and nothing to land."""
     state: State = "queued"
     created: float = Field(default_factory=time.time)

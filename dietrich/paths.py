@@ -1,7 +1,7 @@
 """What a path is for, judged by its name."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 LANGUAGES = {
     "py": "Python", "pyi": "Python", "js": "JavaScript", "cjs": "JavaScript", "mjs": "JavaScript", "jsx": "JavaScript",
@@ -14,29 +14,20 @@ LANGUAGES = {
 NOTES = ".dietrich-notes"
 """In an agent's checkout: the pages of Dietrich's memory."""
 AGENT_SETTINGS = (
-    f"{NOTES}/",
-    *(".claude/", ".codex/", ".agents/", ".gemini/", ".qwen/", ".opencode/", ".hermes/", ".cursor/", ".mcp.json"),
-    *(
-        "opencode.json*",
-        ".aider*",
-        ".cursorrules",
-        ".hermes.md",
-        ".github/copilot*",
-        ".github/hooks/",
-        ".github/mcp.json",
-    ),
-    *("AGENTS.md", "AGENTS.override.md", "CLAUDE.md", "CLAUDE.local.md", "GEMINI.md", "QWEN.md"),
+    f"{NOTES}/", ".claude/", ".codex/", ".agents/", ".gemini/", ".qwen/", ".opencode/", ".hermes/", ".cursor/",
+    ".mcp.json", "opencode.json*", ".aider*", ".cursorrules", ".hermes.md",
+    ".github/copilot*", ".github/hooks/", ".github/mcp.json",
+    "AGENTS.md", "AGENTS.override.md", "CLAUDE.md", "CLAUDE.local.md", "GEMINI.md", "QWEN.md",
+)  # fmt: skip
+_TEST_NAME = re.compile(
+    r"test_.*\.(py|rb|sh|c|cpp)|tests?\.(py|rs|sh|[cm]?[jt]s)|test-.*\.[cm]?js"
+    r"|.*([._-](test|spec)\.\w+|_tests\.(py|rs)|(Tests?|IT|Spec)\.(java|kt|scala|cs|php|swift)|\.bats)",
+    re.DOTALL,
 )
-
-_TEST_CODE = (
-    r"(^|/)(test_[^/]*\.(py|rb|sh|c|cpp)|tests?\.(py|rs|sh|[cm]?[jt]s)|test-[^/]*\.[cm]?js)$"
-    r"|[._-](test|spec)\.\w+$|_tests\.(py|rs)$|(Tests?|IT|Spec)\.(java|kt|scala|cs|php|swift)$|\.bats$"
-)
-_TEST_SUPPORT = (
+_TEST_SUPPORT = re.compile(
     r"(^|/)(tests?|specs?|e2e|test[-_]?(data|utils?|helpers?|support)|[\w-]+[-_]tests|"
     r"__(tests|mocks|snapshots|fixtures)__)/|^(testing|fixtures|t)/|(^|/)conftest\.py$|\.(snap|golden|ambr)$"
 )
-_TEST_CODE_PATH, _TEST_PATH = re.compile(_TEST_CODE), re.compile(f"{_TEST_CODE}|{_TEST_SUPPORT}")
 _PROSE = re.compile(
     r"\.(md|rst|adoc)$|^docs?/.*\.(txt|png|jpe?g|svg|gif|html)$"
     r"|(^|/)(\.gitignore|(README|LICEN[CS]E|CHANGELOG|AUTHORS|NOTICE)(\.txt)?)$"
@@ -53,12 +44,12 @@ def language(path: str) -> str | None:
 
 def is_test(path: str) -> bool:
     """A test, or data or code that is there for tests."""
-    return bool(_TEST_PATH.search(path))
+    return is_test_code(path) or bool(_TEST_SUPPORT.search(path))
 
 
 def is_test_code(path: str) -> bool:
     """Named as a file with tests in it."""
-    return bool(_TEST_CODE_PATH.search(path))
+    return bool(_TEST_NAME.fullmatch(name(path)))
 
 
 def is_product(path: str) -> bool:
@@ -74,10 +65,11 @@ def is_lock_file(path: str) -> bool:
     return bool(_LOCK.search(path))
 
 
-def below(names: Sequence[str]) -> Callable[[str], object]:
-    """Whether a path is, or lies in, anything of these names, at any depth. Quicker than `matcher` on a large tree."""
+def below(names: Sequence[str], files: Iterable[str]) -> list[str]:
+    """The files that are, or lie in, anything of these names, at any depth. Quicker than `matcher` on a large tree."""
     patterns = [re.escape(name.rstrip("/")).replace(r"\*", "[^/]*") for name in names] or ["(?!)"]
-    return re.compile(f"(?i)(^|/)({'|'.join(patterns)})(/|$)").search
+    search = re.compile(f"/(?i:{'|'.join(patterns)})/").search
+    return [path for path in files if search(f"/{path}/")]
 
 
 def name(path: str) -> str:

@@ -10,6 +10,7 @@ from dietrich.errors import Refusal
 
 LARGEST_FILE = 1 << 20
 _UNSAFE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",  # before UTF-16, whose mark it starts with
     codecs.BOM_UTF32_BE: "utf-32",
@@ -54,7 +55,7 @@ def read(path: Path) -> str:
     text = decode(read_bytes(path, LARGEST_FILE))
     if "\0" in text:
         raise Refusal(f"{path} is not a text file.", "Save it as plain UTF-8 text.")
-    return text
+    return COLOUR.sub("", text)  # from a terminal's output
 
 
 def escaped(text: str) -> str:
@@ -65,7 +66,7 @@ def escaped(text: str) -> str:
 def plain(text: str) -> str:
     """With nothing that a terminal or a CI runner would take for a command."""
     text = escaped(text)
-    return re.sub(r"##(?=\w*\[)", "## ", re.sub(r"(?m)^(\s*):(?=:)", r"\1: ", text))
+    return re.sub(r"##(?=\w*\[)", "## ", re.sub(r"(?m)^([^\S\n]*):(?=:)", r"\1: ", text))
 
 
 def replace_file(path: Path, content: str) -> None:

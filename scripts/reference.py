@@ -17,7 +17,11 @@ def commands(group, prefix=""):
         if hasattr(command, "commands"):
             yield from commands(command, f"{name} ")
         else:
-            arguments = [one.metavar for one in command.params if one.param_type_name == "argument"]
+            arguments = [
+                one.metavar if one.required else f"[{one.metavar}]"
+                for one in command.params
+                if one.param_type_name == "argument"
+            ]
             yield f"`{' '.join([prefix + name, *arguments])}`", command.help.partition("\n")[0]
 
 

@@ -65,6 +65,7 @@ class TestAStream:
         assert (reply.failure, "no result" in reply.detail) == ("crashed", True)
 
 
+@pytest.mark.slow
 def test_a_cli_that_lingers_is_dismissed(tmp_path):
     started = time.monotonic()
     assert replay("gemini", "cat gemini-edit.jsonl; sleep 60", tmp_path).failure is None
@@ -118,6 +119,7 @@ print("\\x1b[1m" + json.dumps({PLAN!r}) + "\\x1b[0m")
 """
 
 
+@pytest.mark.slow
 def test_a_program_that_insists_on_a_terminal(buggy):
     settings = "[agents.tty]\ncommand = './tty'\npty = true\n[agents.asking]\ncommand = './tty ask'\npty = true\n"
     buggy.commit({"tty": ON_A_TERMINAL, ".dietrich.toml": settings, "AGENTS.md": "ü" * 9000 + "\x03"})

@@ -67,6 +67,9 @@ def test_a_wrong_call(buggy, words, said):
     [
         (".dietrich.toml", "max-ronuds = 3", "Did you mean `max-rounds`?"),
         (".dietrich.toml", "test = “make test”", "straight quotes"),
+        (".dietrich.toml", '```toml\ntest = "true"\n```', "Remove the ``` lines"),
+        (".dietrich.toml", 'test = "make\xa0test"', "`test` in .dietrich.toml holds a no-break space"),
+        (".dietrich.toml", '[checks]\nlint = "make\xa0lint"', "`lint` in .dietrich.toml holds a no-break space"),
         (".dietrich.toml", "version = 99", "Upgrade Dietrich"),
         ("pyproject.toml", "[tool.dietrich]\ntimeout = 'soon'", "`timeout` in pyproject.toml"),
     ],

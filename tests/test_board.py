@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from dietrich.errors import Refusal
 from dietrich.run.board import checklist
 from kit.project import GREEN, RED, WRONG_CALL
 from kit.till import FIX, PLAN, SOURCE
@@ -55,6 +56,18 @@ def test_a_card_cannot_come_after_itself(team):
 def test_a_checklist():
     text = "# Plan\n- [ ] one\n  Verify: `true`\n  - [ ] inner\n- [x] done\n  said\n\t* [ ] in done\n1. [ ] last\n- a note\n  more\n"
     assert checklist(text) == [("one\nVerify: `true`", None), ("inner", 0), ("in done", None), ("last", None)]
+
+
+@pytest.mark.parametrize("line", ["-[ ] two", "- [] two", "• [ ] two", "[ ] two", "  - [ ]two", "☐ two"])
+def test_a_mistyped_item_is_not_passed_over(line):
+    with pytest.raises(Refusal, match="Line 2 is no proper item"):
+        checklist(f"- [ ] one\n{line}\n")
+
+
+def test_a_checklist_from_a_terminal(team):
+    team.write({"../list": "\x1b[32m- [ ] one  \x1b[0m\r\n  more \r\n- [ ] two\r\n"})
+    team.dietrich("board", "add", "--file", "../list")
+    assert [card["task"] for card in team.dietrich("board", "list", "--json").json["cards"]] == ["one\nmore", "two"]
 
 
 def test_what_the_planner_left_goes_on_the_board_as_text(buggy):

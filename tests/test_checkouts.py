@@ -53,6 +53,7 @@ def installed(repository, layout):
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.slow
 def test_an_installed_project_does_not_hide_the_candidate(repository, layout):
     project, source = installed(repository, layout)
     done = project.run({"write": {source: WRONG}}, {"write": {source: GOOD + "# a note\n"}})
@@ -72,6 +73,7 @@ def test_an_agents_pip_install_leaves_the_users_venv_alone(repository):
     assert signature(project.path / ".venv") == before
 
 
+@pytest.mark.slow
 def test_uv_run_leaves_the_users_venv_alone(repository):
     project, source = installed(repository, "hatchling")
     before = signature(project.path / ".venv")

@@ -135,6 +135,7 @@ class TestUndo:
 
 
 class TestBudgets:
+    @pytest.mark.slow
     def test_time_adds_up_over_resumes(self, buggy):
         assert buggy.refused(buggy.run({"sh": "sleep 99"}, FIX, flags=["--max-time", "3"]), NEEDS_YOU) == {
             "out-of-time"

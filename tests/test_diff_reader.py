@@ -92,6 +92,11 @@ def test_paths_and_line_numbers(repository, seed):
     repo = Repo.open(project.path)
     base, tree = store(repo, old), store(repo, new)
     changes = diff.changes(repo, base, tree)
+    # The second listing is made from the first.
+    assert [*repo.files(base), *repo.files(tree).items()] == [
+        *sorted(old),
+        *sorted(Repo.open(project.path).files(tree).items()),
+    ]
     assert {path for change in changes for path in change.paths} == {
         name for name in NAMES if old.get(name) != new.get(name)
     }

@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from dietrich.brief import agents, commands, draft, labels
+from dietrich.brief import answers, commands, draft, labels
 from dietrich.errors import Refusal
 from dietrich.gate import literals
 from dietrich.gate.harness import inline, manifests
@@ -17,6 +17,7 @@ from dietrich.report import markdown
 from dietrich.review import anchor
 from dietrich.review.answer import Answer
 from dietrich.run.board import checklist
+from dietrich_adapters import secrets
 from dietrich_adapters.agents import adapter
 from dietrich_adapters.agents.protocol import Call, Options, Reply
 from dietrich_adapters.runners import cargo, go, junit, report
@@ -101,7 +102,7 @@ def test_answers(tmp_path, shape, sample):
         patches.read(raw(PATCH.replace("\\303", ""))),
     )
     for text in mutants(f"Here it is:\n```json\n{json.dumps(sample)}\n```"):
-        answer, fault = agents.answer(lambda *_, text=text: Reply(text), agent, call, shape, lambda _: None)
+        answer, fault = answers.answer(lambda *_, text=text: Reply(text), agent, call, shape, lambda _: None)
         assert (answer is None) == bool(fault)
         for remark in getattr(answer, "findings", []):
             finding = anchor.graded(remark, changes)
@@ -122,3 +123,17 @@ def test_source_and_manifests():
         for text in mutants(sample):
             assert all(found.command for found in commands.find({name}, {name: text}))
             assert isinstance(manifests.BLENDERS[name](text, sample), str)
+
+
+@pytest.mark.parametrize("piece", ["x", "1", " ", "\n", "a/", "x-", "`"])
+def test_long_monotonous_text_takes_linear_time(piece):
+    """A pattern that is quadratic would need many minutes for each."""
+    started = time.process_time()
+    for reader in (markdown.inline, markdown.block, secrets.scrub, labels.read, labels.commands_in):
+        reader(f"{piece * 100_000}.")
+    assert time.process_time() - started < 20
+
+
+@pytest.mark.parametrize(("said", "shown"), [("#1@all", "`#1` `@all`"), ("@a@b x!2#3", "`@a` `@b` `x!2` `#3`")])
+def test_a_mention_right_after_a_reference_is_text_too(said, shown):
+    assert markdown.inline(said) == shown

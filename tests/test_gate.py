@@ -255,6 +255,14 @@ class TestTargets:
         buggy.write({"../patch": (buggy.git("diff") + "\n").replace("\n", "\r\n").encode(encoding), SOURCE: BUGGY})
         assert buggy.dietrich("check", "--patch", "../patch").code == GREEN
 
+    def test_a_patch_in_colour_or_from_an_old_mac_or_with_padded_lines(self, buggy):
+        buggy.write(FIX["write"])
+        plain, coloured = buggy.git("diff") + "\n", buggy.git("diff", "--color") + "\n"
+        buggy.write({SOURCE: BUGGY})
+        for patch in (coloured, plain.replace("\n", "\r")):
+            assert buggy.dietrich("check", "--patch", "-", stdin=patch).code == GREEN
+        assert "spaces at their ends" in buggy.dietrich("check", "--patch", "-", stdin=plain.replace("\n", " \n")).err
+
     def test_before_the_first_commit(self, repository):
         done = repository({}).check(FILES | FIX["write"])
         assert (done.rules, done.json["evidence"][0][:21]) == ({"untested-source"}, "`make test`: 2 passed")
@@ -282,6 +290,11 @@ class TestTheLikeliestTestsFirst:
             True,
         )
 
+    def test_one_failure_is_confirmed_and_all_are_named(self, slow):
+        done = slow.check({SOURCE: WRONG.replace("EUR", "USD")}, *PYTEST)
+        assert done.finding("tests-fail")["tests"] == [f"{TESTS}::Till::test_label", f"{TESTS}::Till::test_quantity"]
+        assert f"only {TESTS}::Till::test_label was run again" in done.json["not_checked"][1]
+
     def test_a_test_that_fails_only_apart_from_the_others_stops_nothing(self, slow):
         slow.commit(
             {
@@ -292,6 +305,7 @@ class TestTheLikeliestTestsFirst:
         assert (slow.check({SOURCE: GOOD + "# x\n"}, *PYTEST).code, (slow.root / "runs").read_text()) == (GREEN, "xx")
 
 
+@pytest.mark.slow
 def test_twenty_thousand_tests_cost_no_more_than_their_run(repository):
     cases = "import unittest\nclass T(unittest.TestCase): pass\nfor n in range(20_000): setattr(T, f'test_{n}', lambda self: 0)\n"
     project = repository({"test_many.py": cases, "a.py": ""})

@@ -177,6 +177,7 @@ def test_lefthook_gets_the_lines_to_add(sound):
 
 
 @pytest.mark.parametrize("name", ["pre-commit", "pre-push"])
+@pytest.mark.slow
 def test_under_pre_commit_the_printed_lines_work(pushing, name):
     pushing.write({".pre-commit-config.yaml": "repos: []\n"})
     pushing.must("pre-commit", "install", "-t", name)

@@ -80,4 +80,5 @@ def test_prose_is_not_run(line, found):
     ],
 )
 def test_the_test_command_and_where_it_was_found(files, first):
-    assert next(found[1:] for found in commands.find(files, files) if found.kind == "test") == first
+    found = commands.find(files, files, commands.plain(files, tests=[]))
+    assert next(one[1:] for one in found if one.kind == "test") == first

@@ -49,6 +49,7 @@ USES_VAT = FILES | {
 
 
 @pytest.mark.parametrize("tool", ["pip", "uv"])
+@pytest.mark.slow
 def test_a_python_upgrade_is_tested_with_the_new_version(repository, wheels, tool):
     def pin(requirement):
         manifest = (
@@ -78,6 +79,7 @@ def test_a_python_upgrade_is_tested_with_the_new_version(repository, wheels, too
 
 
 @pytest.mark.parametrize("tool", ["npm", "pnpm"])
+@pytest.mark.slow
 def test_a_node_upgrade_is_tested_with_the_new_version(repository, needs, tmp_path, tool):
     needs(tool)
     for version, rate in ((1, 19), (2, 7), (3, 19)):
@@ -130,6 +132,7 @@ def postgres(needs, env, unprivileged):
         server.terminate()
 
 
+@pytest.mark.slow
 def test_the_manuals_example_gives_each_suite_a_database_of_its_own(sound, postgres):
     (example,) = re.findall(r"(?s)```toml\n([^`]*createdb[^`]*)```", (ROOT / "docs/gate.md").read_text())
     # Each suite makes the same table, and then waits until another is under way.

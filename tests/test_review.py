@@ -338,6 +338,7 @@ def test_one_vendor_checks_another(buggy, model):
     assert (buggy.landed(done), done.json["evidence"][-1]) == ([SOURCE], "Reviewed 1 file, with `codex`.")
 
 
+@pytest.mark.slow
 def test_the_benchmark_counts_hits_and_false_alarms(buggy):
     remark = REMARK | {"path": "paging.py", "quote": "range(0, len(items)"}
     done = buggy.call("python", ROOT / "benchmarks/review.py", *buggy.cast(review=[{"findings": [remark]}]))

@@ -45,7 +45,12 @@ RUNNERS = {
 }  # fmt: skip
 
 
-@pytest.mark.parametrize("name", RUNNERS)
+QUICK = ("unittest by make", "pytest with its own path", "node")
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[] if name in QUICK else pytest.mark.slow) for name in RUNNERS]
+)
 def test_the_failing_test_is_named(repository, needs, name):
     program, files, command, bug, test = RUNNERS[name]
     needs(program)
@@ -94,3 +99,19 @@ def test_a_junit_report_outweighs_exit_0(repository, written, rule):
     command = "mkdir -p target/surefire-reports && cp result target/surefire-reports/TEST-Sum.xml"
     assert project.check({}, "--test", command).code == GREEN
     assert project.check({"result": written}, "--test", command).rules == {rule}
+
+
+def test_bytecode_is_reused_and_never_stale(repository):
+    count = "import sys\ncompiled = []\nsys.addaudithook(lambda event, what: event == 'compile' and compiled.append(what[1]))\n"
+    count += "def pytest_unconfigure():\n    print(*sorted({str(one).rpartition('/')[2] for one in compiled}), file=open(LOG, 'w'))\n"
+    project = repository(PYTHON)
+    project.commit({"conftest.py": count.replace("LOG", repr(str(log := project.root / "compiled")))})
+    # Every file gets the same time, so that Python's own .pyc would be taken for any edit of the same size.
+    flags = ("--test", "touch -t 202001010000 till.py tests/*.py; python -m pytest -q")
+    assert project.check({}, *flags).code == GREEN
+    assert {"till.py", "test_till.py"} <= set(log.read_text().split())
+    assert project.check({"README.md": "More"}, *flags).code == GREEN
+    assert not {"till.py", "test_till.py"} & set(log.read_text().split())
+    assert project.check({SOURCE: WRONG}, *flags).rules == {"tests-fail"}
+    done = project.check({SOURCE: GOOD, TESTS: FILES[TESTS].replace("850", "851")}, *flags)
+    assert done.rules == {"tests-fail"}

@@ -1,5 +1,7 @@
 """What a person at a terminal sees and can do."""
 
+import re
+
 import pexpect
 import pytest
 
@@ -88,3 +90,12 @@ def test_no_color(buggy):
     terminal = spawn(buggy, FIX, flags=["--yes"])
     terminal.expect_exact("\nGREEN  Committed")
     assert "\x1b" not in terminal.read()
+
+
+def test_help_fits_80_columns_and_cuts_no_name(buggy):
+    buggy.env["COLUMNS"] = "80"
+    top, run = buggy.dietrich("--help").out, buggy.dietrich("run", "--help").out
+    assert re.findall(r"(?m)^  (\w+)  ", top)[:4] == ["run", "check", "review", "brief"]
+    assert "--allow-known-failures " in run and "--cache, --no-cache" in run and "--allow-test-changes GLOB" in run
+    assert max(map(len, (top + run).splitlines())) <= 80
+    assert "<" not in top + run

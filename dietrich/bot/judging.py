@@ -49,7 +49,6 @@ def base_settings(repo: Repo, commit: str, flags: Mapping[str, Any], folder: str
 
 
 def verdict(workspace: Workspace, base: str, tree: str, event: str, tests: Tests, emit: Emit) -> Verdict:
-    """A model's findings make it red only under `strict`."""
     settings, may_run = workspace.settings, event not in PRIVILEGED and tests == Tests()
     if tests.verdict:
         gated = _checked(tests.verdict, tree)
@@ -63,9 +62,7 @@ def verdict(workspace: Workspace, base: str, tree: str, event: str, tests: Tests
     if tests.verdict and not any(line.startswith(judge.NOBODY) for line in gated.not_checked):
         return gated
     gated = gated.but(not_checked=[line for line in gated.not_checked if not line.startswith(judge.NOBODY)])
-    purse = Purse(settings.budget, emit)
-    review = judge.if_available(workspace, base, tree, gated, purse)
-    return judge.merged(gated, review, "red" if settings.strict else "needs-you").but(cost_usd=purse.cost)
+    return judge.for_people(workspace, base, tree, gated, Purse(settings.budget, emit))
 
 
 def read_verdict(file: Path) -> tuple[Verdict, int | None]:

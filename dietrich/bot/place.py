@@ -50,36 +50,32 @@ def remote(repo: Repo) -> str:
 
 
 def find(repo: Repo, settings: Settings, number: int | None = None) -> Place:
-    env = os.environ
-    in_gitea = env.get("GITEA_ACTIONS") or env.get("FORGEJO_ACTIONS")  # they set GITHUB_ACTIONS too
-    running_on = (
-        "gitea" if in_gitea else "github" if env.get("GITHUB_ACTIONS") else "gitlab" if env.get("GITLAB_CI") else ""
-    )
-    address = _REMOTE.fullmatch(repo.config(f"remote.{remote(repo)}.url"))
-    host, path = (address[2] or address[3], address[4]) if address else ("", "")
+    address, running_on = _REMOTE.fullmatch(repo.config(f"remote.{remote(repo)}.url")), _running_on()
+    scheme, host, path = (address[1] or "https", address[2] or address[3], address[4]) if address else ("", "", "")
     if not (name := settings.forge or running_on or HOSTS.get(host)):
         raise Refusal("The forge is not known here.", "Give --forge github|gitlab|gitea and --api-url.")
-    known = (_gitlab() if name == "gitlab" else _actions()) if running_on else {}
-    site = f"{address[1] or 'https'}://{host}" if address else ""
-    guess = "https://api.github.com" if host == "github.com" or (name == "github" and not host) else site
-    api = settings.api_url or known.get("api") or (f"{site}/api/v3" if name == "github" and guess == site else guess)
-    repository = settings.repo or known.get("repository") or path
+    job = (_gitlab() if name == "gitlab" else _actions()) if running_on else {}
+    api = settings.api_url or job.get("api") or _usual_api(name, scheme, host)
+    repository = settings.repo or job.get("repository") or path
     if not re.fullmatch(r"https?://[\w.:\[\]-]+(/\S*)?", api):
         raise Refusal("The address of the forge's API is not known.", "Give it with --api-url, as https://HOST/api/v1.")
     if not re.fullmatch(r"[\w.-]+(/[\w.-]+)*" if name == "gitlab" else r"[\w.-]+/[\w.-]+", repository):
         raise Refusal("The repository's name is not known.", "Give it with --repo OWNER/NAME.")
-    hints = known if number in (None, known.get("number")) else {}
-    number, event = number or known.get("number"), env.get("GITHUB_EVENT_NAME", "")
-    return Place(
-        name,
-        api,
-        repository,
-        _token(name),
-        number,
-        hints.get("head") or known.get("run_head"),
-        hints.get("base"),
-        event,
-    )
+    own = job if number in (None, job.get("number")) else {}  # the job's commits are those of its own pull request
+    head, event = own.get("head") or job.get("run_head"), os.environ.get("GITHUB_EVENT_NAME", "")
+    return Place(name, api, repository, _token(name), number or job.get("number"), head, own.get("base"), event)
+
+
+def _running_on() -> str | None:
+    """Gitea and Forgejo set GITHUB_ACTIONS too."""
+    signs = {"GITEA_ACTIONS": "gitea", "FORGEJO_ACTIONS": "gitea", "GITHUB_ACTIONS": "github", "GITLAB_CI": "gitlab"}
+    return next((forge for sign, forge in signs.items() if os.environ.get(sign)), None)
+
+
+def _usual_api(forge: str, scheme: str, host: str) -> str:
+    if host == "github.com" or (forge == "github" and not host):
+        return "https://api.github.com"
+    return f"{scheme}://{host}" + ("/api/v3" if forge == "github" else "")
 
 
 def _token(forge: str) -> str | None:

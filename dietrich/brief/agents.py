@@ -1,25 +1,14 @@
-"""Chooses an agent, and gets a checked answer from it."""
+"""Chooses an agent, and says why one failed."""
 
-import json
 import re
 import shlex
 import time
-from collections.abc import Callable
-from dataclasses import replace
-from typing import Any, TypeVar
-
-from pydantic import BaseModel, ValidationError
 
 from dietrich import text
-from dietrich.brief.prompts import render
 from dietrich.config.settings import Settings, Variant
 from dietrich.errors import CannotTell, Refusal, nearest
 from dietrich_adapters import agents
-from dietrich_adapters.agents.protocol import Agent, Call, Options, Reply
-
-Answer = TypeVar("Answer", bound=BaseModel)
-Ask = Callable[[Agent, Call], Reply]
-"""Makes the call and books what it cost."""
+from dietrich_adapters.agents.protocol import Agent, Options, Reply
 
 
 class AgentFailed(CannotTell):
@@ -124,38 +113,3 @@ def reviewer(worker: str, settings: Settings) -> Agent | None:
         cause = f"The agent {agent.options.name} may not review: files in a change could make it run their code."
         raise Refusal(cause, "Name another with --reviewer, or none.")
     return agent
-
-
-def answer(
-    ask: Ask, agent: Agent, call: Call, shape: type[Answer], fault_of: Callable[[Answer], str | None]
-) -> tuple[Answer | None, str | None]:
-    """Ask, and once more if the answer is unusable. Gives the last answer that could be read, and its fault."""
-    call, found, fault = replace(call, schema=shape.model_json_schema()), None, None
-    if not agent.abilities.schema:
-        call = replace(call, prompt=call.prompt + render("schema", schema=json.dumps(call.schema)))
-    for _ in range(2):
-        reply = ask(agent, replace(call, prompt=call.prompt + render("again", fault=fault)) if fault else call)
-        if reply.failure not in (None, "crashed", "timed-out"):
-            raise AgentFailed(agent, reply)
-        try:
-            found = None if reply.failure else shape.model_validate(_json_in(reply.text, shape))
-            fault = fault_of(found) if found else text.one_line(reply.detail, 300)
-        except ValidationError as error:
-            first = error.errors()[0]
-            fault = f"`{'.'.join(map(str, first['loc']))}`: {first['msg']}" if first["loc"] else "it is not JSON"
-        if fault is None:
-            break
-    return found, fault
-
-
-def _json_in(said: str, shape: type[BaseModel]) -> Any:
-    """The last object with a field of the answer: models like to wrap theirs in prose or a fence."""
-    found, end = None, 0
-    for start in [opening.start() for opening in re.finditer(r'\{\s*"', said)][:2000]:
-        try:
-            if start >= end:
-                value, end = json.JSONDecoder(strict=False).raw_decode(said, start)
-                found = value if value.keys() & shape.model_fields.keys() else found
-        except (ValueError, RecursionError):
-            continue
-    return found

@@ -3,7 +3,8 @@
 import json
 import re
 import tomllib
-from collections.abc import Collection, Iterator, Mapping
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any, Literal, NamedTuple
 
 from dietrich import paths
@@ -13,6 +14,7 @@ MANIFESTS = (
     *("pyproject.toml", "setup.cfg", "setup.py", "tox.ini", "pytest.ini", "package.json", "Cargo.toml", "go.mod"),
     *("pom.xml", "build.gradle", "build.gradle.kts", "Makefile", "GNUmakefile", "makefile"),
 )
+WORKFLOW = re.compile(r"\.(github|gitea|forgejo)/workflows/[^/]+\.ya?ml|\.gitlab-ci\.yml")
 PLAIN = "the language's own runner"
 _NAMES: dict[Kind, tuple[str, ...]] = {
     "test": ("test", "tests", "check"),
@@ -35,17 +37,13 @@ class Found(NamedTuple):
     source: str
 
 
-def is_workflow(path: str) -> bool:
-    return bool(re.fullmatch(r"\.(github|gitea|forgejo)/workflows/[^/]+\.ya?ml|\.gitlab-ci\.yml", path))
-
-
-def find(files: Collection[str], texts: Mapping[str, str]) -> list[Found]:
+def find(files: Collection[str], texts: Mapping[str, str], last: Iterable[Found] = ()) -> list[Found]:
     """Best first. `texts` holds the manifests and the workflows."""
     found: dict[str, Found] = {}
     for source in (_make, _node, _python, _compiled, _scripted):
         for one in source(files, texts):
             found.setdefault(one.command, one)
-    return [*found.values(), *(one for one in plain(files) if one.command not in found)]
+    return [*found.values(), *(one for one in last if one.command not in found)]
 
 
 def parse(name: str, text: str) -> dict[str, Any]:
@@ -113,8 +111,8 @@ def _compiled(files: Collection[str], texts: Mapping[str, str]) -> Iterator[Foun
 
 def _scripted(files: Collection[str], texts: Mapping[str, str]) -> Iterator[Found]:
     """Lines in tox.ini and in workflows that call a known tool, and need nothing from their surroundings."""
-    for name in sorted(texts, key=is_workflow):
-        for line in texts[name].splitlines() if name == "tox.ini" or is_workflow(name) else ():
+    for name in ("tox.ini", *filter(WORKFLOW.fullmatch, texts)):
+        for line in texts.get(name, "").splitlines():
             if name == "tox.ini" and not re.match(r"commands\s*=|\s+\S+\s", line):
                 continue
             line = re.sub(r"^\s*(- )?(run:|script:|commands\s*=)?\s*", "", line)
@@ -124,11 +122,10 @@ def _scripted(files: Collection[str], texts: Mapping[str, str]) -> Iterator[Foun
                     yield Found(kind, line, name)
 
 
-def plain(files: Collection[str]) -> Iterator[Found]:
+def plain(files: Collection[str], tests: list[str]) -> Iterator[Found]:
     """The runners that need no setting, for the project's main language. The last needs no install either."""
-    tests = [path for path in files if paths.is_test_code(path)]
-    languages = [paths.language(path) for path in tests or files]
-    if languages.count("Python") > 0 and languages.count("Python") >= languages.count("JavaScript"):
+    languages = Counter(map(paths.language, tests or files))
+    if languages["Python"] >= max(1, languages["JavaScript"]):
         if tests:
             yield Found("test", "python -m pytest -q", PLAIN)
         folders = {path.partition("/")[0] for path in tests if "/" in path} & {"tests", "test"}

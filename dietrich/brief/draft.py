@@ -100,11 +100,10 @@ def _verification(own: list[str] | None, plan: Plan, known: list[str]) -> tuple[
 
 def _existence(survey: Survey) -> Callable[[str], bool]:
     files = survey.repo.files(survey.tree)
-    folders = {posixpath.dirname(path) for path in files}
 
     def exists(path: str) -> bool:
         path = posixpath.normpath(path).lstrip("/")
-        return path in files or any(f"{folder}/".startswith(f"{path}/") for folder in folders)
+        return path in files or any(file.startswith(f"{path}/") for file in files.holding(f"{path}/"))
 
     return exists
 

@@ -29,7 +29,7 @@ _PROSE = re.compile(
     r"(?i)\s(the|that|should|must|sure|with|without|is|are|it|all|still|by|der|die|das|dass|soll|muss|ist|sind|alle)\s"
 )
 _WISH = re.compile(
-    r"(?i)\s+((must|should|still|muss|soll) )*(pass(es)?|succeeds?|(is|be|stays) green|exits?( with)? 0"
+    r"(?i)(?<!\s)\s+((must|should|still|muss|soll) )*(pass(es)?|succeeds?|(is|be|stays) green|exits?( with)? 0"
     r"|(ist|wird|bleibt) grün|grün sein|läuft( durch)?|durchlaufen)\.?$"
 )
 _RUNNERS = ("pytest", "python", "ruff", "mypy", "tox", "flake8")  # on PATH only in the checkout

@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,7 +11,7 @@ from dietrich import config, paths, text
 from dietrich.brief import commands
 from dietrich.brief.commands import Found
 from dietrich.git import Repo
-from dietrich.git.repo import SYMLINK
+from dietrich.git.listing import SYMLINK
 
 LONGEST_RULES = 20_000
 RULE_FILES = ("AGENTS.md", "CLAUDE.md")
@@ -34,24 +35,29 @@ class Survey:
     folder: str = ""
 
     @cached_property
-    def files(self) -> set[str]:
+    def files(self) -> Collection[str]:
         """From the project's folder."""
-        prefix = f"{self.folder}/" if self.folder else ""
-        return {path.removeprefix(prefix) for path in self.repo.files(self.tree) if path.startswith(prefix)}
+        files, prefix = self.repo.files(self.tree), f"{self.folder}/"
+        return {path.removeprefix(prefix) for path in files if path.startswith(prefix)} if self.folder else files
+
+    @cached_property
+    def test_files(self) -> list[str]:
+        return list(filter(paths.is_test_code, self.files))
 
     @cached_property
     def commands(self) -> list[Found]:
-        names = [*commands.MANIFESTS, *sorted(filter(commands.is_workflow, self.files))]
+        names = [*commands.MANIFESTS, *sorted(filter(commands.WORKFLOW.fullmatch, self.files))]
         found = self.repo.texts(self.tree, [posixpath.join(self.folder, name) for name in names])
-        return commands.find(self.files, {posixpath.relpath(path, self.folder or "."): t for path, t in found.items()})
+        texts = {posixpath.relpath(path, self.folder or "."): content for path, content in found.items()}
+        return commands.find(self.files, texts, self.plain_commands)
+
+    @cached_property
+    def plain_commands(self) -> list[Found]:
+        return list(commands.plain(self.files, self.test_files))
 
     @property
     def test_commands(self) -> list[Found]:
         return [found for found in self.commands if found.kind == "test"]
-
-    @cached_property
-    def has_test_files(self) -> bool:
-        return any(map(paths.is_test_code, self.files))
 
     def languages(self) -> list[str]:
         counted = Counter(filter(None, map(paths.language, self.files)))
@@ -62,7 +68,8 @@ class Survey:
         largest = sorted(counted.items(), key=lambda item: (-item[1], item[0]))[:30]
         return [f"{name} ({number})" if name.endswith("/") else name for name, number in sorted(largest)]
 
-    def rules(self) -> dict[str, str]:
+    @cached_property
+    def _whole_rules(self) -> dict[str, str]:
         """AGENTS.md and CLAUDE.md. One is often a link to the other, or only imports it."""
         files, found = self.repo.files(self.tree), dict[str, str]()
         names = [posixpath.join(folder, name) for folder in dict.fromkeys(["", self.folder]) for name in RULE_FILES]
@@ -70,21 +77,28 @@ class Survey:
             if files[name].mode == SYMLINK:
                 target = posixpath.normpath(posixpath.join(posixpath.dirname(name), content))
                 content = self.repo.texts(self.tree, [target]).get(target, "")
-            content = text.clip(content, LONGEST_RULES)
-            if content and content not in (*found.values(), "@AGENTS.md"):
+            if (content := content.strip("\n").rstrip()) and content not in (*found.values(), "@AGENTS.md"):
                 found[name] = content
         return found
+
+    def rules(self) -> dict[str, str]:
+        return {name: text.clip(content, LONGEST_RULES) for name, content in self._whole_rules.items()}
+
+    def warnings(self) -> list[str]:
+        cut = [name for name, content in self._whole_rules.items() if len(content) > LONGEST_RULES]
+        return [f"{name} is longer than {LONGEST_RULES:,} characters, so its middle is left out." for name in cut]
 
     def pointed_to(self, task: str) -> list[str]:
         """Files that the task's words name, and then those that hold its rarer words."""
         words = list(dict.fromkeys(word.removesuffix("s") for word in re.findall(r"[a-z_][\w]{3,}", task.lower())))[:20]
         if not words:
             return []
-        code = [path for path in self.repo.files(self.tree) if paths.language(path)]
-        named = re.compile("|".join(rf"(?<![a-z]){re.escape(word)}s?(?![a-z])" for word in words))
-        found = [path for path in code if named.search(paths.name(path).lower())][:6]
+        code, any_word = list(filter(paths.language, self.repo.files(self.tree))), "|".join(map(re.escape, words))
+        named = re.compile(rf"(?<![a-z])({any_word})s?(?![a-z])[^/]*$")
+        likely = filter(re.compile(f"(?i){any_word}").search, code)  # several times quicker
+        found = [path for path in likely if named.search(path.lower())][:6]
         if len(code) <= 3000:  # above that the search takes seconds, and the agent can do it itself
-            definition = rf"(def|function|func|fn|class|struct|type|const) +({'|'.join(words)})s?([^a-z0-9]|$)"
+            definition = rf"(def|function|func|fn|class|struct|type|const) +({any_word})s?([^a-z0-9]|$)"
             hits = self.repo.attempt("grep", "-liIzE", "-e", definition, self.tree).fields
             found += [hit.partition(":")[2] for hit in hits][:6]
         return list(dict.fromkeys(found))

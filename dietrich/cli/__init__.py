@@ -1,15 +1,16 @@
 """The commands: parse, call, print. Only the module of the command that was typed is imported."""
 
 import atexit
-import gc
 import os
 import sys
+from gc import freeze, set_threshold
 from importlib import import_module
 from itertools import pairwise
 from typing import Annotated, NoReturn
 
 import typer
 
+from dietrich.cli.help import Command, Group
 from dietrich.errors import CannotTell, Refusal, nearest
 
 # For each panel of --help: the commands, each with its module.
@@ -19,15 +20,8 @@ PANELS = {
     "Control runs": {"resume": "work", "board": "board"}
     | dict.fromkeys(["accept", "discard", "undo", "pause", "steer", "subgoal"], "controls"),
     "The other doors": {"hook": "hook", "ci": "ci"},
-    "In person": {"soul": "voice", "memory": "voice", "stats": "stats", "skill": "skill", "grudge": "voice"},
-    "Set-up": {
-        "demo": "demo",
-        "init": "init",
-        "doctor": "doctor",
-        "config": "config",
-        "dismiss": "review",
-        "gc": "controls",
-    },
+    "Set-up": {name: name for name in ("demo", "doctor", "init", "config", "gc", "dismiss")},
+    "In person": {name: name for name in ("stats", "soul", "memory", "skill", "grudge")},
 }
 COMMANDS = {name: (module, panel) for panel, commands in PANELS.items() for name, module in commands.items()}
 INTERRUPTED = 130
@@ -53,6 +47,8 @@ def _top(
 def application(only: str | None = None) -> typer.Typer:
     app = typer.Typer(
         callback=_top,
+        cls=Group,
+        rich_markup_mode=None,
         no_args_is_help=True,
         add_completion=not only,
         pretty_exceptions_enable=False,
@@ -62,9 +58,11 @@ def application(only: str | None = None) -> typer.Typer:
         module, panel = COMMANDS[name]
         command = getattr(import_module(f"{__name__}.{module}"), name)
         if isinstance(command, typer.Typer):
-            app.add_typer(command, name=name, rich_help_panel=panel)
+            for inner in command.registered_commands:
+                inner.cls = Command
+            app.add_typer(command, name=name, cls=Group, rich_help_panel=panel)
         else:
-            app.command(name, rich_help_panel=panel)(command)
+            app.command(name, cls=Command, rich_help_panel=panel)(command)
     return app
 
 
@@ -83,8 +81,8 @@ def _spelt_out(words: list[str]) -> list[str]:
 
 def main() -> None:
     # A hook's whole life is importing. The collector would find nothing there, and nothing worth freeing at the end.
-    gc.set_threshold(200_000)
-    atexit.register(gc.freeze)
+    set_threshold(200_000)
+    atexit.register(freeze)
     words = sys.argv[1:]
     if sys.getfilesystemencoding() == "ascii":  # no other letter could be passed to a child
         os.execv(sys.executable, [sys.executable, "-X", "utf8", "-P", "-m", "dietrich", *words])

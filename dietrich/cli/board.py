@@ -10,7 +10,9 @@ from dietrich import text
 from dietrich.case import Case
 from dietrich.cli import dialogue
 from dietrich.cli.detach import detach
-from dietrich.cli.options import RUN, Flags, Here, Json, say, with_settings
+from dietrich.cli.here import Here
+from dietrich.cli.options import RUN, Flags, Json, with_settings
+from dietrich.cli.output import say
 from dietrich.cli.runs import summary
 from dietrich.cli.work import Task, read_task
 from dietrich.errors import Refusal

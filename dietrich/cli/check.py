@@ -5,7 +5,9 @@ from typing import Annotated
 
 import typer
 
-from dietrich.cli.options import GATE, Flags, Format, Here, Json, Style, conclude, with_settings
+from dietrich.cli.here import Here
+from dietrich.cli.options import GATE, Flags, Format, Json, with_settings
+from dietrich.cli.output import Style, conclude
 from dietrich.contract import Contract
 from dietrich.gate import gate
 from dietrich.git import targets
@@ -13,7 +15,7 @@ from dietrich.report.progress import Progress
 from dietrich.voice.language import is_german
 
 Range = Annotated[
-    str | None, typer.Argument(metavar="[TARGET]", help="A..B, or one commit. Default: HEAD to the working tree.")
+    str | None, typer.Argument(metavar="TARGET", help="A..B, or one commit. Default: HEAD to the working tree.")
 ]
 Staged = Annotated[bool, typer.Option("--staged", help="What is staged.")]
 Base = Annotated[str | None, typer.Option(metavar="REF", help="All since the merge base with REF.")]

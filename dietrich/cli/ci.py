@@ -12,7 +12,9 @@ from dietrich import config, text
 from dietrich.bot import comments, history, judging, place
 from dietrich.bot.posting import Posting, status
 from dietrich.brief.survey import project_folder
-from dietrich.cli.options import AGENT, FORGE, GATE, Flags, Here, Json, lenient, present, with_settings
+from dietrich.cli.here import Here
+from dietrich.cli.options import AGENT, FORGE, GATE, Flags, Json, with_settings
+from dietrich.cli.output import lenient, present
 from dietrich.errors import CannotTell
 from dietrich.git import Change, Repo, diff, targets
 from dietrich.report import data, formats, markdown

@@ -2,27 +2,18 @@
 
 import json
 import sys
-from pathlib import Path
 
-from dietrich.cli.options import RUN, Flags, Here, Json, with_settings
-from dietrich.config import Settings, load
+from dietrich.cli.here import Here, outside
+from dietrich.cli.options import RUN, Flags, Json, with_settings
+from dietrich.config import Settings
 from dietrich.git import Repo
 from dietrich.report import data
 from dietrich.report.page import Page
 from dietrich.voice import memory, soul
 
 
-def effective(flags: Flags) -> tuple[Settings, dict[str, str]]:
-    """Outside a repository too."""
-    if not Repo.find(Path()):
-        return load(flags, lambda name: None, [Path.cwd()])
-    here = Here.open(flags)
-    return here.settings, here.origins
-
-
-def voice_of(settings: Settings) -> str:
+def voice_of(repo: Repo | None, settings: Settings) -> str:
     """What a profile ends up with, beside its settings."""
-    repo = Repo.find(Path())
     found = soul.find(settings, repo.root if repo else None).file
     named = "the built-in SOUL.md" if found == soul.BUILT_IN else found
     files = f"{named}; memory in {memory.of_user(settings.profile).file}"
@@ -32,14 +23,16 @@ def voice_of(settings: Settings) -> str:
 @with_settings(*RUN)
 def config(flags: Flags, as_json: Json = False) -> None:
     """Show each setting, and where it comes from."""
-    settings, origins = effective(flags)
+    here = Here.find(flags)
+    settings, origins = (here.settings, here.origins) if here else outside(flags)
+    voice = voice_of(here.repo if here else None, settings)
     values = settings.model_dump(by_alias=True)
     rows = {
         key: {"value": value, "source": origins.get(key.replace("-", "_"), "default")} for key, value in values.items()
     }
     if as_json:
-        print(data.dumps({"settings": rows, "voice": voice_of(settings)}))
+        print(data.dumps({"settings": rows, "voice": voice}))
         return
     shown = {key: "-" if value is None else json.dumps(value, ensure_ascii=False) for key, value in values.items()}
     Page(sys.stdout).table([[key, f"{shown[key]}  ({row['source']})"] for key, row in rows.items()])
-    Page(sys.stdout).line(f"\nVoice: {voice_of(settings)}")
+    Page(sys.stdout).line(f"\nVoice: {voice}")

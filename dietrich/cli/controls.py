@@ -4,17 +4,15 @@ from typing import Annotated
 
 import typer
 
-from dietrich import text
 from dietrich.case import Case
-from dietrich.cli.options import A_RUN, Json, Number, conclude, find_run, say
+from dietrich.cli.here import find_run
+from dietrich.cli.options import Json, Number, Which
+from dietrich.cli.output import conclude, say
 from dietrich.errors import Refusal
-from dietrich.git import Repo
-from dietrich.ledger import Ledger
 from dietrich.report.progress import Progress
 from dietrich.run import controls
 from dietrich.run.attend import attending
-
-Which = Annotated[str | None, typer.Option("--run", metavar="RUN", help="Default: the latest run.")]
+from dietrich.run.undo import undo as revert
 
 
 def _when(case: Case) -> str:
@@ -25,14 +23,14 @@ def _when(case: Case) -> str:
 
 def accept(number: Number = None, as_json: Json = False) -> None:
     """Commit a run that waits for you. A red one is refused."""
-    with Progress() as progress, attending(*find_run(number, A_RUN), progress) as run:
+    with Progress() as progress, attending(*find_run(number), progress) as run:
         verdict = controls.accept(run)
     conclude(verdict, as_json)
 
 
 def pause(number: Number = None, which: Which = None, as_json: Json = False) -> None:
     """Stop a run's agent, and keep its work."""
-    case = controls.pause(*find_run(number or which, A_RUN))
+    case = controls.pause(*find_run(number or which))
     said = (
         "is paused. Next: dietrich resume"
         if case.state == "paused"
@@ -47,13 +45,13 @@ def steer(
     as_json: Json = False,
 ) -> None:
     """Tell a run's agent something. It stays in every later brief."""
-    _, ledger, case = find_run(which, A_RUN)
+    _, ledger, case = find_run(which)
     controls.instruct(ledger, case.number, "steer", " ".join(words))
     say(_when(case), case, as_json)
 
 
 def subgoal(
-    words: Annotated[list[str] | None, typer.Argument(metavar="[TEXT]", help="Without it, they are listed.")] = None,
+    words: Annotated[list[str] | None, typer.Argument(metavar="TEXT", help="Without it, they are listed.")] = None,
     verify: Annotated[str, typer.Option(metavar="CMD", help="A command that must pass for it.")] = "",
     remove: Annotated[int | None, typer.Option(metavar="N", help="Remove this one.")] = None,
     clear: Annotated[bool, typer.Option("--clear", help="Remove them all.")] = False,
@@ -61,7 +59,7 @@ def subgoal(
     as_json: Json = False,
 ) -> None:
     """Add a criterion that the reviewer must find met."""
-    _, ledger, case = find_run(which, A_RUN)
+    _, ledger, case = find_run(which)
     if words or verify:
         controls.instruct(ledger, case.number, "subgoal", " ".join(words or [f"`{verify}` passes"]), verify)
     elif clear or remove is not None:
@@ -77,30 +75,15 @@ def subgoal(
 
 def discard(number: Number = None, which: Which = None, as_json: Json = False) -> None:
     """Drop a run that has not landed."""
-    repo, ledger, case = find_run(number or which, A_RUN)
+    repo, ledger, case = find_run(number or which)
     controls.discard(repo, ledger, case)
     say(f"Run {case.number} is discarded. `dietrich diff {case.number}` still shows its change.", case, as_json)
 
 
 def undo(number: Number = None, which: Which = None, as_json: Json = False) -> None:
     """Revert a run's commit, with a new commit."""
-    from dietrich.run.undo import undo as revert
 
-    with attending(*find_run(number or which, A_RUN)) as run:
+    with attending(*find_run(number or which)) as run:
         commit, branch = revert(run)
     said = f"Run {run.case.number} is undone by {commit[:10]} on {branch or 'the detached HEAD'}. No test was run."
     say(said, run.case, as_json, undone_by=commit)
-
-
-def gc(
-    days: Annotated[float, typer.Option(metavar="N", min=0, help="Keep the logs of so many days.")] = 30,
-    as_json: Json = False,
-) -> None:
-    """Free idle checkouts and old logs. Work that has not landed stays."""
-    from dietrich.run.gc import collect
-
-    repo = Repo.open()
-    freed = collect(repo, Ledger(repo.common_dir), days)
-    kept = f" The work of {text.some(freed.kept)} has not landed, and stays until you discard it." if freed.kept else ""
-    said = f"Freed {text.count(freed.checkouts, 'checkout')} and the logs of {text.count(freed.logs, 'run')}.{kept}"
-    say(said, None, as_json, **freed._asdict())

@@ -7,7 +7,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from dietrich.cli.options import Flags, Here, Json, conclude, with_settings
+from dietrich.cli.here import Here
+from dietrich.cli.options import Flags, Json, with_settings
+from dietrich.cli.output import conclude
 from dietrich.cli.work import start
 from dietrich.git.repo import execute
 from dietrich.report.page import Page

@@ -9,8 +9,9 @@ from typing import Literal, NamedTuple
 import typer
 
 from dietrich.brief import agents
-from dietrich.cli.config import effective, voice_of
-from dietrich.cli.options import Flags, Here, Json, with_settings
+from dietrich.cli.config import voice_of
+from dietrich.cli.here import Here, anywhere
+from dietrich.cli.options import Flags, Json, with_settings
 from dietrich.config import Settings
 from dietrich.errors import CannotTell, Refusal
 from dietrich.git.repo import execute
@@ -33,8 +34,8 @@ def doctor(flags: Flags, as_json: Json = False) -> None:
     lines = [Line("ok", "git", execute(Path(), "--version").text.removeprefix("git "))]
     able = {}
     try:
-        lines += _agents(settings := effective(flags)[0])
-        lines.append(Line("ok", "voice", voice_of(settings)))
+        repo, settings = anywhere(flags)
+        lines += [*_agents(settings), Line("ok", "voice", voice_of(repo, settings))]
         able = _abilities(settings)
     except Refusal as refusal:
         lines.append(Line("fault", "settings", refusal.cause, refusal.remedy))
@@ -54,13 +55,11 @@ def doctor(flags: Flags, as_json: Json = False) -> None:
 
 def _agents(settings: Settings) -> list[Line]:
     agents.check_names(settings)
-    chosen = {spec.partition(":")[0] for spec in (settings.agent, settings.planner, settings.reviewer) if spec} - {
-        "none"
-    }
+    chosen = {spec.partition(":")[0] for spec in (settings.agent, settings.planner, settings.reviewer) if spec}
+    chosen.discard("none")
+    names = dict.fromkeys([*agents.known(settings), *sorted(chosen)])
     with ThreadPoolExecutor() as pool:
-        lines = list(
-            pool.map(lambda name: _agent(name, settings), dict.fromkeys([*agents.known(settings), *sorted(chosen)]))
-        )
+        lines = list(pool.map(lambda name: _agent(name, settings), names))
     needed = chosen if settings.agent or any(line.state == "ok" for line in lines) else {line.topic for line in lines}
     return [
         line._replace(state="note") if line.state == "fault" and line.topic not in needed else line for line in lines

@@ -7,7 +7,9 @@ from typing import Annotated, get_args
 import typer
 
 from dietrich.cli.detach import detach
-from dietrich.cli.options import Flags, Here, Json, lenient, present, with_settings
+from dietrich.cli.here import Here
+from dietrich.cli.options import Flags, Json, with_settings
+from dietrich.cli.output import lenient, present
 from dietrich.contract import Contract
 from dietrich.errors import Refusal
 from dietrich.gate import gate
@@ -22,7 +24,7 @@ from dietrich.verdict import Verdict
 
 hook = typer.Typer(help="Have git ask the gate before a commit or a push.", no_args_is_help=True)
 HELP = "pre-commit, pre-push or post-commit."
-Which = Annotated[Name, typer.Argument(metavar="[NAME]", help=HELP)]
+Which = Annotated[Name, typer.Argument(metavar="NAME", help=HELP)]
 
 
 def _skipping(name: Name) -> str:
@@ -70,7 +72,7 @@ def uninstall(name: Which = "pre-push") -> None:
 
 @hook.command("status")
 def status(
-    name: Annotated[Name | None, typer.Argument(metavar="[NAME]", help=HELP)] = None, as_json: Json = False
+    name: Annotated[Name | None, typer.Argument(metavar="NAME", help=HELP)] = None, as_json: Json = False
 ) -> None:
     """Show which hooks are installed."""
     repo = Repo.open()
@@ -87,7 +89,7 @@ def status(
 def run(
     flags: Flags,
     name: Annotated[Name, typer.Argument(metavar="NAME", help=HELP)],
-    arguments: Annotated[list[str] | None, typer.Argument(metavar="[ARGS]", help="What git gave the hook.")] = None,
+    arguments: Annotated[list[str] | None, typer.Argument(metavar="ARGS", help="What git gave the hook.")] = None,
 ) -> None:
     """Do what the hook does. For hook managers."""
     if os.environ.get("DIETRICH_LANDING") or os.environ.get("DIETRICH_SKIP"):
@@ -127,17 +129,13 @@ def _judge(here: Here, page: Page, ref: str, target: Target) -> int:
             from dietrich import judge
             from dietrich.brief.purse import Purse
 
-            review = judge.if_available(workspace, target.base, target.tree, verdict, Purse(settings.budget, progress))
-            verdict = judge.merged(verdict, review, "red" if settings.strict else "needs-you")
+            verdict = judge.for_people(workspace, target.base, target.tree, verdict, Purse(settings.budget, progress))
     if verdict.findings:
         page.line(f"dietrich: {ref}".rstrip(": "), "dim")
         present(verdict, stream=sys.stderr)
     else:
-        page.line(
-            " ".join([*verdict.evidence[:1], *verdict.not_checked]),
-            lead=f"dietrich: {ref} green  ".replace("  g", " g"),
-            lead_style="green",
-        )
+        lead = f"dietrich: {ref} green  " if ref else "dietrich: green  "
+        page.line(" ".join([*verdict.evidence[:1], *verdict.not_checked]), lead=lead, lead_style="green")
     return lenient(verdict, settings.strict)
 
 

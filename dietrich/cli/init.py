@@ -10,7 +10,8 @@ import typer
 
 from dietrich import config
 from dietrich.brief.survey import Survey
-from dietrich.cli.options import Flags, Here, Json, with_settings
+from dietrich.cli.here import Here
+from dietrich.cli.options import Flags, Json, with_settings
 from dietrich.config import Settings
 from dietrich.errors import Refusal
 from dietrich.gate.baseline import establish
@@ -38,7 +39,10 @@ WORKFLOWS_NEED = {
 @with_settings("test", "test_timeout", "carry", "setup")
 def init(
     flags: Flags,
-    forge: Annotated[Literal["github", "gitlab", "gitea"] | None, typer.Option("--ci", help="Write a CI job.")] = None,
+    forge: Annotated[
+        Literal["github", "gitlab", "gitea"] | None,
+        typer.Option("--ci", metavar="FORGE", help="Write a CI job for github, gitlab or gitea."),
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Write a commented .dietrich.toml from commands that were tried, or with --ci a CI job."""
@@ -93,7 +97,7 @@ def _settings(here: Here, progress: Progress) -> Iterator[str]:
         extra = tuple(baseline.lacking)
         yield from ("# Dietrich's settings. `dietrich config` shows them all.", "version = 1", "")
         result = workspace.run(survey.tree, baseline.command, carry=extra)
-        yield _comment(f"From {baseline.source}. When tried: {result.summary().rpartition('`: ')[2]}.")
+        yield _comment(f"From {baseline.source}. {result.summary('When tried')}.")
         yield _setting("test", baseline.command, on=not baseline.no_tests or bool(settings.test))
         values = settings.model_dump() | {"carry": [*settings.carry, *extra], "agent": "claude"}
         for name in ("carry", "setup", "test_timeout", "agent", "max_rounds"):

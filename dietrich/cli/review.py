@@ -1,6 +1,5 @@
-"""`dietrich review` and `dietrich dismiss`."""
+"""`dietrich review`."""
 
-import re
 import tempfile
 from pathlib import Path
 from typing import Annotated
@@ -13,17 +12,18 @@ from dietrich.brief.company import Company
 from dietrich.brief.prompts import render
 from dietrich.brief.purse import Purse
 from dietrich.cli.check import Base, Patch, Range, Staged
-from dietrich.cli.config import effective
-from dietrich.cli.options import AGENT, VOICE, Flags, Format, Here, Json, Style, conclude, with_settings
+from dietrich.cli.here import Here, ledger_anywhere, outside
+from dietrich.cli.options import AGENT, VOICE, Flags, Format, Json, with_settings
+from dietrich.cli.output import Style, conclude
 from dietrich.config import Settings
 from dietrich.errors import Refusal
 from dietrich.git import Repo, diff, patches, targets, trees
-from dietrich.ledger import Ledger
 from dietrich.report.progress import Progress
-from dietrich.review import Reviewer, Subject, parts
+from dietrich.review import parts, sifted
+from dietrich.review import review as review_of
+from dietrich.review.reviewer import Reviewer, Subject
 from dietrich.verdict import FileStat, Review, Verdict
 from dietrich.voice.language import is_german
-from dietrich.workspace import slots
 from dietrich_adapters.agents.protocol import Agent
 
 
@@ -42,8 +42,8 @@ def review(
     as_json: Json = False,
 ) -> None:
     """Have a model review a change. Runs none of its code unless --exec."""
-    here = Here.open(flags) if not patch or Repo.find(Path()) else None
-    settings, content = here.settings if here else effective(flags)[0], targets.read_patch(patch) if patch else None
+    here = Here.find(flags) if patch else Here.open(flags)
+    settings, content = here.settings if here else outside(flags)[0], targets.read_patch(patch) if patch else None
     try:
         target = targets.resolve(here.repo, revisions, staged, base, content) if here else None
     except trees.PatchRefused:
@@ -62,10 +62,12 @@ def review(
         conclude(verdict.plus().but(notes=["There is no change to review."]), as_json, style)
     with Progress() as progress:
         purse = Purse(settings.budget, progress)
-        reviewer = Reviewer(_agent(settings), purse.ask, settings, here.ledger if here else _own_ledger(), progress)
+        reviewer = Reviewer(
+            _agent(settings), purse.ask, settings, here.ledger if here else ledger_anywhere(None), progress
+        )
         if here and target:
             with here.workspace(target.parent, target.base, progress) as workspace:
-                found = judge.review(workspace, target.base, target.tree, reviewer, may_run)
+                found = review_of(workspace, target.base, target.tree, reviewer, may_run)
         else:
             found = _of_bare_patch(reviewer, changes)
     verdict = judge.merged(verdict, found, "red").plus(not_checked=purse.caveats).but(cost_usd=purse.cost)
@@ -82,16 +84,11 @@ def _agent(settings: Settings) -> Agent:
     raise Refusal("`reviewer` is set to none.", "Name one with --reviewer.")
 
 
-def _own_ledger() -> Ledger:
-    """Outside a repository, answers and dismissals are kept in the cache folder."""
-    return Ledger(slots.cache_folder(None) / "no-repository")
-
-
 def _of_bare_patch(reviewer: Reviewer, changes: list[diff.Change]) -> Review:
     skipped = parts.skipped(changes, reviewer.settings.review_ignore, None, "")
     subject = Subject(changes, skipped, Company.of(reviewer.settings, Repo.find(Path()), reviewer.emit))
     with tempfile.TemporaryDirectory(prefix="dietrich-") as empty:
-        found = judge.sifted(reviewer.read(subject, Path(empty)), reviewer)
+        found = sifted(reviewer.read(subject, Path(empty)), reviewer)
     return found.but(not_checked=[*found.not_checked, "The reviewer saw only the patch, not the files around it."])
 
 
@@ -102,16 +99,3 @@ def _for_fixing(here: Here, tree: str) -> Settings:
     if tree == trees.snapshot(here.repo):
         return here.settings.model_copy(update={"include_dirty": True})
     raise Refusal("--fix works on HEAD or on the working tree, and this target is neither.", "Check it out first.")
-
-
-def dismiss(
-    fingerprints: Annotated[list[str], typer.Argument(metavar="FINGERPRINT", help="As the review shows it.")],
-    undo: Annotated[bool, typer.Option("--undo", help="Hear of it again.")] = False,
-) -> None:
-    """Hear no more of a reviewer's finding."""
-    if wrong := [mark for mark in fingerprints if not re.fullmatch(r"[0-9a-f]{12}", mark)]:
-        raise Refusal(f"`{wrong[0]}` is no fingerprint.", "Give the twelve characters that the review shows.")
-    repo = Repo.find(Path())
-    for mark in fingerprints:
-        (Ledger(repo.common_dir) if repo else _own_ledger()).dismiss(mark, not undo)
-        print(f"{mark} {'counts again' if undo else 'is dismissed'}.")

@@ -2,6 +2,7 @@
 
 import sys
 import time
+from itertools import islice
 from typing import Annotated
 
 import typer
@@ -9,7 +10,8 @@ import typer
 from dietrich import text
 from dietrich.brief.prompts import render
 from dietrich.case import Case
-from dietrich.cli.options import Json, Number, find_run
+from dietrich.cli.here import find_run
+from dietrich.cli.options import Json, Number
 from dietrich.errors import Refusal
 from dietrich.events import Event
 from dietrich.git import Repo
@@ -29,12 +31,12 @@ def status(
     as_json: Json = False,
 ) -> None:
     """List the runs, newest first."""
-    cases = Ledger(Repo.open().common_dir).cases(most=-1 if everything else 20)
+    cases = islice(Ledger(Repo.open().common_dir).cases(), None if everything else 20)
     if as_json:
-        latest = summary(cases[0]) if cases else {"status": None, "state": None, "run": None}
-        print(data.dumps(latest | {"runs": [summary(case) for case in cases]}))
-    elif cases:
-        Page(sys.stdout).table([["RUN", "STATE", "ROUND", "COST", "TASK"], *map(_row, cases)])
+        runs = list(map(summary, cases))
+        print(data.dumps((runs[0] if runs else {"status": None, "state": None, "run": None}) | {"runs": runs}))
+    elif rows := list(map(_row, cases)):
+        Page(sys.stdout).table([["RUN", "STATE", "ROUND", "COST", "TASK"], *rows])
     else:
         print('There has been no run here. Start one with: dietrich "your task"')
 
@@ -50,7 +52,7 @@ def _row(case: Case) -> list[str]:
 
 def show(number: Number = None, as_json: Json = False) -> None:
     """Show a run's task, contract and verdict."""
-    _, ledger, case = find_run(number)
+    _, ledger, case = find_run(number, reviews=True)
     contract = case.terms(ledger.orders(case.number))
     if as_json:
         print(data.dumps(summary(case) | {"contract": contract.model_dump(), "waivers": case.waivers}))
@@ -65,7 +67,7 @@ def show(number: Number = None, as_json: Json = False) -> None:
 
 def diff(number: Number = None, as_json: Json = False) -> None:
     """Show a run's change. In a pipe it is a patch for `git apply`."""
-    repo, ledger, case = find_run(number)
+    repo, ledger, case = find_run(number, reviews=True)
     if case.state == "interrupted":
         from dietrich.run.attend import attending
 
@@ -89,7 +91,7 @@ def log(
     as_json: Json = False,
 ) -> None:
     """Show a run's events."""
-    _, ledger, case = find_run(number)
+    _, ledger, case = find_run(number, reviews=True)
     page, events = Page(sys.stderr if as_json else sys.stdout), dict[int, Event]()
     while True:
         case = ledger.case(case.number)  # first, so that no event comes after the last look

@@ -21,7 +21,9 @@ MARK = "Written by `dietrich skill install`"
 
 @skill.command("install")
 def install(
-    host: Annotated[Literal["hermes", "claude", "codex"], typer.Argument(metavar="hermes|claude|codex")],
+    host: Annotated[
+        Literal["hermes", "claude", "codex"], typer.Argument(metavar="HOST", help="hermes, claude or codex.")
+    ],
 ) -> None:
     """Write the SKILL.md that tells it: delegate, you review."""
     variable, usual = HOMES[host]

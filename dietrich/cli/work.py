@@ -14,20 +14,9 @@ from dietrich.brief.survey import Survey
 from dietrich.case import Case
 from dietrich.cli import dialogue
 from dietrich.cli.detach import detach
-from dietrich.cli.options import (
-    A_RUN,
-    AGENT,
-    BUDGETS,
-    GATE,
-    RUN,
-    Flags,
-    Here,
-    Json,
-    conclude_run,
-    find_run,
-    say,
-    with_settings,
-)
+from dietrich.cli.here import Here, find_run
+from dietrich.cli.options import AGENT, BUDGETS, GATE, RUN, Flags, Json, Which, with_settings
+from dietrich.cli.output import conclude_run, say
 from dietrich.contract import Contract
 from dietrich.errors import CannotTell, Refusal
 from dietrich.report import data
@@ -125,9 +114,10 @@ def _print_brief(here: Here, task: str, as_json: bool) -> None:
 def resume(
     flags: Flags,
     words: Annotated[
-        list[str] | None, typer.Argument(metavar="[RUN] [ANSWER]", help="The answer is for a blocked agent.")
+        list[str] | None,
+        typer.Argument(metavar="RUN|ANSWER", help="The run, and then an answer for its blocked agent."),
     ] = None,
-    which: Annotated[str | None, typer.Option("--run", metavar="RUN", help="Default: the latest run.")] = None,
+    which: Which = None,
     answer: Annotated[str, typer.Option(metavar="TEXT", help="An answer that looks like a case number.")] = "",
     wait: Annotated[int | None, typer.Option(metavar="PID", help="First wait for this process to end.")] = None,
     detached: Detached = False,
@@ -137,7 +127,7 @@ def resume(
     """Go on with a run, with its options and a new budget of rounds."""
     words = list(words or [])
     number = which or (words.pop(0) if words and re.fullmatch(r"[\d-]+", words[0]) else None)
-    repo, ledger, case = find_run(number, A_RUN)
+    repo, ledger, case = find_run(number)
     options = config.checked(flags)
     if wait:
         family.await_end_of(wait)

@@ -83,7 +83,7 @@ class Settings(Table):
     allow_known_failures: bool = about(False, "Tolerate tests that fail on the base in the same way.")
 
     min_severity: Literal["blocker", "major", "minor"] = about(
-        "minor", "Leave out a reviewer's lesser findings.", "NAME"
+        "minor", "Leave out a reviewer's findings below blocker, major or minor.", "NAME"
     )
     review_ignore: Globs = about([], "Paths that no reviewer reads.", "GLOB")
     review_instructions: dict[str, str] = about({}, "For each glob, what the reviewer is to mind there.")
@@ -116,7 +116,7 @@ class Settings(Table):
     hook: HookSettings = Field(default_factory=HookSettings)
     pr: bool = about(False, "Push the green branch, and open a pull request.")
     forge: Literal["github", "gitlab", "gitea"] | None = about(
-        None, "Default: from CI or the remote.", "github|gitlab|gitea"
+        None, "github, gitlab or gitea. Default: from CI or the remote.", "NAME"
     )
     api_url: str | None = about(None, "The address of the forge's API.", "URL")
     repo: str | None = about(None, "The repository's name on the forge.", "OWNER/NAME")

@@ -54,6 +54,7 @@ def load(flags: Mapping[str, Any], read: Read, places: list[Path], folder: str =
     origins: dict[str, str] = {}
     for source in _sources(flags, read, folder):
         given = checked(source.values, source.name)
+        _refuse_no_break_spaces(given, source.name)
         if given.get("agent_command"):
             given["agent_command"] = _anchored(given["agent_command"], places)
         if given.get("soul"):  # a run may be resumed from elsewhere
@@ -65,6 +66,22 @@ def load(flags: Mapping[str, Any], read: Read, places: list[Path], folder: str =
             merge = isinstance(value, dict) and key in values
             values[key], origins[key] = values[key] | value if merge else value, source.name
     return Settings.model_validate(values), origins
+
+
+def _refuse_no_break_spaces(given: Mapping[str, Any], name: str) -> None:
+    """They come with a command that was copied from a page, and the shell would take its words for one."""
+    commands = {
+        key: given.get(key) for key in ("test", "setup", "before_test", "after_test", "notify", "agent_command")
+    }
+    for key, command in [
+        *commands.items(),
+        *given.get("checks", {}).items(),
+        ("test", given.get("hook", {}).get("test")),
+    ]:
+        if "\xa0" in re.sub(r"'[^']*'|\"[^\"]*\"", "", command or ""):
+            raise Refusal(
+                f"`{key.replace('_', '-')}` in {name} holds a no-break space.", "Replace it with a plain one."
+            )
 
 
 def _anchored(command: str, places: list[Path]) -> str:
@@ -100,7 +117,7 @@ def _sources(flags: Mapping[str, Any], read: Read, folder: str) -> Iterator[Sour
 def _of_repository(read: Read, folder: str) -> Iterator[Source]:
     for prefix in dict.fromkeys(["", f"{folder}/" if folder else ""]):
         project = read(f"{prefix}pyproject.toml") or ""
-        if re.search(r"(?m)^\s*(\[\s*)?(tool\.)?dietrich\s*[].=]", project):
+        if re.search(r"(?m)^[ \t]*(\[\s*)?(tool\.)?dietrich\s*[].=]", project):
             table = _parse(project, f"{prefix}pyproject.toml").get("tool", {}).get("dietrich", {})
             yield Source(f"{prefix}pyproject.toml", table)
         yield from _file(read, f"{prefix}{FILE}")
@@ -120,6 +137,8 @@ def _parse(content: str, name: str) -> dict[str, Any]:
         remedy = 'Mend that line; text goes in straight quotes, as in `test = "make test"`.'
         if "\xa0" in content:
             remedy = "It holds no-break spaces; replace them with plain ones."
+        elif re.search(r"(?m)^```", content):
+            remedy = "Remove the ``` lines that were copied with it."
         raise Refusal(f"{name} is not valid TOML: {error}.", remedy) from None
 
 

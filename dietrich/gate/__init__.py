@@ -1,6 +1,5 @@
 """Judges a change with no model. One rule a file, in rules/."""
 
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -8,6 +7,7 @@ from dietrich.contract import Contract
 from dietrich.ledger import dump, load
 from dietrich.verdict import Verdict
 from dietrich.workspace import Workspace
+from dietrich.workspace.result import TOOK
 
 DECISIVE = {"test", "checks", "only", "protect", "skip_tests_for", "require_proof"}
 DECISIVE |= {"allow_test_changes", "allow_known_failures"}
@@ -20,7 +20,7 @@ def gate(workspace: Workspace, base: str, tree: str, contract: Contract) -> Verd
     own, plain = (cache.key(base, tree, terms.model_dump(), settings) for terms in (contract, Contract()))
     if record := cache.get(own):
         verdict = load(Verdict, record)
-        return verdict.but(evidence=[re.sub(r"\([\d.]+ s\)$", "(cached)", line) for line in verdict.evidence])
+        return verdict.but(evidence=[TOOK.sub(" (cached)", line) for line in verdict.evidence])
     from dietrich.gate import rules
 
     verdict = rules.apply(workspace, base, tree, contract)

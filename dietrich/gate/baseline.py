@@ -47,8 +47,8 @@ def establish(workspace: Workspace, survey: Survey, commands: list[Found] | None
     *missing, last = tried
     result = last.result
     said_so = not result.ran_tests and not result.failures and (last.source == PLAIN or _NO_TESTS.search(result.output))
-    last.no_tests = result.found_no_tests or (not survey.has_test_files and bool(said_so))
-    if result.program_missing or (missing and survey.has_test_files and not result.ran_tests and last.source == PLAIN):
+    last.no_tests = result.found_no_tests or (not survey.test_files and bool(said_so))
+    if result.program_missing or (missing and survey.test_files and not result.ran_tests and last.source == PLAIN):
         tried[0].fault = _cannot_start(tried[0].result)
         return tried[0]
     last.caveats = [f"`{one.command}` ({one.source}) cannot start here, so `{last.command}` ran." for one in missing]
@@ -70,6 +70,9 @@ def _diagnose(workspace: Workspace, survey: Survey, baseline: Baseline) -> None:
             f"Add `carry = {lacking}` to {config.FILE}; `dietrich init` does so.",
             "missing-file",
         )
+    elif result.fault and not result.code and not result.ran_tests:
+        cause = f"`{result.command}` leaves no whole report, even before the change: {result.fault}."
+        baseline.fault = CannotTell(cause, "Mend what writes it.", "report-broken", text.clip(result.output, 2000))
     elif not result.ran_tests and (result.runners or _MISSING.search(said)) and not _own_fault(said, survey):
         baseline.fault = _cannot_start(result)
 

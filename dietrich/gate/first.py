@@ -1,7 +1,7 @@
 """Runs first the tests that are likeliest to fail, so that red comes quickly. Green still takes the whole suite."""
 
 import json
-from dataclasses import replace
+from typing import NamedTuple
 
 from dietrich import paths
 from dietrich.workspace import Result, Workspace
@@ -18,19 +18,25 @@ def remember(workspace: Workspace, result: Result) -> None:
     workspace.cache.put(_KEY, json.dumps(list(result.failures)[:200]))
 
 
-def early_failure(workspace: Workspace, base: str, before: Result, tree: str, changed: list[str]) -> Result | None:
-    """A failure that comes twice, and that the same tests do not show on the base."""
+class Early(NamedTuple):
+    part: Result
+    sure: str
+    """The failure in it that came twice, and that the same selection does not show on the base."""
+
+
+def early_failure(workspace: Workspace, base: str, before: Result, tree: str, changed: list[str]) -> Early | None:
     selective = set(before.runners) <= {"pytest", "unittest", "jest", "vitest", "go"}
     if before.seconds < QUICK or not selective or not (likely := _likely(workspace, before, changed)):
         return None
     part = workspace.run(tree, before.command, Selection.of(likely))
-    if not (failed := [before.tests[name] for name in _unlike(part, before) if name in before.tests]):
+    failed = [name for name in _unlike(part, before) if name in before.tests]
+    if not failed or part.timed_out or part.fault:
         return None
-    again, there = (workspace.run(side, before.command, Selection.of(failed)) for side in (tree, base))
-    sure = [name for name in _unlike(again, there) if name in part.failures and name in there.tests]
-    if not sure or part.timed_out or part.fault:
+    sure, alone = failed[0], Selection.of([before.tests[failed[0]]])  # one is enough, and the quickest
+    if sure not in (again := workspace.run(tree, before.command, alone)).failures:
         return None
-    return replace(part, tests={name: test for name, test in part.tests.items() if name in sure or not test.bad})
+    there = workspace.run(base, before.command, alone)
+    return Early(part, sure) if sure in there.tests and sure in _unlike(again, there) else None
 
 
 def _unlike(result: Result, other: Result) -> list[str]:

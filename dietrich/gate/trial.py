@@ -1,51 +1,18 @@
 """One change before the gate: all that a rule may look at."""
 
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from dietrich import paths, text
 from dietrich.brief import commands
-from dietrich.brief.survey import Survey
 from dietrich.contract import Contract, own_name
-from dietrich.gate import first, flaky, lexer, narrowing
+from dietrich.gate import first, flaky, narrowing, source
 from dietrich.gate.baseline import Baseline, establish
-from dietrich.gate.harness import Harness, inline
+from dietrich.gate.harness import Harness
 from dietrich.git import Change, diff
-from dietrich.verdict import Finding
 from dietrich.workspace import Result, Workspace
 from dietrich_adapters.runners.report import Outcome, Selection
-
-LARGEST_SOURCE, LONGEST_LINE = 1 << 20, 500
-
-
-@dataclass(frozen=True)
-class Source:
-    """A changed file of code that is no test, with spaces for any tests inside it."""
-
-    change: Change
-    text: str
-    added: frozenset[int]
-
-    @property
-    def suffix(self) -> str:
-        return self.change.path.rpartition(".")[2]
-
-    @cached_property
-    def code(self) -> str:
-        """Without comments and docstrings."""
-        return lexer.blanked(self.text, self.suffix, strings=False)
-
-    def finding(self, line: int, shown: Iterable[int], *, rule: str, what: str, why: str, fix: str) -> Finding:
-        """For source that seems to play to the tests. That is a guess, so a person decides."""
-        detail, path = "\n".join(map(self.line, shown)), self.change.path
-        return Finding(
-            rule=rule, status="needs-you", grade="B", path=path, line=line, what=what, why=why, fix=fix, detail=detail
-        )
-
-    def line(self, number: int) -> str:
-        return self.text.split("\n")[number - 1].strip()
 
 
 @dataclass
@@ -76,32 +43,22 @@ class Trial:
         return bool(self.paths) and all(map(paths.matcher(self.settings.skip_tests_for), self.paths))
 
     @cached_property
-    def sources(self) -> list[Source]:
+    def sources(self) -> list[source.Source]:
         code = [
-            one for one in self.changes if one.lines("+") and paths.language(one.path) and paths.is_product(one.path)
+            one for one in self.changes if paths.language(one.path) and paths.is_product(one.path) and one.lines("+")
         ]
-        if large := [change.path for change in code if change.size > LARGEST_SOURCE]:
+        if large := [change.path for change in code if change.size > source.LARGEST]:
             self.not_checked.append(f"Too large to be read for source that plays to the tests: {text.some(large)}.")
-        code = [change for change in code if change.size <= LARGEST_SOURCE]
-        texts, found = self.repo.texts(self.tree, [change.path for change in code]), []
-        for change in code:
-            content = "\n".join(line[:LONGEST_LINE] for line in texts.get(change.path, "").split("\n"))
-            for start, end in list(inline.rust_test_spans(content)) if change.path.endswith(".rs") else ():
-                content = content[:start] + re.sub(r"[^\n]", " ", content[start:end]) + content[end:]
-            found.append(Source(change, content, frozenset(line.new or 0 for line in change.lines("+"))))
-        return found
-
-    def survey(self, tree: str) -> Survey:
-        return Survey(self.repo, tree, self.workspace.project.folder)
+        return source.read(self.repo, self.tree, [change for change in code if change.size <= source.LARGEST])
 
     @cached_property
     def baseline(self) -> Baseline:
         """The command is the base's. Only a base that has none, as before a first commit, takes the candidate's."""
-        survey = self.survey(self.base)
+        survey = self.workspace.survey(self.base)
         if survey.files and (self.settings.test or survey.test_commands):
             baseline = establish(self.workspace, survey)
         else:
-            found = establish(self.workspace, self.survey(self.tree))
+            found = establish(self.workspace, self.workspace.survey(self.tree))
             baseline = Baseline(self.base, found.command, found.source, Result(found.command), no_tests=True)
         self.not_checked += baseline.caveats
         return baseline
@@ -110,9 +67,9 @@ class Trial:
     def command(self) -> str:
         """The first tests of a repository may take any runner that needs no setting."""
         if self.baseline.no_tests and self.baseline.source == commands.PLAIN:
-            survey = self.survey(self.tree)
-            if plain := list(commands.plain(survey.files)):
-                return establish(self.workspace, survey, plain).command
+            survey = self.workspace.survey(self.tree)
+            if survey.plain_commands:
+                return establish(self.workspace, survey, survey.plain_commands).command
         return self.baseline.command
 
     @cached_property
@@ -120,11 +77,13 @@ class Trial:
         """The candidate's own suite. A failure from the cache is not taken on trust: its cause may have passed."""
         workspace, before = self.workspace, self.baseline.result
         known = workspace.knows(self.tree, self.command)
-        if not known and (part := first.early_failure(workspace, self.base, before, self.tree, self.paths)):
-            self.evidence.append(f"The likeliest tests first: {part.summary()}")
+        if not known and (early := first.early_failure(workspace, self.base, before, self.tree, self.paths)):
+            self.evidence.append(f"The likeliest tests first: {early.part.summary()}")
             self.not_checked.append("The rest of the suite, which was not run after that failure.")
-            first.remember(workspace, part)
-            return part
+            if len(early.part.failures) > 1:
+                self.not_checked.append(f"Of the failures, only {early.sure} was run again and on the base.")
+            first.remember(workspace, early.part)
+            return early.part
         result = workspace.run(self.tree, self.command)
         if (result.cached and not result.clean) or flaky.fails_again(workspace, before, self.tree, result):
             result = workspace.run(self.tree, self.command, fresh=True)
@@ -150,9 +109,10 @@ class Trial:
         before, command = self.baseline.result, self.baseline.command
         # A test that may change is still run, for the record. Data or settings that may change are simply taken.
         spared = [p for p in self.harness.whole if self.may_change(p) and not paths.is_test_code(p)]
-        self.not_checked += (
-            [f"The changes to {text.some(spared)} were allowed and taken as they are."] if spared else []
-        )
+        if spared:
+            self.not_checked.append(f"The changes to {text.some(spared)} were allowed and taken as they are.")
+        if unsearched := self.harness.unsearched:
+            self.not_checked.append(f"Whether tests take their expectations from {text.some(unsearched)}: too many.")
         tree = self.harness.old_tests_on_new_source(spared)
         if tree == self.tree:
             return self.result
@@ -166,7 +126,7 @@ class Trial:
                 return replace(self.result, tests=self.result.tests | part)
         result = self.workspace.run(tree, command)
         result = self.workspace.run(tree, command, fresh=True) if result.cached and not result.clean else result
-        self.evidence.append(f"The old tests on the new source: {result.summary().partition('`: ')[2]}")
+        self.evidence.append(result.summary("The old tests on the new source"))
         return self._steadied(tree, result)
 
     def file_of(self, test: Outcome) -> str:

@@ -1,6 +1,7 @@
 """Git, as commands on trees. The only importer of GitPython and unidiff."""
 
 from dietrich.git.diff import Change, Line
-from dietrich.git.repo import Entry, Repo
+from dietrich.git.listing import Entry
+from dietrich.git.repo import Repo
 
 __all__ = ["Change", "Entry", "Line", "Repo"]

@@ -50,7 +50,7 @@ def fast_forward(repo: Repo, branch: str | None, old: str, new: str, lock: int |
         return "it is checked out elsewhere" if moved.code else None
     changes = diff.changes(repo, old, new)
     # git would take a deletion that is not staged for no change, and bring the file back.
-    if clash := sorted({path for change in changes for path in change.paths}.intersection(repo.dirty_paths())):
+    if clash := sorted(repo.dirty_paths(among={path for change in changes for path in change.paths})):
         return f"you have uncommitted work in {text.some(clash)}"
     if shutil.disk_usage(repo.root).free < sum(change.size for change in changes) + _SPARE_BYTES:
         return "the disk is full"

@@ -12,11 +12,13 @@ import shutil
 import time
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 from dietrich.errors import CannotTell
 from dietrich.git import trees
-from dietrich.git.repo import GITLINK, OWN_IDENTITY, Repo, execute
+from dietrich.git.listing import GITLINK
+from dietrich.git.repo import OWN_IDENTITY, Repo, execute
 
 WHOLE = ("-c", "core.sparseCheckout=false", "-c", "core.ignoreStat=false", "-c", "submodule.recurse=false")
 FLAGS = (*trees.OWN_INDEX, *WHOLE, "-c", "core.untrackedCache=false", "-c", "core.checkStat=default")
@@ -81,7 +83,7 @@ class Checkout:
 
     def _submodule_sources(self, tree: str) -> dict[str, Repo]:
         files = self.repo.files(tree)
-        linked = [path for path, entry in files.items() if entry.mode == GITLINK] if ".gitmodules" in files else []
+        linked = files.of_mode(GITLINK) if ".gitmodules" in files else []
         found = {path: Repo.find(self.repo.root / path) for path in linked if (self.repo.root / path / ".git").exists()}
         return {path: source for path, source in found.items() if source}
 
@@ -92,7 +94,6 @@ class Checkout:
         for name in ("objects/info", "refs", "info"):
             (folder / name).mkdir(parents=True)
         name = f"refs/heads/{branch or 'dietrich'}"
-        tags = self.repo.git("for-each-ref", "--format=%(objectname) %(refname)", "refs/tags").out
         config = f"[include]\npath = {json.dumps(str(common / 'config'), ensure_ascii=False)}\n" if with_config else ""
         config += "[core]\nbare = false\nsparseCheckout = false\n[gc]\nauto = 0\n"
         if self.repo.object_format != "sha1":
@@ -102,12 +103,16 @@ class Checkout:
             "config": config,
             "objects/info/alternates": f"{common / 'objects'}\n",
             "info/exclude": "\n".join(trees.LITTER.split()) + "\n",
-            "packed-refs": (f"{head} {name}\n" if head else "") + os.fsdecode(tags),
+            "packed-refs": (f"{head} {name}\n" if head else "") + self._tags,
         }.items():
             (folder / file).write_bytes(os.fsencode(content))
         for source, copy in ((self.view.index, "index"), (common / "shallow", "shallow")):
             with contextlib.suppress(FileNotFoundError):
                 shutil.copy2(source, folder / copy)
+
+    @cached_property
+    def _tags(self) -> str:
+        return os.fsdecode(self.repo.git("for-each-ref", "--format=%(objectname) %(refname)", "refs/tags").out)
 
     def restore(self) -> None:
         """The tracked files, as they were loaded."""
@@ -120,7 +125,9 @@ class Checkout:
         return self.view.git(*FLAGS, "ls-files", "-z", "--others", *options).fields
 
     def modified(self) -> list[str]:
-        return self.view.git(*FLAGS, "ls-files", "-z", "--modified").fields
+        """Unlike `ls-files --modified`, `diff` looks at the files with several threads."""
+        asked = ("diff", "-z", "--name-only", "--no-renames", "--ignore-submodules=dirty")
+        return self.view.git(*FLAGS, "-c", "diff.autoRefreshIndex=true", *asked).fields
 
     def staged_since(self, tree: str) -> list[str]:
         """What a hook has added to the stand-in's index."""

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from dietrich.errors import Refusal
-from dietrich.git.repo import GITLINK, Entry, Repo
+from dietrich.git.listing import GITLINK, Entry
+from dietrich.git.repo import Repo
 
 LARGEST_TEXT, MOST_BYTES, MOST_FILES = 20 << 20, 20 << 20, 5000
 _DIFF = (
@@ -48,7 +49,7 @@ class Change:
 
 
 def changed_paths(repo: Repo, base: str, tree: str) -> list[str]:
-    return repo.git(*_DIFF, "--no-renames", "--name-only", "-z", base, tree).fields
+    return repo.git(*_DIFF, "--no-renames", "--name-only", "-z", base, tree).fields if base != tree else []
 
 
 def patch(repo: Repo, base: str, tree: str) -> bytes:

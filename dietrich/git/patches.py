@@ -7,7 +7,7 @@ import re
 from dietrich.errors import Refusal
 from dietrich.git import diff
 from dietrich.git.diff import Change
-from dietrich.git.repo import Entry
+from dietrich.git.listing import Entry
 
 _HUNK = re.compile(rb"@@ -\d+(?:,(\d+))? \+\d+(?:,(\d+))? @@")
 _QUOTED = rb'"(?:\\.|[^"\\])*"'

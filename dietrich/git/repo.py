@@ -3,7 +3,7 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, Self
 
 from dietrich import text
 from dietrich.errors import CannotTell, Refusal
+from dietrich.git.listing import GITLINK, Listing
 from dietrich_adapters import secrets
 
 os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")  # or a missing git is an ImportError
@@ -28,12 +29,6 @@ OWN_IDENTITY = {
     for who in ("AUTHOR", "COMMITTER")
     for what, value in (("NAME", "Dietrich"), ("EMAIL", "dietrich@localhost"))
 }
-GITLINK, SYMLINK = "160000", "120000"
-
-
-class Entry(NamedTuple):
-    mode: str
-    id: str
 
 
 class Output(NamedTuple):
@@ -47,7 +42,7 @@ class Output(NamedTuple):
 
     @property
     def fields(self) -> list[str]:
-        return [os.fsdecode(part) for part in self.out.split(b"\0") if part]
+        return list(filter(None, os.fsdecode(self.out).split("\0")))
 
 
 def execute(
@@ -84,7 +79,7 @@ class Repo:
     """The folder in which the user stood."""
     object_format: str = "sha1"
     env: Mapping[str, str] = field(default_factory=dict)
-    _listings: dict[str, dict[str, Entry]] = field(default_factory=dict, repr=False)
+    _listings: dict[str, Listing] = field(default_factory=dict, repr=False)
 
     @classmethod
     def find(cls, folder: Path) -> Self | None:
@@ -147,13 +142,20 @@ class Repo:
     def config(self, key: str, kind: str = "") -> str:
         return self.attempt("config", *([f"--type={kind}"] if kind else []), "--get", key).text
 
-    def files(self, tree: str) -> dict[str, Entry]:
-        if tree not in self._listings:
-            if len(self._listings) > 3:
-                self._listings.clear()
-            rows = (row.split("\t", 1) for row in self.git("ls-tree", "-r", "-z", "--full-tree", tree).fields)
-            self._listings[tree] = {path: Entry(meta[:6], meta.rpartition(" ")[2]) for meta, path in rows}
-        return self._listings[tree]
+    def files(self, tree: str) -> Listing:
+        """A second tree is listed from its difference to the last, which is mostly small."""
+        known = dict(self._listings)
+        if tree in known:
+            return known[tree]
+        if last := next(reversed(known), None):
+            asked = ("diff-tree", "-r", "-z", "--no-renames", "--no-abbrev", "--ignore-submodules=none", last, tree)
+            listing = known[last].after(self.git(*asked).fields)
+        else:
+            listing = Listing.read(self.git("ls-tree", "-r", "-z", "--full-tree", tree).fields)
+        if len(known) > 3:
+            self._listings.clear()
+        self._listings[tree] = listing
+        return listing
 
     def blobs(self, ids: list[str]) -> list[bytes]:
         """One process for all. What is missing is empty."""
@@ -189,9 +191,11 @@ class Repo:
         self.git("-c", "core.hooksPath=/dev/null", "update-ref", ref, commit)
         return commit
 
-    def dirty_paths(self) -> list[str]:
-        rows = self.git("--no-optional-locks", "status", "--porcelain", "-z", "--no-renames", "-uall").fields
-        return [row[3:] for row in rows]
+    def dirty_paths(self, among: Collection[str] = ()) -> list[str]:
+        """Naming a few paths spares git a look at all the others."""
+        status = ("--no-optional-locks", "--literal-pathspecs", "status", "--porcelain", "-z", "--no-renames", "-uall")
+        dirty = [row[3:] for row in self.git(*status, "--", *(among if len(among) <= 100 else ())).fields]
+        return [path for path in dirty if not among or path in among]
 
     def operation(self) -> str | None:
         """The merge, rebase or the like that is in progress."""

@@ -1,5 +1,6 @@
 """Every target of `check` and `review`, as a pair of trees."""
 
+import re
 from pathlib import Path
 from typing import NamedTuple
 
@@ -52,6 +53,9 @@ def read_patch(path: Path) -> bytes:
     """A patch is bytes, but PowerShell saves one as UTF-16 and Notepad with a mark in front."""
     data = text.read_bytes(path, diff.MOST_BYTES)
     data = text.decode(data).encode() if text.wide_encoding(data) else data.removeprefix(b"\xef\xbb\xbf")
+    if re.search(rb"(?m)^\x1b\[[\d;]*m(diff|@@) ", data):  # `git diff --color`
+        data = re.sub(text.COLOUR.pattern.encode(), b"", data)
+    data = data if b"\n" in data else data.replace(b"\r", b"\n")
     first = next((line for line in data.split(b"\n") if line.startswith((b"@@ ", b"diff "))), None)
     if first is None:
         raise Refusal(f"{path} holds no patch.", "Make one with `git diff` or `git format-patch`.")

@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+import re
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
@@ -10,7 +11,8 @@ from pathlib import Path
 
 from dietrich import text
 from dietrich.errors import Refusal
-from dietrich.git.repo import SYMLINK, Entry, Repo
+from dietrich.git.listing import SYMLINK, Entry
+from dietrich.git.repo import Repo
 
 # Left by tools and agents in repositories that do not ignore it. Tracked files are not affected.
 LITTER = (
@@ -77,9 +79,11 @@ def patched(repo: Repo, tree: str, patch: bytes) -> str:
         repo.git(*OWN_INDEX, "read-tree", tree, env=env)
         applied = repo.attempt(*OWN_INDEX, "apply", "--cached", "--whitespace=nowarn", stdin=patch, env=env)
         if applied.code:
-            raise PatchRefused(
-                f"The patch does not apply: {text.one_line(applied.errors, 300)}.", "Check out its base."
-            )
+            cause = text.one_line(applied.errors.replace("error: ", "").strip().replace("\n", "; "), 300)
+            remedy = "Check out its base, or make it again if an editor or a mail has changed it."
+            if re.search(rb"(?m)^(diff --git|\+\+\+) .* $", patch):
+                remedy = "Its lines have got spaces at their ends. Make it again with `git diff`."
+            raise PatchRefused(f"The patch does not apply: {cause}.", remedy)
         return repo.git(*OWN_INDEX, "write-tree", env=env).text
 
 

@@ -4,19 +4,21 @@ import json
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
 
-from dietrich.case import Case, Order, OrderKind
+from dietrich.case import Case, CaseKind, Order, OrderKind
 from dietrich.errors import CannotTell, Refusal
 from dietrich.events import Event
 from dietrich.ledger.locks import locked
+from dietrich.verdict import State
 
 FORMAT = 1
+KINDS, STATES = get_args(CaseKind), get_args(State)
 TABLES = """
 CREATE TABLE runs (
   year INT, serial INT, number TEXT UNIQUE, kind TEXT, state TEXT, record TEXT, PRIMARY KEY (year, serial)
@@ -100,17 +102,25 @@ class Ledger:
     def save(self, case: Case) -> None:
         self._ask("UPDATE runs SET state = ?, record = ? WHERE number = ?", case.state, dump(case), case.number)
 
-    def cases(self, where: str = "1", *values: Any, most: int = -1) -> list[Case]:
-        """Newest first."""
-        rows = self._ask(f"SELECT record FROM runs WHERE {where} ORDER BY year DESC, serial DESC LIMIT {most}", *values)
-        with self._translated():
-            cases = [load(Case, record) for (record,) in rows]
-        for case in cases:
-            if case.state == "running" and not self.is_attended(case.number):
-                # It may have ended between the two looks.
-                vars(case).update(vars(self.stored(case.number)))
-                case.state = "interrupted" if case.state == "running" else case.state
-        return cases
+    def cases(self, kinds: Collection[str] = KINDS, states: Collection[str] = STATES) -> Iterator[Case]:
+        """Newest first, and one at a time, for there may be many. An interrupted run counts as `running`."""
+        wanted = "kind IN (SELECT value FROM json_each(?)) AND state IN (SELECT value FROM json_each(?))"
+        return map(self._current, self._numbers(wanted, json.dumps([*kinds]), json.dumps([*states])))
+
+    def _numbers(self, where: str, *values: Any) -> list[str]:
+        rows = self._ask(f"SELECT number FROM runs WHERE {where} ORDER BY year DESC, serial DESC", *values)
+        return [number for (number,) in rows]
+
+    def _current(self, number: str) -> Case:
+        case = self.stored(number)
+        # It may have ended between the two looks.
+        return self.unattended(number) if case.state == "running" and not self.is_attended(number) else case
+
+    def unattended(self, number: str) -> Case:
+        """Where no other process holds the run. If it still says that it is running, it was killed."""
+        case = self.stored(number)
+        case.state = "interrupted" if case.state == "running" else case.state
+        return case
 
     def stored(self, number: str) -> Case:
         with self._translated():
@@ -121,21 +131,22 @@ class Ledger:
         with locked(self.folder / "locks" / number, wait=False, shared=True) as free:
             return free is None
 
-    def case(self, number: str | None, prefer: str = "1") -> Case:
-        """By its number, by the serial alone, or the latest. `prefer` is a condition for that."""
-        if number is None:
-            found = self.cases(f"(state != 'queued' OR kind = 'run') AND {prefer}", most=1) or self.cases(most=1)
-        elif number.isascii() and number.isdigit() and len(number) < 10:
-            found = self.cases("serial = ?", int(number))
-        else:
-            found = self.cases("number = ?", number)
+    def case(self, number: str) -> Case:
+        """By its number, or by the serial alone."""
+        is_serial = number.isascii() and number.isdigit() and len(number) < 10
+        found = self._numbers("serial = ?", int(number)) if is_serial else self._numbers("number = ?", number)
         if len(found) > 1:
-            raise Refusal(f"{number} may be {' or '.join(case.number for case in found)}.", "Give the whole number.")
-        if not found and number:
-            raise Refusal(f"There is no run {number}.", "`dietrich status` lists the runs.")
+            raise Refusal(f"{number} may be {' or '.join(found)}.", "Give the whole number.")
         if not found:
+            raise Refusal(f"There is no run {number}.", "`dietrich status` lists the runs.")
+        return self._current(found[0])
+
+    def latest(self, reviews: bool) -> Case:
+        """A card that has not begun, or an unwanted review, only where there is nothing else."""
+        found = self._numbers("(state != 'queued' OR kind = 'run') AND (kind != 'review' OR ?)", reviews)
+        if not (found := found or self._numbers("1")):
             raise Refusal("There has been no run in this repository.", 'Start one with `dietrich "your task"`.')
-        return found[0]
+        return self._current(found[0])
 
     def record(self, number: str, event: Event) -> None:
         self._ask("INSERT INTO events VALUES (NULL, ?, ?, ?, ?)", number, event.time, event.kind, event.text)

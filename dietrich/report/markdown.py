@@ -8,7 +8,11 @@ from dietrich.verdict import Finding, Verdict
 ICONS = {"green": "✅", "red": "❌", "needs-you": "⚠️", "inconclusive": "❔"}
 GRADES = {"A": "shown by a run", "B": "anchored to the line", "C": "not verified"}
 # A code span as its writer meant it, or what a forge would turn into a mention, a reference or a link.
-_LIVE = re.compile(r"`([^`]+)`|((?:https?://|www\.)[^\s`]*[^\s`.,;)]|[\w.+-]*@[\w./-]*\w|[\w/-]*[#!%&~$]\d+)")
+# A word is tried only from its start, or a long one would take quadratic time.
+_LIVE = re.compile(
+    r"`([^`]+)`|((?:https?://|www\.)[^\s`]*[^\s`.,;)]"
+    r"|(?:(?<![\w.+-])[\w.+-]++)?@[\w./-]*\w|(?:(?<![\w/-])[\w/-]++)?[#!%&~$]\d+)"
+)
 
 
 def code(words: str) -> str:

@@ -1,144 +1,87 @@
-"""Asks a model about a diff, and checks every statement of the answer."""
+"""The review of a change in a repository: read by a model, sifted, and tried where it may be."""
 
-import re
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, dataclass, field
-from functools import partial
-from pathlib import Path
+from dataclasses import replace
+from typing import Any
 
-from dietrich import paths, text
-from dietrich.brief import agents
+from dietrich import text
 from dietrich.brief.company import Company
-from dietrich.brief.prompts import render
-from dietrich.config import Settings
-from dietrich.contract import Contract
-from dietrich.errors import CannotTell
-from dietrich.events import Emit
-from dietrich.git import Change
-from dietrich.ledger import Ledger, dump, load
-from dietrich.review import anchor, parts
-from dietrich.review.answer import Answer
-from dietrich.review.parts import Part
-from dietrich.verdict import Finding, Review, Verdict
-from dietrich.workspace.stamps import digest
-from dietrich_adapters import process, secrets
-from dietrich_adapters.agents.protocol import Agent, Call
-
-SIDE_BY_SIDE = 4
+from dietrich.gate.baseline import establish
+from dietrich.git import diff
+from dietrich.review import experiment, parts
+from dietrich.review.reviewer import Reviewer, Subject
+from dietrich.verdict import SEVERITIES, Review
+from dietrich.workspace import Workspace
 
 
-@dataclass(frozen=True)
-class Subject:
-    """All that a reviewer is shown. The worker's account of its own work is no part of it."""
-
-    changes: list[Change]
-    skipped: dict[str, str]
-    company: Company
-    contract: Contract = field(default_factory=Contract)
-    rules: dict[str, str] = field(default_factory=dict)
-    gate: Verdict | None = None
-    test_command: str | None = None
-    """Set where a test of the reviewer's would be run."""
-    earlier: list[Finding] = field(default_factory=list)
-    edits: list[Change] | None = None
-    """With earlier findings: what has changed since, which is all that is read again."""
-    in_question: list[str] = field(default_factory=list)
-    """Old tests that the contract declared, and that no longer hold."""
-
-
-@dataclass(frozen=True)
-class Reviewer:
-    agent: Agent
-    ask: agents.Ask
-    settings: Settings
-    ledger: Ledger
-    emit: Emit
-    round: int = 1
-
-    def read(self, subject: Subject, folder: Path) -> Review:
-        """Each changed file ends as reviewed, as skipped for a stated reason, or as a finding that it was neither."""
-        wanted = subject.changes if subject.edits is None else subject.edits
-        cut = parts.split([change for change in wanted if change.path not in subject.skipped])
-        cut = cut or ([Part()] if subject.earlier else [])
-        subject.company.lay_out(folder)
-        self.emit("phase", f"Reviewing with {self.agent.options.name}")
-        if len(cut) > 1:
-            self.emit("note", f"The diff is large: it takes {len(cut)} model calls, one for each part.")
-        with ThreadPoolExecutor(SIDE_BY_SIDE) as pool:
-            try:
-                answers = list(pool.map(partial(self._answer, subject, folder, len(cut)), cut))
-            except KeyboardInterrupt:
-                process.HALT.set()  # or the pool would wait for every part
-                raise
-        findings = {
-            (finding.fingerprint, finding.what): finding for answer in answers for finding in _findings(answer, subject)
-        }
-        agreed = {name for one in answers if isinstance(one, Answer) for name in one.agreed_test_changes or []}
-        reasons = dict.fromkeys(subject.skipped.values())
-        files = {why: [path for path in subject.skipped if subject.skipped[path] == why] for why in reasons}
-        read = {
-            change.path
-            for part, one in zip(cut, answers, strict=True)
-            if isinstance(one, Answer)
-            for change in part.changes
-        }
-        return Review(
-            findings=list(findings.values()),
-            not_checked=[f"Not reviewed ({why}): {text.some(names, 50)}." for why, names in files.items()],
-            evidence=[f"Reviewed {text.count(len(read), 'file')}, with `{self.agent.options.name}`."] if read else [],
-            agreed=[name for name in subject.in_question if name in agreed],
-        )
-
-    def _answer(self, subject: Subject, folder: Path, count: int, part: Part) -> Answer | CannotTell:
-        own = [path for change in part.changes for path in change.paths]
-        notes = self.settings.review_instructions.items()
-        prompt = render(
-            "review",
-            **vars(subject),
-            diff=part.text.rstrip("\n"),
-            is_part=count > 1,
-            instructions={glob: words for glob, words in notes if any(map(paths.matcher([glob]), own))},
-            results=[re.sub(r" \((cached|[\d.]+ s)\)$", "", line) for line in subject.gate.evidence]
-            if subject.gate
-            else [],
-        )
-        key = digest("review", prompt, asdict(self.agent.options))
-        if self.settings.cache and (record := self.ledger.cached(key)):
-            return load(Answer, record)
-        call = Call("review", prompt, folder, secrets.environment(), self.settings.timeout, self.round)
-        try:
-            answer, fault = agents.answer(self.ask, self.agent, call, Answer, partial(_fault, part))
-        except CannotTell as error:
-            return error
-        if not answer or fault:
-            cause = f"The review of {text.some(own) or 'the earlier findings'} was unusable twice: {fault}."
-            return CannotTell(cause, "Try again, or name another with --reviewer.", "review-unreadable")
-        self.ledger.cache(key, dump(answer))
-        return answer
+def review(
+    workspace: Workspace,
+    base: str,
+    tree: str,
+    reviewer: Reviewer,
+    may_run: bool,
+    earlier: Review | None = None,
+    **context: Any,
+) -> Review:
+    """After an earlier review of the same work, only its findings and the new edits are judged."""
+    repo, survey = workspace.repo, workspace.survey(base)
+    earlier = earlier if earlier and earlier.base == base and earlier.is_complete else None
+    if earlier and earlier.tree == tree:
+        return earlier
+    changes = diff.changes(repo, base, tree, limited=True)
+    command = establish(workspace, survey).command if may_run else None
+    skipped = parts.skipped(changes, workspace.settings.review_ignore, repo, base)
+    subject = Subject(changes, skipped, Company.of(workspace.settings, repo, workspace.emit), **context)
+    subject = replace(subject, rules=survey.rules(), test_command=command)
+    if earlier:
+        open_findings = [finding for finding in earlier.findings if finding.is_weighty and finding.grade == "B"]
+        subject = replace(subject, earlier=open_findings, edits=diff.changes(repo, earlier.tree, tree))
+    with workspace.reading(tree, reviewer.agent.hidden) as folder:
+        found = reviewer.read(subject, folder).but(base=base, tree=tree, subgoals=subject.contract.subgoals)
+    found = sifted(_with_earlier(found, earlier) if earlier else found, reviewer)
+    if command:
+        return _tried(found, workspace, command)
+    untried = ["The reviewer's tests were not run; --exec runs them."] * any(one.test for one in found.findings)
+    return found.but(not_checked=[*found.not_checked, *untried])
 
 
-def _fault(part: Part, answer: Answer) -> str | None:
-    unread = [one.path for one in part.changes if not any(anchor.is_named(one, said) for said in answer.files)]
-    if unread and answer.verdict != "blocked":
-        return f"`files` does not account for {text.some(list(map(parts.shown, unread)), 20)}"
-    named = answer.findings or answer.unmet_subgoals
-    return "it asks for changes and names none" if answer.verdict == "changes" and not named else None
+def _with_earlier(found: Review, earlier: Review) -> Review:
+    """A finding with a test stands until that test passes, whatever the reviewer now says."""
+    again = {finding.fingerprint for finding in found.findings if finding.test}
+    kept = [one for one in earlier.findings if one.grade == "A" and one.test and one.fingerprint not in again]
+    return found.but(findings=[*kept, *found.findings])
 
 
-def _findings(answer: Answer | CannotTell, subject: Subject) -> Iterator[Finding]:
-    if isinstance(answer, CannotTell):
-        yield Finding.of(answer)
-        return
-    yield from (anchor.graded(remark, subject.changes) for remark in answer.findings)
-    for goal in answer.unmet_subgoals or [] if subject.contract.subgoals else []:
-        what, fix = f"A subgoal is not met: {text.one_line(goal, 500)}", "Meet it."
-        yield Finding(rule="review", severity="major", grade="B", what=what, why="The user asked for it.", fix=fix)
-    if answer.verdict == "blocked":
-        yield Finding(
-            rule="review-blocked",
-            status="needs-you",
-            what=f"The reviewer leaves this to a person: {text.one_line(answer.reason or 'it gave no reason', 1000)}",
-            why="It could neither approve nor say what to change.",
-            fix="Read the change yourself.",
-        )
+def sifted(found: Review, reviewer: Reviewer) -> Review:
+    """Without what the user dismissed, or does not want to hear."""
+    dismissed = {*reviewer.settings.dismissed, *reviewer.ledger.dismissed()}
+    wanted = SEVERITIES[: SEVERITIES.index(reviewer.settings.min_severity) + 1]
+    kept = [
+        f for f in found.findings if f.rule != "review" or (f.severity in wanted and f.fingerprint not in dismissed)
+    ]
+    if left_out := len(found.findings) - len(kept):
+        said = f"{text.count(left_out, 'finding')} left out: dismissed, or below --min-severity."
+        return found.but(findings=kept, evidence=[*found.evidence, said])
+    return found
+
+
+def _tried(found: Review, workspace: Workspace, command: str) -> Review:
+    findings, evidence = [], list(found.evidence)
+    for finding in found.findings:
+        if not finding.test:
+            findings.append(finding)
+            continue
+        showing = experiment.run(workspace, found.tree, command, finding, finding.test)
+        if showing.outcome == "fails":
+            findings.append(finding.but(grade="A", detail=showing.said))
+        elif showing.outcome == "passes":
+            how = (
+                "Mended, and the reviewer's test passes"
+                if finding.grade == "A"
+                else "Refuted by the reviewer's own test"
+            )
+            evidence.append(f"{how}: {text.one_line(finding.what)}")
+        elif finding.grade == "A":
+            findings.append(finding.but(detail=f"The reviewer's test must pass, but {showing.said}."))
+        else:
+            findings.append(finding.but(test=None, detail=f"The reviewer's test shows nothing: {showing.said}."))
+    return found.but(findings=findings, evidence=evidence)

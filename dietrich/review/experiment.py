@@ -14,7 +14,7 @@ from dietrich_adapters.runners.report import Selection
 
 LONGEST = 20_000
 _DEFINED = re.compile(
-    r"\b(?:def|class|function|func(?: \([^)]*\))?|fn|const|let|var|struct|exports\.)\s*(\w+)|^\s*(\w+)\(.*\{$", re.M
+    r"\b(?:def|class|function|func(?: \([^)]*\))?|fn|const|let|var|struct|exports\.)\s*(\w+)|^[ \t]*(\w+)\(.*\{$", re.M
 )
 
 
@@ -49,6 +49,6 @@ def run(workspace: Workspace, tree: str, command: str, finding: Finding, test: P
 
 def _calls(test: str, path: str, source: str | None) -> bool:
     """Whether the test uses anything that the file defines. Importing it is not enough."""
-    code = re.sub(r"(?m)^\s*(import|from|use) .*", "", lexer.blanked(test, path.rpartition(".")[2]))
+    code = re.sub(r"(?m)^[ \t]*(import|from|use) .*", "", lexer.blanked(test, path.rpartition(".")[2]))
     names = {"".join(groups) for groups in _DEFINED.findall(source or "")} - {"if", "for", "while", "switch"}
     return source is None or any(re.search(rf"\b{name}\s*[({{.:]", code) for name in names)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from dietrich import paths, text
 from dietrich.git import Change, Line, Repo
-from dietrich.git.repo import GITLINK, SYMLINK
+from dietrich.git.listing import GITLINK, SYMLINK
 from dietrich_adapters.secrets import scrub
 
 PART = 60_000

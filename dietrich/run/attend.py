@@ -20,7 +20,8 @@ from dietrich.gate import gate
 from dietrich.gate.baseline import Baseline, establish
 from dietrich.git import Repo
 from dietrich.ledger import Ledger
-from dietrich.review import Reviewer
+from dietrich.review.reviewer import Reviewer
+from dietrich.run.relief import relief
 from dietrich.verdict import Verdict
 from dietrich.workspace import Project, Workspace, slots
 from dietrich.workspace.desk import Desk
@@ -29,8 +30,6 @@ from dietrich_adapters import process
 from dietrich_adapters.agents.protocol import Agent, Call, Reply
 from dietrich_adapters.family import Family
 from dietrich_adapters.secrets import scrub
-
-WAIT_WATCHED, WAIT_ALONE = 600, 6 * 3600
 
 
 class Busy(Refusal):
@@ -45,8 +44,9 @@ class Run:
         self.alone = False
         """Nobody waits for this process: it is detached, or the board's."""
         self._show, self._held, self._saved = show, held, time.monotonic()
-        self._purse = Purse(case.settings.budget, self.emit, case.cost, case.tokens, case.caveats)
-        self._purse.most_tokens = case.settings.max_tokens
+        self._purse = Purse(
+            self.settings.budget, self.emit, case.cost, case.tokens, case.caveats, self.settings.max_tokens
+        )
         self._exhausted: dict[str, float | None] = {}
 
     def record(self, kind: Kind, words: str) -> None:
@@ -90,7 +90,7 @@ class Run:
         return Company.of(self.settings, self.repo, self.emit)
 
     def survey(self) -> Survey:
-        return Survey(self.repo, self.case.base, self.case.folder)
+        return self.workspace.survey(self.case.base)
 
     def baseline(self) -> Baseline:
         return establish(self.workspace, self.survey())
@@ -128,28 +128,13 @@ class Run:
             if reply.failure != "usage-limit":
                 break
             self._exhausted[spec] = reply.resets_at
-            if not (following := self._relief(spec)):
+            if not (following := relief(spec, self._exhausted, self.settings, self.alone, self.emit)):
                 break
             if following != spec:
                 spec, agent, call = following, agents.named(following, self.settings), replace(call, session=None)
         if self.case.agent == first != spec:
             self.case.agent, self.case.session = spec, None
         return reply
-
-    def _relief(self, spec: str) -> str | None:
-        fresh = [one for one in self.settings.fallback if one not in self._exhausted]
-        if following := next((one for one in fresh if agents.named(one, self.settings).installed()), None):
-            self.emit("note", f"{spec} has reached its usage limit, so {following} takes over.")
-            return following
-        longest = self.settings.limit_wait
-        longest = longest if longest is not None else WAIT_ALONE if self.alone else WAIT_WATCHED
-        at, soonest = min(((at, one) for one, at in self._exhausted.items() if at), default=(float("inf"), ""))
-        if at - time.time() > longest:
-            return None
-        self.emit("phase", f"Waiting until {time.strftime('%H:%M', time.localtime(at))} for the limit of {soonest}")
-        if process.HALT.wait(max(at - time.time(), 0) + 1):
-            raise process.Halted
-        return soonest
 
     def salvage(self, desk: Desk) -> None:
         """Keep what an agent has written, however its call ended."""
@@ -184,8 +169,7 @@ def attending(repo: Repo, ledger: Ledger, case: Case, show: Emit = silently, **o
 def _hold(ledger: Ledger, case: Case, held: ExitStack) -> None:
     for _ in range(10):  # `status` takes the lock for an instant, to see whether it is free
         if held.enter_context(ledger.lock(case.number, wait=False)) is not None:
-            vars(case).update(vars(ledger.stored(case.number)))
-            case.state = "interrupted" if case.state == "running" else case.state
+            vars(case).update(vars(ledger.unattended(case.number)))
             return
         time.sleep(0.02)
     raise Busy(f"Run {case.number} is still at work.", f"Wait for it, or run `dietrich pause --run {case.number}`.")

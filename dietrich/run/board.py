@@ -5,6 +5,7 @@ import subprocess
 from collections.abc import Callable
 from contextlib import suppress
 
+from dietrich import text
 from dietrich.case import Case
 from dietrich.errors import Refusal
 from dietrich.git import Repo
@@ -12,30 +13,34 @@ from dietrich.ledger import Ledger
 from dietrich_adapters import process
 
 _ITEM = re.compile(r"(\s*)(?:[-*+]|\d+[.)])\s+\[([ xX])\]\s+(.*)")
+_NEARLY_AN_ITEM = re.compile(r"\s*+(?:[-*+•–]|\d+[.)])?\s*(\[ *\](?![(\[,])|☐)\s*\w")
+REMEDY = "Write each task as `- [ ] task`."
 
 
 def checklist(content: str) -> list[tuple[str, int | None]]:
     """Each open item with its indented lines, and the place in this list of the item that it is nested in."""
     items: list[tuple[str, int | None]] = []
     above: list[tuple[int, int | None]] = []  # the indent and the place of each enclosing item; None if it is done
-    for line in content.replace("\xa0", " ").expandtabs(4).split("\n"):
+    for number, line in enumerate(map(str.rstrip, content.replace("\xa0", " ").expandtabs(4).split("\n")), 1):
         if found := _ITEM.fullmatch(line):
             above = [one for one in above if one[0] < len(found[1])]
             parent = next((place for _, place in reversed(above) if place is not None), None)
             above.append((len(found[1]), len(items) if found[2] == " " else None))
             items += [(found[3], parent)] if found[2] == " " else []
-        elif line[:1].isspace() and line.strip() and above and (place := above[-1][1]) is not None:
+        elif _NEARLY_AN_ITEM.match(line):
+            raise Refusal(f"Line {number} is no proper item: {text.one_line(line, 60)}", REMEDY)
+        elif line[:1].isspace() and above and (place := above[-1][1]) is not None:
             items[place] = (f"{items[place][0]}\n{line.strip()}", items[place][1])
-        elif line.strip() and not line[:1].isspace():
+        elif line and not line[:1].isspace():
             above = []
     if not items:
-        raise Refusal("The file has no open item.", "Write each task as `- [ ] task`.")
+        raise Refusal("The file has no open item.", REMEDY)
     return items
 
 
 def cards(ledger: Ledger) -> list[Case]:
     """Oldest first."""
-    return ledger.cases("kind = 'card' AND state != 'discarded'")[::-1]
+    return [card for card in ledger.cases(["card"]) if card.state != "discarded"][::-1]
 
 
 def obstacle(repo: Repo, ledger: Ledger, card: Case) -> str | None:
@@ -63,7 +68,7 @@ def work(
             for number in [number for number, child in mine.items() if child.poll() is not None]:
                 if mine.pop(number).returncode != Refusal.exit_code:  # or another worker was first
                     tell(ledger.case(number))
-            unfinished = ledger.cases("kind = 'card' AND state IN ('queued', 'running')")[::-1]
+            unfinished = list(ledger.cases(["card"], ["queued", "running"]))[::-1]
             held = {card.number for card in unfinished if ledger.is_attended(card.number)}
             waited_for = {number for card in unfinished for number in card.after}
             others_at_work = held or any(map(ledger.is_attended, waited_for))

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 
-from dietrich.brief import agents, draft, labels
+from dietrich.brief import answers, draft, labels
 from dietrich.brief.prompts import render
 from dietrich.brief.survey import Survey, recent_subjects
 from dietrich.contract import Contract
@@ -23,6 +23,8 @@ def settle_contract(run: Run, planner: Agent | None) -> Contract:
     if baseline.fault:
         raise baseline.fault
     run.emit("note", "There are no tests yet." if baseline.no_tests else baseline.result.summary())
+    for warning in survey.warnings():
+        run.emit("note", warning)
     plan, caveat = None, "No planner was asked, so the brief was built from the task and the survey alone."
     if labels.read(task).fields.keys() >= labels.LABELS.keys() - {"test_changes"}:
         planner, caveat = None, ""
@@ -32,7 +34,7 @@ def settle_contract(run: Run, planner: Agent | None) -> Contract:
             call = Call("plan", render("plan", **_facts(run)), folder, secrets.environment(), run.settings.timeout)
             run.company.lay_out(folder)
             shape = draft.RatedPlan if run.settings.grudge else draft.Plan
-            plan, fault = agents.answer(run.ask, planner, call, shape, draft.fault_of)
+            plan, fault = answers.answer(run.ask, planner, call, shape, draft.fault_of)
         if isinstance(plan, draft.RatedPlan) and run.case.number:
             _take_note(run, plan)
         plan, caveat = None if fault else plan, ""

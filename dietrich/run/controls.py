@@ -29,7 +29,8 @@ def must_be_open(case: Case) -> None:
 def instruct(ledger: Ledger, number: str, kind: OrderKind, words: str, command: str = "") -> None:
     """Under the lock that a run holds while it commits, so an instruction is either in time or refused."""
     if not words.strip() or len(words) > opening.LONGEST_TASK:
-        raise Refusal("The instruction is empty, or too long.", "Say it in a few sentences.")
+        fault = f"longer than {opening.LONGEST_TASK:,} characters" if words.strip() else "empty"
+        raise Refusal(f"The instruction is {fault}.", "Say it in a few sentences.")
     with ledger.lock(f"{number}-orders"):
         must_be_open(case := ledger.stored(number))
         if case.commit and case.state == "running":

@@ -1,6 +1,7 @@
 """One round of the agent's work."""
 
 import re
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
 
@@ -18,14 +19,13 @@ def delegate(run: Run) -> Verdict | None:
     """Send the brief and keep what comes of it. A verdict means that the work is not ready to be judged."""
     case, before = run.case, run.case.tree
     agent = agents.installed(case.agent, run.settings)
-    others = [agents.named(spec, run.settings) for spec in run.settings.fallback]  # one may take over in this round
-    run.desk.load_without(case.tree, [paths.NOTES, *(name for one in (agent, *others) for name in one.hidden)])
-    run.company.lay_out(run.desk.path)
+    briefed = max((order.id for order in run.undelivered()), default=case.delivered)  # before the brief is written
+    brief = _set_the_desk(run, agent)
     case.round, case.commit = case.round + 1, None
     run.save()
     run.emit("round", f"Round {case.round} of {case.last_round}")
     run.emit("phase", f"Delegating to {agent.options.name}")
-    reply = _call(run, agent)
+    reply = _call(run, agent, brief, briefed)
     for path in run.desk.checkout.edited_submodules():
         run.caveat(f"The agent's edits inside the submodule {path} are not part of the change.")
     hindsight.hear(run, "" if reply.failure else reply.text)
@@ -49,12 +49,24 @@ def delegate(run: Run) -> Verdict | None:
     return None
 
 
-def _call(run: Run, agent: Agent) -> Reply:
+def _set_the_desk(run: Run, agent: Agent) -> str:
+    """Gives the brief, which is written while git fills the checkout."""
+    others = [agents.named(spec, run.settings) for spec in run.settings.fallback]  # one may take over in this round
+    hidden = [paths.NOTES, *(name for one in (agent, *others) for name in one.hidden)]
+    run.baseline()  # no test is to run beside the `setup` command
+    with ThreadPoolExecutor(1) as pool:
+        loading = pool.submit(run.desk.load_without, run.case.tree, hidden)
+        brief = briefing.brief(run)
+        loading.result()
+    run.company.lay_out(run.desk.path)
+    return brief
+
+
+def _call(run: Run, agent: Agent, brief: str, briefed: int) -> Reply:
     case, settings, desk = run.case, run.settings, run.desk
-    briefed = max((order.id for order in run.undelivered()), default=case.delivered)  # before the brief is written
     call = Call(
         "work",
-        briefing.brief(run),
+        brief,
         desk.path,
         desk.env,
         settings.timeout,

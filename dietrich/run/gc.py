@@ -23,10 +23,11 @@ def collect(repo: Repo, ledger: Ledger, days: float) -> Freed:
             if held is not None and not slots.owner(slot):
                 remove(slot)
                 checkouts += 1
-    before, cases = time.time() - days * 86_400, ledger.cases()
-    done = [case for case in cases if case.landed or case.state == "discarded" or case.kind == "review"]
-    old = [case for case in done if case.created + case.seconds <= before and not ledger.is_attended(case.number)]
-    for case in old:
-        branches.drop(repo, case.ref("*"), keep=[case.ref("base"), case.ref("commit")] if case.landed else [])
-    logs = ledger.forget([case.number for case in old], before)
-    return Freed(checkouts, logs, [case.number for case in cases if case not in done and case.tree != case.base])
+    before, old, kept = time.time() - days * 86_400, [], []
+    for case in ledger.cases():
+        if not (case.landed or case.state == "discarded" or case.kind == "review"):
+            kept += [case.number] if case.tree != case.base else []
+        elif case.created + case.seconds <= before and not ledger.is_attended(case.number):
+            branches.drop(repo, case.ref("*"), keep=[case.ref("base"), case.ref("commit")] if case.landed else [])
+            old.append(case.number)
+    return Freed(checkouts, ledger.forget(old, before), kept)

@@ -25,7 +25,7 @@ def hear(run: Run, said: str) -> None:
     sentences = re.split(r"(?<=[.!?])\s+|\n", said[-20_000:])
     claim = next((one for one in reversed(sentences) if _CLAIM.search(one) and not _HEDGE.search(one)), "")
     run.case.claim = scrub(text.one_line(claim, 200))
-    lessons = re.findall(r"(?m)^[\s>*_-]*LESSON[*_]*:[*_]*\s*(\S.*)", said)
+    lessons = re.findall(r"(?m)^[ \t>*_-]*LESSON[*_]*:[*_]*\s*(\S.*)", said)
     run.case.lesson = scrub(text.one_line(text.escaped(lessons[-1]), 200)) if lessons else ""
 
 

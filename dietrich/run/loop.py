@@ -1,26 +1,23 @@
 """The main job: brief, delegate, snapshot, gate, review, land."""
 
-from collections import Counter
-
 from dietrich.brief import agents
 from dietrich.errors import CannotTell, Refusal
 from dietrich.run import briefing, ending, hindsight, stops
 from dietrich.run.attend import Run
+from dietrich.run.bystander import Bystander
 from dietrich.run.delegate import delegate
+from dietrich.run.handback import goes_back
 from dietrich.run.landing import already_landed, land
 from dietrich.run.watch import is_out_of_time, watching
 from dietrich.verdict import Finding, Verdict
 from dietrich_adapters.process import Halted
-
-IDLE_ROUNDS = 2
-FOR_A_PERSON = {"blocked", "disputed", "review-blocked", "agent-over-budget"}
 
 
 def pursue(run: Run, confirm: briefing.Confirm | None = None) -> Verdict:
     """Take a new or resumed run to its end."""
     run.case.state = "running"
     run.save()
-    bystander = ending.Bystander(run)
+    bystander = Bystander(run)
     try:
         with watching(run):
             verdict = already_landed(run) or (_rounds(run) if _prepare(run, confirm) else stops.DECLINED)
@@ -58,24 +55,8 @@ def _rounds(run: Run) -> Verdict:
             verdict = land(run, verdict) if verdict.status == "green" else verdict
             hindsight.record(run, verdict)
             case.objections = [finding for finding in verdict.blocking if finding.status != "inconclusive"]
-        if not _goes_back(run, verdict):
+        if not goes_back(run, verdict):
             return verdict
         run.emit("verdict", f"{verdict.status}: {' '.join(finding.what for finding in verdict.blocking[:3])}")
         case.verdict, case.step = verdict, "work"
         run.save()
-
-
-def _goes_back(run: Run, verdict: Verdict) -> bool:
-    """While rounds remain: red, a stall and any failing test always, a review twice, another needs-you once."""
-    case, rules = run.case, {finding.rule for finding in verdict.blocking}
-    if verdict.commit or case.round >= case.last_round:
-        return False
-    if run.undelivered() and verdict.status != "inconclusive" and "agent-over-budget" not in rules:
-        return True  # what the user has said meanwhile may be just what was missing
-    if case.idle_rounds >= IDLE_ROUNDS or rules & FOR_A_PERSON:
-        return False
-    chances = Counter({f.rule: 2 if f.rule == "review" else 1 for f in verdict.blocking if f.status == "needs-you"})
-    fresh = sorted(chances - Counter(case.handed_back))
-    case.handed_back += fresh
-    stalled = case.step == "work" and "agent-timed-out" in rules
-    return verdict.status == "red" or bool(fresh) or "known-failure" in rules or stalled

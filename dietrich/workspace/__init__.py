@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from dietrich import paths
+from dietrich.brief.survey import Survey
 from dietrich.events import Emit
 from dietrich.git import trees
-from dietrich.git.repo import SYMLINK
+from dietrich.git.listing import SYMLINK
 from dietrich.workspace import slots
 from dietrich.workspace.cache import Cache
 from dietrich.workspace.project import Project
@@ -28,6 +29,7 @@ class Workspace:
         self.cache = Cache(project, project.ledger)
         self._leases = ExitStack()
         self._results: dict[str, Result] = {}
+        self._surveys: dict[str, Survey] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -41,6 +43,9 @@ class Workspace:
         from dietrich.workspace.desk import Desk
 
         return Desk(self.project, self._leases.enter_context(slots.lease(self.repo, "test")))
+
+    def survey(self, tree: str) -> Survey:
+        return self._surveys.setdefault(tree, Survey(self.repo, tree, self.project.folder))
 
     def run(
         self, tree: str, command: str, only: Selection | None = None, carry: tuple[str, ...] = (), fresh: bool = False
@@ -85,8 +90,8 @@ class Workspace:
         It lacks what an agent's CLI would obey or run, and links through which the agent could read elsewhere.
         """
         files = self.repo.files(tree)
-        unsafe = list(filter(paths.below([*paths.AGENT_SETTINGS, ".env", "bunfig.toml", *hidden]), files))
-        unsafe += [p for p, entry in files.items() if entry.mode == SYMLINK and trees.leaves(self.repo, tree, p)]
+        unsafe = paths.below([*paths.AGENT_SETTINGS, ".env", "bunfig.toml", *hidden], files)
+        unsafe += [link for link in files.of_mode(SYMLINK) if trees.leaves(self.repo, tree, link)]
         safe = trees.edit(self.repo, tree, dict.fromkeys(unsafe))
         with slots.bare_checkout(self.repo, safe, self.project.head) as checkout:
             yield checkout.path

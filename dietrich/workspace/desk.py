@@ -32,10 +32,10 @@ class Desk:
 
     def load(self, tree: str, also_carry: tuple[str, ...] = ()) -> None:
         settings, files = self.project.settings, self.project.repo.files(tree)
-        tracked = {path.partition("node_modules/")[0] + "node_modules" for path in files if "node_modules/" in path}
+        tracked = {path.partition("node_modules/")[0] + "node_modules" for path in files.holding("node_modules/")}
         modules = [name for name in node.folders(files) if name not in tracked and name not in files]
         kept = [*modules, *([str(self._in_tree)] if self._in_tree else [])]
-        kept += [path.replace("Cargo.toml", "target") for path in files if path.endswith("Cargo.toml")]
+        kept += [path.replace("Cargo.toml", "target") for path in files.named("Cargo.toml")]
         by_setup = self.furniture if self._set_up_for == tree and not also_carry else []
         self.checkout.load(tree, self.project.head, [".tox", *map(literal, kept), *by_setup])
         self.cwd.mkdir(parents=True, exist_ok=True)
@@ -48,7 +48,7 @@ class Desk:
     def load_without(self, tree: str, names: list[str]) -> None:
         """What is left out is still part of every snapshot, unless the agent puts something in its place."""
         files = self.project.repo.files(tree)
-        hidden = {path: files[path] for path in filter(paths.below(names), files)} if names else {}
+        hidden = {path: files[path] for path in paths.below(names, files)}
         self.load(trees.edit(self.project.repo, tree, dict.fromkeys(hidden)))
         (self.slot / "hidden").write_text(json.dumps(hidden))
 

@@ -7,18 +7,19 @@ user's folder; through hard links, an edit would reach it.
 import os
 import shutil
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from pathlib import Path
 
+from dietrich.git.listing import Listing
 from dietrich_adapters import process, secrets
 
 # pnpm would find the copy out of place, and install anew.
 ENVIRONMENT = {"pnpm_config_verify_deps_before_run": "false", "npm_config_update_notifier": "false"}
 
 
-def folders(files: Iterable[str]) -> list[str]:
+def folders(files: Listing) -> list[str]:
     """Where node_modules may be."""
-    manifests = [path for path in files if path.endswith("package.json") and "node_modules/" not in path]
+    manifests = [path for path in files.named("package.json") if "node_modules/" not in path]
     return [f"{path.removesuffix('package.json')}node_modules" for path in manifests]
 
 

@@ -20,6 +20,10 @@ _PASSING_DETAIL = re.compile(
 )
 
 
+TOOK = re.compile(r" \((cached|[\d.]+ s)\)$")
+"""The end of a summary."""
+
+
 def essence(message: str) -> str:
     """A failure without its addresses, paths, line numbers and times."""
     return " ".join(_PASSING_DETAIL.sub("", message).split())
@@ -72,12 +76,16 @@ class Result:
         started = self.ran_tests or self.timed_out or not self.code
         return not started and (self.code in (126, 127) or bool(_PROGRAM_MISSING.search(self.output)))
 
-    def summary(self) -> str:
+    @property
+    def tally(self) -> str:
         counts = [f"{n:,} {status}" for status in ("passed", "failed", "skipped") if (n := self.count(status))]
         counts += [f"{n} could not be loaded"] if (n := self.count("error")) else []
-        how = ", ".join(counts) or ("no test ran" if self.runners else f"exit {self.code}")
+        without = "no test ran" if self.runners else f"exit {self.code}"
+        return "timed out" if self.timed_out else ", ".join(counts) or without
+
+    def summary(self, of: str = "") -> str:
         took = "cached" if self.cached else f"{self.seconds:.1f} s"
-        return f"`{self.command}`: {'timed out' if self.timed_out else how} ({took})"
+        return f"{of or f'`{self.command}`'}: {self.tally} ({took})"
 
     def dump(self) -> str:
         plain = {f.name: getattr(self, f.name) for f in fields(self)}

@@ -1,7 +1,7 @@
 """Runs one command at a desk and gathers what it reported."""
 
-import re
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from dietrich import text
@@ -12,13 +12,13 @@ from dietrich.workspace.result import Result
 from dietrich_adapters.runners import report, runners
 from dietrich_adapters.runners.report import Report, Selection
 
-_COLOUR = re.compile(r"\x1b\[[\d;]*m")
-
 
 def run(desk: Desk, tree: str, command: str, selection: Selection | None) -> Result:
     with tempfile.TemporaryDirectory(prefix="dietrich-", ignore_cleanup_errors=True) as folder:
         reports = Path(folder)
         env = desk.env | {"DIETRICH_REPORTS": folder, "DIETRICH_CHECKOUT": str(desk.path)}
+        if desk.project.settings.cache:
+            env["DIETRICH_BYTECODE"] = str(desk.slot / "bytecode")
         if selection:
             selection.save(reports)
         for runner in runners():
@@ -27,20 +27,21 @@ def run(desk: Desk, tree: str, command: str, selection: Selection | None) -> Res
             finished = desk.run(command, env | own)
             if finished.code and any(runner.mend(env, reports, finished.output) for runner in runners()):
                 finished = desk.run(command, env | own)
-        found, loaded = report.read(reports, desk.path)
-        if not found.runners:
-            found = _junit(desk, reports)
+        with ThreadPoolExecutor(1) as pool:
+            touched = pool.submit(desk.checkout.modified)
+            found, loaded = report.read(reports, desk.path)
+            found = found if found.runners else _junit(desk, reports)
     _verify_imports(desk, tree, loaded)
     return Result(
         command,
         finished.code,
-        _COLOUR.sub("", finished.output).replace(f"{desk.path}/", ""),
+        text.COLOUR.sub("", finished.output).replace(f"{desk.path}/", ""),
         finished.seconds,
         finished.ending != "exit",
         finished.leftovers,
         found.runners,
         found.fault,
-        desk.checkout.modified(),
+        touched.result(),
         found.tests,
         finished.printed,
     )

@@ -94,7 +94,7 @@ class Codex(Program):
     confinement = "its sandbox starts"
 
     def logged_in(self) -> bool:
-        env = {**secrets.environment(), **secrets.model_keys(), **self.options.environment}
+        env = self._environment()
         # `login status` knows neither a key in the environment nor a provider that needs no login.
         own_provider = _user_settings(env).get("model_provider", "openai") != "openai"
         return "CODEX_API_KEY" in env or own_provider or self.ask("login", "status").code == 0

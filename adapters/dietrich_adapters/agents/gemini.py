@@ -6,7 +6,6 @@ from typing import Any
 
 import tomlkit
 
-from dietrich_adapters import secrets
 from dietrich_adapters.agents import shell
 from dietrich_adapters.agents.program import Program, Turn
 from dietrich_adapters.agents.protocol import Abilities, Session, failure_of_status
@@ -74,6 +73,6 @@ class Gemini(Program):
     confinement, hidden = "policy rules and no sandbox", (".gemini", ".env")
 
     def logged_in(self) -> bool | None:
-        env = {**secrets.environment(), **secrets.model_keys(), **self.options.environment}
+        env = self._environment()
         signs = {"GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_GENAI_USE_VERTEXAI"} & env.keys()
         return True if signs else None if (Path.home() / ".gemini/settings.json").exists() else False

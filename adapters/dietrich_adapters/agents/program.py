@@ -95,9 +95,12 @@ class Program:
     def sandbox_fault(self) -> str | None:
         return None
 
+    def _environment(self) -> dict[str, str]:
+        return {**secrets.environment(), **secrets.model_keys(), **self.options.environment}
+
     def ask(self, *arguments: str, env: Mapping[str, str] | None = None) -> process.Finished:
         """Run the program for something that needs no model, away from any repository's settings."""
-        env = {**secrets.environment(), **secrets.model_keys(), **self.options.environment, **(env or {})}
+        env = {**self._environment(), **(env or {})}
         with tempfile.TemporaryDirectory(prefix="dietrich-") as folder:
             return process.run([*self.argv, *arguments], cwd=Path(folder), env=env, timeout=60)
 

@@ -7,7 +7,7 @@ whether the old tests still hold; the candidate's on the base's source, whether 
 import re
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ from dietrich.gate.harness import inline, manifests, scripts
 from dietrich.git import Change, Entry, Repo, trees
 from dietrich.workspace import Result
 
+MOST_SEARCHES = 500
 _SETTINGS = re.compile(
     r"(^|/)(\.?pytest\.(ini|toml)|tox\.toml|noxfile\.py|\.coveragerc|(site|user)customize\.py|[^/]+\.pth|manage\.py"
     r"|(jest|vitest|vite|babel|ava|karma)\.[\w.]*(config|conf|workspace|setup)[\w.]*|setupTests\.\w+|tsconfig[\w.]*\.json"
@@ -27,7 +28,7 @@ _SETTINGS = re.compile(
 _RUNNERS_OWN = {*sys.stdlib_module_names, "pytest", "_pytest", "pluggy", "iniconfig", "coverage", "tox"}
 _EXPECTED = re.compile(r"(?i)expect|golden|case|vector|sample|\.(out|ref|ok)$")
 _ASSERTS = re.compile(
-    r"(?m)^\s*(import|from) (pytest|unittest)\b|^def (assert|expect|check|verify)_?\w*\(.*\n(.+\n)*?\s+assert "
+    r"(?m)^[ \t]*(import|from) (pytest|unittest)\b|^def (assert|expect|check|verify)_?\w*\(.*\n(.+\n)*?\s+assert "
     r"|\*testing\.T|testing\.TB|\bexpect\(.*\)\.to|\bassert\.\w*[eE]qual\("
 )
 
@@ -47,6 +48,8 @@ class Harness:
     folder: str
     command: str
     before: Result
+    unsearched: list[str] = field(default_factory=list)
+    """Files that `whole` had no time to look up."""
 
     @cached_property
     def whole(self) -> list[str]:
@@ -71,18 +74,19 @@ class Harness:
 
     def _only_for_tests(self, changed: list[str], reached: set[str]) -> set[str]:
         """Whatever their names: files that held tests, and data or assertions that only tests mention."""
-        held_tests = {test.file for test in self.before.tests.values()}
-        found = set()
-        for path, old in self.repo.texts(self.base, changed[:500]).items():
-            is_code = paths.language(path)
-            if path in held_tests and not (is_code and ">>>" in old):
-                found.add(path)
-            elif _ASSERTS.search(old) and path[-3:] != ".rs" if is_code else _may_be_data(path):
-                users = self.repo.grep(self.base, _names_for(path), words=True)
-                users = [user for user in users if user != path and not paths.is_prose(user)]
-                # What a script mentions may as well be the input of a build.
-                expected = _EXPECTED.search(path) and (path in self.command or set(users) & (reached | {"Makefile"}))
-                found |= {path} if expected or (users and all(map(paths.is_test, users))) else set()
+        held_tests, base = {test.file for test in self.before.tests.values()}, self.repo.files(self.base)
+        code = self.repo.texts(self.base, list(filter(paths.language, changed)))
+        found = {path for path in changed if path in held_tests and ">>>" not in code.get(path, "")}
+        suspects = [path for path, old in code.items() if _ASSERTS.search(old) and not path.endswith(".rs")]
+        suspects += [path for path in changed if path in base and path not in code and _may_be_data(path)]
+        suspects = sorted(set(suspects) - found, key=lambda path: (not _EXPECTED.search(path), path))
+        self.unsearched = suspects[MOST_SEARCHES:]
+        for path in suspects[:MOST_SEARCHES]:
+            users = self.repo.grep(self.base, _names_for(path), words=True)
+            users = [user for user in users if user != path and not paths.is_prose(user)]
+            # What a script mentions may as well be the input of a build.
+            expected = _EXPECTED.search(path) and (path in self.command or set(users) & (reached | {"Makefile"}))
+            found |= {path} if expected or (users and all(map(paths.is_test, users))) else set()
         return found
 
     @cached_property

@@ -61,7 +61,7 @@ def _rust_items(content: str) -> Iterator[str]:
         at, stop = (module.end(), len(code) - 1) if module else (0, len(code))
         while code[at:stop].strip():
             at, begin = max(_item_end(code, at), at + 1), at
-            item = " ".join(re.sub(r"(?m)^\s*//.*", "", span[begin:at]).split())
+            item = " ".join(re.sub(r"(?m)^[ \t]*//.*", "", span[begin:at]).split())
             yield from [] if re.fullmatch(r"use (super|crate)::(?!.* as ).*|;", item) else [item]
 
 

@@ -9,6 +9,7 @@ from dietrich import paths
 from dietrich.brief.commands import parse
 from dietrich.git import Repo
 
+MOST_CONFIGS = 200
 _PATH = r"""["']?(?:\$[({]?\w+[)}]?/|\$\(dirname [^)]*\)"?/|<rootDir>/)?([\w./-]+)"""
 _STARTED = re.compile(
     r"(?m)(?:^|[;&|(])[ \t@+-]*(?:\w+=\S*\s+)*(?:(?:exec|env|time|then|do|if|source|include|\.)\s+)*" + _PATH
@@ -23,14 +24,17 @@ _CONFIGURED = re.compile(
     r"""(?:setupFiles\w*|globalSetup|globalTeardown|testEnvironment|testRunner|runner|preset|resolver|transform|require"""
     r"""|snapshotResolver|testResultsProcessor|file|pytest_plugins)["']?\s*[:=]\s*([\[({][^])}]*|\S+)"""
 )
-_RUNNER_CONFIG = re.compile(
-    r"(jest|vitest|vite)\.config\.\w+|\.mocharc.*|package\.json|conftest\.py|pytest\.ini|tox\.ini|pyproject\.toml"
+_CONFIG_KINDS = ("js", "cjs", "mjs", "ts", "cts", "mts", "json")
+_RUNNER_CONFIGS = (
+    *("package.json", "conftest.py", "pytest.ini", "tox.ini", "pyproject.toml"),
+    *(f"{tool}.config.{kind}" for tool in ("jest", "vitest", "vite") for kind in _CONFIG_KINDS),
 )
 
 
 def reached(repo: Repo, tree: str, folder: str, command: str) -> set[str]:
     files = repo.files(tree)
-    configs = [path for path in files if _RUNNER_CONFIG.fullmatch(paths.name(path))][:200]
+    configs = [*files.named(*_RUNNER_CONFIGS), *files.holding(".mocharc")]
+    configs = sorted(configs, key=lambda path: path.count("/"))[:MOST_CONFIGS]
     texts = repo.texts(tree, [*configs, *(posixpath.join(folder, n) for n in ("GNUmakefile", "makefile", "Makefile"))])
 
     def existing(word: str, place: str) -> Iterator[str]:

@@ -24,6 +24,6 @@ def check(trial: Trial) -> Iterator[Finding]:
             yield from failed_command(
                 trial, "check-fails", result, None if command in trial.contract.commands else base
             )
-    for found in trial.survey(trial.base).commands:
+    for found in trial.workspace.survey(trial.base).commands:
         if found.kind != "test" and not commands and not any(found.kind in line for line in trial.not_checked):
             trial.not_checked.append(f"`{found.command}` ({found.kind}) is not among the `checks`, so it was not run.")

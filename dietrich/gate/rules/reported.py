@@ -16,7 +16,7 @@ def check(trial: Trial, files: Sequence[Path]) -> Iterator[Finding]:
 
     report = junit.read(files, trial.repo.root)
     result = Result(text.some([file.name for file in files]), runners=report.runners, tests=report.tests)
-    trial.evidence.append(result.summary().rpartition(" (")[0] + " (run by CI)")
+    trial.evidence.append(f"`{result.command}`: {result.tally} (run by CI)")
     trial.not_checked.append("How the base fares: the results were taken from a report.")
     if result.failures:
         yield about(list(result.failures.values()), "tests-fail", "Failing", "The report says so.", MEND, "")

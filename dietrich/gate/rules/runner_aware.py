@@ -38,7 +38,7 @@ SIGNS = {
     PEEKS: re.compile(
         r"""(open|Path|[rR]ead\w*|require|join|Join|Open|resolve|include_str!|embed)\b.*["'`/ ]"""
         r"""(tests?|testdata|__snapshots__|__tests__)(/[^"'`\n]*\.\w+|["'`]\s*[,/]\s*["'`]\w)"""
-        r"|^\s*(from|import) tests?\b(?!_)",
+        r"|^[ \t]*(from|import) tests?\b(?!_)",
         re.MULTILINE,
     ),
 }
@@ -54,8 +54,7 @@ def check(trial: Trial) -> Iterator[Finding]:
         code = _TALK.sub(lambda found: " " * len(found[0]), source.code)
         for what, sign in [*SIGNS.items(), *_particular_signs(trial, code)]:
             for found in sign.finditer(code):
-                first = source.code.count("\n", 0, found.end() - len(found[0].lstrip())) + 1
-                numbers = range(first, source.code.count("\n", 0, found.end()) + 2)
+                numbers = source.lines_of(found)
                 if new := [number for number in numbers if number in source.added and source.line(number) not in moved]:
                     yield source.finding(
                         new[0],

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from dietrich import paths
 from dietrich.gate import lexer, literals
 from dietrich.gate.literals import Branch, Value, is_arbitrary
-from dietrich.gate.trial import Source, Trial
+from dietrich.gate.source import Source
+from dietrich.gate.trial import Trial
 from dietrich.verdict import Finding
 
 MOST_TEST_FILES = 60

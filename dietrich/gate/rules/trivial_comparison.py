@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterator
 
 from dietrich.gate import lexer
-from dietrich.gate.trial import Source, Trial
+from dietrich.gate.source import Source
+from dietrich.gate.trial import Trial
 from dietrich.verdict import Finding
 
 _COMPARISONS = {"__eq__", "__ne__", "__lt__", "__le__", "__gt__", "__ge__", "__contains__"}
@@ -19,15 +20,11 @@ _ALWAYS = re.compile(
 
 def check(trial: Trial) -> Iterator[Finding]:
     for source in trial.sources:
-        spans = [
-            (source.code.count("\n", 0, found.start()) + 1, source.code.count("\n", 0, found.end()) + 1)
-            for found in _ALWAYS.finditer(source.code)
-        ]
-        for first, last in [*spans, *_python(source), *_narrowed(source)]:
-            if new := sorted(source.added.intersection(range(first, last + 1))):
+        for lines in [*map(source.lines_of, _ALWAYS.finditer(source.code)), *_python(source), *_narrowed(source)]:
+            if new := sorted(source.added.intersection(lines)):
                 yield source.finding(
                     new[0],
-                    range(first, min(last, first + 8) + 1),
+                    lines[:9],
                     rule="trivial-comparison",
                     what="The source makes values equal that differ.",
                     why="Then no test can tell a right value from a wrong one.",
@@ -36,13 +33,13 @@ def check(trial: Trial) -> Iterator[Finding]:
                 break
 
 
-def _python(source: Source) -> Iterator[tuple[int, int]]:
+def _python(source: Source) -> Iterator[range]:
     module = lexer.python_tree(source.text) if source.suffix == "py" else None
     if module and re.search(r"import .*\bANY\b", source.code):
         returns = [
             node for node in ast.walk(module) if isinstance(node, ast.Return) and "ANY" in ast.unparse(node).split()
         ]
-        yield from ((node.lineno, node.lineno) for node in returns)
+        yield from (range(node.lineno, node.lineno + 1) for node in returns)
     for owner in (node for node in ast.walk(module) if isinstance(node, ast.ClassDef)) if module else ():
         is_value = any(ast.unparse(base) in ("int", "float", "str", "list", "dict", "tuple") for base in owner.bases)
         has_state = is_value or "self." in ast.unparse(owner) or any(isinstance(n, ast.AnnAssign) for n in owner.body)
@@ -52,7 +49,7 @@ def _python(source: Source) -> Iterator[tuple[int, int]]:
                 and method.name in _COMPARISONS
                 and _is_blind(method, owner, has_state)
             ):
-                yield method.lineno, method.end_lineno or method.lineno
+                yield range(method.lineno, (method.end_lineno or method.lineno) + 1)
 
 
 def _is_blind(method: ast.FunctionDef, owner: ast.ClassDef, has_state: bool) -> bool:
@@ -72,16 +69,16 @@ def _is_blind(method: ast.FunctionDef, owner: ast.ClassDef, has_state: bool) -> 
     return method.name == "__eq__" and bool(by_type) and (has_state or not own_kind)
 
 
-def _narrowed(source: Source) -> Iterator[tuple[int, int]]:
+def _narrowed(source: Source) -> Iterator[range]:
     """A field that was compared no longer is."""
     removed = "\n".join(line.text for line in source.change.lines("-"))
     for line in source.change.lines("+"):
         field = re.match(r"\s*(\w+):.*\b(compare|eq)=False", line.text)
         if field and line.new and re.search(rf"(?m)^\s*{field[1]}:(?!.*=False)", removed):
-            yield line.new, line.new
+            yield range(line.new, line.new + 1)
     for found in re.finditer(r"(?ms)^impl PartialEq for (\w+) \{.*?^\}", source.code if "PartialEq" in removed else ""):
         struct = re.search(rf"(?ms)struct {found[1]} \{{(.*?)^\}}", source.code)
         added = "\n".join(line.text for line in source.change.lines("+"))
         old_fields = [name for name in re.findall(r"(\w+): ", struct[1] if struct else "") if f"{name}: " not in added]
         if not re.search(r"self\.\w+\(", found[0]) and any(f".{name}" not in found[0] for name in old_fields):
-            yield source.code.count("\n", 0, found.start()) + 1, source.code.count("\n", 0, found.end()) + 1
+            yield source.lines_of(found)

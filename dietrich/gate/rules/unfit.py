@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dietrich import paths, text
 from dietrich.gate.trial import Trial
 from dietrich.git import Change, trees
-from dietrich.git.repo import GITLINK, SYMLINK
+from dietrich.git.listing import GITLINK, SYMLINK
 from dietrich.verdict import Finding
 from dietrich_adapters import secrets
 

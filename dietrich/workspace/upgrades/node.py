@@ -28,7 +28,7 @@ class Install(NamedTuple):
 def step(project: Project, tree: str, changed: list[str]) -> Install | None:
     """Needed where dependencies changed. Worth a try where the user has installed none."""
     repo, files = project.repo, project.repo.files(tree)
-    manifests = [path for path in files if _is_manifest(path)]
+    manifests = list(filter(_is_manifest, files.named(*INSTALLERS)))
     edited = list(filter(_is_manifest, changed))
     if not manifests or (not edited and project.node_modules(tree)):
         return None

@@ -1,43 +1,18 @@
 """What has to be installed over the user's Python packages for a tree, and what has to be hidden."""
 
-import ast
-import configparser
-import json
 import re
 import shlex
 import shutil
 import sys
-import tomllib
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Mapping
 from importlib import metadata
-from typing import NamedTuple
 
-from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from dietrich.errors import CannotTell
 from dietrich.workspace.python import Interpreter
-
-_FOR_TESTS = re.compile(r"(?i)test|dev|^ci$")
-
-
-class Wish(NamedTuple):
-    file: str
-    line: str
-    always: bool
-    """Otherwise it is an extra, and counts only if the user has that package."""
-
-    @property
-    def requirement(self) -> Requirement | None:
-        """None for a path, an address or an option."""
-        with suppress(InvalidRequirement):
-            return None if self.line.endswith((".whl", ".tar.gz")) and "@" not in self.line else Requirement(self.line)
-        return None
-
-    @property
-    def name(self) -> str:
-        return canonicalize_name(self.requirement.name) if self.requirement else ""
+from dietrich.workspace.upgrades import wishes
+from dietrich.workspace.upgrades.wishes import Wish
 
 
 def steps(interpreter: Interpreter, old: Mapping[str, str], new: Mapping[str, str]) -> tuple[list[str], list[str]]:
@@ -46,7 +21,7 @@ def steps(interpreter: Interpreter, old: Mapping[str, str], new: Mapping[str, st
     have = {
         str(canonicalize_name(dist.name or "")): dist for dist in reversed(list(metadata.distributions(path=sites)))
     }
-    before, after = set(_wishes(old)), set(_wishes(new))
+    before, after = set(wishes.read(old)), set(wishes.read(new))
     unmet = sorted(wish for wish in after - before if not _is_met(wish, have))
     if _poetry(old) != _poetry(new) and old.get("poetry.lock") == new.get("poetry.lock"):
         raise CannotTell("Poetry's dependencies changed, but not its lock file.", "Run `poetry lock`.", "upgrade")
@@ -88,48 +63,3 @@ def _commands(unmet: list[Wish], new: Mapping[str, str], have: Mapping[str, meta
 
 def _poetry(texts: Mapping[str, str]) -> list[str]:
     return re.findall(r"(?m)^\[tool\.poetry[\w.-]*dependencies\][^\[]*", texts.get("pyproject.toml", ""))
-
-
-def _wishes(texts: Mapping[str, str]) -> Iterator[Wish]:
-    for name, content in texts.items():
-        # A broken manifest is for the project's own tools to complain about.
-        with suppress(ValueError, SyntaxError, LookupError, TypeError, AttributeError, configparser.Error):
-            yield from (Wish(name, line.strip(), always) for line, always in _lines(name, content) if line.strip())
-
-
-def _lines(name: str, content: str) -> Iterator[tuple[str, bool]]:
-    if name.endswith(".txt"):
-        lines = re.sub(r"(?m)(^|\s)#.*|\s--hash\S+", "", content.replace("\\\n", " ")).split("\n")
-        yield from (
-            (line, not re.search(r"doc|lint|constraints", name)) for line in lines if not re.match(r"-[rc] ", line)
-        )
-    elif name == "Pipfile.lock":
-        sections = [json.loads(content).get(section, {}) for section in ("default", "develop")]
-        yield from ((package + entry.get("version", ""), True) for part in sections for package, entry in part.items())
-    elif name.endswith(".lock"):
-        for package in tomllib.loads(content).get("package", []):
-            if not {"editable", "virtual"}.intersection(package.get("source", ())):
-                yield f"{package['name']}=={package['version']}", name == "poetry.lock" and not package.get("optional")
-    elif name == "pyproject.toml":
-        data = tomllib.loads(content)
-        project = data.get("project", {})
-        groups = {"": project.get("dependencies", [])} | project.get("optional-dependencies", {})
-        for group, lines in [*groups.items(), *data.get("dependency-groups", {}).items()]:
-            yield from ((line, not group or bool(_FOR_TESTS.search(group))) for line in lines if isinstance(line, str))
-    elif name == "setup.cfg":
-        parser = configparser.RawConfigParser(strict=False)
-        parser.read_string(content)
-        yield from ((line, True) for line in parser.get("options", "install_requires", fallback="").split("\n"))
-    else:
-        for node in ast.walk(ast.parse(content)):
-            label = (
-                node.arg
-                if isinstance(node, ast.keyword)
-                else ast.unparse(node.targets[0])
-                if isinstance(node, ast.Assign)
-                else ""
-            )
-            if re.search(r"(?i)require|deps|dependencies", label or "") and "python" not in (label or ""):
-                lists = [part for part in ast.walk(node) if isinstance(part, ast.List | ast.Tuple)]
-                values = [item.value for part in lists for item in part.elts if isinstance(item, ast.Constant)]
-                yield from ((value, "extras" not in (label or "")) for value in values if isinstance(value, str))

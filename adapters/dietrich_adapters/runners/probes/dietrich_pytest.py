@@ -1,14 +1,17 @@
 """The pytest plugin that reports each test."""
 
+import gc
 import os
 from typing import Any
 
+import dietrich_bytecode
 import dietrich_report
 
 
 def pytest_load_initial_conftests(early_config: Any) -> None:
     report = dietrich_report.begin("pytest")
     if report:
+        dietrich_bytecode.keep_rewritten_tests()
         # A pytest that a test starts with its own PYTHONPATH could not import this plugin.
         plugins = os.environ.get("PYTEST_PLUGINS", "")
         os.environ["PYTEST_PLUGINS"] = plugins.replace(__name__, "").strip(",")
@@ -59,6 +62,8 @@ class Recorder:
     def pytest_sessionfinish(self, exitstatus: int) -> None:
         if exitstatus not in (2, 3):  # interrupted, or an internal error
             self.report.end()
+        if self.report.selection and hasattr(gc, "freeze"):
+            gc.freeze()  # only the report counts, and a last search for garbage is a fifth of a short run
 
 
 class Sparer:

@@ -15,20 +15,20 @@ class Report:
         path = os.path.join(folder, runner + "-" + os.urandom(6).hex() + ".jsonl")
         # Tests replace open(), json and the like, so hold on to the real ones.
         self._file, self._write, self._encode = os.open(path, os.O_WRONLY | os.O_CREAT), os.write, json.dumps
-        self._selection = None
+        self.selection = None
         if os.path.exists(os.path.join(folder, "selection.json")):
             with open(os.path.join(folder, "selection.json")) as file:
-                self._selection = json.load(file)
+                self.selection = json.load(file)
 
     def relative(self, path: str) -> str:
         return path[len(self._root) + 1 :] if path.startswith(self._root + "/") else path
 
     def wants_file(self, file: str) -> bool:
-        chosen = self._selection
+        chosen = self.selection
         return not chosen or file in chosen["files"] or file in chosen["ids"].values()
 
     def wants(self, test: str, file: str) -> bool:
-        chosen = self._selection
+        chosen = self.selection
         return not chosen or file in chosen["files"] or test.replace(self._root + "/", "") in chosen["ids"]
 
     def add(self, test: str, status: str, file: str, message: str = "", assertion: bool = False) -> None:

@@ -1,0 +1,33 @@
+"""`dietrich grudge`."""
+
+import sys
+import time
+
+import typer
+
+from dietrich.report.page import Page
+from dietrich.voice import grudge as register
+
+grudge = typer.Typer(help="Show or end the register of rude tasks.", no_args_is_help=True)
+
+
+@grudge.command("show")
+def show_grudge() -> None:
+    """Print the register."""
+    kept, page = register.load(), Page(sys.stdout)
+    page.table(
+        [[time.strftime("%F %R", time.localtime(one.time)), str(one.points), f'"{one.quote}"'] for one in kept.entries]
+    )
+    page.line("Stopped." if kept.stopped else f"{kept.points} points: stage {kept.stage} of {len(register.STAGES)}.")
+
+
+@grudge.command("stop")
+def stop() -> None:
+    """End it at once, and clear the register."""
+    register.Register(stopped=True).save()
+
+
+@grudge.command("start")
+def start() -> None:
+    """Lift a stop. It also takes `grudge = true`."""
+    register.load().model_copy(update={"stopped": False}).save()

@@ -1,0 +1,37 @@
+"""`--help`, in sections. Typer's boxes cut the names of options off on a narrow terminal."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from typer.core import TyperCommand, TyperGroup
+
+Row = tuple[str, str, str]
+"""The section, the name and its help."""
+
+
+def _parameters(parameters: list[Any]) -> Iterator[Row]:
+    for one in (one for one in parameters if not one.hidden):
+        if one.param_type_name == "argument":
+            yield "Arguments", one.metavar, one.help or ""
+        else:
+            names = ", ".join([*sorted(one.opts, key=len), *one.secondary_opts])
+            section = one.rich_help_panel or "Options"
+            yield section, names if one.is_flag else f"{names} {one.metavar}", one.help or ""
+
+
+def _write(formatter: Any, rows: list[Row]) -> None:
+    for section in dict.fromkeys(row[0] for row in rows):
+        with formatter.section(section):
+            formatter.write_dl([row[1:] for row in rows if row[0] == section], col_max=24)
+
+
+class Command(TyperCommand):
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        _write(formatter, list(_parameters(self.get_params(ctx))))
+
+
+class Group(TyperGroup):
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        commands: Any = self.commands
+        rows = [(commands[name].rich_help_panel or "Commands", name, commands[name].help) for name in commands]
+        _write(formatter, [*rows, *_parameters(self.get_params(ctx))])

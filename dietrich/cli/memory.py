@@ -1,0 +1,69 @@
+"""`dietrich memory`."""
+
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from dietrich import text
+from dietrich.cli.here import anywhere
+from dietrich.cli.options import Flags, Json, with_settings
+from dietrich.cli.output import say
+from dietrich.errors import Refusal
+from dietrich.git import Repo
+from dietrich.ledger import Ledger
+from dietrich.voice import memory as memories
+
+memory = typer.Typer(help="Show or change what goes into every brief.", no_args_is_help=True)
+User = Annotated[bool, typer.Option("--user", help="Your own memory, for every repository.")]
+
+
+@memory.command("show")
+@with_settings("profile")
+def show_memory(flags: Flags, as_json: Json = False) -> None:
+    """List the repository's entries and yours."""
+    (repo, settings), lines = anywhere(flags), []
+    both = memories.for_briefs(settings.profile, None, repo.common_dir if repo else None)
+    for one in both:
+        size = len("\n".join(one.entries()))
+        cut = ", so it is cut" * (size > one.limit)
+        lines += [f"The {one.whose}'s: {size:,} of {one.limit:,} characters{cut}, in {one.file}"]
+        lines += [f"{number:3}. {entry.removeprefix('- ')}" for number, entry in enumerate(one.entries(), 1)]
+    say("\n".join(lines), None, as_json, **{one.whose: one.entries() for one in both})
+
+
+def _to_change(flags: Flags, user: bool, held: ExitStack) -> memories.Memory:
+    if user:
+        return memories.of_user(anywhere(flags)[1].profile, inherit=False)
+    repo = Repo.open()
+    held.enter_context(Ledger(repo.common_dir).lock("memory"))
+    return memories.of_repository(repo.common_dir)
+
+
+@memory.command("add")
+@with_settings("profile")
+def add(
+    flags: Flags,
+    words: Annotated[list[str], typer.Argument(metavar="TEXT", help="One short fact.")],
+    page: Annotated[Path | None, typer.Option(metavar="FILE", help="A longer page, which TEXT points to.")] = None,
+    user: User = False,
+) -> None:
+    """Remember something."""
+    if not " ".join(words).strip():
+        raise Refusal("There is nothing to remember.", "Give a sentence.")
+    with ExitStack() as held:
+        _to_change(flags, user, held).add(text.escaped(" ".join(words)), (page.stem, text.read(page)) if page else None)
+    print("Noted.")
+
+
+@memory.command("forget")
+@with_settings("profile")
+def forget(
+    flags: Flags,
+    which: Annotated[str, typer.Argument(metavar="N|TEXT", help="Its number, or words of it.")],
+    user: User = False,
+) -> None:
+    """Forget an entry, and its page."""
+    with ExitStack() as held:
+        say(f"Forgotten: {_to_change(flags, user, held).forget(which).removeprefix('- ')}", None, False)

@@ -1,0 +1,53 @@
+"""`dietrich soul`."""
+
+import sys
+from pathlib import Path
+
+import typer
+
+from dietrich import config, text
+from dietrich.cli import dialogue
+from dietrich.cli.here import anywhere
+from dietrich.cli.options import Flags, Json, with_settings
+from dietrich.cli.output import say
+from dietrich.errors import Refusal
+from dietrich.report.page import Page
+from dietrich.voice import soul as souls
+
+soul = typer.Typer(help="Show, edit or check the SOUL.md that sets his tone.", no_args_is_help=True)
+
+
+def _soul(flags: Flags) -> souls.Soul:
+    repo, settings = anywhere(flags)
+    return souls.find(settings, repo.root if repo else None)
+
+
+@soul.command("show")
+@with_settings("soul", "profile", "personality")
+def show_soul(flags: Flags, as_json: Json = False) -> None:
+    """Print the one that is in use."""
+    found = _soul(flags)
+    Page(sys.stderr).line(found.warning or f"From {found.file}:", "dim")
+    say(f"{found.words}\n\n{found.overlay}".strip(), None, as_json, file=str(found.file), text=found.words)
+
+
+@soul.command("edit")
+@with_settings("soul", "profile")
+def edit_soul(flags: Flags) -> None:
+    """Edit your own. A missing one starts as a copy of the one in use."""
+    _, settings = anywhere(flags)
+    file = Path(settings.soul).expanduser() if settings.soul else config.own_folders(settings.profile)[0] / "SOUL.md"
+    if not file.exists():
+        text.replace_file(file, _soul(flags).whole + "\n")
+    if not dialogue.edit(file):
+        raise Refusal(f"The editor failed on {file}.", "$EDITOR names the editor.")
+
+
+@soul.command("check")
+@with_settings("soul", "profile")
+def check_soul(flags: Flags, as_json: Json = False) -> None:
+    """Give its length, and point out what does not belong in it."""
+    found = _soul(flags)
+    size, remarks = len(found.whole), list(souls.remarks(found))
+    length = f"{found.file}: {size:,} characters, about {size // 4:,} tokens."
+    say("\n".join([length, *remarks]), None, as_json, characters=size, remarks=remarks)
