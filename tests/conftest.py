@@ -10,6 +10,7 @@ import pytest
 
 from kit import agents, isolation, till
 from kit.model_server import ModelServer
+from kit.warm import Warm
 
 pytest.register_assert_rewrite("kit.project")
 
@@ -21,14 +22,22 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", "slow: runs only with --all")
+    config.addinivalue_line("markers", "slow: runs only with --all, as does every test with a real agent's CLI")
     if "PYTEST_XDIST_WORKER" not in os.environ:
         isolation.leave_the_network()
 
 
 def pytest_collection_modifyitems(config, items):
     if not config.option.all:
-        items[:] = [item for item in items if not item.get_closest_marker("slow")]
+        items[:] = [item for item in items if not (item.get_closest_marker("slow") or "model" in item.fixturenames)]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def warm(request):
+    Project.warm = None if request.config.option.all else Warm()
+    yield
+    if Project.warm:
+        Project.warm.close()
 
 
 @pytest.fixture(scope="session")

@@ -33,6 +33,8 @@ class Done:
 
 
 class Project:
+    warm = None
+
     def __init__(self, root, env, files, init=()):
         self.root, self.env, self.path, self.stage = root, env, root / "the till", root / "stage"
         self.path.mkdir(parents=True)
@@ -62,9 +64,13 @@ class Project:
 
     def call(self, *argv, cwd="", stdin="", timeout=240):
         options = {"capture_output": True, "encoding": "utf-8", "errors": "replace", "timeout": timeout}
-        done = Done(subprocess.run(list(map(str, argv)), cwd=self.path / cwd, env=self.env, input=stdin, **options))
+        argv = list(map(str, argv))
+        if argv[0] == "dietrich" and self.warm and self.warm.suits(self.env):
+            done = Done(self.warm.run(argv, self.path / cwd, self.env, stdin, timeout))
+        else:
+            done = Done(subprocess.run(argv, cwd=self.path / cwd, env=self.env, input=stdin, **options))
         if argv[0] != "git" or done.code:
-            print(f"$ {shlex.join(map(str, argv))[:300]}\nexit {done.code}\n{done.said[-6000:]}")
+            print(f"$ {shlex.join(argv)[:300]}\nexit {done.code}\n{done.said[-6000:]}")
         return done
 
     def must(self, *argv, **options):
