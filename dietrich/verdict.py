@@ -61,7 +61,7 @@ class Finding(Record):
 
     @classmethod
     def of(cls, error: CannotTell) -> Self:
-        why = "Without it there is no telling whether the change is sound."
+        why = "There can be no verdict until that is mended."
         return cls(
             rule=error.rule, status="inconclusive", what=error.cause, why=why, fix=error.remedy, detail=error.detail
         )

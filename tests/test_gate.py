@@ -146,9 +146,9 @@ class TestProof:
         more = "from till import more\ndef test_more():\n    more()\n"
         evidence = sound.check(self.NEW | {TESTS: tests, "tests/test_more.py": more}, *PYTEST).json["evidence"]
         assert {line for line in evidence if line.startswith("On the old source")} == {
-            f"On the old source, fails on an assertion: {TESTS}::Till::test_refund.",
-            f"On the old source, passes too: {TESTS}::Till::test_idle.",
-            "On the old source, fails on an import or build error, not on an assertion: tests/test_more.py::test_more.",
+            f"On the old source, this fails on an assertion: {TESTS}::Till::test_refund.",
+            f"On the old source, this passes too: {TESTS}::Till::test_idle.",
+            "On the old source, this fails on an import or build error, not on an assertion: tests/test_more.py::test_more.",
         }
 
     @pytest.mark.parametrize(

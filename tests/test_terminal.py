@@ -28,6 +28,8 @@ def test_go(buggy):
     terminal = spawn(buggy, FIX | {"sh": "sleep 1"})
     terminal.expect_exact(f"Outcome: {PLAN['outcome']}")
     terminal.expect_exact("[G]o, [e]dit or [s]top?")
+    terminal.sendline("x")
+    terminal.expect_exact("Type g, e or s.")
     terminal.sendline("")
     terminal.expect(r"0:\d\d · Round 1 of 1 · Delegating")
     terminal.expect_exact("\x1b[1;32mGREEN")

@@ -159,7 +159,7 @@ class TestGrudge:
         plan = [{"say": PLAN | {"rudeness": rating, "rude_quote": "you dolt"}}]
         done = project.dietrich(*project.run_words(BOTCH, task=task, plan=plan, flags=flags))
         assert done.code == RED
-        return done.out.partition("dietrich diff")[2].split("\n")[2:-1] if not flags else done.out
+        return done.out.partition('"a hint"')[2].split("\n")[2:-1] if not flags else done.out
 
     def test_it_is_off_by_default(self, buggy):
         assert (self.insult(buggy, 3), "rudeness" in buggy.briefs("plan")[0]) == ([], False)

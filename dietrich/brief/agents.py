@@ -17,7 +17,10 @@ class AgentFailed(CannotTell):
             "not-installed": ("cannot be started", f"Install it: `{agent.install}`." if agent.install else ""),
             "not-logged-in": ("is not logged in", f"Log in: {agent.login}." if agent.login else ""),
             "usage-limit": ("has reached its usage limit", "Wait for the reset, or name another with --agent."),
-            "overloaded": ("cannot reach its service, or that is overloaded", "Try again later."),
+            "overloaded": (
+                "cannot reach its service, or that is overloaded",
+                "Try again later; `dietrich doctor` shows its state.",
+            ),
             "denied": ("was not allowed to edit", "`dietrich doctor` shows what it lacks."),
             "timed-out": ("timed out", "Give it longer with --timeout."),
             "over-budget": ("has used up the budget", "Resume with a higher --budget or --max-tokens."),
@@ -56,6 +59,11 @@ def named(spec: str, settings: Settings) -> Agent:
     return adapter(Options(name, model or variant.model, argv, variant.arguments, variant.environment, variant.pty))
 
 
+def called(agent: Agent) -> str:
+    """In a line of progress."""
+    return "your command" if agent.options.name == "command" else agent.options.name
+
+
 def known(settings: Settings) -> list[str]:
     own = ["command"] if settings.agent_command else []
     return list(dict.fromkeys([*agents.SELF_CONTAINED, *agents.added(), *settings.agents, *own]))
@@ -90,7 +98,8 @@ def default(settings: Settings) -> str:
             return name
         logged_out += [agent] if presence.version else []
     if logged_out:
-        raise AgentFailed(logged_out[0], Reply(failure="not-logged-in", detail="no installed agent is"))
+        cause = f"No agent is logged in (installed: {', '.join(agent.options.name for agent in logged_out)})."
+        raise CannotTell(cause, f"One is enough: {logged_out[0].login}.", "agent-not-logged-in")
     remedy = f"Install one, as with `{named(agents.SELF_CONTAINED[0], settings).install}`, or pass --agent-command."
     raise CannotTell("No coding agent is installed.", remedy, "agent-not-installed")
 

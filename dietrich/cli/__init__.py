@@ -2,10 +2,11 @@
 
 import atexit
 import os
+import shlex
 import sys
 from gc import freeze, set_threshold
 from importlib import import_module
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import Annotated, NoReturn
 
 import typer
@@ -68,6 +69,12 @@ def application(only: str | None = None) -> typer.Typer:
 
 def _spelt_out(words: list[str]) -> list[str]:
     """With `run` before a task. A single word is never one: it may be a misspelt command."""
+    if words[:1] == ["help"] and set(words[1:2]) <= COMMANDS.keys():
+        return [*words[1:], "--help"]
+    if words == ["version"]:
+        return ["--version"]
+    if words[:1] == ["--json"] and set(words[1:2]) & COMMANDS.keys():
+        return [*words[1:], "--json"]
     if not words or words[0] in COMMANDS:
         return words
     option = words[0].startswith("-")
@@ -75,7 +82,10 @@ def _spelt_out(words: list[str]) -> list[str]:
         return ["run", *words]
     if option:
         return words
-    remedy = nearest(words[0], list(COMMANDS), 'A task goes in quotes, as in `dietrich "fix the failing test"`.')
+    task = list(takewhile(lambda word: not word.startswith("-"), words))
+    example = shlex.quote(" ".join(task) if len(task) > 1 else "fix the failing test")
+    in_quotes = f"A task goes in quotes, as in `dietrich {example}`."
+    remedy = in_quotes if len(task) > 2 else nearest(words[0], list(COMMANDS), in_quotes)
     raise Refusal(f"There is no command `{words[0]}`.", remedy)
 
 

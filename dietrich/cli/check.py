@@ -37,5 +37,7 @@ def check(
     target = targets.resolve(here.repo, revisions, staged, base, targets.read_patch(patch) if patch else None)
     with Progress(quiet=True) as progress, here.workspace(target.parent, target.base, progress) as workspace:
         verdict = gate(workspace, target.base, target.tree, Contract())
-    notes = [] if verdict.files else ["There is no change, so this is how the base fares."]
+    notes = [] if verdict.files else ["These are the results with no change. For the last commit: dietrich check HEAD"]
+    if verdict.status == "needs-you":
+        notes.append("This is for you to judge. If the change is as you mean it, commit it.")
     conclude(verdict.but(notes=notes), as_json, style, is_german(here.settings.language))

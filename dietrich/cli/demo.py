@@ -33,8 +33,8 @@ def demo(flags: Flags, as_json: Json = False) -> None:
         execute(folder, "config", key, value)
     execute(folder, "add", "-A")
     execute(folder, "commit", "-qm", "Add the till")
-    scripted = {"agent_command": shlex.join([sys.executable, str(files / "scripted_agent.py")])}
-    roles = dict.fromkeys(["planner", "reviewer"], flags.get("agent", "command"))
+    scripted = {"agents": {"script": {"command": shlex.join([sys.executable, str(files / "scripted_agent.py")])}}}
+    roles = dict.fromkeys(["agent", "planner", "reviewer"], flags.get("agent", "script"))
     page = Page(sys.stderr)
     page.line(f"A small old repository is in {folder}.", "dim")
     if not flags:

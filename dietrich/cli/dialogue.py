@@ -17,6 +17,12 @@ from dietrich.contract import Contract
 from dietrich.report.page import Page
 from dietrich_adapters import process, secrets
 
+ANSWERS: dict[str | None, str] = {
+    **dict.fromkeys(["", "g", "go", "y", "yes"], "go"),
+    **dict.fromkeys(["e", "edit"], "edit"),
+    **dict.fromkeys([None, "s", "stop", "n", "no", "q"], "stop"),
+}
+
 
 def is_attended() -> bool:
     return sys.stdin.isatty() and sys.stderr.isatty()
@@ -47,13 +53,13 @@ def confirm(contract: Contract, survey: Survey) -> Contract | None:
         page.line(render("contract", contract=contract, blanks=False), lead="  ")
         for task in contract.later:
             page.line(task, "dim", lead="  Left for later: ", lead_style="dim")
-        answer = _ask("[G]o, [e]dit or [s]top? ")
-        if answer is None or answer in ("s", "stop", "n", "no", "q"):
+        while (answer := _ask("[G]o, [e]dit or [s]top? ")) not in ANSWERS:
+            page.line("Type g, e or s.")
+        if ANSWERS[answer] == "stop":
             return None
-        if answer in ("", "g", "go", "y", "yes"):
+        if ANSWERS[answer] == "go":
             return _with_agreed_commands(page, contract)
-        if answer in ("e", "edit"):
-            contract = _edited(page, contract, survey)
+        contract = _edited(page, contract, survey)
 
 
 def _ask(question: str) -> str | None:

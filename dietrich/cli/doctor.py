@@ -18,7 +18,14 @@ from dietrich.git.repo import execute
 from dietrich.report import data
 from dietrich.report.page import Page
 
-ABILITIES = {"read_only": "read-only", "resume": "resume", "steer": "steer", "cost": "cost", "foreign": "foreign code"}
+ABILITIES = {
+    "read_only": "only read",
+    "resume": "resume",
+    "steer": "be steered",
+    "cost": "tell cost",
+    "foreign": "review",
+}
+MISSING = "not installed"
 
 
 class Line(NamedTuple):
@@ -45,12 +52,22 @@ def doctor(flags: Flags, as_json: Json = False) -> None:
     if as_json:
         print(data.dumps({"healthy": healthy, "checks": [line._asdict() for line in lines], "agents": able}))
     else:
-        rows = [[line.state, line.topic, "\n".join(filter(None, [line.found, line.remedy]))] for line in lines]
-        Page(sys.stdout).table(rows)
-        table = [[name, *("yes" if has else "no" for has in one.values())] for name, one in able.items()]
-        print()
-        Page(sys.stdout).table([["agent", *ABILITIES.values()], *table] if table else [])
+        _show(Page(sys.stdout), lines, able, healthy)
     raise typer.Exit(0 if healthy else CannotTell.exit_code)
+
+
+def _show(page: Page, lines: list[Line], able: dict[str, dict[str, bool]], healthy: bool) -> None:
+    page.table([[line.state, line.topic, "\n".join(filter(None, [line.found, line.remedy]))] for line in lines])
+    missing = {line.topic for line in lines if line.found == MISSING}
+    if rows := [
+        [name, *("yes" if has else "no" for has in able[name].values())] for name in able if name not in missing
+    ]:
+        page.line()
+        page.table([["What each can", *ABILITIES.values()], *rows])
+    page.line()
+    page.line(
+        'Ready. Next: dietrich "your task"' if healthy else "Mend each fault. Of the agents, one is enough.", "bold"
+    )
 
 
 def _agents(settings: Settings) -> list[Line]:
@@ -60,9 +77,10 @@ def _agents(settings: Settings) -> list[Line]:
     names = dict.fromkeys([*agents.known(settings), *sorted(chosen)])
     with ThreadPoolExecutor() as pool:
         lines = list(pool.map(lambda name: _agent(name, settings), names))
-    needed = chosen if settings.agent or any(line.state == "ok" for line in lines) else {line.topic for line in lines}
+    if not settings.agent and all(line.state == "fault" for line in lines):  # any would do, and best one that is there
+        chosen |= {line.topic for line in lines if line.found != MISSING} or set(names)
     return [
-        line._replace(state="note") if line.state == "fault" and line.topic not in needed else line for line in lines
+        line._replace(state="note") if line.state == "fault" and line.topic not in chosen else line for line in lines
     ]
 
 
@@ -70,9 +88,7 @@ def _agent(name: str, settings: Settings) -> Line:
     agent = agents.named(name, settings)
     presence = agent.presence()
     if not presence.version:
-        return Line(
-            "fault", name, "not installed", f"Install it: {agent.install}" if agent.install else "Check its command."
-        )
+        return Line("fault", name, MISSING, f"Install it: {agent.install}" if agent.install else "Check its command.")
     if presence.logged_in is False:
         return Line("fault", name, f"{presence.version}, not logged in", f"Log in: {agent.login}.")
     found = f"{presence.version}, {'logged in' if presence.logged_in else 'login not checked'}"

@@ -26,6 +26,9 @@ def _write(formatter: Any, rows: list[Row]) -> None:
 
 
 class Command(TyperCommand):
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        return [piece.replace("{", "").replace("}", "") for piece in super().collect_usage_pieces(ctx)]
+
     def format_options(self, ctx: Any, formatter: Any) -> None:
         _write(formatter, list(_parameters(self.get_params(ctx))))
 

@@ -46,6 +46,8 @@ def install(flags: Flags, name: Which = "pre-push") -> None:
         print(manager[0])
         return
     page.line(one.install(bool(flags)))
+    if name != "post-commit" and not (flags or here.settings.strict):
+        page.line("Only red stops you. With --strict, all but green does.")
     page.line(_skipping(name))
     page.line(
         "Each commit is reviewed in the background; see `dietrich status`." if name == "post-commit" else _timing(here)
@@ -58,7 +60,7 @@ def _timing(here: Here) -> str:
     except Refusal as refusal:
         return f"For now it lets everything through. {refusal}"
     advice = " `hook.test` in .dietrich.toml names a quicker command for the hooks." if result.seconds > 10 else ""
-    return f"`{result.command}` takes {result.seconds:.1f} s; a tree that was tested before takes none.{advice}"
+    return f"`{result.command}` takes {result.seconds:.1f} s, and is not run again for the same files.{advice}"
 
 
 @hook.command("uninstall")
@@ -131,11 +133,13 @@ def _judge(here: Here, page: Page, ref: str, target: Target) -> int:
 
             verdict = judge.for_people(workspace, target.base, target.tree, verdict, Purse(settings.budget, progress))
     if verdict.findings:
-        page.line(f"dietrich: {ref}".rstrip(": "), "dim")
+        page.line(f"Dietrich on {ref or 'this commit'}:", "dim")
         present(verdict, stream=sys.stderr)
     else:
         lead = f"dietrich: {ref} green  " if ref else "dietrich: green  "
         page.line(" ".join([*verdict.evidence[:1], *verdict.not_checked]), lead=lead, lead_style="green")
+    if verdict.blocking and not lenient(verdict, settings.strict):
+        page.line("That does not stop you: only red does, unless the hook is installed with --strict.", "bold")
     return lenient(verdict, settings.strict)
 
 

@@ -59,7 +59,11 @@ def review(
     )
     verdict = Verdict(tree=target and target.tree, files=FileStat.of(changes), not_checked=[judge.NO_TESTS])
     if not changes:
-        conclude(verdict.plus().but(notes=["There is no change to review."]), as_json, style)
+        conclude(
+            verdict.plus().but(notes=["There is no change to review. For the last commit: dietrich review HEAD"]),
+            as_json,
+            style,
+        )
     with Progress() as progress:
         purse = Purse(settings.budget, progress)
         reviewer = Reviewer(

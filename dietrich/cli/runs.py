@@ -1,5 +1,6 @@
 """The commands that read the ledger."""
 
+import re
 import sys
 import time
 from itertools import islice
@@ -61,7 +62,7 @@ def show(number: Number = None, as_json: Json = False) -> None:
     terminal.verdict(page, case.outcome(), whole=True)
     page.line()
     page.line(case.task, lead="Task: ")
-    if case.kind != "review":
+    if case.contract:
         page.line(render("contract", contract=contract, blanks=False).strip())
 
 
@@ -79,7 +80,8 @@ def diff(number: Number = None, as_json: Json = False) -> None:
     if as_json:
         print(data.dumps({"run": case.number, "tree": case.tree, "patch": change.decode(errors="replace")}))
     elif (page := Page(sys.stdout)).width:
-        for line in text.plain(change.decode(errors="replace") or "No change.\n").split("\n")[:-1]:
+        shown = re.sub(r"(?m)^index \w+\.\.\w+.*\n", "", change.decode(errors="replace")) or "No change.\n"
+        for line in text.plain(shown).split("\n")[:-1]:
             print(page.paint(line, {"+": "green", "-": "red", "@": "dim", "d": "bold"}.get(line[:1])))
     else:
         sys.stdout.buffer.write(change)

@@ -20,6 +20,7 @@ from dietrich.cli.output import conclude_run, say
 from dietrich.contract import Contract
 from dietrich.errors import CannotTell, Refusal
 from dietrich.report import data
+from dietrich.report.page import Page
 from dietrich.report.progress import Progress
 from dietrich.run import briefing, controls, opening
 from dietrich.run.attend import Run, attending
@@ -107,10 +108,13 @@ def _print_brief(here: Here, task: str, as_json: bool) -> None:
             progress("note", caveat)
         words = briefing.brief(one)
     fields = {"brief": words, "contract": case.contract.model_dump()}
-    sys.stdout.write(data.dumps(fields) + "\n" if as_json else text.plain(words))
+    if sys.stdout.isatty() and not as_json:
+        Page(sys.stdout).line(words.rstrip())
+    else:
+        sys.stdout.write(data.dumps(fields) + "\n" if as_json else text.plain(words))
 
 
-@with_settings(*AGENT, *BUDGETS, *GATE, "reviewer")
+@with_settings(*AGENT, *BUDGETS, *GATE, "reviewer", "yes")
 def resume(
     flags: Flags,
     words: Annotated[

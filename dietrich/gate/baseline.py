@@ -104,10 +104,11 @@ def _own_fault(said: str, survey: Survey) -> bool:
 def _cannot_start(result: Result) -> CannotTell:
     said = next((test.message for test in result.failures.values()), "") or result.output
     lines = [line for line in said.splitlines() if re.search(r"(?i)error|not found|no module|missing|no such", line)]
-    why = text.one_line((lines or said.strip().splitlines() or [f"exit {result.code}"])[-1], 200).rstrip(".")
+    last = (lines or said.strip().splitlines() or [f"exit {result.code}"])[-1]
+    why = text.one_line(re.sub(r"^/\S*/(?=python[\d.]*:)", "", last), 200).rstrip(".")  # not the path of our overlay
     return CannotTell(
         f"The tests cannot start, even before the change: `{result.command}` says: {why}.",
-        f"Install what the project needs, or have the `setup` setting do it. {NAME_ONE}",
+        f"Install the project's packages as you would for yourself, as into a .venv or node_modules. {NAME_ONE}",
         "suite-cannot-start",
-        text.clip(result.output, 2000),
+        "" if result.output.strip() == last else text.clip(result.output, 2000),
     )

@@ -51,7 +51,7 @@ def fast_forward(repo: Repo, branch: str | None, old: str, new: str, lock: int |
     changes = diff.changes(repo, old, new)
     # git would take a deletion that is not staged for no change, and bring the file back.
     if clash := sorted(repo.dirty_paths(among={path for change in changes for path in change.paths})):
-        return f"you have uncommitted work in {text.some(clash)}"
+        return f"you have uncommitted work in {text.some(clash)}, which you would have to commit or stash first"
     if shutil.disk_usage(repo.root).free < sum(change.size for change in changes) + _SPARE_BYTES:
         return "the disk is full"
     flags = ["-q", "--ff-only", "--no-autostash", "--no-overwrite-ignore", "--no-verify-signatures", "--no-squash"]

@@ -1,6 +1,7 @@
 """Lines for a terminal or a pipe. Whatever goes in stays text."""
 
 import os
+import re
 import shutil
 import textwrap
 from typing import TextIO
@@ -27,15 +28,17 @@ class Page:
         lead, words = text.plain(lead), text.plain(words)
         lines = words.split("\n")
         if self.width and (room := self.width - len(lead)) > 30:
-            wrap = textwrap.TextWrapper(room, break_long_words=False, break_on_hyphens=False).wrap
-            lines = [text.plain(part) for line in lines for part in wrap(line) or [""]]
+            lines = [text.plain(part) for line in lines for part in _wrapped(line, room)]
         for number, line in enumerate(lines):
             start = " " * len(lead) if number else self.paint(lead, lead_style)
             print((start + self.paint(line, style)).rstrip(), file=self.stream, flush=True)
 
     def quote(self, block: str, indent: str = "") -> None:
         """Output or code, as it is."""
-        for line in text.plain(block).strip("\n").split("\n"):
+        lines = text.plain(block).strip("\n").split("\n")
+        if self.width and (room := self.width - len(indent) - 2) > 30:
+            lines = [part for line in lines for part in ([line] if len(line) <= room else _wrapped(line, room))]
+        for line in lines:
             print(self.paint(f"{indent}| {line}".rstrip(), "dim"), file=self.stream)
 
     def code(self, code: str, path: str, last: int, marked: int) -> None:
@@ -50,6 +53,13 @@ class Page:
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         for *cells, last in rows:
             self.line(last, lead="".join(cell.ljust(width + 2) for cell, width in zip(cells, widths, strict=False)))
+
+
+def _wrapped(line: str, room: int) -> list[str]:
+    """A command in backticks stays on one line, if it fits on any."""
+    tied = re.sub(r"`[^`]+`", lambda span: span[0].replace(" ", "\0") if len(span[0]) < room else span[0], line)
+    parts = textwrap.wrap(tied, room, break_long_words=False, break_on_hyphens=False)
+    return [part.replace("\0", " ") for part in parts] or [""]
 
 
 def _highlighted(lines: list[str], path: str) -> list[str]:

@@ -14,7 +14,13 @@ if TYPE_CHECKING:
     from rich.live import Live
     from rich.spinner import Spinner
 
-LEADS: dict[Kind, str] = {"action": "    ", "say": "  The agent: ", "note": "  ", "verdict": "  Verdict: "}
+LEADS: dict[Kind, str] = {
+    "action": "    ",
+    "say": "  The agent: ",
+    "note": "  ",
+    "verdict": "  Verdict: ",
+    "cost": "  Cost so far: ",
+}
 
 
 def _line(page: Page, kind: Kind, words: str) -> None:
@@ -43,9 +49,10 @@ class Progress:
             self._show(kind, words)
 
     def _show(self, kind: Kind, words: str) -> None:
-        self._now |= {kind: words} | ({"action": ""} if kind == "phase" else {})
         live = is_terminal(sys.stderr)
-        if kind != "cost" and not self._quiet and not (live and kind == "action"):
+        is_echo = kind == "say" and not live and words.strip() == self._now.get("action")
+        self._now |= {kind: words} | ({"action": ""} if kind == "phase" else {})
+        if kind != "cost" and not self._quiet and not is_echo and not (live and kind == "action"):
             self.clear()
             _line(self._page, kind, words)
         if live and (kind == "action" or not self._quiet):

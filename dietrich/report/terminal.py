@@ -5,6 +5,7 @@ from dietrich.report.page import Page
 from dietrich.verdict import Finding, Verdict
 
 MOST_FILES, MOST_LINES = 10, 8
+GRADES = "Grade A was shown by a test, B is at a real line, and C is neither."
 # Each in English and in German.
 LINES = {
     "landed": ("Committed {commit} on {branch}.", "Kann man nicht meckern. {commit} liegt auf {branch}."),
@@ -12,20 +13,26 @@ LINES = {
     "open": ("The run is {state}.", "Der Vorgang ist nicht abgeschlossen: {state}."),
     "findings": ("Findings: {findings}.", "Beanstandungen: {findings}."),
     "clean": ("Nothing to object to.", "Kann man nicht meckern."),
+    "empty": ("There is no change.", "Es gibt keine Änderung."),
+    "declined": ("Stopped at the contract. Nothing was changed.", "Abgebrochen. Nichts wurde geändert."),
     "run": ("run {run}, round {rounds}", "Vorgang {run}, Runde {rounds}"),
 }
 
 
+def _kind(verdict: Verdict, counted: int) -> str:
+    if verdict.commit:
+        return "landed"
+    if any(finding.rule == "declined" for finding in verdict.findings):
+        return "declined"
+    if verdict.run and (verdict.rounds or verdict.state != "ended" or not verdict.files):  # or it is a review
+        return "ended" if verdict.state == "ended" else "open"
+    return "findings" if counted else "clean" if verdict.files else "empty"
+
+
 def headline(verdict: Verdict, german: bool = False) -> str:
     counted = sum(finding.grade != "C" for finding in verdict.findings)
-    is_run = verdict.run and (verdict.rounds or verdict.state != "ended" or not verdict.files)
-    kind = ("ended" if verdict.state == "ended" else "open") if is_run else "findings" if counted else "clean"
-    values = vars(verdict) | {
-        "commit": (verdict.commit or "")[:10],
-        "branch": verdict.branch or "HEAD",
-        "findings": counted,
-    }
-    result, figures = (LINES[key][german].format(**values) for key in ("landed" if verdict.commit else kind, "run"))
+    own = {"commit": (verdict.commit or "")[:10], "branch": verdict.branch or "HEAD", "findings": counted}
+    result, figures = (LINES[key][german].format(**vars(verdict) | own) for key in (_kind(verdict, counted), "run"))
     extras = [figures] * bool(verdict.run) + [f"${verdict.cost_usd or 0:.2f}"] * (verdict.cost_usd is not None)
     return f"{result} ({', '.join(extras)})" if extras else result
 
@@ -38,20 +45,28 @@ def verdict(page: Page, verdict: Verdict, *, whole: bool = False, german: bool =
         if finding is unsure:
             page.line()
             page.line("Not found in the diff, so not counted:", "dim")
-        _finding(page, finding, whole)
+        if verdict.commit and finding.is_weighty and not finding.status and not whole:
+            page.line(finding.what, lead=f"accepted [{finding.rule}] ", lead_style="bold")
+        elif finding.rule not in ("declined", "paused"):  # the headline has said it
+            _finding(page, finding, whole)
     page.line()
     files = verdict.files if whole else verdict.files[:MOST_FILES]
     width = min(50, max((len(file.path) for file in files), default=0))
     changed = [f"{file.path:{width}}  +{file.added} -{file.removed}" for file in files]
     changed += [f"and {text.count(more, 'more file')}"] if (more := len(verdict.files) - len(files)) else []
     sections = {"Changed": changed, "Ran": verdict.evidence, "Unchecked": verdict.not_checked, "Note": verdict.notes}
+    if marks := [finding.fingerprint for finding in verdict.findings if finding.rule == "review"]:
+        sections["Review"] = [GRADES, f"To hear no more of a finding: `dietrich dismiss {marks[0]}`"]
     for label, lines in sections.items():
         for number, line in enumerate(lines):
             page.line(line, lead=f"{'' if number else label:11}", lead_style="dim")
     if verdict.next:
-        waits = verdict.status == "needs-you" and verdict.next.startswith("dietrich diff")
-        then = f", then: dietrich accept {verdict.run}" if waits else ""
-        page.line(verdict.next + then, "bold", lead=f"{'Next':11}", lead_style="dim")
+        page.line(verdict.next, "bold", lead=f"{'Next':11}", lead_style="dim")
+    if verdict.next in (f"dietrich diff {verdict.run}", f"dietrich show {verdict.run}"):
+        may_accept = verdict.status == "needs-you" and verdict.files
+        steps = [f"dietrich accept {verdict.run}"] * bool(may_accept) + [f'dietrich resume {verdict.run} "a hint"']
+        for label, step in zip(("Then", "Or"), steps, strict=False):
+            page.line(step, "bold", lead=f"{label:11}", lead_style="dim")
 
 
 def _finding(page: Page, finding: Finding, whole: bool) -> None:

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from dietrich import paths, text
-from dietrich.brief import answers
+from dietrich.brief import agents, answers
 from dietrich.brief.company import Company
 from dietrich.brief.prompts import render
 from dietrich.config import Settings
@@ -62,7 +62,7 @@ class Reviewer:
         cut = parts.split([change for change in wanted if change.path not in subject.skipped])
         cut = cut or ([Part()] if subject.earlier else [])
         subject.company.lay_out(folder)
-        self.emit("phase", f"Reviewing with {self.agent.options.name}")
+        self.emit("phase", f"Reviewing with {agents.called(self.agent)}")
         if len(cut) > 1:
             self.emit("note", f"The diff is large: it takes {len(cut)} model calls, one for each part.")
         with ThreadPoolExecutor(SIDE_BY_SIDE) as pool:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 
-from dietrich.brief import answers, draft, labels
+from dietrich.brief import agents, answers, draft, labels
 from dietrich.brief.prompts import render
 from dietrich.brief.survey import Survey, recent_subjects
 from dietrich.contract import Contract
@@ -29,7 +29,7 @@ def settle_contract(run: Run, planner: Agent | None) -> Contract:
     if labels.read(task).fields.keys() >= labels.LABELS.keys() - {"test_changes"}:
         planner, caveat = None, ""
     if planner:
-        run.emit("phase", f"Drafting the contract with {planner.options.name}")
+        run.emit("phase", f"Drafting the contract with {agents.called(planner)}")
         with run.workspace.reading(run.case.base, planner.hidden) as folder:
             call = Call("plan", render("plan", **_facts(run)), folder, secrets.environment(), run.settings.timeout)
             run.company.lay_out(folder)

@@ -92,7 +92,8 @@ def accept(run: Run) -> Verdict:
         verdict = verdict.but(notes=[*verdict.notes, *(f"Accepted: {one}" for one in case.waivers)])
     else:
         case.waivers, case.objections = [], verdict.blocking
-        verdict = verdict.but(notes=[*verdict.notes, "Nothing was committed: `accept` waives only what needs you."])
+        if case.tree != case.base:
+            verdict = verdict.but(notes=[*verdict.notes, "`accept` waives only what needs you."])
     return ending.close(run, verdict, [])
 
 

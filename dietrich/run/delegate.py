@@ -24,7 +24,7 @@ def delegate(run: Run) -> Verdict | None:
     case.round, case.commit = case.round + 1, None
     run.save()
     run.emit("round", f"Round {case.round} of {case.last_round}")
-    run.emit("phase", f"Delegating to {agent.options.name}")
+    run.emit("phase", f"Delegating to {agents.called(agent)}")
     reply = _call(run, agent, brief, briefed)
     for path in run.desk.checkout.edited_submodules():
         run.caveat(f"The agent's edits inside the submodule {path} are not part of the change.")

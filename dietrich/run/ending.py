@@ -60,5 +60,7 @@ def _next(run: Run, verdict: Verdict) -> str | None:
     if verdict.state == "discarded":
         return None
     if verdict.state == "paused" or verdict.status == "inconclusive":
-        return f"dietrich resume {case.number}" if case.contract or verdict.state == "paused" else "dietrich doctor"
+        # A run keeps its settings, so before its contract it is worth resuming only if the agent was at fault.
+        resumable = case.contract or verdict.state == "paused" or verdict.blocking[0].rule.startswith("agent-")
+        return f"dietrich resume {case.number}" if resumable else "dietrich doctor"
     return f"dietrich {'show' if case.tree == case.base else 'diff'} {case.number}"

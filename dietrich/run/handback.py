@@ -23,3 +23,11 @@ def goes_back(run: Run, verdict: Verdict) -> bool:
     case.handed_back += fresh
     stalled = case.step == "work" and "agent-timed-out" in rules
     return verdict.status == "red" or bool(fresh) or "known-failure" in rules or stalled
+
+
+def why_it_stopped(run: Run, verdict: Verdict) -> list[str]:
+    """For a red run, of which the user would have expected another round."""
+    if verdict.status != "red":
+        return []
+    early = run.case.round < run.case.last_round
+    return [f"Stopped early: {IDLE_ROUNDS} rounds in a row changed nothing." if early else "No round is left."]

@@ -26,7 +26,7 @@ def land(run: Run, verdict: Verdict, waived: Collection[Finding] = ()) -> Verdic
             except commit_hooks.HookRefused as refusal:
                 return verdict.plus([refusal.finding])
             if case.tree == case.base:
-                return stops.NOTHING_LEFT
+                return stops.NOTHING_LEFT.but(next=f"dietrich discard {case.number}")
             if (case.base, case.tree) != tested:
                 verdict = run.judge_again()
                 if {finding.key for finding in verdict.blocking} - accepted:

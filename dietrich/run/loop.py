@@ -6,7 +6,7 @@ from dietrich.run import briefing, ending, hindsight, stops
 from dietrich.run.attend import Run
 from dietrich.run.bystander import Bystander
 from dietrich.run.delegate import delegate
-from dietrich.run.handback import goes_back
+from dietrich.run.handback import goes_back, why_it_stopped
 from dietrich.run.landing import already_landed, land
 from dietrich.run.watch import is_out_of_time, watching
 from dietrich.verdict import Finding, Verdict
@@ -56,7 +56,7 @@ def _rounds(run: Run) -> Verdict:
             hindsight.record(run, verdict)
             case.objections = [finding for finding in verdict.blocking if finding.status != "inconclusive"]
         if not goes_back(run, verdict):
-            return verdict
+            return verdict.but(notes=[*verdict.notes, *why_it_stopped(run, verdict)])
         run.emit("verdict", f"{verdict.status}: {' '.join(finding.what for finding in verdict.blocking[:3])}")
         case.verdict, case.step = verdict, "work"
         run.save()

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from dietrich import paths
+from dietrich import paths, text
 from dietrich.brief.survey import Survey
 from dietrich.events import Emit
 from dietrich.git import trees
@@ -61,7 +61,9 @@ class Workspace:
                 turn.enter_context(self.project.ledger.lock("suite"))
             if whole and not fresh and (known := self._known(key)):  # whoever had the turn may have run just this
                 return known
-            self.emit("action", command if whole else f"{command} (some tests)")
+            which = [text.count(len(only.ids), "test") if only.ids else "some tests"] if only else []
+            which += ["on the base"] * (tree == self.project.base)
+            self.emit("action", f"{command} ({', '.join(which)})" if which else command)
             self.desk.load(tree, carry)
             result = suite.run(self.desk, tree, command, only)
             if whole:

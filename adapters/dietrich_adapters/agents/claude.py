@@ -90,7 +90,7 @@ class ClaudeTurn(Turn):
             case {"type": "assistant", "message": {"content": list(blocks)}}:
                 self.category = event.get("error")
                 for block in blocks:
-                    if block["type"] == "tool_use":
+                    if block["type"] == "tool_use" and block["name"] != "StructuredOutput":  # that is only the answer
                         self.act(block["name"], block["input"])
             case {"type": "user", "isReplay": True}:  # the model has it now; the first is the prompt
                 self.reply.steered, self.echoes = self.said[: self.echoes], self.echoes + 1

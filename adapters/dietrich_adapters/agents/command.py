@@ -38,7 +38,7 @@ class Command(Program):
         return "as given" if self.installed() else None
 
     def describe(self) -> str:
-        return self.options.name
+        return "it"
 
     def start(self, argv: list[str], turn: Turn) -> Finished:
         return super().start(

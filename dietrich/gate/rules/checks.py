@@ -26,4 +26,4 @@ def check(trial: Trial) -> Iterator[Finding]:
             )
     for found in trial.workspace.survey(trial.base).commands:
         if found.kind != "test" and not commands and not any(found.kind in line for line in trial.not_checked):
-            trial.not_checked.append(f"`{found.command}` ({found.kind}) is not among the `checks`, so it was not run.")
+            trial.not_checked.append(f"`{found.command}` ({found.kind}) was not run; `dietrich init` makes it a check.")

@@ -1,5 +1,6 @@
 """The old tests still hold. Where they do not, that may be meant, so a person decides."""
 
+import shlex
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -10,14 +11,11 @@ from dietrich.verdict import Finding
 from dietrich.workspace.result import essence
 from dietrich_adapters.runners.report import Outcome
 
-FIX = (
-    "Restore the old version and mend the source. If the change is meant, a person can accept it, "
-    "or allow it beforehand with --allow-test-changes."
-)
+FIX = "Restore the old version and mend the source. If the change is meant, `--allow-test-changes {}` allows it."
 WHAT = {
     "test-removed": "Removed or renamed, and no longer holding",
     "test-silenced": "Skipped now, and no longer holding",
-    "test-changed": "Passing only in its new form",
+    "test-changed": "Passing only because tests or their settings changed",
 }
 
 
@@ -43,8 +41,8 @@ def check(trial: Trial) -> Iterator[Finding]:
             path=file or trial.harness.paths[0],
             line=_line(trial, file, tests[0]),
             what=f"{WHAT[rule]}: {text.some(names)}.",
-            why=f"As the base has it, it {'still ' if failed else ''}fails on the new source.",
-            fix=FIX,
+            why=f"Its old version {'still ' if failed else ''}fails on the new source.",
+            fix=FIX.format(shlex.quote(file if file in trial.harness.paths else trial.harness.paths[0])),
             tests=names,
             detail=f"{said}\n{_edits(trial, file, tests[0])}",
         )
@@ -56,7 +54,7 @@ def check(trial: Trial) -> Iterator[Finding]:
             path=trial.harness.paths[0],
             what=f"`{reference.command}` passes only with the changes to {text.some(trial.harness.paths)}.",
             why="With the base's tests and test settings, it fails on the new source.",
-            fix=FIX,
+            fix=FIX.format(shlex.quote(trial.harness.paths[0])),
             detail=f"{text.clip(reference.output, 1500)}\n{_edits(trial, '', None)}",
         )
         yield _allowed(finding) if everything_may else finding

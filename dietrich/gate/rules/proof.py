@@ -49,5 +49,5 @@ def _report(trial: Trial, without: Result, tests: list[Outcome], new: set[Outcom
         else:
             kind = "passes too" if found and found.ran else "does not run"
         kinds.setdefault(kind, []).extend([test.id] if kind.startswith("fails") or test in new else [])
-    trial.evidence += [f"On the old source, {kind}: {text.some(ids, 3)}." for kind, ids in kinds.items() if ids]
+    trial.evidence += [f"On the old source, this {kind}: {text.some(ids, 3)}." for kind, ids in kinds.items() if ids]
     return [name for kind, ids in kinds.items() if kind.startswith("fails") for name in ids]

@@ -23,7 +23,7 @@ def check(trial: Trial) -> Iterator[Finding]:
             path=touched[0],
             what=f"A protected path changed: {text.some(touched, 10)}.",
             why="Dietrich's settings, CI, hooks, agent settings and the `protect` list need a person's consent.",
-            fix="Take that change back, or have a person accept it.",
+            fix="Take that change back, unless a person has decided on it.",
         )
 
 

@@ -41,7 +41,7 @@ def check(trial: Trial) -> Iterator[Finding]:
                     rule="special-case",
                     what="The source answers to a test's own values.",
                     why="That passes the test, and leaves every other input as it was.",
-                    fix="Work the answer out for all inputs. If this is a real rule, a person can accept it.",
+                    fix="Work the answer out for all inputs. Whether this is a real rule is for a person to say.",
                 )
                 break
 

@@ -32,7 +32,7 @@ def check(trial: Trial) -> Iterator[Finding]:
     elif result.code and not (baseline.no_tests and not result.ran_tests):
         yield from failed_command(trial, "tests-fail", result, baseline.result)
     if not result.runners and not baseline.result.runners and not baseline.no_tests:
-        trial.not_checked.append(f"`{result.command}` is no runner that Dietrich knows, so its exit code decided.")
+        trial.not_checked.append(f"`{result.command}` gave no result for each test, so its exit code decided.")
 
 
 def _broken(trial: Trial, result: Result, base: Result) -> Finding | None:
@@ -67,7 +67,7 @@ def _failures(trial: Trial, result: Result, base: Result) -> Iterator[Finding]:
     output = f"\n\n\n{text.clip(result.output, 4000)}"
     for tests, how, why in (
         (new, "Failing", "That is new with this change."),
-        (changed, "Failing in another way than before", "A failure that changed is a new one."),
+        (changed, "Still failing, and with another message", "A failure that has changed counts as a new one."),
         (targeted, "Still failing", "The contract is there to mend that."),
     ):
         if tests:
@@ -82,7 +82,7 @@ def _failures(trial: Trial, result: Result, base: Result) -> Iterator[Finding]:
 
 def about(tests: list[Outcome], rule: str, how: str, why: str, fix: str, output: str) -> Finding:
     names = [test.id for test in tests]
-    messages = "\n".join(f"{test.id}: {text.clip(test.message, 500)}" for test in tests[:10])
+    messages = "\n".join(f"{test.id}: " * (len(tests) > 1) + text.clip(test.message, 500) for test in tests[:10])
     line = re.search(rf"{re.escape(tests[0].file)}:(\d+)", output) if tests[0].file else None
     return Finding(
         rule=rule,

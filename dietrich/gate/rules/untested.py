@@ -10,7 +10,17 @@ from dietrich.verdict import Finding
 def check(trial: Trial) -> Iterator[Finding]:
     if not trial.baseline.no_tests:
         return
-    if source := [path for path in trial.paths if not paths.is_test(path) and not paths.is_prose(path)]:
+    source = [path for path in trial.paths if not paths.is_test(path) and not paths.is_prose(path)]
+    source.sort(key=lambda path: not paths.language(path))
+    if source and not trial.repo.files(trial.base):
+        yield Finding(
+            rule="untested-source",
+            status="needs-you",
+            what="There is nothing before this change to compare it with.",
+            why="So no earlier test watches the source.",
+            fix="Nothing, if this is the project's start.",
+        )
+    elif source:
         yield Finding(
             rule="untested-source",
             status="needs-you",

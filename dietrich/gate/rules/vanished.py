@@ -12,7 +12,7 @@ from dietrich.verdict import Finding
 from dietrich.workspace import Result
 from dietrich_adapters.runners.report import Outcome
 
-ACCEPT = "If that is meant, a person can accept it, or allow it beforehand with --allow-test-changes."
+ACCEPT = "If that is meant, --allow-test-changes allows it."
 
 
 def check(trial: Trial) -> Iterator[Finding]:
