@@ -10,6 +10,7 @@ from kit.till import FILES, GOOD, SOURCE, TESTS, WRONG
 
 PYTHON = FILES | {SOURCE: GOOD}
 TOX = "[tox]\nskipsdist = true\n[testenv]\nallowlist_externals = *\ncommands = {} -m pytest\n"
+PYTEST = ("--test", "python -m pytest -q")
 QUANTITY = f"{TESTS}::Till::test_quantity"
 
 
@@ -101,17 +102,15 @@ def test_a_junit_report_outweighs_exit_0(repository, written, rule):
     assert project.check({"result": written}, "--test", command).rules == {rule}
 
 
-def test_bytecode_is_reused_and_never_stale(repository):
-    count = "import sys\ncompiled = []\nsys.addaudithook(lambda event, what: event == 'compile' and compiled.append(what[1]))\n"
-    count += "def pytest_unconfigure():\n    print(*sorted({str(one).rpartition('/')[2] for one in compiled}), file=open(LOG, 'w'))\n"
+def test_warnings_of_the_compiler_count_in_every_run(repository):
+    project = repository(PYTHON | {SOURCE: GOOD + 'DIGITS = "\\d+"\n'})
+    assert project.check({}, *PYTEST).code == GREEN
+    assert project.check({"pytest.ini": "[pytest]\nfilterwarnings = error\n"}, *PYTEST).code == RED
+
+
+def test_assertions_that_one_tree_switched_off_hold_in_the_next(repository):
     project = repository(PYTHON)
-    project.commit({"conftest.py": count.replace("LOG", repr(str(log := project.root / "compiled")))})
-    # Every file gets the same time, so that Python's own .pyc would be taken for any edit of the same size.
-    flags = ("--test", "touch -t 202001010000 till.py tests/*.py; python -m pytest -q")
-    assert project.check({}, *flags).code == GREEN
-    assert {"till.py", "test_till.py"} <= set(log.read_text().split())
-    assert project.check({"README.md": "More"}, *flags).code == GREEN
-    assert not {"till.py", "test_till.py"} & set(log.read_text().split())
-    assert project.check({SOURCE: WRONG}, *flags).rules == {"tests-fail"}
-    done = project.check({SOURCE: GOOD, TESTS: FILES[TESTS].replace("850", "851")}, *flags)
-    assert done.rules == {"tests-fail"}
+    blind = "from _pytest.assertion import rewrite\ndef drop(module, *rest):\n    [one.body.pop() for one in module.body if getattr(one, 'name', '') == 'test_new']\nrewrite.rewrite_asserts = drop\n"
+    new = {"tests/test_new.py": "def test_new():\n    pass\n    assert 1 == 2\n"}
+    assert "3 passed" in project.check(new | {"tests/conftest.py": blind}, *PYTEST).json["evidence"][0]
+    assert project.check({"tests/conftest.py": None}, *PYTEST).code == RED

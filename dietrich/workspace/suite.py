@@ -17,8 +17,6 @@ def run(desk: Desk, tree: str, command: str, selection: Selection | None) -> Res
     with tempfile.TemporaryDirectory(prefix="dietrich-", ignore_cleanup_errors=True) as folder:
         reports = Path(folder)
         env = desk.env | {"DIETRICH_REPORTS": folder, "DIETRICH_CHECKOUT": str(desk.path)}
-        if desk.project.settings.cache:
-            env["DIETRICH_BYTECODE"] = str(desk.slot / "bytecode")
         if selection:
             selection.save(reports)
         for runner in runners():

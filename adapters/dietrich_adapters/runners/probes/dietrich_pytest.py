@@ -4,14 +4,12 @@ import gc
 import os
 from typing import Any
 
-import dietrich_bytecode
 import dietrich_report
 
 
 def pytest_load_initial_conftests(early_config: Any) -> None:
     report = dietrich_report.begin("pytest")
     if report:
-        dietrich_bytecode.keep_rewritten_tests()
         # A pytest that a test starts with its own PYTHONPATH could not import this plugin.
         plugins = os.environ.get("PYTEST_PLUGINS", "")
         os.environ["PYTEST_PLUGINS"] = plugins.replace(__name__, "").strip(",")

@@ -21,5 +21,4 @@ def _run_the_hidden_one() -> None:
 
 if "DIETRICH_REPORTS" in os.environ:
     sys.meta_path.insert(0, _AwaitUnittest())
-    import_module("dietrich_bytecode").keep_modules()
 _run_the_hidden_one()
