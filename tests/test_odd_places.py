@@ -34,6 +34,12 @@ def test_sha256_with_a_split_index_of_version_4(repository):
     assert len(mended(project).json["commit"]) == 64
 
 
+def test_a_diff_order_file_that_is_only_in_the_users_checkout(sound):
+    sound.git("config", "diff.orderFile", "local_order")
+    done = sound.check({"local_order": "*.py\n", "Makefile": "test:\n\techo x > README.md; python -m unittest\n"})
+    assert "tree-changed" in done.rules
+
+
 def test_autocrlf(buggy):
     buggy.git("config", "core.autocrlf", "true")
     buggy.commit({".gitattributes": "Makefile eol=lf\n"})

@@ -126,7 +126,7 @@ class Checkout:
 
     def modified(self) -> list[str]:
         """Unlike `ls-files --modified`, `diff` looks at the files with several threads."""
-        asked = ("diff", "-z", "--name-only", "--no-renames", "--ignore-submodules=dirty")
+        asked = ("diff", "-z", "--name-only", "--no-renames", "--ignore-submodules=dirty", "-O/dev/null")
         return self.view.git(*FLAGS, "-c", "diff.autoRefreshIndex=true", *asked).fields
 
     def staged_since(self, tree: str) -> list[str]:
