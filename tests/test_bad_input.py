@@ -127,3 +127,11 @@ def test_a_damaged_ledger_and_one_from_the_future(buggy):
     assert "Move it away" in remedy(buggy.dietrich("status", "--json"))
     buggy.write({".git/dietrich/ledger.db": None})
     assert buggy.run(FIX).json["run"] > first
+
+
+def test_an_empty_run_number_is_not_the_latest_run(buggy):
+    commit = buggy.run(FIX).json["commit"]
+    for words in (["undo", ""], ["undo", "--run", ""], ["accept", ""], ["resume", ""], ["steer", "x", "--run="]):
+        assert "an empty number" in remedy(buggy.dietrich(*words, "--json"))
+    assert "Two runs" in remedy(buggy.dietrich("undo", "1", "--run=2", "--json"))
+    assert buggy.head == commit

@@ -30,7 +30,7 @@ def accept(number: Number = None, as_json: Json = False) -> None:
 
 def pause(number: Number = None, which: Which = None, as_json: Json = False) -> None:
     """Stop a run's agent, and keep its work."""
-    case = controls.pause(*find_run(number or which))
+    case = controls.pause(*find_run(number, which))
     said = (
         "is paused. Next: dietrich resume"
         if case.state == "paused"
@@ -75,7 +75,7 @@ def subgoal(
 
 def discard(number: Number = None, which: Which = None, as_json: Json = False) -> None:
     """Drop a run that has not landed."""
-    repo, ledger, case = find_run(number or which)
+    repo, ledger, case = find_run(number, which)
     controls.discard(repo, ledger, case)
     say(f"Run {case.number} is discarded. `dietrich diff {case.number}` still shows its change.", case, as_json)
 
@@ -83,7 +83,7 @@ def discard(number: Number = None, which: Which = None, as_json: Json = False) -
 def undo(number: Number = None, which: Which = None, as_json: Json = False) -> None:
     """Revert a run's commit, with a new commit."""
 
-    with attending(*find_run(number or which)) as run:
+    with attending(*find_run(number, which)) as run:
         commit, branch = revert(run)
     said = f"Run {run.case.number} is undone by {commit[:10]} on {branch or 'the detached HEAD'}. No test was run."
     say(said, run.case, as_json, undone_by=commit)

@@ -10,6 +10,7 @@ from dietrich.brief.survey import project_folder
 from dietrich.case import Case
 from dietrich.cli.options import Flags
 from dietrich.config import Settings
+from dietrich.errors import Refusal
 from dietrich.events import Emit
 from dietrich.git import Repo
 from dietrich.ledger import Ledger
@@ -63,11 +64,14 @@ class Here:
         return baseline
 
 
-def find_run(number: str | None, reviews: bool = False) -> tuple[Repo, Ledger, Case]:
+def find_run(*given: str | None, reviews: bool = False) -> tuple[Repo, Ledger, Case]:
     """With the checkout in which it began, if that is still there."""
     repo = Repo.open()
     ledger = Ledger(repo.common_dir)
-    case = ledger.case(number) if number else ledger.latest(reviews)
+    numbers = {number for number in given if number is not None}  # an empty one is a script's unset variable
+    if len(numbers) > 1:
+        raise Refusal("Two runs are named.", "Name one.")
+    case = ledger.case(numbers.pop()) if numbers else ledger.latest(reviews)
     began = Repo.find(Path(case.root)) if case.root != str(repo.root) and Path(case.root).is_dir() else None
     return began if began and began.common_dir == repo.common_dir else repo, ledger, case
 

@@ -130,8 +130,8 @@ def resume(
 ) -> None:
     """Go on with a run, with its options and a new budget of rounds."""
     words = list(words or [])
-    number = which or (words.pop(0) if words and re.fullmatch(r"[\d-]+", words[0]) else None)
-    repo, ledger, case = find_run(number)
+    names_one = which is None and words and re.fullmatch(r"[\d-]*", words[0])
+    repo, ledger, case = find_run(words.pop(0) if names_one else which)
     options = config.checked(flags)
     if wait:
         family.await_end_of(wait)

@@ -138,7 +138,7 @@ class Ledger:
         if len(found) > 1:
             raise Refusal(f"{number} may be {' or '.join(found)}.", "Give the whole number.")
         if not found:
-            raise Refusal(f"There is no run {number}.", "`dietrich status` lists the runs.")
+            raise Refusal(f"There is no run {number or 'with an empty number'}.", "`dietrich status` lists the runs.")
         return self._current(found[0])
 
     def latest(self, reviews: bool) -> Case:
