@@ -82,7 +82,6 @@ def discard(number: Number = None, which: Which = None, as_json: Json = False) -
 
 def undo(number: Number = None, which: Which = None, as_json: Json = False) -> None:
     """Revert a run's commit, with a new commit."""
-
     with attending(*find_run(number, which)) as run:
         commit, branch = revert(run)
     said = f"Run {run.case.number} is undone by {commit[:10]} on {branch or 'the detached HEAD'}. No test was run."
