@@ -35,6 +35,15 @@ def test_it_plans_works_and_is_resumed_with_the_evidence(buggy, model, cli):
     assert (done.json["cost_usd"] is None) == (cli == "codex")
 
 
+def test_the_demo_takes_a_real_agent_for_all_three_roles(buggy, model):
+    review = {"verdict": "approve", "files": [SOURCE], "findings": []}
+    model("claude", [{"answer": PLAN}, *replace_file("claude", SOURCE, GOOD), DONE, {"answer": review}])
+    done = buggy.dietrich("demo", "--agent", "claude")
+    assert (done.code, buggy.head) == (GREEN, buggy.base)
+    assert all(f"{phase} claude" in done.err for phase in ("contract with", "Delegating to", "Reviewing with"))
+    assert "scripted" not in done.err
+
+
 @both
 def test_it_may_run_the_tests_and_little_else(buggy, model, cli):
     buggy.commit(
