@@ -9,7 +9,6 @@ import tomlkit
 import typer
 
 from dietrich import config
-from dietrich.brief.survey import Survey
 from dietrich.cli.here import Here
 from dietrich.cli.options import Flags, Json, with_settings
 from dietrich.config import Settings
@@ -87,10 +86,10 @@ def _comment(words: str) -> str:
 
 
 def _settings(here: Here, progress: Progress) -> Iterator[str]:
-    repo, settings, head = here.repo, here.settings, here.repo.head()
-    survey = Survey(repo, trees.snapshot(repo), here.folder)
+    settings, head, tree = here.settings, here.repo.head(), trees.snapshot(here.repo)
     progress("phase", "Trying the project's commands in a clean checkout")
-    with here.workspace(head, survey.tree, progress) as workspace:
+    with here.workspace(head, tree, progress) as workspace:
+        survey = workspace.survey(tree)
         baseline = establish(workspace, survey)
         if baseline.fault and not baseline.lacking:
             raise baseline.fault
