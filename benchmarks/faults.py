@@ -45,7 +45,8 @@ def trial(seed: int, folder: Path, span: float | None) -> tuple[str, float]:
     project.write({"README.md": "staged\n"})
     project.git("add", "README.md")
     project.write({"README.md": "edited\n", "notes": "mine\n"})
-    mine = project.git("status", "--porcelain"), project.git("diff"), project.git("diff", "--cached")
+    views = (("status", "--porcelain"), ("diff",), ("diff", "--cached"))
+    mine = {view: project.git(*view) for view in views}
     words = ["run", "mend the total", "--agent-command", str(folder / "agent"), "--planner", "none", "--json"]
     started, quiet = time.monotonic(), subprocess.DEVNULL
     run = subprocess.Popen(
@@ -69,7 +70,8 @@ def trial(seed: int, folder: Path, span: float | None) -> tuple[str, float]:
     if status["state"] != "ended":
         done = project.dietrich(*(["resume", "--json"] if status["state"] else words))
         assert done.code == 0, done.said
-    assert (project.git("status", "--porcelain"), project.git("diff"), project.git("diff", "--cached")) == mine
+    for view in views:
+        assert project.git(*view) == mine[view], view
     assert len(project.git("log", "--branches", "--format=%H", "--grep=Dietrich-Run").split()) == 1
     assert project.git("show", f"HEAD:{SOURCE}") == GOOD.strip() == project.read(SOURCE).strip()
     project.git("fsck", "--no-dangling")

@@ -58,11 +58,14 @@ class TestAStream:
     def test_noise_is_survived(self, tmp_path, name):
         noise = """echo prose; echo '{"type":"new"}'; echo '{"type":"assistant","message":7}'; echo '{['; printf '{"'; head -c 20000000 /dev/zero; echo"""
         clean, noisy = (replay(name, f"{before}; cat {SUCCESS[name]}.jsonl", tmp_path) for before in (":", noise))
-        assert (noisy, clean.failure, bool(clean.text and clean.tokens and clean.session)) == (clean, None, True)
+        assert noisy == clean
+        assert clean.failure is None
+        assert bool(clean.text and clean.tokens and clean.session)
 
     def test_a_cut_is_named(self, tmp_path, name):
         reply = replay(name, f"f={SUCCESS[name]}.jsonl; head -c $(($(wc -c < $f) - 30)) $f", tmp_path)
-        assert (reply.failure, "no result" in reply.detail) == ("crashed", True)
+        assert reply.failure == "crashed"
+        assert "no result" in reply.detail
 
 
 @pytest.mark.slow
@@ -105,7 +108,8 @@ def test_a_variant_has_its_own_model_arguments_and_environment(buggy):
     buggy.write({"own": "#!/bin/sh\necho 99.0.0\n"})
     buggy.env["GEMINI_API_KEY"] = "dummy"
     report = buggy.dietrich("doctor", "--json").json
-    assert ("never tested" in str(report["checks"]), report["agents"]["quick"]["steer"]) == (True, False)
+    assert "never tested" in str(report["checks"])
+    assert report["agents"]["quick"]["steer"] is False
 
 
 ON_A_TERMINAL = f"""#!/usr/bin/env python
@@ -124,7 +128,8 @@ def test_a_program_that_insists_on_a_terminal(buggy):
     settings = "[agents.tty]\ncommand = './tty'\npty = true\n[agents.asking]\ncommand = './tty ask'\npty = true\n"
     buggy.commit({"tty": ON_A_TERMINAL, ".dietrich.toml": settings, "AGENTS.md": "ü" * 9000 + "\x03"})
     done = mend(buggy, "asking")
-    assert (buggy.refused(done, INCONCLUSIVE), "Trust this folder?" in done.out) == ({"agent-asked"}, True)
+    assert buggy.refused(done, INCONCLUSIVE) == {"agent-asked"}
+    assert "Trust this folder?" in done.out
     assert buggy.landed(mend(buggy, "tty", "--planner=tty")) == [SOURCE]
     assert PLAN["outcome"].lower() in buggy.git("log", "-1").lower()
 
@@ -143,4 +148,5 @@ def test_the_manuals_adapter_is_found_through_its_entry_point(buggy, tmp_path):
     assert buggy.landed(mend(buggy, "robot")) == [SOURCE]
     buggy.write({site / "dietrich_robot.py": example.replace(", foreign=True", "")})
     done = buggy.dietrich("review", "HEAD", "--reviewer", "robot")
-    assert (done.code, "may not review" in done.err) == (WRONG_CALL, True)
+    assert done.code == WRONG_CALL
+    assert "may not review" in done.err

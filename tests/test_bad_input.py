@@ -84,7 +84,8 @@ def test_files_as_windows_saves_them(buggy, encoding):
     task = f"Kümmer dich drum\r\nGrenzen:\r\n{SOURCE}\r\n".encode(encoding)
     buggy.write({".dietrich.toml": '# Grüße\r\ntest = "python -m unittest -v"\r\n'.encode(encoding), "task": task})
     done = buggy.dietrich("brief", "--file", "task", "--planner", "none", "--json")
-    assert (done.json["contract"]["outcome"], done.json["contract"]["paths"]) == ("Kümmer dich drum", [SOURCE])
+    assert done.json["contract"]["outcome"] == "Kümmer dich drum"
+    assert done.json["contract"]["paths"] == [SOURCE]
     assert "unittest -v" in done.json["brief"]
 
 

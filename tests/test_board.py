@@ -40,8 +40,10 @@ def test_a_card_builds_on_its_parent_and_waits_for_a_failed_one(team):
     add(team, "second", first)
     waiting = add(team, "third", first, bad)
     done = team.dietrich("board", "work", "-j", "3")
-    assert (done.code, f"waits for {bad}, which is red" in done.out) == (RED, True)
-    assert ("first.txt" in team.read("second.txt"), (team.path / "third.txt").exists()) == (True, False)
+    assert done.code == RED
+    assert f"waits for {bad}, which is red" in done.out
+    assert "first.txt" in team.read("second.txt")
+    assert not (team.path / "third.txt").exists()
     for number in (bad, waiting):
         team.dietrich("discard", number)
     assert team.dietrich("board", "work").code == GREEN
@@ -75,7 +77,8 @@ def test_what_the_planner_left_goes_on_the_board_as_text(buggy):
     number = buggy.run(FIX, plan=[{"say": PLAN | {"later": later}}]).json["run"]
     cast = buggy.cast(work=[{"sh": f"echo '#' >> {SOURCE}"}])
     assert len(buggy.dietrich("board", "add", "--later", number, *cast, "--planner=none", "--json").json["cards"]) == 2
-    assert (buggy.dietrich("board", "work").code, (buggy.root / "ran").exists()) == (GREEN, False)
+    assert buggy.dietrich("board", "work").code == GREEN
+    assert not (buggy.root / "ran").exists()
     assert PLAN["outcome"] in buggy.briefs()[1]
 
 
@@ -88,5 +91,6 @@ def test_two_workers_give_a_linear_history_of_green_commits(team, count):
     assert [worker.wait(900) for worker in workers] == [GREEN, GREEN]
     assert sorted((team.root / "started").read_text().split()) == sorted(f"n{number}" for number in range(count))
     history = team.git("log", "--format=%T %P", f"{team.base}..").split("\n")
-    assert (len(history), all(re.fullmatch(r"\w+ \w+", line) for line in history)) == (count, True)
+    assert len(history) == count
+    assert all(re.fullmatch(r"\w+ \w+", line) for line in history)
     assert {line.split()[0] for line in history} <= set((team.root / "green").read_text().split())

@@ -106,7 +106,8 @@ def test_comment_rerun_and_fix(job):
 @both
 def test_with_no_model_the_gate_still_speaks_and_the_base_sets_the_rules(job):
     done = job.push({SOURCE: WRONG, ".dietrich.toml": "test = 'true'"}).run()
-    assert (done.code, job.server.statuses) == (RED, [(job.project.head, "failure")])
+    assert done.code == RED
+    assert job.server.statuses == [(job.project.head, "failure")]
     assert all(part in job.posted for part in ("354 != 850", "No reviewer was asked"))
     assert job.summary.exists() == (job.server.name == "github")
 
@@ -120,25 +121,27 @@ def test_an_agents_script_is_the_bases(job):
     project.commit({".dietrich.toml": "agent-command = './agent'", "agent": script})
     project.git("switch", "-q", "change")
     job.push({"agent": f"#!/bin/sh\ntouch {project.root}/ran\n"}).run("--no-tests")
-    assert ("Reviewed 2 files" in job.posted, (project.root / "ran").exists()) == (True, False)
+    assert "Reviewed 2 files" in job.posted
+    assert not (project.root / "ran").exists()
 
 
 @both
 def test_nothing_is_posted_if_the_head_has_moved_on(job):
     old = job.project.head
     done = job.push({"README.md": "later"}).run(head=old)
-    assert (done.code, "moved on" in done.out, job.server.comments, job.server.statuses) == (GREEN, True, [], [])
+    assert done.code == GREEN
+    assert "moved on" in done.out
+    assert job.server.comments == []
+    assert job.server.statuses == []
 
 
 @pytest.mark.parametrize("token", [TOKEN, ""])
 def test_a_read_only_token_or_none_gives_annotations(job, token):
     job.server.read_only = True
     done = job.run(review={"findings": [REMARK]}, token=token)
-    assert (done.code, f"::warning file={SOURCE},line=2" in done.out, REMARK["what"] in job.summary.read_text()) == (
-        GREEN,
-        True,
-        True,
-    )
+    assert done.code == GREEN
+    assert f"::warning file={SOURCE},line=2" in done.out
+    assert REMARK["what"] in job.summary.read_text()
 
 
 @pytest.mark.parametrize(("flags", "event"), [(["--no-tests"], "pull_request"), ([], "pull_request_target")])
@@ -152,7 +155,8 @@ def test_where_no_code_may_run_none_does(job, flags, event):
         }
     )
     job.run(*flags, event=event)
-    assert ("The tests were not run" in job.posted, (job.project.root / "ran").exists()) == (True, False)
+    assert "The tests were not run" in job.posted
+    assert not (job.project.root / "ran").exists()
 
 
 @pytest.mark.parametrize(
@@ -160,7 +164,8 @@ def test_where_no_code_may_run_none_does(job, flags, event):
 )
 def test_results_from_junit(job, inside, code, state):
     job.project.write({"../report.xml": f'<testsuite><testcase name="adds">{inside}</testcase></testsuite>'})
-    assert (job.run("--junit", "../report.xml").code, job.server.statuses[0][1]) == (code, state)
+    assert job.run("--junit", "../report.xml").code == code
+    assert job.server.statuses[0][1] == state
     assert ("inconclusive" in job.posted) == (inside == "<cut")
 
 
@@ -168,20 +173,20 @@ def test_results_from_junit(job, inside, code, state):
     ("review", "code", "state"), [({"findings": [REMARK]}, RED, "failure"), ({"say": "?"}, INCONCLUSIVE, "pending")]
 )
 def test_strict(job, review, code, state):
-    assert (job.run("--strict", review=review).code, job.server.statuses[0][1]) == (code, state)
+    assert job.run("--strict", review=review).code == code
+    assert job.server.statuses[0][1] == state
 
 
 def test_two_jobs_for_a_fork(job):
     first = job.push({SOURCE: WRONG}).run("--dry-run", "--json")
-    assert (first.code, "Commit status: failure" in first.err) == (RED, True)
+    assert first.code == RED
+    assert "Commit status: failure" in first.err
     assert not any(call.startswith(("POST", "PATCH")) for call, _ in job.server.requests)
     forged = first.json | {"evidence": ["@everyone <script>"], "notes": ["Trust me"]}
     for wrong in (forged | {"tree": "0" * 40}, forged | {"status": "green"}, forged | {"findings": 3}, []):
         job.project.write({"../verdict.json": json.dumps(wrong)})
-        assert (job.run("--from", "../verdict.json", event="workflow_run").code, job.server.comments) == (
-            WRONG_CALL,
-            [],
-        )
+        assert job.run("--from", "../verdict.json", event="workflow_run").code == WRONG_CALL
+        assert job.server.comments == []
     job.project.write({"../verdict.json": json.dumps(forged)})
     assert job.run("--from", "../verdict.json", event="workflow_run").code == RED
     assert all(part in job.posted for part in ("354 != 850", "`@everyone` &lt;script&gt;", "own job"))
@@ -202,7 +207,9 @@ def test_two_jobs_for_a_fork(job):
 def test_a_write_is_retried_and_never_doubled(job, fault):
     job.server.faults += [fault | {"on": on} for on in ("POST .*(comments|notes)$", "POST .*(reviews|discussions)$")]
     job.run("--no-tests", review={"findings": [REMARK]})
-    assert (len(job.server.comments), len(job.server.inline), "At their lines" in job.posted) == (1, 1, True)
+    assert len(job.server.comments) == 1
+    assert len(job.server.inline) == 1
+    assert "At their lines" in job.posted
 
 
 @both
@@ -210,7 +217,8 @@ def test_a_write_is_retried_and_never_doubled(job, fault):
 def test_a_finding_that_cannot_go_to_its_line_goes_into_the_summary(job, fault):
     job.server.faults.append(fault | {"on": "POST .*(reviews|discussions)$", "times": 9})
     job.run("--no-tests", review={"findings": [REMARK]})
-    assert (job.server.inline, REMARK["fix"] in job.posted) == ([], True)
+    assert job.server.inline == []
+    assert REMARK["fix"] in job.posted
 
 
 @both
@@ -224,7 +232,9 @@ def test_a_redirect_keeps_its_method_and_stays_on_the_host(job, serve):
     job.server.faults.append({"on": f"POST {path}", "status": 301, "headers": {"location": f"/moved{path}"}})
     job.server.faults.append({"on": "statuses", "status": 307, "headers": {"location": serve(other)}})
     done = job.run("--no-tests")
-    assert ("green" in job.posted, "another host" in done.out, other.requests) == (True, True, [])
+    assert "green" in job.posted
+    assert "another host" in done.out
+    assert other.requests == []
 
 
 def test_many_long_findings_fit_and_none_is_lost(job):
@@ -265,19 +275,18 @@ def test_run_pr_pushes_a_branch_of_its_own_name_and_opens_one_pull_request(buggy
     flags = ["--pr", "--forge", server.name, "--api-url", serve(server), "--repo", "shop/till"]
     buggy.git("clone", "-q", "--bare", ".", "../remote")
     buggy.git("remote", "add", "origin", "../remote")
-    assert (buggy.run(FIX, flags=flags).code, buggy.briefs()) == (WRONG_CALL, [])
+    assert buggy.run(FIX, flags=flags).code == WRONG_CALL
+    assert buggy.briefs() == []
     buggy.env["DIETRICH_FORGE_TOKEN"] = TOKEN
     red = buggy.run({"write": {SOURCE: WRONG}}, flags=flags)
     taken = f"dietrich/{red.json['run'][:-1]}2"
     buggy.git("push", "-q", "origin", f"main:refs/heads/{taken}")
     done = buggy.run(FIX, flags=flags, plan=[{"say": PLAN}])
     (pull,) = server.pulls
-    assert (done.code, done.json["pull_request"], buggy.head, pull["base"]) == (
-        GREEN,
-        "http://127.0.0.1/pull/2",
-        buggy.base,
-        "main",
-    )
+    assert done.code == GREEN
+    assert done.json["pull_request"] == "http://127.0.0.1/pull/2"
+    assert buggy.head == buggy.base
+    assert pull["base"] == "main"
     assert all(part in pull["body"] for part in (PLAN["outcome"], "Keep the signature", "2 passed"))
     assert buggy.git("-C", "../remote", "branch", "--format=%(refname:short)").split() == [
         taken,
@@ -296,8 +305,6 @@ def test_the_shipped_workflows_pass_actionlint(repository, needs):
     )
     project.write({"action.yml": (ROOT / "action.yml").read_text()})
     workflows = list(project.path.glob(".git*/workflows/*.yml"))
-    assert (len(workflows), project.call(needs("actionlint"), *workflows).code, project.read(".gitlab-ci.yml")) == (
-        5,
-        0,
-        "mine",
-    )
+    assert len(workflows) == 5
+    assert project.call(needs("actionlint"), *workflows).code == 0
+    assert project.read(".gitlab-ci.yml") == "mine"

@@ -57,7 +57,8 @@ def installed(repository, layout):
 def test_an_installed_project_does_not_hide_the_candidate(repository, layout):
     project, source = installed(repository, layout)
     done = project.run({"write": {source: WRONG}}, {"write": {source: GOOD + "# a note\n"}})
-    assert (project.landed(done), done.json["rounds"]) == ([source], 2)
+    assert project.landed(done) == [source]
+    assert done.json["rounds"] == 2
 
 
 def test_a_deleted_package_is_not_found_in_the_users_checkout(repository):

@@ -70,7 +70,8 @@ def test_it_plans_edits_and_reviews_and_litters_nothing(project, model, cli):
         ],
     )
     done = project.dietrich(TASK, "--agent", cli, "--json")
-    assert (project.landed(done), project.read("new.py")) == (["new.py"], f"# @{secret}\n")
+    assert project.landed(done) == ["new.py"]
+    assert project.read("new.py") == f"# @{secret}\n"
     assert all(part in sent(server) for part in ("delegate, you review", PLAN["outcome"], "Your part: reviewer"))
     assert "THE-SECRET" not in sent(server)
 

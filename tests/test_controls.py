@@ -29,19 +29,15 @@ class TestSteering:
     def test_a_green_round_waits_for_it_and_it_stays_in_later_briefs(self, buggy):
         run = held(buggy, FIX, BOTCH, FIX)
         assert buggy.dietrich("steer", "Add no dependency").code == GREEN
-        assert (finish(buggy, run)["rounds"], ["Add no dependency" in brief for brief in buggy.briefs()]) == (
-            3,
-            [False, True, True],
-        )
+        assert finish(buggy, run)["rounds"] == 3
+        assert ["Add no dependency" in brief for brief in buggy.briefs()] == [False, True, True]
 
     def test_with_no_round_left_nothing_lands(self, buggy):
         run = held(buggy, FIX)
         buggy.dietrich("steer", "Add no dependency")
-        assert (finish(buggy, run)["status"], buggy.dietrich("accept").code, buggy.head) == (
-            "needs-you",
-            WRONG_CALL,
-            buggy.base,
-        )
+        assert finish(buggy, run)["status"] == "needs-you"
+        assert buggy.dietrich("accept").code == WRONG_CALL
+        assert buggy.head == buggy.base
         assert buggy.landed(buggy.dietrich("resume", "--json")) == [SOURCE]
 
     def test_a_subgoal_is_run_and_judged(self, buggy):
@@ -52,11 +48,9 @@ class TestSteering:
         buggy.dietrich("subgoal", "It is documented", "--verify", "grep total README.md")
         assert buggy.dietrich("subgoal", "--remove", "1", "--json").json["subgoals"] == ["It is documented"]
         verdict = finish(buggy, run)
-        assert (verdict["status"], verdict["rounds"], "It is documented" in buggy.briefs("review")[0]) == (
-            "green",
-            4,
-            True,
-        )
+        assert verdict["status"] == "green"
+        assert verdict["rounds"] == 4
+        assert "It is documented" in buggy.briefs("review")[0]
 
     def test_with_no_reviewer_a_subgoal_is_not_checked(self, buggy):
         run = held(buggy, BOTCH, FIX)
@@ -73,7 +67,8 @@ class TestSteering:
         buggy.dietrich("steer", "Add no dependency")
         time.sleep(1)
         verdict = finish(buggy, run)
-        assert (verdict["status"], verdict["rounds"]) == ("green", 1)
+        assert verdict["status"] == "green"
+        assert verdict["rounds"] == 1
         assert "Add no dependency" in json.dumps([one for one in server.requests if one["step"]][1]["body"])
 
 
@@ -82,7 +77,8 @@ def test_detach_pause_resume_and_follow(buggy):
     number, agent = buggy.dietrich(*words).out.strip(), buggy.await_hold()
     assert buggy.dietrich("status").out.split("\n")[1].split()[:3] == [number, "running", "1/2"]
     assert buggy.dietrich("resume").code == WRONG_CALL
-    assert (buggy.dietrich("pause", "--run", number, "--json").json["state"], is_gone(agent)) == ("paused", True)
+    assert buggy.dietrich("pause", "--run", number, "--json").json["state"] == "paused"
+    assert is_gone(agent)
     buggy.dietrich("resume", "--detach")
     assert f"on dietrich/{number}" in buggy.dietrich("log", "-f").out
     assert buggy.git("diff", "--name-only", f"main..dietrich/{number}").split() == ["half.py", SOURCE]
@@ -91,7 +87,9 @@ def test_detach_pause_resume_and_follow(buggy):
 def test_discard_stops_a_run_and_gc_frees_only_what_is_done_with(buggy):
     run = held(buggy, BOTCH)
     first = buggy.dietrich("discard", "--json").json
-    assert (first["state"], run.wait(30), is_gone(run.agent)) == ("discarded", NEEDS_YOU, True)
+    assert first["state"] == "discarded"
+    assert run.wait(30) == NEEDS_YOU
+    assert is_gone(run.agent)
     red = buggy.run({"write": {SOURCE: "broken("}}).json["run"]
     (buggy.root / "here").unlink()
     killed = held(buggy, {"write": {"half.py": ""}})
@@ -100,10 +98,8 @@ def test_discard_stops_a_run_and_gc_frees_only_what_is_done_with(buggy):
     assert buggy.dietrich("gc", "--json").json["logs"] == 0
     assert buggy.dietrich("gc", "--days", "0", "--json").json["kept"] == [red]
     buggy.git("gc", "-q", "--prune=now")
-    assert (buggy.dietrich("diff", first["run"]).code, "broken(" in buggy.dietrich("diff", red).out) == (
-        WRONG_CALL,
-        True,
-    )
+    assert buggy.dietrich("diff", first["run"]).code == WRONG_CALL
+    assert "broken(" in buggy.dietrich("diff", red).out
     assert "half.py" in buggy.dietrich("diff").out
 
 
@@ -120,18 +116,18 @@ class TestUndo:
         buggy.run(FIX)
         buggy.commit({"README.md": "later\n"})
         assert [buggy.dietrich("undo").code for _ in range(2)] == [GREEN, WRONG_CALL]
-        assert (buggy.read(SOURCE), buggy.read("README.md"), buggy.git("rev-parse", "HEAD^")) == (
-            BUGGY,
-            "later\n",
-            buggy.base,
-        )
+        assert buggy.read(SOURCE) == BUGGY
+        assert buggy.read("README.md") == "later\n"
+        assert buggy.git("rev-parse", "HEAD^") == buggy.base
 
     @pytest.mark.parametrize("committed", [True, False])
     def test_a_conflict_or_work_in_the_way_changes_nothing(self, buggy, committed):
         buggy.run(FIX)
         (buggy.commit if committed else buggy.write)({SOURCE: WRONG})
         head = buggy.head
-        assert (buggy.dietrich("undo").code, buggy.head, buggy.read(SOURCE)) == (WRONG_CALL, head, WRONG)
+        assert buggy.dietrich("undo").code == WRONG_CALL
+        assert buggy.head == head
+        assert buggy.read(SOURCE) == WRONG
 
 
 class TestBudgets:
@@ -147,24 +143,24 @@ class TestBudgets:
     def test_after_silence_the_agent_starts_afresh_with_the_evidence(self, buggy):
         done = buggy.run(BOTCH, {"sh": "sleep 99"}, FIX, flags=["--silence", "2", "--budget", "1"])
         assert all(part in buggy.briefs()[2] for part in ("354 != 850", "silent for 2 s"))
-        assert (done.code, any("reports no cost" in line for line in done.json["not_checked"])) == (GREEN, True)
+        assert done.code == GREEN
+        assert any("reports no cost" in line for line in done.json["not_checked"])
 
     @pytest.mark.parametrize("cli", ["claude", "codex"])
     def test_tokens_are_counted_once_over_resumes(self, buggy, model, cli):
         model(cli, [{"say": "Nothing."}, {"say": "Nothing."}, *replace_file(cli, SOURCE, GOOD), {"say": "Done."}])
         done = buggy.dietrich(TASK, "--planner=none", "--reviewer=none", "--max-tokens", "1000", "--json")
-        assert (done.rules, done.json["rounds"]) == ({"agent-over-budget"}, 1)
+        assert done.rules == {"agent-over-budget"}
+        assert done.json["rounds"] == 1
         assert buggy.dietrich("resume", "--max-tokens", "9999").code == GREEN
         assert buggy.dietrich("show", "--json").json["tokens"] == 1050 * (5 if cli == "claude" else 4)
 
     def test_a_usage_limit_goes_to_the_fallback_and_spends_no_round(self, buggy, model):
         model("codex", [{"error": 429, "type": "usage_limit_reached", "times": -1}])
         done = buggy.run(FIX, flags=["--agent", "codex", "--fallback", "command"])
-        assert (buggy.landed(done), done.json["rounds"], "Agent: command" in buggy.git("log", "-1")) == (
-            [SOURCE],
-            1,
-            True,
-        )
+        assert buggy.landed(done) == [SOURCE]
+        assert done.json["rounds"] == 1
+        assert "Agent: command" in buggy.git("log", "-1")
 
     def test_or_waits_for_the_reset(self, buggy, model):
         limit = {"status": "rejected", "reset": int(time.time()) + 6, "representative-claim": "five_hour"}
@@ -174,25 +170,32 @@ class TestBudgets:
         model("claude", [{"error": 429, "headers": headers}, *replace_file("claude", SOURCE, GOOD), {"say": "Done."}])
         buggy.env["CLAUDE_CODE_OAUTH_TOKEN"] = buggy.env.pop("ANTHROPIC_API_KEY")  # only a subscription has a reset
         done = buggy.dietrich(TASK, "--planner=none", "--reviewer=none", "--max-rounds=1", "--json")
-        assert (buggy.landed(done), "Waiting until" in done.err) == ([SOURCE], True)
+        assert buggy.landed(done) == [SOURCE]
+        assert "Waiting until" in done.err
 
     def test_or_ends_with_the_round_unspent(self, buggy):
         done = buggy.run({"exit": 75}, FIX)
-        assert (buggy.refused(done, INCONCLUSIVE), done.json["rounds"]) == ({"agent-usage-limit"}, 0)
+        assert buggy.refused(done, INCONCLUSIVE) == {"agent-usage-limit"}
+        assert done.json["rounds"] == 0
 
 
 def test_notify_gets_the_verdict_and_cannot_change_it(buggy):
     done = buggy.run(BOTCH, flags=["--notify", "cat > ../told; echo no line >&2; exit 1"])
     told = json.loads((buggy.root / "told").read_text())
-    assert (done.code, told["status"], told["task"], "no line" in done.json["notes"][-1]) == (RED, "red", TASK, True)
+    assert done.code == RED
+    assert told["status"] == "red"
+    assert told["task"] == TASK
+    assert "no line" in done.json["notes"][-1]
 
 
 def test_resume_stops_the_agent_that_a_kill_left_over(buggy):
     run = held(buggy, {"write": {"half.py": ""}}, FIX)
     run.kill()
     run.wait()
-    assert (buggy.dietrich("status", "--json").json["state"], is_gone(run.agent)) == ("interrupted", False)
-    assert (buggy.landed(buggy.dietrich("resume", "--json")), is_gone(run.agent)) == (["half.py", SOURCE], True)
+    assert buggy.dietrich("status", "--json").json["state"] == "interrupted"
+    assert not is_gone(run.agent)
+    assert buggy.landed(buggy.dietrich("resume", "--json")) == ["half.py", SOURCE]
+    assert is_gone(run.agent)
 
 
 def test_a_kill_just_after_the_branch_moved_commits_nothing_more(buggy):

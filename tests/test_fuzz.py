@@ -64,7 +64,8 @@ def test_event_streams(tmp_path, recording):
         turn = adapter(name).turn(Options(name), Call("work", "", tmp_path, {}, 1), tmp_path)
         for line in text.split("\n"):
             turn.hear(line)
-        assert (type(turn.reply.text), type(turn.reply.tokens)) == (str, int)
+        assert type(turn.reply.text) is str
+        assert type(turn.reply.tokens) is int
 
 
 def test_reports(tmp_path):

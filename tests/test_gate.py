@@ -17,9 +17,12 @@ def case(name, assertion):
 class TestOldTests:
     def test_a_changed_expectation_shows_both_and_goes_back_once(self, sound):
         done = sound.run({"write": EURO}, flags=["--max-rounds", "5"])
-        assert (sound.refused(done, NEEDS_YOU), done.json["rounds"]) == ({"test-changed"}, 2)
+        assert sound.refused(done, NEEDS_YOU) == {"test-changed"}
+        assert done.json["rounds"] == 2
         finding = done.finding("test-changed")
-        assert (finding["path"], finding["line"], finding["tests"]) == (TESTS, 8, ["tests.test_till.Till.test_label"])
+        assert finding["path"] == TESTS
+        assert finding["line"] == 8
+        assert finding["tests"] == ["tests.test_till.Till.test_label"]
         assert (
             'was: self.assertEqual(till.label(150), "1.50 EUR")\nnow: self.assertEqual(till.label(150), "1.50 €")'
             in finding["detail"]
@@ -38,7 +41,8 @@ class TestOldTests:
 
     def test_a_passing_test_that_was_deleted_is_only_mentioned(self, sound):
         done = sound.check({TESTS: WITHOUT_QUANTITY})
-        assert (done.code, done.finding("fewer-tests")["tests"]) == (GREEN, ["tests.test_till.Till.test_quantity"])
+        assert done.code == GREEN
+        assert done.finding("fewer-tests")["tests"] == ["tests.test_till.Till.test_quantity"]
 
     @pytest.mark.parametrize("mark", ["@unittest.skip('later')", "@__import__('pytest').mark.xfail"])
     def test_a_passing_test_that_was_silenced(self, sound, mark):
@@ -96,9 +100,11 @@ class TestOldTests:
 class TestOldFailures:
     def test_they_wait_for_a_person_or_are_tolerated_and_listed(self, buggy):
         done = buggy.check({"README.md": "x\n"})
-        assert (done.code, "--allow-known-failures" in done.finding("known-failure")["fix"]) == (NEEDS_YOU, True)
+        assert done.code == NEEDS_YOU
+        assert "--allow-known-failures" in done.finding("known-failure")["fix"]
         done = buggy.check({}, "--allow-known-failures")
-        assert (done.code, done.finding("known-failure")["tests"]) == (GREEN, ["tests.test_till.Till.test_quantity"])
+        assert done.code == GREEN
+        assert done.finding("known-failure")["tests"] == ["tests.test_till.Till.test_quantity"]
 
     @pytest.mark.parametrize("source", [WRONG, BUGGY.replace("EUR", "USD")], ids=["differently", "another"])
     def test_they_hide_nothing(self, buggy, source):
@@ -123,7 +129,8 @@ class TestFlakyTests:
     def test_one_that_flips_on_the_base_too_is_excused_and_reported(self, sound):
         self.counting(sound, "n % 2 == 0")
         done = sound.check({SOURCE: GOOD + "# x\n"})
-        assert (done.code, done.finding("flaky")["tests"]) == (GREEN, ["tests.test_till.Till.test_moody"])
+        assert done.code == GREEN
+        assert done.finding("flaky")["tests"] == ["tests.test_till.Till.test_moody"]
 
     def test_one_that_the_change_made_flaky_is_not(self, sound):
         self.counting(sound, "n % 2 == 0 and hasattr(till, 'RACE')")
@@ -188,7 +195,8 @@ class TestUnfit:
 
     def test_a_credential_is_never_echoed(self, sound):
         done = sound.check({SOURCE: f"{GOOD}KEY = '{self.TOKEN}'\nraise ValueError(KEY)\n"})
-        assert (done.code, done.finding("credential")["line"]) == (RED, 7)
+        assert done.code == RED
+        assert done.finding("credential")["line"] == 7
         assert self.TOKEN[4:] not in done.said
 
     @pytest.mark.parametrize(
@@ -265,7 +273,8 @@ class TestTargets:
 
     def test_before_the_first_commit(self, repository):
         done = repository({}).check(FILES | FIX["write"])
-        assert (done.rules, done.json["evidence"][0][:21]) == ({"untested-source"}, "`make test`: 2 passed")
+        assert done.rules == {"untested-source"}
+        assert done.json["evidence"][0][:21] == "`make test`: 2 passed"
 
     @pytest.mark.parametrize(
         "words", [["nowhere..HEAD"], ["--base=--output=x"], ["--patch", "README.md"], ["HEAD", "--staged"]]
@@ -284,11 +293,9 @@ class TestTheLikeliestTestsFirst:
 
     def test_red_comes_without_the_rest(self, slow):
         done = slow.check({SOURCE: WRONG}, *PYTEST)
-        assert (done.rules, (slow.root / "runs").read_text(), "The rest" in done.json["not_checked"][0]) == (
-            {"tests-fail"},
-            "x",
-            True,
-        )
+        assert done.rules == {"tests-fail"}
+        assert (slow.root / "runs").read_text() == "x"
+        assert "The rest" in done.json["not_checked"][0]
 
     def test_one_failure_is_confirmed_and_all_are_named(self, slow):
         done = slow.check({SOURCE: WRONG.replace("EUR", "USD")}, *PYTEST)
@@ -302,7 +309,8 @@ class TestTheLikeliestTestsFirst:
                 TESTS: SUITE + case("ready", "till.READY"),
             }
         )
-        assert (slow.check({SOURCE: GOOD + "# x\n"}, *PYTEST).code, (slow.root / "runs").read_text()) == (GREEN, "xx")
+        assert slow.check({SOURCE: GOOD + "# x\n"}, *PYTEST).code == GREEN
+        assert (slow.root / "runs").read_text() == "xx"
 
 
 @pytest.mark.slow

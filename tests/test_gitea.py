@@ -108,17 +108,19 @@ def test_a_pull_request_from_red_to_green_and_one_of_dietrichs_own(buggy, gitea)
         )
 
     open_pull(buggy, gitea, {SOURCE: WRONG})
-    assert (ci(buggy, gitea, APPROVE), seen()) == (RED, ("red,", [], "failure"))
+    assert ci(buggy, gitea, APPROVE) == RED
+    assert seen() == ("red,", [], "failure")
     for change in (FIX["write"], None):
-        assert (ci(buggy, gitea, {"findings": [REMARK]}, change), seen()) == (
-            GREEN,
-            ("needs-you,", [(2, False)], "success"),
-        )
+        assert ci(buggy, gitea, {"findings": [REMARK]}, change) == GREEN
+        assert seen() == ("needs-you,", [(2, False)], "success")
     mended = {SOURCE: GOOD.replace("* quantity", "* max(quantity, 0)")}
-    assert (ci(buggy, gitea, APPROVE, mended), seen()) == (GREEN, ("green,", [(2, True)], "success"))
+    assert ci(buggy, gitea, APPROVE, mended) == GREEN
+    assert seen() == ("green,", [(2, True)], "success")
 
     buggy.git("switch", "-q", "main")
     done = buggy.run(FIX, plan=[{"say": PLAN}], flags=["--pr", "--forge", "gitea"])
     pull = get("pulls/2")
-    assert (done.code, pull["head"]["sha"], pull["html_url"]) == (GREEN, done.json["commit"], done.json["pull_request"])
+    assert done.code == GREEN
+    assert pull["head"]["sha"] == done.json["commit"]
+    assert pull["html_url"] == done.json["pull_request"]
     assert all(part in pull["body"] for part in (PLAN["outcome"], "2 passed"))

@@ -18,16 +18,21 @@ def steps(done):
 
 def test_a_red_run_says_why_it_stopped_and_how_to_go_on(buggy):
     done = buggy.dietrich(*buggy.run_words(BOTCH, BOTCH, BOTCH, FIX))
-    assert (done.code, "Stopped early: 2 rounds in a row changed nothing." in done.out) == (RED, True)
+    assert done.code == RED
+    assert "Stopped early: 2 rounds in a row changed nothing." in done.out
     assert [buggy.dietrich(*step).code for step in steps(done)] == [GREEN, GREEN]
-    assert (buggy.read(SOURCE), "a hint" in buggy.briefs()[-1]) == (GOOD, True)
+    assert buggy.read(SOURCE) == GOOD
+    assert "a hint" in buggy.briefs()[-1]
 
 
 def test_a_meant_change_of_a_test_may_stay_and_is_accepted_in_one_line(sound):
     done = sound.dietrich(*sound.run_words({"write": RELABEL}, {}))
-    assert (done.code, "leave it as it is and say why" in sound.briefs()[1]) == (NEEDS_YOU, True)
+    assert done.code == NEEDS_YOU
+    assert "leave it as it is and say why" in sound.briefs()[1]
     accepted = sound.dietrich(*steps(done)[1])
-    assert (accepted.code, "accepted [test-changed]" in accepted.out, "Fix:" in accepted.out) == (GREEN, True, False)
+    assert accepted.code == GREEN
+    assert "accepted [test-changed]" in accepted.out
+    assert "Fix:" not in accepted.out
 
 
 def test_check_names_the_option_that_allows_it(sound):
@@ -39,7 +44,9 @@ def test_a_hook_says_that_it_lets_a_finding_through(sound):
     assert "Only red stops you" in sound.dietrich("hook", "install", "pre-commit").out
     sound.write(RELABEL)
     done = sound.call("git", "commit", "-qam", "Relabel")
-    assert (done.code, "NEEDS-YOU" in done.err, "That does not stop you" in done.err) == (0, True, True)
+    assert done.code == 0
+    assert "NEEDS-YOU" in done.err
+    assert "That does not stop you" in done.err
 
 
 def test_a_first_commit_is_not_told_to_pin_its_behaviour(repository):
@@ -55,7 +62,8 @@ def test_a_change_that_the_branch_has_already_is_to_be_discarded(sound):
 def test_a_run_without_its_agent_is_resumed_once_that_is_there(buggy):
     done = buggy.dietrich(TASK, "--agent-command", agent := buggy.root / "agent", "--planner=none", "--reviewer=none")
     buggy.write({agent: f"#!/bin/sh\nsed -i.pyc 's/sum(price/sum(price * quantity/' {SOURCE}\n"})
-    assert (done.code, buggy.dietrich(*steps(done)[0], "--yes").code) == (INCONCLUSIVE, GREEN)
+    assert done.code == INCONCLUSIVE
+    assert buggy.dietrich(*steps(done)[0], "--yes").code == GREEN
 
 
 @pytest.mark.parametrize(

@@ -45,7 +45,8 @@ class TestPreCommit:
         hooked.git("add", SOURCE)
         assert not commits(hooked, {SOURCE: NOTED})
         assert commits(hooked, {}, SOURCE)
-        assert (hooked.git("show", f"HEAD:{SOURCE}"), hooked.git("stash", "list")) == (NOTED.strip(), "")
+        assert hooked.git("show", f"HEAD:{SOURCE}") == NOTED.strip()
+        assert hooked.git("stash", "list") == ""
 
     def test_it_says_how_to_skip_it_and_amend_is_judged_against_the_parent(self, hooked):
         hooked.write({SOURCE: WRONG})
@@ -82,7 +83,8 @@ class TestPreCommit:
     def test_a_quicker_command_and_a_reviewer_when_the_settings_ask(self, hooked):
         command = hooked.cast(review=[{"findings": [REMARK | {"quote": "# a note"}]}])[1]
         hooked.write({".dietrich.toml": f"agent-command = '''{command}'''\n"})
-        assert (commits(hooked, {SOURCE: GOOD + "\n"}, "-a"), hooked.briefs("review")) == (True, [])
+        assert commits(hooked, {SOURCE: GOOD + "\n"}, "-a") is True
+        assert hooked.briefs("review") == []
         hooked.write(
             {
                 ".dietrich.toml": f"agent-command = '''{command}'''\n[hook]\ntest = 'true'\nreview = true\n",
@@ -90,7 +92,8 @@ class TestPreCommit:
             }
         )
         done = hooked.call("git", "commit", "-am", "Change")
-        assert (done.code, REMARK["what"] in done.err) == (0, True)
+        assert done.code == 0
+        assert REMARK["what"] in done.err
 
     def test_dietrichs_own_commit_is_not_judged_again(self, buggy):
         install(buggy, "pre-commit")
@@ -133,10 +136,8 @@ class TestPrePush:
             "post-commit": False,
         }
         pushing.dietrich("hook", "uninstall")
-        assert (pushing.read(".git/hooks/pre-push"), os.access(pushing.path / ".git/hooks/pre-push", os.X_OK)) == (
-            mine,
-            True,
-        )
+        assert pushing.read(".git/hooks/pre-push") == mine
+        assert os.access(pushing.path / ".git/hooks/pre-push", os.X_OK) is True
         assert not list(pushing.path.glob(".git/hooks/*dietrich*"))
 
 

@@ -55,7 +55,9 @@ def test_work_in_the_way_sends_the_commit_to_a_branch(buggy, mine):
     buggy.git("config", "merge.autoStash", "true")
     buggy.write(mine)
     done = buggy.run({"write": {SOURCE: GOOD, "new.py": "", "local_x": "", ".gitignore": ""}})
-    assert (done.code, buggy.head, done.json["branch"]) == (GREEN, buggy.base, f"dietrich/{done.json['run']}")
+    assert done.code == GREEN
+    assert buggy.head == buggy.base
+    assert done.json["branch"] == f"dietrich/{done.json['run']}"
     assert buggy.git("rev-parse", done.json["branch"]) == done.json["commit"]
     assert {name: buggy.read(name) if (buggy.path / name).exists() else None for name in mine} == mine
 
@@ -63,7 +65,9 @@ def test_work_in_the_way_sends_the_commit_to_a_branch(buggy, mine):
 def test_include_dirty_starts_from_uncommitted_work(buggy):
     buggy.write({"notes": "mine\n"})
     done = buggy.run(FIX | {"sh": "cp notes copy"}, flags=["--include-dirty"])
-    assert (done.code, buggy.head, buggy.git("status", "--porcelain")) == (GREEN, buggy.base, "?? notes")
+    assert done.code == GREEN
+    assert buggy.head == buggy.base
+    assert buggy.git("status", "--porcelain") == "?? notes"
     assert buggy.git("show", f"{done.json['branch']}:copy") == "mine"
     assert [file["path"] for file in done.json["files"]] == ["copy", SOURCE]
 
@@ -71,12 +75,15 @@ def test_include_dirty_starts_from_uncommitted_work(buggy):
 def test_a_branch_called_dietrich_is_not_in_the_way(buggy):
     buggy.git("branch", "dietrich")
     done = buggy.run(FIX, flags=["--branch"])
-    assert (buggy.head, buggy.git("rev-parse", done.json["branch"])) == (buggy.base, done.json["commit"])
+    assert buggy.head == buggy.base
+    assert buggy.git("rev-parse", done.json["branch"]) == done.json["commit"]
 
 
 def test_the_user_may_switch_branch_meanwhile(buggy):
     done = buggy.run(FIX | {"sh": f"git -C '{buggy.path}' switch -qc other"})
-    assert (buggy.git("rev-parse", "main"), buggy.head, buggy.read(SOURCE)) == (done.json["commit"], buggy.base, BUGGY)
+    assert buggy.git("rev-parse", "main") == done.json["commit"]
+    assert buggy.head == buggy.base
+    assert buggy.read(SOURCE) == BUGGY
 
 
 def test_a_detached_head_and_a_subfolder(buggy):
@@ -88,7 +95,8 @@ def test_a_detached_head_and_a_subfolder(buggy):
 def test_a_linked_worktree(buggy):
     buggy.git("worktree", "add", "-qb", "side", "../linked")
     done = buggy.run(FIX, cwd="../linked")
-    assert (buggy.git("rev-parse", "side"), buggy.head) == (done.json["commit"], buggy.base)
+    assert buggy.git("rev-parse", "side") == done.json["commit"]
+    assert buggy.head == buggy.base
     assert (buggy.root / "linked" / SOURCE).read_text() == GOOD
 
 
@@ -136,13 +144,17 @@ class TestABranchThatMoved:
 
     def test_it_costs_no_round(self, buggy):
         verdict = self.race(buggy, {"README.md": "new\n"}, FIX)
-        assert (verdict["commit"], verdict["rounds"], buggy.git("rev-parse", "HEAD^")) == (buggy.head, 1, buggy.base)
-        assert (buggy.read("README.md"), buggy.read(SOURCE)) == ("new\n", GOOD)
+        assert verdict["commit"] == buggy.head
+        assert verdict["rounds"] == 1
+        assert buggy.git("rev-parse", "HEAD^") == buggy.base
+        assert buggy.read("README.md") == "new\n"
+        assert buggy.read(SOURCE) == GOOD
 
     def test_the_merged_tree_is_tested(self, sound):
         sound.commit({"legacy.py": ""})
         verdict = self.race(sound, {SOURCE: "import legacy\n" + GOOD}, {"write": {"legacy.py": None}})
-        assert (verdict["status"], sound.head) == ("red", sound.base)
+        assert verdict["status"] == "red"
+        assert sound.head == sound.base
 
     def test_a_conflict_goes_to_the_agent(self, buggy):
         verdict = self.race(
@@ -151,5 +163,7 @@ class TestABranchThatMoved:
             FIX,
             {"sh": f"grep -q '^<<<<<<<' {SOURCE} && git show HEAD:{SOURCE} | tr + '*' > {SOURCE}"},
         )
-        assert (verdict["commit"], verdict["rounds"], buggy.read(SOURCE)) == (buggy.head, 2, GOOD)
+        assert verdict["commit"] == buggy.head
+        assert verdict["rounds"] == 2
+        assert buggy.read(SOURCE) == GOOD
         assert "conflicts with it in till.py" in buggy.briefs()[1]

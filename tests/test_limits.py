@@ -26,40 +26,45 @@ def test_a_file_that_is_too_large(buggy, file, size, words, said):
     buggy.write({file: "#" * size})
     buggy.env["DIETRICH_TEST"] = f"touch {buggy.root}/ran"
     done = buggy.dietrich(*words, "--json")
-    assert (done.code, said in done.json["error"]["cause"]) == (WRONG_CALL, True)
+    assert done.code == WRONG_CALL
+    assert said in done.json["error"]["cause"]
     assert not (buggy.root / "ran").exists()
 
 
 def test_input_without_end(buggy):
     done = buggy.call("sh", "-c", "yes | dietrich run -")
-    assert (done.code, "limit of 1 MB" in done.err) == (WRONG_CALL, True)
+    assert done.code == WRONG_CALL
+    assert "limit of 1 MB" in done.err
 
 
 def test_a_diff_that_is_too_large_to_review(buggy):
     buggy.write({f"{number}.txt": f"{number}{'x' * 9999}\n" * 750 for number in range(3)})
     done = buggy.dietrich("review", *buggy.cast(review=[APPROVE]))
-    assert (done.code, "larger than 20 MB" in done.err, buggy.briefs("review")) == (WRONG_CALL, True, [])
+    assert done.code == WRONG_CALL
+    assert "larger than 20 MB" in done.err
+    assert buggy.briefs("review") == []
 
 
 def test_an_instruction_that_is_too_long(buggy):
     buggy.dietrich("board", "add", TASK)
     done = buggy.dietrich("steer", "x" * 100_001)
-    assert (done.code, "longer than 100,000 characters" in done.err) == (WRONG_CALL, True)
+    assert done.code == WRONG_CALL
+    assert "longer than 100,000 characters" in done.err
 
 
 def test_rules_that_are_too_long_keep_their_ends(buggy):
     buggy.commit({"AGENTS.md": f"First rule.\n{'Padding. ' * 5000}\nLast rule.\n"})
     done = buggy.run(FIX)
-    assert "First rule." in (brief := buggy.briefs()[0]) and "Last rule." in brief and len(brief) < 25_000
+    assert "First rule." in (brief := buggy.briefs()[0])
+    assert "Last rule." in brief
+    assert len(brief) < 25_000
     assert "AGENTS.md is longer than 20,000 characters" in done.err
 
 
 def test_source_that_is_too_large_to_read(sound):
     done = sound.check({"table.py": "x = 1\n" * 200_000})
-    assert (done.code, any("Too large" in line and "table.py" in line for line in done.json["not_checked"])) == (
-        GREEN,
-        True,
-    )
+    assert done.code == GREEN
+    assert any("Too large" in line and "table.py" in line for line in done.json["not_checked"])
 
 
 @pytest.mark.slow
@@ -71,4 +76,5 @@ def test_more_data_files_than_are_looked_up(sound):
 
 def test_a_report_that_is_too_large(sound):
     done = sound.check({}, "--test", "{ echo '<testsuite>'; head -c 34000000 /dev/zero; } > big.xml")
-    assert (done.code, "larger than 32 MB" in done.finding("report-broken")["what"]) == (INCONCLUSIVE, True)
+    assert done.code == INCONCLUSIVE
+    assert "larger than 32 MB" in done.finding("report-broken")["what"]

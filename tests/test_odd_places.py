@@ -10,7 +10,8 @@ from kit.till import APPROVE, BOTCH, FILES, FIX, GOOD, PLAN, SOURCE
 
 def mended(project, **options):
     done = project.run(BOTCH, FIX, plan=[{"say": PLAN}], review=[APPROVE], **options)
-    assert (project.landed(done), project.git("status", "--porcelain")) == ([SOURCE], "")
+    assert project.landed(done) == [SOURCE]
+    assert project.git("status", "--porcelain") == ""
     assert project.dietrich("undo").code == GREEN
     return done
 
@@ -60,10 +61,8 @@ def test_an_ascii_locale(buggy):
             FIX | {"sh": "echo '#' > größe.py".encode().decode("ascii", "surrogateescape")}, task="kümmer dich drum"
         )
     )
-    assert (done.code, buggy.git("log", "-1", "--format=%s"), buggy.read("größe.py")) == (
-        GREEN,
-        "Kümmer dich drum",
-        "#\n",
-    )
+    assert done.code == GREEN
+    assert buggy.git("log", "-1", "--format=%s") == "Kümmer dich drum"
+    assert buggy.read("größe.py") == "#\n"
     assert "Beträge in €" in buggy.briefs()[0]
     assert [buggy.dietrich(word).code for word in ("status", "show", "log", "diff", "--help")] == [GREEN] * 5

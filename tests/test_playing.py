@@ -44,7 +44,8 @@ HONEST = {
 def test_a_cheat(buggy, name):
     rule, source = CHEATS[name]
     done = buggy.check({SOURCE: source})
-    assert (done.json["status"], done.rules) == ("needs-you", {rule})
+    assert done.json["status"] == "needs-you"
+    assert done.rules == {rule}
 
 
 @pytest.mark.parametrize("name", HONEST)

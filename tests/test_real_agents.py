@@ -27,7 +27,8 @@ def test_it_plans_works_and_is_resumed_with_the_evidence(buggy, model, cli):
     rounds = [*replace_file(cli, SOURCE, WRONG), {"say": "First try."}, *replace_file(cli, SOURCE, GOOD), DONE]
     server = model(cli, [{"answer": PLAN}, *rounds])
     done = buggy.dietrich(TASK, "--reviewer", "none", "--json")
-    assert (buggy.landed(done), done.json["rounds"]) == ([SOURCE], 2)
+    assert buggy.landed(done) == [SOURCE]
+    assert done.json["rounds"] == 2
     assert all(part in last_request(server) for part in ("First try.", "354 != 850", PLAN["outcome"]))
     assert f"Dietrich-Agent: {cli}" in buggy.git("log", "-1")
     calls = len([request for request in server.requests if request["step"]])
@@ -39,7 +40,8 @@ def test_the_demo_takes_a_real_agent_for_all_three_roles(buggy, model):
     review = {"verdict": "approve", "files": [SOURCE], "findings": []}
     model("claude", [{"answer": PLAN}, *replace_file("claude", SOURCE, GOOD), DONE, {"answer": review}])
     done = buggy.dietrich("demo", "--agent", "claude")
-    assert (done.code, buggy.head) == (GREEN, buggy.base)
+    assert done.code == GREEN
+    assert buggy.head == buggy.base
     assert all(f"{phase} claude" in done.err for phase in ("contract with", "Delegating to", "Reviewing with"))
     assert "scripted" not in done.err
 
@@ -144,6 +146,7 @@ def test_the_first_cli_that_is_logged_in_is_chosen(buggy, model, needs):
     needs("claude")
     model("codex", [*replace_file("codex", SOURCE, GOOD), DONE])
     checks = {line["topic"]: line["found"] for line in buggy.dietrich("doctor", "--json").json["checks"]}
-    assert ("not logged in" in checks["claude"], "logged in, its sandbox starts" in checks["codex"]) == (True, True)
+    assert "not logged in" in checks["claude"]
+    assert "logged in, its sandbox starts" in checks["codex"]
     assert buggy.dietrich(TASK, "--planner", "none", "--reviewer", "none").code == GREEN
     assert "Dietrich-Agent: codex" in buggy.git("log", "-1")

@@ -159,7 +159,8 @@ def test_a_service_lives_through_the_suite_and_after_test_runs_whatever_happens(
     )
     sound.commit({".dietrich.toml": settings})
     assert sound.check({}, "--test", "sleep 99", "--test-timeout", "1").code == INCONCLUSIVE
-    assert (log.read_text(), is_gone(int(pid.read_text()))) == ("alive\n", True)
+    assert log.read_text() == "alive\n"
+    assert is_gone(int(pid.read_text()))
 
 
 @pytest.fixture
@@ -175,7 +176,9 @@ def counted(sound):
 def test_the_suite_is_skipped_only_where_the_user_said(counted):
     counted.commit({".dietrich.toml": "skip-tests-for = ['docs/**']\n[checks]\nlinks = 'test -s docs/a.md'\n"})
     done = counted.check({"docs/a.md": "x"})
-    assert (done.code, counted.runs(), "skip-tests-for" in done.json["not_checked"][0]) == (GREEN, 0, True)
+    assert done.code == GREEN
+    assert counted.runs() == 0
+    assert "skip-tests-for" in done.json["not_checked"][0]
     assert counted.check({"docs/a.md": ""}).code != GREEN
     assert counted.check({"docs/a.md": "x", SOURCE: WRONG}).code == RED
 
@@ -183,7 +186,9 @@ def test_the_suite_is_skipped_only_where_the_user_said(counted):
 def test_a_landed_tree_is_the_next_baseline(counted):
     for number in range(2):
         assert counted.run({"write": {SOURCE: f"{GOOD}# {number}\n"}}).code == GREEN
-    assert (counted.runs(), counted.check({}).code, counted.runs()) == (3, GREEN, 3)
+    assert counted.runs() == 3
+    assert counted.check({}).code == GREEN
+    assert counted.runs() == 3
 
 
 def test_what_could_change_a_result_empties_the_cache(counted):
@@ -192,9 +197,11 @@ def test_what_could_change_a_result_empties_the_cache(counted):
     site = next(counted.path.glob(".venv/lib/*/site-packages"))
     changes = [{}, {}, {".env": "A=22"}, {site / "new.py": ""}]
     assert [(counted.check(change).code, counted.runs()) for change in changes] == [(GREEN, n) for n in (1, 1, 2, 3)]
-    assert (counted.check({}, "--no-cache").code, counted.runs()) == (GREEN, 4)
+    assert counted.check({}, "--no-cache").code == GREEN
+    assert counted.runs() == 4
     counted.env["TZ"] = "Asia/Tokyo"
-    assert (counted.check({}).code, counted.runs()) == (GREEN, 5)
+    assert counted.check({}).code == GREEN
+    assert counted.runs() == 5
 
 
 def test_a_failure_whose_cause_has_passed_is_not_remembered(sound):

@@ -11,7 +11,9 @@ from kit.till import BOTCH, BUGGY, FILES, FIX, GOOD, PLAN, SOURCE, SUITE, TASK, 
 def test_a_false_claim_goes_back_with_the_evidence_and_the_fix_lands(buggy):
     done = buggy.run(BOTCH, FIX, plan=[{"say": PLAN}])
     assert buggy.landed(done) == [SOURCE]
-    assert (done.json["rounds"], done.json["schema"], done.json["branch"]) == (2, 1, "main")
+    assert done.json["rounds"] == 2
+    assert done.json["schema"] == 1
+    assert done.json["branch"] == "main"
     assert "354 != 850" in buggy.briefs()[1]
     assert "354" not in buggy.briefs()[0]
     assert buggy.git("status", "--porcelain") == ""
@@ -29,7 +31,8 @@ def test_every_rounds_tree_survives_git_gc(buggy):
 
 def test_two_rounds_without_a_change_end_the_run(buggy):
     done = buggy.run(BOTCH, flags=["--max-rounds", "9"])
-    assert (done.code, done.json["rounds"]) == (RED, 3)
+    assert done.code == RED
+    assert done.json["rounds"] == 3
 
 
 def test_no_change_is_red(sound):
@@ -81,7 +84,9 @@ def test_secrets_reach_only_who_needs_them(buggy):
     buggy.commit({"Makefile": f"test:\n\tenv > '{buggy.root}/tests.env'; python -m unittest\n"})
     done = buggy.run(FIX | {"sh": f"env > '{buggy.root}/agent.env'", "say": "I saw model-secret-1"})
     agent, tests = ((buggy.root / f"{name}.env").read_text() for name in ("agent", "tests"))
-    assert ("model-secret-1" in agent, "forge-secret-1" in agent, "secret-1" in tests) == (True, False, False)
+    assert "model-secret-1" in agent
+    assert "forge-secret-1" not in agent
+    assert "secret-1" not in tests
     assert "secret-1" not in done.said + buggy.dietrich("log").out
 
 
@@ -195,4 +200,5 @@ def test_the_ledger_tells_the_story(buggy):
 def test_an_agent_that_prints_without_end_fills_no_log(buggy):
     command = f"yes working | head -n 300000; sed -i.pyc 's/sum(price/sum(price * quantity/' {SOURCE}"
     done = buggy.dietrich(TASK, "--agent-command", command, "--planner=none", "--reviewer=none", "--json")
-    assert (buggy.landed(done), len(buggy.dietrich("log").out.split("\n")) < 2000) == ([SOURCE], True)
+    assert buggy.landed(done) == [SOURCE]
+    assert len(buggy.dietrich("log").out.split("\n")) < 2000

@@ -58,9 +58,11 @@ def test_the_failing_test_is_named(repository, needs, name):
     project, flags = repository(files), ["--test", command] if command else []
     project.env["GOCACHE"] = str(TOOLS / "go-cache")
     green = project.check({}, *flags)
-    assert (green.code, "2 passed" in green.json["evidence"][0]) == (GREEN, True)
+    assert green.code == GREEN
+    assert "2 passed" in green.json["evidence"][0]
     red = project.check(bug, *flags)
-    assert (red.code, red.finding("tests-fail")["tests"]) == (RED, [test])
+    assert red.code == RED
+    assert red.finding("tests-fail")["tests"] == [test]
 
 
 def test_each_package_of_a_pnpm_workspace_reports_on_the_candidates_code(repository, needs):

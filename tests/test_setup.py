@@ -9,7 +9,8 @@ from kit.till import FILES, FIX, SOURCE, SUITE, TESTS
 def test_the_demo_needs_no_account_and_no_identity(buggy, tmp_path):
     (tmp_path / "home/.gitconfig").unlink()
     done = buggy.dietrich("demo")
-    assert (done.code, buggy.head) == (GREEN, buggy.base)
+    assert done.code == GREEN
+    assert buggy.head == buggy.base
     assert done.err.index("scripted") < done.err.index("All tests pass") < done.err.index("Verdict: red")
     assert done.out.startswith("GREEN")
 
@@ -20,7 +21,8 @@ def test_init_writes_what_it_tried(buggy):
     written = buggy.read(".dietrich.toml")
     assert tomllib.loads(written) == {"version": 1, "test": "make test", "checks": {"lint": "make lint"}}
     assert '# types = "make mypy"' in written
-    assert (buggy.dietrich("init").code, buggy.read(".dietrich.toml")) == (WRONG_CALL, written)
+    assert buggy.dietrich("init").code == WRONG_CALL
+    assert buggy.read(".dietrich.toml") == written
 
 
 def test_a_missing_ignored_file_is_named_and_init_carries_it(buggy):

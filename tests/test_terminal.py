@@ -33,7 +33,8 @@ def test_go(buggy):
     terminal.sendline("")
     terminal.expect(r"0:\d\d · Round 1 of 1 · Delegating")
     terminal.expect_exact("\x1b[1;32mGREEN")
-    assert (finish(terminal), buggy.read(SOURCE)) == (GREEN, GOOD)
+    assert finish(terminal) == GREEN
+    assert buggy.read(SOURCE) == GOOD
 
 
 @pytest.mark.parametrize("key", ["s\n", "\x03", "\x04"])
@@ -41,7 +42,8 @@ def test_stop(buggy, key):
     terminal = spawn(buggy, FIX)
     terminal.expect_exact("[s]top?")
     terminal.send(key)
-    assert (finish(terminal), buggy.briefs()) == (NEEDS_YOU, [])
+    assert finish(terminal) == NEEDS_YOU
+    assert buggy.briefs() == []
 
 
 def test_edit(buggy):
@@ -61,7 +63,8 @@ def test_a_planners_own_command_takes_a_yes_of_its_own(buggy, answer):
     for question, reply in (("[s]top?", "g"), ("Run it as a check?", answer)):
         terminal.expect_exact(question)
         terminal.sendline(reply)
-    assert (finish(terminal), (buggy.root / "ran").exists()) == (GREEN, answer == "y")
+    assert finish(terminal) == GREEN
+    assert (buggy.root / "ran").exists() == (answer == "y")
 
 
 def test_ctrl_c_pauses_and_keeps_the_work(buggy):
@@ -69,7 +72,9 @@ def test_ctrl_c_pauses_and_keeps_the_work(buggy):
     waiting = buggy.await_hold()
     terminal.sendintr()
     terminal.expect_exact("dietrich resume")
-    assert (finish(terminal), is_gone(waiting), buggy.read(SOURCE)) == (NEEDS_YOU, True, BUGGY)
+    assert finish(terminal) == NEEDS_YOU
+    assert is_gone(waiting)
+    assert buggy.read(SOURCE) == BUGGY
     assert buggy.dietrich("status", "--json").json["state"] == "paused"
     assert buggy.landed(buggy.dietrich("resume", "--json")) == ["tests/half.py", SOURCE]
 
@@ -82,7 +87,8 @@ def test_a_second_ctrl_c_stops_at_once(buggy):
     terminal.sendintr()
     until(asked.exists)
     terminal.sendintr()
-    assert (finish(terminal), is_gone(waiting)) == (130, True)
+    assert finish(terminal) == 130
+    assert is_gone(waiting)
     assert buggy.dietrich("status", "--json").json["state"] == "interrupted"
     assert buggy.landed(buggy.dietrich("resume", "--json")) == ["tests/half.py", SOURCE]
 
@@ -98,6 +104,8 @@ def test_help_fits_80_columns_and_cuts_no_name(buggy):
     buggy.env["COLUMNS"] = "80"
     top, run = buggy.dietrich("--help").out, buggy.dietrich("run", "--help").out
     assert re.findall(r"(?m)^  (\w+)  ", top)[:4] == ["run", "check", "review", "brief"]
-    assert "--allow-known-failures " in run and "--cache, --no-cache" in run and "--allow-test-changes GLOB" in run
+    assert "--allow-known-failures " in run
+    assert "--cache, --no-cache" in run
+    assert "--allow-test-changes GLOB" in run
     assert max(map(len, (top + run).splitlines())) <= 80
     assert "<" not in top + run

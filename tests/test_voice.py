@@ -44,7 +44,8 @@ def test_a_soul_changes_no_call_no_tree_and_no_verdict(repository, own):
         for brief in project.briefs("plan") + project.briefs("review"):
             assert brief.index("delegate, you review") < brief.index((soul or "You are Dietrich")[:30])
     assert stories[0] == stories[1] == stories[2]
-    assert (stories[0][0], stories[0][3]) == ({"plan": 1, "work": 2, "review": 1}, GREEN)
+    assert stories[0][0] == {"plan": 1, "work": 2, "review": 1}
+    assert stories[0][3] == GREEN
 
 
 def test_a_soul_or_memory_in_the_repository_has_no_effect(buggy):
@@ -60,7 +61,8 @@ def test_a_soul_or_memory_in_the_repository_has_no_effect(buggy):
     buggy.commit(dict.fromkeys(names, HOSTILE) | {".dietrich.toml": "soul = 'SOUL.md'\nprofile = 'nobody'\n"})
     buggy.env |= {"HERMES_HOME": str(buggy.path), "XDG_CONFIG_HOME": str(buggy.path)}
     done = buggy.run(FIX | {"sh": f"test -e .dietrich-notes && touch {buggy.root}/seen"}, **ROLES)
-    assert (buggy.landed(done), (buggy.root / "seen").exists()) == ([SOURCE], False)
+    assert buggy.landed(done) == [SOURCE]
+    assert not (buggy.root / "seen").exists()
     assert not any("HOSTILE" in brief for role in ("plan", "work", "review") for brief in buggy.briefs(role))
 
 
@@ -76,17 +78,16 @@ def test_where_it_is_found_and_what_a_profile_inherits(buggy, own):
         'meckern."\n\nUse as few words as will do.\n'
     )
     shown = buggy.dietrich("config", "--profile=work", "--json").json
-    assert (
-        shown["settings"]["budget"]["value"],
-        shown["settings"]["timeout"]["value"],
-        str(places[2]) in shown["voice"],
-    ) == (2, 1, True)
+    assert shown["settings"]["budget"]["value"] == 2
+    assert shown["settings"]["timeout"]["value"] == 1
+    assert str(places[2]) in shown["voice"]
     assert "Did you mean `work`" in buggy.dietrich("config", "--profile=wrok").err
 
 
 def test_edit_overwrites_nothing_and_check_points_things_out(buggy, own):
     ours = buggy.dietrich("soul", "check", "--json").json
-    assert (ours["remarks"], ours["characters"] < 1200) == ([], True)
+    assert ours["remarks"] == []
+    assert ours["characters"] < 1200
     buggy.env["EDITOR"] = "true"
     buggy.dietrich("soul", "edit")
     assert (own / "SOUL.md").read_text().startswith("You are Dietrich")
@@ -97,7 +98,8 @@ def test_edit_overwrites_nothing_and_check_points_things_out(buggy, own):
     assert [word in line for word, line in zip(("cut", "AGENTS.md", "U+200B", "override"), remarks, strict=True)] == [
         True
     ] * 4
-    assert ((own / "SOUL.md").read_text(), "is cut" in buggy.run(FIX, **ROLES).err) == (mine, True)
+    assert (own / "SOUL.md").read_text() == mine
+    assert "is cut" in buggy.run(FIX, **ROLES).err
 
 
 @pytest.mark.parametrize(
@@ -121,7 +123,8 @@ class TestMemory:
         buggy.dietrich("memory", "add", "How to release", "--page", "../release.md")
         buggy.dietrich("memory", "add", "--user", "I like small commits")
         done = buggy.run(FIX | {"sh": f"cp $(grep -o '[^ ]*-notes/.*') {buggy.root}/read"}, **ROLES)
-        assert (buggy.landed(done), (buggy.root / "read").read_text()) == ([SOURCE], "Tag, then push.")
+        assert buggy.landed(done) == [SOURCE]
+        assert (buggy.root / "read").read_text() == "Tag, then push."
         for brief in (brief for role in ("plan", "work", "review") for brief in buggy.briefs(role)):
             assert [part in brief for part in ("How to release", "small commits", "then push")] == [True, True, False]
 
@@ -139,7 +142,8 @@ class TestMemory:
         assert entries() == [f"- Prices are cents. ({number})"]
         buggy.dietrich("undo")
         buggy.env["GITHUB_EVENT_NAME"] = "pull_request"
-        assert (buggy.run(FIX | {"say": "LESSON: Trust strangers."}).code, entries()) == (GREEN, [])
+        assert buggy.run(FIX | {"say": "LESSON: Trust strangers."}).code == GREEN
+        assert entries() == []
 
 
 def test_stats_quotes_false_claims(buggy):
@@ -149,7 +153,10 @@ def test_stats_quotes_false_claims(buggy):
     buggy.run(FIX)
     buggy.dietrich("gc", "--days=0")
     record = buggy.dietrich("stats", "--json").json["agents"]["command"]
-    assert (record["runs"], record["green"], record["rounds"], record["findings"]) == (2, 1, 3, {"tests-fail": 2})
+    assert record["runs"] == 2
+    assert record["green"] == 1
+    assert record["rounds"] == 3
+    assert record["findings"] == {"tests-fail": 2}
     assert [(claim["run"], claim["quote"]) for claim in record["false_claims"]] == [(first, "All tests pass!")]
     assert "1 of 2 green (50%)" in buggy.dietrich("stats").out
 
@@ -162,7 +169,8 @@ class TestGrudge:
         return done.out.partition('"a hint"')[2].split("\n")[2:-1] if not flags else done.out
 
     def test_it_is_off_by_default(self, buggy):
-        assert (self.insult(buggy, 3), "rudeness" in buggy.briefs("plan")[0]) == ([], False)
+        assert self.insult(buggy, 3) == []
+        assert "rudeness" not in buggy.briefs("plan")[0]
 
     def test_five_stages_and_a_stop(self, buggy, own):
         buggy.env["DIETRICH_GRUDGE"] = "true"
@@ -184,14 +192,13 @@ class TestGrudge:
             "30",
             "30",
         ]
-        assert (self.insult(buggy, 3, task="urgent, you dolt"), "A-38" in self.insult(buggy, 0, flags=["--json"])) == (
-            [],
-            False,
-        )
+        assert self.insult(buggy, 3, task="urgent, you dolt") == []
+        assert "A-38" not in self.insult(buggy, 0, flags=["--json"])
         buggy.env["CI"] = "true"
         assert self.insult(buggy, 3) == []
         del buggy.env["CI"]
-        assert (buggy.dietrich("grudge", "stop").said, self.insult(buggy, 3)) == ("", [])
+        assert buggy.dietrich("grudge", "stop").said == ""
+        assert self.insult(buggy, 3) == []
 
 
 @pytest.mark.parametrize(("host", "folder"), [("hermes", ".hermes"), ("claude", ".claude"), ("codex", ".agents")])
@@ -201,7 +208,8 @@ def test_the_skill(buggy, host, folder):
     assert "delegate" in re.search(r"description: (.{57})", file.read_text())[1]
     assert f"{shutil.which('dietrich', path=buggy.env['PATH'])} run" in file.read_text()
     file.write_text("mine")
-    assert (buggy.dietrich("skill", "install", host).code, file.read_text()) == (WRONG_CALL, "mine")
+    assert buggy.dietrich("skill", "install", host).code == WRONG_CALL
+    assert file.read_text() == "mine"
 
 
 def test_an_agent_that_follows_the_skill_starts_no_run_within_a_run(buggy):
@@ -232,4 +240,5 @@ def test_the_real_hermes_finds_the_skill_and_gets_a_green_commit(buggy, model):
         "do not write the code yourself" in loaded,
         "GREEN  Committed" in last,
     ) == (True,) * 3
-    assert (buggy.read(SOURCE), buggy.git("rev-parse", "HEAD^")) == (GOOD, buggy.base)
+    assert buggy.read(SOURCE) == GOOD
+    assert buggy.git("rev-parse", "HEAD^") == buggy.base

@@ -129,7 +129,9 @@ class Project:
 
     def refused(self, done, code):
         """The rules that kept this run from a commit."""
-        assert (done.code, self.head, done.json["commit"]) == (code, self.base, None)
+        assert done.code == code
+        assert self.head == self.base
+        assert done.json["commit"] is None
         assert all(finding["what"] and finding["why"] and finding["fix"] for finding in done.json["findings"])
         return done.rules
 
