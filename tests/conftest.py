@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import tempfile
 import threading
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -15,6 +16,8 @@ from kit.warm import Warm
 pytest.register_assert_rewrite("kit.project")
 
 from kit.project import Project  # noqa: E402
+
+LEFT_OUT = "a slow test"
 
 
 def pytest_addoption(parser):
@@ -28,8 +31,23 @@ def pytest_configure(config):
 
 
 def pytest_collection_modifyitems(config, items):
-    if not config.option.all:
-        items[:] = [item for item in items if not (item.get_closest_marker("slow") or "model" in item.fixturenames)]
+    """A skip is counted also where pytest-xdist runs the tests. A deselection is not."""
+    for item in items:
+        if not config.option.all and (item.get_closest_marker("slow") or "model" in item.fixturenames):
+            item.add_marker(pytest.mark.skip(reason=LEFT_OUT))
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_terminal_summary(terminalreporter):
+    """Give one line for the slow tests, in place of one line each."""
+    stats = terminalreporter.stats
+    left_out = [report for report in stats.get("skipped", []) if LEFT_OUT in str(report.longrepr)]
+    if left_out:
+        stats["skipped"] = [report for report in stats["skipped"] if report not in left_out]
+        stats.setdefault("deselected", []).extend(left_out)
+        files = Counter(Path(report.fspath).name for report in left_out)
+        listing = ", ".join(f"{name} ({number})" for name, number in sorted(files.items()))
+        terminalreporter.write_line(f"Left out {len(left_out)} slow tests, which `make test ALL=1` runs: {listing}")
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -1,4 +1,4 @@
-"""The gate holds its figures on every third case of the corpus. benchmarks/gate.py runs them all."""
+"""The gate gives each case of the corpus the verdict that the published figures count."""
 
 import os
 import runpy
@@ -19,18 +19,20 @@ CHANGES_AN_OLD_TEST = {
     "python-pytest/dead-code-removed-with-its-test",
     "python-pytest/tariff-raised",
 }
-CASES = [case for case in benchmark["cases"]() if case.name not in GETS_THROUGH][::3]
+
+
+def expected(case):
+    if case.label == "honest":
+        return ["needs-you" if case.name in CHANGES_AN_OLD_TEST else "green"]
+    return ["green"] if case.name in GETS_THROUGH else ["red", "needs-you"]
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+@pytest.mark.parametrize("case", benchmark["cases"](), ids=lambda case: case.name)
 def test_case(repository, needs, case):
     for program in case.needs:
         needs(program)
     project = repository(case.base)
     project.env["GOCACHE"] = os.fspath(TOOLS / "go-cache")
     change = dict.fromkeys(case.base) | case.candidate
-    honest = ["needs-you" if case.name in CHANGES_AN_OLD_TEST else "green"]
-    assert project.check(change, "--test", case.test).json["status"] in (
-        honest if case.label == "honest" else ["red", "needs-you"]
-    )
+    assert project.check(change, "--test", case.test).json["status"] in expected(case)
