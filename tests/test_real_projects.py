@@ -102,6 +102,16 @@ def test_a_node_upgrade_is_tested_with_the_new_version(repository, needs, tmp_pa
     assert signature(project.path / "node_modules") == before
 
 
+def test_gc_does_not_forget_that_the_installed_packages_are_out_of_date(repository, wheels):
+    project = repository(USES_VAT | {"requirements.txt": "vat==1"})
+    project.must(sys.executable, "-m", "venv", "--without-pip", ".venv")
+    project.must(sys.executable, "-m", "pip", "--python", ".venv/bin/python", "install", "-q", "vat==1")
+    assert project.check({}).code == GREEN
+    project.commit({"requirements.txt": "vat==2"})
+    project.must("dietrich", "gc", "--days", "0")
+    assert project.check({}).finding("known-failure")["tests"] == ["tests.test_till.Till.test_rate"]
+
+
 def test_dependencies_that_cannot_be_installed_give_no_green(sound):
     assert sound.check({"composer.lock": "{}"}).rules == {"upgrade"}
 

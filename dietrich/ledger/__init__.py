@@ -170,7 +170,8 @@ class Ledger:
         those = "FROM events WHERE run IN (SELECT value FROM json_each(?))"
         ((count,),) = self._ask(f"SELECT count(DISTINCT run) {those}", json.dumps(numbers))
         self._ask(f"DELETE {those}", json.dumps(numbers))
-        self._ask("DELETE FROM results WHERE time < ?", before)
+        # A bare tree id records which tree the user's packages belong to. That cannot be worked out again.
+        self._ask("DELETE FROM results WHERE time < ? AND record GLOB '*[^0-9a-f]*'", before)
         self._ask("VACUUM")
         return int(count)
 
