@@ -61,7 +61,8 @@ def if_available(workspace: Workspace, base: str, tree: str, gated: Verdict, pur
 def for_people(workspace: Workspace, base: str, tree: str, gated: Verdict, purse: Purse) -> Verdict:
     """The hook and the bot judge people's work, so a model's findings make it red only under `strict`."""
     found = if_available(workspace, base, tree, gated, purse)
-    return merged(gated, found, "red" if workspace.settings.strict else "needs-you").but(cost_usd=purse.cost)
+    verdict = merged(gated, found, "red" if workspace.settings.strict else "needs-you")
+    return verdict.plus(not_checked=purse.caveats).but(cost_usd=purse.cost)
 
 
 def was_reviewed(verdict: Verdict) -> bool:

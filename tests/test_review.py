@@ -371,3 +371,25 @@ def test_the_benchmark_counts_hits_and_false_alarms(buggy):
     remark = REMARK | {"path": "paging.py", "quote": "range(0, len(items)"}
     done = buggy.call("python", ROOT / "benchmarks/review.py", *buggy.cast(review=[{"findings": [remark]}]))
     assert done.out.startswith("recall 1/10, precision 1/2,")
+
+
+class TestBudget:
+    def test_the_parts_of_a_large_diff_share_it(self, buggy):
+        """The agent is a stand-in for Claude Code that costs 90 cents a call, whatever budget it is given."""
+        answer = {"verdict": "approve", "files": ["big.py"], "findings": []}
+        result = json.dumps({"type": "result", "total_cost_usd": 0.9, "structured_output": answer})
+        buggy.write({"../costly": f"#!/bin/sh\ncat >/dev/null\necho '{result}'\n"})
+        buggy.commit({".dietrich.toml": f"[agents.costly]\nadapter = 'claude'\ncommand = '{buggy.root}/costly'\n"})
+        buggy.write({"big.py": "\n".join(f"value_{number} = '{'x' * 40}'" for number in range(3400))})
+        done = buggy.dietrich("review", "--reviewer", "costly", "--budget", "1", "--json")
+        assert "4 model calls" in done.err
+        assert done.json["cost_usd"] == 1.8
+        assert done.rules == {"agent-over-budget"}
+        assert "The last call went over --budget: $1.80 of $1.00." in done.json["not_checked"]
+
+    def test_the_hook_says_that_it_could_not_be_held(self, buggy):
+        buggy.commit({".dietrich.toml": "budget = 1\nhook.review = true\n"})
+        buggy.env["DIETRICH_AGENT_COMMAND"] = buggy.cast(review=[APPROVE])[1]
+        buggy.write({SOURCE: GOOD})
+        buggy.git("add", "-A")
+        assert "--budget could not be held" in buggy.dietrich("hook", "run", "pre-commit").err

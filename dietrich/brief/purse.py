@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 
 from dietrich.events import Emit
@@ -20,8 +21,14 @@ class Purse:
     caveats: list[str] = field(default_factory=list)
     most_tokens: int | None = None
     _guard: threading.Lock = field(default_factory=threading.Lock)
+    _turn: threading.Lock = field(default_factory=threading.Lock)
 
     def ask(self, agent: Agent, call: Call) -> Reply:
+        """With a budget, calls take turns: what is left is known only when the last call has ended."""
+        with self._turn if self.budget or self.most_tokens else nullcontext():
+            return self._ask(agent, call)
+
+    def _ask(self, agent: Agent, call: Call) -> Reply:
         left = self.budget and self.budget - (self.cost or 0)
         if left is not None and left <= 0:
             return Reply(failure="over-budget", detail=f"${self.cost:.2f} of ${self.budget:.2f}")
@@ -33,6 +40,8 @@ class Purse:
             if reply.cost is not None:
                 self.cost = (self.cost or 0) + reply.cost
                 self.emit("cost", f"${self.cost:.2f}")
+                if self.budget and self.cost > self.budget:
+                    self.caveats.append(f"The last call went over --budget: ${self.cost:.2f} of ${self.budget:.2f}.")
             elif self.budget:
                 self.caveats.append(f"The agent {agent.options.name} reports no cost, so --budget could not be held.")
             if self.most_tokens and not reply.tokens and not reply.failure:
