@@ -177,6 +177,14 @@ def test_strict(job, review, code, state):
     assert job.server.statuses[0][1] == state
 
 
+@pytest.mark.parametrize("job", ["Gitlab"], indirect=True)
+def test_the_jobs_own_variables_do_not_replace_gitlabs(job):
+    job.project.env |= {"CI_MERGE_REQUEST_PROJECT_ID": "shop/till", "CI_MERGE_REQUEST_IID": "1"}
+    job.project.env |= {"PROJECT_ID": "my-cloud-project", "IID": "7", "SOURCE_BRANCH_SHA": "0" * 40}
+    assert job.push({SOURCE: WRONG}).run().code == RED
+    assert "354 != 850" in job.posted
+
+
 def test_two_jobs_for_a_fork(job):
     first = job.push({SOURCE: WRONG}).run("--dry-run", "--json")
     assert first.code == RED

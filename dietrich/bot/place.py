@@ -105,11 +105,12 @@ def _actions() -> dict[str, Any]:
 
 
 def _gitlab() -> dict[str, Any]:
-    own = {name.removeprefix("CI_MERGE_REQUEST_"): value for name, value in os.environ.items()}
+    env = os.environ
+    number = env.get("CI_MERGE_REQUEST_IID", "")
     return {
-        "api": own.get("CI_API_V4_URL"),
-        "repository": own.get("PROJECT_ID") or own.get("CI_PROJECT_ID"),
-        "number": int(own["IID"]) if own.get("IID", "").isdigit() else None,
-        "head": own.get("SOURCE_BRANCH_SHA") or own.get("CI_COMMIT_SHA"),  # the first where HEAD is a merge
-        "base": own.get("DIFF_BASE_SHA"),
+        "api": env.get("CI_API_V4_URL"),
+        "repository": env.get("CI_MERGE_REQUEST_PROJECT_ID") or env.get("CI_PROJECT_ID"),
+        "number": int(number) if number.isdigit() else None,
+        "head": env.get("CI_MERGE_REQUEST_SOURCE_BRANCH_SHA") or env.get("CI_COMMIT_SHA"),
+        "base": env.get("CI_MERGE_REQUEST_DIFF_BASE_SHA"),
     }
