@@ -70,6 +70,12 @@ def test_the_users_own_agent_script_is_found_from_another_checkout(buggy):
     assert buggy.landed(done) == [SOURCE]
 
 
+def test_resume_finds_the_users_own_agent_script_too(buggy):
+    assert buggy.run({"say": "BLOCKED: which sums?"}).rules == {"blocked"}
+    buggy.write({"local_agent": f"#!/bin/sh\nsed -i.pyc 's/sum(price/sum(price * quantity/' {SOURCE}\n"})
+    assert buggy.landed(buggy.dietrich("resume", "--agent-command", "./local_agent", "--json")) == [SOURCE]
+
+
 def test_ignored_files_of_one_name_are_carried_together_and_skips_are_no_fault(buggy):
     skip = "    @unittest.skipUnless(__import__('glob').glob('*/*/local_words'), 'no local_words')\n    def test_label"
     buggy.commit({TESTS: SUITE.replace("    def test_label", skip) + "print('local_words')\n"})

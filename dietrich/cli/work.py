@@ -132,7 +132,7 @@ def resume(
     words = list(words or [])
     names_one = which is None and words and re.fullmatch(r"[\d-]*", words[0])
     repo, ledger, case = find_run(words.pop(0) if names_one else which)
-    options = config.checked(flags)
+    options = config.of_flags(flags, [repo.root / case.folder, Path.cwd()])
     if wait:
         family.await_end_of(wait)
     with (

@@ -26,6 +26,8 @@ Read = Callable[[str], str | None]
 class Source:
     name: str
     values: Mapping[str, Any]
+    folder: Path | None = None
+    """The folder that a relative `soul` starts from. Default: the current one."""
 
 
 def user_folder() -> Path:
@@ -53,19 +55,29 @@ def load(flags: Mapping[str, Any], read: Read, places: list[Path], folder: str =
     values: dict[str, Any] = {}
     origins: dict[str, str] = {}
     for source in _sources(flags, read, folder):
-        given = checked(source.values, source.name)
-        _refuse_no_break_spaces(given, source.name)
-        if given.get("agent_command"):
-            given["agent_command"] = _anchored(given["agent_command"], places)
-        if given.get("soul"):  # a run may be resumed from elsewhere
-            beside = Path(source.name).parent if source.name.endswith("config.toml") else Path.cwd()
-            given["soul"] = str(beside / Path(given["soul"]).expanduser())
-        for variant in given.get("agents", {}).values():
-            variant |= {"command": _anchored(variant["command"], places)} if variant.get("command") else {}
+        given = given_by(source, places)
         for key, value in given.items():
             merge = isinstance(value, dict) and key in values
             values[key], origins[key] = values[key] | value if merge else value, source.name
     return Settings.model_validate(values), origins
+
+
+def given_by(source: Source, places: list[Path]) -> dict[str, Any]:
+    """Return the checked settings of one source, with each path made absolute: a run may be resumed from elsewhere."""
+    given = checked(source.values, source.name)
+    _refuse_no_break_spaces(given, source.name)
+    if given.get("agent_command"):
+        given["agent_command"] = _anchored(given["agent_command"], places)
+    if given.get("soul"):
+        given["soul"] = str((source.folder or Path.cwd()) / Path(given["soul"]).expanduser())
+    for variant in given.get("agents", {}).values():
+        if variant.get("command"):
+            variant["command"] = _anchored(variant["command"], places)
+    return given
+
+
+def of_flags(flags: Mapping[str, Any], places: list[Path]) -> dict[str, Any]:
+    return given_by(Source("the command line", flags), places)
 
 
 def _refuse_no_break_spaces(given: Mapping[str, Any], name: str) -> None:
@@ -127,7 +139,9 @@ def _file(read: Read, name: str, place: str = "") -> Iterator[Source]:
     if (content := read(name)) is not None:
         values = _parse(content, place + name)
         copied = values.keys() == {"tool"} and isinstance(values["tool"], dict)  # from a pyproject.toml
-        yield Source(place + name, values["tool"].get("dietrich", values) if copied else values)
+        yield Source(
+            place + name, values["tool"].get("dietrich", values) if copied else values, Path(place) if place else None
+        )
 
 
 def _parse(content: str, name: str) -> dict[str, Any]:
