@@ -1,6 +1,9 @@
 """One clear sentence with the remedy, the right exit code, and never a traceback."""
 
+import contextlib
+import json
 import shutil
+import sqlite3
 
 import pytest
 
@@ -136,3 +139,14 @@ def test_an_empty_run_number_is_not_the_latest_run(buggy):
         assert "an empty number" in remedy(buggy.dietrich(*words, "--json"))
     assert "Two runs" in remedy(buggy.dietrich("undo", "1", "--run=2", "--json"))
     assert buggy.head == commit
+
+
+def test_a_run_that_a_later_version_stored_opens_and_resumes(buggy):
+    assert buggy.run({"say": "BLOCKED: which sums?"}, FIX).rules == {"blocked"}
+    with contextlib.closing(sqlite3.connect(buggy.path / ".git/dietrich/ledger.db")) as db:
+        later = "'$.plan', 1, '$.settings.sandbox', 2, '$.settings.hook.stop', 3"
+        db.executescript(f"UPDATE runs SET record = json_set(record, {later})")
+        assert buggy.dietrich("status", "--json").json["status"] == "needs-you"
+        assert buggy.landed(buggy.dietrich("resume", "all of them", "--json")) == [SOURCE]
+        stored = json.loads(db.execute("SELECT record FROM runs").fetchone()[0])
+    assert "timeout" not in stored["settings"]

@@ -40,7 +40,13 @@ def dump(model: BaseModel) -> str:
 
 
 def load(kind: type[Model], record: str) -> Model:
-    return kind.model_validate(json.loads(record))
+    """A later version may have stored fields and settings that this one does not know."""
+    return kind.model_validate(json.loads(record), extra="ignore")
+
+
+def _dump_run(case: Case) -> str:
+    """Settings at their defaults are left out, because version 0.1.0 refuses a run with a setting that it lacks."""
+    return json.dumps(case.model_dump() | {"settings": case.settings.model_dump(exclude_defaults=True)})
 
 
 class Ledger:
@@ -96,11 +102,11 @@ class Ledger:
         with self.lock("ledger"):
             serial = max(taken, self._ask("SELECT max(serial) FROM runs WHERE year = ?", year)[0][0] or 0) + 1
             case.number = f"{year}-{serial:04}"
-            row = (year, serial, case.number, case.kind, case.state, dump(case))
+            row = (year, serial, case.number, case.kind, case.state, _dump_run(case))
             self._ask("INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?)", *row)
 
     def save(self, case: Case) -> None:
-        self._ask("UPDATE runs SET state = ?, record = ? WHERE number = ?", case.state, dump(case), case.number)
+        self._ask("UPDATE runs SET state = ?, record = ? WHERE number = ?", case.state, _dump_run(case), case.number)
 
     def cases(self, kinds: Collection[str] = KINDS, states: Collection[str] = STATES) -> Iterator[Case]:
         """Newest first, and one at a time, for there may be many. An interrupted run counts as `running`."""
