@@ -49,6 +49,23 @@ def test_config_shows_which_source_wins(buggy, tmp_path):
     ]
 
 
+def test_a_key_in_an_agents_environment_reaches_the_agent_and_nothing_else(buggy, tmp_path):
+    key = "dummy-key-from-the-settings"
+    command = buggy.cast(work=[{"say": f"BLOCKED: is {key} mine?"}, FIX | {"sh": f"env > {tmp_path}/seen"}])[1]
+    variables = f'{{ ANTHROPIC_API_KEY = "{key}", MAX_OUTPUT_TOKENS = "9000" }}'
+    personal = tmp_path / "home/.config/dietrich/config.toml"
+    buggy.env["XDG_CONFIG_HOME"] = str(personal.parents[1])
+    buggy.write({personal: f'[agents.own]\ncommand = "{command}"\nenvironment = {variables}\n'})
+    shown = buggy.dietrich("config", "--json").json["settings"]["agents"]["value"]["own"]["environment"]
+    assert shown == {"ANTHROPIC_API_KEY": "[hidden]", "MAX_OUTPUT_TOKENS": "9000"}
+    assert key not in buggy.dietrich("config").said
+    assert key not in buggy.dietrich("fix the sums", "--agent=own", "--planner=none", "--reviewer=none").said
+    assert buggy.landed(buggy.dietrich("resume", "yes", "--json")) == [SOURCE]
+    assert f"ANTHROPIC_API_KEY={key}\n" in (tmp_path / "seen").read_text()
+    for file in buggy.path.glob(".git/dietrich/ledger.db*"):
+        assert key.encode() not in file.read_bytes()
+
+
 def test_doctor_names_each_fault_with_its_remedy(buggy):
     done = buggy.dietrich("doctor", "--test", "no-such-runner", "--json")
     faults = {line["topic"]: line["remedy"] for line in done.json["checks"] if line["state"] == "fault"}

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 FORGE_TOKEN = re.compile(
     r"DIETRICH_FORGE_TOKEN|(GITHUB|GH|GH_ENTERPRISE|GITHUB_ENTERPRISE|GITLAB|GL|GITEA|FORGEJO|CI_JOB)_TOKEN"
@@ -26,7 +26,12 @@ _CREDENTIAL = re.compile(
 _PLACEHOLDER = re.compile(r"(?i)example|dummy|fake|placeholder|redacted|your[_-]|([^-\s])\1{7}")
 _SHORTEST = 8  # a shorter value is a placeholder, and hiding it would garble ordinary words
 
+_SECRET_NAME = re.compile(r"(?i)(KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?|AUTH|HEADERS?)(_|$)")
+_PASSWORD_IN_URL = re.compile(r"://[^/\s]+@")
+
 _withheld: dict[str, str] = {}
+_hidden: dict[str, str] = {}
+"""The name of each secret that comes from the settings, by its value."""
 
 
 def withheld() -> dict[str, str]:
@@ -47,8 +52,18 @@ def model_keys() -> dict[str, str]:
     return {name: value for name, value in withheld().items() if MODEL_KEY.fullmatch(name) and value}
 
 
+def is_secret(name: str, value: str) -> bool:
+    """Tell whether a variable that the user gave to an agent must be neither shown nor stored."""
+    return bool(_SECRET_NAME.search(name) or _PASSWORD_IN_URL.search(value) or _CREDENTIAL.search(value))
+
+
+def hide(variables: Mapping[str, str]) -> None:
+    """Have `redact` blank the secrets among these variables too."""
+    _hidden.update({value: name for name, value in variables.items() if is_secret(name, value)})
+
+
 def redact(text: str) -> str:
-    for name, value in _withheld.items():
+    for name, value in [*_withheld.items(), *((name, value) for value, name in _hidden.copy().items())]:
         if len(value) >= _SHORTEST:
             text = text.replace(value, f"[{name}]")
     return text

@@ -7,7 +7,7 @@ import time
 from dietrich import text
 from dietrich.config.settings import Settings, Variant
 from dietrich.errors import CannotTell, Refusal, nearest
-from dietrich_adapters import agents
+from dietrich_adapters import agents, secrets
 from dietrich_adapters.agents.protocol import Agent, Options, Reply
 
 
@@ -56,6 +56,7 @@ def named(spec: str, settings: Settings) -> Agent:
     argv = _argv(
         command if kind in ("command", "acp") else variant.command, kind != "command" or bool(variant.arguments)
     )
+    secrets.hide(variant.environment)
     return adapter(Options(name, model or variant.model, argv, variant.arguments, variant.environment, variant.pty))
 
 

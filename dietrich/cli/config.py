@@ -26,7 +26,7 @@ def config(flags: Flags, as_json: Json = False) -> None:
     here = Here.find(flags)
     settings, origins = (here.settings, here.origins) if here else outside(flags)
     voice = voice_of(here.repo if here else None, settings)
-    values = settings.model_dump(by_alias=True)
+    values = settings.without_secrets().model_dump(by_alias=True)
     rows = {
         key: {"value": value, "source": origins.get(key.replace("-", "_"), "default")} for key, value in values.items()
     }

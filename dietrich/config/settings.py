@@ -1,11 +1,15 @@
 """Every setting. Flags, variables, files, `config` and the docs' table all follow this model."""
 
 import re
-from typing import Annotated, Any, Literal
+from collections.abc import Callable
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 from dietrich import paths
+from dietrich_adapters import secrets
+
+HIDDEN = "[hidden]"
 
 
 def _listed(value: Any) -> Any:
@@ -125,6 +129,30 @@ class Settings(Table):
     @property
     def names_a_script(self) -> bool:
         return bool(self.agent_command) or any(variant.command for variant in self.agents.values())
+
+    def without_secrets(self) -> Self:
+        """Return the settings as they may be shown and stored."""
+        return self._with_variables(lambda _, name, value: HIDDEN if secrets.is_secret(name, value) else value)
+
+    @property
+    def lacks_secrets(self) -> bool:
+        return any(HIDDEN in variant.environment.values() for variant in self.agents.values())
+
+    def with_secrets_of(self, current: "Settings") -> Self:
+        """Fill the hidden values of stored settings in. A variable that `current` no longer has is dropped."""
+
+        def restored(agent: str, name: str, value: str) -> str | None:
+            return current.agents.get(agent, Variant()).environment.get(name) if value == HIDDEN else value
+
+        return self._with_variables(restored)
+
+    def _with_variables(self, value_for: Callable[[str, str, str], str | None]) -> Self:
+        agents = {}
+        for agent, variant in self.agents.items():
+            values = {name: value_for(agent, name, value) for name, value in variant.environment.items()}
+            kept = {name: value for name, value in values.items() if value is not None}
+            agents[agent] = variant.model_copy(update={"environment": kept})
+        return self.model_copy(update={"agents": agents})
 
     @property
     def lands_apart(self) -> str | None:

@@ -46,7 +46,9 @@ def load(kind: type[Model], record: str) -> Model:
 
 def _dump_run(case: Case) -> str:
     """Settings at their defaults are left out, because version 0.1.0 refuses a run with a setting that it lacks."""
-    return json.dumps(case.model_dump() | {"settings": case.settings.model_dump(exclude_defaults=True)})
+    return json.dumps(
+        case.model_dump() | {"settings": case.settings.without_secrets().model_dump(exclude_defaults=True)}
+    )
 
 
 class Ledger:

@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import cached_property
 
-from dietrich import judge, text
+from dietrich import config, judge, text
 from dietrich.brief import agents
 from dietrich.brief.company import Company
 from dietrich.brief.purse import Purse
@@ -153,6 +153,10 @@ def attending(repo: Repo, ledger: Ledger, case: Case, show: Emit = silently, **o
         if case.number:
             _hold(ledger, case, held)
         case.settings = case.settings.model_copy(update=options)
+        if case.settings.lacks_secrets:
+            flags = {"profile": case.settings.profile}
+            current, _ = config.load(flags, config.on_disk(repo.root), [], case.folder)
+            case.settings = case.settings.with_secrets_of(current)
         run = Run(repo, ledger, case, show, held)
         mark = f"DIETRICH_RUN_{digest(repo.common_dir, case.number or os.getpid())[:16]}"
         if case.state == "interrupted":
