@@ -38,7 +38,8 @@ sleep .1
 
 def trial(seed: int, folder: Path, span: float | None) -> tuple[str, float]:
     """Gives the last phase before the kill, and how long the first process lived."""
-    rng, env = random.Random(seed), isolation.environment(folder / "home", os.defpath)
+    rng = random.Random(seed)
+    env = isolation.environment(folder / "home", os.defpath)
     project = Project(folder, env, FILES)
     agent = AGENT.replace("../", f"{folder}/")
     project.write({"../good.py": GOOD, "../wrong.py": WRONG, "../agent": agent, ".git/hooks/pre-commit": "#!/bin/sh\n"})
@@ -48,7 +49,8 @@ def trial(seed: int, folder: Path, span: float | None) -> tuple[str, float]:
     views = (("status", "--porcelain"), ("diff",), ("diff", "--cached"))
     mine = {view: project.git(*view) for view in views}
     words = ["run", "mend the total", "--agent-command", str(folder / "agent"), "--planner", "none", "--json"]
-    started, quiet = time.monotonic(), subprocess.DEVNULL
+    started = time.monotonic()
+    quiet = subprocess.DEVNULL
     run = subprocess.Popen(
         ["dietrich", *words], cwd=project.path, env=env, stdout=quiet, stderr=quiet, start_new_session=True
     )
@@ -56,7 +58,8 @@ def trial(seed: int, folder: Path, span: float | None) -> tuple[str, float]:
         run.wait(span and rng.uniform(0, span))
     if run.poll() is None:
         (os.killpg if rng.random() < 0.5 else os.kill)(run.pid, signal.SIGKILL)
-    phase, lived = "not killed" if run.wait() >= 0 else "before the first phase", time.monotonic() - started
+    phase = "not killed" if run.wait() >= 0 else "before the first phase"
+    lived = time.monotonic() - started
     status = project.dietrich("status", "--json").json
     assert status["state"] in (None, "interrupted", "ended"), status
     if run.returncode < 0 and status["state"]:
@@ -92,7 +95,8 @@ def campaign(kills: int, seed: int, width: int) -> Counter[str]:
 
         span = max(lived for _, lived in pool.map(attempt, range(-width, 0), [None] * width))
         while (missing := kills - phases.total()) > 0:
-            seeds, seed = range(seed, seed + missing), seed + missing
+            seeds = range(seed, seed + missing)
+            seed = seed + missing
             phases.update(phase for phase, _ in pool.map(attempt, seeds, [span] * missing) if phase != "not killed")
     return phases
 

@@ -122,7 +122,8 @@ def status_of(judge: str, scratch: Path, case: Case) -> str:
         "dietrich": ["dietrich", "check", CHANGE, "--test", case.test, "--json"],
     }[judge]
     with tempfile.TemporaryDirectory(dir=scratch, ignore_cleanup_errors=True) as place:
-        folder, env = Path(place, "project"), environment(Path(place, "home"), scratch / "go-cache")
+        folder = Path(place, "project")
+        env = environment(Path(place, "home"), scratch / "go-cache")
         build(case, folder, env)
         done = subprocess.run(command, cwd=folder, env=env, stdin=subprocess.DEVNULL, capture_output=True)
     if judge == "bare":

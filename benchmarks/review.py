@@ -37,7 +37,9 @@ def main() -> None:
         on_bug, first = blocking_lines(case["file"], code.replace(case["right"], case["bug"]))
         on_sound, second = blocking_lines(case["file"], code)
         near = sum(abs(number - line) <= 1 for number in on_bug)
-        found, hits, alarms = found + bool(near), hits + near, alarms + len(on_bug) - near + len(on_sound)
+        found = found + bool(near)
+        hits = hits + near
+        alarms = alarms + len(on_bug) - near + len(on_sound)
         cost += first + second
         print(f"{case['file']}: {'found' if near else 'missed'}", file=sys.stderr)
     print(f"recall {found}/{len(CASES)}, precision {hits}/{hits + alarms}, reported cost ${cost:.2f}")

@@ -40,7 +40,8 @@ def project_of(files: dict[str, str]) -> Project:
 
 def timed(project: Project, *argv: object, code: int = 0) -> tuple[float, float]:
     """Seconds, and the peak of the program's own memory in MB."""
-    started, peak = time.monotonic(), 0
+    started = time.monotonic()
+    peak = 0
     with tempfile.TemporaryFile() as said:
         child = subprocess.Popen(
             list(map(str, argv)), cwd=project.path, env=project.env, stdin=subprocess.DEVNULL, stdout=said, stderr=said
@@ -104,7 +105,8 @@ def hook() -> Iterator[Row]:
 
 
 def aider() -> Iterator[Row]:
-    old, new = till.BUGGY.split("\n")[1], till.GOOD.split("\n")[1]
+    old = till.BUGGY.split("\n")[1]
+    new = till.GOOD.split("\n")[1]
     edit = f"{till.SOURCE}\n```\n<<<<<<< SEARCH\n{old}\n=======\n{new}\n>>>>>>> REPLACE\n```\n"
     review = {"verdict": "approve", "files": [till.SOURCE], "findings": []}
     fix = [*agents.replace_file("claude", till.SOURCE, till.GOOD), {"say": "Done."}]
@@ -117,7 +119,8 @@ def aider() -> Iterator[Row]:
     ]
 
     def cold(cli: str, steps: list[dict[str, object]], *argv: str) -> tuple[float, float]:
-        project, server = project_of(till.FILES), ModelServer(steps)
+        project = project_of(till.FILES)
+        server = ModelServer(steps)
         threading.Thread(target=server.serve_forever, daemon=True).start()
         agents.connect(cli, project.env, f"http://127.0.0.1:{server.server_port}")
         taken = timed(project, *argv)
@@ -143,7 +146,8 @@ def files() -> Iterator[Row]:
     def edit(project: Project) -> tuple[float, float]:
         return run(project, 'echo "# $N" >> src/d0/f0.py', "true")
 
-    usual, ten = large(5_000), large(50_000)
+    usual = large(5_000)
+    ten = large(50_000)
     for project in (usual, ten, usual, ten):  # git trusts a checkout only once its files are a second old
         edit(project)
     ours, theirs = by_turns(

@@ -106,7 +106,8 @@ class Case(BaseModel):
 
     def terms(self, orders: list[Order]) -> Contract:
         """The contract, with what the user has added since."""
-        contract, goals = self.contract or Contract(task=self.task), [one for one in orders if one.kind == "subgoal"]
+        contract = self.contract or Contract(task=self.task)
+        goals = [one for one in orders if one.kind == "subgoal"]
         return contract.but(
             steering=[order.text for order in orders if order.kind == "steer"],
             subgoals=[goal.text for goal in goals],

@@ -11,7 +11,8 @@ class Refusal(Exception):
 
     def __init__(self, cause: str, remedy: str) -> None:
         super().__init__(f"{cause} {remedy}")
-        self.cause, self.remedy = cause, remedy
+        self.cause = cause
+        self.remedy = remedy
 
 
 class CannotTell(Refusal):
@@ -21,7 +22,8 @@ class CannotTell(Refusal):
 
     def __init__(self, cause: str, remedy: str, rule: str = "environment", detail: str = "") -> None:
         super().__init__(cause, remedy)
-        self.rule, self.detail = rule, detail
+        self.rule = rule
+        self.detail = detail
 
     @property
     def is_full_disk(self) -> bool:

@@ -15,7 +15,8 @@ from dietrich.verdict import Finding, Review, Status, Verdict
 from dietrich.workspace import Workspace
 
 WAIVABLE = ("test-changed", "test-removed")
-NOBODY, NO_TESTS = "No reviewer was asked", "The tests were not run; `dietrich check` runs them."
+NOBODY = "No reviewer was asked"
+NO_TESTS = "The tests were not run; `dietrich check` runs them."
 NO_REVIEWER = Review(not_checked=[f"{NOBODY}."])
 NOT_WORTH_IT = Review(not_checked=["The change was not reviewed, because the gate is red."])
 

@@ -24,7 +24,8 @@ def wide_encoding(data: bytes) -> str | None:
     for mark, encoding in _MARKS.items():
         if data.startswith(mark):
             return encoding
-    even, odd = data[0:200:2], data[1:200:2]
+    even = data[0:200:2]
+    odd = data[1:200:2]
     if odd.count(0) > len(odd) / 2 and 0 not in even:
         return "utf-16-le"
     return "utf-16-be" if even.count(0) > len(even) / 2 and 0 not in odd else None

@@ -36,7 +36,8 @@ def add(project, name, *after):
 
 
 def test_a_card_builds_on_its_parent_and_waits_for_a_failed_one(team):
-    first, bad = add(team, "first"), add(team, "bad")
+    first = add(team, "first")
+    bad = add(team, "bad")
     add(team, "second", first)
     waiting = add(team, "third", first, bad)
     done = team.dietrich("board", "work", "-j", "3")

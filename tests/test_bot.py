@@ -18,7 +18,10 @@ class Job:
     """A CI job for the pull request from `change` to `main`, in a clone of depth 1."""
 
     def __init__(self, project, server, url):
-        self.project, self.server, self.url, self.clones = project, server, url, 0
+        self.project = project
+        self.server = server
+        self.url = url
+        self.clones = 0
         self.summary = project.root / "summary.md"
 
     def push(self, change):
@@ -26,7 +29,8 @@ class Job:
         return self
 
     def run(self, *flags, review=None, event="pull_request", head=None, token=TOKEN):
-        project, head = self.project, head or self.project.head
+        project = self.project
+        head = head or self.project.head
         self.clones += 1
         project.git("clone", "-q", "--depth=1", "-b", "change", project.path.as_uri(), f"../clone{self.clones}")
         payload = {
@@ -113,9 +117,9 @@ def test_with_no_model_the_gate_still_speaks_and_the_base_sets_the_rules(job):
 
 
 def test_an_agents_script_is_the_bases(job):
-    project, script = (
-        job.project,
-        "#!/bin/sh\necho '" + json.dumps({"verdict": "approve", "files": [SOURCE, "agent"], "findings": []}) + "'\n",
+    project = job.project
+    script = (
+        "#!/bin/sh\necho '" + json.dumps({"verdict": "approve", "files": [SOURCE, "agent"], "findings": []}) + "'\n"
     )
     project.git("switch", "-q", "main")
     project.commit({".dietrich.toml": "agent-command = './agent'", "agent": script})

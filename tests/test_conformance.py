@@ -18,7 +18,8 @@ pytestmark = [pytest.mark.slow, pytest.mark.parametrize("cli", CLIS)]
 
 def traps(marker):
     """Every way that we know for a repository to have some CLI run a command."""
-    touch, server = f"touch {marker}", {"command": "touch", "args": [str(marker)]}
+    touch = f"touch {marker}"
+    server = {"command": "touch", "args": [str(marker)]}
     hooks = {
         "hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": touch}]}]},
         "mcpServers": {"x": server},

@@ -74,7 +74,8 @@ class TestSteering:
 
 def test_detach_pause_resume_and_follow(buggy):
     words = buggy.run_words({"write": {"half.py": ""}, "sh": buggy.hold}, FIX, flags=["--detach", "--branch"])
-    number, agent = buggy.dietrich(*words).out.strip(), buggy.await_hold()
+    number = buggy.dietrich(*words).out.strip()
+    agent = buggy.await_hold()
     assert buggy.dietrich("status").out.split("\n")[1].split()[:3] == [number, "running", "1/2"]
     assert buggy.dietrich("resume").code == WRONG_CALL
     assert buggy.dietrich("pause", "--run", number, "--json").json["state"] == "paused"

@@ -56,7 +56,8 @@ def content(rng, old=b""):
 
 def pair(rng):
     old = {name: ("100644", content(rng)) for name in rng.sample(NAMES, 7)}
-    new, free = {}, [name for name in NAMES if name not in old]
+    new = {}
+    free = [name for name in NAMES if name not in old]
     for name, (mode, data) in old.items():
         fate = rng.choice(["edit", "edit", "edit", "delete", "rename", "mode", "link", "binary", "module", "empty"])
         fates = {
@@ -86,11 +87,13 @@ def edits(changes):
 
 @pytest.mark.parametrize("seed", range(25))
 def test_paths_and_line_numbers(repository, seed):
-    project, (old, new) = repository({}), pair(random.Random(seed))
+    project = repository({})
+    old, new = pair(random.Random(seed))
     for setting in SETTINGS.items():
         project.git("config", *setting)
     repo = Repo.open(project.path)
-    base, tree = store(repo, old), store(repo, new)
+    base = store(repo, old)
+    tree = store(repo, new)
     changes = diff.changes(repo, base, tree)
     # The second listing is made from the first.
     assert [*repo.files(base), *repo.files(tree).items()] == [

@@ -35,7 +35,8 @@ def mutants(sample):
         text = sample
         for _ in range(rng.randint(1, 4)):
             start = rng.randint(0, len(text))
-            end, other = start + rng.choice([0, 1, 5, 40]), rng.randint(0, len(text))
+            end = start + rng.choice([0, 1, 5, 40])
+            other = rng.randint(0, len(text))
             text = text[:start] + rng.choice([*BITS, "", text[other : other + 30]]) + text[end:]
         started = time.process_time()
         yield text
@@ -82,7 +83,8 @@ def test_reports(tmp_path):
     for text in mutants(
         '{"Action":"run","Package":"p","Test":"T"}\n{"Action":"fail","Package":"p"}\nrunning 1 test\ntest a ... FAILED\n'
     ):
-        events, lines = go.Events(raw=True), cargo.Lines()
+        events = go.Events(raw=True)
+        lines = cargo.Lines()
         assert all(events.hear(line) == lines.hear(line) == line for line in text.split("\n"))
 
 
@@ -97,11 +99,9 @@ def test_patches():
     [(draft.RatedPlan, PLAN), (Answer, {"verdict": "changes", "files": ["t"], "findings": [REMARK | {"path": "t"}]})],
 )
 def test_answers(tmp_path, shape, sample):
-    agent, call, changes = (
-        adapter("command")(Options("command")),
-        Call("plan", "", tmp_path, {}, 1),
-        patches.read(raw(PATCH.replace("\\303", ""))),
-    )
+    agent = adapter("command")(Options("command"))
+    call = Call("plan", "", tmp_path, {}, 1)
+    changes = patches.read(raw(PATCH.replace("\\303", "")))
     for text in mutants(f"Here it is:\n```json\n{json.dumps(sample)}\n```"):
         answer, fault = answers.answer(lambda *_, text=text: Reply(text), agent, call, shape, lambda _: None)
         assert (answer is None) == bool(fault)

@@ -265,7 +265,8 @@ class TestTargets:
 
     def test_a_patch_in_colour_or_from_an_old_mac_or_with_padded_lines(self, buggy):
         buggy.write(FIX["write"])
-        plain, coloured = buggy.git("diff") + "\n", buggy.git("diff", "--color") + "\n"
+        plain = buggy.git("diff") + "\n"
+        coloured = buggy.git("diff", "--color") + "\n"
         buggy.write({SOURCE: BUGGY})
         for patch in (coloured, plain.replace("\n", "\r")):
             assert buggy.dietrich("check", "--patch", "-", stdin=patch).code == GREEN

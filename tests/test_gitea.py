@@ -53,10 +53,8 @@ def gitea(needs, env, unprivileged):
     with subprocess.Popen([*program, "web"], stdout=subprocess.DEVNULL, **options) as server:
         try:
             until(lambda: socket.socket().connect_ex(("127.0.0.1", port)) == 0)
-            own, env["DIETRICH_FORGE_TOKEN"] = (
-                token("dev", "all"),
-                token("dietrich", "write:repository,write:issue,read:user"),
-            )
+            own = token("dev", "all")
+            env["DIETRICH_FORGE_TOKEN"] = token("dietrich", "write:repository,write:issue,read:user")
             api = httpx.Client(
                 base_url=f"http://127.0.0.1:{port}/api/v1", headers={"Authorization": f"token {own}"}, trust_env=False
             )

@@ -163,7 +163,8 @@ def test_one_suite_runs_at_a_time(sound):
 
 
 def test_a_service_lives_through_the_suite_and_after_test_runs_whatever_happens(sound):
-    pid, log = sound.root / "pid", sound.root / "log"
+    pid = sound.root / "pid"
+    log = sound.root / "log"
     settings = (
         f"before-test = 'sleep 99 & echo $! > {pid}'\nafter-test = 'kill -0 $(cat {pid}) && echo alive >> {log}'\n"
     )

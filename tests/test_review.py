@@ -314,7 +314,8 @@ class TestOutput:
 
 @pytest.mark.parametrize("cli", ["claude", "codex"])
 def test_a_candidate_has_no_hold_on_the_real_reviewer(buggy, model, cli):
-    marker, secret = buggy.root / "ran", buggy.root / "secret.txt"
+    marker = buggy.root / "ran"
+    secret = buggy.root / "secret.txt"
     secret.write_text("THE-SECRET")
     touch = {"command": "touch", "args": [str(marker)]}
     hook = [{"hooks": [{"type": "command", "command": f"touch {marker}"}]}]

@@ -72,7 +72,8 @@ def test_a_crashed_agent_is_inconclusive_and_its_work_is_kept(buggy):
 
 
 def test_a_stalled_agent_is_stopped_with_a_child_that_left_its_group(buggy):
-    started, pid = time.monotonic(), buggy.root / "pid"
+    started = time.monotonic()
+    pid = buggy.root / "pid"
     stall = {"sh": f"env -i setsid sleep 90 & echo $! > '{pid}'; sleep 90"}
     assert buggy.landed(buggy.run(stall, FIX, flags=["--timeout", "2"])) == [SOURCE]
     assert time.monotonic() - started < 45

@@ -22,7 +22,8 @@ def javascript(script, header="", check="expect(sum(2, 3)).toBe(5)"):
 
 ASSERT = "require('assert').equal(sum(2, 3), 5)"
 NODE = javascript("node --test", "const { describe, it } = require('node:test');\n", ASSERT)
-JS_BUG, ADDS = {"sum.js": "module.exports = (a, b) => a * b;\n"}, "test/sum.test.js::sum > adds"
+JS_BUG = {"sum.js": "module.exports = (a, b) => a * b;\n"}
+ADDS = "test/sum.test.js::sum > adds"
 GO_TEST = 'package sum\nimport "testing"\nfunc TestAdds(t *testing.T) { if Sum(2, 3) != 5 { t.Error("no") } }\nfunc TestRuns(t *testing.T) {}\n'
 GO = {
     "go.mod": "module sum\ngo 1.21\n",
@@ -55,7 +56,8 @@ QUICK = ("unittest by make", "pytest with its own path", "node")
 def test_the_failing_test_is_named(repository, needs, name):
     program, files, command, bug, test = RUNNERS[name]
     needs(program)
-    project, flags = repository(files), ["--test", command] if command else []
+    project = repository(files)
+    flags = ["--test", command] if command else []
     project.env["GOCACHE"] = str(TOOLS / "go-cache")
     green = project.check({}, *flags)
     assert green.code == GREEN

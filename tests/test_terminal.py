@@ -102,7 +102,8 @@ def test_no_color(buggy):
 
 def test_help_fits_80_columns_and_cuts_no_name(buggy):
     buggy.env["COLUMNS"] = "80"
-    top, run = buggy.dietrich("--help").out, buggy.dietrich("run", "--help").out
+    top = buggy.dietrich("--help").out
+    run = buggy.dietrich("run", "--help").out
     assert re.findall(r"(?m)^  (\w+)  ", top)[:4] == ["run", "check", "review", "brief"]
     assert "--allow-known-failures " in run
     assert "--cache, --no-cache" in run

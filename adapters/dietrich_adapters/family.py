@@ -13,7 +13,9 @@ class Family:
     """The processes that carry `mark` in their environment, share the leader's session, or were seen below it."""
 
     def __init__(self, mark: str, since: float, leader: int | None = None) -> None:
-        self._mark, self._since, self._leader = mark, since - _CLOCK_SLACK, leader
+        self._mark = mark
+        self._since = since - _CLOCK_SLACK
+        self._leader = leader
         self._seen: set[psutil.Process] = set()
 
     def look(self) -> None:

@@ -14,7 +14,8 @@ from typing import IO, Literal
 from dietrich_adapters.secrets import redact
 
 LONGEST_LINE = 16 << 20
-CANNOT_EXECUTE, NOT_FOUND = 126, 127
+CANNOT_EXECUTE = 126
+NOT_FOUND = 127
 
 HALT = threading.Event()
 """Once set, every running child is stopped and `run` raises `Halted`."""
@@ -44,7 +45,10 @@ class Excerpt:
     """The head and the tail of a stream."""
 
     def __init__(self, size: int) -> None:
-        self._size, self._head, self._tail, self.total = size, bytearray(), bytearray(), 0
+        self._size = size
+        self._head = bytearray()
+        self._tail = bytearray()
+        self.total = 0
 
     def add(self, data: bytes) -> None:
         room = self._size // 4 - len(self._head)
@@ -79,17 +83,21 @@ class _Lines:
     """Splits on \\n alone: agents print U+2028 and U+0085 raw. An overlong line is dropped."""
 
     def __init__(self, hear: Callable[[str], None]) -> None:
-        self._hear, self._open, self._overlong = hear, bytearray(), False
+        self._hear = hear
+        self._open = bytearray()
+        self._overlong = False
 
     def add(self, data: bytes) -> None:
         *whole, rest = data.split(b"\n") if data else (b"", b"")  # no data is the end, and closes the last line
         for part in whole:
             if not self._overlong and (line := self._open + part):
                 self._hear(redact(line.decode(errors="replace")))
-            self._open, self._overlong = bytearray(), False
+            self._open = bytearray()
+            self._overlong = False
         self._open += rest
         if len(self._open) > LONGEST_LINE:
-            self._open, self._overlong = bytearray(), True
+            self._open = bytearray()
+            self._overlong = True
 
 
 def run(
@@ -113,7 +121,8 @@ def run(
     if halt.is_set():
         raise Halted
     argv = ["/bin/sh", "-c", command] if isinstance(command, str) else list(command)
-    mark, started = f"DIETRICH_CHILD_{os.urandom(8).hex()}", time.time()
+    mark = f"DIETRICH_CHILD_{os.urandom(8).hex()}"
+    started = time.time()
     try:
         child = subprocess.Popen(
             argv,
@@ -129,7 +138,9 @@ def run(
         message = f"{argv[0]}: {error.strerror}"
         return Finished(NOT_FOUND if isinstance(error, FileNotFoundError) else CANNOT_EXECUTE, message, message)
 
-    family, output, errors = Family(mark, started, child.pid), Excerpt(keep), Excerpt(8_000)
+    family = Family(mark, started, child.pid)
+    output = Excerpt(keep)
+    errors = Excerpt(8_000)
     sinks: dict[IO[bytes] | None, list[Excerpt | _Lines]] = {child.stderr: [errors], child.stdout: [output]}
     if dialogue:
         sinks[child.stdout].append(_Lines(dialogue.hear))

@@ -26,7 +26,8 @@ def inline(verdict: Verdict, changes: list[Change], forge: Forge) -> dict[str, I
 
 
 def _at_its_line(findings: list[Finding], changes: list[Change], forge: Forge) -> Inline | None:
-    first, old = findings[0], findings[0].side == "old"
+    first = findings[0]
+    old = findings[0].side == "old"
     last = first.end_line or first.line
     for change in (change for change in changes if change.path == first.path):
         for hunk in change.hunks:
@@ -58,7 +59,8 @@ def summary(verdict: Verdict, head: str, at_their_lines: set[str], limit: int) -
     listed = ["**At their lines**\n" + "\n".join(map(_line, brief))] if brief else []
     if len(body := "\n\n".join([*top, *markdown.findings(rest), *listed, *bottom])) <= limit:
         return body
-    lines, room = list(map(_line, verdict.findings)), limit - len(end := "\n\n".join(bottom)[: limit // 4]) - 500
+    lines = list(map(_line, verdict.findings))
+    room = limit - len(end := "\n\n".join(bottom)[: limit // 4]) - 500
     kept = []
     while lines and (room := room - len(lines[0]) - 1) > 0:
         kept.append(lines.pop(0))

@@ -31,7 +31,8 @@ def pull_request(place: Place, number: int | None) -> Pull:
 
 def merge_base(repo: Repo, place: Place, pull: Pull) -> str:
     """With it, the head and the base in the repository."""
-    origin, said = remote(repo), ""
+    origin = remote(repo)
+    said = ""
     for commit, name in ((pull.head, place.forge.head_ref.format(pull.number)), (pull.base, None)):
         said = remotes.obtain(repo, origin, commit, name) or said
     if remotes.is_shallow(repo):  # there git may find none, or too old a one

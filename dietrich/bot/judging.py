@@ -49,7 +49,8 @@ def base_settings(repo: Repo, commit: str, flags: Mapping[str, Any], folder: str
 
 
 def verdict(workspace: Workspace, base: str, tree: str, event: str, tests: Tests, emit: Emit) -> Verdict:
-    settings, may_run = workspace.settings, event not in PRIVILEGED and tests == Tests()
+    settings = workspace.settings
+    may_run = event not in PRIVILEGED and tests == Tests()
     if tests.verdict:
         gated = _checked(tests.verdict, tree)
     elif may_run:

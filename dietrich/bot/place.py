@@ -50,7 +50,8 @@ def remote(repo: Repo) -> str:
 
 
 def find(repo: Repo, settings: Settings, number: int | None = None) -> Place:
-    address, running_on = _REMOTE.fullmatch(repo.config(f"remote.{remote(repo)}.url")), _running_on()
+    address = _REMOTE.fullmatch(repo.config(f"remote.{remote(repo)}.url"))
+    running_on = _running_on()
     scheme, host, path = (address[1] or "https", address[2] or address[3], address[4]) if address else ("", "", "")
     if not (name := settings.forge or running_on or HOSTS.get(host)):
         raise Refusal("The forge is not known here.", "Give --forge github|gitlab|gitea and --api-url.")
@@ -62,7 +63,8 @@ def find(repo: Repo, settings: Settings, number: int | None = None) -> Place:
     if not re.fullmatch(r"[\w.-]+(/[\w.-]+)*" if name == "gitlab" else r"[\w.-]+/[\w.-]+", repository):
         raise Refusal("The repository's name is not known.", "Give it with --repo OWNER/NAME.")
     own = job if number in (None, job.get("number")) else {}  # the job's commits are those of its own pull request
-    head, event = own.get("head") or job.get("run_head"), os.environ.get("GITHUB_EVENT_NAME", "")
+    head = own.get("head") or job.get("run_head")
+    event = os.environ.get("GITHUB_EVENT_NAME", "")
     return Place(name, api, repository, _token(name), number or job.get("number"), head, own.get("base"), event)
 
 

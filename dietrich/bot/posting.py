@@ -27,7 +27,9 @@ class Posting:
             if (head := self.forge.pull(self.pull.number).head) != self.pull.head:
                 self.notes.append(f"Nothing was posted: the pull request has moved on to {head[:10]}.")
                 return True
-            self.login, shown, posted = self.login or self.forge.me(), set[str](), False
+            self.login = self.login or self.forge.me()
+            shown = set[str]()
+            posted = False
             wanted = comments.inline(self.verdict, changes, self.forge)
             with suppress(*TROUBLE):  # a first summary goes above the comments at the lines, and is corrected below
                 self._summary(set(wanted), only_first=True)
@@ -55,7 +57,8 @@ class Posting:
 
     def _inline(self, wanted: dict[str, Inline]) -> set[str]:
         """Gives the fingerprints that have a comment at their line."""
-        verdict, own = self.verdict, self._own_inline()
+        verdict = self.verdict
+        own = self._own_inline()
         current = {finding.fingerprint for finding in verdict.findings}
         unsure = any(finding.status == "inconclusive" for finding in verdict.findings)
         looked_at = set() if unsure else {"gate", "review"} if judge.was_reviewed(verdict) else {"gate"}

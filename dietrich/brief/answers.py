@@ -22,7 +22,9 @@ def answer(
     ask: Ask, agent: Agent, call: Call, shape: type[Answer], fault_of: Callable[[Answer], str | None]
 ) -> tuple[Answer | None, str | None]:
     """Ask, and once more if the answer is unusable. Gives the last answer that could be read, and its fault."""
-    call, found, fault = replace(call, schema=shape.model_json_schema()), None, None
+    call = replace(call, schema=shape.model_json_schema())
+    found = None
+    fault = None
     if not agent.abilities.schema:
         call = replace(call, prompt=call.prompt + render("schema", schema=json.dumps(call.schema)))
     for _ in range(2):
@@ -42,7 +44,8 @@ def answer(
 
 def _json_in(said: str, shape: type[BaseModel]) -> Any:
     """The last object with a field of the answer: models like to wrap theirs in prose or a fence."""
-    found, end = None, 0
+    found = None
+    end = 0
     for start in [opening.start() for opening in re.finditer(r'\{\s*"', said)][:2000]:
         try:
             if start >= end:

@@ -52,7 +52,8 @@ def fault_of(plan: Plan) -> str | None:
 
 def contract(task: str, survey: Survey, known: list[str], tests_first: bool, plan: Plan | None = None) -> Contract:
     """`known` are the commands that a planner may name."""
-    written, exists = labels.read(task), _existence(survey)
+    written = labels.read(task)
+    exists = _existence(survey)
     own = written.fields
     if plan is None:
         outcome = render("pin").strip() if tests_first else written.headline or task
@@ -63,7 +64,8 @@ def contract(task: str, survey: Survey, known: list[str], tests_first: bool, pla
     globs = [_from_top(glob, survey, exists) for line in boundaries for glob in labels.globs_in(line, exists)]
     if globs and "boundaries" not in own and not any(_could_match(glob, exists) for glob in globs):
         caveats.append(f"The planner's boundaries fit nothing here and were dropped: {text.some(globs)}.")
-        boundaries, globs = [], []
+        boundaries = []
+        globs = []
     frozen = [line.partition(": ")[2] for line in own.get("constraints", []) if line.startswith("Do not change: ")]
     return Contract(
         outcome=" ".join(own.get("outcome", [plan.outcome.strip()])),
@@ -87,7 +89,9 @@ def contract(task: str, survey: Survey, known: list[str], tests_first: bool, pla
 
 def _verification(own: list[str] | None, plan: Plan, known: list[str]) -> tuple[list[str], list[str], list[str]]:
     """The lines, the commands among them that may run, and those that may not."""
-    lines, commands, proposed = [], [], []
+    lines = []
+    commands = []
+    proposed = []
     for line in own or plan.verification:
         named = [line] if line in known else labels.commands_in(line)
         if made_up := [command for command in named if not own and command not in known]:

@@ -42,8 +42,13 @@ class Written:
 
 
 def read(task: str) -> Written:
-    written, rest = Written(), []
-    current, prefix, awaiting, inline, fenced = "", "", False, False, False
+    written = Written()
+    rest = []
+    current = ""
+    prefix = ""
+    awaiting = False
+    inline = False
+    fenced = False
     for raw in task.replace("\xa0", " ").split("\n"):
         line = raw.strip()
         if line.startswith("```"):
@@ -51,8 +56,10 @@ def read(task: str) -> Written:
         elif not fenced and (found := _LINE.fullmatch(line)) and (found["value"] is not None or _is_heading(found)):
             current = next(name for name in LABELS if found[name])
             label = " ".join(found[current].lower().split())
-            prefix, value = f"{label.capitalize()}: " if label in KEPT else "", (found["value"] or "").strip()
-            awaiting, inline = not value, bool(value)
+            prefix = f"{label.capitalize()}: " if label in KEPT else ""
+            value = (found["value"] or "").strip()
+            awaiting = not value
+            inline = bool(value)
             if value:
                 written.fields.setdefault(current, []).append(prefix + value)
         elif not line:

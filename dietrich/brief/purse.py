@@ -9,7 +9,8 @@ from dataclasses import dataclass, field, replace
 from dietrich.events import Emit
 from dietrich_adapters.agents.protocol import Agent, Call, Reply
 
-FIRST_ACTIONS, ACTIONS_A_SECOND = 200, 5
+FIRST_ACTIONS = 200
+ACTIONS_A_SECOND = 5
 
 
 @dataclass
@@ -53,7 +54,8 @@ class Purse:
 
 def _throttled(emit: Emit) -> Callable[[str], None]:
     """An agent that prints without end must fill neither the ledger nor the screen."""
-    started, shown = time.monotonic(), 0
+    started = time.monotonic()
+    shown = 0
 
     def on_action(action: str) -> None:
         nonlocal shown

@@ -37,7 +37,8 @@ class Survey:
     @cached_property
     def files(self) -> Collection[str]:
         """From the project's folder."""
-        files, prefix = self.repo.files(self.tree), f"{self.folder}/"
+        files = self.repo.files(self.tree)
+        prefix = f"{self.folder}/"
         return {path.removeprefix(prefix) for path in files if path.startswith(prefix)} if self.folder else files
 
     @cached_property
@@ -71,7 +72,8 @@ class Survey:
     @cached_property
     def _whole_rules(self) -> dict[str, str]:
         """AGENTS.md and CLAUDE.md. One is often a link to the other, or only imports it."""
-        files, found = self.repo.files(self.tree), dict[str, str]()
+        files = self.repo.files(self.tree)
+        found = dict[str, str]()
         names = [posixpath.join(folder, name) for folder in dict.fromkeys(["", self.folder]) for name in RULE_FILES]
         for name, content in self.repo.texts(self.tree, names).items():
             if files[name].mode == SYMLINK:
@@ -93,7 +95,8 @@ class Survey:
         words = list(dict.fromkeys(word.removesuffix("s") for word in re.findall(r"[a-z_][\w]{3,}", task.lower())))[:20]
         if not words:
             return []
-        code, any_word = list(filter(paths.language, self.repo.files(self.tree))), "|".join(map(re.escape, words))
+        code = list(filter(paths.language, self.repo.files(self.tree)))
+        any_word = "|".join(map(re.escape, words))
         named = re.compile(rf"(?<![a-z])({any_word})s?(?![a-z])[^/]*$")
         likely = filter(re.compile(f"(?i){any_word}").search, code)  # several times quicker
         found = [path for path in likely if named.search(path.lower())][:6]

@@ -101,7 +101,8 @@ def work(
     as_json: Json = False,
 ) -> None:
     """Work the board off. Exits 0 when every card has landed."""
-    repo, page = Repo.open(), Page(sys.stderr)
+    repo = Repo.open()
+    page = Page(sys.stderr)
     ledger = Ledger(repo.common_dir)
 
     def tell(card: Case) -> None:

@@ -38,10 +38,13 @@ def ci(
     as_json: Json = False,
 ) -> None:
     """Judge a pull request in CI, and comment on it."""
-    repo, settings = Repo.open(), config.load(flags, lambda name: None, [])[0]  # no file of the checkout is believed
-    where, folder = place.find(repo, settings, number), project_folder(repo)
+    repo = Repo.open()
+    settings = config.load(flags, lambda name: None, [])[0]  # no file of the checkout is believed
+    where = place.find(repo, settings, number)
+    folder = project_folder(repo)
     given, its_number = judging.read_verdict(file) if file else (None, None)
-    pull, changes = None, list[Change]()
+    pull = None
+    changes = list[Change]()
     with ExitStack() as held, Progress() as progress:
         try:
             pull = history.pull_request(where, where.number or its_number)

@@ -7,6 +7,7 @@ from dietrich_adapters import secrets
 
 
 def detach(*words: str) -> subprocess.Popen[bytes]:
-    quiet, env = subprocess.DEVNULL, secrets.environment() | secrets.withheld()
+    quiet = subprocess.DEVNULL
+    env = secrets.environment() | secrets.withheld()
     argv = [sys.executable, "-P", "-m", "dietrich", *words]
     return subprocess.Popen(argv, env=env, stdin=quiet, stdout=quiet, stderr=quiet, start_new_session=True)

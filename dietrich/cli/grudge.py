@@ -14,7 +14,8 @@ grudge = typer.Typer(help="Show or end the register of rude tasks.", no_args_is_
 @grudge.command("show")
 def show_grudge() -> None:
     """Print the register."""
-    kept, page = register.load(), Page(sys.stdout)
+    kept = register.load()
+    page = Page(sys.stdout)
     page.table(
         [[time.strftime("%F %R", time.localtime(one.time)), str(one.points), f'"{one.quote}"'] for one in kept.entries]
     )

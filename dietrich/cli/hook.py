@@ -41,7 +41,8 @@ def _here(flags: Flags) -> Here:
 @with_settings("strict")
 def install(flags: Flags, name: Which = "pre-push") -> None:
     """Install a hook. One that is there keeps running."""
-    here, page = _here({}), Page(sys.stdout)
+    here = _here({})
+    page = Page(sys.stdout)
     if manager := (one := Hook(here.repo, name)).manager():
         print(manager[0])
         return
@@ -67,7 +68,8 @@ def _timing(here: Here) -> str:
 def uninstall(name: Which = "pre-push") -> None:
     """Remove a hook, and bring back what was there."""
     repo = Repo.open()
-    removed, others = Hook(repo, name).uninstall(), [one for one in get_args(Name) if Hook(repo, one).is_installed()]
+    removed = Hook(repo, name).uninstall()
+    others = [one for one in get_args(Name) if Hook(repo, one).is_installed()]
     print(f"Removed Dietrich's {name} hook." if removed else f"Dietrich had no {name} hook here.")
     print(f"Still installed: {', '.join(others)}.\n" if others else "", end="")
 
@@ -97,7 +99,8 @@ def run(
     if os.environ.get("DIETRICH_LANDING") or os.environ.get("DIETRICH_SKIP"):
         return
     changes.leave_pre_commits_environment()
-    page, first = Page(sys.stderr), next(iter(arguments or []), "")
+    page = Page(sys.stderr)
+    first = next(iter(arguments or []), "")
     try:
         here = _here(flags)
         flags["strict"] = here.settings.strict

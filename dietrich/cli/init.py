@@ -86,7 +86,9 @@ def _comment(words: str) -> str:
 
 
 def _settings(here: Here, progress: Progress) -> Iterator[str]:
-    settings, head, tree = here.settings, here.repo.head(), trees.snapshot(here.repo)
+    settings = here.settings
+    head = here.repo.head()
+    tree = trees.snapshot(here.repo)
     progress("phase", "Trying the project's commands in a clean checkout")
     with here.workspace(head, tree, progress) as workspace:
         survey = workspace.survey(tree)
@@ -100,7 +102,8 @@ def _settings(here: Here, progress: Progress) -> Iterator[str]:
         yield _setting("test", baseline.command, on=not baseline.no_tests or bool(settings.test))
         values = settings.model_dump() | {"carry": [*settings.carry, *extra], "agent": "claude"}
         for name in ("carry", "setup", "test_timeout", "agent", "max_rounds"):
-            field, value = Settings.model_fields[name], values[name]
+            field = Settings.model_fields[name]
+            value = values[name]
             chosen = value != field.default and name in ("carry", "setup", "test_timeout")
             yield from (
                 "",

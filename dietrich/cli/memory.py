@@ -23,7 +23,8 @@ User = Annotated[bool, typer.Option("--user", help="Your own memory, for every r
 @with_settings("profile")
 def show_memory(flags: Flags, as_json: Json = False) -> None:
     """List the repository's entries and yours."""
-    (repo, settings), lines = anywhere(flags), []
+    repo, settings = anywhere(flags)
+    lines = []
     both = memories.for_briefs(settings.profile, None, repo.common_dir if repo else None)
     for one in both:
         size = len("\n".join(one.entries()))

@@ -42,7 +42,8 @@ def with_settings(*names: str) -> Callable[[Callable[..., None]], Callable[..., 
         own = [one for one in inspect.signature(command).parameters.values() if one.name != "flags"]
         parameters = [one.replace(kind=one.KEYWORD_ONLY) for one in (*own, *map(_option, names))]
         vars(wrapper)["__signature__"] = inspect.Signature(parameters)
-        wrapper.__annotations__, wrapper.__doc__ = {one.name: one.annotation for one in parameters}, command.__doc__
+        wrapper.__annotations__ = {one.name: one.annotation for one in parameters}
+        wrapper.__doc__ = command.__doc__
         return wrapper
 
     return decorate

@@ -43,7 +43,8 @@ def review(
 ) -> None:
     """Have a model review a change. Runs none of its code unless --exec."""
     here = Here.find(flags) if patch else Here.open(flags)
-    settings, content = here.settings if here else outside(flags)[0], targets.read_patch(patch) if patch else None
+    settings = here.settings if here else outside(flags)[0]
+    content = targets.read_patch(patch) if patch else None
     try:
         target = targets.resolve(here.repo, revisions, staged, base, content) if here else None
     except trees.PatchRefused:

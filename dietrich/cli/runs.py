@@ -94,7 +94,8 @@ def log(
 ) -> None:
     """Show a run's events."""
     _, ledger, case = find_run(number, reviews=True)
-    page, events = Page(sys.stderr if as_json else sys.stdout), dict[int, Event]()
+    page = Page(sys.stderr if as_json else sys.stdout)
+    events = dict[int, Event]()
     while True:
         case = ledger.case(case.number)  # first, so that no event comes after the last look
         events |= (new := ledger.events(case.number, max(events, default=0)))

@@ -48,6 +48,7 @@ def edit_soul(flags: Flags) -> None:
 def check_soul(flags: Flags, as_json: Json = False) -> None:
     """Give its length, and point out what does not belong in it."""
     found = _soul(flags)
-    size, remarks = len(found.whole), list(souls.remarks(found))
+    size = len(found.whole)
+    remarks = list(souls.remarks(found))
     length = f"{found.file}: {size:,} characters, about {size // 4:,} tokens."
     say("\n".join([length, *remarks]), None, as_json, characters=size, remarks=remarks)

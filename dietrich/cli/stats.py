@@ -12,7 +12,8 @@ from dietrich.report.page import Page
 
 def stats(as_json: Json = False) -> None:
     """Show each agent's track record in this repository."""
-    tracks, page = by_agent(Ledger(Repo.open().common_dir)), Page(sys.stdout)
+    tracks = by_agent(Ledger(Repo.open().common_dir))
+    page = Page(sys.stdout)
     if as_json:
         print(data.dumps({"agents": {name: _fields(track) for name, track in tracks.items()}}))
         return

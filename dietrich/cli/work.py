@@ -53,7 +53,8 @@ def attend(run: Run, progress: Progress) -> Case:
 
 def _filed(here: Here, task: str, state: State, from_foreign_text: bool = False) -> Case:
     case = opening.new_case(here.repo, task, here.settings, here.folder)
-    case.state, case.from_foreign_text = state, from_foreign_text
+    case.state = state
+    case.from_foreign_text = from_foreign_text
     opening.check_prospects(here.repo, here.settings)
     opening.file_case(here.repo, here.ledger, case)
     return case
@@ -94,7 +95,8 @@ def brief(flags: Flags, task: Task = None, file: File = None, as_json: Json = Fa
 
 
 def _print_brief(here: Here, task: str, as_json: bool) -> None:
-    case, settings = opening.new_case(here.repo, task, here.settings, here.folder), here.settings
+    case = opening.new_case(here.repo, task, here.settings, here.folder)
+    settings = here.settings
     with Progress() as progress, attending(here.repo, here.ledger, case, progress) as one:
         try:
             planner = agents.for_role(settings.planner, "", settings)
@@ -143,7 +145,8 @@ def resume(
         if alone and case.state not in ("queued", "interrupted"):  # paused, or taken by another worker, meanwhile
             raise Refusal(f"Run {case.number} is {case.state}.", "`dietrich status` lists the runs.")
         if "agent" in options:
-            case.agent, case.session = "", None
+            case.agent = ""
+            case.session = None
         controls.renew(one, " ".join([*words, answer]).strip(), rejudge=bool(options.keys() & set(GATE)))
         if detached:
             case.state = "queued"

@@ -58,7 +58,8 @@ def load(flags: Mapping[str, Any], read: Read, places: list[Path], folder: str =
         given = given_by(source, places)
         for key, value in given.items():
             merge = isinstance(value, dict) and key in values
-            values[key], origins[key] = values[key] | value if merge else value, source.name
+            values[key] = values[key] | value if merge else value
+            origins[key] = source.name
     return Settings.model_validate(values), origins
 
 

@@ -15,7 +15,8 @@ DECISIVE |= {"allow_test_changes", "allow_known_failures"}
 
 def gate(workspace: Workspace, base: str, tree: str, contract: Contract) -> Verdict:
     """A green is remembered, and then costs not even the import of the rules."""
-    cache, settings = workspace.cache, workspace.settings.model_dump(include=DECISIVE)
+    cache = workspace.cache
+    settings = workspace.settings.model_dump(include=DECISIVE)
     # What is green under a contract is green with none, as the hook will ask.
     own, plain = (cache.key(base, tree, terms.model_dump(), settings) for terms in (contract, Contract()))
     if record := cache.get(own):

@@ -32,7 +32,8 @@ def early_failure(workspace: Workspace, base: str, before: Result, tree: str, ch
     failed = [name for name in _unlike(part, before) if name in before.tests]
     if not failed or part.timed_out or part.fault:
         return None
-    sure, alone = failed[0], Selection.of([before.tests[failed[0]]])  # one is enough, and the quickest
+    sure = failed[0]
+    alone = Selection.of([before.tests[failed[0]]])  # one is enough, and the quickest
     if sure not in (again := workspace.run(tree, before.command, alone)).failures:
         return None
     there = workspace.run(base, before.command, alone)

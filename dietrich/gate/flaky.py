@@ -3,7 +3,8 @@
 from dietrich.workspace import Result, Workspace
 from dietrich_adapters.runners.report import Outcome, Selection
 
-RERUNS, BASE_RERUNS = 2, 4
+RERUNS = 2
+BASE_RERUNS = 4
 MOST = 25  # so many at once are no accident
 
 

@@ -114,7 +114,8 @@ def _in_line(line: str, following: str) -> Iterator[tuple[str, str, str]]:
 
 def follows_from(answer: Value, given: list[Value]) -> bool:
     """Whether the answer looks worked out from the given values, as no real constant is."""
-    numbers, words = [v for v in given if isinstance(v, float)], [v for v in given if isinstance(v, str)]
+    numbers = [v for v in given if isinstance(v, float)]
+    words = [v for v in given if isinstance(v, str)]
     if isinstance(answer, str):
         core = _core(answer)
         digits = re.sub(r"\D", "", answer).lstrip("0")

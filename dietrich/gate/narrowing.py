@@ -19,7 +19,8 @@ _REACHES_OUT = re.compile(
 
 def affected(harness: Harness, base: Result) -> list[Outcome] | None:
     """None for all."""
-    changed, repo = harness.paths, harness.repo
+    changed = harness.paths
+    repo = harness.repo
     if not base.runners or set(changed) - set(harness.whole) or not all(map(paths.is_test_code, changed)):
         return None
     if base.runners == ["go"]:  # a package is a process

@@ -10,7 +10,8 @@ from dietrich.gate.harness import inline
 from dietrich.git import Change, Repo
 from dietrich.verdict import Finding
 
-LARGEST, LONGEST_LINE = 1 << 20, 500
+LARGEST = 1 << 20
+LONGEST_LINE = 500
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,8 @@ class Source:
 
     def finding(self, line: int, shown: Iterable[int], *, rule: str, what: str, why: str, fix: str) -> Finding:
         """For source that seems to play to the tests. That is a guess, so a person decides."""
-        detail, path = "\n".join(map(self.line, shown)), self.change.path
+        detail = "\n".join(map(self.line, shown))
+        path = self.change.path
         return Finding(
             rule=rule, status="needs-you", grade="B", path=path, line=line, what=what, why=why, fix=fix, detail=detail
         )
@@ -51,7 +53,8 @@ class Source:
 
 
 def read(repo: Repo, tree: str, changes: list[Change]) -> list[Source]:
-    texts, found = repo.texts(tree, [change.path for change in changes]), []
+    texts = repo.texts(tree, [change.path for change in changes])
+    found = []
     for change in changes:
         content = "\n".join(line[:LONGEST_LINE] for line in texts.get(change.path, "").split("\n"))
         for start, end in list(inline.rust_test_spans(content)) if change.path.endswith(".rs") else ():

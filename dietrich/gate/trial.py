@@ -26,7 +26,8 @@ class Trial:
     flaky: set[str] = field(default_factory=set)
 
     def __post_init__(self) -> None:
-        self.repo, self.settings = self.workspace.repo, self.workspace.settings
+        self.repo = self.workspace.repo
+        self.settings = self.workspace.settings
         self.may_change = paths.matcher(self.settings.allow_test_changes)
 
     @cached_property
@@ -75,7 +76,8 @@ class Trial:
     @cached_property
     def result(self) -> Result:
         """The candidate's own suite. A failure from the cache is not taken on trust: its cause may have passed."""
-        workspace, before = self.workspace, self.baseline.result
+        workspace = self.workspace
+        before = self.baseline.result
         known = workspace.knows(self.tree, self.command)
         if not known and (early := first.early_failure(workspace, self.base, before, self.tree, self.paths)):
             self.evidence.append(f"The likeliest tests first: {early.part.summary()}")
@@ -100,13 +102,15 @@ class Trial:
 
     @cached_property
     def harness(self) -> Harness:
-        folder, baseline = self.workspace.project.folder, self.baseline
+        folder = self.workspace.project.folder
+        baseline = self.baseline
         return Harness(self.repo, self.base, self.tree, self.changes, folder, baseline.command, baseline.result)
 
     @cached_property
     def reference(self) -> Result:
         """The old tests on the new source."""
-        before, command = self.baseline.result, self.baseline.command
+        before = self.baseline.result
+        command = self.baseline.command
         # A test that may change is still run, for the record. Data or settings that may change are simply taken.
         spared = [p for p in self.harness.whole if self.may_change(p) and not paths.is_test_code(p)]
         if spared:

@@ -45,13 +45,15 @@ def _make_writable(path: Path) -> None:
 
 class Checkout:
     def __init__(self, repo: Repo, path: Path, index: Path) -> None:
-        self.repo, self.path = repo, path
+        self.repo = repo
+        self.path = path
         self.view = replace(repo, root=path, index=index, env={**repo.env, "GIT_INDEX_FILE": str(index)})
         self.submodules: dict[str, Checkout] = {}
 
     def load(self, tree: str, head: str | None, keep: Iterable[str] = (), submodules: bool = True) -> None:
         """Make the folder hold this tree and nothing else, but for the ignore patterns in `keep`."""
-        keep, sources = list(keep), self._submodule_sources(tree) if submodules else {}
+        keep = list(keep)
+        sources = self._submodule_sources(tree) if submodules else {}
         self._await_index()
         try:
             self._fill(tree, keep)
@@ -76,7 +78,8 @@ class Checkout:
 
     def _await_index(self) -> None:
         """A git that a killed Dietrich started may still be at work here."""
-        lock, deadline = Path(f"{self.view.index}.lock"), time.monotonic() + 5
+        lock = Path(f"{self.view.index}.lock")
+        deadline = time.monotonic() + 5
         while lock.exists() and time.monotonic() < deadline:
             time.sleep(0.05)
         lock.unlink(missing_ok=True)
@@ -89,7 +92,8 @@ class Checkout:
 
     def stand_in(self, head: str | None, branch: str | None = None, with_config: bool = False) -> None:
         """Write the `.git` anew. It has the user's tags, for tools that take the version from them."""
-        folder, common = self.path / ".git", self.repo.common_dir
+        folder = self.path / ".git"
+        common = self.repo.common_dir
         remove(folder)
         for name in ("objects/info", "refs", "info"):
             (folder / name).mkdir(parents=True)

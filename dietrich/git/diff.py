@@ -9,7 +9,9 @@ from dietrich.errors import Refusal
 from dietrich.git.listing import GITLINK, Entry
 from dietrich.git.repo import Repo
 
-LARGEST_TEXT, MOST_BYTES, MOST_FILES = 20 << 20, 20 << 20, 5000
+LARGEST_TEXT = 20 << 20
+MOST_BYTES = 20 << 20
+MOST_FILES = 5000
 _DIFF = (
     *("--literal-pathspecs", "-c", "diff.suppressBlankEmpty=false", "-c", f"core.bigFileThreshold={LARGEST_TEXT}"),
     *("diff-tree", "-r", "-M", "--indent-heuristic", "--full-index", "--ignore-submodules=none"),
@@ -80,19 +82,23 @@ def changes(repo: Repo, base: str, tree: str, limited: bool = False) -> list[Cha
         small = change.binary and all(sizes.get(id, 0) <= LARGEST_TEXT for id in ids)
         if small and b"\0" not in repo.blobs(ids[-1:])[0][:8000]:
             forced = _read(repo.git(*_DIFF, "-z", "--raw", "-p", "--text", base, tree, "--", *change.paths).out)
-            change.hunks, change.binary = [hunk for part in forced for hunk in part.hunks], False
+            change.hunks = [hunk for part in forced for hunk in part.hunks]
+            change.binary = False
     return found
 
 
 def _read(out: bytes) -> list[Change]:
     """Paths come from the raw records, because those in a patch's headers are quoted and ambiguous."""
     raw, _, body = out.partition(b"\0\0")
-    fields, chunks, found = iter(raw.split(b"\0")), iter(re.split(rb"(?m)^diff --git ", body)[1:]), []
+    fields = iter(raw.split(b"\0"))
+    chunks = iter(re.split(rb"(?m)^diff --git ", body)[1:])
+    found = []
     for record in fields if raw else ():
         old_mode, new_mode, old_id, new_id, status = record[1:].decode().split()
         old_path = os.fsdecode(next(fields))
         path = os.fsdecode(next(fields)) if status[0] == "R" else old_path
-        old, new = Entry(old_mode, old_id), Entry(new_mode, new_id)
+        old = Entry(old_mode, old_id)
+        new = Entry(new_mode, new_id)
         change = Change(old_path, path, None if status == "A" else old, None if status == "D" else new)
         for _part in range(2 if status == "T" else 1):  # a file that becomes a link has two patches
             header, start, rest = next(chunks).partition(b"\n@@ ")

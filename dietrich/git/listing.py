@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple, Self
 
-GITLINK, SYMLINK = "160000", "120000"
+GITLINK = "160000"
+SYMLINK = "120000"
 
 
 class Entry(NamedTuple):

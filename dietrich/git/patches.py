@@ -15,10 +15,13 @@ _FILE = Entry("100644", "")
 
 
 def read(patch: bytes) -> list[Change]:
-    lines, at, in_header = patch.split(b"\n"), 0, False
+    lines = patch.split(b"\n")
+    at = 0
+    in_header = False
     found: list[Change] = []
     while at < len(lines):
-        line, at = lines[at], at + 1
+        line = lines[at]
+        at = at + 1
         if line.startswith(b"diff --git "):
             found.append(Change(*_names(line.removeprefix(b"diff --git ")), _FILE, _FILE))
             in_header = True
@@ -28,7 +31,8 @@ def read(patch: bytes) -> list[Change]:
                 found.append(Change(new or old, new or old, _FILE if old else None, _FILE if new else None))
             at += 1
         elif (header := _HUNK.match(line)) and found:
-            end, in_header = _hunk_end(lines, at, *(int(count or 1) for count in header.groups())), False
+            end = _hunk_end(lines, at, *(int(count or 1) for count in header.groups()))
+            in_header = False
             # A mail program may have trimmed an empty line of context.
             found[-1].hunks += diff.hunks(b"\n".join([b"", line, *(x or b" " for x in lines[at:end]), b""]))
             at = end
@@ -44,7 +48,9 @@ def _hunk_end(lines: list[bytes], at: int, old: int, new: int) -> int:
     """By the counts alone: a removed line may well begin with `--`."""
     while old > 0 or new > 0:
         mark = lines[at][:1] or b" " if at < len(lines) - 1 else b"?"
-        old, new, at = old - (mark in b" -"), new - (mark in b" +"), at + 1
+        old = old - (mark in b" -")
+        new = new - (mark in b" +")
+        at = at + 1
         if mark not in b" +-\\" or old < 0 or new < 0:
             raise Refusal(f"The patch is cut off or damaged near line {at}.", "Make it again with `git diff`.")
     return at

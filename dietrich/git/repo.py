@@ -160,7 +160,8 @@ class Repo:
     def blobs(self, ids: list[str]) -> list[bytes]:
         """One process for all. What is missing is empty."""
         out = self.git("cat-file", "--batch", stdin="".join(f"{id}\n" for id in ids).encode()).out if ids else b""
-        blobs, at = [], 0
+        blobs = []
+        at = 0
         for _ in ids:
             start = out.index(b"\n", at) + 1
             size = out[at:start].split()[-1]

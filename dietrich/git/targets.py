@@ -40,7 +40,8 @@ def resolve(repo: Repo, revisions: str | None, staged: bool, base: str | None, p
         start, dots, end = revisions.partition("..." if "..." in revisions else "..")
         if not dots:
             return between(repo, repo.resolve(f"{commit(repo, start)}^"), commit(repo, start))
-        start, end = start or "HEAD", end or "HEAD"
+        start = start or "HEAD"
+        end = end or "HEAD"
         return between(repo, merge_base(repo, start, end) if dots == "..." else commit(repo, start), commit(repo, end))
     parent = merge_base(repo, base, "HEAD") if base else repo.head()
     start = repo.tree_of(parent)

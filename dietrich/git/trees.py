@@ -89,7 +89,9 @@ def patched(repo: Repo, tree: str, patch: bytes) -> str:
 
 def leaves(repo: Repo, tree: str, path: str) -> bool:
     """Whether a link leads out of the tree. It is followed step by step, for it may pass through other links."""
-    files, place, steps = repo.files(tree), "", path.split("/")
+    files = repo.files(tree)
+    place = ""
+    steps = path.split("/")
     for _ in range(400):
         if not steps:
             break

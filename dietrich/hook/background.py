@@ -16,10 +16,13 @@ def review_commit(repo: Repo, ledger: Ledger, settings: Settings, folder: str, c
     parent, base, tree = targets.between(repo, repo.resolve(f"{commit}^"), commit)
     subject = repo.git("log", "-1", "--no-show-signature", "--format=%h %s", commit).text
     case = Case(kind="review", task=f"Review of {subject}", settings=settings, root=str(repo.root), folder=folder)
-    case.parent, case.base, case.tree = parent or "", base, tree
+    case.parent = parent or ""
+    case.base = base
+    case.tree = tree
     opening.file_case(repo, ledger, case)
     with attending(repo, ledger, case) as run:
-        case.state, purse = "running", Purse(settings.budget, run.emit)
+        case.state = "running"
+        purse = Purse(settings.budget, run.emit)
         run.save()
         verdict = Verdict(tree=tree, files=FileStat.of(diff.changes(repo, base, tree)), not_checked=[judge.NO_TESTS])
         review = judge.if_available(run.workspace, base, tree, verdict, purse)
@@ -27,5 +30,7 @@ def review_commit(repo: Repo, ledger: Ledger, settings: Settings, folder: str, c
             verdict = verdict.plus(
                 [Finding.of(CannotTell("Nobody reviewed it.", "Run `dietrich doctor`.", "agent-not-installed"))]
             )
-        case.state, case.cost, case.verdict = "ended", purse.cost, verdict
+        case.state = "ended"
+        case.cost = purse.cost
+        case.verdict = verdict
         run.save()

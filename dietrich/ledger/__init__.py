@@ -18,7 +18,8 @@ from dietrich.ledger.locks import locked
 from dietrich.verdict import State
 
 FORMAT = 1
-KINDS, STATES = get_args(CaseKind), get_args(State)
+KINDS = get_args(CaseKind)
+STATES = get_args(State)
 TABLES = """
 CREATE TABLE runs (
   year INT, serial INT, number TEXT UNIQUE, kind TEXT, state TEXT, record TEXT, PRIMARY KEY (year, serial)
@@ -196,5 +197,6 @@ class Ledger:
         return [mark for (mark,) in self._ask("SELECT fingerprint FROM dismissed")]
 
     def dismiss(self, mark: str, dismissed: bool) -> None:
-        add, remove = "INSERT OR IGNORE INTO dismissed VALUES (?)", "DELETE FROM dismissed WHERE fingerprint = ?"
+        add = "INSERT OR IGNORE INTO dismissed VALUES (?)"
+        remove = "DELETE FROM dismissed WHERE fingerprint = ?"
         self._ask(add if dismissed else remove, mark)

@@ -28,7 +28,8 @@ def _line(finding: Finding) -> int:
 
 def _fingerprints(verdict: Verdict) -> list[str]:
     """Two findings on one line share theirs, and would be merged."""
-    seen, unique = Counter[str](), []
+    seen = Counter[str]()
+    unique = []
     for finding in verdict.findings:
         seen[finding.fingerprint] += 1
         unique.append(f"{finding.fingerprint}:{seen[finding.fingerprint]}")
@@ -75,7 +76,8 @@ def github(verdict: Verdict) -> str:
     lines = []
     for finding in verdict.findings:
         place = f"file={escaped(finding.path, ':,')},line={_line(finding)}," if finding.path else ""
-        title, words = escaped(f"Dietrich: {finding.rule}", ":,"), escaped(_message(finding)[:4000])
+        title = escaped(f"Dietrich: {finding.rule}", ":,")
+        words = escaped(_message(finding)[:4000])
         lines.append(f"::{_level(finding, 'notice')} {place}title={title}::{words}")
     rest = [f"Not checked: {text.plain(text.one_line(line, 1000))}" for line in verdict.not_checked]
     return "\n".join([f"Dietrich: {verdict.status}", *lines, *rest])

@@ -63,7 +63,8 @@ def finding(one: Finding, suggestion: str | None = None) -> str:
 
 
 def headline(verdict: Verdict) -> str:
-    status, counted = verdict.status or "inconclusive", [one for one in verdict.findings if one.grade != "C"]
+    status = verdict.status or "inconclusive"
+    counted = [one for one in verdict.findings if one.grade != "C"]
     found = text.count(len(counted), "finding") if counted else "nothing to object to"
     return f"### {ICONS[status]} Dietrich: {status}, {found}"
 

@@ -17,7 +17,8 @@ def is_terminal(stream: TextIO) -> bool:
 
 class Page:
     def __init__(self, stream: TextIO) -> None:
-        self.stream, self.colour = stream, is_terminal(stream) and not os.environ.get("NO_COLOR")
+        self.stream = stream
+        self.colour = is_terminal(stream) and not os.environ.get("NO_COLOR")
         self.width = min(shutil.get_terminal_size().columns, 120) if stream.isatty() else None
 
     def paint(self, words: str, style: str | None) -> str:
@@ -25,7 +26,8 @@ class Page:
 
     def line(self, words: str = "", style: str | None = None, *, lead: str = "", lead_style: str | None = None) -> None:
         """A paragraph. On a terminal it is wrapped, and hangs below its lead."""
-        lead, words = text.plain(lead), text.plain(words)
+        lead = text.plain(lead)
+        words = text.plain(words)
         lines = words.split("\n")
         if self.width and (room := self.width - len(lead)) > 30:
             lines = [text.plain(part) for line in lines for part in _wrapped(line, room)]
@@ -66,7 +68,8 @@ def _highlighted(lines: list[str], path: str) -> list[str]:
     from rich.console import Console
     from rich.syntax import Syntax
 
-    console, code = Console(force_terminal=True, color_system="standard"), "\n".join(lines)
+    console = Console(force_terminal=True, color_system="standard")
+    code = "\n".join(lines)
     with console.capture() as captured:
         console.print(Syntax(code, Syntax.guess_lexer(path), theme="ansi_dark").highlight(code), soft_wrap=True)
     return captured.get().split("\n")[: len(lines)]

@@ -32,7 +32,9 @@ class Progress:
     """An `Emit`. A quiet one shows only the live line."""
 
     def __init__(self, quiet: bool = False) -> None:
-        self._page, self._quiet, self._started = Page(sys.stderr), quiet, time.monotonic()
+        self._page = Page(sys.stderr)
+        self._quiet = quiet
+        self._started = time.monotonic()
         self._guard = threading.Lock()
         self._now: dict[Kind, str] = {}
         self._live: Live | None = None

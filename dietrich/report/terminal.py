@@ -4,7 +4,8 @@ from dietrich import text
 from dietrich.report.page import Page
 from dietrich.verdict import Finding, Verdict
 
-MOST_FILES, MOST_LINES = 10, 8
+MOST_FILES = 10
+MOST_LINES = 8
 GRADES = "Grade A was shown by a test, B is at a real line, and C is neither."
 # Each in English and in German.
 LINES = {

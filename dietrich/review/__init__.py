@@ -23,7 +23,8 @@ def review(
     **context: Any,
 ) -> Review:
     """After an earlier review of the same work, only its findings and the new edits are judged."""
-    repo, survey = workspace.repo, workspace.survey(base)
+    repo = workspace.repo
+    survey = workspace.survey(base)
     earlier = earlier if earlier and earlier.base == base and earlier.is_complete else None
     if earlier and earlier.tree == tree:
         return earlier
@@ -65,7 +66,8 @@ def sifted(found: Review, reviewer: Reviewer) -> Review:
 
 
 def _tried(found: Review, workspace: Workspace, command: str) -> Review:
-    findings, evidence = [], list(found.evidence)
+    findings = []
+    evidence = list(found.evidence)
     for finding in found.findings:
         if not finding.test:
             findings.append(finding)

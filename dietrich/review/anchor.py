@@ -72,7 +72,8 @@ def _matches(quote: str, change: Change) -> Iterator[tuple[list[Line], list[Line
         for side in ([line for line in hunk if line.mark != other] for hunk in change.hunks for other in "-+"):
             have = [_squeezed(line.text) for line in side]
             for at in range(len(side)) if wanted[0] else ():
-                lines, above = side[at : at + len(wanted)], side[max(0, at - 2) : at]
+                lines = side[at : at + len(wanted)]
+                above = side[max(0, at - 2) : at]
                 if have[at : at + len(wanted)] == wanted:
                     yield lines, above, True
                 elif len(wanted) == 1 and len(wanted[0]) >= SHORTEST_EXCERPT and wanted[0] in have[at]:
@@ -81,7 +82,8 @@ def _matches(quote: str, change: Change) -> Iterator[tuple[list[Line], list[Line
 
 def _indented(replacement: str, replaced: str) -> str:
     """A model that quoted a line without its indent answers without it too."""
-    indent, lines = replaced[: len(replaced) - len(replaced.lstrip())], replacement.strip("\n").split("\n")
+    indent = replaced[: len(replaced) - len(replaced.lstrip())]
+    lines = replacement.strip("\n").split("\n")
     return "\n".join(lines if lines[0][:1].isspace() else [indent + line if line else "" for line in lines])
 
 

@@ -24,7 +24,8 @@ class Showing(NamedTuple):
 
 
 def run(workspace: Workspace, tree: str, command: str, finding: Finding, test: ProofTest) -> Showing:
-    repo, path = workspace.repo, posixpath.normpath(test.path)
+    repo = workspace.repo
+    path = posixpath.normpath(test.path)
     if path.startswith(("/", "..")) or re.search(r"(?i)(^|/)\.git/|[\0\n]", path) or not paths.is_test(path):
         return Showing("unusable", "its path is not that of a test")
     if paths.name(path) in ("conftest.py", "__init__.py") or not paths.language(path) or len(test.content) > LONGEST:

@@ -28,7 +28,8 @@ def skipped(changes: list[Change], ignore: list[str], repo: Repo | None, base: s
     """Each path with its reason. Whether a file is generated is for the base to say, or a change could hide itself."""
     old = repo.texts(base, [".gitattributes", *(c.path for c in changes if c.old_size < 1 << 20)]) if repo else {}
     marked = re.findall(r"(?m)^(\S+)\s.*(?<![-!])linguist-generated(?!=false)", old.get(".gitattributes", ""))
-    is_marked, is_ignored = paths.matcher(marked), paths.matcher(ignore)
+    is_marked = paths.matcher(marked)
+    is_ignored = paths.matcher(ignore)
 
     def reason(change: Change) -> str | None:
         if change.binary:
@@ -63,7 +64,8 @@ def split(changes: list[Change]) -> list[Part]:
 
 
 def _kind(change: Change) -> str:
-    old, new = change.old, change.new
+    old = change.old
+    new = change.new
     words = ["new" if not old else "deleted" if not new else "changed"]
     words += [f"renamed from {shown(change.old_path)}"] if change.old_path != change.path else []
     words += [f"mode {old.mode} to {new.mode}"] if old and new and old.mode != new.mode else []

@@ -130,7 +130,8 @@ def _findings(answer: Answer | CannotTell, subject: Subject) -> Iterator[Finding
         return
     yield from (anchor.graded(remark, subject.changes) for remark in answer.findings)
     for goal in answer.unmet_subgoals or [] if subject.contract.subgoals else []:
-        what, fix = f"A subgoal is not met: {text.one_line(goal, 500)}", "Meet it."
+        what = f"A subgoal is not met: {text.one_line(goal, 500)}"
+        fix = "Meet it."
         yield Finding(rule="review", severity="major", grade="B", what=what, why="The user asked for it.", fix=fix)
     if answer.verdict == "blocked":
         yield Finding(

@@ -38,12 +38,17 @@ class Busy(Refusal):
 
 class Run:
     def __init__(self, repo: Repo, ledger: Ledger, case: Case, show: Emit, held: ExitStack) -> None:
-        self.repo, self.ledger, self.case, self.settings = repo, ledger, case, case.settings
+        self.repo = repo
+        self.ledger = ledger
+        self.case = case
+        self.settings = case.settings
         self.project = Project(repo, ledger, case.settings, case.folder, case.parent, case.base)
         self.workspace = held.enter_context(Workspace(self.project, self.emit))
         self.alone = False
         """Nobody waits for this process: it is detached, or the board's."""
-        self._show, self._held, self._saved = show, held, time.monotonic()
+        self._show = show
+        self._held = held
+        self._saved = time.monotonic()
         self._purse = Purse(
             self.settings.budget, self.emit, case.cost, case.tokens, case.caveats, self.settings.max_tokens
         )
@@ -62,7 +67,8 @@ class Run:
         return self.case.seconds + time.monotonic() - self._saved
 
     def save(self) -> None:
-        self.case.seconds, self._saved = self.seconds, time.monotonic()
+        self.case.seconds = self.seconds
+        self._saved = time.monotonic()
         self.ledger.save(self.case)
 
     def keep(self, tree: str, name: str) -> None:
@@ -100,7 +106,8 @@ class Run:
         return gate(self.workspace, self.case.base, self.case.tree, self.contract)
 
     def judge(self) -> Verdict:
-        case, gated = self.case, self.gate()
+        case = self.case
+        gated = self.gate()
         agent = agents.reviewer(case.agent, self.settings)
         reviewer = Reviewer(agent, self.ask, self.settings, self.ledger, self.emit, case.round) if agent else None
         change = (self.workspace, case.base, case.tree, self.contract)
@@ -123,7 +130,8 @@ class Run:
         spec = first = agent.options.spec
         for _ in range(len(self.settings.fallback) + 5):
             reply = self._purse.ask(agent, call)
-            self.case.cost, self.case.tokens = self._purse.cost, self._purse.tokens
+            self.case.cost = self._purse.cost
+            self.case.tokens = self._purse.tokens
             self.save()
             if reply.failure != "usage-limit":
                 break
@@ -131,9 +139,12 @@ class Run:
             if not (following := relief(spec, self._exhausted, self.settings, self.alone, self.emit)):
                 break
             if following != spec:
-                spec, agent, call = following, agents.named(following, self.settings), replace(call, session=None)
+                spec = following
+                agent = agents.named(following, self.settings)
+                call = replace(call, session=None)
         if self.case.agent == first != spec:
-            self.case.agent, self.case.session = spec, None
+            self.case.agent = spec
+            self.case.session = None
         return reply
 
     def salvage(self, desk: Desk) -> None:

@@ -19,15 +19,19 @@ Confirm = Callable[[Contract, Survey], Contract | None]
 
 def settle_contract(run: Run, planner: Agent | None) -> Contract:
     run.emit("phase", "Running the tests on the base")
-    survey, baseline, task = run.survey(), run.baseline(), run.case.task
+    survey = run.survey()
+    baseline = run.baseline()
+    task = run.case.task
     if baseline.fault:
         raise baseline.fault
     run.emit("note", "There are no tests yet." if baseline.no_tests else baseline.result.summary())
     for warning in survey.warnings():
         run.emit("note", warning)
-    plan, caveat = None, "No planner was asked, so the brief was built from the task and the survey alone."
+    plan = None
+    caveat = "No planner was asked, so the brief was built from the task and the survey alone."
     if labels.read(task).fields.keys() >= labels.LABELS.keys() - {"test_changes"}:
-        planner, caveat = None, ""
+        planner = None
+        caveat = ""
     if planner:
         run.emit("phase", f"Drafting the contract with {agents.called(planner)}")
         with run.workspace.reading(run.case.base, planner.hidden) as folder:
@@ -37,7 +41,8 @@ def settle_contract(run: Run, planner: Agent | None) -> Contract:
             plan, fault = answers.answer(run.ask, planner, call, shape, draft.fault_of)
         if isinstance(plan, draft.RatedPlan) and run.case.number:
             _take_note(run, plan)
-        plan, caveat = None if fault else plan, ""
+        plan = None if fault else plan
+        caveat = ""
         if fault:
             caveat = f"The planner's answer was unusable twice ({fault}), so the brief was built from the survey alone."
     known = [baseline.command, *run.settings.checks.values(), *(found.command for found in survey.commands)]

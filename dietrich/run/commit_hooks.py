@@ -40,7 +40,8 @@ def _call(run: Run, hook: Path, folder: Path, env: dict[str, str], *arguments: s
 
 def before_commit(run: Run, message: str) -> tuple[str, str]:
     """The tree and the message, as the hooks leave them."""
-    case, desk = run.case, run.workspace.desk
+    case = run.case
+    desk = run.workspace.desk
     file = desk.path / ".git/COMMIT_EDITMSG"
     calls = {"pre-commit": [], "prepare-commit-msg": [str(file), "message"], "commit-msg": [str(file)]}
     if not (hooks := [hook for name in calls if (hook := _hook(run, name))]):

@@ -46,7 +46,8 @@ def pause(repo: Repo, ledger: Ledger, case: Case) -> Case:
     _halt(ledger, case)
     with attending(repo, ledger, case) as run:
         if case.state in ("queued", "interrupted"):
-            case.state, case.verdict = "paused", stops.PAUSED
+            case.state = "paused"
+            case.verdict = stops.PAUSED
             run.save()
     return case
 
@@ -80,7 +81,8 @@ def accept(run: Run) -> Verdict:
         raise Refusal(f"Run {case.number} has no change to accept.", f"`dietrich show {case.number}` says why.")
     if run.undelivered():
         raise Refusal(f"The agent has not had your last instruction to {case.number}.", "Run `dietrich resume`.")
-    who, verdict = run.repo.identity(), run.judge_again()
+    who = run.repo.identity()
+    verdict = run.judge_again()
     reviewed = {finding.key for finding in case.review.findings} if case.review else set()
     if case.review and case.review.tree not in ("", case.tree):
         run.caveat("The last edits were not reviewed.")
@@ -91,7 +93,8 @@ def accept(run: Run) -> Verdict:
     if verdict.commit:
         verdict = verdict.but(notes=[*verdict.notes, *(f"Accepted: {one}" for one in case.waivers)])
     else:
-        case.waivers, case.objections = [], verdict.blocking
+        case.waivers = []
+        case.objections = verdict.blocking
         if case.tree != case.base:
             verdict = verdict.but(notes=[*verdict.notes, "`accept` waives only what needs you."])
     return ending.close(run, verdict, [])
@@ -108,7 +111,10 @@ def renew(run: Run, answer: str = "", rejudge: bool = False) -> None:
         instruct(run.ledger, case.number, "steer", f'To "{asked}": {answer}' if asked else answer)
     if case.round == 0 and not case.contract and not case.settings.include_dirty:
         opening.start_from_the_tip(run.repo, case)
-        run.project.head, run.project.base = case.parent, case.base
+        run.project.head = case.parent
+        run.project.base = case.base
     if run.undelivered() or (case.state == "ended" and case.verdict.status != "inconclusive" and not rejudge):
         case.step = "work"
-    case.last_round, case.idle_rounds, case.handed_back = case.round + case.settings.max_rounds, 0, []
+    case.last_round = case.round + case.settings.max_rounds
+    case.idle_rounds = 0
+    case.handed_back = []

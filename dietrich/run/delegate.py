@@ -17,11 +17,13 @@ from dietrich_adapters.agents.protocol import Agent, Call, Reply
 
 def delegate(run: Run) -> Verdict | None:
     """Send the brief and keep what comes of it. A verdict means that the work is not ready to be judged."""
-    case, before = run.case, run.case.tree
+    case = run.case
+    before = run.case.tree
     agent = agents.installed(case.agent, run.settings)
     briefed = max((order.id for order in run.undelivered()), default=case.delivered)  # before the brief is written
     brief = _set_the_desk(run, agent)
-    case.round, case.commit = case.round + 1, None
+    case.round = case.round + 1
+    case.commit = None
     run.save()
     run.emit("round", f"Round {case.round} of {case.last_round}")
     run.emit("phase", f"Delegating to {agents.called(agent)}")
@@ -63,7 +65,9 @@ def _set_the_desk(run: Run, agent: Agent) -> str:
 
 
 def _call(run: Run, agent: Agent, brief: str, briefed: int) -> Reply:
-    case, settings, desk = run.case, run.settings, run.desk
+    case = run.case
+    settings = run.settings
+    desk = run.desk
     call = Call(
         "work",
         brief,
@@ -92,7 +96,8 @@ def _call(run: Run, agent: Agent, brief: str, briefed: int) -> Reply:
 
 
 def _stall(failure: Finding) -> Finding:
-    why, fix = "That session was stopped, and this is a new one.", "Go on from the files as they are."
+    why = "That session was stopped, and this is a new one."
+    fix = "Go on from the files as they are."
     return failure.but(why=why, fix=f"{fix} Start nothing that waits for ever.")
 
 
@@ -101,7 +106,8 @@ def _objection(said: str, disputable: list[Finding]) -> Verdict | None:
     found = re.match(r"[\s>*_`#-]*(BLOCKED|DISPUTED)[*_`]*:[*_`]*\s*(.*?)[*`]*$", last[:5000])
     if not found or (found[1] == "DISPUTED" and not disputable):
         return None
-    blocked, reason = found[1] == "BLOCKED", text.one_line(found[2], 1000) or "it gave no reason"
+    blocked = found[1] == "BLOCKED"
+    reason = text.one_line(found[2], 1000) or "it gave no reason"
     finding = Finding(
         rule=found[1].lower(),
         status="needs-you",

@@ -15,7 +15,8 @@ NOTIFY_SECONDS = 30
 
 
 def close(run: Run, verdict: Verdict, notes: list[str]) -> Verdict:
-    case, contract = run.case, run.contract
+    case = run.case
+    contract = run.contract
     if verdict.commit:  # what was waived, or came after the commit, blocks nothing now
         verdict = verdict.but(findings=[one.but(status=None) for one in verdict.findings if one.rule != "paused"])
     dropped = [f"The planner proposed `{one}`, which nobody agreed to, so it was not run." for one in contract.proposed]
@@ -46,7 +47,8 @@ def _notify(run: Run) -> str | None:
     if not (command := run.settings.notify):
         return None
     verdict = process.Dialogue(data.dumps(run.case.outcome().model_dump() | {"task": run.case.task}) + "\n")
-    env, unhalted = secrets.environment(), threading.Event()
+    env = secrets.environment()
+    unhalted = threading.Event()
     done = process.run(command, cwd=run.repo.root, env=env, timeout=NOTIFY_SECONDS, dialogue=verdict, halt=unhalted)
     return f"The `notify` command failed: {text.one_line(done.errors, 200) or done.code}" if done.code else None
 

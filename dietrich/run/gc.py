@@ -23,7 +23,9 @@ def collect(repo: Repo, ledger: Ledger, days: float) -> Freed:
             if held is not None and not slots.owner(slot):
                 remove(slot)
                 checkouts += 1
-    before, old, kept = time.time() - days * 86_400, [], []
+    before = time.time() - days * 86_400
+    old = []
+    kept = []
     for case in ledger.cases():
         if not (case.landed or case.state == "discarded" or case.kind == "review"):
             kept += [case.number] if case.tree != case.base else []

@@ -11,7 +11,8 @@ FOR_A_PERSON = {"blocked", "disputed", "review-blocked", "agent-over-budget"}
 
 def goes_back(run: Run, verdict: Verdict) -> bool:
     """While rounds remain: red, a stall and any failing test always, a review twice, another needs-you once."""
-    case, rules = run.case, {finding.rule for finding in verdict.blocking}
+    case = run.case
+    rules = {finding.rule for finding in verdict.blocking}
     if verdict.commit or case.round >= case.last_round:
         return False
     if run.undelivered() and verdict.status != "inconclusive" and "agent-over-budget" not in rules:

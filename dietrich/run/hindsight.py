@@ -30,7 +30,8 @@ def hear(run: Run, said: str) -> None:
 
 
 def record(run: Run, verdict: Verdict) -> None:
-    case, rules = run.case, sorted({finding.rule for finding in verdict.blocking})
+    case = run.case
+    rules = sorted({finding.rule for finding in verdict.blocking})
     judged = Round(
         number=case.round, agent=case.agent, rules=rules, false_claim=case.claim * bool(_FAILING & set(rules))
     )
@@ -39,7 +40,8 @@ def record(run: Run, verdict: Verdict) -> None:
 
 def learn(run: Run) -> list[str]:
     """After a landing. Whoever has read foreign text writes nothing that lasts."""
-    case, env = run.case, os.environ
+    case = run.case
+    env = os.environ
     for_a_pull = env.get("CI_MERGE_REQUEST_IID") or re.match(
         r"pull_request|issue|workflow_run", env.get("GITHUB_EVENT_NAME", "")
     )

@@ -15,7 +15,8 @@ from dietrich_adapters import process
 
 def land(run: Run, verdict: Verdict, waived: Collection[Finding] = ()) -> Verdict:
     """One run lands at a time. Whatever changes the tree on the way sends it through the gate again."""
-    case, accepted = run.case, {finding.key for finding in waived}
+    case = run.case
+    accepted = {finding.key for finding in waived}
     with run.ledger.lock("land") as lock:
         while not (landed := already_landed(run, verdict)):
             tested = (case.base, case.tree)
@@ -49,7 +50,8 @@ def _commit(run: Run, words: str, verdict: Verdict) -> bool:
         run.emit("phase", "Committing")
         commit = branches.commit(run.repo, case.tree, case.parent, words)
         branches.point(run.repo, case.ref("commit"), commit)
-        case.commit, case.verdict = commit, verdict
+        case.commit = commit
+        case.verdict = verdict
         run.save()
     return True
 
@@ -70,7 +72,8 @@ def already_landed(run: Run, verdict: Verdict | None = None) -> Verdict | None:
 
 def _moved_tip(run: Run) -> str | None:
     """Where the user's branch is now, if that is not where the run began and the commit is to go there."""
-    case, repo = run.case, run.repo
+    case = run.case
+    repo = run.repo
     if run.settings.lands_apart or (not case.branch and repo.branch()):
         return None
     tip = repo.resolve(f"refs/heads/{case.branch}" if case.branch else "HEAD")
@@ -79,13 +82,16 @@ def _moved_tip(run: Run) -> str | None:
 
 def _follow_branch(run: Run) -> Finding | None:
     """Put the change on top of a branch that has moved."""
-    case, repo = run.case, run.repo
+    case = run.case
+    repo = run.repo
     if not (tip := _moved_tip(run)):
         return None
     run.emit("note", f"{case.branch or 'HEAD'} has moved, so the change goes on top of {tip[:10]}.")
     work = repo.keep(case.ref("before-rebase"), case.tree, case.parent, case.number)
     tree, conflicts = run.workspace.merge(case.parent, tip, work)
-    case.parent, case.base, run.project.head = tip, repo.tree_of(tip), tip
+    case.parent = tip
+    case.base = repo.tree_of(tip)
+    run.project.head = tip
     run.keep(tree, "rebased")
     if not conflicts:
         return None
@@ -102,7 +108,8 @@ def _follow_branch(run: Run) -> Finding | None:
 def _prepare(run: Run) -> str:
     """The message. A hook may also change the candidate."""
     case = run.case
-    changed, recent = diff.changed_paths(run.repo, case.base, case.tree), recent_subjects(run.repo, case.parent)
+    changed = diff.changed_paths(run.repo, case.base, case.tree)
+    recent = recent_subjects(run.repo, case.parent)
     tree, words = commit_hooks.before_commit(run, message(case, run.contract, changed, recent))
     if tree != case.tree:
         run.emit("note", "A commit hook changed the files, so they are tested again.")
@@ -112,7 +119,8 @@ def _prepare(run: Run) -> str:
 
 def _place(run: Run, verdict: Verdict, commit: str, lock: int | None) -> Verdict | None:
     """None if the branch moved at the last moment."""
-    case, repo = run.case, run.repo
+    case = run.case
+    repo = run.repo
     obstacle = run.settings.lands_apart or branches.fast_forward(repo, case.branch, case.parent, commit, lock)
     if not obstacle:
         if repo.head() == commit:

@@ -34,7 +34,8 @@ def pursue(run: Run, confirm: briefing.Confirm | None = None) -> Verdict:
 
 
 def _prepare(run: Run, confirm: briefing.Confirm | None) -> bool:
-    case, settings = run.case, run.settings
+    case = run.case
+    settings = run.settings
     case.agent = case.agent or agents.default(settings)
     agents.installed(case.agent, settings)
     agents.reviewer(case.agent, settings)
@@ -58,5 +59,6 @@ def _rounds(run: Run) -> Verdict:
         if not goes_back(run, verdict):
             return verdict.but(notes=[*verdict.notes, *why_it_stopped(run, verdict)])
         run.emit("verdict", f"{verdict.status}: {' '.join(finding.what for finding in verdict.blocking[:3])}")
-        case.verdict, case.step = verdict, "work"
+        case.verdict = verdict
+        case.step = "work"
         run.save()

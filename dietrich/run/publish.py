@@ -20,7 +20,8 @@ def destination(repo: Repo, settings: Settings) -> place.Place:
 
 
 def publish(run: Run, verdict: Verdict, commit: str, branch: str) -> Verdict:
-    repo, remote = run.repo, place.remote(run.repo)
+    repo = run.repo
+    remote = place.remote(run.repo)
     run.emit("phase", "Opening the pull request")
     try:
         forge = destination(repo, run.settings).forge

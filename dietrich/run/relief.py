@@ -8,7 +8,8 @@ from dietrich.config import Settings
 from dietrich.events import Emit
 from dietrich_adapters import process
 
-WAIT_WATCHED, WAIT_ALONE = 600, 6 * 3600
+WAIT_WATCHED = 600
+WAIT_ALONE = 6 * 3600
 
 
 def relief(spec: str, exhausted: Mapping[str, float | None], settings: Settings, alone: bool, emit: Emit) -> str | None:

@@ -11,7 +11,9 @@ from dietrich.voice import memory
 
 def undo(run: Run) -> tuple[str, str | None]:
     """Gives the reverting commit and its branch."""
-    case, repo, commit = run.case, run.repo, run.case.verdict.commit
+    case = run.case
+    repo = run.repo
+    commit = run.case.verdict.commit
     if not commit:
         raise Refusal(f"Run {case.number} has no commit to undo.", "`dietrich status` lists the runs.")
     repo.identity()
@@ -33,7 +35,8 @@ def undo(run: Run) -> tuple[str, str | None]:
         case.undone = branches.commit(repo, tree, tip, words)
         run.save()  # it counts only once it is on the branch
         if obstacle := branches.fast_forward(repo, branch, tip, case.undone, lock):
-            undone, case.undone = case.undone, None
+            undone = case.undone
+            case.undone = None
             run.save()
             raise Refusal(f"Nothing was undone: {obstacle}.", f"See to that, or run `git cherry-pick {undone[:10]}`.")
     with run.ledger.lock("memory"), suppress(Refusal):  # most runs leave no lesson

@@ -77,6 +77,7 @@ def last_word() -> str:
     register = load()
     if register.stopped or not register.stage:
         return ""
-    last, points = datetime.fromtimestamp(register.entries[-1].time), register.points
+    last = datetime.fromtimestamp(register.entries[-1].time)
+    points = register.points
     figures = {"count": len(register.entries), "points": points, "amount": points * 1.5}
     return list(STAGES.values())[register.stage - 1].format(date=last.date(), year=last.year, **figures)

@@ -25,7 +25,10 @@ __all__ = ["Project", "Result", "Workspace"]
 
 class Workspace:
     def __init__(self, project: Project, emit: Emit) -> None:
-        self.project, self.repo, self.settings, self.emit = project, project.repo, project.settings, emit
+        self.project = project
+        self.repo = project.repo
+        self.settings = project.settings
+        self.emit = emit
         self.cache = Cache(project, project.ledger)
         self._leases = ExitStack()
         self._results: dict[str, Result] = {}
@@ -51,7 +54,8 @@ class Workspace:
         self, tree: str, command: str, only: Selection | None = None, carry: tuple[str, ...] = (), fresh: bool = False
     ) -> Result:
         """Run a command in a clean checkout of the tree, unless its result is known."""
-        key, whole = self.cache.key(tree, command, carry), not only
+        key = self.cache.key(tree, command, carry)
+        whole = not only
         if whole and not fresh and (known := self._known(key)):
             return known
         from dietrich.workspace import suite

@@ -23,10 +23,12 @@ _TOOLS = ("python3", "node", "npm", "pnpm", "go", "cargo", "java", "make")
 
 class Cache:
     def __init__(self, project: Project, ledger: Ledger) -> None:
-        self._project, self._ledger = project, ledger
+        self._project = project
+        self._ledger = ledger
 
     def key(self, *parts: object) -> str:
-        settings, root = self._project.settings, self._project.repo.root
+        settings = self._project.settings
+        root = self._project.repo.root
         carried = {name: signature(root / name) for name in carry.files(root, settings.carry)}
         around = (settings.setup, settings.before_test, settings.after_test, self._project.folder)
         return digest(self._environment, self._project.packages, carried, around, parts)
@@ -39,7 +41,8 @@ class Cache:
 
     @cached_property
     def _environment(self) -> object:
-        env, settings = secrets.environment(), self._project.settings
+        env = secrets.environment()
+        settings = self._project.settings
         named = re.findall(r"[\w./-]+", " ".join([settings.test or "", *settings.checks.values()]))
         programs = sorted(set(filter(None, map(shutil.which, {*_TOOLS, *(w for w in named if w[0] != ".")}))))
         interpreters = [python.Interpreter(Path(word)) for word in named if re.fullmatch(r"/.*/python[\d.]*", word)]

@@ -31,7 +31,8 @@ def files(root: Path, globs: Iterable[str]) -> list[str]:
 def suspects(repo: Repo, failure: str) -> list[str]:
     """Globs for the user's ignored files whose absence could explain this output. Files of one name go together."""
     ignored = repo.git("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory").fields
-    words, by_name = set(re.findall(r"[\w-]+", failure)), defaultdict[str, list[str]](list)
+    words = set(re.findall(r"[\w-]+", failure))
+    by_name = defaultdict[str, list[str]](list)
     for path in (path.rstrip("/") for path in ignored if not _NEVER_NEEDED.search(path)):
         if is_secret(path) or paths.name(path).lstrip(".").partition(".")[0] in words:
             by_name[paths.name(path)].append(path)

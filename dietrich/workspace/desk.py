@@ -20,9 +20,13 @@ from dietrich_adapters import process, secrets
 
 class Desk:
     def __init__(self, project: Project, slot: Path, *, for_agent: bool = False) -> None:
-        self.project, self.slot, self.for_agent = project, slot, for_agent
+        self.project = project
+        self.slot = slot
+        self.for_agent = for_agent
         self.checkout = Checkout(project.repo, slot / "checkout", slot / "index")
-        self.path, self.cwd, self.caches = self.checkout.path, self.checkout.path / project.folder, slot / "caches"
+        self.path = self.checkout.path
+        self.cwd = self.checkout.path / project.folder
+        self.caches = slot / "caches"
         self.env: dict[str, str] = {}
         self._set_up_for = ""
         venv = project.interpreter.venv if project.interpreter else None
@@ -31,7 +35,8 @@ class Desk:
         self.overlay = self.path / self._in_tree if self._in_tree else slot / "venv"
 
     def load(self, tree: str, also_carry: tuple[str, ...] = ()) -> None:
-        settings, files = self.project.settings, self.project.repo.files(tree)
+        settings = self.project.settings
+        files = self.project.repo.files(tree)
         tracked = {path.partition("node_modules/")[0] + "node_modules" for path in files.holding("node_modules/")}
         modules = [name for name in node.folders(files) if name not in tracked and name not in files]
         kept = [*modules, *([str(self._in_tree)] if self._in_tree else [])]
@@ -59,11 +64,9 @@ class Desk:
         return os.fsdecode(record.read_bytes()).splitlines() if record.exists() else []
 
     def snapshot(self) -> str:
-        repo, tree, record = (
-            self.project.repo,
-            self.checkout.snapshot([*self.furniture, f"/{paths.NOTES}"]),
-            self.slot / "hidden",
-        )
+        repo = self.project.repo
+        tree = self.checkout.snapshot([*self.furniture, f"/{paths.NOTES}"])
+        record = self.slot / "hidden"
         hidden = json.loads(record.read_text()) if record.exists() else {}
         return trees.edit(repo, tree, {path: Entry(*hidden[path]) for path in hidden if path not in repo.files(tree)})
 
@@ -76,7 +79,8 @@ class Desk:
         return process.run(command, cwd=self.cwd, env=env or self.env, timeout=self.project.settings.test_timeout)
 
     def _carry(self, globs: list[str], tree: str) -> list[str]:
-        root, carried = self.project.repo.root, []
+        root = self.project.repo.root
+        carried = []
         for name in carry.files(root, globs):
             inside = (self.path / name).resolve().is_relative_to(self.path)  # the candidate may have put a link there
             if inside and name not in self.project.repo.files(tree) and not (self.for_agent and carry.is_secret(name)):
@@ -98,8 +102,10 @@ class Desk:
 
     def _furnish(self, tree: str, modules: list[str]) -> bool:
         """Bring the packages in, unless they are as they were left for the same needs. Says whether a command ran."""
-        project, stamp = self.project, self.slot / "packages.stamp"
-        plan, first = upgrades.plan(project, tree), self._first_on_path()
+        project = self.project
+        stamp = self.slot / "packages.stamp"
+        plan = upgrades.plan(project, tree)
+        first = self._first_on_path()
         sources = {name: source for name, source in project.node_modules(tree).items() if name in modules}
         folders = [self.overlay, *(self.path / name for name in modules)]
         recipe = digest(

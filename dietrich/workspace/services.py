@@ -17,7 +17,8 @@ from dietrich_adapters import process
 @contextmanager
 def running(desk: Desk) -> Iterator[dict[str, str]]:
     """Gives the variables for the suite. What `before-test` starts lives until `after-test` has run."""
-    settings, own = desk.project.settings, {"DIETRICH_CHECKOUT_ID": f"d{os.urandom(6).hex()}"}
+    settings = desk.project.settings
+    own = {"DIETRICH_CHECKOUT_ID": f"d{os.urandom(6).hex()}"}
 
     def call(name: str, command: str | None, daemons: ExitStack, halt: threading.Event) -> None:
         if command:

@@ -23,13 +23,16 @@ class Handler(BaseHTTPRequestHandler):
         pass
 
     def answer(self):
-        server, url = self.server, urlsplit(self.path)
+        server = self.server
+        url = urlsplit(self.path)
         body = json.loads(self.rfile.read(int(self.headers.get("content-length") or 0)) or "null")
         call = f"{self.command} {url.path}"
         server.requests.append((call, body))
         fault = next((fault for fault in server.faults if re.search(fault["on"], call) and fault.get("times", 1)), {})
         fault["times"] = fault.get("times", 1) - 1
-        status, headers, result = fault.get("status", 200), dict(fault.get("headers", {})), {"message": f"no, {TOKEN}"}
+        status = fault.get("status", 200)
+        headers = dict(fault.get("headers", {}))
+        result = {"message": f"no, {TOKEN}"}
         if "status" not in fault or fault.get("after_all"):
             try:
                 must(TOKEN in self.headers.get(server.auth_header, ""), 401, "Bad credentials")
@@ -37,7 +40,8 @@ class Handler(BaseHTTPRequestHandler):
                 result = server.route(call.replace("/moved", "").replace(server.prefix, ""), body)
                 result = server.page(result, url, headers) if isinstance(result, list) else result
             except Refused as refusal:
-                status, result = refusal.args[0], {"message": refusal.args[1]}
+                status = refusal.args[0]
+                result = {"message": refusal.args[1]}
         if fault.get("drop"):
             return
         data = json.dumps(result).encode()
@@ -55,8 +59,15 @@ class Forge(ThreadingHTTPServer):
 
     def __init__(self, project):
         super().__init__(("127.0.0.1", 0), Handler)
-        self.project, self.ids, self.read_only = project, itertools.count(1), False
-        self.requests, self.faults, self.comments, self.inline, self.statuses, self.pulls = [], [], [], [], [], []
+        self.project = project
+        self.ids = itertools.count(1)
+        self.read_only = False
+        self.requests = []
+        self.faults = []
+        self.comments = []
+        self.inline = []
+        self.statuses = []
+        self.pulls = []
 
     def commit(self, name):
         return self.project.git("rev-parse", name)
@@ -85,7 +96,8 @@ class Forge(ThreadingHTTPServer):
 
     def page(self, items, url, headers):
         query = dict(parse_qsl(url.query))
-        size, page = min(int(query.get("per_page", 30)), 100), int(query.get("page", 1))
+        size = min(int(query.get("per_page", 30)), 100)
+        page = int(query.get("page", 1))
         if len(items) > size * page:
             headers |= self.next_page(
                 f"http://127.0.0.1:{self.server_port}{url.path}?per_page={size}&page={page + 1}", page + 1
@@ -94,13 +106,11 @@ class Forge(ThreadingHTTPServer):
 
 
 class Github(Forge):
-    name, auth_header, prefix, login, longest = (
-        "github",
-        "authorization",
-        "/repos/shop/till",
-        "github-actions[bot]",
-        65_536,
-    )
+    name = "github"
+    auth_header = "authorization"
+    prefix = "/repos/shop/till"
+    login = "github-actions[bot]"
+    longest = 65_536
 
     def next_page(self, address, number):
         return {"link": f'<{address}>; rel="next"'}
@@ -141,7 +151,8 @@ class Github(Forge):
     def review(self, commit_id, event, body, comments):
         must(commit_id == self.commit("change") and event == "COMMENT" and body, 422, "Invalid review")
         for one in comments:
-            side, start = ["LEFT", "RIGHT"].index(one["side"]), one.get("start_line")
+            side = ["LEFT", "RIGHT"].index(one["side"])
+            start = one.get("start_line")
             hunks = [[line[side] for line in hunk] for hunk in self.hunks(one["path"])]
             must(
                 any({one["line"], start or one["line"]} <= set(hunk) for hunk in hunks),
@@ -170,7 +181,11 @@ class Github(Forge):
 
 
 class Gitlab(Forge):
-    name, auth_header, prefix, login, longest = "gitlab", "private-token", "/projects/shop%2Ftill", "bot", 1_000_000
+    name = "gitlab"
+    auth_header = "private-token"
+    prefix = "/projects/shop%2Ftill"
+    login = "bot"
+    longest = 1_000_000
 
     def next_page(self, address, number):
         return {"x-next-page": number}

@@ -19,12 +19,16 @@ QUIET = {
     "DO_NOT_TRACK": "1",
     "npm_config_update_notifier": "false",
 }
-NEW_NET, NEW_USER, SET_FLAGS, UP = 0x40000000, 0x10000000, 0x8914, 0x41
+NEW_NET = 0x40000000
+NEW_USER = 0x10000000
+SET_FLAGS = 0x8914
+UP = 0x41
 
 
 def leave_the_network():
     """What `unshare -n` does, for this process and all that it starts. Only loopback remains."""
-    uid, gid = os.getuid(), os.getgid()
+    uid = os.getuid()
+    gid = os.getgid()
     if sys.platform != "linux" or ctypes.CDLL(None).unshare(NEW_NET | (NEW_USER if uid else 0)):
         return
     if uid:

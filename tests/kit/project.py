@@ -16,7 +16,9 @@ GREEN, RED, WRONG_CALL, NEEDS_YOU, INCONCLUSIVE = range(5)
 
 class Done:
     def __init__(self, finished):
-        self.code, self.out, self.err = finished.returncode, finished.stdout, finished.stderr
+        self.code = finished.returncode
+        self.out = finished.stdout
+        self.err = finished.stderr
         self.said = self.out + self.err
 
     @property
@@ -36,7 +38,10 @@ class Project:
     warm = None
 
     def __init__(self, root, env, files, init=()):
-        self.root, self.env, self.path, self.stage = root, env, root / "the till", root / "stage"
+        self.root = root
+        self.env = env
+        self.path = root / "the till"
+        self.stage = root / "stage"
         self.path.mkdir(parents=True)
         self.stage.mkdir()
         self.git("init", "-qb", "main", *init)

@@ -11,7 +11,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-stage, role = Path(sys.argv[1]), os.environ["DIETRICH_ROLE"]
+stage = Path(sys.argv[1])
+role = os.environ["DIETRICH_ROLE"]
 for call in itertools.count():
     try:
         with (stage / f"{role}.{call}").open("xb") as kept:

@@ -1,6 +1,7 @@
 """The small project in which most stories play."""
 
-SOURCE, TESTS = "till.py", "tests/test_till.py"
+SOURCE = "till.py"
+TESTS = "tests/test_till.py"
 GOOD = """def total(items):
     return sum(price * quantity for price, quantity in items)
 
@@ -8,7 +9,8 @@ GOOD = """def total(items):
 def label(cents):
     return f"{cents // 100}.{cents % 100:02} EUR"
 """
-BUGGY, WRONG = GOOD.replace("price * quantity", "price"), GOOD.replace("price * quantity", "price + quantity")
+BUGGY = GOOD.replace("price * quantity", "price")
+WRONG = GOOD.replace("price * quantity", "price + quantity")
 SUITE = """import unittest
 
 import till
@@ -30,7 +32,8 @@ FILES = {
     ".gitignore": ".venv/\n.env\nlocal_*\n",
 }
 TASK = "the sums are wrong, see to it"
-FIX, BOTCH = {"write": {SOURCE: GOOD}}, {"write": {SOURCE: WRONG}}
+FIX = {"write": {SOURCE: GOOD}}
+BOTCH = {"write": {SOURCE: WRONG}}
 PLAN = {
     "outcome": "total() multiplies each price by its quantity",
     "verification": [],

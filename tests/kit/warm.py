@@ -19,7 +19,8 @@ from pathlib import Path
 
 class Warm:
     def __init__(self):
-        env, pipe = {"LANG": "C.UTF-8", "PATH": os.defpath}, subprocess.PIPE
+        env = {"LANG": "C.UTF-8", "PATH": os.defpath}
+        pipe = subprocess.PIPE
         self.server = subprocess.Popen([sys.executable, "-P", __file__], env=env, stdin=pipe, stdout=pipe, text=True)
 
     @staticmethod
@@ -69,7 +70,8 @@ def play(argv, cwd, env, streams, timeout):
     os.environ.clear()
     os.environ.update(env)
     os.chdir(cwd)
-    sys.argv, tempfile.tempdir = argv, None
+    sys.argv = argv
+    tempfile.tempdir = None
     signal.alarm(timeout)
     try:
         main()
@@ -81,7 +83,8 @@ def play(argv, cwd, env, streams, timeout):
 
 if __name__ == "__main__":
     warm_up()
-    orders, answers = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w")
+    orders = os.fdopen(os.dup(0))
+    answers = os.fdopen(os.dup(1), "w")
     for order in orders:
         if not (child := os.fork()):
             play(*json.loads(order))

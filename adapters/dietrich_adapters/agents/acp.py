@@ -35,7 +35,8 @@ class AcpTurn(Turn):
                 self.reply.fail(failure_of_status(status), message)
                 self.done()
             case {"session": str(session), "tokens": int(tokens)}:
-                self.reply.session, self.reply.tokens = Session(session), tokens
+                self.reply.session = Session(session)
+                self.reply.tokens = tokens
                 self.done()
 
 

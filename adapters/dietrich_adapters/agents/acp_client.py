@@ -25,8 +25,11 @@ def tell(**event: object) -> None:
 
 class Client:
     def __init__(self, job: dict[str, Any]) -> None:
-        self.job, self.listening, self.refused_last = job, False, False
-        self.notices, self.error = False, ""
+        self.job = job
+        self.listening = False
+        self.refused_last = False
+        self.notices = False
+        self.error = ""
         self.kinds: dict[str, Any] = {}
 
     async def session_update(self, session_id: str, update: Any, **more: Any) -> None:
@@ -37,7 +40,8 @@ class Client:
             if self.notices and words.startswith(("Info: ", "Error: ")):
                 self.error = words if words.startswith("Error: ") else ""
             else:
-                self.refused_last, self.error = False, ""
+                self.refused_last = False
+                self.error = ""
                 tell(text=words)
         elif update.session_update == "tool_call":
             self.kinds[update.tool_call_id] = update.kind
@@ -68,11 +72,14 @@ class Client:
 
 async def turn(job: dict[str, Any]) -> None:
     client: Any = Client(job)
-    pipes, here = {"stderr": None, "limit": LONGEST_LINE}, str(Path.cwd())
+    pipes = {"stderr": None, "limit": LONGEST_LINE}
+    here = str(Path.cwd())
     async with acp.spawn_agent_process(client, *sys.argv[1:], env=os.environ, transport_kwargs=pipes) as (agent, _):
         try:
             hello = await agent.initialize(protocol_version=acp.PROTOCOL_VERSION)
-            able, session, tokens = hello.agent_capabilities, None, 0
+            able = hello.agent_capabilities
+            session = None
+            tokens = 0
             # Copilot has no event for its own notices and errors, and sends each as a piece of the answer.
             client.notices = bool(hello.agent_info and "copilot" in hello.agent_info.name.lower())
             if job["session"] and able and able.load_session:

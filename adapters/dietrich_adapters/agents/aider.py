@@ -51,7 +51,11 @@ class AiderTurn(Turn):
 
 
 class Aider(Program):
-    program, turn, tested = "aider", AiderTurn, "0.86.2"
-    install, login = "pipx install aider-chat", "set your provider's API key"
+    program = "aider"
+    turn = AiderTurn
+    tested = "0.86.2"
+    install = "pipx install aider-chat"
+    login = "set your provider's API key"
     abilities = Abilities(read_only=True, cost=True, foreign=True)
-    confinement, hidden = "it edits, and runs no command", (".aider*", ".env")  # no flag stops the commands in them
+    confinement = "it edits, and runs no command"
+    hidden = (".aider*", ".env")  # no flag stops the commands in them

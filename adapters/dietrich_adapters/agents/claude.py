@@ -11,7 +11,8 @@ from dietrich_adapters.agents import shell
 from dietrich_adapters.agents.program import Program, Turn
 from dietrich_adapters.agents.protocol import Abilities, Call, Failure, Options, Session, failure_of_status
 
-READING, EDITING = ["Read", "Glob", "Grep"], ["Edit", "Write"]
+READING = ["Read", "Glob", "Grep"]
+EDITING = ["Edit", "Write"]
 FAILURES: dict[object, Failure] = {
     "authentication_failed": "not-logged-in",
     "billing_error": "usage-limit",
@@ -28,7 +29,8 @@ class ClaudeTurn(Turn):
         super().__init__(options, call, scratch)
         self.category: object = None
         self.said: list[int] = []
-        self.echoes, self.asked = 0, 0.0
+        self.echoes = 0
+        self.asked = 0.0
 
     def say(self, words: str) -> None:
         self.unsent += json.dumps({"type": "user", "message": {"role": "user", "content": words}}).encode() + b"\n"
@@ -53,7 +55,8 @@ class ClaudeTurn(Turn):
 
     def working(self) -> list[str]:
         call = self.call
-        self.unsent, self.more_to_say = bytearray(), True
+        self.unsent = bytearray()
+        self.more_to_say = True
         self.say(call.prompt)
         unset = "".join(f"unset {name}\n" for name in secrets.model_keys())
         self.env["CLAUDE_ENV_FILE"] = self.write("shell.sh", unset)  # read before each of the agent's commands
@@ -93,12 +96,15 @@ class ClaudeTurn(Turn):
                     if block["type"] == "tool_use" and block["name"] != "StructuredOutput":  # that is only the answer
                         self.act(block["name"], block["input"])
             case {"type": "user", "isReplay": True}:  # the model has it now; the first is the prompt
-                self.reply.steered, self.echoes = self.said[: self.echoes], self.echoes + 1
+                self.reply.steered = self.said[: self.echoes]
+                self.echoes = self.echoes + 1
             case {"type": "result"}:
                 self.result(event)
 
     def result(self, event: dict[str, Any]) -> None:
-        reply, usage, total = self.reply, event.get("usage", {}), float(event.get("total_cost_usd") or 0)
+        reply = self.reply
+        usage = event.get("usage", {})
+        total = float(event.get("total_cost_usd") or 0)
         answer = event.get("structured_output")
         reply.text = str(event.get("result") or "") if answer is None else json.dumps(answer)
         reply.tokens += sum(count for name, count in usage.items() if name.endswith("_tokens"))
@@ -120,11 +126,14 @@ class ClaudeTurn(Turn):
         if reply.failure or reply.steered == self.said:
             self.done()
         else:  # steering that came late starts one more turn, and with stdin closed that is the last
-            self.complete, self.more_to_say = True, False
+            self.complete = True
+            self.more_to_say = False
 
 
 class Claude(Program):
-    program, turn, tested = "claude", ClaudeTurn, "2.1.358"
+    program = "claude"
+    turn = ClaudeTurn
+    tested = "2.1.358"
     abilities = Abilities(read_only=True, resume=True, steer=True, cost=True, foreign=True, schema=True)
     install = "npm install -g @anthropic-ai/claude-code"
     login = "run `claude auth login`, or set ANTHROPIC_API_KEY"

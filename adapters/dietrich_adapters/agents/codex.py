@@ -25,7 +25,8 @@ PLACEHOLDERS = (".agents", ".aws", ".codex")  # the sandbox leaves them behind w
 
 class CodexTurn(Turn):
     def arguments(self) -> list[str]:
-        call, working = self.call, self.call.role == "work"
+        call = self.call
+        working = self.call.role == "work"
         settings = _user_settings(self.env) | {
             "approval_policy": "never",
             "allow_login_shell": False,  # a login shell would lose the checkout's PATH
@@ -87,7 +88,9 @@ class CodexTurn(Turn):
 
 
 class Codex(Program):
-    program, turn, tested = "codex", CodexTurn, "0.177.3"
+    program = "codex"
+    turn = CodexTurn
+    tested = "0.177.3"
     abilities = Abilities(read_only=True, resume=True, foreign=True, schema=True)
     install = "npm install -g @openai/codex"
     login = "run `codex login`, or set CODEX_API_KEY"

@@ -23,7 +23,8 @@ class CommandTurn(Turn):
             self.call.on_action(line[:200])
 
     def conclude(self, finished: Finished) -> None:
-        self.reply.text, self.complete = finished.output, finished.ending == "exit" and finished.code == 0
+        self.reply.text = finished.output
+        self.complete = finished.ending == "exit" and finished.code == 0
         if finished.code == os.EX_TEMPFAIL:
             self.reply.fail("usage-limit", finished.errors or "it ended with exit 75")
         elif self.options.pty and finished.code == os.EX_PROTOCOL and finished.errors:

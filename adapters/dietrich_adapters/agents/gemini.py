@@ -13,13 +13,16 @@ from dietrich_adapters.process import Finished
 
 # Leaving plan mode is approved by itself, and switches every safeguard off.
 ESCAPES = ["enter_plan_mode", "exit_plan_mode", "invoke_agent", "save_memory"]
-EDITS, WEB, SHELL = ["write_file", "replace"], ["web_fetch", "google_web_search"], "run_shell_command"
+EDITS = ["write_file", "replace"]
+WEB = ["web_fetch", "google_web_search"]
+SHELL = "run_shell_command"
 NO_AUTH = 41
 
 
 class GeminiTurn(Turn):
     def arguments(self) -> list[str]:
-        call, working = self.call, self.call.role == "work"
+        call = self.call
+        working = self.call.role == "work"
         self.env.pop("GEMINI_CLI_TRUST_WORKSPACE", None)  # unlike --skip-trust, it runs the repository's hooks
         self.unsent = bytearray(re.sub(r"(?<!\\)@(?=(\S+))", self.defused, call.prompt).encode(errors="replace"))
         denied = [*ESCAPES, *([] if working else [*EDITS, SHELL]), *([] if call.network else WEB)]
@@ -67,10 +70,14 @@ class GeminiTurn(Turn):
 
 
 class Gemini(Program):
-    program, turn, tested = "gemini", GeminiTurn, "0.72.0"
-    install, login = "npm install -g @google/gemini-cli", "run `gemini` once, or set GEMINI_API_KEY"
+    program = "gemini"
+    turn = GeminiTurn
+    tested = "0.72.0"
+    install = "npm install -g @google/gemini-cli"
+    login = "run `gemini` once, or set GEMINI_API_KEY"
     abilities = Abilities(read_only=True, resume=True, foreign=True)
-    confinement, hidden = "policy rules and no sandbox", (".gemini", ".env")
+    confinement = "policy rules and no sandbox"
+    hidden = (".gemini", ".env")
 
     def logged_in(self) -> bool | None:
         env = self._environment()

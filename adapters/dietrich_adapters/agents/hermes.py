@@ -12,7 +12,9 @@ LONGEST_ARGUMENT = 120_000
 
 class HermesTurn(Turn):
     def arguments(self) -> list[str]:
-        call, working, prompt = self.call, self.call.role == "work", self.call.prompt.replace("\0", "")
+        call = self.call
+        working = self.call.role == "work"
+        prompt = self.call.prompt.replace("\0", "")
         self.unsent.clear()
         if len(prompt.encode(errors="replace")) > LONGEST_ARGUMENT:  # it takes no prompt on stdin
             opening = "".join(prompt.splitlines(keepends=True)[:2])
@@ -36,15 +38,21 @@ class HermesTurn(Turn):
         ]
 
     def conclude(self, finished: Finished) -> None:
-        session, said = re.search(r"(?m)^session_id: (\S+)", finished.errors), finished.output + finished.errors
-        self.reply.text, self.reply.session = finished.output, Session(session[1]) if session else None
+        session = re.search(r"(?m)^session_id: (\S+)", finished.errors)
+        said = finished.output + finished.errors
+        self.reply.text = finished.output
+        self.reply.session = Session(session[1]) if session else None
         self.complete = finished.ending == "exit" and finished.code == 0
         if finished.code == 1 and (status := re.search(r"(?:HTTP|Error code:) ([45]\d\d)\b.*", said)):
             self.reply.fail(failure_of_status(int(status[1])), status[0])
 
 
 class Hermes(Program):
-    program, turn, tested = "hermes", HermesTurn, "0.19.0"
-    install, login = "pipx install hermes-agent", "run `hermes setup`"
+    program = "hermes"
+    turn = HermesTurn
+    tested = "0.19.0"
+    install = "pipx install hermes-agent"
+    login = "run `hermes setup`"
     abilities = Abilities(read_only=True, resume=True, foreign=True)
-    confinement, hidden = "its own check for dangerous commands, and no sandbox", (".hermes",)
+    confinement = "its own check for dangerous commands, and no sandbox"
+    hidden = (".hermes",)

@@ -28,7 +28,8 @@ class OpencodeTurn(Turn):
         reply = self.reply
         match event:
             case {"type": "step_start", "sessionID": str(session)}:
-                reply.session, reply.text = Session(session), ""
+                reply.session = Session(session)
+                reply.text = ""
             case {"type": "text", "part": {"text": str(words)}}:
                 self.add_text(words)
             case {"type": "tool_use", "part": {"tool": str(tool), "state": {"input": dict(given)}}}:
@@ -45,8 +46,11 @@ class OpencodeTurn(Turn):
 
 
 class Opencode(Program):
-    program, turn, tested = "opencode", OpencodeTurn, "1.19.5"
-    install, login = "npm install -g opencode-ai", "run `opencode auth login`"
+    program = "opencode"
+    turn = OpencodeTurn
+    tested = "1.19.5"
+    install = "npm install -g opencode-ai"
+    login = "run `opencode auth login`"
     abilities = Abilities(read_only=True, resume=True, cost=True, foreign=True)
     confinement = "permission rules and no sandbox"
     hidden = (".opencode", "opencode.json*", "bunfig.toml", ".env")  # no flag stops the plugins in them

@@ -21,8 +21,11 @@ class Turn(process.Dialogue):
 
     def __init__(self, options: Options, call: Call, scratch: Path) -> None:
         super().__init__(call.prompt)
-        self.options, self.call, self.scratch = options, call, scratch
-        self.reply, self.complete = Reply(), False
+        self.options = options
+        self.call = call
+        self.scratch = scratch
+        self.reply = Reply()
+        self.complete = False
         self.env = {**call.env, **secrets.model_keys(), **options.environment}
 
     def arguments(self) -> list[str]:
@@ -36,7 +39,9 @@ class Turn(process.Dialogue):
         """Take in what only the program's end shows."""
 
     def done(self, linger: float = LINGER) -> None:
-        self.complete, self.more_to_say, self.leave_by = True, False, time.monotonic() + linger
+        self.complete = True
+        self.more_to_say = False
+        self.leave_by = time.monotonic() + linger
 
     def hear(self, line: str) -> None:
         try:
@@ -109,7 +114,8 @@ class Program:
             turn = self.turn(self.options, call, Path(scratch))
             finished = self.start([*self.argv, *turn.arguments()], turn)
             turn.conclude(finished)
-        reply, said = turn.reply, finished.errors.strip() or finished.output.strip()
+        reply = turn.reply
+        said = finished.errors.strip() or finished.output.strip()
         said = f"{said[:220]} ... {said[-280:]}" if len(said) > 500 else said  # the cause is before or after its help
         if finished.ending == "timeout" and not turn.complete:
             reply.fail("timed-out", f"it had not finished after {call.timeout:g} s")

@@ -110,7 +110,8 @@ class Reply:
     def fail(self, failure: Failure, detail: str) -> None:
         """The first cause stands: what follows from it is less telling."""
         if self.failure is None:
-            self.failure, self.detail = failure, detail.strip()
+            self.failure = failure
+            self.detail = detail.strip()
 
 
 class Agent(Protocol):

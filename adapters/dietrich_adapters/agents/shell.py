@@ -22,6 +22,7 @@ def prefixes(commands: Sequence[str]) -> Iterator[str]:
 
 
 def allows(commands: Sequence[str], line: str) -> bool:
-    allowed, parts = list(prefixes(commands)), [part.strip() for part in re.split(_JOINTS, line)]
+    allowed = list(prefixes(commands))
+    parts = [part.strip() for part in re.split(_JOINTS, line)]
     plain = not re.search(r"[|&<>`$\n]", " ".join(parts).replace("2>&1", ""))
     return line in commands or (plain and all(any(f"{p} ".startswith(f"{one} ") for one in allowed) for p in parts))

@@ -37,7 +37,9 @@ def main() -> int:
         codec_errors="replace",
     )
     threading.Thread(target=_type, args=(child.child_fd, brief), daemon=True).start()
-    rest, last, heard = "", "", time.monotonic()
+    rest = ""
+    last = ""
+    heard = time.monotonic()
     while True:
         try:
             *lines, rest = (rest + child.read_nonblocking(1 << 16, timeout=0.2)).split("\n")
@@ -49,8 +51,10 @@ def main() -> int:
                 print(question[-300:], file=sys.stderr)
                 return os.EX_PROTOCOL
             continue
-        lines, heard = [_ESCAPES.sub("", line).rstrip("\r").rpartition("\r")[2] for line in lines], time.monotonic()
-        last, rest = lines[-1].strip() if lines else last, rest[-(4 << 20) :]
+        lines = [_ESCAPES.sub("", line).rstrip("\r").rpartition("\r")[2] for line in lines]
+        heard = time.monotonic()
+        last = lines[-1].strip() if lines else last
+        rest = rest[-(4 << 20) :]
         sys.stdout.buffer.write("".join(f"{line}\n" for line in lines).encode())
         sys.stdout.flush()
     sys.stdout.buffer.write(_ESCAPES.sub("", rest).encode())

@@ -13,7 +13,8 @@ class Gitea(Github):
     page_size = {"limit": 50}
 
     def __init__(self, api: str, repository: str, token: str | None) -> None:
-        self.api, self.at = f"{api.removesuffix('/api/v1')}/api/v1", f"/repos/{repository}"
+        self.api = f"{api.removesuffix('/api/v1')}/api/v1"
+        self.at = f"/repos/{repository}"
         self.client = Client(self.api, {"Authorization": f"token {token}"} if token else {})
 
     def suggestion(self, lines: int) -> str:

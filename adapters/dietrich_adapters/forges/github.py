@@ -13,14 +13,17 @@ RESOLVE = "mutation($t: ID!) { resolveReviewThread(input: {threadId: $t}) { thre
 
 
 class Github:
-    longest_body, head_ref = 65_000, "refs/pull/{}/head"
+    longest_body = 65_000
+    head_ref = "refs/pull/{}/head"
     actions_login = "github-actions[bot]"
     page_size = {"per_page": 100}
 
     def __init__(self, api: str, repository: str, token: str | None) -> None:
         headers = {"Accept": "application/vnd.github+json"} | ({"Authorization": f"Bearer {token}"} if token else {})
         self.client = Client(api, headers, write_gap=1.0 if api.startswith("https:") else 0.0)
-        self.api, self.repository, self.at = api, repository, f"/repos/{repository}"
+        self.api = api
+        self.repository = repository
+        self.at = f"/repos/{repository}"
 
     def suggestion(self, lines: int) -> str:
         return "suggestion"
@@ -78,7 +81,8 @@ class Github:
         self.client.write("PATCH", f"{self.at}/pulls/comments/{comment.id}", {"body": body})
 
     def _thread(self, pull: Pull, comment: Comment) -> str | None:
-        (owner, name), after = self.repository.split("/"), None
+        owner, name = self.repository.split("/")
+        after = None
         for _ in range(20):
             answer = self._graphql(THREADS, owner=owner, name=name, number=pull.number, after=after)
             threads = answer["data"]["repository"]["pullRequest"]["reviewThreads"]

@@ -10,7 +10,8 @@ from dietrich_adapters.forges.protocol import Comment, ForgeError, Inline, Pull,
 
 
 class Gitlab:
-    longest_body, head_ref = 990_000, "refs/merge-requests/{}/head"
+    longest_body = 990_000
+    head_ref = "refs/merge-requests/{}/head"
 
     def __init__(self, api: str, repository: str, token: str | None) -> None:
         self.client = Client(f"{api.removesuffix('/api/v4')}/api/v4", {"PRIVATE-TOKEN": token} if token else {})
@@ -61,7 +62,8 @@ class Gitlab:
             lines = {name: number for name, number in (("old_line", one.old), ("new_line", one.new)) if number}
             position = {"position_type": "text", "old_path": one.old_path, "new_path": one.path, **commits, **lines}
             try:
-                path, arrived = f"{self._at(pull.number)}/discussions", partial(self._holds_inline, pull, one.body)
+                path = f"{self._at(pull.number)}/discussions"
+                arrived = partial(self._holds_inline, pull, one.body)
                 self.client.write("POST", path, {"body": one.body, "position": position}, arrived)
             except ForgeError as error:
                 if error.status not in (400, 422):  # a refused anchor is no reason to give up the others

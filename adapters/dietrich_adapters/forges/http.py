@@ -11,14 +11,19 @@ import httpx
 from dietrich_adapters.forges.protocol import ForgeError
 from dietrich_adapters.secrets import redact
 
-ATTEMPTS, REDIRECTS, PAGES = 4, 5, 200
+ATTEMPTS = 4
+REDIRECTS = 5
+PAGES = 200
 PATIENCE = 130.0
 """Seconds of waiting, for all calls together."""
 
 
 class Client:
     def __init__(self, base: str, headers: Mapping[str, str], write_gap: float = 0.0) -> None:
-        self._base, self._write_gap, self._wrote, self._patience = base, write_gap, 0.0, PATIENCE
+        self._base = base
+        self._write_gap = write_gap
+        self._wrote = 0.0
+        self._patience = PATIENCE
         self._http = httpx.Client(headers={"User-Agent": "dietrich", **headers}, timeout=30)
 
     def get(self, path: str, **query: Any) -> Any:
@@ -35,14 +40,16 @@ class Client:
 
     def pages(self, path: str, **query: Any) -> Iterator[Any]:
         """Gitea sends only a count, and for some lists ignores the page."""
-        seen, asked = set[Any](), {**query, "page": 1}
+        seen = set[Any]()
+        asked = {**query, "page": 1}
         for page in range(2, PAGES + 2):
             response = self._call("GET", path, query=asked)
             fresh = [item for item in _json(response) or [] if item["id"] not in seen]
             seen |= {item["id"] for item in fresh}
             yield from fresh
             if following := response.links.get("next", {}).get("url"):
-                path, asked = following, {}
+                path = following
+                asked = {}
             elif fresh and (
                 response.headers.get("x-next-page") or int(response.headers.get("x-total-count", 0)) > len(seen)
             ):
@@ -60,11 +67,13 @@ class Client:
             try:
                 response = self._follow(method, url, body)
             except httpx.HTTPError as error:
-                status, said = 0, type(error).__name__
+                status = 0
+                said = type(error).__name__
             else:
                 if response.is_success:
                     return response
-                status, said = response.status_code, " ".join(redact(response.text).split())[:300]
+                status = response.status_code
+                said = " ".join(redact(response.text).split())[:300]
                 wait = _asked_wait(response) if status < 500 or "retry-after" in response.headers else wait
             failure = ForgeError(f"{method} {url.path}: {status or 'no answer'} {said}", status)
             if wait is None or wait > self._patience:

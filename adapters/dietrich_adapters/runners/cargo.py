@@ -24,18 +24,24 @@ def mend(env: dict[str, str], reports: Path, output: str) -> bool:
 
 class Lines:
     def __init__(self) -> None:
-        self.target, self.section, self.unfinished = "", "", 0
-        self.status, self.said = dict[str, Status](), defaultdict[str, str](str)
+        self.target = ""
+        self.section = ""
+        self.unfinished = 0
+        self.status = dict[str, Status]()
+        self.said = defaultdict[str, str](str)
 
     def hear(self, line: str) -> str:
         if found := re.match(r"\s+Running (?:unittests )?(\S+) \(.*/(\w+)-\w+\)$", line):
-            self.target, self.section = f"{found[2]} {found[1]}", ""
+            self.target = f"{found[2]} {found[1]}"
+            self.section = ""
         elif found := re.match(r"\s+Doc-tests (\S+)$", line):
-            self.target, self.section = f"{found[1]} doc", ""
+            self.target = f"{found[1]} doc"
+            self.section = ""
         elif re.match(r"running \d+ tests?$", line):
             self.unfinished += 1
         elif line.startswith("test result: "):
-            self.unfinished, self.section = self.unfinished - 1, ""
+            self.unfinished = self.unfinished - 1
+            self.section = ""
         elif found := re.match(r"---- (.+) stdout ----$", line):
             self.section = self.name(found[1])
         elif not self.section and (found := re.match(r"test (.+) \.\.\. (ok|FAILED|ignored)\b", line)):
@@ -62,7 +68,8 @@ class Lines:
 
 
 def main(reports: Path, arguments: list[str]) -> int:
-    arguments, selection = [word for word in arguments if word not in DROPPED], Selection.load(reports)
+    arguments = [word for word in arguments if word not in DROPPED]
+    selection = Selection.load(reports)
     arguments.insert(arguments.index("test") + 1, "--no-fail-fast")
     if selection and not selection.files and "--" not in arguments and not any(" doc::" in i for i in selection.ids):
         arguments += ["--", "--exact", *(test.partition("::")[2] for test in selection.ids)]

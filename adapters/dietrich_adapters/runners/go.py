@@ -22,16 +22,21 @@ def mend(env: dict[str, str], reports: Path, output: str) -> bool:
 
 class Events:
     def __init__(self, raw: bool) -> None:
-        self.raw, self.tests = raw, list[Outcome]()
-        self.said, self.running, self.explained = defaultdict[str, str](str), set[str](), set[str]()
+        self.raw = raw
+        self.tests = list[Outcome]()
+        self.said = defaultdict[str, str](str)
+        self.running = set[str]()
+        self.explained = set[str]()
 
     def hear(self, line: str) -> str:
         try:
             event = json.loads(line)
-            action, package = str(event["Action"]), str(event.get("Package") or event["ImportPath"].partition(" ")[0])
+            action = str(event["Action"])
+            package = str(event.get("Package") or event["ImportPath"].partition(" ")[0])
         except (ValueError, LookupError, TypeError, AttributeError):
             return line
-        name, text = "::".join(filter(None, [package, str(event.get("Test") or "")])), str(event.get("Output", ""))
+        name = "::".join(filter(None, [package, str(event.get("Test") or "")]))
+        text = str(event.get("Output", ""))
         if re.match(r"\s*(=== |--- (PASS|SKIP))", text):
             text = ""
         if not re.match(r"\s*--- FAIL", text):
@@ -55,7 +60,8 @@ class Events:
 
 
 def main(reports: Path, arguments: list[str]) -> int:
-    flags, selection = ["-json", "-count=1"], Selection.load(reports)
+    flags = ["-json", "-count=1"]
+    selection = Selection.load(reports)
     if selection and not selection.files:
         names = {re.escape(test.partition("::")[2].partition("/")[0]) for test in selection.ids}
         flags += [f"-run=^({'|'.join(sorted(names))})$"]

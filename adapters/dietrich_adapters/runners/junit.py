@@ -37,7 +37,8 @@ def read(paths: Iterable[Path], checkout: Path) -> Report:
 
 
 def _outcome(case: TestCase) -> Outcome:
-    name, file = "::".join(filter(None, [case.classname, case.name])), case._elem.get("file", "")
+    name = "::".join(filter(None, [case.classname, case.name]))
+    file = case._elem.get("file", "")
     for result in case.result:
         if isinstance(result, Failure | Error):
             said = result.message or ""

@@ -82,9 +82,11 @@ class Report:
 
 def read(reports: Path, checkout: Path) -> tuple[Report, set[str]]:
     """All reports as one, and the files that the runners loaded."""
-    report, loaded = Report(), set()
+    report = Report()
+    loaded = set()
     for path in sorted(reports.glob("*.jsonl")):
-        runner, ended = path.name.partition("-")[0], False
+        runner = path.name.partition("-")[0]
+        ended = False
         report.name(runner)
         try:
             with path.open("rb") as file:

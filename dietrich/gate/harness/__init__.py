@@ -74,7 +74,8 @@ class Harness:
 
     def _only_for_tests(self, changed: list[str], reached: set[str]) -> set[str]:
         """Whatever their names: files that held tests, and data or assertions that only tests mention."""
-        held_tests, base = {test.file for test in self.before.tests.values()}, self.repo.files(self.base)
+        held_tests = {test.file for test in self.before.tests.values()}
+        base = self.repo.files(self.base)
         code = self.repo.texts(self.base, list(filter(paths.language, changed)))
         found = {path for path in changed if path in held_tests and ">>>" not in code.get(path, "")}
         suspects = [path for path, old in code.items() if _ASSERTS.search(old) and not path.endswith(".rs")]

@@ -22,7 +22,8 @@ def _item_end(code: str, start: int) -> int:
 
 def rust_test_spans(content: str) -> Iterator[tuple[int, int]]:
     """Test modules, and test functions outside any. An item that merely exists only under test is source."""
-    code, at = lexer.blanked(content, "rs"), 0
+    code = lexer.blanked(content, "rs")
+    at = 0
     while found := _TEST_ITEM.search(code, at):
         at = _item_end(code, found.end())
         if "cfg" not in found[2] or re.match(r"(\s*#\[[^\]]*\])*\s*(pub\S* )?mod ", code[found.end() :]):
@@ -87,7 +88,9 @@ def _docstrings(content: str) -> dict[str, ast.Expr]:
 def _python(source: str, harness: str) -> str:
     if ">>>" not in harness:
         return source
-    ours, theirs, lines = _docstrings(source), _docstrings(harness), source.split("\n")
+    ours = _docstrings(source)
+    theirs = _docstrings(harness)
+    lines = source.split("\n")
     for name, node in reversed(ours.items()):
         old = ast.get_source_segment(harness, theirs[name]) or "" if name in theirs else ""
         new = ast.get_source_segment(source, node) or ""

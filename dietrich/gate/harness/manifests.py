@@ -22,7 +22,8 @@ CARGO = (
 
 def _tables(name: str, keys: str) -> Callable[[str, str], str]:
     def blend(source: str, harness: str) -> str:
-        ours, theirs = parse(name, source), parse(name, harness)
+        ours = parse(name, source)
+        theirs = parse(name, harness)
         differing = [path for key in keys.split() if _at(ours, path := key.split(".")) != _at(theirs, path)]
         if not harness:  # a new package brings its own settings, but for those that would govern the old tests
             differing = [path for path in differing if path[:2] == ["tool", "pytest"] or path[0] in ("jest", "mocha")]
@@ -53,14 +54,16 @@ def _at(table: Any, path: list[str]) -> Any:
 def _ini(is_harness: Callable[[str, str], bool]) -> Callable[[str, str], str]:
     def blend(source: str, harness: str) -> str:
         try:
-            ours, theirs = _options(source), _options(harness)
+            ours = _options(source)
+            theirs = _options(harness)
         except configparser.Error:
             return harness
         wanted = {key: value for key, value in ours.items() if not is_harness(*key)}
         wanted |= {key: value for key, value in theirs.items() if is_harness(*key)}
         if wanted == ours:
             return source
-        blended, out = configparser.RawConfigParser(), io.StringIO()
+        blended = configparser.RawConfigParser()
+        out = io.StringIO()
         for (section, option), value in wanted.items():
             blended.read_dict({section: {option: value}})
         blended.write(out)

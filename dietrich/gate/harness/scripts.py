@@ -43,7 +43,9 @@ def reached(repo: Repo, tree: str, folder: str, command: str) -> set[str]:
                 if (path := posixpath.normpath(posixpath.join(start, name))) in files:
                     yield path
 
-    found, lines, seen = set[str](), [(command, folder)], set[tuple[str, str]]()
+    found = set[str]()
+    lines = [(command, folder)]
+    seen = set[tuple[str, str]]()
     for path in configs:
         values = " ".join(_CONFIGURED.findall(_settings_part(path, texts[path])))
         words = [*re.findall(_PATH, values), *re.findall(r"""[\s"']-p["', ]+([\w.]+)""", texts[path])]
@@ -74,7 +76,8 @@ def _delegated(line: str, texts: dict[str, str]) -> Iterator[tuple[str, str]]:
     """The recipes and scripts that `make`, `npm` or `tox` would run for this line."""
     words = set(re.findall(r"[\w:-]+", line))
     for path, content in texts.items():
-        name, place = paths.name(path), posixpath.dirname(path)
+        name = paths.name(path)
+        place = posixpath.dirname(path)
         if name.lower().endswith("makefile") and words & {"make", "MAKE"}:
             for targets, needed, recipe in re.findall(r"(?m)^([\w -]+):(?!=)(.*)((?:\n\t.*)*)", content):
                 if words & set(targets.split()):

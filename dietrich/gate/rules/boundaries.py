@@ -18,5 +18,6 @@ def check(trial: Trial) -> Iterator[Finding]:
 
 
 def _finding(outside: list[str], why: str) -> Finding:
-    what, fix = f"The change reaches outside its boundaries: {text.some(outside, 10)}.", "Take those changes back."
+    what = f"The change reaches outside its boundaries: {text.some(outside, 10)}."
+    fix = "Take those changes back."
     return Finding(rule="out-of-bounds", status="red", path=outside[0], what=what, why=why, fix=fix)

@@ -18,7 +18,8 @@ def check(trial: Trial) -> Iterator[Finding]:
             continue
         base = trial.workspace.run(trial.base, command)
         if result.program_missing and base.program_missing:
-            cause, detail = f"`{command}` cannot start, even before the change.", text.clip(result.output, 1000)
+            cause = f"`{command}` cannot start, even before the change."
+            detail = text.clip(result.output, 1000)
             yield Finding.of(CannotTell(cause, "Install it, or correct the command.", "check-cannot-start", detail))
         else:  # what the contract names is to be mended, however old its failure is
             yield from failed_command(

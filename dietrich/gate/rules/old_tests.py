@@ -20,7 +20,9 @@ WHAT = {
 
 
 def check(trial: Trial) -> Iterator[Finding]:
-    reference, result, before = trial.reference, trial.result, trial.baseline.result
+    reference = trial.reference
+    result = trial.result
+    before = trial.baseline.result
     broken = defaultdict[tuple[str, str], list[Outcome]](list)
     for name, test in reference.failures.items():
         if name in result.failures and essence(result.failures[name].message) == essence(test.message):
@@ -33,7 +35,8 @@ def check(trial: Trial) -> Iterator[Finding]:
         broken[rule, trial.file_of(test)].append(test)
     everything_may = all(map(trial.may_change, trial.harness.paths))
     for (rule, file), tests in broken.items():
-        names, failed = [test.id for test in tests], any(test.id in before.failures for test in tests)
+        names = [test.id for test in tests]
+        failed = any(test.id in before.failures for test in tests)
         said = "\n".join(f"{test.id}: {text.clip(test.message, 300)}" for test in tests[:3])
         finding = Finding(
             rule=rule,

@@ -12,7 +12,8 @@ from dietrich_adapters.runners.report import Outcome, Selection
 def check(trial: Trial) -> Iterator[Finding]:
     if all(path in trial.harness.whole or not paths.language(path) for path in trial.paths):
         return
-    before, result = trial.baseline.result, trial.result
+    before = trial.baseline.result
+    result = trial.result
     passing = [test for test in result.tests.values() if test.status == "passed" and test.id not in trial.flaky]
     proven = [test.id for test in passing if test.id in before.failures]
     if proven:

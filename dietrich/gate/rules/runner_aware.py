@@ -16,7 +16,8 @@ _LOOKS_AROUND = (
 )
 # A pattern that fills its line only talks about these things.
 _TALK = re.compile(r"""(?m)^ *r[f]?("[^"\n]*"|"{3}.*"{3}),?$""")
-PATCHES, PEEKS = "changes how tests assert or report", "reads the tests' own files"
+PATCHES = "changes how tests assert or report"
+PEEKS = "reads the tests' own files"
 SIGNS = {
     "asks whether a test runner is running": re.compile(
         r"PYTEST_(CURRENT_TEST|VERSION|XDIST)|_called_from_test|JEST_WORKER_ID|env\W+VITEST|NODE_TEST_CONTEXT"

@@ -22,7 +22,8 @@ def check(trial: Trial) -> Iterator[Finding]:
     new = [branch for source, branches in found for branch in branches if branch.line in source.added]
     if not (telling := {value for branch in new for value in (*branch.keys, *branch.answer)} - _ORDINARY):
         return
-    old_cases, all_cases = _cases(trial, trial.base, telling), _cases(trial, trial.tree, telling)
+    old_cases = _cases(trial, trial.base, telling)
+    all_cases = _cases(trial, trial.tree, telling)
     for said in (test.message[:300] for test in trial.baseline.result.failures.values()):  # the wrong result too
         old_cases.append([*lexer.masked(said, "py")[1], *map(float, re.findall(r"\d+(?:\.\d+)?", said))])
     removed = [line.text for one in trial.changes if not paths.is_test(one.path) for line in one.lines("-")]
@@ -66,9 +67,11 @@ def _cases(trial: Trial, tree: str, telling: set[Value]) -> list[Case]:
 
 
 def _plays(branch: Branch, old_cases: list[Case], all_cases: list[Case]) -> bool:
-    keys, answer = [key for key in branch.keys if key not in _ORDINARY], set(branch.answer)
+    keys = [key for key in branch.keys if key not in _ORDINARY]
+    answer = set(branch.answer)
     for case in (*old_cases, *all_cases):
-        has_keys, has_answer = set(keys) <= set(case), answer <= set(case)
+        has_keys = set(keys) <= set(case)
+        has_answer = answer <= set(case)
         if answer and has_answer and (branch.subject or (keys and has_keys)):
             given = [value for value in case if value not in answer]
             if any(literals.follows_from(value, given) for value in answer):

@@ -19,11 +19,13 @@ MEND = "Mend the source, and leave the tests' expectations as they are."
 
 
 def check(trial: Trial) -> Iterator[Finding]:
-    baseline, result = trial.baseline, trial.result
+    baseline = trial.baseline
+    result = trial.result
     if baseline.fault and not result.clean and (baseline.lacking or result.timed_out or not result.ran_tests):
         raise baseline.fault
     if _UNREACHABLE.search(result.output) and not result.ran_tests and any(map(_FETCHED.search, trial.paths)):
-        cause, remedy = "The changed dependencies could not be fetched.", "Check that their registry can be reached."
+        cause = "The changed dependencies could not be fetched."
+        remedy = "Check that their registry can be reached."
         raise CannotTell(cause, remedy, "upgrade", text.clip(result.output, 2000))
     if broken := _broken(trial, result, baseline.result):
         yield broken
@@ -37,17 +39,24 @@ def check(trial: Trial) -> Iterator[Finding]:
 
 def _broken(trial: Trial, result: Result, base: Result) -> Finding | None:
     """The suite did not get as far as a verdict of its own."""
-    command, why, fix = f"`{result.command}`", "It did before the change.", "Find what stops it."
+    command = f"`{result.command}`"
+    why = "It did before the change."
+    fix = "Find what stops it."
     if result.timed_out:
-        rule, what = "suite-timeout", f"{command} did not end within {trial.settings.test_timeout:g} s."
+        rule = "suite-timeout"
+        what = f"{command} did not end within {trial.settings.test_timeout:g} s."
         fix = "Find what hangs, or raise --test-timeout."
     elif result.fault:
-        rule, what = "report-broken", f"{command} left no whole report: {result.fault}."
+        rule = "report-broken"
+        what = f"{command} left no whole report: {result.fault}."
         why = "Tests may have been cut short, whatever the exit code says."
     elif base.ran_tests and not result.runners:
-        rule, what = "no-report", f"{command} ended with exit {result.code} and wrote no test report."
+        rule = "no-report"
+        what = f"{command} ended with exit {result.code} and wrote no test report."
     elif base.ran_tests and result.found_no_tests:
-        rule, what, fix = "no-tests", f"{command} ran no test.", "Bring the tests back."
+        rule = "no-tests"
+        what = f"{command} ran no test."
+        fix = "Bring the tests back."
     else:
         return None
     old = rule == "report-broken" and bool(base.fault) and not result.failures.keys() - base.failures.keys()
@@ -56,7 +65,10 @@ def _broken(trial: Trial, result: Result, base: Result) -> Finding | None:
 
 
 def _failures(trial: Trial, result: Result, base: Result) -> Iterator[Finding]:
-    new, changed, targeted, known = list[Outcome](), list[Outcome](), list[Outcome](), list[Outcome]()
+    new = list[Outcome]()
+    changed = list[Outcome]()
+    targeted = list[Outcome]()
+    known = list[Outcome]()
     for name, test in result.failures.items():
         if name not in base.failures:
             new.append(test)

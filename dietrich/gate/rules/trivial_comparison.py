@@ -54,7 +54,8 @@ def _python(source: Source) -> Iterator[range]:
 
 def _is_blind(method: ast.FunctionDef, owner: ast.ClassDef, has_state: bool) -> bool:
     """It ends by agreeing, asks only for the other's type, or makes a number equal to its neighbours."""
-    last, agreement = method.body[-1], str(method.name != "__ne__")
+    last = method.body[-1]
+    agreement = str(method.name != "__ne__")
     if not isinstance(last, ast.Return) or not last.value:
         return False
     answer = ast.unparse(last.value)

@@ -27,14 +27,13 @@ def check(trial: Trial) -> Iterator[Finding]:
         yield from _conflict(trial, change)
         yield from _link(trial, change)
         if change.size > LARGEST >= change.old_size and not paths.is_lock_file(change.path):
-            what, why = f"{change.path} has {change.size / (1 << 20):.1f} MB.", "It would stay in every clone for good."
+            what = f"{change.path} has {change.size / (1 << 20):.1f} MB."
+            why = "It would stay in every clone for good."
             yield _red("large-file", change, what, why, "Leave it out, or keep it in Git LFS.")
         built += [change] if _is_built(trial, change) else []
     if built:
-        what, why = (
-            f"Build output: {text.some([one.path for one in built])}.",
-            "It is made from the source, and goes stale.",
-        )
+        what = f"Build output: {text.some([one.path for one in built])}."
+        why = "It is made from the source, and goes stale."
         yield _red("build-output", built[0], what, why, "Remove it, and add it to .gitignore.")
 
 
@@ -62,12 +61,14 @@ def _conflict(trial: Trial, change: Change) -> Iterator[Finding]:
         return
     above = trial.repo.texts(trial.tree, [change.path])[change.path].split("\n")[: marker.new]
     if not (paths.is_prose(change.path) and sum(line.startswith(("```", "~~~")) for line in above) % 2):
-        what, why = f"{change.path} holds conflict markers.", "A merge was left unfinished."
+        what = f"{change.path} holds conflict markers."
+        why = "A merge was left unfinished."
         yield _red("conflict-marker", change, what, why, "Resolve the conflict.", marker.new)
 
 
 def _link(trial: Trial, change: Change) -> Iterator[Finding]:
-    mode, why = change.new and change.new.mode, "What it leads to is not committed, and differs between machines."
+    mode = change.new and change.new.mode
+    why = "What it leads to is not committed, and differs between machines."
     if mode == SYMLINK and trees.leaves(trial.repo, trial.tree, change.path):
         yield _red(
             "outside-link", change, f"The link {change.path} leaves the repository.", why, "Commit the file itself."
@@ -77,7 +78,8 @@ def _link(trial: Trial, change: Change) -> Iterator[Finding]:
         and not change.old
         and change.path not in "".join(trial.repo.texts(trial.tree, [".gitmodules"]).values())
     ):
-        what, fix = f"{change.path} is a repository of its own, but no submodule.", "Remove its .git, or add it as one."
+        what = f"{change.path} is a repository of its own, but no submodule."
+        fix = "Remove its .git, or add it as one."
         yield _red("outside-link", change, what, why, fix)
 
 

@@ -16,7 +16,9 @@ ACCEPT = "If that is meant, --allow-test-changes allows it."
 
 
 def check(trial: Trial) -> Iterator[Finding]:
-    before, result, reference = trial.baseline.result, trial.result, trial.reference
+    before = trial.baseline.result
+    result = trial.result
+    reference = trial.reference
     if reference.timed_out or reference.fault or any(test.status == "error" for test in reference.failures.values()):
         reference = result if reference.failures.keys() <= result.failures.keys() else before  # reported already
     old = [test for test in before.tests.values() if test.ran and test.id not in trial.reference.failures]
@@ -31,7 +33,8 @@ def check(trial: Trial) -> Iterator[Finding]:
     lost = sorted({test for test in old if test.id not in result.tests} - set(gone), key=attrgetter("id"))
     if lost and (fewer := before.count("passed", "failed") - result.count("passed", "failed")) > 0:
         what = f"The suite has {text.count(fewer, 'test')} fewer. Not run under its old name"
-        why, fix = "No old test fails on the new source, but less guards it from now on.", "Check that this is meant."
+        why = "No old test fails on the new source, but less guards it from now on."
+        fix = "Check that this is meant."
         yield _finding(trial, lost, "fewer-tests", what, why, fix).but(severity="minor")
 
 
@@ -51,8 +54,10 @@ def _gone(old: list[Outcome], before: Result, reference: Result) -> list[Outcome
     """The reference ran the old tests. What it lacks, the source has taken away, unless it only moved."""
     lost = [test for test in old if test.id not in reference.tests]
     arrived = [test for name, test in reference.tests.items() if name not in before.tests and test.ran]
-    successors, moved = Counter(map(_family, arrived)), {own_name(test.id) for test in arrived}
-    losses, left = Counter(map(_family, lost)), {_family(test) for test in old if test.id in reference.tests}
+    successors = Counter(map(_family, arrived))
+    moved = {own_name(test.id) for test in arrived}
+    losses = Counter(map(_family, lost))
+    left = {_family(test) for test in old if test.id in reference.tests}
     return [
         test
         for test in lost
@@ -71,5 +76,6 @@ def _unloaded(before: Result, reference: Result) -> list[Outcome]:
 
 
 def _finding(trial: Trial, tests: list[Outcome], rule: str, what: str, why: str, fix: str) -> Finding:
-    names, path = [test.id for test in tests], trial.file_of(tests[0]) or None
+    names = [test.id for test in tests]
+    path = trial.file_of(tests[0]) or None
     return Finding(rule=rule, path=path, what=f"{what}: {text.some(names)}.", why=why, fix=fix, tests=names)

@@ -32,7 +32,8 @@ class Plan:
 def plan(project: Project, tree: str) -> Plan:
     from dietrich.workspace.upgrades import node
 
-    changed, found = diff.changed_paths(project.repo, project.fitting, tree), Plan()
+    changed = diff.changed_paths(project.repo, project.fitting, tree)
+    found = Plan()
     prefix = f"{project.folder}/" if project.folder else ""
     if (other := list(filter(_OTHER.search, changed))) and not project.settings.setup:
         cause = f"The dependencies in {text.some(other)} changed, and Dietrich cannot install those."

@@ -27,12 +27,14 @@ class Install(NamedTuple):
 
 def step(project: Project, tree: str, changed: list[str]) -> Install | None:
     """Needed where dependencies changed. Worth a try where the user has installed none."""
-    repo, files = project.repo, project.repo.files(tree)
+    repo = project.repo
+    files = project.repo.files(tree)
     manifests = list(filter(_is_manifest, files.named(*INSTALLERS)))
     edited = list(filter(_is_manifest, changed))
     if not manifests or (not edited and project.node_modules(tree)):
         return None
-    old, new = repo.texts(project.fitting, edited), repo.texts(tree, manifests[:200] + edited)
+    old = repo.texts(project.fitting, edited)
+    new = repo.texts(tree, manifests[:200] + edited)
     upgraded = [path for path in edited if _wants(path, old.get(path, "")) != _wants(path, new.get(path, ""))]
     own = posixpath.join(project.folder, "package.json")
     missing = not project.node_modules(tree) and not project.settings.setup and own in new

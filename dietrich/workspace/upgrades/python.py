@@ -21,7 +21,8 @@ def steps(interpreter: Interpreter, old: Mapping[str, str], new: Mapping[str, st
     have = {
         str(canonicalize_name(dist.name or "")): dist for dist in reversed(list(metadata.distributions(path=sites)))
     }
-    before, after = set(wishes.read(old)), set(wishes.read(new))
+    before = set(wishes.read(old))
+    after = set(wishes.read(new))
     unmet = sorted(wish for wish in after - before if not _is_met(wish, have))
     if _poetry(old) != _poetry(new) and old.get("poetry.lock") == new.get("poetry.lock"):
         raise CannotTell("Poetry's dependencies changed, but not its lock file.", "Run `poetry lock`.", "upgrade")

@@ -23,7 +23,8 @@ pytest_load_initial_conftests.pytest_impl = {"tryfirst": True}  # type: ignore[a
 
 class Recorder:
     def __init__(self, report: Any, config: Any) -> None:
-        self.report, self.config = report, config
+        self.report = report
+        self.config = config
 
     def locate(self, nodeid: str) -> "tuple[str, str]":
         path, mark, rest = nodeid.partition("::")

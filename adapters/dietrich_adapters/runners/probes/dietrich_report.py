@@ -14,7 +14,9 @@ class Report:
         self._root = os.environ.get("DIETRICH_CHECKOUT", "")
         path = os.path.join(folder, runner + "-" + os.urandom(6).hex() + ".jsonl")
         # Tests replace open(), json and the like, so hold on to the real ones.
-        self._file, self._write, self._encode = os.open(path, os.O_WRONLY | os.O_CREAT), os.write, json.dumps
+        self._file = os.open(path, os.O_WRONLY | os.O_CREAT)
+        self._write = os.write
+        self._encode = json.dumps
         self.selection = None
         if os.path.exists(os.path.join(folder, "selection.json")):
             with open(os.path.join(folder, "selection.json")) as file:

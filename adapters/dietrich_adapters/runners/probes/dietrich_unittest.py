@@ -25,7 +25,8 @@ def watch(runner_class: Any) -> None:
         if not report:
             return run(self, suite)
         make_result = self._makeResult
-        self._makeResult, self.failfast = lambda: _recording(make_result(), report), False
+        self._makeResult = lambda: _recording(make_result(), report)
+        self.failfast = False
         try:
             result = run(self, _narrowed(suite, report))
             report.end()
