@@ -7,7 +7,7 @@ from pathlib import Path
 import typer
 
 from dietrich.cli import application
-from dietrich.config.settings import Settings, Variant
+from dietrich.model.settings import Settings, Variant
 
 PAGE = Path(__file__).parents[1] / "docs/reference.md"
 

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from dietrich.errors import Refusal
+from dietrich.base.errors import Refusal
 from dietrich.run.board import checklist
 from kit.project import GREEN, RED, WRONG_CALL
 from kit.till import FIX, PLAN, SOURCE

@@ -5,7 +5,7 @@ import runpy
 
 import pytest
 
-from dietrich.verdict import Finding, Verdict
+from dietrich.model.verdict import Finding, Verdict
 from kit.isolation import ROOT
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -31,7 +31,7 @@ def test_every_link_leads_somewhere(page):
 
 
 def test_every_rule_of_the_gate_has_its_entry():
-    source = "".join(file.read_text() for file in ROOT.glob("dietrich/gate/**/*.py"))
+    source = "".join(file.read_text() for file in ROOT.glob("dietrich/judge/gate/**/*.py"))
     ids = set(re.findall(r'(?:rule(?:, what)?(?:, fix)? ?= ?|_red\(\s*|about\(\w+, |\(trial, )"([a-z-]+)"', source))
     assert len(ids) > 20
     assert [name for name in ids if f"`{name}`" not in (ROOT / "docs/gate.md").read_text()] == []

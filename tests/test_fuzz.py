@@ -8,15 +8,17 @@ import time
 
 import pytest
 
-from dietrich.brief import answers, commands, draft, labels
-from dietrich.errors import Refusal
-from dietrich.gate import literals
-from dietrich.gate.harness import inline, manifests
+from dietrich.agents import answers
+from dietrich.base.errors import Refusal
+from dietrich.brief import draft, labels
 from dietrich.git import patches
+from dietrich.judge.gate import literals
+from dietrich.judge.gate.harness import inline, manifests
+from dietrich.judge.review import anchor
+from dietrich.judge.review.answer import Answer
 from dietrich.report import markdown
-from dietrich.review import anchor
-from dietrich.review.answer import Answer
 from dietrich.run.board import checklist
+from dietrich.workspace import commands
 from dietrich_adapters import secrets
 from dietrich_adapters.agents import adapter
 from dietrich_adapters.agents.protocol import Call, Options, Reply

@@ -5,7 +5,7 @@ import shlex
 
 import pytest
 
-from dietrich.report.page import _wrapped
+from dietrich.report.printer import _wrapped
 from kit.project import GREEN, INCONCLUSIVE, NEEDS_YOU, RED
 from kit.till import BOTCH, FILES, FIX, GOOD, SOURCE, SUITE, TASK, TESTS
 

@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from dietrich.brief import commands, labels
+from dietrich.brief import labels
+from dietrich.workspace import commands
 
 SPELLINGS = {
     "outcome": ["Outcome", "goal", "Done when", "ERGEBNIS"],

@@ -116,7 +116,7 @@ def run(
 
     What the child leaves running is stopped at once, or when `spare_until` closes.
     """
-    from dietrich_adapters.family import Family
+    from dietrich_adapters.process_tree import Family
 
     if halt.is_set():
         raise Halted

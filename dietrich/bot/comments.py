@@ -3,10 +3,10 @@
 import re
 from collections import defaultdict
 
-from dietrich import text
+from dietrich.base import text
 from dietrich.git import Change
+from dietrich.model.verdict import Finding, Verdict
 from dietrich.report import markdown
-from dietrich.verdict import Finding, Verdict
 from dietrich_adapters.forges.protocol import Forge, Inline
 
 SUMMARY = "<!-- dietrich:summary -->"

@@ -10,16 +10,17 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from dietrich import config, judge, text
-from dietrich.bot.place import PRIVILEGED
-from dietrich.brief.purse import Purse
+from dietrich import config, judge
+from dietrich.agents.caller import Purse
+from dietrich.base import text
+from dietrich.base.errors import Refusal
 from dietrich.config import Settings
-from dietrich.contract import Contract
-from dietrich.errors import Refusal
-from dietrich.events import Emit
-from dietrich.gate import gate, without_running
+from dietrich.forge import PRIVILEGED
 from dietrich.git import Repo
-from dietrich.verdict import SCHEMA, Verdict
+from dietrich.judge.gate import gate, without_running
+from dietrich.model.contract import Contract
+from dietrich.model.events import Emit
+from dietrich.model.verdict import SCHEMA, Verdict
 from dietrich.workspace import Workspace, slots
 
 LARGEST_VERDICT = 5 << 20

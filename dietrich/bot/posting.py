@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 
 from dietrich import judge
 from dietrich.bot import comments
-from dietrich.bot.history import TROUBLE
+from dietrich.bot.pull_request import TROUBLE
 from dietrich.git import Change
-from dietrich.verdict import Verdict
+from dietrich.model.verdict import Verdict
 from dietrich_adapters.forges.protocol import Comment, Forge, Inline, Pull, State
 
 

@@ -6,12 +6,12 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field, WrapValidator
 
-from dietrich import paths, text
+from dietrich.agents.prompts import render
+from dietrich.base import paths, text
 from dietrich.brief import labels
-from dietrich.brief.prompts import render
-from dietrich.brief.survey import Survey
-from dietrich.config.settings import Words
-from dietrich.contract import Contract
+from dietrich.model.contract import Contract
+from dietrich.model.settings import Words
+from dietrich.workspace.survey import Survey
 
 
 def _or_none(value: object, validate: Callable[[object], object]) -> object:

@@ -11,8 +11,8 @@ from typing import Annotated, NoReturn
 
 import typer
 
+from dietrich.base.errors import CannotTell, Refusal, nearest
 from dietrich.cli.help import Command, Group
-from dietrich.errors import CannotTell, Refusal, nearest
 
 # For each panel of --help: the commands, each with its module.
 PANELS = {
@@ -122,9 +122,9 @@ def main() -> None:
 
 
 def _fail(error: Refusal, as_json: bool) -> NoReturn:
-    from dietrich.report import data
-    from dietrich.report.page import Page
-    from dietrich.verdict import Finding, Verdict
+    from dietrich.model.verdict import Finding, Verdict
+    from dietrich.report import json_output
+    from dietrich.report.printer import Page
 
     try:
         page = Page(sys.stderr)
@@ -132,9 +132,9 @@ def _fail(error: Refusal, as_json: bool) -> NoReturn:
         if isinstance(error, CannotTell) and error.detail:
             page.quote(error.detail)
         if as_json and isinstance(error, CannotTell):
-            print(data.dumps(Verdict().plus([Finding.of(error)]).model_dump()), flush=True)
+            print(json_output.dumps(Verdict().plus([Finding.of(error)]).model_dump()), flush=True)
         elif as_json:
-            print(data.refusal(error.cause, error.remedy), flush=True)
+            print(json_output.refusal(error.cause, error.remedy), flush=True)
     except OSError:  # nobody is listening, or the disk is full
         os._exit(error.exit_code)
     sys.exit(error.exit_code)

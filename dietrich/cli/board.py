@@ -6,23 +6,23 @@ from typing import Annotated
 
 import typer
 
-from dietrich import text
-from dietrich.case import Case
-from dietrich.cli import dialogue
-from dietrich.cli.detach import detach
-from dietrich.cli.here import Here
-from dietrich.cli.options import RUN, Flags, Json, with_settings
-from dietrich.cli.output import say
+from dietrich.base import text
+from dietrich.base.errors import Refusal
+from dietrich.cli import confirm
 from dietrich.cli.runs import summary
 from dietrich.cli.work import Task, read_task
-from dietrich.errors import Refusal
+from dietrich.config.flags import RUN, Flags, Json, with_settings
 from dietrich.git import Repo
 from dietrich.ledger import Ledger
-from dietrich.report import data
-from dietrich.report.page import Page
+from dietrich.model.run import Case
+from dietrich.model.verdict import EXIT_CODES
+from dietrich.project import Here
+from dietrich.report import json_output
+from dietrich.report.output import say
+from dietrich.report.printer import Page
 from dietrich.run import board as cards
 from dietrich.run import opening
-from dietrich.verdict import EXIT_CODES
+from dietrich.run.detach import detach
 
 board = typer.Typer(help="Queue many tasks, and work them off side by side.", no_args_is_help=True)
 
@@ -75,7 +75,7 @@ def _show(repo: Repo, ledger: Ledger, as_json: bool) -> list[Case]:
     waiting = {card.number: cards.obstacle(repo, ledger, card) for card in found if card.state == "queued"}
     if as_json:
         print(
-            data.dumps(
+            json_output.dumps(
                 {"cards": [summary(one) | {"after": one.after, "waiting": waiting.get(one.number)} for one in found]}
             )
         )
@@ -108,7 +108,7 @@ def work(
     def tell(card: Case) -> None:
         page.line(text.one_line(card.task, 54), lead=f"{card.number}  {card.standing}  ", lead_style=card.standing)
 
-    with dialogue.pausing_on_signals():
+    with confirm.pausing_on_signals():
         cards.work(repo, ledger, width, lambda number: detach("resume", number, "--alone"), tell)
     left = [card for card in _show(repo, ledger, as_json) if not card.landed]
     raise typer.Exit(min((card.outcome().exit_code or EXIT_CODES["needs-you"] for card in left), default=0))

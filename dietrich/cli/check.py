@@ -5,14 +5,14 @@ from typing import Annotated
 
 import typer
 
-from dietrich.cli.here import Here
-from dietrich.cli.options import GATE, Flags, Format, Json, with_settings
-from dietrich.cli.output import Style, conclude
-from dietrich.contract import Contract
-from dietrich.gate import gate
+from dietrich.config.flags import GATE, Flags, Format, Json, with_settings
 from dietrich.git import targets
+from dietrich.judge.gate import gate
+from dietrich.model.contract import Contract
+from dietrich.project import Here
+from dietrich.report.language import is_german
+from dietrich.report.output import Style, conclude
 from dietrich.report.progress import Progress
-from dietrich.voice.language import is_german
 
 Range = Annotated[
     str | None, typer.Argument(metavar="TARGET", help="A..B, or one commit. Default: HEAD to the working tree.")

@@ -8,18 +8,19 @@ from typing import Annotated
 
 import typer
 
-from dietrich import config, text
-from dietrich.bot import comments, history, judging, place
+from dietrich import config, forge
+from dietrich.base import text
+from dietrich.base.errors import CannotTell
+from dietrich.bot import comments, judging, pull_request
 from dietrich.bot.posting import Posting, status
-from dietrich.brief.survey import project_folder
-from dietrich.cli.here import Here
-from dietrich.cli.options import AGENT, FORGE, GATE, Flags, Json, with_settings
-from dietrich.cli.output import lenient, present
-from dietrich.errors import CannotTell
+from dietrich.config.flags import AGENT, FORGE, GATE, Flags, Json, with_settings
 from dietrich.git import Change, Repo, diff, targets
-from dietrich.report import data, formats, markdown
+from dietrich.model.verdict import Finding, Verdict
+from dietrich.project import Here
+from dietrich.report import formats, json_output, markdown
+from dietrich.report.output import lenient, present
 from dietrich.report.progress import Progress
-from dietrich.verdict import Finding, Verdict
+from dietrich.workspace.survey import project_folder
 from dietrich_adapters.forges.protocol import Forge
 
 LARGEST_JOB_SUMMARY = 250_000  # characters, of up to four bytes
@@ -40,15 +41,15 @@ def ci(
     """Judge a pull request in CI, and comment on it."""
     repo = Repo.open()
     settings = config.load(flags, lambda name: None, [])[0]  # no file of the checkout is believed
-    where = place.find(repo, settings, number)
+    where = forge.find(repo, settings, number)
     folder = project_folder(repo)
     given, its_number = judging.read_verdict(file) if file else (None, None)
     pull = None
     changes = list[Change]()
     with ExitStack() as held, Progress() as progress:
         try:
-            pull = history.pull_request(where, where.number or its_number)
-            target = targets.between(repo, history.merge_base(repo, where, pull), pull.head)
+            pull = pull_request.pull_request(where, where.number or its_number)
+            target = targets.between(repo, pull_request.merge_base(repo, where, pull), pull.head)
             settings = judging.base_settings(repo, pull.base, flags, folder, held)
             workspace = held.enter_context(
                 Here(repo, folder, settings, {}).workspace(target.parent, target.base, progress)
@@ -71,7 +72,7 @@ def ci(
         with Path(summary).open("a", encoding="utf-8") as out:
             out.write(comments.summary(verdict, pull.head if pull else "", set(), LARGEST_JOB_SUMMARY) + "\n")
     if as_json:
-        print(data.dumps(verdict.model_dump() | {"pr": pull and pull.number, "head": pull and pull.head}))
+        print(json_output.dumps(verdict.model_dump() | {"pr": pull and pull.number, "head": pull and pull.head}))
     if not dry_run or not pull:
         present(verdict, stream=log)
     raise typer.Exit(lenient(verdict, settings.strict))

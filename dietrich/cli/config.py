@@ -3,12 +3,12 @@
 import json
 import sys
 
-from dietrich.cli.here import Here, outside
-from dietrich.cli.options import RUN, Flags, Json, with_settings
 from dietrich.config import Settings
+from dietrich.config.flags import RUN, Flags, Json, with_settings
 from dietrich.git import Repo
-from dietrich.report import data
-from dietrich.report.page import Page
+from dietrich.project import Here, outside
+from dietrich.report import json_output
+from dietrich.report.printer import Page
 from dietrich.voice import memory, soul
 
 
@@ -31,7 +31,7 @@ def config(flags: Flags, as_json: Json = False) -> None:
         key: {"value": value, "source": origins.get(key.replace("-", "_"), "default")} for key, value in values.items()
     }
     if as_json:
-        print(data.dumps({"settings": rows, "voice": voice}))
+        print(json_output.dumps({"settings": rows, "voice": voice}))
         return
     shown = {key: "-" if value is None else json.dumps(value, ensure_ascii=False) for key, value in values.items()}
     Page(sys.stdout).table([[key, f"{shown[key]}  ({row['source']})"] for key, row in rows.items()])

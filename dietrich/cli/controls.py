@@ -4,14 +4,14 @@ from typing import Annotated
 
 import typer
 
-from dietrich.case import Case
-from dietrich.cli.here import find_run
-from dietrich.cli.options import Json, Number, Which
-from dietrich.cli.output import conclude, say
-from dietrich.errors import Refusal
+from dietrich.base.errors import Refusal
+from dietrich.config.flags import Json, Number, Which
+from dietrich.model.run import Case
+from dietrich.project import find_run
+from dietrich.report.output import conclude, say
 from dietrich.report.progress import Progress
 from dietrich.run import controls
-from dietrich.run.attend import attending
+from dietrich.run.context import attending
 from dietrich.run.undo import undo as revert
 
 

@@ -7,12 +7,12 @@ import sys
 import tempfile
 from pathlib import Path
 
-from dietrich.cli.here import Here
-from dietrich.cli.options import Flags, Json, with_settings
-from dietrich.cli.output import conclude
 from dietrich.cli.work import start
+from dietrich.config.flags import Flags, Json, with_settings
 from dietrich.git.repo import execute
-from dietrich.report.page import Page
+from dietrich.project import Here
+from dietrich.report.output import conclude
+from dietrich.report.printer import Page
 
 TASK = "uralt, bräuchte Verbesserungen, kümmer dich drum"
 PACKAGE = Path(__file__).parents[1]

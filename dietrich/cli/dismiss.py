@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
-from dietrich.cli.here import ledger_anywhere
-from dietrich.errors import Refusal
+from dietrich.base.errors import Refusal
 from dietrich.git import Repo
+from dietrich.project import ledger_anywhere
 
 
 def dismiss(

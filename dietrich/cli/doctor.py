@@ -8,15 +8,15 @@ from typing import Literal, NamedTuple
 
 import typer
 
-from dietrich.brief import agents
+from dietrich.agents import choose
+from dietrich.base.errors import CannotTell, Refusal
 from dietrich.cli.config import voice_of
-from dietrich.cli.here import Here, anywhere
-from dietrich.cli.options import Flags, Json, with_settings
 from dietrich.config import Settings
-from dietrich.errors import CannotTell, Refusal
+from dietrich.config.flags import Flags, Json, with_settings
 from dietrich.git.repo import execute
-from dietrich.report import data
-from dietrich.report.page import Page
+from dietrich.project import Here, anywhere
+from dietrich.report import json_output
+from dietrich.report.printer import Page
 
 ABILITIES = {
     "read_only": "only read",
@@ -50,7 +50,7 @@ def doctor(flags: Flags, as_json: Json = False) -> None:
         lines += _repository(flags)
     healthy = all(line.state != "fault" for line in lines)
     if as_json:
-        print(data.dumps({"healthy": healthy, "checks": [line._asdict() for line in lines], "agents": able}))
+        print(json_output.dumps({"healthy": healthy, "checks": [line._asdict() for line in lines], "agents": able}))
     else:
         _show(Page(sys.stdout), lines, able, healthy)
     raise typer.Exit(0 if healthy else CannotTell.exit_code)
@@ -71,10 +71,10 @@ def _show(page: Page, lines: list[Line], able: dict[str, dict[str, bool]], healt
 
 
 def _agents(settings: Settings) -> list[Line]:
-    agents.check_names(settings)
+    choose.check_names(settings)
     chosen = {spec.partition(":")[0] for spec in (settings.agent, settings.planner, settings.reviewer) if spec}
     chosen.discard("none")
-    names = dict.fromkeys([*agents.known(settings), *sorted(chosen)])
+    names = dict.fromkeys([*choose.known(settings), *sorted(chosen)])
     with ThreadPoolExecutor() as pool:
         lines = list(pool.map(lambda name: _agent(name, settings), names))
     if not settings.agent and all(line.state == "fault" for line in lines):  # any would do, and best one that is there
@@ -85,7 +85,7 @@ def _agents(settings: Settings) -> list[Line]:
 
 
 def _agent(name: str, settings: Settings) -> Line:
-    agent = agents.named(name, settings)
+    agent = choose.named(name, settings)
     presence = agent.presence()
     if not presence.version:
         return Line("fault", name, MISSING, f"Install it: {agent.install}" if agent.install else "Check its command.")
@@ -100,7 +100,7 @@ def _agent(name: str, settings: Settings) -> Line:
 
 
 def _abilities(settings: Settings) -> dict[str, dict[str, bool]]:
-    able = {name: agents.named(name, settings).abilities for name in agents.known(settings)}
+    able = {name: choose.named(name, settings).abilities for name in choose.known(settings)}
     return {name: {key: getattr(one, key) for key in ABILITIES} for name, one in able.items()}
 
 

@@ -4,11 +4,11 @@ from typing import Annotated
 
 import typer
 
-from dietrich import text
-from dietrich.cli.options import Json
-from dietrich.cli.output import say
+from dietrich.base import text
+from dietrich.config.flags import Json
 from dietrich.git import Repo
 from dietrich.ledger import Ledger
+from dietrich.report.output import say
 from dietrich.run.gc import collect
 
 

@@ -5,7 +5,7 @@ import time
 
 import typer
 
-from dietrich.report.page import Page
+from dietrich.report.printer import Page
 from dietrich.voice import grudge as register
 
 grudge = typer.Typer(help="Show or end the register of rude tasks.", no_args_is_help=True)

@@ -6,21 +6,21 @@ from typing import Annotated, get_args
 
 import typer
 
-from dietrich.cli.detach import detach
-from dietrich.cli.here import Here
-from dietrich.cli.options import Flags, Json, with_settings
-from dietrich.cli.output import lenient, present
-from dietrich.contract import Contract
-from dietrich.errors import Refusal
-from dietrich.gate import gate
+from dietrich.base.errors import Refusal
+from dietrich.config.flags import Flags, Json, with_settings
 from dietrich.git import Repo
 from dietrich.git.targets import Target
-from dietrich.hook import Name, changes
-from dietrich.hook.setup import Hook
-from dietrich.report import data
-from dietrich.report.page import Page
+from dietrich.hook import Name, pending
+from dietrich.hook.install import Hook
+from dietrich.judge.gate import gate
+from dietrich.model.contract import Contract
+from dietrich.model.verdict import Verdict
+from dietrich.project import Here
+from dietrich.report import json_output
+from dietrich.report.output import lenient, present
+from dietrich.report.printer import Page
 from dietrich.report.progress import Progress
-from dietrich.verdict import Verdict
+from dietrich.run.detach import detach
 
 hook = typer.Typer(help="Have git ask the gate before a commit or a push.", no_args_is_help=True)
 HELP = "pre-commit, pre-push or post-commit."
@@ -83,7 +83,7 @@ def status(
     hooks = [Hook(repo, one) for one in ([name] if name else get_args(Name))]
     states = {one.name: one.is_installed() or (one.manager() or ("", False))[1] for one in hooks}
     if as_json:
-        print(data.dumps({"hooks": states}))
+        print(json_output.dumps({"hooks": states}))
     else:
         Page(sys.stdout).table([[one, "installed" if on else "not installed"] for one, on in states.items()])
 
@@ -98,7 +98,7 @@ def run(
     """Do what the hook does. For hook managers."""
     if os.environ.get("DIETRICH_LANDING") or os.environ.get("DIETRICH_SKIP"):
         return
-    changes.leave_pre_commits_environment()
+    pending.leave_pre_commits_environment()
     page = Page(sys.stderr)
     first = next(iter(arguments or []), "")
     try:
@@ -109,7 +109,7 @@ def run(
             return
         lines = [] if name == "pre-commit" or sys.stdin.isatty() else sys.stdin.read().splitlines()
         found = (
-            [("", changes.committing(here.repo))] if name == "pre-commit" else changes.pushing(here.repo, first, lines)
+            [("", pending.committing(here.repo))] if name == "pre-commit" else pending.pushing(here.repo, first, lines)
         )
         codes = [_judge(here, page, ref, target) for ref, target in found]
     except Exception as error:  # people's work is stopped only by a red gate, and by no fault of ours
@@ -132,7 +132,7 @@ def _judge(here: Here, page: Page, ref: str, target: Target) -> int:
         verdict: Verdict = gate(workspace, target.base, target.tree, Contract())
         if settings.hook.review:
             from dietrich import judge
-            from dietrich.brief.purse import Purse
+            from dietrich.agents.caller import Purse
 
             verdict = judge.for_people(workspace, target.base, target.tree, verdict, Purse(settings.budget, progress))
     if verdict.findings:

@@ -9,15 +9,15 @@ import tomlkit
 import typer
 
 from dietrich import config
-from dietrich.cli.here import Here
-from dietrich.cli.options import Flags, Json, with_settings
+from dietrich.base.errors import Refusal
 from dietrich.config import Settings
-from dietrich.errors import Refusal
-from dietrich.gate.baseline import establish
+from dietrich.config.flags import Flags, Json, with_settings
 from dietrich.git import trees
-from dietrich.report import data
-from dietrich.report.page import Page
+from dietrich.project import Here
+from dietrich.report import json_output
+from dietrich.report.printer import Page
 from dietrich.report.progress import Progress
+from dietrich.workspace.baseline import establish
 
 WORKFLOWS = {
     "github": {
@@ -48,7 +48,11 @@ def init(
     here = Here.open(flags)
     if forge:
         written = _workflows(here.repo.root, forge)
-        print(data.dumps({"files": written}) if as_json else f"Wrote {' and '.join(written)}. {WORKFLOWS_NEED[forge]}")
+        print(
+            json_output.dumps({"files": written})
+            if as_json
+            else f"Wrote {' and '.join(written)}. {WORKFLOWS_NEED[forge]}"
+        )
         return
     file = here.repo.root / here.folder / config.FILE
     if file.exists():
@@ -57,7 +61,7 @@ def init(
         lines = list(_settings(here, progress))
     file.write_text("\n".join(lines) + "\n", encoding="utf-8")
     if as_json:
-        print(data.dumps({"file": str(file), "text": "\n".join(lines)}))
+        print(json_output.dumps({"file": str(file), "text": "\n".join(lines)}))
     else:
         page = Page(sys.stdout)
         page.line(f"Wrote {file}:")

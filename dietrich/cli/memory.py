@@ -6,13 +6,13 @@ from typing import Annotated
 
 import typer
 
-from dietrich import text
-from dietrich.cli.here import anywhere
-from dietrich.cli.options import Flags, Json, with_settings
-from dietrich.cli.output import say
-from dietrich.errors import Refusal
+from dietrich.base import text
+from dietrich.base.errors import Refusal
+from dietrich.config.flags import Flags, Json, with_settings
 from dietrich.git import Repo
 from dietrich.ledger import Ledger
+from dietrich.project import anywhere
+from dietrich.report.output import say
 from dietrich.voice import memory as memories
 
 memory = typer.Typer(help="Show or change what goes into every brief.", no_args_is_help=True)

@@ -7,23 +7,23 @@ from typing import Annotated
 import typer
 
 from dietrich import judge
-from dietrich.brief import agents
-from dietrich.brief.company import Company
-from dietrich.brief.prompts import render
-from dietrich.brief.purse import Purse
+from dietrich.agents import choose
+from dietrich.agents.caller import Purse
+from dietrich.agents.prompts import render
+from dietrich.base.errors import Refusal
 from dietrich.cli.check import Base, Patch, Range, Staged
-from dietrich.cli.here import Here, ledger_anywhere, outside
-from dietrich.cli.options import AGENT, VOICE, Flags, Format, Json, with_settings
-from dietrich.cli.output import Style, conclude
 from dietrich.config import Settings
-from dietrich.errors import Refusal
+from dietrich.config.flags import AGENT, VOICE, Flags, Format, Json, with_settings
 from dietrich.git import Repo, diff, patches, targets, trees
+from dietrich.judge.review import parts, sifted
+from dietrich.judge.review import review as review_of
+from dietrich.judge.review.reviewer import Reviewer, Subject
+from dietrich.model.verdict import FileStat, Review, Verdict
+from dietrich.project import Here, ledger_anywhere, outside
+from dietrich.report.language import is_german
+from dietrich.report.output import Style, conclude
 from dietrich.report.progress import Progress
-from dietrich.review import parts, sifted
-from dietrich.review import review as review_of
-from dietrich.review.reviewer import Reviewer, Subject
-from dietrich.verdict import FileStat, Review, Verdict
-from dietrich.voice.language import is_german
+from dietrich.voice.context import Company
 from dietrich_adapters.agents.protocol import Agent
 
 
@@ -84,7 +84,7 @@ def review(
 
 
 def _agent(settings: Settings) -> Agent:
-    if agent := agents.reviewer("", settings):
+    if agent := choose.reviewer("", settings):
         return agent
     raise Refusal("`reviewer` is set to none.", "Name one with --reviewer.")
 

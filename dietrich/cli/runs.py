@@ -8,18 +8,18 @@ from typing import Annotated
 
 import typer
 
-from dietrich import text
-from dietrich.brief.prompts import render
-from dietrich.case import Case
-from dietrich.cli.here import find_run
-from dietrich.cli.options import Json, Number
-from dietrich.errors import Refusal
-from dietrich.events import Event
+from dietrich.agents.prompts import render
+from dietrich.base import text
+from dietrich.base.errors import Refusal
+from dietrich.config.flags import Json, Number
 from dietrich.git import Repo
 from dietrich.git.diff import patch
 from dietrich.ledger import Ledger
-from dietrich.report import data, progress, terminal
-from dietrich.report.page import Page
+from dietrich.model.events import Event
+from dietrich.model.run import Case
+from dietrich.project import find_run
+from dietrich.report import json_output, progress, terminal
+from dietrich.report.printer import Page
 
 
 def summary(case: Case) -> dict[str, object]:
@@ -35,7 +35,7 @@ def status(
     cases = islice(Ledger(Repo.open().common_dir).cases(), None if everything else 20)
     if as_json:
         runs = list(map(summary, cases))
-        print(data.dumps((runs[0] if runs else {"status": None, "state": None, "run": None}) | {"runs": runs}))
+        print(json_output.dumps((runs[0] if runs else {"status": None, "state": None, "run": None}) | {"runs": runs}))
     elif rows := list(map(_row, cases)):
         Page(sys.stdout).table([["RUN", "STATE", "ROUND", "COST", "TASK"], *rows])
     else:
@@ -56,7 +56,7 @@ def show(number: Number = None, as_json: Json = False) -> None:
     _, ledger, case = find_run(number, reviews=True)
     contract = case.terms(ledger.orders(case.number))
     if as_json:
-        print(data.dumps(summary(case) | {"contract": contract.model_dump(), "waivers": case.waivers}))
+        print(json_output.dumps(summary(case) | {"contract": contract.model_dump(), "waivers": case.waivers}))
         return
     page = Page(sys.stdout)
     terminal.verdict(page, case.outcome(), whole=True)
@@ -70,7 +70,7 @@ def diff(number: Number = None, as_json: Json = False) -> None:
     """Show a run's change. In a pipe it is a patch for `git apply`."""
     repo, ledger, case = find_run(number, reviews=True)
     if case.state == "interrupted":
-        from dietrich.run.attend import attending
+        from dietrich.run.context import attending
 
         with attending(repo, ledger, case):
             pass  # this takes in what the agent had written
@@ -78,7 +78,7 @@ def diff(number: Number = None, as_json: Json = False) -> None:
         raise Refusal(f"The change of {case.number} is gone.", "It was discarded, and `dietrich gc` has freed it.")
     change = patch(repo, case.base, case.tree)
     if as_json:
-        print(data.dumps({"run": case.number, "tree": case.tree, "patch": change.decode(errors="replace")}))
+        print(json_output.dumps({"run": case.number, "tree": case.tree, "patch": change.decode(errors="replace")}))
     elif (page := Page(sys.stdout)).width:
         shown = re.sub(r"(?m)^index \w+\.\.\w+.*\n", "", change.decode(errors="replace")) or "No change.\n"
         for line in text.plain(shown).split("\n")[:-1]:
@@ -106,6 +106,6 @@ def log(
             break
         time.sleep(0.2)
     if as_json:
-        print(data.dumps(summary(case) | {"events": [event.model_dump() for event in events.values()]}))
+        print(json_output.dumps(summary(case) | {"events": [event.model_dump() for event in events.values()]}))
     elif follow:
         terminal.verdict(page, case.outcome())

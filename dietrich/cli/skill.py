@@ -9,9 +9,9 @@ from typing import Annotated, Literal
 
 import typer
 
-from dietrich import text
-from dietrich.brief.prompts import render
-from dietrich.errors import Refusal
+from dietrich.agents.prompts import render
+from dietrich.base import text
+from dietrich.base.errors import Refusal
 from dietrich_adapters.agents import SELF_CONTAINED
 
 skill = typer.Typer(help="Teach another agent to call Dietrich.", no_args_is_help=True)

@@ -5,13 +5,14 @@ from pathlib import Path
 
 import typer
 
-from dietrich import config, text
-from dietrich.cli import dialogue
-from dietrich.cli.here import anywhere
-from dietrich.cli.options import Flags, Json, with_settings
-from dietrich.cli.output import say
-from dietrich.errors import Refusal
-from dietrich.report.page import Page
+from dietrich import config
+from dietrich.base import text
+from dietrich.base.errors import Refusal
+from dietrich.cli import confirm
+from dietrich.config.flags import Flags, Json, with_settings
+from dietrich.project import anywhere
+from dietrich.report.output import say
+from dietrich.report.printer import Page
 from dietrich.voice import soul as souls
 
 soul = typer.Typer(help="Show, edit or check the SOUL.md that sets his tone.", no_args_is_help=True)
@@ -39,7 +40,7 @@ def edit_soul(flags: Flags) -> None:
     file = Path(settings.soul).expanduser() if settings.soul else config.own_folders(settings.profile)[0] / "SOUL.md"
     if not file.exists():
         text.replace_file(file, _soul(flags).whole + "\n")
-    if not dialogue.edit(file):
+    if not confirm.edit(file):
         raise Refusal(f"The editor failed on {file}.", "$EDITOR names the editor.")
 
 

@@ -2,12 +2,12 @@
 
 import sys
 
-from dietrich.cli.options import Json
+from dietrich.config.flags import Json
 from dietrich.git import Repo
 from dietrich.ledger import Ledger
-from dietrich.ledger.track import Track, by_agent
-from dietrich.report import data
-from dietrich.report.page import Page
+from dietrich.ledger.stats import Track, by_agent
+from dietrich.report import json_output
+from dietrich.report.printer import Page
 
 
 def stats(as_json: Json = False) -> None:
@@ -15,7 +15,7 @@ def stats(as_json: Json = False) -> None:
     tracks = by_agent(Ledger(Repo.open().common_dir))
     page = Page(sys.stdout)
     if as_json:
-        print(data.dumps({"agents": {name: _fields(track) for name, track in tracks.items()}}))
+        print(json_output.dumps({"agents": {name: _fields(track) for name, track in tracks.items()}}))
         return
     page.line("Rounds, cost and time are for each run, on average." if tracks else "No agent has worked here yet.")
     for name, track in tracks.items():

@@ -8,25 +8,26 @@ from typing import Annotated
 
 import typer
 
-from dietrich import config, text
-from dietrich.brief import agents
-from dietrich.brief.survey import Survey
-from dietrich.case import Case
-from dietrich.cli import dialogue
-from dietrich.cli.detach import detach
-from dietrich.cli.here import Here, find_run
-from dietrich.cli.options import AGENT, BUDGETS, GATE, RUN, Flags, Json, Which, with_settings
-from dietrich.cli.output import conclude_run, say
-from dietrich.contract import Contract
-from dietrich.errors import CannotTell, Refusal
-from dietrich.report import data
-from dietrich.report.page import Page
+from dietrich import config
+from dietrich.agents import choose
+from dietrich.base import text
+from dietrich.base.errors import CannotTell, Refusal
+from dietrich.cli import confirm
+from dietrich.config.flags import AGENT, BUDGETS, GATE, RUN, Flags, Json, Which, with_settings
+from dietrich.model.contract import Contract
+from dietrich.model.run import Case
+from dietrich.model.verdict import State
+from dietrich.project import Here, find_run
+from dietrich.report import json_output
+from dietrich.report.output import conclude_run, say
+from dietrich.report.printer import Page
 from dietrich.report.progress import Progress
 from dietrich.run import briefing, controls, opening
-from dietrich.run.attend import Run, attending
+from dietrich.run.context import Run, attending
+from dietrich.run.detach import detach
 from dietrich.run.loop import pursue
-from dietrich.verdict import State
-from dietrich_adapters import family
+from dietrich.workspace.survey import Survey
+from dietrich_adapters import process_tree
 
 Task = Annotated[list[str] | None, typer.Argument(metavar="TASK", help="What you want. `-` reads it from stdin.")]
 File = Annotated[Path | None, typer.Option("--file", "-f", metavar="F", help="Read the task from a file.")]
@@ -42,11 +43,11 @@ def read_task(words: list[str] | None, file: Path | None) -> str:
 
 
 def attend(run: Run, progress: Progress) -> Case:
-    def confirm(contract: Contract, survey: Survey) -> Contract | None:
+    def ask(contract: Contract, survey: Survey) -> Contract | None:
         progress.clear()
-        return dialogue.confirm(contract, survey)
+        return confirm.confirm(contract, survey)
 
-    pursue(run, confirm if dialogue.is_attended() and not run.settings.yes else None)
+    pursue(run, ask if confirm.is_attended() and not run.settings.yes else None)
     progress.clear()
     return run.case
 
@@ -63,7 +64,7 @@ def _filed(here: Here, task: str, state: State, from_foreign_text: bool = False)
 def start(here: Here, task: str, from_foreign_text: bool = False) -> Case:
     case = _filed(here, task, "running", from_foreign_text)
     with (
-        dialogue.pausing_on_signals(),
+        confirm.pausing_on_signals(),
         Progress() as progress,
         attending(here.repo, here.ledger, case, progress) as one,
     ):
@@ -99,7 +100,7 @@ def _print_brief(here: Here, task: str, as_json: bool) -> None:
     settings = here.settings
     with Progress() as progress, attending(here.repo, here.ledger, case, progress) as one:
         try:
-            planner = agents.for_role(settings.planner, "", settings)
+            planner = choose.for_role(settings.planner, "", settings)
         except CannotTell as error:
             if settings.planner or settings.agent:
                 raise
@@ -113,7 +114,7 @@ def _print_brief(here: Here, task: str, as_json: bool) -> None:
     if sys.stdout.isatty() and not as_json:
         Page(sys.stdout).line(words.rstrip())
     else:
-        sys.stdout.write(data.dumps(fields) + "\n" if as_json else text.plain(words))
+        sys.stdout.write(json_output.dumps(fields) + "\n" if as_json else text.plain(words))
 
 
 @with_settings(*AGENT, *BUDGETS, *GATE, "reviewer", "yes")
@@ -136,9 +137,9 @@ def resume(
     repo, ledger, case = find_run(words.pop(0) if names_one else which)
     options = config.of_flags(flags, [repo.root / case.folder, Path.cwd()])
     if wait:
-        family.await_end_of(wait)
+        process_tree.await_end_of(wait)
     with (
-        dialogue.pausing_on_signals(),
+        confirm.pausing_on_signals(),
         Progress() as progress,
         attending(repo, ledger, case, progress, **options) as one,
     ):

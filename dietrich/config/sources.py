@@ -11,9 +11,9 @@ from typing import Any, get_origin
 
 from pydantic import ValidationError
 
-from dietrich import text
-from dietrich.config.settings import Settings, Table
-from dietrich.errors import Refusal, nearest
+from dietrich.base import text
+from dietrich.base.errors import Refusal, nearest
+from dietrich.model.settings import Settings, Table
 
 FILE = ".dietrich.toml"
 PERSONAL = ("profile", "soul", "grudge")

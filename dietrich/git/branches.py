@@ -3,8 +3,8 @@
 import shutil
 from typing import Any
 
-from dietrich import text
-from dietrich.errors import CannotTell
+from dietrich.base import text
+from dietrich.base.errors import CannotTell
 from dietrich.git import diff
 from dietrich.git.repo import Repo
 

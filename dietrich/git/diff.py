@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from dietrich.errors import Refusal
+from dietrich.base.errors import Refusal
 from dietrich.git.listing import GITLINK, Entry
 from dietrich.git.repo import Repo
 

@@ -4,7 +4,7 @@ import codecs
 import os
 import re
 
-from dietrich.errors import Refusal
+from dietrich.base.errors import Refusal
 from dietrich.git import diff
 from dietrich.git.diff import Change
 from dietrich.git.listing import Entry

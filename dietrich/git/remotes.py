@@ -1,6 +1,6 @@
 """The only code that talks to a remote. git uses the credentials that it has; it gets no forge token."""
 
-from dietrich import text
+from dietrich.base import text
 from dietrich.git.repo import Repo
 
 _UNASKED = {"GIT_TERMINAL_PROMPT": "0", "DIETRICH_LANDING": "1"}

@@ -9,8 +9,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from dietrich import text
-from dietrich.errors import CannotTell, Refusal
+from dietrich.base import text
+from dietrich.base.errors import CannotTell, Refusal
 from dietrich.git.listing import GITLINK, Listing
 from dietrich_adapters import secrets
 

@@ -4,8 +4,8 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from dietrich import text
-from dietrich.errors import Refusal
+from dietrich.base import text
+from dietrich.base.errors import Refusal
 from dietrich.git import diff, trees
 from dietrich.git.repo import Repo
 

@@ -9,8 +9,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from dietrich import text
-from dietrich.errors import Refusal
+from dietrich.base import text
+from dietrich.base.errors import Refusal
 from dietrich.git.listing import SYMLINK, Entry
 from dietrich.git.repo import Repo
 

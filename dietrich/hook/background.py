@@ -1,15 +1,15 @@
 """post-commit: a review that nobody waits for. Its findings go into the ledger."""
 
 from dietrich import judge
-from dietrich.brief.purse import Purse
-from dietrich.case import Case
+from dietrich.agents.caller import Purse
+from dietrich.base.errors import CannotTell
 from dietrich.config import Settings
-from dietrich.errors import CannotTell
 from dietrich.git import Repo, diff, targets
 from dietrich.ledger import Ledger
+from dietrich.model.run import Case
+from dietrich.model.verdict import FileStat, Finding, Verdict
 from dietrich.run import opening
-from dietrich.run.attend import attending
-from dietrich.verdict import FileStat, Finding, Verdict
+from dietrich.run.context import attending
 
 
 def review_commit(repo: Repo, ledger: Ledger, settings: Settings, folder: str, commit: str) -> None:

@@ -11,11 +11,11 @@ from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
 
-from dietrich.case import Case, CaseKind, Order, OrderKind
-from dietrich.errors import CannotTell, Refusal
-from dietrich.events import Event
-from dietrich.ledger.locks import locked
-from dietrich.verdict import State
+from dietrich.base.errors import CannotTell, Refusal
+from dietrich.base.locks import locked
+from dietrich.model.events import Event
+from dietrich.model.run import Case, CaseKind, Order, OrderKind
+from dietrich.model.verdict import State
 
 FORMAT = 1
 KINDS = get_args(CaseKind)

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from importlib.metadata import version
 from urllib.parse import quote
 
-from dietrich import text
-from dietrich.report import data, markdown
-from dietrich.verdict import Finding, Verdict
+from dietrich.base import text
+from dietrich.model.verdict import Finding, Verdict
+from dietrich.report import json_output, markdown
 
 NOWHERE = ".dietrich.toml"  # these formats want a file even for a finding about the whole change
 
@@ -64,7 +64,9 @@ def sarif(verdict: Verdict) -> str:
         ],
         "results": list(map(result, verdict.findings, _fingerprints(verdict))),
     }
-    return data.safe({"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]})
+    return json_output.safe(
+        {"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]}
+    )
 
 
 def github(verdict: Verdict) -> str:
@@ -84,7 +86,7 @@ def github(verdict: Verdict) -> str:
 
 
 def code_quality(verdict: Verdict) -> str:
-    return data.safe(
+    return json_output.safe(
         [
             {
                 "description": " ".join(_message(finding).split()),

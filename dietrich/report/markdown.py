@@ -2,8 +2,8 @@
 
 import re
 
-from dietrich import paths, text
-from dietrich.verdict import Finding, Verdict
+from dietrich.base import paths, text
+from dietrich.model.verdict import Finding, Verdict
 
 ICONS = {"green": "✅", "red": "❌", "needs-you": "⚠️", "inconclusive": "❔"}
 GRADES = {"A": "shown by a run", "B": "anchored to the line", "C": "not verified"}

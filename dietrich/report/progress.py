@@ -5,9 +5,9 @@ import threading
 import time
 from typing import TYPE_CHECKING, Self
 
-from dietrich import text
-from dietrich.events import Kind
-from dietrich.report.page import Page, is_terminal
+from dietrich.base import text
+from dietrich.model.events import Kind
+from dietrich.report.printer import Page, is_terminal
 
 if TYPE_CHECKING:
     from rich.console import RenderableType

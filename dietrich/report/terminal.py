@@ -1,8 +1,8 @@
 """The verdict for a person: short, and with the result first."""
 
-from dietrich import text
-from dietrich.report.page import Page
-from dietrich.verdict import Finding, Verdict
+from dietrich.base import text
+from dietrich.model.verdict import Finding, Verdict
+from dietrich.report.printer import Page
 
 MOST_FILES = 10
 MOST_LINES = 8

@@ -5,11 +5,11 @@ import subprocess
 from collections.abc import Callable
 from contextlib import suppress
 
-from dietrich import text
-from dietrich.case import Case
-from dietrich.errors import Refusal
+from dietrich.base import text
+from dietrich.base.errors import Refusal
 from dietrich.git import Repo
 from dietrich.ledger import Ledger
+from dietrich.model.run import Case
 from dietrich_adapters import process
 
 _ITEM = re.compile(r"(\s*)(?:[-*+]|\d+[.)])\s+\[([ xX])\]\s+(.*)")

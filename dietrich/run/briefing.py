@@ -3,13 +3,14 @@
 from collections.abc import Callable
 from contextlib import suppress
 
-from dietrich.brief import agents, answers, draft, labels
-from dietrich.brief.prompts import render
-from dietrich.brief.survey import Survey, recent_subjects
-from dietrich.contract import Contract
-from dietrich.errors import Refusal
-from dietrich.run.attend import Run
+from dietrich.agents import answers, choose
+from dietrich.agents.prompts import render
+from dietrich.base.errors import Refusal
+from dietrich.brief import draft, labels
+from dietrich.model.contract import Contract
+from dietrich.run.context import Run
 from dietrich.voice import grudge
+from dietrich.workspace.survey import Survey, recent_subjects
 from dietrich_adapters import secrets
 from dietrich_adapters.agents.protocol import Agent, Call
 
@@ -33,7 +34,7 @@ def settle_contract(run: Run, planner: Agent | None) -> Contract:
         planner = None
         caveat = ""
     if planner:
-        run.emit("phase", f"Drafting the contract with {agents.called(planner)}")
+        run.emit("phase", f"Drafting the contract with {choose.called(planner)}")
         with run.workspace.reading(run.case.base, planner.hidden) as folder:
             call = Call("plan", render("plan", **_facts(run)), folder, secrets.environment(), run.settings.timeout)
             run.company.lay_out(folder)

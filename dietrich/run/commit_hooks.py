@@ -6,10 +6,10 @@ They are taken from the user's checkout: in ours, a relative `core.hooksPath` wo
 import os
 from pathlib import Path
 
-from dietrich import text
+from dietrich.base import text
 from dietrich.git import trees
-from dietrich.run.attend import Run
-from dietrich.verdict import Finding
+from dietrich.model.verdict import Finding
+from dietrich.run.context import Run
 from dietrich_adapters import process, secrets
 
 OWN_COMMIT = {"DIETRICH_LANDING": "1", "GIT_EDITOR": ":"}

@@ -2,15 +2,15 @@
 
 import time
 
-from dietrich import text
-from dietrich.case import Case, OrderKind
-from dietrich.errors import Refusal
+from dietrich.base import text
+from dietrich.base.errors import Refusal
 from dietrich.git import Repo
 from dietrich.ledger import Ledger
-from dietrich.run import ending, opening, stops
-from dietrich.run.attend import Run, attending
+from dietrich.model.run import Case, OrderKind
+from dietrich.model.verdict import Verdict
+from dietrich.run import finish, opening, stops
+from dietrich.run.context import Run, attending
 from dietrich.run.landing import already_landed, land
-from dietrich.verdict import Verdict
 
 PATIENCE = 60
 
@@ -66,7 +66,7 @@ def discard(repo: Repo, ledger: Ledger, case: Case) -> None:
     _halt(ledger, case)
     with attending(repo, ledger, case) as run:
         if landed := None if case.landed else already_landed(run):
-            ending.close(run, landed, [])
+            finish.close(run, landed, [])
         if case.landed:
             must_be_open(case)
         case.state = "discarded"
@@ -97,7 +97,7 @@ def accept(run: Run) -> Verdict:
         case.objections = verdict.blocking
         if case.tree != case.base:
             verdict = verdict.but(notes=[*verdict.notes, "`accept` waives only what needs you."])
-    return ending.close(run, verdict, [])
+    return finish.close(run, verdict, [])
 
 
 def renew(run: Run, answer: str = "", rejudge: bool = False) -> None:

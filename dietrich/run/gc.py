@@ -3,10 +3,10 @@
 import time
 from typing import NamedTuple
 
+from dietrich.base.locks import locked
 from dietrich.git import Repo, branches
-from dietrich.git.checkout import remove
+from dietrich.git.worktree import remove
 from dietrich.ledger import Ledger
-from dietrich.ledger.locks import locked
 from dietrich.workspace import slots
 
 

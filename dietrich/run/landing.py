@@ -3,13 +3,13 @@
 import shlex
 from collections.abc import Collection
 
-from dietrich import text
-from dietrich.brief.survey import recent_subjects
+from dietrich.base import text
 from dietrich.git import branches, diff
+from dietrich.model.verdict import Finding, Verdict
 from dietrich.run import commit_hooks, stops
-from dietrich.run.attend import Run
-from dietrich.run.message import message
-from dietrich.verdict import Finding, Verdict
+from dietrich.run.commit_message import message
+from dietrich.run.context import Run
+from dietrich.workspace.survey import recent_subjects
 from dietrich_adapters import process
 
 

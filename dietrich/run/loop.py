@@ -1,15 +1,15 @@
 """The main job: brief, delegate, snapshot, gate, review, land."""
 
-from dietrich.brief import agents
-from dietrich.errors import CannotTell, Refusal
-from dietrich.run import briefing, ending, hindsight, stops
-from dietrich.run.attend import Run
-from dietrich.run.bystander import Bystander
-from dietrich.run.delegate import delegate
-from dietrich.run.handback import goes_back, why_it_stopped
+from dietrich.agents import choose
+from dietrich.base.errors import CannotTell, Refusal
+from dietrich.model.verdict import Finding, Verdict
+from dietrich.run import briefing, finish, replies, stops
+from dietrich.run.attempt import delegate
+from dietrich.run.context import Run
+from dietrich.run.decide import goes_back, why_it_stopped
 from dietrich.run.landing import already_landed, land
+from dietrich.run.user_edits import Bystander
 from dietrich.run.watch import is_out_of_time, watching
-from dietrich.verdict import Finding, Verdict
 from dietrich_adapters.process import Halted
 
 
@@ -26,21 +26,21 @@ def pursue(run: Run, confirm: briefing.Confirm | None = None) -> Verdict:
             raise  # the run stays interrupted, with its work where it is
         verdict = Verdict().plus([Finding.of(error)])
     except Refusal as error:  # a setting that only the chosen agent shows to be wrong
-        ending.close(run, Verdict().plus([Finding.of(CannotTell(error.cause, error.remedy))]), [])
+        finish.close(run, Verdict().plus([Finding.of(CannotTell(error.cause, error.remedy))]), [])
         raise
     except Halted:
         verdict = stops.OUT_OF_TIME if is_out_of_time(run) else stops.PAUSED
-    return ending.close(run, verdict, bystander.notes())
+    return finish.close(run, verdict, bystander.notes())
 
 
 def _prepare(run: Run, confirm: briefing.Confirm | None) -> bool:
     case = run.case
     settings = run.settings
-    case.agent = case.agent or agents.default(settings)
-    agents.installed(case.agent, settings)
-    agents.reviewer(case.agent, settings)
+    case.agent = case.agent or choose.default(settings)
+    choose.installed(case.agent, settings)
+    choose.reviewer(case.agent, settings)
     if not case.contract:
-        contract = briefing.settle_contract(run, agents.for_role(settings.planner, case.agent, settings))
+        contract = briefing.settle_contract(run, choose.for_role(settings.planner, case.agent, settings))
         case.contract = confirm(contract, run.survey()) if confirm else contract
         run.save()
     return case.contract is not None
@@ -54,7 +54,7 @@ def _rounds(run: Run) -> Verdict:
         else:
             verdict = stops.UNCHANGED if case.tree == case.base else run.judge()
             verdict = land(run, verdict) if verdict.status == "green" else verdict
-            hindsight.record(run, verdict)
+            replies.record(run, verdict)
             case.objections = [finding for finding in verdict.blocking if finding.status != "inconclusive"]
         if not goes_back(run, verdict):
             return verdict.but(notes=[*verdict.notes, *why_it_stopped(run, verdict)])

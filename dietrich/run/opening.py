@@ -2,12 +2,12 @@
 
 import time
 
-from dietrich.brief import agents
-from dietrich.case import REFS, Case
+from dietrich.agents import choose
+from dietrich.base.errors import Refusal
 from dietrich.config import Settings
-from dietrich.errors import Refusal
 from dietrich.git import Repo, trees
 from dietrich.ledger import Ledger
+from dietrich.model.run import REFS, Case
 from dietrich.voice import soul
 from dietrich.workspace import slots
 
@@ -49,7 +49,7 @@ def check_prospects(repo: Repo, settings: Settings) -> None:
     """What would stop the run only at its end."""
     if slots.owner(repo.root.parent) and (repo.root.parent / "furniture").exists():
         raise Refusal("This is an agent's checkout in another run.", "Do the work yourself, as your brief says.")
-    agents.check_names(settings)
+    choose.check_names(settings)
     soul.find(settings, repo.root)
     repo.identity()
     if settings.pr:

@@ -1,37 +1,37 @@
 """`run --pr`: pushes the green branch and opens a pull request. Nothing else ever pushes."""
 
-from dietrich.bot import place
-from dietrich.bot.history import TROUBLE
+from dietrich import forge
+from dietrich.base.errors import CannotTell, Refusal
+from dietrich.bot.pull_request import TROUBLE
 from dietrich.config import Settings
-from dietrich.errors import CannotTell, Refusal
 from dietrich.git import Repo, remotes
+from dietrich.model.verdict import Finding, Verdict
 from dietrich.report import markdown
-from dietrich.run.attend import Run
-from dietrich.verdict import Finding, Verdict
+from dietrich.run.context import Run
 
 
-def destination(repo: Repo, settings: Settings) -> place.Place:
+def destination(repo: Repo, settings: Settings) -> forge.Place:
     """Asked before the run too, so that no money is spent on one that could not be published."""
-    if not repo.config(f"remote.{place.remote(repo)}.url"):
+    if not repo.config(f"remote.{forge.remote(repo)}.url"):
         raise Refusal("--pr needs a remote, and there is none.", "Add one with `git remote add origin URL`.")
-    if not (found := place.find(repo, settings)).token:
+    if not (found := forge.find(repo, settings)).token:
         raise Refusal("--pr needs a token for the forge.", "Set DIETRICH_FORGE_TOKEN.")
     return found
 
 
 def publish(run: Run, verdict: Verdict, commit: str, branch: str) -> Verdict:
     repo = run.repo
-    remote = place.remote(run.repo)
+    remote = forge.remote(run.repo)
     run.emit("phase", "Opening the pull request")
     try:
-        forge = destination(repo, run.settings).forge
+        client = destination(repo, run.settings).forge
         # Each fresh clone counts its runs from one, so another job may have taken the name.
         if remotes.push_new(repo, remote, commit, branch):
             branch = f"{branch}-{commit[:7]}"
             if fault := remotes.push_new(repo, remote, commit, branch):
                 raise Refusal(f"git could not push: {fault}", "")
         title = repo.subject(commit).replace("@", "@\u200b")
-        address = forge.open_pull(branch, run.case.branch, title, _description(run, verdict)[: forge.longest_body])
+        address = client.open_pull(branch, run.case.branch, title, _description(run, verdict)[: client.longest_body])
     except (Refusal, *TROUBLE) as error:
         cause = f"The commit is made, but no pull request was opened: {error}"
         return verdict.plus([Finding.of(CannotTell(cause, f"Mend that, and push {verdict.branch} yourself.", "forge"))])

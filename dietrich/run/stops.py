@@ -1,6 +1,6 @@
 """The verdicts of a run that neither the gate nor the reviewer gives."""
 
-from dietrich.verdict import Finding, State, Status, Verdict
+from dietrich.model.verdict import Finding, State, Status, Verdict
 
 
 def _stop(rule: str, status: Status, what: str, why: str, fix: str, state: State = "ended") -> Verdict:

@@ -2,10 +2,10 @@
 
 from contextlib import suppress
 
-from dietrich import text
-from dietrich.errors import Refusal
+from dietrich.base import text
+from dietrich.base.errors import Refusal
 from dietrich.git import branches
-from dietrich.run.attend import Run
+from dietrich.run.context import Run
 from dietrich.voice import memory
 
 

@@ -4,8 +4,8 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from dietrich.errors import Refusal
-from dietrich.run.attend import Run
+from dietrich.base.errors import Refusal
+from dietrich.run.context import Run
 from dietrich_adapters import process
 
 

@@ -7,8 +7,9 @@ from datetime import datetime
 
 from pydantic import BaseModel, ValidationError
 
-from dietrich import config, text
-from dietrich.errors import Refusal
+from dietrich import config
+from dietrich.base import text
+from dietrich.base.errors import Refusal
 
 POINTS = {1: 5, 2: 15, 3: 30}
 LAPSES_AFTER = 30 * 86_400

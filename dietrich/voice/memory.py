@@ -4,8 +4,9 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from dietrich import config, text
-from dietrich.errors import Refusal
+from dietrich import config
+from dietrich.base import text
+from dietrich.base.errors import Refusal
 from dietrich.voice.soul import is_inside
 from dietrich_adapters.secrets import scrub
 

@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from dietrich import config, text
+from dietrich import config
+from dietrich.base import text
+from dietrich.base.errors import Refusal, nearest
 from dietrich.config import Settings
-from dietrich.errors import Refusal, nearest
 
 BUILT_IN = Path(__file__).with_name("SOUL.md")
 LONGEST = 4000

@@ -6,19 +6,19 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from dietrich import paths, text
-from dietrich.brief.survey import Survey
-from dietrich.events import Emit
+from dietrich.base import paths, text
 from dietrich.git import trees
 from dietrich.git.listing import SYMLINK
+from dietrich.model.events import Emit
+from dietrich.model.result import Result
 from dietrich.workspace import slots
 from dietrich.workspace.cache import Cache
 from dietrich.workspace.project import Project
-from dietrich.workspace.result import Result
+from dietrich.workspace.survey import Survey
 from dietrich_adapters.runners.report import Selection
 
 if TYPE_CHECKING:
-    from dietrich.workspace.desk import Desk
+    from dietrich.workspace.checkout import Desk
 
 __all__ = ["Project", "Result", "Workspace"]
 
@@ -43,7 +43,7 @@ class Workspace:
     @cached_property
     def desk(self) -> "Desk":
         """Where Dietrich runs the checks. No agent has been here."""
-        from dietrich.workspace.desk import Desk
+        from dietrich.workspace.checkout import Desk
 
         return Desk(self.project, self._leases.enter_context(slots.lease(self.repo, "test")))
 

@@ -7,10 +7,10 @@ from functools import cached_property
 from pathlib import Path
 
 import dietrich
+from dietrich.base.hashing import digest, signature
 from dietrich.ledger import Ledger
 from dietrich.workspace import carry, python
 from dietrich.workspace.project import Project
-from dietrich.workspace.stamps import digest, signature
 from dietrich_adapters import secrets
 
 # These differ between two shells, or between a shell and a hook, and mean nothing to a test.
@@ -52,5 +52,5 @@ class Cache:
             [signature(Path(os.path.realpath(program))) for program in programs],
             [interpreter.signature() for interpreter in interpreters],
             [signature(rust / "update-hashes"), signature(rust / "settings.toml")],
-            signature(Path(dietrich.__file__).with_name("gate")),  # new rules may judge otherwise
+            signature(Path(dietrich.__file__).with_name("judge")),  # new rules may judge otherwise
         )

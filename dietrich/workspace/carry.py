@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from glob import escape
 from pathlib import Path
 
-from dietrich import paths
-from dietrich.errors import Refusal
+from dietrich.base import paths
+from dietrich.base.errors import Refusal
 from dietrich.git import Repo
 
 _NEVER_NEEDED = re.compile(r"(^|/)(__pycache__|node_modules|\.?venv|\.\w+_cache|\.tox|.*\.egg-info|target)/|\.pyc$")

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from dietrich.base.hashing import digest, signature
 from dietrich.config import Settings
 from dietrich.git import Repo
 from dietrich.ledger import Ledger
 from dietrich.workspace import node, python
-from dietrich.workspace.stamps import digest, signature
 
 
 @dataclass

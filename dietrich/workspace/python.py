@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from dietrich.workspace.stamps import signature
+from dietrich.base.hashing import signature
 from dietrich_adapters import process, secrets
 
 _SITES = "import json, sys; print(json.dumps([p for p in sys.path if p.endswith('-packages')]))"

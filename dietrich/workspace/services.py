@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from dietrich import text
-from dietrich.errors import CannotTell
-from dietrich.workspace.desk import Desk
+from dietrich.base import text
+from dietrich.base.errors import CannotTell
+from dietrich.workspace.checkout import Desk
 from dietrich_adapters import process
 
 

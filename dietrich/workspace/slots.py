@@ -8,10 +8,10 @@ from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
-from dietrich.errors import CannotTell
+from dietrich.base.errors import CannotTell
+from dietrich.base.locks import locked
 from dietrich.git import Repo
-from dietrich.git.checkout import Checkout
-from dietrich.ledger.locks import locked
+from dietrich.git.worktree import Checkout
 
 
 def cache_folder(repo: Repo | None) -> Path:

@@ -4,11 +4,11 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from dietrich import text
-from dietrich.errors import CannotTell
+from dietrich.base import text
+from dietrich.base.errors import CannotTell
+from dietrich.model.result import Result
 from dietrich.workspace import services
-from dietrich.workspace.desk import Desk
-from dietrich.workspace.result import Result
+from dietrich.workspace.checkout import Desk
 from dietrich_adapters.runners import report, runners
 from dietrich_adapters.runners.report import Report, Selection
 

@@ -47,15 +47,15 @@ class Warm:
 
 def warm_up():
     import dietrich
-    from dietrich.brief.prompts import _templates
-    from dietrich.record import Record
+    from dietrich.agents.prompts import _templates
+    from dietrich.model.record import Record
 
     for module in pkgutil.walk_packages(dietrich.__path__, "dietrich."):
         if module.name != "dietrich.__main__":
             importlib.import_module(module.name)
     for name in ("pathspec", "unidiff", "platformdirs", "httpx"):
         importlib.import_module(name)
-    for model in (*Record.__subclasses__(), dietrich.case.Case, dietrich.config.Settings):
+    for model in (*Record.__subclasses__(), dietrich.model.run.Case, dietrich.config.Settings):
         model.model_rebuild()
     for name in _templates().list_templates():
         _templates().get_template(name)

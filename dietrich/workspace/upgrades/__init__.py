@@ -6,8 +6,8 @@ Go, Cargo, Maven and Gradle need nothing here: they fetch what the manifest says
 import re
 from dataclasses import dataclass, field
 
-from dietrich import text
-from dietrich.errors import CannotTell
+from dietrich.base import text
+from dietrich.base.errors import CannotTell
 from dietrich.git import diff
 from dietrich.workspace.project import Project
 

@@ -5,7 +5,7 @@ import posixpath
 import shlex
 from typing import NamedTuple
 
-from dietrich import paths
+from dietrich.base import paths
 from dietrich.workspace.project import Project
 
 INSTALLERS = {

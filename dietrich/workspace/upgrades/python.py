@@ -9,7 +9,7 @@ from importlib import metadata
 
 from packaging.utils import canonicalize_name
 
-from dietrich.errors import CannotTell
+from dietrich.base.errors import CannotTell
 from dietrich.workspace.python import Interpreter
 from dietrich.workspace.upgrades import wishes
 from dietrich.workspace.upgrades.wishes import Wish

@@ -1,0 +1,1 @@
+"""Chooses a coding agent, writes its prompt, calls it and reads its answer."""

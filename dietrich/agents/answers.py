@@ -1,0 +1,56 @@
+"""Gets an answer of a given shape from an agent."""
+
+import json
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from dietrich.agents.choose import AgentFailed
+from dietrich.agents.prompts import render
+from dietrich.base import text
+from dietrich_adapters.agents.protocol import Agent, Call, Reply
+
+Answer = TypeVar("Answer", bound=BaseModel)
+Ask = Callable[[Agent, Call], Reply]
+"""Makes the call and books what it cost."""
+
+
+def answer(
+    ask: Ask, agent: Agent, call: Call, shape: type[Answer], fault_of: Callable[[Answer], str | None]
+) -> tuple[Answer | None, str | None]:
+    """Ask, and once more if the answer is unusable. Gives the last answer that could be read, and its fault."""
+    call = replace(call, schema=shape.model_json_schema())
+    found = None
+    fault = None
+    if not agent.abilities.schema:
+        call = replace(call, prompt=call.prompt + render("schema", schema=json.dumps(call.schema)))
+    for _ in range(2):
+        reply = ask(agent, replace(call, prompt=call.prompt + render("again", fault=fault)) if fault else call)
+        if reply.failure not in (None, "crashed", "timed-out"):
+            raise AgentFailed(agent, reply)
+        try:
+            found = None if reply.failure else shape.model_validate(_json_in(reply.text, shape))
+            fault = fault_of(found) if found else text.one_line(reply.detail, 300)
+        except ValidationError as error:
+            first = error.errors()[0]
+            fault = f"`{'.'.join(map(str, first['loc']))}`: {first['msg']}" if first["loc"] else "it is not JSON"
+        if fault is None:
+            break
+    return found, fault
+
+
+def _json_in(said: str, shape: type[BaseModel]) -> Any:
+    """The last object with a field of the answer: models like to wrap theirs in prose or a fence."""
+    found = None
+    end = 0
+    for start in [opening.start() for opening in re.finditer(r'\{\s*"', said)][:2000]:
+        try:
+            if start >= end:
+                value, end = json.JSONDecoder(strict=False).raw_decode(said, start)
+                found = value if value.keys() & shape.model_fields.keys() else found
+        except (ValueError, RecursionError):
+            continue
+    return found

@@ -1,0 +1,24 @@
+"""Fills the templates. All text for a model is in templates/."""
+
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from dietrich.base import text
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
+
+
+@cache
+def _templates() -> "Environment":
+    from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+    loader = FileSystemLoader(Path(__file__).with_name("templates"))
+    templates = Environment(loader=loader, undefined=StrictUndefined, trim_blocks=True, keep_trailing_newline=True)
+    templates.filters |= {"fence": text.fence, "clip": text.clip, "one_line": text.one_line, "some": text.some}
+    return templates
+
+
+def render(template: str, **values: object) -> str:
+    return _templates().get_template(f"{template}.md").render(values)

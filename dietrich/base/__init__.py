@@ -1,0 +1,1 @@
+"""Errors, text, locks and other basics that every package may use."""

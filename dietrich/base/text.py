@@ -1,0 +1,103 @@
+"""Text as people save it, and text cut to size."""
+
+import codecs
+import os
+import re
+import sys
+from pathlib import Path
+
+from dietrich.base.errors import Refusal
+
+LARGEST_FILE = 1 << 20
+_UNSAFE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+COLOUR = re.compile(r"\x1b\[[\d;]*m")
+_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32",  # before UTF-16, whose mark it starts with
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
+
+
+def wide_encoding(data: bytes) -> str | None:
+    """The name of the encoding if it is UTF-16 or UTF-32, with a byte order mark or without."""
+    for mark, encoding in _MARKS.items():
+        if data.startswith(mark):
+            return encoding
+    even = data[0:200:2]
+    odd = data[1:200:2]
+    if odd.count(0) > len(odd) / 2 and 0 not in even:
+        return "utf-16-le"
+    return "utf-16-be" if even.count(0) > len(even) / 2 and 0 not in odd else None
+
+
+def decode(data: bytes) -> str:
+    """UTF-8, UTF-16 or Windows-1252 with any line ending, as text with \\n."""
+    try:
+        text = data.decode(wide_encoding(data) or "utf-8")
+    except UnicodeDecodeError:
+        text = data.decode("cp1252", errors="replace")
+    return text.replace("\ufeff", "").rstrip("\x1a").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_bytes(path: Path, limit: int) -> bytes:
+    """A file that the user named, or stdin for `-`."""
+    try:
+        with open(sys.stdin.fileno() if str(path) == "-" else path, "rb", closefd=str(path) != "-") as file:
+            data = file.read(limit + 1)
+    except OSError as error:
+        raise Refusal(f"{path} cannot be read: {error.strerror}.", "Check the path.") from None
+    if len(data) > limit:
+        raise Refusal(f"{path} is larger than the limit of {limit >> 20} MB.", "Give a smaller one.")
+    return data
+
+
+def read(path: Path) -> str:
+    text = decode(read_bytes(path, LARGEST_FILE))
+    if "\0" in text:
+        raise Refusal(f"{path} is not a text file.", "Save it as plain UTF-8 text.")
+    return COLOUR.sub("", text)  # from a terminal's output
+
+
+def escaped(text: str) -> str:
+    """With control characters spelt out, and those that reorder a line, and bytes that are no UTF-8."""
+    return _UNSAFE.sub(lambda char: char[0].encode("unicode_escape").decode(), text.replace("\r\n", "\n"))
+
+
+def plain(text: str) -> str:
+    """With nothing that a terminal or a CI runner would take for a command."""
+    text = escaped(text)
+    return re.sub(r"##(?=\w*\[)", "## ", re.sub(r"(?m)^([^\S\n]*):(?=:)", r"\1: ", text))
+
+
+def replace_file(path: Path, content: str) -> None:
+    """Whole or not at all, and through a link if it is one."""
+    (path := path.resolve()).parent.mkdir(parents=True, exist_ok=True)
+    (draft := path.with_name(f"{path.name}.{os.getpid()}")).write_text(content, encoding="utf-8")
+    draft.replace(path)
+
+
+def fence(content: str, language: str = "") -> str:
+    """A block that nothing in it can close."""
+    ticks = "`" * max(3, 1 + max(map(len, re.findall("`+", content)), default=0))
+    return f"{ticks}{language}\n{content}\n{ticks}"
+
+
+def clip(text: str, size: int) -> str:
+    """The head and the tail."""
+    text = text.strip("\n").rstrip()
+    return text if len(text) <= size else f"{text[: size // 3]}\n[...]\n{text[-size * 2 // 3 :]}"
+
+
+def one_line(text: str, size: int = 100) -> str:
+    line = " ".join(text.split())
+    return line if len(line) <= size else f"{line[: size - 3].rstrip()}..."
+
+
+def some(names: list[str], most: int = 5) -> str:
+    rest = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

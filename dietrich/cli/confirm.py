@@ -1,0 +1,106 @@
+"""The terminal during a run: the question about the contract, and Ctrl-C."""
+
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from dietrich.agents.prompts import render
+from dietrich.base import text
+from dietrich.brief import draft
+from dietrich.model.contract import Contract
+from dietrich.report.printer import Page
+from dietrich.workspace.survey import Survey
+from dietrich_adapters import process, secrets
+
+ANSWERS: dict[str | None, str] = {
+    **dict.fromkeys(["", "g", "go", "y", "yes"], "go"),
+    **dict.fromkeys(["e", "edit"], "edit"),
+    **dict.fromkeys([None, "s", "stop", "n", "no", "q"], "stop"),
+}
+
+
+def is_attended() -> bool:
+    return sys.stdin.isatty() and sys.stderr.isatty()
+
+
+@contextmanager
+def pausing_on_signals() -> Iterator[None]:
+    """The first Ctrl-C pauses the run cleanly. The second stops at once."""
+
+    def halt(number: int, frame: object) -> None:
+        if process.HALT.is_set() and number == signal.SIGINT:
+            raise KeyboardInterrupt
+        process.HALT.set()
+
+    wanted = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+    before = {number: signal.signal(number, halt) for number in wanted if signal.getsignal(number) != signal.SIG_IGN}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def confirm(contract: Contract, survey: Survey) -> Contract | None:
+    page = Page(sys.stderr)
+    while True:
+        page.line()
+        page.line(render("contract", contract=contract, blanks=False), lead="  ")
+        for task in contract.later:
+            page.line(task, "dim", lead="  Left for later: ", lead_style="dim")
+        while (answer := _ask("[G]o, [e]dit or [s]top? ")) not in ANSWERS:
+            page.line("Type g, e or s.")
+        if ANSWERS[answer] == "stop":
+            return None
+        if ANSWERS[answer] == "go":
+            return _with_agreed_commands(page, contract)
+        contract = _edited(page, contract, survey)
+
+
+def _ask(question: str) -> str | None:
+    """None for Ctrl-C or the end of the input."""
+    before = {number: signal.signal(number, signal.default_int_handler) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        print(question, end="", file=sys.stderr, flush=True)
+        return line.strip().lower() if (line := sys.stdin.readline()) else None
+    except KeyboardInterrupt:
+        return None
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def _with_agreed_commands(page: Page, contract: Contract) -> Contract | None:
+    agreed = []
+    for command in contract.proposed:
+        page.line("The planner proposes a command that the repository does not name:")
+        page.quote(command, "  ")
+        if (answer := _ask("Run it as a check? [y/N] ")) is None:
+            return None
+        agreed += [command] if answer in ("y", "yes") else []
+    return contract.but(
+        verification=[*contract.verification, *agreed],
+        commands=[*contract.commands, *agreed],
+        proposed=[command for command in contract.proposed if command not in agreed],
+    )
+
+
+def edit(file: Path) -> bool:
+    editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
+    argv = ["/bin/sh", "-c", f'{editor} "$1"', "sh", str(file)]
+    return subprocess.call(argv, stdout=sys.stderr, env=secrets.environment()) == 0
+
+
+def _edited(page: Page, contract: Contract, survey: Survey) -> Contract:
+    with tempfile.TemporaryDirectory(prefix="dietrich-") as folder:
+        file = Path(folder, "contract.md")
+        file.write_text(text.plain(render("contract", contract=contract, blanks=True)), encoding="utf-8")
+        if edit(file) and file.exists() and (words := text.read(file)).strip():
+            return draft.edited(words, contract, survey)
+    page.line("The editor failed or left nothing, so the contract is as it was. $EDITOR names the editor.")
+    return contract

@@ -1,0 +1,62 @@
+"""The options that commands share. Most are made from the settings."""
+
+import inspect
+from collections.abc import Callable
+from typing import Annotated, Any, get_args, get_origin
+
+import typer
+
+from dietrich.config import Settings
+from dietrich.report.output import Style
+
+Format = Annotated[Style, typer.Option("--format", metavar="NAME", help=f"One of {', '.join(Style)}.")]
+Which = Annotated[str | None, typer.Option("--run", metavar="RUN", help="Default: the latest run.")]
+Flags = dict[str, Any]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+Number = Annotated[str | None, typer.Argument(metavar="RUN", help="A case number. Default: the latest run.")]
+
+AGENT = ("agent", "agent_command", "timeout", "budget")
+GATE = ("test", "test_timeout", "only", "allow_test_changes", "allow_known_failures", "require_proof", "cache")
+VOICE = ("profile", "soul", "personality", "language")
+FORGE = ("forge", "api_url", "repo")
+BUDGETS = ("max_rounds", "max_tokens", "max_time", "silence", "fallback", "limit_wait")
+SECTIONS = {
+    "The agents": (*AGENT, "planner", "reviewer", "min_severity", "agent_network", "agent_commands"),
+    "The gate": GATE,
+    "The rounds": ("yes", "include_dirty", *BUDGETS),
+    "The end": ("branch", "pr", "notify"),
+    "The forge": FORGE,
+    "The voice": VOICE,
+}
+RUN = tuple(name for names in SECTIONS.values() for name in names)
+
+
+def with_settings(*names: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Give a command one option for each of these settings. Those that were typed arrive in its `flags`."""
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        def wrapper(**given: Any) -> None:
+            typed = {name: value for name in names if (value := given.pop(name)) is not None and value != []}
+            command(flags=typed, **given)
+
+        own = [one for one in inspect.signature(command).parameters.values() if one.name != "flags"]
+        parameters = [one.replace(kind=one.KEYWORD_ONLY) for one in (*own, *map(_option, names))]
+        vars(wrapper)["__signature__"] = inspect.Signature(parameters)
+        wrapper.__annotations__ = {one.name: one.annotation for one in parameters}
+        wrapper.__doc__ = command.__doc__
+        return wrapper
+
+    return decorate
+
+
+def _option(name: str) -> inspect.Parameter:
+    """Values stay text here: the settings check them, in the same words for every source."""
+    field = Settings.model_fields[name]
+    kind: Any = bool if field.annotation is bool else list[str] if get_origin(field.annotation) is list else str
+    numeric = {int, float} & {field.annotation, *get_args(field.annotation)}
+    default = f" Default: {field.default:g}." if numeric and field.default else ""
+    flag = f"--{field.alias}/--no-{field.alias}" if field.default is True else f"--{field.alias}"
+    section = next((title for title, names in SECTIONS.items() if name in names), None)
+    option = typer.Option(flag, help=f"{field.description}{default}", metavar=field.title, rich_help_panel=section)
+    annotation: Any = Annotated[kind | None, option]
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)

@@ -1,0 +1,150 @@
+"""A folder outside the user's that holds one tree.
+
+The user's repository fills and reads it, through an index of ours, so that the user's filters and line endings apply
+and every snapshot lands in the user's object store. The `.git` inside is a stand-in that borrows those objects.
+Whatever an agent or a test does with git ends there: it can move no branch, stash or setting of the user's.
+"""
+
+import contextlib
+import json
+import os
+import shutil
+import time
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+from dietrich.base.errors import CannotTell
+from dietrich.git import trees
+from dietrich.git.listing import GITLINK
+from dietrich.git.repo import OWN_IDENTITY, Repo, execute
+
+WHOLE = ("-c", "core.sparseCheckout=false", "-c", "core.ignoreStat=false", "-c", "submodule.recurse=false")
+FLAGS = (*trees.OWN_INDEX, *WHOLE, "-c", "core.untrackedCache=false", "-c", "core.checkStat=default")
+
+
+def remove(path: Path) -> None:
+    """Also what a test made read-only."""
+    if path.is_symlink() or not path.is_dir():
+        path.unlink(missing_ok=True)
+        return
+    shutil.rmtree(path, ignore_errors=True)
+    if path.exists():
+        _make_writable(path)
+        shutil.rmtree(path)
+
+
+def _make_writable(path: Path) -> None:
+    path.chmod(0o700)
+    for folder, names, _ in os.walk(path):
+        for child in (Path(folder, name) for name in names):
+            if not child.is_symlink():
+                child.chmod(0o700)
+
+
+class Checkout:
+    def __init__(self, repo: Repo, path: Path, index: Path) -> None:
+        self.repo = repo
+        self.path = path
+        self.view = replace(repo, root=path, index=index, env={**repo.env, "GIT_INDEX_FILE": str(index)})
+        self.submodules: dict[str, Checkout] = {}
+
+    def load(self, tree: str, head: str | None, keep: Iterable[str] = (), submodules: bool = True) -> None:
+        """Make the folder hold this tree and nothing else, but for the ignore patterns in `keep`."""
+        keep = list(keep)
+        sources = self._submodule_sources(tree) if submodules else {}
+        self._await_index()
+        try:
+            self._fill(tree, keep)
+        except CannotTell:  # a test left something that git cannot overwrite
+            remove(self.path)
+            self.view.index.unlink(missing_ok=True)
+            self._fill(tree, keep)
+        self.stand_in(head)
+        self.submodules = {}
+        for path, source in sources.items():
+            commit = self.repo.files(tree)[path].id
+            if not source.resolve(commit):
+                raise CannotTell(f"The submodule {path} lacks commit {commit[:10]}.", "Run `git submodule update`.")
+            index = self.view.index.with_name(f"{self.view.index.name}-{path.replace('/', '-')}")
+            self.submodules[path] = Checkout(source, self.path / path, index)
+            self.submodules[path].load(source.tree_of(commit), commit)
+
+    def _fill(self, tree: str, keep: list[str]) -> None:
+        self.path.mkdir(parents=True, exist_ok=True)
+        self.view.git(*FLAGS, "read-tree", "--reset", "-u", tree)
+        self.view.git(*FLAGS, "clean", "-ffdxq", *(f"--exclude={pattern}" for pattern in keep))
+
+    def _await_index(self) -> None:
+        """A git that a killed Dietrich started may still be at work here."""
+        lock = Path(f"{self.view.index}.lock")
+        deadline = time.monotonic() + 5
+        while lock.exists() and time.monotonic() < deadline:
+            time.sleep(0.05)
+        lock.unlink(missing_ok=True)
+
+    def _submodule_sources(self, tree: str) -> dict[str, Repo]:
+        files = self.repo.files(tree)
+        linked = files.of_mode(GITLINK) if ".gitmodules" in files else []
+        found = {path: Repo.find(self.repo.root / path) for path in linked if (self.repo.root / path / ".git").exists()}
+        return {path: source for path, source in found.items() if source}
+
+    def stand_in(self, head: str | None, branch: str | None = None, with_config: bool = False) -> None:
+        """Write the `.git` anew. It has the user's tags, for tools that take the version from them."""
+        folder = self.path / ".git"
+        common = self.repo.common_dir
+        remove(folder)
+        for name in ("objects/info", "refs", "info"):
+            (folder / name).mkdir(parents=True)
+        name = f"refs/heads/{branch or 'dietrich'}"
+        config = f"[include]\npath = {json.dumps(str(common / 'config'), ensure_ascii=False)}\n" if with_config else ""
+        config += "[core]\nbare = false\nsparseCheckout = false\n[gc]\nauto = 0\n"
+        if self.repo.object_format != "sha1":
+            config += f"[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = {self.repo.object_format}\n"
+        for file, content in {
+            "HEAD": f"ref: {name}\n",
+            "config": config,
+            "objects/info/alternates": f"{common / 'objects'}\n",
+            "info/exclude": "\n".join(trees.LITTER.split()) + "\n",
+            "packed-refs": (f"{head} {name}\n" if head else "") + self._tags,
+        }.items():
+            (folder / file).write_bytes(os.fsencode(content))
+        for source, copy in ((self.view.index, "index"), (common / "shallow", "shallow")):
+            with contextlib.suppress(FileNotFoundError):
+                shutil.copy2(source, folder / copy)
+
+    @cached_property
+    def _tags(self) -> str:
+        return os.fsdecode(self.repo.git("for-each-ref", "--format=%(objectname) %(refname)", "refs/tags").out)
+
+    def restore(self) -> None:
+        """The tracked files, as they were loaded."""
+        self.view.git(*FLAGS, "checkout-index", "-afu")
+
+    def snapshot(self, leave_out: Iterable[str] = ()) -> str:
+        return trees.snapshot(self.view, leave_out, WHOLE)
+
+    def untracked(self, *options: str) -> list[str]:
+        return self.view.git(*FLAGS, "ls-files", "-z", "--others", *options).fields
+
+    def modified(self) -> list[str]:
+        """Unlike `ls-files --modified`, `diff` looks at the files with several threads."""
+        asked = ("diff", "-z", "--name-only", "--no-renames", "--ignore-submodules=dirty", "-O/dev/null")
+        return self.view.git(*FLAGS, "-c", "diff.autoRefreshIndex=true", *asked).fields
+
+    def staged_since(self, tree: str) -> list[str]:
+        """What a hook has added to the stand-in's index."""
+        return execute(self.path, "diff-index", "--cached", "--no-renames", "--name-only", "-z", tree).fields
+
+    def edited_submodules(self) -> list[str]:
+        return [path for path, inner in self.submodules.items() if inner.modified()]
+
+    def merge(self, base: str, ours: str, theirs: str) -> tuple[str, list[str]]:
+        """With `ours` loaded: the merged tree, with conflict markers in it, and the paths that conflict."""
+        env = {**OWN_IDENTITY, f"GITHEAD_{ours}": "the branch", f"GITHEAD_{theirs}": "this run"}
+        merged = self.view.attempt(*FLAGS, "merge-recursive", base, "--", ours, theirs, env=env)
+        conflicts = self.view.git(*FLAGS, "ls-files", "-z", "--unmerged").fields
+        if merged.code and not conflicts:
+            raise CannotTell(f"git could not merge: {merged.errors}", "Mend that and try again.", "git")
+        return self.snapshot(), sorted({row.split("\t", 1)[1] for row in conflicts})

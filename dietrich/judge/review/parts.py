@@ -1,0 +1,85 @@
+"""Cuts a diff into parts that each fit a prompt whole, and says which files no reviewer needs to read."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from dietrich.base import paths, text
+from dietrich.git import Change, Line, Repo
+from dietrich.git.listing import GITLINK, SYMLINK
+from dietrich_adapters.secrets import scrub
+
+PART = 60_000
+_GENERATED_NAME = re.compile(r"\.min\.(js|css)$|\.(js|css)\.map$|_pb2(_grpc)?\.pyi?$|\.pb\.(go|cc|h)$")
+_GENERATED_HEAD = re.compile(r"(?i)@generated|generated\b.*\bdo not edit")
+
+
+@dataclass
+class Part:
+    changes: list[Change] = field(default_factory=list)
+    text: str = ""
+
+
+def shown(path: str) -> str:
+    return text.plain(path).replace("\n", "\\n")
+
+
+def skipped(changes: list[Change], ignore: list[str], repo: Repo | None, base: str) -> dict[str, str]:
+    """Each path with its reason. Whether a file is generated is for the base to say, or a change could hide itself."""
+    old = repo.texts(base, [".gitattributes", *(c.path for c in changes if c.old_size < 1 << 20)]) if repo else {}
+    marked = re.findall(r"(?m)^(\S+)\s.*(?<![-!])linguist-generated(?!=false)", old.get(".gitattributes", ""))
+    is_marked = paths.matcher(marked)
+    is_ignored = paths.matcher(ignore)
+
+    def reason(change: Change) -> str | None:
+        if change.binary:
+            return "binary"
+        if all(map(paths.is_lock_file, change.paths)):
+            return "lock file"
+        if all(map(is_ignored, change.paths)):
+            return "in `review-ignore`"
+        if is_marked(change.path) or _GENERATED_NAME.search(change.path):
+            return "generated"
+        if any(len(line.text) > PART for line in change.lines("+- ")):
+            return f"a line of over {PART:,} characters"
+        return "generated" if _GENERATED_HEAD.search(old.get(change.path, "")[:500]) else None
+
+    return {change.path: why for change in changes if (why := reason(change))}
+
+
+def split(changes: list[Change]) -> list[Part]:
+    """A file stays together if it can, and else a hunk."""
+    parts: list[Part] = []
+    for change in changes:
+        header = f"=== {shown(change.path)} ({_kind(change)})\n"
+        pieces = [piece for hunk in change.hunks for piece in _pieces(hunk)]
+        for number, piece in enumerate(["".join(pieces)] if sum(map(len, pieces)) <= PART else pieces):
+            if not parts or len(parts[-1].text) + len(piece) > PART:
+                parts.append(Part())
+            if not number or not parts[-1].text:
+                parts[-1].changes.append(change)
+                parts[-1].text += header
+            parts[-1].text += piece
+    return parts
+
+
+def _kind(change: Change) -> str:
+    old = change.old
+    new = change.new
+    words = ["new" if not old else "deleted" if not new else "changed"]
+    words += [f"renamed from {shown(change.old_path)}"] if change.old_path != change.path else []
+    words += [f"mode {old.mode} to {new.mode}"] if old and new and old.mode != new.mode else []
+    words += [name for mode, name in ((SYMLINK, "a link"), (GITLINK, "a submodule")) if new and new.mode == mode]
+    return ", ".join(words)
+
+
+def _pieces(hunk: list[Line]) -> Iterator[str]:
+    piece = "...\n"
+    rows = scrub("\n".join(line.text for line in hunk)).split("\n")  # together, for a key spans lines
+    for line, words in zip(hunk, rows, strict=True):
+        row = f"{line.new or line.old:>5} {line.mark} {text.escaped(words)}\n"
+        if len(piece) + len(row) > PART:
+            yield piece
+            piece = ""
+        piece += row
+    yield piece

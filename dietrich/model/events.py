@@ -1,0 +1,20 @@
+"""What happens during a run. The ledger stores events and the terminal draws them."""
+
+import time
+from collections.abc import Callable
+from typing import Literal
+
+from pydantic import Field
+
+from dietrich.model.record import Record
+
+Kind = Literal["phase", "round", "action", "say", "note", "cost", "verdict"]
+
+
+class Event(Record):
+    kind: Kind
+    text: str
+    time: float = Field(default_factory=time.time)
+
+
+Emit = Callable[[Kind, str], None]

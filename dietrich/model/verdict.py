@@ -1,0 +1,162 @@
+"""The verdict and its findings: the same for the command, the hook and the bot."""
+
+import hashlib
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Annotated, Literal, Self, get_args
+
+from pydantic import AfterValidator
+
+from dietrich.base.errors import CannotTell
+from dietrich.model.record import Record
+from dietrich_adapters.secrets import scrub
+
+if TYPE_CHECKING:
+    from dietrich.git import Change
+
+Status = Literal["green", "red", "needs-you", "inconclusive"]
+State = Literal["queued", "running", "paused", "interrupted", "ended", "discarded"]
+Severity = Literal["blocker", "major", "minor"]
+Tag = Literal["delete", "stdlib", "native", "yagni", "shrink"]
+Said = Annotated[str, AfterValidator(scrub)]
+
+SCHEMA = 1
+SEVERITIES: tuple[Severity, ...] = get_args(Severity)
+EXIT_CODES: dict[Status, int] = {"green": 0, "red": 1, "needs-you": 3, "inconclusive": 4}
+_PRECEDENCE: tuple[Status, ...] = ("red", "needs-you", "inconclusive")
+
+
+def fingerprint(*parts: object) -> str:
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:12]
+
+
+class ProofTest(Record):
+    path: str
+    content: str
+
+
+class Finding(Record):
+    rule: str
+    severity: Severity = "blocker"
+    grade: Literal["A", "B", "C"] = "A"
+    path: str | None = None
+    line: int | None = None
+    what: Said
+    why: Said
+    fix: Said
+    status: Status | None = None
+    """What this finding makes of the verdict. None blocks nothing."""
+    fingerprint: str = ""
+    tests: list[str] = []
+    detail: Said = ""
+    """Output that shows it."""
+
+    side: Literal["new", "old"] = "new"
+    end_line: int | None = None
+    code: str = ""
+    """The lines up to `end_line`, with up to two above `line`."""
+    replacement: str | None = None
+    tag: Tag | None = None
+    lines_saved: int | None = None
+    test: ProofTest | None = None
+
+    @classmethod
+    def of(cls, error: CannotTell) -> Self:
+        why = "There can be no verdict until that is mended."
+        return cls(
+            rule=error.rule, status="inconclusive", what=error.cause, why=why, fix=error.remedy, detail=error.detail
+        )
+
+    @property
+    def key(self) -> tuple[str, str, tuple[str, ...]]:
+        """The same for the same finding on a rebased change."""
+        return self.rule, self.what, tuple(self.tests)
+
+    @property
+    def is_weighty(self) -> bool:
+        return self.severity != "minor" and self.grade != "C"
+
+    @property
+    def place(self) -> str:
+        return ":".join(str(part) for part in (self.path, self.line) if part) + " (removed)" * (self.side == "old")
+
+    @property
+    def quoted(self) -> list[str]:
+        return self.code.split("\n")[(self.line or 0) - (self.end_line or self.line or 0) - 1 :] if self.code else []
+
+    @property
+    def gist(self) -> str:
+        """The detail without the runner's whole output, where the failing tests' messages come before that."""
+        return self.detail.partition("\n\n\n")[0]
+
+    @property
+    def saving(self) -> str:
+        return f"saves {self.lines_saved} line{'s' * (self.lines_saved != 1)}" if self.lines_saved else ""
+
+
+class FileStat(Record):
+    path: str
+    added: int
+    removed: int
+
+    @classmethod
+    def of(cls, changes: "Iterable[Change]") -> list[Self]:
+        return [cls(path=one.path, added=len(one.lines("+")), removed=len(one.lines("-"))) for one in changes]
+
+
+class Review(Record):
+    """What a reviewer said about one tree, after it was checked."""
+
+    base: str = ""
+    tree: str = ""
+    subgoals: list[str] = []
+    findings: list[Finding] = []
+    not_checked: list[str] = []
+    evidence: list[str] = []
+    agreed: list[str] = []
+    """The declared test changes that it found right."""
+
+    @property
+    def is_complete(self) -> bool:
+        return all(finding.rule == "review" for finding in self.findings)
+
+
+class Verdict(Record):
+    status: Status | None = None
+    state: State = "ended"
+    run: str | None = None
+    tree: str | None = None
+    commit: str | None = None
+    branch: str | None = None
+    pull_request: str | None = None
+    rounds: int = 0
+    cost_usd: float | None = None
+    not_checked: list[str] = []
+    next: str | None = None
+    findings: list[Finding] = []
+    evidence: list[str] = []
+    """What was run, and how it went."""
+    notes: list[str] = []
+    files: list[FileStat] = []
+
+    def plus(
+        self, findings: Iterable[Finding] = (), *, not_checked: Iterable[str] = (), evidence: Iterable[str] = ()
+    ) -> Self:
+        """With more to say, and the status that follows from it."""
+        found = [
+            one.but(fingerprint=one.fingerprint or fingerprint(one.rule, one.path, one.tests or one.what))
+            for one in (*self.findings, *findings)
+        ]
+        return self.but(
+            findings=sorted(found, key=lambda one: (one.grade == "C", not one.status, SEVERITIES.index(one.severity))),
+            status=next((status for status in _PRECEDENCE if any(f.status == status for f in found)), "green"),
+            not_checked=list(dict.fromkeys([*self.not_checked, *not_checked])),
+            evidence=[*self.evidence, *evidence],
+        )
+
+    @property
+    def blocking(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.status]
+
+    @property
+    def exit_code(self) -> int:
+        return EXIT_CODES[self.status or "green"]

@@ -1,0 +1,20 @@
+"""JSON: one object on stdout, with the number of its schema."""
+
+import json
+from collections.abc import Mapping
+
+from dietrich.base import text
+from dietrich.model.verdict import SCHEMA
+
+
+def safe(value: object) -> str:
+    """ASCII on one line, and with no `##[`: a CI runner finds its commands even inside JSON."""
+    return json.dumps(value).replace("##", "#\\u0023")
+
+
+def dumps(fields: Mapping[str, object]) -> str:
+    return safe({"schema": SCHEMA, **fields})
+
+
+def refusal(cause: str, remedy: str) -> str:
+    return dumps({"status": None, "error": {"cause": text.plain(cause), "remedy": text.plain(remedy)}})

@@ -1,0 +1,75 @@
+"""Lines for a terminal or a pipe. Whatever goes in stays text."""
+
+import os
+import re
+import shutil
+import textwrap
+from typing import TextIO
+
+from dietrich.base import text
+
+STYLES = {"bold": "1", "dim": "2", "green": "1;32", "red": "1;31", "needs-you": "1;33", "inconclusive": "1;35"}
+
+
+def is_terminal(stream: TextIO) -> bool:
+    return stream.isatty() and os.environ.get("TERM") != "dumb"
+
+
+class Page:
+    def __init__(self, stream: TextIO) -> None:
+        self.stream = stream
+        self.colour = is_terminal(stream) and not os.environ.get("NO_COLOR")
+        self.width = min(shutil.get_terminal_size().columns, 120) if stream.isatty() else None
+
+    def paint(self, words: str, style: str | None) -> str:
+        return f"\x1b[{STYLES[style]}m{words}\x1b[0m" if self.colour and style in STYLES and words else words
+
+    def line(self, words: str = "", style: str | None = None, *, lead: str = "", lead_style: str | None = None) -> None:
+        """A paragraph. On a terminal it is wrapped, and hangs below its lead."""
+        lead = text.plain(lead)
+        words = text.plain(words)
+        lines = words.split("\n")
+        if self.width and (room := self.width - len(lead)) > 30:
+            lines = [text.plain(part) for line in lines for part in _wrapped(line, room)]
+        for number, line in enumerate(lines):
+            start = " " * len(lead) if number else self.paint(lead, lead_style)
+            print((start + self.paint(line, style)).rstrip(), file=self.stream, flush=True)
+
+    def quote(self, block: str, indent: str = "") -> None:
+        """Output or code, as it is."""
+        lines = text.plain(block).strip("\n").split("\n")
+        if self.width and (room := self.width - len(indent) - 2) > 30:
+            lines = [part for line in lines for part in ([line] if len(line) <= room else _wrapped(line, room))]
+        for line in lines:
+            print(self.paint(f"{indent}| {line}".rstrip(), "dim"), file=self.stream)
+
+    def code(self, code: str, path: str, last: int, marked: int) -> None:
+        """Numbered up to `last`, with the last lines marked."""
+        lines = [line[:300] for line in text.plain(code).split("\n")]
+        for number, line in enumerate(_highlighted(lines, path) if self.colour else lines, last - len(lines) + 1):
+            margin = f"  {'>' if number > last - marked else ' '}{number:>4} | "
+            print(self.paint(margin, "dim") + line, file=self.stream)
+
+    def table(self, rows: list[list[str]]) -> None:
+        """The last column takes the room that is left."""
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        for *cells, last in rows:
+            self.line(last, lead="".join(cell.ljust(width + 2) for cell, width in zip(cells, widths, strict=False)))
+
+
+def _wrapped(line: str, room: int) -> list[str]:
+    """A command in backticks stays on one line, if it fits on any."""
+    tied = re.sub(r"`[^`]+`", lambda span: span[0].replace(" ", "\0") if len(span[0]) < room else span[0], line)
+    parts = textwrap.wrap(tied, room, break_long_words=False, break_on_hyphens=False)
+    return [part.replace("\0", " ") for part in parts] or [""]
+
+
+def _highlighted(lines: list[str], path: str) -> list[str]:
+    from rich.console import Console
+    from rich.syntax import Syntax
+
+    console = Console(force_terminal=True, color_system="standard")
+    code = "\n".join(lines)
+    with console.capture() as captured:
+        console.print(Syntax(code, Syntax.guess_lexer(path), theme="ansi_dark").highlight(code), soft_wrap=True)
+    return captured.get().split("\n")[: len(lines)]

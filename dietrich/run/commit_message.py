@@ -1,0 +1,48 @@
+"""The commit message: worded from the contract, in the style of the recent ones, with no model."""
+
+import re
+import textwrap
+
+from dietrich.base import paths, text
+from dietrich.model.contract import Contract
+from dietrich.model.run import Case
+
+_TYPED = re.compile(r"[a-z]+(\([^)]*\))?!?: ")
+LONGEST_SUBJECT = 72
+
+
+def message(case: Case, contract: Contract, changed: list[str], recent: list[str]) -> str:
+    outcome = " ".join(text.plain(contract.outcome).split())
+    first = re.split(r"(?<=[a-z)]{2}[.!?]) |\n", text.plain(contract.subject or contract.outcome).strip())[0]
+    subject = _styled(" ".join(first.split()), changed, [line for line in recent if line])
+    body = [] if outcome.rstrip(".!").lower() in subject.lower() else [textwrap.fill(text.clip(outcome, 1500), 72)]
+    if case.settings.include_dirty:
+        body.append("This commit also holds the work that was uncommitted when the run began.")
+    trailers = [f"Dietrich-Run: {case.number}", f"Dietrich-Agent: {case.agent}"]
+    trailers += [f"Dietrich-Accepted: {text.one_line(text.plain(waiver), 200)}" for waiver in case.waivers]
+    return "\n\n".join([subject, *body, "\n".join(trailers)]) + "\n"
+
+
+def _styled(subject: str, changed: list[str], recent: list[str]) -> str:
+    def usual(pattern: str) -> bool:
+        return sum(bool(re.search(pattern, line)) for line in recent) > len(recent) / 2
+
+    typed = _TYPED.match(subject)
+    prefix = typed[0] if typed else f"{_kind(subject, changed)}: " if usual(f"^{_TYPED.pattern}") else ""
+    words = subject.removeprefix(prefix).rstrip(".!").lstrip("# ")
+    if re.match(r"[^\W_][^\W_A-Z]*\b(?![(.])", words):  # a name from the code keeps its case
+        words = (str.lower if usual(rf"^({_TYPED.pattern})?+[a-z]") else str.upper)(words[0]) + words[1:]
+    if len(prefix + words) > LONGEST_SUBJECT:
+        return prefix + (words[: LONGEST_SUBJECT - len(prefix) - 2].rpartition(" ")[0] or words[:60]) + "..."
+    return prefix + words + ("." if usual(r"\w\.$") else "")
+
+
+def _kind(subject: str, changed: list[str]) -> str:
+    """For Conventional Commits."""
+    if all(map(paths.is_prose, changed)):
+        return "docs"
+    if all(map(paths.is_test, changed)):
+        return "test"
+    if re.match(r"(?i)add|support|implement|allow|introduce", subject):
+        return "feat"
+    return "refactor" if re.match(r"(?i)refactor|simplif|rename|tidy|clean|remove|move|extract", subject) else "fix"
