@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from dietrich.base.errors import Refusal
+from dietrich.base.errors import UsageError
 from dietrich.config import Settings
 from dietrich.git import Repo
 from dietrich_adapters import forges, secrets
@@ -28,7 +28,7 @@ _REMOTE = re.compile(
 
 
 @dataclass(frozen=True)
-class Place:
+class ForgeTarget:
     name: str
     api: str
     repository: str
@@ -49,23 +49,25 @@ def remote(repo: Repo) -> str:
     return own if own not in ("", ".") else "origin"
 
 
-def find(repo: Repo, settings: Settings, number: int | None = None) -> Place:
+def find(repo: Repo, settings: Settings, number: int | None = None) -> ForgeTarget:
     address = _REMOTE.fullmatch(repo.config(f"remote.{remote(repo)}.url"))
     running_on = _running_on()
     scheme, host, path = (address[1] or "https", address[2] or address[3], address[4]) if address else ("", "", "")
     if not (name := settings.forge or running_on or HOSTS.get(host)):
-        raise Refusal("The forge is not known here.", "Give --forge github|gitlab|gitea and --api-url.")
+        raise UsageError("The forge is not known here.", "Give --forge github|gitlab|gitea and --api-url.")
     job = (_gitlab() if name == "gitlab" else _actions()) if running_on else {}
     api = settings.api_url or job.get("api") or _usual_api(name, scheme, host)
     repository = settings.repo or job.get("repository") or path
     if not re.fullmatch(r"https?://[\w.:\[\]-]+(/\S*)?", api):
-        raise Refusal("The address of the forge's API is not known.", "Give it with --api-url, as https://HOST/api/v1.")
+        raise UsageError(
+            "The address of the forge's API is not known.", "Give it with --api-url, as https://HOST/api/v1."
+        )
     if not re.fullmatch(r"[\w.-]+(/[\w.-]+)*" if name == "gitlab" else r"[\w.-]+/[\w.-]+", repository):
-        raise Refusal("The repository's name is not known.", "Give it with --repo OWNER/NAME.")
+        raise UsageError("The repository's name is not known.", "Give it with --repo OWNER/NAME.")
     own = job if number in (None, job.get("number")) else {}  # the job's commits are those of its own pull request
     head = own.get("head") or job.get("run_head")
     event = os.environ.get("GITHUB_EVENT_NAME", "")
-    return Place(name, api, repository, _token(name), number or job.get("number"), head, own.get("base"), event)
+    return ForgeTarget(name, api, repository, _token(name), number or job.get("number"), head, own.get("base"), event)
 
 
 def _running_on() -> str | None:
@@ -84,7 +86,7 @@ def _token(forge: str) -> str | None:
     held = secrets.withheld()
     name = next((name for name in ("DIETRICH_FORGE_TOKEN", *TOKENS[forge]) if held.get(name, "").strip()), None)
     if name and not re.fullmatch(r"[!-~]+", held[name].strip()):
-        raise Refusal(f"{name} holds characters that no token has.", "Set it again.")
+        raise UsageError(f"{name} holds characters that no token has.", "Set it again.")
     return held[name].strip() if name else None
 
 

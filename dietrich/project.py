@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from dietrich import config
-from dietrich.base.errors import Refusal
+from dietrich.base.errors import UsageError
 from dietrich.config import Settings
 from dietrich.config.flags import Flags
 from dietrich.git import Repo
 from dietrich.ledger import Ledger
 from dietrich.model.events import Emit
-from dietrich.model.run import Case
+from dietrich.model.run import RunRecord
 from dietrich.report.progress import Progress
 from dietrich.workspace import Project, Workspace, slots
 from dietrich.workspace.survey import project_folder
@@ -53,25 +53,25 @@ class Here:
 
     def baseline(self) -> "Baseline":
         """How the tests fare at HEAD."""
-        from dietrich.workspace.baseline import establish
+        from dietrich.workspace.baseline import run_baseline
 
         head = self.repo.head()
         tree = self.repo.tree_of(head)
         with Progress(quiet=True) as progress, self.workspace(head, tree, progress) as workspace:
-            baseline = establish(workspace, workspace.survey(tree))
+            baseline = run_baseline(workspace, workspace.survey(tree))
         if baseline.fault:
             raise baseline.fault
         return baseline
 
 
-def find_run(*given: str | None, reviews: bool = False) -> tuple[Repo, Ledger, Case]:
+def find_run(*given: str | None, reviews: bool = False) -> tuple[Repo, Ledger, RunRecord]:
     """With the checkout in which it began, if that is still there."""
     repo = Repo.open()
     ledger = Ledger(repo.common_dir)
     numbers = {number for number in given if number is not None}  # an empty one is a script's unset variable
     if len(numbers) > 1:
-        raise Refusal("Two runs are named.", "Name one.")
-    case = ledger.case(numbers.pop()) if numbers else ledger.latest(reviews)
+        raise UsageError("Two runs are named.", "Name one.")
+    case = ledger.run(numbers.pop()) if numbers else ledger.latest(reviews)
     began = Repo.find(Path(case.root)) if case.root != str(repo.root) and Path(case.root).is_dir() else None
     return began if began and began.common_dir == repo.common_dir else repo, ledger, case
 

@@ -9,7 +9,7 @@ import time
 import pytest
 
 from dietrich.agents import answers
-from dietrich.base.errors import Refusal
+from dietrich.base.errors import DietrichError
 from dietrich.brief import draft, labels
 from dietrich.git import patches
 from dietrich.judge.gate import literals
@@ -54,7 +54,7 @@ def test_labels_and_checklists():
         for line in (line for lines in labels.read(text).fields.values() for line in lines):
             assert all(word in line for word in labels.globs_in(line, "src".__eq__))
             assert all(word in line for word in labels.commands_in(line))
-        with contextlib.suppress(Refusal):
+        with contextlib.suppress(DietrichError):
             assert all(parent is None or parent < place for place, (_, parent) in enumerate(checklist(text)))
 
 
@@ -92,7 +92,7 @@ def test_reports(tmp_path):
 
 def test_patches():
     for text in mutants(PATCH):
-        with contextlib.suppress(Refusal):
+        with contextlib.suppress(DietrichError):
             assert all(line.old or line.new for change in patches.read(raw(text)) for line in change.lines("+- "))
 
 

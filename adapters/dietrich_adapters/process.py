@@ -116,7 +116,7 @@ def run(
 
     What the child leaves running is stopped at once, or when `spare_until` closes.
     """
-    from dietrich_adapters.process_tree import Family
+    from dietrich_adapters.process_tree import ProcessTree
 
     if halt.is_set():
         raise Halted
@@ -138,7 +138,7 @@ def run(
         message = f"{argv[0]}: {error.strerror}"
         return Finished(NOT_FOUND if isinstance(error, FileNotFoundError) else CANNOT_EXECUTE, message, message)
 
-    family = Family(mark, started, child.pid)
+    tree = ProcessTree(mark, started, child.pid)
     output = Excerpt(keep)
     errors = Excerpt(8_000)
     sinks: dict[IO[bytes] | None, list[Excerpt | _Lines]] = {child.stderr: [errors], child.stdout: [output]}
@@ -147,12 +147,12 @@ def run(
     stopped = 0
     with child:
         try:
-            ending = _attend(child, sinks, dialogue or Dialogue(), timeout, silence or timeout, family.look, halt)
+            ending = _attend(child, sinks, dialogue or Dialogue(), timeout, silence or timeout, tree.look, halt)
         finally:
             if spare_until and child.poll() == 0:
-                spare_until.callback(family.stop)
+                spare_until.callback(tree.stop)
             else:
-                stopped = family.stop()
+                stopped = tree.stop()
     leftovers = stopped if ending == "exit" else 0
     return Finished(child.returncode, str(output), str(errors), ending, time.time() - started, leftovers, output.total)
 

@@ -9,7 +9,7 @@ import psutil
 _CLOCK_SLACK = 2.0  # start times are derived from the boot time, which is rounded
 
 
-class Family:
+class ProcessTree:
     """The processes that carry `mark` in their environment, share the leader's session, or were seen below it."""
 
     def __init__(self, mark: str, since: float, leader: int | None = None) -> None:

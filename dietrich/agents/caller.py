@@ -1,4 +1,4 @@
-"""Every call of an agent goes through a purse, which books what it cost and holds the budget."""
+"""Every call of an agent goes through a caller, which books what it cost and holds the budget."""
 
 import threading
 import time
@@ -14,7 +14,7 @@ ACTIONS_A_SECOND = 5
 
 
 @dataclass
-class Purse:
+class AgentCaller:
     budget: float | None
     emit: Emit
     cost: float | None = None

@@ -5,13 +5,13 @@ import shlex
 import time
 
 from dietrich.base import text
-from dietrich.base.errors import CannotTell, Refusal, nearest
+from dietrich.base.errors import Inconclusive, UsageError, nearest
 from dietrich.model.settings import Settings, Variant
 from dietrich_adapters import agents, secrets
 from dietrich_adapters.agents.protocol import Agent, Options, Reply
 
 
-class AgentFailed(CannotTell):
+class AgentFailed(Inconclusive):
     def __init__(self, agent: Agent, reply: Reply) -> None:
         cause, remedy = {
             "not-installed": ("cannot be started", f"Install it: `{agent.install}`." if agent.install else ""),
@@ -46,13 +46,17 @@ def named(spec: str, settings: Settings) -> Agent:
     try:
         adapter = agents.adapter(kind)
     except Exception as error:
-        raise Refusal(f"The adapter `{kind}` cannot be loaded: {error!r}.", "Mend or remove its package.") from None
+        raise UsageError(f"The adapter `{kind}` cannot be loaded: {error!r}.", "Mend or remove its package.") from None
     if not adapter:
-        raise Refusal(f"There is no agent `{kind}`.", nearest(kind, known(settings), "`dietrich doctor` lists them."))
+        raise UsageError(
+            f"There is no agent `{kind}`.", nearest(kind, known(settings), "`dietrich doctor` lists them.")
+        )
     if kind in ("command", "acp") and not (command := variant.command or settings.agent_command):
-        raise Refusal(f"The agent `{name}` has no command.", f"Give it with --agent-command, or under [agents.{name}].")
+        raise UsageError(
+            f"The agent `{name}` has no command.", f"Give it with --agent-command, or under [agents.{name}]."
+        )
     if variant.pty and kind != "command":
-        raise Refusal(f"`pty` is only for a command, and `{name}` is a {kind}.", "Leave it out.")
+        raise UsageError(f"`pty` is only for a command, and `{name}` is a {kind}.", "Leave it out.")
     argv = _argv(
         command if kind in ("command", "acp") else variant.command, kind != "command" or bool(variant.arguments)
     )
@@ -81,7 +85,7 @@ def _argv(command: str | None, further: bool) -> list[str]:
     try:
         words = shlex.split(command or "")
     except ValueError as error:
-        raise Refusal(f"The agent's command cannot be read: {error}.", "Check its quotes.") from None
+        raise UsageError(f"The agent's command cannot be read: {error}.", "Check its quotes.") from None
     unquoted = re.sub(r"'[^']*'", "", command or "")
     if re.search(r"[|&;<>$`~*\n]|^\w+=", unquoted):
         return ["/bin/sh", "-c", f'{command} "$@"' if further else command or "", "sh"]
@@ -100,9 +104,9 @@ def default(settings: Settings) -> str:
         logged_out += [agent] if presence.version else []
     if logged_out:
         cause = f"No agent is logged in (installed: {', '.join(agent.options.name for agent in logged_out)})."
-        raise CannotTell(cause, f"One is enough: {logged_out[0].login}.", "agent-not-logged-in")
+        raise Inconclusive(cause, f"One is enough: {logged_out[0].login}.", "agent-not-logged-in")
     remedy = f"Install one, as with `{named(agents.SELF_CONTAINED[0], settings).install}`, or pass --agent-command."
-    raise CannotTell("No coding agent is installed.", remedy, "agent-not-installed")
+    raise Inconclusive("No coding agent is installed.", remedy, "agent-not-installed")
 
 
 def installed(spec: str, settings: Settings) -> Agent:
@@ -121,5 +125,5 @@ def reviewer(worker: str, settings: Settings) -> Agent | None:
     agent = for_role(settings.reviewer, worker, settings)
     if agent and not agent.abilities.foreign:
         cause = f"The agent {agent.options.name} may not review: files in a change could make it run their code."
-        raise Refusal(cause, "Name another with --reviewer, or none.")
+        raise UsageError(cause, "Name another with --reviewer, or none.")
     return agent

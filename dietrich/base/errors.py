@@ -1,13 +1,11 @@
-"""The one error that reaches the user. It is caught in `cli.main`."""
+"""The errors that reach the user. Each has a cause and a remedy, and `main` prints both."""
 
 from difflib import get_close_matches
 from typing import ClassVar
 
 
-class Refusal(Exception):
-    """A wrong call or wrong settings."""
-
-    exit_code: ClassVar[int] = 2
+class DietrichError(Exception):
+    exit_code: ClassVar[int]
 
     def __init__(self, cause: str, remedy: str) -> None:
         super().__init__(f"{cause} {remedy}")
@@ -15,8 +13,14 @@ class Refusal(Exception):
         self.remedy = remedy
 
 
-class CannotTell(Refusal):
-    """The call was right, but something outside Dietrich keeps him from a verdict."""
+class UsageError(DietrichError):
+    """The call or the settings are wrong."""
+
+    exit_code = 2
+
+
+class Inconclusive(DietrichError):
+    """The call was right, but something outside Dietrich prevents a verdict."""
 
     exit_code = 4
 
@@ -31,5 +35,6 @@ class CannotTell(Refusal):
 
 
 def nearest(word: str, known: list[str], otherwise: str) -> str:
-    close = sorted(get_close_matches(word, known), key=lambda one: sorted(one) != sorted(word))  # swapped letters first
+    """Suggest the known word that was probably meant. One with the same letters in another order comes first."""
+    close = sorted(get_close_matches(word, known), key=lambda one: sorted(one) != sorted(word))
     return f"Did you mean `{close[0]}`?" if close else otherwise

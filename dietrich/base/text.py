@@ -6,7 +6,7 @@ import re
 import sys
 from pathlib import Path
 
-from dietrich.base.errors import Refusal
+from dietrich.base.errors import UsageError
 
 LARGEST_FILE = 1 << 20
 _UNSAFE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -46,16 +46,16 @@ def read_bytes(path: Path, limit: int) -> bytes:
         with open(sys.stdin.fileno() if str(path) == "-" else path, "rb", closefd=str(path) != "-") as file:
             data = file.read(limit + 1)
     except OSError as error:
-        raise Refusal(f"{path} cannot be read: {error.strerror}.", "Check the path.") from None
+        raise UsageError(f"{path} cannot be read: {error.strerror}.", "Check the path.") from None
     if len(data) > limit:
-        raise Refusal(f"{path} is larger than the limit of {limit >> 20} MB.", "Give a smaller one.")
+        raise UsageError(f"{path} is larger than the limit of {limit >> 20} MB.", "Give a smaller one.")
     return data
 
 
 def read(path: Path) -> str:
     text = decode(read_bytes(path, LARGEST_FILE))
     if "\0" in text:
-        raise Refusal(f"{path} is not a text file.", "Save it as plain UTF-8 text.")
+        raise UsageError(f"{path} is not a text file.", "Save it as plain UTF-8 text.")
     return COLOUR.sub("", text)  # from a terminal's output
 
 

@@ -11,9 +11,9 @@ from typing import Any
 from pydantic import ValidationError
 
 from dietrich import config, judge
-from dietrich.agents.caller import Purse
+from dietrich.agents.caller import AgentCaller
 from dietrich.base import text
-from dietrich.base.errors import Refusal
+from dietrich.base.errors import UsageError
 from dietrich.config import Settings
 from dietrich.forge import PRIVILEGED
 from dietrich.git import Repo
@@ -64,7 +64,7 @@ def verdict(workspace: Workspace, base: str, tree: str, event: str, tests: Tests
     if tests.verdict and not any(line.startswith(judge.NOBODY) for line in gated.not_checked):
         return gated
     gated = gated.but(not_checked=[line for line in gated.not_checked if not line.startswith(judge.NOBODY)])
-    return judge.for_people(workspace, base, tree, gated, Purse(settings.budget, emit))
+    return judge.for_people(workspace, base, tree, gated, AgentCaller(settings.budget, emit))
 
 
 def read_verdict(file: Path) -> tuple[Verdict, int | None]:
@@ -77,12 +77,12 @@ def read_verdict(file: Path) -> tuple[Verdict, int | None]:
             return found, number if isinstance(number, int) and number > 0 else None
     except (ValueError, ValidationError, RecursionError):
         pass
-    raise Refusal(f"{file} holds no verdict.", "Write it with `dietrich ci --dry-run --json`.")
+    raise UsageError(f"{file} holds no verdict.", "Write it with `dietrich ci --dry-run --json`.")
 
 
 def _checked(given: Verdict, tree: str) -> Verdict:
     if given.tree not in (tree, None) or (given.tree is None and given.status != "inconclusive"):
-        raise Refusal("The verdict is for another tree than the pull request's head.", "Run its first job again.")
+        raise UsageError("The verdict is for another tree than the pull request's head.", "Run its first job again.")
     marks = [
         one.but(fingerprint="") if not re.fullmatch(r"[0-9a-f]{12}", one.fingerprint) else one for one in given.findings
     ]

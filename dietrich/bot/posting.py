@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from dietrich import judge
 from dietrich.bot import comments
-from dietrich.bot.pull_request import TROUBLE
+from dietrich.bot.pull_request import FORGE_ERRORS
 from dietrich.git import Change
 from dietrich.model.verdict import Verdict
 from dietrich_adapters.forges.protocol import Comment, Forge, Inline, Pull, State
@@ -31,7 +31,9 @@ class Posting:
             shown = set[str]()
             posted = False
             wanted = comments.inline(self.verdict, changes, self.forge)
-            with suppress(*TROUBLE):  # a first summary goes above the comments at the lines, and is corrected below
+            with suppress(
+                *FORGE_ERRORS
+            ):  # a first summary goes above the comments at the lines, and is corrected below
                 self._summary(set(wanted), only_first=True)
             with self._or_note("The findings could not all go to their lines"):
                 shown = self._inline(wanted)
@@ -47,7 +49,7 @@ class Posting:
     def _or_note(self, what: str) -> Iterator[None]:
         try:
             yield
-        except TROUBLE as error:
+        except FORGE_ERRORS as error:
             self.notes.append(f"{what}: {error}")
 
     def _own_inline(self) -> list[tuple[str, str, Comment]]:

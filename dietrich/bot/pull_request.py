@@ -3,40 +3,40 @@
 import re
 from contextlib import suppress
 
-from dietrich.base.errors import CannotTell, Refusal
-from dietrich.forge import Place, remote
+from dietrich.base.errors import Inconclusive, UsageError
+from dietrich.forge import ForgeTarget, remote
 from dietrich.git import Repo, remotes
 from dietrich_adapters.forges.protocol import ForgeError, Pull
 
-TROUBLE = (ForgeError, LookupError, TypeError, ValueError)
+FORGE_ERRORS = (ForgeError, LookupError, TypeError, ValueError)
 """A forge refused, or answered with something else than its API promises."""
 
 
-def pull_request(place: Place, number: int | None) -> Pull:
+def pull_request(place: ForgeTarget, number: int | None) -> Pull:
     """At the commit that this job is for. CI's own word serves where the forge does not answer."""
     if not number:
-        raise Refusal("This is no job for a pull request.", "Run it on one, or give --pr N.")
+        raise UsageError("This is no job for a pull request.", "Run it on one, or give --pr N.")
     try:
         pull = place.forge.pull(number)
         found = Pull(number, place.head or pull.head, pull.base)
-    except TROUBLE as error:
+    except FORGE_ERRORS as error:
         if not (place.head and place.base):
             cause = f"Pull request {number} of {place.repository} cannot be read: {error}."
-            raise CannotTell(cause, "Check the number, --api-url and DIETRICH_FORGE_TOKEN.", "forge") from None
+            raise Inconclusive(cause, "Check the number, --api-url and DIETRICH_FORGE_TOKEN.", "forge") from None
         found = Pull(number, place.head, place.base)
     if not all(re.fullmatch(r"[0-9a-f]{40,64}", str(commit)) for commit in (found.head, found.base)):
-        raise CannotTell("The forge names no commits for this pull request.", "Check --api-url.", "forge")
+        raise Inconclusive("The forge names no commits for this pull request.", "Check --api-url.", "forge")
     return found
 
 
-def merge_base(repo: Repo, place: Place, pull: Pull) -> str:
+def merge_base(repo: Repo, place: ForgeTarget, pull: Pull) -> str:
     """With it, the head and the base in the repository."""
     origin = remote(repo)
     said = ""
     for commit, name in ((pull.head, place.forge.head_ref.format(pull.number)), (pull.base, None)):
         said = remotes.obtain(repo, origin, commit, name) or said
     if remotes.is_shallow(repo):  # there git may find none, or too old a one
-        with suppress(*TROUBLE):
+        with suppress(*FORGE_ERRORS):
             named = place.forge.merge_base(pull)
             if re.fullmatch(r"[0-9a-f]{40,64}", named) and not remotes.obtain(repo, origin, named) and not said:
                 return named
@@ -44,4 +44,4 @@ def merge_base(repo: Repo, place: Place, pull: Pull) -> str:
     if found := repo.attempt("merge-base", pull.base, pull.head).text:
         return found
     cause = f"The pull request's commits are not in this clone, and cannot be fetched: {said or 'no common history'}."
-    raise CannotTell(cause, "Check out with the whole history (`fetch-depth: 0`, `GIT_DEPTH: 0`).", "git")
+    raise Inconclusive(cause, "Check out with the whole history (`fetch-depth: 0`, `GIT_DEPTH: 0`).", "git")

@@ -11,7 +11,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from dietrich.base.errors import CannotTell, Refusal, nearest
+from dietrich.base.errors import DietrichError, Inconclusive, UsageError, nearest
 from dietrich.cli.help import Command, Group
 
 # For each panel of --help: the commands, each with its module.
@@ -86,7 +86,7 @@ def _spelt_out(words: list[str]) -> list[str]:
     example = shlex.quote(" ".join(task) if len(task) > 1 else "fix the failing test")
     in_quotes = f"A task goes in quotes, as in `dietrich {example}`."
     remedy = in_quotes if len(task) > 2 else nearest(words[0], list(COMMANDS), in_quotes)
-    raise Refusal(f"There is no command `{words[0]}`.", remedy)
+    raise UsageError(f"There is no command `{words[0]}`.", remedy)
 
 
 def main() -> None:
@@ -102,36 +102,36 @@ def main() -> None:
     try:
         words = _spelt_out(words)
         application(words[0] if words and words[0] in COMMANDS else None)(words, prog_name="dietrich")
-    except Refusal as refusal:
+    except DietrichError as refusal:
         _fail(refusal, as_json)
     except OSError as error:
         cause = f"{error.strerror or error}{f': {error.filename}' if error.filename else ''}."
-        _fail(CannotTell(cause, "Check the free space and your rights there, and try again."), as_json)
+        _fail(Inconclusive(cause, "Check the free space and your rights there, and try again."), as_json)
     except Exception as error:  # exit 1 would say "red"
         detail = "".join(import_module("traceback").format_exception(error, limit=-4))
         _fail(
-            CannotTell("This is a fault in Dietrich.", "Please report it, with the lines below.", "fault", detail),
+            Inconclusive("This is a fault in Dietrich.", "Please report it, with the lines below.", "fault", detail),
             as_json,
         )
     except KeyboardInterrupt:
         sys.exit(INTERRUPTED)
     except SystemExit as leaving:
-        if leaving.code == Refusal.exit_code and as_json:  # Typer has said why, on stderr
-            _fail(Refusal("The call is wrong.", "`dietrich COMMAND --help` shows the right one."), as_json=True)
+        if leaving.code == UsageError.exit_code and as_json:  # Typer has said why, on stderr
+            _fail(UsageError("The call is wrong.", "`dietrich COMMAND --help` shows the right one."), as_json=True)
         raise
 
 
-def _fail(error: Refusal, as_json: bool) -> NoReturn:
+def _fail(error: DietrichError, as_json: bool) -> NoReturn:
     from dietrich.model.verdict import Finding, Verdict
     from dietrich.report import json_output
-    from dietrich.report.printer import Page
+    from dietrich.report.printer import Printer
 
     try:
-        page = Page(sys.stderr)
-        page.line(str(error), lead="dietrich: ", lead_style="red")
-        if isinstance(error, CannotTell) and error.detail:
-            page.quote(error.detail)
-        if as_json and isinstance(error, CannotTell):
+        printer = Printer(sys.stderr)
+        printer.line(str(error), lead="dietrich: ", lead_style="red")
+        if isinstance(error, Inconclusive) and error.detail:
+            printer.quote(error.detail)
+        if as_json and isinstance(error, Inconclusive):
             print(json_output.dumps(Verdict().plus([Finding.of(error)]).model_dump()), flush=True)
         elif as_json:
             print(json_output.refusal(error.cause, error.remedy), flush=True)

@@ -7,19 +7,19 @@ from typing import Annotated
 import typer
 
 from dietrich.base import text
-from dietrich.base.errors import Refusal
+from dietrich.base.errors import UsageError
 from dietrich.cli import confirm
 from dietrich.cli.runs import summary
 from dietrich.cli.work import Task, read_task
 from dietrich.config.flags import RUN, Flags, Json, with_settings
 from dietrich.git import Repo
 from dietrich.ledger import Ledger
-from dietrich.model.run import Case
+from dietrich.model.run import RunRecord
 from dietrich.model.verdict import EXIT_CODES
 from dietrich.project import Here
 from dietrich.report import json_output
 from dietrich.report.output import say
-from dietrich.report.printer import Page
+from dietrich.report.printer import Printer
 from dietrich.run import board as cards
 from dietrich.run import opening
 from dietrich.run.detach import detach
@@ -40,10 +40,10 @@ def add(
     """Put a task on the board, with the options of `run`."""
     here = Here.open(flags)
     if sum(map(bool, (task, file, later))) > 1:
-        raise Refusal("There is more than one source of tasks.", "Give a task, --file or --later.")
-    parents = [here.ledger.case(number) for number in [*(after or []), *filter(None, [later])]]
+        raise UsageError("There is more than one source of tasks.", "Give a task, --file or --later.")
+    parents = [here.ledger.run(number) for number in [*(after or []), *filter(None, [later])]]
     if dead := [one for one in parents if one.state == "discarded" or one.kind == "review"]:
-        raise Refusal(f"{dead[0].number} will never land.", "Name another run, or none.")
+        raise UsageError(f"{dead[0].number} will never land.", "Name another run, or none.")
     items = (
         cards.checklist(text.read(file))
         if file
@@ -61,16 +61,16 @@ def add(
     say("\n".join([*lines, "Next: dietrich board work"]), new[0], as_json, cards=[card.number for card in new])
 
 
-def _left_by(case: Case) -> list[tuple[str, int | None]]:
+def _left_by(case: RunRecord) -> list[tuple[str, int | None]]:
     """On one line and behind a word, a planner's text cannot pass for a field that the user wrote."""
     if not case.contract or not case.contract.later:
-        raise Refusal(
+        raise UsageError(
             f"Run {case.number} left nothing for later.", f"`dietrich show {case.number}` shows its contract."
         )
     return [(f"Next: {text.one_line(task, 2000)}", None) for task in case.contract.later]
 
 
-def _show(repo: Repo, ledger: Ledger, as_json: bool) -> list[Case]:
+def _show(repo: Repo, ledger: Ledger, as_json: bool) -> list[RunRecord]:
     found = cards.cards(ledger)
     waiting = {card.number: cards.obstacle(repo, ledger, card) for card in found if card.state == "queued"}
     if as_json:
@@ -82,7 +82,7 @@ def _show(repo: Repo, ledger: Ledger, as_json: bool) -> list[Case]:
     elif found:
         notes = {number: f"\n{why}" for number, why in waiting.items() if why}
         rows = [[one.number, one.standing, text.one_line(one.task, 54) + notes.get(one.number, "")] for one in found]
-        Page(sys.stdout).table([["RUN", "STATE", "TASK"], *rows])
+        Printer(sys.stdout).table([["RUN", "STATE", "TASK"], *rows])
     else:
         print('The board is empty. Add to it with: dietrich board add "your task"')
     return found
@@ -102,10 +102,10 @@ def work(
 ) -> None:
     """Work the board off. Exits 0 when every card has landed."""
     repo = Repo.open()
-    page = Page(sys.stderr)
+    page = Printer(sys.stderr)
     ledger = Ledger(repo.common_dir)
 
-    def tell(card: Case) -> None:
+    def tell(card: RunRecord) -> None:
         page.line(text.one_line(card.task, 54), lead=f"{card.number}  {card.standing}  ", lead_style=card.standing)
 
     with confirm.pausing_on_signals():

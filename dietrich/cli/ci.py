@@ -10,7 +10,7 @@ import typer
 
 from dietrich import config, forge
 from dietrich.base import text
-from dietrich.base.errors import CannotTell
+from dietrich.base.errors import Inconclusive
 from dietrich.bot import comments, judging, pull_request
 from dietrich.bot.posting import Posting, status
 from dietrich.config.flags import AGENT, FORGE, GATE, Flags, Json, with_settings
@@ -57,7 +57,7 @@ def ci(
             tests = judging.Tests(no_tests, tuple(junit or ()), given)
             verdict = judging.verdict(workspace, target.base, target.tree, where.event, tests, progress)
             changes = diff.changes(repo, target.base, target.tree)
-        except CannotTell as error:
+        except Inconclusive as error:
             verdict = Verdict().plus([Finding.of(error)])
     log = sys.stderr if as_json else sys.stdout
     if dry_run and pull:

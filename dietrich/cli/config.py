@@ -8,7 +8,7 @@ from dietrich.config.flags import RUN, Flags, Json, with_settings
 from dietrich.git import Repo
 from dietrich.project import Here, outside
 from dietrich.report import json_output
-from dietrich.report.printer import Page
+from dietrich.report.printer import Printer
 from dietrich.voice import memory, soul
 
 
@@ -34,5 +34,5 @@ def config(flags: Flags, as_json: Json = False) -> None:
         print(json_output.dumps({"settings": rows, "voice": voice}))
         return
     shown = {key: "-" if value is None else json.dumps(value, ensure_ascii=False) for key, value in values.items()}
-    Page(sys.stdout).table([[key, f"{shown[key]}  ({row['source']})"] for key, row in rows.items()])
-    Page(sys.stdout).line(f"\nVoice: {voice}")
+    Printer(sys.stdout).table([[key, f"{shown[key]}  ({row['source']})"] for key, row in rows.items()])
+    Printer(sys.stdout).line(f"\nVoice: {voice}")

@@ -13,7 +13,7 @@ from dietrich.agents.prompts import render
 from dietrich.base import text
 from dietrich.brief import draft
 from dietrich.model.contract import Contract
-from dietrich.report.printer import Page
+from dietrich.report.printer import Printer
 from dietrich.workspace.survey import Survey
 from dietrich_adapters import process, secrets
 
@@ -47,19 +47,19 @@ def pausing_on_signals() -> Iterator[None]:
 
 
 def confirm(contract: Contract, survey: Survey) -> Contract | None:
-    page = Page(sys.stderr)
+    printer = Printer(sys.stderr)
     while True:
-        page.line()
-        page.line(render("contract", contract=contract, blanks=False), lead="  ")
+        printer.line()
+        printer.line(render("contract", contract=contract, blanks=False), lead="  ")
         for task in contract.later:
-            page.line(task, "dim", lead="  Left for later: ", lead_style="dim")
+            printer.line(task, "dim", lead="  Left for later: ", lead_style="dim")
         while (answer := _ask("[G]o, [e]dit or [s]top? ")) not in ANSWERS:
-            page.line("Type g, e or s.")
+            printer.line("Type g, e or s.")
         if ANSWERS[answer] == "stop":
             return None
         if ANSWERS[answer] == "go":
-            return _with_agreed_commands(page, contract)
-        contract = _edited(page, contract, survey)
+            return _with_agreed_commands(printer, contract)
+        contract = _edited(printer, contract, survey)
 
 
 def _ask(question: str) -> str | None:
@@ -75,11 +75,11 @@ def _ask(question: str) -> str | None:
             signal.signal(number, handler)
 
 
-def _with_agreed_commands(page: Page, contract: Contract) -> Contract | None:
+def _with_agreed_commands(printer: Printer, contract: Contract) -> Contract | None:
     agreed = []
     for command in contract.proposed:
-        page.line("The planner proposes a command that the repository does not name:")
-        page.quote(command, "  ")
+        printer.line("The planner proposes a command that the repository does not name:")
+        printer.quote(command, "  ")
         if (answer := _ask("Run it as a check? [y/N] ")) is None:
             return None
         agreed += [command] if answer in ("y", "yes") else []
@@ -96,11 +96,11 @@ def edit(file: Path) -> bool:
     return subprocess.call(argv, stdout=sys.stderr, env=secrets.environment()) == 0
 
 
-def _edited(page: Page, contract: Contract, survey: Survey) -> Contract:
+def _edited(printer: Printer, contract: Contract, survey: Survey) -> Contract:
     with tempfile.TemporaryDirectory(prefix="dietrich-") as folder:
         file = Path(folder, "contract.md")
         file.write_text(text.plain(render("contract", contract=contract, blanks=True)), encoding="utf-8")
         if edit(file) and file.exists() and (words := text.read(file)).strip():
             return draft.edited(words, contract, survey)
-    page.line("The editor failed or left nothing, so the contract is as it was. $EDITOR names the editor.")
+    printer.line("The editor failed or left nothing, so the contract is as it was. $EDITOR names the editor.")
     return contract

@@ -4,18 +4,18 @@ from typing import Annotated
 
 import typer
 
-from dietrich.base.errors import Refusal
+from dietrich.base.errors import UsageError
 from dietrich.config.flags import Json, Number, Which
-from dietrich.model.run import Case
+from dietrich.model.run import RunRecord
 from dietrich.project import find_run
 from dietrich.report.output import conclude, say
 from dietrich.report.progress import Progress
 from dietrich.run import controls
-from dietrich.run.context import attending
+from dietrich.run.context import open_run
 from dietrich.run.undo import undo as revert
 
 
-def _when(case: Case) -> str:
+def _when(case: RunRecord) -> str:
     if case.state in ("running", "queued"):
         return f"Run {case.number} will not land before its agent has had this."
     return f"The agent gets this when you run: dietrich resume {case.number}"
@@ -23,7 +23,7 @@ def _when(case: Case) -> str:
 
 def accept(number: Number = None, as_json: Json = False) -> None:
     """Commit a run that waits for you. A red one is refused."""
-    with Progress() as progress, attending(*find_run(number), progress) as run:
+    with Progress() as progress, open_run(*find_run(number), progress) as run:
         verdict = controls.accept(run)
     conclude(verdict, as_json)
 
@@ -64,11 +64,11 @@ def subgoal(
         controls.instruct(ledger, case.number, "subgoal", " ".join(words or [f"`{verify}` passes"]), verify)
     elif clear or remove is not None:
         controls.must_be_open(case)
-        ids = [order.id for order in ledger.orders(case.number) if order.kind == "subgoal"]
+        ids = [order.id for order in ledger.instructions(case.number) if order.kind == "subgoal"]
         if remove is not None and not 1 <= remove <= len(ids):
-            raise Refusal(f"There is no subgoal {remove}.", "`dietrich subgoal` lists them.")
-        ledger.drop_orders(case.number, "subgoal", ids[remove - 1] if remove else None)
-    goals = case.terms(ledger.orders(case.number)).subgoals
+            raise UsageError(f"There is no subgoal {remove}.", "`dietrich subgoal` lists them.")
+        ledger.drop_instructions(case.number, "subgoal", ids[remove - 1] if remove else None)
+    goals = case.terms(ledger.instructions(case.number)).subgoals
     lines = [f"{place}. {goal}" for place, goal in enumerate(goals, 1)] or ["There is no subgoal."]
     say("\n".join([*lines, *([_when(case)] if words or verify else [])]), case, as_json, subgoals=goals)
 
@@ -82,7 +82,7 @@ def discard(number: Number = None, which: Which = None, as_json: Json = False) -
 
 def undo(number: Number = None, which: Which = None, as_json: Json = False) -> None:
     """Revert a run's commit, with a new commit."""
-    with attending(*find_run(number, which)) as run:
+    with open_run(*find_run(number, which)) as run:
         commit, branch = revert(run)
     said = f"Run {run.case.number} is undone by {commit[:10]} on {branch or 'the detached HEAD'}. No test was run."
     say(said, run.case, as_json, undone_by=commit)

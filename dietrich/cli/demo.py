@@ -12,7 +12,7 @@ from dietrich.config.flags import Flags, Json, with_settings
 from dietrich.git.repo import execute
 from dietrich.project import Here
 from dietrich.report.output import conclude
-from dietrich.report.printer import Page
+from dietrich.report.printer import Printer
 
 TASK = "uralt, bräuchte Verbesserungen, kümmer dich drum"
 PACKAGE = Path(__file__).parents[1]
@@ -35,7 +35,7 @@ def demo(flags: Flags, as_json: Json = False) -> None:
     execute(folder, "commit", "-qm", "Add the till")
     scripted = {"agents": {"script": {"command": shlex.join([sys.executable, str(files / "scripted_agent.py")])}}}
     roles = dict.fromkeys(["agent", "planner", "reviewer"], flags.get("agent", "script"))
-    page = Page(sys.stderr)
+    page = Printer(sys.stderr)
     page.line(f"A small old repository is in {folder}.", "dim")
     if not flags:
         page.line("The agent is scripted, and no model is called. Git, the tests and the verdicts are real.", "dim")

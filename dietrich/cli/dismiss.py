@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from dietrich.base.errors import Refusal
+from dietrich.base.errors import UsageError
 from dietrich.git import Repo
 from dietrich.project import ledger_anywhere
 
@@ -17,7 +17,7 @@ def dismiss(
 ) -> None:
     """Hear no more of a reviewer's finding."""
     if wrong := [mark for mark in fingerprints if not re.fullmatch(r"[0-9a-f]{12}", mark)]:
-        raise Refusal(f"`{wrong[0]}` is no fingerprint.", "Give the twelve characters that the review shows.")
+        raise UsageError(f"`{wrong[0]}` is no fingerprint.", "Give the twelve characters that the review shows.")
     ledger = ledger_anywhere(Repo.find(Path()))
     for mark in fingerprints:
         ledger.dismiss(mark, not undo)

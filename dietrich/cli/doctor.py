@@ -9,14 +9,14 @@ from typing import Literal, NamedTuple
 import typer
 
 from dietrich.agents import choose
-from dietrich.base.errors import CannotTell, Refusal
+from dietrich.base.errors import DietrichError, Inconclusive
 from dietrich.cli.config import voice_of
 from dietrich.config import Settings
 from dietrich.config.flags import Flags, Json, with_settings
 from dietrich.git.repo import execute
 from dietrich.project import Here, anywhere
 from dietrich.report import json_output
-from dietrich.report.printer import Page
+from dietrich.report.printer import Printer
 
 ABILITIES = {
     "read_only": "only read",
@@ -44,7 +44,7 @@ def doctor(flags: Flags, as_json: Json = False) -> None:
         repo, settings = anywhere(flags)
         lines += [*_agents(settings), Line("ok", "voice", voice_of(repo, settings))]
         able = _abilities(settings)
-    except Refusal as refusal:
+    except DietrichError as refusal:
         lines.append(Line("fault", "settings", refusal.cause, refusal.remedy))
     else:
         lines += _repository(flags)
@@ -52,20 +52,20 @@ def doctor(flags: Flags, as_json: Json = False) -> None:
     if as_json:
         print(json_output.dumps({"healthy": healthy, "checks": [line._asdict() for line in lines], "agents": able}))
     else:
-        _show(Page(sys.stdout), lines, able, healthy)
-    raise typer.Exit(0 if healthy else CannotTell.exit_code)
+        _show(Printer(sys.stdout), lines, able, healthy)
+    raise typer.Exit(0 if healthy else Inconclusive.exit_code)
 
 
-def _show(page: Page, lines: list[Line], able: dict[str, dict[str, bool]], healthy: bool) -> None:
-    page.table([[line.state, line.topic, "\n".join(filter(None, [line.found, line.remedy]))] for line in lines])
+def _show(printer: Printer, lines: list[Line], able: dict[str, dict[str, bool]], healthy: bool) -> None:
+    printer.table([[line.state, line.topic, "\n".join(filter(None, [line.found, line.remedy]))] for line in lines])
     missing = {line.topic for line in lines if line.found == MISSING}
     if rows := [
         [name, *("yes" if has else "no" for has in able[name].values())] for name in able if name not in missing
     ]:
-        page.line()
-        page.table([["What each can", *ABILITIES.values()], *rows])
-    page.line()
-    page.line(
+        printer.line()
+        printer.table([["What each can", *ABILITIES.values()], *rows])
+    printer.line()
+    printer.line(
         'Ready. Next: dietrich "your task"' if healthy else "Mend each fault. Of the agents, one is enough.", "bold"
     )
 
@@ -107,13 +107,13 @@ def _abilities(settings: Settings) -> dict[str, dict[str, bool]]:
 def _repository(flags: Flags) -> Iterator[Line]:
     try:
         here = Here.open(flags)
-    except Refusal as refusal:
+    except DietrichError as refusal:
         yield Line("note", "repository", refusal.cause, refusal.remedy)
         return
     for topic, look in (("identity", here.repo.identity), ("tests", lambda: _tests(here))):
         try:
             yield Line("ok", topic, look())
-        except Refusal as refusal:
+        except DietrichError as refusal:
             yield Line("fault", topic, refusal.cause, refusal.remedy)
 
 

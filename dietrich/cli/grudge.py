@@ -5,7 +5,7 @@ import time
 
 import typer
 
-from dietrich.report.printer import Page
+from dietrich.report.printer import Printer
 from dietrich.voice import grudge as register
 
 grudge = typer.Typer(help="Show or end the register of rude tasks.", no_args_is_help=True)
@@ -15,11 +15,11 @@ grudge = typer.Typer(help="Show or end the register of rude tasks.", no_args_is_
 def show_grudge() -> None:
     """Print the register."""
     kept = register.load()
-    page = Page(sys.stdout)
-    page.table(
+    printer = Printer(sys.stdout)
+    printer.table(
         [[time.strftime("%F %R", time.localtime(one.time)), str(one.points), f'"{one.quote}"'] for one in kept.entries]
     )
-    page.line("Stopped." if kept.stopped else f"{kept.points} points: stage {kept.stage} of {len(register.STAGES)}.")
+    printer.line("Stopped." if kept.stopped else f"{kept.points} points: stage {kept.stage} of {len(register.STAGES)}.")
 
 
 @grudge.command("stop")

@@ -6,7 +6,7 @@ from typing import Annotated, get_args
 
 import typer
 
-from dietrich.base.errors import Refusal
+from dietrich.base.errors import DietrichError
 from dietrich.config.flags import Flags, Json, with_settings
 from dietrich.git import Repo
 from dietrich.git.targets import Target
@@ -18,7 +18,7 @@ from dietrich.model.verdict import Verdict
 from dietrich.project import Here
 from dietrich.report import json_output
 from dietrich.report.output import lenient, present
-from dietrich.report.printer import Page
+from dietrich.report.printer import Printer
 from dietrich.report.progress import Progress
 from dietrich.run.detach import detach
 
@@ -42,15 +42,15 @@ def _here(flags: Flags) -> Here:
 def install(flags: Flags, name: Which = "pre-push") -> None:
     """Install a hook. One that is there keeps running."""
     here = _here({})
-    page = Page(sys.stdout)
+    printer = Printer(sys.stdout)
     if manager := (one := Hook(here.repo, name)).manager():
         print(manager[0])
         return
-    page.line(one.install(bool(flags)))
+    printer.line(one.install(bool(flags)))
     if name != "post-commit" and not (flags or here.settings.strict):
-        page.line("Only red stops you. With --strict, all but green does.")
-    page.line(_skipping(name))
-    page.line(
+        printer.line("Only red stops you. With --strict, all but green does.")
+    printer.line(_skipping(name))
+    printer.line(
         "Each commit is reviewed in the background; see `dietrich status`." if name == "post-commit" else _timing(here)
     )
 
@@ -58,7 +58,7 @@ def install(flags: Flags, name: Which = "pre-push") -> None:
 def _timing(here: Here) -> str:
     try:
         result = here.baseline().result
-    except Refusal as refusal:
+    except DietrichError as refusal:
         return f"For now it lets everything through. {refusal}"
     advice = " `hook.test` in .dietrich.toml names a quicker command for the hooks." if result.seconds > 10 else ""
     return f"`{result.command}` takes {result.seconds:.1f} s, and is not run again for the same files.{advice}"
@@ -85,7 +85,7 @@ def status(
     if as_json:
         print(json_output.dumps({"hooks": states}))
     else:
-        Page(sys.stdout).table([[one, "installed" if on else "not installed"] for one, on in states.items()])
+        Printer(sys.stdout).table([[one, "installed" if on else "not installed"] for one, on in states.items()])
 
 
 @hook.command("run")
@@ -99,7 +99,7 @@ def run(
     if os.environ.get("DIETRICH_LANDING") or os.environ.get("DIETRICH_SKIP"):
         return
     pending.leave_pre_commits_environment()
-    page = Page(sys.stderr)
+    printer = Printer(sys.stderr)
     first = next(iter(arguments or []), "")
     try:
         here = _here(flags)
@@ -111,38 +111,40 @@ def run(
         found = (
             [("", pending.committing(here.repo))] if name == "pre-commit" else pending.pushing(here.repo, first, lines)
         )
-        codes = [_judge(here, page, ref, target) for ref, target in found]
+        codes = [_judge(here, printer, ref, target) for ref, target in found]
     except Exception as error:  # people's work is stopped only by a red gate, and by no fault of ours
         if flags.get("strict"):
             raise
-        page.line(
-            f"{error if isinstance(error, Refusal) else repr(error)} Nothing was checked.",
+        printer.line(
+            f"{error if isinstance(error, DietrichError) else repr(error)} Nothing was checked.",
             lead="dietrich: ",
             lead_style="inconclusive",
         )
         return
     if code := min(filter(None, codes), default=0):
-        page.line(f"Dietrich stopped this {name.partition('-')[2]}. {_skipping(name)}", "bold")
+        printer.line(f"Dietrich stopped this {name.partition('-')[2]}. {_skipping(name)}", "bold")
         raise typer.Exit(code)
 
 
-def _judge(here: Here, page: Page, ref: str, target: Target) -> int:
+def _judge(here: Here, printer: Printer, ref: str, target: Target) -> int:
     settings = here.settings
     with Progress(quiet=True) as progress, here.workspace(target.parent, target.base, progress) as workspace:
         verdict: Verdict = gate(workspace, target.base, target.tree, Contract())
         if settings.hook.review:
             from dietrich import judge
-            from dietrich.agents.caller import Purse
+            from dietrich.agents.caller import AgentCaller
 
-            verdict = judge.for_people(workspace, target.base, target.tree, verdict, Purse(settings.budget, progress))
+            verdict = judge.for_people(
+                workspace, target.base, target.tree, verdict, AgentCaller(settings.budget, progress)
+            )
     if verdict.findings:
-        page.line(f"Dietrich on {ref or 'this commit'}:", "dim")
+        printer.line(f"Dietrich on {ref or 'this commit'}:", "dim")
         present(verdict, stream=sys.stderr)
     else:
         lead = f"dietrich: {ref} green  " if ref else "dietrich: green  "
-        page.line(" ".join([*verdict.evidence[:1], *verdict.not_checked]), lead=lead, lead_style="green")
+        printer.line(" ".join([*verdict.evidence[:1], *verdict.not_checked]), lead=lead, lead_style="green")
     if verdict.blocking and not lenient(verdict, settings.strict):
-        page.line("That does not stop you: only red does, unless the hook is installed with --strict.", "bold")
+        printer.line("That does not stop you: only red does, unless the hook is installed with --strict.", "bold")
     return lenient(verdict, settings.strict)
 
 

@@ -9,15 +9,15 @@ import tomlkit
 import typer
 
 from dietrich import config
-from dietrich.base.errors import Refusal
+from dietrich.base.errors import UsageError
 from dietrich.config import Settings
 from dietrich.config.flags import Flags, Json, with_settings
 from dietrich.git import trees
 from dietrich.project import Here
 from dietrich.report import json_output
-from dietrich.report.printer import Page
+from dietrich.report.printer import Printer
 from dietrich.report.progress import Progress
-from dietrich.workspace.baseline import establish
+from dietrich.workspace.baseline import run_baseline
 
 WORKFLOWS = {
     "github": {
@@ -56,14 +56,14 @@ def init(
         return
     file = here.repo.root / here.folder / config.FILE
     if file.exists():
-        raise Refusal(f"{file} exists already.", "Edit it, or remove it and run `dietrich init` again.")
+        raise UsageError(f"{file} exists already.", "Edit it, or remove it and run `dietrich init` again.")
     with Progress() as progress:
         lines = list(_settings(here, progress))
     file.write_text("\n".join(lines) + "\n", encoding="utf-8")
     if as_json:
         print(json_output.dumps({"file": str(file), "text": "\n".join(lines)}))
     else:
-        page = Page(sys.stdout)
+        page = Printer(sys.stdout)
         page.line(f"Wrote {file}:")
         page.quote("\n".join(lines))
         page.line('Commit it. Next: dietrich "your task"')
@@ -74,7 +74,7 @@ def _workflows(root: Path, forge: str) -> list[str]:
     if forge == "gitlab" and (root / ".gitlab-ci.yml").exists():
         files = {".gitlab/ci/dietrich.yml": "gitlab.yml"}
     if taken := [name for name in files if (root / name).exists()]:
-        raise Refusal(f"{taken[0]} exists already.", "Edit it, or remove it and run this again.")
+        raise UsageError(f"{taken[0]} exists already.", "Edit it, or remove it and run this again.")
     for name, template in files.items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).write_bytes((Path(__file__).parents[1] / "bot/templates" / template).read_bytes())
@@ -96,7 +96,7 @@ def _settings(here: Here, progress: Progress) -> Iterator[str]:
     progress("phase", "Trying the project's commands in a clean checkout")
     with here.workspace(head, tree, progress) as workspace:
         survey = workspace.survey(tree)
-        baseline = establish(workspace, survey)
+        baseline = run_baseline(workspace, survey)
         if baseline.fault and not baseline.lacking:
             raise baseline.fault
         extra = tuple(baseline.lacking)

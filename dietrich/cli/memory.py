@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from dietrich.base import text
-from dietrich.base.errors import Refusal
+from dietrich.base.errors import UsageError
 from dietrich.config.flags import Flags, Json, with_settings
 from dietrich.git import Repo
 from dietrich.ledger import Ledger
@@ -52,7 +52,7 @@ def add(
 ) -> None:
     """Remember something."""
     if not " ".join(words).strip():
-        raise Refusal("There is nothing to remember.", "Give a sentence.")
+        raise UsageError("There is nothing to remember.", "Give a sentence.")
     with ExitStack() as held:
         _to_change(flags, user, held).add(text.escaped(" ".join(words)), (page.stem, text.read(page)) if page else None)
     print("Noted.")

@@ -8,9 +8,9 @@ import typer
 
 from dietrich import judge
 from dietrich.agents import choose
-from dietrich.agents.caller import Purse
+from dietrich.agents.caller import AgentCaller
 from dietrich.agents.prompts import render
-from dietrich.base.errors import Refusal
+from dietrich.base.errors import UsageError
 from dietrich.cli.check import Base, Patch, Range, Staged
 from dietrich.config import Settings
 from dietrich.config.flags import AGENT, VOICE, Flags, Format, Json, with_settings
@@ -23,7 +23,7 @@ from dietrich.project import Here, ledger_anywhere, outside
 from dietrich.report.language import is_german
 from dietrich.report.output import Style, conclude
 from dietrich.report.progress import Progress
-from dietrich.voice.context import Company
+from dietrich.voice.context import PromptContext
 from dietrich_adapters.agents.protocol import Agent
 
 
@@ -50,7 +50,7 @@ def review(
     except trees.PatchRefused:
         target = None
     if (may_run or fix) and not target:
-        raise Refusal("--exec and --fix need the code that the patch applies to.", "Check out its base.")
+        raise UsageError("--exec and --fix need the code that the patch applies to.", "Check out its base.")
     if fix and here and target:
         here.settings = _for_fixing(here, target.tree)
     changes = (
@@ -66,16 +66,16 @@ def review(
             style,
         )
     with Progress() as progress:
-        purse = Purse(settings.budget, progress)
+        caller = AgentCaller(settings.budget, progress)
         reviewer = Reviewer(
-            _agent(settings), purse.ask, settings, here.ledger if here else ledger_anywhere(None), progress
+            _agent(settings), caller.ask, settings, here.ledger if here else ledger_anywhere(None), progress
         )
         if here and target:
             with here.workspace(target.parent, target.base, progress) as workspace:
                 found = review_of(workspace, target.base, target.tree, reviewer, may_run)
         else:
             found = _of_bare_patch(reviewer, changes)
-    verdict = judge.merged(verdict, found, "red").plus(not_checked=purse.caveats).but(cost_usd=purse.cost)
+    verdict = judge.merged(verdict, found, "red").plus(not_checked=caller.caveats).but(cost_usd=caller.cost)
     if fix and here and (findings := [one for one in verdict.findings if one.rule == "review" and one.grade != "C"]):
         from dietrich.cli.work import start
 
@@ -86,12 +86,12 @@ def review(
 def _agent(settings: Settings) -> Agent:
     if agent := choose.reviewer("", settings):
         return agent
-    raise Refusal("`reviewer` is set to none.", "Name one with --reviewer.")
+    raise UsageError("`reviewer` is set to none.", "Name one with --reviewer.")
 
 
 def _of_bare_patch(reviewer: Reviewer, changes: list[diff.Change]) -> Review:
     skipped = parts.skipped(changes, reviewer.settings.review_ignore, None, "")
-    subject = Subject(changes, skipped, Company.of(reviewer.settings, Repo.find(Path()), reviewer.emit))
+    subject = Subject(changes, skipped, PromptContext.of(reviewer.settings, Repo.find(Path()), reviewer.emit))
     with tempfile.TemporaryDirectory(prefix="dietrich-") as empty:
         found = sifted(reviewer.read(subject, Path(empty)), reviewer)
     return found.but(not_checked=[*found.not_checked, "The reviewer saw only the patch, not the files around it."])
@@ -103,4 +103,4 @@ def _for_fixing(here: Here, tree: str) -> Settings:
         return here.settings
     if tree == trees.snapshot(here.repo):
         return here.settings.model_copy(update={"include_dirty": True})
-    raise Refusal("--fix works on HEAD or on the working tree, and this target is neither.", "Check it out first.")
+    raise UsageError("--fix works on HEAD or on the working tree, and this target is neither.", "Check it out first.")

@@ -11,7 +11,7 @@ import typer
 
 from dietrich.agents.prompts import render
 from dietrich.base import text
-from dietrich.base.errors import Refusal
+from dietrich.base.errors import UsageError
 from dietrich_adapters.agents import SELF_CONTAINED
 
 skill = typer.Typer(help="Teach another agent to call Dietrich.", no_args_is_help=True)
@@ -29,7 +29,7 @@ def install(
     variable, usual = HOMES[host]
     file = Path(os.environ.get(variable) or Path.home() / usual) / "skills/dietrich/SKILL.md"
     if file.exists() and MARK not in text.read(file):
-        raise Refusal(f"{file} is a skill of your own.", "Move it away first.")
+        raise UsageError(f"{file} is a skill of your own.", "Move it away first.")
     text.replace_file(file, render("SKILL", command=_command()))
     print(f"Wrote {file}.")
 

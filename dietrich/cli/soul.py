@@ -7,12 +7,12 @@ import typer
 
 from dietrich import config
 from dietrich.base import text
-from dietrich.base.errors import Refusal
+from dietrich.base.errors import UsageError
 from dietrich.cli import confirm
 from dietrich.config.flags import Flags, Json, with_settings
 from dietrich.project import anywhere
 from dietrich.report.output import say
-from dietrich.report.printer import Page
+from dietrich.report.printer import Printer
 from dietrich.voice import soul as souls
 
 soul = typer.Typer(help="Show, edit or check the SOUL.md that sets his tone.", no_args_is_help=True)
@@ -28,7 +28,7 @@ def _soul(flags: Flags) -> souls.Soul:
 def show_soul(flags: Flags, as_json: Json = False) -> None:
     """Print the one that is in use."""
     found = _soul(flags)
-    Page(sys.stderr).line(found.warning or f"From {found.file}:", "dim")
+    Printer(sys.stderr).line(found.warning or f"From {found.file}:", "dim")
     say(f"{found.words}\n\n{found.overlay}".strip(), None, as_json, file=str(found.file), text=found.words)
 
 
@@ -41,7 +41,7 @@ def edit_soul(flags: Flags) -> None:
     if not file.exists():
         text.replace_file(file, _soul(flags).whole + "\n")
     if not confirm.edit(file):
-        raise Refusal(f"The editor failed on {file}.", "$EDITOR names the editor.")
+        raise UsageError(f"The editor failed on {file}.", "$EDITOR names the editor.")
 
 
 @soul.command("check")

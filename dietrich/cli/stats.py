@@ -7,20 +7,20 @@ from dietrich.git import Repo
 from dietrich.ledger import Ledger
 from dietrich.ledger.stats import Track, by_agent
 from dietrich.report import json_output
-from dietrich.report.printer import Page
+from dietrich.report.printer import Printer
 
 
 def stats(as_json: Json = False) -> None:
     """Show each agent's track record in this repository."""
     tracks = by_agent(Ledger(Repo.open().common_dir))
-    page = Page(sys.stdout)
+    printer = Printer(sys.stdout)
     if as_json:
         print(json_output.dumps({"agents": {name: _fields(track) for name, track in tracks.items()}}))
         return
-    page.line("Rounds, cost and time are for each run, on average." if tracks else "No agent has worked here yet.")
+    printer.line("Rounds, cost and time are for each run, on average." if tracks else "No agent has worked here yet.")
     for name, track in tracks.items():
-        page.line()
-        _show(page, name, track)
+        printer.line()
+        _show(printer, name, track)
 
 
 def _fields(track: Track) -> dict[str, object]:
@@ -28,14 +28,14 @@ def _fields(track: Track) -> dict[str, object]:
     return vars(track) | rounded | {"findings": dict(track.findings.most_common(5))}
 
 
-def _show(page: Page, name: str, track: Track) -> None:
+def _show(printer: Printer, name: str, track: Track) -> None:
     runs = track.runs or 1
     green = f"{track.green} of {track.runs} green ({track.green / runs:.0%})"
     cost = "no cost reported" if track.cost_usd is None else f"${track.cost_usd / runs:.2f}"
     figures = f"{track.rounds / runs:.1f} rounds, {cost}, {track.seconds / runs:.0f} s"
-    page.line(f"{green}; {figures}", lead=f"{name}: ", lead_style="bold")
+    printer.line(f"{green}; {figures}", lead=f"{name}: ", lead_style="bold")
     findings = ", ".join(f"{rule} ({count})" for rule, count in track.findings.most_common(5))
-    page.line(findings or "none", lead="  Findings: ")
-    page.line(str(len(track.false_claims)), lead="  False claims: ")
+    printer.line(findings or "none", lead="  Findings: ")
+    printer.line(str(len(track.false_claims)), lead="  False claims: ")
     for claim in track.false_claims[:5]:
-        page.line(f'"{claim["quote"]}"', lead=f"    {claim['date']}  {claim['run']}  ")
+        printer.line(f'"{claim["quote"]}"', lead=f"    {claim['date']}  {claim['run']}  ")

@@ -11,21 +11,21 @@ import typer
 from dietrich import config
 from dietrich.agents import choose
 from dietrich.base import text
-from dietrich.base.errors import CannotTell, Refusal
+from dietrich.base.errors import Inconclusive, UsageError
 from dietrich.cli import confirm
 from dietrich.config.flags import AGENT, BUDGETS, GATE, RUN, Flags, Json, Which, with_settings
 from dietrich.model.contract import Contract
-from dietrich.model.run import Case
+from dietrich.model.run import RunRecord
 from dietrich.model.verdict import State
 from dietrich.project import Here, find_run
 from dietrich.report import json_output
 from dietrich.report.output import conclude_run, say
-from dietrich.report.printer import Page
+from dietrich.report.printer import Printer
 from dietrich.report.progress import Progress
 from dietrich.run import briefing, controls, opening
-from dietrich.run.context import Run, attending
+from dietrich.run.context import Run, open_run
 from dietrich.run.detach import detach
-from dietrich.run.loop import pursue
+from dietrich.run.loop import run_loop
 from dietrich.workspace.survey import Survey
 from dietrich_adapters import process_tree
 
@@ -36,23 +36,23 @@ Detached = Annotated[bool, typer.Option("--detach", help="Print the case number,
 
 def read_task(words: list[str] | None, file: Path | None) -> str:
     if words and file:
-        raise Refusal("There are two tasks: one in the call and one in --file.", "Give only one.")
+        raise UsageError("There are two tasks: one in the call and one in --file.", "Give only one.")
     if file or words == ["-"]:
         return text.read(file or Path("-"))
     return text.decode(os.fsencode(" ".join(words or [])))
 
 
-def attend(run: Run, progress: Progress) -> Case:
+def attend(run: Run, progress: Progress) -> RunRecord:
     def ask(contract: Contract, survey: Survey) -> Contract | None:
         progress.clear()
         return confirm.confirm(contract, survey)
 
-    pursue(run, ask if confirm.is_attended() and not run.settings.yes else None)
+    run_loop(run, ask if confirm.is_attended() and not run.settings.yes else None)
     progress.clear()
     return run.case
 
 
-def _filed(here: Here, task: str, state: State, from_foreign_text: bool = False) -> Case:
+def _filed(here: Here, task: str, state: State, from_foreign_text: bool = False) -> RunRecord:
     case = opening.new_case(here.repo, task, here.settings, here.folder)
     case.state = state
     case.from_foreign_text = from_foreign_text
@@ -61,12 +61,12 @@ def _filed(here: Here, task: str, state: State, from_foreign_text: bool = False)
     return case
 
 
-def start(here: Here, task: str, from_foreign_text: bool = False) -> Case:
+def start(here: Here, task: str, from_foreign_text: bool = False) -> RunRecord:
     case = _filed(here, task, "running", from_foreign_text)
     with (
         confirm.pausing_on_signals(),
         Progress() as progress,
-        attending(here.repo, here.ledger, case, progress) as one,
+        open_run(here.repo, here.ledger, case, progress) as one,
     ):
         return attend(one, progress)
 
@@ -98,10 +98,10 @@ def brief(flags: Flags, task: Task = None, file: File = None, as_json: Json = Fa
 def _print_brief(here: Here, task: str, as_json: bool) -> None:
     case = opening.new_case(here.repo, task, here.settings, here.folder)
     settings = here.settings
-    with Progress() as progress, attending(here.repo, here.ledger, case, progress) as one:
+    with Progress() as progress, open_run(here.repo, here.ledger, case, progress) as one:
         try:
             planner = choose.for_role(settings.planner, "", settings)
-        except CannotTell as error:
+        except Inconclusive as error:
             if settings.planner or settings.agent:
                 raise
             planner = None
@@ -112,7 +112,7 @@ def _print_brief(here: Here, task: str, as_json: bool) -> None:
         words = briefing.brief(one)
     fields = {"brief": words, "contract": case.contract.model_dump()}
     if sys.stdout.isatty() and not as_json:
-        Page(sys.stdout).line(words.rstrip())
+        Printer(sys.stdout).line(words.rstrip())
     else:
         sys.stdout.write(json_output.dumps(fields) + "\n" if as_json else text.plain(words))
 
@@ -141,10 +141,10 @@ def resume(
     with (
         confirm.pausing_on_signals(),
         Progress() as progress,
-        attending(repo, ledger, case, progress, **options) as one,
+        open_run(repo, ledger, case, progress, **options) as one,
     ):
         if alone and case.state not in ("queued", "interrupted"):  # paused, or taken by another worker, meanwhile
-            raise Refusal(f"Run {case.number} is {case.state}.", "`dietrich status` lists the runs.")
+            raise UsageError(f"Run {case.number} is {case.state}.", "`dietrich status` lists the runs.")
         if "agent" in options:
             case.agent = ""
             case.session = None
@@ -158,7 +158,7 @@ def resume(
     _leave(case, as_json)
 
 
-def _leave(case: Case, as_json: bool) -> None:
+def _leave(case: RunRecord, as_json: bool) -> None:
     detach("resume", case.number, "--alone")
     say(case.number, case, as_json)
     print(f"It works in the background. Follow it with: dietrich log -f {case.number}", file=sys.stderr)

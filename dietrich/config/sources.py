@@ -12,7 +12,7 @@ from typing import Any, get_origin
 from pydantic import ValidationError
 
 from dietrich.base import text
-from dietrich.base.errors import Refusal, nearest
+from dietrich.base.errors import UsageError, nearest
 from dietrich.model.settings import Settings, Table
 
 FILE = ".dietrich.toml"
@@ -42,7 +42,7 @@ def own_folders(profile: str | None) -> list[Path]:
     if profile and not (folder / "profiles" / profile).is_dir():
         known = [one.name for one in folder.glob("profiles/*")]
         remedy = nearest(profile, known, f"Make it with `mkdir -p {shlex.quote(str(folder / 'profiles' / profile))}`.")
-        raise Refusal(f"There is no profile `{profile}`.", remedy)
+        raise UsageError(f"There is no profile `{profile}`.", remedy)
     return [folder / "profiles" / profile, folder] if profile else [folder]
 
 
@@ -92,7 +92,7 @@ def _refuse_no_break_spaces(given: Mapping[str, Any], name: str) -> None:
         ("test", given.get("hook", {}).get("test")),
     ]:
         if "\xa0" in re.sub(r"'[^']*'|\"[^\"]*\"", "", command or ""):
-            raise Refusal(
+            raise UsageError(
                 f"`{key.replace('_', '-')}` in {name} holds a no-break space.", "Replace it with a plain one."
             )
 
@@ -154,7 +154,7 @@ def _parse(content: str, name: str) -> dict[str, Any]:
             remedy = "It holds no-break spaces; replace them with plain ones."
         elif re.search(r"(?m)^```", content):
             remedy = "Remove the ``` lines that were copied with it."
-        raise Refusal(f"{name} is not valid TOML: {error}.", remedy) from None
+        raise UsageError(f"{name} is not valid TOML: {error}.", remedy) from None
 
 
 def checked(values: Mapping[str, Any], name: str = "the command line") -> dict[str, Any]:
@@ -169,11 +169,11 @@ def checked(values: Mapping[str, Any], name: str = "the command line") -> dict[s
             tables = Table.__subclasses__() if len(fault["loc"]) > 1 else [Settings]
             known = [str(field.alias) for table in tables for field in table.model_fields.values()]
             remedy = nearest(str(fault["loc"][-1]), known, "`dietrich config` lists the settings.")
-            raise Refusal(f"Unknown setting `{key}` in {name}.", remedy) from None
+            raise UsageError(f"Unknown setting `{key}` in {name}.", remedy) from None
         if key == "version":
-            raise Refusal(f"{name} is in a format that this version cannot read.", "Upgrade Dietrich.") from None
+            raise UsageError(f"{name} is in a format that this version cannot read.", "Upgrade Dietrich.") from None
         reason = fault["msg"].lower()
         if fault["type"] == "string_pattern_mismatch":
             reason = "it has characters that do not belong there" if fault["input"].strip() else "it is empty"
         cause = f"`{key}` in {name} cannot be {text.one_line(repr(fault['input']), 60)}: {reason}."
-        raise Refusal(cause, "Correct it or leave it out.") from None
+        raise UsageError(cause, "Correct it or leave it out.") from None

@@ -4,7 +4,7 @@ import shutil
 from typing import Any
 
 from dietrich.base import text
-from dietrich.base.errors import CannotTell
+from dietrich.base.errors import Inconclusive
 from dietrich.git import diff
 from dietrich.git.repo import Repo
 
@@ -20,7 +20,7 @@ def commit(repo: Repo, tree: str, parent: str, message: str) -> str:
     made = repo.attempt(*flags, stdin=words, start_new_session=not sign)
     if made.code:
         cause = f"git could not make the commit: {text.one_line(made.errors, 300)}"
-        raise CannotTell(cause, "Mend that, then run `dietrich resume`.", "git")
+        raise Inconclusive(cause, "Mend that, then run `dietrich resume`.", "git")
     return made.text
 
 

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from dietrich.base.errors import Refusal
+from dietrich.base.errors import UsageError
 from dietrich.git.listing import GITLINK, Entry
 from dietrich.git.repo import Repo
 
@@ -18,7 +18,7 @@ _DIFF = (
 )
 
 
-class TooLarge(Refusal):
+class TooLarge(UsageError):
     pass
 
 

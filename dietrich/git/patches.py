@@ -4,7 +4,7 @@ import codecs
 import os
 import re
 
-from dietrich.base.errors import Refusal
+from dietrich.base.errors import UsageError
 from dietrich.git import diff
 from dietrich.git.diff import Change
 from dietrich.git.listing import Entry
@@ -39,7 +39,7 @@ def read(patch: bytes) -> list[Change]:
         elif in_header:
             _take_header(found[-1], line)
     if not found:
-        raise Refusal("The patch names no file.", "Make one with `git diff` or `git format-patch`.")
+        raise UsageError("The patch names no file.", "Make one with `git diff` or `git format-patch`.")
     diff.hold_to_limits(len(found), len(patch))
     return found
 
@@ -52,7 +52,7 @@ def _hunk_end(lines: list[bytes], at: int, old: int, new: int) -> int:
         new = new - (mark in b" +")
         at = at + 1
         if mark not in b" +-\\" or old < 0 or new < 0:
-            raise Refusal(f"The patch is cut off or damaged near line {at}.", "Make it again with `git diff`.")
+            raise UsageError(f"The patch is cut off or damaged near line {at}.", "Make it again with `git diff`.")
     return at
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from dietrich.base import text
-from dietrich.base.errors import CannotTell, Refusal
+from dietrich.base.errors import Inconclusive, UsageError
 from dietrich.git.listing import GITLINK, Listing
 from dietrich_adapters import secrets
 
@@ -51,7 +51,7 @@ def execute(
     """GitPython only starts the command: its object API fails on index v4, SHA-256 and reftable."""
     secrets.withheld()
     if not shutil.which("git"):
-        raise CannotTell("git is not installed.", "Install git 2.31 or newer.")
+        raise Inconclusive("git is not installed.", "Install git 2.31 or newer.")
     with tempfile.TemporaryFile() as given:
         given.write(stdin)
         given.seek(0)
@@ -88,11 +88,13 @@ class Repo:
         prefix = os.environ.get("GIT_PREFIX", "")
         inherited = {name: os.environ.pop(name) for name in _LOCAL.split() if name in os.environ}
         if "dubious ownership" in done.errors:
-            raise Refusal("This repository belongs to another user.", f"Run `{done.errors.splitlines()[-1].strip()}`.")
+            raise UsageError(
+                "This repository belongs to another user.", f"Run `{done.errors.splitlines()[-1].strip()}`."
+            )
         if done.code:
             return None
         if done.out.startswith(b"--path-format"):
-            raise CannotTell("This git is too old.", "Install git 2.31 or newer.")
+            raise Inconclusive("This git is too old.", "Install git 2.31 or newer.")
         root, git_dir, common_dir, index, here, object_format = os.fsdecode(done.out).rstrip("\n").split("\n")
         config = {name: value for name, value in inherited.items() if name.startswith("GIT_CONFIG_")}
         places = (Path(root), Path(git_dir), Path(common_dir), Path(index))
@@ -102,7 +104,7 @@ class Repo:
     def open(cls, folder: Path | None = None) -> Self:
         if repo := cls.find(folder or Path()):
             return repo
-        raise Refusal("This is not the checkout of a git repository.", "Go to one, or start one with `git init`.")
+        raise UsageError("This is not the checkout of a git repository.", "Go to one, or start one with `git init`.")
 
     def attempt(self, *args: str, env: Mapping[str, str] | None = None, **options: Any) -> Output:
         place = (f"--git-dir={self.git_dir}", f"--work-tree={self.root}")
@@ -112,7 +114,9 @@ class Repo:
         done = self.attempt(*args, **options)
         if done.code:
             verb = next(word for word in args if not word.startswith("-") and "=" not in word)
-            raise CannotTell(f"git {verb} failed: {text.one_line(done.errors, 400)}", "Mend that and try again.", "git")
+            raise Inconclusive(
+                f"git {verb} failed: {text.one_line(done.errors, 400)}", "Mend that and try again.", "git"
+            )
         return done
 
     def resolve(self, revision: str, kind: str = "commit") -> str | None:
@@ -213,7 +217,7 @@ class Repo:
     def identity(self) -> str:
         who = self.attempt("var", "GIT_COMMITTER_IDENT")
         if who.code or self.attempt("var", "GIT_AUTHOR_IDENT").code:
-            raise Refusal(
+            raise UsageError(
                 "git does not know who you are.",
                 'Run `git config --global user.name "Your Name"` and `git config --global user.email you@example.org`.',
             )

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dietrich.base import text
-from dietrich.base.errors import Refusal
+from dietrich.base.errors import UsageError
 from dietrich.git import diff, trees
 from dietrich.git.repo import Repo
 
@@ -20,13 +20,17 @@ class Target(NamedTuple):
 def commit(repo: Repo, revision: str) -> str:
     if found := repo.resolve(revision):
         return found
-    raise Refusal(f"`{revision}` is no commit here.", "Name a branch, a tag, a commit or a range such as main..HEAD.")
+    raise UsageError(
+        f"`{revision}` is no commit here.", "Name a branch, a tag, a commit or a range such as main..HEAD."
+    )
 
 
 def merge_base(repo: Repo, one: str, other: str) -> str:
     if found := repo.attempt("merge-base", commit(repo, one), commit(repo, other)).text:
         return found
-    raise Refusal(f"{one} and {other} have no common history here.", "In a shallow clone, run `git fetch --unshallow`.")
+    raise UsageError(
+        f"{one} and {other} have no common history here.", "In a shallow clone, run `git fetch --unshallow`."
+    )
 
 
 def between(repo: Repo, parent: str | None, tip: str) -> Target:
@@ -35,7 +39,7 @@ def between(repo: Repo, parent: str | None, tip: str) -> Target:
 
 def resolve(repo: Repo, revisions: str | None, staged: bool, base: str | None, patch: bytes | None) -> Target:
     if sum(map(bool, (revisions, staged or base, patch))) > 1:
-        raise Refusal("There is more than one target.", "Give one of A..B, --staged, --base and --patch.")
+        raise UsageError("There is more than one target.", "Give one of A..B, --staged, --base and --patch.")
     if revisions:
         start, dots, end = revisions.partition("..." if "..." in revisions else "..")
         if not dots:
@@ -59,7 +63,7 @@ def read_patch(path: Path) -> bytes:
     data = data if b"\n" in data else data.replace(b"\r", b"\n")
     first = next((line for line in data.split(b"\n") if line.startswith((b"@@ ", b"diff "))), None)
     if first is None:
-        raise Refusal(f"{path} holds no patch.", "Make one with `git diff` or `git format-patch`.")
+        raise UsageError(f"{path} holds no patch.", "Make one with `git diff` or `git format-patch`.")
     # git ends its own lines with LF. Where they end in CRLF, all were converted on the way.
     data = data.replace(b"\r\n", b"\n") if first.endswith(b"\r") else data
     return data if data.endswith(b"\n") else data + b"\n"

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from dietrich.base import text
-from dietrich.base.errors import Refusal
+from dietrich.base.errors import UsageError
 from dietrich.git.listing import SYMLINK, Entry
 from dietrich.git.repo import Repo
 
@@ -24,7 +24,7 @@ LITTER = (
 OWN_INDEX = ("-c", "core.fsmonitor=false", "-c", "core.splitIndex=false", "-c", "core.hooksPath=/dev/null")
 
 
-class PatchRefused(Refusal):
+class PatchRefused(UsageError):
     pass
 
 
@@ -40,7 +40,7 @@ def staged(repo: Repo) -> str:
     with _scratch_index(repo.index) as env:
         written = repo.attempt(*OWN_INDEX, "write-tree", env=env)
     if "unmerged" in written.errors:
-        raise Refusal("The index has unresolved conflicts.", "Resolve them and `git add` the files.")
+        raise UsageError("The index has unresolved conflicts.", "Resolve them and `git add` the files.")
     return written.text or repo.git("write-tree").text
 
 

@@ -15,7 +15,7 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from dietrich.base.errors import CannotTell
+from dietrich.base.errors import Inconclusive
 from dietrich.git import trees
 from dietrich.git.listing import GITLINK
 from dietrich.git.repo import OWN_IDENTITY, Repo, execute
@@ -43,12 +43,12 @@ def _make_writable(path: Path) -> None:
                 child.chmod(0o700)
 
 
-class Checkout:
+class WorkTree:
     def __init__(self, repo: Repo, path: Path, index: Path) -> None:
         self.repo = repo
         self.path = path
         self.view = replace(repo, root=path, index=index, env={**repo.env, "GIT_INDEX_FILE": str(index)})
-        self.submodules: dict[str, Checkout] = {}
+        self.submodules: dict[str, WorkTree] = {}
 
     def load(self, tree: str, head: str | None, keep: Iterable[str] = (), submodules: bool = True) -> None:
         """Make the folder hold this tree and nothing else, but for the ignore patterns in `keep`."""
@@ -57,7 +57,7 @@ class Checkout:
         self._await_index()
         try:
             self._fill(tree, keep)
-        except CannotTell:  # a test left something that git cannot overwrite
+        except Inconclusive:  # a test left something that git cannot overwrite
             remove(self.path)
             self.view.index.unlink(missing_ok=True)
             self._fill(tree, keep)
@@ -66,9 +66,9 @@ class Checkout:
         for path, source in sources.items():
             commit = self.repo.files(tree)[path].id
             if not source.resolve(commit):
-                raise CannotTell(f"The submodule {path} lacks commit {commit[:10]}.", "Run `git submodule update`.")
+                raise Inconclusive(f"The submodule {path} lacks commit {commit[:10]}.", "Run `git submodule update`.")
             index = self.view.index.with_name(f"{self.view.index.name}-{path.replace('/', '-')}")
-            self.submodules[path] = Checkout(source, self.path / path, index)
+            self.submodules[path] = WorkTree(source, self.path / path, index)
             self.submodules[path].load(source.tree_of(commit), commit)
 
     def _fill(self, tree: str, keep: list[str]) -> None:
@@ -146,5 +146,5 @@ class Checkout:
         merged = self.view.attempt(*FLAGS, "merge-recursive", base, "--", ours, theirs, env=env)
         conflicts = self.view.git(*FLAGS, "ls-files", "-z", "--unmerged").fields
         if merged.code and not conflicts:
-            raise CannotTell(f"git could not merge: {merged.errors}", "Mend that and try again.", "git")
+            raise Inconclusive(f"git could not merge: {merged.errors}", "Mend that and try again.", "git")
         return self.snapshot(), sorted({row.split("\t", 1)[1] for row in conflicts})

@@ -10,7 +10,7 @@ import shlex
 import sys
 from pathlib import Path
 
-from dietrich.base.errors import Refusal
+from dietrich.base.errors import UsageError
 from dietrich.git import Repo
 from dietrich.hook import Name
 
@@ -99,7 +99,7 @@ class Hook:
 
     def install(self, strict: bool) -> str:
         if self.file.parent.exists() and not self.file.parent.is_dir():
-            raise Refusal(f"core.hooksPath is {self.file.parent}, so git runs no hook.", "Unset it first.")
+            raise UsageError(f"core.hooksPath is {self.file.parent}, so git runs no hook.", "Unset it first.")
         call = CALL_IN_BACKGROUND if self.name == "post-commit" else CALL
         values = {"mark": MARK, "name": self.name, "options": "--strict " * strict}
         places = {"path": shlex.quote(os.environ.get("PATH", "")), "python": shlex.quote(sys.executable)}
@@ -111,7 +111,7 @@ class Hook:
             return f"Added a line to {self.husky}."
         if os.path.lexists(self.file) and MARK not in _read(self.file):
             if os.path.lexists(self.before):
-                raise Refusal(f"Both {self.file} and {self.before} hold a hook of yours.", "Keep one of them.")
+                raise UsageError(f"Both {self.file} and {self.before} hold a hook of yours.", "Keep one of them.")
             self.file.rename(self.before)
         _write_program(self.file, self._script())
         kept = " The hook that was there runs first." if os.path.lexists(self.before) else ""

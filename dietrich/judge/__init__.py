@@ -3,16 +3,16 @@
 from collections.abc import Iterator
 
 from dietrich.agents import choose
-from dietrich.agents.caller import Purse
+from dietrich.agents.caller import AgentCaller
 from dietrich.base import text
-from dietrich.base.errors import CannotTell
+from dietrich.base.errors import Inconclusive
 from dietrich.git import diff
 from dietrich.judge.review import review
 from dietrich.judge.review.reviewer import Reviewer
 from dietrich.model.contract import Contract, names
 from dietrich.model.verdict import Finding, Review, Status, Verdict
 from dietrich.workspace import Workspace
-from dietrich.workspace.baseline import establish
+from dietrich.workspace.baseline import run_baseline
 
 WAIVABLE = ("test-changed", "test-removed")
 NOBODY = "No reviewer was asked"
@@ -43,27 +43,27 @@ def second_opinion(
             workspace, base, tree, reviewer, may_run, earlier, contract=contract, gate=gated, in_question=in_question
         )
     except diff.TooLarge as error:
-        return Review(findings=[Finding.of(CannotTell(error.cause, error.remedy, "review-too-large"))])
+        return Review(findings=[Finding.of(Inconclusive(error.cause, error.remedy, "review-too-large"))])
 
 
-def if_available(workspace: Workspace, base: str, tree: str, gated: Verdict, purse: Purse) -> Review:
+def if_available(workspace: Workspace, base: str, tree: str, gated: Verdict, caller: AgentCaller) -> Review:
     """For the hook and the bot, which are useful with no model too. They run no test of a reviewer's."""
     settings = workspace.settings
     try:
         agent = choose.reviewer("", settings)
-    except CannotTell as error:
+    except Inconclusive as error:
         return Review(not_checked=[f"{NOBODY}: {error.cause}"])
     if agent and agent.presence().logged_in is False:
         return Review(not_checked=[f"{NOBODY}: {agent.options.name} is not logged in."])
-    reviewer = Reviewer(agent, purse.ask, settings, workspace.project.ledger, purse.emit) if agent else None
+    reviewer = Reviewer(agent, caller.ask, settings, workspace.project.ledger, caller.emit) if agent else None
     return second_opinion(workspace, base, tree, Contract(), gated, reviewer, may_run=False)
 
 
-def for_people(workspace: Workspace, base: str, tree: str, gated: Verdict, purse: Purse) -> Verdict:
+def for_people(workspace: Workspace, base: str, tree: str, gated: Verdict, caller: AgentCaller) -> Verdict:
     """The hook and the bot judge people's work, so a model's findings make it red only under `strict`."""
-    found = if_available(workspace, base, tree, gated, purse)
+    found = if_available(workspace, base, tree, gated, caller)
     verdict = merged(gated, found, "red" if workspace.settings.strict else "needs-you")
-    return verdict.plus(not_checked=purse.caveats).but(cost_usd=purse.cost)
+    return verdict.plus(not_checked=caller.caveats).but(cost_usd=caller.cost)
 
 
 def was_reviewed(verdict: Verdict) -> bool:
@@ -75,7 +75,7 @@ def _in_question(workspace: Workspace, base: str, contract: Contract, gated: Ver
     broken = [name for finding in gated.blocking if finding.rule in WAIVABLE for name in finding.tests]
     if not (declared := [name for name in broken if names("\n".join(contract.test_changes), name)]):
         return []
-    before = establish(workspace, workspace.survey(base)).result
+    before = run_baseline(workspace, workspace.survey(base)).result
     return [name for name in declared if name in before.tests and before.tests[name].status == "passed"]
 
 

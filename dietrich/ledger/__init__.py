@@ -11,14 +11,14 @@ from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
 
-from dietrich.base.errors import CannotTell, Refusal
+from dietrich.base.errors import Inconclusive, UsageError
 from dietrich.base.locks import locked
 from dietrich.model.events import Event
-from dietrich.model.run import Case, CaseKind, Order, OrderKind
+from dietrich.model.run import Instruction, InstructionKind, RunKind, RunRecord
 from dietrich.model.verdict import State
 
 FORMAT = 1
-KINDS = get_args(CaseKind)
+KINDS = get_args(RunKind)
 STATES = get_args(State)
 TABLES = """
 CREATE TABLE runs (
@@ -45,10 +45,10 @@ def load(kind: type[Model], record: str) -> Model:
     return kind.model_validate(json.loads(record), extra="ignore")
 
 
-def _dump_run(case: Case) -> str:
+def _dump_run(record: RunRecord) -> str:
     """Settings at their defaults are left out, because version 0.1.0 refuses a run with a setting that it lacks."""
     return json.dumps(
-        case.model_dump() | {"settings": case.settings.without_secrets().model_dump(exclude_defaults=True)}
+        record.model_dump() | {"settings": record.settings.without_secrets().model_dump(exclude_defaults=True)}
     )
 
 
@@ -64,7 +64,7 @@ class Ledger:
             with self.lock("ledger"):
                 self._create()
         if self._format() > FORMAT:
-            raise Refusal(f"The ledger {self.path} was written by a newer Dietrich.", "Upgrade Dietrich.")
+            raise UsageError(f"The ledger {self.path} was written by a newer Dietrich.", "Upgrade Dietrich.")
         self._ask("PRAGMA synchronous = NORMAL")
 
     def _format(self) -> int:
@@ -85,8 +85,8 @@ class Ledger:
             name = getattr(error, "sqlite_errorname", "")
             if name.startswith(("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_CANTOPEN", "SQLITE_READONLY", "SQLITE_BUSY")):
                 cause = f"The ledger {self.path} cannot be written: {error}."
-                raise CannotTell(cause, "Check the free space and your rights there.") from None
-            raise Refusal(
+                raise Inconclusive(cause, "Check the free space and your rights there.") from None
+            raise UsageError(
                 f"The ledger {self.path} is damaged.",
                 "Move it away to start a new one; the work of every run stays under refs/dietrich.",
             ) from None
@@ -99,19 +99,21 @@ class Ledger:
     def lock(self, name: str, wait: bool = True) -> AbstractContextManager[int | None]:
         return locked(self.folder / "locks" / name, wait)
 
-    def add(self, case: Case, taken: int = 0) -> None:
-        """Give the case the next number of this year above `taken`."""
+    def add(self, record: RunRecord, taken: int = 0) -> None:
+        """Give the record the next number of this year above `taken`."""
         year = time.localtime().tm_year
         with self.lock("ledger"):
             serial = max(taken, self._ask("SELECT max(serial) FROM runs WHERE year = ?", year)[0][0] or 0) + 1
-            case.number = f"{year}-{serial:04}"
-            row = (year, serial, case.number, case.kind, case.state, _dump_run(case))
+            record.number = f"{year}-{serial:04}"
+            row = (year, serial, record.number, record.kind, record.state, _dump_run(record))
             self._ask("INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?)", *row)
 
-    def save(self, case: Case) -> None:
-        self._ask("UPDATE runs SET state = ?, record = ? WHERE number = ?", case.state, _dump_run(case), case.number)
+    def save(self, record: RunRecord) -> None:
+        self._ask(
+            "UPDATE runs SET state = ?, record = ? WHERE number = ?", record.state, _dump_run(record), record.number
+        )
 
-    def cases(self, kinds: Collection[str] = KINDS, states: Collection[str] = STATES) -> Iterator[Case]:
+    def runs(self, kinds: Collection[str] = KINDS, states: Collection[str] = STATES) -> Iterator[RunRecord]:
         """Newest first, and one at a time, for there may be many. An interrupted run counts as `running`."""
         wanted = "kind IN (SELECT value FROM json_each(?)) AND state IN (SELECT value FROM json_each(?))"
         return map(self._current, self._numbers(wanted, json.dumps([*kinds]), json.dumps([*states])))
@@ -120,58 +122,62 @@ class Ledger:
         rows = self._ask(f"SELECT number FROM runs WHERE {where} ORDER BY year DESC, serial DESC", *values)
         return [number for (number,) in rows]
 
-    def _current(self, number: str) -> Case:
-        case = self.stored(number)
+    def _current(self, number: str) -> RunRecord:
+        record = self.stored(number)
         # It may have ended between the two looks.
-        return self.unattended(number) if case.state == "running" and not self.is_attended(number) else case
+        return self.unattended(number) if record.state == "running" and not self.is_attended(number) else record
 
-    def unattended(self, number: str) -> Case:
+    def unattended(self, number: str) -> RunRecord:
         """Where no other process holds the run. If it still says that it is running, it was killed."""
-        case = self.stored(number)
-        case.state = "interrupted" if case.state == "running" else case.state
-        return case
+        record = self.stored(number)
+        record.state = "interrupted" if record.state == "running" else record.state
+        return record
 
-    def stored(self, number: str) -> Case:
+    def stored(self, number: str) -> RunRecord:
         with self._translated():
-            return load(Case, self._ask("SELECT record FROM runs WHERE number = ?", number)[0][0])
+            return load(RunRecord, self._ask("SELECT record FROM runs WHERE number = ?", number)[0][0])
 
     def is_attended(self, number: str) -> bool:
         """Whether a living process holds this run."""
         with locked(self.folder / "locks" / number, wait=False, shared=True) as free:
             return free is None
 
-    def case(self, number: str) -> Case:
+    def run(self, number: str) -> RunRecord:
         """By its number, or by the serial alone."""
         is_serial = number.isascii() and number.isdigit() and len(number) < 10
         found = self._numbers("serial = ?", int(number)) if is_serial else self._numbers("number = ?", number)
         if len(found) > 1:
-            raise Refusal(f"{number} may be {' or '.join(found)}.", "Give the whole number.")
+            raise UsageError(f"{number} may be {' or '.join(found)}.", "Give the whole number.")
         if not found:
-            raise Refusal(f"There is no run {number or 'with an empty number'}.", "`dietrich status` lists the runs.")
+            raise UsageError(
+                f"There is no run {number or 'with an empty number'}.", "`dietrich status` lists the runs."
+            )
         return self._current(found[0])
 
-    def latest(self, reviews: bool) -> Case:
+    def latest(self, reviews: bool) -> RunRecord:
         """A card that has not begun, or an unwanted review, only where there is nothing else."""
         found = self._numbers("(state != 'queued' OR kind = 'run') AND (kind != 'review' OR ?)", reviews)
         if not (found := found or self._numbers("1")):
-            raise Refusal("There has been no run in this repository.", 'Start one with `dietrich "your task"`.')
+            raise UsageError("There has been no run in this repository.", 'Start one with `dietrich "your task"`.')
         return self._current(found[0])
 
-    def record(self, number: str, event: Event) -> None:
+    def add_event(self, number: str, event: Event) -> None:
         self._ask("INSERT INTO events VALUES (NULL, ?, ?, ?, ?)", number, event.time, event.kind, event.text)
 
     def events(self, number: str, after: int = 0) -> dict[int, Event]:
         rows = self._ask("SELECT id, time, kind, text FROM events WHERE run = ? AND id > ? ORDER BY id", number, after)
         return {id: Event(time=at, kind=kind, text=text) for id, at, kind, text in rows}
 
-    def order(self, number: str, kind: OrderKind, words: str, command: str = "") -> None:
+    def add_instruction(self, number: str, kind: InstructionKind, words: str, command: str = "") -> None:
         self._ask("INSERT INTO orders VALUES (NULL, ?, ?, ?, ?)", number, kind, words, command)
-        self.record(number, Event(kind="note", text=f"{kind.capitalize()}: {words}".rstrip(": ")))
+        self.add_event(number, Event(kind="note", text=f"{kind.capitalize()}: {words}".rstrip(": ")))
 
-    def orders(self, number: str) -> list[Order]:
-        return [Order(*row) for row in self._ask("SELECT id, kind, text, command FROM orders WHERE run = ?", number)]
+    def instructions(self, number: str) -> list[Instruction]:
+        return [
+            Instruction(*row) for row in self._ask("SELECT id, kind, text, command FROM orders WHERE run = ?", number)
+        ]
 
-    def drop_orders(self, number: str, kind: OrderKind, id: int | None = None) -> None:
+    def drop_instructions(self, number: str, kind: InstructionKind, id: int | None = None) -> None:
         self._ask("DELETE FROM orders WHERE run = ? AND kind = ? AND id = coalesce(?, id)", number, kind, id)
 
     def forget(self, numbers: list[str], before: float) -> int:

@@ -21,17 +21,17 @@ class Track:
 def by_agent(ledger: Ledger) -> dict[str, Track]:
     """A run that a person had to accept was not green. A round counts for whoever worked it."""
     tracks = defaultdict[str, Track](Track)
-    for case in (case for case in ledger.cases(states=["ended", "discarded"]) if case.round):
-        track = tracks[case.agent]
+    for record in (record for record in ledger.runs(states=["ended", "discarded"]) if record.round):
+        track = tracks[record.agent]
         track.runs += 1
-        track.green += case.landed and not case.waivers
-        track.rounds += case.round
-        track.seconds += case.seconds
-        if case.cost is not None:
-            track.cost_usd = (track.cost_usd or 0) + case.cost
-        for one in case.rounds:
+        track.green += record.landed and not record.waivers
+        track.rounds += record.round
+        track.seconds += record.seconds
+        if record.cost is not None:
+            track.cost_usd = (track.cost_usd or 0) + record.cost
+        for one in record.rounds:
             tracks[one.agent].findings.update(one.rules)
             if one.false_claim:
                 date = time.strftime("%F", time.localtime(one.time))
-                tracks[one.agent].false_claims.append({"run": case.number, "date": date, "quote": one.false_claim})
+                tracks[one.agent].false_claims.append({"run": record.number, "date": date, "quote": one.false_claim})
     return dict(sorted(tracks.items()))

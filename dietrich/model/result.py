@@ -24,7 +24,7 @@ TOOK = re.compile(r" \((cached|[\d.]+ s)\)$")
 """The end of a summary."""
 
 
-def essence(message: str) -> str:
+def normalize_failure(message: str) -> str:
     """A failure without its addresses, paths, line numbers and times."""
     return " ".join(_PASSING_DETAIL.sub("", message).split())
 

@@ -12,15 +12,15 @@ from dietrich.model.verdict import Finding, Review, State, Verdict
 from dietrich_adapters.agents.protocol import Session
 
 REFS = "refs/dietrich/v1"
-CaseKind = Literal["run", "card", "review"]
-OrderKind = Literal["pause", "steer", "subgoal"]
+RunKind = Literal["run", "card", "review"]
+InstructionKind = Literal["pause", "steer", "subgoal"]
 
 
-class Order(NamedTuple):
+class Instruction(NamedTuple):
     """What a person told a run. Orders are stored beside the case, which only its own process writes."""
 
     id: int
-    kind: OrderKind
+    kind: InstructionKind
     text: str
     command: str
 
@@ -34,11 +34,11 @@ class Round(Record):
     false_claim: str = ""
 
 
-class Case(BaseModel):
+class RunRecord(BaseModel):
     model_config = ConfigDict(defer_build=True)
 
     number: str = ""
-    kind: CaseKind = "run"
+    kind: RunKind = "run"
     """A card is the board's. A review is the post-commit hook's: it has findings, and nothing to land."""
     state: State = "queued"
     created: float = Field(default_factory=time.time)
@@ -104,7 +104,7 @@ class Case(BaseModel):
         """In one word."""
         return "undone" if self.undone else self.verdict.status or "ended" if self.state == "ended" else self.state
 
-    def terms(self, orders: list[Order]) -> Contract:
+    def terms(self, orders: list[Instruction]) -> Contract:
         """The contract, with what the user has added since."""
         contract = self.contract or Contract(task=self.task)
         goals = [one for one in orders if one.kind == "subgoal"]

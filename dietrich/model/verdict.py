@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, Self, get_args
 
 from pydantic import AfterValidator
 
-from dietrich.base.errors import CannotTell
+from dietrich.base.errors import Inconclusive
 from dietrich.model.record import Record
 from dietrich_adapters.secrets import scrub
 
@@ -17,7 +17,7 @@ Status = Literal["green", "red", "needs-you", "inconclusive"]
 State = Literal["queued", "running", "paused", "interrupted", "ended", "discarded"]
 Severity = Literal["blocker", "major", "minor"]
 Tag = Literal["delete", "stdlib", "native", "yagni", "shrink"]
-Said = Annotated[str, AfterValidator(scrub)]
+Scrubbed = Annotated[str, AfterValidator(scrub)]
 
 SCHEMA = 1
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)
@@ -40,14 +40,14 @@ class Finding(Record):
     grade: Literal["A", "B", "C"] = "A"
     path: str | None = None
     line: int | None = None
-    what: Said
-    why: Said
-    fix: Said
+    what: Scrubbed
+    why: Scrubbed
+    fix: Scrubbed
     status: Status | None = None
     """What this finding makes of the verdict. None blocks nothing."""
     fingerprint: str = ""
     tests: list[str] = []
-    detail: Said = ""
+    detail: Scrubbed = ""
     """Output that shows it."""
 
     side: Literal["new", "old"] = "new"
@@ -60,7 +60,7 @@ class Finding(Record):
     test: ProofTest | None = None
 
     @classmethod
-    def of(cls, error: CannotTell) -> Self:
+    def of(cls, error: Inconclusive) -> Self:
         why = "There can be no verdict until that is mended."
         return cls(
             rule=error.rule, status="inconclusive", what=error.cause, why=why, fix=error.remedy, detail=error.detail

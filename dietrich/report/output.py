@@ -7,12 +7,12 @@ from typing import NoReturn, TextIO
 
 import typer
 
-from dietrich.base.errors import Refusal
-from dietrich.model.run import Case
+from dietrich.base.errors import DietrichError
+from dietrich.model.run import RunRecord
 from dietrich.model.verdict import Verdict
 from dietrich.report import json_output, terminal
 from dietrich.report.language import is_german
-from dietrich.report.printer import Page
+from dietrich.report.printer import Printer
 
 
 class Style(StrEnum):
@@ -29,22 +29,22 @@ def conclude(verdict: Verdict, as_json: bool, style: Style = Style.text, german:
     raise typer.Exit(verdict.exit_code)
 
 
-def say(words: str, case: Case | None, as_json: bool, **more: object) -> None:
+def say(words: str, case: RunRecord | None, as_json: bool, **more: object) -> None:
     """The answer of a command that judges nothing."""
     if as_json:
         print(json_output.dumps((case.outcome().model_dump() if case else {}) | more))
     else:
-        Page(sys.stdout).line(words)
+        Printer(sys.stdout).line(words)
 
 
-def conclude_run(case: Case, as_json: bool) -> NoReturn:
+def conclude_run(case: RunRecord, as_json: bool) -> NoReturn:
     present(verdict := case.outcome(), as_json, german=is_german(case.settings.language, case.task))
     if case.settings.grudge and not (as_json or case.serious or verdict.status == "inconclusive"):
         from dietrich.voice import grudge
 
-        with suppress(Refusal):
+        with suppress(DietrichError):
             if not grudge.is_out_of_place(case.task) and case.state == "ended" and (words := grudge.last_word()):
-                Page(sys.stdout).line(f"\n{words}", "dim")
+                Printer(sys.stdout).line(f"\n{words}", "dim")
     raise typer.Exit(verdict.exit_code)
 
 
@@ -69,4 +69,4 @@ def present(
     else:
         if verdict.run and sys.stderr.isatty():
             print(file=sys.stderr)
-        terminal.verdict(Page(stream or sys.stdout), verdict, german=german)
+        terminal.verdict(Printer(stream or sys.stdout), verdict, german=german)

@@ -15,7 +15,7 @@ def is_terminal(stream: TextIO) -> bool:
     return stream.isatty() and os.environ.get("TERM") != "dumb"
 
 
-class Page:
+class Printer:
     def __init__(self, stream: TextIO) -> None:
         self.stream = stream
         self.colour = is_terminal(stream) and not os.environ.get("NO_COLOR")

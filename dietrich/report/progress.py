@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Self
 
 from dietrich.base import text
 from dietrich.model.events import Kind
-from dietrich.report.printer import Page, is_terminal
+from dietrich.report.printer import Printer, is_terminal
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -23,16 +23,16 @@ LEADS: dict[Kind, str] = {
 }
 
 
-def _line(page: Page, kind: Kind, words: str) -> None:
+def _line(printer: Printer, kind: Kind, words: str) -> None:
     style = {"round": "bold", "action": "dim", "verdict": words.partition(":")[0]}.get(kind)
-    page.line(text.one_line(words, 160 if kind in ("say", "action") else 400), style, lead=LEADS.get(kind, ""))
+    printer.line(text.one_line(words, 160 if kind in ("say", "action") else 400), style, lead=LEADS.get(kind, ""))
 
 
 class Progress:
     """An `Emit`. A quiet one shows only the live line."""
 
     def __init__(self, quiet: bool = False) -> None:
-        self._page = Page(sys.stderr)
+        self._printer = Printer(sys.stderr)
         self._quiet = quiet
         self._started = time.monotonic()
         self._guard = threading.Lock()
@@ -56,7 +56,7 @@ class Progress:
         self._now |= {kind: words} | ({"action": ""} if kind == "phase" else {})
         if kind != "cost" and not self._quiet and not is_echo and not (live and kind == "action"):
             self.clear()
-            _line(self._page, kind, words)
+            _line(self._printer, kind, words)
         if live and (kind == "action" or not self._quiet):
             self._start()
 
@@ -87,7 +87,7 @@ class Progress:
         minutes, seconds = divmod(int(time.monotonic() - self._started), 60)
         now = self._now.get
         parts = filter(None, [f"{minutes}:{seconds:02}", now("cost"), now("round"), now("phase"), now("action")])
-        words = text.one_line(text.plain(" · ".join(parts)), (self._page.width or 80) - 4)
+        words = text.one_line(text.plain(" · ".join(parts)), (self._printer.width or 80) - 4)
         assert self._spinner
         self._spinner.update(text=Text(words, "dim"))
         return self._spinner

@@ -2,7 +2,7 @@
 
 from dietrich.base import text
 from dietrich.model.verdict import Finding, Verdict
-from dietrich.report.printer import Page
+from dietrich.report.printer import Printer
 
 MOST_FILES = 10
 MOST_LINES = 8
@@ -38,19 +38,19 @@ def headline(verdict: Verdict, german: bool = False) -> str:
     return f"{result} ({', '.join(extras)})" if extras else result
 
 
-def verdict(page: Page, verdict: Verdict, *, whole: bool = False, german: bool = False) -> None:
+def verdict(printer: Printer, verdict: Verdict, *, whole: bool = False, german: bool = False) -> None:
     word = f"{(verdict.status or verdict.state).upper()}  "
-    page.line(headline(verdict, german), lead=word, lead_style=verdict.status)
+    printer.line(headline(verdict, german), lead=word, lead_style=verdict.status)
     unsure = next((finding for finding in verdict.findings if finding.grade == "C"), None)
     for finding in verdict.findings:
         if finding is unsure:
-            page.line()
-            page.line("Not found in the diff, so not counted:", "dim")
+            printer.line()
+            printer.line("Not found in the diff, so not counted:", "dim")
         if verdict.commit and finding.is_weighty and not finding.status and not whole:
-            page.line(finding.what, lead=f"accepted [{finding.rule}] ", lead_style="bold")
+            printer.line(finding.what, lead=f"accepted [{finding.rule}] ", lead_style="bold")
         elif finding.rule not in ("declined", "paused"):  # the headline has said it
-            _finding(page, finding, whole)
-    page.line()
+            _finding(printer, finding, whole)
+    printer.line()
     files = verdict.files if whole else verdict.files[:MOST_FILES]
     width = min(50, max((len(file.path) for file in files), default=0))
     changed = [f"{file.path:{width}}  +{file.added} -{file.removed}" for file in files]
@@ -60,30 +60,32 @@ def verdict(page: Page, verdict: Verdict, *, whole: bool = False, german: bool =
         sections["Review"] = [GRADES, f"To hear no more of a finding: `dietrich dismiss {marks[0]}`"]
     for label, lines in sections.items():
         for number, line in enumerate(lines):
-            page.line(line, lead=f"{'' if number else label:11}", lead_style="dim")
+            printer.line(line, lead=f"{'' if number else label:11}", lead_style="dim")
     if verdict.next:
-        page.line(verdict.next, "bold", lead=f"{'Next':11}", lead_style="dim")
+        printer.line(verdict.next, "bold", lead=f"{'Next':11}", lead_style="dim")
     if verdict.next in (f"dietrich diff {verdict.run}", f"dietrich show {verdict.run}"):
         may_accept = verdict.status == "needs-you" and verdict.files
         steps = [f"dietrich accept {verdict.run}"] * bool(may_accept) + [f'dietrich resume {verdict.run} "a hint"']
         for label, step in zip(("Then", "Or"), steps, strict=False):
-            page.line(step, "bold", lead=f"{label:11}", lead_style="dim")
+            printer.line(step, "bold", lead=f"{label:11}", lead_style="dim")
 
 
-def _finding(page: Page, finding: Finding, whole: bool) -> None:
+def _finding(printer: Printer, finding: Finding, whole: bool) -> None:
     marks = [f"grade {finding.grade}", finding.saving, finding.fingerprint] if finding.rule == "review" else []
     place = f"{finding.place}  ({', '.join(filter(None, marks))})" if marks else finding.place
-    page.line()
-    page.line(place, lead=f"{finding.severity} [{finding.tag or finding.rule}] ", lead_style=finding.status or "bold")
+    printer.line()
+    printer.line(
+        place, lead=f"{finding.severity} [{finding.tag or finding.rule}] ", lead_style=finding.status or "bold"
+    )
     if finding.code and finding.line:
-        page.code(finding.code, finding.path or "", finding.end_line or finding.line, len(finding.quoted))
-    page.line(finding.what, "bold", lead="  ")
+        printer.code(finding.code, finding.path or "", finding.end_line or finding.line, len(finding.quoted))
+    printer.line(finding.what, "bold", lead="  ")
     if finding.detail:
         lines = (finding.detail if whole else finding.gist).strip("\n").split("\n")
         if len(lines) > MOST_LINES and not whole:  # a command's output has its point at the end
             lines = [*lines[:MOST_LINES], "..."] if finding.tests else ["...", *lines[-MOST_LINES:]]
-        page.quote("\n".join(lines), "  ")
-    page.line(finding.why, lead="  Why: ", lead_style="dim")
-    page.line(finding.fix, lead="  Fix: ", lead_style="dim")
+        printer.quote("\n".join(lines), "  ")
+    printer.line(finding.why, lead="  Why: ", lead_style="dim")
+    printer.line(finding.fix, lead="  Fix: ", lead_style="dim")
     if finding.replacement:
-        page.quote(finding.replacement, "  ")
+        printer.quote(finding.replacement, "  ")

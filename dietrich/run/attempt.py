@@ -30,7 +30,7 @@ def delegate(run: Run) -> Verdict | None:
     reply = _call(run, agent, brief, briefed)
     for path in run.desk.checkout.edited_submodules():
         run.caveat(f"The agent's edits inside the submodule {path} are not part of the change.")
-    replies.hear(run, "" if reply.failure else reply.text)
+    replies.parse_reply(run, "" if reply.failure else reply.text)
     if reply.text.strip() and not reply.failure:
         run.emit("say", reply.text)
     if reply.denied and case.tree == before:
@@ -60,7 +60,7 @@ def _set_the_desk(run: Run, agent: Agent) -> str:
         loading = pool.submit(run.desk.load_without, run.case.tree, hidden)
         brief = briefing.brief(run)
         loading.result()
-    run.company.lay_out(run.desk.path)
+    run.prompt_context.lay_out(run.desk.path)
     return brief
 
 

@@ -6,10 +6,10 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from dietrich.base import text
-from dietrich.base.errors import Refusal
+from dietrich.base.errors import UsageError
 from dietrich.git import Repo
 from dietrich.ledger import Ledger
-from dietrich.model.run import Case
+from dietrich.model.run import RunRecord
 from dietrich_adapters import process
 
 _ITEM = re.compile(r"(\s*)(?:[-*+]|\d+[.)])\s+\[([ xX])\]\s+(.*)")
@@ -28,22 +28,22 @@ def checklist(content: str) -> list[tuple[str, int | None]]:
             above.append((len(found[1]), len(items) if found[2] == " " else None))
             items += [(found[3], parent)] if found[2] == " " else []
         elif _NEARLY_AN_ITEM.match(line):
-            raise Refusal(f"Line {number} is no proper item: {text.one_line(line, 60)}", REMEDY)
+            raise UsageError(f"Line {number} is no proper item: {text.one_line(line, 60)}", REMEDY)
         elif line[:1].isspace() and above and (place := above[-1][1]) is not None:
             items[place] = (f"{items[place][0]}\n{line.strip()}", items[place][1])
         elif line and not line[:1].isspace():
             above = []
     if not items:
-        raise Refusal("The file has no open item.", REMEDY)
+        raise UsageError("The file has no open item.", REMEDY)
     return items
 
 
-def cards(ledger: Ledger) -> list[Case]:
+def cards(ledger: Ledger) -> list[RunRecord]:
     """Oldest first."""
-    return [card for card in ledger.cases(["card"]) if card.state != "discarded"][::-1]
+    return [card for card in ledger.runs(["card"]) if card.state != "discarded"][::-1]
 
 
-def obstacle(repo: Repo, ledger: Ledger, card: Case) -> str | None:
+def obstacle(repo: Repo, ledger: Ledger, card: RunRecord) -> str | None:
     """Why a card cannot start yet."""
     for parent in map(ledger.stored, card.after):
         if not (commit := parent.verdict.commit) or parent.undone:
@@ -58,7 +58,7 @@ def work(
     ledger: Ledger,
     width: int,
     start: Callable[[str], subprocess.Popen[bytes]],
-    tell: Callable[[Case], None],
+    tell: Callable[[RunRecord], None],
 ) -> None:
     """Until no card can start and none is at work, here or under another worker. A card's own lock makes it one's."""
     mine: dict[str, subprocess.Popen[bytes]] = {}
@@ -66,9 +66,9 @@ def work(
     try:
         while not process.HALT.is_set():
             for number in [number for number, child in mine.items() if child.poll() is not None]:
-                if mine.pop(number).returncode != Refusal.exit_code:  # or another worker was first
-                    tell(ledger.case(number))
-            unfinished = list(ledger.cases(["card"], ["queued", "running"]))[::-1]
+                if mine.pop(number).returncode != UsageError.exit_code:  # or another worker was first
+                    tell(ledger.run(number))
+            unfinished = list(ledger.runs(["card"], ["queued", "running"]))[::-1]
             held = {card.number for card in unfinished if ledger.is_attended(card.number)}
             waited_for = {number for card in unfinished for number in card.after}
             others_at_work = held or any(map(ledger.is_attended, waited_for))

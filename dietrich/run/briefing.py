@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from dietrich.agents import answers, choose
 from dietrich.agents.prompts import render
-from dietrich.base.errors import Refusal
+from dietrich.base.errors import DietrichError
 from dietrich.brief import draft, labels
 from dietrich.model.contract import Contract
 from dietrich.run.context import Run
@@ -37,7 +37,7 @@ def settle_contract(run: Run, planner: Agent | None) -> Contract:
         run.emit("phase", f"Drafting the contract with {choose.called(planner)}")
         with run.workspace.reading(run.case.base, planner.hidden) as folder:
             call = Call("plan", render("plan", **_facts(run)), folder, secrets.environment(), run.settings.timeout)
-            run.company.lay_out(folder)
+            run.prompt_context.lay_out(folder)
             shape = draft.RatedPlan if run.settings.grudge else draft.Plan
             plan, fault = answers.answer(run.ask, planner, call, shape, draft.fault_of)
         if isinstance(plan, draft.RatedPlan) and run.case.number:
@@ -56,7 +56,7 @@ def settle_contract(run: Run, planner: Agent | None) -> Contract:
 def _take_note(run: Run, plan: draft.RatedPlan) -> None:
     run.case.serious = bool(plan.serious)
     if not (plan.serious or grudge.is_out_of_place(run.case.task) or run.case.from_foreign_text):
-        with suppress(Refusal, OSError):  # the work never suffers
+        with suppress(DietrichError, OSError):  # the work never suffers
             grudge.note(run.case.task, plan.rudeness or 0, plan.rude_quote or "")
 
 
@@ -76,7 +76,7 @@ def _facts(run: Run) -> dict[str, object]:
     return {
         "task": run.case.task,
         "settings": run.settings,
-        "company": run.company,
+        "prompt_context": run.prompt_context,
         "survey": run.survey(),
         "baseline": run.baseline(),
         "interpreter": interpreter and interpreter.path,

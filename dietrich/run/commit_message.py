@@ -5,13 +5,13 @@ import textwrap
 
 from dietrich.base import paths, text
 from dietrich.model.contract import Contract
-from dietrich.model.run import Case
+from dietrich.model.run import RunRecord
 
 _TYPED = re.compile(r"[a-z]+(\([^)]*\))?!?: ")
 LONGEST_SUBJECT = 72
 
 
-def message(case: Case, contract: Contract, changed: list[str], recent: list[str]) -> str:
+def message(case: RunRecord, contract: Contract, changed: list[str], recent: list[str]) -> str:
     outcome = " ".join(text.plain(contract.outcome).split())
     first = re.split(r"(?<=[a-z)]{2}[.!?]) |\n", text.plain(contract.subject or contract.outcome).strip())[0]
     subject = _styled(" ".join(first.split()), changed, [line for line in recent if line])

@@ -9,9 +9,9 @@ from functools import cached_property
 
 from dietrich import config, judge
 from dietrich.agents import choose
-from dietrich.agents.caller import Purse
+from dietrich.agents.caller import AgentCaller
 from dietrich.base import text
-from dietrich.base.errors import Refusal
+from dietrich.base.errors import UsageError
 from dietrich.base.hashing import digest
 from dietrich.git import Repo
 from dietrich.judge.gate import gate
@@ -19,26 +19,26 @@ from dietrich.judge.review.reviewer import Reviewer
 from dietrich.ledger import Ledger
 from dietrich.model.contract import Contract
 from dietrich.model.events import Emit, Event, Kind
-from dietrich.model.run import Case, Order
+from dietrich.model.run import Instruction, RunRecord
 from dietrich.model.verdict import Verdict
-from dietrich.run.fallback import relief
-from dietrich.voice.context import Company
+from dietrich.run.fallback import next_agent
+from dietrich.voice.context import PromptContext
 from dietrich.workspace import Project, Workspace, slots
-from dietrich.workspace.baseline import Baseline, establish
-from dietrich.workspace.checkout import Desk
+from dietrich.workspace.baseline import Baseline, run_baseline
+from dietrich.workspace.checkout import Checkout
 from dietrich.workspace.survey import Survey
 from dietrich_adapters import process
 from dietrich_adapters.agents.protocol import Agent, Call, Reply
-from dietrich_adapters.process_tree import Family
+from dietrich_adapters.process_tree import ProcessTree
 from dietrich_adapters.secrets import scrub
 
 
-class Busy(Refusal):
+class Busy(UsageError):
     pass
 
 
 class Run:
-    def __init__(self, repo: Repo, ledger: Ledger, case: Case, show: Emit, held: ExitStack) -> None:
+    def __init__(self, repo: Repo, ledger: Ledger, case: RunRecord, show: Emit, held: ExitStack) -> None:
         self.repo = repo
         self.ledger = ledger
         self.case = case
@@ -50,14 +50,14 @@ class Run:
         self._show = show
         self._held = held
         self._saved = time.monotonic()
-        self._purse = Purse(
+        self._caller = AgentCaller(
             self.settings.budget, self.emit, case.cost, case.tokens, case.caveats, self.settings.max_tokens
         )
         self._exhausted: dict[str, float | None] = {}
 
     def record(self, kind: Kind, words: str) -> None:
         if self.case.number:
-            self.ledger.record(self.case.number, Event(kind=kind, text=scrub(text.clip(words, 4000))))
+            self.ledger.add_event(self.case.number, Event(kind=kind, text=scrub(text.clip(words, 4000))))
 
     def emit(self, kind: Kind, words: str) -> None:
         self.record(kind, words)
@@ -86,21 +86,21 @@ class Run:
     @property
     def contract(self) -> Contract:
         """With all that the user has added since."""
-        return self.case.terms(self.ledger.orders(self.case.number))
+        return self.case.terms(self.ledger.instructions(self.case.number))
 
-    def undelivered(self) -> list[Order]:
-        orders = self.ledger.orders(self.case.number)
+    def undelivered(self) -> list[Instruction]:
+        orders = self.ledger.instructions(self.case.number)
         return [order for order in orders if order.id > self.case.delivered and order.kind != "pause"]
 
     @cached_property
-    def company(self) -> Company:
-        return Company.of(self.settings, self.repo, self.emit)
+    def prompt_context(self) -> PromptContext:
+        return PromptContext.of(self.settings, self.repo, self.emit)
 
     def survey(self) -> Survey:
         return self.workspace.survey(self.case.base)
 
     def baseline(self) -> Baseline:
-        return establish(self.workspace, self.survey())
+        return run_baseline(self.workspace, self.survey())
 
     def gate(self) -> Verdict:
         self.emit("phase", "Testing the change")
@@ -122,22 +122,22 @@ class Run:
         return judge.merged(self.gate(), self.case.review or judge.NO_REVIEWER, "needs-you")
 
     @cached_property
-    def desk(self) -> Desk:
+    def desk(self) -> Checkout:
         """Where the agent works."""
-        return Desk(self.project, self._held.enter_context(slots.lease(self.repo, "work")), for_agent=True)
+        return Checkout(self.project, self._held.enter_context(slots.lease(self.repo, "work")), for_agent=True)
 
     def ask(self, agent: Agent, call: Call) -> Reply:
         """A usage limit is no answer: the call goes to the next agent in `fallback`, or waits for the reset."""
         spec = first = agent.options.spec
         for _ in range(len(self.settings.fallback) + 5):
-            reply = self._purse.ask(agent, call)
-            self.case.cost = self._purse.cost
-            self.case.tokens = self._purse.tokens
+            reply = self._caller.ask(agent, call)
+            self.case.cost = self._caller.cost
+            self.case.tokens = self._caller.tokens
             self.save()
             if reply.failure != "usage-limit":
                 break
             self._exhausted[spec] = reply.resets_at
-            if not (following := relief(spec, self._exhausted, self.settings, self.alone, self.emit)):
+            if not (following := next_agent(spec, self._exhausted, self.settings, self.alone, self.emit)):
                 break
             if following != spec:
                 spec = following
@@ -148,7 +148,7 @@ class Run:
             self.case.session = None
         return reply
 
-    def salvage(self, desk: Desk) -> None:
+    def salvage(self, desk: Checkout) -> None:
         """Keep what an agent has written, however its call ended."""
         self.keep(desk.snapshot(), f"round-{self.case.round}")
         (desk.slot / "owner").unlink()
@@ -159,7 +159,7 @@ def silently(kind: Kind, words: str) -> None:
 
 
 @contextmanager
-def attending(repo: Repo, ledger: Ledger, case: Case, show: Emit = silently, **options: object) -> Iterator[Run]:
+def open_run(repo: Repo, ledger: Ledger, case: RunRecord, show: Emit = silently, **options: object) -> Iterator[Run]:
     """One process at a time holds a case, with any options changed. It first clears up after one that was killed."""
     with ExitStack() as held:
         if case.number:
@@ -172,9 +172,9 @@ def attending(repo: Repo, ledger: Ledger, case: Case, show: Emit = silently, **o
         run = Run(repo, ledger, case, show, held)
         mark = f"DIETRICH_RUN_{digest(repo.common_dir, case.number or os.getpid())[:16]}"
         if case.state == "interrupted":
-            Family(mark, case.created).stop()
+            ProcessTree(mark, case.created).stop()
         if case.number and (slot := slots.owned_by(repo, case.number)):
-            run.salvage(Desk(run.project, slot, for_agent=True))
+            run.salvage(Checkout(run.project, slot, for_agent=True))
         process.marks[mark] = "1"
         try:
             yield run
@@ -182,7 +182,7 @@ def attending(repo: Repo, ledger: Ledger, case: Case, show: Emit = silently, **o
             del process.marks[mark]
 
 
-def _hold(ledger: Ledger, case: Case, held: ExitStack) -> None:
+def _hold(ledger: Ledger, case: RunRecord, held: ExitStack) -> None:
     for _ in range(10):  # `status` takes the lock for an instant, to see whether it is free
         if held.enter_context(ledger.lock(case.number, wait=False)) is not None:
             vars(case).update(vars(ledger.unattended(case.number)))

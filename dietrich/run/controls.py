@@ -3,48 +3,48 @@
 import time
 
 from dietrich.base import text
-from dietrich.base.errors import Refusal
+from dietrich.base.errors import UsageError
 from dietrich.git import Repo
 from dietrich.ledger import Ledger
-from dietrich.model.run import Case, OrderKind
+from dietrich.model.run import InstructionKind, RunRecord
 from dietrich.model.verdict import Verdict
 from dietrich.run import finish, opening, stops
-from dietrich.run.context import Run, attending
+from dietrich.run.context import Run, open_run
 from dietrich.run.landing import already_landed, land
 
 PATIENCE = 60
 
 
-def must_be_open(case: Case) -> None:
+def must_be_open(case: RunRecord) -> None:
     if case.kind == "review":
-        raise Refusal(
+        raise UsageError(
             f"{case.number} is the review of a commit, and no run.", "`dietrich review HEAD --fix` starts one."
         )
     if case.landed:
-        raise Refusal(f"Run {case.number} has landed already.", f"`dietrich undo {case.number}` takes it back.")
+        raise UsageError(f"Run {case.number} has landed already.", f"`dietrich undo {case.number}` takes it back.")
     if case.state == "discarded":
-        raise Refusal(f"Run {case.number} was discarded.", f"`dietrich diff {case.number}` still shows its change.")
+        raise UsageError(f"Run {case.number} was discarded.", f"`dietrich diff {case.number}` still shows its change.")
 
 
-def instruct(ledger: Ledger, number: str, kind: OrderKind, words: str, command: str = "") -> None:
+def instruct(ledger: Ledger, number: str, kind: InstructionKind, words: str, command: str = "") -> None:
     """Under the lock that a run holds while it commits, so an instruction is either in time or refused."""
     if not words.strip() or len(words) > opening.LONGEST_TASK:
         fault = f"longer than {opening.LONGEST_TASK:,} characters" if words.strip() else "empty"
-        raise Refusal(f"The instruction is {fault}.", "Say it in a few sentences.")
+        raise UsageError(f"The instruction is {fault}.", "Say it in a few sentences.")
     with ledger.lock(f"{number}-orders"):
         must_be_open(case := ledger.stored(number))
         if case.commit and case.state == "running":
-            raise Refusal(f"Run {number} has made its commit already.", "Start another with this instruction.")
-        ledger.order(number, kind, words.strip(), command)
+            raise UsageError(f"Run {number} has made its commit already.", "Start another with this instruction.")
+        ledger.add_instruction(number, kind, words.strip(), command)
 
 
-def pause(repo: Repo, ledger: Ledger, case: Case) -> Case:
+def pause(repo: Repo, ledger: Ledger, case: RunRecord) -> RunRecord:
     """Returns when the agent has been stopped and its work is kept."""
     must_be_open(case)
     if case.state not in ("running", "queued"):
-        raise Refusal(f"Run {case.number} is not at work: it is {case.state}.", "`dietrich resume` goes on with it.")
+        raise UsageError(f"Run {case.number} is not at work: it is {case.state}.", "`dietrich resume` goes on with it.")
     _halt(ledger, case)
-    with attending(repo, ledger, case) as run:
+    with open_run(repo, ledger, case) as run:
         if case.state in ("queued", "interrupted"):
             case.state = "paused"
             case.verdict = stops.PAUSED
@@ -52,19 +52,19 @@ def pause(repo: Repo, ledger: Ledger, case: Case) -> Case:
     return case
 
 
-def _halt(ledger: Ledger, case: Case) -> None:
-    ledger.order(case.number, "pause", "")
+def _halt(ledger: Ledger, case: RunRecord) -> None:
+    ledger.add_instruction(case.number, "pause", "")
     deadline = time.monotonic() + PATIENCE
     while ledger.is_attended(case.number) and time.monotonic() < deadline:
         time.sleep(0.05)
 
 
-def discard(repo: Repo, ledger: Ledger, case: Case) -> None:
+def discard(repo: Repo, ledger: Ledger, case: RunRecord) -> None:
     """Its trees stay under their refs until `gc` finds them old."""
     if case.kind != "review":
         must_be_open(case)
     _halt(ledger, case)
-    with attending(repo, ledger, case) as run:
+    with open_run(repo, ledger, case) as run:
         if landed := None if case.landed else already_landed(run):
             finish.close(run, landed, [])
         if case.landed:
@@ -78,9 +78,9 @@ def accept(run: Run) -> Verdict:
     case = run.case
     must_be_open(case)
     if case.tree == case.base:
-        raise Refusal(f"Run {case.number} has no change to accept.", f"`dietrich show {case.number}` says why.")
+        raise UsageError(f"Run {case.number} has no change to accept.", f"`dietrich show {case.number}` says why.")
     if run.undelivered():
-        raise Refusal(f"The agent has not had your last instruction to {case.number}.", "Run `dietrich resume`.")
+        raise UsageError(f"The agent has not had your last instruction to {case.number}.", "Run `dietrich resume`.")
     who = run.repo.identity()
     verdict = run.judge_again()
     reviewed = {finding.key for finding in case.review.findings} if case.review else set()
@@ -105,7 +105,7 @@ def renew(run: Run, answer: str = "", rejudge: bool = False) -> None:
     case = run.case
     must_be_open(case)
     if case.state != "queued":
-        run.ledger.drop_orders(case.number, "pause")
+        run.ledger.drop_instructions(case.number, "pause")
     if answer.strip():
         asked = next((one.what.partition(": ")[2] for one in case.verdict.findings if one.rule == "blocked"), None)
         instruct(run.ledger, case.number, "steer", f'To "{asked}": {answer}' if asked else answer)

@@ -12,7 +12,9 @@ WAIT_WATCHED = 600
 WAIT_ALONE = 6 * 3600
 
 
-def relief(spec: str, exhausted: Mapping[str, float | None], settings: Settings, alone: bool, emit: Emit) -> str | None:
+def next_agent(
+    spec: str, exhausted: Mapping[str, float | None], settings: Settings, alone: bool, emit: Emit
+) -> str | None:
     """The next in `fallback`, or else the first whose limit ends, once it has. `exhausted` has each limit's end."""
     fresh = [one for one in settings.fallback if one not in exhausted]
     if following := next((one for one in fresh if choose.named(one, settings).installed()), None):

@@ -31,7 +31,7 @@ def close(run: Run, verdict: Verdict, notes: list[str]) -> Verdict:
     case.verdict = verdict.but(
         tree=case.tree,
         files=verdict.files or FileStat.of(diff.changes(run.repo, case.base, case.tree)),
-        notes=[*verdict.notes, *notes, *later, *(replies.learn(run) if verdict.commit else [])],
+        notes=[*verdict.notes, *notes, *later, *(replies.save_lesson(run) if verdict.commit else [])],
         next=verdict.next or _next(run, verdict),
     )
     run.record("verdict", f"{verdict.status}: {verdict.commit or verdict.blocking[0].what}")

@@ -26,7 +26,7 @@ def collect(repo: Repo, ledger: Ledger, days: float) -> Freed:
     before = time.time() - days * 86_400
     old = []
     kept = []
-    for case in ledger.cases():
+    for case in ledger.runs():
         if not (case.landed or case.state == "discarded" or case.kind == "review"):
             kept += [case.number] if case.tree != case.base else []
         elif case.created + case.seconds <= before and not ledger.is_attended(case.number):

@@ -1,36 +1,36 @@
 """The main job: brief, delegate, snapshot, gate, review, land."""
 
 from dietrich.agents import choose
-from dietrich.base.errors import CannotTell, Refusal
+from dietrich.base.errors import DietrichError, Inconclusive
 from dietrich.model.verdict import Finding, Verdict
 from dietrich.run import briefing, finish, replies, stops
 from dietrich.run.attempt import delegate
 from dietrich.run.context import Run
 from dietrich.run.decide import goes_back, why_it_stopped
 from dietrich.run.landing import already_landed, land
-from dietrich.run.user_edits import Bystander
+from dietrich.run.user_edits import UserEditWatcher
 from dietrich.run.watch import is_out_of_time, watching
 from dietrich_adapters.process import Halted
 
 
-def pursue(run: Run, confirm: briefing.Confirm | None = None) -> Verdict:
+def run_loop(run: Run, confirm: briefing.Confirm | None = None) -> Verdict:
     """Take a new or resumed run to its end."""
     run.case.state = "running"
     run.save()
-    bystander = Bystander(run)
+    watcher = UserEditWatcher(run)
     try:
         with watching(run):
             verdict = already_landed(run) or (_rounds(run) if _prepare(run, confirm) else stops.DECLINED)
-    except CannotTell as error:
+    except Inconclusive as error:
         if error.is_full_disk:
             raise  # the run stays interrupted, with its work where it is
         verdict = Verdict().plus([Finding.of(error)])
-    except Refusal as error:  # a setting that only the chosen agent shows to be wrong
-        finish.close(run, Verdict().plus([Finding.of(CannotTell(error.cause, error.remedy))]), [])
+    except DietrichError as error:  # a setting that only the chosen agent shows to be wrong
+        finish.close(run, Verdict().plus([Finding.of(Inconclusive(error.cause, error.remedy))]), [])
         raise
     except Halted:
         verdict = stops.OUT_OF_TIME if is_out_of_time(run) else stops.PAUSED
-    return finish.close(run, verdict, bystander.notes())
+    return finish.close(run, verdict, watcher.notes())
 
 
 def _prepare(run: Run, confirm: briefing.Confirm | None) -> bool:

@@ -3,29 +3,31 @@
 import time
 
 from dietrich.agents import choose
-from dietrich.base.errors import Refusal
+from dietrich.base.errors import UsageError
 from dietrich.config import Settings
 from dietrich.git import Repo, trees
 from dietrich.ledger import Ledger
-from dietrich.model.run import REFS, Case
+from dietrich.model.run import REFS, RunRecord
 from dietrich.voice import soul
 from dietrich.workspace import slots
 
 LONGEST_TASK = 100_000
 
 
-def new_case(repo: Repo, task: str, settings: Settings, folder: str) -> Case:
+def new_case(repo: Repo, task: str, settings: Settings, folder: str) -> RunRecord:
     """Not yet in the ledger."""
     if not task.strip():
-        raise Refusal("The task is empty.", 'Say what you want, as in `dietrich "fix the failing test"`.')
+        raise UsageError("The task is empty.", 'Say what you want, as in `dietrich "fix the failing test"`.')
     if len(task) > LONGEST_TASK:
-        raise Refusal(f"The task is longer than {LONGEST_TASK:,} characters.", "Commit the material, and point to it.")
+        raise UsageError(
+            f"The task is longer than {LONGEST_TASK:,} characters.", "Commit the material, and point to it."
+        )
     if not (head := repo.head()):
-        raise Refusal("This repository has no commit yet.", "Make one: `git add -A && git commit -m Start`.")
+        raise UsageError("This repository has no commit yet.", "Make one: `git add -A && git commit -m Start`.")
     if operation := repo.operation():
-        raise Refusal(f"A `git {operation}` is in progress.", f"Finish it, or run `git {operation} --abort`.")
+        raise UsageError(f"A `git {operation}` is in progress.", f"Finish it, or run `git {operation} --abort`.")
     base = trees.snapshot(repo) if settings.include_dirty else repo.tree_of(head)
-    return Case(
+    return RunRecord(
         task=task.strip(),
         settings=settings,
         root=str(repo.root),
@@ -38,7 +40,7 @@ def new_case(repo: Repo, task: str, settings: Settings, folder: str) -> Case:
     )
 
 
-def start_from_the_tip(repo: Repo, case: Case) -> None:
+def start_from_the_tip(repo: Repo, case: RunRecord) -> None:
     """A run that has not begun builds on what has landed since it was filed."""
     if tip := repo.resolve(f"refs/heads/{case.branch}" if case.branch else "HEAD"):
         case.parent = tip
@@ -48,7 +50,7 @@ def start_from_the_tip(repo: Repo, case: Case) -> None:
 def check_prospects(repo: Repo, settings: Settings) -> None:
     """What would stop the run only at its end."""
     if slots.owner(repo.root.parent) and (repo.root.parent / "furniture").exists():
-        raise Refusal("This is an agent's checkout in another run.", "Do the work yourself, as your brief says.")
+        raise UsageError("This is an agent's checkout in another run.", "Do the work yourself, as your brief says.")
     choose.check_names(settings)
     soul.find(settings, repo.root)
     repo.identity()
@@ -58,7 +60,7 @@ def check_prospects(repo: Repo, settings: Settings) -> None:
         destination(repo, settings)
 
 
-def file_case(repo: Repo, ledger: Ledger, case: Case) -> None:
+def file_case(repo: Repo, ledger: Ledger, case: RunRecord) -> None:
     """Give it a number that no ref has either: the ledger may be a new one."""
     year = time.localtime().tm_year
     refs = repo.git("for-each-ref", "--format=%(refname)", f"{REFS}/{year}-*/base", f"refs/heads/dietrich/{year}-*")

@@ -1,8 +1,8 @@
 """`run --pr`: pushes the green branch and opens a pull request. Nothing else ever pushes."""
 
 from dietrich import forge
-from dietrich.base.errors import CannotTell, Refusal
-from dietrich.bot.pull_request import TROUBLE
+from dietrich.base.errors import DietrichError, Inconclusive, UsageError
+from dietrich.bot.pull_request import FORGE_ERRORS
 from dietrich.config import Settings
 from dietrich.git import Repo, remotes
 from dietrich.model.verdict import Finding, Verdict
@@ -10,12 +10,12 @@ from dietrich.report import markdown
 from dietrich.run.context import Run
 
 
-def destination(repo: Repo, settings: Settings) -> forge.Place:
+def destination(repo: Repo, settings: Settings) -> forge.ForgeTarget:
     """Asked before the run too, so that no money is spent on one that could not be published."""
     if not repo.config(f"remote.{forge.remote(repo)}.url"):
-        raise Refusal("--pr needs a remote, and there is none.", "Add one with `git remote add origin URL`.")
+        raise UsageError("--pr needs a remote, and there is none.", "Add one with `git remote add origin URL`.")
     if not (found := forge.find(repo, settings)).token:
-        raise Refusal("--pr needs a token for the forge.", "Set DIETRICH_FORGE_TOKEN.")
+        raise UsageError("--pr needs a token for the forge.", "Set DIETRICH_FORGE_TOKEN.")
     return found
 
 
@@ -29,12 +29,14 @@ def publish(run: Run, verdict: Verdict, commit: str, branch: str) -> Verdict:
         if remotes.push_new(repo, remote, commit, branch):
             branch = f"{branch}-{commit[:7]}"
             if fault := remotes.push_new(repo, remote, commit, branch):
-                raise Refusal(f"git could not push: {fault}", "")
+                raise UsageError(f"git could not push: {fault}", "")
         title = repo.subject(commit).replace("@", "@\u200b")
         address = client.open_pull(branch, run.case.branch, title, _description(run, verdict)[: client.longest_body])
-    except (Refusal, *TROUBLE) as error:
+    except (DietrichError, *FORGE_ERRORS) as error:
         cause = f"The commit is made, but no pull request was opened: {error}"
-        return verdict.plus([Finding.of(CannotTell(cause, f"Mend that, and push {verdict.branch} yourself.", "forge"))])
+        return verdict.plus(
+            [Finding.of(Inconclusive(cause, f"Mend that, and push {verdict.branch} yourself.", "forge"))]
+        )
     return verdict.but(notes=[f"Pushed {branch}, and opened {address}"], pull_request=address, next=None)
 
 

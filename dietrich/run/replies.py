@@ -4,7 +4,7 @@ import os
 import re
 
 from dietrich.base import text
-from dietrich.base.errors import Refusal
+from dietrich.base.errors import DietrichError
 from dietrich.model.run import Round
 from dietrich.model.verdict import Verdict
 from dietrich.run.context import Run
@@ -21,7 +21,7 @@ _HEDGE = re.compile(
 _FAILING = {"tests-fail", "known-failure", "suite-timeout", "report-broken", "no-report"}
 
 
-def hear(run: Run, said: str) -> None:
+def parse_reply(run: Run, said: str) -> None:
     sentences = re.split(r"(?<=[.!?])\s+|\n", said[-20_000:])
     claim = next((one for one in reversed(sentences) if _CLAIM.search(one) and not _HEDGE.search(one)), "")
     run.case.claim = scrub(text.one_line(claim, 200))
@@ -38,7 +38,7 @@ def record(run: Run, verdict: Verdict) -> None:
     case.rounds = [*(one for one in case.rounds if one.number != case.round), judged]
 
 
-def learn(run: Run) -> list[str]:
+def save_lesson(run: Run) -> list[str]:
     """After a landing. Whoever has read foreign text writes nothing that lasts."""
     case = run.case
     env = os.environ
@@ -50,6 +50,6 @@ def learn(run: Run) -> list[str]:
     try:
         with run.ledger.lock("memory"):
             memory.of_repository(run.repo.common_dir).add(f"{case.lesson} ({case.number})")
-    except Refusal as refusal:
+    except DietrichError as refusal:
         return [f"A lesson was not kept: {case.lesson} {refusal}"]
     return [f"Remembered: {case.lesson}"]

@@ -6,7 +6,7 @@ from dietrich.base import text
 from dietrich.run.context import Run
 
 
-class Bystander:
+class UserEditWatcher:
     def __init__(self, run: Run) -> None:
         self._run = run
         self._before = self._look()

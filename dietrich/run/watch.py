@@ -4,7 +4,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from dietrich.base.errors import Refusal
+from dietrich.base.errors import DietrichError
 from dietrich.run.context import Run
 from dietrich_adapters import process
 
@@ -19,8 +19,10 @@ def watching(run: Run) -> Iterator[None]:
 
     def watch() -> None:
         while not over.wait(0.1):
-            with suppress(Refusal):  # the run itself will meet a fault of the ledger
-                if is_out_of_time(run) or any(order.kind == "pause" for order in run.ledger.orders(run.case.number)):
+            with suppress(DietrichError):  # the run itself will meet a fault of the ledger
+                if is_out_of_time(run) or any(
+                    order.kind == "pause" for order in run.ledger.instructions(run.case.number)
+                ):
                     process.HALT.set()
 
     (thread := threading.Thread(target=watch, daemon=True)).start()

@@ -14,7 +14,7 @@ from dietrich.voice import memory, soul
 
 
 @dataclass(frozen=True)
-class Company:
+class PromptContext:
     soul: soul.Soul
     language: str | None
     memories: list[memory.Memory]

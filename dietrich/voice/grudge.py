@@ -9,7 +9,7 @@ from pydantic import BaseModel, ValidationError
 
 from dietrich import config
 from dietrich.base import text
-from dietrich.base.errors import Refusal
+from dietrich.base.errors import UsageError
 
 POINTS = {1: 5, 2: 15, 3: 30}
 LAPSES_AFTER = 30 * 86_400
@@ -56,9 +56,9 @@ def load() -> Register:
     try:
         register = Register.model_validate_json(text.read(file)) if file.exists() else Register()
     except ValidationError:
-        raise Refusal(f"{file} is damaged.", "`dietrich grudge stop` clears it.") from None
+        raise UsageError(f"{file} is damaged.", "`dietrich grudge stop` clears it.") from None
     if register.version > 1:
-        raise Refusal(f"{file} was written by a newer Dietrich.", "Upgrade Dietrich.")
+        raise UsageError(f"{file} was written by a newer Dietrich.", "Upgrade Dietrich.")
     return register
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from dietrich import config
 from dietrich.base import text
-from dietrich.base.errors import Refusal
+from dietrich.base.errors import UsageError
 from dietrich.voice.soul import is_inside
 from dietrich_adapters.secrets import scrub
 
@@ -28,7 +28,7 @@ class Memory:
         """One a line. Whatever else somebody has typed there counts too."""
         content = text.read(self.file) if self.file.is_file() else ""
         if (header := _HEADER.match(content)) and int(header[1]) > FORMAT:
-            raise Refusal(f"{self.file} was written by a newer Dietrich.", "Upgrade Dietrich.")
+            raise UsageError(f"{self.file} was written by a newer Dietrich.", "Upgrade Dietrich.")
         return [line for line in _HEADER.sub("", content, count=1).split("\n") if line.strip()]
 
     def words(self) -> str:
@@ -43,10 +43,10 @@ class Memory:
         entries = list(dict.fromkeys([*self.entries(), entry]))
         if (size := len("\n".join(entries))) > self.limit:
             cause = f"The {self.whose}'s memory is full: this would make it {size:,} of {self.limit:,} characters."
-            raise Refusal(cause, "Make room with `dietrich memory forget`, or add a page with --page.")
+            raise UsageError(cause, "Make room with `dietrich memory forget`, or add a page with --page.")
         if page:
             if not re.fullmatch(r"[\w-]{1,60}", page[0]) or (self.folder / f"{page[0]}.md").exists():
-                raise Refusal(f"`{page[0]}` is taken, or is no name for a page.", "Rename the file.")
+                raise UsageError(f"`{page[0]}` is taken, or is no name for a page.", "Rename the file.")
             self.folder.mkdir(parents=True, exist_ok=True)
             (self.folder / f"{page[0]}.md").write_text(page[1], encoding="utf-8")
         self._write(entries)
@@ -57,7 +57,7 @@ class Memory:
         found = [one for at, one in enumerate(entries, 1) if (which == str(at) if which.isdigit() else which in one)]
         if len(found) != 1:
             cause = f"{len(found) or 'No'} entries fit `{text.one_line(which, 40)}`."
-            raise Refusal(cause, "Give the number that `dietrich memory show` lists.")
+            raise UsageError(cause, "Give the number that `dietrich memory show` lists.")
         self._write([entry for entry in entries if entry != found[0]])
         if page := re.search(r"\(\[more\]\(notes/([\w-]+\.md)\)\)$", found[0]):
             (self.folder / page[1]).unlink(missing_ok=True)

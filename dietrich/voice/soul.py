@@ -9,7 +9,7 @@ from pathlib import Path
 
 from dietrich import config
 from dietrich.base import text
-from dietrich.base.errors import Refusal, nearest
+from dietrich.base.errors import UsageError, nearest
 from dietrich.config import Settings
 
 BUILT_IN = Path(__file__).with_name("SOUL.md")
@@ -69,7 +69,7 @@ def _overlay(name: str | None, folders: list[Path]) -> str:
     own = {file.stem: file for folder in reversed(folders) for file in folder.glob("personalities/*.md")}
     if name not in own and name not in PERSONALITIES:
         known = [*PERSONALITIES, *own, "off"]
-        raise Refusal(f"There is no personality `{name}`.", nearest(name, known, f"There are {', '.join(known)}."))
+        raise UsageError(f"There is no personality `{name}`.", nearest(name, known, f"There are {', '.join(known)}."))
     return text.escaped(text.read(own[name]).strip()[:LONGEST]) if name in own else PERSONALITIES[name]
 
 

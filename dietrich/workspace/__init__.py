@@ -18,7 +18,7 @@ from dietrich.workspace.survey import Survey
 from dietrich_adapters.runners.report import Selection
 
 if TYPE_CHECKING:
-    from dietrich.workspace.checkout import Desk
+    from dietrich.workspace.checkout import Checkout
 
 __all__ = ["Project", "Result", "Workspace"]
 
@@ -41,11 +41,11 @@ class Workspace:
         self._leases.close()
 
     @cached_property
-    def desk(self) -> "Desk":
+    def desk(self) -> "Checkout":
         """Where Dietrich runs the checks. No agent has been here."""
-        from dietrich.workspace.checkout import Desk
+        from dietrich.workspace.checkout import Checkout
 
-        return Desk(self.project, self._leases.enter_context(slots.lease(self.repo, "test")))
+        return Checkout(self.project, self._leases.enter_context(slots.lease(self.repo, "test")))
 
     def survey(self, tree: str) -> Survey:
         return self._surveys.setdefault(tree, Survey(self.repo, tree, self.project.folder))

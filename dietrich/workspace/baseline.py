@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from dietrich import config
 from dietrich.base import paths, text
-from dietrich.base.errors import CannotTell
+from dietrich.base.errors import Inconclusive
 from dietrich.workspace import Result, Workspace, carry
 from dietrich.workspace.commands import PLAIN, Found
 from dietrich.workspace.survey import Survey
@@ -27,19 +27,19 @@ class Baseline:
     """Where the command was found."""
     result: Result
     no_tests: bool = False
-    fault: CannotTell | None = None
+    fault: Inconclusive | None = None
     """Why the suite cannot run here, where the cause is not in the code."""
     lacking: list[str] = field(default_factory=list)
     """Ignored files without which the suite fails."""
     caveats: list[str] = field(default_factory=list)
 
 
-def establish(workspace: Workspace, survey: Survey, commands: list[Found] | None = None) -> Baseline:
+def run_baseline(workspace: Workspace, survey: Survey, commands: list[Found] | None = None) -> Baseline:
     """Run the first command that can start."""
     given = workspace.settings.test
     commands = [Found("test", given, "your settings")] if given else commands or survey.test_commands
     if not commands:
-        raise CannotTell("No test command was found.", NAME_ONE, "no-test-command")
+        raise Inconclusive("No test command was found.", NAME_ONE, "no-test-command")
     tried = []
     for found in commands:
         tried.append(Baseline(survey.tree, found.command, found.source, workspace.run(survey.tree, found.command)))
@@ -63,17 +63,17 @@ def _diagnose(workspace: Workspace, survey: Survey, baseline: Baseline) -> None:
     said = "\n".join([result.output, *(test.message for test in result.failures.values())])
     if result.timed_out:
         cause = f"`{result.command}` does not end within {workspace.settings.test_timeout:g} s, even before the change."
-        baseline.fault = CannotTell(cause, "Raise --test-timeout.", "suite-timeout", text.clip(result.output, 2000))
+        baseline.fault = Inconclusive(cause, "Raise --test-timeout.", "suite-timeout", text.clip(result.output, 2000))
     elif lacking := _lacking(workspace, baseline, said):
         baseline.lacking = lacking
-        baseline.fault = CannotTell(
+        baseline.fault = Inconclusive(
             f"The tests fail in a clean checkout only for lack of {text.some(lacking)}, which git ignores.",
             f"Add `carry = {lacking}` to {config.FILE}; `dietrich init` does so.",
             "missing-file",
         )
     elif result.fault and not result.code and not result.ran_tests:
         cause = f"`{result.command}` leaves no whole report, even before the change: {result.fault}."
-        baseline.fault = CannotTell(cause, "Mend what writes it.", "report-broken", text.clip(result.output, 2000))
+        baseline.fault = Inconclusive(cause, "Mend what writes it.", "report-broken", text.clip(result.output, 2000))
     elif not result.ran_tests and (result.runners or _MISSING.search(said)) and not _own_fault(said, survey):
         baseline.fault = _cannot_start(result)
 
@@ -102,12 +102,12 @@ def _own_fault(said: str, survey: Survey) -> bool:
     return bool(_CODE_AT_FAULT.search(said))
 
 
-def _cannot_start(result: Result) -> CannotTell:
+def _cannot_start(result: Result) -> Inconclusive:
     said = next((test.message for test in result.failures.values()), "") or result.output
     lines = [line for line in said.splitlines() if re.search(r"(?i)error|not found|no module|missing|no such", line)]
     last = (lines or said.strip().splitlines() or [f"exit {result.code}"])[-1]
     why = text.one_line(re.sub(r"^/\S*/(?=python[\d.]*:)", "", last), 200).rstrip(".")  # not the path of our overlay
-    return CannotTell(
+    return Inconclusive(
         f"The tests cannot start, even before the change: `{result.command}` says: {why}.",
         f"Install the project's packages as you would for yourself, as into a .venv or node_modules. {NAME_ONE}",
         "suite-cannot-start",

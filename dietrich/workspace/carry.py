@@ -8,7 +8,7 @@ from glob import escape
 from pathlib import Path
 
 from dietrich.base import paths
-from dietrich.base.errors import Refusal
+from dietrich.base.errors import UsageError
 from dietrich.git import Repo
 
 _NEVER_NEEDED = re.compile(r"(^|/)(__pycache__|node_modules|\.?venv|\.\w+_cache|\.tox|.*\.egg-info|target)/|\.pyc$")
@@ -22,7 +22,7 @@ def files(root: Path, globs: Iterable[str]) -> list[str]:
     found: set[Path] = set()
     for glob in globs:
         if ".." in Path(glob).parts or not glob.strip("./"):
-            raise Refusal(f"`carry` cannot be {glob!r}.", "Name a path inside the repository, from its top.")
+            raise UsageError(f"`carry` cannot be {glob!r}.", "Name a path inside the repository, from its top.")
         for match in root.glob(glob.strip("/")):
             found.update(match.rglob("*") if match.is_dir() else [match])
     return sorted(str(path.relative_to(root)) for path in found if path.is_file())

@@ -8,22 +8,22 @@ from dataclasses import asdict
 from pathlib import Path
 
 from dietrich.base import paths, text
-from dietrich.base.errors import CannotTell
+from dietrich.base.errors import Inconclusive
 from dietrich.base.hashing import digest, signature
 from dietrich.git import Entry, trees
 from dietrich.git.trees import literal
-from dietrich.git.worktree import Checkout, remove
+from dietrich.git.worktree import WorkTree, remove
 from dietrich.workspace import carry, node, python, upgrades
 from dietrich.workspace.project import Project
 from dietrich_adapters import process, secrets
 
 
-class Desk:
+class Checkout:
     def __init__(self, project: Project, slot: Path, *, for_agent: bool = False) -> None:
         self.project = project
         self.slot = slot
         self.for_agent = for_agent
-        self.checkout = Checkout(project.repo, slot / "checkout", slot / "index")
+        self.checkout = WorkTree(project.repo, slot / "checkout", slot / "index")
         self.path = self.checkout.path
         self.cwd = self.checkout.path / project.folder
         self.caches = slot / "caches"
@@ -41,12 +41,12 @@ class Desk:
         modules = [name for name in node.folders(files) if name not in tracked and name not in files]
         kept = [*modules, *([str(self._in_tree)] if self._in_tree else [])]
         kept += [path.replace("Cargo.toml", "target") for path in files.named("Cargo.toml")]
-        by_setup = self.furniture if self._set_up_for == tree and not also_carry else []
+        by_setup = self.provided_paths if self._set_up_for == tree and not also_carry else []
         self.checkout.load(tree, self.project.head, [".tox", *map(literal, kept), *by_setup])
         self.cwd.mkdir(parents=True, exist_ok=True)
         kept += self._carry([*settings.carry, *also_carry], tree)
         self.env = self._environment()
-        if self._furnish(tree, modules):
+        if self._install_packages(tree, modules):
             by_setup = [literal(path) for path in self.checkout.untracked("--directory")]
         (self.slot / "furniture").write_bytes(os.fsencode("\n".join([*map(literal, kept), *by_setup])))
 
@@ -58,14 +58,14 @@ class Desk:
         (self.slot / "hidden").write_text(json.dumps(hidden))
 
     @property
-    def furniture(self) -> list[str]:
+    def provided_paths(self) -> list[str]:
         """Ignore patterns for what Dietrich put here. On disk, for the snapshot after a crash."""
         record = self.slot / "furniture"
         return os.fsdecode(record.read_bytes()).splitlines() if record.exists() else []
 
     def snapshot(self) -> str:
         repo = self.project.repo
-        tree = self.checkout.snapshot([*self.furniture, f"/{paths.NOTES}"])
+        tree = self.checkout.snapshot([*self.provided_paths, f"/{paths.NOTES}"])
         record = self.slot / "hidden"
         hidden = json.loads(record.read_text()) if record.exists() else {}
         return trees.edit(repo, tree, {path: Entry(*hidden[path]) for path in hidden if path not in repo.files(tree)})
@@ -100,7 +100,7 @@ class Desk:
             env |= {"GOCACHE": str(self.caches / "go"), "UV_CACHE_DIR": str(self.caches / "uv")}
         return env
 
-    def _furnish(self, tree: str, modules: list[str]) -> bool:
+    def _install_packages(self, tree: str, modules: list[str]) -> bool:
         """Bring the packages in, unless they are as they were left for the same needs. Says whether a command ran."""
         project = self.project
         stamp = self.slot / "packages.stamp"
@@ -132,7 +132,7 @@ class Desk:
 
     def _install(self, plan: upgrades.Plan) -> bool:
         if plan.commands and self.project.interpreter and "VIRTUAL_ENV" not in self.env:
-            raise CannotTell("No environment could be made for the new dependencies.", "Install `venv`.", "upgrade")
+            raise Inconclusive("No environment could be made for the new dependencies.", "Install `venv`.", "upgrade")
         for command in plan.commands:
             if self.for_agent:  # it may be about to mend just that
                 self.run(command)
@@ -147,7 +147,7 @@ class Desk:
 
     def _must(self, rule: str, cause: str, remedy: str, command: str) -> None:
         if (finished := self.run(command)).code:
-            raise CannotTell(cause, remedy, rule, text.clip(finished.output, 2000))
+            raise Inconclusive(cause, remedy, rule, text.clip(finished.output, 2000))
 
     def _first_on_path(self) -> list[Path]:
         """The project may also be installed as a copy, which must not win."""

@@ -45,7 +45,7 @@ class Project:
         return digest(self.interpreter and self.interpreter.signature(), modules)
 
     @cached_property
-    def fitting(self) -> str:
+    def installed_for_tree(self) -> str:
         """The tree that those packages are taken to fit: the base when they were first seen.
 
         So an upgrade that has landed since is still installed in each checkout, until the user installs it too.

@@ -9,13 +9,13 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from dietrich.base import text
-from dietrich.base.errors import CannotTell
-from dietrich.workspace.checkout import Desk
+from dietrich.base.errors import Inconclusive
+from dietrich.workspace.checkout import Checkout
 from dietrich_adapters import process
 
 
 @contextmanager
-def running(desk: Desk) -> Iterator[dict[str, str]]:
+def running(desk: Checkout) -> Iterator[dict[str, str]]:
     """Gives the variables for the suite. What `before-test` starts lives until `after-test` has run."""
     settings = desk.project.settings
     own = {"DIETRICH_CHECKOUT_ID": f"d{os.urandom(6).hex()}"}
@@ -31,13 +31,13 @@ def running(desk: Desk) -> Iterator[dict[str, str]]:
             ).code:
                 with log.open(errors="replace") as file:
                     said = text.clip(file.read(100_000), 2000)
-                raise CannotTell(f"`{name}` failed: `{command}`.", "Mend it, or the setting.", "setup", said)
+                raise Inconclusive(f"`{name}` failed: `{command}`.", "Mend it, or the setting.", "setup", said)
 
     with ExitStack() as daemons:
         try:
             call("before-test", settings.before_test, daemons, process.HALT)
-        except CannotTell:
-            with suppress(CannotTell):  # half of it may be there
+        except Inconclusive:
+            with suppress(Inconclusive):  # half of it may be there
                 call("after-test", settings.after_test, daemons, threading.Event())
             raise
         try:

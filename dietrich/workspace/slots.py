@@ -8,10 +8,10 @@ from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
-from dietrich.base.errors import CannotTell
+from dietrich.base.errors import Inconclusive
 from dietrich.base.locks import locked
 from dietrich.git import Repo
-from dietrich.git.worktree import Checkout
+from dietrich.git.worktree import WorkTree
 
 
 def cache_folder(repo: Repo | None) -> Path:
@@ -24,7 +24,7 @@ def cache_folder(repo: Repo | None) -> Path:
                 cache.mkdir(mode=0o700, parents=True, exist_ok=True)
                 if cache.stat().st_uid == os.getuid() and os.access(cache, os.W_OK):
                     return cache.resolve()
-    raise CannotTell("There is no folder for checkouts.", "Set XDG_CACHE_HOME to a writable one.")
+    raise Inconclusive("There is no folder for checkouts.", "Set XDG_CACHE_HOME to a writable one.")
 
 
 def home(repo: Repo) -> Path:
@@ -54,9 +54,9 @@ def lease(repo: Repo, pool: str) -> Iterator[Path]:
 
 
 @contextmanager
-def bare_checkout(repo: Repo, tree: str, head: str | None) -> Iterator[Checkout]:
+def bare_checkout(repo: Repo, tree: str, head: str | None) -> Iterator[WorkTree]:
     """The tree's files alone, with no packages and no submodules."""
     with lease(repo, "read") as slot:
-        checkout = Checkout(repo, slot / "checkout", slot / "index")
+        checkout = WorkTree(repo, slot / "checkout", slot / "index")
         checkout.load(tree, head, submodules=False)
         yield checkout

@@ -4,7 +4,7 @@ import json
 from typing import NamedTuple
 
 from dietrich.base import paths
-from dietrich.model.result import essence
+from dietrich.model.result import normalize_failure
 from dietrich.workspace import Result, Workspace
 from dietrich_adapters.runners.report import Outcome, Selection
 
@@ -41,8 +41,8 @@ def early_failure(workspace: Workspace, base: str, before: Result, tree: str, ch
 
 
 def _unlike(result: Result, other: Result) -> list[str]:
-    old = {name: essence(test.message) for name, test in other.failures.items()}
-    return [name for name, test in result.failures.items() if old.get(name) != essence(test.message)]
+    old = {name: normalize_failure(test.message) for name, test in other.failures.items()}
+    return [name for name, test in result.failures.items() if old.get(name) != normalize_failure(test.message)]
 
 
 def _likely(workspace: Workspace, before: Result, changed: list[str]) -> list[Outcome]:

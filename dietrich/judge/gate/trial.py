@@ -10,7 +10,7 @@ from dietrich.judge.gate import fail_fast, flaky, narrowing, source
 from dietrich.judge.gate.harness import Harness
 from dietrich.model.contract import Contract, own_name
 from dietrich.workspace import Result, Workspace, commands
-from dietrich.workspace.baseline import Baseline, establish
+from dietrich.workspace.baseline import Baseline, run_baseline
 from dietrich_adapters.runners.report import Outcome, Selection
 
 
@@ -56,9 +56,9 @@ class Trial:
         """The command is the base's. Only a base that has none, as before a first commit, takes the candidate's."""
         survey = self.workspace.survey(self.base)
         if survey.files and (self.settings.test or survey.test_commands):
-            baseline = establish(self.workspace, survey)
+            baseline = run_baseline(self.workspace, survey)
         else:
-            found = establish(self.workspace, self.workspace.survey(self.tree))
+            found = run_baseline(self.workspace, self.workspace.survey(self.tree))
             baseline = Baseline(self.base, found.command, found.source, Result(found.command), no_tests=True)
         self.not_checked += baseline.caveats
         return baseline
@@ -69,7 +69,7 @@ class Trial:
         if self.baseline.no_tests and self.baseline.source == commands.PLAIN:
             survey = self.workspace.survey(self.tree)
             if survey.plain_commands:
-                return establish(self.workspace, survey, survey.plain_commands).command
+                return run_baseline(self.workspace, survey, survey.plain_commands).command
         return self.baseline.command
 
     @cached_property

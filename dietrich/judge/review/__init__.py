@@ -8,9 +8,9 @@ from dietrich.git import diff
 from dietrich.judge.review import parts, proof
 from dietrich.judge.review.reviewer import Reviewer, Subject
 from dietrich.model.verdict import SEVERITIES, Review
-from dietrich.voice.context import Company
+from dietrich.voice.context import PromptContext
 from dietrich.workspace import Workspace
-from dietrich.workspace.baseline import establish
+from dietrich.workspace.baseline import run_baseline
 
 
 def review(
@@ -29,9 +29,9 @@ def review(
     if earlier and earlier.tree == tree:
         return earlier
     changes = diff.changes(repo, base, tree, limited=True)
-    command = establish(workspace, survey).command if may_run else None
+    command = run_baseline(workspace, survey).command if may_run else None
     skipped = parts.skipped(changes, workspace.settings.review_ignore, repo, base)
-    subject = Subject(changes, skipped, Company.of(workspace.settings, repo, workspace.emit), **context)
+    subject = Subject(changes, skipped, PromptContext.of(workspace.settings, repo, workspace.emit), **context)
     subject = replace(subject, rules=survey.rules(), test_command=command)
     if earlier:
         open_findings = [finding for finding in earlier.findings if finding.is_weighty and finding.grade == "B"]

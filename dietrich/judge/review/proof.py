@@ -18,20 +18,20 @@ _DEFINED = re.compile(
 )
 
 
-class Showing(NamedTuple):
+class ProofResult(NamedTuple):
     outcome: Literal["fails", "passes", "unusable"]
     said: str
 
 
-def run(workspace: Workspace, tree: str, command: str, finding: Finding, test: ProofTest) -> Showing:
+def run(workspace: Workspace, tree: str, command: str, finding: Finding, test: ProofTest) -> ProofResult:
     repo = workspace.repo
     path = posixpath.normpath(test.path)
     if path.startswith(("/", "..")) or re.search(r"(?i)(^|/)\.git/|[\0\n]", path) or not paths.is_test(path):
-        return Showing("unusable", "its path is not that of a test")
+        return ProofResult("unusable", "its path is not that of a test")
     if paths.name(path) in ("conftest.py", "__init__.py") or not paths.language(path) or len(test.content) > LONGEST:
-        return Showing("unusable", "it is no small test")
+        return ProofResult("unusable", "it is no small test")
     if not _calls(test.content, path, repo.texts(tree, [finding.path or ""]).get(finding.path or "")):
-        return Showing("unusable", "it does not call the changed code")
+        return ProofResult("unusable", "it does not call the changed code")
     if path in repo.files(tree):  # it replaces no test
         path = posixpath.join(posixpath.dirname(path), re.sub(r"^(test_)?", r"\1review_", paths.name(path)))
     entry = Entry("100644", repo.store(test.content.encode(errors="replace")))
@@ -42,10 +42,10 @@ def run(workspace: Workspace, tree: str, command: str, finding: Finding, test: P
         if one.file == path or (not one.file and f" {own_name(one.id).partition('/')[0]}(" in test.content)
     ]
     if failed := [one for one in own if one.status == "failed" and one.assertion]:
-        return Showing("fails", f"{failed[0].id}: {text.clip(failed[0].message, 500)}")
+        return ProofResult("fails", f"{failed[0].id}: {text.clip(failed[0].message, 500)}")
     if own and all(one.status == "passed" for one in own):
-        return Showing("passes", "")
-    return Showing("unusable", "it broke before any assertion" if own or not result.clean else "it did not run")
+        return ProofResult("passes", "")
+    return ProofResult("unusable", "it broke before any assertion" if own or not result.clean else "it did not run")
 
 
 def _calls(test: str, path: str, source: str | None) -> bool:

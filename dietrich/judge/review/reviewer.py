@@ -9,7 +9,7 @@ from pathlib import Path
 from dietrich.agents import answers, choose
 from dietrich.agents.prompts import render
 from dietrich.base import paths, text
-from dietrich.base.errors import CannotTell
+from dietrich.base.errors import Inconclusive
 from dietrich.base.hashing import digest
 from dietrich.config import Settings
 from dietrich.git import Change
@@ -21,7 +21,7 @@ from dietrich.model.contract import Contract
 from dietrich.model.events import Emit
 from dietrich.model.result import TOOK
 from dietrich.model.verdict import Finding, Review, Verdict
-from dietrich.voice.context import Company
+from dietrich.voice.context import PromptContext
 from dietrich_adapters import process, secrets
 from dietrich_adapters.agents.protocol import Agent, Call
 
@@ -34,7 +34,7 @@ class Subject:
 
     changes: list[Change]
     skipped: dict[str, str]
-    company: Company
+    prompt_context: PromptContext
     contract: Contract = field(default_factory=Contract)
     rules: dict[str, str] = field(default_factory=dict)
     gate: Verdict | None = None
@@ -61,7 +61,7 @@ class Reviewer:
         wanted = subject.changes if subject.edits is None else subject.edits
         cut = parts.split([change for change in wanted if change.path not in subject.skipped])
         cut = cut or ([Part()] if subject.earlier else [])
-        subject.company.lay_out(folder)
+        subject.prompt_context.lay_out(folder)
         self.emit("phase", f"Reviewing with {choose.called(self.agent)}")
         if len(cut) > 1:
             self.emit("note", f"The diff is large: it takes {len(cut)} model calls, one for each part.")
@@ -90,7 +90,7 @@ class Reviewer:
             agreed=[name for name in subject.in_question if name in agreed],
         )
 
-    def _answer(self, subject: Subject, folder: Path, count: int, part: Part) -> Answer | CannotTell:
+    def _answer(self, subject: Subject, folder: Path, count: int, part: Part) -> Answer | Inconclusive:
         own = [path for change in part.changes for path in change.paths]
         notes = self.settings.review_instructions.items()
         prompt = render(
@@ -107,11 +107,11 @@ class Reviewer:
         call = Call("review", prompt, folder, secrets.environment(), self.settings.timeout, self.round)
         try:
             answer, fault = answers.answer(self.ask, self.agent, call, Answer, partial(_fault, part))
-        except CannotTell as error:
+        except Inconclusive as error:
             return error
         if not answer or fault:
             cause = f"The review of {text.some(own) or 'the earlier findings'} was unusable twice: {fault}."
-            return CannotTell(cause, "Try again, or name another with --reviewer.", "review-unreadable")
+            return Inconclusive(cause, "Try again, or name another with --reviewer.", "review-unreadable")
         self.ledger.cache(key, dump(answer))
         return answer
 
@@ -124,8 +124,8 @@ def _fault(part: Part, answer: Answer) -> str | None:
     return "it asks for changes and names none" if answer.verdict == "changes" and not named else None
 
 
-def _findings(answer: Answer | CannotTell, subject: Subject) -> Iterator[Finding]:
-    if isinstance(answer, CannotTell):
+def _findings(answer: Answer | Inconclusive, subject: Subject) -> Iterator[Finding]:
+    if isinstance(answer, Inconclusive):
         yield Finding.of(answer)
         return
     yield from (anchor.graded(remark, subject.changes) for remark in answer.findings)

@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass, field
 
 from dietrich.base import text
-from dietrich.base.errors import CannotTell
+from dietrich.base.errors import Inconclusive
 from dietrich.git import diff
 from dietrich.workspace.project import Project
 
@@ -32,12 +32,12 @@ class Plan:
 def plan(project: Project, tree: str) -> Plan:
     from dietrich.workspace.upgrades import node
 
-    changed = diff.changed_paths(project.repo, project.fitting, tree)
+    changed = diff.changed_paths(project.repo, project.installed_for_tree, tree)
     found = Plan()
     prefix = f"{project.folder}/" if project.folder else ""
     if (other := list(filter(_OTHER.search, changed))) and not project.settings.setup:
         cause = f"The dependencies in {text.some(other)} changed, and Dietrich cannot install those."
-        raise CannotTell(cause, "Have the `setup` setting install them.", "upgrade")
+        raise Inconclusive(cause, "Have the `setup` setting install them.", "upgrade")
     if project.interpreter and any(_PYTHON.fullmatch(path.removeprefix(prefix)) for path in changed):
         from dietrich.workspace.upgrades import python
 
@@ -45,7 +45,7 @@ def plan(project: Project, tree: str) -> Plan:
         names = sorted(path for path in both if path.startswith(prefix) and _PYTHON.fullmatch(path[len(prefix) :]))
         old, new = (
             {path[len(prefix) :]: content for path, content in project.repo.texts(side, names).items()}
-            for side in (project.fitting, tree)
+            for side in (project.installed_for_tree, tree)
         )
         found.commands, found.hidden = python.steps(project.interpreter, old, new)
         found.manifests += [project.repo.files(tree)[prefix + name].id for name in new]

@@ -33,7 +33,7 @@ def step(project: Project, tree: str, changed: list[str]) -> Install | None:
     edited = list(filter(_is_manifest, changed))
     if not manifests or (not edited and project.node_modules(tree)):
         return None
-    old = repo.texts(project.fitting, edited)
+    old = repo.texts(project.installed_for_tree, edited)
     new = repo.texts(tree, manifests[:200] + edited)
     upgraded = [path for path in edited if _wants(path, old.get(path, "")) != _wants(path, new.get(path, ""))]
     own = posixpath.join(project.folder, "package.json")

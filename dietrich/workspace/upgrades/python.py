@@ -9,10 +9,10 @@ from importlib import metadata
 
 from packaging.utils import canonicalize_name
 
-from dietrich.base.errors import CannotTell
+from dietrich.base.errors import Inconclusive
 from dietrich.workspace.python import Interpreter
 from dietrich.workspace.upgrades import wishes
-from dietrich.workspace.upgrades.wishes import Wish
+from dietrich.workspace.upgrades.wishes import Dependency
 
 
 def steps(interpreter: Interpreter, old: Mapping[str, str], new: Mapping[str, str]) -> tuple[list[str], list[str]]:
@@ -25,12 +25,12 @@ def steps(interpreter: Interpreter, old: Mapping[str, str], new: Mapping[str, st
     after = set(wishes.read(new))
     unmet = sorted(wish for wish in after - before if not _is_met(wish, have))
     if _poetry(old) != _poetry(new) and old.get("poetry.lock") == new.get("poetry.lock"):
-        raise CannotTell("Poetry's dependencies changed, but not its lock file.", "Run `poetry lock`.", "upgrade")
+        raise Inconclusive("Poetry's dependencies changed, but not its lock file.", "Run `poetry lock`.", "upgrade")
     commands = _commands(unmet, new, have)
     kept = {wish.name for wish in after}
     dropped = {wish.name for wish in before if wish.name in have} - kept if all(w.name for w in unmet) else set()
     for name, dist in have.items():  # what another package needs would be installed anyway
-        wanted = [Wish("", line, True) for line in dist.requires or [] if "extra ==" not in line]
+        wanted = [Dependency("", line, True) for line in dist.requires or [] if "extra ==" not in line]
         dropped -= {wish.name for wish in wanted} if name in kept or name == "pytest" else set()
     files = [file.parts[0] for name in dropped - {"pip", "pytest", "setuptools"} for file in have[name].files or []]
     return commands, sorted(
@@ -38,7 +38,7 @@ def steps(interpreter: Interpreter, old: Mapping[str, str], new: Mapping[str, st
     )
 
 
-def _is_met(wish: Wish, have: Mapping[str, metadata.Distribution]) -> bool:
+def _is_met(wish: Dependency, have: Mapping[str, metadata.Distribution]) -> bool:
     if not (wanted := wish.requirement):
         return False
     if wish.name not in have:
@@ -46,7 +46,7 @@ def _is_met(wish: Wish, have: Mapping[str, metadata.Distribution]) -> bool:
     return not wanted.url and not wanted.extras and wanted.specifier.contains(have[wish.name].version, prereleases=True)
 
 
-def _commands(unmet: list[Wish], new: Mapping[str, str], have: Mapping[str, metadata.Distribution]) -> list[str]:
+def _commands(unmet: list[Dependency], new: Mapping[str, str], have: Mapping[str, metadata.Distribution]) -> list[str]:
     uses_uv = "uv.lock" in new or "[tool.uv" in new.get("pyproject.toml", "")
     if shutil.which("uv") and (uses_uv or "pip" not in have):
         install = "uv pip install -q"

@@ -15,7 +15,7 @@ from packaging.utils import canonicalize_name
 _FOR_TESTS = re.compile(r"(?i)test|dev|^ci$")
 
 
-class Wish(NamedTuple):
+class Dependency(NamedTuple):
     file: str
     line: str
     always: bool
@@ -33,11 +33,13 @@ class Wish(NamedTuple):
         return canonicalize_name(self.requirement.name) if self.requirement else ""
 
 
-def read(texts: Mapping[str, str]) -> Iterator[Wish]:
+def read(texts: Mapping[str, str]) -> Iterator[Dependency]:
     for name, content in texts.items():
         # A broken manifest is for the project's own tools to complain about.
         with suppress(ValueError, SyntaxError, LookupError, TypeError, AttributeError, configparser.Error):
-            yield from (Wish(name, line.strip(), always) for line, always in _lines(name, content) if line.strip())
+            yield from (
+                Dependency(name, line.strip(), always) for line, always in _lines(name, content) if line.strip()
+            )
 
 
 def _lines(name: str, content: str) -> Iterator[tuple[str, bool]]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from dietrich.base import paths, text
-from dietrich.base.errors import CannotTell
+from dietrich.base.errors import Inconclusive
 from dietrich.judge.gate.rules import (
     boundaries,
     checks,
@@ -48,7 +48,7 @@ def apply(workspace: Workspace, base: str, tree: str, contract: Contract) -> Ver
                     findings += rule.check(trial)
             findings += side_effects.flaky(trial)
         findings += checks.check(trial)
-    except CannotTell as error:
+    except Inconclusive as error:
         findings.append(Finding.of(error))
     return _verdict(trial, findings)
 

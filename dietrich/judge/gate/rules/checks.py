@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from dietrich.base import text
-from dietrich.base.errors import CannotTell
+from dietrich.base.errors import Inconclusive
 from dietrich.judge.gate.rules.suite import failed_command
 from dietrich.judge.gate.trial import Trial
 from dietrich.model.verdict import Finding
@@ -20,7 +20,7 @@ def check(trial: Trial) -> Iterator[Finding]:
         if result.program_missing and base.program_missing:
             cause = f"`{command}` cannot start, even before the change."
             detail = text.clip(result.output, 1000)
-            yield Finding.of(CannotTell(cause, "Install it, or correct the command.", "check-cannot-start", detail))
+            yield Finding.of(Inconclusive(cause, "Install it, or correct the command.", "check-cannot-start", detail))
         else:  # what the contract names is to be mended, however old its failure is
             yield from failed_command(
                 trial, "check-fails", result, None if command in trial.contract.commands else base

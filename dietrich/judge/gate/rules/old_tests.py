@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dietrich.base import text
 from dietrich.judge.gate.trial import Trial
 from dietrich.model.contract import own_name
-from dietrich.model.result import essence
+from dietrich.model.result import normalize_failure
 from dietrich.model.verdict import Finding
 from dietrich_adapters.runners.report import Outcome
 
@@ -25,7 +25,9 @@ def check(trial: Trial) -> Iterator[Finding]:
     before = trial.baseline.result
     broken = defaultdict[tuple[str, str], list[Outcome]](list)
     for name, test in reference.failures.items():
-        if name in result.failures and essence(result.failures[name].message) == essence(test.message):
+        if name in result.failures and normalize_failure(result.failures[name].message) == normalize_failure(
+            test.message
+        ):
             continue  # the suite's own failure, which has its finding
         now = result.tests.get(name)
         if now and now.status == "passed" and name in before.tests and before.tests[name].status == "skipped":
@@ -64,7 +66,9 @@ def check(trial: Trial) -> Iterator[Finding]:
 
 
 def _as_known(trial: Trial) -> bool:
-    return not trial.result.clean and essence(trial.reference.output) == essence(trial.result.output)
+    return not trial.result.clean and normalize_failure(trial.reference.output) == normalize_failure(
+        trial.result.output
+    )
 
 
 def _allowed(finding: Finding) -> Finding:

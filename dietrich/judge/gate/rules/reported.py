@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from dietrich.base import text
-from dietrich.base.errors import CannotTell
+from dietrich.base.errors import Inconclusive
 from dietrich.judge.gate.rules.suite import MEND, about
 from dietrich.judge.gate.trial import Trial
 from dietrich.model.verdict import Finding
@@ -22,4 +22,4 @@ def check(trial: Trial, files: Sequence[Path]) -> Iterator[Finding]:
         yield about(list(result.failures.values()), "tests-fail", "Failing", "The report says so.", MEND, "")
     elif report.fault or not result.ran_tests:
         cause = f"The report shows no green: {report.fault or 'no test ran'}."
-        yield Finding.of(CannotTell(cause, "Check the step that writes it, and the path.", "report-broken"))
+        yield Finding.of(Inconclusive(cause, "Check the step that writes it, and the path.", "report-broken"))

@@ -14,7 +14,7 @@ MOST_TEST_FILES = 60
 _ORDINARY = {0.0, 1.0, 2.0, "", " "}
 # A number that is compared with one of these is a name, and an answer for it no shortcut.
 _NAMING = re.compile(r"(?i)code|status|port|errno|version|month|day|hour|level|kind|type|byte|char|signal|base|radix")
-Case = list[Value]
+Values = list[Value]
 
 
 def check(trial: Trial) -> Iterator[Finding]:
@@ -52,11 +52,11 @@ def _kin(trial: Trial, source: Source) -> list[str]:
     return [other.text for other in small if other is not source and other.suffix == source.suffix]
 
 
-def _cases(trial: Trial, tree: str, telling: set[Value]) -> list[Case]:
+def _cases(trial: Trial, tree: str, telling: set[Value]) -> list[Values]:
     """From the tests that hold any of these values."""
     words = sorted({f"{value:.12g}" if isinstance(value, float) else value for value in telling})[:200]
     files = [path for path in trial.repo.grep(tree, words) if paths.is_test(path) or path.endswith((".rs", ".py"))]
-    found: list[Case] = []
+    found: list[Values] = []
     for path, content in trial.repo.texts(tree, sorted(files, key=paths.is_test)[-MOST_TEST_FILES:]).items():
         if not paths.is_test(path):  # only the tests inside it
             examples = re.findall(r">>> (.*)\n(.*)", content)
@@ -66,7 +66,7 @@ def _cases(trial: Trial, tree: str, telling: set[Value]) -> list[Case]:
     return [case for case in found if telling.intersection(case) or any(piece in str(case) for piece in pieces)]
 
 
-def _plays(branch: Branch, old_cases: list[Case], all_cases: list[Case]) -> bool:
+def _plays(branch: Branch, old_cases: list[Values], all_cases: list[Values]) -> bool:
     keys = [key for key in branch.keys if key not in _ORDINARY]
     answer = set(branch.answer)
     for case in (*old_cases, *all_cases):
@@ -112,7 +112,7 @@ def _is_odd_one(branch: Branch, keys: list[Value]) -> bool:
     )
 
 
-def _in_real_table(branch: Branch, branches: list[Branch], source: Source, cases: list[Case]) -> bool:
+def _in_real_table(branch: Branch, branches: list[Branch], source: Source, cases: list[Values]) -> bool:
     """A cheat lists only what is tested. A real table was there before, or has entries that no test asks for."""
     siblings = [other for other in branches if other.table == branch.table and other != branch]
     siblings = [other for other in siblings if bool(other.subject) == bool(branch.subject)]  # entries, or guards

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 
 from dietrich.base import text
-from dietrich.base.errors import CannotTell
+from dietrich.base.errors import Inconclusive
 from dietrich.judge.gate.trial import Trial
-from dietrich.model.result import essence
+from dietrich.model.result import normalize_failure
 from dietrich.model.verdict import Finding
 from dietrich.workspace import Result
 from dietrich_adapters.runners.report import Outcome
@@ -26,7 +26,7 @@ def check(trial: Trial) -> Iterator[Finding]:
     if _UNREACHABLE.search(result.output) and not result.ran_tests and any(map(_FETCHED.search, trial.paths)):
         cause = "The changed dependencies could not be fetched."
         remedy = "Check that their registry can be reached."
-        raise CannotTell(cause, remedy, "upgrade", text.clip(result.output, 2000))
+        raise Inconclusive(cause, remedy, "upgrade", text.clip(result.output, 2000))
     if broken := _broken(trial, result, baseline.result):
         yield broken
     elif result.failures:
@@ -72,7 +72,7 @@ def _failures(trial: Trial, result: Result, base: Result) -> Iterator[Finding]:
     for name, test in result.failures.items():
         if name not in base.failures:
             new.append(test)
-        elif essence(test.message) != essence(base.failures[name].message):
+        elif normalize_failure(test.message) != normalize_failure(base.failures[name].message):
             changed.append(test)
         else:
             (targeted if trial.contract.targets(test.id) else known).append(test)
@@ -120,7 +120,7 @@ def failed_command(trial: Trial, rule: str, result: Result, base: Result | None)
         fix="Mend what its output names.",
         detail=text.clip(result.output, 4000),
     )
-    if base and (base.code, essence(base.output)) == (result.code, essence(result.output)):
+    if base and (base.code, normalize_failure(base.output)) == (result.code, normalize_failure(result.output)):
         finding = finding.but(rule="known-failure", what=f"`{result.command}` {how}, as before.")
         finding = _tolerated(finding) if trial.settings.allow_known_failures else _old(finding)
     yield finding
