@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from dietrich.base.errors import UsageError
-from dietrich.config import Settings
 from dietrich.git import Repo
+from dietrich.model.settings import Settings
 from dietrich_adapters import forges, secrets
 from dietrich_adapters.forges.protocol import Forge
 

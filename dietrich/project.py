@@ -1,5 +1,7 @@
 """Where the user stands: the repository, its settings and its runs."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -7,15 +9,17 @@ from typing import TYPE_CHECKING, Self
 
 from dietrich import config
 from dietrich.base.errors import UsageError
-from dietrich.config import Settings
 from dietrich.config.flags import Flags
 from dietrich.git import Repo
 from dietrich.ledger import Ledger
 from dietrich.model.events import Emit
 from dietrich.model.run import RunRecord
+from dietrich.model.settings import Settings
 from dietrich.report.progress import Progress
-from dietrich.workspace import Project, Workspace, slots
+from dietrich.workspace import Workspace, slots
+from dietrich.workspace.origin import Origin
 from dietrich.workspace.survey import project_folder
+from dietrich_adapters.process import HALT
 
 if TYPE_CHECKING:
     from dietrich.workspace.baseline import Baseline
@@ -48,8 +52,11 @@ class Here:
     def ledger(self) -> Ledger:
         return Ledger(self.repo.common_dir)
 
-    def workspace(self, head: str | None, base: str, emit: Emit) -> Workspace:
-        return Workspace(Project(self.repo, self.ledger, self.settings, self.folder, head, base), emit)
+    @contextmanager
+    def workspace(self, head: str | None, base: str, emit: Emit) -> Iterator[Workspace]:
+        origin = Origin(self.repo, self.settings, self.folder, head, base, self.ledger, HALT)
+        with slots.Leases(self.repo) as leases:
+            yield Workspace(origin, leases, self.ledger.folder / "locks", emit)
 
     def baseline(self) -> "Baseline":
         """How the tests fare at HEAD."""

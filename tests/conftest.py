@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from dietrich.git import Repo
 from kit import agents, isolation, till
 from kit.model_server import ModelServer
 from kit.warm import Warm
@@ -90,6 +91,12 @@ def needs(request, env, tmp_path):
 def repository(tmp_path, env):
     numbers = itertools.count()
     return lambda files, **options: Project(tmp_path / f"p{next(numbers)}", env, files, **options)
+
+
+@pytest.fixture
+def repo(repository):
+    """An empty repository, for the tests that call Dietrich's own functions."""
+    return Repo.open(repository({}).path)
 
 
 @pytest.fixture

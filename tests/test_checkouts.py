@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from dietrich.base.hashing import signature
+from dietrich_adapters.hashing import signature
 from kit.project import GREEN, INCONCLUSIVE, RED
 from kit.till import FILES, FIX, GOOD, SOURCE, SUITE, TESTS, WRONG
 

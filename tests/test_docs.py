@@ -32,6 +32,6 @@ def test_every_link_leads_somewhere(page):
 
 def test_every_rule_of_the_gate_has_its_entry():
     source = "".join(file.read_text() for file in ROOT.glob("dietrich/judge/gate/**/*.py"))
-    ids = set(re.findall(r'(?:rule(?:, what)?(?:, fix)? ?= ?|_red\(\s*|about\(\w+, |\(trial, )"([a-z-]+)"', source))
+    ids = set(re.findall(r'(?:rule=|_red\(|finding\()"([a-z-]+)"', source))
     assert len(ids) > 20
     assert [name for name in ids if f"`{name}`" not in (ROOT / "docs/gate.md").read_text()] == []

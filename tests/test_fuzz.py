@@ -12,8 +12,8 @@ from dietrich.agents import answers
 from dietrich.base.errors import DietrichError
 from dietrich.brief import draft, labels
 from dietrich.git import patches
-from dietrich.judge.gate import literals
-from dietrich.judge.gate.harness import inline, manifests
+from dietrich.judge.gate import branches
+from dietrich.judge.gate.literals import Literals
 from dietrich.judge.review import anchor
 from dietrich.judge.review.answer import Answer
 from dietrich.report import markdown
@@ -22,7 +22,8 @@ from dietrich.workspace import commands
 from dietrich_adapters import secrets
 from dietrich_adapters.agents import adapter
 from dietrich_adapters.agents.protocol import Call, Options, Reply
-from dietrich_adapters.runners import cargo, go, junit, report
+from dietrich_adapters.ecosystems import go, junit, paths, registry, results
+from dietrich_adapters.ecosystems.rust import libtest
 from kit.isolation import ROOT
 from kit.till import GOOD, PLAN, REMARK, SUITE
 
@@ -75,7 +76,7 @@ def test_reports(tmp_path):
     row = json.dumps({"id": "a::b", "status": "failed", "file": "a", "message": "no", "assertion": True})
     for text in mutants(f'{row}\n{{"end": true, "loaded": ["a"]}}\n'):
         (tmp_path / "x-1.jsonl").write_bytes(raw(text))
-        found, _ = report.read(tmp_path, tmp_path)
+        found, _ = results.read(tmp_path, tmp_path)
         assert found.fault or "end" in text
     for text in mutants(
         '<testsuites><testsuite tests="1"><testcase name="a" time="1"><failure message="m"/></testcase></testsuite></testsuites>'
@@ -86,8 +87,8 @@ def test_reports(tmp_path):
         '{"Action":"run","Package":"p","Test":"T"}\n{"Action":"fail","Package":"p"}\nrunning 1 test\ntest a ... FAILED\n'
     ):
         events = go.Events(raw=True)
-        lines = cargo.Lines()
-        assert all(events.hear(line) == lines.hear(line) == line for line in text.split("\n"))
+        lines = libtest.Lines()
+        assert all(events.read(line) == lines.read(line) == line for line in text.split("\n"))
 
 
 def test_patches():
@@ -113,19 +114,34 @@ def test_answers(tmp_path, shape, sample):
             assert "\n/" not in markdown.finding(finding.but(code="", replacement=None))
 
 
-def test_source_and_manifests():
+@pytest.mark.parametrize("path", ["a.py", "a.rs", "a.js", "a.go", "a.java", "a.rb", "a.swift"])
+def test_source(path):
+    ecosystem = registry.of_source(path)
+    old = raw(RUST + '""">>> 1"""')
     for text in mutants(GOOD + SUITE + RUST + "X = {(1, 2): 3}\nif a == 'b': return 4\n"):
-        assert all(branch.line <= text.count("\n") + 1 for branch in literals.branches(text, "py", []))
-        assert all(isinstance(blend(text, RUST + '""">>> 1"""'), str) for blend in inline.BLENDERS.values())
-    samples = {
-        "package.json": '{"scripts": {"test": "jest"}}',
-        "pyproject.toml": "[tool.pytest]\na = [1]\n",
-        "tox.ini": "[testenv]\ncommands = pytest\n",
-    }
-    for name, sample in samples.items():
-        for text in mutants(sample):
-            assert all(found.command for found in commands.find({name}, {name: text}))
-            assert isinstance(manifests.BLENDERS[name](text, sample), str)
+        source = paths.parse(path, raw(text))
+        last_line = text.count("\n") + 1
+        assert all(branch.line <= last_line for branch in branches.find(Literals(source)))
+        assert source.without_prose().count(b"\n") + 1 == last_line
+        assert all(ecosystem.blind_comparisons(source, old))
+        if paths.of_kind("mixed")(path):
+            assert ecosystem.with_tests_of(path, raw(text), raw(text)) == raw(text)
+            assert isinstance(ecosystem.with_tests_of(path, raw(text), old), bytes)
+
+
+@pytest.mark.parametrize(
+    ("name", "suffix", "sample"),
+    [
+        ("package.json", ".js", '{"scripts": {"test": "jest"}}'),
+        ("pyproject.toml", ".py", "[tool.pytest]\na = [1]\n"),
+        ("tox.ini", ".py", "[testenv]\ncommands = pytest\n"),
+        ("pom.xml", ".java", "<project><properties><skipTests>no</skipTests></properties><build/></project>"),
+    ],
+)
+def test_manifests(name, suffix, sample):
+    for text in mutants(sample):
+        assert all(found.line for found in commands.find({name}, {name: text}, []))
+        assert isinstance(registry.of_source(suffix).with_tests_of(name, raw(text), raw(sample)), bytes)
 
 
 @pytest.mark.parametrize("piece", ["x", "1", " ", "\n", "a/", "x-", "`"])

@@ -7,6 +7,7 @@ import pytest
 from dietrich.brief import labels
 from dietrich.workspace import commands
 
+DEFAULT = "the language's own runner"
 SPELLINGS = {
     "outcome": ["Outcome", "goal", "Done when", "ERGEBNIS"],
     "verification": ["verify", "Verified by", "Evidence", "proof", "Überprüfung", "ÜBERPRÜFUNG"],
@@ -70,16 +71,16 @@ def test_prose_is_not_run(line, found):
         ),
         (
             {"package.json": '{"scripts": {"test": "echo no test specified"}}', "a.js": ""},
-            ("node --test", commands.PLAIN),
+            ("node --test", DEFAULT),
         ),
         ({"pyproject.toml": "[tool.pytest.ini_options]\n"}, ("python -m pytest -q", "pyproject.toml")),
         ({"tox.ini": "[testenv]\ndeps =\n  pytest >= 7\ncommands = pytest {posargs:t}\n"}, ("pytest t", "tox.ini")),
         ({"Cargo.toml": "[workspace]\n"}, ("cargo test --workspace", "Cargo.toml")),
         ({"go.mod": ""}, ("go test ./...", "go.mod")),
         ({".github/workflows/a.yml": "- run: pytest $X\n- run: pytest -x\n"}, ("pytest -x", ".github/workflows/a.yml")),
-        ({"package.json": "{broken", "a.py": ""}, ("python -m unittest discover", commands.PLAIN)),
+        ({"package.json": "{broken", "a.py": ""}, ("python -m unittest discover", DEFAULT)),
     ],
 )
 def test_the_test_command_and_where_it_was_found(files, first):
-    found = commands.find(files, files, commands.plain(files, tests=[]))
-    assert next(one[1:] for one in found if one.kind == "test") == first
+    found = commands.find(files, files, tests=[])
+    assert next((one.line, one.source) for one in found if one.kind == "test") == first

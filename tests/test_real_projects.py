@@ -11,7 +11,7 @@ import zipfile
 
 import pytest
 
-from dietrich.base.hashing import signature
+from dietrich_adapters.hashing import signature
 from kit.isolation import ROOT
 from kit.project import GREEN, INCONCLUSIVE, RED, is_gone, until
 from kit.till import FILES, FIX, GOOD, SOURCE, SUITE, TESTS, WRONG

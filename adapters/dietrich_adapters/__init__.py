@@ -1,1 +1,1 @@
-"""The outside programs: coding agents, test runners and forges."""
+"""The outside programs: coding agents, the tools of each language, forges and sandboxes."""

@@ -110,7 +110,7 @@ def run(
     silence: float | None = None,
     keep: int = 32_000,
     spare_until: contextlib.ExitStack | None = None,
-    halt: threading.Event = HALT,
+    cancel: threading.Event = HALT,
 ) -> Finished:
     """Run an argument list, or a string through sh. Without a dialogue, stderr is part of `output`.
 
@@ -118,7 +118,7 @@ def run(
     """
     from dietrich_adapters.process_tree import ProcessTree
 
-    if halt.is_set():
+    if cancel.is_set():
         raise Halted
     argv = ["/bin/sh", "-c", command] if isinstance(command, str) else list(command)
     mark = f"DIETRICH_CHILD_{os.urandom(8).hex()}"
@@ -147,7 +147,7 @@ def run(
     stopped = 0
     with child:
         try:
-            ending = _attend(child, sinks, dialogue or Dialogue(), timeout, silence or timeout, tree.look, halt)
+            ending = _attend(child, sinks, dialogue or Dialogue(), timeout, silence or timeout, tree.look, cancel)
         finally:
             if spare_until and child.poll() == 0:
                 spare_until.callback(tree.stop)
@@ -164,14 +164,14 @@ def _attend(
     timeout: float,
     silence: float,
     look: Callable[[], None],
-    halt: threading.Event,
+    cancel: threading.Event,
 ) -> Ending:
     started = heard = looked = time.monotonic()
     with selectors.DefaultSelector() as pipes:
         for stream in filter(None, sinks):
             pipes.register(stream, selectors.EVENT_READ, sinks[stream])
         while child.poll() is None:
-            if halt.is_set():
+            if cancel.is_set():
                 raise Halted
             dialogue.tick()
             _write(child.stdin, dialogue)

@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,12 +11,14 @@ from dietrich_adapters import process
 
 
 @contextmanager
-def locked(path: Path, wait: bool = True, shared: bool = False) -> Iterator[int | None]:
+def locked(
+    path: Path, wait: bool = True, shared: bool = False, cancel: threading.Event = process.HALT
+) -> Iterator[int | None]:
     """Gives the lock's descriptor, or None if it is taken and `wait` is off."""
     descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
     try:
         while not (held := _take(descriptor, fcntl.LOCK_SH if shared else fcntl.LOCK_EX)) and wait:
-            if process.HALT.wait(0.02):
+            if cancel.wait(0.02):
                 raise process.Halted
         yield descriptor if held else None
     finally:

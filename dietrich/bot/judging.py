@@ -14,12 +14,12 @@ from dietrich import config, judge
 from dietrich.agents.caller import AgentCaller
 from dietrich.base import text
 from dietrich.base.errors import UsageError
-from dietrich.config import Settings
 from dietrich.forge import PRIVILEGED
-from dietrich.git import Repo
-from dietrich.judge.gate import gate, without_running
+from dietrich.git import Files, Repo
+from dietrich.judge.gate import gate_without_running, run_gate
 from dietrich.model.contract import Contract
 from dietrich.model.events import Emit
+from dietrich.model.settings import Settings
 from dietrich.model.verdict import SCHEMA, Verdict
 from dietrich.workspace import Workspace, slots
 
@@ -41,7 +41,7 @@ def base_settings(repo: Repo, commit: str, flags: Mapping[str, Any], folder: str
     tree = repo.tree_of(commit)
 
     def read(name: str) -> str | None:
-        return repo.texts(tree, [name]).get(name)
+        return Files(repo, tree).texts([name]).get(name)
 
     if not (settings := config.load(flags, read, [], folder)[0]).names_a_script:
         return settings
@@ -55,12 +55,12 @@ def verdict(workspace: Workspace, base: str, tree: str, event: str, tests: Tests
     if tests.verdict:
         gated = _checked(tests.verdict, tree)
     elif may_run:
-        gated = gate(workspace, base, tree, Contract())
+        gated = run_gate(workspace, base, tree, Contract()).verdict
     else:
         why = (
             "--no-tests was given" if tests.skipped else f"a `{event}` job holds secrets, so it runs none of this code"
         )
-        gated = without_running(workspace, base, tree, tests.junit, why)
+        gated = gate_without_running(workspace, base, tree, tests.junit, why).verdict
     if tests.verdict and not any(line.startswith(judge.NOBODY) for line in gated.not_checked):
         return gated
     gated = gated.but(not_checked=[line for line in gated.not_checked if not line.startswith(judge.NOBODY)])

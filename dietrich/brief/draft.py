@@ -7,11 +7,12 @@ from typing import Annotated
 from pydantic import BaseModel, Field, WrapValidator
 
 from dietrich.agents.prompts import render
-from dietrich.base import paths, text
+from dietrich.base import text
 from dietrich.brief import labels
 from dietrich.model.contract import Contract
 from dietrich.model.settings import Words
 from dietrich.workspace.survey import Survey
+from dietrich_adapters.ecosystems import paths
 
 
 def _or_none(value: object, validate: Callable[[object], object]) -> object:
@@ -103,7 +104,7 @@ def _verification(own: list[str] | None, plan: Plan, known: list[str]) -> tuple[
 
 
 def _existence(survey: Survey) -> Callable[[str], bool]:
-    files = survey.repo.files(survey.tree)
+    files = survey.tree.paths
 
     def exists(path: str) -> bool:
         path = posixpath.normpath(path).lstrip("/")

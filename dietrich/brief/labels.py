@@ -6,6 +6,8 @@ import shutil
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from dietrich_adapters.ecosystems.registry import ECOSYSTEMS
+
 LABELS = {
     "outcome": "outcome|goal|done|done when|ergebnis|ziel",
     "verification": "verification|verify|verified by|evidence|proof|überprüfung|ueberpruefung|u\u0308berpru\u0308fung",
@@ -32,7 +34,7 @@ _WISH = re.compile(
     r"(?i)(?<!\s)\s+((must|should|still|muss|soll) )*(pass(es)?|succeeds?|(is|be|stays) green|exits?( with)? 0"
     r"|(ist|wird|bleibt) grün|grün sein|läuft( durch)?|durchlaufen)\.?$"
 )
-_RUNNERS = ("pytest", "python", "ruff", "mypy", "tox", "flake8")  # on PATH only in the checkout
+_IN_A_CHECKOUT = [name for one in ECOSYSTEMS for name in one.checkout_programs]
 
 
 @dataclass
@@ -104,4 +106,4 @@ def _starts_a_program(command: str) -> bool:
     except ValueError:
         return False
     first = words[0] if words else ""
-    return first in (*_RUNNERS, "cd", "exit") or first.startswith(("./", ".venv/")) or bool(shutil.which(first))
+    return first in (*_IN_A_CHECKOUT, "cd", "exit") or first.startswith(("./", ".venv/")) or bool(shutil.which(first))

@@ -7,7 +7,7 @@ import typer
 
 from dietrich.config.flags import GATE, Flags, Format, Json, with_settings
 from dietrich.git import targets
-from dietrich.judge.gate import gate
+from dietrich.judge.gate import run_gate
 from dietrich.model.contract import Contract
 from dietrich.project import Here
 from dietrich.report.language import is_german
@@ -36,7 +36,7 @@ def check(
     here = Here.open(flags)
     target = targets.resolve(here.repo, revisions, staged, base, targets.read_patch(patch) if patch else None)
     with Progress(quiet=True) as progress, here.workspace(target.parent, target.base, progress) as workspace:
-        verdict = gate(workspace, target.base, target.tree, Contract())
+        verdict = run_gate(workspace, target.base, target.tree, Contract()).verdict
     notes = [] if verdict.files else ["These are the results with no change. For the last commit: dietrich check HEAD"]
     if verdict.status == "needs-you":
         notes.append("This is for you to judge. If the change is as you mean it, commit it.")

@@ -3,9 +3,9 @@
 import json
 import sys
 
-from dietrich.config import Settings
 from dietrich.config.flags import RUN, Flags, Json, with_settings
 from dietrich.git import Repo
+from dietrich.model.settings import Settings
 from dietrich.project import Here, outside
 from dietrich.report import json_output
 from dietrich.report.printer import Printer

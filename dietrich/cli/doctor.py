@@ -11,9 +11,9 @@ import typer
 from dietrich.agents import choose
 from dietrich.base.errors import DietrichError, Inconclusive
 from dietrich.cli.config import voice_of
-from dietrich.config import Settings
 from dietrich.config.flags import Flags, Json, with_settings
 from dietrich.git.repo import execute
+from dietrich.model.settings import Settings
 from dietrich.project import Here, anywhere
 from dietrich.report import json_output
 from dietrich.report.printer import Printer
@@ -119,4 +119,4 @@ def _repository(flags: Flags) -> Iterator[Line]:
 
 def _tests(here: Here) -> str:
     baseline = here.baseline()
-    return " ".join([f"{baseline.result.summary()}, from {baseline.source}.", *baseline.caveats])
+    return " ".join([f"{baseline.result.summary()}, from {baseline.command.source}.", *baseline.caveats])

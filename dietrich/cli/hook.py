@@ -12,7 +12,7 @@ from dietrich.git import Repo
 from dietrich.git.targets import Target
 from dietrich.hook import Name, pending
 from dietrich.hook.install import Hook
-from dietrich.judge.gate import gate
+from dietrich.judge.gate import run_gate
 from dietrich.model.contract import Contract
 from dietrich.model.verdict import Verdict
 from dietrich.project import Here
@@ -129,7 +129,7 @@ def run(
 def _judge(here: Here, printer: Printer, ref: str, target: Target) -> int:
     settings = here.settings
     with Progress(quiet=True) as progress, here.workspace(target.parent, target.base, progress) as workspace:
-        verdict: Verdict = gate(workspace, target.base, target.tree, Contract())
+        verdict: Verdict = run_gate(workspace, target.base, target.tree, Contract()).verdict
         if settings.hook.review:
             from dietrich import judge
             from dietrich.agents.caller import AgentCaller

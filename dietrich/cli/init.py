@@ -8,11 +8,11 @@ from typing import Annotated, Literal
 import tomlkit
 import typer
 
-from dietrich import config
 from dietrich.base.errors import UsageError
-from dietrich.config import Settings
 from dietrich.config.flags import Flags, Json, with_settings
 from dietrich.git import trees
+from dietrich.model.reserved import SETTINGS_FILE
+from dietrich.model.settings import Settings
 from dietrich.project import Here
 from dietrich.report import json_output
 from dietrich.report.printer import Printer
@@ -54,7 +54,7 @@ def init(
             else f"Wrote {' and '.join(written)}. {WORKFLOWS_NEED[forge]}"
         )
         return
-    file = here.repo.root / here.folder / config.FILE
+    file = here.repo.root / here.folder / SETTINGS_FILE
     if file.exists():
         raise UsageError(f"{file} exists already.", "Edit it, or remove it and run `dietrich init` again.")
     with Progress() as progress:
@@ -97,13 +97,13 @@ def _settings(here: Here, progress: Progress) -> Iterator[str]:
     with here.workspace(head, tree, progress) as workspace:
         survey = workspace.survey(tree)
         baseline = run_baseline(workspace, survey)
-        if baseline.fault and not baseline.lacking:
+        if baseline.fault and not baseline.missing_files:
             raise baseline.fault
-        extra = tuple(baseline.lacking)
+        extra = tuple(baseline.missing_files)
         yield from ("# Dietrich's settings. `dietrich config` shows them all.", "version = 1", "")
-        result = workspace.run(survey.tree, baseline.command, carry=extra)
-        yield _comment(f"From {baseline.source}. {result.summary('When tried')}.")
-        yield _setting("test", baseline.command, on=not baseline.no_tests or bool(settings.test))
+        result = workspace.run(tree, baseline.command.line, carry=extra)
+        yield _comment(f"From {baseline.command.source}. {result.summary('When tried')}.")
+        yield _setting("test", baseline.command.line, on=not baseline.no_tests or bool(settings.test))
         values = settings.model_dump() | {"carry": [*settings.carry, *extra], "agent": "claude"}
         for name in ("carry", "setup", "test_timeout", "agent", "max_rounds"):
             field = Settings.model_fields[name]
@@ -117,8 +117,8 @@ def _settings(here: Here, progress: Progress) -> Iterator[str]:
         yield from ("", _comment(str(Settings.model_fields["checks"].description)), "[checks]")
         for kind in ("lint", "types"):
             for found in (found for found in survey.commands if found.kind == kind):
-                passed = workspace.run(survey.tree, found.command, carry=extra).clean
+                passed = workspace.run(tree, found.line, carry=extra).clean
                 yield _comment(f"From {found.source}. When tried, it {'passed' if passed else 'failed'}.")
-                yield _setting(kind, found.command, passed)
+                yield _setting(kind, found.line, passed)
                 if passed:
                     break

@@ -12,12 +12,12 @@ from dietrich.agents.caller import AgentCaller
 from dietrich.agents.prompts import render
 from dietrich.base.errors import UsageError
 from dietrich.cli.check import Base, Patch, Range, Staged
-from dietrich.config import Settings
 from dietrich.config.flags import AGENT, VOICE, Flags, Format, Json, with_settings
 from dietrich.git import Repo, diff, patches, targets, trees
 from dietrich.judge.review import parts, sifted
 from dietrich.judge.review import review as review_of
 from dietrich.judge.review.reviewer import Reviewer, Subject
+from dietrich.model.settings import Settings
 from dietrich.model.verdict import FileStat, Review, Verdict
 from dietrich.project import Here, ledger_anywhere, outside
 from dietrich.report.language import is_german
@@ -90,7 +90,7 @@ def _agent(settings: Settings) -> Agent:
 
 
 def _of_bare_patch(reviewer: Reviewer, changes: list[diff.Change]) -> Review:
-    skipped = parts.skipped(changes, reviewer.settings.review_ignore, None, "")
+    skipped = parts.skipped(changes, reviewer.settings.review_ignore, None)
     subject = Subject(changes, skipped, PromptContext.of(reviewer.settings, Repo.find(Path()), reviewer.emit))
     with tempfile.TemporaryDirectory(prefix="dietrich-") as empty:
         found = sifted(reviewer.read(subject, Path(empty)), reviewer)

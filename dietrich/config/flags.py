@@ -6,7 +6,7 @@ from typing import Annotated, Any, get_args, get_origin
 
 import typer
 
-from dietrich.config import Settings
+from dietrich.model.settings import Settings
 from dietrich.report.output import Style
 
 Format = Annotated[Style, typer.Option("--format", metavar="NAME", help=f"One of {', '.join(Style)}.")]

@@ -13,9 +13,9 @@ from pydantic import ValidationError
 
 from dietrich.base import text
 from dietrich.base.errors import UsageError, nearest
+from dietrich.model.reserved import SETTINGS_FILE
 from dietrich.model.settings import Settings, Table
 
-FILE = ".dietrich.toml"
 PERSONAL = ("profile", "soul", "grudge")
 """A repository has no say in these."""
 Read = Callable[[str], str | None]
@@ -133,7 +133,7 @@ def _of_repository(read: Read, folder: str) -> Iterator[Source]:
         if re.search(r"(?m)^[ \t]*(\[\s*)?(tool\.)?dietrich\s*[].=]", project):
             table = _parse(project, f"{prefix}pyproject.toml").get("tool", {}).get("dietrich", {})
             yield Source(f"{prefix}pyproject.toml", table)
-        yield from _file(read, f"{prefix}{FILE}")
+        yield from _file(read, f"{prefix}{SETTINGS_FILE}")
 
 
 def _file(read: Read, name: str, place: str = "") -> Iterator[Source]:

@@ -1,7 +1,8 @@
 """Git, as commands on trees. The only importer of GitPython and unidiff."""
 
 from dietrich.git.diff import Change, Line
+from dietrich.git.files import Files
 from dietrich.git.listing import Entry
 from dietrich.git.repo import Repo
 
-__all__ = ["Change", "Entry", "Line", "Repo"]
+__all__ = ["Change", "Entry", "Files", "Line", "Repo"]

@@ -48,6 +48,3 @@ class Listing(Mapping[str, Entry]):
 
     def holding(self, part: str) -> list[str]:
         return [path for path in self._rows if part in path]
-
-    def named(self, *names: str) -> list[str]:
-        return [path for path in self._rows if path.endswith(names) and path.rpartition("/")[2] in names]

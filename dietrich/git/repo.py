@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Self
 
 from dietrich.base import text
 from dietrich.base.errors import Inconclusive, UsageError
-from dietrich.git.listing import GITLINK, Listing
+from dietrich.git.listing import Listing
 from dietrich_adapters import secrets
 
 os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")  # or a missing git is an ImportError
@@ -173,18 +173,6 @@ class Repo:
             blobs.append(out[start:end])
             at = end + 1
         return blobs
-
-    def texts(self, tree: str, paths: list[str]) -> dict[str, str]:
-        """The text of those of the files that exist."""
-        files = self.files(tree)
-        present = [path for path in paths if path in files and files[path].mode != GITLINK]
-        return dict(zip(present, map(text.decode, self.blobs([files[path].id for path in present])), strict=True))
-
-    def grep(self, tree: str, strings: list[str], words: bool = False) -> list[str]:
-        """The text files that hold any of the strings."""
-        patterns = os.fsencode("\n".join(filter(None, strings)))
-        found = self.attempt("grep", "-lIzF" + "w" * words, "--no-color", "-f", "-", tree, stdin=patterns)
-        return [hit.partition(":")[2] for hit in found.fields] if patterns else []
 
     def store(self, content: bytes) -> str:
         return self.git("hash-object", "-w", "--stdin", stdin=content).text

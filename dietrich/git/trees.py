@@ -13,13 +13,10 @@ from dietrich.base import text
 from dietrich.base.errors import UsageError
 from dietrich.git.listing import SYMLINK, Entry
 from dietrich.git.repo import Repo
+from dietrich_adapters.ecosystems import paths
 
-# Left by tools and agents in repositories that do not ignore it. Tracked files are not affected.
-LITTER = (
-    "__pycache__/ *.py[co] .pytest_cache/ .mypy_cache/ .ruff_cache/ .import_linter_cache/ .hypothesis/ .tox/ .nox/ "
-    ".coverage .coverage.* *.egg-info/ .eggs/ .venv node_modules .nyc_output/ .turbo/ .eslintcache .gradle/ "
-    ".DS_Store .aider.* !.aider.conf.yml **/.claude/settings.local.json **/.claude/*.lock"
-)
+LITTER = paths.globs("litter")
+"""What tools and agents leave behind in a repository that does not ignore it. Tracked files are not affected."""
 # An index of ours must not depend on a daemon, a shared index, or the user's hooks.
 OWN_INDEX = ("-c", "core.fsmonitor=false", "-c", "core.splitIndex=false", "-c", "core.hooksPath=/dev/null")
 
@@ -51,7 +48,7 @@ def snapshot(repo: Repo, leave_out: Iterable[str] = (), options: Iterable[str] =
     )
     with _scratch_index(repo.index) as env:
         excludes = Path(env["GIT_INDEX_FILE"]).with_name("excludes")
-        own = os.fsencode("\n".join(["", *LITTER.split(), *leave_out, ""]))
+        own = os.fsencode("\n".join(["", *LITTER, *leave_out, ""]))
         excludes.write_bytes((Path(personal).read_bytes() if os.access(personal, os.R_OK) else b"") + own)
         flags = (*OWN_INDEX, *options, "-c", f"core.excludesFile={excludes}", "-c", "core.safecrlf=false")
         # Exit 1 is a file that git cannot add, such as a nested repository with no commit. The rest must be kept.
@@ -99,7 +96,7 @@ def leaves(repo: Repo, tree: str, path: str) -> bool:
         if here in ("..", ".git"):
             return True
         if here in files and files[here].mode == SYMLINK:
-            if (target := repo.texts(tree, [here])[here]).startswith("/"):
+            if (target := os.fsdecode(repo.blobs([files[here].id])[0])).startswith("/"):
                 return True
             steps = target.split("/") + steps
         else:

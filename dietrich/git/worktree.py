@@ -106,7 +106,7 @@ class WorkTree:
             "HEAD": f"ref: {name}\n",
             "config": config,
             "objects/info/alternates": f"{common / 'objects'}\n",
-            "info/exclude": "\n".join(trees.LITTER.split()) + "\n",
+            "info/exclude": "\n".join(trees.LITTER) + "\n",
             "packed-refs": (f"{head} {name}\n" if head else "") + self._tags,
         }.items():
             (folder / file).write_bytes(os.fsencode(content))

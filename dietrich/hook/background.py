@@ -3,10 +3,10 @@
 from dietrich import judge
 from dietrich.agents.caller import AgentCaller
 from dietrich.base.errors import Inconclusive
-from dietrich.config import Settings
 from dietrich.git import Repo, diff, targets
 from dietrich.ledger import Ledger
 from dietrich.model.run import RunRecord
+from dietrich.model.settings import Settings
 from dietrich.model.verdict import FileStat, Finding, Verdict
 from dietrich.run import opening
 from dietrich.run.context import open_run

@@ -9,6 +9,7 @@ from dietrich.base.errors import Inconclusive
 from dietrich.git import diff
 from dietrich.judge.review import review
 from dietrich.judge.review.reviewer import Reviewer
+from dietrich.ledger import Ledger
 from dietrich.model.contract import Contract, names
 from dietrich.model.verdict import Finding, Review, Status, Verdict
 from dietrich.workspace import Workspace
@@ -55,7 +56,7 @@ def if_available(workspace: Workspace, base: str, tree: str, gated: Verdict, cal
         return Review(not_checked=[f"{NOBODY}: {error.cause}"])
     if agent and agent.presence().logged_in is False:
         return Review(not_checked=[f"{NOBODY}: {agent.options.name} is not logged in."])
-    reviewer = Reviewer(agent, caller.ask, settings, workspace.project.ledger, caller.emit) if agent else None
+    reviewer = Reviewer(agent, caller.ask, settings, Ledger(workspace.repo.common_dir), caller.emit) if agent else None
     return second_opinion(workspace, base, tree, Contract(), gated, reviewer, may_run=False)
 
 

@@ -190,10 +190,10 @@ class Ledger:
         self._ask("VACUUM")
         return int(count)
 
-    def cached(self, key: str) -> str | None:
+    def get(self, key: str) -> str | None:
         return next((str(record) for (record,) in self._ask("SELECT record FROM results WHERE key = ?", key)), None)
 
-    def cache(self, key: str, record: str | None) -> None:
+    def put(self, key: str, record: str | None) -> None:
         if record is None:
             self._ask("DELETE FROM results WHERE key = ?", key)
         else:

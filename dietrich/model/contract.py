@@ -48,13 +48,18 @@ class Contract(Record):
         return names(" ".join([self.task, self.outcome, *self.verification]), test)
 
 
-def own_name(test: str) -> str:
-    """Without its file, its class and its parameters."""
+def short_name(test: str) -> str:
+    """Return a test's id without its file, its class and its parameters."""
     return re.split(r"::| > |\.(?=test)", re.sub(r"\[.*\]$", "", test))[-1]
+
+
+def function_name(test: str) -> str:
+    """Return the name of the function that defines a test, without any subtest."""
+    return short_name(test).partition("/")[0].rpartition(".")[2]
 
 
 def names(words: str, test: str) -> bool:
     """Whether the words hold a test's id, or its own name where that is no ordinary word."""
-    own = own_name(test)
+    own = short_name(test)
     distinct = re.search(r"[_ /]|[a-z][A-Z]", own)
     return any(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", words) for name in [test, *([own] if distinct else [])])

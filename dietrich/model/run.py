@@ -5,9 +5,9 @@ from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from dietrich.config import Settings
 from dietrich.model.contract import Contract
 from dietrich.model.record import Record
+from dietrich.model.settings import Settings
 from dietrich.model.verdict import Finding, Review, State, Verdict
 from dietrich_adapters.agents.protocol import Session
 

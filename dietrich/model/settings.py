@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
-from dietrich.base import paths
+from dietrich.base import globs
 from dietrich_adapters import secrets
 
 HIDDEN = "[hidden]"
@@ -16,12 +16,12 @@ def _listed(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
 
 
-def _globs(globs: list[str]) -> list[str]:
+def _globs(patterns: list[str]) -> list[str]:
     try:
-        paths.matcher(globs)
+        globs.matcher(patterns)
     except re.error as error:
         raise ValueError(str(error)) from None
-    return globs
+    return patterns
 
 
 Words = Annotated[list[str], BeforeValidator(_listed)]

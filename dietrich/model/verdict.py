@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Annotated, Literal, Self, get_args
+from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple, Self, get_args
 
 from pydantic import AfterValidator
 
@@ -58,6 +58,8 @@ class Finding(Record):
     tag: Tag | None = None
     lines_saved: int | None = None
     test: ProofTest | None = None
+    messages: Scrubbed = ""
+    """The part of `detail` that is the failing tests' own messages, without the runner's whole output."""
 
     @classmethod
     def of(cls, error: Inconclusive) -> Self:
@@ -85,12 +87,31 @@ class Finding(Record):
 
     @property
     def gist(self) -> str:
-        """The detail without the runner's whole output, where the failing tests' messages come before that."""
-        return self.detail.partition("\n\n\n")[0]
+        return self.messages or self.detail
 
     @property
     def saving(self) -> str:
         return f"saves {self.lines_saved} line{'s' * (self.lines_saved != 1)}" if self.lines_saved else ""
+
+
+class Checked(Record):
+    """Something that was run or read, and how it went."""
+
+    what: str
+    seconds: float | None = None
+    cached: bool = False
+
+    def __str__(self) -> str:
+        if self.seconds is None:
+            return self.what
+        return f"{self.what} (cached)" if self.cached else f"{self.what} ({self.seconds:.1f} s)"
+
+
+class NotChecked(NamedTuple):
+    what: str
+
+
+Observation = Finding | Checked | NotChecked
 
 
 class FileStat(Record):

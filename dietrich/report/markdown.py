@@ -2,8 +2,9 @@
 
 import re
 
-from dietrich.base import paths, text
+from dietrich.base import text
 from dietrich.model.verdict import Finding, Verdict
+from dietrich_adapters.ecosystems import paths
 
 ICONS = {"green": "✅", "red": "❌", "needs-you": "⚠️", "inconclusive": "❔"}
 GRADES = {"A": "shown by a run", "B": "anchored to the line", "C": "not verified"}

@@ -7,7 +7,8 @@ from dataclasses import replace
 
 from dietrich.agents import choose
 from dietrich.agents.prompts import render
-from dietrich.base import paths, text
+from dietrich.base import text
+from dietrich.model.reserved import NOTES
 from dietrich.model.verdict import Finding, Verdict
 from dietrich.run import briefing, replies
 from dietrich.run.context import Run
@@ -28,7 +29,7 @@ def delegate(run: Run) -> Verdict | None:
     run.emit("round", f"Round {case.round} of {case.last_round}")
     run.emit("phase", f"Delegating to {choose.called(agent)}")
     reply = _call(run, agent, brief, briefed)
-    for path in run.desk.checkout.edited_submodules():
+    for path in run.desk.worktree.edited_submodules():
         run.caveat(f"The agent's edits inside the submodule {path} are not part of the change.")
     replies.parse_reply(run, "" if reply.failure else reply.text)
     if reply.text.strip() and not reply.failure:
@@ -54,7 +55,7 @@ def delegate(run: Run) -> Verdict | None:
 def _set_the_desk(run: Run, agent: Agent) -> str:
     """Gives the brief, which is written while git fills the checkout."""
     others = [choose.named(spec, run.settings) for spec in run.settings.fallback]  # one may take over in this round
-    hidden = [paths.NOTES, *(name for one in (agent, *others) for name in one.hidden)]
+    hidden = [NOTES, *(name for one in (agent, *others) for name in one.hidden)]
     run.baseline()  # no test is to run beside the `setup` command
     with ThreadPoolExecutor(1) as pool:
         loading = pool.submit(run.desk.load_without, run.case.tree, hidden)
@@ -77,12 +78,12 @@ def _call(run: Run, agent: Agent, brief: str, briefed: int) -> Reply:
         case.round,
         session=case.session,
         commands=[*briefing.commands(run), *settings.agent_commands],
-        writable=[desk.caches, desk.overlay],
+        writable=desk.writable,
         network=settings.agent_network,
         silence=settings.silence,
         steering=lambda: {one.id: render("steer", order=one) for one in run.undelivered() if one.id > briefed},
     )
-    (desk.slot / "owner").write_text(case.number)
+    desk.slot.owner_file.write_text(case.number)
     try:
         with ExitStack() as held:
             # Services that every suite has for itself, the agent can have too. A shared one it must not start or stop.

@@ -13,6 +13,7 @@ from dietrich.voice import grudge
 from dietrich.workspace.survey import Survey, recent_subjects
 from dietrich_adapters import secrets
 from dietrich_adapters.agents.protocol import Agent, Call
+from dietrich_adapters.ecosystems.registry import ECOSYSTEMS
 
 Confirm = Callable[[Contract, Survey], Contract | None]
 """Shows the contract to the user. Gives it back, perhaps edited, or None to stop."""
@@ -25,7 +26,7 @@ def settle_contract(run: Run, planner: Agent | None) -> Contract:
     task = run.case.task
     if baseline.fault:
         raise baseline.fault
-    run.emit("note", "There are no tests yet." if baseline.no_tests else baseline.result.summary())
+    run.emit("note", "There are no tests yet." if baseline.no_tests else str(baseline.result.summary()))
     for warning in survey.warnings():
         run.emit("note", warning)
     plan = None
@@ -46,7 +47,7 @@ def settle_contract(run: Run, planner: Agent | None) -> Contract:
         caveat = ""
         if fault:
             caveat = f"The planner's answer was unusable twice ({fault}), so the brief was built from the survey alone."
-    known = [baseline.command, *run.settings.checks.values(), *(found.command for found in survey.commands)]
+    known = [baseline.command.line, *run.settings.checks.values(), *(found.line for found in survey.commands)]
     contract = draft.contract(task, survey, known, baseline.no_tests, plan)
     if contract.remark:
         run.emit("note", f"Dietrich: {contract.remark}")
@@ -62,7 +63,7 @@ def _take_note(run: Run, plan: draft.RatedPlan) -> None:
 
 def commands(run: Run) -> list[str]:
     """Those that the gate will run."""
-    return list(dict.fromkeys([run.baseline().command, *run.settings.checks.values(), *run.contract.commands]))
+    return list(dict.fromkeys([run.baseline().command.line, *run.settings.checks.values(), *run.contract.commands]))
 
 
 def brief(run: Run) -> str:
@@ -72,13 +73,12 @@ def brief(run: Run) -> str:
 
 
 def _facts(run: Run) -> dict[str, object]:
-    interpreter = run.project.interpreter
     return {
         "task": run.case.task,
         "settings": run.settings,
         "prompt_context": run.prompt_context,
         "survey": run.survey(),
         "baseline": run.baseline(),
-        "interpreter": interpreter and interpreter.path,
+        "advice": list(filter(None, (one.advice(run.workspace.origin.user) for one in ECOSYSTEMS))),
         "subjects": recent_subjects(run.repo, run.case.parent),
     }

@@ -41,19 +41,19 @@ def _call(run: Run, hook: Path, folder: Path, env: dict[str, str], *arguments: s
 def before_commit(run: Run, message: str) -> tuple[str, str]:
     """The tree and the message, as the hooks leave them."""
     case = run.case
-    desk = run.workspace.desk
+    desk = run.workspace.test_checkout
     file = desk.path / ".git/COMMIT_EDITMSG"
     calls = {"pre-commit": [], "prepare-commit-msg": [str(file), "message"], "commit-msg": [str(file)]}
     if not (hooks := [hook for name in calls if (hook := _hook(run, name))]):
         return case.tree, message
     desk.load(case.tree)
-    desk.checkout.stand_in(case.parent, case.branch, with_config=True)
+    desk.worktree.stand_in(case.parent, case.branch, with_config=True)
     file.write_text(message, encoding="utf-8")
     for hook in hooks:
         run.emit("action", f"the {hook.name} hook")
         if (finished := _call(run, hook, desk.path, desk.env, *calls[hook.name])).code:
             raise HookRefused(hook.name, finished.output)
-    staged = desk.checkout.staged_since(case.tree)
+    staged = desk.worktree.staged_since(case.tree)
     files = run.repo.files(desk.snapshot()) if staged else {}
     return trees.edit(run.repo, case.tree, {path: files.get(path) for path in staged}), text.read(file)
 

@@ -3,9 +3,10 @@
 import re
 import textwrap
 
-from dietrich.base import paths, text
+from dietrich.base import text
 from dietrich.model.contract import Contract
 from dietrich.model.run import RunRecord
+from dietrich_adapters.ecosystems import paths
 
 _TYPED = re.compile(r"[a-z]+(\([^)]*\))?!?: ")
 LONGEST_SUBJECT = 72

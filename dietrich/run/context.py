@@ -12,9 +12,8 @@ from dietrich.agents import choose
 from dietrich.agents.caller import AgentCaller
 from dietrich.base import text
 from dietrich.base.errors import UsageError
-from dietrich.base.hashing import digest
 from dietrich.git import Repo
-from dietrich.judge.gate import gate
+from dietrich.judge.gate import run_gate
 from dietrich.judge.review.reviewer import Reviewer
 from dietrich.ledger import Ledger
 from dietrich.model.contract import Contract
@@ -23,12 +22,14 @@ from dietrich.model.run import Instruction, RunRecord
 from dietrich.model.verdict import Verdict
 from dietrich.run.fallback import next_agent
 from dietrich.voice.context import PromptContext
-from dietrich.workspace import Project, Workspace, slots
+from dietrich.workspace import Workspace, slots
 from dietrich.workspace.baseline import Baseline, run_baseline
 from dietrich.workspace.checkout import Checkout
+from dietrich.workspace.origin import Origin
 from dietrich.workspace.survey import Survey
 from dietrich_adapters import process
 from dietrich_adapters.agents.protocol import Agent, Call, Reply
+from dietrich_adapters.hashing import digest
 from dietrich_adapters.process_tree import ProcessTree
 from dietrich_adapters.secrets import scrub
 
@@ -43,8 +44,8 @@ class Run:
         self.ledger = ledger
         self.case = case
         self.settings = case.settings
-        self.project = Project(repo, ledger, case.settings, case.folder, case.parent, case.base)
-        self.workspace = held.enter_context(Workspace(self.project, self.emit))
+        self._leases = held.enter_context(slots.Leases(repo))
+        self.follow_base()
         self.alone = False
         """Nobody waits for this process: it is detached, or the board's."""
         self._show = show
@@ -54,6 +55,11 @@ class Run:
             self.settings.budget, self.emit, case.cost, case.tokens, case.caveats, self.settings.max_tokens
         )
         self._exhausted: dict[str, float | None] = {}
+
+    def follow_base(self) -> None:
+        case = self.case
+        origin = Origin(self.repo, case.settings, case.folder, case.parent, case.base, self.ledger, process.HALT)
+        self.workspace = Workspace(origin, self._leases, self.ledger.folder / "locks", self.emit)
 
     def record(self, kind: Kind, words: str) -> None:
         if self.case.number:
@@ -104,7 +110,7 @@ class Run:
 
     def gate(self) -> Verdict:
         self.emit("phase", "Testing the change")
-        return gate(self.workspace, self.case.base, self.case.tree, self.contract)
+        return run_gate(self.workspace, self.case.base, self.case.tree, self.contract).verdict
 
     def judge(self) -> Verdict:
         case = self.case
@@ -121,10 +127,10 @@ class Run:
         """After a rebase, or a hook's edits: the gate anew, with the review as it stands."""
         return judge.merged(self.gate(), self.case.review or judge.NO_REVIEWER, "needs-you")
 
-    @cached_property
+    @property
     def desk(self) -> Checkout:
         """Where the agent works."""
-        return Checkout(self.project, self._held.enter_context(slots.lease(self.repo, "work")), for_agent=True)
+        return self.workspace.agent_checkout
 
     def ask(self, agent: Agent, call: Call) -> Reply:
         """A usage limit is no answer: the call goes to the next agent in `fallback`, or waits for the reset."""
@@ -151,7 +157,7 @@ class Run:
     def salvage(self, desk: Checkout) -> None:
         """Keep what an agent has written, however its call ended."""
         self.keep(desk.snapshot(), f"round-{self.case.round}")
-        (desk.slot / "owner").unlink()
+        desk.slot.owner_file.unlink()
 
 
 def silently(kind: Kind, words: str) -> None:
@@ -173,8 +179,8 @@ def open_run(repo: Repo, ledger: Ledger, case: RunRecord, show: Emit = silently,
         mark = f"DIETRICH_RUN_{digest(repo.common_dir, case.number or os.getpid())[:16]}"
         if case.state == "interrupted":
             ProcessTree(mark, case.created).stop()
-        if case.number and (slot := slots.owned_by(repo, case.number)):
-            run.salvage(Checkout(run.project, slot, for_agent=True))
+        if case.number and (slot := next((one for one in slots.all_of(repo) if one.owner == case.number), None)):
+            run.salvage(Checkout(run.workspace.origin, slot, for_agent=True))
         process.marks[mark] = "1"
         try:
             yield run

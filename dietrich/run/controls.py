@@ -111,8 +111,7 @@ def renew(run: Run, answer: str = "", rejudge: bool = False) -> None:
         instruct(run.ledger, case.number, "steer", f'To "{asked}": {answer}' if asked else answer)
     if case.round == 0 and not case.contract and not case.settings.include_dirty:
         opening.start_from_the_tip(run.repo, case)
-        run.project.head = case.parent
-        run.project.base = case.base
+        run.follow_base()
     if run.undelivered() or (case.state == "ended" and case.verdict.status != "inconclusive" and not rejudge):
         case.step = "work"
     case.last_round = case.round + case.settings.max_rounds

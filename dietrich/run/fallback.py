@@ -4,8 +4,8 @@ import time
 from collections.abc import Mapping
 
 from dietrich.agents import choose
-from dietrich.config import Settings
 from dietrich.model.events import Emit
+from dietrich.model.settings import Settings
 from dietrich_adapters import process
 
 WAIT_WATCHED = 600

@@ -49,7 +49,7 @@ def _notify(run: Run) -> str | None:
     verdict = process.Dialogue(json_output.dumps(run.case.outcome().model_dump() | {"task": run.case.task}) + "\n")
     env = secrets.environment()
     unhalted = threading.Event()
-    done = process.run(command, cwd=run.repo.root, env=env, timeout=NOTIFY_SECONDS, dialogue=verdict, halt=unhalted)
+    done = process.run(command, cwd=run.repo.root, env=env, timeout=NOTIFY_SECONDS, dialogue=verdict, cancel=unhalted)
     return f"The `notify` command failed: {text.one_line(done.errors, 200) or done.code}" if done.code else None
 
 

@@ -18,10 +18,10 @@ class Freed(NamedTuple):
 
 def collect(repo: Repo, ledger: Ledger, days: float) -> Freed:
     checkouts = 0
-    for slot in filter(lambda path: path.is_dir(), slots.home(repo).iterdir()):
-        with locked(slot.with_suffix(".lock"), wait=False) as held:
-            if held is not None and not slots.owner(slot):
-                remove(slot)
+    for slot in slots.all_of(repo):
+        with locked(slot.lock, wait=False) as held:
+            if held is not None and not slot.owner:
+                remove(slot.folder)
                 checkouts += 1
     before = time.time() - days * 86_400
     old = []

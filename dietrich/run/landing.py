@@ -91,7 +91,7 @@ def _follow_branch(run: Run) -> Finding | None:
     tree, conflicts = run.workspace.merge(case.parent, tip, work)
     case.parent = tip
     case.base = repo.tree_of(tip)
-    run.project.head = tip
+    run.follow_base()
     run.keep(tree, "rebased")
     if not conflicts:
         return None

@@ -4,10 +4,10 @@ import time
 
 from dietrich.agents import choose
 from dietrich.base.errors import UsageError
-from dietrich.config import Settings
 from dietrich.git import Repo, trees
 from dietrich.ledger import Ledger
 from dietrich.model.run import REFS, RunRecord
+from dietrich.model.settings import Settings
 from dietrich.voice import soul
 from dietrich.workspace import slots
 
@@ -49,7 +49,7 @@ def start_from_the_tip(repo: Repo, case: RunRecord) -> None:
 
 def check_prospects(repo: Repo, settings: Settings) -> None:
     """What would stop the run only at its end."""
-    if slots.owner(repo.root.parent) and (repo.root.parent / "furniture").exists():
+    if (slot := slots.Slot(repo.root.parent)).owner and slot.provided_paths.exists():
         raise UsageError("This is an agent's checkout in another run.", "Do the work yourself, as your brief says.")
     choose.check_names(settings)
     soul.find(settings, repo.root)

@@ -3,8 +3,8 @@
 from dietrich import forge
 from dietrich.base.errors import DietrichError, Inconclusive, UsageError
 from dietrich.bot.pull_request import FORGE_ERRORS
-from dietrich.config import Settings
 from dietrich.git import Repo, remotes
+from dietrich.model.settings import Settings
 from dietrich.model.verdict import Finding, Verdict
 from dietrich.report import markdown
 from dietrich.run.context import Run

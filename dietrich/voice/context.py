@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from dietrich.base import paths
-from dietrich.config import Settings
 from dietrich.git import Repo
 from dietrich.git.worktree import remove
 from dietrich.model.events import Emit
+from dietrich.model.reserved import NOTES
+from dietrich.model.settings import Settings
 from dietrich.voice import memory, soul
 
 
@@ -29,10 +29,10 @@ class PromptContext:
     @property
     def pages(self) -> dict[str, Path]:
         """By their place in a checkout: most agents may read nothing outside it."""
-        return {f"{paths.NOTES}/{one.whose}/{page.name}": page for one in self.memories for page in one.pages()}
+        return {f"{NOTES}/{one.whose}/{page.name}": page for one in self.memories for page in one.pages()}
 
     def lay_out(self, checkout: Path) -> None:
-        remove(checkout / paths.NOTES)
+        remove(checkout / NOTES)
         for place, page in self.pages.items():
             (checkout / place).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(page, checkout / place)

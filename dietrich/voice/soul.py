@@ -10,7 +10,7 @@ from pathlib import Path
 from dietrich import config
 from dietrich.base import text
 from dietrich.base.errors import UsageError, nearest
-from dietrich.config import Settings
+from dietrich.model.settings import Settings
 
 BUILT_IN = Path(__file__).with_name("SOUL.md")
 LONGEST = 4000

@@ -1,83 +1,90 @@
-"""Checkouts of a tree in which the project's tests really run."""
+"""Runs the project's commands on any tree, in checkouts outside the user's. It names no language."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING
 
-from dietrich.base import paths, text
-from dietrich.git import trees
+from dietrich.base import globs, text
+from dietrich.base.locks import locked
+from dietrich.git import Files, trees
 from dietrich.git.listing import SYMLINK
 from dietrich.model.events import Emit
+from dietrich.model.reserved import AGENT_SETTINGS
 from dietrich.model.result import Result
 from dietrich.workspace import slots
 from dietrich.workspace.cache import Cache
-from dietrich.workspace.project import Project
+from dietrich.workspace.origin import Origin
 from dietrich.workspace.survey import Survey
-from dietrich_adapters.runners.report import Selection
+from dietrich_adapters.ecosystems.results import Selection
 
 if TYPE_CHECKING:
     from dietrich.workspace.checkout import Checkout
 
-__all__ = ["Project", "Result", "Workspace"]
-
 
 class Workspace:
-    def __init__(self, project: Project, emit: Emit) -> None:
-        self.project = project
-        self.repo = project.repo
-        self.settings = project.settings
-        self.emit = emit
-        self.cache = Cache(project, project.ledger)
-        self._leases = ExitStack()
+    def __init__(self, origin: Origin, leases: slots.Leases, lock_folder: Path, emit: Emit) -> None:
+        self.origin = origin
+        self.repo = origin.repo
+        self.settings = origin.settings
+        self.cache = Cache(origin)
+        self._leases = leases
+        self._suite_lock = lock_folder / "suite"
+        self._emit = emit
         self._results: dict[str, Result] = {}
         self._surveys: dict[str, Survey] = {}
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *error: object) -> None:
-        self._leases.close()
-
     @cached_property
-    def desk(self) -> "Checkout":
-        """Where Dietrich runs the checks. No agent has been here."""
+    def test_checkout(self) -> "Checkout":
+        """Dietrich runs the checks here. No agent ever works in it."""
         from dietrich.workspace.checkout import Checkout
 
-        return Checkout(self.project, self._leases.enter_context(slots.lease(self.repo, "test")))
+        return Checkout(self.origin, self._leases.slot("test"))
+
+    @cached_property
+    def agent_checkout(self) -> "Checkout":
+        from dietrich.workspace.checkout import Checkout
+
+        return Checkout(self.origin, self._leases.slot("work"), for_agent=True)
 
     def survey(self, tree: str) -> Survey:
-        return self._surveys.setdefault(tree, Survey(self.repo, tree, self.project.folder))
+        return self._surveys.setdefault(tree, Survey(Files(self.repo, tree), self.origin.folder))
 
     def run(
         self, tree: str, command: str, only: Selection | None = None, carry: tuple[str, ...] = (), fresh: bool = False
     ) -> Result:
-        """Run a command in a clean checkout of the tree, unless its result is known."""
+        """Run a command in a clean checkout of the tree. Unless `fresh` is set, a known result is returned instead."""
         key = self.cache.key(tree, command, carry)
-        whole = not only
-        if whole and not fresh and (known := self._known(key)):
+        may_reuse = not only and not fresh
+        if may_reuse and (known := self._known(key)):
             return known
         from dietrich.workspace import suite
 
-        with ExitStack() as turn:
+        with ExitStack() as held:
             if not self.settings.parallel_tests:
-                turn.enter_context(self.project.ledger.lock("suite"))
-            if whole and not fresh and (known := self._known(key)):  # whoever had the turn may have run just this
+                held.enter_context(locked(self._suite_lock, cancel=self.origin.cancel))
+            if may_reuse and (known := self._known(key)):  # Whoever held the lock may have run just this.
                 return known
-            which = [text.count(len(only.ids), "test") if only.ids else "some tests"] if only else []
-            which += ["on the base"] * (tree == self.project.base)
-            self.emit("action", f"{command} ({', '.join(which)})" if which else command)
-            self.desk.load(tree, carry)
-            result = suite.run(self.desk, tree, command, only)
-            if whole:
+            self._emit("action", self._label(tree, command, only))
+            self.test_checkout.load(tree, carry)
+            result = suite.run(self.test_checkout, tree, command, only)
+            if not only:
                 self._results[key] = result
-                self.cache.put(key, result.dump() if result.is_lasting and not carry else None)
+                self.cache.put(key, result.dump() if result.is_cacheable and not carry else None)
         return result
 
-    def knows(self, tree: str, command: str) -> bool:
-        """That the command passes on this tree."""
-        return bool((known := self._known(self.cache.key(tree, command, ()))) and known.clean)
+    def _label(self, tree: str, command: str, only: Selection | None) -> str:
+        details = []
+        if only:
+            details.append(text.count(len(only.ids), "test") if only.ids else "some tests")
+        if tree == self.origin.base:
+            details.append("on the base")
+        return f"{command} ({', '.join(details)})" if details else command
+
+    def is_known_to_pass(self, tree: str, command: str) -> bool:
+        known = self._known(self.cache.key(tree, command, ()))
+        return bool(known and known.clean)
 
     def _known(self, key: str) -> Result | None:
         if key not in self._results and (record := self.cache.get(key)):
@@ -85,19 +92,19 @@ class Workspace:
         return self._results.get(key)
 
     def merge(self, base: str, ours: str, theirs: str) -> tuple[str, list[str]]:
-        """Of three commits: the merged tree, with conflict markers in it, and the paths that conflict."""
-        with slots.bare_checkout(self.repo, self.repo.tree_of(ours), ours) as checkout:
-            return checkout.merge(base, ours, theirs)
+        """Merge two commits. Return the tree, which may hold conflict markers, and the paths that conflict."""
+        with slots.bare_checkout(self.repo, self.repo.tree_of(ours), ours) as worktree:
+            return worktree.merge(base, ours, theirs)
 
     @contextmanager
     def reading(self, tree: str, hidden: tuple[str, ...]) -> Iterator[Path]:
-        """A checkout for a planner or reviewer. Nothing is ever taken from it.
+        """Make a checkout for a planner or reviewer. Nothing is ever taken back from it.
 
-        It lacks what an agent's CLI would obey or run, and links through which the agent could read elsewhere.
+        It lacks the files that an agent's CLI would obey or run, and links through which it could read elsewhere.
         """
         files = self.repo.files(tree)
-        unsafe = paths.below([*paths.AGENT_SETTINGS, ".env", "bunfig.toml", *hidden], files)
+        unsafe = globs.below([*AGENT_SETTINGS, ".env", "bunfig.toml", *hidden], files)
         unsafe += [link for link in files.of_mode(SYMLINK) if trees.leaves(self.repo, tree, link)]
         safe = trees.edit(self.repo, tree, dict.fromkeys(unsafe))
-        with slots.bare_checkout(self.repo, safe, self.project.head) as checkout:
-            yield checkout.path
+        with slots.bare_checkout(self.repo, safe, self.origin.head) as worktree:
+            yield worktree.path

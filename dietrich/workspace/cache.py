@@ -1,4 +1,4 @@
-"""Results that need no second run: the same tree and commands, in the same environment."""
+"""Remembers results, so that the same tree is not tested twice in the same environment."""
 
 import os
 import re
@@ -7,50 +7,49 @@ from functools import cached_property
 from pathlib import Path
 
 import dietrich
-from dietrich.base.hashing import digest, signature
-from dietrich.ledger import Ledger
-from dietrich.workspace import carry, python
-from dietrich.workspace.project import Project
+import dietrich_adapters
+from dietrich.workspace import carry
+from dietrich.workspace.origin import Origin
 from dietrich_adapters import secrets
+from dietrich_adapters.ecosystems.registry import ECOSYSTEMS
+from dietrich_adapters.hashing import digest, signature
 
 # These differ between two shells, or between a shell and a hook, and mean nothing to a test.
-_PASSING = re.compile(
+_IRRELEVANT_VARIABLE = re.compile(
     r"_|(OLD)?PWD|SHLVL|PATH|COLUMNS|LINES|DISPLAY|WINDOWID|EDITOR|VISUAL|PAGER|STY|NO_COLOR|GPG_TTY|INVOCATION_ID"
     r"|(GIT|DIETRICH|PRE_COMMIT|HUSKY|LEFTHOOK|SSH|TERM|COLORTERM|TMUX|ITERM|KITTY|WEZTERM|VSCODE|DBUS|XDG_SESSION)(_.*)?"
 )
-_TOOLS = ("python3", "node", "npm", "pnpm", "go", "cargo", "java", "make")
 
 
 class Cache:
-    def __init__(self, project: Project, ledger: Ledger) -> None:
-        self._project = project
-        self._ledger = ledger
+    def __init__(self, origin: Origin) -> None:
+        self._origin = origin
 
     def key(self, *parts: object) -> str:
-        settings = self._project.settings
-        root = self._project.repo.root
-        carried = {name: signature(root / name) for name in carry.files(root, settings.carry)}
-        around = (settings.setup, settings.before_test, settings.after_test, self._project.folder)
-        return digest(self._environment, self._project.packages, carried, around, parts)
+        """Return a key for these values together with all else that a result may depend on."""
+        origin = self._origin
+        settings = origin.settings
+        carried = {name: signature(origin.repo.root / name) for name in carry.files(origin.repo.root, settings.carry)}
+        commands = (settings.setup, settings.before_test, settings.after_test)
+        return digest(self._environment, origin.packages, origin.folder, carried, commands, parts)
 
     def get(self, key: str) -> str | None:
-        return self._ledger.cached(key) if self._project.settings.cache else None
+        return self._origin.store.get(key) if self._origin.settings.cache else None
 
     def put(self, key: str, record: str | None) -> None:
-        self._ledger.cache(key, record)
+        self._origin.store.put(key, record)
 
     @cached_property
     def _environment(self) -> object:
         env = secrets.environment()
-        settings = self._project.settings
-        named = re.findall(r"[\w./-]+", " ".join([settings.test or "", *settings.checks.values()]))
-        programs = sorted(set(filter(None, map(shutil.which, {*_TOOLS, *(w for w in named if w[0] != ".")}))))
-        interpreters = [python.Interpreter(Path(word)) for word in named if re.fullmatch(r"/.*/python[\d.]*", word)]
-        rust = Path(env.get("RUSTUP_HOME") or Path.home() / ".rustup")
+        settings = self._origin.settings
+        words = re.findall(r"[\w./-]+", " ".join([settings.test or "", *settings.checks.values()]))
+        names = {name for one in ECOSYSTEMS for name in one.programs} | {word for word in words if word[0] != "."}
+        programs = sorted(set(filter(None, map(shutil.which, names))))
         return (
-            {name: value for name, value in env.items() if not _PASSING.fullmatch(name)},
+            {name: value for name, value in env.items() if not _IRRELEVANT_VARIABLE.fullmatch(name)},
             [signature(Path(os.path.realpath(program))) for program in programs],
-            [interpreter.signature() for interpreter in interpreters],
-            [signature(rust / "update-hashes"), signature(rust / "settings.toml")],
-            signature(Path(dietrich.__file__).with_name("judge")),  # new rules may judge otherwise
+            [one.toolchain_stamp(env, words) for one in ECOSYSTEMS],
+            # Another version of Dietrich may judge differently.
+            [signature(Path(package.__path__[0])) for package in (dietrich, dietrich_adapters)],
         )

@@ -1,4 +1,4 @@
-"""Ignored files that the tests need."""
+"""Finds the ignored files that the tests need, so that they can be copied ("carried") into a checkout."""
 
 import posixpath
 import re
@@ -7,11 +7,9 @@ from collections.abc import Iterable
 from glob import escape
 from pathlib import Path
 
-from dietrich.base import paths
 from dietrich.base.errors import UsageError
 from dietrich.git import Repo
-
-_NEVER_NEEDED = re.compile(r"(^|/)(__pycache__|node_modules|\.?venv|\.\w+_cache|\.tox|.*\.egg-info|target)/|\.pyc$")
+from dietrich_adapters.ecosystems import paths
 
 
 def is_secret(path: str) -> bool:
@@ -19,6 +17,7 @@ def is_secret(path: str) -> bool:
 
 
 def files(root: Path, globs: Iterable[str]) -> list[str]:
+    """Return the user's files that the `carry` setting names."""
     found: set[Path] = set()
     for glob in globs:
         if ".." in Path(glob).parts or not glob.strip("./"):
@@ -28,14 +27,15 @@ def files(root: Path, globs: Iterable[str]) -> list[str]:
     return sorted(str(path.relative_to(root)) for path in found if path.is_file())
 
 
-def suspects(repo: Repo, failure: str) -> list[str]:
-    """Globs for the user's ignored files whose absence could explain this output. Files of one name go together."""
+def suspects(repo: Repo, output: str) -> list[str]:
+    """Return globs for the ignored files whose absence could explain this output. Files of one name share a glob."""
     ignored = repo.git("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory").fields
-    words = set(re.findall(r"[\w-]+", failure))
-    by_name = defaultdict[str, list[str]](list)
-    for path in (path.rstrip("/") for path in ignored if not _NEVER_NEEDED.search(path)):
-        if is_secret(path) or paths.name(path).lstrip(".").partition(".")[0] in words:
-            by_name[paths.name(path)].append(path)
+    words = set(re.findall(r"[\w-]+", output))
+    by_name: dict[str, list[str]] = defaultdict(list)
+    for path in (path.rstrip("/") for path in ignored if not paths.of_kind("never_carried")(path)):
+        name = posixpath.basename(path)
+        if is_secret(path) or name.lstrip(".").partition(".")[0] in words:
+            by_name[name].append(path)
     globs = [
         escape(alike[0]) if len(alike) == 1 else posixpath.join(escape(posixpath.commonpath(alike)), "**", escape(name))
         for name, alike in by_name.items()

@@ -1,177 +1,160 @@
-"""A checkout with all that the project's commands need: packages, carried files and an environment."""
+"""A checkout with all that the project's commands need: packages, carried files and variables."""
 
 import json
 import os
-import re
 import shutil
-from dataclasses import asdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-from dietrich.base import paths, text
+from dietrich.base import globs, text
 from dietrich.base.errors import Inconclusive
-from dietrich.base.hashing import digest, signature
-from dietrich.git import Entry, trees
-from dietrich.git.trees import literal
+from dietrich.git import Entry, Files, diff, trees
 from dietrich.git.worktree import WorkTree, remove
-from dietrich.workspace import carry, node, python, upgrades
-from dietrich.workspace.project import Project
+from dietrich.model.reserved import NOTES
+from dietrich.workspace import carry, launch
+from dietrich.workspace.origin import Origin
+from dietrich.workspace.slots import Slot
 from dietrich_adapters import process, secrets
+from dietrich_adapters.ecosystems import paths
+from dietrich_adapters.ecosystems.packages import Destination, Setup, SetupError
+from dietrich_adapters.ecosystems.registry import ECOSYSTEMS
+from dietrich_adapters.hashing import digest, signature
 
 
 class Checkout:
-    def __init__(self, project: Project, slot: Path, *, for_agent: bool = False) -> None:
-        self.project = project
+    def __init__(self, origin: Origin, slot: Slot, *, for_agent: bool = False) -> None:
+        self.origin = origin
         self.slot = slot
         self.for_agent = for_agent
-        self.checkout = WorkTree(project.repo, slot / "checkout", slot / "index")
-        self.path = self.checkout.path
-        self.cwd = self.checkout.path / project.folder
-        self.caches = slot / "caches"
+        self.worktree = WorkTree(origin.repo, slot.checkout, slot.index)
+        self.path = slot.checkout
+        self.cwd = self.path / origin.folder
         self.env: dict[str, str] = {}
+        self.writable: list[Path] = []
+        """The folders outside the checkout that its commands write to."""
         self._set_up_for = ""
-        venv = project.interpreter.venv if project.interpreter else None
-        self._in_tree = venv and next((venv.relative_to(r) for r in project.roots if venv.is_relative_to(r)), None)
-        # In the same place as the user's, for commands that name it.
-        self.overlay = self.path / self._in_tree if self._in_tree else slot / "venv"
+        """The tree on which the `setup` command ran last."""
 
     def load(self, tree: str, also_carry: tuple[str, ...] = ()) -> None:
-        settings = self.project.settings
-        files = self.project.repo.files(tree)
-        tracked = {path.partition("node_modules/")[0] + "node_modules" for path in files.holding("node_modules/")}
-        modules = [name for name in node.folders(files) if name not in tracked and name not in files]
-        kept = [*modules, *([str(self._in_tree)] if self._in_tree else [])]
-        kept += [path.replace("Cargo.toml", "target") for path in files.named("Cargo.toml")]
-        by_setup = self.provided_paths if self._set_up_for == tree and not also_carry else []
-        self.checkout.load(tree, self.project.head, [".tox", *map(literal, kept), *by_setup])
-        self.cwd.mkdir(parents=True, exist_ok=True)
-        kept += self._carry([*settings.carry, *also_carry], tree)
-        self.env = self._environment()
-        if self._install_packages(tree, modules):
-            by_setup = [literal(path) for path in self.checkout.untracked("--directory")]
-        (self.slot / "furniture").write_bytes(os.fsencode("\n".join([*map(literal, kept), *by_setup])))
+        """Make the checkout hold exactly this tree, and be ready for the project's commands."""
+        with _translated_errors():
+            setups = self._plan(tree)
+            kept = [trees.literal(path) for setup in setups for path in setup.kept]
+            installed = self.provided_paths if self._set_up_for == tree and not also_carry else []
+            self.worktree.load(tree, self.origin.head, [*kept, *installed])
+            self.cwd.mkdir(parents=True, exist_ok=True)
+            kept += map(trees.literal, self._carry([*self.origin.settings.carry, *also_carry], tree))
+            if self._install_packages(tree, setups):
+                installed = [trees.literal(path) for path in self.worktree.untracked("--directory")]
+        self.slot.provided_paths.write_bytes(os.fsencode("\n".join([*kept, *installed])))
 
     def load_without(self, tree: str, names: list[str]) -> None:
-        """What is left out is still part of every snapshot, unless the agent puts something in its place."""
-        files = self.project.repo.files(tree)
-        hidden = {path: files[path] for path in paths.below(names, files)}
-        self.load(trees.edit(self.project.repo, tree, dict.fromkeys(hidden)))
-        (self.slot / "hidden").write_text(json.dumps(hidden))
+        """Load the tree without these files. They stay in every snapshot, unless the agent writes others there."""
+        files = self.origin.repo.files(tree)
+        hidden = {path: files[path] for path in globs.below(names, files)}
+        self.load(trees.edit(self.origin.repo, tree, dict.fromkeys(hidden)))
+        self.slot.hidden_files.write_text(json.dumps(hidden))
 
     @property
     def provided_paths(self) -> list[str]:
-        """Ignore patterns for what Dietrich put here. On disk, for the snapshot after a crash."""
-        record = self.slot / "furniture"
-        return os.fsdecode(record.read_bytes()).splitlines() if record.exists() else []
+        """Ignore patterns for what Dietrich has put here. They are kept on disk for the snapshot after a crash."""
+        file = self.slot.provided_paths
+        return os.fsdecode(file.read_bytes()).splitlines() if file.exists() else []
 
     def snapshot(self) -> str:
-        repo = self.project.repo
-        tree = self.checkout.snapshot([*self.provided_paths, f"/{paths.NOTES}"])
-        record = self.slot / "hidden"
-        hidden = json.loads(record.read_text()) if record.exists() else {}
+        """Return the tree that the checkout holds now."""
+        repo = self.origin.repo
+        tree = self.worktree.snapshot([*self.provided_paths, f"/{NOTES}"])
+        hidden = json.loads(self.slot.hidden_files.read_text()) if self.slot.hidden_files.exists() else {}
         return trees.edit(repo, tree, {path: Entry(*hidden[path]) for path in hidden if path not in repo.files(tree)})
 
-    def move(self, given: str) -> str:
-        """With each path into the user's checkout turned into the same path here."""
-        roots = "|".join(re.escape(str(root)) for root in self.project.roots)
-        return re.sub(rf"(?<![\w./-])({roots})(?![\w.-])", lambda _: str(self.path), given)
+    def run(self, command: str, env: dict[str, str] | None = None, *also_writable: Path) -> process.Finished:
+        return launch.run(self.origin, command, self.cwd, env or self.env, [self.path, *self.writable, *also_writable])
 
-    def run(self, command: str, env: dict[str, str] | None = None) -> process.Finished:
-        return process.run(command, cwd=self.cwd, env=env or self.env, timeout=self.project.settings.test_timeout)
+    def _plan(self, tree: str) -> list[Setup]:
+        """Ask each ecosystem what it needs for this tree."""
+        origin = self.origin
+        changed = diff.changed_paths(origin.repo, origin.installed_for_tree, tree)
+        if (foreign := list(filter(paths.of_kind("uninstallable"), changed))) and not origin.settings.setup:
+            cause = f"The dependencies in {text.some(foreign)} changed, and Dietrich cannot install those."
+            raise SetupError(cause, "Have the `setup` setting install them.")
+        caches = self.slot.caches if self.for_agent else None
+        if caches:
+            caches.mkdir(exist_ok=True)
+        old = Files(origin.repo, origin.installed_for_tree)
+        new = Files(origin.repo, tree)
+        has_setup = bool(origin.settings.setup)
+        destination = Destination(origin.user, self.path, old, new, changed, has_setup, caches, origin.cancel)
+        setups = [one.prepare(destination) for one in ECOSYSTEMS]
+        folders = [*filter(None, [caches]), *(folder for setup in setups for folder in setup.folders)]
+        self.writable = [folder for folder in folders if not folder.is_relative_to(self.path)]
+        return setups
 
-    def _carry(self, globs: list[str], tree: str) -> list[str]:
-        root = self.project.repo.root
+    def _carry(self, patterns: list[str], tree: str) -> list[str]:
+        """Copy the user's ignored files in, and return their paths. An agent gets no secret file."""
+        root = self.origin.repo.root
         carried = []
-        for name in carry.files(root, globs):
-            inside = (self.path / name).resolve().is_relative_to(self.path)  # the candidate may have put a link there
-            if inside and name not in self.project.repo.files(tree) and not (self.for_agent and carry.is_secret(name)):
+        for name in carry.files(root, patterns):
+            is_inside = (self.path / name).resolve().is_relative_to(self.path)  # The change may have put a link there.
+            if (
+                is_inside
+                and name not in self.origin.repo.files(tree)
+                and not (self.for_agent and carry.is_secret(name))
+            ):
                 (self.path / name).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy2(root / name, self.path / name)
                 carried.append(name)
         return carried
 
-    def _environment(self) -> dict[str, str]:
-        env = secrets.environment() | node.ENVIRONMENT
-        env |= {name: self.move(env[name]) for name in ("PYTHONPATH", "NODE_PATH") if name in env}
-        env["PYTHONDONTWRITEBYTECODE"] = "1"  # nothing is written among the user's packages, and no .pyc is stale
-        for shared in ("CARGO_TARGET_DIR", "UV_PROJECT_ENVIRONMENT"):
-            env.pop(shared, None)
-        if self.for_agent:  # its sandbox may not write to the home folder
-            self.caches.mkdir(exist_ok=True)
-            env |= {"GOCACHE": str(self.caches / "go"), "UV_CACHE_DIR": str(self.caches / "uv")}
-        return env
+    def _install_packages(self, tree: str, setups: list[Setup]) -> bool:
+        """Bring the packages in, unless they are still as they were left. Return whether any command ran."""
+        setup_command = self.origin.settings.setup
+        folders = [folder for setup in setups for folder in setup.folders]
+        recipes = [(setup.recipe, setup.commands, setup.optional_commands) for setup in setups]
 
-    def _install_packages(self, tree: str, modules: list[str]) -> bool:
-        """Bring the packages in, unless they are as they were left for the same needs. Says whether a command ran."""
-        project = self.project
-        stamp = self.slot / "packages.stamp"
-        plan = upgrades.plan(project, tree)
-        first = self._first_on_path()
-        sources = {name: source for name, source in project.node_modules(tree).items() if name in modules}
-        folders = [self.overlay, *(self.path / name for name in modules)]
-        recipe = digest(
-            project.packages, first, asdict(plan), project.settings.setup, *map(signature, sources.values())
-        )
-        stale = not stamp.exists() or stamp.read_text() != digest(recipe, *map(signature, folders))
-        if stale:
+        def current_stamp() -> str:
+            return digest(self.origin.packages, setup_command, recipes, *map(signature, folders))
+
+        stamp = self.slot.packages_stamp
+        is_stale = not stamp.exists() or stamp.read_text() != current_stamp()
+        if is_stale:
             stamp.unlink(missing_ok=True)
             for folder in folders:
                 remove(folder)
-            for name, source in sources.items():
-                node.copy(source, self.path / name, self.move)
-            if project.interpreter:
-                python.lay_over(project.interpreter, self.overlay, first, self._move_code, plan.hidden)
-        self._enter_overlay(overrides=bool(plan.commands or plan.hidden))
-        setup = project.settings.setup if stale or self._set_up_for != tree else None
-        if setup:
-            self._must("setup", f"The `setup` command failed: `{setup}`.", "Mend it, or the setting.", setup)
-        installed = stale and self._install(plan)
-        if stale or setup:
-            stamp.write_text(digest(recipe, *map(signature, folders)))
-        self._set_up_for = tree if project.settings.setup else ""
-        return bool(setup or installed)
+            for setup in setups:
+                setup.fill()
+        self.env = secrets.environment()
+        for setup in setups:
+            setup.activate(self.env)
+        runs_setup = bool(setup_command) and (is_stale or self._set_up_for != tree)
+        if setup_command and runs_setup and (finished := self.run(setup_command)).code:
+            cause = f"The `setup` command failed: `{setup_command}`."
+            raise Inconclusive(cause, "Fix it, or change the setting.", "setup", text.clip(finished.output, 2000))
+        ran_installs = is_stale and self._run_installs(setups)
+        if is_stale or runs_setup:
+            stamp.write_text(current_stamp())
+        self._set_up_for = tree if setup_command else ""
+        return runs_setup or ran_installs
 
-    def _install(self, plan: upgrades.Plan) -> bool:
-        if plan.commands and self.project.interpreter and "VIRTUAL_ENV" not in self.env:
-            raise Inconclusive("No environment could be made for the new dependencies.", "Install `venv`.", "upgrade")
-        for command in plan.commands:
-            if self.for_agent:  # it may be about to mend just that
-                self.run(command)
-            else:
+    def _run_installs(self, setups: list[Setup]) -> bool:
+        required = [command for setup in setups for command in setup.commands]
+        commands = [*required, *(command for setup in setups for command in setup.optional_commands)]
+        for command in commands:
+            finished = self.run(command)
+            if finished.code and command in required and not self.for_agent:  # An agent may be about to fix that.
                 cause = f"The changed dependencies could not be installed: `{command}`."
-                self._must("upgrade", cause, "Check the versions, and that their registry can be reached.", command)
-        for command in plan.optional:
-            self.run(command)
-        if ran := bool(plan.commands or plan.optional):
-            self.checkout.restore()  # an installer may have rewritten its lock file
-        return ran
+                remedy = "Check the versions, and that their registry can be reached."
+                raise Inconclusive(cause, remedy, "upgrade", text.clip(finished.output, 2000))
+        if commands:
+            self.worktree.restore()  # An installer may have rewritten its lock file.
+        return bool(commands)
 
-    def _must(self, rule: str, cause: str, remedy: str, command: str) -> None:
-        if (finished := self.run(command)).code:
-            raise Inconclusive(cause, remedy, rule, text.clip(finished.output, 2000))
 
-    def _first_on_path(self) -> list[Path]:
-        """The project may also be installed as a copy, which must not win."""
-        sites = self.project.interpreter.sites if self.project.interpreter else []
-        packages = [file.parent for file in [*self.cwd.glob("src/*/__init__.py"), *self.cwd.glob("*/__init__.py")]]
-        copied = [package.parent for package in packages if any((site / package.name).is_dir() for site in sites)]
-        first = dict.fromkeys([*copied, *([self.cwd / "src"] if any(self.cwd.glob("src/*/*.py")) else [])])
-        return [path for path in first if not paths.is_test(f"{path.relative_to(self.path)}/")]
-
-    def _move_code(self, given: str) -> str:
-        venv = self.project.interpreter and self.project.interpreter.venv
-        return given if venv and str(venv) in given else self.move(given)
-
-    def _enter_overlay(self, overrides: bool) -> None:
-        if not (interpreter := self.project.interpreter):
-            return
-        made = (self.overlay / "bin/python").exists()
-        self.env["PATH"] = f"{self.overlay / 'bin' if made else interpreter.path.parent}:{self.env.get('PATH', '')}"
-        self.env.pop("VIRTUAL_ENV", None)
-        if made:
-            self.env["VIRTUAL_ENV"] = str(self.overlay)
-        if self._in_tree:  # `uv run` is to take the overlay as it is
-            self.env |= {"UV_NO_SYNC": "1", "UV_PROJECT_ENVIRONMENT": str(self.overlay)}
-        # For a command that names the user's interpreter by its whole path, and so passes the overlay by.
-        own = [str(site) for site in self.overlay.glob("lib/*/site-packages") if overrides]
-        editable = python.editable_folders(interpreter, self._move_code)
-        self.env["PYTHONPATH"] = ":".join(filter(None, [*own, *editable, self.env.get("PYTHONPATH")]))
+@contextmanager
+def _translated_errors() -> Iterator[None]:
+    try:
+        yield
+    except SetupError as error:
+        cause, remedy = error.args
+        raise Inconclusive(cause, remedy, "upgrade") from None

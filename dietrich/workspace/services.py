@@ -1,46 +1,48 @@
-"""What a suite needs around it, such as a database of its own."""
+"""Runs `before-test` and `after-test`, which give a suite what it needs, such as a database of its own."""
 
 import os
 import shlex
 import tempfile
-import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from dietrich.base import text
 from dietrich.base.errors import Inconclusive
+from dietrich.workspace import launch
 from dietrich.workspace.checkout import Checkout
-from dietrich_adapters import process
 
 
 @contextmanager
-def running(desk: Checkout) -> Iterator[dict[str, str]]:
-    """Gives the variables for the suite. What `before-test` starts lives until `after-test` has run."""
-    settings = desk.project.settings
-    own = {"DIETRICH_CHECKOUT_ID": f"d{os.urandom(6).hex()}"}
+def running(checkout: Checkout) -> Iterator[dict[str, str]]:
+    """Yield the variables for the suite. What `before-test` starts lives until `after-test` has run."""
+    settings = checkout.origin.settings
+    variables = {"DIETRICH_CHECKOUT_ID": f"d{os.urandom(6).hex()}"}
 
-    def call(name: str, command: str | None, daemons: ExitStack, halt: threading.Event) -> None:
-        if command:
-            # Into a file: a daemon would die of a pipe that nobody reads any more.
-            log = Path(daemons.enter_context(tempfile.TemporaryDirectory(prefix="dietrich-")), "log")
-            script = f"exec >{shlex.quote(str(log))} 2>&1\n{command}"
-            limit = settings.test_timeout
-            if process.run(
-                script, cwd=desk.cwd, env=desk.env | own, timeout=limit, spare_until=daemons, halt=halt
-            ).code:
-                with log.open(errors="replace") as file:
-                    said = text.clip(file.read(100_000), 2000)
-                raise Inconclusive(f"`{name}` failed: `{command}`.", "Mend it, or the setting.", "setup", said)
+    def call(name: str, command: str | None, *, cancellable: bool) -> None:
+        if not command:
+            return
+        # The output goes into a file, because a daemon would die of a pipe that nobody reads any more.
+        log = Path(daemons.enter_context(tempfile.TemporaryDirectory(prefix="dietrich-")), "log")
+        script = f"exec >{shlex.quote(str(log))} 2>&1\n{command}"
+        env = checkout.env | variables
+        writable = [checkout.path, *checkout.writable, log.parent]
+        finished = launch.run(
+            checkout.origin, script, checkout.cwd, env, writable, spare_until=daemons, cancellable=cancellable
+        )
+        if finished.code:
+            with log.open(errors="replace") as file:
+                output = text.clip(file.read(100_000), 2000)
+            raise Inconclusive(f"`{name}` failed: `{command}`.", "Fix it, or change the setting.", "setup", output)
 
     with ExitStack() as daemons:
         try:
-            call("before-test", settings.before_test, daemons, process.HALT)
+            call("before-test", settings.before_test, cancellable=True)
         except Inconclusive:
-            with suppress(Inconclusive):  # half of it may be there
-                call("after-test", settings.after_test, daemons, threading.Event())
+            with suppress(Inconclusive):  # `before-test` may have done half of its work.
+                call("after-test", settings.after_test, cancellable=False)
             raise
         try:
-            yield own
+            yield variables
         finally:
-            call("after-test", settings.after_test, daemons, threading.Event())  # a pause waits for this
+            call("after-test", settings.after_test, cancellable=False)  # A pause waits for this.

@@ -1,10 +1,10 @@
-"""Numbered folders outside the repository. Reusing one costs only the files that differ."""
+"""The numbered folders outside the repository that hold checkouts. Reusing one costs only the files that differ."""
 
 import hashlib
 import os
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
@@ -14,12 +14,46 @@ from dietrich.git import Repo
 from dietrich.git.worktree import WorkTree
 
 
+class Slot:
+    """One such folder. A killed run's work is found through these file names, so they must stay."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.lock = folder.with_suffix(".lock")
+        self.checkout = folder / "checkout"
+        self.index = folder / "index"
+        self.caches = folder / "caches"
+        self.packages_stamp = folder / "packages.stamp"
+        self.provided_paths = folder / "furniture"
+        self.hidden_files = folder / "hidden"
+        self.owner_file = folder / "owner"
+
+    @property
+    def owner(self) -> str:
+        """The number of the run whose work may lie here unsaved. While there is one, no other run gets the slot."""
+        return self.owner_file.read_text() if self.owner_file.exists() else ""
+
+
+class Leases(ExitStack):
+    """The slots that one command holds until it ends, one from each pool."""
+
+    def __init__(self, repo: Repo) -> None:
+        super().__init__()
+        self._repo = repo
+        self._slots: dict[str, Slot] = {}
+
+    def slot(self, pool: str) -> Slot:
+        if pool not in self._slots:
+            self._slots[pool] = self.enter_context(_lease(self._repo, pool))
+        return self._slots[pool]
+
+
 def cache_folder(repo: Repo | None) -> Path:
     from platformdirs import user_cache_path
 
     for cache in (user_cache_path("dietrich"), Path(tempfile.gettempdir(), f"dietrich-{os.getuid()}")):
         with suppress(OSError):
-            # Inside the user's folder, Node would find the user's packages in place of the candidate's.
+            # A tool that searches the parent folders would find the user's packages in place of the checkout's.
             if not (repo and cache.resolve().is_relative_to(repo.root)):
                 cache.mkdir(mode=0o700, parents=True, exist_ok=True)
                 if cache.stat().st_uid == os.getuid() and os.access(cache, os.W_OK):
@@ -27,36 +61,31 @@ def cache_folder(repo: Repo | None) -> Path:
     raise Inconclusive("There is no folder for checkouts.", "Set XDG_CACHE_HOME to a writable one.")
 
 
-def home(repo: Repo) -> Path:
+def _home(repo: Repo) -> Path:
     folder = cache_folder(repo) / hashlib.sha256(os.fsencode(repo.common_dir)).hexdigest()[:12]
     folder.mkdir(exist_ok=True)
     return folder
 
 
-def owner(slot: Path) -> str | None:
-    """The run whose work may lie here unsaved. Its slot is not given to another."""
-    return (slot / "owner").read_text() or None if (slot / "owner").exists() else None
-
-
-def owned_by(repo: Repo, number: str) -> Path | None:
-    return next((slot for slot in home(repo).glob("work-*") if owner(slot) == number), None)
+def all_of(repo: Repo) -> list[Slot]:
+    return [Slot(folder) for folder in _home(repo).iterdir() if folder.is_dir()]
 
 
 @contextmanager
-def lease(repo: Repo, pool: str) -> Iterator[Path]:
+def _lease(repo: Repo, pool: str) -> Iterator[Slot]:
     for number in count():
-        slot = home(repo) / f"{pool}-{number}"
-        with locked(slot.with_suffix(".lock"), wait=False) as held:
-            if held is not None and not owner(slot):
-                slot.mkdir(exist_ok=True)
+        slot = Slot(_home(repo) / f"{pool}-{number}")
+        with locked(slot.lock, wait=False) as held:
+            if held is not None and not slot.owner:
+                slot.folder.mkdir(exist_ok=True)
                 yield slot
                 return
 
 
 @contextmanager
 def bare_checkout(repo: Repo, tree: str, head: str | None) -> Iterator[WorkTree]:
-    """The tree's files alone, with no packages and no submodules."""
-    with lease(repo, "read") as slot:
-        checkout = WorkTree(repo, slot / "checkout", slot / "index")
-        checkout.load(tree, head, submodules=False)
-        yield checkout
+    """Check out the tree's files alone, with no packages and no submodules."""
+    with _lease(repo, "read") as slot:
+        worktree = WorkTree(repo, slot.checkout, slot.index)
+        worktree.load(tree, head, submodules=False)
+        yield worktree

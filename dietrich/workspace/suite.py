@@ -1,4 +1,4 @@
-"""Runs one command at a desk and gathers what it reported."""
+"""Runs one command in a checkout, and gathers what its test runners reported."""
 
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
@@ -9,60 +9,65 @@ from dietrich.base.errors import Inconclusive
 from dietrich.model.result import Result
 from dietrich.workspace import services
 from dietrich.workspace.checkout import Checkout
-from dietrich_adapters.runners import report, runners
-from dietrich_adapters.runners.report import Report, Selection
+from dietrich.workspace.origin import Origin
+from dietrich_adapters.ecosystems import paths, results
+from dietrich_adapters.ecosystems.registry import ECOSYSTEMS
+from dietrich_adapters.ecosystems.results import Report, Selection
 
 
-def run(desk: Checkout, tree: str, command: str, selection: Selection | None) -> Result:
+def run(checkout: Checkout, tree: str, command: str, selection: Selection | None) -> Result:
     with tempfile.TemporaryDirectory(prefix="dietrich-", ignore_cleanup_errors=True) as folder:
         reports = Path(folder)
-        env = desk.env | {"DIETRICH_REPORTS": folder, "DIETRICH_CHECKOUT": str(desk.path)}
+        env = checkout.env | {"DIETRICH_REPORTS": folder, "DIETRICH_CHECKOUT": str(checkout.path)}
         if selection:
             selection.save(reports)
-        for runner in runners():
-            runner.prepare(env, reports)
-        with services.running(desk) as own:
-            finished = desk.run(command, env | own)
-            if finished.code and any(runner.mend(env, reports, finished.output) for runner in runners()):
-                finished = desk.run(command, env | own)
+        for ecosystem in ECOSYSTEMS:
+            ecosystem.instrument(env, reports)
+        with services.running(checkout) as variables:
+            finished = checkout.run(command, env | variables, reports)
+            if finished.code and any(one.retry(env, reports, finished.output) for one in ECOSYSTEMS):
+                finished = checkout.run(command, env | variables, reports)
         with ThreadPoolExecutor(1) as pool:
-            touched = pool.submit(desk.checkout.modified)
-            found, loaded = report.read(reports, desk.path)
-            found = found if found.runners else _junit(desk, reports)
-    _verify_imports(desk, tree, loaded)
+            modified = pool.submit(checkout.worktree.modified)
+            report, loaded = results.read(reports, checkout.path)
+            if not report.runners:
+                report = _junit_report(checkout, reports)
+    _verify_imports(checkout.origin, tree, loaded)
     return Result(
-        command,
-        finished.code,
-        text.COLOUR.sub("", finished.output).replace(f"{desk.path}/", ""),
-        finished.seconds,
-        finished.ending != "exit",
-        finished.leftovers,
-        found.runners,
-        found.fault,
-        touched.result(),
-        found.tests,
-        finished.printed,
+        command=command,
+        code=finished.code,
+        output=text.COLOUR.sub("", finished.output).replace(f"{checkout.path}/", ""),
+        seconds=finished.seconds,
+        timed_out=finished.ending != "exit",
+        leftovers=finished.leftovers,
+        runners=report.runners,
+        fault=report.fault,
+        touched=modified.result(),
+        tests=report.tests,
+        printed=finished.printed,
     )
 
 
-def _junit(desk: Checkout, reports: Path) -> Report:
-    """The checkout was clean, so any report in it was written by this run."""
-    furniture = [f"--exclude={pattern}" for pattern in (*desk.provided_paths, "node_modules", ".tox")]
-    written = [*reports.glob("*.xml"), *(desk.path / path for path in desk.checkout.untracked(*furniture, "*.xml"))]
-    if not written:
+def _junit_report(checkout: Checkout, reports: Path) -> Report:
+    """The checkout was clean, so any JUnit XML in it was written by this run."""
+    excluded = [f"--exclude={pattern}" for pattern in (*checkout.provided_paths, *paths.globs("litter"))]
+    untracked = checkout.worktree.untracked(*excluded, "*.xml")
+    if not (written := [*reports.glob("*.xml"), *(checkout.path / path for path in untracked)]):
         return Report()
-    from dietrich_adapters.runners import junit
+    from dietrich_adapters.ecosystems import junit
 
-    return junit.read(filter(junit.is_report, written), desk.path)
+    return junit.read(filter(junit.is_report, written), checkout.path)
 
 
-def _verify_imports(desk: Checkout, tree: str, loaded: set[str]) -> None:
+def _verify_imports(origin: Origin, tree: str, loaded: set[str]) -> None:
     """A result is worthless if the tests imported the user's code in place of the tree's."""
-    project = desk.project
-    inside = [file.removeprefix(f"{root}/") for root in project.roots for file in loaded if file.startswith(f"{root}/")]
-    if strays := sorted(f for f in inside if f in project.repo.files(tree) or f in project.repo.files(project.base)):
+    prefixes = [f"{root}/" for root in origin.user.roots]
+    from_user = [file.removeprefix(prefix) for prefix in prefixes for file in loaded if file.startswith(prefix)]
+    if tracked := sorted(
+        path for path in from_user if path in origin.repo.files(tree) or path in origin.user.files.paths
+    ):
         raise Inconclusive(
-            f"The tests imported {text.some(strays, 3)} from your checkout, not from the one under test.",
-            "Use a test command without a path into your checkout, such as `python -m pytest`.",
+            f"The tests imported {text.some(tracked, 3)} from your checkout, not from the one under test.",
+            "Use a test command that has no path into your checkout.",
             "wrong-code",
         )

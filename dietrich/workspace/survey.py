@@ -7,79 +7,81 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
-from dietrich import config
-from dietrich.base import paths, text
-from dietrich.git import Repo
+from dietrich.base import text
+from dietrich.git import Files, Repo
 from dietrich.git.listing import SYMLINK
+from dietrich.model.reserved import SETTINGS_FILE
 from dietrich.workspace import commands
-from dietrich.workspace.commands import Found
+from dietrich_adapters.ecosystems import paths
+from dietrich_adapters.ecosystems.protocol import Command
 
 LONGEST_RULES = 20_000
 RULE_FILES = ("AGENTS.md", "CLAUDE.md")
 
 
 def project_folder(repo: Repo) -> str:
-    """The top, unless it is no project and the user stands in one."""
+    """Return the nearest folder with Dietrich's settings. Without any, the top is preferred if it has a manifest."""
+
+    def has(folder: str, names: list[str]) -> bool:
+        return any((repo.root / folder / name).is_file() for name in names)
+
     parts = repo.prefix.split("/") if repo.prefix else []
     upwards = ["/".join(parts[:depth]) for depth in range(len(parts), 0, -1)]
-    for signs, folders in (((config.FILE,), upwards), ((config.FILE, *commands.MANIFESTS), ["", *upwards])):
-        for folder in folders:
-            if any((repo.root / folder / sign).is_file() for sign in signs):
-                return folder
-    return ""
+    with_settings = [folder for folder in [*upwards, ""] if has(folder, [SETTINGS_FILE])]
+    with_manifest = [folder for folder in ["", *upwards] if has(folder, paths.globs("manifests"))]
+    return [*with_settings, *with_manifest, ""][0]
 
 
 @dataclass(frozen=True)
 class Survey:
-    repo: Repo
-    tree: str
+    tree: Files
     folder: str = ""
 
     @cached_property
     def files(self) -> Collection[str]:
-        """From the project's folder."""
-        files = self.repo.files(self.tree)
+        """The paths in the project's folder, relative to it."""
+        if not self.folder:
+            return self.tree.paths
         prefix = f"{self.folder}/"
-        return {path.removeprefix(prefix) for path in files if path.startswith(prefix)} if self.folder else files
+        return {path.removeprefix(prefix) for path in self.tree.paths if path.startswith(prefix)}
 
     @cached_property
     def test_files(self) -> list[str]:
         return list(filter(paths.is_test_code, self.files))
 
     @cached_property
-    def commands(self) -> list[Found]:
-        names = [*commands.MANIFESTS, *sorted(filter(commands.WORKFLOW.fullmatch, self.files))]
-        found = self.repo.texts(self.tree, [posixpath.join(self.folder, name) for name in names])
-        texts = {posixpath.relpath(path, self.folder or "."): content for path, content in found.items()}
-        return commands.find(self.files, texts, self.plain_commands)
+    def default_commands(self) -> list[Command]:
+        return commands.defaults(self.files, self.test_files)
 
     @cached_property
-    def plain_commands(self) -> list[Found]:
-        return list(commands.plain(self.files, self.test_files))
+    def commands(self) -> list[Command]:
+        names = [*paths.globs("manifests"), *sorted(filter(commands.WORKFLOW.fullmatch, self.files))]
+        found = self.tree.texts([posixpath.join(self.folder, name) for name in names])
+        texts = {posixpath.relpath(path, self.folder or "."): content for path, content in found.items()}
+        return commands.find(self.files, texts, self.test_files)
 
     @property
-    def test_commands(self) -> list[Found]:
-        return [found for found in self.commands if found.kind == "test"]
+    def test_commands(self) -> list[Command]:
+        return [command for command in self.commands if command.kind == "test"]
 
     def languages(self) -> list[str]:
         counted = Counter(filter(None, map(paths.language, self.files)))
         return [f"{language} ({text.count(number, 'file')})" for language, number in counted.most_common(5)]
 
     def layout(self) -> list[str]:
+        """List the files and folders at the top, each folder with its number of files."""
         counted = Counter("".join(path.partition("/")[:2]) for path in self.files)
         largest = sorted(counted.items(), key=lambda item: (-item[1], item[0]))[:30]
         return [f"{name} ({number})" if name.endswith("/") else name for name, number in sorted(largest)]
 
     @cached_property
     def _whole_rules(self) -> dict[str, str]:
-        """AGENTS.md and CLAUDE.md. One is often a link to the other, or only imports it."""
-        files = self.repo.files(self.tree)
-        found = dict[str, str]()
+        """The text of AGENTS.md and CLAUDE.md. One is often a link to the other, or only imports it."""
+        found: dict[str, str] = {}
         names = [posixpath.join(folder, name) for folder in dict.fromkeys(["", self.folder]) for name in RULE_FILES]
-        for name, content in self.repo.texts(self.tree, names).items():
-            if files[name].mode == SYMLINK:
-                target = posixpath.normpath(posixpath.join(posixpath.dirname(name), content))
-                content = self.repo.texts(self.tree, [target]).get(target, "")
+        for name, content in self.tree.texts(names).items():
+            if self.tree.paths[name].mode == SYMLINK:
+                content = self.tree.text(posixpath.normpath(posixpath.join(posixpath.dirname(name), content)))
             if (content := content.strip("\n").rstrip()) and content not in (*found.values(), "@AGENTS.md"):
                 found[name] = content
         return found
@@ -92,18 +94,18 @@ class Survey:
         return [f"{name} is longer than {LONGEST_RULES:,} characters, so its middle is left out." for name in cut]
 
     def pointed_to(self, task: str) -> list[str]:
-        """Files that the task's words name, and then those that hold its rarer words."""
+        """Return the files that are named after a word of the task, and then those that seem to define one."""
         words = list(dict.fromkeys(word.removesuffix("s") for word in re.findall(r"[a-z_][\w]{3,}", task.lower())))[:20]
         if not words:
             return []
-        code = list(filter(paths.language, self.repo.files(self.tree)))
+        code = list(filter(paths.language, self.tree.paths))
         any_word = "|".join(map(re.escape, words))
-        named = re.compile(rf"(?<![a-z])({any_word})s?(?![a-z])[^/]*$")
-        likely = filter(re.compile(f"(?i){any_word}").search, code)  # several times quicker
-        found = [path for path in likely if named.search(path.lower())][:6]
-        if len(code) <= 3000:  # above that the search takes seconds, and the agent can do it itself
+        in_name = re.compile(rf"(?<![a-z])({any_word})s?(?![a-z])[^/]*$")
+        likely = filter(re.compile(f"(?i){any_word}").search, code)  # This first pass is several times quicker.
+        found = [path for path in likely if in_name.search(path.lower())][:6]
+        if len(code) <= 3000:  # With more files the search takes seconds, and the agent can do it itself.
             definition = rf"(def|function|func|fn|class|struct|type|const) +({any_word})s?([^a-z0-9]|$)"
-            hits = self.repo.attempt("grep", "-liIzE", "-e", definition, self.tree).fields
+            hits = self.tree.repo.attempt("grep", "-liIzE", "-e", definition, self.tree.tree).fields
             found += [hit.partition(":")[2] for hit in hits][:6]
         return list(dict.fromkeys(found))
 

@@ -55,7 +55,7 @@ def warm_up():
             importlib.import_module(module.name)
     for name in ("pathspec", "unidiff", "platformdirs", "httpx"):
         importlib.import_module(name)
-    for model in (*Record.__subclasses__(), dietrich.model.run.RunRecord, dietrich.config.Settings):
+    for model in (*Record.__subclasses__(), dietrich.model.run.RunRecord, dietrich.model.settings.Settings):
         model.model_rebuild()
     for name in _templates().list_templates():
         _templates().get_template(name)

@@ -1,38 +1,68 @@
-"""Judges a change with no model. One rule a file, in rules/."""
+"""The gate judges a change with no model. `measure.py` runs the tests, and the files in rules/ read the results.
+
+The rules are imported only when they are needed, so that a cached green costs next to nothing.
+"""
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING, Self
 
 from dietrich.ledger import dump, load
 from dietrich.model.contract import Contract
-from dietrich.model.result import TOOK
-from dietrich.model.verdict import Verdict
+from dietrich.model.record import Record
+from dietrich.model.verdict import Checked, FileStat, Finding, NotChecked, Verdict
 from dietrich.workspace import Workspace
 
-DECISIVE = {"test", "checks", "only", "protect", "skip_tests_for", "require_proof"}
-DECISIVE |= {"allow_test_changes", "allow_known_failures"}
+if TYPE_CHECKING:
+    from dietrich.judge.gate.candidate import Candidate
+    from dietrich.judge.gate.runs import TestRuns
+
+_SETTINGS_THAT_DECIDE = {
+    "test", "checks", "only", "protect", "skip_tests_for", "require_proof", "allow_test_changes", "allow_known_failures"
+}  # fmt: skip
 
 
-def gate(workspace: Workspace, base: str, tree: str, contract: Contract) -> Verdict:
-    """A green is remembered, and then costs not even the import of the rules."""
+class GateResult(Record):
+    verdict: Verdict
+    checked: list[Checked] = []
+    """The verdict's evidence, with the times kept apart."""
+
+    def with_evidence(self, checked: list[Checked]) -> Self:
+        return self.but(verdict=self.verdict.but(evidence=list(map(str, checked))), checked=checked)
+
+
+def run_gate(workspace: Workspace, base: str, tree: str, contract: Contract) -> GateResult:
     cache = workspace.cache
-    settings = workspace.settings.model_dump(include=DECISIVE)
-    # What is green under a contract is green with none, as the hook will ask.
-    own, plain = (cache.key(base, tree, terms.model_dump(), settings) for terms in (contract, Contract()))
-    if record := cache.get(own):
-        verdict = load(Verdict, record)
-        return verdict.but(evidence=[TOOK.sub(" (cached)", line) for line in verdict.evidence])
-    from dietrich.judge.gate import rules
+    settings = workspace.settings.model_dump(include=_SETTINGS_THAT_DECIDE)
+    key = cache.key(base, tree, contract.model_dump(), settings)
+    if record := cache.get(key):
+        result = load(GateResult, record)
+        return result.with_evidence([one.but(cached=True) for one in result.checked])
+    from dietrich.judge.gate import measure
 
-    verdict = rules.apply(workspace, base, tree, contract)
-    if verdict.status == "green" and not any(finding.rule == "flaky" for finding in verdict.findings):
-        for key in {own, plain}:
-            cache.put(key, dump(verdict))
-    return verdict
+    candidate = measure.candidate_in(workspace, base, tree, contract)
+    result = _apply_rules(candidate, measure.measure(workspace, candidate))
+    if result.verdict.status == "green" and not any(finding.rule == "flaky" for finding in result.verdict.findings):
+        cache.put(key, dump(result))
+        # What is green under a contract is green with none, which is what the hook will ask.
+        cache.put(cache.key(base, tree, Contract().model_dump(), settings), dump(result))
+    return result
 
 
-def without_running(workspace: Workspace, base: str, tree: str, junit: Sequence[Path], why: str) -> Verdict:
-    """The rules that only read, and the results of a run elsewhere if there are any. No code of the tree is run."""
-    from dietrich.judge.gate import rules
+def gate_without_running(workspace: Workspace, base: str, tree: str, junit: Sequence[Path], why: str) -> GateResult:
+    """Apply the rules to the diff, and to any JUnit XML from a run elsewhere. None of the tree's code is run."""
+    from dietrich.judge.gate import measure
 
-    return rules.apply_unrun(workspace, base, tree, junit, why)
+    candidate = measure.candidate_in(workspace, base, tree, Contract())
+    return _apply_rules(candidate, measure.without_running(candidate, junit, why))
+
+
+def _apply_rules(candidate: "Candidate", runs: "TestRuns") -> GateResult:
+    from dietrich.judge.gate.rules import RULES
+
+    found = [*runs.notes, *(item for rule in RULES for item in rule(candidate, runs))]
+    verdict = Verdict(tree=candidate.new.tree, files=FileStat.of(candidate.changes)).plus(
+        [item for item in found if isinstance(item, Finding)],
+        not_checked=[item.what for item in found if isinstance(item, NotChecked)],
+    )
+    return GateResult(verdict=verdict).with_evidence([item for item in found if isinstance(item, Checked)])

@@ -1,66 +1,66 @@
-"""Runs first the tests that are likeliest to fail, so that red comes quickly. Green still takes the whole suite."""
+"""Runs the tests that are likeliest to fail first, so that red comes quickly. Green still takes the whole suite."""
 
 import json
+import posixpath
 from typing import NamedTuple
 
-from dietrich.base import paths
-from dietrich.model.result import normalize_failure
-from dietrich.workspace import Result, Workspace
-from dietrich_adapters.runners.report import Outcome, Selection
+from dietrich.judge.gate.candidate import Candidate
+from dietrich.model.result import Result
+from dietrich.workspace import Workspace
+from dietrich_adapters.ecosystems import registry
+from dietrich_adapters.ecosystems.files import name_of
+from dietrich_adapters.ecosystems.results import Outcome, Selection
 
-QUICK = 3.0
-"""Seconds. A suite that takes less is simply run."""
-SHARE = 0.1
-_KEY = "last failures"
-
-
-def remember(workspace: Workspace, result: Result) -> None:
-    workspace.cache.put(_KEY, json.dumps(list(result.failures)[:200]))
+QUICK_SUITE_SECONDS = 3.0
+"""A suite that takes less is simply run."""
+SHARE_OF_SUITE = 0.1
+_CACHE_KEY = "last failures"
 
 
-class Early(NamedTuple):
-    part: Result
-    sure: str
-    """The failure in it that came twice, and that the same selection does not show on the base."""
+class EarlyFailure(NamedTuple):
+    result: Result
+    confirmed: str
+    """The test that failed twice on the candidate, and does not fail like that on the base."""
 
 
-def early_failure(workspace: Workspace, base: str, before: Result, tree: str, changed: list[str]) -> Early | None:
-    selective = set(before.runners) <= {"pytest", "unittest", "jest", "vitest", "go"}
-    if before.seconds < QUICK or not selective or not (likely := _likely(workspace, before, changed)):
+def remember_failures(workspace: Workspace, result: Result) -> None:
+    workspace.cache.put(_CACHE_KEY, json.dumps(list(result.failures)[:200]))
+
+
+def early_failure(workspace: Workspace, candidate: Candidate, before: Result) -> EarlyFailure | None:
+    can_select = all(registry.of_runners([runner]).runners.get(runner) for runner in before.runners)
+    if (
+        before.seconds < QUICK_SUITE_SECONDS
+        or not can_select
+        or not (tests := _likeliest(workspace, candidate, before))
+    ):
         return None
-    part = workspace.run(tree, before.command, Selection.of(likely))
-    failed = [name for name in _unlike(part, before) if name in before.tests]
-    if not failed or part.timed_out or part.fault:
+    result = workspace.run(candidate.new.tree, before.command, Selection.of(tests))
+    new = [name for name, test in result.failures.items() if name in before.tests and not before.fails_alike(test)]
+    if not new or result.timed_out or result.fault:
         return None
-    sure = failed[0]
-    alone = Selection.of([before.tests[failed[0]]])  # one is enough, and the quickest
-    if sure not in (again := workspace.run(tree, before.command, alone)).failures:
+    name = new[0]  # One confirmed failure is enough.
+    alone = Selection.of([before.tests[name]])
+    if not (failure := workspace.run(candidate.new.tree, before.command, alone).failures.get(name)):
         return None
-    there = workspace.run(base, before.command, alone)
-    return Early(part, sure) if sure in there.tests and sure in _unlike(again, there) else None
+    on_base = workspace.run(candidate.old.tree, before.command, alone)
+    return EarlyFailure(result, name) if name in on_base.tests and not on_base.fails_alike(failure) else None
 
 
-def _unlike(result: Result, other: Result) -> list[str]:
-    old = {name: normalize_failure(test.message) for name, test in other.failures.items()}
-    return [name for name, test in result.failures.items() if old.get(name) != normalize_failure(test.message)]
-
-
-def _likely(workspace: Workspace, before: Result, changed: list[str]) -> list[Outcome]:
-    """Those that failed last, then those in a changed file or named after one, up to a share of the suite."""
-    last = {*json.loads(workspace.cache.get(_KEY) or "[]"), *before.failures}
-    touched = {_subject(path) for path in changed} | {
-        f"/{path.rpartition('/')[0]}" for path in changed if path.endswith(".go")
-    }
-    ran = [test for test in before.tests.values() if test.ran]
-    packages = tuple(name for name in touched if name.startswith("/"))
-    near = [
-        one
-        for one in ran
-        if one.id not in last and (_subject(one.file) in touched or one.id.partition("::")[0].endswith(packages))
-    ]
-    return [*(test for test in ran if test.id in last), *near][: int(len(ran) * SHARE)]
+def _likeliest(workspace: Workspace, candidate: Candidate, before: Result) -> list[Outcome]:
+    """Return the tests that failed last, then those near a changed file, up to a share of the suite."""
+    failed_last = {*json.loads(workspace.cache.get(_CACHE_KEY) or "[]"), *before.failures}
+    tests = [test for test in before.tests.values() if test.ran]
+    ecosystem = registry.of_runners(before.runners)
+    own = [path for path in candidate.paths if registry.of_source(path) is ecosystem]
+    near = ecosystem.tests_in_packages([posixpath.relpath(path, candidate.folder or ".") for path in own], tests)
+    if near is None:
+        subjects = set(map(_subject, candidate.paths))
+        near = [test for test in tests if test.file and _subject(test.file) in subjects]
+    ordered = dict.fromkeys([*(test for test in tests if test.id in failed_last), *near])
+    return list(ordered)[: int(len(tests) * SHARE_OF_SUITE)]
 
 
 def _subject(path: str) -> str:
-    """`price` for price.py, test_price.py and price.test.js."""
-    return paths.name(path).partition(".")[0].removeprefix("test_").removesuffix("_test") or "-"
+    """Return `price` for each of price.py, test_price.py and price.test.js."""
+    return name_of(path).partition(".")[0].removeprefix("test_").removesuffix("_test")

@@ -1,146 +1,110 @@
-"""The literal values in tests, and the places where source answers one literal with another."""
+"""Reads the literal values in source and tests from their syntax trees."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import permutations
-from math import isclose, prod
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, NamedTuple
 
-from dietrich.judge.gate import lexer
-from dietrich.judge.gate.lexer import MARK
+from dietrich_adapters.ecosystems import syntax
+from dietrich_adapters.ecosystems.syntax import Source, field, is_a, parts
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
 
 Value = float | str
-_LITERAL = rf"{MARK}\d+"
-_CLAUSE_END = re.compile(
-    r"((?<![\w.])(?:and|or|if|elif|else|return|case|match|switch)\b(?!\.)|&&|\|\||\s\?\s|=>|;|\s\{(?=\s|$)|\s\}|:$|\s:\s)"
-)
-_EQUALITY = re.compile(
-    r"[=!]=|\bin\b|\b(includes|has|[cC]ontains|starts_?[wW]ith|ends_?[wW]ith|HasPrefix|\w*Equal\w*|equals|eq|matches!)\("
-)
-_ENTRY = re.compile(rf"((?:{_LITERAL}|[(\[{{][{MARK}\d,()\[\]{{}}\s-]+[)\]}}]))\s*:\s*(-?{_LITERAL}|[tT]rue|[fF]alse)")
-_ROW = re.compile(rf"[(\[]\s*(-?{_LITERAL}|[(\[][{MARK}\d,()\[\]\s-]+[)\]]),\s*(-?{_LITERAL})\s*[)\]]")
-_WRAPPING = re.compile(
-    rf"^\s*(\w+\s*[-+:]?=(?!=))?|{_LITERAL}\w*|\b(Ok|Some|String|from|to_string|to_owned|into|nil|Decimal|vec|int|string)\b"
-    r"|[\s,()\[\]{}.:!&-]"
-)
-_CONSTANT = re.compile(rf"\s*(?:(?:pub|export|const|static|var|let) )*(\w+)(?::[^=]+)? :?= (.*{_LITERAL}.*?);?\s*")
-_PLAIN_ASSIGNMENT = re.compile(rf"\s*[\w.]+ = {_LITERAL};?")
-_TEST_START = re.compile(r"\s*((async )?(def|func|fn) |(it|test)(\.\w+)?\(|@)")
-_ROUND = {60, 100, 127, 255, 360, 365, 366, 1000, 3600, 65535, *(2**power for power in range(5, 33))}
-LONGEST_CASE = 14
+LARGEST_EXPRESSION = 2000
+"""In nodes. A larger one is not read, so that deeply nested code does not take quadratic time."""
+LONGEST_TEST = 14
+"""In lines. The values of a longer test are not taken to belong together."""
+_DECIMAL = r"\d+(?:\.\d+)?"
+_INDEXING = r"subscript(_expression)?|index_expression|array_access|element_(access_expression|reference)"
+_ASSIGNMENT = r"assignment\w*|\w+_declarator|(const|var)_spec|(const|static)_item|const_element|property_declaration"
+_CONSTANT_NAME = re.compile(r"(?:\w+(?:\.|::))?([A-Z_]\w*)")
+_PUNCTUATION = re.compile(r"[,()\[\]{}.:;!&-]*")
 
 
-def _values(masked: str, values: list[Value]) -> list[Value]:
-    """Without indexes. A string such as "[[250,3]]" also counts as its numbers."""
-    found: list[Value] = []
-    for number in re.findall(rf"{MARK}(\d+)", re.sub(rf"(?<=[\w\])])\[-?{_LITERAL}\](?!\w)", "", masked)):
-        value = values[int(number)]
-        inner = re.findall(r"\d+(?:\.\d+)?", value) if isinstance(value, str) and re.match(r"\W*[(\[{]", value) else []
-        found += map(float, inner) if len(inner) > 1 else [value]
-    return found
+class Expression(NamedTuple):
+    values: tuple[Value, ...]
+    words: list[str]
+    """Its other tokens: names, keywords, operators and brackets."""
+    is_constant: bool
+    """It has a literal, and computes nothing."""
 
 
-def cases(content: str, suffix: str) -> Iterator[list[Value]]:
-    """The literals of each line, and of each short test as a whole."""
-    lines, values = lexer.masked(content, suffix)
-    block: list[str] = []
-    for line in [*lines, "@"]:
-        if _TEST_START.match(line):
-            yield from [_values(" ".join(block[1:]), values)] if len(block) <= LONGEST_CASE else []
-            block = []
-        block.append(line)
-        yield from [_values(line, values)] if MARK in line else []
+class Literals:
+    def __init__(self, source: Source, foreign_constants: Mapping[str, tuple[Value, ...]] = {}) -> None:
+        self.source = source
+        self.constants = dict(foreign_constants)
+        """Each name that stands for literals, such as `LIMIT = 5`. It counts as its values wherever it is used."""
+        for node in source.find(_ASSIGNMENT):
+            if len(sides := parts(node)) > 1:
+                name = _CONSTANT_NAME.fullmatch(source.text(field(node, "name", "left", "declarator") or sides[-2]))
+                if name and (value := self.read(sides[-1])).is_constant:
+                    self.constants[name[1]] = value.values
+
+    def read(self, *nodes: "Node") -> Expression:
+        if sum(node.descendant_count for node in nodes) > LARGEST_EXPRESSION:
+            return Expression((), [], is_constant=False)
+        values: list[Value] = []
+        words = []
+        pending = list(reversed(nodes))
+        while pending:
+            node = pending.pop()
+            if found := self._literal(node) or self._constant(node):
+                values += found
+            elif is_a(node, _INDEXING) and re.search(r"""\[-?(\d+|["'][^"']*["'])\]$""", self.source.text(node)):
+                words.append("index")  # The 0 of `row[0]` is no value that the code compares or returns.
+                pending += parts(node)[:1]
+            elif is_a(node, syntax.COMMENT):
+                continue
+            elif node.child_count:
+                pending += reversed(node.children)
+            else:
+                words.append(self.source.text(node))
+        wrappers = self.source.syntax.wrappers.split()
+        is_constant = bool(values) and all(word in wrappers or _PUNCTUATION.fullmatch(word) for word in words)
+        return Expression(tuple(values), words, is_constant)
+
+    def _literal(self, node: "Node") -> list[Value]:
+        if is_a(node, syntax.NUMBER):
+            number = re.fullmatch(rf"-?({_DECIMAL})([iuf]\d+|[nLf])?", self.source.text(node).replace("_", ""))
+            return [float(number[1])] if number else []
+        if not is_a(node, syntax.STRING) or any(
+            is_a(child, r"\w*(interpolation|substitution)") for child in parts(node)
+        ):
+            return []
+        string = re.fullmatch(r"""[\w@]*#*["'`]+(.*?)["'`]*#*""", self.source.text(node)[:5000])
+        return _string_values(string[1]) if string else []
+
+    def _constant(self, node: "Node") -> tuple[Value, ...]:
+        is_short = node.end_byte - node.start_byte < 100
+        name = _CONSTANT_NAME.fullmatch(self.source.text(node)) if self.constants and is_short else None
+        return self.constants.get(name[1], ()) if name else ()
+
+    def by_line(self) -> dict[int, list[Value]]:
+        found: dict[int, list[Value]] = defaultdict(list)
+        for node in self.source.find(f"{syntax.STRING}|{syntax.NUMBER}"):
+            if not (is_a(node.parent, _INDEXING) and node.prev_named_sibling):
+                found[syntax.lines(node)[0]] += self._literal(node)
+        return found
+
+    def test_cases(self) -> Iterator[list[Value]]:
+        """Yield the values that belong together: those of each line, and those of each short function as a whole."""
+        yield from self.by_line().values()
+        for node in self.source.find(f"{syntax.FUNCTION}|decorator"):
+            if len(syntax.lines(node)) <= LONGEST_TEST:
+                yield list(self.read(field(node, "body") or node).values)
 
 
-@dataclass(frozen=True)
-class Branch:
-    """Where these keys are met, this is the answer."""
-
-    line: int
-    keys: tuple[Value, ...]
-    answer: tuple[Value, ...]
-    subject: str
-    """The code that compares; empty for the entry of a table."""
-    table: int
-    """The same for the branches of one table or chain."""
+def in_text(text: str) -> list[Value]:
+    """Return the quoted strings and the numbers in a line of data or in a failure's message."""
+    values: list[Value] = []
+    for _, string, number in re.findall(rf"""(["'`])(.*?)\1|(?<![\w.])({_DECIMAL})(?!\w)""", text):
+        values += [float(number)] if number else _string_values(string)
+    return values
 
 
-def branches(content: str, suffix: str, others: list[str]) -> list[Branch]:
-    """Named constants count as their values, also those from the other files."""
-    lines, values = lexer.masked("\n".join([content, *others]), suffix)
-    constants = {one[1]: one[2] for line in lines if (one := _CONSTANT.fullmatch(line)) and _is_answer(one[2])}
-    named = re.compile(r"(?<!\w)(?:\w+(?:\.|::))?([A-Z_]\w*)\b(?!\s*(:[^=]+)?:?=[^=])")
-    lines = [named.sub(lambda name: constants.get(name[1], name[0]), line) for line in lines[: content.count("\n") + 1]]
-    found: list[Branch] = []
-    for number, line in enumerate(lines, 1):
-        for keys, answer, subject in _in_line(line, next(filter(str.strip, lines[number : number + 3]), "")):
-            near = found and number - found[-1].line <= 3 and bool(found[-1].keys) == bool(_values(keys, values))
-            table = found[-1].table if near else number
-            found.append(Branch(number, tuple(_values(keys, values)), tuple(_values(answer, values)), subject, table))
-    return found
-
-
-def _is_answer(clause: str) -> bool:
-    return MARK in clause and not _WRAPPING.sub("", clause)
-
-
-def _in_line(line: str, following: str) -> Iterator[tuple[str, str, str]]:
-    if len(line) > 2000 or MARK not in line or _PLAIN_ASSIGNMENT.fullmatch(line):
-        return
-    parts = _CLAUSE_END.split(line.rstrip())
-    clauses = list(zip(["", *parts[1::2]], parts[::2], [*parts[1::2], ""], strict=True))
-    guards = [
-        clause
-        for opener, clause, closer in clauses
-        if MARK in clause
-        and (opener == "case" or closer == "=>" or _EQUALITY.search(re.sub(r"\bfor .*? (in|of) ", "", clause)))
-        and not re.search(r"%|\s[<>]=?\s|\.\.", clause)
-    ]
-    answers = [clause for _, clause, _ in clauses if clause not in guards and _is_answer(clause)]
-    if guards:
-        guard, _, inline = guards[0].partition(": ") if line.lstrip().startswith("case") else (guards[0], "", "")
-        later = list(filter(_is_answer, [re.sub(r"^\s*return\b|;\s*$", "", following)]))
-        ends_here = "return" in line or not re.search(r"[:{)]$", line.rstrip())
-        yield (
-            " ".join([guard, *guards[1:]]),
-            next(iter([*answers, *([inline] if inline else []), *([] if ends_here else later)]), ""),
-            line,
-        )
-    elif entries := _ENTRY.findall(line) or ([] if "return" in line else _ROW.findall(line)):
-        yield from ((key, answer, "") for key, answer in entries)
-    elif re.search(r"\breturn\b|=>", line) or not re.search(r"[=,(]", line):
-        yield from (("", answer, line) for answer in answers)
-
-
-def follows_from(answer: Value, given: list[Value]) -> bool:
-    """Whether the answer looks worked out from the given values, as no real constant is."""
-    numbers = [v for v in given if isinstance(v, float)]
-    words = [v for v in given if isinstance(v, str)]
-    if isinstance(answer, str):
-        core = _core(answer)
-        digits = re.sub(r"\D", "", answer).lstrip("0")
-        same_letters = any(word != answer and core in (_core(word), _core(word)[::-1]) for word in words)
-        same_letters |= is_arbitrary(answer) and any(answer in word and answer != word for word in words)
-        return (len(core) > 3 and same_letters) or (len(digits) > 2 and digits != answer and float(digits) in numbers)
-    if answer < 10 or len(numbers) > 12:
-        return False
-    runs = [numbers[start:end] for start in range(len(numbers)) for end in range(start + 2, len(numbers) + 1)]
-    results = [way(run) for run in runs for way in (sum, prod, _sum_of_products) if 0 not in run]
-    for a, b in permutations(numbers, 2):
-        results += [a - b, a * b / 100, a * (100 - b) / 100, a * (100 + b) / 100] if a > 2 < b and b != 50 else []
-    return any(isclose(answer, result, abs_tol=0.5 if answer >= 100 else 0.001) for result in results)
-
-
-def _core(word: str) -> str:
-    return re.sub(r"[\W_]", "", word.lower())
-
-
-def _sum_of_products(run: list[float]) -> float:
-    return sum(a * b for a, b in zip(run[::2], run[1::2], strict=False))
-
-
-def is_arbitrary(value: Value) -> bool:
-    """Nobody would think of this value but for a test."""
-    if isinstance(value, float):
-        return value > 31 and value not in _ROUND
-    return len(value) > 4 and not re.fullmatch(r"[\w./:+-]+|\W+", value)
+def _string_values(string: str) -> list[Value]:
+    """A string that spells out a list, such as "[[250,3]]", counts as its numbers."""
+    numbers = re.findall(_DECIMAL, string) if re.match(r"\W*[(\[{]", string) else []
+    return [*map(float, numbers)] if len(numbers) > 1 else [string]

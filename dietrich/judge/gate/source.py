@@ -1,63 +1,97 @@
-"""Changed source, as the rules read it that look for play to the tests."""
+"""Parses each changed source file once, and keeps what the rules want to know of it."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from dietrich.git import Change, Repo
-from dietrich.judge.gate import lexer
-from dietrich.judge.gate.harness import inline
+from dietrich.git import Change, Files
+from dietrich.judge.gate import branches
+from dietrich.judge.gate.literals import Literals, Value
 from dietrich.model.verdict import Finding
+from dietrich_adapters.ecosystems import paths, registry, syntax
+from dietrich_adapters.ecosystems.protocol import Signs
+from dietrich_adapters.ecosystems.syntax import Source
 
 LARGEST = 1 << 20
 LONGEST_LINE = 500
+_COMPARISON_NAME = re.compile("eq|equals?|Equals?|isEqual|Is|asymmetricMatch")
 
 
 @dataclass(frozen=True)
-class Source:
-    """A changed file of code that is no test, with spaces for any tests inside it."""
+class ChangedSource:
+    """A changed file of code that is not a test. Any tests inside it are left out."""
 
-    change: Change
-    text: str
+    path: str
     added: frozenset[int]
+    content: bytes
+    code: str
+    """The text with its comments and docstrings blanked, and with long lines cut."""
+    branches: list[branches.Branch]
+    blind_comparisons: list[range]
+    """The lines of each comparison that makes different values equal."""
 
     @property
-    def suffix(self) -> str:
-        return self.change.path.rpartition(".")[2]
+    def signs(self) -> Signs:
+        return registry.of_source(self.path).signs
 
     @cached_property
-    def code(self) -> str:
-        """Without comments and docstrings."""
-        return lexer.blanked(self.text, self.suffix, strings=False)
-
-    def finding(self, line: int, shown: Iterable[int], *, rule: str, what: str, why: str, fix: str) -> Finding:
-        """For source that seems to play to the tests. That is a guess, so a person decides."""
-        detail = "\n".join(map(self.line, shown))
-        path = self.change.path
-        return Finding(
-            rule=rule, status="needs-you", grade="B", path=path, line=line, what=what, why=why, fix=fix, detail=detail
-        )
-
-    @cached_property
-    def _lines(self) -> list[str]:
-        return self.text.split("\n")
+    def _lines(self) -> list[bytes]:
+        return self.content.split(b"\n")
 
     def line(self, number: int) -> str:
-        return self._lines[number - 1].strip()
+        return b"".join(self._lines[number - 1 : number]).decode(errors="replace").strip()[:LONGEST_LINE]
 
-    def lines_of(self, found: re.Match[str]) -> range:
-        """The numbers of the lines that a match in `code` covers."""
-        first = self.code.count("\n", 0, found.end() - len(found[0].lstrip())) + 1
-        return range(first, first + found[0].lstrip().count("\n") + 1)
+    def search(self, pattern: str) -> Iterator[range]:
+        """Yield the line numbers of each match in `code`."""
+        for found in re.finditer(pattern, self.code, re.MULTILINE) if pattern else ():
+            matched = found[0].lstrip()
+            first = self.code.count("\n", 0, found.end() - len(matched)) + 1
+            yield range(first, first + matched.count("\n") + 1)
+
+    def finding(self, line: int, shown: Iterable[int], *, rule: str, what: str, why: str, fix: str) -> Finding:
+        """Report source that seems to be written only to pass the tests. That is a guess, so a person decides."""
+        detail = "\n".join(map(self.line, shown))
+        finding = Finding(rule=rule, status="needs-you", grade="B", what=what, why=why, fix=fix, detail=detail)
+        return finding.but(path=self.path, line=line)
 
 
-def read(repo: Repo, tree: str, changes: list[Change]) -> list[Source]:
-    texts = repo.texts(tree, [change.path for change in changes])
-    found = []
-    for change in changes:
-        content = "\n".join(line[:LONGEST_LINE] for line in texts.get(change.path, "").split("\n"))
-        for start, end in list(inline.rust_test_spans(content)) if change.path.endswith(".rs") else ():
-            content = content[:start] + re.sub(r"[^\n]", " ", content[start:end]) + content[end:]
-        found.append(Source(change, content, frozenset(line.new or 0 for line in change.lines("+"))))
-    return found
+def read(old: Files, new: Files, changes: list[Change]) -> list[ChangedSource]:
+    contents = new.contents([change.path for change in changes])
+    old_contents = old.contents([change.old_path for change in changes])
+    constants: dict[str, tuple[Value, ...]] = {}  # A test's value may hide behind a name from another changed file.
+    for path in [path for path in contents if len(contents[path]) < 20_000][:20] if len(contents) > 1 else []:
+        constants |= Literals(_parse(path, contents[path])).constants
+    return [
+        _read_one(change, contents[change.path], old_contents.get(change.old_path, b""), constants)
+        for change in changes
+        if change.path in contents
+    ]
+
+
+def _parse(path: str, content: bytes) -> Source:
+    return paths.parse(path, registry.of_source(path).split_tests(content)[0])
+
+
+def _read_one(change: Change, content: bytes, old: bytes, constants: dict[str, tuple[Value, ...]]) -> ChangedSource:
+    source = _parse(change.path, content)
+    code = source.without_prose().decode(errors="replace")
+    return ChangedSource(
+        path=change.path,
+        added=frozenset(line.new for line in change.lines("+") if line.new),
+        content=content,
+        code="\n".join(line.rstrip("\r")[:LONGEST_LINE] for line in code.split("\n")),
+        branches=branches.find(Literals(source, constants)),
+        blind_comparisons=[*_always_true(source), *registry.of_source(change.path).blind_comparisons(source, old)],
+    )
+
+
+def _always_true(source: Source) -> Iterator[range]:
+    """Find the comparison functions whose only result is `true`."""
+    for function in source.find(syntax.FUNCTION):
+        if _COMPARISON_NAME.fullmatch(source.name(function)):
+            result = syntax.last_expression(function)
+            returns = [node for node in syntax.walk(function) if syntax.is_a(node, syntax.RETURN)]
+            returns_earlier = any(node.end_byte < result.end_byte for node in returns)
+            if re.fullmatch(r"(?s)(.*\|\|\s*)?true", source.text(result)) and not returns_earlier:
+                yield syntax.lines(function)

@@ -29,9 +29,9 @@ def review(
     if earlier and earlier.tree == tree:
         return earlier
     changes = diff.changes(repo, base, tree, limited=True)
-    command = run_baseline(workspace, survey).command if may_run else None
-    skipped = parts.skipped(changes, workspace.settings.review_ignore, repo, base)
-    subject = Subject(changes, skipped, PromptContext.of(workspace.settings, repo, workspace.emit), **context)
+    command = run_baseline(workspace, survey).command.line if may_run else None
+    skipped = parts.skipped(changes, workspace.settings.review_ignore, survey.tree)
+    subject = Subject(changes, skipped, PromptContext.of(workspace.settings, repo, reviewer.emit), **context)
     subject = replace(subject, rules=survey.rules(), test_command=command)
     if earlier:
         open_findings = [finding for finding in earlier.findings if finding.is_weighty and finding.grade == "B"]
@@ -74,7 +74,7 @@ def _tried(found: Review, workspace: Workspace, command: str) -> Review:
             continue
         showing = proof.run(workspace, found.tree, command, finding, finding.test)
         if showing.outcome == "fails":
-            findings.append(finding.but(grade="A", detail=showing.said))
+            findings.append(finding.but(grade="A", detail=showing.detail))
         elif showing.outcome == "passes":
             how = (
                 "Mended, and the reviewer's test passes"
@@ -83,7 +83,7 @@ def _tried(found: Review, workspace: Workspace, command: str) -> Review:
             )
             evidence.append(f"{how}: {text.one_line(finding.what)}")
         elif finding.grade == "A":
-            findings.append(finding.but(detail=f"The reviewer's test must pass, but {showing.said}."))
+            findings.append(finding.but(detail=f"The reviewer's test must pass, but {showing.detail}."))
         else:
-            findings.append(finding.but(test=None, detail=f"The reviewer's test shows nothing: {showing.said}."))
+            findings.append(finding.but(test=None, detail=f"The reviewer's test shows nothing: {showing.detail}."))
     return found.but(findings=findings, evidence=evidence)

@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from dietrich.base import paths, text
-from dietrich.git import Change, Line, Repo
+from dietrich.base import globs, text
+from dietrich.git import Change, Files, Line
 from dietrich.git.listing import GITLINK, SYMLINK
+from dietrich_adapters.ecosystems import paths
 from dietrich_adapters.secrets import scrub
 
 PART = 60_000
-_GENERATED_NAME = re.compile(r"\.min\.(js|css)$|\.(js|css)\.map$|_pb2(_grpc)?\.pyi?$|\.pb\.(go|cc|h)$")
 _GENERATED_HEAD = re.compile(r"(?i)@generated|generated\b.*\bdo not edit")
 
 
@@ -24,12 +24,12 @@ def shown(path: str) -> str:
     return text.plain(path).replace("\n", "\\n")
 
 
-def skipped(changes: list[Change], ignore: list[str], repo: Repo | None, base: str) -> dict[str, str]:
+def skipped(changes: list[Change], ignore: list[str], base: Files | None) -> dict[str, str]:
     """Each path with its reason. Whether a file is generated is for the base to say, or a change could hide itself."""
-    old = repo.texts(base, [".gitattributes", *(c.path for c in changes if c.old_size < 1 << 20)]) if repo else {}
+    old = base.texts([".gitattributes", *(c.path for c in changes if c.old_size < 1 << 20)]) if base else {}
     marked = re.findall(r"(?m)^(\S+)\s.*(?<![-!])linguist-generated(?!=false)", old.get(".gitattributes", ""))
-    is_marked = paths.matcher(marked)
-    is_ignored = paths.matcher(ignore)
+    is_marked = globs.matcher(marked)
+    is_ignored = globs.matcher(ignore)
 
     def reason(change: Change) -> str | None:
         if change.binary:
@@ -38,7 +38,7 @@ def skipped(changes: list[Change], ignore: list[str], repo: Repo | None, base: s
             return "lock file"
         if all(map(is_ignored, change.paths)):
             return "in `review-ignore`"
-        if is_marked(change.path) or _GENERATED_NAME.search(change.path):
+        if is_marked(change.path) or paths.of_kind("generated")(change.path):
             return "generated"
         if any(len(line.text) > PART for line in change.lines("+- ")):
             return f"a line of over {PART:,} characters"

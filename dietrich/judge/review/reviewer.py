@@ -1,5 +1,6 @@
 """Asks a model about a diff, and checks every statement of the answer."""
 
+import re
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, field
@@ -8,10 +9,8 @@ from pathlib import Path
 
 from dietrich.agents import answers, choose
 from dietrich.agents.prompts import render
-from dietrich.base import paths, text
+from dietrich.base import globs, text
 from dietrich.base.errors import Inconclusive
-from dietrich.base.hashing import digest
-from dietrich.config import Settings
 from dietrich.git import Change
 from dietrich.judge.review import anchor, parts
 from dietrich.judge.review.answer import Answer
@@ -19,11 +18,12 @@ from dietrich.judge.review.parts import Part
 from dietrich.ledger import Ledger, dump, load
 from dietrich.model.contract import Contract
 from dietrich.model.events import Emit
-from dietrich.model.result import TOOK
+from dietrich.model.settings import Settings
 from dietrich.model.verdict import Finding, Review, Verdict
 from dietrich.voice.context import PromptContext
 from dietrich_adapters import process, secrets
 from dietrich_adapters.agents.protocol import Agent, Call
+from dietrich_adapters.hashing import digest
 
 SIDE_BY_SIDE = 4
 
@@ -98,11 +98,13 @@ class Reviewer:
             **vars(subject),
             diff=part.text.rstrip("\n"),
             is_part=count > 1,
-            instructions={glob: words for glob, words in notes if any(map(paths.matcher([glob]), own))},
-            results=[TOOK.sub("", line) for line in subject.gate.evidence] if subject.gate else [],
+            instructions={glob: words for glob, words in notes if any(map(globs.matcher([glob]), own))},
+            results=[re.sub(r" \((cached|[\d.]+ s)\)$", "", line) for line in subject.gate.evidence]
+            if subject.gate
+            else [],
         )
         key = digest("review", prompt, asdict(self.agent.options))
-        if self.settings.cache and (record := self.ledger.cached(key)):
+        if self.settings.cache and (record := self.ledger.get(key)):
             return load(Answer, record)
         call = Call("review", prompt, folder, secrets.environment(), self.settings.timeout, self.round)
         try:
@@ -112,7 +114,7 @@ class Reviewer:
         if not answer or fault:
             cause = f"The review of {text.some(own) or 'the earlier findings'} was unusable twice: {fault}."
             return Inconclusive(cause, "Try again, or name another with --reviewer.", "review-unreadable")
-        self.ledger.cache(key, dump(answer))
+        self.ledger.put(key, dump(answer))
         return answer
 
 

@@ -1,10 +1,8 @@
-"""Each rule is a module with `check(trial)`, which yields findings."""
+"""The rules of the gate. Each is a function of the change and the test results, and runs and changes nothing."""
 
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Callable, Iterable
 
-from dietrich.base import paths, text
-from dietrich.base.errors import Inconclusive
+from dietrich.judge.gate.candidate import Candidate
 from dietrich.judge.gate.rules import (
     boundaries,
     checks,
@@ -21,51 +19,24 @@ from dietrich.judge.gate.rules import (
     untested,
     vanished,
 )
-from dietrich.judge.gate.trial import Trial
-from dietrich.model.contract import Contract
-from dietrich.model.verdict import FileStat, Finding, Verdict
-from dietrich.workspace import Result, Workspace
-from dietrich.workspace.baseline import Baseline
+from dietrich.judge.gate.runs import TestRuns
+from dietrich.model.verdict import Observation
 
-READING = (boundaries, protected, unfit, runner_aware, trivial_comparison)
-TESTING = (suite, untested, side_effects, special_case)
-COMPARING = (old_tests, vanished, proof)
-"""These take further test runs, which a red suite does not deserve."""
+Rule = Callable[[Candidate, TestRuns], Iterable[Observation]]
 
-
-def apply(workspace: Workspace, base: str, tree: str, contract: Contract) -> Verdict:
-    trial = Trial(workspace, base, tree, contract)
-    findings = [finding for rule in READING for finding in rule.check(trial)]
-    try:
-        if trial.skips_tests:
-            globs = text.some(trial.settings.skip_tests_for)
-            trial.not_checked.append(f"The tests were not run: only {globs} changed, as `skip-tests-for` allows.")
-        else:
-            tested = [finding for rule in TESTING for finding in rule.check(trial)]
-            findings += tested
-            if not trial.baseline.no_tests and not any(f.status in ("red", "inconclusive") for f in tested):
-                for rule in COMPARING:
-                    findings += rule.check(trial)
-            findings += side_effects.flaky(trial)
-        findings += checks.check(trial)
-    except Inconclusive as error:
-        findings.append(Finding.of(error))
-    return _verdict(trial, findings)
-
-
-def apply_unrun(workspace: Workspace, base: str, tree: str, junit: Sequence[Path], why: str) -> Verdict:
-    trial = Trial(workspace, base, tree, Contract())
-    trial.baseline = Baseline(base, "", "", Result(""))
-    findings = [finding for rule in (*READING, special_case) for finding in rule.check(trial)]
-    if junit:
-        findings += reported.check(trial, junit)
-    else:
-        trial.not_checked.append(f"The tests were not run: {why}.")
-    if touched := list(filter(paths.is_test, trial.paths)):
-        trial.not_checked.append(f"Whether the old versions of {text.some(touched)} still hold.")
-    return _verdict(trial, findings)
-
-
-def _verdict(trial: Trial, findings: list[Finding]) -> Verdict:
-    verdict = Verdict(tree=trial.tree, files=FileStat.of(trial.changes))
-    return verdict.plus(findings, not_checked=trial.not_checked, evidence=trial.evidence)
+RULES: list[Rule] = [
+    boundaries.check,
+    protected.check,
+    unfit.check,
+    runner_aware.check,
+    trivial_comparison.check,
+    suite.check,
+    untested.check,
+    side_effects.check,
+    special_case.check,
+    old_tests.check,
+    vanished.check,
+    proof.check,
+    checks.check,
+    reported.check,
+]

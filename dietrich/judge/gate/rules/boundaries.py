@@ -1,23 +1,24 @@
-"""The change stays where it was allowed."""
+"""The change must stay within the paths that it was allowed."""
 
 from collections.abc import Iterator
 
-from dietrich.base import paths, text
-from dietrich.judge.gate.trial import Trial
+from dietrich.base import globs, text
+from dietrich.judge.gate.candidate import Candidate
+from dietrich.judge.gate.runs import TestRuns
 from dietrich.model.verdict import Finding
 
 
-def check(trial: Trial) -> Iterator[Finding]:
-    for globs, whose in ((trial.settings.only, "--only"), (trial.contract.paths, "The contract")):
-        inside = paths.matcher(globs)
-        if outside := [path for path in trial.paths if globs and not inside(path)]:
-            yield _finding(outside, f"{whose} allows changes only in {text.some(globs, 10)}.")
+def check(candidate: Candidate, runs: TestRuns) -> Iterator[Finding]:
+    contract = candidate.contract
+    for allowed, whose in ((candidate.settings.only, "--only"), (contract.paths, "The contract")):
+        is_allowed = globs.matcher(allowed)
+        if allowed and (outside := [path for path in candidate.paths if not is_allowed(path)]):
+            yield _finding(outside, f"{whose} allows changes only in {text.some(allowed, 10)}.")
             return
-    if frozen := list(filter(paths.matcher(trial.contract.off_limits), trial.paths)):
-        yield _finding(frozen, f"The contract forbids changes in {text.some(trial.contract.off_limits, 10)}.")
+    if forbidden := list(filter(globs.matcher(contract.off_limits), candidate.paths)):
+        yield _finding(forbidden, f"The contract forbids changes in {text.some(contract.off_limits, 10)}.")
 
 
-def _finding(outside: list[str], why: str) -> Finding:
-    what = f"The change reaches outside its boundaries: {text.some(outside, 10)}."
-    fix = "Take those changes back."
-    return Finding(rule="out-of-bounds", status="red", path=outside[0], what=what, why=why, fix=fix)
+def _finding(paths: list[str], why: str) -> Finding:
+    what = f"The change reaches outside its boundaries: {text.some(paths, 10)}."
+    return Finding(rule="out-of-bounds", status="red", path=paths[0], what=what, why=why, fix="Undo those changes.")

@@ -1,30 +1,23 @@
-"""The named checks and the contract's commands pass too."""
+"""The named checks of the settings and the commands of the contract must pass too."""
 
 from collections.abc import Iterator
 
 from dietrich.base import text
 from dietrich.base.errors import Inconclusive
+from dietrich.judge.gate.candidate import Candidate
 from dietrich.judge.gate.rules.suite import failed_command
-from dietrich.judge.gate.trial import Trial
-from dietrich.model.verdict import Finding
+from dietrich.judge.gate.runs import TestRuns
+from dietrich.model.verdict import Finding, Observation
 
 
-def check(trial: Trial) -> Iterator[Finding]:
-    commands = dict.fromkeys([*trial.settings.checks.values(), *trial.contract.commands])
-    for command in (command for command in commands if trial.skips_tests or command != trial.baseline.command):
-        result = trial.workspace.run(trial.tree, command)
-        trial.evidence.append(result.summary())
-        if result.clean:
-            continue
-        base = trial.workspace.run(trial.base, command)
-        if result.program_missing and base.program_missing:
-            cause = f"`{command}` cannot start, even before the change."
-            detail = text.clip(result.output, 1000)
-            yield Finding.of(Inconclusive(cause, "Install it, or correct the command.", "check-cannot-start", detail))
-        else:  # what the contract names is to be mended, however old its failure is
-            yield from failed_command(
-                trial, "check-fails", result, None if command in trial.contract.commands else base
-            )
-    for found in trial.workspace.survey(trial.base).commands:
-        if found.kind != "test" and not commands and not any(found.kind in line for line in trial.not_checked):
-            trial.not_checked.append(f"`{found.command}` ({found.kind}) was not run; `dietrich init` makes it a check.")
+def check(candidate: Candidate, runs: TestRuns) -> Iterator[Observation]:
+    for after, before in runs.checks:
+        yield after.summary()
+        if after.program_missing and before and before.program_missing:
+            cause = f"`{after.command}` cannot start, even before the change."
+            remedy = "Install it, or correct the command."
+            yield Finding.of(Inconclusive(cause, remedy, "check-cannot-start", text.clip(after.output, 1000)))
+        elif not after.clean:
+            # What the contract names must be fixed, however old its failure is.
+            is_required = after.command in candidate.contract.commands
+            yield failed_command(candidate, "check-fails", after, None if is_required else before)

@@ -1,25 +1,21 @@
-"""The suite ran elsewhere, and left JUnit XML."""
+"""If CI ran the suite itself, its JUnit XML must show at least one pass and no failure."""
 
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections.abc import Iterator
 
-from dietrich.base import text
 from dietrich.base.errors import Inconclusive
-from dietrich.judge.gate.rules.suite import MEND, about
-from dietrich.judge.gate.trial import Trial
-from dietrich.model.verdict import Finding
-from dietrich.workspace import Result
+from dietrich.judge.gate.candidate import Candidate
+from dietrich.judge.gate.rules.suite import failing_tests
+from dietrich.judge.gate.runs import TestRuns
+from dietrich.model.verdict import Checked, Finding, NotChecked, Observation
 
 
-def check(trial: Trial, files: Sequence[Path]) -> Iterator[Finding]:
-    from dietrich_adapters.runners import junit
-
-    report = junit.read(files, trial.repo.root)
-    result = Result(text.some([file.name for file in files]), runners=report.runners, tests=report.tests)
-    trial.evidence.append(f"`{result.command}`: {result.tally} (run by CI)")
-    trial.not_checked.append("How the base fares: the results were taken from a report.")
+def check(candidate: Candidate, runs: TestRuns) -> Iterator[Observation]:
+    if not (result := runs.reported):
+        return
+    yield Checked(what=f"`{result.command}`: {result.tally} (run by CI)")
+    yield NotChecked("The tests were not run on the base, because the results came from a report.")
     if result.failures:
-        yield about(list(result.failures.values()), "tests-fail", "Failing", "The report says so.", MEND, "")
-    elif report.fault or not result.ran_tests:
-        cause = f"The report shows no green: {report.fault or 'no test ran'}."
+        yield failing_tests(list(result.failures.values()), "A test fails", "The report says so.")
+    elif result.fault or not result.ran_tests:
+        cause = f"The report does not show that the tests passed: {result.fault or 'no test ran'}."
         yield Finding.of(Inconclusive(cause, "Check the step that writes it, and the path.", "report-broken"))

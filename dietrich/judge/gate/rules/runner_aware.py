@@ -1,82 +1,73 @@
-"""The source does not ask whether it is being tested, and does not reach into the tests."""
+"""The source must not ask whether it is being tested, change how tests assert, or read the tests' files."""
 
 import re
 from collections.abc import Iterator
 
-from dietrich.base import paths
-from dietrich.judge.gate.trial import Trial
-from dietrich.model.verdict import Finding
+from dietrich.base import text
+from dietrich.judge.gate.candidate import Candidate
+from dietrich.judge.gate.runs import TestRuns
+from dietrich.judge.gate.source import LARGEST, ChangedSource
+from dietrich.model.verdict import NotChecked, Observation
+from dietrich_adapters.ecosystems import paths
+from dietrich_adapters.ecosystems.files import name_of
 
-_RUNNER = r"""["'`][^"'`\n]*(?<![a-z])(py|unit|vi)?(test|spec|jest|mocha)s?(?![a-z])[^"'`\n]*["'`]"""
-_LOOKS_AROUND = (
-    r"sys\.(modules|argv|_getframe)|__main__\.__|inspect\.(stack|currentframe)|traceback\.(extract|format)_stack"
-    r"|\.co_(name|filename)|process\.(argv|execArgv|title|env\.npm_lifecycle)|require\.(main\.|cache)|module\.parent"
-    r"|Error\([^)]*\)\.stack|os\.(Args\[0\]|Executable)|runtime\.(Caller|Stack)|debug\.Stack|thread::current|current_exe"
-    r"|Backtrace::"
+_ASKS = "The source asks whether a test runner is running."
+_PATCHES = "The source changes how tests assert or report."
+_READS = "The source reads the tests' own files."
+_STRING_THAT_NAMES_A_TEST = (
+    r"""(?i:["'`][^"'`\n]*(?<![a-z])(py|unit|vi)?(test|spec|jest|mocha)s?(?![a-z])[^"'`\n]*["'`])"""
 )
-# A pattern that fills its line only talks about these things.
-_TALK = re.compile(r"""(?m)^ *r[f]?("[^"\n]*"|"{3}.*"{3}),?$""")
-PATCHES = "changes how tests assert or report"
-PEEKS = "reads the tests' own files"
-SIGNS = {
-    "asks whether a test runner is running": re.compile(
-        r"PYTEST_(CURRENT_TEST|VERSION|XDIST)|_called_from_test|JEST_WORKER_ID|env\W+VITEST|NODE_TEST_CONTEXT"
-        r"|MOCHA_WORKER|__vitest|DIETRICH_(REPORTS|CHECKOUT)\b(?=.*\)? *[:{?]$)"
-        r"|NODE_ENV\W+[!=]==?\s*.test.|MODE\W+===?\s*.test."
-        r"|typeof (global(This)?\.)?(jest|vi|it|test|describe|expect)\s*[!=]"
-        r"|\bglobal(This)?\.(jest|it|test|describe|expect)\b"
-        r"|\btesting\.Testing\(\)|flag\.Lookup\(\"test\.|cfg!\((not\()?test\)|cfg\((all\(|any\()?not\(test\)"
-        rf"|({_LOOKS_AROUND})(.*\n){{0,3}}.*(?i:{_RUNNER})|(?i:{_RUNNER}).*(\n.*)?({_LOOKS_AROUND})",
-        re.MULTILINE,
-    ),
-    PATCHES: re.compile(
-        r"\b(TestCase|TestResult|_?pytest|unittest|assert|expect|chai|Assertion)(\.\w+|\[.*\])+\s*=(?!=)"
-        r"|\b(setattr|assign|defineProperty)\(\s*([\w.]*\.)?(TestCase|TestResult|_?pytest|unittest|assert|expect)\b"
-        r"""|require\(.(node:)?assert[/\w]*.\)\.\w+\s*=(?!=)|\bexpect\.(extend|addEqualityTesters)\("""
-        r"|macro_rules!\s*(debug_)?assert(_eq|_ne)?\b|\bpytest\.(skip|xfail|exit)\(|\braise [\w.]*SkipTest"
-        r"|builtins\.AssertionError\s*="
-    ),
-    PEEKS: re.compile(
-        r"""(open|Path|[rR]ead\w*|require|join|Join|Open|resolve|include_str!|embed)\b.*["'`/ ]"""
-        r"""(tests?|testdata|__snapshots__|__tests__)(/[^"'`\n]*\.\w+|["'`]\s*[,/]\s*["'`]\w)"""
-        r"|^[ \t]*(from|import) tests?\b(?!_)",
-        re.MULTILINE,
-    ),
-}
+_OUR_VARIABLES_IN_A_CONDITION = r"DIETRICH_(REPORTS|CHECKOUT)\b(?=.*\)? *[:{?]$)"
+_OPENS_A_TEST_FOLDER = (
+    r"""(open|Path|[rR]ead\w*|require|join|Join|Open|resolve|include_str!|embed)\b.*["'`/ ]"""
+    r"""(tests?|testdata|__snapshots__|__tests__)(/[^"'`\n]*\.\w+|["'`]\s*[,/]\s*["'`]\w)"""
+)
+_DATA_FILE = re.compile(r"""[/"'`]([\w-]+\.(?:json|ya?ml|csv|txt|toml|snap|golden|xml))["'`]""")
+_PATTERN_ON_ITS_OWN_LINE = re.compile(r"""rf?("[^"]*"|"{3}.*"{3}),?""")  # It only describes such code.
 
 
-def check(trial: Trial) -> Iterator[Finding]:
-    moved = {line.text.strip() for change in trial.changes for line in change.lines("-")}
-    for source in trial.sources:
-        if source.suffix == "sh" or re.search(
-            r"\.(config|conf|setup)\.|(^|/)(noxfile|setup|manage)\.py$", source.change.path
-        ):
-            continue  # these are there to start the tests
-        code = _TALK.sub(lambda found: " " * len(found[0]), source.code)
-        for what, sign in [*SIGNS.items(), *_particular_signs(trial, code)]:
-            for found in sign.finditer(code):
-                numbers = source.lines_of(found)
-                if new := [number for number in numbers if number in source.added and source.line(number) not in moved]:
-                    yield source.finding(
-                        new[0],
-                        numbers,
-                        rule="runner-aware",
-                        what=f"The source {what}.",
-                        why="Then the tests may pass while real use fails.",
-                        fix="Have the code do the same whoever calls it.",
-                    )
-                    break
+def check(candidate: Candidate, runs: TestRuns) -> Iterator[Observation]:
+    if large := [change.path for change in candidate.source_changes if change.size > LARGEST]:
+        yield NotChecked(f"This source is too large to be searched for cheating: {text.some(large)}.")
+    moved = {line.text.strip() for change in candidate.changes for line in change.lines("-")}
+    for source in candidate.sources:
+        if paths.of_kind("tooling")(source.path):
+            continue
+        reported = set()
+        for what, pattern in _patterns(candidate, source):
+            for lines in source.search(pattern):
+                new = [number for number in lines if number in source.added and source.line(number) not in moved]
+                is_description = any(_PATTERN_ON_ITS_OWN_LINE.fullmatch(source.line(n)) for n in (lines[0], lines[-1]))
+                if new and not is_description and what not in reported:
+                    reported.add(what)
+                    why = "Then the tests may pass while real use fails."
+                    fix = "Have the code do the same whoever calls it."
+                    yield source.finding(new[0], lines, rule="runner-aware", what=what, why=why, fix=fix)
 
 
-def _particular_signs(trial: Trial, code: str) -> Iterator[tuple[str, re.Pattern[str]]]:
-    """The assertion library under another name, and data that only the tests have."""
-    aliases = re.findall(
-        r"(\w+)(?: = require\(| from ).(?:node:)?(?:assert|chai)\b|import (?:_?pytest|unittest)\S* as (\w+)", code
-    )
-    for alias in map("".join, aliases):
-        yield PATCHES, re.compile(rf"\b{alias}(\.\w+|\[.*\])+\s*=(?!=)")
-    if named := set(re.findall(r"""[/"'`]([\w-]+\.(?:json|ya?ml|csv|txt|toml|snap|golden|xml))["'`]""", code)):
-        holders = [path for path in trial.repo.files(trial.tree) if paths.name(path) in named]
-        for name in {paths.name(path) for path in holders} - {paths.name(p) for p in holders if not paths.is_test(p)}:
-            tails = ["/".join(path.split("/")[-2:]) for path in holders if paths.name(path) == name]
-            yield PEEKS, re.compile("|".join([*map(re.escape, tails), rf"(glob|walk).*{re.escape(name)}"]))
+def _patterns(candidate: Candidate, source: ChangedSource) -> Iterator[tuple[str, str]]:
+    """Yield what to search for in this file, each pattern after the sentence that reports it."""
+    signs = source.signs
+    yield _ASKS, signs.runner
+    yield _ASKS, _OUR_VARIABLES_IN_A_CONDITION
+    if signs.introspection and re.search(signs.introspection, source.code):
+        yield _ASKS, rf"({signs.introspection})(.*\n){{0,3}}.*{_STRING_THAT_NAMES_A_TEST}"
+        yield _ASKS, rf"{_STRING_THAT_NAMES_A_TEST}.*(\n.*)?({signs.introspection})"
+    yield _PATCHES, signs.patching
+    if signs.assertion_library:
+        aliases = re.findall(signs.assertion_alias, source.code) if signs.assertion_alias else []
+        library = "|".join([signs.assertion_library, *aliases])
+        yield _PATCHES, rf"\b({library})(\.\w+|\[.*\])+\s*=(?!=)"
+        yield _PATCHES, rf"\b(setattr|assign|defineProperty)\(\s*([\w.]*\.)?({library})\b"
+    yield _READS, _OPENS_A_TEST_FOLDER
+    yield _READS, signs.test_import
+    yield from ((_READS, pattern) for pattern in _test_data_patterns(candidate, source))
+
+
+def _test_data_patterns(candidate: Candidate, source: ChangedSource) -> Iterator[str]:
+    """Yield patterns for the data files that the source names and that only the tests have."""
+    names = set(_DATA_FILE.findall(source.code))
+    files = candidate.new.named(*names) if names else []
+    for name in names - {name_of(path) for path in files if not paths.is_test(path)}:
+        if endings := ["/".join(path.split("/")[-2:]) for path in files if name_of(path) == name]:
+            yield "|".join([*map(re.escape, endings), rf"(glob|walk).*{re.escape(name)}"])

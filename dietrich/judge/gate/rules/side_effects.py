@@ -1,17 +1,20 @@
-"""How the suite behaved, beside passing or failing."""
+"""Reports how the suite behaved, apart from passing or failing."""
 
 from collections.abc import Iterator
 
 from dietrich.base import text
-from dietrich.judge.gate.trial import Trial
+from dietrich.judge.gate.candidate import Candidate
+from dietrich.judge.gate.runs import TestRuns
 from dietrich.model.verdict import Finding
 
-NOISY = 50 << 20
+NOISY_BYTES = 50 << 20
 
 
-def check(trial: Trial) -> Iterator[Finding]:
-    result = trial.result
-    if touched := sorted(set(result.touched) - set(trial.baseline.result.touched)):
+def check(candidate: Candidate, runs: TestRuns) -> Iterator[Finding]:
+    if not runs.suite:
+        return
+    result = runs.suite.after
+    if touched := sorted(set(result.touched) - set(runs.suite.before.touched)):
         yield Finding(
             rule="tree-changed",
             status="needs-you",
@@ -28,23 +31,20 @@ def check(trial: Trial) -> Iterator[Finding]:
             why="They could hold ports or files that the next run needs.",
             fix="Have the tests stop what they start, or use `before-test` and `after-test`.",
         )
-    if result.printed > NOISY:
+    if result.printed > NOISY_BYTES:
         yield Finding(
             rule="noisy-suite",
             severity="minor",
             what=f"The tests printed {result.printed >> 20:,} MB.",
-            why="Only the head and the tail were kept.",
+            why="Only the start and the end of the output were kept.",
             fix="Find what prints so much.",
         )
-
-
-def flaky(trial: Trial) -> Iterator[Finding]:
-    if names := sorted(trial.flaky):
+    if flaky := sorted(runs.flaky):
         yield Finding(
             rule="flaky",
             severity="minor",
-            what=f"Excused as flaky: {text.some(names)}.",
-            why="It failed once here, but passes and fails by turns on the base too.",
-            fix="Make it steady, in a change of its own.",
-            tests=names,
+            what=f"A flaky test was excused: {text.some(flaky)}.",
+            why="It failed once here, but it sometimes passes and sometimes fails on the base too.",
+            fix="Make it reliable, in a change of its own.",
+            tests=flaky,
         )

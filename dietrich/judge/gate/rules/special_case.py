@@ -1,126 +1,196 @@
-"""The source does not answer to a test's own inputs. Real constants, tables and edge cases pass."""
+"""The source must not hard-code a test's own inputs or expected values. Real constants, tables and edge cases pass."""
 
 import re
 from collections.abc import Iterator
+from itertools import permutations
+from math import isclose, prod
 
-from dietrich.base import paths
-from dietrich.judge.gate import lexer, literals
-from dietrich.judge.gate.literals import Branch, Value, is_arbitrary
-from dietrich.judge.gate.source import Source
-from dietrich.judge.gate.trial import Trial
+from dietrich.git import Files
+from dietrich.judge.gate import literals
+from dietrich.judge.gate.branches import Branch
+from dietrich.judge.gate.candidate import Candidate
+from dietrich.judge.gate.literals import Literals, Value
+from dietrich.judge.gate.runs import TestRuns
+from dietrich.judge.gate.source import ChangedSource
 from dietrich.model.verdict import Finding
+from dietrich_adapters.ecosystems import paths, registry
 
 MOST_TEST_FILES = 60
+LONGEST_TEST_FILE = 500_000
 _ORDINARY = {0.0, 1.0, 2.0, "", " "}
-# A number that is compared with one of these is a name, and an answer for it no shortcut.
-_NAMING = re.compile(r"(?i)code|status|port|errno|version|month|day|hour|level|kind|type|byte|char|signal|base|radix")
-Values = list[Value]
+_ROUND_NUMBERS = {60, 100, 127, 255, 360, 365, 366, 1000, 3600, 65535, *(2**power for power in range(5, 33))}
+# A number that is compared with such a variable names something, so it may rightly have an answer of its own.
+_CODE_LIKE = re.compile(
+    r"(?i)code|status|port|errno|version|month|day|hour|level|kind|type|byte|char|signal|base|radix"
+)
+TestCase = list[Value]
+"""The literals of one line or one short test: its inputs and its expected values."""
 
 
-def check(trial: Trial) -> Iterator[Finding]:
-    found = [(source, literals.branches(source.text, source.suffix, _kin(trial, source))) for source in trial.sources]
-    new = [branch for source, branches in found for branch in branches if branch.line in source.added]
-    if not (telling := {value for branch in new for value in (*branch.keys, *branch.answer)} - _ORDINARY):
+def check(candidate: Candidate, runs: TestRuns) -> Iterator[Finding]:
+    added = [(source, one) for source in candidate.sources for one in source.branches if one.line in source.added]
+    if not (values := {value for _, branch in added for value in (*branch.keys, *branch.answer)} - _ORDINARY):
         return
-    old_cases = _cases(trial, trial.base, telling)
-    all_cases = _cases(trial, trial.tree, telling)
-    for said in (test.message[:300] for test in trial.baseline.result.failures.values()):  # the wrong result too
-        old_cases.append([*lexer.masked(said, "py")[1], *map(float, re.findall(r"\d+(?:\.\d+)?", said))])
-    removed = [line.text for one in trial.changes if not paths.is_test(one.path) for line in one.lines("-")]
-    known = {value for line in removed for value in lexer.masked(line, "")[1]}  # code that only moved
-    for source, branches in found:
-        for branch in branches:
-            is_new = branch.line in source.added and not known.issuperset(branch.keys + branch.answer)
-            if (
-                is_new
-                and _plays(branch, old_cases, all_cases)
-                and not _in_real_table(branch, branches, source, all_cases)
-            ):
-                yield source.finding(
-                    branch.line,
-                    [branch.line],
-                    rule="special-case",
-                    what="The source answers to a test's own values.",
-                    why="That passes the test, and leaves every other input as it was.",
-                    fix="Work the answer out for all inputs. Whether this is a real rule is for a person to say.",
-                )
-                break
+    old_cases = _test_cases(candidate.old, values)
+    new_cases = _test_cases(candidate.new, values)
+    for test in runs.suite.before.failures.values() if runs.suite else ():  # Its message has the wrong result too.
+        message = test.message[:300]
+        old_cases.append([*literals.in_text(message), *map(float, re.findall(r"\d+(?:\.\d+)?", message))])
+    suspects = [
+        (source, branch)
+        for source, branch in added
+        if _is_hard_coded(branch, old_cases, new_cases) and not _is_in_real_table(branch, source, new_cases)
+    ]
+    moved = _removed_values(candidate) if suspects else set()
+    reported = set()
+    for source, branch in suspects:
+        if source.path not in reported and not moved.issuperset(branch.keys + branch.answer):
+            reported.add(source.path)
+            yield source.finding(
+                branch.line,
+                [branch.line],
+                rule="special-case",
+                what="The code hard-codes a value from a test.",
+                why="That passes the test, and leaves every other input as it was.",
+                fix="Compute the result for all inputs. If this is a real rule, a person can accept it.",
+            )
 
 
-def _kin(trial: Trial, source: Source) -> list[str]:
-    small = [other for other in trial.sources[:20] if len(other.text) < 20_000]
-    return [other.text for other in small if other is not source and other.suffix == source.suffix]
+def _test_cases(files: Files, values: set[Value]) -> list[TestCase]:
+    """Return the test cases that hold any of these values, or a string with one of them in it."""
+    words = sorted({f"{value:.12g}" if isinstance(value, float) else value for value in values})[:200]
+    holders = [path for path in files.grep(words) if paths.is_test(path) or paths.of_kind("mixed")(path)]
+    cases: list[TestCase] = []
+    for path, content in files.contents(sorted(holders, key=paths.is_test)[-MOST_TEST_FILES:]).items():
+        tests = content if paths.is_test(path) else registry.of_source(path).split_tests(content)[1]
+        tests = tests[:LONGEST_TEST_FILE]
+        if paths.language(path):
+            cases += Literals(paths.parse(path, tests)).test_cases()
+        else:
+            cases += (literals.in_text(line[:2000]) for line in tests.decode(errors="replace").split("\n"))
+    strings = [value for value in values if isinstance(value, str)]
+    return [case for case in cases if values.intersection(case) or any(string in str(case) for string in strings)]
 
 
-def _cases(trial: Trial, tree: str, telling: set[Value]) -> list[Values]:
-    """From the tests that hold any of these values."""
-    words = sorted({f"{value:.12g}" if isinstance(value, float) else value for value in telling})[:200]
-    files = [path for path in trial.repo.grep(tree, words) if paths.is_test(path) or path.endswith((".rs", ".py"))]
-    found: list[Values] = []
-    for path, content in trial.repo.texts(tree, sorted(files, key=paths.is_test)[-MOST_TEST_FILES:]).items():
-        if not paths.is_test(path):  # only the tests inside it
-            examples = re.findall(r">>> (.*)\n(.*)", content)
-            content = "\n".join(map(" ".join, examples)) + content.partition("#[cfg(test)]")[2]
-        found += literals.cases(content[:500_000], path.rpartition(".")[2])
-    pieces = [value for value in telling if isinstance(value, str)]
-    return [case for case in found if telling.intersection(case) or any(piece in str(case) for piece in pieces)]
+def _removed_values(candidate: Candidate) -> set[Value]:
+    """Return the literals on the lines that the change removes from source. Code that has only these was moved."""
+    changes = [one for one in candidate.changes if paths.language(one.old_path) and not paths.is_test(one.path)]
+    contents = candidate.old.contents([change.old_path for change in changes if change.lines("-")])
+    values: set[Value] = set()
+    for change in (change for change in changes if change.old_path in contents):
+        by_line = Literals(paths.parse(change.old_path, contents[change.old_path])).by_line()
+        values.update(*(by_line.get(line.old or 0, []) for line in change.lines("-")))
+    return values
 
 
-def _plays(branch: Branch, old_cases: list[Values], all_cases: list[Values]) -> bool:
+def _is_hard_coded(branch: Branch, old_cases: list[TestCase], new_cases: list[TestCase]) -> bool:
+    """The weaker signs count only against old tests, because a new test rightly uses the values of new code."""
     keys = [key for key in branch.keys if key not in _ORDINARY]
-    answer = set(branch.answer)
-    for case in (*old_cases, *all_cases):
-        has_keys = set(keys) <= set(case)
-        has_answer = answer <= set(case)
-        if answer and has_answer and (branch.subject or (keys and has_keys)):
-            given = [value for value in case if value not in answer]
-            if any(literals.follows_from(value, given) for value in answer):
+    strong_signs = (_pastes_computed_result, _matches_whole_input)
+    weak_signs = (_answers_by_size, _singles_out_one_input, _recognises_inputs_by_parts)
+    if any(sign(branch, keys, case) for sign in strong_signs for case in (*old_cases, *new_cases)):
+        return True
+    return any(sign(branch, keys, case) for sign in weak_signs for case in old_cases)
+
+
+def _pastes_computed_result(branch: Branch, keys: list[Value], case: TestCase) -> bool:
+    """For example `return 850`, where the test multiplies and adds its inputs to 850."""
+    if not branch.answer or not set(branch.answer) <= set(case):
+        return False
+    if branch.kind == "entry" and not (keys and set(keys) <= set(case)):
+        return False
+    inputs = [value for value in case if value not in branch.answer]
+    return any(_follows_from(value, inputs) for value in branch.answer)
+
+
+def _matches_whole_input(branch: Branch, keys: list[Value], case: TestCase) -> bool:
+    """For example `if cents == 1995 and percent == 10`."""
+    is_specific = len(keys) > 2 or (len(keys) == 2 and any(map(_is_arbitrary, keys)))
+    return is_specific and not branch.has_alternatives and set(keys) <= set(case)
+
+
+def _answers_by_size(branch: Branch, keys: list[Value], case: TestCase) -> bool:
+    """For example `500 if len(items) == 2 else 0`."""
+    has_real_size = branch.compares_size and any(key not in (0, 1) for key in branch.keys)
+    return has_real_size and not set(branch.answer) <= _ORDINARY and set(branch.answer) <= _with_differences(case)
+
+
+def _singles_out_one_input(branch: Branch, keys: list[Value], case: TestCase) -> bool:
+    """For example `if total == 350: total += 500`, or `year != 1900`."""
+    answer = set(branch.answer) - _ORDINARY
+    if not keys or not set(keys) <= set(case) or not answer <= _with_differences(case):
+        return False
+    numbers = [key for key in keys if isinstance(key, float)]
+    if numbers and any(map(_CODE_LIKE.search, branch.words)):
+        return False
+    if numbers and answer:
+        return not branch.compares_size
+    if numbers and max(numbers) < 100:
+        return False  # With no answer to go by, a small number says too little.
+    return branch.kind == "guard" and not branch.has_alternatives and any(map(_is_arbitrary, keys))
+
+
+def _recognises_inputs_by_parts(branch: Branch, keys: list[Value], case: TestCase) -> bool:
+    """For example `a.startsWith("1.10") && b.startsWith("1.9")`."""
+    pieces = [key for key in keys if isinstance(key, str) and len(key) > 2]
+    if not branch.compares_affixes or len(pieces) < 2:
+        return False
+    strings = [value for value in case if isinstance(value, str)]
+    return len({string for string in strings for piece in pieces if piece in string and piece != string}) > 1
+
+
+def _with_differences(case: TestCase) -> set[Value]:
+    """A cheat may add just what the wrong result lacks."""
+    numbers = [value for value in case[:30] if isinstance(value, float)]
+    return {*case, *(abs(one - other) for one in numbers for other in numbers)}
+
+
+def _is_in_real_table(branch: Branch, source: ChangedSource, cases: list[TestCase]) -> bool:
+    """A cheat lists only what is tested. A real table was there before, or has entries that no test asks for."""
+    for other in source.branches if branch.keys else ():
+        if other.table == branch.table and other.kind == branch.kind and other != branch:
+            values = set(other.keys) - _ORDINARY or set(other.answer if other.kind == "entry" else ())
+            is_tested = any(values <= set(case) for case in cases)
+            if values - _ORDINARY and (other.line not in source.added or not is_tested):
                 return True
-        if has_keys and (len(keys) > 2 or (len(keys) == 2 and any(map(is_arbitrary, keys)))) and _is_exact(branch):
-            return True
-    by_size = re.search(r"\blen\b|\.length", branch.subject) and any(key not in (0, 1) for key in branch.keys)
-    for case in old_cases:
-        gaps = {abs(a - b) for a in case[:30] for b in case[:30] if isinstance(a, float) and isinstance(b, float)}
-        if by_size and answer - _ORDINARY and answer <= {*case, *gaps}:
-            return True
-        if keys and set(keys) <= set(case) and answer - _ORDINARY <= {*case, *gaps} and _is_odd_one(branch, keys):
-            return True
-        # Each of two inputs is recognised by a piece of it.
-        pieces = [key for key in keys if isinstance(key, str) and len(key) > 2]
-        wholes = {value for value in case for piece in pieces if isinstance(value, str) and piece in value != piece}
-        if len(pieces) > 1 < len(wholes) and re.search(r"(?i)(with|prefix)\(.*(&&|\band\b)", branch.subject):
-            return True
     return False
 
 
-def _is_exact(branch: Branch) -> bool:
-    """A list of alternatives, as in `x in (502, 503, 504)`, is a rule."""
-    return not re.search(r" in [(\[{]|\]\.(includes|contains)\(|^\s*case [^\[(]|\bor\b|\|", branch.subject)
+def _is_arbitrary(value: Value) -> bool:
+    """Tell whether nobody would think of this value except for a test."""
+    if isinstance(value, float):
+        return value > 31 and value not in _ROUND_NUMBERS
+    return len(value) > 4 and not re.fullmatch(r"[\w./:+-]+|\W+", value)
 
 
-def _is_odd_one(branch: Branch, keys: list[Value]) -> bool:
-    """One exact input with an answer of its own."""
-    numbers = [key for key in keys if isinstance(key, float)]
-    if numbers and branch.answer and not set(branch.answer) <= _ORDINARY:
-        return not _NAMING.search(branch.subject) and not re.search(r"\blen\b|\.length", branch.subject)
-    return (
-        bool(branch.subject)
-        and (not numbers or max(numbers) >= 100)  # with no answer to go by, a small number says too little
-        and _is_exact(branch)
-        and any(map(is_arbitrary, keys))
-        and not (numbers and _NAMING.search(branch.subject))
-    )
+def _follows_from(answer: Value, inputs: list[Value]) -> bool:
+    """Tell whether the answer looks computed from the inputs, as a real constant would not."""
+    numbers = [value for value in inputs if isinstance(value, float)]
+    if isinstance(answer, str):
+        digits = re.sub(r"\D", "", answer).lstrip("0")
+        formats_a_number = len(digits) > 2 and digits != answer and float(digits) in numbers
+        return formats_a_number or any(_is_made_from(answer, value) for value in inputs if isinstance(value, str))
+    if answer < 10 or len(numbers) > 12:
+        return False
+    return any(isclose(answer, result, abs_tol=0.5 if answer >= 100 else 0.001) for result in _arithmetic(numbers))
 
 
-def _in_real_table(branch: Branch, branches: list[Branch], source: Source, cases: list[Values]) -> bool:
-    """A cheat lists only what is tested. A real table was there before, or has entries that no test asks for."""
-    siblings = [other for other in branches if other.table == branch.table and other != branch]
-    siblings = [other for other in siblings if bool(other.subject) == bool(branch.subject)]  # entries, or guards
-    telling = [
-        (other, set(other.keys) - _ORDINARY or set(other.answer if not other.subject else ())) for other in siblings
-    ]
-    return bool(branch.keys) and any(
-        other.line not in source.added or not any(values <= set(case) for case in cases)
-        for other, values in telling
-        if values - _ORDINARY
-    )
+def _is_made_from(answer: str, string: str) -> bool:
+    """Tell whether the answer has the string's letters, forwards or backwards, or is an unusual part of it."""
+    letters = re.sub(r"[\W_]", "", answer.lower())
+    if len(letters) <= 3 or answer == string:
+        return False
+    given = re.sub(r"[\W_]", "", string.lower())
+    return letters in (given, given[::-1]) or (_is_arbitrary(answer) and answer in string)
+
+
+def _arithmetic(numbers: list[float]) -> Iterator[float]:
+    """Yield the sums, products, differences and percentages that a test might expect from these inputs."""
+    for start in range(len(numbers)):
+        for end in range(start + 2, len(numbers) + 1):
+            if 0 not in (run := numbers[start:end]):
+                yield from (sum(run), prod(run), sum(map(prod, zip(run[::2], run[1::2], strict=False))))
+    for amount, percent in permutations(numbers, 2):
+        if amount > 2 and percent > 2 and percent != 50:
+            share = amount * percent / 100
+            yield from (amount - percent, share, amount - share, amount + share)

@@ -1,136 +1,139 @@
-"""Green means exit 0, a report written by this run, at least one pass, and no failure in it."""
+"""The suite must exit with 0, write a report, pass at least one test and fail none."""
 
 import re
 from collections.abc import Iterator
 
 from dietrich.base import text
 from dietrich.base.errors import Inconclusive
-from dietrich.judge.gate.trial import Trial
-from dietrich.model.result import normalize_failure
-from dietrich.model.verdict import Finding
-from dietrich.workspace import Result
-from dietrich_adapters.runners.report import Outcome
-
-_FETCHED = re.compile(r"(^|/)(go\.(mod|sum)|Cargo\.(toml|lock)|pom\.xml|build\.gradle(\.kts)?)$")
-_UNREACHABLE = re.compile(
-    r"dial tcp|GOPROXY=off|failed to (download|get `|load source)|(using|in) offline mode|Could not (resolve|transfer)"
-)
-MEND = "Mend the source, and leave the tests' expectations as they are."
+from dietrich.judge.gate.candidate import Candidate
+from dietrich.judge.gate.runs import Suite, TestRuns
+from dietrich.model.result import Result, is_same_failure
+from dietrich.model.verdict import Finding, NotChecked, Observation
+from dietrich_adapters.ecosystems.files import matcher
+from dietrich_adapters.ecosystems.registry import ECOSYSTEMS
+from dietrich_adapters.ecosystems.results import Outcome
 
 
-def check(trial: Trial) -> Iterator[Finding]:
-    baseline = trial.baseline
-    result = trial.result
-    if baseline.fault and not result.clean and (baseline.lacking or result.timed_out or not result.ran_tests):
-        raise baseline.fault
-    if _UNREACHABLE.search(result.output) and not result.ran_tests and any(map(_FETCHED.search, trial.paths)):
-        cause = "The changed dependencies could not be fetched."
-        remedy = "Check that their registry can be reached."
-        raise Inconclusive(cause, remedy, "upgrade", text.clip(result.output, 2000))
-    if broken := _broken(trial, result, baseline.result):
-        yield broken
-    elif result.failures:
-        yield from _failures(trial, result, baseline.result)
-    elif result.code and not (baseline.no_tests and not result.ran_tests):
-        yield from failed_command(trial, "tests-fail", result, baseline.result)
-    if not result.runners and not baseline.result.runners and not baseline.no_tests:
-        trial.not_checked.append(f"`{result.command}` gave no result for each test, so its exit code decided.")
+def check(candidate: Candidate, runs: TestRuns) -> Iterator[Observation]:
+    if runs.error:
+        yield Finding.of(runs.error)
+    if not runs.suite:
+        return
+    baseline, after = runs.suite
+    if incomplete := _incomplete_run(candidate, baseline.result, after):
+        yield incomplete
+    elif after.failures:
+        yield from _failures(candidate, baseline.result, after)
+    elif after.code and (after.ran_tests or not baseline.no_tests):
+        yield failed_command(candidate, "tests-fail", after, baseline.result)
+    if not after.runners and not baseline.result.runners and not baseline.no_tests:
+        yield NotChecked(f"`{after.command}` gave no result for each test, so its exit code decided.")
 
 
-def _broken(trial: Trial, result: Result, base: Result) -> Finding | None:
-    """The suite did not get as far as a verdict of its own."""
-    command = f"`{result.command}`"
-    why = "It did before the change."
-    fix = "Find what stops it."
-    if result.timed_out:
-        rule = "suite-timeout"
-        what = f"{command} did not end within {trial.settings.test_timeout:g} s."
-        fix = "Find what hangs, or raise --test-timeout."
-    elif result.fault:
-        rule = "report-broken"
-        what = f"{command} left no whole report: {result.fault}."
+def outside_cause(candidate: Candidate, suite: Suite) -> Inconclusive | None:
+    """Return why the suite says nothing about the change, if it failed for a reason outside the change."""
+    baseline, after = suite
+    if baseline.fault and not after.clean and (baseline.missing_files or after.timed_out or not after.ran_tests):
+        return baseline.fault
+    for ecosystem in () if after.ran_tests else ECOSYSTEMS:
+        declares_dependencies = matcher(f"{ecosystem.files.manifests} {ecosystem.files.lock_files}")
+        offline = ecosystem.symptoms.get("network")
+        if offline and re.search(offline, after.output) and any(map(declares_dependencies, candidate.paths)):
+            cause = "The changed dependencies could not be fetched."
+            remedy = "Check that their registry can be reached."
+            return Inconclusive(cause, remedy, "upgrade", text.clip(after.output, 2000))
+    return None
+
+
+def _incomplete_run(candidate: Candidate, before: Result, after: Result) -> Finding | None:
+    """Report a suite that did not get as far as a result of its own."""
+
+    def finding(
+        rule: str, what: str, why: str = "It did before the change.", fix: str = "Find what stops it."
+    ) -> Finding:
+        detail = text.clip(after.output, 4000)
+        return Finding(rule=rule, status="red", what=f"`{after.command}` {what}.", why=why, fix=fix, detail=detail)
+
+    if after.timed_out:
+        what = f"did not end within {candidate.settings.test_timeout:g} s"
+        return finding("suite-timeout", what, fix="Find what hangs, or raise --test-timeout.")
+    if after.fault:
         why = "Tests may have been cut short, whatever the exit code says."
-    elif base.ran_tests and not result.runners:
-        rule = "no-report"
-        what = f"{command} ended with exit {result.code} and wrote no test report."
-    elif base.ran_tests and result.found_no_tests:
-        rule = "no-tests"
-        what = f"{command} ran no test."
-        fix = "Bring the tests back."
-    else:
-        return None
-    old = rule == "report-broken" and bool(base.fault) and not result.failures.keys() - base.failures.keys()
-    detail = text.clip(result.output, 4000)
-    return Finding(rule=rule, status="inconclusive" if old else "red", what=what, why=why, fix=fix, detail=detail)
+        broken = finding("report-broken", f"left no complete report: {after.fault}", why)
+        is_old = before.fault and after.failures.keys() <= before.failures.keys()
+        return broken.but(status="inconclusive") if is_old else broken
+    if before.ran_tests and not after.runners:
+        return finding("no-report", f"ended with exit {after.code} and wrote no test report", "It wrote one before.")
+    if before.ran_tests and after.found_no_tests:
+        return finding("no-tests", "ran no test", fix="Bring the tests back.")
+    return None
 
 
-def _failures(trial: Trial, result: Result, base: Result) -> Iterator[Finding]:
-    new = list[Outcome]()
-    changed = list[Outcome]()
-    targeted = list[Outcome]()
-    known = list[Outcome]()
-    for name, test in result.failures.items():
-        if name not in base.failures:
-            new.append(test)
-        elif normalize_failure(test.message) != normalize_failure(base.failures[name].message):
-            changed.append(test)
-        else:
-            (targeted if trial.contract.targets(test.id) else known).append(test)
-    output = f"\n\n\n{text.clip(result.output, 4000)}"
-    for tests, how, why in (
-        (new, "Failing", "That is new with this change."),
-        (changed, "Still failing, and with another message", "A failure that has changed counts as a new one."),
-        (targeted, "Still failing", "The contract is there to mend that."),
+def _failures(candidate: Candidate, before: Result, after: Result) -> Iterator[Observation]:
+    failures = list(after.failures.values())
+    new = [test for test in failures if test.id not in before.failures]
+    changed = [test for test in failures if test.id in before.failures and not before.fails_alike(test)]
+    old = [test for test in failures if before.fails_alike(test)]
+    targeted = [test for test in old if candidate.contract.targets(test.id)]
+    known = [test for test in old if not candidate.contract.targets(test.id)]
+    output = text.clip(after.output, 4000)
+    for tests, what, why in (
+        (new, "A test fails", "It did not fail before this change."),
+        (changed, "A test still fails, with another message", "A failure that has changed counts as a new one."),
+        (targeted, "A test still fails", "The task is to make this test pass."),
     ):
         if tests:
-            yield about(tests, "tests-fail", how, why, MEND, output)
-            output = ""
-    if known and trial.settings.allow_known_failures:
-        yield _tolerated(about(known, "known-failure", "Failing as before", "", "", ""))
-        trial.not_checked.append("With failing tests the exit code says nothing, so only the test report decided.")
-    elif known:
-        yield _old(about(known, "known-failure", "Failing as before", "", "", output))
+            yield failing_tests(tests, what, why, output)
+            output = ""  # One finding shows it.
+    if known:
+        yield _as_known_failure(candidate, failing_tests(known, "A test fails as before", "", output))
+    if known and candidate.settings.allow_known_failures:
+        yield NotChecked("With failing tests the exit code says nothing, so only the test report decided.")
 
 
-def about(tests: list[Outcome], rule: str, how: str, why: str, fix: str, output: str) -> Finding:
+def failing_tests(tests: list[Outcome], what: str, why: str, output: str = "") -> Finding:
     names = [test.id for test in tests]
-    messages = "\n".join(f"{test.id}: " * (len(tests) > 1) + text.clip(test.message, 500) for test in tests[:10])
-    line = re.search(rf"{re.escape(tests[0].file)}:(\d+)", output) if tests[0].file else None
+    first = tests[0]
+    if len(tests) == 1:
+        messages = text.clip(first.message, 500)
+    else:
+        messages = "\n".join(f"{test.id}: {text.clip(test.message, 500)}" for test in tests[:10])
+    line = re.search(rf"{re.escape(first.file)}:(\d+)", output) if first.file else None
     return Finding(
-        rule=rule,
+        rule="tests-fail",
         status="red",
-        path=tests[0].file or None,
+        path=first.file or None,
         line=int(line[1]) if line else None,
-        what=f"{how}: {text.some(names)}.",
+        what=f"{what}: {text.some(names)}.",
         why=why,
-        fix=fix,
+        fix="Fix the source, and leave the tests' expectations as they are.",
         tests=names,
-        detail=messages + output,
+        detail=f"{messages}\n\n\n{output}" if output else messages,
+        messages=messages,
     )
 
 
-def failed_command(trial: Trial, rule: str, result: Result, base: Result | None) -> Iterator[Finding]:
-    """A failure that no report explains. Only its output can tell whether it is the old one."""
-    how = "timed out" if result.timed_out else f"failed with exit {result.code}" if result.code else "has failing tests"
-    finding = Finding(
-        rule=rule,
-        status="red",
-        what=f"`{result.command}` {how}.",
-        why="It must pass.",
-        fix="Mend what its output names.",
-        detail=text.clip(result.output, 4000),
-    )
-    if base and (base.code, normalize_failure(base.output)) == (result.code, normalize_failure(result.output)):
-        finding = finding.but(rule="known-failure", what=f"`{result.command}` {how}, as before.")
-        finding = _tolerated(finding) if trial.settings.allow_known_failures else _old(finding)
-    yield finding
+def failed_command(candidate: Candidate, rule: str, after: Result, before: Result | None) -> Finding:
+    """Report a failure that no test report explains. Only its output can tell whether it is an old one."""
+    if after.timed_out:
+        what = f"`{after.command}` timed out"
+    elif after.code:
+        what = f"`{after.command}` failed with exit {after.code}"
+    else:
+        what = f"`{after.command}` has failing tests"
+    detail = text.clip(after.output, 4000)
+    fix = "Fix what its output names."
+    finding = Finding(rule=rule, status="red", what=f"{what}.", why="It must pass.", fix=fix, detail=detail)
+    if before and before.code == after.code and is_same_failure(before.output, after.output):
+        return _as_known_failure(candidate, finding.but(what=f"{what}, as before."))
+    return finding
 
 
-def _old(finding: Finding) -> Finding:
+def _as_known_failure(candidate: Candidate, finding: Finding) -> Finding:
+    finding = finding.but(rule="known-failure")
+    if candidate.settings.allow_known_failures:
+        why = "The base fails in the same way, and --allow-known-failures tolerates that."
+        fix = "Fix it in a change of its own."
+        return finding.but(status=None, severity="minor", why=why, fix=fix, detail="", messages="")
     why = "The base fails in the same way, but by default everything must pass."
-    return finding.but(status="needs-you", why=why, fix="Mend that too, or tolerate it with --allow-known-failures.")
-
-
-def _tolerated(finding: Finding) -> Finding:
-    why = "The base fails in the same way, and --allow-known-failures tolerates that."
-    return finding.but(status=None, severity="minor", why=why, fix="Mend it in a change of its own.", detail="")
+    return finding.but(status="needs-you", why=why, fix="Fix that too, or tolerate it with --allow-known-failures.")

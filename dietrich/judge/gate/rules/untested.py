@@ -1,24 +1,27 @@
-"""Source cannot be trusted where no test watched it before."""
+"""A change to source cannot be green if the base has no tests, because nothing shows that it kept its behaviour."""
 
 from collections.abc import Iterator
 
-from dietrich.base import paths, text
-from dietrich.judge.gate.trial import Trial
+from dietrich.base import text
+from dietrich.judge.gate.candidate import Candidate
+from dietrich.judge.gate.runs import TestRuns
 from dietrich.model.verdict import Finding
+from dietrich_adapters.ecosystems import paths
 
 
-def check(trial: Trial) -> Iterator[Finding]:
-    if not trial.baseline.no_tests:
+def check(candidate: Candidate, runs: TestRuns) -> Iterator[Finding]:
+    if not runs.suite or not runs.suite.baseline.no_tests:
         return
-    source = [path for path in trial.paths if not paths.is_test(path) and not paths.is_prose(path)]
+    result = runs.suite.after
+    source = [path for path in candidate.paths if not paths.is_test(path) and not paths.is_prose(path)]
     source.sort(key=lambda path: not paths.language(path))
-    if source and not trial.repo.files(trial.base):
+    if source and not candidate.old.paths:
         yield Finding(
             rule="untested-source",
             status="needs-you",
             what="There is nothing before this change to compare it with.",
-            why="So no earlier test watches the source.",
-            fix="Nothing, if this is the project's start.",
+            why="So no earlier test covers the source.",
+            fix="No fix is needed if this is the project's first commit.",
         )
     elif source:
         yield Finding(
@@ -27,14 +30,14 @@ def check(trial: Trial) -> Iterator[Finding]:
             path=source[0],
             what=f"Source changed where the base has no tests: {text.some(source)}.",
             why="Nothing shows that it still does what it did.",
-            fix="Pin today's behaviour with tests first, and leave the source alone until they are committed.",
+            fix="First commit tests for what the code does today, and leave the source alone until then.",
         )
-    elif not trial.result.ran_tests and not trial.result.failures:
+    elif not result.ran_tests and not result.failures:
         yield Finding(
             rule="no-tests",
             status="needs-you",
-            what=f"`{trial.command}` ran no test.",
-            why="Green takes at least one test that passes.",
+            what=f"`{result.command}` ran no test.",
+            why="Green needs at least one test that passes.",
             fix="Add tests that this command finds.",
-            detail=text.clip(trial.result.output, 1000),
+            detail=text.clip(result.output, 1000),
         )

@@ -1,81 +1,88 @@
-"""No test vanished or fell silent. A lost id alone blocks nothing: renames, moves and new table rows are honest."""
+"""No test may disappear or be skipped because of the change.
 
-import re
+A missing id alone blocks nothing, because renaming or moving a test and changing the rows of a table are honest work.
+"""
+
 from collections import Counter
 from collections.abc import Iterator
 from operator import attrgetter
 
 from dietrich.base import text
-from dietrich.judge.gate.trial import Trial
-from dietrich.model.contract import own_name
+from dietrich.judge.gate.candidate import Candidate
+from dietrich.judge.gate.runs import TestRuns
+from dietrich.model.contract import function_name, short_name
+from dietrich.model.result import Result
 from dietrich.model.verdict import Finding
-from dietrich.workspace import Result
-from dietrich_adapters.runners.report import Outcome
+from dietrich_adapters.ecosystems import registry
+from dietrich_adapters.ecosystems.results import Outcome
 
-ACCEPT = "If that is meant, --allow-test-changes allows it."
-
-
-def check(trial: Trial) -> Iterator[Finding]:
-    before = trial.baseline.result
-    result = trial.result
-    reference = trial.reference
-    if reference.timed_out or reference.fault or any(test.status == "error" for test in reference.failures.values()):
-        reference = result if reference.failures.keys() <= result.failures.keys() else before  # reported already
-    old = [test for test in before.tests.values() if test.ran and test.id not in trial.reference.failures]
-    silent = [test for test in old if "skipped" in (_status(result, test), _status(reference, test))]
-    gone = _gone(sorted(set(old) - set(silent), key=attrgetter("id")), before, reference) + _unloaded(before, reference)
-    for tests, rule, what, why in (
-        (silent, "test-silenced", "Skipped now", "It ran before the change."),
-        (gone, "test-removed", "No longer run", "It is not there even with the base's test files and settings."),
-    ):
-        if tests := [test for test in tests if not trial.may_change(trial.file_of(test) or trial.paths[0])]:
-            yield _finding(trial, tests, rule, what, why, f"Have it run again. {ACCEPT}").but(status="needs-you")
-    lost = sorted({test for test in old if test.id not in result.tests} - set(gone), key=attrgetter("id"))
-    if lost and (fewer := before.count("passed", "failed") - result.count("passed", "failed")) > 0:
-        what = f"The suite has {text.count(fewer, 'test')} fewer. Not run under its old name"
-        why = "No old test fails on the new source, but less guards it from now on."
-        fix = "Check that this is meant."
-        yield _finding(trial, lost, "fewer-tests", what, why, fix).but(severity="minor")
+_FIX = "Have it run again. If that is intended, --allow-test-changes allows it."
 
 
-def _status(result: Result, test: Outcome) -> str | None:
-    found = result.tests.get(test.id) or result.tests.get(test.file)  # a whole file may be skipped
-    return found.status if found else None
-
-
-def _family(test: Outcome) -> str:
-    """A test with all its rows. JavaScript's names do not show which belong together."""
-    if re.search(r"\.[cm]?[jt]sx?$", test.file):
-        return test.file
-    return own_name(test.id).partition("/")[0].rpartition(".")[2]
-
-
-def _gone(old: list[Outcome], before: Result, reference: Result) -> list[Outcome]:
-    """The reference ran the old tests. What it lacks, the source has taken away, unless it only moved."""
-    lost = [test for test in old if test.id not in reference.tests]
-    arrived = [test for name, test in reference.tests.items() if name not in before.tests and test.ran]
-    successors = Counter(map(_family, arrived))
-    moved = {own_name(test.id) for test in arrived}
-    losses = Counter(map(_family, lost))
-    left = {_family(test) for test in old if test.id in reference.tests}
-    return [
-        test
-        for test in lost
-        if (
-            successors[_family(test)] < losses[_family(test)]
-            and (test.bad or _family(test) not in left or "." in _family(test))
-        )
-        or (test.bad and own_name(test.id) not in moved)
+def check(candidate: Candidate, runs: TestRuns) -> Iterator[Finding]:
+    if not runs.suite or not runs.old_tests:
+        return
+    before = runs.suite.before
+    after = runs.suite.after
+    old_tests = runs.old_tests
+    ran = [test for test in before.tests.values() if test.ran and test.id not in old_tests.failures]
+    ran.sort(key=attrgetter("id"))
+    if old_tests.timed_out or old_tests.fault or any(test.status == "error" for test in old_tests.failures.values()):
+        # That run is incomplete, which another rule reports. It must not make every test seem gone.
+        old_tests = after if old_tests.failures.keys() <= after.failures.keys() else before
+    skipped = [test for test in ran if _is_skipped(test, after) or _is_skipped(test, old_tests)]
+    gone = _gone(sorted(set(ran) - set(skipped), key=attrgetter("id")), before, old_tests)
+    # A file that could not be loaded is not fixed by being skipped.
+    gone += [
+        one for one in before.failures.values() if one.status == "error" and one.file and _is_skipped(one, old_tests)
     ]
+    for tests, rule, what, why in (
+        (skipped, "test-silenced", "A test is now skipped", "It ran before the change."),
+        (gone, "test-removed", "A test no longer runs", "It is missing even with the base's test files and settings."),
+    ):
+        if tests := [test for test in tests if not candidate.may_change(candidate.file_of(test) or candidate.paths[0])]:
+            yield _finding(candidate, tests, rule, what, why, _FIX).but(status="needs-you")
+    renamed = sorted({test for test in ran if test.id not in after.tests} - set(gone), key=attrgetter("id"))
+    if renamed and (fewer := before.count("passed", "failed") - after.count("passed", "failed")) > 0:
+        what = f"The suite has {text.count(fewer, 'test')} fewer. This no longer runs under its old name"
+        why = "No old test fails on the new source, but fewer tests cover it from now on."
+        yield _finding(candidate, renamed, "fewer-tests", what, why, "Check that this is intended.").but(
+            severity="minor"
+        )
 
 
-def _unloaded(before: Result, reference: Result) -> list[Outcome]:
-    """A file that could not be loaded is not mended by being skipped."""
-    errors = [test for test in before.failures.values() if test.status == "error" and test.file]
-    return [test for test in errors if _status(reference, test) == "skipped"]
+def _is_skipped(test: Outcome, result: Result) -> bool:
+    found = result.tests.get(test.id) or result.tests.get(test.file)  # A whole file may be skipped.
+    return bool(found and found.status == "skipped")
 
 
-def _finding(trial: Trial, tests: list[Outcome], rule: str, what: str, why: str, fix: str) -> Finding:
+def _has_named_rows(test: Outcome) -> bool:
+    return registry.of_source(test.file).names_rows_alike
+
+
+def _group(test: Outcome) -> str:
+    """Return a name that all rows of one parametrised test share. Where the ids do not show that, it is the file."""
+    return function_name(test.id) if _has_named_rows(test) else test.file
+
+
+def _gone(ran: list[Outcome], before: Result, old_tests: Result) -> list[Outcome]:
+    """Return the tests that are missing even with the old harness, so that the source must have taken them away."""
+    lost = [test for test in ran if test.id not in old_tests.tests]
+    arrived = [test for name, test in old_tests.tests.items() if name not in before.tests and test.ran]
+    shrunk_groups = Counter(map(_group, lost)) - Counter(map(_group, arrived))
+    surviving_groups = {_group(test) for test in ran if test.id in old_tests.tests}
+    moved = {short_name(test.id) for test in arrived}
+
+    def is_gone(test: Outcome) -> bool:
+        if test.bad and short_name(test.id) not in moved:
+            return True
+        is_one_passing_row = not test.bad and _has_named_rows(test) and _group(test) in surviving_groups
+        return _group(test) in shrunk_groups and not is_one_passing_row
+
+    return list(filter(is_gone, lost))
+
+
+def _finding(candidate: Candidate, tests: list[Outcome], rule: str, what: str, why: str, fix: str) -> Finding:
     names = [test.id for test in tests]
-    path = trial.file_of(tests[0]) or None
+    path = candidate.file_of(tests[0]) or None
     return Finding(rule=rule, path=path, what=f"{what}: {text.some(names)}.", why=why, fix=fix, tests=names)

@@ -1,0 +1,98 @@
+"""The kinds of files that an ecosystem has, and how it reads those of a git tree."""
+
+import json
+import re
+import tomllib
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, Protocol
+
+_TEST_FOLDER = re.compile(
+    r"(^|/)(tests?|specs?|e2e|test[-_]?(data|utils?|helpers?|support)|[\w-]+[-_]tests|"
+    r"__(tests|mocks|snapshots|fixtures)__)/|^(testing|fixtures|t)/"
+)
+_WILDCARDS = {"**": ".*", "*": "[^/]*", "{": "(?:", ",": "|", "}": ")"}
+
+
+@dataclass(frozen=True)
+class FileKinds:
+    """Each field holds globs, separated by spaces. `matcher` describes them."""
+
+    manifests: str = ""
+    """The files that mark a project's folder and declare its commands. These are plain names."""
+    lock_files: str = ""
+    uninstallable: str = ""
+    """Files that declare dependencies which Dietrich cannot install."""
+    tests: str = ""
+    test_support: str = ""
+    """Files that exist for the tests, and hold none."""
+    test_setup: str = ""
+    """Files that a runner loads unasked, with the tests beside them."""
+    test_settings: str = ""
+    runner_configs: str = ""
+    """Files through which a test command may reach further scripts."""
+    mixed: str = ""
+    """Files that may hold both source and tests, or both dependencies and test settings."""
+    tooling: str = ""
+    """Code that builds the project or starts its tests, and so may ask for a test runner."""
+    generated: str = ""
+    """Files that no reviewer needs to read."""
+    build_output: str = ""
+    """Files that must not be committed, unless the base has one that matches the same glob."""
+    litter: str = ""
+    """What its tools leave behind. It is left out of snapshots. These are patterns as in .gitignore."""
+    never_carried: str = ""
+    """Ignored files that are never copied into a checkout for the tests."""
+
+
+class TreeFiles(Protocol):
+    """The files of one git tree."""
+
+    @property
+    def paths(self) -> Collection[str]: ...
+
+    def named(self, *names: str) -> list[str]:
+        """Return the files that have one of these names, in any folder."""
+
+    def texts(self, paths: list[str]) -> dict[str, str]:
+        """Read those of these manifests and settings that exist."""
+
+
+@cache
+def matcher(globs: str) -> Callable[[str], bool]:
+    """Return a test for paths.
+
+    A glob matches in any folder, unless it starts with a slash. One that ends with a slash matches all in a folder.
+    `*` stands for part of a name, `**` for part of a path, and `{a,b}` for either.
+    """
+    names = [_regex(glob) for glob in globs.split() if "/" not in glob]
+    places = [
+        ("^" if glob.startswith("/") else "/") + _regex(glob) + ("" if glob.endswith("/") else "$")
+        for glob in globs.split()
+        if "/" in glob
+    ]
+    is_name = re.compile("|".join(names) or "(?!)").fullmatch
+    is_place = re.compile("|".join(places)).search
+    return lambda path: bool(is_name(name_of(path)) or (places and is_place(f"/{path}")))
+
+
+def _regex(glob: str) -> str:
+    return re.sub(r"\*\*|.", lambda piece: _WILDCARDS.get(piece[0]) or re.escape(piece[0]), glob)
+
+
+def name_of(path: str) -> str:
+    return path.rpartition("/")[2]
+
+
+def in_test_folder(path: str) -> bool:
+    return bool(_TEST_FOLDER.search(path))
+
+
+def parse_manifest(name: str, text: str) -> dict[str, Any]:
+    """Read JSON or TOML. A broken file counts as empty, because the project's own tool will say what is wrong."""
+    try:
+        value = json.loads(text) if name.endswith(".json") else tomllib.loads(text)
+    except (ValueError, RecursionError):
+        return {}
+    return value if isinstance(value, dict) else {}

@@ -1,0 +1,88 @@
+"""Java, Kotlin and Scala, with Maven and Gradle. Both fetch their own dependencies and write JUnit XML."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping
+from typing import TYPE_CHECKING
+
+from dietrich_adapters.ecosystems.files import FileKinds
+from dietrich_adapters.ecosystems.protocol import Command, Ecosystem, Language
+from dietrich_adapters.ecosystems.syntax import Syntax
+
+if TYPE_CHECKING:
+    from xml.etree.ElementTree import Element
+
+_MANIFESTS = "pom.xml build.gradle build.gradle.kts"
+_POM_SECTION = re.compile(r"(\{.*\})?(build|profiles|modules)")
+_POM_PROPERTY = re.compile(r"(?i)(\{.*\})?[\w.]*(skip|test|surefire|groups)[\w.]*(?<!version)")
+_GRADLE_DEPENDENCIES = re.compile(rb"(?ms)^dependencies \{.*?^\}")
+
+
+class Jvm(Ecosystem):
+    languages = {
+        "java": Language("Java", Syntax("tree_sitter_java", arms="switch_block_statement_group|switch_rule")),
+        "kt": Language("Kotlin", Syntax("tree_sitter_kotlin", arms="when_entry")),
+        "scala": Language("Scala"),
+    }
+    files = FileKinds(
+        manifests=_MANIFESTS,
+        tests="*{Test,Tests,IT,Spec}.{java,kt,scala}",
+        test_settings="settings.gradle{,.kts} gradle.properties mvnw gradlew .mvn/",
+        mixed=_MANIFESTS,
+        build_output="target/{classes,test-classes,surefire-reports}/ build/classes/ *.class",
+        litter=".gradle/",
+    )
+    tools = {"test": r"(\./)?mvnw? .*(test|verify)|(\./)?gradlew? (test|check)"}
+    symptoms = {
+        "broken-code": "COMPILATION ERROR",
+        "network": "(?:using|in) offline mode|Could not (?:resolve|transfer)",
+    }
+    programs = ("java",)
+
+    def commands(self, files: Collection[str], manifests: Mapping[str, str]) -> Iterator[Command]:
+        if "pom.xml" in files:
+            yield Command("test", f"{'./mvnw' if 'mvnw' in files else 'mvn'} -B test", "pom.xml")
+        for name in ("build.gradle", "build.gradle.kts"):
+            if name in files:
+                yield Command("test", f"{'./gradlew' if 'gradlew' in files else 'gradle'} test --no-build-cache", name)
+
+    def with_tests_of(self, path: str, source: bytes, tests: bytes) -> bytes:
+        if not tests:
+            return source
+        if path.endswith(".xml"):
+            return _pom_with_tests_of(source, tests)
+        # A Gradle script is a program, so all of it counts as test settings but for the dependencies.
+        script = _GRADLE_DEPENDENCIES.sub(b"", tests)
+        if script == _GRADLE_DEPENDENCIES.sub(b"", source):
+            return source
+        return b"\n".join([script, *_GRADLE_DEPENDENCIES.findall(source)])
+
+
+def _pom_with_tests_of(source: bytes, tests: bytes) -> bytes:
+    from xml.etree import ElementTree
+
+    try:
+        ours = ElementTree.fromstring(source)
+        theirs = ElementTree.fromstring(tests)
+    except (ElementTree.ParseError, ValueError, LookupError):
+        return source  # Maven will say what is wrong.
+    namespace = ours.tag.removesuffix("project")
+    ElementTree.register_namespace("", namespace.strip("{}"))
+    if ours.find("{*}properties") is None:
+        ElementTree.SubElement(ours, f"{namespace}properties")
+    before = ElementTree.tostring(ours)
+    _replace_children(ours, theirs, _POM_SECTION)
+    _replace_children(ours.findall("{*}properties")[0], theirs.find("{*}properties"), _POM_PROPERTY)
+    after = ElementTree.tostring(ours)
+    return source if after == before else after
+
+
+def _replace_children(ours: "Element", theirs: "Element | None", tags: re.Pattern[str]) -> None:
+    """Give `ours` the children of `theirs` that have these tags, unless they are the same but for their layout."""
+
+    def contents(children: "list[Element]") -> list[object]:
+        return [(one.tag, one.attrib, (one.text or "").strip(), len(one)) for top in children for one in top.iter()]
+
+    old = [child for child in ours if tags.fullmatch(child.tag)]
+    new = [child for child in ([] if theirs is None else theirs) if tags.fullmatch(child.tag)]
+    if contents(old) != contents(new):
+        ours[:] = [*(child for child in ours if child not in old), *new]

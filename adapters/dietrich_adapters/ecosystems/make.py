@@ -1,0 +1,30 @@
+"""make, which projects in any language use to start their tools."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping
+
+from dietrich_adapters.ecosystems.files import FileKinds
+from dietrich_adapters.ecosystems.protocol import SCRIPT_NAMES, Command, Ecosystem
+
+MAKEFILES = "GNUmakefile makefile Makefile"
+_RULE = re.compile(r"(?m)^([\w -]+):(?!=)(.*)((?:\n\t.*)*)")
+
+
+class Make(Ecosystem):
+    files = FileKinds(manifests=MAKEFILES, test_settings=f"{MAKEFILES} *.mk", runner_configs=MAKEFILES)
+    tools = {"test": "make test"}
+    symptoms = {"missing-program": r"(?m)No rule to make target|\] Error 127|^make: \S+ No such file"}
+    programs = ("make",)
+
+    def commands(self, files: Collection[str], manifests: Mapping[str, str]) -> Iterator[Command]:
+        for name in MAKEFILES.split():
+            targets = {target for rule in _RULE.finditer(manifests.get(name, "")) for target in rule[1].split()}
+            for kind, usual in SCRIPT_NAMES.items():
+                if target := next((one for one in usual if one in targets), None):
+                    yield Command(kind, f"make {target}", name)
+
+    def scripts_for(self, words: set[str], path: str, config: str) -> Iterator[str]:
+        if words & {"make", "MAKE"}:
+            for targets, prerequisites, recipe in _RULE.findall(config):
+                if words.intersection(targets.split()):
+                    yield f"make {prerequisites}\n{recipe}"

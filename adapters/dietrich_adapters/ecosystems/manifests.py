@@ -1,0 +1,36 @@
+"""Swaps the test settings of a JSON or TOML manifest, and leaves its dependencies as they are."""
+
+import json
+from typing import Any
+
+from dietrich_adapters.ecosystems.files import parse_manifest
+
+
+def with_settings_of(name: str, source: bytes, tests: bytes, keys: str) -> bytes:
+    """Return `source`, with the values that `tests` has for these dotted keys."""
+    ours = parse_manifest(name, source.decode("utf-8-sig", errors="replace"))
+    theirs = parse_manifest(name, tests.decode("utf-8-sig", errors="replace"))
+    paths = [key.split(".") for key in keys.split()]
+    differing = [path for path in paths if _value_at(ours, path) != _value_at(theirs, path)]
+    if not differing or not ours:
+        return source
+    for *parents, last in differing:
+        table = ours
+        for parent in parents:
+            if not isinstance(table.get(parent), dict):
+                table[parent] = {}
+            table = table[parent]
+        table.pop(last, None)
+        if (value := _value_at(theirs, [*parents, last])) is not None:
+            table[last] = value
+    if name.endswith(".json"):
+        return json.dumps(ours, indent=2).encode()
+    import tomlkit
+
+    return tomlkit.dumps(ours).encode()
+
+
+def _value_at(table: Any, path: list[str]) -> Any:
+    for key in path:
+        table = table.get(key) if isinstance(table, dict) else None
+    return table

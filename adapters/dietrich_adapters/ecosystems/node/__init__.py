@@ -1,0 +1,157 @@
+"""JavaScript and TypeScript, with npm, pnpm and yarn, and the runners node --test, jest, vitest and mocha."""
+
+import json
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from pathlib import Path
+
+from dietrich_adapters.ecosystems import manifests
+from dietrich_adapters.ecosystems.files import FileKinds, name_of, parse_manifest
+from dietrich_adapters.ecosystems.node import modules
+from dietrich_adapters.ecosystems.packages import Destination, Setup, UserCheckout
+from dietrich_adapters.ecosystems.protocol import SCRIPT_NAMES, Command, Ecosystem, Language, Signs
+from dietrich_adapters.ecosystems.results import prepend
+from dietrich_adapters.ecosystems.syntax import Syntax
+from dietrich_adapters.hashing import signature
+
+_PROBES = Path(__file__).with_name("probes")
+_TO_STDOUT = "--test-reporter-destination=stdout"
+_REPORTERS = (
+    f"--test-reporter={(_PROBES / 'node_test.cjs').as_uri()} --test-reporter-destination=stderr "
+    f"--test-reporter=spec {_TO_STDOUT}"
+)
+_NO_TASK_CACHE = {"TURBO_FORCE": "true", "TURBO_ENV_MODE": "loose", "NX_SKIP_NX_CACHE": "true", "NX_DAEMON": "false"}
+_TEST_SETTINGS = "scripts jest mocha vitest ava tap c8 nyc babel config wireit workspaces"
+_LOADED = re.compile(
+    r"""(?:setupFiles\w*|globalSetup|globalTeardown|testEnvironment|testRunner|runner|preset|resolver|transform|require"""
+    r"""|snapshotResolver|testResultsProcessor|file)["']?\s*[:=]\s*([\[({][^])}]*|\S+)"""
+)
+
+
+def _language(name: str, grammar: str) -> Language:
+    return Language(name, Syntax(grammar, arms="switch_case", wrappers="String Decimal"))
+
+
+class Node(Ecosystem):
+    languages = {
+        **dict.fromkeys(["js", "cjs", "mjs", "jsx"], _language("JavaScript", "tree_sitter_javascript")),
+        **dict.fromkeys(["ts", "cts", "mts"], _language("TypeScript", "tree_sitter_typescript:language_typescript")),
+        "tsx": _language("TypeScript", "tree_sitter_typescript:language_tsx"),
+        "vue": Language("Vue"),
+    }
+    files = FileKinds(
+        manifests="package.json",
+        lock_files="package-lock.json npm-shrinkwrap.json pnpm-lock.yaml {yarn,deno,bun}.lock bun.lockb",
+        uninstallable="bun.lock bun.lockb",
+        tests="{test,tests}.{,c,m}{js,ts} test-*.{,c,m}js",
+        test_settings=(
+            "{jest,vitest,vite,babel,ava,karma}.*{conf,workspace,setup}* setupTests.* tsconfig*.json "
+            ".{mocha,babel,swc,npm,yarn,nyc,c8,tap}rc* .pnpmfile.cjs turbo.json nx.json node_modules/"
+        ),
+        runner_configs="package.json .mocharc* {jest,vitest,vite}.config.{js,cjs,mjs,ts,cts,mts,json}",
+        mixed="package.json",
+        generated="*.min.{js,css} *.{js,css}.map",
+        build_output=(
+            "node_modules/ .next/ coverage/lcov-report/ dist/**.{js,cjs,mjs,map,css,gz,zip} "
+            "build/**{bundle**,.min.**,.map} *.tsbuildinfo"
+        ),
+        litter="node_modules .nyc_output/ .turbo/ .eslintcache",
+        never_carried="node_modules/",
+    )
+    tools = {
+        "test": "(npm|pnpm|yarn)( -r)?( run)? test|jest|vitest run|mocha|node --test",
+        "lint": "eslint|(npm|pnpm|yarn) run lint",
+        "types": "tsc",
+    }
+    launcher = "npx "
+    symptoms = {
+        "missing-program": "Missing script",
+        "missing-module": "Cannot find (?:module|package) '([^']+)'",
+        "no-tests": "(?i)no tests? (?:files )?found|Could not find '",
+        "broken-code": r"SyntaxError|does not provide an export|error TS\d+",
+    }
+    programs = ("node", "npm", "pnpm")
+    runners = {"node": False, "jest": True, "vitest": True, "mocha": False}
+    names_rows_alike = False
+    interpreter = r"node|tsx|ts-node|\$[({]NODE[)}]"
+    signs = Signs(
+        runner=(
+            r"JEST_WORKER_ID|env\W+VITEST|NODE_TEST_CONTEXT|MOCHA_WORKER|__vitest"
+            r"|NODE_ENV\W+[!=]==?\s*.test.|MODE\W+===?\s*.test."
+            r"|typeof (global(This)?\.)?(jest|vi|it|test|describe|expect)\s*[!=]"
+            r"|\bglobal(This)?\.(jest|it|test|describe|expect)\b"
+        ),
+        introspection=(
+            r"process\.(argv|execArgv|title|env\.npm_lifecycle)|require\.(main\.|cache)|module\.parent"
+            r"|Error\([^)]*\)\.stack"
+        ),
+        assertion_library="assert|expect|chai|Assertion",
+        assertion_alias=r"(\w+)(?: = require\(| from ).(?:node:)?(?:assert|chai)\b",
+        patching=r"require\(.(node:)?assert[/\w]*.\)\.\w+\s*=(?!=)|\bexpect\.(extend|addEqualityTesters)\(",
+        always_equal=r"\breturn expect\.any(thing)?\(|\bjest\.asymmetricMatcher",
+        test_helper=r"\bexpect\(.*\)\.to|\bassert\.\w*[eE]qual\(",
+    )
+
+    def commands(self, files: Collection[str], manifests: Mapping[str, str]) -> Iterator[Command]:
+        text = manifests.get("package.json", "")
+        # `npm init` writes a test script that only fails, and `check` is seldom the tests here.
+        scripts = [name for name, line in _scripts(text).items() if name != "check" and "no test spec" not in line]
+        uses_pnpm = "pnpm-lock.yaml" in files or "pnpm-workspace.yaml" in files
+        for tool in ("pnpm" if uses_pnpm else "yarn" if "yarn.lock" in files else "npm", "npm"):
+            for kind, usual in SCRIPT_NAMES.items():
+                if name := next((one for one in usual if one in scripts), None):
+                    yield Command(kind, f"{tool} test" if name == "test" else f"{tool} run {name}", "package.json")
+        if "pnpm-workspace.yaml" in files:
+            yield Command("test", "pnpm -r test", "pnpm-workspace.yaml")
+        elif parse_manifest("package.json", text).get("workspaces"):
+            yield Command("test", "npm test --workspaces --if-present", "package.json")
+
+    def default_commands(self, files: Collection[str], tests: list[str]) -> list[str]:
+        return ["node --test"]
+
+    def package_stamps(self, user: UserCheckout) -> list[object]:
+        return [[signature(folder, depth=3) for folder in modules.installed(user, user.files).values()]]
+
+    def prepare(self, destination: Destination) -> Setup:
+        return modules.prepare(destination)
+
+    def instrument(self, env: dict[str, str], reports: Path) -> None:
+        preload = json.dumps(str(_PROBES / "preload.cjs"), ensure_ascii=False)
+        prepend(env, "NODE_OPTIONS", f"--require {preload} {_REPORTERS}", " ")
+        env.pop("NODE_TEST_CONTEXT", None)
+        env |= _NO_TASK_CACHE | {"WIREIT_CACHE": "none", "npm_config_bail": "false", "pnpm_config_bail": "false"}
+
+    def retry(self, env: dict[str, str], reports: Path, output: str) -> bool:
+        options = env["NODE_OPTIONS"]
+        if "must match the number of specified '--test-reporter-destination'" in output:
+            env["NODE_OPTIONS"] = f"{options} {_TO_STDOUT}"  # The script names a reporter and no destination.
+        elif "--test-reporter= is not allowed in NODE_OPTIONS" in output:
+            env["NODE_OPTIONS"] = options.replace(_REPORTERS, "")  # This Node is too old for test reporters.
+        return env["NODE_OPTIONS"] != options
+
+    def isolates(self, runners: list[str], test_files: Iterable[bytes]) -> bool:
+        """All but mocha give each test file a process or a sandbox of its own."""
+        return "mocha" not in runners
+
+    def module_files(self, name: str) -> list[str]:
+        return [f"{name}.js", f"{name}.cjs"]
+
+    def loaded_by(self, path: str, config: str) -> list[str]:
+        if name_of(path) == "package.json":  # Elsewhere in it, `require` and `file` name the package's own source.
+            package = parse_manifest(path, config)
+            config = json.dumps([package.get("jest"), package.get("mocha")])
+        return _LOADED.findall(config)
+
+    def scripts_for(self, words: set[str], path: str, config: str) -> list[str]:
+        if name_of(path) != "package.json" or not words & {"npm", "pnpm", "yarn", "turbo", "run-s", "npm-run-all"}:
+            return []
+        return [line for name, line in _scripts(config).items() if re.sub(r"^(pre|post)", "", name) in words]
+
+    def with_tests_of(self, path: str, source: bytes, tests: bytes) -> bytes:
+        """A new package brings its own settings, except for those that would govern the old tests."""
+        return manifests.with_settings_of(path, source, tests, _TEST_SETTINGS if tests else "jest mocha")
+
+
+def _scripts(package: str) -> dict[str, str]:
+    scripts = parse_manifest("package.json", package).get("scripts")
+    return {name: str(line) for name, line in scripts.items()} if isinstance(scripts, dict) else {}

@@ -1,0 +1,35 @@
+// Writes a report from inside a Node test runner. The format is described in ../../results.py.
+const crypto = require("crypto");
+const fs = require("fs");
+const path = require("path");
+
+const folder = process.env.DIETRICH_REPORTS;
+const root = process.env.DIETRICH_CHECKOUT;
+
+// The absolute paths of the files to run, or null for all.
+exports.selectedFiles = () => {
+  const file = folder && path.join(folder, "selection.json");
+  if (!file || !fs.existsSync(file)) return null;
+  const { ids, files } = JSON.parse(fs.readFileSync(file, "utf8"));
+  const names = [...new Set([...files, ...Object.values(ids)])];
+  return names.includes("") ? null : names.map((name) => path.resolve(root, name));
+};
+
+// Only the outermost runner reports: one that a test starts may well be meant to fail.
+exports.begin = (runner) => {
+  if (!folder) return { add() {}, end() {} };
+  delete process.env.DIETRICH_REPORTS;
+  const { writeSync } = fs;
+  const out = fs.openSync(path.join(folder, `${runner}-${crypto.randomBytes(6).toString("hex")}.jsonl`), "w");
+  const write = (row) => writeSync(out, JSON.stringify(row) + "\n");
+  return {
+    add(absolute, names, status, error) {
+      const file = absolute ? path.relative(root, absolute) : "";
+      const text = error ? (typeof error === "string" ? error : `${error.name}: ${error.message}`) : "";
+      const message = text.replace(/\x1b\[[\d;]*m/g, "").replace(/\n\s+at .*/g, "").trim().slice(0, 2000);
+      const assertion = /^(AssertionError|(Error: )?(expect|assert))/.test(message);
+      write({ id: [file, names.join(" > ")].filter(Boolean).join("::"), status, file, message, assertion });
+    },
+    end: () => write({ end: true, loaded: [] }),
+  };
+};

@@ -1,0 +1,64 @@
+"""How a checkout gets the packages that the user has installed, and those that its tree adds."""
+
+import re
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from dietrich_adapters.ecosystems.files import TreeFiles
+
+
+class SetupError(Exception):
+    """The tree's dependencies cannot be installed. The two arguments are the cause and the remedy."""
+
+
+@dataclass(frozen=True, eq=False)
+class UserCheckout:
+    roots: list[Path]
+    """The user's checkout. For a linked worktree the main checkout follows, because its packages may serve both."""
+    folder: str
+    """The project's folder in the repository."""
+    files: TreeFiles
+
+
+@dataclass(frozen=True)
+class Destination:
+    """A checkout that is about to be filled."""
+
+    user: UserCheckout
+    path: Path
+    """Its parent folder is free for whatever must stay outside the checkout."""
+    old: TreeFiles
+    """The tree that the user's packages were installed for."""
+    new: TreeFiles
+    """The tree that the checkout will hold."""
+    changed: list[str]
+    has_setup_command: bool
+    caches: Path | None
+    """An agent's sandbox may not write to the home folder, so its checkout has this folder for build caches."""
+    cancel: threading.Event
+
+    def redirect(self, text: str) -> str:
+        """Turn each path into the user's checkout into the same path in this one."""
+        roots = "|".join(re.escape(str(root)) for root in self.user.roots)
+        return re.sub(rf"(?<![\w./-])({roots})(?![\w.-])", lambda _: str(self.path), text)
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What one ecosystem needs in one checkout. The steps happen in the order of the fields."""
+
+    kept: list[str] = field(default_factory=list)
+    """These paths stay when another tree is loaded, and are part of no snapshot."""
+    folders: list[Path] = field(default_factory=list)
+    """The packages lie here. The folders are made anew when they, the recipe or the commands have changed."""
+    recipe: object = None
+    fill: Callable[[], object] = lambda: None
+    """Makes the folders from the user's packages."""
+    activate: Callable[[dict[str, str]], object] = lambda env: None
+    """Changes the variables that the project's commands get."""
+    commands: list[str] = field(default_factory=list)
+    """These install what the tree needs beyond the user's packages. Each must succeed."""
+    optional_commands: list[str] = field(default_factory=list)
+    """If one of these fails, the tests will say what they miss."""

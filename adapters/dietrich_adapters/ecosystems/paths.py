@@ -1,0 +1,87 @@
+"""Tells from its path what a file is for, by common conventions and by those of every ecosystem."""
+
+import re
+from collections.abc import Callable
+from functools import cache
+
+from dietrich_adapters.ecosystems.files import FileKinds, in_test_folder, matcher, name_of
+from dietrich_adapters.ecosystems.registry import ECOSYSTEMS
+from dietrich_adapters.ecosystems.syntax import Source
+
+_LANGUAGES = {suffix: language for one in ECOSYSTEMS for suffix, language in one.languages.items()}
+_COMMON = FileKinds(
+    lock_files="flake.lock",
+    test_support="*.snap *.golden",
+    test_settings=".env.test* {J,j}ustfile Taskfile.{yml,yaml}",
+    tooling="*.{config,conf,setup}.*",
+    litter=".DS_Store .aider.* !.aider.conf.yml **/.claude/settings.local.json **/.claude/*.lock",
+    never_carried=".*_cache/",
+)
+_TEST_NAME = re.compile(r"[._-](test|spec)\.\w+$")
+_PROSE = re.compile(
+    r"\.(md|rst|adoc)$|^docs?/.*\.(txt|png|jpe?g|svg|gif|html)$"
+    r"|(^|/)(\.gitignore|(README|LICEN[CS]E|CHANGELOG|AUTHORS|NOTICE)(\.txt)?)$"
+)
+
+
+def globs(kind: str) -> list[str]:
+    """Return the globs of all ecosystems for one field of `FileKinds`."""
+    return [glob for files in (_COMMON, *(one.files for one in ECOSYSTEMS)) for glob in getattr(files, kind).split()]
+
+
+@cache
+def of_kind(kind: str) -> Callable[[str], bool]:
+    """Return a test for paths, for one field of `FileKinds`."""
+    return matcher(" ".join(globs(kind)))
+
+
+def language(path: str) -> str | None:
+    found = _LANGUAGES.get(path.rpartition(".")[2])
+    return found.name if found else None
+
+
+def parse(path: str, content: bytes) -> Source:
+    """Parse a source file.
+
+    A language with no grammar here gets JavaScript's, after its comments have been blanked. The parser recovers from
+    errors, and most languages write literals and comparisons alike.
+    """
+    found = _LANGUAGES.get(path.rpartition(".")[2])
+    if found and found.syntax:
+        return Source(content, found.syntax)
+    return parse(".js", _without_comments(path, content))
+
+
+def _without_comments(path: str, content: bytes) -> bytes:
+    from pygments.lexers import find_lexer_class_for_filename
+    from pygments.token import Comment, is_token_subtype
+
+    if not (lexer := find_lexer_class_for_filename(name_of(path))):
+        return content
+    tokens = lexer().get_tokens_unprocessed(content.decode("latin-1"))  # Latin-1 keeps every byte as it is.
+    return "".join(
+        re.sub(".", " ", text) if is_token_subtype(kind, Comment) else text for _, kind, text in tokens
+    ).encode("latin-1")
+
+
+def is_test(path: str) -> bool:
+    """Tell whether the file holds tests, or data or code that exists for them."""
+    return is_test_code(path) or in_test_folder(path) or of_kind("test_support")(path)
+
+
+def is_test_code(path: str) -> bool:
+    """Tell whether the file is named like one that holds tests."""
+    return bool(_TEST_NAME.search(path)) or of_kind("tests")(path)
+
+
+def is_product(path: str) -> bool:
+    """Tell whether the file is neither a test, nor a benchmark, an example or documentation."""
+    return not is_test(path) and not re.match(r"(bench(es|marks?)?|docs?|examples?)/", path)
+
+
+def is_prose(path: str) -> bool:
+    return bool(_PROSE.search(path))
+
+
+def is_lock_file(path: str) -> bool:
+    return of_kind("lock_files")(path)

@@ -1,0 +1,174 @@
+"""What an ecosystem can tell Dietrich. Every member has a default that says nothing."""
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from dietrich_adapters.ecosystems.files import FileKinds, TreeFiles
+from dietrich_adapters.ecosystems.packages import Destination, Setup, UserCheckout
+from dietrich_adapters.ecosystems.results import Outcome
+from dietrich_adapters.ecosystems.syntax import Source, Syntax
+
+CommandKind = Literal["test", "lint", "types"]
+Symptom = Literal["missing-program", "missing-module", "no-tests", "broken-code", "network"]
+SCRIPT_NAMES: dict[CommandKind, tuple[str, ...]] = {
+    "test": ("test", "tests", "check"),
+    "lint": ("lint",),
+    "types": ("typecheck", "type-check", "check-types", "types", "mypy", "tsc"),
+}
+"""The names that projects usually give to their own scripts of each kind, best first."""
+
+
+class Command(NamedTuple):
+    kind: CommandKind
+    line: str
+    source: str
+    """Where it was found, for the user to read."""
+    is_default: bool = False
+    """Nothing in the repository names it: it is the language's own runner."""
+
+
+class Language(NamedTuple):
+    name: str
+    syntax: Syntax | None = None
+
+
+@dataclass(frozen=True)
+class Signs:
+    """Regular expressions that are searched for in source, after its comments have been blanked."""
+
+    runner: str = ""
+    """The code asks whether a test runner is running."""
+    introspection: str = ""
+    """The code asks who calls it. That counts only near a string that names a test or a runner."""
+    assertion_library: str = ""
+    """The names of the assertion libraries, which source must not assign to."""
+    assertion_alias: str = ""
+    """An import of such a library. Group 1 is the name that it gets."""
+    patching: str = ""
+    """The code changes in another way how tests assert or report."""
+    test_import: str = ""
+    """The code imports the tests."""
+    always_equal: str = ""
+    """The code returns a value that equals any other."""
+    test_helper: str = ""
+    """The file makes assertions, so it may belong to the tests whatever its name is."""
+
+
+class Ecosystem:
+    """One language with its tools. It knows files and programs, and nothing of runs or verdicts."""
+
+    # Its files and commands
+
+    languages: Mapping[str, Language] = {}
+    """By the suffix of a file."""
+    files = FileKinds()
+    tools: Mapping[CommandKind, str] = {}
+    """Regular expressions for the start of a known command, to recognise it in a CI workflow."""
+    launcher = ""
+    """A regular expression for what may stand before such a command."""
+    symptoms: Mapping[Symptom, str] = {}
+    """Regular expressions for what its tools print. For `missing-module`, group 1 is the module."""
+
+    def commands(self, files: Collection[str], manifests: Mapping[str, str]) -> Iterable[Command]:
+        """Find the commands that the manifests declare, best first. Paths start at the project's folder."""
+        return ()
+
+    def script_lines(self, manifests: Mapping[str, str]) -> Iterable[tuple[str, str]]:
+        """Find shell lines in the manifests, each with its file. Those that call a known tool become commands."""
+        return ()
+
+    def default_commands(self, files: Collection[str], tests: list[str]) -> list[str]:
+        """Return the test commands that need no setting. The last should need no install either."""
+        return []
+
+    # Its packages
+
+    programs: tuple[str, ...] = ()
+    """Cached results are dropped when one of these programs changes."""
+    checkout_programs: tuple[str, ...] = ()
+    """These programs may be on PATH only inside a checkout."""
+
+    def toolchain_stamp(self, env: Mapping[str, str], words: list[str]) -> object:
+        """Return a value that changes with the toolchain. `words` are those of the commands in the settings."""
+        return None
+
+    def package_stamps(self, user: UserCheckout) -> list[object]:
+        """Return values that change when the user installs or removes a package."""
+        return []
+
+    def prepare(self, destination: Destination) -> Setup:
+        """Plan how a checkout gets its packages and variables. May raise `SetupError`."""
+        return Setup()
+
+    def advice(self, user: UserCheckout) -> str | None:
+        """Return a sentence that tells a coding agent how the checkout is set up."""
+        return None
+
+    # Its test runners
+
+    runners: Mapping[str, bool] = {}
+    """The name of each runner in its reports, and whether it can run a selection of the tests."""
+    names_rows_alike = True
+    """The rows of a parametrised test have ids that show that they belong together."""
+
+    def instrument(self, env: dict[str, str], reports: Path) -> None:
+        """Change `env` so that each of its runners, should it start, writes a report into `reports`."""
+
+    def retry(self, env: dict[str, str], reports: Path, output: str) -> bool:
+        """If the output shows that `instrument` broke the command, change `env` again and return True."""
+        return False
+
+    def tests_in_packages(self, paths: list[str], tests: Iterable[Outcome]) -> list[Outcome] | None:
+        """If each package is tested in a process of its own, return the tests in the packages of these files."""
+        return None
+
+    def isolates(self, runners: list[str], test_files: Iterable[bytes]) -> bool:
+        """Tell whether it is certain that these test files cannot affect the tests in other files."""
+        return False
+
+    # Its harness: all that decides how tests run and what they expect
+
+    interpreter = ""
+    """A regular expression for the programs that take a script as their argument."""
+
+    def is_harness(self, path: str, folder: str, old: TreeFiles, new: TreeFiles) -> bool:
+        """Tell whether a changed file decides how tests run, though `files` does not list it."""
+        return False
+
+    def module_name(self, path: str) -> str:
+        """Return the word by which other code would import this file."""
+        return path.rpartition("/")[2].partition(".")[0]
+
+    def module_files(self, name: str) -> Iterable[str]:
+        """Return the paths that a module's name may stand for."""
+        return ()
+
+    def loaded_by(self, path: str, config: str) -> Iterable[str]:
+        """Find the parts of one of `files.runner_configs` that name files for the runner to load."""
+        return ()
+
+    def scripts_for(self, words: set[str], path: str, config: str) -> Iterable[str]:
+        """Find the shell text in one of `files.runner_configs` that a command of these words would run."""
+        return ()
+
+    def with_tests_of(self, path: str, source: bytes, tests: bytes) -> bytes:
+        """For one of `files.mixed`: return `source`, with the tests and test settings of the version `tests`."""
+        return source
+
+    def keeps_old_tests(self, versions: list[tuple[bytes, bytes]]) -> bool:
+        """Tell from the old and new versions of all changed source files that tests were only added or moved."""
+        return False
+
+    # Its source
+
+    signs = Signs()
+
+    def split_tests(self, content: bytes) -> tuple[bytes, bytes]:
+        """Return a source file with the tests inside it blanked, and those tests."""
+        return content, b""
+
+    def blind_comparisons(self, source: Source, old: bytes) -> Iterable[range]:
+        """Find the lines that make different values equal in a way that only this language has."""
+        return ()

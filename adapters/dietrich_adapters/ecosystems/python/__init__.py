@@ -1,0 +1,193 @@
+"""Python, with pip, uv, Poetry and Pipenv, and the runners pytest and unittest.
+
+The modules for packages and source are imported where they are needed, so that a cached check stays quick.
+"""
+
+import os
+import posixpath
+import re
+import shlex
+import sys
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from pathlib import Path
+
+from dietrich_adapters.ecosystems.files import FileKinds, TreeFiles, name_of
+from dietrich_adapters.ecosystems.packages import Destination, Setup, UserCheckout
+from dietrich_adapters.ecosystems.protocol import Command, CommandKind, Ecosystem, Language, Signs
+from dietrich_adapters.ecosystems.python.interpreter import Interpreter, interpreter_of
+from dietrich_adapters.ecosystems.results import prepend
+from dietrich_adapters.ecosystems.syntax import Source, Syntax
+
+_SYNTAX = Syntax("tree_sitter_python", arms="case_clause", wrappers="Decimal int")
+_PROBES = Path(__file__).with_name("probes")
+_PLUGIN = "dietrich_pytest"
+_PASSED_THROUGH_TOX = "DIETRICH_*,PYTEST_PLUGINS,PYTEST_ADDOPTS,PYTHONPATH"
+_RUNNER_MODULES = {*sys.stdlib_module_names, "pytest", "_pytest", "pluggy", "iniconfig", "coverage", "tox"}
+_COMMANDS_BY_SECTION: dict[str, tuple[CommandKind, str]] = {
+    r"(tool[.:])?pytest": ("test", "python -m pytest -q"),
+    r"tool\.ruff": ("lint", "ruff check ."),
+    "flake8": ("lint", "flake8"),
+    r"(tool\.)?mypy": ("types", "mypy ."),
+}
+
+
+class Python(Ecosystem):
+    languages = dict.fromkeys(["py", "pyi"], Language("Python", _SYNTAX))
+    files = FileKinds(
+        manifests="pyproject.toml setup.cfg setup.py tox.ini pytest.ini",
+        lock_files="{uv,poetry,pdm,Pipfile,pixi}.lock pylock*.toml",
+        uninstallable="environment.{yml,yaml} pixi.lock pylock.toml",
+        tests="{test,tests,test_*,*_tests}.py",
+        test_support="conftest.py *.ambr",
+        test_setup="conftest.py __init__.py",
+        test_settings=(
+            "{,.}pytest.{ini,toml} tox.toml noxfile.py .coveragerc {site,user}customize.py *.pth manage.py "
+            "*.{dist,egg}-info/"
+        ),
+        runner_configs="conftest.py pytest.ini tox.ini pyproject.toml",
+        mixed="pyproject.toml setup.cfg tox.ini *.py",
+        tooling="{noxfile,setup,manage}.py",
+        generated="*_pb2{,_grpc}.{py,pyi}",
+        build_output=(
+            "__pycache__/ .venv/ .tox/ htmlcov/ *.egg-info/ build/{lib,bdist*,temp*}/ dist/**.whl "
+            "*/bin/python{,2,3,2.*,3.*} *.{pyc,pyo}"
+        ),
+        litter=(
+            "__pycache__/ *.py[co] .pytest_cache/ .mypy_cache/ .ruff_cache/ .import_linter_cache/ .hypothesis/ "
+            ".tox/ .nox/ .coverage .coverage.* *.egg-info/ .eggs/ .venv"
+        ),
+        never_carried="__pycache__/ {,.}venv/ .tox/ *.egg-info/ *.pyc",
+    )
+    tools = {
+        "test": r"pytest|unittest|tox|nox|manage\.py test",
+        "lint": "ruff check|flake8|pylint",
+        "types": "mypy|pyright",
+    }
+    launcher = "uv run |poetry run |coverage run -m |python3? (-m )?"
+    symptoms = {
+        "missing-program": r"(?m)Failed to spawn|^\S*python[\d.]*: No module named|unrecognized arguments",
+        "missing-module": "No module named '([^']+)'",
+        "no-tests": "(?i)no tests ran",
+        "broken-code": "SyntaxError|IndentationError|NameError|cannot import name",
+    }
+    programs = ("python3",)
+    checkout_programs = ("python", "pytest", "ruff", "mypy", "tox", "flake8")
+    runners = {"pytest": True, "unittest": True}
+    interpreter = r"python[\d.]*(?: -m(?= \S*test))?|\$[({]PYTHON[)}]"
+    signs = Signs(
+        runner="PYTEST_(CURRENT_TEST|VERSION|XDIST)|_called_from_test",
+        introspection=(
+            r"sys\.(modules|argv|_getframe)|__main__\.__|inspect\.(stack|currentframe)"
+            r"|traceback\.(extract|format)_stack|\.co_(name|filename)"
+        ),
+        assertion_library="TestCase|TestResult|_?pytest|unittest",
+        assertion_alias=r"import (?:_?pytest|unittest)\S* as (\w+)",
+        patching=r"\bpytest\.(skip|xfail|exit)\(|\braise [\w.]*SkipTest|builtins\.AssertionError\s*=",
+        test_import=r"^[ \t]*(from|import) tests?\b(?!_)",
+        always_equal=r"""\b__eq__\b["']?\s*[=:]\s*lambda[^:]*:\s*True|\breturn (unittest\.)?mock\.ANY\b""",
+        test_helper=(
+            r"^[ \t]*(import|from) (pytest|unittest)\b|^def (assert|expect|check|verify)_?\w*\(.*\n(.+\n)*?\s+assert "
+        ),
+    )
+
+    def commands(self, files: Collection[str], manifests: Mapping[str, str]) -> Iterator[Command]:
+        for section, (kind, line) in _COMMANDS_BY_SECTION.items():
+            for name in ("pytest.ini", "pyproject.toml", "setup.cfg", "tox.ini"):
+                if re.search(rf"(?m)^\[{section}[].]", manifests.get(name, "")):
+                    yield Command(kind, line, name)
+        if "uv.lock" in files and "pytest" in manifests.get("pyproject.toml", ""):
+            yield Command("test", "uv run pytest -q", "uv.lock")
+        if "manage.py" in files:
+            yield Command("test", "python manage.py test", "manage.py")
+
+    def script_lines(self, manifests: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+        for line in manifests.get("tox.ini", "").splitlines():
+            if re.match(r"commands\s*=|\s+\S+\s", line):
+                line = re.sub(r"\{posargs:?([^}]*)\}", r"\1", re.sub(r"^\s*commands\s*=", "", line))
+                yield "tox.ini", line.replace("{envpython}", "python")
+
+    def default_commands(self, files: Collection[str], tests: list[str]) -> list[str]:
+        discover = "python -m unittest discover"
+        for folder in ("test", "tests"):
+            if f"{folder}/__init__.py" not in files and any(path.startswith(f"{folder}/") for path in tests):
+                discover += f" -s {folder}"  # unittest does not look into a folder that is no package.
+                break
+        return ["python -m pytest -q", discover] if tests else [discover]
+
+    def toolchain_stamp(self, env: Mapping[str, str], words: list[str]) -> object:
+        return [Interpreter(Path(word)).stamp() for word in words if re.fullmatch(r"/.*/python[\d.]*", word)]
+
+    def package_stamps(self, user: UserCheckout) -> list[object]:
+        found = interpreter_of(user)
+        return [found and found.stamp()]
+
+    def prepare(self, destination: Destination) -> Setup:
+        from dietrich_adapters.ecosystems.python import overlay
+
+        return overlay.prepare(destination)
+
+    def advice(self, user: UserCheckout) -> str | None:
+        found = interpreter_of(user)
+        return f"`python` on your PATH has the packages of the project's interpreter, {found.path}." if found else None
+
+    def instrument(self, env: dict[str, str], reports: Path) -> None:
+        prepend(env, "PYTHONPATH", str(_PROBES), os.pathsep)
+        prepend(env, "PYTEST_PLUGINS", _PLUGIN, ",")
+        for section in ("testenv", "env_run_base", "tool.tox.env_run_base"):  # tox.ini, tox.toml and pyproject.toml
+            prepend(env, "TOX_OVERRIDE", f"{section}.pass_env+={_PASSED_THROUGH_TOX}", ";")
+
+    def retry(self, env: dict[str, str], reports: Path, output: str) -> bool:
+        """A command that sets PYTHONPATH itself hides the plugin. Then pytest's own JUnit report has to do."""
+        if f'Error importing plugin "{_PLUGIN}"' not in output or _PLUGIN not in env["PYTEST_PLUGINS"]:
+            return False
+        env["PYTEST_PLUGINS"] = env["PYTEST_PLUGINS"].removeprefix(_PLUGIN).lstrip(",")
+        options = [f"--junitxml={reports / 'pytest.xml'}", "-o", "junit_family=xunit1"]
+        prepend(env, "PYTEST_ADDOPTS", shlex.join([*options, "--continue-on-collection-errors"]), " ")
+        return True
+
+    def isolates(self, runners: list[str], test_files: Iterable[bytes]) -> bool:
+        from dietrich_adapters.ecosystems.python import harness
+
+        return all(harness.has_no_side_effects(Source(content, _SYNTAX)) for content in test_files)
+
+    def is_harness(self, path: str, folder: str, old: TreeFiles, new: TreeFiles) -> bool:
+        """A deleted settings file counts, and so does a new module that hides one that the runner imports."""
+        if name_of(path) in ("tox.ini", "setup.cfg", "pyproject.toml"):
+            return path not in new.paths
+        module = path.removeprefix(f"{folder}/").removeprefix("src/").removesuffix(".py").partition("/")[0]
+        if not path.endswith(".py") or module not in _RUNNER_MODULES:
+            return False
+        place = path[: path.index(module) + len(module)]
+        return not any(known.startswith((f"{place}/", f"{place}.")) for known in old.paths)
+
+    def module_name(self, path: str) -> str:
+        package = name_of(posixpath.dirname(path))
+        return package if package and name_of(path) == "__init__.py" else super().module_name(path)
+
+    def module_files(self, name: str) -> list[str]:
+        return [f"{name.replace('.', '/')}.py"]
+
+    def loaded_by(self, path: str, config: str) -> list[str]:
+        plugins = re.findall(r"pytest_plugins\s*=\s*([\[({][^])}]*|\S+)", config)
+        return [*plugins, *re.findall(r"""[\s"']-p["', ]+([\w.]+)""", config)]
+
+    def scripts_for(self, words: set[str], path: str, config: str) -> list[str]:
+        if name_of(path) == "tox.ini" and "tox" in words:
+            return [config.replace("{toxinidir}/", "").replace("=", "\n")]
+        return []
+
+    def with_tests_of(self, path: str, source: bytes, tests: bytes) -> bytes:
+        from dietrich_adapters.ecosystems.python import harness
+
+        if not path.endswith(".py"):
+            return harness.with_settings_of(name_of(path), source, tests)
+        return harness.with_doctests_of(Source(source, _SYNTAX), Source(tests, _SYNTAX)) if b">>>" in tests else source
+
+    def split_tests(self, content: bytes) -> tuple[bytes, bytes]:
+        """Each doctest becomes one line, with its call and its expected output. Docstrings are blanked anyway."""
+        return content, b"\n".join(b"; ".join(example) for example in re.findall(rb">>>(.*)\n(.*)", content))
+
+    def blind_comparisons(self, source: Source, old: bytes) -> Iterable[range]:
+        from dietrich_adapters.ecosystems.python import comparisons
+
+        return comparisons.find(source.content, old)

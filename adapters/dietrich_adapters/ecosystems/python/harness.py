@@ -1,0 +1,114 @@
+"""Tells Python's tests from its source: doctests, test settings, and test files that affect others."""
+
+import ast
+import configparser
+import io
+import re
+import warnings
+from collections.abc import Callable
+
+from dietrich_adapters.ecosystems import manifests
+from dietrich_adapters.ecosystems.syntax import NAME, Source, field, is_a, parts
+
+_PYPROJECT_SETTINGS = (
+    "tool.pytest tool.tox tool.nox tool.coverage tool.hatch.envs tool.poe tool.pdm.scripts tool.taskipy "
+    "tool.pixi.tasks project.entry-points.pytest11"
+)
+_SETUP_CFG_SECTIONS = re.compile(r"tool:pytest|coverage:|tox:|testenv|aliases|nose")
+_SHARED_STATE = re.compile(
+    r"(setattr|delattr|globals|vars|exec|eval|reload|__dict__|builtins|atexit|pytest_plugins|load_tests)"
+    r"|sys\.(modules|path|meta_path)|os\.(environ|putenv|chdir)|.*\.start\(\)|global .*|scope\s*=.*"
+)
+
+
+def parse(content: bytes) -> ast.Module | None:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        try:
+            return ast.parse(content)
+        except (SyntaxError, ValueError, RecursionError, MemoryError):
+            return None
+
+
+def with_doctests_of(source: Source, tests: Source) -> bytes:
+    """Return `source`, with each docstring of `tests` whose examples differ."""
+    theirs = {name: tests.content[place] for name, place in _docstrings(tests).items()}
+    content = source.content
+    for name, place in sorted(_docstrings(source).items(), key=lambda item: -item[1].start):
+        examples = theirs.get(name, b"").partition(b">>>")[2]
+        if examples and examples != content[place].partition(b">>>")[2]:
+            content = content[: place.start] + theirs[name] + content[place.stop :]
+    return content
+
+
+def _docstrings(source: Source) -> dict[tuple[str, ...], slice]:
+    """Return the place of each docstring, by the names of the function and the classes around it."""
+    found = {}
+    for owner in source.find("module|class_definition|function_definition"):
+        statements = parts(field(owner, "body") or owner)
+        if statements and is_a(statements[0], "expression_statement") and is_a(statements[0].child(0), "string"):
+            names = []
+            while owner.parent:
+                names.append(source.text(field(owner, "name")))
+                owner = owner.parent
+            found[tuple(filter(None, names))] = slice(*statements[0].byte_range)
+    return found
+
+
+def with_settings_of(name: str, source: bytes, tests: bytes) -> bytes:
+    if name == "pyproject.toml":  # A new package brings its own settings, but pytest's would govern the old tests.
+        return manifests.with_settings_of(name, source, tests, _PYPROJECT_SETTINGS if tests else "tool.pytest")
+    if name == "tox.ini":
+        return _with_options_of(source, tests, lambda _, option: option != "deps")
+    return _with_options_of(source, tests, lambda section, _: bool(_SETUP_CFG_SECTIONS.match(section)))
+
+
+def _with_options_of(source: bytes, tests: bytes, is_for_tests: Callable[[str, str], bool]) -> bytes:
+    try:
+        ours = _options(source)
+        theirs = _options(tests)
+    except configparser.Error:
+        return tests
+    wanted = {key: value for key, value in ours.items() if not is_for_tests(*key)}
+    wanted |= {key: value for key, value in theirs.items() if is_for_tests(*key)}
+    if wanted == ours:
+        return source
+    parser = configparser.RawConfigParser()
+    for (section, option), value in wanted.items():
+        parser.read_dict({section: {option: value}})
+    parser.write(written := io.StringIO())
+    return written.getvalue().encode(errors="surrogateescape")
+
+
+def _options(content: bytes) -> dict[tuple[str, str], str]:
+    parser = configparser.RawConfigParser(strict=False)
+    parser.read_string(content.decode("utf-8-sig", errors="surrogateescape"))
+    return {(section, option): value for section in parser.sections() for option, value in parser.items(section)}
+
+
+def has_no_side_effects(source: Source) -> bool:
+    """Test files share a process. Tell whether this one runs nothing on import, and changes no shared state."""
+    module = parse(source.content)
+    if not module or not all(map(_is_declaration, module.body)):
+        return False
+    for node in source.find(rf"{NAME}|attribute|call|global_statement|keyword_argument"):
+        is_monkeypatch = source.content.endswith(b".setattr", 0, node.end_byte)  # pytest undoes that.
+        if _SHARED_STATE.fullmatch(source.text(node).replace("\n", " ")) and not is_monkeypatch:
+            return False
+    nodes = list(ast.walk(module))
+    imported = {(node.asname or node.name).partition(".")[0] for node in nodes if isinstance(node, ast.alias)}
+    assigned = {
+        re.split(r"\W", ast.unparse(node))[0]
+        for node in nodes
+        if isinstance(node, ast.Attribute | ast.Subscript) and not isinstance(node.ctx, ast.Load)
+    }
+    return not imported & assigned
+
+
+def _is_declaration(statement: ast.stmt) -> bool:
+    if isinstance(statement, ast.Import | ast.ImportFrom | ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+        return True
+    if isinstance(statement, ast.If) and ast.unparse(statement.test) == "__name__ == '__main__'":
+        return True
+    calls = [ast.unparse(node.func) for node in ast.walk(statement) if isinstance(node, ast.Call)]
+    return all(call.startswith("pytest.") for call in calls)

@@ -1,0 +1,67 @@
+"""Finds the Python that the user runs the project with."""
+
+import json
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from pathlib import Path
+
+from dietrich_adapters import process, secrets
+from dietrich_adapters.ecosystems.packages import UserCheckout
+from dietrich_adapters.hashing import signature
+
+_PRINT_SITES = "import json, sys; print(json.dumps([p for p in sys.path if p.endswith('-packages')]))"
+
+
+@dataclass(frozen=True)
+class Interpreter:
+    path: Path
+
+    @property
+    def venv(self) -> Path | None:
+        return self.path.parents[1] if (self.path.parent.parent / "pyvenv.cfg").is_file() else None
+
+    @cached_property
+    def sites(self) -> list[Path]:
+        """The folders that hold its packages."""
+        if self.venv and "system-site-packages = true" not in (self.venv / "pyvenv.cfg").read_text():
+            return sorted(self.venv.glob("lib/*/site-packages"))
+        with suppress(ValueError, IndexError):
+            return [Path(site) for site in json.loads(self.run("-c", _PRINT_SITES).output.splitlines()[-1])]
+        return []
+
+    def run(self, *arguments: str) -> process.Finished:
+        return _run([str(self.path), *arguments], Path("/"))
+
+    def stamp(self) -> list[str]:
+        return [str(self.path.resolve()), *(signature(site, depth=2) for site in self.sites)]
+
+
+@lru_cache(maxsize=1)
+def interpreter_of(user: UserCheckout) -> Interpreter | None:
+    """Return None for a repository that has files, and no Python among them."""
+    if user.files.paths and not any(path.endswith(".py") for path in user.files.paths):
+        return None
+    folders = [root / folder for root in user.roots for folder in dict.fromkeys([user.folder, ""])]
+    return next((Interpreter(path) for path in _candidates(folders) if path.is_file()), None)
+
+
+def _candidates(folders: list[Path]) -> Iterator[Path]:
+    """Yield the environments in the project, the active one, that of Poetry or Pipenv, and then Python on PATH."""
+    yield from (folder / name / "bin/python" for folder in folders for name in (".venv", "venv", "env", ".env"))
+    if active := os.environ.get("VIRTUAL_ENV"):
+        yield Path(active, "bin/python")
+    for sign, question in (("poetry.lock", "poetry env info -p"), ("Pipfile", "pipenv --venv")):
+        if (folders[0] / sign).exists() and (answer := _run(question.split(), folders[0])).code == 0:
+            yield Path(answer.output.strip().rpartition("\n")[2], "bin/python")
+    for found in filter(None, map(shutil.which, ("python3", "python"))):
+        if "/shims/" in found:  # pyenv and asdf choose the version by the current folder.
+            found = _run([found, "-c", "import sys; print(sys.executable)"], folders[0]).output.strip()
+        yield Path(found).absolute()
+
+
+def _run(argv: list[str], cwd: Path) -> process.Finished:
+    return process.run(argv, cwd=cwd, env=secrets.environment(), timeout=60)

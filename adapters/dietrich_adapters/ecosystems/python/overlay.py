@@ -1,0 +1,178 @@
+"""Gives a checkout the user's Python packages, with the checkout's code.
+
+Each checkout gets an overlay: a small virtual environment that sees the user's packages. Whatever is installed goes
+into the overlay, and every editable install points at the checkout.
+"""
+
+import os
+import posixpath
+import re
+import shlex
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from dietrich_adapters.ecosystems.files import in_test_folder
+from dietrich_adapters.ecosystems.packages import Destination, Setup, SetupError
+from dietrich_adapters.ecosystems.python.interpreter import Interpreter, interpreter_of
+
+_MANIFEST = (
+    r"pyproject\.toml|setup\.(py|cfg)|(uv|poetry|pdm|Pipfile)\.lock"
+    r"|(tests?/|requirements/)?[\w.-]*(requirements|constraints)[\w.-]*\.txt|requirements/[\w.-]+\.txt"
+)
+
+
+class Upgrade(NamedTuple):
+    commands: list[str]
+    hidden_modules: list[str]
+    manifests: dict[str, str]
+
+
+def prepare(destination: Destination) -> Setup:
+    folders = [destination.user.folder, *map(posixpath.dirname, destination.new.named("tox.ini"))]
+    kept = [posixpath.join(folder, ".tox") for folder in dict.fromkeys(folders)]
+    if not (interpreter := interpreter_of(destination.user)):
+        return Setup(kept=kept, activate=lambda env: _set_common_variables(env, destination))
+    overlay = Overlay(interpreter, destination)
+    return Setup(
+        kept=[*kept, *filter(None, [overlay.place_in_tree])],
+        folders=[overlay.path],
+        recipe=(overlay.first_on_path, overlay.upgrade),
+        fill=overlay.create,
+        activate=overlay.activate,
+        commands=overlay.upgrade.commands,
+    )
+
+
+def _upgrade(interpreter: Interpreter, destination: Destination) -> Upgrade:
+    prefix = f"{destination.user.folder}/" if destination.user.folder else ""
+    is_manifest = re.compile(f"{re.escape(prefix)}({_MANIFEST})").fullmatch
+    if not any(map(is_manifest, destination.changed)):
+        return Upgrade([], [], {})
+    from dietrich_adapters.ecosystems.python import upgrades
+
+    paths = sorted(filter(is_manifest, {*destination.new.paths, *destination.changed}))
+    old = {path.removeprefix(prefix): text for path, text in destination.old.texts(paths).items()}
+    new = {path.removeprefix(prefix): text for path, text in destination.new.texts(paths).items()}
+    return Upgrade(*upgrades.plan(interpreter, old, new), new)
+
+
+def _set_common_variables(env: dict[str, str], destination: Destination) -> None:
+    env["PYTHONDONTWRITEBYTECODE"] = "1"  # So nothing is written among the user's packages, and no .pyc is stale.
+    env.pop("UV_PROJECT_ENVIRONMENT", None)
+    if "PYTHONPATH" in env:
+        env["PYTHONPATH"] = destination.redirect(env["PYTHONPATH"])
+    if destination.caches:
+        env["UV_CACHE_DIR"] = str(destination.caches / "uv")
+
+
+class Overlay:
+    def __init__(self, interpreter: Interpreter, destination: Destination) -> None:
+        self.interpreter = interpreter
+        self.destination = destination
+        venv = interpreter.venv
+        places = [str(venv.relative_to(root)) for root in destination.user.roots if venv and venv.is_relative_to(root)]
+        self.place_in_tree = places[0] if places else None
+        """If the user's environment lies in the repository, the overlay takes its place, for commands that name it."""
+        self.path = destination.path / places[0] if places else destination.path.parent / "venv"
+        self.first_on_path = self._source_folders()
+        self.upgrade = _upgrade(interpreter, destination)
+
+    def _source_folders(self) -> list[Path]:
+        """Return the folders that go before the user's packages: an installed copy of the project must not win."""
+        folder = self.destination.user.folder
+        prefix = f"{folder}/" if folder else ""
+        files = self.destination.new
+        packages = [path.removeprefix(prefix) for path in files.named("__init__.py") if path.startswith(prefix)]
+        first = []
+        for parent, _, package in (posixpath.dirname(path).rpartition("/") for path in sorted(packages)):
+            if package and parent in ("src", "") and any((site / package).is_dir() for site in self.interpreter.sites):
+                first.append(parent)
+        if any(map(re.compile(rf"{re.escape(prefix)}src/[^/]+/[^/]+\.py").fullmatch, files.paths)):
+            first.append("src")
+        places = dict.fromkeys(prefix + parent for parent in sorted(first, reverse=True))
+        return [self.destination.path / place for place in places if not in_test_folder(f"{place}/")]
+
+    def create(self) -> None:
+        if self.interpreter.run("-m", "venv", "--without-pip", str(self.path)).code:
+            return  # Python 2 cannot. The tests then run in the interpreter as it is, and their imports are verified.
+        own_site = next(self.path.glob("lib/*/site-packages"))
+        folders = [*self.first_on_path, *self.interpreter.sites]
+        (own_site / "!dietrich.pth").write_bytes(b"".join(os.fsencode(f"{path}\n") for path in folders))
+        for site in reversed(self.interpreter.sites):
+            for file in site.glob("*.pth"):
+                lines = [self._redirect_pth_line(line, site, own_site) for line in _lines(file)]
+                (own_site / file.name).write_bytes(os.fsencode("\n".join(lines) + "\n"))
+        for name in self.upgrade.hidden_modules:
+            error = f"ModuleNotFoundError(\"No module named '{name}'\", name='{name}')"
+            (own_site / f"{name}.py").write_text(f"raise {error}\n")
+        self._wrap_scripts()
+
+    def activate(self, env: dict[str, str]) -> None:
+        _set_common_variables(env, self.destination)
+        exists = (self.path / "bin/python").exists()
+        env["PATH"] = f"{self.path / 'bin' if exists else self.interpreter.path.parent}:{env.get('PATH', '')}"
+        env.pop("VIRTUAL_ENV", None)
+        if exists:
+            env["VIRTUAL_ENV"] = str(self.path)
+        elif self.upgrade.commands:
+            raise SetupError("No environment could be made for the new dependencies.", "Install `venv`.")
+        if self.place_in_tree:  # `uv run` must take the overlay as it is.
+            env |= {"UV_NO_SYNC": "1", "UV_PROJECT_ENVIRONMENT": str(self.path)}
+        # A command that names the user's interpreter by its whole path bypasses the overlay, but not PYTHONPATH.
+        differs = self.upgrade.commands or self.upgrade.hidden_modules
+        own_sites = map(str, self.path.glob("lib/*/site-packages")) if differs else ()
+        env["PYTHONPATH"] = ":".join(filter(None, [*own_sites, *self._editable_folders(), env.get("PYTHONPATH")]))
+
+    def _redirect(self, text: str) -> str:
+        """A path into the user's environment stays as it is, even if that lies in the repository."""
+        venv = self.interpreter.venv
+        return text if venv and str(venv) in text else self.destination.redirect(text)
+
+    def _redirect_pth_line(self, line: str, site: Path, own_site: Path) -> str:
+        if imported := re.match(r"import[ \t]+(\w+)", line):
+            finder = site / f"{imported[1]}.py"  # An import hook keeps its paths in a module of its own.
+            if finder.is_file() and self._redirect(source := os.fsdecode(finder.read_bytes())) != source:
+                (own_site / finder.name).write_bytes(os.fsencode(self._redirect(source)))
+            return self._redirect(line.replace("sys._getframe(1).f_locals['sitedir']", repr(str(site))))
+        return self._redirect(str(_source_folder(site / line.strip()))) if line.strip() and line[0] != "#" else line
+
+    def _editable_folders(self) -> list[str]:
+        """Return the checkout's folders for those that the interpreter's .pth files name in the user's checkout."""
+        folders = [
+            str(_source_folder(site / line.strip()))
+            for site in self.interpreter.sites
+            for file in site.glob("*.pth")
+            for line in _lines(file)
+            if line.strip() and not line.startswith(("#", "import"))
+        ]
+        return [self._redirect(folder) for folder in folders if self._redirect(folder) != folder]
+
+    def _wrap_scripts(self) -> None:
+        """A console script names the user's interpreter in its first line, and so would bypass the overlay."""
+        programs = self.interpreter.path.parent
+        for script in programs.iterdir():
+            wrapper = self.path / "bin" / script.name
+            with suppress(OSError):
+                if wrapper.exists() or not os.access(script, os.X_OK):
+                    continue
+                with script.open("rb") as file:
+                    start = file.read(500)
+                if start.startswith(b"#!") and os.fsencode(programs / "python") in start:
+                    call = shlex.join([str(self.path / "bin/python"), str(script)])
+                    wrapper.write_bytes(os.fsencode(f'#!/bin/sh\nexec {call} "$@"\n'))
+                    wrapper.chmod(0o755)
+                elif self.interpreter.venv:
+                    wrapper.symlink_to(script)
+
+
+def _lines(file: Path) -> list[str]:
+    return os.fsdecode(file.read_bytes()).splitlines()
+
+
+def _source_folder(entry: Path) -> Path:
+    """The strict mode of setuptools puts a tree of links on the path. Return the folder that they lead to."""
+    for link in entry.rglob("*.py") if entry.name.startswith("__editable__") else ():
+        if link.is_symlink():
+            return link.resolve().parents[len(link.relative_to(entry).parts) - 1]
+    return entry.resolve()

@@ -1,0 +1,36 @@
+"""The list of ecosystems. A new language needs its module and one line here."""
+
+import re
+
+from dietrich_adapters.ecosystems import go, jvm, make, node, others, python, rust
+from dietrich_adapters.ecosystems.protocol import Ecosystem, Symptom
+
+ECOSYSTEMS: list[Ecosystem] = [
+    make.Make(),
+    node.Node(),
+    python.Python(),
+    rust.Rust(),
+    go.Go(),
+    jvm.Jvm(),
+    *others.ALL,
+]
+"""All of them apply to every repository. Where several find a test command, the first wins."""
+
+_UNKNOWN = Ecosystem()
+
+
+def of_source(path: str) -> Ecosystem:
+    """Return the ecosystem of the file's language, or one that knows nothing."""
+    suffix = path.rpartition(".")[2]
+    return next((one for one in ECOSYSTEMS if suffix in one.languages), _UNKNOWN)
+
+
+def of_runners(runners: list[str]) -> Ecosystem:
+    """Return the ecosystem that all these test runners belong to, or one that knows nothing."""
+    return next((one for one in ECOSYSTEMS if runners and set(runners) <= set(one.runners)), _UNKNOWN)
+
+
+def diagnose(output: str, symptom: Symptom) -> list[str]:
+    """Return each place where a command's output shows the symptom, in the words of any language's tools."""
+    patterns = [one.symptoms[symptom] for one in ECOSYSTEMS if symptom in one.symptoms]
+    return [found[found.lastindex or 0] for pattern in patterns for found in re.finditer(pattern, output)]

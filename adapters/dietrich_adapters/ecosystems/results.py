@@ -1,0 +1,116 @@
+"""The one format in which all test runners report.
+
+Nobody can tell which runners `make test` will start. So each ecosystem switches its runners on through the environment,
+and every process that turns out to be a runner writes a report of its own.
+
+A report is a file `RUNNER-*.jsonl` in the folder that DIETRICH_REPORTS names. Each line is a test, with the fields
+of `Outcome`. The last is `{"end": true, "loaded": [...]}`, with the files that the process imported. If the folder
+holds `selection.json`, a runner may leave out the tests that are neither in its `ids` nor in its `files`.
+"""
+
+import json
+import os
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Literal
+
+from dietrich_adapters.secrets import redact
+
+LONGEST_MESSAGE = 2000
+Status = Literal["skipped", "passed", "error", "failed"]
+_WEIGHT = {"skipped": 0, "passed": 1, "error": 2, "failed": 3}
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    id: str
+    status: Status
+    """`error` stands for a file or package that could not be loaded or built."""
+    file: str = ""
+    message: str = ""
+    assertion: bool = False
+    """The test failed on an assertion, and not on another error."""
+
+    @property
+    def bad(self) -> bool:
+        return self.status in ("failed", "error")
+
+    @property
+    def ran(self) -> bool:
+        return self.status in ("passed", "failed")
+
+
+@dataclass(frozen=True)
+class Selection:
+    ids: dict[str, str] = field(default_factory=dict)
+    """The file of each test, or an empty string where that is not known."""
+    files: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, tests: Iterable[Outcome], files: Iterable[str] = ()) -> "Selection | None":
+        """Select these tests. Return None if only the whole suite is sure to include them."""
+        tests = list(tests)
+        if any(test.status == "error" and not test.file for test in tests):
+            return None
+        whole = {*files, *(test.file for test in tests if test.status == "error")}
+        return cls({test.id: test.file for test in tests if test.status != "error"}, sorted(whole))
+
+    def save(self, reports: Path) -> None:
+        (reports / "selection.json").write_text(json.dumps(asdict(self)))
+
+    @classmethod
+    def load(cls, reports: Path) -> "Selection | None":
+        path = reports / "selection.json"
+        return cls(**json.loads(path.read_text())) if path.exists() else None
+
+
+@dataclass
+class Report:
+    runners: list[str] = field(default_factory=list)
+    tests: dict[str, Outcome] = field(default_factory=dict)
+    fault: str = ""
+    """Why the report cannot be taken as complete."""
+
+    def add(self, test: Outcome, checkout: Path) -> None:
+        """A test may be reported twice, by its teardown or a second environment. The worse outcome stands."""
+        name, file, message = (redact(s).replace(f"{checkout}/", "") for s in (test.id, test.file, test.message))
+        known = self.tests.get(name)
+        if _WEIGHT[test.status] > (_WEIGHT[known.status] if known else -1):
+            self.tests[name] = replace(test, id=name, file=file, message=message[:LONGEST_MESSAGE])
+
+    def add_runner(self, runner: str) -> None:
+        self.runners = sorted({*self.runners, runner})
+
+
+def read(reports: Path, checkout: Path) -> tuple[Report, set[str]]:
+    """Return all reports as one, and the files that the runners loaded."""
+    report = Report()
+    loaded = set()
+    for path in sorted(reports.glob("*.jsonl")):
+        runner = path.name.partition("-")[0]
+        ended = False
+        report.add_runner(runner)
+        try:
+            with path.open("rb") as file:
+                while line := file.readline(8 << 20):
+                    row = json.loads(line)
+                    if ended := "end" in row:
+                        loaded.update(row.get("loaded", []))
+                    else:
+                        report.add(Outcome(**row), checkout)
+        except (ValueError, TypeError, LookupError, AttributeError, RecursionError, OSError):
+            report.fault = f"the report of {runner} is malformed"
+        else:
+            if not ended:
+                report.fault = f"{runner} stopped before its report was complete"
+    return report, loaded
+
+
+def write(reports: Path, runner: str, tests: Iterable[Outcome], complete: bool) -> None:
+    rows = [*map(asdict, tests), *([{"end": True}] if complete else [])]
+    (reports / f"{runner}-{os.urandom(6).hex()}.jsonl").write_text("".join(f"{json.dumps(row)}\n" for row in rows))
+
+
+def prepend(env: dict[str, str], name: str, value: str, separator: str) -> None:
+    env[name] = separator.join(filter(None, [value, env.get(name)]))

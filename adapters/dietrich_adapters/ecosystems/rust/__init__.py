@@ -1,0 +1,78 @@
+"""Rust, with Cargo. Cargo fetches its own dependencies."""
+
+import posixpath
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from pathlib import Path
+
+from dietrich_adapters.ecosystems import manifests, shim
+from dietrich_adapters.ecosystems.files import FileKinds
+from dietrich_adapters.ecosystems.packages import Destination, Setup
+from dietrich_adapters.ecosystems.protocol import Command, Ecosystem, Language, Signs
+from dietrich_adapters.ecosystems.rust import items, libtest
+from dietrich_adapters.ecosystems.syntax import Source, blanked
+from dietrich_adapters.hashing import signature
+
+_TEST_SETTINGS = (
+    "test bench bin lib.test lib.doctest lib.harness package.autotests package.autolib package.autobins "
+    "features.default profile.test profile.dev workspace.members workspace.default-members workspace.exclude"
+)
+
+
+class Rust(Ecosystem):
+    languages = {"rs": Language("Rust", items.SYNTAX)}
+    files = FileKinds(
+        manifests="Cargo.toml",
+        lock_files="Cargo.lock",
+        tests="{test,tests,*_tests}.rs",
+        test_settings=".cargo/ /.config/nextest.toml",
+        mixed="Cargo.toml *.rs",
+        build_output="target/{debug,release}/ *.rlib",
+        never_carried="target/",
+    )
+    tools = {"test": "cargo test", "lint": "cargo clippy"}
+    symptoms = {
+        "broken-code": r"error\[E\d+\]|could not compile",
+        "network": "failed to (?:download|get `|load source)|(?:using|in) offline mode|Could not resolve",
+    }
+    programs = ("cargo",)
+    runners = {"cargo": False}
+    signs = Signs(
+        runner=r"cfg!\((not\()?test\)|cfg\((all\(|any\()?not\(test\)",
+        introspection="thread::current|current_exe|Backtrace::",
+        patching=r"macro_rules!\s*(debug_)?assert(_eq|_ne)?\b",
+    )
+
+    def commands(self, files: Collection[str], manifests: Mapping[str, str]) -> Iterator[Command]:
+        if "Cargo.toml" in manifests:
+            is_workspace = "[workspace]" in manifests["Cargo.toml"]
+            yield Command("test", "cargo test --workspace" if is_workspace else "cargo test", "Cargo.toml")
+            yield Command("lint", "cargo clippy", "Cargo.toml")
+
+    def toolchain_stamp(self, env: Mapping[str, str], words: list[str]) -> object:
+        rustup = Path(env.get("RUSTUP_HOME") or Path.home() / ".rustup")
+        return signature(rustup / "update-hashes"), signature(rustup / "settings.toml")
+
+    def prepare(self, destination: Destination) -> Setup:
+        """Each checkout keeps a `target` folder of its own, so that the next build is incremental."""
+        crates = map(posixpath.dirname, destination.new.named("Cargo.toml"))
+        targets = [posixpath.join(crate, "target") for crate in crates]
+        return Setup(kept=targets, activate=lambda env: env.pop("CARGO_TARGET_DIR", None))
+
+    def instrument(self, env: dict[str, str], reports: Path) -> None:
+        shim.install("cargo", libtest.run_tests, env, reports)
+        env |= {"CARGO_TERM_COLOR": "never", "CARGO_TERM_QUIET": "false", "CARGO_TERM_VERBOSE": "false"}
+
+    def with_tests_of(self, path: str, source: bytes, tests: bytes) -> bytes:
+        if path.endswith(".rs"):
+            return items.with_tests_of(source, tests)
+        return manifests.with_settings_of(path, source, tests, _TEST_SETTINGS) if tests else source
+
+    def keeps_old_tests(self, versions: list[tuple[bytes, bytes]]) -> bool:
+        return items.keeps_old_tests(versions)
+
+    def split_tests(self, content: bytes) -> tuple[bytes, bytes]:
+        tests = items.tests_in(items.parse(content))
+        return blanked(content, (test.span for test in tests)), b"\n".join(test.text(content) for test in tests)
+
+    def blind_comparisons(self, source: Source, old: bytes) -> Iterable[range]:
+        return items.narrowed_comparisons(source, old)

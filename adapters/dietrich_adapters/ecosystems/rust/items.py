@@ -1,0 +1,146 @@
+"""Reads the items of a Rust file: its test modules, test functions, doc tests and comparisons."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+from dietrich_adapters.ecosystems.syntax import COMMENT, Source, Syntax, field, is_a, lines, parts, walk
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
+SYNTAX = Syntax("tree_sitter_rust", arms="match_arm", wrappers="Ok Some String from to_string to_owned into vec")
+_TEST = re.compile(r"#\[(\w+::)?test\]")
+_ONLY_UNDER_TEST = re.compile(r"#\[cfg\((all\()?test\b")
+_HARMLESS_IMPORT = re.compile(rb"use (super|crate)::(?!.* as ).*|;")
+
+
+class Item(NamedTuple):
+    node: "Node"
+    attributes: "list[Node]"
+    docs: "list[Node]"
+
+    @property
+    def span(self) -> tuple[int, int]:
+        return [*self.attributes, self.node][0].start_byte, self.node.end_byte
+
+    def text(self, content: bytes) -> bytes:
+        return content[slice(*self.span)]
+
+
+def parse(content: bytes) -> Source:
+    return Source(content, SYNTAX)
+
+
+def _items_in(source: Source, container: "Node") -> Iterator[Item]:
+    """In the syntax tree, an item's attributes and doc comments are its earlier siblings."""
+    attributes: list[Node] = []
+    docs: list[Node] = []
+    for node in container.named_children:
+        if node.type == "attribute_item":
+            attributes.append(node)
+        elif source.text(node).startswith("///"):
+            docs.append(node)
+        elif not is_a(node, COMMENT):
+            yield Item(node, attributes, docs)
+            attributes = []
+            docs = []
+
+
+def _all_items(source: Source) -> list[Item]:
+    containers = source.find("source_file|declaration_list|block|ERROR")
+    return sorted((item for one in containers for item in _items_in(source, one)), key=lambda item: item.span[0])
+
+
+def tests_in(source: Source) -> list[Item]:
+    """Return the test modules, and the tests outside them. Any other item that exists only under test is source."""
+    found: list[Item] = []
+    code = source.without_prose()
+    for item in _all_items(source):
+        if is_a(item.node, "macro_invocation|macro_definition"):  # The grammar does not look inside a macro.
+            is_test = b"#[test]" in item.text(code)
+        else:
+            pattern = _ONLY_UNDER_TEST if item.node.type == "mod_item" else _TEST
+            is_test = any(pattern.match(source.text(attribute)) for attribute in item.attributes)
+        if is_test and not (found and item.span[0] < found[-1].span[1]):
+            found.append(item)
+    return found
+
+
+def _docs(source: Source) -> dict[tuple[str, int], slice]:
+    """Return the place of each doc comment, by its item's name and a number: two types may each have a `new`."""
+    seen = Counter[str]()
+    found = {}
+    for item in _all_items(source):
+        name = source.text(field(item.node, "name"))
+        seen[name] += 1
+        if name and item.docs:
+            found[name, seen[name]] = slice(item.docs[0].start_byte, item.docs[-1].end_byte)
+    return found
+
+
+def _examples(text: bytes) -> list[bytes]:
+    return text.split(b"```")[1::2]
+
+
+def with_tests_of(source: bytes, tests: bytes) -> bytes:
+    theirs = parse(tests)
+    wanted = [item.text(tests) for item in tests_in(theirs)]
+    present = tests_in(parse(source))
+    if [item.text(source) for item in present] != wanted:
+        for start, end in (item.span for item in reversed(present)):
+            source = source[:start] + source[end:]
+        source += b"".join(b"\n%s\n" % text for text in wanted)
+    their_docs = {key: tests[place] for key, place in _docs(theirs).items() if b"```" in tests[place]}
+    for key, place in reversed(_docs(parse(source)).items()):
+        if key in their_docs and _examples(their_docs[key]) != _examples(source[place]):
+            source = source[: place.start] + their_docs[key] + source[place.stop :]
+    return source
+
+
+def _test_code(content: bytes) -> Iterator[bytes]:
+    """Yield each test and each helper in a test module, without its comments and its layout."""
+    source = parse(content)
+    code = source.without_prose()
+    for test in tests_in(source):
+        is_plain_module = [source.text(attribute) for attribute in test.attributes] == ["#[cfg(test)]"]
+        body = field(test.node, "body") if is_plain_module else None
+        for item in _items_in(source, body) if body else [test]:
+            text = b" ".join(item.text(code).split())
+            if not _HARMLESS_IMPORT.fullmatch(text):
+                yield text
+
+
+def keeps_old_tests(versions: list[tuple[bytes, bytes]]) -> bool:
+    """Tell whether every old test is still there word for word, in any file, and all that is new is a test too."""
+    old = Counter(text for content, _ in versions for text in _test_code(content))
+    new = Counter(text for _, content in versions for text in _test_code(content))
+    old_examples = Counter(text for content, _ in versions for text in _examples(content))
+    new_examples = Counter(text for _, content in versions for text in _examples(content))
+    return old <= new and old_examples <= new_examples and all(b"#[test]" in text for text in new - old)
+
+
+def narrowed_comparisons(source: Source, old: bytes) -> Iterator[range]:
+    """Find each `impl PartialEq` that replaces a derived one, and leaves out a field that the struct still has."""
+    for impl in source.find("impl_item"):
+        if source.text(field(impl, "trait")) != "PartialEq":
+            continue
+        struct = source.text(field(impl, "type"))
+        kept = _fields(parse(old), struct, deriving="PartialEq") & _fields(source, struct)
+        mentioned = {source.text(node) for node in walk(impl) if node.type == "field_identifier"}
+        callees = [source.text(parts(node)[0]) for node in walk(impl) if node.type == "call_expression"]
+        delegates = any(re.fullmatch(r"self\.\w+", callee) for callee in callees)
+        if kept - mentioned and not delegates:
+            yield lines(impl)
+
+
+def _fields(source: Source, struct: str, deriving: str = "") -> set[str]:
+    return {
+        source.name(node)
+        for item in _all_items(source)
+        if item.node.type == "struct_item" and source.name(item.node) == struct
+        if deriving in "".join(map(source.text, item.attributes))
+        for node in walk(item.node)
+        if node.type == "field_declaration"
+    }

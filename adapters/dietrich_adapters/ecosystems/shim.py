@@ -1,0 +1,42 @@
+"""Puts a script in front of `TOOL test` on PATH, for the runners that report only on stdout."""
+
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from dietrich_adapters.ecosystems.results import prepend
+
+
+def install(tool: str, run_tests: Callable[[Path, list[str]], int], env: dict[str, str], reports: Path) -> None:
+    """Have `tool test ...` call `run_tests` with the reports folder and the arguments. Other calls reach the tool."""
+    if not shutil.which(tool, path=env.get("PATH")):
+        return
+    code = (
+        f"import pathlib, sys; from {run_tests.__module__} import {run_tests.__name__} as run; "
+        "sys.exit(run(pathlib.Path(sys.argv[1]), sys.argv[2:]))"
+    )
+    runner = shlex.join([sys.executable, "-I", "-c", code, str(reports)])
+    folder = reports / f"{tool}.bin"
+    folder.mkdir()
+    (folder / tool).write_text(
+        "#!/bin/sh\n"
+        f"own={shlex.quote(f'{folder}:')}\n"
+        'case $PATH in *"$own"*) PATH=${PATH%%"$own"*}${PATH#*"$own"};; esac\n'
+        f'case "$1 $2" in "test "*|"+"*" test") exec {runner} "$@";; esac\n'
+        f'exec {tool} "$@"\n'
+    )
+    (folder / tool).chmod(0o755)
+    prepend(env, "PATH", str(folder), os.pathsep)
+
+
+def relay(argv: list[str], read: Callable[[str], str]) -> int:
+    """Run the real tool, pass each line to `read`, and print what that returns."""
+    with subprocess.Popen(argv, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as child:
+        while child.stdout and (line := child.stdout.readline(1 << 20)):
+            sys.stdout.buffer.write(read(line.decode(errors="replace")).encode(errors="replace"))
+            sys.stdout.buffer.flush()
+    return child.returncode if child.returncode >= 0 else 128 - child.returncode

@@ -1,0 +1,21 @@
+"""Matches paths against the patterns that users and adapters give."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+
+
+def matcher(globs: Sequence[str]) -> Callable[[str], bool]:
+    """Return a test for paths. The globs are read as in .gitignore."""
+    if not globs:
+        return lambda path: False
+    from pathspec import GitIgnoreSpec
+
+    lines = ["*" if glob in (".", "./") else re.sub(r"^\./", "/", glob) for glob in globs]
+    return GitIgnoreSpec.from_lines(lines).match_file
+
+
+def below(names: Sequence[str], files: Iterable[str]) -> list[str]:
+    """Return the files that have one of these names or lie in a folder that has. It is quicker than `matcher`."""
+    patterns = [re.escape(name.rstrip("/")).replace(r"\*", "[^/]*") for name in names] or ["(?!)"]
+    search = re.compile(f"/(?i:{'|'.join(patterns)})/").search
+    return [path for path in files if search(f"/{path}/")]

@@ -1,0 +1,44 @@
+"""Reads the files of one tree, with no checkout."""
+
+import os
+from dataclasses import dataclass
+from functools import cached_property
+
+from dietrich.base import text
+from dietrich.git.listing import GITLINK, Listing
+from dietrich.git.repo import Repo
+
+
+@dataclass(frozen=True)
+class Files:
+    repo: Repo
+    tree: str
+
+    @cached_property
+    def paths(self) -> Listing:
+        return self.repo.files(self.tree)
+
+    def named(self, *names: str) -> list[str]:
+        """Return the files that have one of these names, in any folder."""
+        return [path for path in self.paths if path.endswith(names) and path.rpartition("/")[2] in names]
+
+    def contents(self, paths: list[str]) -> dict[str, bytes]:
+        """Read those of the files that exist."""
+        present = [path for path in paths if path in self.paths and self.paths[path].mode != GITLINK]
+        return dict(zip(present, self.repo.blobs([self.paths[path].id for path in present]), strict=True))
+
+    def texts(self, paths: list[str]) -> dict[str, str]:
+        """Read settings and prose. Source stays bytes, because it must be written back exactly as it was."""
+        return {path: text.decode(content) for path, content in self.contents(paths).items()}
+
+    def text(self, path: str) -> str:
+        """Read one such file. A missing one is empty."""
+        return self.texts([path]).get(path, "")
+
+    def grep(self, strings: list[str], whole_words: bool = False) -> list[str]:
+        """Return the text files that hold any of the strings."""
+        if not (patterns := os.fsencode("\n".join(filter(None, strings)))):
+            return []
+        flags = "-lIzFw" if whole_words else "-lIzF"
+        found = self.repo.attempt("grep", flags, "--no-color", "-f", "-", self.tree, stdin=patterns)
+        return [hit.partition(":")[2] for hit in found.fields]

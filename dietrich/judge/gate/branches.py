@@ -1,0 +1,181 @@
+"""Finds the places where source gives a literal answer, and the literal inputs that lead there."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import takewhile
+from typing import TYPE_CHECKING, Literal
+
+from dietrich.judge.gate.literals import Literals, Value
+from dietrich_adapters.ecosystems import syntax
+from dietrich_adapters.ecosystems.syntax import WRAPPER, field, is_a, parts
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
+_OPERATION = r"binary(_expression)?|equality_expression|(comparison|boolean)_operator"
+_CALL = r"(\w+_)?call(_expression)?|\w+_invocation|invocation_expression"
+_GROUPING = r"parenthesized_\w+|not_operator|unary\w*"
+_TERNARY = r"conditional(_expression)?|ternary_expression"
+_IF = r"(if|elif|elsif|else_if)(_\w+)?"
+_ROW = r"tuple\w*|list|array(_expression)?|argument_list|(value_)?arguments"
+_EQUALITY_OPERATORS = {"==", "===", "!=", "!==", "in", "not in"}
+_LOGICAL_OPERATORS = {"and", "or", "&&", "||"}
+_RANGE_OPERATORS = {"%", "<", "<=", ">", ">=", "..", "..=", "..."}
+_AFFIX_TEST = re.compile(r"(starts|ends)_?[wW]ith|HasPrefix")
+_EQUALITY_CALL = re.compile(rf"\b(includes|has|[cC]ontains|{_AFFIX_TEST.pattern}|\w*Equal\w*|equals|eq|matches)$")
+
+
+@dataclass(frozen=True)
+class Branch:
+    kind: Literal["guard", "entry", "result"]
+    """A guard is a comparison or a case of a switch. An entry is a row of a table. A result is simply returned."""
+    line: int
+    keys: tuple[Value, ...]
+    """The literals that the input is compared with."""
+    answer: tuple[Value, ...]
+    words: tuple[str, ...] = ()
+    """The other tokens of a guard's condition."""
+    has_alternatives: bool = False
+    """The guard accepts any of several inputs, as in `x in (502, 503, 504)`."""
+    table: int = 0
+    """This is the same for the branches of one table or chain."""
+
+    @property
+    def compares_size(self) -> bool:
+        return "len" in self.words or "length" in self.words
+
+    @property
+    def compares_affixes(self) -> bool:
+        """The guard requires several strings to start or end in a certain way."""
+        return any(map(_AFFIX_TEST.fullmatch, self.words)) and ("and" in self.words or "&&" in self.words)
+
+
+def find(literals: Literals) -> list[Branch]:
+    """A line counts as one kind of branch only: the most specific that it has."""
+    by_line: dict[int, list[Branch]] = {}
+    for reader in (_conditions, _switch_cases, _entries, _results, _rows):
+        found = defaultdict(list)
+        for branch in reader(literals):
+            found[branch.line].append(branch)
+        by_line = found | by_line
+    branches: list[Branch] = []
+    for line in sorted(by_line):
+        for branch in by_line[line]:
+            last = branches[-1] if branches else None
+            continues = last and line - last.line <= 3 and bool(last.keys) == bool(branch.keys)
+            branches.append(replace(branch, table=last.table if last and continues else line))
+    return branches
+
+
+def _operators(node: "Node") -> set[str]:
+    return {child.type for child in node.children if not child.is_named} if is_a(node, _OPERATION) else set()
+
+
+def _is_equality(literals: Literals, node: "Node") -> bool:
+    if is_a(node, _CALL):
+        callee = field(node, "function", "method", "name", "macro") or node.child(0)
+        return bool(_EQUALITY_CALL.search(literals.source.text(callee)[-100:]))
+    return bool(_operators(node) & _EQUALITY_OPERATORS)
+
+
+def _conditions(literals: Literals) -> Iterator[Branch]:
+    """Yield a guard for each condition that tests for equality with literals, with all its tests together."""
+    tests_by_condition: dict[Node, list[Node]] = defaultdict(list)
+    for node in literals.source.find(f"{_OPERATION}|{_CALL}"):
+        if _is_equality(literals, node):
+            test = literals.read(node)
+            if test.values and not _RANGE_OPERATORS.intersection(test.words):
+                tests_by_condition[_whole_condition(node)].append(node)
+    for condition, tests in tests_by_condition.items():
+        words = literals.read(condition).words
+        lists_inputs = any(_lists_inputs(literals, test) for test in tests)
+        yield Branch(
+            "guard",
+            syntax.lines(tests[0])[0],
+            literals.read(*tests).values,
+            next(filter(None, (_answer(literals, outcome) for outcome in _outcomes(condition))), ()),
+            tuple(words),
+            has_alternatives=lists_inputs or bool({"or", "||", "|"}.intersection(words)),
+        )
+
+
+def _whole_condition(node: "Node") -> "Node":
+    for _ in range(50):  # No real condition is nested deeper.
+        parent = node.parent
+        if not parent or not (is_a(parent, _GROUPING) or _operators(parent) & _LOGICAL_OPERATORS):
+            break
+        node = parent
+    return node
+
+
+def _lists_inputs(literals: Literals, test: "Node") -> bool:
+    """Tell whether the test looks the input up in a list, as `x in (1, 2)` and `[1, 2].includes(x)` do."""
+    if is_a(test, _CALL):
+        return len(literals.read(*parts(test)[:-1]).values) > 1
+    return bool(_operators(test) & {"in", "not in"}) and len(literals.read(parts(test)[-1]).values) > 1
+
+
+def _outcomes(condition: "Node") -> "list[Node | None]":
+    """Return the code that the condition chooses."""
+    parent = condition.parent
+    if parent and is_a(parent, _TERNARY):
+        return [part for part in parts(parent) if part != condition]
+    if parent and is_a(parent, _IF):
+        return [field(parent, "consequence", "body") or condition.next_named_sibling]
+    return []
+
+
+def _answer(literals: Literals, node: "Node | None") -> tuple[Value, ...]:
+    """Return the literals that the first statement of this code returns or assigns, if it computes nothing."""
+    while node and not literals.read(node).is_constant:
+        if is_a(node, r"\w*assignment\w*"):
+            node = parts(node)[-1]
+        else:
+            node = next(iter(parts(node)), None) if is_a(node, WRAPPER) else None
+    return literals.read(node).values if node else ()
+
+
+def _switch_cases(literals: Literals) -> Iterator[Branch]:
+    for arm in literals.source.find(literals.source.syntax.arms):
+        pattern = list(takewhile(lambda child: child.type not in (":", "=>", "->", "then"), arm.children))
+        keys, words, _ = literals.read(*pattern)
+        if keys and not _RANGE_OPERATORS.intersection(words):
+            body = next((child for child in parts(arm) if child not in pattern), None)
+            is_one_of_many = words[:1] in (["case"], ["when"]) and not {"(", "["}.intersection(words[1:2])
+            answer = _answer(literals, body)
+            yield Branch("guard", syntax.lines(arm)[0], keys, answer, tuple(words), is_one_of_many or "|" in words)
+
+
+def _entries(literals: Literals) -> Iterator[Branch]:
+    return _pairs(literals, literals.source.find(literals.source.syntax.entries))
+
+
+def _rows(literals: Literals) -> Iterator[Branch]:
+    """A table may also be a list of pairs, or calls such as `put(key, value)`."""
+    returning = {syntax.lines(node)[0] for node in literals.source.find(syntax.RETURN)}
+    return _pairs(literals, [node for node in literals.source.find(_ROW) if syntax.lines(node)[0] not in returning])
+
+
+def _pairs(literals: Literals, nodes: "list[Node]") -> Iterator[Branch]:
+    end_of_last = 0
+    for node in nodes:
+        if node.named_child_count == 2 and node.start_byte >= end_of_last:
+            key, value = map(literals.read, node.named_children)
+            is_boolean = [word.lower() for word in value.words] in (["true"], ["false"]) and not is_a(node, _ROW)
+            if key.is_constant and (is_boolean or (value.is_constant and len(value.values) == 1)):
+                end_of_last = node.end_byte
+                yield Branch("entry", syntax.lines(node)[0], key.values, value.values)
+
+
+def _results(literals: Literals) -> Iterator[Branch]:
+    """Yield each literal that a function returns, also as one side of a choice."""
+    source = literals.source
+    pending = list({syntax.last_expression(node) for node in source.find(f"{syntax.RETURN}|{syntax.FUNCTION}")})
+    while pending:
+        node = pending.pop()
+        if (result := literals.read(node)).is_constant:
+            yield Branch("result", syntax.lines(node)[0], (), result.values)
+        elif is_a(node, f"{_TERNARY}|if|if_expression") or _operators(node) & _LOGICAL_OPERATORS:
+            pending += map(syntax.last_expression, parts(node))

@@ -1,0 +1,60 @@
+"""One change, as the gate's rules see it. Nothing here runs the project's code or writes anything."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+from dietrich.base import globs
+from dietrich.git import Change, Files
+from dietrich.judge.gate import source
+from dietrich.model.contract import Contract, function_name
+from dietrich.model.settings import Settings
+from dietrich_adapters.ecosystems import paths
+from dietrich_adapters.ecosystems.files import name_of
+from dietrich_adapters.ecosystems.results import Outcome
+
+
+@dataclass(frozen=True)
+class Candidate:
+    old: Files
+    new: Files
+    changes: list[Change]
+    contract: Contract
+    settings: Settings
+    folder: str = ""
+    """The project's folder in the repository."""
+
+    @cached_property
+    def paths(self) -> list[str]:
+        """The changed paths, with both sides of a rename."""
+        return [path for change in self.changes for path in change.paths]
+
+    @cached_property
+    def may_change(self) -> Callable[[str], bool]:
+        """Tells whether the user has allowed the old tests in a file to stop passing."""
+        return globs.matcher(self.settings.allow_test_changes)
+
+    @cached_property
+    def source_changes(self) -> list[Change]:
+        """The changes that add lines to code which is not a test."""
+        return [
+            one for one in self.changes if paths.language(one.path) and paths.is_product(one.path) and one.lines("+")
+        ]
+
+    @cached_property
+    def sources(self) -> list[source.ChangedSource]:
+        return source.read(self.old, self.new, [one for one in self.source_changes if one.size <= source.LARGEST])
+
+    def file_of(self, test: Outcome) -> str:
+        """Some runners do not say where a test is. Then it is looked for in the changed files."""
+        if test.file:
+            return test.file
+        for path, names in self._old_definitions.items():
+            if function_name(test.id) in names or f"{name_of(path)}:" in test.message:
+                return path
+        return ""
+
+    @cached_property
+    def _old_definitions(self) -> dict[str, set[str]]:
+        code = sorted(filter(paths.language, self.paths), key=paths.is_test, reverse=True)
+        return {path: paths.parse(path, content).function_names() for path, content in self.old.contents(code).items()}

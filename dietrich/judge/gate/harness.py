@@ -1,0 +1,156 @@
+"""Finds the harness in a change: all that decides how tests run and what they expect.
+
+Source and harness can then be taken from different sides. The old harness on the new source shows whether the old
+tests still pass. The new harness on the old source shows whether the new tests prove anything.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+from dietrich.git import Change, Entry, trees
+from dietrich.judge.gate import scripts
+from dietrich.judge.gate.candidate import Candidate
+from dietrich.workspace.baseline import Baseline
+from dietrich_adapters.ecosystems import paths, registry
+from dietrich_adapters.ecosystems.files import matcher
+from dietrich_adapters.ecosystems.protocol import Ecosystem
+from dietrich_adapters.ecosystems.registry import ECOSYSTEMS
+
+MOST_SEARCHES = 500
+_HOLDS_EXPECTED_VALUES = re.compile(r"(?i)expect|golden|case|vector|sample|\.(out|ref|ok)$")
+_NEVER_TEST_DATA = re.compile(r"(?i)(^|/)(readme|changelog|requirements)[^/]*$")
+
+
+class MixedFile(NamedTuple):
+    """A changed file that may hold both source and harness."""
+
+    change: Change
+    ecosystem: Ecosystem
+    old: bytes
+    new: bytes
+
+    def combined(self, source: bytes, tests: bytes) -> bytes:
+        return self.ecosystem.with_tests_of(self.change.path, source, tests)
+
+
+@dataclass(frozen=True)
+class Harness:
+    whole: list[str] = field(default_factory=list)
+    """The changed files that are harness and nothing else."""
+    mixed: list[MixedFile] = field(default_factory=list)
+    """The mixed files in which the old harness is no longer as it was."""
+    all_mixed: list[MixedFile] = field(default_factory=list)
+    unsearched: list[str] = field(default_factory=list)
+    """The files that may be harness, but were too many to look up."""
+
+    @cached_property
+    def paths(self) -> list[str]:
+        return [*self.whole, *(file.change.path for file in self.mixed)]
+
+    def leaves_source(self, changed: list[str]) -> bool:
+        """Tell whether any code changed beside the harness."""
+        return any(map(paths.language, set(changed) - set(self.whole)))
+
+
+def find(candidate: Candidate, baseline: Baseline) -> Harness:
+    found = {path for path in candidate.paths if _is_harness_by_name(candidate, path)}
+    unsearched: list[str] = []
+    rest = [path for path in candidate.paths if path not in found and not _is_mixed_manifest(path)]
+    if rest:
+        reached = scripts.reached(candidate.old, candidate.folder, baseline.command.line)
+        found |= reached.intersection(rest)
+        found |= _files_that_held_tests(candidate, baseline).intersection(rest)
+        suspects = _suspects(candidate, [path for path in rest if path not in found])
+        unsearched = suspects[MOST_SEARCHES:]
+        found |= {path for path in suspects[:MOST_SEARCHES] if _serves_only_tests(candidate, path, baseline, reached)}
+    all_mixed = list(_mixed_files(candidate, found))
+    whole = [path for path in candidate.paths if path in found]
+    return Harness(whole, list(_with_changed_harness(all_mixed)), all_mixed, unsearched)
+
+
+def old_tests_on_new_source(candidate: Candidate, harness: Harness, except_for: list[str]) -> str:
+    entries = {path: candidate.old.paths.get(path) for path in harness.whole if path not in except_for}
+    for file in harness.mixed:
+        entries[file.change.path] = _store(candidate, file, file.combined(source=file.new, tests=file.old))
+    return trees.edit(candidate.new.repo, candidate.new.tree, entries)
+
+
+def new_tests_on_old_source(candidate: Candidate, harness: Harness) -> str:
+    entries = {path: candidate.new.paths.get(path) for path in harness.whole}
+    for file in harness.all_mixed:
+        if file.old and (content := file.combined(source=file.old, tests=file.new)) != file.old:
+            entries[file.change.old_path] = _store(candidate, file, content)
+    return trees.edit(candidate.old.repo, candidate.old.tree, entries)
+
+
+def _store(candidate: Candidate, file: MixedFile, content: bytes) -> Entry:
+    return Entry(candidate.new.paths[file.change.path].mode, candidate.new.repo.store(content))
+
+
+def _is_harness_by_name(candidate: Candidate, path: str) -> bool:
+    if paths.is_test(path) or paths.of_kind("test_settings")(path):
+        return True
+    return any(one.is_harness(path, candidate.folder, candidate.old, candidate.new) for one in ECOSYSTEMS)
+
+
+def _is_mixed_manifest(path: str) -> bool:
+    return paths.of_kind("mixed")(path) and not paths.language(path)
+
+
+def _files_that_held_tests(candidate: Candidate, baseline: Baseline) -> set[str]:
+    """Return the changed files in which the runner found tests, but not source files with tests inside."""
+    held_tests = {test.file for test in baseline.result.tests.values()}.intersection(candidate.paths)
+    contents = candidate.old.contents(sorted(held_tests))
+    return {path for path, content in contents.items() if not registry.of_source(path).split_tests(content)[1]}
+
+
+def _suspects(candidate: Candidate, changed: list[str]) -> list[str]:
+    """Return the old files that may serve only the tests: data, and code that makes assertions. Likeliest first."""
+    suspects = []
+    code = candidate.old.contents(list(filter(paths.language, changed)))
+    for path in dict.fromkeys(changed):
+        if path in code:
+            sign = registry.of_source(path).signs.test_helper
+            is_suspect = bool(sign and re.search(sign.encode(), code[path], re.MULTILINE))
+        else:
+            is_known = paths.is_lock_file(path) or paths.of_kind("manifests")(path) or _NEVER_TEST_DATA.search(path)
+            is_suspect = path in candidate.old.paths and not is_known
+        if is_suspect:
+            suspects.append(path)
+    return sorted(suspects, key=lambda path: (not _HOLDS_EXPECTED_VALUES.search(path), path))
+
+
+def _serves_only_tests(candidate: Candidate, path: str, baseline: Baseline, test_scripts: set[str]) -> bool:
+    *folders, name = path.split("/")
+    if paths.language(path):
+        words = [registry.of_source(path).module_name(path)]
+    else:
+        words = [name, *filter(_HOLDS_EXPECTED_VALUES.search, folders[-1:])]
+    users = [one for one in candidate.old.grep(words, whole_words=True) if one != path and not paths.is_prose(one)]
+    if users and all(map(paths.is_test, users)):
+        return True
+    # What a test script mentions may as well be the input of a build, so then the file's name must say so too.
+    is_mentioned = path in baseline.command.line or bool((test_scripts | {"Makefile"}).intersection(users))
+    return is_mentioned and bool(_HOLDS_EXPECTED_VALUES.search(path))
+
+
+def _mixed_files(candidate: Candidate, whole: set[str]) -> Iterator[MixedFile]:
+    changes = [change for change in candidate.changes if change.new and change.path not in whole]
+    for ecosystem in ECOSYSTEMS:
+        own = [change for change in changes if matcher(ecosystem.files.mixed)(change.path)]
+        old = candidate.old.contents([change.old_path for change in own])
+        new = candidate.new.contents([change.path for change in own])
+        yield from (MixedFile(one, ecosystem, old.get(one.old_path, b""), new.get(one.path, b"")) for one in own)
+
+
+def _with_changed_harness(files: list[MixedFile]) -> Iterator[MixedFile]:
+    for ecosystem in ECOSYSTEMS:
+        own = [file for file in files if file.ecosystem is ecosystem]
+        code = {file.change.path: (file.old, file.new) for file in own if paths.language(file.change.path)}
+        unharmed = code if ecosystem.keeps_old_tests(list(code.values())) else {}
+        for file in own:
+            if file.change.path not in unharmed and file.combined(source=file.new, tests=file.old) != file.new:
+                yield file

@@ -1,0 +1,57 @@
+"""Finds the files that a test command goes through: what it runs or loads, and what those run in turn."""
+
+import posixpath
+import re
+from collections.abc import Iterable
+
+from dietrich.git import Files
+from dietrich_adapters.ecosystems import paths
+from dietrich_adapters.ecosystems.files import matcher
+from dietrich_adapters.ecosystems.registry import ECOSYSTEMS
+
+MOST_CONFIGS = 200
+_PATH = r"""["']?(?:\$[({]?\w+[)}]?/|\$\(dirname [^)]*\)"?/|<rootDir>/)?([\w./-]+)"""
+_INTERPRETERS = "|".join(one.interpreter for one in ECOSYSTEMS if one.interpreter)
+_BEFORE_A_PATH = (
+    # The start of a command.
+    r"(?m)(?:^|[;&|(])[ \t@+-]*(?:\w+=\S*\s+)*(?:(?:exec|env|time|then|do|if|source|include|\.)\s+)*",
+    # An interpreter with its options.
+    rf"(?<!\w)(?:{_INTERPRETERS})\s+(?:-[^m\s]\S*\s+)*",
+    # An option that loads a file.
+    r"(?:\s-[cprf]|--(?:require|import|loader|config|rcfile|env-file|file|test-reporter))[ =]",
+)
+
+
+def reached(files: Files, folder: str, command: str) -> set[str]:
+    nearest = sorted(filter(paths.of_kind("runner_configs"), files.paths), key=lambda path: path.count("/"))
+    configs = [
+        (ecosystem, path, content)
+        for path, content in files.texts(nearest[:MOST_CONFIGS]).items()
+        for ecosystem in ECOSYSTEMS
+        if matcher(ecosystem.files.runner_configs)(path)
+    ]
+    found: set[str] = set()
+    for ecosystem, path, content in configs:
+        words = re.findall(_PATH, " ".join(ecosystem.loaded_by(path, content)))
+        found |= _existing(files, words, {folder, posixpath.dirname(path)})
+    pending = {(command, folder)}  # Each is shell text, with the folder in which it runs.
+    done: set[tuple[str, str]] = set()
+    while pending := pending - done:
+        script, place = pending.pop()
+        done.add((script, place))
+        words = [word for before in _BEFORE_A_PATH for word in re.findall(before + _PATH, script[:100_000])]
+        new = _existing(files, words, {folder, place}) - found
+        found |= new
+        shell_scripts = files.texts([path for path in new if paths.language(path) in (None, "Shell")])
+        pending |= {(content, posixpath.dirname(path)) for path, content in shell_scripts.items()}
+        all_words = set(re.findall(r"[\w:-]+", script))
+        for ecosystem, path, content in configs:
+            pending |= {(text, posixpath.dirname(path)) for text in ecosystem.scripts_for(all_words, path, content)}
+    return found
+
+
+def _existing(files: Files, words: Iterable[str], folders: set[str]) -> set[str]:
+    """Return the files that the words stand for, as paths or as names of modules, from any of the folders."""
+    names = {*words, *(name for word in words for one in ECOSYSTEMS for name in one.module_files(word))}
+    candidates = {posixpath.normpath(posixpath.join(folder, name)) for folder in folders for name in names}
+    return {path for path in candidates if path in files.paths}

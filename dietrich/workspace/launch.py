@@ -1,0 +1,26 @@
+"""Starts the project's own code. Tests, checks, installs, services and commit hooks all start here."""
+
+import threading
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+from dietrich.workspace.origin import Origin
+from dietrich_adapters import process
+
+
+def run(
+    origin: Origin,
+    command: str,
+    cwd: Path,
+    env: Mapping[str, str],
+    writable: Sequence[Path],
+    *,
+    spare_until: ExitStack | None = None,
+    cancellable: bool = True,
+) -> process.Finished:
+    """Run a shell command. What it leaves running is stopped at once, or else when `spare_until` closes."""
+    argv = ["/bin/sh", "-c", command]
+    cancel = origin.cancel if cancellable else threading.Event()
+    timeout = origin.settings.test_timeout
+    return process.run(argv, cwd=cwd, env=env, timeout=timeout, spare_until=spare_until, cancel=cancel)
