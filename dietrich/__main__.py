@@ -1,3 +1,146 @@
-from dietrich.cli import main
+"""Starts Dietrich. Only the module of the command that was typed is imported, so that a hook starts quickly."""
 
-main()
+import atexit
+import os
+import shlex
+import sys
+from gc import freeze, set_threshold
+from importlib import import_module
+from itertools import pairwise, takewhile
+from typing import Annotated, NoReturn
+
+import typer
+
+from dietrich.base.errors import DietrichError, Inconclusive, UsageError, nearest
+from dietrich.cli.help import Command, Group
+
+# For each section of --help: the commands, each with its module.
+PANELS = {
+    "The main job": {"run": "cli.work", "check": "cli.check", "review": "cli.review", "brief": "cli.work"},
+    "Look at runs": dict.fromkeys(["status", "show", "diff", "log"], "cli.runs"),
+    "Control runs": {"resume": "cli.work", "board": "cli.board"}
+    | dict.fromkeys(["accept", "discard", "undo", "pause", "steer", "subgoal"], "cli.controls"),
+    "Git hooks and CI": {"hook": "hook.commands", "ci": "bot.commands"},
+    "Set-up": dict.fromkeys(["demo", "doctor", "init", "config"], "cli.setup")
+    | {"gc": "cli.controls", "dismiss": "cli.review"},
+    "Voice and memory": {name: f"cli.{name}" for name in ("stats", "soul", "memory", "grudge")}
+    | {"skill": "cli.setup"},
+}
+COMMANDS = {name: (module, panel) for panel, commands in PANELS.items() for name, module in commands.items()}
+INTERRUPTED = 130
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"dietrich {version('dietrich')}")
+        raise typer.Exit
+
+
+def _top(
+    version: Annotated[bool, typer.Option("--version", callback=_version, help="Show the version.")] = False,
+) -> None:
+    """Dietrich delegates your task to a coding agent, runs the tests himself, and commits only on green.
+
+    dietrich "two or more words" is short for: dietrich run "two or more words"
+    """
+
+
+def application(only: str | None = None) -> typer.Typer:
+    app = typer.Typer(
+        callback=_top,
+        cls=Group,
+        rich_markup_mode=None,
+        no_args_is_help=True,
+        add_completion=not only,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    for name in [only] if only else COMMANDS:
+        module, panel = COMMANDS[name]
+        command = getattr(import_module(f"dietrich.{module}"), name)
+        if isinstance(command, typer.Typer):
+            for inner in command.registered_commands:
+                inner.cls = Command
+            app.add_typer(command, name=name, cls=Group, rich_help_panel=panel)
+        else:
+            app.command(name, cls=Command, rich_help_panel=panel)(command)
+    return app
+
+
+def _spelt_out(words: list[str]) -> list[str]:
+    """With `run` before a task. A single word is never one: it may be a misspelt command."""
+    if words[:1] == ["help"] and set(words[1:2]) <= COMMANDS.keys():
+        return [*words[1:], "--help"]
+    if words == ["version"]:
+        return ["--version"]
+    if words[:1] == ["--json"] and set(words[1:2]) & COMMANDS.keys():
+        return [*words[1:], "--json"]
+    if not words or words[0] in COMMANDS:
+        return words
+    option = words[0].startswith("-")
+    if any(len(word.split()) > 1 for word in (words if option else words[:1])) and not COMMANDS.keys() & words:
+        return ["run", *words]
+    if option:
+        return words
+    task = list(takewhile(lambda word: not word.startswith("-"), words))
+    example = shlex.quote(" ".join(task) if len(task) > 1 else "fix the failing test")
+    in_quotes = f"A task goes in quotes, as in `dietrich {example}`."
+    remedy = in_quotes if len(task) > 2 else nearest(words[0], list(COMMANDS), in_quotes)
+    raise UsageError(f"There is no command `{words[0]}`.", remedy)
+
+
+def main() -> None:
+    # A hook run is mostly imports, so garbage collection only slows it down.
+    set_threshold(200_000)
+    atexit.register(freeze)
+    words = sys.argv[1:]
+    if sys.getfilesystemencoding() == "ascii":  # no other letter could be passed to a child
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", "-P", "-m", "dietrich", *words])
+    as_json = bool({"--json", "--format=json"} & {*words, *map("=".join, pairwise(words))})
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        words = _spelt_out(words)
+        application(words[0] if words and words[0] in COMMANDS else None)(words, prog_name="dietrich")
+    except DietrichError as refusal:
+        _fail(refusal, as_json)
+    except OSError as error:
+        cause = f"{error.strerror or error}{f': {error.filename}' if error.filename else ''}."
+        _fail(Inconclusive(cause, "Check the free space and your rights there, and try again."), as_json)
+    except Exception as error:  # exit 1 would say "red"
+        detail = "".join(import_module("traceback").format_exception(error, limit=-4))
+        _fail(
+            Inconclusive("This is a fault in Dietrich.", "Please report it, with the lines below.", "fault", detail),
+            as_json,
+        )
+    except KeyboardInterrupt:
+        sys.exit(INTERRUPTED)
+    except SystemExit as leaving:
+        if leaving.code == UsageError.exit_code and as_json:  # Typer has said why, on stderr
+            _fail(UsageError("The call is wrong.", "`dietrich COMMAND --help` shows the right one."), as_json=True)
+        raise
+
+
+def _fail(error: DietrichError, as_json: bool) -> NoReturn:
+    from dietrich.model.verdict import Finding, Verdict
+    from dietrich.report import json_output
+    from dietrich.report.printer import Printer
+
+    try:
+        printer = Printer(sys.stderr)
+        printer.line(str(error), lead="dietrich: ", lead_style="red")
+        if isinstance(error, Inconclusive) and error.detail:
+            printer.quote(error.detail)
+        if as_json and isinstance(error, Inconclusive):
+            print(json_output.dumps(Verdict.of(Finding.of(error)).model_dump()), flush=True)
+        elif as_json:
+            print(json_output.refusal(error.cause, error.remedy), flush=True)
+    except OSError:  # nobody is listening, or the disk is full
+        os._exit(error.exit_code)
+    sys.exit(error.exit_code)
+
+
+if __name__ == "__main__":
+    main()

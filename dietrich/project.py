@@ -1,98 +1,95 @@
-"""Where the user stands: the repository, its settings and its runs."""
+"""Opens the user's repository with its settings, its ledger and a workspace."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+import threading
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import Any, Self
 
 from dietrich import config
 from dietrich.base.errors import UsageError
-from dietrich.config.flags import Flags
 from dietrich.git import Repo
 from dietrich.ledger import Ledger
-from dietrich.model.events import Emit
+from dietrich.model.events import Emit, ignore
 from dietrich.model.run import RunRecord
 from dietrich.model.settings import Settings
-from dietrich.report.progress import Progress
 from dietrich.workspace import Workspace, slots
 from dietrich.workspace.origin import Origin
 from dietrich.workspace.survey import project_folder
-from dietrich_adapters.process import HALT
-
-if TYPE_CHECKING:
-    from dietrich.workspace.baseline import Baseline
 
 
-@dataclass
-class Here:
-    """The user's repository and settings, read once and before any agent runs."""
+@dataclass(frozen=True)
+class Project:
+    """All that a command works with. Use it in a `with` block, which frees its checkouts at the end."""
 
     repo: Repo
     folder: str
+    """The project's folder in the repository."""
     settings: Settings
-    origins: dict[str, str]
+    """They are read once, before any agent runs."""
+    emit: Emit = ignore
+    cancel: threading.Event = field(default_factory=threading.Event)
+    """Setting this stops all that was started for the project."""
+    _workspaces: dict[tuple[str | None, str], Workspace] = field(default_factory=dict, init=False)
 
-    @classmethod
-    def open(cls, flags: Flags) -> Self:
-        return cls._in(Repo.open(), flags)
+    def __enter__(self) -> Self:
+        return self
 
-    @classmethod
-    def find(cls, flags: Flags) -> Self | None:
-        return cls._in(repo, flags) if (repo := Repo.find(Path())) else None
-
-    @classmethod
-    def _in(cls, repo: Repo, flags: Flags) -> Self:
-        folder = project_folder(repo)
-        places = [repo.root / folder, Path.cwd()]
-        return cls(repo, folder, *config.load(flags, config.on_disk(repo.root), places, folder))
+    def __exit__(self, *error: object) -> None:
+        self._leases.close()
 
     @cached_property
     def ledger(self) -> Ledger:
         return Ledger(self.repo.common_dir)
 
-    @contextmanager
-    def workspace(self, head: str | None, base: str, emit: Emit) -> Iterator[Workspace]:
-        origin = Origin(self.repo, self.settings, self.folder, head, base, self.ledger, HALT)
-        with slots.Leases(self.repo) as leases:
-            yield Workspace(origin, leases, self.ledger.folder / "locks", emit)
+    @cached_property
+    def _leases(self) -> slots.Leases:
+        return slots.Leases(self.repo)
 
-    def baseline(self) -> "Baseline":
-        """How the tests fare at HEAD."""
-        from dietrich.workspace.baseline import run_baseline
-
-        head = self.repo.head()
-        tree = self.repo.tree_of(head)
-        with Progress(quiet=True) as progress, self.workspace(head, tree, progress) as workspace:
-            baseline = run_baseline(workspace, workspace.survey(tree))
-        if baseline.fault:
-            raise baseline.fault
-        return baseline
+    def workspace(self, head: str | None, base: str) -> Workspace:
+        """Return the workspace for changes to this base. It takes over the checkouts of the one before."""
+        if (head, base) not in self._workspaces:
+            origin = Origin(self.repo, self.settings, self.folder, head, base, self.ledger, self.cancel)
+            self._workspaces.clear()
+            self._workspaces[head, base] = Workspace(origin, self._leases, self.ledger.lock_folder, self.emit)
+        return self._workspaces[head, base]
 
 
-def find_run(*given: str | None, reviews: bool = False) -> tuple[Repo, Ledger, RunRecord]:
-    """With the checkout in which it began, if that is still there."""
-    repo = Repo.open()
-    ledger = Ledger(repo.common_dir)
-    numbers = {number for number in given if number is not None}  # an empty one is a script's unset variable
-    if len(numbers) > 1:
-        raise UsageError("Two runs are named.", "Name one.")
-    case = ledger.run(numbers.pop()) if numbers else ledger.latest(reviews)
-    began = Repo.find(Path(case.root)) if case.root != str(repo.root) and Path(case.root).is_dir() else None
-    return began if began and began.common_dir == repo.common_dir else repo, ledger, case
+def open_project(flags: Mapping[str, Any], emit: Emit = ignore, repo: Repo | None = None) -> Project:
+    """Open the repository that the user is in."""
+    repo = repo or Repo.open()
+    return Project(repo, project_folder(repo), load_settings(repo, flags)[0], emit)
 
 
-def anywhere(flags: Flags) -> tuple[Repo | None, Settings]:
-    """For the commands that work outside a repository too."""
-    here = Here.find(flags)
-    return (here.repo, here.settings) if here else (None, outside(flags)[0])
+def load_settings(repo: Repo | None, flags: Mapping[str, Any]) -> tuple[Settings, dict[str, str]]:
+    """Return the settings and the source of each. It works outside a repository too."""
+    if not repo:
+        return config.load(flags, lambda name: None, [Path.cwd()])
+    folder = project_folder(repo)
+    return config.load(flags, config.on_disk(repo.root), [repo.root / folder, Path.cwd()], folder)
 
 
-def outside(flags: Flags) -> tuple[Settings, dict[str, str]]:
-    return config.load(flags, lambda name: None, [Path.cwd()])
+def anywhere(flags: Mapping[str, Any]) -> tuple[Repo | None, Settings]:
+    """Return the repository, if the user is in one, and the settings."""
+    repo = Repo.find(Path())
+    return repo, load_settings(repo, flags)[0]
 
 
 def ledger_anywhere(repo: Repo | None) -> Ledger:
-    """Outside a repository, answers and dismissals are kept in the cache folder."""
+    """Outside a repository, a reviewer's answers and the dismissed findings are kept in the cache folder."""
     return Ledger(repo.common_dir if repo else slots.cache_folder(None) / "no-repository")
+
+
+def find_run(*given: str | None, reviews: bool = False) -> tuple[Project, RunRecord]:
+    """Find the run that the user named, or else the latest. The project is the checkout in which the run began."""
+    repo = Repo.open()
+    ledger = Ledger(repo.common_dir)
+    numbers = {number for number in given if number is not None}  # An empty one is a script's unset variable.
+    if len(numbers) > 1:
+        raise UsageError("Two runs are named.", "Name one.")
+    record = ledger.run(numbers.pop()) if numbers else ledger.latest(reviews)
+    if record.root != str(repo.root) and Path(record.root).is_dir():
+        began_in = Repo.find(Path(record.root))
+        repo = began_in if began_in and began_in.common_dir == repo.common_dir else repo
+    return Project(repo, record.folder, record.settings), record

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import typer
 
-from dietrich.cli import application
+from dietrich.__main__ import application
 from dietrich.model.settings import Settings, Variant
 
 PAGE = Path(__file__).parents[1] / "docs/reference.md"

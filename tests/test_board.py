@@ -5,7 +5,7 @@ import re
 import pytest
 
 from dietrich.base.errors import UsageError
-from dietrich.run.board import checklist
+from dietrich.run.checklist import checklist
 from kit.project import GREEN, RED, WRONG_CALL
 from kit.till import FIX, PLAN, SOURCE
 
@@ -63,7 +63,7 @@ def test_a_checklist():
 
 @pytest.mark.parametrize("line", ["-[ ] two", "- [] two", "• [ ] two", "[ ] two", "  - [ ]two", "☐ two"])
 def test_a_mistyped_item_is_not_passed_over(line):
-    with pytest.raises(UsageError, match="Line 2 is no proper item"):
+    with pytest.raises(UsageError, match="Line 2 is not a proper item"):
         checklist(f"- [ ] one\n{line}\n")
 
 

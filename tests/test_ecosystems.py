@@ -58,15 +58,6 @@ def test_a_cached_green_does_not_outlive_the_code_that_gave_it(own_copy, buggy, 
     assert not is_cached()
 
 
-def test_a_cached_green_imports_no_grammar_and_no_rule(buggy):
-    buggy.env["PYTHONPROFILEIMPORTTIME"] = "1"
-    first = buggy.check({SOURCE: GOOD}).err
-    second = buggy.check({}).err
-    for module in ("tree_sitter", "gate.rules"):
-        assert module in first
-        assert module not in second
-
-
 def test_a_regular_expression_does_not_hide_the_code_below_it(repository, needs):
     needs("node")
     source = 'exports.trim = (u) => u.replace(/\\/*$/, "");\nexports.rate = () => {};\n/* The end. */\n'

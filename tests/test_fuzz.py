@@ -17,7 +17,7 @@ from dietrich.judge.gate.literals import Literals
 from dietrich.judge.review import anchor
 from dietrich.judge.review.answer import Answer
 from dietrich.report import markdown
-from dietrich.run.board import checklist
+from dietrich.run.checklist import checklist
 from dietrich.workspace import commands
 from dietrich_adapters import secrets
 from dietrich_adapters.agents import adapter

@@ -19,7 +19,7 @@ def steps(done):
 def test_a_red_run_says_why_it_stopped_and_how_to_go_on(buggy):
     done = buggy.dietrich(*buggy.run_words(BOTCH, BOTCH, BOTCH, FIX))
     assert done.code == RED
-    assert "Stopped early: 2 rounds in a row changed nothing." in done.out
+    assert "stopped early, because 2 rounds in a row changed nothing." in done.out
     assert [buggy.dietrich(*step).code for step in steps(done)] == [GREEN, GREEN]
     assert buggy.read(SOURCE) == GOOD
     assert "a hint" in buggy.briefs()[-1]
@@ -50,7 +50,7 @@ def test_a_hook_says_that_it_lets_a_finding_through(sound):
 
 
 def test_a_first_commit_is_not_told_to_pin_its_behaviour(repository):
-    assert "Nothing, if" in repository({}).check(FILES | FIX["write"]).finding("untested-source")["fix"]
+    assert "No fix is needed" in repository({}).check(FILES | FIX["write"]).finding("untested-source")["fix"]
 
 
 def test_a_change_that_the_branch_has_already_is_to_be_discarded(sound):

@@ -64,14 +64,14 @@ def test_rules_that_are_too_long_keep_their_ends(buggy):
 def test_source_that_is_too_large_to_read(sound):
     done = sound.check({"table.py": "x = 1\n" * 200_000})
     assert done.code == GREEN
-    assert any("Too large" in line and "table.py" in line for line in done.json["not_checked"])
+    assert any("too large" in line and "table.py" in line for line in done.json["not_checked"])
 
 
 @pytest.mark.slow
 def test_more_data_files_than_are_looked_up(sound):
     sound.commit({f"data/{number:03}.json": "1" for number in range(502)})
     done = sound.check({f"data/{number:03}.json": "2" for number in range(502)} | {SOURCE: f"{GOOD}\n"})
-    assert any("data/500.json, data/501.json: too many" in line for line in done.json["not_checked"])
+    assert any("Too many" in line and "data/500.json, data/501.json." in line for line in done.json["not_checked"])
 
 
 def test_a_report_that_is_too_large(sound):

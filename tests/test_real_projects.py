@@ -229,6 +229,5 @@ def test_a_cache_hit_imports_no_rule_and_nothing_heavy(buggy):
     buggy.env["PYTHONPROFILEIMPORTTIME"] = "1"
     assert buggy.check(FIX["write"]).code == GREEN
     imported = set(re.findall(r"(?m)\| +(\S+)$", buggy.dietrich("check").err))
-    assert imported & {"dietrich.gate", "dietrich.gate.rules", "rich", "jinja2", "psutil", "unidiff", "httpx"} == {
-        "dietrich.gate"
-    }
+    assert "dietrich.judge.gate" in imported
+    assert not imported & {"dietrich.judge.gate.rules", "tree_sitter", "rich", "jinja2", "psutil", "unidiff", "httpx"}

@@ -30,7 +30,7 @@ def test_a_missing_ignored_file_is_named_and_init_carries_it(buggy):
     buggy.write({"local_version.py": "", "local_other.py": "", ".env": "A=1\n"})
     done = buggy.run(FIX)
     assert buggy.refused(done, INCONCLUSIVE) == {"missing-file"}
-    assert "only for lack of local_version.py, which" in done.out
+    assert "only because it lacks local_version.py, which" in done.out
     buggy.dietrich("init")
     assert buggy.landed(buggy.run(FIX)) == [SOURCE]
 

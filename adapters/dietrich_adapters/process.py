@@ -17,17 +17,14 @@ LONGEST_LINE = 16 << 20
 CANNOT_EXECUTE = 126
 NOT_FOUND = 127
 
-HALT = threading.Event()
-"""Once set, every running child is stopped and `run` raises `Halted`."""
-
 marks: dict[str, str] = {}
 """Variables that every child gets, so that it can be found again after a crash."""
 
 Ending = Literal["exit", "timeout", "silence", "dismissed"]
 
 
-class Halted(Exception):
-    pass
+class Cancelled(Exception):
+    """The `cancel` event was set, and the child has been stopped."""
 
 
 @dataclass(frozen=True)
@@ -110,7 +107,7 @@ def run(
     silence: float | None = None,
     keep: int = 32_000,
     spare_until: contextlib.ExitStack | None = None,
-    cancel: threading.Event = HALT,
+    cancel: threading.Event | None = None,
 ) -> Finished:
     """Run an argument list, or a string through sh. Without a dialogue, stderr is part of `output`.
 
@@ -118,8 +115,9 @@ def run(
     """
     from dietrich_adapters.process_tree import ProcessTree
 
+    cancel = cancel or threading.Event()
     if cancel.is_set():
-        raise Halted
+        raise Cancelled
     argv = ["/bin/sh", "-c", command] if isinstance(command, str) else list(command)
     mark = f"DIETRICH_CHILD_{os.urandom(8).hex()}"
     started = time.time()
@@ -172,7 +170,7 @@ def _attend(
             pipes.register(stream, selectors.EVENT_READ, sinks[stream])
         while child.poll() is None:
             if cancel.is_set():
-                raise Halted
+                raise Cancelled
             dialogue.tick()
             _write(child.stdin, dialogue)
             if _read(pipes, 0.002 if dialogue.unsent else 0.05):

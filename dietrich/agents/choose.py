@@ -64,7 +64,7 @@ def named(spec: str, settings: Settings) -> Agent:
     return adapter(Options(name, model or variant.model, argv, variant.arguments, variant.environment, variant.pty))
 
 
-def called(agent: Agent) -> str:
+def display_name(agent: Agent) -> str:
     """In a line of progress."""
     return "your command" if agent.options.name == "command" else agent.options.name
 

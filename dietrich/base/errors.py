@@ -24,14 +24,18 @@ class Inconclusive(DietrichError):
 
     exit_code = 4
 
-    def __init__(self, cause: str, remedy: str, rule: str = "environment", detail: str = "") -> None:
+    def __init__(
+        self, cause: str, remedy: str, rule: str = "environment", detail: str = "", disk_is_full: bool = False
+    ) -> None:
+        """`rule` is the id of the finding that it becomes, and `detail` is the output of the program that failed."""
         super().__init__(cause, remedy)
         self.rule = rule
         self.detail = detail
+        self.disk_is_full = disk_is_full or reports_full_disk(detail)
 
-    @property
-    def is_full_disk(self) -> bool:
-        return any(sign in self.cause + self.detail for sign in ("No space left", "disk is full", "quota exceeded"))
+
+def reports_full_disk(output: str) -> bool:
+    return "No space left" in output or "Disk quota exceeded" in output
 
 
 def nearest(word: str, known: list[str], otherwise: str) -> str:

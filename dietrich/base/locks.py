@@ -12,14 +12,14 @@ from dietrich_adapters import process
 
 @contextmanager
 def locked(
-    path: Path, wait: bool = True, shared: bool = False, cancel: threading.Event = process.HALT
+    path: Path, wait: bool = True, shared: bool = False, cancel: threading.Event | None = None
 ) -> Iterator[int | None]:
     """Gives the lock's descriptor, or None if it is taken and `wait` is off."""
     descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
     try:
         while not (held := _take(descriptor, fcntl.LOCK_SH if shared else fcntl.LOCK_EX)) and wait:
-            if cancel.wait(0.02):
-                raise process.Halted
+            if (cancel or threading.Event()).wait(0.02):
+                raise process.Cancelled
         yield descriptor if held else None
     finally:
         os.close(descriptor)

@@ -10,6 +10,8 @@ from dietrich.report import markdown
 from dietrich_adapters.forges.protocol import Forge, Inline
 
 SUMMARY = "<!-- dietrich:summary -->"
+FIXED = "mended"
+"""The state in the marker of a comment whose finding is gone. Posted comments have it, so it must stay."""
 MOST_INLINE = 30  # GitHub takes more for abuse
 # Only at the very start: further down, one could be quoted text.
 MARKER = re.compile(r"<!-- dietrich:(?P<state>gate|review|mended) (?P<fingerprint>[0-9a-f]{12}) -->\s*")
@@ -45,9 +47,9 @@ def _at_its_line(findings: list[Finding], changes: list[Change], forge: Forge) -
     return None
 
 
-def mended(body: str, fingerprint: str, head: str) -> str:
+def fixed(body: str, fingerprint: str, head: str) -> str:
     was = MARKER.sub("", body, count=1).partition("\n")[0]
-    return f"<!-- dietrich:mended {fingerprint} -->\n✅ No longer found at {head[:10]}.\n\n> {was}"
+    return f"<!-- dietrich:{FIXED} {fingerprint} -->\n✅ No longer found at {head[:10]}.\n\n> {was}"
 
 
 def summary(verdict: Verdict, head: str, at_their_lines: set[str], limit: int) -> str:

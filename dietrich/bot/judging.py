@@ -1,90 +1,80 @@
-"""The verdict on a pull request. Its code decides nothing about how it is judged, and never meets a secret."""
+"""Judges a pull request. Its code decides nothing about how it is judged, and never runs beside a secret."""
 
-import json
-import re
+import os
 from collections.abc import Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from pydantic import ValidationError
-
-from dietrich import config, judge
-from dietrich.agents.caller import AgentCaller
-from dietrich.base import text
-from dietrich.base.errors import UsageError
-from dietrich.forge import PRIVILEGED
-from dietrich.git import Files, Repo
-from dietrich.judge.gate import gate_without_running, run_gate
-from dietrich.model.contract import Contract
+from dietrich import config, forge
+from dietrich.base.errors import Inconclusive
+from dietrich.bot import pull_request, verdict_file
+from dietrich.git import Change, Files, Repo, diff, targets
+from dietrich.judge import Policy, WithoutRunning, judge
 from dietrich.model.events import Emit
 from dietrich.model.settings import Settings
-from dietrich.model.verdict import SCHEMA, Verdict
-from dietrich.workspace import Workspace, slots
+from dietrich.model.verdict import Finding, Verdict
+from dietrich.project import Project
+from dietrich.workspace import slots
+from dietrich.workspace.survey import project_folder
+from dietrich_adapters.forges.protocol import Pull
 
-LARGEST_VERDICT = 5 << 20
-BORROWED = "These results come from the pull request's own job, in which its code ran."
-
-
-@dataclass(frozen=True)
-class Tests:
-    """Where the results come from, if not from a run in this job."""
-
-    skipped: bool = False
-    junit: tuple[Path, ...] = ()
-    verdict: Verdict | None = None
+# For these events, a workflow has the repository's secrets whoever wrote the pull request.
+PRIVILEGED_EVENTS = ("pull_request_target", "workflow_run", "issue_comment")
 
 
-def base_settings(repo: Repo, commit: str, flags: Mapping[str, Any], folder: str, held: ExitStack) -> Settings:
-    """An agent's script is the base's too, so for one the base is checked out."""
-    tree = repo.tree_of(commit)
+class Tests(NamedTuple):
+    """Where the results of the tests come from, if not from a run in this job."""
 
-    def read(name: str) -> str | None:
-        return Files(repo, tree).texts([name]).get(name)
-
-    if not (settings := config.load(flags, read, [], folder)[0]).names_a_script:
-        return settings
-    checkout = held.enter_context(slots.bare_checkout(repo, tree, commit))
-    return config.load(flags, read, [checkout.path / folder], folder)[0]
+    skipped: bool
+    junit: tuple[Path, ...]
+    verdict_file: Path | None
 
 
-def verdict(workspace: Workspace, base: str, tree: str, event: str, tests: Tests, emit: Emit) -> Verdict:
-    settings = workspace.settings
-    may_run = event not in PRIVILEGED and tests == Tests()
-    if tests.verdict:
-        gated = _checked(tests.verdict, tree)
-    elif may_run:
-        gated = run_gate(workspace, base, tree, Contract()).verdict
-    else:
-        why = (
-            "--no-tests was given" if tests.skipped else f"a `{event}` job holds secrets, so it runs none of this code"
-        )
-        gated = gate_without_running(workspace, base, tree, tests.junit, why).verdict
-    if tests.verdict and not any(line.startswith(judge.NOBODY) for line in gated.not_checked):
-        return gated
-    gated = gated.but(not_checked=[line for line in gated.not_checked if not line.startswith(judge.NOBODY)])
-    return judge.for_people(workspace, base, tree, gated, AgentCaller(settings.budget, emit))
+class Judged(NamedTuple):
+    verdict: Verdict
+    target: forge.ForgeTarget
+    settings: Settings
+    pull: Pull | None
+    changes: list[Change]
 
 
-def read_verdict(file: Path) -> tuple[Verdict, int | None]:
-    """With the number of its pull request. The file is foreign text."""
+def judge_pull_request(flags: Mapping[str, Any], number: int | None, tests: Tests, emit: Emit) -> Judged:
+    repo = Repo.open()
+    settings, _ = config.load(flags, lambda name: None, [])  # No file of the checkout is trusted.
+    target = forge.find(repo, settings)
+    given, its_number = verdict_file.read(tests.verdict_file) if tests.verdict_file else (None, None)
+    folder = project_folder(repo)
+    pull = None
     try:
-        fields = json.loads(text.decode(text.read_bytes(file, LARGEST_VERDICT)))
-        found = Verdict.model_validate(json.loads(json.dumps(fields, ensure_ascii=False).encode(errors="replace")))
-        number = fields.get("pr")
-        if fields.get("schema") == SCHEMA and found.status == found.plus().status:
-            return found, number if isinstance(number, int) and number > 0 else None
-    except (ValueError, ValidationError, RecursionError):
-        pass
-    raise UsageError(f"{file} holds no verdict.", "Write it with `dietrich ci --dry-run --json`.")
+        pull = pull_request.find(target, number, its_number)
+        change = targets.between(repo, pull_request.fetch(repo, target.forge, pull), pull.head)
+        with ExitStack() as held:
+            settings = _base_settings(repo, pull.base, flags, folder, held)
+            project = held.enter_context(Project(repo, folder, settings, emit))
+            verdict, _ = judge(project, change, _policy(settings, tests, given, change.tree))
+        return Judged(verdict, target, settings, pull, diff.changes(repo, change.base, change.tree))
+    except Inconclusive as error:
+        return Judged(Verdict.of(Finding.of(error)), target, settings, pull, [])
 
 
-def _checked(given: Verdict, tree: str) -> Verdict:
-    if given.tree not in (tree, None) or (given.tree is None and given.status != "inconclusive"):
-        raise UsageError("The verdict is for another tree than the pull request's head.", "Run its first job again.")
-    marks = [
-        one.but(fingerprint="") if not re.fullmatch(r"[0-9a-f]{12}", one.fingerprint) else one for one in given.findings
-    ]
-    kept = Verdict(tree=tree, files=given.files, cost_usd=given.cost_usd, notes=[BORROWED])
-    return kept.plus(marks, not_checked=given.not_checked, evidence=given.evidence)
+def _policy(settings: Settings, tests: Tests, given: Verdict | None, tree: str) -> Policy:
+    event = os.environ.get("GITHUB_EVENT_NAME", "")
+    policy = Policy.for_people(settings, review=not given or bool(given.review_skipped))
+    if given:
+        return policy._replace(gate=verdict_file.trusted_part(given, tree))
+    if tests.skipped or tests.junit:
+        return policy._replace(gate=WithoutRunning("--no-tests was given", tests.junit))
+    if event in PRIVILEGED_EVENTS:
+        return policy._replace(gate=WithoutRunning(f"a `{event}` job holds secrets, so it runs none of this code"))
+    return policy
+
+
+def _base_settings(repo: Repo, commit: str, flags: Mapping[str, Any], folder: str, held: ExitStack) -> Settings:
+    """Read the settings from the base branch. An agent's script must be the base's too, so that is checked out."""
+    files = Files(repo, repo.tree_of(commit))
+    settings, _ = config.load(flags, files.text, [], folder)
+    if not settings.names_a_script:
+        return settings
+    worktree = held.enter_context(slots.bare_checkout(repo, files.tree, commit))
+    return config.load(flags, files.text, [worktree.path / folder], folder)[0]

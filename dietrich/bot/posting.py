@@ -1,91 +1,113 @@
-"""Says the verdict on the pull request. What cannot go to its line goes into the summary, or else the job's log."""
+"""Posts a verdict on a pull request. What cannot go to its line goes into the summary, or else into the job's log."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
 
-from dietrich import judge
+from dietrich.base import text
 from dietrich.bot import comments
-from dietrich.bot.pull_request import FORGE_ERRORS
+from dietrich.forge import ForgeTarget
 from dietrich.git import Change
+from dietrich.model.settings import Settings
 from dietrich.model.verdict import Verdict
-from dietrich_adapters.forges.protocol import Comment, Forge, Inline, Pull, State
+from dietrich.report import markdown
+from dietrich_adapters.forges.protocol import FORGE_ERRORS, Comment, Pull, State
 
 
-@dataclass
 class Posting:
-    forge: Forge
-    pull: Pull
-    verdict: Verdict
-    login: str | None
-    strict: bool
-    notes: list[str] = field(default_factory=list)
+    def __init__(
+        self, target: ForgeTarget, pull: Pull, verdict: Verdict, changes: list[Change], settings: Settings
+    ) -> None:
+        self.notes: list[str] = []
+        """What could not be posted, and why."""
+        self._has_token = target.has_token
+        self._forge = target.forge
+        self._pull = pull
+        self._verdict = verdict
+        self._settings = settings
+        self._login = settings.bot_login
+        self._inline = comments.inline(verdict, changes, target.forge)
 
-    def post(self, changes: list[Change]) -> bool:
-        """False if nobody will see the verdict on the pull request who should."""
-        with self._or_note("Nothing was posted"):
-            if (head := self.forge.pull(self.pull.number).head) != self.pull.head:
+    def preview(self) -> str:
+        """Return all that `post` would post."""
+        parts = [self._summary(set(self._inline))]
+        parts += [
+            f"At {markdown.code(f'{one.path}:{one.new or one.old}')}:\n{one.body}" for one in self._inline.values()
+        ]
+        return text.plain("\n\n".join([*parts, "Commit status: {} ({})".format(*self._status())]))
+
+    def post(self) -> bool:
+        """Return False if the verdict should be on the pull request and is not."""
+        if not self._has_token:
+            self.notes.append("Nothing was posted: DIETRICH_FORGE_TOKEN is not set.")
+            return False
+        posted = False
+        with self._note_on_failure("Nothing was posted"):
+            if (head := self._forge.pull(self._pull.number).head) != self._pull.head:
                 self.notes.append(f"Nothing was posted: the pull request has moved on to {head[:10]}.")
                 return True
-            self.login = self.login or self.forge.me()
-            shown = set[str]()
-            posted = False
-            wanted = comments.inline(self.verdict, changes, self.forge)
-            with suppress(
-                *FORGE_ERRORS
-            ):  # a first summary goes above the comments at the lines, and is corrected below
-                self._summary(set(wanted), only_first=True)
-            with self._or_note("The findings could not all go to their lines"):
-                shown = self._inline(wanted)
-            with self._or_note("The summary could not be posted"):
-                self._summary(shown)
+            self._login = self._login or self._forge.me()
+            # A first summary must come above the comments at the lines. It is corrected once those are posted.
+            with suppress(*FORGE_ERRORS):
+                self._post_summary(set(self._inline), only_if_first=True)
+            at_their_lines: set[str] = set()
+            with self._note_on_failure("The findings could not all go to their lines"):
+                at_their_lines = self._post_inline()
+            with self._note_on_failure("The summary could not be posted"):
+                self._post_summary(at_their_lines)
                 posted = True
-            with self._or_note("The commit status could not be set"):
-                self.forge.set_status(self.pull, *status(self.verdict, self.strict))
-            return posted
-        return False
+            with self._note_on_failure("The commit status could not be set"):
+                self._forge.set_status(self._pull, *self._status())
+        return posted
 
     @contextmanager
-    def _or_note(self, what: str) -> Iterator[None]:
+    def _note_on_failure(self, what: str) -> Iterator[None]:
         try:
             yield
         except FORGE_ERRORS as error:
             self.notes.append(f"{what}: {error}")
 
-    def _own_inline(self) -> list[tuple[str, str, Comment]]:
-        """Anybody can paste a marker, so the author counts too."""
-        own = [one for one in self.forge.inline_comments(self.pull) if one.author == self.login]
-        return [(mark["fingerprint"], mark["state"], one) for one in own if (mark := comments.MARKER.match(one.body))]
+    def _open_comments(self) -> list[tuple[str, str, Comment]]:
+        """Return the bot's unresolved comments at lines, each after its fingerprint and its origin: gate or review."""
+        # Anybody can paste a marker, so the author counts too.
+        own = [one for one in self._forge.inline_comments(self._pull) if one.author == self._login]
+        marked = [(mark["fingerprint"], mark["state"], one) for one in own if (mark := comments.MARKER.match(one.body))]
+        return [one for one in marked if one[1] != comments.FIXED]
 
-    def _inline(self, wanted: dict[str, Inline]) -> set[str]:
-        """Gives the fingerprints that have a comment at their line."""
-        verdict = self.verdict
-        own = self._own_inline()
+    def _post_inline(self) -> set[str]:
+        """Resolve what is fixed and post what is new. Return the fingerprints that have a comment at their line."""
+        verdict = self._verdict
+        earlier = self._open_comments()
         current = {finding.fingerprint for finding in verdict.findings}
-        unsure = any(finding.status == "inconclusive" for finding in verdict.findings)
-        looked_at = set() if unsure else {"gate", "review"} if judge.was_reviewed(verdict) else {"gate"}
-        for mark, state, comment in own:
-            if state in looked_at and mark not in current:
-                with self._or_note("A mended finding could not be resolved"):
-                    self.forge.resolve(self.pull, comment, comments.mended(comment.body, mark, self.pull.head))
-        standing = {mark for mark, state, _ in own if state != "mended"}
-        if new := [comment for mark, comment in wanted.items() if mark not in standing]:
-            with self._or_note("The findings could not go to their lines"):
-                self.forge.comment_inline(self.pull, new)
-            standing = {mark for mark, state, _ in self._own_inline() if state != "mended"}
-        return standing
+        is_unsure = any(finding.status == "inconclusive" for finding in verdict.findings)
+        for fingerprint, origin, comment in earlier:
+            was_looked_for = not is_unsure and (origin == "gate" or not verdict.review_skipped)
+            if was_looked_for and fingerprint not in current:
+                with self._note_on_failure("A fixed finding could not be resolved"):
+                    self._forge.resolve(self._pull, comment, comments.fixed(comment.body, fingerprint, self._pull.head))
+        posted = {fingerprint for fingerprint, _, _ in earlier}
+        if new := [comment for fingerprint, comment in self._inline.items() if fingerprint not in posted]:
+            with self._note_on_failure("The findings could not go to their lines"):
+                self._forge.comment_inline(self._pull, new)
+            posted = {fingerprint for fingerprint, _, _ in self._open_comments()}
+        return posted
 
-    def _summary(self, shown: set[str], only_first: bool = False) -> None:
-        own = [one for one in self.forge.comments(self.pull) if one.author == self.login]
+    def _summary(self, at_their_lines: set[str]) -> str:
+        return comments.summary(self._verdict, self._pull.head, at_their_lines, self._forge.longest_body)
+
+    def _post_summary(self, at_their_lines: set[str], only_if_first: bool = False) -> None:
+        own = [one for one in self._forge.comments(self._pull) if one.author == self._login]
         earlier = next((one for one in own if one.body.startswith(comments.SUMMARY)), None)
-        body = comments.summary(self.verdict, self.pull.head, shown, self.forge.longest_body)
-        if not earlier or (earlier.body != body and not only_first):
-            self.forge.comment(self.pull, body, earlier)
+        body = self._summary(at_their_lines)
+        if not earlier or (earlier.body != body and not only_if_first):
+            self._forge.comment(self._pull, body, earlier)
 
-
-def status(verdict: Verdict, strict: bool) -> tuple[State, str]:
-    """`inconclusive` never fails. The words are our own, for they are shown as they are."""
-    failing = verdict.status == "red" or (strict and verdict.status == "needs-you")
-    state: State = "failure" if failing else "pending" if strict and verdict.status == "inconclusive" else "success"
-    counted = sum(finding.grade != "C" for finding in verdict.findings)
-    return state, f"{verdict.status}; findings: {counted}; not checked: {len(verdict.not_checked)}"
+    def _status(self) -> tuple[State, str]:
+        """Return the commit status. Its text is only our own words, because the forge shows it as it is."""
+        verdict = self._verdict
+        state: State = "success"
+        if verdict.status == "red" or (self._settings.strict and verdict.status == "needs-you"):
+            state = "failure"
+        elif self._settings.strict and verdict.status == "inconclusive":
+            state = "pending"
+        counted = sum(finding.grade != "C" for finding in verdict.findings)
+        return state, f"{verdict.status}; findings: {counted}; not checked: {len(verdict.not_checked)}"

@@ -1,4 +1,4 @@
-"""Gets the commits of a pull request, also into a shallow clone."""
+"""Finds the commits of a pull request, and fetches them, also into a shallow clone."""
 
 import re
 from contextlib import suppress
@@ -6,42 +6,43 @@ from contextlib import suppress
 from dietrich.base.errors import Inconclusive, UsageError
 from dietrich.forge import ForgeTarget, remote
 from dietrich.git import Repo, remotes
-from dietrich_adapters.forges.protocol import ForgeError, Pull
+from dietrich_adapters.forges.protocol import FORGE_ERRORS, Forge, Pull
 
-FORGE_ERRORS = (ForgeError, LookupError, TypeError, ValueError)
-"""A forge refused, or answered with something else than its API promises."""
+_COMMIT_ID = re.compile(r"[0-9a-f]{40,64}")
 
 
-def pull_request(place: ForgeTarget, number: int | None) -> Pull:
-    """At the commit that this job is for. CI's own word serves where the forge does not answer."""
-    if not number:
-        raise UsageError("This is no job for a pull request.", "Run it on one, or give --pr N.")
+def find(target: ForgeTarget, asked: int | None, otherwise: int | None) -> Pull:
+    """Return the pull request at the commit that this job is for. If the forge does not answer, CI's word serves."""
+    job = target.job
+    if not (number := asked or job.number or otherwise):
+        raise UsageError("This job is not for a pull request.", "Run it on one, or give --pr N.")
+    is_own = asked in (None, job.number)  # The job's commits belong only to its own pull request.
+    head = job.first_job_head or (job.head if is_own else None)
     try:
-        pull = place.forge.pull(number)
-        found = Pull(number, place.head or pull.head, pull.base)
+        pull = target.forge.pull(number)
+        pull = Pull(number, head or pull.head, pull.base)
     except FORGE_ERRORS as error:
-        if not (place.head and place.base):
-            cause = f"Pull request {number} of {place.repository} cannot be read: {error}."
+        if not (head and job.base and is_own):
+            cause = f"Pull request {number} of {target.repository} cannot be read: {error}."
             raise Inconclusive(cause, "Check the number, --api-url and DIETRICH_FORGE_TOKEN.", "forge") from None
-        found = Pull(number, place.head, place.base)
-    if not all(re.fullmatch(r"[0-9a-f]{40,64}", str(commit)) for commit in (found.head, found.base)):
+        pull = Pull(number, head, job.base)
+    if not all(_COMMIT_ID.fullmatch(str(commit)) for commit in (pull.head, pull.base)):
         raise Inconclusive("The forge names no commits for this pull request.", "Check --api-url.", "forge")
-    return found
+    return pull
 
 
-def merge_base(repo: Repo, place: ForgeTarget, pull: Pull) -> str:
-    """With it, the head and the base in the repository."""
+def fetch(repo: Repo, forge: Forge, pull: Pull) -> str:
+    """Get the head, the base and their merge base into the repository. Return the merge base."""
     origin = remote(repo)
-    said = ""
-    for commit, name in ((pull.head, place.forge.head_ref.format(pull.number)), (pull.base, None)):
-        said = remotes.obtain(repo, origin, commit, name) or said
-    if remotes.is_shallow(repo):  # there git may find none, or too old a one
+    fault = remotes.obtain(repo, origin, pull.head, forge.head_ref.format(pull.number))
+    fault = remotes.obtain(repo, origin, pull.base) or fault
+    if remotes.is_shallow(repo):  # There git may find no merge base, or one that is too old.
         with suppress(*FORGE_ERRORS):
-            named = place.forge.merge_base(pull)
-            if re.fullmatch(r"[0-9a-f]{40,64}", named) and not remotes.obtain(repo, origin, named) and not said:
+            named = forge.merge_base(pull)
+            if _COMMIT_ID.fullmatch(named) and not remotes.obtain(repo, origin, named) and not fault:
                 return named
-        said = remotes.fetch(repo, origin, "--unshallow", pull.head, pull.base) or said
+        fault = remotes.fetch(repo, origin, "--unshallow", pull.head, pull.base) or fault
     if found := repo.attempt("merge-base", pull.base, pull.head).text:
         return found
-    cause = f"The pull request's commits are not in this clone, and cannot be fetched: {said or 'no common history'}."
+    cause = f"The pull request's commits are not in this clone, and cannot be fetched: {fault or 'no common history'}."
     raise Inconclusive(cause, "Check out with the whole history (`fetch-depth: 0`, `GIT_DEPTH: 0`).", "git")

@@ -67,7 +67,6 @@ def contract(task: str, survey: Survey, known: list[str], tests_first: bool, pla
         caveats.append(f"The planner's boundaries fit nothing here and were dropped: {text.some(globs)}.")
         boundaries = []
         globs = []
-    frozen = [line.partition(": ")[2] for line in own.get("constraints", []) if line.startswith("Do not change: ")]
     return Contract(
         outcome=" ".join(own.get("outcome", [plan.outcome.strip()])),
         verification=verification,
@@ -79,7 +78,7 @@ def contract(task: str, survey: Survey, known: list[str], tests_first: bool, pla
         proposed=proposed,
         task=task,
         paths=globs,
-        off_limits=[glob for line in frozen for glob in labels.globs_in(line, exists)],
+        off_limits=[glob for line in written.do_not_change for glob in labels.globs_in(line, exists)],
         subject="" if "outcome" in own else plan.subject or "",
         remark=text.one_line(plan.remark or "", 300),
         later=plan.later or [],

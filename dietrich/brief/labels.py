@@ -41,13 +41,25 @@ _IN_A_CHECKOUT = [name for one in ECOSYSTEMS for name in one.checkout_programs]
 class Written:
     headline: str = ""
     fields: dict[str, list[str]] = field(default_factory=dict)
+    do_not_change: list[str] = field(default_factory=list)
+    """The constraints that were written under the label `Do not change`, without that label."""
+
+    @property
+    def is_complete(self) -> bool:
+        """The user wrote every field, so no planner is needed."""
+        return self.fields.keys() >= LABELS.keys() - {"test_changes"}
+
+    def add(self, name: str, label: str, value: str) -> None:
+        self.fields.setdefault(name, []).append(f"{label.capitalize()}: {value}" if label in KEPT else value)
+        if label == "do not change":
+            self.do_not_change.append(value)
 
 
 def read(task: str) -> Written:
     written = Written()
     rest = []
     current = ""
-    prefix = ""
+    label = ""
     awaiting = False
     inline = False
     fenced = False
@@ -58,17 +70,16 @@ def read(task: str) -> Written:
         elif not fenced and (found := _LINE.fullmatch(line)) and (found["value"] is not None or _is_heading(found)):
             current = next(name for name in LABELS if found[name])
             label = " ".join(found[current].lower().split())
-            prefix = f"{label.capitalize()}: " if label in KEPT else ""
             value = (found["value"] or "").strip()
             awaiting = not value
             inline = bool(value)
             if value:
-                written.fields.setdefault(current, []).append(prefix + value)
+                written.add(current, label, value)
         elif not line:
             current = current if awaiting or fenced else ""
         elif current and (not inline or fenced or raw[0].isspace() or re.match(_BULLET, line)):
             value = f"`{line}`" if fenced else re.sub(f"^{_BULLET}", "", line)
-            written.fields.setdefault(current, []).append(prefix + value)
+            written.add(current, label, value)
             awaiting = False
         else:
             current = ""

@@ -1,6 +1,7 @@
-"""`dietrich board`."""
+"""The commands under `dietrich board`."""
 
 import sys
+import threading
 from pathlib import Path
 from typing import Annotated
 
@@ -16,15 +17,14 @@ from dietrich.git import Repo
 from dietrich.ledger import Ledger
 from dietrich.model.run import RunRecord
 from dietrich.model.verdict import EXIT_CODES
-from dietrich.project import Here
+from dietrich.project import open_project
 from dietrich.report import json_output
 from dietrich.report.output import say
 from dietrich.report.printer import Printer
-from dietrich.run import board as cards
-from dietrich.run import opening
-from dietrich.run.detach import detach
+from dietrich.run import board as queue
+from dietrich.run.checklist import Item, checklist
 
-board = typer.Typer(help="Queue many tasks, and work them off side by side.", no_args_is_help=True)
+board = typer.Typer(help="Queue many tasks, and work on several at once.", no_args_is_help=True)
 
 
 @board.command("add")
@@ -33,82 +33,59 @@ def add(
     flags: Flags,
     task: Task = None,
     after: Annotated[list[str] | None, typer.Option(metavar="RUN", help="Start only when this has landed.")] = None,
-    file: Annotated[Path | None, typer.Option("--file", metavar="F", help="A Markdown checklist of tasks.")] = None,
-    later: Annotated[str | None, typer.Option(metavar="RUN", help="What this run's planner left for later.")] = None,
+    file: Annotated[Path | None, typer.Option("--file", metavar="F", help="Add the tasks of a checklist.")] = None,
+    later: Annotated[str | None, typer.Option(metavar="RUN", help="Add what this run left for later.")] = None,
     as_json: Json = False,
 ) -> None:
     """Put a task on the board, with the options of `run`."""
-    here = Here.open(flags)
+    project = open_project(flags)
     if sum(map(bool, (task, file, later))) > 1:
         raise UsageError("There is more than one source of tasks.", "Give a task, --file or --later.")
-    parents = [here.ledger.run(number) for number in [*(after or []), *filter(None, [later])]]
-    if dead := [one for one in parents if one.state == "discarded" or one.kind == "review"]:
-        raise UsageError(f"{dead[0].number} will never land.", "Name another run, or none.")
-    items = (
-        cards.checklist(text.read(file))
-        if file
-        else _left_by(parents[-1])
-        if later
-        else [(read_task(task, None), None)]
-    )
-    new = [opening.new_case(here.repo, words, here.settings, here.folder) for words, _ in items]
-    opening.check_prospects(here.repo, here.settings)
-    for card, (_, nested_in) in zip(new, items, strict=True):
-        card.kind = "card"
-        card.after = [one.number for one in (*parents, *([] if nested_in is None else [new[nested_in]]))]
-        opening.file_case(here.repo, here.ledger, card)
-    lines = [f"{card.number}  {text.one_line(card.task, 66)}" for card in new]
-    say("\n".join([*lines, "Next: dietrich board work"]), new[0], as_json, cards=[card.number for card in new])
-
-
-def _left_by(case: RunRecord) -> list[tuple[str, int | None]]:
-    """On one line and behind a word, a planner's text cannot pass for a field that the user wrote."""
-    if not case.contract or not case.contract.later:
-        raise UsageError(
-            f"Run {case.number} left nothing for later.", f"`dietrich show {case.number}` shows its contract."
-        )
-    return [(f"Next: {text.one_line(task, 2000)}", None) for task in case.contract.later]
-
-
-def _show(repo: Repo, ledger: Ledger, as_json: bool) -> list[RunRecord]:
-    found = cards.cards(ledger)
-    waiting = {card.number: cards.obstacle(repo, ledger, card) for card in found if card.state == "queued"}
-    if as_json:
-        print(
-            json_output.dumps(
-                {"cards": [summary(one) | {"after": one.after, "waiting": waiting.get(one.number)} for one in found]}
-            )
-        )
-    elif found:
-        notes = {number: f"\n{why}" for number, why in waiting.items() if why}
-        rows = [[one.number, one.standing, text.one_line(one.task, 54) + notes.get(one.number, "")] for one in found]
-        Printer(sys.stdout).table([["RUN", "STATE", "TASK"], *rows])
+    if later:
+        items = queue.left_for_later(project.ledger.run(later))
     else:
-        print('The board is empty. Add to it with: dietrich board add "your task"')
-    return found
+        items = checklist(text.read(file)) if file else [Item(read_task(task, None))]
+    cards = queue.add(project, items, [*(after or []), *filter(None, [later])])
+    lines = [f"{card.number}  {text.one_line(card.task, 66)}" for card in cards]
+    say("\n".join([*lines, "Next: dietrich board work"]), cards[0], as_json, cards=[card.number for card in cards])
 
 
 @board.command("list")
 def listing(as_json: Json = False) -> None:
     """List the cards, and what each waits for."""
     repo = Repo.open()
-    _show(repo, Ledger(repo.common_dir), as_json)
+    _print_cards(repo, Ledger(repo.common_dir), as_json)
 
 
 @board.command("work")
 def work(
-    width: Annotated[int, typer.Option("-j", "--jobs", metavar="N", min=1, help="Cards at a time.")] = 1,
+    jobs: Annotated[int, typer.Option("-j", "--jobs", metavar="N", min=1, help="Work on so many at once.")] = 1,
     as_json: Json = False,
 ) -> None:
-    """Work the board off. Exits 0 when every card has landed."""
+    """Run the cards. It exits with 0 when every card has landed."""
     repo = Repo.open()
-    page = Printer(sys.stderr)
     ledger = Ledger(repo.common_dir)
 
-    def tell(card: RunRecord) -> None:
-        page.line(text.one_line(card.task, 54), lead=f"{card.number}  {card.standing}  ", lead_style=card.standing)
+    def print_end(card: RunRecord) -> None:
+        lead = f"{card.number}  {card.standing}  "
+        Printer(sys.stderr).line(text.one_line(card.task, 54), lead=lead, lead_style=card.standing)
 
-    with confirm.pausing_on_signals():
-        cards.work(repo, ledger, width, lambda number: detach("resume", number, "--alone"), tell)
-    left = [card for card in _show(repo, ledger, as_json) if not card.landed]
+    with confirm.cancel_on_signals(cancel := threading.Event()):
+        queue.work(repo, ledger, jobs, print_end, cancel)
+    left = [card for card in _print_cards(repo, ledger, as_json) if not card.landed]
     raise typer.Exit(min((card.outcome().exit_code or EXIT_CODES["needs-you"] for card in left), default=0))
+
+
+def _print_cards(repo: Repo, ledger: Ledger, as_json: bool) -> list[RunRecord]:
+    cards = queue.cards(ledger)
+    waiting = {card.number: queue.obstacle(repo, ledger, card) for card in cards if card.state == "queued"}
+    if as_json:
+        rows = [summary(card) | {"after": card.after, "waiting": waiting.get(card.number)} for card in cards]
+        print(json_output.dumps({"cards": rows}))
+    elif cards:
+        notes = {number: f"\n{why}" for number, why in waiting.items() if why}
+        table = [[one.number, one.standing, text.one_line(one.task, 54) + notes.get(one.number, "")] for one in cards]
+        Printer(sys.stdout).table([["RUN", "STATE", "TASK"], *table])
+    else:
+        print('The board is empty. Add to it with: dietrich board add "your task"')
+    return cards

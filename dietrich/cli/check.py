@@ -1,15 +1,14 @@
-"""`dietrich check`."""
+"""The command `dietrich check`, and the options that it shares with `review`."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from dietrich.config.flags import GATE, Flags, Format, Json, with_settings
+from dietrich.config.flags import GATE, Flags, Json, with_settings
 from dietrich.git import targets
-from dietrich.judge.gate import run_gate
-from dietrich.model.contract import Contract
-from dietrich.project import Here
+from dietrich.judge import Policy, judge
+from dietrich.project import open_project
 from dietrich.report.language import is_german
 from dietrich.report.output import Style, conclude
 from dietrich.report.progress import Progress
@@ -17,9 +16,10 @@ from dietrich.report.progress import Progress
 Range = Annotated[
     str | None, typer.Argument(metavar="TARGET", help="A..B, or one commit. Default: HEAD to the working tree.")
 ]
-Staged = Annotated[bool, typer.Option("--staged", help="What is staged.")]
-Base = Annotated[str | None, typer.Option(metavar="REF", help="All since the merge base with REF.")]
-Patch = Annotated[Path | None, typer.Option(metavar="FILE|-", help="A patch on top of HEAD.")]
+Staged = Annotated[bool, typer.Option("--staged", help="Take what is staged.")]
+Base = Annotated[str | None, typer.Option(metavar="REF", help="Take all since the merge base with REF.")]
+Patch = Annotated[Path | None, typer.Option(metavar="FILE|-", help="Take a patch on top of HEAD.")]
+Format = Annotated[Style, typer.Option("--format", metavar="NAME", help=f"Print one of {', '.join(Style)}.")]
 
 
 @with_settings(*GATE, "profile")
@@ -32,12 +32,12 @@ def check(
     style: Format = Style.text,
     as_json: Json = False,
 ) -> None:
-    """Put a change through the gate. Needs no model."""
-    here = Here.open(flags)
-    target = targets.resolve(here.repo, revisions, staged, base, targets.read_patch(patch) if patch else None)
-    with Progress(quiet=True) as progress, here.workspace(target.parent, target.base, progress) as workspace:
-        verdict = run_gate(workspace, target.base, target.tree, Contract()).verdict
-    notes = [] if verdict.files else ["These are the results with no change. For the last commit: dietrich check HEAD"]
+    """Put a change through the gate. It needs no model."""
+    with Progress(quiet=True) as progress, open_project(flags, progress) as project:
+        target = targets.resolve(project.repo, revisions, staged, base, targets.read_patch(patch) if patch else None)
+        verdict, _ = judge(project, target, Policy())
+    if not verdict.files:
+        verdict = verdict.with_notes("These are the results with no change. For the last commit: dietrich check HEAD")
     if verdict.status == "needs-you":
-        notes.append("This is for you to judge. If the change is as you mean it, commit it.")
-    conclude(verdict.but(notes=notes), as_json, style, is_german(here.settings.language))
+        verdict = verdict.with_notes("This is for you to judge. If the change is as you intend it, commit it.")
+    conclude(verdict, as_json, style, is_german(project.settings.language))

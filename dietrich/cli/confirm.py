@@ -5,17 +5,22 @@ import signal
 import subprocess
 import sys
 import tempfile
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from dietrich.agents.prompts import render
 from dietrich.base import text
 from dietrich.brief import draft
 from dietrich.model.contract import Contract
+from dietrich.model.settings import Settings
 from dietrich.report.printer import Printer
+from dietrich.report.progress import Progress
+from dietrich.run.briefing import Confirm
 from dietrich.workspace.survey import Survey
-from dietrich_adapters import process, secrets
+from dietrich_adapters import secrets
 
 ANSWERS: dict[str | None, str] = {
     **dict.fromkeys(["", "g", "go", "y", "yes"], "go"),
@@ -24,21 +29,24 @@ ANSWERS: dict[str | None, str] = {
 }
 
 
-def is_attended() -> bool:
-    return sys.stdin.isatty() and sys.stderr.isatty()
+def question_for(settings: Settings, progress: Progress) -> Confirm | None:
+    """Return the question about the contract, if somebody is there to answer it."""
+    return partial(_confirm, progress) if sys.stdin.isatty() and sys.stderr.isatty() and not settings.yes else None
 
 
 @contextmanager
-def pausing_on_signals() -> Iterator[None]:
+def cancel_on_signals(cancel: threading.Event) -> Iterator[None]:
     """The first Ctrl-C pauses the run cleanly. The second stops at once."""
 
-    def halt(number: int, frame: object) -> None:
-        if process.HALT.is_set() and number == signal.SIGINT:
+    def on_signal(number: int, frame: object) -> None:
+        if cancel.is_set() and number == signal.SIGINT:
             raise KeyboardInterrupt
-        process.HALT.set()
+        cancel.set()
 
     wanted = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-    before = {number: signal.signal(number, halt) for number in wanted if signal.getsignal(number) != signal.SIG_IGN}
+    before = {
+        number: signal.signal(number, on_signal) for number in wanted if signal.getsignal(number) != signal.SIG_IGN
+    }
     try:
         yield
     finally:
@@ -46,7 +54,8 @@ def pausing_on_signals() -> Iterator[None]:
             signal.signal(number, handler)
 
 
-def confirm(contract: Contract, survey: Survey) -> Contract | None:
+def _confirm(progress: Progress, contract: Contract, survey: Survey) -> Contract | None:
+    progress.clear()
     printer = Printer(sys.stderr)
     while True:
         printer.line()

@@ -5,8 +5,7 @@ from pathlib import Path
 
 import typer
 
-from dietrich import config
-from dietrich.base import text
+from dietrich.base import folders, text
 from dietrich.base.errors import UsageError
 from dietrich.cli import confirm
 from dietrich.config.flags import Flags, Json, with_settings
@@ -37,7 +36,7 @@ def show_soul(flags: Flags, as_json: Json = False) -> None:
 def edit_soul(flags: Flags) -> None:
     """Edit your own. A missing one starts as a copy of the one in use."""
     _, settings = anywhere(flags)
-    file = Path(settings.soul).expanduser() if settings.soul else config.own_folders(settings.profile)[0] / "SOUL.md"
+    file = Path(settings.soul).expanduser() if settings.soul else folders.own_folders(settings.profile)[0] / "SOUL.md"
     if not file.exists():
         text.replace_file(file, _soul(flags).whole + "\n")
     if not confirm.edit(file):

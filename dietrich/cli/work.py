@@ -1,37 +1,36 @@
-"""The commands that set a run going."""
+"""The commands that set a run going: `run`, `brief` and `resume`."""
 
 import os
 import re
 import sys
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, NoReturn
 
 import typer
 
-from dietrich import config
-from dietrich.agents import choose
 from dietrich.base import text
-from dietrich.base.errors import Inconclusive, UsageError
+from dietrich.base.errors import DietrichError, UsageError
 from dietrich.cli import confirm
 from dietrich.config.flags import AGENT, BUDGETS, GATE, RUN, Flags, Json, Which, with_settings
-from dietrich.model.contract import Contract
 from dietrich.model.run import RunRecord
-from dietrich.model.verdict import State
-from dietrich.project import Here, find_run
+from dietrich.project import Project, find_run, open_project
 from dietrich.report import json_output
-from dietrich.report.output import conclude_run, say
+from dietrich.report.language import is_german
+from dietrich.report.output import present, say
 from dietrich.report.printer import Printer
 from dietrich.report.progress import Progress
 from dietrich.run import briefing, controls, opening
-from dietrich.run.context import Run, open_run
+from dietrich.run.context import open_run
 from dietrich.run.detach import detach
 from dietrich.run.loop import run_loop
-from dietrich.workspace.survey import Survey
+from dietrich.voice import grudge
 from dietrich_adapters import process_tree
 
 Task = Annotated[list[str] | None, typer.Argument(metavar="TASK", help="What you want. `-` reads it from stdin.")]
 File = Annotated[Path | None, typer.Option("--file", "-f", metavar="F", help="Read the task from a file.")]
-Detached = Annotated[bool, typer.Option("--detach", help="Print the case number, and work in the background.")]
+Detached = Annotated[bool, typer.Option("--detach", help="Print the run number, and work in the background.")]
 
 
 def read_task(words: list[str] | None, file: Path | None) -> str:
@@ -42,33 +41,16 @@ def read_task(words: list[str] | None, file: Path | None) -> str:
     return text.decode(os.fsencode(" ".join(words or [])))
 
 
-def attend(run: Run, progress: Progress) -> RunRecord:
-    def ask(contract: Contract, survey: Survey) -> Contract | None:
-        progress.clear()
-        return confirm.confirm(contract, survey)
-
-    run_loop(run, ask if confirm.is_attended() and not run.settings.yes else None)
-    progress.clear()
-    return run.case
-
-
-def _filed(here: Here, task: str, state: State, from_foreign_text: bool = False) -> RunRecord:
-    case = opening.new_case(here.repo, task, here.settings, here.folder)
-    case.state = state
-    case.from_foreign_text = from_foreign_text
-    opening.check_prospects(here.repo, here.settings)
-    opening.file_case(here.repo, here.ledger, case)
-    return case
-
-
-def start(here: Here, task: str, from_foreign_text: bool = False) -> RunRecord:
-    case = _filed(here, task, "running", from_foreign_text)
+def start(project: Project, task: str, from_foreign_text: bool = False) -> RunRecord:
+    """Do a whole run in this terminal."""
+    record = opening.create(project, task, state="running", from_foreign_text=from_foreign_text)
     with (
-        confirm.pausing_on_signals(),
+        confirm.cancel_on_signals(project.cancel),
         Progress() as progress,
-        open_run(here.repo, here.ledger, case, progress) as one,
+        open_run(replace(project, emit=progress), record) as context,
     ):
-        return attend(one, progress)
+        run_loop(context, confirm.question_for(project.settings, progress))
+    return context.record
 
 
 @with_settings(*RUN)
@@ -82,39 +64,17 @@ def run(
 ) -> None:
     """Delegate a task, test the result, and commit it on green."""
     if dry_run:
-        _print_brief(Here.open(flags), read_task(task, file), as_json)
+        _print_brief(flags, task, file, as_json)
     elif detached:
-        _leave(_filed(Here.open(flags), read_task(task, file), "queued"), as_json)
+        _go_on_in_background(opening.create(open_project(flags), read_task(task, file)), as_json)
     else:
-        conclude_run(start(Here.open(flags), read_task(task, file)), as_json)
+        _conclude(start(open_project(flags), read_task(task, file)), as_json)
 
 
 @with_settings(*RUN)
 def brief(flags: Flags, task: Task = None, file: File = None, as_json: Json = False) -> None:
     """Print the brief for a task, and stop."""
-    _print_brief(Here.open(flags), read_task(task, file), as_json)
-
-
-def _print_brief(here: Here, task: str, as_json: bool) -> None:
-    case = opening.new_case(here.repo, task, here.settings, here.folder)
-    settings = here.settings
-    with Progress() as progress, open_run(here.repo, here.ledger, case, progress) as one:
-        try:
-            planner = choose.for_role(settings.planner, "", settings)
-        except Inconclusive as error:
-            if settings.planner or settings.agent:
-                raise
-            planner = None
-            progress("note", error.cause)
-        case.contract = briefing.settle_contract(one, planner)
-        for caveat in case.contract.caveats:
-            progress("note", caveat)
-        words = briefing.brief(one)
-    fields = {"brief": words, "contract": case.contract.model_dump()}
-    if sys.stdout.isatty() and not as_json:
-        Printer(sys.stdout).line(words.rstrip())
-    else:
-        sys.stdout.write(json_output.dumps(fields) + "\n" if as_json else text.plain(words))
+    _print_brief(flags, task, file, as_json)
 
 
 @with_settings(*AGENT, *BUDGETS, *GATE, "reviewer", "yes")
@@ -125,40 +85,57 @@ def resume(
         typer.Argument(metavar="RUN|ANSWER", help="The run, and then an answer for its blocked agent."),
     ] = None,
     which: Which = None,
-    answer: Annotated[str, typer.Option(metavar="TEXT", help="An answer that looks like a case number.")] = "",
+    answer: Annotated[str, typer.Option(metavar="TEXT", help="Give an answer that looks like a run number.")] = "",
     wait: Annotated[int | None, typer.Option(metavar="PID", help="First wait for this process to end.")] = None,
     detached: Detached = False,
-    alone: Annotated[bool, typer.Option("--alone", hidden=True)] = False,
+    unattended: Annotated[bool, typer.Option("--alone", hidden=True)] = False,
     as_json: Json = False,
 ) -> None:
     """Go on with a run, with its options and a new budget of rounds."""
     words = list(words or [])
-    names_one = which is None and words and re.fullmatch(r"[\d-]*", words[0])
-    repo, ledger, case = find_run(words.pop(0) if names_one else which)
-    options = config.of_flags(flags, [repo.root / case.folder, Path.cwd()])
+    names_a_run = which is None and words and re.fullmatch(r"[\d-]*", words[0])
+    project, record = find_run(words.pop(0) if names_a_run else which)
+    answer = " ".join([*words, answer]).strip()
     if wait:
         process_tree.await_end_of(wait)
     with (
-        confirm.pausing_on_signals(),
+        confirm.cancel_on_signals(project.cancel),
         Progress() as progress,
-        open_run(repo, ledger, case, progress, **options) as one,
+        controls.resuming(replace(project, emit=progress), record, flags, answer, unattended) as context,
     ):
-        if alone and case.state not in ("queued", "interrupted"):  # paused, or taken by another worker, meanwhile
-            raise UsageError(f"Run {case.number} is {case.state}.", "`dietrich status` lists the runs.")
-        if "agent" in options:
-            case.agent = ""
-            case.session = None
-        controls.renew(one, " ".join([*words, answer]).strip(), rejudge=bool(options.keys() & set(GATE)))
         if detached:
-            case.state = "queued"
-            one.save()
+            context.state.queue()
         else:
-            one.alone = alone
-            conclude_run(attend(one, progress), as_json)
-    _leave(case, as_json)
+            run_loop(context, confirm.question_for(context.project.settings, progress))
+    if detached:
+        _go_on_in_background(context.record, as_json)
+    else:
+        _conclude(context.record, as_json)
 
 
-def _leave(case: RunRecord, as_json: bool) -> None:
-    detach("resume", case.number, "--alone")
-    say(case.number, case, as_json)
-    print(f"It works in the background. Follow it with: dietrich log -f {case.number}", file=sys.stderr)
+def _print_brief(flags: Flags, task: list[str] | None, file: Path | None, as_json: bool) -> None:
+    with Progress() as progress:
+        words, contract = briefing.preview(open_project(flags, progress), read_task(task, file))
+    if as_json:
+        print(json_output.dumps({"brief": words, "contract": contract.model_dump()}))
+    elif sys.stdout.isatty():
+        Printer(sys.stdout).line(words.rstrip())
+    else:
+        sys.stdout.write(text.plain(words))
+
+
+def _go_on_in_background(record: RunRecord, as_json: bool) -> None:
+    detach("resume", record.number, "--alone")
+    say(record.number, record, as_json)
+    print(f"It works in the background. Follow it with: dietrich log -f {record.number}", file=sys.stderr)
+
+
+def _conclude(record: RunRecord, as_json: bool) -> NoReturn:
+    verdict = record.outcome()
+    present(verdict, as_json, german=is_german(record.settings.language, record.task))
+    has_ended_normally = record.state == "ended" and verdict.status != "inconclusive"
+    if record.settings.grudge and has_ended_normally and not (as_json or record.serious):
+        with suppress(DietrichError):
+            if not grudge.is_out_of_place(record.task) and (words := grudge.last_word()):
+                Printer(sys.stdout).line(f"\n{words}", "dim")
+    raise typer.Exit(verdict.exit_code)

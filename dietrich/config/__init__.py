@@ -1,3 +1,5 @@
-from dietrich.config.sources import load, of_flags, on_disk, own_folders, user_folder
+"""Reads the settings from flags, variables and files. The settings themselves are in model/settings.py."""
 
-__all__ = ["load", "of_flags", "on_disk", "own_folders", "user_folder"]
+from dietrich.config.sources import load, of_flags, on_disk
+
+__all__ = ["load", "of_flags", "on_disk"]

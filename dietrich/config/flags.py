@@ -7,13 +7,11 @@ from typing import Annotated, Any, get_args, get_origin
 import typer
 
 from dietrich.model.settings import Settings
-from dietrich.report.output import Style
 
-Format = Annotated[Style, typer.Option("--format", metavar="NAME", help=f"One of {', '.join(Style)}.")]
 Which = Annotated[str | None, typer.Option("--run", metavar="RUN", help="Default: the latest run.")]
 Flags = dict[str, Any]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
-Number = Annotated[str | None, typer.Argument(metavar="RUN", help="A case number. Default: the latest run.")]
+Number = Annotated[str | None, typer.Argument(metavar="RUN", help="A run number. Default: the latest run.")]
 
 AGENT = ("agent", "agent_command", "timeout", "budget")
 GATE = ("test", "test_timeout", "only", "allow_test_changes", "allow_known_failures", "require_proof", "cache")

@@ -13,6 +13,7 @@ from pydantic import ValidationError
 
 from dietrich.base import text
 from dietrich.base.errors import UsageError, nearest
+from dietrich.base.folders import own_folders, user_folder
 from dietrich.model.reserved import SETTINGS_FILE
 from dietrich.model.settings import Settings, Table
 
@@ -28,22 +29,6 @@ class Source:
     values: Mapping[str, Any]
     folder: Path | None = None
     """The folder that a relative `soul` starts from. Default: the current one."""
-
-
-def user_folder() -> Path:
-    from platformdirs import user_config_path
-
-    return user_config_path("dietrich")
-
-
-def own_folders(profile: str | None) -> list[Path]:
-    """The profile's, which inherits all that it does not have from the second."""
-    folder = user_folder()
-    if profile and not (folder / "profiles" / profile).is_dir():
-        known = [one.name for one in folder.glob("profiles/*")]
-        remedy = nearest(profile, known, f"Make it with `mkdir -p {shlex.quote(str(folder / 'profiles' / profile))}`.")
-        raise UsageError(f"There is no profile `{profile}`.", remedy)
-    return [folder / "profiles" / profile, folder] if profile else [folder]
 
 
 def on_disk(root: Path) -> Read:
@@ -137,7 +122,7 @@ def _of_repository(read: Read, folder: str) -> Iterator[Source]:
 
 
 def _file(read: Read, name: str, place: str = "") -> Iterator[Source]:
-    if (content := read(name)) is not None:
+    if content := read(name):
         values = _parse(content, place + name)
         copied = values.keys() == {"tool"} and isinstance(values["tool"], dict)  # from a pyproject.toml
         yield Source(

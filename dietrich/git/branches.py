@@ -4,12 +4,16 @@ import shutil
 from typing import Any
 
 from dietrich.base import text
-from dietrich.base.errors import Inconclusive
 from dietrich.git import diff
 from dietrich.git.repo import Repo
 
 _QUIET = ("-c", "core.hooksPath=/dev/null", "-c", "gc.auto=0", "-c", "maintenance.auto=false")
 _SPARE_BYTES = 1 << 20
+
+
+def ref(branch: str | None) -> str:
+    """Return the full name of a branch. None stands for a detached HEAD."""
+    return f"refs/heads/{branch}" if branch else "HEAD"
 
 
 def commit(repo: Repo, tree: str, parent: str, message: str) -> str:
@@ -19,8 +23,7 @@ def commit(repo: Repo, tree: str, parent: str, message: str) -> str:
     flags = ("-c", "i18n.commitEncoding=UTF-8", "commit-tree", *(["-S"] if sign else []), "-p", parent, tree)
     made = repo.attempt(*flags, stdin=words, start_new_session=not sign)
     if made.code:
-        cause = f"git could not make the commit: {text.one_line(made.errors, 300)}"
-        raise Inconclusive(cause, "Mend that, then run `dietrich resume`.", "git")
+        raise made.error("git could not make the commit", "Fix that, then run `dietrich resume`.")
     return made.text
 
 
@@ -40,7 +43,7 @@ def fast_forward(repo: Repo, branch: str | None, old: str, new: str, lock: int |
     git inherits the lock, so that the next to land waits for it even if this process is killed.
     """
     options: dict[str, Any] = {"pass_fds": [lock] if lock else [], "env": {"GIT_REFLOG_ACTION": "dietrich"}}
-    if repo.resolve(f"refs/heads/{branch}" if branch else "HEAD") != old or (not branch and repo.branch()):
+    if repo.resolve(ref(branch)) != old or (not branch and repo.branch()):
         return "it is no longer where the run began"
     if operation := repo.operation():
         return f"a `git {operation}` is in progress"

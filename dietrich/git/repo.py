@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from dietrich.base import text
-from dietrich.base.errors import Inconclusive, UsageError
+from dietrich.base.errors import Inconclusive, UsageError, reports_full_disk
 from dietrich.git.listing import Listing
 from dietrich_adapters import secrets
 
@@ -39,6 +39,10 @@ class Output(NamedTuple):
     @property
     def text(self) -> str:
         return self.out.decode(errors="surrogateescape").rstrip("\n")
+
+    def error(self, what: str, remedy: str = "Fix that and try again.") -> Inconclusive:
+        cause = f"{what}: {text.one_line(self.errors, 400)}"
+        return Inconclusive(cause, remedy, "git", disk_is_full=reports_full_disk(self.errors))
 
     @property
     def fields(self) -> list[str]:
@@ -114,9 +118,7 @@ class Repo:
         done = self.attempt(*args, **options)
         if done.code:
             verb = next(word for word in args if not word.startswith("-") and "=" not in word)
-            raise Inconclusive(
-                f"git {verb} failed: {text.one_line(done.errors, 400)}", "Mend that and try again.", "git"
-            )
+            raise done.error(f"git {verb} failed")
         return done
 
     def resolve(self, revision: str, kind: str = "commit") -> str | None:

@@ -146,5 +146,5 @@ class WorkTree:
         merged = self.view.attempt(*FLAGS, "merge-recursive", base, "--", ours, theirs, env=env)
         conflicts = self.view.git(*FLAGS, "ls-files", "-z", "--unmerged").fields
         if merged.code and not conflicts:
-            raise Inconclusive(f"git could not merge: {merged.errors}", "Mend that and try again.", "git")
+            raise merged.error("git could not merge")
         return self.snapshot(), sorted({row.split("\t", 1)[1] for row in conflicts})

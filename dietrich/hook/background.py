@@ -1,36 +1,41 @@
-"""post-commit: a review that nobody waits for. Its findings go into the ledger."""
+"""The post-commit hook: a review that nobody waits for. Its findings go into the ledger."""
 
-from dietrich import judge
-from dietrich.agents.caller import AgentCaller
 from dietrich.base.errors import Inconclusive
-from dietrich.git import Repo, diff, targets
-from dietrich.ledger import Ledger
+from dietrich.git import targets
+from dietrich.judge import Policy, judge
 from dietrich.model.run import RunRecord
-from dietrich.model.settings import Settings
-from dietrich.model.verdict import FileStat, Finding, Verdict
+from dietrich.model.verdict import Finding
+from dietrich.project import Project
 from dietrich.run import opening
 from dietrich.run.context import open_run
+from dietrich.run.detach import detach
 
 
-def review_commit(repo: Repo, ledger: Ledger, settings: Settings, folder: str, commit: str) -> None:
-    parent, base, tree = targets.between(repo, repo.resolve(f"{commit}^"), commit)
+def review_commit(project: Project, revision: str) -> None:
+    """A hook manager names no commit and waits for the hook. Then this starts itself again in the background."""
+    repo = project.repo
+    if not revision:
+        if repo.operation() not in ("rebase", "am"):
+            detach("hook", "run", "post-commit", repo.head() or "HEAD")
+        return
+    commit = targets.commit(repo, revision)
+    target = targets.between(repo, repo.resolve(f"{commit}^"), commit)
     subject = repo.git("log", "-1", "--no-show-signature", "--format=%h %s", commit).text
-    case = RunRecord(kind="review", task=f"Review of {subject}", settings=settings, root=str(repo.root), folder=folder)
-    case.parent = parent or ""
-    case.base = base
-    case.tree = tree
-    opening.file_case(repo, ledger, case)
-    with open_run(repo, ledger, case) as run:
-        case.state = "running"
-        caller = AgentCaller(settings.budget, run.emit)
-        run.save()
-        verdict = Verdict(tree=tree, files=FileStat.of(diff.changes(repo, base, tree)), not_checked=[judge.NO_TESTS])
-        review = judge.if_available(run.workspace, base, tree, verdict, caller)
-        if not judge.was_reviewed(verdict := judge.merged(verdict, review, "needs-you")) and not review.tree:
-            verdict = verdict.plus(
-                [Finding.of(Inconclusive("Nobody reviewed it.", "Run `dietrich doctor`.", "agent-not-installed"))]
-            )
-        case.state = "ended"
-        case.cost = caller.cost
-        case.verdict = verdict
-        run.save()
+    record = RunRecord(
+        kind="review",
+        task=f"Review of {subject}",
+        settings=project.settings,
+        root=str(repo.root),
+        folder=project.folder,
+        parent=target.parent or "",
+        base=target.base,
+        tree=target.tree,
+    )
+    with open_run(project, opening.store(project, record)) as context:
+        context.state.start()
+        verdict, _ = judge(context.project, target, Policy("skip", "if-available"))
+        if verdict.review_skipped:
+            error = Inconclusive("Nobody reviewed the commit.", "Run `dietrich doctor`.", "agent-not-installed")
+            verdict = verdict.plus([Finding.of(error)])
+        context.state.record_usage(verdict.cost_usd, 0, [])
+        context.state.finish(verdict)

@@ -2,12 +2,13 @@
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from pathlib import Path
 
 from dietrich.git import Repo, targets, trees
 from dietrich.git.targets import Target
+from dietrich.hook import Name
 
 
 def leave_pre_commits_environment() -> None:
@@ -17,7 +18,14 @@ def leave_pre_commits_environment() -> None:
         os.environ["PATH"] = os.environ["PATH"].removeprefix(f"{sys.prefix}/bin:")
 
 
-def committing(repo: Repo) -> Target:
+def changes(repo: Repo, hook: Name, remote: str) -> Iterable[tuple[str, Target]]:
+    """Return each change with the ref that it is pushed to. A commit has no such ref."""
+    if hook == "pre-commit":
+        return [("", _committing(repo))]
+    return _pushing(repo, remote, [] if sys.stdin.isatty() else sys.stdin.read().splitlines())
+
+
+def _committing(repo: Repo) -> Target:
     """The index that git names is the only place that holds what `commit -a` or `commit PATH` will commit."""
     parent = repo.resolve("HEAD^") if _is_amending() else repo.head()
     return Target(parent, repo.tree_of(parent), trees.staged(repo))
@@ -36,7 +44,7 @@ def _is_amending() -> bool:
     )
 
 
-def pushing(repo: Repo, remote: str, lines: list[str]) -> Iterator[tuple[str, Target]]:
+def _pushing(repo: Repo, remote: str, lines: list[str]) -> Iterator[tuple[str, Target]]:
     """Each pushed tip that the remote lacks, against the last commit that it has."""
     env = os.environ
     if not lines and (tip := env.get("PRE_COMMIT_TO_REF") or env.get("PRE_COMMIT_LOCAL_BRANCH")):  # it keeps stdin

@@ -1,95 +1,84 @@
-"""Gate, then review, into one verdict. All three doors come through here."""
+"""Gives the verdict on a change: first the gate, then the review.
 
-from collections.abc import Iterator
+The commands, the run, the hook and the bot all call `judge`, and differ only in their `Policy`. The review's modules
+are imported only when they are needed, so that a check with no review starts quickly.
+"""
 
-from dietrich.agents import choose
-from dietrich.agents.caller import AgentCaller
-from dietrich.base import text
-from dietrich.base.errors import Inconclusive
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
 from dietrich.git import diff
-from dietrich.judge.review import review
-from dietrich.judge.review.reviewer import Reviewer
-from dietrich.ledger import Ledger
-from dietrich.model.contract import Contract, names
-from dietrich.model.verdict import Finding, Review, Status, Verdict
-from dietrich.workspace import Workspace
-from dietrich.workspace.baseline import run_baseline
+from dietrich.git.targets import Target
+from dietrich.judge.gate import GateResult, gate_without_running, no_gate, run_gate
+from dietrich.model.contract import Contract
+from dietrich.model.settings import Settings
+from dietrich.model.verdict import Checked, Review, Status, Verdict
+from dietrich.project import Project
 
-WAIVABLE = ("test-changed", "test-removed")
-NOBODY = "No reviewer was asked"
-NO_TESTS = "The tests were not run; `dietrich check` runs them."
-NO_REVIEWER = Review(not_checked=[f"{NOBODY}."])
-NOT_WORTH_IT = Review(not_checked=["The change was not reviewed, because the gate is red."])
+if TYPE_CHECKING:
+    from dietrich.agents.caller import AgentCaller
+
+NO_CONTRACT = Contract()
 
 
-def second_opinion(
-    workspace: Workspace,
-    base: str,
-    tree: str,
-    contract: Contract,
-    gated: Verdict,
-    reviewer: Reviewer | None,
-    *,
-    may_run: bool,
+class WithoutRunning(NamedTuple):
+    """The gate reads the diff and any JUnit files, and runs none of the change's code."""
+
+    why: str
+    junit: tuple[Path, ...] = ()
+
+
+class Policy(NamedTuple):
+    gate: Literal["run", "skip"] | WithoutRunning | Verdict = "run"
+    """A verdict is that of another CI job, which is taken in place of the gate's."""
+    review: Literal["off", "if-available", "required", "keep"] = "off"
+    """`keep` takes the earlier review as it is, and asks no model."""
+    runs_review_tests: bool = False
+    """The tests that a reviewer writes to prove a finding may be run."""
+    review_status: Status = "needs-you"
+    """What a reviewer's blocker or major finding makes of the verdict."""
+
+    @classmethod
+    def for_people(cls, settings: Settings, review: bool) -> "Policy":
+        """The hook and the bot judge people's work. They need no model, and a model's finding is red only if strict."""
+        return cls(review="if-available" if review else "off", review_status="red" if settings.strict else "needs-you")
+
+
+def judge(
+    project: Project,
+    target: Target,
+    policy: Policy,
+    contract: Contract = NO_CONTRACT,
+    caller: "AgentCaller | None" = None,
     earlier: Review | None = None,
-) -> Review:
-    """The review that follows a gate. Whatever keeps it from an answer is a finding."""
-    if not reviewer or gated.status == "red":
-        unjudged = [f"Nobody judged the subgoal: {text.one_line(goal, 300)}" for goal in contract.subgoals]
-        return NOT_WORTH_IT if reviewer else Review(not_checked=[*NO_REVIEWER.not_checked, *unjudged])
-    earlier = earlier if earlier and earlier.subgoals == contract.subgoals else None
-    in_question = _in_question(workspace, base, contract, gated)
-    try:
-        return review(
-            workspace, base, tree, reviewer, may_run, earlier, contract=contract, gate=gated, in_question=in_question
-        )
-    except diff.TooLarge as error:
-        return Review(findings=[Finding.of(Inconclusive(error.cause, error.remedy, "review-too-large"))])
+) -> tuple[Verdict, Review | None]:
+    """Return the verdict, and the review to pass as `earlier` when the same work is judged again."""
+    gate = _gate(project, target, policy, contract)
+    if policy.review == "off" or (policy.gate == "skip" and not gate.verdict.files):
+        return gate.verdict, earlier
+    from dietrich.agents.caller import AgentCaller
+    from dietrich.judge import review
+
+    caller = caller or AgentCaller(project.settings, project.emit, project.cancel)
+    if policy.review == "keep":
+        found = earlier or review.skipped(contract)
+    else:
+        request = review.Request(target, contract, gate, earlier, policy.runs_review_tests)
+        found = review.review(project, caller, request, required=policy.review == "required")
+    verdict = review.combine(gate.verdict, found, policy.review_status, caller)
+    return verdict, earlier if found is review.GATE_IS_RED else found
 
 
-def if_available(workspace: Workspace, base: str, tree: str, gated: Verdict, caller: AgentCaller) -> Review:
-    """For the hook and the bot, which are useful with no model too. They run no test of a reviewer's."""
-    settings = workspace.settings
-    try:
-        agent = choose.reviewer("", settings)
-    except Inconclusive as error:
-        return Review(not_checked=[f"{NOBODY}: {error.cause}"])
-    if agent and agent.presence().logged_in is False:
-        return Review(not_checked=[f"{NOBODY}: {agent.options.name} is not logged in."])
-    reviewer = Reviewer(agent, caller.ask, settings, Ledger(workspace.repo.common_dir), caller.emit) if agent else None
-    return second_opinion(workspace, base, tree, Contract(), gated, reviewer, may_run=False)
-
-
-def for_people(workspace: Workspace, base: str, tree: str, gated: Verdict, caller: AgentCaller) -> Verdict:
-    """The hook and the bot judge people's work, so a model's findings make it red only under `strict`."""
-    found = if_available(workspace, base, tree, gated, caller)
-    verdict = merged(gated, found, "red" if workspace.settings.strict else "needs-you")
-    return verdict.plus(not_checked=caller.caveats).but(cost_usd=caller.cost)
-
-
-def was_reviewed(verdict: Verdict) -> bool:
-    return not any(line.startswith((NOBODY, *NOT_WORTH_IT.not_checked)) for line in verdict.not_checked)
-
-
-def _in_question(workspace: Workspace, base: str, contract: Contract, gated: Verdict) -> list[str]:
-    """The old tests that the contract named beforehand. No model can waive one that was failing at the base."""
-    broken = [name for finding in gated.blocking if finding.rule in WAIVABLE for name in finding.tests]
-    if not (declared := [name for name in broken if names("\n".join(contract.test_changes), name)]):
-        return []
-    before = run_baseline(workspace, workspace.survey(base)).result
-    return [name for name in declared if name in before.tests and before.tests[name].status == "passed"]
-
-
-def merged(gated: Verdict, found: Review, weight: Status | None) -> Verdict:
-    """`weight` is what a blocker or major finding of grade A or B makes of the verdict."""
-    findings = [one.but(status=weight) if one.rule == "review" and one.is_weighty else one for one in found.findings]
-    verdict = gated.but(findings=list(_after_ruling(gated, found.agreed)))
-    return verdict.plus(findings, not_checked=found.not_checked, evidence=found.evidence)
-
-
-def _after_ruling(gated: Verdict, agreed: list[str]) -> Iterator[Finding]:
-    for finding in gated.findings:
-        if finding.rule in WAIVABLE and finding.tests and set(finding.tests) <= set(agreed):
-            fix = "Nothing: the contract declared it, and the reviewer agrees."
-            finding = finding.but(status=None, severity="minor", fix=fix)
-        yield finding
+def _gate(project: Project, target: Target, policy: Policy, contract: Contract) -> GateResult:
+    workspace = project.workspace(target.parent, target.base)
+    match policy.gate:
+        case Verdict() as given:
+            return GateResult(verdict=given, checked=[Checked(what=line) for line in given.evidence])
+        case WithoutRunning(why, junit):
+            return gate_without_running(workspace, target.base, target.tree, junit, why)
+        case "skip":
+            # A diff that is too large for a required review is a wrong call. Otherwise it becomes a finding.
+            changes = diff.changes(project.repo, target.base, target.tree, limited=policy.review == "required")
+            return no_gate(changes, target.tree)
+        case _:
+            return run_gate(workspace, target.base, target.tree, contract)

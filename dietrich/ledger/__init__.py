@@ -57,7 +57,8 @@ class Ledger:
         self.folder = common_dir / "dietrich"
         self.path = self.folder / "ledger.db"
         self._guard = threading.RLock()
-        (self.folder / "locks").mkdir(parents=True, exist_ok=True)
+        self.lock_folder = self.folder / "locks"
+        self.lock_folder.mkdir(parents=True, exist_ok=True)
         with self._translated():
             self._db = sqlite3.connect(self.path, timeout=60, isolation_level=None, check_same_thread=False)
         if self._format() == 0:
@@ -85,7 +86,9 @@ class Ledger:
             name = getattr(error, "sqlite_errorname", "")
             if name.startswith(("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_CANTOPEN", "SQLITE_READONLY", "SQLITE_BUSY")):
                 cause = f"The ledger {self.path} cannot be written: {error}."
-                raise Inconclusive(cause, "Check the free space and your rights there.") from None
+                raise Inconclusive(
+                    cause, "Check the free space and your rights there.", disk_is_full=name == "SQLITE_FULL"
+                ) from None
             raise UsageError(
                 f"The ledger {self.path} is damaged.",
                 "Move it away to start a new one; the work of every run stays under refs/dietrich.",
@@ -96,17 +99,20 @@ class Ledger:
         with self._guard, self._translated():
             return self._db.execute(sql, values).fetchall()
 
-    def lock(self, name: str, wait: bool = True) -> AbstractContextManager[int | None]:
-        return locked(self.folder / "locks" / name, wait)
+    def lock(
+        self, name: str, wait: bool = True, cancel: threading.Event | None = None
+    ) -> AbstractContextManager[int | None]:
+        return locked(self.lock_folder / name, wait, cancel=cancel)
 
-    def add(self, record: RunRecord, taken: int = 0) -> None:
+    def add(self, record: RunRecord, taken: int = 0) -> RunRecord:
         """Give the record the next number of this year above `taken`."""
         year = time.localtime().tm_year
         with self.lock("ledger"):
             serial = max(taken, self._ask("SELECT max(serial) FROM runs WHERE year = ?", year)[0][0] or 0) + 1
-            record.number = f"{year}-{serial:04}"
+            record = record.but(number=f"{year}-{serial:04}")
             row = (year, serial, record.number, record.kind, record.state, _dump_run(record))
             self._ask("INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?)", *row)
+        return record
 
     def save(self, record: RunRecord) -> None:
         self._ask(
@@ -125,21 +131,20 @@ class Ledger:
     def _current(self, number: str) -> RunRecord:
         record = self.stored(number)
         # It may have ended between the two looks.
-        return self.unattended(number) if record.state == "running" and not self.is_attended(number) else record
+        return self.while_locked(number) if record.state == "running" and not self.is_locked(number) else record
 
-    def unattended(self, number: str) -> RunRecord:
+    def while_locked(self, number: str) -> RunRecord:
         """Where no other process holds the run. If it still says that it is running, it was killed."""
         record = self.stored(number)
-        record.state = "interrupted" if record.state == "running" else record.state
-        return record
+        return record.but(state="interrupted") if record.state == "running" else record
 
     def stored(self, number: str) -> RunRecord:
         with self._translated():
             return load(RunRecord, self._ask("SELECT record FROM runs WHERE number = ?", number)[0][0])
 
-    def is_attended(self, number: str) -> bool:
+    def is_locked(self, number: str) -> bool:
         """Whether a living process holds this run."""
-        with locked(self.folder / "locks" / number, wait=False, shared=True) as free:
+        with locked(self.lock_folder / number, wait=False, shared=True) as free:
             return free is None
 
     def run(self, number: str) -> RunRecord:

@@ -45,7 +45,7 @@ class Contract(Record):
 
     def targets(self, test: str) -> bool:
         """Whether the work is meant to make this test pass."""
-        return names(" ".join([self.task, self.outcome, *self.verification]), test)
+        return mentions_test(" ".join([self.task, self.outcome, *self.verification]), test)
 
 
 def short_name(test: str) -> str:
@@ -58,7 +58,7 @@ def function_name(test: str) -> str:
     return short_name(test).partition("/")[0].rpartition(".")[2]
 
 
-def names(words: str, test: str) -> bool:
+def mentions_test(words: str, test: str) -> bool:
     """Whether the words hold a test's id, or its own name where that is no ordinary word."""
     own = short_name(test)
     distinct = re.search(r"[_ /]|[a-z][A-Z]", own)

@@ -18,3 +18,7 @@ class Event(Record):
 
 
 Emit = Callable[[Kind, str], None]
+
+
+def ignore(kind: Kind, text: str) -> None:
+    """An `Emit` that shows nothing."""

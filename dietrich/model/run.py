@@ -3,7 +3,7 @@
 import time
 from typing import Literal, NamedTuple
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
 from dietrich.model.contract import Contract
 from dietrich.model.record import Record
@@ -34,8 +34,8 @@ class Round(Record):
     false_claim: str = ""
 
 
-class RunRecord(BaseModel):
-    model_config = ConfigDict(defer_build=True)
+class RunRecord(Record):
+    """The names of these fields are stored in the ledger. Only run/state.py changes a record."""
 
     number: str = ""
     kind: RunKind = "run"
@@ -104,12 +104,12 @@ class RunRecord(BaseModel):
         """In one word."""
         return "undone" if self.undone else self.verdict.status or "ended" if self.state == "ended" else self.state
 
-    def terms(self, orders: list[Instruction]) -> Contract:
+    def contract_with(self, instructions: list[Instruction]) -> Contract:
         """The contract, with what the user has added since."""
         contract = self.contract or Contract(task=self.task)
-        goals = [one for one in orders if one.kind == "subgoal"]
+        goals = [one for one in instructions if one.kind == "subgoal"]
         return contract.but(
-            steering=[order.text for order in orders if order.kind == "steer"],
+            steering=[order.text for order in instructions if order.kind == "steer"],
             subgoals=[goal.text for goal in goals],
             commands=[*contract.commands, *(goal.command for goal in goals if goal.command)],
         )

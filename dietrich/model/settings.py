@@ -4,9 +4,10 @@ import re
 from collections.abc import Callable
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 
 from dietrich.base import globs
+from dietrich.model.record import Record
 from dietrich_adapters import secrets
 
 HIDDEN = "[hidden]"
@@ -34,11 +35,9 @@ def about(default: Any, text: str, value: str | None = None, **limits: Any) -> A
     return Field(default, description=text, title=value, **limits)
 
 
-class Table(BaseModel):
+class Table(Record):
     model_config = ConfigDict(
-        frozen=True,
         extra="forbid",
-        defer_build=True,
         alias_generator=lambda name: name.replace("_", "-"),
         validate_by_name=True,
         allow_inf_nan=False,
@@ -151,11 +150,11 @@ class Settings(Table):
         for agent, variant in self.agents.items():
             values = {name: value_for(agent, name, value) for name, value in variant.environment.items()}
             kept = {name: value for name, value in values.items() if value is not None}
-            agents[agent] = variant.model_copy(update={"environment": kept})
-        return self.model_copy(update={"agents": agents})
+            agents[agent] = variant.but(environment=kept)
+        return self.but(agents=agents)
 
     @property
-    def lands_apart(self) -> str | None:
+    def reason_for_own_branch(self) -> str | None:
         """Why the commit is not for the user's branch, if so."""
         if self.include_dirty:
             return "it holds your uncommitted work"

@@ -2,16 +2,13 @@
 
 import hashlib
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple, Self, get_args
+from typing import Annotated, Literal, NamedTuple, Self, get_args
 
 from pydantic import AfterValidator
 
 from dietrich.base.errors import Inconclusive
 from dietrich.model.record import Record
 from dietrich_adapters.secrets import scrub
-
-if TYPE_CHECKING:
-    from dietrich.git import Change
 
 Status = Literal["green", "red", "needs-you", "inconclusive"]
 State = Literal["queued", "running", "paused", "interrupted", "ended", "discarded"]
@@ -60,6 +57,8 @@ class Finding(Record):
     test: ProofTest | None = None
     messages: Scrubbed = ""
     """The part of `detail` that is the failing tests' own messages, without the runner's whole output."""
+    question: Scrubbed = ""
+    """What a blocked agent needs to know."""
 
     @classmethod
     def of(cls, error: Inconclusive) -> Self:
@@ -119,10 +118,6 @@ class FileStat(Record):
     added: int
     removed: int
 
-    @classmethod
-    def of(cls, changes: "Iterable[Change]") -> list[Self]:
-        return [cls(path=one.path, added=len(one.lines("+")), removed=len(one.lines("-"))) for one in changes]
-
 
 class Review(Record):
     """What a reviewer said about one tree, after it was checked."""
@@ -135,6 +130,8 @@ class Review(Record):
     evidence: list[str] = []
     agreed: list[str] = []
     """The declared test changes that it found right."""
+    skipped: str | None = None
+    """Why no model read the change, if none did."""
 
     @property
     def is_complete(self) -> bool:
@@ -158,6 +155,15 @@ class Verdict(Record):
     """What was run, and how it went."""
     notes: list[str] = []
     files: list[FileStat] = []
+    review_skipped: str | None = None
+    """Why a review that was wanted did not take place. The same sentence is in `not_checked`."""
+
+    @classmethod
+    def of(cls, *findings: Finding) -> Self:
+        return cls().plus(findings)
+
+    def with_notes(self, *notes: str) -> Self:
+        return self.but(notes=[*self.notes, *notes])
 
     def plus(
         self, findings: Iterable[Finding] = (), *, not_checked: Iterable[str] = (), evidence: Iterable[str] = ()

@@ -1,17 +1,14 @@
-"""A command's last word, and its exit code."""
+"""Prints a command's result in the form that was asked for, and gives its exit code."""
 
 import sys
-from contextlib import suppress
 from enum import StrEnum
 from typing import NoReturn, TextIO
 
 import typer
 
-from dietrich.base.errors import DietrichError
 from dietrich.model.run import RunRecord
 from dietrich.model.verdict import Verdict
 from dietrich.report import json_output, terminal
-from dietrich.report.language import is_german
 from dietrich.report.printer import Printer
 
 
@@ -25,31 +22,21 @@ class Style(StrEnum):
 
 
 def conclude(verdict: Verdict, as_json: bool, style: Style = Style.text, german: bool = False) -> NoReturn:
+    """Print the verdict, and exit with its code."""
     present(verdict, as_json, style, german=german)
     raise typer.Exit(verdict.exit_code)
 
 
-def say(words: str, case: RunRecord | None, as_json: bool, **more: object) -> None:
-    """The answer of a command that judges nothing."""
+def say(words: str, record: RunRecord | None, as_json: bool, **more: object) -> None:
+    """Print the answer of a command that judges nothing. As JSON, it is the run's state with the further fields."""
     if as_json:
-        print(json_output.dumps((case.outcome().model_dump() if case else {}) | more))
+        print(json_output.dumps((record.outcome().model_dump() if record else {}) | more))
     else:
         Printer(sys.stdout).line(words)
 
 
-def conclude_run(case: RunRecord, as_json: bool) -> NoReturn:
-    present(verdict := case.outcome(), as_json, german=is_german(case.settings.language, case.task))
-    if case.settings.grudge and not (as_json or case.serious or verdict.status == "inconclusive"):
-        from dietrich.voice import grudge
-
-        with suppress(DietrichError):
-            if not grudge.is_out_of_place(case.task) and case.state == "ended" and (words := grudge.last_word()):
-                Printer(sys.stdout).line(f"\n{words}", "dim")
-    raise typer.Exit(verdict.exit_code)
-
-
-def lenient(verdict: Verdict, strict: bool) -> int:
-    """The hook and the bot judge people's work, so they stop only on red."""
+def exit_code_for_people(verdict: Verdict, strict: bool) -> int:
+    """The hook and the bot judge people's work, so by default they fail only on red."""
     return verdict.exit_code if strict or verdict.status == "red" else 0
 
 

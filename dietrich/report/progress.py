@@ -24,7 +24,7 @@ LEADS: dict[Kind, str] = {
 
 
 def _line(printer: Printer, kind: Kind, words: str) -> None:
-    style = {"round": "bold", "action": "dim", "verdict": words.partition(":")[0]}.get(kind)
+    style = {"round": "bold", "action": "dim", "verdict": "red"}.get(kind)
     printer.line(text.one_line(words, 160 if kind in ("say", "action") else 400), style, lead=LEADS.get(kind, ""))
 
 

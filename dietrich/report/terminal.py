@@ -63,11 +63,10 @@ def verdict(printer: Printer, verdict: Verdict, *, whole: bool = False, german: 
             printer.line(line, lead=f"{'' if number else label:11}", lead_style="dim")
     if verdict.next:
         printer.line(verdict.next, "bold", lead=f"{'Next':11}", lead_style="dim")
-    if verdict.next in (f"dietrich diff {verdict.run}", f"dietrich show {verdict.run}"):
-        may_accept = verdict.status == "needs-you" and verdict.files
-        steps = [f"dietrich accept {verdict.run}"] * bool(may_accept) + [f'dietrich resume {verdict.run} "a hint"']
-        for label, step in zip(("Then", "Or"), steps, strict=False):
-            printer.line(step, "bold", lead=f"{label:11}", lead_style="dim")
+    if verdict.next and verdict.state == "ended" and verdict.status in ("red", "needs-you") and not verdict.commit:
+        if verdict.status == "needs-you" and verdict.files:
+            printer.line(f"dietrich accept {verdict.run}", "bold", lead=f"{'Then':11}", lead_style="dim")
+        printer.line(f'dietrich resume {verdict.run} "a hint"', "bold", lead=f"{'Or':11}", lead_style="dim")
 
 
 def _finding(printer: Printer, finding: Finding, whole: bool) -> None:

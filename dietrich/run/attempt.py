@@ -1,9 +1,7 @@
-"""One round of the agent's work."""
+"""One turn of the coding agent: it gets the brief in its own checkout, and what it writes there is kept."""
 
-import re
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
-from dataclasses import replace
+from contextlib import nullcontext
 
 from dietrich.agents import choose
 from dietrich.agents.prompts import render
@@ -11,109 +9,86 @@ from dietrich.base import text
 from dietrich.model.reserved import NOTES
 from dietrich.model.verdict import Finding, Verdict
 from dietrich.run import briefing, replies
-from dietrich.run.context import Run
+from dietrich.run.context import Context, save_work
 from dietrich.workspace import services
 from dietrich_adapters.agents.protocol import Agent, Call, Reply
 
 
-def delegate(run: Run) -> Verdict | None:
-    """Send the brief and keep what comes of it. A verdict means that the work is not ready to be judged."""
-    case = run.case
-    before = run.case.tree
-    agent = choose.installed(case.agent, run.settings)
-    briefed = max((order.id for order in run.undelivered()), default=case.delivered)  # before the brief is written
-    brief = _set_the_desk(run, agent)
-    case.round = case.round + 1
-    case.commit = None
-    run.save()
-    run.emit("round", f"Round {case.round} of {case.last_round}")
-    run.emit("phase", f"Delegating to {choose.called(agent)}")
-    reply = _call(run, agent, brief, briefed)
-    for path in run.desk.worktree.edited_submodules():
-        run.caveat(f"The agent's edits inside the submodule {path} are not part of the change.")
-    replies.parse_reply(run, "" if reply.failure else reply.text)
+def attempt(context: Context) -> Verdict | None:
+    """Return None if the work is ready to be judged, and otherwise a verdict that says why it is not."""
+    state = context.state
+    emit = context.project.emit
+    start = state.record.tree
+    agent = choose.installed(state.record.agent, context.project.settings)
+    # An instruction that comes after this look may miss the brief, so it must count as undelivered.
+    in_brief = max((one.id for one in state.undelivered()), default=state.record.delivered)
+    brief = _prepare(context, agent)
+    state.begin_round()
+    emit("round", f"Round {state.record.round} of {state.record.last_round}")
+    emit("phase", f"Delegating to {choose.display_name(agent)}")
+    reply = _call(context, agent, brief, in_brief)
+    for path in context.workspace.agent_checkout.worktree.edited_submodules():
+        state.add_caveat(f"The agent's edits inside the submodule {path} are not part of the change.")
     if reply.text.strip() and not reply.failure:
-        run.emit("say", reply.text)
-    if reply.denied and case.tree == before:
+        emit("say", reply.text)
+    changed = state.record.tree != start
+    if reply.denied and not changed:
         reply.fail("denied", text.some(reply.denied))
-    if reply.failure in ("usage-limit", "over-budget") and case.tree == before:
-        case.round -= 1
-    else:
-        case.idle_rounds = case.idle_rounds + 1 if case.tree == before else 0
-    if reply.failure:
-        failure = Finding.of(choose.AgentFailed(choose.named(case.agent, run.settings), reply))
-        if reply.failure == "timed-out":
-            case.objections = [*(one for one in case.objections if one.rule != failure.rule), _stall(failure)]
-        return Verdict().plus([failure.but(status="needs-you") if reply.failure == "over-budget" else failure])
-    if objection := _objection(reply.text, [finding for finding in case.objections if finding.rule == "review"]):
-        return objection
-    case.step = "judge"
-    run.save()
-    return None
+    verdict = _failure(context, reply) if reply.failure else replies.objection_in(reply.text, state.record.objections)
+    state.end_turn(reply, changed=changed, delivered=in_brief, is_complete=verdict is None)
+    return verdict
 
 
-def _set_the_desk(run: Run, agent: Agent) -> str:
-    """Gives the brief, which is written while git fills the checkout."""
-    others = [choose.named(spec, run.settings) for spec in run.settings.fallback]  # one may take over in this round
-    hidden = [NOTES, *(name for one in (agent, *others) for name in one.hidden)]
-    run.baseline()  # no test is to run beside the `setup` command
+def _prepare(context: Context, agent: Agent) -> str:
+    """Fill the agent's checkout, and return the brief, which is written meanwhile."""
+    settings = context.project.settings
+    checkout = context.workspace.agent_checkout
+    fallbacks = [choose.named(spec, settings) for spec in settings.fallback]  # One may take over during this turn.
+    hidden = [NOTES, *(name for one in (agent, *fallbacks) for name in one.hidden)]
+    briefing.baseline(context)  # The tests must not run at the same time as the checkout's `setup` command.
     with ThreadPoolExecutor(1) as pool:
-        loading = pool.submit(run.desk.load_without, run.case.tree, hidden)
-        brief = briefing.brief(run)
+        loading = pool.submit(checkout.load_without, context.record.tree, hidden)
+        brief = briefing.brief(context)
         loading.result()
-    run.prompt_context.lay_out(run.desk.path)
+    context.prompt_context.copy_pages_into(checkout.path)
     return brief
 
 
-def _call(run: Run, agent: Agent, brief: str, briefed: int) -> Reply:
-    case = run.case
-    settings = run.settings
-    desk = run.desk
-    call = Call(
-        "work",
-        brief,
-        desk.path,
-        desk.env,
-        settings.timeout,
-        case.round,
-        session=case.session,
-        commands=[*briefing.commands(run), *settings.agent_commands],
-        writable=desk.writable,
-        network=settings.agent_network,
-        silence=settings.silence,
-        steering=lambda: {one.id: render("steer", order=one) for one in run.undelivered() if one.id > briefed},
-    )
-    desk.slot.owner_file.write_text(case.number)
+def _call(context: Context, agent: Agent, brief: str, in_brief: int) -> Reply:
+    settings = context.project.settings
+    checkout = context.workspace.agent_checkout
+
+    def steering() -> dict[int, str]:
+        return {one.id: render("steer", order=one) for one in context.state.undelivered() if one.id > in_brief}
+
+    checkout.slot.owner_file.write_text(context.record.number)
     try:
-        with ExitStack() as held:
-            # Services that every suite has for itself, the agent can have too. A shared one it must not start or stop.
-            own = held.enter_context(services.running(desk)) if settings.parallel_tests else {}
-            reply = run.ask(agent, replace(call, env=desk.env | own))
-        case.session = None if reply.failure in ("timed-out", "crashed") else reply.session
-        case.delivered = case.delivered if reply.failure else max([briefed, *reply.steered])
+        # If each suite has its own services, the agent gets them too. A shared one it must not start or stop.
+        with services.running(checkout) if settings.parallel_tests else nullcontext(dict[str, str]()) as variables:
+            call = Call(
+                "work",
+                brief,
+                checkout.path,
+                checkout.env | variables,
+                settings.timeout,
+                context.record.round,
+                session=context.record.session,
+                commands=[*briefing.gate_commands(context), *settings.agent_commands],
+                writable=checkout.writable,
+                network=settings.agent_network,
+                silence=settings.silence,
+                steering=steering,
+            )
+            return context.caller.ask(agent, call)
     finally:
-        run.salvage(desk)
-    return reply
+        save_work(context, checkout)
 
 
-def _stall(failure: Finding) -> Finding:
-    why = "That session was stopped, and this is a new one."
-    fix = "Go on from the files as they are."
-    return failure.but(why=why, fix=f"{fix} Start nothing that waits for ever.")
-
-
-def _objection(said: str, disputable: list[Finding]) -> Verdict | None:
-    last = said.strip().rpartition("\n")[2]
-    found = re.match(r"[\s>*_`#-]*(BLOCKED|DISPUTED)[*_`]*:[*_`]*\s*(.*?)[*`]*$", last[:5000])
-    if not found or (found[1] == "DISPUTED" and not disputable):
-        return None
-    blocked = found[1] == "BLOCKED"
-    reason = text.one_line(found[2], 1000) or "it gave no reason"
-    finding = Finding(
-        rule=found[1].lower(),
-        status="needs-you",
-        what=f"The agent {'is blocked' if blocked else 'disputes the review'}: {reason}",
-        why="It stopped rather than guess." if blocked else "Two models disagree, so a person decides.",
-        fix='Answer with `dietrich resume "your answer"`.',
-    )
-    return Verdict().plus([finding, *([] if blocked else disputable)])
+def _failure(context: Context, reply: Reply) -> Verdict:
+    agent = choose.named(context.record.agent, context.project.settings)
+    finding = Finding.of(choose.AgentFailed(agent, reply))
+    if reply.failure == "timed-out":
+        why = "That session was stopped, and this is a new one."
+        fix = "Go on from the files as they are. Start nothing that waits for ever."
+        context.state.add_objection(finding.but(why=why, fix=fix))
+    return Verdict.of(finding.but(status="needs-you") if reply.failure == "over-budget" else finding)

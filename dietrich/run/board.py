@@ -1,87 +1,80 @@
-"""Many tasks. A card is a run that has not started, and each is worked by a process of its own."""
+"""The board is a queue of tasks. A card on it is a run that has not started, and each gets a process of its own."""
 
-import re
 import subprocess
+import threading
 from collections.abc import Callable
 from contextlib import suppress
 
 from dietrich.base import text
 from dietrich.base.errors import UsageError
-from dietrich.git import Repo
+from dietrich.git import Repo, branches
 from dietrich.ledger import Ledger
 from dietrich.model.run import RunRecord
-from dietrich_adapters import process
+from dietrich.project import Project
+from dietrich.run import opening
+from dietrich.run.checklist import Item
+from dietrich.run.detach import detach
 
-_ITEM = re.compile(r"(\s*)(?:[-*+]|\d+[.)])\s+\[([ xX])\]\s+(.*)")
-_NEARLY_AN_ITEM = re.compile(r"\s*+(?:[-*+•–]|\d+[.)])?\s*(\[ *\](?![(\[,])|☐)\s*\w")
-REMEDY = "Write each task as `- [ ] task`."
+
+def add(project: Project, items: list[Item], after: list[str]) -> list[RunRecord]:
+    """Store a card for each item. It starts only when the runs in `after` and the item's parent have landed."""
+    earlier = [project.ledger.run(number) for number in after]
+    if dead := [run for run in earlier if run.state == "discarded" or run.kind == "review"]:
+        raise UsageError(f"{dead[0].number} will never land.", "Name another run, or none.")
+    records = [opening.new_record(project, item.task) for item in items]
+    opening.check_requirements(project)
+    stored: list[RunRecord] = []
+    for record, item in zip(records, items, strict=True):
+        waits_for = earlier if item.parent is None else [*earlier, stored[item.parent]]
+        stored.append(opening.store(project, record.but(kind="card", after=[run.number for run in waits_for])))
+    return stored
 
 
-def checklist(content: str) -> list[tuple[str, int | None]]:
-    """Each open item with its indented lines, and the place in this list of the item that it is nested in."""
-    items: list[tuple[str, int | None]] = []
-    above: list[tuple[int, int | None]] = []  # the indent and the place of each enclosing item; None if it is done
-    for number, line in enumerate(map(str.rstrip, content.replace("\xa0", " ").expandtabs(4).split("\n")), 1):
-        if found := _ITEM.fullmatch(line):
-            above = [one for one in above if one[0] < len(found[1])]
-            parent = next((place for _, place in reversed(above) if place is not None), None)
-            above.append((len(found[1]), len(items) if found[2] == " " else None))
-            items += [(found[3], parent)] if found[2] == " " else []
-        elif _NEARLY_AN_ITEM.match(line):
-            raise UsageError(f"Line {number} is no proper item: {text.one_line(line, 60)}", REMEDY)
-        elif line[:1].isspace() and above and (place := above[-1][1]) is not None:
-            items[place] = (f"{items[place][0]}\n{line.strip()}", items[place][1])
-        elif line and not line[:1].isspace():
-            above = []
-    if not items:
-        raise UsageError("The file has no open item.", REMEDY)
-    return items
+def left_for_later(record: RunRecord) -> list[Item]:
+    """Each task goes on one line and behind a word, so that a planner's text cannot pass for a field of the user's."""
+    if not record.contract or not record.contract.later:
+        remedy = f"`dietrich show {record.number}` shows its contract."
+        raise UsageError(f"Run {record.number} left nothing for later.", remedy)
+    return [Item(f"Next: {text.one_line(task, 2000)}") for task in record.contract.later]
 
 
 def cards(ledger: Ledger) -> list[RunRecord]:
-    """Oldest first."""
+    """Return the cards, oldest first."""
     return [card for card in ledger.runs(["card"]) if card.state != "discarded"][::-1]
 
 
 def obstacle(repo: Repo, ledger: Ledger, card: RunRecord) -> str | None:
-    """Why a card cannot start yet."""
-    for parent in map(ledger.stored, card.after):
-        if not (commit := parent.verdict.commit) or parent.undone:
-            return f"waits for {parent.number}, which is {parent.standing}"
-        if not repo.contains(f"refs/heads/{card.branch}" if card.branch else "HEAD", commit):
-            return f"waits for {parent.number}, whose commit is on {parent.verdict.branch}; merge that"
+    """Return why a card cannot start yet."""
+    for earlier in map(ledger.stored, card.after):
+        if not (commit := earlier.verdict.commit) or earlier.undone:
+            return f"waits for {earlier.number}, which is {earlier.standing}"
+        if not repo.contains(branches.ref(card.branch), commit):
+            return f"waits for {earlier.number}, whose commit is on {earlier.verdict.branch}; merge that"
     return None
 
 
-def work(
-    repo: Repo,
-    ledger: Ledger,
-    width: int,
-    start: Callable[[str], subprocess.Popen[bytes]],
-    tell: Callable[[RunRecord], None],
-) -> None:
-    """Until no card can start and none is at work, here or under another worker. A card's own lock makes it one's."""
-    mine: dict[str, subprocess.Popen[bytes]] = {}
-    tried = set[str]()
+def work(repo: Repo, ledger: Ledger, jobs: int, on_end: Callable[[RunRecord], None], cancel: threading.Event) -> None:
+    """Work until no card can start and none is at work. Each card has a lock, so only one worker can take it."""
+    children: dict[str, subprocess.Popen[bytes]] = {}
+    tried: set[str] = set()
     try:
-        while not process.HALT.is_set():
-            for number in [number for number, child in mine.items() if child.poll() is not None]:
-                if mine.pop(number).returncode != UsageError.exit_code:  # or another worker was first
-                    tell(ledger.run(number))
+        while not cancel.is_set():
+            for number in [number for number, child in children.items() if child.poll() is not None]:
+                if children.pop(number).returncode != UsageError.exit_code:  # Otherwise another worker was first.
+                    on_end(ledger.run(number))
             unfinished = list(ledger.runs(["card"], ["queued", "running"]))[::-1]
-            held = {card.number for card in unfinished if ledger.is_attended(card.number)}
-            waited_for = {number for card in unfinished for number in card.after}
-            others_at_work = held or any(map(ledger.is_attended, waited_for))
+            taken = {card.number for card in unfinished if ledger.is_locked(card.number)}
+            others_at_work = taken or any(ledger.is_locked(number) for card in unfinished for number in card.after)
             for card in unfinished:
-                if len(mine) < width and card.number not in tried | held and not obstacle(repo, ledger, card):
+                if len(children) < jobs and card.number not in tried | taken and not obstacle(repo, ledger, card):
                     tried.add(card.number)
-                    mine[card.number] = start(card.number)
-            if not mine and not others_at_work:
+                    children[card.number] = detach("resume", card.number, "--alone")
+            if not children and not others_at_work:
                 return
-            process.HALT.wait(0.2)
+            cancel.wait(0.2)
     finally:
-        for child in mine.values():
+        for child in children.values():
             with suppress(OSError):
-                child.terminate()  # it pauses
-        for child in mine.values():
+                child.terminate()  # That pauses its run.
+        for child in children.values():
             child.wait()

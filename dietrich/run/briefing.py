@@ -1,84 +1,127 @@
-"""From the task to the contract, and from the contract to each round's brief."""
+"""Turns the task into a contract, and the contract into each round's brief."""
 
 from collections.abc import Callable
 from contextlib import suppress
 
 from dietrich.agents import answers, choose
 from dietrich.agents.prompts import render
-from dietrich.base.errors import DietrichError
+from dietrich.base.errors import DietrichError, Inconclusive
 from dietrich.brief import draft, labels
 from dietrich.model.contract import Contract
-from dietrich.run.context import Run
+from dietrich.project import Project
+from dietrich.run import opening
+from dietrich.run.context import Context, open_run
 from dietrich.voice import grudge
+from dietrich.workspace.baseline import Baseline, run_baseline
 from dietrich.workspace.survey import Survey, recent_subjects
 from dietrich_adapters import secrets
 from dietrich_adapters.agents.protocol import Agent, Call
 from dietrich_adapters.ecosystems.registry import ECOSYSTEMS
 
 Confirm = Callable[[Contract, Survey], Contract | None]
-"""Shows the contract to the user. Gives it back, perhaps edited, or None to stop."""
+"""Shows the contract to the user. Returns it, perhaps edited, or None to stop."""
 
 
-def settle_contract(run: Run, planner: Agent | None) -> Contract:
-    run.emit("phase", "Running the tests on the base")
-    survey = run.survey()
-    baseline = run.baseline()
-    task = run.case.task
-    if baseline.fault:
-        raise baseline.fault
-    run.emit("note", "There are no tests yet." if baseline.no_tests else str(baseline.result.summary()))
-    for warning in survey.warnings():
-        run.emit("note", warning)
-    plan = None
-    caveat = "No planner was asked, so the brief was built from the task and the survey alone."
-    if labels.read(task).fields.keys() >= labels.LABELS.keys() - {"test_changes"}:
-        planner = None
-        caveat = ""
-    if planner:
-        run.emit("phase", f"Drafting the contract with {choose.called(planner)}")
-        with run.workspace.reading(run.case.base, planner.hidden) as folder:
-            call = Call("plan", render("plan", **_facts(run)), folder, secrets.environment(), run.settings.timeout)
-            run.prompt_context.lay_out(folder)
-            shape = draft.RatedPlan if run.settings.grudge else draft.Plan
-            plan, fault = answers.answer(run.ask, planner, call, shape, draft.fault_of)
-        if isinstance(plan, draft.RatedPlan) and run.case.number:
-            _take_note(run, plan)
-        plan = None if fault else plan
-        caveat = ""
-        if fault:
-            caveat = f"The planner's answer was unusable twice ({fault}), so the brief was built from the survey alone."
-    known = [baseline.command.line, *run.settings.checks.values(), *(found.line for found in survey.commands)]
-    contract = draft.contract(task, survey, known, baseline.no_tests, plan)
-    if contract.remark:
-        run.emit("note", f"Dietrich: {contract.remark}")
-    return contract.but(caveats=[*contract.caveats, *filter(None, [caveat])])
+def baseline(context: Context) -> Baseline:
+    return run_baseline(context.workspace, _survey(context))
 
 
-def _take_note(run: Run, plan: draft.RatedPlan) -> None:
-    run.case.serious = bool(plan.serious)
-    if not (plan.serious or grudge.is_out_of_place(run.case.task) or run.case.from_foreign_text):
-        with suppress(DietrichError, OSError):  # the work never suffers
-            grudge.note(run.case.task, plan.rudeness or 0, plan.rude_quote or "")
+def agree_on_contract(context: Context, planner: Agent | None, confirm: Confirm | None = None) -> None:
+    """Draft the contract and store it, unless the user declines it."""
+    emit = context.project.emit
+    task = context.record.task
+    emit("phase", "Running the tests on the base")
+    survey = _survey(context)
+    before = baseline(context)
+    if before.fault:
+        raise before.fault
+    for note in ("There are no tests yet." if before.no_tests else str(before.result.summary()), *survey.warnings()):
+        emit("note", note)
+    plan, caveats = (None, []) if labels.read(task).is_complete else _plan(context, planner)
+    checks = context.project.settings.checks.values()
+    known_commands = [before.command.line, *checks, *(command.line for command in survey.commands)]
+    drafted = draft.contract(task, survey, known_commands, before.no_tests, plan)
+    drafted = drafted.but(caveats=[*drafted.caveats, *caveats])
+    if drafted.remark:
+        emit("note", f"Dietrich: {drafted.remark}")
+    if contract := confirm(drafted, survey) if confirm else drafted:
+        context.state.agree_on(contract, serious=isinstance(plan, draft.RatedPlan) and bool(plan.serious))
 
 
-def commands(run: Run) -> list[str]:
-    """Those that the gate will run."""
-    return list(dict.fromkeys([run.baseline().command.line, *run.settings.checks.values(), *run.contract.commands]))
+def _plan(context: Context, planner: Agent | None) -> tuple[draft.Plan | None, list[str]]:
+    """Return the planner's answer, or else a caveat that says why there is none."""
+    if not planner:
+        return None, ["No planner was asked, so the brief was built from the task and the survey alone."]
+    settings = context.project.settings
+    record = context.record
+    context.project.emit("phase", f"Drafting the contract with {choose.display_name(planner)}")
+    with context.workspace.reading(record.base, planner.hidden) as folder:
+        call = Call("plan", render("plan", **_facts(context)), folder, secrets.environment(), settings.timeout)
+        context.prompt_context.copy_pages_into(folder)
+        shape = draft.RatedPlan if settings.grudge else draft.Plan
+        plan, fault = answers.answer(context.caller.ask, planner, call, shape, draft.fault_of)
+    is_users_task = record.number and not record.from_foreign_text
+    if (
+        isinstance(plan, draft.RatedPlan)
+        and is_users_task
+        and not (plan.serious or grudge.is_out_of_place(record.task))
+    ):
+        with suppress(DietrichError, OSError):  # A fault of the register must not stop the work.
+            grudge.note(record.task, plan.rudeness or 0, plan.rude_quote or "")
+    if fault:
+        return None, [
+            f"The planner's answer was unusable twice ({fault}), so the brief was built from the survey alone."
+        ]
+    return plan, []
 
 
-def brief(run: Run) -> str:
-    values = {"contract": run.contract, "commands": commands(run), "findings": run.case.objections}
-    parents = [parent.contract.outcome for parent in map(run.ledger.stored, run.case.after) if parent.contract]
-    return render("work", **_facts(run), **values, parents=parents)
+def preview(project: Project, task: str) -> tuple[str, Contract]:
+    """Return the first brief and the contract for a task, and store no run."""
+    settings = project.settings
+    with open_run(project, opening.new_record(project, task)) as context:
+        try:
+            planner = choose.for_role(settings.planner, "", settings)
+        except Inconclusive as error:
+            if settings.planner or settings.agent:
+                raise
+            planner = None
+            project.emit("note", error.cause)
+        agree_on_contract(context, planner)
+        for caveat in context.state.contract.caveats:
+            project.emit("note", caveat)
+        return brief(context), context.state.contract
 
 
-def _facts(run: Run) -> dict[str, object]:
+def gate_commands(context: Context) -> list[str]:
+    """Return the commands that the gate will run."""
+    checks = context.project.settings.checks.values()
+    return list(dict.fromkeys([baseline(context).command.line, *checks, *context.state.contract.commands]))
+
+
+def brief(context: Context) -> str:
+    earlier_runs = map(context.project.ledger.stored, context.record.after)
+    return render(
+        "work",
+        **_facts(context),
+        contract=context.state.contract,
+        commands=gate_commands(context),
+        findings=context.record.objections,
+        parents=[run.contract.outcome for run in earlier_runs if run.contract],
+    )
+
+
+def _survey(context: Context) -> Survey:
+    return context.workspace.survey(context.record.base)
+
+
+def _facts(context: Context) -> dict[str, object]:
+    """Return what both the planner and the coding agent are told."""
     return {
-        "task": run.case.task,
-        "settings": run.settings,
-        "prompt_context": run.prompt_context,
-        "survey": run.survey(),
-        "baseline": run.baseline(),
-        "advice": list(filter(None, (one.advice(run.workspace.origin.user) for one in ECOSYSTEMS))),
-        "subjects": recent_subjects(run.repo, run.case.parent),
+        "task": context.record.task,
+        "settings": context.project.settings,
+        "prompt_context": context.prompt_context,
+        "survey": _survey(context),
+        "baseline": baseline(context),
+        "advice": list(filter(None, (one.advice(context.workspace.origin.user) for one in ECOSYSTEMS))),
+        "subjects": recent_subjects(context.project.repo, context.record.parent),
     }

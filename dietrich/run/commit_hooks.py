@@ -1,18 +1,21 @@
-"""The user's commit hooks, run on the candidate.
+"""Runs the user's commit hooks on the candidate.
 
-They are taken from the user's checkout: in ours, a relative `core.hooksPath` would be missing, or the candidate's.
+The hooks are taken from the user's checkout. In ours, a relative `core.hooksPath` would be missing, or would lead to
+the candidate's own hooks.
 """
 
 import os
+import shlex
 from pathlib import Path
 
 from dietrich.base import text
 from dietrich.git import trees
 from dietrich.model.verdict import Finding
-from dietrich.run.context import Run
+from dietrich.run.context import Context
+from dietrich.workspace import launch
 from dietrich_adapters import process, secrets
 
-OWN_COMMIT = {"DIETRICH_LANDING": "1", "GIT_EDITOR": ":"}
+_VARIABLES = {"DIETRICH_LANDING": "1", "GIT_EDITOR": ":"}
 
 
 class HookRefused(Exception):
@@ -21,43 +24,43 @@ class HookRefused(Exception):
             rule="commit-hook",
             status="red",
             what=f"The {name} hook refused the commit: {text.one_line(output, 200) or 'it gave no reason'}",
-            why="The repository's commit hooks hold for every commit.",
-            fix="Mend what it names.",
+            why="The repository's commit hooks apply to every commit.",
+            fix="Fix what it names.",
             detail=text.clip(output, 4000),
         )
 
 
-def _hook(run: Run, name: str) -> Path | None:
-    path = run.repo.hooks_folder / name
+def before_commit(context: Context, message: str) -> tuple[str, str]:
+    """Return the tree and the message as the hooks leave them."""
+    record = context.record
+    checkout = context.workspace.test_checkout
+    file = checkout.path / ".git/COMMIT_EDITMSG"
+    arguments = {"pre-commit": [], "prepare-commit-msg": [str(file), "message"], "commit-msg": [str(file)]}
+    if not (hooks := [hook for name in arguments if (hook := _find(context, name))]):
+        return record.tree, message
+    checkout.load(record.tree)
+    checkout.worktree.stand_in(record.parent, record.branch, with_config=True)
+    file.write_text(message, encoding="utf-8")
+    for hook in hooks:
+        context.project.emit("action", f"the {hook.name} hook")
+        if (finished := _run(context, [str(hook), *arguments[hook.name]], checkout.path, checkout.env)).code:
+            raise HookRefused(hook.name, finished.output)
+    repo = context.project.repo
+    staged = checkout.worktree.staged_since(record.tree)
+    files = repo.files(checkout.snapshot()) if staged else {}
+    return trees.edit(repo, record.tree, {path: files.get(path) for path in staged}), text.read(file)
+
+
+def after_commit(context: Context) -> None:
+    if hook := _find(context, "post-commit"):
+        _run(context, [str(hook)], context.project.repo.root, secrets.environment())
+
+
+def _find(context: Context, name: str) -> Path | None:
+    path = context.project.repo.hooks_folder / name
     return path if path.is_file() and os.access(path, os.X_OK) else None
 
 
-def _call(run: Run, hook: Path, folder: Path, env: dict[str, str], *arguments: str) -> process.Finished:
-    # Through sh, which like git takes a file without `#!` for a script.
-    argv = ["/bin/sh", "-c", '"$@"', "sh", str(hook), *arguments]
-    return process.run(argv, cwd=folder, env=env | OWN_COMMIT, timeout=run.settings.test_timeout)
-
-
-def before_commit(run: Run, message: str) -> tuple[str, str]:
-    """The tree and the message, as the hooks leave them."""
-    case = run.case
-    desk = run.workspace.test_checkout
-    file = desk.path / ".git/COMMIT_EDITMSG"
-    calls = {"pre-commit": [], "prepare-commit-msg": [str(file), "message"], "commit-msg": [str(file)]}
-    if not (hooks := [hook for name in calls if (hook := _hook(run, name))]):
-        return case.tree, message
-    desk.load(case.tree)
-    desk.worktree.stand_in(case.parent, case.branch, with_config=True)
-    file.write_text(message, encoding="utf-8")
-    for hook in hooks:
-        run.emit("action", f"the {hook.name} hook")
-        if (finished := _call(run, hook, desk.path, desk.env, *calls[hook.name])).code:
-            raise HookRefused(hook.name, finished.output)
-    staged = desk.worktree.staged_since(case.tree)
-    files = run.repo.files(desk.snapshot()) if staged else {}
-    return trees.edit(run.repo, case.tree, {path: files.get(path) for path in staged}), text.read(file)
-
-
-def after_commit(run: Run) -> None:
-    if hook := _hook(run, "post-commit"):
-        _call(run, hook, run.repo.root, secrets.environment())
+def _run(context: Context, argv: list[str], folder: Path, env: dict[str, str]) -> process.Finished:
+    """The hook goes through the shell, which like git takes a file without `#!` for a shell script."""
+    return launch.run(context.workspace.origin, shlex.join(argv), folder, env | _VARIABLES, [folder])

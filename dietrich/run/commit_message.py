@@ -12,15 +12,15 @@ _TYPED = re.compile(r"[a-z]+(\([^)]*\))?!?: ")
 LONGEST_SUBJECT = 72
 
 
-def message(case: RunRecord, contract: Contract, changed: list[str], recent: list[str]) -> str:
+def message(record: RunRecord, contract: Contract, changed: list[str], recent: list[str]) -> str:
     outcome = " ".join(text.plain(contract.outcome).split())
     first = re.split(r"(?<=[a-z)]{2}[.!?]) |\n", text.plain(contract.subject or contract.outcome).strip())[0]
     subject = _styled(" ".join(first.split()), changed, [line for line in recent if line])
     body = [] if outcome.rstrip(".!").lower() in subject.lower() else [textwrap.fill(text.clip(outcome, 1500), 72)]
-    if case.settings.include_dirty:
+    if record.settings.include_dirty:
         body.append("This commit also holds the work that was uncommitted when the run began.")
-    trailers = [f"Dietrich-Run: {case.number}", f"Dietrich-Agent: {case.agent}"]
-    trailers += [f"Dietrich-Accepted: {text.one_line(text.plain(waiver), 200)}" for waiver in case.waivers]
+    trailers = [f"Dietrich-Run: {record.number}", f"Dietrich-Agent: {record.agent}"]
+    trailers += [f"Dietrich-Accepted: {text.one_line(text.plain(waiver), 200)}" for waiver in record.waivers]
     return "\n\n".join([subject, *body, "\n".join(trailers)]) + "\n"
 
 

@@ -1,119 +1,158 @@
 """What a person can do with a run, from any terminal."""
 
 import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
 
+from dietrich import config
 from dietrich.base import text
 from dietrich.base.errors import UsageError
-from dietrich.git import Repo
+from dietrich.config.flags import GATE
+from dietrich.git import branches
 from dietrich.ledger import Ledger
 from dietrich.model.run import InstructionKind, RunRecord
 from dietrich.model.verdict import Verdict
-from dietrich.run import finish, opening, stops
-from dietrich.run.context import Run, open_run
+from dietrich.project import Project
+from dietrich.run import stops
+from dietrich.run.context import Context, judge_candidate, open_run
+from dietrich.run.finish import finish
 from dietrich.run.landing import already_landed, land
+from dietrich.run.opening import LONGEST_TASK
 
-PATIENCE = 60
+SECONDS_TO_STOP = 60
 
 
-def must_be_open(case: RunRecord) -> None:
-    if case.kind == "review":
-        raise UsageError(
-            f"{case.number} is the review of a commit, and no run.", "`dietrich review HEAD --fix` starts one."
-        )
-    if case.landed:
-        raise UsageError(f"Run {case.number} has landed already.", f"`dietrich undo {case.number}` takes it back.")
-    if case.state == "discarded":
-        raise UsageError(f"Run {case.number} was discarded.", f"`dietrich diff {case.number}` still shows its change.")
+def _must_be_open(record: RunRecord) -> None:
+    number = record.number
+    if record.kind == "review":
+        raise UsageError(f"{number} is the review of a commit, not a run.", "`dietrich review HEAD --fix` starts one.")
+    if record.landed:
+        raise UsageError(f"Run {number} has landed already.", f"`dietrich undo {number}` takes it back.")
+    if record.state == "discarded":
+        raise UsageError(f"Run {number} was discarded.", f"`dietrich diff {number}` still shows its change.")
 
 
 def instruct(ledger: Ledger, number: str, kind: InstructionKind, words: str, command: str = "") -> None:
-    """Under the lock that a run holds while it commits, so an instruction is either in time or refused."""
-    if not words.strip() or len(words) > opening.LONGEST_TASK:
-        fault = f"longer than {opening.LONGEST_TASK:,} characters" if words.strip() else "empty"
+    """Store an instruction under the lock that a run holds while it commits, so that it is in time or refused."""
+    if not words.strip() or len(words) > LONGEST_TASK:
+        fault = f"longer than {LONGEST_TASK:,} characters" if words.strip() else "empty"
         raise UsageError(f"The instruction is {fault}.", "Say it in a few sentences.")
     with ledger.lock(f"{number}-orders"):
-        must_be_open(case := ledger.stored(number))
-        if case.commit and case.state == "running":
+        _must_be_open(record := ledger.stored(number))
+        if record.commit and record.state == "running":
             raise UsageError(f"Run {number} has made its commit already.", "Start another with this instruction.")
         ledger.add_instruction(number, kind, words.strip(), command)
 
 
-def pause(repo: Repo, ledger: Ledger, case: RunRecord) -> RunRecord:
-    """Returns when the agent has been stopped and its work is kept."""
-    must_be_open(case)
-    if case.state not in ("running", "queued"):
-        raise UsageError(f"Run {case.number} is not at work: it is {case.state}.", "`dietrich resume` goes on with it.")
-    _halt(ledger, case)
-    with open_run(repo, ledger, case) as run:
-        if case.state in ("queued", "interrupted"):
-            case.state = "paused"
-            case.verdict = stops.PAUSED
-            run.save()
-    return case
+def remove_subgoals(ledger: Ledger, record: RunRecord, position: int | None) -> None:
+    """Remove the subgoal at this position, counted from 1, or else all of them."""
+    _must_be_open(record)
+    ids = [one.id for one in ledger.instructions(record.number) if one.kind == "subgoal"]
+    if position is not None and not 1 <= position <= len(ids):
+        raise UsageError(f"There is no subgoal {position}.", "`dietrich subgoal` lists them.")
+    ledger.drop_instructions(record.number, "subgoal", ids[position - 1] if position else None)
 
 
-def _halt(ledger: Ledger, case: RunRecord) -> None:
-    ledger.add_instruction(case.number, "pause", "")
-    deadline = time.monotonic() + PATIENCE
-    while ledger.is_attended(case.number) and time.monotonic() < deadline:
+def pause(project: Project, record: RunRecord) -> RunRecord:
+    """Return when the agent has been stopped and its work is kept."""
+    _must_be_open(record)
+    if record.state not in ("running", "queued"):
+        cause = f"Run {record.number} is not at work: it is {record.state}."
+        raise UsageError(cause, "`dietrich resume` goes on with it.")
+    with _stopped(project, record) as context:
+        if context.record.state in ("queued", "interrupted"):
+            context.state.finish(stops.PAUSED)
+        return context.record
+
+
+def discard(project: Project, record: RunRecord) -> RunRecord:
+    """The run's trees stay under their refs until `gc` finds them old."""
+    if record.kind != "review":
+        _must_be_open(record)
+    with _stopped(project, record) as context:
+        if not context.record.landed and (landed := already_landed(context)):
+            finish(context, landed)
+        if context.record.landed:
+            _must_be_open(context.record)
+        context.state.discard()
+        return context.record
+
+
+@contextmanager
+def _stopped(project: Project, record: RunRecord) -> Iterator[Context]:
+    """Ask the process that works on the run to stop, and take the run over."""
+    project.ledger.add_instruction(record.number, "pause", "")
+    deadline = time.monotonic() + SECONDS_TO_STOP
+    while project.ledger.is_locked(record.number) and time.monotonic() < deadline:
         time.sleep(0.05)
+    with open_run(project, record) as context:
+        yield context
 
 
-def discard(repo: Repo, ledger: Ledger, case: RunRecord) -> None:
-    """Its trees stay under their refs until `gc` finds them old."""
-    if case.kind != "review":
-        must_be_open(case)
-    _halt(ledger, case)
-    with open_run(repo, ledger, case) as run:
-        if landed := None if case.landed else already_landed(run):
-            finish.close(run, landed, [])
-        if case.landed:
-            must_be_open(case)
-        case.state = "discarded"
-        run.save()
-
-
-def accept(run: Run) -> Verdict:
-    """Commit what waits for a person. A person outranks the reviewer, but the gate's red or inconclusive stands."""
-    case = run.case
-    must_be_open(case)
-    if case.tree == case.base:
-        raise UsageError(f"Run {case.number} has no change to accept.", f"`dietrich show {case.number}` says why.")
-    if run.undelivered():
-        raise UsageError(f"The agent has not had your last instruction to {case.number}.", "Run `dietrich resume`.")
-    who = run.repo.identity()
-    verdict = run.judge_again()
-    reviewed = {finding.key for finding in case.review.findings} if case.review else set()
-    if case.review and case.review.tree not in ("", case.tree):
-        run.caveat("The last edits were not reviewed.")
-    if all(finding.status == "needs-you" or finding.key in reviewed for finding in verdict.blocking):
+def accept(project: Project, record: RunRecord) -> Verdict:
+    """Commit what waits for a person. A person overrules the reviewer, but not a red or inconclusive gate."""
+    with open_run(project, record) as context:
+        record = context.record
+        _must_be_open(record)
+        if record.tree == record.base:
+            raise UsageError(
+                f"Run {record.number} has no change to accept.", f"`dietrich show {record.number}` says why."
+            )
+        if context.state.undelivered():
+            raise UsageError(
+                f"The agent has not had your last instruction to {record.number}.", "Run `dietrich resume`."
+            )
+        who = project.repo.identity()
+        verdict = judge_candidate(context, keep_review=True)
+        from_review = {finding.key for finding in record.review.findings} if record.review else set()
+        if record.review and record.review.tree not in ("", record.tree):
+            context.state.add_caveat("The last edits were not reviewed.")
         waived = verdict.blocking
-        case.waivers = [f"{finding.rule} by {who}: {text.some(finding.tests) or finding.what}" for finding in waived]
-        verdict = land(run, verdict, waived)
-    if verdict.commit:
-        verdict = verdict.but(notes=[*verdict.notes, *(f"Accepted: {one}" for one in case.waivers)])
-    else:
-        case.waivers = []
-        case.objections = verdict.blocking
-        if case.tree != case.base:
-            verdict = verdict.but(notes=[*verdict.notes, "`accept` waives only what needs you."])
-    return finish.close(run, verdict, [])
+        if all(finding.status == "needs-you" or finding.key in from_review for finding in waived):
+            context.state.waive([f"{one.rule} by {who}: {text.some(one.tests) or one.what}" for one in waived])
+            verdict = land(context, verdict, waived)
+        if verdict.commit:
+            return finish(context, verdict, [f"Accepted: {waiver}" for waiver in context.record.waivers])
+        context.state.withdraw_waivers(verdict)
+        has_change = context.record.tree != context.record.base
+        return finish(context, verdict, ["`accept` waives only what needs you."] if has_change else [])
 
 
-def renew(run: Run, answer: str = "", rejudge: bool = False) -> None:
-    """Make a run ready to go on, with a new budget of rounds. With other options, its work may pass as it is."""
-    case = run.case
-    must_be_open(case)
-    if case.state != "queued":
-        run.ledger.drop_instructions(case.number, "pause")
-    if answer.strip():
-        asked = next((one.what.partition(": ")[2] for one in case.verdict.findings if one.rule == "blocked"), None)
-        instruct(run.ledger, case.number, "steer", f'To "{asked}": {answer}' if asked else answer)
-    if case.round == 0 and not case.contract and not case.settings.include_dirty:
-        opening.start_from_the_tip(run.repo, case)
-        run.follow_base()
-    if run.undelivered() or (case.state == "ended" and case.verdict.status != "inconclusive" and not rejudge):
-        case.step = "work"
-    case.last_round = case.round + case.settings.max_rounds
-    case.idle_rounds = 0
-    case.handed_back = []
+@contextmanager
+def resuming(
+    project: Project, record: RunRecord, flags: Mapping[str, Any], answer: str, unattended: bool
+) -> Iterator[Context]:
+    """Open a run and make it ready to go on, with these flags in place of its own and a new budget of rounds."""
+    options = config.of_flags(flags, [project.repo.root / record.folder, Path.cwd()])
+    with open_run(project, record, unattended=unattended, **options) as context:
+        record = context.record
+        if unattended and record.state not in ("queued", "interrupted"):  # It was paused or taken meanwhile.
+            raise UsageError(f"Run {record.number} is {record.state}.", "`dietrich status` lists the runs.")
+        _must_be_open(record)
+        if record.state != "queued":
+            project.ledger.drop_instructions(record.number, "pause")
+        if answer.strip():
+            question = next(
+                (one.question or one.what for one in record.verdict.findings if one.rule == "blocked"), None
+            )
+            instruct(project.ledger, record.number, "steer", f'To "{question}": {answer}' if question else answer)
+        has_begun = record.round or record.contract or record.settings.include_dirty
+        if not has_begun and (tip := project.repo.resolve(branches.ref(record.branch))):
+            context.state.restart_from(tip)
+        # With other settings for the gate, the work may pass as it is.
+        was_rejected = record.state == "ended" and record.verdict.status != "inconclusive" and not options.keys() & GATE
+        needs_work = was_rejected or bool(context.state.undelivered())
+        context.state.renew(context.project.settings, new_agent="agent" in options, needs_work=needs_work)
+        yield context
+
+
+def current_change(project: Project, record: RunRecord) -> RunRecord:
+    """Return the record with all that its agent has written, even if the run was killed."""
+    if record.state == "interrupted":
+        with open_run(project, record) as context:
+            record = context.record
+    if not project.repo.resolve(record.tree, "tree"):
+        raise UsageError(f"The change of {record.number} is gone.", "It was discarded, and `dietrich gc` has freed it.")
+    return record

@@ -1,34 +1,45 @@
-"""Whether a verdict goes back to the agent, or ends the run."""
+"""Decides what follows a verdict in a run: another round, the commit, or the end."""
 
 from collections import Counter
+from typing import Literal
 
+from dietrich.model.run import RunRecord
 from dietrich.model.verdict import Verdict
-from dietrich.run.context import Run
 
-IDLE_ROUNDS = 2
-FOR_A_PERSON = {"blocked", "disputed", "review-blocked", "agent-over-budget"}
+MOST_IDLE_ROUNDS = 2
+_ONLY_A_PERSON_CAN_HELP = {"blocked", "disputed", "review-blocked", "agent-over-budget"}
 
 
-def goes_back(run: Run, verdict: Verdict) -> bool:
-    """While rounds remain: red, a stall and any failing test always, a review twice, another needs-you once."""
-    case = run.case
+def decide(record: RunRecord, verdict: Verdict, has_instructions: bool = False) -> Literal["retry", "land", "stop"]:
+    """`has_instructions` says that the user has said something that the agent has not had yet."""
+    if verdict.commit:
+        return "stop"
+    if verdict.status == "green":
+        return "land"
     rules = {finding.rule for finding in verdict.blocking}
-    if verdict.commit or case.round >= case.last_round:
-        return False
-    if run.undelivered() and verdict.status != "inconclusive" and "agent-over-budget" not in rules:
-        return True  # what the user has said meanwhile may be just what was missing
-    if case.idle_rounds >= IDLE_ROUNDS or rules & FOR_A_PERSON:
-        return False
-    chances = Counter({f.rule: 2 if f.rule == "review" else 1 for f in verdict.blocking if f.status == "needs-you"})
-    fresh = sorted(chances - Counter(case.handed_back))
-    case.handed_back += fresh
-    stalled = case.step == "work" and "agent-timed-out" in rules
-    return verdict.status == "red" or bool(fresh) or "known-failure" in rules or stalled
+    if record.round >= record.last_round:
+        return "stop"
+    if has_instructions and verdict.status != "inconclusive" and "agent-over-budget" not in rules:
+        return "retry"  # The instruction may be just what was missing.
+    if record.idle_rounds >= MOST_IDLE_ROUNDS or rules & _ONLY_A_PERSON_CAN_HELP:
+        return "stop"
+    has_stalled = record.step == "work" and "agent-timed-out" in rules
+    if verdict.status == "red" or "known-failure" in rules or has_stalled or unused_chances(record, verdict):
+        return "retry"
+    return "stop"
 
 
-def why_it_stopped(run: Run, verdict: Verdict) -> list[str]:
-    """For a red run, of which the user would have expected another round."""
+def unused_chances(record: RunRecord, verdict: Verdict) -> list[str]:
+    """Return the rules whose `needs-you` may still go back to the agent: a review's twice, and any other once."""
+    rules = {finding.rule for finding in verdict.blocking if finding.status == "needs-you"}
+    chances = Counter({rule: 2 if rule == "review" else 1 for rule in rules})
+    return sorted(chances - Counter(record.handed_back))
+
+
+def why_it_stopped(record: RunRecord, verdict: Verdict) -> list[str]:
+    """Explain the end of a red run, for which the user would have expected another round."""
     if verdict.status != "red":
         return []
-    early = run.case.round < run.case.last_round
-    return [f"Stopped early: {IDLE_ROUNDS} rounds in a row changed nothing." if early else "No round is left."]
+    if record.round < record.last_round:
+        return [f"The run stopped early, because {MOST_IDLE_ROUNDS} rounds in a row changed nothing."]
+    return ["No round is left."]

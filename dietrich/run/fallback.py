@@ -1,30 +1,66 @@
-"""Who goes on when an agent has reached its usage limit."""
+"""Calls the agents for a run, and goes on with another agent when one has reached its usage limit."""
 
 import time
-from collections.abc import Mapping
+from dataclasses import replace
 
 from dietrich.agents import choose
-from dietrich.model.events import Emit
-from dietrich.model.settings import Settings
+from dietrich.agents.caller import AgentCaller
+from dietrich.project import Project
+from dietrich.run.state import RunState
 from dietrich_adapters import process
+from dietrich_adapters.agents.protocol import Agent, Call, Reply
 
-WAIT_WATCHED = 600
-WAIT_ALONE = 6 * 3600
+LONGEST_WAIT = 600
+LONGEST_UNATTENDED_WAIT = 6 * 3600
 
 
-def next_agent(
-    spec: str, exhausted: Mapping[str, float | None], settings: Settings, alone: bool, emit: Emit
-) -> str | None:
-    """The next in `fallback`, or else the first whose limit ends, once it has. `exhausted` has each limit's end."""
-    fresh = [one for one in settings.fallback if one not in exhausted]
-    if following := next((one for one in fresh if choose.named(one, settings).installed()), None):
-        emit("note", f"{spec} has reached its usage limit, so {following} takes over.")
-        return following
-    longest = settings.limit_wait if settings.limit_wait is not None else WAIT_ALONE if alone else WAIT_WATCHED
-    at, soonest = min(((at, one) for one, at in exhausted.items() if at), default=(float("inf"), ""))
-    if at - time.time() > longest:
-        return None
-    emit("phase", f"Waiting until {time.strftime('%H:%M', time.localtime(at))} for the limit of {soonest}")
-    if process.HALT.wait(max(at - time.time(), 0) + 1):
-        raise process.Halted
-    return soonest
+class RunCaller(AgentCaller):
+    def __init__(self, project: Project, state: RunState, unattended: bool) -> None:
+        super().__init__(project.settings, project.emit, project.cancel)
+        self.cost = state.record.cost
+        self.tokens = state.record.tokens
+        self.max_tokens = project.settings.max_tokens
+        self._state = state
+        self._default_wait = LONGEST_UNATTENDED_WAIT if unattended else LONGEST_WAIT
+        self._resets: dict[str, float | None] = {}
+        """For each agent that has reached its limit, the time at which that ends, if it is known."""
+
+    @property
+    def coding_agent(self) -> str:
+        return self._state.record.agent
+
+    @property
+    def round(self) -> int:
+        return self._state.record.round
+
+    def ask(self, agent: Agent, call: Call) -> Reply:
+        is_coding_agent = agent.options.spec == self.coding_agent
+        for _ in range(len(self.settings.fallback) + 5):
+            reply = super().ask(agent, call)
+            self._state.record_usage(self.cost, self.tokens, self.caveats)
+            if reply.failure != "usage-limit":
+                break
+            self._resets[agent.options.spec] = reply.resets_at
+            if not (spec := self._next_agent(agent.options.spec)):
+                break
+            if spec != agent.options.spec:
+                agent = choose.named(spec, self.settings)
+                call = replace(call, session=None)
+        if is_coding_agent:
+            self._state.use_agent(agent.options.spec)
+        return reply
+
+    def _next_agent(self, exhausted: str) -> str | None:
+        """Return the next fallback agent. If none is left, wait for the earliest limit to reset."""
+        for spec in self.settings.fallback:
+            if spec not in self._resets and choose.named(spec, self.settings).installed():
+                self.emit("note", f"{exhausted} has reached its usage limit, so {spec} takes over.")
+                return spec
+        longest = self._default_wait if self.settings.limit_wait is None else self.settings.limit_wait
+        reset, spec = min(((at, one) for one, at in self._resets.items() if at), default=(float("inf"), ""))
+        if reset - time.time() > longest:
+            return None
+        self.emit("phase", f"Waiting until {time.strftime('%H:%M', time.localtime(reset))} for the limit of {spec}")
+        if self.cancel.wait(max(reset - time.time(), 0) + 1):
+            raise process.Cancelled
+        return spec

@@ -1,68 +1,91 @@
-"""How a run ends: the last verdict, what else the user should know, and the next command."""
+"""Ends a run: completes its verdict, stores it, and does what follows from it."""
 
+import os
+import re
 import shlex
-import threading
+from collections.abc import Sequence
 
 from dietrich.base import text
+from dietrich.base.errors import DietrichError
 from dietrich.git import diff
-from dietrich.model.verdict import FileStat, Verdict
+from dietrich.judge.gate import file_stats
+from dietrich.model.events import Event
+from dietrich.model.verdict import Verdict
 from dietrich.report import json_output
-from dietrich.run import replies
-from dietrich.run.context import Run
+from dietrich.run.context import Context
+from dietrich.voice import memory
 from dietrich_adapters import process, secrets
 
 NOTIFY_SECONDS = 30
 
 
-def close(run: Run, verdict: Verdict, notes: list[str]) -> Verdict:
-    case = run.case
-    contract = run.contract
-    if verdict.commit:  # what was waived, or came after the commit, blocks nothing now
+def finish(context: Context, verdict: Verdict, notes: Sequence[str] = ()) -> Verdict:
+    project = context.project
+    record = context.record
+    contract = context.state.contract
+    if verdict.commit:  # What was waived, or came after the commit, blocks nothing now.
         verdict = verdict.but(findings=[one.but(status=None) for one in verdict.findings if one.rule != "paused"])
     dropped = [f"The planner proposed `{one}`, which nobody agreed to, so it was not run." for one in contract.proposed]
-    verdict = verdict.plus(not_checked=[*contract.caveats, *dropped, *case.caveats])
-    if verdict.commit and verdict.branch and run.settings.pr:
+    verdict = verdict.plus(not_checked=[*contract.caveats, *dropped, *record.caveats])
+    if verdict.commit and verdict.branch and project.settings.pr:
         from dietrich.run.publish import publish
 
-        verdict = publish(run, verdict, verdict.commit, verdict.branch)
-    later = [f"Left for later: {text.one_line(task, 200)}" for task in contract.later if verdict.commit]
-    later += [f"`dietrich board add --later {case.number}` puts that on the board."] if later else []
-    case.state = verdict.state
-    case.verdict = verdict.but(
-        tree=case.tree,
-        files=verdict.files or FileStat.of(diff.changes(run.repo, case.base, case.tree)),
-        notes=[*verdict.notes, *notes, *later, *(replies.save_lesson(run) if verdict.commit else [])],
-        next=verdict.next or _next(run, verdict),
+        verdict = publish(context, verdict, verdict.commit, verdict.branch)
+    verdict = verdict.with_notes(*notes)
+    if verdict.commit and contract.later:
+        verdict = verdict.with_notes(*(f"Left for later: {text.one_line(task, 200)}" for task in contract.later))
+        verdict = verdict.with_notes(f"`dietrich board add --later {record.number}` puts that on the board.")
+    if verdict.commit:
+        verdict = verdict.with_notes(*_save_lesson(context))
+    files = verdict.files or file_stats(diff.changes(project.repo, record.base, record.tree))
+    verdict = verdict.but(tree=record.tree, files=files, next=verdict.next or _next_command(context, verdict))
+    summary = secrets.scrub(f"{verdict.status}: {verdict.commit or verdict.blocking[0].what}")
+    project.ledger.add_event(record.number, Event(kind="verdict", text=text.clip(summary, 4000)))
+    context.state.finish(verdict)
+    if fault := _notify(context):
+        context.state.finish(verdict.with_notes(fault))
+    return context.record.outcome()
+
+
+def _save_lesson(context: Context) -> list[str]:
+    """Remember the agent's lesson, and say so. An agent that has read a stranger's text writes nothing that lasts."""
+    record = context.record
+    is_for_a_stranger = os.environ.get("CI_MERGE_REQUEST_IID") or re.match(
+        r"pull_request|issue|workflow_run", os.environ.get("GITHUB_EVENT_NAME", "")
     )
-    run.record("verdict", f"{verdict.status}: {verdict.commit or verdict.blocking[0].what}")
-    run.save()
-    if fault := _notify(run):
-        case.verdict = case.verdict.but(notes=[*case.verdict.notes, fault])
-        run.save()
-    return case.outcome()
+    if not record.lesson or record.from_foreign_text or is_for_a_stranger:
+        return []
+    try:
+        with context.project.ledger.lock("memory"):
+            memory.of_repository(context.project.repo.common_dir).add(f"{record.lesson} ({record.number})")
+    except DietrichError as error:
+        return [f"A lesson was not kept: {record.lesson} {error}"]
+    return [f"Remembered: {record.lesson}"]
 
 
-def _notify(run: Run) -> str | None:
-    """Says what went wrong. The verdict stands either way."""
-    if not (command := run.settings.notify):
+def _notify(context: Context) -> str | None:
+    """Run the `notify` command, and return what went wrong. The verdict stands either way."""
+    if not (command := context.project.settings.notify):
         return None
-    verdict = process.Dialogue(json_output.dumps(run.case.outcome().model_dump() | {"task": run.case.task}) + "\n")
-    env = secrets.environment()
-    unhalted = threading.Event()
-    done = process.run(command, cwd=run.repo.root, env=env, timeout=NOTIFY_SECONDS, dialogue=verdict, cancel=unhalted)
+    stdin = process.Dialogue(
+        json_output.dumps(context.record.outcome().model_dump() | {"task": context.record.task}) + "\n"
+    )
+    root = context.project.repo.root
+    done = process.run(command, cwd=root, env=secrets.environment(), timeout=NOTIFY_SECONDS, dialogue=stdin)
     return f"The `notify` command failed: {text.one_line(done.errors, 200) or done.code}" if done.code else None
 
 
-def _next(run: Run, verdict: Verdict) -> str | None:
-    case = run.case
-    if verdict.commit and run.contract.tests_first:
-        return f"dietrich run {shlex.quote(text.one_line(next(iter(run.contract.later), case.task), 300))}"
+def _next_command(context: Context, verdict: Verdict) -> str | None:
+    record = context.record
+    contract = context.state.contract
+    if verdict.commit and contract.tests_first:
+        return f"dietrich run {shlex.quote(text.one_line(next(iter(contract.later), record.task), 300))}"
     if verdict.commit:
         return f"git show {verdict.commit[:10]}"
     if verdict.state == "discarded":
         return None
     if verdict.state == "paused" or verdict.status == "inconclusive":
-        # A run keeps its settings, so before its contract it is worth resuming only if the agent was at fault.
-        resumable = case.contract or verdict.state == "paused" or verdict.blocking[0].rule.startswith("agent-")
-        return f"dietrich resume {case.number}" if resumable else "dietrich doctor"
-    return f"dietrich {'show' if case.tree == case.base else 'diff'} {case.number}"
+        # A run keeps its settings. So before it has a contract, resuming helps only if the agent was at fault.
+        can_resume = record.contract or verdict.state == "paused" or verdict.blocking[0].rule.startswith("agent-")
+        return f"dietrich resume {record.number}" if can_resume else "dietrich doctor"
+    return f"dietrich {'show' if record.tree == record.base else 'diff'} {record.number}"

@@ -14,22 +14,25 @@ class Freed(NamedTuple):
     checkouts: int
     logs: int
     kept: list[str]
+    """The runs whose work has not landed."""
 
 
-def collect(repo: Repo, ledger: Ledger, days: float) -> Freed:
+def collect(repo: Repo, days: float) -> Freed:
+    ledger = Ledger(repo.common_dir)
     checkouts = 0
     for slot in slots.all_of(repo):
         with locked(slot.lock, wait=False) as held:
             if held is not None and not slot.owner:
                 remove(slot.folder)
                 checkouts += 1
-    before = time.time() - days * 86_400
+    cutoff = time.time() - days * 86_400
     old = []
     kept = []
-    for case in ledger.runs():
-        if not (case.landed or case.state == "discarded" or case.kind == "review"):
-            kept += [case.number] if case.tree != case.base else []
-        elif case.created + case.seconds <= before and not ledger.is_attended(case.number):
-            branches.drop(repo, case.ref("*"), keep=[case.ref("base"), case.ref("commit")] if case.landed else [])
-            old.append(case.number)
-    return Freed(checkouts, ledger.forget(old, before), kept)
+    for run in ledger.runs():
+        is_closed = run.landed or run.state == "discarded" or run.kind == "review"
+        if not is_closed and run.tree != run.base:
+            kept.append(run.number)
+        elif is_closed and run.created + run.seconds <= cutoff and not ledger.is_locked(run.number):
+            branches.drop(repo, run.ref("*"), keep=[run.ref("base"), run.ref("commit")] if run.landed else [])
+            old.append(run.number)
+    return Freed(checkouts, ledger.forget(old, cutoff), kept)

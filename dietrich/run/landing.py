@@ -1,4 +1,4 @@
-"""Commits the tested tree, and moves the user's branch to it where that costs them nothing."""
+"""Commits the tested tree, and moves the user's branch to it if that cannot harm their work."""
 
 import shlex
 from collections.abc import Collection
@@ -8,91 +8,70 @@ from dietrich.git import branches, diff
 from dietrich.model.verdict import Finding, Verdict
 from dietrich.run import commit_hooks, stops
 from dietrich.run.commit_message import message
-from dietrich.run.context import Run
+from dietrich.run.context import Context, judge_candidate
 from dietrich.workspace.survey import recent_subjects
 from dietrich_adapters import process
 
 
-def land(run: Run, verdict: Verdict, waived: Collection[Finding] = ()) -> Verdict:
+def land(context: Context, verdict: Verdict, waived: Collection[Finding] = ()) -> Verdict:
     """One run lands at a time. Whatever changes the tree on the way sends it through the gate again."""
-    case = run.case
     accepted = {finding.key for finding in waived}
-    with run.ledger.lock("land") as lock:
-        while not (landed := already_landed(run, verdict)):
-            tested = (case.base, case.tree)
+    with context.project.ledger.lock("land", cancel=context.project.cancel) as lock:
+        while not (landed := already_landed(context, verdict)):
+            tested = context.record
+            if conflict := _rebase_if_needed(context):
+                return Verdict.of(conflict)
             try:
-                if conflict := _follow_branch(run):
-                    return Verdict().plus([conflict])
-                words = _prepare(run)
+                words = _run_commit_hooks(context)
             except commit_hooks.HookRefused as refusal:
                 return verdict.plus([refusal.finding])
-            if case.tree == case.base:
-                return stops.NOTHING_LEFT.but(next=f"dietrich discard {case.number}")
-            if (case.base, case.tree) != tested:
-                verdict = run.judge_again()
+            record = context.record
+            if record.tree == record.base:
+                return stops.NOTHING_LEFT.but(next=f"dietrich discard {record.number}")
+            if record.base != tested.base or record.tree != tested.tree:
+                verdict = judge_candidate(context, keep_review=True)
                 if {finding.key for finding in verdict.blocking} - accepted:
                     return verdict
-            if not _commit(run, words, verdict):
+            if not (commit := _commit(context, words, verdict)):
                 return verdict.plus(stops.UNDELIVERED.findings)
-            if not _moved_tip(run) and (landed := _place(run, verdict, str(case.commit), lock)):
+            if not _moved_tip(context) and (landed := _move_branch(context, verdict, commit, lock)):
                 break
     return landed
 
 
-def _commit(run: Run, words: str, verdict: Verdict) -> bool:
-    """Unless an instruction has come in. The commit is on record before any branch moves."""
-    case = run.case
-    with run.ledger.lock(f"{case.number}-orders"):
-        if run.undelivered():
-            return False
-        if process.HALT.is_set():
-            raise process.Halted
-        run.emit("phase", "Committing")
-        commit = branches.commit(run.repo, case.tree, case.parent, words)
-        branches.point(run.repo, case.ref("commit"), commit)
-        case.commit = commit
-        case.verdict = verdict
-        run.save()
-    return True
-
-
-def own_branch(run: Run) -> str:
-    """`dietrich/RUN`, unless a branch called `dietrich` is in the way."""
-    return f"dietrich{'-' if run.repo.resolve('refs/heads/dietrich') else '/'}{run.case.number}"
-
-
-def already_landed(run: Run, verdict: Verdict | None = None) -> Verdict | None:
-    """A crash may have come between the move of a branch and its record."""
-    case = run.case
-    for branch in (case.branch, own_branch(run)) if case.commit else ():
-        if case.commit and run.repo.contains(f"refs/heads/{branch}" if branch else "HEAD", case.commit):
-            return (verdict or case.verdict).but(commit=case.commit, branch=branch, state="ended")
+def already_landed(context: Context, verdict: Verdict | None = None) -> Verdict | None:
+    """Return the verdict if the run's commit is on a branch. A crash may have come just after the branch moved."""
+    record = context.record
+    for branch in (record.branch, _own_branch(context)) if record.commit else ():
+        if record.commit and context.project.repo.contains(branches.ref(branch), record.commit):
+            return (verdict or record.verdict).but(commit=record.commit, branch=branch, state="ended")
     return None
 
 
-def _moved_tip(run: Run) -> str | None:
-    """Where the user's branch is now, if that is not where the run began and the commit is to go there."""
-    case = run.case
-    repo = run.repo
-    if run.settings.lands_apart or (not case.branch and repo.branch()):
-        return None
-    tip = repo.resolve(f"refs/heads/{case.branch}" if case.branch else "HEAD")
-    return tip if tip and tip != case.parent and (case.branch or repo.contains(tip, case.parent)) else None
+def _own_branch(context: Context) -> str:
+    """Return `dietrich/RUN`, or `dietrich-RUN` if a branch called `dietrich` is in the way."""
+    return f"dietrich{'-' if context.project.repo.resolve('refs/heads/dietrich') else '/'}{context.record.number}"
 
 
-def _follow_branch(run: Run) -> Finding | None:
-    """Put the change on top of a branch that has moved."""
-    case = run.case
-    repo = run.repo
-    if not (tip := _moved_tip(run)):
+def _moved_tip(context: Context) -> str | None:
+    """Return the tip of the user's branch, if the commit is to go there and the branch has moved."""
+    record = context.record
+    repo = context.project.repo
+    if context.project.settings.reason_for_own_branch or (not record.branch and repo.branch()):
         return None
-    run.emit("note", f"{case.branch or 'HEAD'} has moved, so the change goes on top of {tip[:10]}.")
-    work = repo.keep(case.ref("before-rebase"), case.tree, case.parent, case.number)
-    tree, conflicts = run.workspace.merge(case.parent, tip, work)
-    case.parent = tip
-    case.base = repo.tree_of(tip)
-    run.follow_base()
-    run.keep(tree, "rebased")
+    tip = repo.resolve(branches.ref(record.branch))
+    return tip if tip and tip != record.parent and (record.branch or repo.contains(tip, record.parent)) else None
+
+
+def _rebase_if_needed(context: Context) -> Finding | None:
+    """Put the change on top of a branch that has moved. Return a finding if they conflict."""
+    record = context.record
+    if not (tip := _moved_tip(context)):
+        return None
+    context.project.emit("note", f"{record.branch or 'HEAD'} has moved, so the change goes on top of {tip[:10]}.")
+    work = context.project.repo.keep(record.ref("before-rebase"), record.tree, record.parent, record.number)
+    tree, conflicts = context.workspace.merge(record.parent, tip, work)
+    context.state.keep_tree(tree, "rebased", onto=tip)
     if not conflicts:
         return None
     return Finding(
@@ -105,31 +84,49 @@ def _follow_branch(run: Run) -> Finding | None:
     )
 
 
-def _prepare(run: Run) -> str:
-    """The message. A hook may also change the candidate."""
-    case = run.case
-    changed = diff.changed_paths(run.repo, case.base, case.tree)
-    recent = recent_subjects(run.repo, case.parent)
-    tree, words = commit_hooks.before_commit(run, message(case, run.contract, changed, recent))
-    if tree != case.tree:
-        run.emit("note", "A commit hook changed the files, so they are tested again.")
-        run.keep(tree, "hooked")
+def _run_commit_hooks(context: Context) -> str:
+    """Return the commit message as the hooks leave it. A hook may also change the candidate."""
+    record = context.record
+    repo = context.project.repo
+    changed = diff.changed_paths(repo, record.base, record.tree)
+    words = message(record, context.state.contract, changed, recent_subjects(repo, record.parent))
+    tree, words = commit_hooks.before_commit(context, words)
+    if tree != record.tree:
+        context.project.emit("note", "A commit hook changed the files, so they are tested again.")
+        context.state.keep_tree(tree, "hooked")
     return words
 
 
-def _place(run: Run, verdict: Verdict, commit: str, lock: int | None) -> Verdict | None:
-    """None if the branch moved at the last moment."""
-    case = run.case
-    repo = run.repo
-    obstacle = run.settings.lands_apart or branches.fast_forward(repo, case.branch, case.parent, commit, lock)
+def _commit(context: Context, words: str, verdict: Verdict) -> str | None:
+    """Make the commit and record it. Return None if an instruction has come in that the agent has not had."""
+    project = context.project
+    record = context.record
+    with project.ledger.lock(f"{record.number}-orders"):
+        if context.state.undelivered():
+            return None
+        if project.cancel.is_set():
+            raise process.Cancelled
+        project.emit("phase", "Committing")
+        commit = branches.commit(project.repo, record.tree, record.parent, words)
+        branches.point(project.repo, record.ref("commit"), commit)
+        context.state.record_commit(commit, verdict)
+    return commit
+
+
+def _move_branch(context: Context, verdict: Verdict, commit: str, lock: int | None) -> Verdict | None:
+    """Put the commit on the user's branch, or else on its own. Return None if the user's moved at the last moment."""
+    record = context.record
+    repo = context.project.repo
+    settings = context.project.settings
+    obstacle = settings.reason_for_own_branch or branches.fast_forward(repo, record.branch, record.parent, commit, lock)
     if not obstacle:
         if repo.head() == commit:
-            commit_hooks.after_commit(run)
-        return verdict.but(commit=commit, branch=case.branch)
-    if _moved_tip(run):
+            commit_hooks.after_commit(context)
+        return verdict.but(commit=commit, branch=record.branch)
+    if _moved_tip(context):
         return None
-    branch = own_branch(run)
-    branches.point(repo, f"refs/heads/{branch}", commit)
+    branch = _own_branch(context)
+    branches.point(repo, branches.ref(branch), commit)
     note = f"The commit is on the branch {branch}, and yours has not moved: {obstacle}."
-    step = f"git {'show' if run.settings.include_dirty else 'merge'} {shlex.quote(branch)}"
-    return verdict.but(commit=commit, branch=branch, notes=[*verdict.notes, note], next=step)
+    step = f"git {'show' if settings.include_dirty else 'merge'} {shlex.quote(branch)}"
+    return verdict.but(commit=commit, branch=branch, next=step).with_notes(note)

@@ -1,64 +1,59 @@
-"""The main job: brief, delegate, snapshot, gate, review, land."""
+"""The main job: agree on a contract, then delegate, judge and hand back until the change lands or must stop."""
 
 from dietrich.agents import choose
-from dietrich.base.errors import DietrichError, Inconclusive
+from dietrich.base.errors import Inconclusive, UsageError
 from dietrich.model.verdict import Finding, Verdict
-from dietrich.run import briefing, finish, replies, stops
-from dietrich.run.attempt import delegate
-from dietrich.run.context import Run
-from dietrich.run.decide import goes_back, why_it_stopped
+from dietrich.run import briefing, stops
+from dietrich.run.attempt import attempt
+from dietrich.run.context import Context, judge_candidate
+from dietrich.run.decide import decide, why_it_stopped
+from dietrich.run.finish import finish
 from dietrich.run.landing import already_landed, land
 from dietrich.run.user_edits import UserEditWatcher
 from dietrich.run.watch import is_out_of_time, watching
-from dietrich_adapters.process import Halted
+from dietrich_adapters.process import Cancelled
 
 
-def run_loop(run: Run, confirm: briefing.Confirm | None = None) -> Verdict:
+def run_loop(context: Context, confirm: briefing.Confirm | None = None) -> Verdict:
     """Take a new or resumed run to its end."""
-    run.case.state = "running"
-    run.save()
-    watcher = UserEditWatcher(run)
+    context.state.start()
+    user_edits = UserEditWatcher(context.project)
     try:
-        with watching(run):
-            verdict = already_landed(run) or (_rounds(run) if _prepare(run, confirm) else stops.DECLINED)
+        with watching(context):
+            verdict = already_landed(context) or (_rounds(context) if _prepare(context, confirm) else stops.DECLINED)
     except Inconclusive as error:
-        if error.is_full_disk:
-            raise  # the run stays interrupted, with its work where it is
-        verdict = Verdict().plus([Finding.of(error)])
-    except DietrichError as error:  # a setting that only the chosen agent shows to be wrong
-        finish.close(run, Verdict().plus([Finding.of(Inconclusive(error.cause, error.remedy))]), [])
+        if error.disk_is_full:
+            raise  # The run stays interrupted, with its work where it is.
+        verdict = Verdict.of(Finding.of(error))
+    except UsageError as error:  # Only the chosen agent has shown that a setting is wrong.
+        finish(context, Verdict.of(Finding.of(Inconclusive(error.cause, error.remedy))))
         raise
-    except Halted:
-        verdict = stops.OUT_OF_TIME if is_out_of_time(run) else stops.PAUSED
-    return finish.close(run, verdict, watcher.notes())
+    except Cancelled:
+        verdict = stops.OUT_OF_TIME if is_out_of_time(context) else stops.PAUSED
+    return finish(context, verdict, user_edits.notes())
 
 
-def _prepare(run: Run, confirm: briefing.Confirm | None) -> bool:
-    case = run.case
-    settings = run.settings
-    case.agent = case.agent or choose.default(settings)
-    choose.installed(case.agent, settings)
-    choose.reviewer(case.agent, settings)
-    if not case.contract:
-        contract = briefing.settle_contract(run, choose.for_role(settings.planner, case.agent, settings))
-        case.contract = confirm(contract, run.survey()) if confirm else contract
-        run.save()
-    return case.contract is not None
-
-
-def _rounds(run: Run) -> Verdict:
-    case = run.case
+def _rounds(context: Context) -> Verdict:
+    state = context.state
     while True:
-        if case.step == "work" and (stop := delegate(run)):
-            verdict = stop
-        else:
-            verdict = stops.UNCHANGED if case.tree == case.base else run.judge()
-            verdict = land(run, verdict) if verdict.status == "green" else verdict
-            replies.record(run, verdict)
-            case.objections = [finding for finding in verdict.blocking if finding.status != "inconclusive"]
-        if not goes_back(run, verdict):
-            return verdict.but(notes=[*verdict.notes, *why_it_stopped(run, verdict)])
-        run.emit("verdict", f"{verdict.status}: {' '.join(finding.what for finding in verdict.blocking[:3])}")
-        case.verdict = verdict
-        case.step = "work"
-        run.save()
+        verdict = attempt(context) if state.record.step == "work" else None
+        if verdict is None:  # The agent has finished its work.
+            verdict = stops.UNCHANGED if state.record.tree == state.record.base else judge_candidate(context)
+            if decide(state.record, verdict) == "land":
+                verdict = land(context, verdict)
+            state.end_round(verdict)
+        if decide(state.record, verdict, bool(state.undelivered())) == "stop":
+            return verdict.with_notes(*why_it_stopped(state.record, verdict))
+        context.project.emit("verdict", f"{verdict.status}: {' '.join(one.what for one in verdict.blocking[:3])}")
+        state.hand_back(verdict)
+
+
+def _prepare(context: Context, confirm: briefing.Confirm | None) -> bool:
+    """Check the agents before any money is spent, and agree on the contract. Return False if the user declines it."""
+    settings = context.project.settings
+    context.state.use_agent(context.record.agent or choose.default(settings))
+    choose.installed(context.record.agent, settings)
+    choose.reviewer(context.record.agent, settings)
+    if not context.record.contract:
+        briefing.agree_on_contract(context, choose.for_role(settings.planner, context.record.agent, settings), confirm)
+    return context.record.contract is not None

@@ -1,69 +1,89 @@
-"""Opens a case, once it is certain that a run could end in a commit."""
+"""Makes the record of a new run, once it is certain that the run could end in a commit."""
 
 import time
+from dataclasses import replace
+from typing import Any
 
 from dietrich.agents import choose
+from dietrich.agents.prompts import render
 from dietrich.base.errors import UsageError
-from dietrich.git import Repo, trees
-from dietrich.ledger import Ledger
+from dietrich.git import trees
 from dietrich.model.run import REFS, RunRecord
-from dietrich.model.settings import Settings
+from dietrich.model.verdict import Verdict
+from dietrich.project import Project
 from dietrich.voice import soul
-from dietrich.workspace import slots
+from dietrich.workspace.slots import Slot
 
 LONGEST_TASK = 100_000
 
 
-def new_case(repo: Repo, task: str, settings: Settings, folder: str) -> RunRecord:
-    """Not yet in the ledger."""
+def create(project: Project, task: str, **fields: Any) -> RunRecord:
+    record = new_record(project, task).but(**fields)
+    check_requirements(project)
+    return store(project, record)
+
+
+def new_record(project: Project, task: str) -> RunRecord:
+    """Return a record that has no number and is not in the ledger yet."""
+    repo = project.repo
     if not task.strip():
         raise UsageError("The task is empty.", 'Say what you want, as in `dietrich "fix the failing test"`.')
     if len(task) > LONGEST_TASK:
-        raise UsageError(
-            f"The task is longer than {LONGEST_TASK:,} characters.", "Commit the material, and point to it."
-        )
+        remedy = "Commit the material, and point to it."
+        raise UsageError(f"The task is longer than {LONGEST_TASK:,} characters.", remedy)
     if not (head := repo.head()):
         raise UsageError("This repository has no commit yet.", "Make one: `git add -A && git commit -m Start`.")
     if operation := repo.operation():
         raise UsageError(f"A `git {operation}` is in progress.", f"Finish it, or run `git {operation} --abort`.")
-    base = trees.snapshot(repo) if settings.include_dirty else repo.tree_of(head)
+    base = trees.snapshot(repo) if project.settings.include_dirty else repo.tree_of(head)
     return RunRecord(
         task=task.strip(),
-        settings=settings,
+        settings=project.settings,
         root=str(repo.root),
-        folder=folder,
+        folder=project.folder,
         branch=repo.branch(),
         parent=head,
         base=base,
         tree=base,
-        last_round=settings.max_rounds,
+        last_round=project.settings.max_rounds,
     )
 
 
-def start_from_the_tip(repo: Repo, case: RunRecord) -> None:
-    """A run that has not begun builds on what has landed since it was filed."""
-    if tip := repo.resolve(f"refs/heads/{case.branch}" if case.branch else "HEAD"):
-        case.parent = tip
-        case.base = case.tree = repo.tree_of(tip)
-
-
-def check_prospects(repo: Repo, settings: Settings) -> None:
-    """What would stop the run only at its end."""
-    if (slot := slots.Slot(repo.root.parent)).owner and slot.provided_paths.exists():
+def check_requirements(project: Project) -> None:
+    """Raise now what would otherwise stop the run only at its end."""
+    slot = Slot(project.repo.root.parent)
+    if slot.owner and slot.provided_paths.exists():
         raise UsageError("This is an agent's checkout in another run.", "Do the work yourself, as your brief says.")
-    choose.check_names(settings)
-    soul.find(settings, repo.root)
-    repo.identity()
-    if settings.pr:
+    choose.check_names(project.settings)
+    soul.find(project.settings, project.repo.root)
+    project.repo.identity()
+    if project.settings.pr:
         from dietrich.run.publish import destination
 
-        destination(repo, settings)
+        destination(project)
 
 
-def file_case(repo: Repo, ledger: Ledger, case: RunRecord) -> None:
-    """Give it a number that no ref has either: the ledger may be a new one."""
+def store(project: Project, record: RunRecord) -> RunRecord:
+    """Put the record into the ledger, under a number that no ref has either, because the ledger may be a new one."""
+    repo = project.repo
     year = time.localtime().tm_year
     refs = repo.git("for-each-ref", "--format=%(refname)", f"{REFS}/{year}-*/base", f"refs/heads/dietrich/{year}-*")
     serials = [ref.partition(f"/{year}-")[2].partition("/")[0] for ref in refs.text.split()]
-    ledger.add(case, max((int(serial) for serial in serials if serial.isdigit()), default=0))
-    repo.keep(case.ref("base"), case.base, case.parent, f"The base of {case.number}")
+    record = project.ledger.add(record, max((int(serial) for serial in serials if serial.isdigit()), default=0))
+    repo.keep(record.ref("base"), record.base, record.parent, f"The base of {record.number}")
+    return record
+
+
+def project_for_fixing(project: Project, tree: str) -> Project:
+    """A run starts from HEAD or from the working tree, so `review --fix` must have reviewed one of them."""
+    if tree == project.repo.tree_of(project.repo.head()):
+        return project
+    if tree == trees.snapshot(project.repo):
+        return replace(project, settings=project.settings.but(include_dirty=True))
+    raise UsageError("--fix works on HEAD or on the working tree, and this target is neither.", "Check it out first.")
+
+
+def task_to_fix(verdict: Verdict) -> str | None:
+    """Return the task of fixing a reviewer's findings, if there are any."""
+    findings = [finding for finding in verdict.findings if finding.rule == "review" and finding.grade != "C"]
+    return render("fix", findings=findings) if findings else None

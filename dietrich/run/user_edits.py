@@ -1,26 +1,27 @@
-"""Watches the user's checkout. Nothing in a run should write there, so whatever changes is worth a word."""
+"""Notices what changes in the user's checkout during a run. Nothing in a run should write there."""
 
 import os
 
 from dietrich.base import text
-from dietrich.run.context import Run
+from dietrich.project import Project
 
 
 class UserEditWatcher:
-    def __init__(self, run: Run) -> None:
-        self._run = run
-        self._before = self._look()
-        if self._before and not run.settings.include_dirty:
+    def __init__(self, project: Project) -> None:
+        self._repo = project.repo
+        self._before = self._uncommitted_files()
+        if self._before and not project.settings.include_dirty:
             names = text.some(list(self._before), 3)
-            run.emit("note", f"Your uncommitted work ({names}) is not part of this run; --include-dirty takes it in.")
+            project.emit(
+                "note", f"Your uncommitted work ({names}) is not part of this run; --include-dirty takes it in."
+            )
 
-    def _look(self) -> dict[str, tuple[int, int] | None]:
-        def stamp(path: str) -> tuple[int, int] | None:
-            file = self._run.repo.root / path
-            return (stat.st_size, stat.st_mtime_ns) if os.path.lexists(file) and (stat := file.lstat()) else None
-
-        return {path: stamp(path) for path in self._run.repo.dirty_paths()}
+    def _uncommitted_files(self) -> dict[str, tuple[int, ...]]:
+        """Return the size and time of each. A deleted file has neither."""
+        files = {path: self._repo.root / path for path in self._repo.dirty_paths()}
+        stats = {path: file.lstat() if os.path.lexists(file) else None for path, file in files.items()}
+        return {path: (stat.st_size, stat.st_mtime_ns) if stat else () for path, stat in stats.items()}
 
     def notes(self) -> list[str]:
-        changed = [path for path, stamp in self._look().items() if self._before.get(path, ()) != stamp]
+        changed = [path for path, stamp in self._uncommitted_files().items() if self._before.get(path) != stamp]
         return [f"Changed in your checkout during the run: {text.some(changed, 10)}."] if changed else []

@@ -1,33 +1,32 @@
-"""Halts a run from the side: when a pause is ordered in another terminal, or when its time is up."""
+"""Cancels a run from a second thread, when a pause is ordered in another terminal or its time is up."""
 
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from dietrich.base.errors import DietrichError
-from dietrich.run.context import Run
-from dietrich_adapters import process
+from dietrich.run.context import Context
 
 
-def is_out_of_time(run: Run) -> bool:
-    return run.seconds > (run.settings.max_time or float("inf"))
+def is_out_of_time(context: Context) -> bool:
+    return context.state.seconds > (context.project.settings.max_time or float("inf"))
 
 
 @contextmanager
-def watching(run: Run) -> Iterator[None]:
-    over = threading.Event()
+def watching(context: Context) -> Iterator[None]:
+    done = threading.Event()
 
     def watch() -> None:
-        while not over.wait(0.1):
-            with suppress(DietrichError):  # the run itself will meet a fault of the ledger
-                if is_out_of_time(run) or any(
-                    order.kind == "pause" for order in run.ledger.instructions(run.case.number)
-                ):
-                    process.HALT.set()
+        while not done.wait(0.1):
+            with suppress(DietrichError):  # The run itself will meet any fault of the ledger.
+                instructions = context.project.ledger.instructions(context.record.number)
+                if is_out_of_time(context) or any(one.kind == "pause" for one in instructions):
+                    context.project.cancel.set()
 
-    (thread := threading.Thread(target=watch, daemon=True)).start()
+    thread = threading.Thread(target=watch, daemon=True)
+    thread.start()
     try:
         yield
     finally:
-        over.set()
+        done.set()
         thread.join()

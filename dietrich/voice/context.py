@@ -1,4 +1,4 @@
-"""What a brief carries beside the work: the voice, for those who act for Dietrich, and the memory, for all."""
+"""Extra prompt text: SOUL.md for the planner and the reviewer, and the memory for every role."""
 
 import shutil
 from dataclasses import dataclass
@@ -21,18 +21,20 @@ class PromptContext:
 
     @classmethod
     def of(cls, settings: Settings, repo: Repo | None, emit: Emit) -> Self:
-        root, common_dir = (repo.root, repo.common_dir) if repo else (None, None)
+        root = repo.root if repo else None
         if (found := soul.find(settings, root)).warning:
             emit("note", found.warning)
-        return cls(found, settings.language, memory.for_briefs(settings.profile, root, common_dir))
+        return cls(
+            found, settings.language, memory.for_briefs(settings.profile, root, repo.common_dir if repo else None)
+        )
 
     @property
     def pages(self) -> dict[str, Path]:
-        """By their place in a checkout: most agents may read nothing outside it."""
+        """The memory's longer pages, by their paths in a checkout. Most agents may read nothing outside it."""
         return {f"{NOTES}/{one.whose}/{page.name}": page for one in self.memories for page in one.pages()}
 
-    def lay_out(self, checkout: Path) -> None:
+    def copy_pages_into(self, checkout: Path) -> None:
         remove(checkout / NOTES)
-        for place, page in self.pages.items():
-            (checkout / place).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(page, checkout / place)
+        for path, page in self.pages.items():
+            (checkout / path).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(page, checkout / path)

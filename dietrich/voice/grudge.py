@@ -7,8 +7,7 @@ from datetime import datetime
 
 from pydantic import BaseModel, ValidationError
 
-from dietrich import config
-from dietrich.base import text
+from dietrich.base import folders, text
 from dietrich.base.errors import UsageError
 
 POINTS = {1: 5, 2: 15, 3: 30}
@@ -48,11 +47,11 @@ class Register(BaseModel):
         return sum(self.points >= threshold for threshold in STAGES)
 
     def save(self) -> None:
-        text.replace_file(config.user_folder() / "grudge.json", self.model_dump_json(indent=2))
+        text.replace_file(folders.user_folder() / "grudge.json", self.model_dump_json(indent=2))
 
 
 def load() -> Register:
-    file = config.user_folder() / "grudge.json"
+    file = folders.user_folder() / "grudge.json"
     try:
         register = Register.model_validate_json(text.read(file)) if file.exists() else Register()
     except ValidationError:

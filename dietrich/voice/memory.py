@@ -4,8 +4,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from dietrich import config
-from dietrich.base import text
+from dietrich.base import folders, text
 from dietrich.base.errors import UsageError
 from dietrich.voice.soul import is_inside
 from dietrich_adapters.secrets import scrub
@@ -73,7 +72,7 @@ def of_repository(common_dir: Path) -> Memory:
 
 
 def of_user(profile: str | None, inherit: bool = True) -> Memory:
-    files = [folder / "USER.md" for folder in config.own_folders(profile)]
+    files = [folder / "USER.md" for folder in folders.own_folders(profile)]
     return Memory("user", next((file for file in files if inherit and file.exists()), files[0]), 1375)
 
 

@@ -7,8 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from dietrich import config
-from dietrich.base import text
+from dietrich.base import folders, text
 from dietrich.base.errors import UsageError, nearest
 from dietrich.model.settings import Settings
 
@@ -52,21 +51,21 @@ class Soul:
 def find(settings: Settings, root: Path | None) -> Soul:
     """The first that exists, but never one in the repository at `root`. An empty one means the built-in."""
     hermes = [Path(home)] if (home := os.environ.get("HERMES_HOME")) else []
-    folders = [one for one in (*config.own_folders(settings.profile), *hermes) if not is_inside(one / "SOUL.md", root)]
-    files = [*([Path(settings.soul).expanduser()] if settings.soul else []), *(one / "SOUL.md" for one in folders)]
+    places = [one for one in (*folders.own_folders(settings.profile), *hermes) if not is_inside(one / "SOUL.md", root)]
+    files = [*([Path(settings.soul).expanduser()] if settings.soul else []), *(one / "SOUL.md" for one in places)]
     file = next(filter(Path.is_file, files), BUILT_IN)
     file = file if text.read(file).strip() else BUILT_IN
-    return Soul(file, text.read(file).strip(), _overlay(settings.personality, folders))
+    return Soul(file, text.read(file).strip(), _overlay(settings.personality, places))
 
 
 def is_inside(file: Path, root: Path | None) -> bool:
     return bool(root and file.resolve().is_relative_to(root))
 
 
-def _overlay(name: str | None, folders: list[Path]) -> str:
+def _overlay(name: str | None, places: list[Path]) -> str:
     if not name or name == "off":
         return ""
-    own = {file.stem: file for folder in reversed(folders) for file in folder.glob("personalities/*.md")}
+    own = {file.stem: file for folder in reversed(places) for file in folder.glob("personalities/*.md")}
     if name not in own and name not in PERSONALITIES:
         known = [*PERSONALITIES, *own, "off"]
         raise UsageError(f"There is no personality `{name}`.", nearest(name, known, f"There are {', '.join(known)}."))

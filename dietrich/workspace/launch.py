@@ -1,6 +1,5 @@
 """Starts the project's own code. Tests, checks, installs, services and commit hooks all start here."""
 
-import threading
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -21,6 +20,6 @@ def run(
 ) -> process.Finished:
     """Run a shell command. What it leaves running is stopped at once, or else when `spare_until` closes."""
     argv = ["/bin/sh", "-c", command]
-    cancel = origin.cancel if cancellable else threading.Event()
+    cancel = origin.cancel if cancellable else None
     timeout = origin.settings.test_timeout
     return process.run(argv, cwd=cwd, env=env, timeout=timeout, spare_until=spare_until, cancel=cancel)

@@ -51,11 +51,10 @@ def warm_up():
     from dietrich.model.record import Record
 
     for module in pkgutil.walk_packages(dietrich.__path__, "dietrich."):
-        if module.name != "dietrich.__main__":
-            importlib.import_module(module.name)
+        importlib.import_module(module.name)
     for name in ("pathspec", "unidiff", "platformdirs", "httpx"):
         importlib.import_module(name)
-    for model in (*Record.__subclasses__(), dietrich.model.run.RunRecord, dietrich.model.settings.Settings):
+    for model in (*Record.__subclasses__(), dietrich.model.settings.Settings):
         model.model_rebuild()
     for name in _templates().list_templates():
         _templates().get_template(name)
@@ -63,7 +62,7 @@ def warm_up():
 
 
 def play(argv, cwd, env, streams, timeout):
-    from dietrich.cli import main
+    from dietrich.__main__ import main
 
     for number, file in enumerate(streams):
         os.dup2(os.open(file, os.O_WRONLY | os.O_APPEND if number else os.O_RDONLY), number)

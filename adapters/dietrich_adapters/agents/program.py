@@ -138,6 +138,7 @@ class Program:
             silence=call.silence,
             dialogue=turn,
             keep=LONGEST_ANSWER,
+            cancel=call.cancel,
         )
 
     def describe(self) -> str:

@@ -1,5 +1,6 @@
 """What Dietrich asks of a coding agent, and what comes back."""
 
+import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -88,6 +89,8 @@ class Call:
     on_action: Callable[[str], None] = lambda action: None
     steering: Callable[[], Mapping[int, str]] = dict
     """What the user has said since the prompt was written, by rising ids. An adapter that can, passes it on."""
+    cancel: threading.Event = field(default_factory=threading.Event)
+    """Once this is set, the call must end at once. `Program` sees to that."""
 
 
 @dataclass

@@ -1,10 +1,9 @@
-"""The forges: one protocol, one HTTP layer, and one file a forge. A forge knows only comments."""
+"""The forges. Each has one file, and all share one protocol and one HTTP client."""
 
-from importlib import import_module
-
+from dietrich_adapters.forges.gitea import Gitea
+from dietrich_adapters.forges.github import Github
+from dietrich_adapters.forges.gitlab import Gitlab
 from dietrich_adapters.forges.protocol import Forge
 
-
-def connect(name: str, api: str, repository: str, token: str | None) -> Forge:
-    forge: Forge = getattr(import_module(f"{__name__}.{name}"), name.capitalize())(api.rstrip("/"), repository, token)
-    return forge
+FORGES: dict[str, type[Forge]] = {"gitea": Gitea, "github": Github, "gitlab": Gitlab}
+"""Gitea must come before GitHub, because its CI sets GitHub's variables too."""

@@ -9,6 +9,9 @@ from dietrich_adapters.forges.protocol import Comment, ForgeError, Inline, Pull
 
 
 class Gitea(Github):
+    host = "codeberg.org"
+    ci_variables: tuple[str, ...] = ("GITEA_ACTIONS", "FORGEJO_ACTIONS")
+    token_variables: tuple[str, ...] = ("GITEA_TOKEN", "FORGEJO_TOKEN", "GITHUB_TOKEN")
     actions_login = "gitea-actions"
     page_size = {"limit": 50}
 
@@ -16,6 +19,10 @@ class Gitea(Github):
         self.api = f"{api.removesuffix('/api/v1')}/api/v1"
         self.at = f"/repos/{repository}"
         self.client = Client(self.api, {"Authorization": f"token {token}"} if token else {})
+
+    @staticmethod
+    def usual_api(scheme: str, host: str) -> str:
+        return f"{scheme}://{host}"
 
     def suggestion(self, lines: int) -> str:
         return "diff"

@@ -1,10 +1,13 @@
 """GitHub."""
 
+import json
+from collections.abc import Mapping
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from dietrich_adapters.forges.http import Client
-from dietrich_adapters.forges.protocol import Comment, ForgeError, Inline, Pull, State
+from dietrich_adapters.forges.protocol import Comment, ForgeError, Inline, Job, Pull, State
 
 THREADS = """query($owner: String!, $name: String!, $number: Int!, $after: String) {
   repository(owner: $owner, name: $name) { pullRequest(number: $number) { reviewThreads(first: 100, after: $after) {
@@ -13,6 +16,11 @@ RESOLVE = "mutation($t: ID!) { resolveReviewThread(input: {threadId: $t}) { thre
 
 
 class Github:
+    host = "github.com"
+    ci_variables: tuple[str, ...] = ("GITHUB_ACTIONS",)
+    token_variables: tuple[str, ...] = ("GITHUB_TOKEN", "GH_TOKEN")
+    repository_pattern = r"[\w.-]+/[\w.-]+"
+    shows_annotations = True
     longest_body = 65_000
     head_ref = "refs/pull/{}/head"
     actions_login = "github-actions[bot]"
@@ -24,6 +32,27 @@ class Github:
         self.api = api
         self.repository = repository
         self.at = f"/repos/{repository}"
+
+    @staticmethod
+    def job(env: Mapping[str, str]) -> Job:
+        try:
+            event = json.loads(Path(env.get("GITHUB_EVENT_PATH", "")).read_bytes())
+        except (OSError, ValueError):
+            event = {}
+        first_job = event.get("workflow_run") or {}
+        pull: dict[str, Any] = event.get("pull_request") or next(iter(first_job.get("pull_requests") or []), {})
+        return Job(
+            api=env.get("GITHUB_API_URL"),
+            repository=env.get("GITHUB_REPOSITORY"),
+            number=pull.get("number") or event.get("issue", {}).get("number"),
+            head=pull.get("head", {}).get("sha"),
+            base=pull.get("base", {}).get("sha"),
+            first_job_head=first_job.get("head_sha"),
+        )
+
+    @staticmethod
+    def usual_api(scheme: str, host: str) -> str:
+        return "https://api.github.com" if host in ("github.com", "") else f"{scheme}://{host}/api/v3"
 
     def suggestion(self, lines: int) -> str:
         return "suggestion"

@@ -1,21 +1,42 @@
 """GitLab."""
 
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 from urllib.parse import quote
 
 from dietrich_adapters.forges.github import holds
 from dietrich_adapters.forges.http import Client
-from dietrich_adapters.forges.protocol import Comment, ForgeError, Inline, Pull, State
+from dietrich_adapters.forges.protocol import Comment, ForgeError, Inline, Job, Pull, State
 
 
 class Gitlab:
+    host = "gitlab.com"
+    ci_variables: tuple[str, ...] = ("GITLAB_CI",)
+    token_variables: tuple[str, ...] = ("GITLAB_TOKEN", "GL_TOKEN")  # CI_JOB_TOKEN may not comment.
+    repository_pattern = r"[\w.-]+(/[\w.-]+)*"
+    shows_annotations = False
     longest_body = 990_000
     head_ref = "refs/merge-requests/{}/head"
 
     def __init__(self, api: str, repository: str, token: str | None) -> None:
         self.client = Client(f"{api.removesuffix('/api/v4')}/api/v4", {"PRIVATE-TOKEN": token} if token else {})
         self.project = f"/projects/{quote(repository, safe='')}"
+
+    @staticmethod
+    def job(env: Mapping[str, str]) -> Job:
+        number = env.get("CI_MERGE_REQUEST_IID", "")
+        return Job(
+            api=env.get("CI_API_V4_URL"),
+            repository=env.get("CI_MERGE_REQUEST_PROJECT_ID") or env.get("CI_PROJECT_ID"),
+            number=int(number) if number.isdigit() else None,
+            head=env.get("CI_MERGE_REQUEST_SOURCE_BRANCH_SHA") or env.get("CI_COMMIT_SHA"),  # HEAD may be a merge.
+            base=env.get("CI_MERGE_REQUEST_DIFF_BASE_SHA"),
+        )
+
+    @staticmethod
+    def usual_api(scheme: str, host: str) -> str:
+        return f"{scheme}://{host}"
 
     def _at(self, number: int) -> str:
         return f"{self.project}/merge_requests/{number}"

@@ -1,7 +1,8 @@
 """What the bot asks of a forge."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import ClassVar, Literal, Protocol
+from typing import Literal, Protocol
 
 State = Literal["success", "failure", "pending"]
 
@@ -10,6 +11,23 @@ class ForgeError(Exception):
     def __init__(self, message: str, status: int = 0) -> None:
         super().__init__(message)
         self.status = status
+
+
+FORGE_ERRORS = (ForgeError, LookupError, TypeError, ValueError)
+"""The forge refused a call, or its answer was not what its API promises."""
+
+
+@dataclass(frozen=True)
+class Job:
+    """What a forge's CI says about the job that is running."""
+
+    api: str | None = None
+    repository: str | None = None
+    number: int | None = None
+    head: str | None = None
+    base: str | None = None
+    first_job_head: str | None = None
+    """For a job that another job has triggered, the commit that the first one ran on."""
 
 
 @dataclass(frozen=True)
@@ -43,9 +61,25 @@ class Inline:
 
 
 class Forge(Protocol):
-    longest_body: ClassVar[int]
-    head_ref: ClassVar[str]
+    host: str
+    """Its best-known public host."""
+    ci_variables: tuple[str, ...]
+    """One of these is set in every job of its CI."""
+    token_variables: tuple[str, ...]
+    repository_pattern: str
+    shows_annotations: bool
+    """Its CI shows GitHub's workflow commands at their lines."""
+    longest_body: int
+    head_ref: str
     """With `{}` for the number."""
+
+    def __init__(self, api: str, repository: str, token: str | None) -> None: ...
+
+    @staticmethod
+    def job(env: Mapping[str, str]) -> Job: ...
+
+    @staticmethod
+    def usual_api(scheme: str, host: str) -> str: ...
 
     def suggestion(self, lines: int) -> str:
         """The language of a block that replaces so many lines, up to the comment's."""

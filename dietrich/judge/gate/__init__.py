@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from dietrich.git import Change
 from dietrich.ledger import dump, load
 from dietrich.model.contract import Contract
 from dietrich.model.record import Record
@@ -29,6 +30,11 @@ class GateResult(Record):
 
     def with_evidence(self, checked: list[Checked]) -> Self:
         return self.but(verdict=self.verdict.but(evidence=list(map(str, checked))), checked=checked)
+
+    def for_prompt(self) -> list[str]:
+        """Return the results without times, so that the same change gives a reviewer the same prompt."""
+        findings = self.verdict.findings
+        return [*(one.what for one in self.checked), *self.verdict.not_checked, *(one.what for one in findings)]
 
 
 def run_gate(workspace: Workspace, base: str, tree: str, contract: Contract) -> GateResult:
@@ -57,11 +63,20 @@ def gate_without_running(workspace: Workspace, base: str, tree: str, junit: Sequ
     return _apply_rules(candidate, measure.without_running(candidate, junit, why))
 
 
+def no_gate(changes: list[Change], tree: str | None) -> GateResult:
+    verdict = Verdict(tree=tree, files=file_stats(changes))
+    return GateResult(verdict=verdict.plus(not_checked=["The tests were not run; `dietrich check` runs them."]))
+
+
+def file_stats(changes: list[Change]) -> list[FileStat]:
+    return [FileStat(path=one.path, added=len(one.lines("+")), removed=len(one.lines("-"))) for one in changes]
+
+
 def _apply_rules(candidate: "Candidate", runs: "TestRuns") -> GateResult:
     from dietrich.judge.gate.rules import RULES
 
     found = [*runs.notes, *(item for rule in RULES for item in rule(candidate, runs))]
-    verdict = Verdict(tree=candidate.new.tree, files=FileStat.of(candidate.changes)).plus(
+    verdict = Verdict(tree=candidate.new.tree, files=file_stats(candidate.changes)).plus(
         [item for item in found if isinstance(item, Finding)],
         not_checked=[item.what for item in found if isinstance(item, NotChecked)],
     )

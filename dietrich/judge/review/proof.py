@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from dietrich.base import text
 from dietrich.git import Entry, Files, trees
 from dietrich.model.contract import function_name
-from dietrich.model.verdict import Finding, ProofTest
+from dietrich.model.verdict import Finding, ProofTest, Review
 from dietrich.workspace import Workspace
 from dietrich_adapters.ecosystems import paths
 from dietrich_adapters.ecosystems.results import Selection
@@ -21,7 +21,29 @@ class ProofResult(NamedTuple):
     """The failure's message, or why the test is unusable."""
 
 
-def run(workspace: Workspace, tree: str, command: str, finding: Finding, test: ProofTest) -> ProofResult:
+def try_findings(workspace: Workspace, command: str, review: Review) -> Review:
+    """Raise each finding whose test fails to grade A, and drop each whose test passes."""
+    findings = []
+    evidence = list(review.evidence)
+    for finding in review.findings:
+        if not finding.test:
+            findings.append(finding)
+            continue
+        outcome, detail = _run(workspace, review.tree, command, finding, finding.test)
+        was_proven = finding.grade == "A"
+        if outcome == "fails":
+            findings.append(finding.but(grade="A", detail=detail))
+        elif outcome == "passes":
+            how = "Fixed, and the reviewer's test passes" if was_proven else "Refuted by the reviewer's own test"
+            evidence.append(f"{how}: {text.one_line(finding.what)}")
+        elif was_proven:
+            findings.append(finding.but(detail=f"The reviewer's test must pass, but {detail}."))
+        else:
+            findings.append(finding.but(test=None, detail=f"The reviewer's test shows nothing: {detail}."))
+    return review.but(findings=findings, evidence=evidence)
+
+
+def _run(workspace: Workspace, tree: str, command: str, finding: Finding, test: ProofTest) -> ProofResult:
     files = Files(workspace.repo, tree)
     path = posixpath.normpath(test.path)
     if path.startswith(("/", "..")) or re.search(r"(?i)(^|/)\.git/|[\0\n]", path) or not paths.is_test(path):

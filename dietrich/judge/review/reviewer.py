@@ -1,6 +1,5 @@
 """Asks a model about a diff, and checks every statement of the answer."""
 
-import re
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, field
@@ -8,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from dietrich.agents import answers, choose
+from dietrich.agents.caller import AgentCaller
 from dietrich.agents.prompts import render
 from dietrich.base import globs, text
 from dietrich.base.errors import Inconclusive
@@ -17,113 +17,120 @@ from dietrich.judge.review.answer import Answer
 from dietrich.judge.review.parts import Part
 from dietrich.ledger import Ledger, dump, load
 from dietrich.model.contract import Contract
-from dietrich.model.events import Emit
-from dietrich.model.settings import Settings
-from dietrich.model.verdict import Finding, Review, Verdict
+from dietrich.model.verdict import SEVERITIES, Finding, Review
 from dietrich.voice.context import PromptContext
-from dietrich_adapters import process, secrets
+from dietrich_adapters import secrets
 from dietrich_adapters.agents.protocol import Agent, Call
 from dietrich_adapters.hashing import digest
 
-SIDE_BY_SIDE = 4
+PARTS_AT_ONCE = 4
 
 
 @dataclass(frozen=True)
 class Subject:
-    """All that a reviewer is shown. The worker's account of its own work is no part of it."""
+    """All that a reviewer is shown. The coding agent's account of its own work is no part of it."""
 
     changes: list[Change]
     skipped: dict[str, str]
+    """The files that are not shown, each with the reason."""
     prompt_context: PromptContext
+    gate_results: list[str]
     contract: Contract = field(default_factory=Contract)
     rules: dict[str, str] = field(default_factory=dict)
-    gate: Verdict | None = None
     test_command: str | None = None
-    """Set where a test of the reviewer's would be run."""
+    """It is set only if a test that the reviewer writes would be run."""
+    declared_tests: list[str] = field(default_factory=list)
+    """The old tests that no longer pass, and that the contract expected to change."""
     earlier: list[Finding] = field(default_factory=list)
     edits: list[Change] | None = None
-    """With earlier findings: what has changed since, which is all that is read again."""
-    in_question: list[str] = field(default_factory=list)
-    """Old tests that the contract declared, and that no longer hold."""
+    """What has changed since an earlier review. Only that is read again."""
 
 
 @dataclass(frozen=True)
 class Reviewer:
     agent: Agent
-    ask: answers.Ask
-    settings: Settings
+    caller: AgentCaller
     ledger: Ledger
-    emit: Emit
-    round: int = 1
 
     def read(self, subject: Subject, folder: Path) -> Review:
         """Each changed file ends as reviewed, as skipped for a stated reason, or as a finding that it was neither."""
-        wanted = subject.changes if subject.edits is None else subject.edits
-        cut = parts.split([change for change in wanted if change.path not in subject.skipped])
-        cut = cut or ([Part()] if subject.earlier else [])
-        subject.prompt_context.lay_out(folder)
-        self.emit("phase", f"Reviewing with {choose.called(self.agent)}")
-        if len(cut) > 1:
-            self.emit("note", f"The diff is large: it takes {len(cut)} model calls, one for each part.")
-        with ThreadPoolExecutor(SIDE_BY_SIDE) as pool:
+        changes = subject.changes if subject.edits is None else subject.edits
+        all_parts = parts.split([change for change in changes if change.path not in subject.skipped])
+        if not all_parts and subject.earlier:
+            all_parts = [Part()]
+        subject.prompt_context.copy_pages_into(folder)
+        self.caller.emit("phase", f"Reviewing with {choose.display_name(self.agent)}")
+        if len(all_parts) > 1:
+            self.caller.emit("note", f"The diff is large: it takes {len(all_parts)} model calls, one for each part.")
+        with ThreadPoolExecutor(PARTS_AT_ONCE) as pool:
             try:
-                said = list(pool.map(partial(self._answer, subject, folder, len(cut)), cut))
+                replies = list(pool.map(partial(self._ask, subject, folder, len(all_parts) > 1), all_parts))
             except KeyboardInterrupt:
-                process.HALT.set()  # or the pool would wait for every part
+                self.caller.cancel.set()  # Otherwise the pool would wait for every part.
                 raise
-        findings = {
-            (finding.fingerprint, finding.what): finding for answer in said for finding in _findings(answer, subject)
-        }
-        agreed = {name for one in said if isinstance(one, Answer) for name in one.agreed_test_changes or []}
-        reasons = dict.fromkeys(subject.skipped.values())
-        files = {why: [path for path in subject.skipped if subject.skipped[path] == why] for why in reasons}
-        read = {
-            change.path
-            for part, one in zip(cut, said, strict=True)
-            if isinstance(one, Answer)
-            for change in part.changes
+        findings = {(one.fingerprint, one.what): one for reply in replies for one in _findings(reply, subject)}
+        answered = [(part, reply) for part, reply in zip(all_parts, replies, strict=True) if isinstance(reply, Answer)]
+        agreed = {name for _, answer in answered for name in answer.agreed_test_changes or []}
+        read = {change.path for part, _ in answered for change in part.changes}
+        by_reason = {
+            why: [path for path, its in subject.skipped.items() if its == why] for why in subject.skipped.values()
         }
         return Review(
             findings=list(findings.values()),
-            not_checked=[f"Not reviewed ({why}): {text.some(names, 50)}." for why, names in files.items()],
+            not_checked=[f"Not reviewed ({why}): {text.some(paths, 50)}." for why, paths in by_reason.items()],
             evidence=[f"Reviewed {text.count(len(read), 'file')}, with `{self.agent.options.name}`."] if read else [],
-            agreed=[name for name in subject.in_question if name in agreed],
+            agreed=[name for name in subject.declared_tests if name in agreed],
         )
 
-    def _answer(self, subject: Subject, folder: Path, count: int, part: Part) -> Answer | Inconclusive:
-        own = [path for change in part.changes for path in change.paths]
-        notes = self.settings.review_instructions.items()
+    def without_unwanted(self, review: Review) -> Review:
+        """Drop the findings that the user has dismissed, and those below `min-severity`."""
+        settings = self.caller.settings
+        dismissed = {*settings.dismissed, *self.ledger.dismissed()}
+        wanted = SEVERITIES[: SEVERITIES.index(settings.min_severity) + 1]
+        kept = [
+            one
+            for one in review.findings
+            if one.rule != "review" or (one.severity in wanted and one.fingerprint not in dismissed)
+        ]
+        if dropped := len(review.findings) - len(kept):
+            note = f"{text.count(dropped, 'finding')} left out: dismissed, or below --min-severity."
+            return review.but(findings=kept, evidence=[*review.evidence, note])
+        return review
+
+    def _ask(self, subject: Subject, folder: Path, is_one_of_many: bool, part: Part) -> Answer | Inconclusive:
+        settings = self.caller.settings
+        paths = [path for change in part.changes for path in change.paths]
+        instructions = settings.review_instructions.items()
         prompt = render(
             "review",
             **vars(subject),
             diff=part.text.rstrip("\n"),
-            is_part=count > 1,
-            instructions={glob: words for glob, words in notes if any(map(globs.matcher([glob]), own))},
-            results=[re.sub(r" \((cached|[\d.]+ s)\)$", "", line) for line in subject.gate.evidence]
-            if subject.gate
-            else [],
+            is_part=is_one_of_many,
+            instructions={glob: words for glob, words in instructions if any(map(globs.matcher([glob]), paths))},
         )
         key = digest("review", prompt, asdict(self.agent.options))
-        if self.settings.cache and (record := self.ledger.get(key)):
+        if settings.cache and (record := self.ledger.get(key)):
             return load(Answer, record)
-        call = Call("review", prompt, folder, secrets.environment(), self.settings.timeout, self.round)
+        call = Call("review", prompt, folder, secrets.environment(), settings.timeout, self.caller.round)
         try:
-            answer, fault = answers.answer(self.ask, self.agent, call, Answer, partial(_fault, part))
+            answer, fault = answers.answer(self.caller.ask, self.agent, call, Answer, partial(_fault, part))
         except Inconclusive as error:
             return error
         if not answer or fault:
-            cause = f"The review of {text.some(own) or 'the earlier findings'} was unusable twice: {fault}."
-            return Inconclusive(cause, "Try again, or name another with --reviewer.", "review-unreadable")
+            cause = f"The review of {text.some(paths) or 'the earlier findings'} was unusable twice: {fault}."
+            return Inconclusive(cause, "Try again, or name another reviewer with --reviewer.", "review-unreadable")
         self.ledger.put(key, dump(answer))
         return answer
 
 
 def _fault(part: Part, answer: Answer) -> str | None:
-    unread = [one.path for one in part.changes if not any(anchor.is_named(one, said) for said in answer.files)]
+    """Return why a well-formed answer cannot be used, if so."""
+    unread = [one.path for one in part.changes if not any(anchor.is_named(one, name) for name in answer.files)]
     if unread and answer.verdict != "blocked":
         return f"`files` does not account for {text.some(list(map(parts.shown, unread)), 20)}"
-    named = answer.findings or answer.unmet_subgoals
-    return "it asks for changes and names none" if answer.verdict == "changes" and not named else None
+    if answer.verdict == "changes" and not answer.findings and not answer.unmet_subgoals:
+        return "it asks for changes and names none"
+    return None
 
 
 def _findings(answer: Answer | Inconclusive, subject: Subject) -> Iterator[Finding]:
@@ -131,10 +138,11 @@ def _findings(answer: Answer | Inconclusive, subject: Subject) -> Iterator[Findi
         yield Finding.of(answer)
         return
     yield from (anchor.graded(remark, subject.changes) for remark in answer.findings)
-    for goal in answer.unmet_subgoals or [] if subject.contract.subgoals else []:
-        what = f"A subgoal is not met: {text.one_line(goal, 500)}"
-        fix = "Meet it."
-        yield Finding(rule="review", severity="major", grade="B", what=what, why="The user asked for it.", fix=fix)
+    if subject.contract.subgoals:
+        for goal in answer.unmet_subgoals or []:
+            what = f"A subgoal is not met: {text.one_line(goal, 500)}"
+            why = "The user asked for it."
+            yield Finding(rule="review", severity="major", grade="B", what=what, why=why, fix="Meet it.")
     if answer.verdict == "blocked":
         yield Finding(
             rule="review-blocked",

@@ -1,0 +1,52 @@
+"""The command `dietrich ci`."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from dietrich.bot import comments
+from dietrich.bot.judging import Tests, judge_pull_request
+from dietrich.bot.posting import Posting
+from dietrich.config.flags import AGENT, FORGE, GATE, Flags, Json, with_settings
+from dietrich.report import formats, json_output
+from dietrich.report.output import exit_code_for_people, present
+from dietrich.report.progress import Progress
+
+LARGEST_JOB_SUMMARY = 250_000  # GitHub allows 1 MB, and a character may take four bytes.
+
+
+@with_settings(*FORGE, *GATE, *AGENT, "reviewer", "min_severity", "strict")
+def ci(
+    flags: Flags,
+    number: Annotated[int | None, typer.Option("--pr", metavar="N", min=1, help="The pull request.")] = None,
+    junit: Annotated[
+        list[Path] | None, typer.Option(metavar="FILE", help="Take these results, and run no test.")
+    ] = None,
+    no_tests: Annotated[bool, typer.Option("--no-tests", help="Run none of the repository's code.")] = False,
+    file: Annotated[Path | None, typer.Option("--from", metavar="FILE", help="Post another job's verdict.")] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Print what would be posted.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Judge a pull request in CI, and comment on it."""
+    with Progress() as progress:
+        tests = Tests(no_tests, tuple(junit or ()), file)
+        verdict, target, settings, pull, changes = judge_pull_request(flags, number, tests, progress)
+    log = sys.stderr if as_json else sys.stdout
+    if pull:
+        posting = Posting(target, pull, verdict, changes, settings)
+        if dry_run:
+            print(posting.preview(), file=log)
+        elif not posting.post() and target.forge.shows_annotations:
+            print(formats.github(verdict), file=log)
+        verdict = verdict.with_notes(*posting.notes)
+    if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
+        with Path(summary).open("a", encoding="utf-8") as out:
+            out.write(comments.summary(verdict, pull.head if pull else "", set(), LARGEST_JOB_SUMMARY) + "\n")
+    if as_json:
+        print(json_output.dumps(verdict.model_dump() | {"pr": pull and pull.number, "head": pull and pull.head}))
+    if not dry_run or not pull:
+        present(verdict, stream=log)
+    raise typer.Exit(exit_code_for_people(verdict, settings.strict))

@@ -1,0 +1,42 @@
+"""Reads the verdict that another CI job wrote. The pull request's code ran in that job, so the file is not trusted."""
+
+import json
+import re
+from pathlib import Path
+
+from dietrich.base import text
+from dietrich.base.errors import UsageError
+from dietrich.model.verdict import SCHEMA, Verdict
+
+LARGEST = 5 << 20
+
+
+def read(file: Path) -> tuple[Verdict, int | None]:
+    """Return the verdict and the number of its pull request."""
+    try:
+        fields = json.loads(text.decode(text.read_bytes(file, LARGEST)))
+        verdict = Verdict.model_validate(json.loads(json.dumps(fields, ensure_ascii=False).encode(errors="replace")))
+    except (ValueError, RecursionError):
+        verdict = None
+    if not verdict or fields.get("schema") != SCHEMA or verdict.status != verdict.plus().status:
+        raise UsageError(f"{file} holds no verdict.", "Write it with `dietrich ci --dry-run --json`.")
+    if "review_skipped" not in fields:  # Version 0.1.0 wrote no such field, but always one of these sentences.
+        released = ("No reviewer was asked", "The change was not reviewed, because the gate is red.")
+        verdict = verdict.but(
+            review_skipped=next((one for one in verdict.not_checked if one.startswith(released)), None)
+        )
+    number = fields.get("pr")
+    return verdict, number if isinstance(number, int) and number > 0 else None
+
+
+def trusted_part(given: Verdict, tree: str) -> Verdict:
+    """Keep the findings and the evidence, and drop all that could steer what the bot says or does."""
+    if given.tree not in (tree, None) or (given.tree is None and given.status != "inconclusive"):
+        raise UsageError("The verdict is for another tree than the pull request's head.", "Run its first job again.")
+    findings = [
+        one if re.fullmatch(r"[0-9a-f]{12}", one.fingerprint) else one.but(fingerprint="") for one in given.findings
+    ]
+    note = "These results come from the pull request's own job, in which its code ran."
+    kept = Verdict(tree=tree, files=given.files, cost_usd=given.cost_usd, notes=[note])
+    not_checked = [line for line in given.not_checked if line != given.review_skipped]
+    return kept.plus(findings, not_checked=not_checked, evidence=given.evidence)

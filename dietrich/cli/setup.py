@@ -1,0 +1,114 @@
+"""The commands that set Dietrich up: `demo`, `doctor`, `init`, `config` and `skill`."""
+
+import json
+import shlex
+import sys
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from dietrich.base.errors import Inconclusive
+from dietrich.cli.work import start
+from dietrich.config.flags import RUN, Flags, Json, with_settings
+from dietrich.git import Repo
+from dietrich.project import load_settings, open_project
+from dietrich.report import json_output
+from dietrich.report.output import conclude, say
+from dietrich.report.printer import Printer
+from dietrich.report.progress import Progress
+from dietrich.setup import demo as demo_setup
+from dietrich.setup.doctor import describe_voice, diagnose
+from dietrich.setup.init import NEXT_STEPS, write_settings, write_workflows
+from dietrich.setup.skill import install as install_skill
+
+ABILITIES = {
+    "read_only": "only read",
+    "resume": "resume",
+    "steer": "be steered",
+    "cost": "tell cost",
+    "foreign": "review",
+}
+skill = typer.Typer(help="Teach another agent to call Dietrich.", no_args_is_help=True)
+
+
+@with_settings("agent")
+def demo(flags: Flags, as_json: Json = False) -> None:
+    """Watch a run on a small old repository. It needs no account."""
+    folder = demo_setup.enter_repository()
+    printer = Printer(sys.stderr)
+    printer.line(f"A small old repository is in {folder}.", "dim")
+    if not flags:
+        printer.line("The agent is scripted, and no model is called. Git, the tests and the verdicts are real.", "dim")
+    printer.line(f'$ dietrich "{demo_setup.TASK}"', "bold")
+    verdict = start(open_project(demo_setup.flags(flags.get("agent"))), demo_setup.TASK).outcome()
+    conclude(verdict.but(next=f"cd {shlex.quote(str(folder))} && {verdict.next}"), as_json)
+
+
+@with_settings("agent", "agent_command", "test", "test_timeout", "profile")
+def doctor(flags: Flags, as_json: Json = False) -> None:
+    """Check git, the agents and the test command, and name the remedy for each fault."""
+    with Progress(quiet=True) as progress:
+        found = diagnose(flags, progress)
+    able = {name: {key: getattr(one.abilities, key) for key in ABILITIES} for name, one in found.agents.items()}
+    if as_json:
+        checks = [check._asdict() for check in found.checks]
+        print(json_output.dumps({"healthy": found.healthy, "checks": checks, "agents": able}))
+    else:
+        printer = Printer(sys.stdout)
+        printer.table([[one.state, one.topic, f"{one.found}\n{one.remedy}".strip()] for one in found.checks])
+        if installed := [name for name, one in found.agents.items() if one.is_installed]:
+            rows = [[name, *("yes" if can else "no" for can in able[name].values())] for name in installed]
+            printer.line()
+            printer.table([["What each can", *ABILITIES.values()], *rows])
+        last = 'Ready. Next: dietrich "your task"' if found.healthy else "Fix each fault. One working agent is enough."
+        printer.line(f"\n{last}", "bold")
+    raise typer.Exit(0 if found.healthy else Inconclusive.exit_code)
+
+
+@with_settings("test", "test_timeout", "carry", "setup")
+def init(
+    flags: Flags,
+    forge: Annotated[
+        Literal["github", "gitlab", "gitea"] | None,
+        typer.Option("--ci", metavar="FORGE", help="Write a CI job for github, gitlab or gitea."),
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Write a commented .dietrich.toml from commands that were tried, or with --ci a CI job."""
+    if forge:
+        written = write_workflows(open_project(flags).repo.root, forge)
+        say(f"Wrote {' and '.join(written)}. {NEXT_STEPS[forge]}", None, as_json, files=written)
+        return
+    with Progress() as progress, open_project(flags, progress) as project:
+        file, content = write_settings(project)
+    say(f"Wrote {file}:", None, as_json, file=str(file), text=content)
+    if not as_json:
+        Printer(sys.stdout).quote(content)
+        print('Commit it. Next: dietrich "your task"')
+
+
+@with_settings(*RUN)
+def config(flags: Flags, as_json: Json = False) -> None:
+    """Show each setting, and where it comes from."""
+    repo = Repo.find(Path())
+    settings, origins = load_settings(repo, flags)
+    voice = describe_voice(repo, settings)
+    values = settings.without_secrets().model_dump(by_alias=True)
+    rows = {key: {"value": one, "source": origins.get(key.replace("-", "_"), "default")} for key, one in values.items()}
+    if as_json:
+        print(json_output.dumps({"settings": rows, "voice": voice}))
+        return
+    shown = {key: "-" if value is None else json.dumps(value, ensure_ascii=False) for key, value in values.items()}
+    Printer(sys.stdout).table([[key, f"{shown[key]}  ({row['source']})"] for key, row in rows.items()])
+    Printer(sys.stdout).line(f"\nVoice: {voice}")
+
+
+@skill.command("install")
+def install(
+    host: Annotated[
+        Literal["hermes", "claude", "codex"], typer.Argument(metavar="HOST", help="hermes, claude or codex.")
+    ],
+) -> None:
+    """Write the SKILL.md that tells it: delegate, you review."""
+    print(f"Wrote {install_skill(host)}.")

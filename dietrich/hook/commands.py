@@ -1,0 +1,145 @@
+"""The commands under `dietrich hook`."""
+
+import os
+import sys
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Annotated, get_args
+
+import typer
+
+from dietrich.base.errors import DietrichError
+from dietrich.config.flags import Flags, Json, with_settings
+from dietrich.git import Repo
+from dietrich.git.targets import Target
+from dietrich.hook import Name, pending
+from dietrich.hook.install import Hook
+from dietrich.judge import Policy, judge
+from dietrich.model.events import Emit
+from dietrich.model.verdict import Verdict
+from dietrich.project import Project, open_project
+from dietrich.report import json_output
+from dietrich.report.output import exit_code_for_people, present
+from dietrich.report.printer import Printer
+from dietrich.report.progress import Progress
+
+hook = typer.Typer(help="Have git run the gate before a commit or a push.", no_args_is_help=True)
+HELP = "pre-commit, pre-push or post-commit."
+Which = Annotated[Name, typer.Argument(metavar="NAME", help=HELP)]
+
+
+def _how_to_skip(name: Name) -> str:
+    return f"To skip it once: DIETRICH_SKIP=1 git {name.partition('-')[2]} ..."
+
+
+def _open(flags: Flags, emit: Emit) -> Project:
+    """Open the project with the hooks' own test command, if it has one."""
+    project = open_project(flags, emit)
+    return replace(project, settings=project.settings.but(test=project.settings.hook.test or project.settings.test))
+
+
+@hook.command("install")
+@with_settings("strict")
+def install(flags: Flags, name: Which = "pre-push") -> None:
+    """Install a hook. A hook that is already there keeps running."""
+    from dietrich.setup.doctor import try_tests
+
+    printer = Printer(sys.stdout)
+    with Progress(quiet=True) as progress, _open(flags, progress) as project:
+        if manager := (one := Hook(project.repo, name)).manager():
+            print(manager.instructions)
+            return
+        printer.line(one.install(strict=bool(flags)))
+        if name != "post-commit" and not project.settings.strict:
+            printer.line("Only red stops you. With --strict, every verdict but green does.")
+        printer.line(_how_to_skip(name))
+        if name == "post-commit":
+            printer.line("Each commit is reviewed in the background; see `dietrich status`.")
+            return
+        try:
+            result = try_tests(project).result
+            last = f"`{result.command}` takes {result.seconds:.1f} s, and is not run again for the same files."
+            if result.seconds > 10:
+                last += " `hook.test` in .dietrich.toml names a quicker command for the hooks."
+        except DietrichError as error:
+            last = f"For now it lets everything through. {error}"
+    printer.line(last)
+
+
+@hook.command("uninstall")
+def uninstall(name: Which = "pre-push") -> None:
+    """Remove a hook, and bring back what was there."""
+    repo = Repo.open()
+    print(f"Removed Dietrich's {name} hook." if Hook(repo, name).uninstall() else f"Dietrich had no {name} hook here.")
+    if others := [one for one in get_args(Name) if Hook(repo, one).is_installed()]:
+        print(f"Still installed: {', '.join(others)}.")
+
+
+@hook.command("status")
+def status(
+    name: Annotated[Name | None, typer.Argument(metavar="NAME", help=HELP)] = None, as_json: Json = False
+) -> None:
+    """Show which hooks are installed."""
+    repo = Repo.open()
+    states = {one: Hook(repo, one).is_active() for one in ([name] if name else get_args(Name))}
+    if as_json:
+        print(json_output.dumps({"hooks": states}))
+    else:
+        Printer(sys.stdout).table([[one, "installed" if on else "not installed"] for one, on in states.items()])
+
+
+@hook.command("run")
+@with_settings("strict")
+def run(
+    flags: Flags,
+    name: Annotated[Name, typer.Argument(metavar="NAME", help=HELP)],
+    arguments: Annotated[list[str] | None, typer.Argument(metavar="ARGS", help="What git gave the hook.")] = None,
+) -> None:
+    """Do what the hook does. Hook managers call this."""
+    if os.environ.get("DIETRICH_LANDING") or os.environ.get("DIETRICH_SKIP"):
+        return
+    pending.leave_pre_commits_environment()
+    printer = Printer(sys.stderr)
+    first_argument = arguments[0] if arguments else ""
+    strict = bool(flags)
+    try:
+        with Progress(quiet=True) as progress, _open(flags, progress) as project:
+            strict = project.settings.strict
+            if name == "post-commit":
+                from dietrich.hook.background import review_commit
+
+                review_commit(project, first_argument)
+                return
+            codes = _check_all(project, pending.changes(project.repo, name, first_argument), progress)
+    except Exception as error:  # Only a red gate may stop a person's work, and no fault of ours.
+        if strict:
+            raise
+        cause = str(error) if isinstance(error, DietrichError) else repr(error)
+        printer.line(f"{cause} Nothing was checked.", lead="dietrich: ", lead_style="inconclusive")
+        return
+    if code := min(filter(None, codes), default=0):
+        printer.line(f"Dietrich stopped this {name.partition('-')[2]}. {_how_to_skip(name)}", "bold")
+        raise typer.Exit(code)
+
+
+def _check_all(project: Project, changes: Iterable[tuple[str, Target]], progress: Progress) -> list[int]:
+    """Judge each change and print its verdict. Return the exit codes."""
+    codes = []
+    for ref, target in changes:
+        verdict, _ = judge(project, target, Policy.for_people(project.settings, review=project.settings.hook.review))
+        codes.append(exit_code_for_people(verdict, project.settings.strict))
+        progress.clear()
+        _print(verdict, ref, stops=bool(codes[-1]))
+    return codes
+
+
+def _print(verdict: Verdict, ref: str, stops: bool) -> None:
+    printer = Printer(sys.stderr)
+    if verdict.findings:
+        printer.line(f"Dietrich on {ref or 'this commit'}:", "dim")
+        present(verdict, stream=sys.stderr)
+    else:
+        lead = f"dietrich: {ref} green  " if ref else "dietrich: green  "
+        printer.line(" ".join([*verdict.evidence[:1], *verdict.not_checked]), lead=lead, lead_style="green")
+    if verdict.blocking and not stops:
+        printer.line("That does not stop you: only red does, unless the hook is installed with --strict.", "bold")

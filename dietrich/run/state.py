@@ -1,0 +1,159 @@
+"""The only writer of a run's record. Each method is one transition, and saves it to the ledger."""
+
+import threading
+import time
+from typing import Any
+
+from dietrich.git import Repo
+from dietrich.ledger import Ledger
+from dietrich.model.contract import Contract
+from dietrich.model.run import Instruction, Round, RunRecord
+from dietrich.model.settings import Settings
+from dietrich.model.verdict import Finding, Review, Verdict
+from dietrich.run import decide, replies
+from dietrich_adapters.agents.protocol import Reply
+
+
+class RunState:
+    def __init__(self, repo: Repo, ledger: Ledger, record: RunRecord) -> None:
+        self._repo = repo
+        self._ledger = ledger
+        self._record = record
+        self._saved_at = time.monotonic()
+        self._lock = threading.Lock()  # The parts of a review report their cost at the same time.
+
+    @property
+    def record(self) -> RunRecord:
+        return self._record
+
+    @property
+    def seconds(self) -> float:
+        """The time that the run has been at work, over all its resumes."""
+        return self.record.seconds + time.monotonic() - self._saved_at
+
+    @property
+    def contract(self) -> Contract:
+        """The contract with all that the user has added since."""
+        return self.record.contract_with(self._ledger.instructions(self.record.number))
+
+    def undelivered(self) -> list[Instruction]:
+        """Return the user's instructions that the agent has not had yet."""
+        instructions = self._ledger.instructions(self.record.number)
+        return [one for one in instructions if one.id > self.record.delivered and one.kind != "pause"]
+
+    def _save(self, **changes: Any) -> None:
+        with self._lock:
+            self._record = self.record.but(seconds=self.seconds, **changes)
+            self._saved_at = time.monotonic()
+            self._ledger.save(self.record)
+
+    # Before the rounds
+
+    def renew(self, settings: Settings, *, new_agent: bool, needs_work: bool) -> None:
+        """Make a stopped run ready to go on, with a new budget of rounds."""
+        record = self.record
+        self._save(
+            settings=settings,
+            agent="" if new_agent else record.agent,
+            session=None if new_agent else record.session,
+            step="work" if needs_work else record.step,
+            last_round=record.round + settings.max_rounds,
+            idle_rounds=0,
+            handed_back=[],
+        )
+
+    def restart_from(self, commit: str) -> None:
+        """Have a run that has not begun build on this commit."""
+        tree = self._repo.tree_of(commit)
+        self._save(parent=commit, base=tree, tree=tree)
+
+    def queue(self) -> None:
+        self._save(state="queued")
+
+    def start(self) -> None:
+        self._save(state="running")
+
+    def use_agent(self, spec: str) -> None:
+        if spec != self.record.agent:
+            self._save(agent=spec, session=None)
+
+    def agree_on(self, contract: Contract, serious: bool) -> None:
+        self._save(contract=contract, serious=serious)
+
+    # A round
+
+    def begin_round(self) -> None:
+        self._save(round=self.record.round + 1, commit=None)
+
+    def record_usage(self, cost: float | None, tokens: int, caveats: list[str]) -> None:
+        self._save(cost=cost, tokens=tokens, caveats=list(dict.fromkeys([*self.record.caveats, *caveats])))
+
+    def add_caveat(self, caveat: str) -> None:
+        self.record_usage(self.record.cost, self.record.tokens, [caveat])
+
+    def keep_tree(self, tree: str, name: str, onto: str | None = None) -> None:
+        """Make the tree the candidate, under a ref of its own. After a rebase, `onto` is its new parent."""
+        record = self.record
+        parent = onto or record.parent
+        self._repo.keep(record.ref(f"{name}-{tree[:7]}"), tree, parent, f"{record.number}, {name}")
+        self._save(tree=tree, parent=parent, base=self._repo.tree_of(onto) if onto else record.base)
+
+    def end_turn(self, reply: Reply, *, changed: bool, delivered: int, is_complete: bool) -> None:
+        """Take in the agent's reply. `delivered` is the id of the last instruction that was in its brief."""
+        record = self.record
+        was_turned_away = reply.failure in ("usage-limit", "over-budget") and not changed
+        answer = "" if reply.failure else reply.text
+        self._save(
+            step="judge" if is_complete else "work",
+            round=record.round - 1 if was_turned_away else record.round,
+            idle_rounds=0 if changed else record.idle_rounds + (not was_turned_away),
+            session=None if reply.failure in ("timed-out", "crashed") else reply.session,
+            delivered=record.delivered if reply.failure else max([delivered, *reply.steered]),
+            claim=replies.claim_in(answer),
+            lesson=replies.lesson_in(answer),
+        )
+
+    def add_objection(self, finding: Finding) -> None:
+        """Put a finding into the next brief, in place of any earlier one of its rule."""
+        self._save(objections=[*(one for one in self.record.objections if one.rule != finding.rule), finding])
+
+    def record_review(self, review: Review | None) -> None:
+        self._save(review=review)
+
+    def end_round(self, verdict: Verdict) -> None:
+        """Note the round's findings, for the next brief and for the agent's track record."""
+        record = self.record
+        rules = {finding.rule for finding in verdict.blocking}
+        false_claim = record.claim if rules & replies.RULES_THAT_REFUTE_A_CLAIM else ""
+        judged = Round(number=record.round, agent=record.agent, rules=sorted(rules), false_claim=false_claim)
+        self._save(
+            rounds=[*(one for one in record.rounds if one.number != record.round), judged],
+            objections=[finding for finding in verdict.blocking if finding.status != "inconclusive"],
+        )
+
+    def hand_back(self, verdict: Verdict) -> None:
+        """Send the verdict back to the agent for another round."""
+        handed_back = [*self.record.handed_back, *decide.unused_chances(self.record, verdict)]
+        self._save(verdict=verdict, step="work", handed_back=handed_back)
+
+    # The end
+
+    def waive(self, waivers: list[str]) -> None:
+        self._save(waivers=waivers)
+
+    def withdraw_waivers(self, verdict: Verdict) -> None:
+        self._save(waivers=[], objections=verdict.blocking)
+
+    def record_commit(self, commit: str, verdict: Verdict) -> None:
+        """This must come before any branch moves, so that a crash cannot lead to a second commit."""
+        self._save(commit=commit, verdict=verdict)
+
+    def finish(self, verdict: Verdict) -> None:
+        """End, pause or discard the run, as the verdict's state says."""
+        self._save(state=verdict.state, verdict=verdict)
+
+    def discard(self) -> None:
+        self._save(state="discarded")
+
+    def record_undo(self, commit: str | None) -> None:
+        self._save(undone=commit)

@@ -1,0 +1,1 @@
+"""Helps the user to get started. These functions return data and print nothing."""

@@ -1,0 +1,125 @@
+"""Checks git, the agents and the test command, and names the remedy for each fault."""
+
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from dietrich.agents import choose
+from dietrich.base.errors import DietrichError
+from dietrich.git import Repo
+from dietrich.git.repo import execute
+from dietrich.model.events import Emit
+from dietrich.model.settings import Settings
+from dietrich.project import Project, anywhere, open_project
+from dietrich.voice import memory, soul
+from dietrich.workspace.baseline import Baseline, run_baseline
+from dietrich_adapters.agents.protocol import Abilities
+
+
+class Check(NamedTuple):
+    state: Literal["ok", "note", "fault"]
+    topic: str
+    found: str
+    remedy: str = ""
+
+
+class AgentState(NamedTuple):
+    check: Check
+    is_installed: bool
+    abilities: Abilities
+
+
+class Diagnosis(NamedTuple):
+    checks: list[Check]
+    agents: dict[str, AgentState]
+
+    @property
+    def healthy(self) -> bool:
+        return all(check.state != "fault" for check in self.checks)
+
+
+def diagnose(flags: Mapping[str, Any], emit: Emit) -> Diagnosis:
+    git = Check("ok", "git", execute(Path(), "--version").text.removeprefix("git "))
+    try:
+        repo, settings = anywhere(flags)
+        agents = _agents(settings)
+        voice = Check("ok", "voice", describe_voice(repo, settings))
+    except DietrichError as error:
+        return Diagnosis([git, Check("fault", "settings", error.cause, error.remedy)], {})
+    return Diagnosis([git, *_agent_checks(agents, settings), voice, *_repository(flags, emit)], agents)
+
+
+def describe_voice(repo: Repo | None, settings: Settings) -> str:
+    """Say which SOUL.md and which memory are in use."""
+    found = soul.find(settings, repo.root if repo else None).file
+    named = "the built-in SOUL.md" if found == soul.BUILT_IN else found
+    files = f"{named}; memory in {memory.of_user(settings.profile).file}"
+    return f"profile {settings.profile}: {files}" if settings.profile else files
+
+
+def try_tests(project: Project) -> Baseline:
+    """Run the tests at HEAD. Raise the cause if they cannot run."""
+    head = project.repo.head()
+    workspace = project.workspace(head, project.repo.tree_of(head))
+    baseline = run_baseline(workspace, workspace.survey(workspace.origin.base))
+    if baseline.fault:
+        raise baseline.fault
+    return baseline
+
+
+def _chosen(settings: Settings) -> set[str]:
+    return {spec.partition(":")[0] for spec in (settings.agent, settings.planner, settings.reviewer) if spec} - {"none"}
+
+
+def _agents(settings: Settings) -> dict[str, AgentState]:
+    choose.check_names(settings)
+    names = dict.fromkeys([*choose.known(settings), *sorted(_chosen(settings))])
+    with ThreadPoolExecutor() as pool:
+        return dict(zip(names, pool.map(lambda name: _agent(name, settings), names), strict=True))
+
+
+def _agent_checks(agents: dict[str, AgentState], settings: Settings) -> Iterator[Check]:
+    """An agent that does not work is only a note, unless the user needs it."""
+    needed = _chosen(settings)
+    if not settings.agent and all(one.check.state == "fault" for one in agents.values()):
+        needed |= {name for name, one in agents.items() if one.is_installed} or set(agents)  # Any one would do.
+    for name, (check, _, _) in agents.items():
+        yield check._replace(state="note") if check.state == "fault" and name not in needed else check
+
+
+def _agent(name: str, settings: Settings) -> AgentState:
+    agent = choose.named(name, settings)
+    presence = agent.presence()
+    found = f"{presence.version}, {'logged in' if presence.logged_in else 'login not checked'}"
+    if not presence.version:
+        remedy = f"Install it: {agent.install}" if agent.install else "Check its command."
+        check = Check("fault", name, "not installed", remedy)
+    elif presence.logged_in is False:
+        check = Check("fault", name, f"{presence.version}, not logged in", f"Log in: {agent.login}.")
+    elif fault := agent.sandbox_fault():
+        check = Check("fault", name, f"{found}; {fault}", "Allow user namespaces here, or use another agent.")
+    else:
+        is_untested = agent.tested and presence.version != agent.tested
+        warning = f"This version was never tested; {agent.tested} was." if is_untested else ""
+        check = Check("ok", name, f"{found}, {agent.confinement}", warning)
+    return AgentState(check, bool(presence.version), agent.abilities)
+
+
+def _repository(flags: Mapping[str, Any], emit: Emit) -> Iterator[Check]:
+    try:
+        project = open_project(flags, emit)
+    except DietrichError as error:
+        yield Check("note", "repository", error.cause, error.remedy)
+        return
+    for topic, describe in (("identity", project.repo.identity), ("tests", lambda: _describe_tests(project))):
+        try:
+            yield Check("ok", topic, describe())
+        except DietrichError as error:
+            yield Check("fault", topic, error.cause, error.remedy)
+
+
+def _describe_tests(project: Project) -> str:
+    with project:
+        baseline = try_tests(project)
+    return " ".join([f"{baseline.result.summary()}, from {baseline.command.source}.", *baseline.caveats])

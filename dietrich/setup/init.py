@@ -1,0 +1,89 @@
+"""Writes a commented settings file from commands that were tried, or a CI workflow."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import tomlkit
+
+from dietrich.base.errors import UsageError
+from dietrich.git import trees
+from dietrich.model.reserved import SETTINGS_FILE
+from dietrich.model.settings import Settings
+from dietrich.project import Project
+from dietrich.workspace.baseline import run_baseline
+
+_WORKFLOWS = {
+    "github": {
+        ".github/workflows/dietrich.yml": "github.yml",
+        ".github/workflows/dietrich-forks.yml": "github-forks.yml",
+    },
+    "gitea": {".gitea/workflows/dietrich.yml": "gitea.yml"},
+    "gitlab": {".gitlab-ci.yml": "gitlab.yml"},
+}
+_SET_SOURCE = "Set the CI variable DIETRICH_SOURCE to where pip finds Dietrich"
+NEXT_STEPS = {
+    "github": f"{_SET_SOURCE}.",
+    "gitea": f"{_SET_SOURCE}, and the secret DIETRICH_FORGE_TOKEN.",
+    "gitlab": f"{_SET_SOURCE}, and DIETRICH_FORGE_TOKEN. A file in .gitlab/ci needs an `include:` in .gitlab-ci.yml.",
+}
+
+
+def write_workflows(root: Path, forge: str) -> list[str]:
+    """Return the paths that were written."""
+    files = _WORKFLOWS[forge]
+    if forge == "gitlab" and (root / ".gitlab-ci.yml").exists():
+        files = {".gitlab/ci/dietrich.yml": "gitlab.yml"}
+    if taken := [name for name in files if (root / name).exists()]:
+        raise UsageError(f"{taken[0]} exists already.", "Edit it, or remove it and run this again.")
+    for name, template in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_bytes((Path(__file__).with_name("workflows") / template).read_bytes())
+    return list(files)
+
+
+def write_settings(project: Project) -> tuple[Path, str]:
+    """Return the file and its text."""
+    file = project.repo.root / project.folder / SETTINGS_FILE
+    if file.exists():
+        raise UsageError(f"{file} exists already.", "Edit it, or remove it and run `dietrich init` again.")
+    project.emit("phase", "Trying the project's commands in a clean checkout")
+    content = "\n".join(_lines(project))
+    file.write_text(f"{content}\n", encoding="utf-8")
+    return file, content
+
+
+def _lines(project: Project) -> Iterator[str]:
+    settings = project.settings
+    tree = trees.snapshot(project.repo)
+    workspace = project.workspace(project.repo.head(), tree)
+    survey = workspace.survey(tree)
+    baseline = run_baseline(workspace, survey)
+    if baseline.fault and not baseline.missing_files:
+        raise baseline.fault
+    carried = tuple(baseline.missing_files)
+    yield from ("# Dietrich's settings. `dietrich config` shows them all.", "version = 1", "")
+    result = workspace.run(tree, baseline.command.line, carry=carried)
+    yield _comment(f"From {baseline.command.source}. {result.summary('When tried')}.")
+    yield _setting("test", baseline.command.line, active=not baseline.no_tests or bool(settings.test))
+    values = settings.model_dump() | {"carry": [*settings.carry, *carried], "agent": "claude"}
+    for name in ("carry", "setup", "test_timeout", "agent", "max_rounds"):
+        field = Settings.model_fields[name]
+        is_chosen = values[name] != field.default and name not in ("agent", "max_rounds")
+        yield from ("", _comment(str(field.description)))
+        yield _setting(str(field.alias), "" if values[name] is None else values[name], is_chosen)
+    yield from ("", _comment(str(Settings.model_fields["checks"].description)), "[checks]")
+    for kind in ("lint", "types"):
+        for command in (command for command in survey.commands if command.kind == kind):
+            passed = workspace.run(tree, command.line, carry=carried).clean
+            yield _comment(f"From {command.source}. When tried, it {'passed' if passed else 'failed'}.")
+            yield _setting(kind, command.line, passed)
+            if passed:
+                break
+
+
+def _setting(key: str, value: object, active: bool) -> str:
+    return ("" if active else "# ") + tomlkit.dumps({key: value}).strip()
+
+
+def _comment(words: str) -> str:
+    return f"# {' '.join(words.split())}"
