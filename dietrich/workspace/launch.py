@@ -1,4 +1,4 @@
-"""Starts the project's own code. Tests, checks, installs, services and commit hooks all start here."""
+"""Starts the project's own code in the sandbox. Tests, checks, installs, services and commit hooks all start here."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
@@ -19,7 +19,7 @@ def run(
     cancellable: bool = True,
 ) -> process.Finished:
     """Run a shell command. What it leaves running is stopped at once, or else when `spare_until` closes."""
-    argv = ["/bin/sh", "-c", command]
+    argv = origin.sandbox.wrap(["/bin/sh", "-c", command], cwd, writable, network=True)
     cancel = origin.cancel if cancellable else None
     timeout = origin.settings.test_timeout
     return process.run(argv, cwd=cwd, env=env, timeout=timeout, spare_until=spare_until, cancel=cancel)

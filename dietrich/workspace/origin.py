@@ -10,6 +10,7 @@ from dietrich.model.settings import Settings
 from dietrich_adapters.ecosystems.packages import UserCheckout
 from dietrich_adapters.ecosystems.registry import ECOSYSTEMS
 from dietrich_adapters.hashing import digest
+from dietrich_adapters.sandboxes.protocol import Sandbox
 
 
 class Store(Protocol):
@@ -32,6 +33,7 @@ class Origin:
     """The tree before the change."""
     store: Store
     cancel: threading.Event
+    sandbox: Sandbox
 
     @cached_property
     def user(self) -> UserCheckout:
