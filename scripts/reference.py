@@ -1,4 +1,4 @@
-"""Rewrites the tables of commands and settings in docs/reference.md from the code."""
+"""Rewrites the tables of commands, settings and rule ids in docs/reference.md from the code."""
 
 import json
 import re
@@ -7,6 +7,7 @@ from pathlib import Path
 import typer
 
 from dietrich.__main__ import application
+from dietrich.model.rules import RULES
 from dietrich.model.settings import Settings, Variant
 
 PAGE = Path(__file__).parents[1] / "docs/reference.md"
@@ -36,6 +37,10 @@ def settings(model, prefix=""):
             yield f"`{prefix}{field.alias}`", default, field.description
 
 
+def rules():
+    return [(f"`{rule}`", status, meaning) for status, group in RULES.items() for rule, meaning in group.items()]
+
+
 def table(head, rows):
     lines = [head, ["---"] * len(head), *rows]
     return "".join("| " + " | ".join(cell.replace("|", "\\|") for cell in line) + " |\n" for line in lines)
@@ -45,6 +50,7 @@ def current():
     tables = {
         "commands": table(["Command", "Does"], commands(typer.main.get_command(application()))),
         "settings": table(["Key", "Default", "Meaning"], settings(Settings)),
+        "rules": table(["Id", "Status", "Meaning"], rules()),
     }
     marked = r"(?s)<!-- (\w+) -->\n.*?<!-- end -->"
     return re.sub(marked, lambda found: f"<!-- {found[1]} -->\n{tables[found[1]]}<!-- end -->", PAGE.read_text())

@@ -1,4 +1,4 @@
-"""A verdict in the formats that other tools read."""
+"""Writes a verdict in the formats that other tools read."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -6,10 +6,11 @@ from importlib.metadata import version
 from urllib.parse import quote
 
 from dietrich.base import text
+from dietrich.model.rules import DESCRIPTIONS
 from dietrich.model.verdict import Finding, Verdict
 from dietrich.report import json_output, markdown
 
-NOWHERE = ".dietrich.toml"  # these formats want a file even for a finding about the whole change
+_DEFAULT_PATH = ".dietrich.toml"  # These formats need a file even for a finding about the whole change.
 
 
 def _message(finding: Finding) -> str:
@@ -17,8 +18,10 @@ def _message(finding: Finding) -> str:
     return text.plain(f"{unsure}{finding.what}\n{finding.why}\nFix: {finding.fix}")
 
 
-def _level(finding: Finding, least: str) -> str:
-    return "error" if finding.status == "red" else "warning" if finding.status or finding.is_weighty else least
+def _level(finding: Finding, lowest: str) -> str:
+    if finding.status == "red":
+        return "error"
+    return "warning" if finding.status or finding.is_weighty else lowest
 
 
 def _line(finding: Finding) -> int:
@@ -27,7 +30,7 @@ def _line(finding: Finding) -> int:
 
 
 def _fingerprints(verdict: Verdict) -> list[str]:
-    """Two findings on one line share theirs, and would be merged."""
+    """Number the fingerprints, because two findings on one line share theirs and would be merged."""
     seen = Counter[str]()
     unique = []
     for finding in verdict.findings:
@@ -38,7 +41,7 @@ def _fingerprints(verdict: Verdict) -> list[str]:
 
 def sarif(verdict: Verdict) -> str:
     def result(finding: Finding, mark: str) -> dict[str, object]:
-        uri = quote(finding.path or NOWHERE, errors="surrogateescape").lstrip("/")
+        uri = quote(finding.path or _DEFAULT_PATH, errors="surrogateescape").lstrip("/")
         place = {"artifactLocation": {"uri": uri}, "region": {"startLine": _line(finding)}}
         # In SARIF, brackets make a link and braces a placeholder.
         words = _message(finding).translate({ord("["): "\\[", ord("]"): "\\]", ord("{"): "{{", ord("}"): "}}"})
@@ -52,7 +55,7 @@ def sarif(verdict: Verdict) -> str:
         }
 
     def rule(name: str) -> dict[str, object]:
-        about = {"text": f"Dietrich's rule {name}"}
+        about = {"text": DESCRIPTIONS.get(name, f"Dietrich's rule {name}")}
         return {"id": name, "shortDescription": about, "fullDescription": about, "help": about}
 
     rules = [rule(name) for name in sorted({finding.rule for finding in verdict.findings})]
@@ -70,7 +73,7 @@ def sarif(verdict: Verdict) -> str:
 
 
 def github(verdict: Verdict) -> str:
-    """Workflow commands, which GitHub, Gitea and Forgejo show as annotations."""
+    """Return workflow commands, which GitHub, Gitea and Forgejo show as annotations."""
 
     def escaped(words: str, also: str = "") -> str:
         return "".join(f"%{ord(char):02X}" if char in f"%\r\n{also}" else char for char in text.plain(words))
@@ -93,7 +96,7 @@ def code_quality(verdict: Verdict) -> str:
                 "check_name": finding.rule,
                 "fingerprint": mark,
                 "severity": "info" if finding.grade == "C" else finding.severity,
-                "location": {"path": finding.path or NOWHERE, "lines": {"begin": _line(finding)}},
+                "location": {"path": finding.path or _DEFAULT_PATH, "lines": {"begin": _line(finding)}},
             }
             for finding, mark in zip(verdict.findings, _fingerprints(verdict), strict=True)
         ]

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import psutil
 
+from dietrich.model.rules import DESCRIPTIONS
 from kit.till import TASK
 
 GREEN, RED, WRONG_CALL, NEEDS_YOU, INCONCLUSIVE = range(5)
@@ -23,7 +24,10 @@ class Done:
 
     @property
     def json(self):
-        return json.loads(self.out)
+        fields = json.loads(self.out)
+        for finding in fields.get("findings", []) if isinstance(fields, dict) else []:
+            assert finding["rule"] in DESCRIPTIONS, "list the rule in dietrich/model/rules.py"
+        return fields
 
     @property
     def rules(self):
