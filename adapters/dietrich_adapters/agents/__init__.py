@@ -1,20 +1,20 @@
-"""The coding agents: one protocol, and one file a program."""
+"""The adapters for coding agents. Each has one file, and all implement one protocol."""
 
 from importlib import import_module
 
 from dietrich_adapters.agents.protocol import Agent
 
 SELF_CONTAINED = ("claude", "codex", "gemini", "opencode", "aider", "hermes")
-"""The adapters that need no setting, in the order in which one is looked for."""
+"""The adapters that need no setting, in the order in which Dietrich looks for their programs."""
 BUILT_IN = (*SELF_CONTAINED, "acp", "command")
-GROUP = "dietrich.agents"
+ENTRY_POINT_GROUP = "dietrich.agents"
 
 
 def added() -> list[str]:
-    """By other packages."""
+    """Return the names of the adapters that other packages provide."""
     from importlib.metadata import entry_points
 
-    return sorted(entry_points(group=GROUP).names - set(BUILT_IN))
+    return sorted(entry_points(group=ENTRY_POINT_GROUP).names - set(BUILT_IN))
 
 
 def adapter(name: str) -> type[Agent] | None:
@@ -22,5 +22,5 @@ def adapter(name: str) -> type[Agent] | None:
     if name in BUILT_IN:
         found = getattr(import_module(f"{__name__}.{name}"), name.capitalize())
     elif name in added():
-        found = import_module("importlib.metadata").entry_points(group=GROUP)[name].load()
+        found = import_module("importlib.metadata").entry_points(group=ENTRY_POINT_GROUP)[name].load()
     return found

@@ -1,4 +1,4 @@
-"""Any Agent Client Protocol agent. `acp_client` stands between, so that it is stopped like any other program."""
+"""Runs any Agent Client Protocol agent. `acp_client` wraps it, so that it can be stopped like any other program."""
 
 import json
 import sys
@@ -17,15 +17,17 @@ class AcpTurn(Turn):
             "prompt": call.prompt,
             "session": call.session and call.session.id,
             "model": self.options.model,
+            "works": call.role == "work",
+            "commands": list(call.commands),
+            "network": call.network,
         }
-        job |= {"works": call.role == "work", "commands": list(call.commands), "network": call.network}
         self.unsent = bytearray(json.dumps(job).encode())
         return super().arguments()
 
     def read(self, event: dict[str, Any]) -> None:
         match event:
-            case {"text": str(words)}:
-                self.add_text(words)
+            case {"text": str(text)}:
+                self.add_text(text)
             case {"action": str(title)}:
                 self.reply.text = ""
                 self.call.on_action(title)
@@ -42,7 +44,8 @@ class AcpTurn(Turn):
 
 class Acp(Program):
     turn = AcpTurn
-    # An agent asks before it edits only if it is set up so. Its command is the user's, and theirs to vouch for.
+    # There is no `read_only`, because an agent asks before it edits only if it is configured to.
+    # The user chose the command, so it is up to them that it is safe on untrusted code.
     abilities = Abilities(resume=True, foreign=True)
     confinement = "Dietrich answers its permission requests"
     hidden = (

@@ -1,4 +1,4 @@
-"""Aider. It has no events and exits 0 whatever happens, so its log of the model's answers has to tell."""
+"""Runs Aider. It prints no events and always exits with 0, so the result comes from its log of model answers."""
 
 import re
 
@@ -6,7 +6,7 @@ from dietrich_adapters.agents.program import Program, Turn
 from dietrich_adapters.agents.protocol import Abilities, Failure
 from dietrich_adapters.process import Finished
 
-OFF = (
+DISABLED_FEATURES = (
     "pretty stream fancy-input check-update analytics show-release-notes show-model-warnings detect-urls auto-commits "
     "dirty-commits gitignore auto-lint auto-test suggest-shell-commands"
 )
@@ -23,23 +23,25 @@ FAILURES: dict[str, Failure] = {
 class AiderTurn(Turn):
     def arguments(self) -> list[str]:
         self.unsent.clear()
-        self.env |= {"COLUMNS": "2000", "BROWSER": "true"}  # --yes-always also says yes to opening a page
-        logs = [f"--{name}-history-file={self.scratch / name}" for name in ("chat", "input", "llm")]
-        return [
-            *("--message-file", self.write("brief.md", self.call.prompt), "--yes-always", *logs),
-            *(f"--no-{name}" for name in OFF.split()),
-            *(() if self.call.role == "work" else ("--chat-mode", "ask", "--dry-run")),
-            *(("--model", self.options.model) if self.options.model else ()),
-            *self.options.arguments,
-        ]
+        self.env["COLUMNS"] = "2000"
+        self.env["BROWSER"] = "true"  # --yes-always also agrees to opening a web page.
+        flags = ["--message-file", self.write("brief.md", self.call.prompt), "--yes-always"]
+        flags += [f"--{name}-history-file={self.scratch / name}" for name in ("chat", "input", "llm")]
+        flags += [f"--no-{name}" for name in DISABLED_FEATURES.split()]
+        if self.call.role != "work":
+            flags += ["--chat-mode", "ask", "--dry-run"]
+        if self.options.model:
+            flags += ["--model", self.options.model]
+        return [*flags, *self.options.arguments]
 
     def hear(self, line: str) -> None:
         if line.startswith("Applied edit to "):
             self.call.on_action(line)
-        elif used := re.match(r"Tokens: (.*?)\.(?: Cost: \$([\d.]+) message|\s*$)", line):
-            counts = re.findall(r"([\d.]+)(k?) (?:sent|received)", used[1])
+        elif usage := re.match(r"Tokens: (.*?)\.(?: Cost: \$([\d.]+) message|\s*$)", line):
+            counts = re.findall(r"([\d.]+)(k?) (?:sent|received)", usage[1])
             self.reply.tokens += round(sum(float(number) * (1000 if unit else 1) for number, unit in counts))
-            self.reply.cost = (self.reply.cost or 0) + float(used[2]) if used[2] else self.reply.cost
+            if usage[2]:
+                self.reply.cost = (self.reply.cost or 0) + float(usage[2])
 
     def conclude(self, finished: Finished) -> None:
         log = (self.scratch / "llm").read_text(errors="replace") if (self.scratch / "llm").exists() else ""
@@ -47,7 +49,8 @@ class AiderTurn(Turn):
         self.reply.text = "\n".join(re.findall(r"(?m)^ASSISTANT (.*)", last))
         self.complete = finished.ending == "exit" and bool(self.reply.text.strip())
         if not self.complete and (errors := re.findall(r"(?m)^litellm\.(\w+)Error: (.*)", finished.output)):
-            self.reply.fail(FAILURES.get(errors[-1][0], "crashed"), errors[-1][1])
+            name, message = errors[-1]
+            self.reply.fail(FAILURES.get(name, "crashed"), message)
 
 
 class Aider(Program):
@@ -58,4 +61,4 @@ class Aider(Program):
     login = "set your provider's API key"
     abilities = Abilities(read_only=True, cost=True, foreign=True)
     confinement = "it edits, and runs no command"
-    hidden = (".aider*", ".env")  # no flag stops the commands in them
+    hidden = (".aider*", ".env")  # No flag keeps Aider from running the commands in these files.

@@ -1,4 +1,4 @@
-"""Codex, through `codex exec --json`."""
+"""Runs Codex through `codex exec --json`."""
 
 import contextlib
 import json
@@ -15,28 +15,27 @@ from dietrich_adapters.agents.program import Program, Turn
 from dietrich_adapters.agents.protocol import Abilities, Call, Failure, Reply, Session, failure_of_status
 from dietrich_adapters.process import Finished
 
-# --ignore-user-config keeps a repository's MCP servers from starting, and drops these with it.
+# --ignore-user-config keeps a repository's MCP servers from starting. It also drops these, so they are passed in again.
 USER_SETTINGS = re.compile(
     r"model(_provider|_providers|_reasoning_\w+|_verbosity|_context_window)?|service_tier|\w+_base_url|oss_provider"
     r"|analytics|feedback|otel|check_for_update_on_startup|cli_auth_credentials_store|forced_\w+"
 )
-PLACEHOLDERS = (".agents", ".aws", ".codex")  # the sandbox leaves them behind when it is stopped
+PLACEHOLDERS = (".agents", ".aws", ".codex")  # The sandbox leaves these behind when it is stopped.
 
 
 class CodexTurn(Turn):
     def arguments(self) -> list[str]:
         call = self.call
-        working = self.call.role == "work"
         settings = _user_settings(self.env) | {
             "approval_policy": "never",
-            "allow_login_shell": False,  # a login shell would lose the checkout's PATH
+            "allow_login_shell": False,  # A login shell would lose the checkout's PATH.
             "shell_environment_policy.exclude": list(secrets.model_keys()),
-            "project_doc_max_bytes": 0,  # the brief has the base's AGENTS.md
+            "project_doc_max_bytes": 0,  # The brief already includes the base's AGENTS.md.
             "skills.include_instructions": False,
         }
         flags = ["exec", "--json", "--ignore-user-config", "--ignore-rules", "--skip-git-repo-check"]
         flags += ["--disable", "unbounded_connection_retries"]
-        if working:
+        if call.role == "work":
             self.env["TMPDIR"] = str(self.scratch)
             flags += ["-s", "workspace-write"]
             settings["sandbox_workspace_write"] = {
@@ -48,9 +47,14 @@ class CodexTurn(Turn):
             flags += ["-s", "read-only", "--ephemeral"]
         if call.schema:
             flags += ["--output-schema", self.write("schema.json", json.dumps(_strict(call.schema)))]
-        flags += [word for key, value in settings.items() for word in ("-c", f"{key}={_toml(value)}")]
-        flags += ["-m", self.options.model] if self.options.model else []
-        return [*flags, *self.options.arguments, *(("resume", call.session.id) if call.session else ()), "-"]
+        for key, value in settings.items():
+            flags += ["-c", f"{key}={_toml(value)}"]
+        if self.options.model:
+            flags += ["-m", self.options.model]
+        flags += self.options.arguments
+        if call.session:
+            flags += ["resume", call.session.id]
+        return [*flags, "-"]
 
     def read(self, event: dict[str, Any]) -> None:
         reply = self.reply
@@ -62,13 +66,14 @@ class CodexTurn(Turn):
             case {"type": "item.completed", "item": {"type": "file_change", "changes": list(changes)} as item}:
                 paths = [change["path"].removeprefix(f"{self.call.folder}/") for change in changes]
                 self.call.on_action(f"edit {', '.join(paths)}")
-                reply.denied += paths if item.get("status") == "failed" else []
+                if item.get("status") == "failed":
+                    reply.denied += paths
             case {"type": "item.completed", "item": {"type": "agent_message", "text": str(text)}}:
                 reply.text = text
             case {"type": "error"}:
                 self.call.on_action("waiting for the service")
             case {"type": "turn.completed", "usage": usage}:
-                total = int(usage["input_tokens"] + usage["output_tokens"])  # it runs on across resumes
+                total = int(usage["input_tokens"] + usage["output_tokens"])  # This includes earlier turns.
                 before = self.call.session.tokens if self.call.session else 0
                 reply.tokens = total - before if total >= before else total
                 reply.session = reply.session and Session(reply.session.id, tokens=total)
@@ -108,7 +113,8 @@ class Codex(Program):
 
     def call(self, call: Call) -> Reply:
         reply = super().call(call)
-        if reply.denied and not reply.failure:  # a patch that did not apply fails in the same way
+        # A patch that does not apply looks like a denied edit, so only a broken sandbox counts as one.
+        if reply.denied and not reply.failure:
             reply.denied = []
             if fault := self.sandbox_fault():
                 reply.fail("denied", fault)
@@ -116,7 +122,7 @@ class Codex(Program):
 
 
 def _failure(message: str) -> Failure:
-    """The `turn.failed` event has a message and no code."""
+    """Classify a failure by its message, because the `turn.failed` event has no code."""
     if status := re.match(r"(?:unexpected status|exceeded retry limit, last status:) (\d{3})", message):
         return failure_of_status(int(status[1]))
     if re.search(r"hit your usage limit|^Quota exceeded", message):
@@ -142,7 +148,7 @@ def _toml(value: Any) -> str:
 
 
 def _strict(schema: Any) -> Any:
-    """The service takes only schemas in which every property is required and no other is allowed."""
+    """Make every property required and forbid all others. The service accepts no other schema."""
     if isinstance(schema, list):
         return [_strict(item) for item in schema]
     if not isinstance(schema, Mapping):

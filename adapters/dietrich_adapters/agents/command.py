@@ -1,4 +1,4 @@
-"""Any program as an agent: the brief on stdin, the answer on stdout."""
+"""Runs any program as an agent. It reads the brief on stdin and prints its answer on stdout."""
 
 import json
 import os
@@ -11,7 +11,8 @@ from dietrich_adapters.process import Finished
 
 class CommandTurn(Turn):
     def arguments(self) -> list[str]:
-        self.env |= {"DIETRICH_ROLE": self.call.role, "DIETRICH_ROUND": str(self.call.round)}
+        self.env["DIETRICH_ROLE"] = self.call.role
+        self.env["DIETRICH_ROUND"] = str(self.call.round)
         self.env["DIETRICH_BRIEF"] = self.write("brief.md", self.call.prompt)
         self.env.pop("DIETRICH_SCHEMA", None)
         if self.call.schema:
@@ -33,7 +34,8 @@ class CommandTurn(Turn):
 
 class Command(Program):
     turn = CommandTurn
-    abilities = Abilities(schema=True, foreign=True)  # the user defined it, and vouches for it
+    # The user chose the command, so it is up to them that it is safe on untrusted code.
+    abilities = Abilities(schema=True, foreign=True)
 
     def version(self) -> str | None:
         return "as given" if self.installed() else None
@@ -42,6 +44,6 @@ class Command(Program):
         return "it"
 
     def start(self, argv: list[str], turn: Turn) -> Finished:
-        return super().start(
-            [sys.executable, "-P", "-m", f"{__package__}.terminal", *argv] if self.options.pty else argv, turn
-        )
+        if self.options.pty:
+            argv = [sys.executable, "-P", "-m", f"{__package__}.terminal", *argv]
+        return super().start(argv, turn)

@@ -1,4 +1,4 @@
-"""Gemini CLI, through its JSON stream."""
+"""Runs Gemini CLI and reads its JSON stream."""
 
 import re
 from pathlib import Path
@@ -11,59 +11,62 @@ from dietrich_adapters.agents.program import Program, Turn
 from dietrich_adapters.agents.protocol import Abilities, Session, failure_of_status
 from dietrich_adapters.process import Finished
 
-# Leaving plan mode is approved by itself, and switches every safeguard off.
-ESCAPES = ["enter_plan_mode", "exit_plan_mode", "invoke_agent", "save_memory"]
-EDITS = ["write_file", "replace"]
-WEB = ["web_fetch", "google_web_search"]
-SHELL = "run_shell_command"
-NO_AUTH = 41
+# Gemini approves its own request to leave plan mode, and that switches every safeguard off.
+ALWAYS_DENIED = ["enter_plan_mode", "exit_plan_mode", "invoke_agent", "save_memory"]
+EDIT_TOOLS = ["write_file", "replace"]
+WEB_TOOLS = ["web_fetch", "google_web_search"]
+SHELL_TOOL = "run_shell_command"
+EXIT_NOT_LOGGED_IN = 41
 
 
 class GeminiTurn(Turn):
     def arguments(self) -> list[str]:
         call = self.call
         working = self.call.role == "work"
-        self.env.pop("GEMINI_CLI_TRUST_WORKSPACE", None)  # unlike --skip-trust, it runs the repository's hooks
-        self.unsent = bytearray(re.sub(r"(?<!\\)@(?=(\S+))", self.defused, call.prompt).encode(errors="replace"))
-        denied = [*ESCAPES, *([] if working else [*EDITS, SHELL]), *([] if call.network else WEB)]
+        self.env.pop("GEMINI_CLI_TRUST_WORKSPACE", None)  # Unlike --skip-trust, it runs the repository's hooks.
+        prompt = re.sub(r"(?<!\\)@(?=(\S+))", self.escape_mention, call.prompt)
+        self.unsent = bytearray(prompt.encode(errors="replace"))
+        denied = list(ALWAYS_DENIED)
+        if not working:
+            denied += [*EDIT_TOOLS, SHELL_TOOL]
+        if not call.network:
+            denied += WEB_TOOLS
         rules: list[dict[str, Any]] = [{"toolName": denied, "decision": "deny", "priority": 999}]
         if allowed := list(shell.prefixes(call.commands)):
-            rules.append({"toolName": SHELL, "commandPrefix": allowed, "decision": "allow", "priority": 500})
-        return [
-            *("-o", "stream-json", "--skip-trust", "--approval-mode", "auto_edit" if working else "default"),
-            *("--policy", self.write("policy.toml", tomlkit.dumps({"rule": rules}))),
-            *(("-m", self.options.model) if self.options.model else ()),
-            *(("--resume", call.session.id) if call.session else ()),
-            *self.options.arguments,
-        ]
+            rules.append({"toolName": SHELL_TOOL, "commandPrefix": allowed, "decision": "allow", "priority": 500})
+        flags = ["-o", "stream-json", "--skip-trust", "--approval-mode", "auto_edit" if working else "default"]
+        flags += ["--policy", self.write("policy.toml", tomlkit.dumps({"rule": rules}))]
+        if self.options.model:
+            flags += ["-m", self.options.model]
+        if call.session:
+            flags += ["--resume", call.session.id]
+        return [*flags, *self.options.arguments]
 
-    def defused(self, mention: re.Match[str]) -> str:
-        """@path pulls a file in. A decorator is left as it is."""
+    def escape_mention(self, mention: re.Match[str]) -> str:
+        """Escape the @ before a path, or Gemini would attach that file. Leave a decorator as it is."""
         name = mention[1].rstrip(".,;:!?)")[:200]
-        return (
-            "\\@"
-            if "/" in name or "." in name[:1] or any(self.call.folder.glob(re.sub(r"\W", "?", name) or "-"))
-            else "@"
-        )
+        pattern = re.sub(r"\W", "?", name) or "-"
+        is_path = "/" in name or name.startswith(".") or any(self.call.folder.glob(pattern))
+        return "\\@" if is_path else "@"
 
     def read(self, event: dict[str, Any]) -> None:
         match event:
             case {"type": "init", "session_id": str(session)}:
                 self.reply.session = Session(session)
-            case {"type": "message", "role": "assistant", "content": str(words)}:
-                self.add_text(words)
-            case {"type": "tool_use", "tool_name": str(tool), "parameters": dict(given)}:
+            case {"type": "message", "role": "assistant", "content": str(text)}:
+                self.add_text(text)
+            case {"type": "tool_use", "tool_name": str(tool), "parameters": dict(parameters)}:
                 self.reply.text = ""
-                self.act(tool, given)
+                self.act(tool, parameters)
             case {"type": "result"}:
                 self.reply.tokens = int(event.get("stats", {}).get("total_tokens", 0))
                 self.reply.detail = event.get("error", {}).get("message", "")
                 self.done()
 
     def conclude(self, finished: Finished) -> None:
-        """Its exit code is the HTTP status, modulo 256."""
+        # Gemini's exit code is the HTTP status modulo 256.
         status = next((status for status in (401, 402, 403, 429, 500, 503) if status % 256 == finished.code), None)
-        if finished.ending == "exit" and finished.code == NO_AUTH:
+        if finished.ending == "exit" and finished.code == EXIT_NOT_LOGGED_IN:
             self.reply.fail("not-logged-in", finished.errors)
         elif self.reply.detail:
             self.reply.fail(failure_of_status(status), self.reply.detail)
@@ -80,6 +83,6 @@ class Gemini(Program):
     hidden = (".gemini", ".env")
 
     def logged_in(self) -> bool | None:
-        env = self._environment()
-        signs = {"GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_GENAI_USE_VERTEXAI"} & env.keys()
-        return True if signs else None if (Path.home() / ".gemini/settings.json").exists() else False
+        if {"GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_GENAI_USE_VERTEXAI"} & self._environment().keys():
+            return True
+        return None if (Path.home() / ".gemini/settings.json").exists() else False

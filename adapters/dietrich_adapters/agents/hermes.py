@@ -1,4 +1,4 @@
-"""Hermes Agent, through `hermes chat -Q`."""
+"""Runs Hermes Agent through `hermes chat -Q`."""
 
 import re
 import shlex
@@ -16,34 +16,34 @@ class HermesTurn(Turn):
         working = self.call.role == "work"
         prompt = self.call.prompt.replace("\0", "")
         self.unsent.clear()
-        if len(prompt.encode(errors="replace")) > LONGEST_ARGUMENT:  # it takes no prompt on stdin
+        if len(prompt.encode(errors="replace")) > LONGEST_ARGUMENT:  # Hermes cannot read a prompt from stdin.
             opening = "".join(prompt.splitlines(keepends=True)[:2])
             prompt = f"{opening}Read all of {self.write('brief.md', prompt)} first: it is the rest of this brief."
-        # Called from a card, this Hermes must not take itself for that card's worker.
-        own = ("HERMES_KANBAN_", "HERMES_ENABLE_PROJECT_PLUGINS", "HERMES_YOLO")
-        self.env = {name: value for name, value in self.env.items() if not name.startswith(own)}
-        # Its file tools come only together, so a reader may write nowhere but in an empty folder.
-        self.env |= {
-            "HERMES_WRITE_SAFE_ROOT": str(call.folder if working else self.scratch),
-            "TERMINAL_CWD": str(call.folder),
-        }
+        # If a Hermes kanban worker called Dietrich, this Hermes must not act as that worker.
+        dropped = ("HERMES_KANBAN_", "HERMES_ENABLE_PROJECT_PLUGINS", "HERMES_YOLO")
+        self.env = {name: value for name, value in self.env.items() if not name.startswith(dropped)}
+        # The read tools come only with the write tools, so a planner or reviewer may write only to the scratch folder.
+        self.env["HERMES_WRITE_SAFE_ROOT"] = str(call.folder if working else self.scratch)
+        self.env["TERMINAL_CWD"] = str(call.folder)
         # Its login shell would lose the checkout's PATH.
         self.env["BASH_ENV"] = self.write("path.sh", f"export PATH={shlex.quote(self.env.get('PATH', ''))}\n")
-        tools = ["file", *(["terminal"] * working), *(["web"] * call.network)]
-        return [
-            *self.options.arguments,
-            *("chat", "-Q", "--ignore-rules", "--source", "tool", "-t", ",".join(tools), "-q", prompt),
-            *(("-m", self.options.model) if self.options.model else ()),
-            *(("--resume", call.session.id, "--no-restore-cwd") if call.session else ()),
-        ]
+        tools = ["file", "terminal"] if working else ["file"]
+        if call.network:
+            tools.append("web")
+        flags = ["chat", "-Q", "--ignore-rules", "--source", "tool", "-t", ",".join(tools), "-q", prompt]
+        if self.options.model:
+            flags += ["-m", self.options.model]
+        if call.session:
+            flags += ["--resume", call.session.id, "--no-restore-cwd"]
+        return [*self.options.arguments, *flags]
 
     def conclude(self, finished: Finished) -> None:
         session = re.search(r"(?m)^session_id: (\S+)", finished.errors)
-        said = finished.output + finished.errors
+        output = finished.output + finished.errors
         self.reply.text = finished.output
         self.reply.session = Session(session[1]) if session else None
         self.complete = finished.ending == "exit" and finished.code == 0
-        if finished.code == 1 and (status := re.search(r"(?:HTTP|Error code:) ([45]\d\d)\b.*", said)):
+        if finished.code == 1 and (status := re.search(r"(?:HTTP|Error code:) ([45]\d\d)\b.*", output)):
             self.reply.fail(failure_of_status(int(status[1])), status[0])
 
 

@@ -1,4 +1,4 @@
-"""OpenCode, through `opencode run` and its JSON lines."""
+"""Runs OpenCode through `opencode run` and its JSON lines."""
 
 import json
 from typing import Any
@@ -11,18 +11,22 @@ from dietrich_adapters.agents.protocol import Abilities, Session, failure_of_sta
 class OpencodeTurn(Turn):
     def arguments(self) -> list[str]:
         call = self.call
-        allowed = ["read", "grep", "glob", "list", *(["edit"] * (call.role == "work")), *(["webfetch"] * call.network)]
-        rights: dict[str, object] = {"*": "deny", **dict.fromkeys(allowed, "allow")}
+        permissions: dict[str, object] = {"*": "deny", **dict.fromkeys(["read", "grep", "glob", "list"], "allow")}
+        if call.role == "work":
+            permissions["edit"] = "allow"
+        if call.network:
+            permissions["webfetch"] = "allow"
         if prefixes := list(shell.prefixes(call.commands)):
-            rights["bash"] = {"*": "deny"} | {one + rest: "allow" for one in prefixes for rest in ("", " *")}
-        self.env |= {"OPENCODE_PERMISSION": json.dumps(rights), "OPENCODE_DISABLE_PROJECT_CONFIG": "1"}
+            permissions["bash"] = {"*": "deny"} | {prefix + rest: "allow" for prefix in prefixes for rest in ("", " *")}
+        self.env["OPENCODE_PERMISSION"] = json.dumps(permissions)
+        self.env["OPENCODE_DISABLE_PROJECT_CONFIG"] = "1"
         self.env["OPENCODE_DISABLE_LSP_DOWNLOAD"] = "1"
-        return [
-            *("run", "--format", "json", "--title", "Dietrich", "--pure"),
-            *(("-m", self.options.model) if self.options.model else ()),
-            *(("-s", call.session.id) if call.session else ()),
-            *self.options.arguments,
-        ]
+        flags = ["run", "--format", "json", "--title", "Dietrich", "--pure"]
+        if self.options.model:
+            flags += ["-m", self.options.model]
+        if call.session:
+            flags += ["-s", call.session.id]
+        return [*flags, *self.options.arguments]
 
     def read(self, event: dict[str, Any]) -> None:
         reply = self.reply
@@ -30,13 +34,14 @@ class OpencodeTurn(Turn):
             case {"type": "step_start", "sessionID": str(session)}:
                 reply.session = Session(session)
                 reply.text = ""
-            case {"type": "text", "part": {"text": str(words)}}:
-                self.add_text(words)
-            case {"type": "tool_use", "part": {"tool": str(tool), "state": {"input": dict(given)}}}:
-                self.act(tool, given)
+            case {"type": "text", "part": {"text": str(text)}}:
+                self.add_text(text)
+            case {"type": "tool_use", "part": {"tool": str(tool), "state": {"input": dict(parameters)}}}:
+                self.act(tool, parameters)
             case {"type": "step_finish", "part": dict(step)}:
                 reply.tokens += int(step["tokens"].get("total", 0))
-                reply.cost = (reply.cost or 0) + step["cost"] if step.get("cost") else reply.cost
+                if step.get("cost"):
+                    reply.cost = (reply.cost or 0) + step["cost"]
                 if step["reason"] == "stop":
                     self.done()
             case {"type": "error", "error": {"name": str(name), "data": dict(data)}}:
@@ -53,4 +58,4 @@ class Opencode(Program):
     login = "run `opencode auth login`"
     abilities = Abilities(read_only=True, resume=True, cost=True, foreign=True)
     confinement = "permission rules and no sandbox"
-    hidden = (".opencode", "opencode.json*", "bunfig.toml", ".env")  # no flag stops the plugins in them
+    hidden = (".opencode", "opencode.json*", "bunfig.toml", ".env")  # No flag disables the plugins in these.

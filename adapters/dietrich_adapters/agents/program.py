@@ -1,4 +1,4 @@
-"""What all agents share that are a program with a prompt on stdin and events on stdout."""
+"""The base classes for an agent that is a program, which reads a prompt on stdin and prints events on stdout."""
 
 import json
 import re
@@ -13,11 +13,12 @@ from dietrich_adapters import process, secrets
 from dietrich_adapters.agents.protocol import Abilities, Call, Options, Presence, Reply
 
 LINGER = 5.0
+"""The seconds that a program has to exit after its last event."""
 LONGEST_ANSWER = 4 << 20
 
 
 class Turn(process.Dialogue):
-    """One call of a program. An adapter fills in `arguments` and `read`."""
+    """One call of a program. An adapter overrides `arguments` and `read`."""
 
     def __init__(self, options: Options, call: Call, scratch: Path) -> None:
         super().__init__(call.prompt)
@@ -29,14 +30,14 @@ class Turn(process.Dialogue):
         self.env = {**call.env, **secrets.model_keys(), **options.environment}
 
     def arguments(self) -> list[str]:
-        """The command line after the program's name. May add to `env` and write to `scratch`."""
+        """Return the command line after the program's name. This may also add to `env` and write to `scratch`."""
         return [*self.options.arguments]
 
     def read(self, event: dict[str, Any]) -> None:
-        """Take one JSON event into `reply`, and call `done` on the last."""
+        """Update `reply` from one JSON event. Call `done` on the last event."""
 
     def conclude(self, finished: process.Finished) -> None:
-        """Take in what only the program's end shows."""
+        """Update `reply` from the exit code and the output, after the program has ended."""
 
     def done(self, linger: float = LINGER) -> None:
         self.complete = True
@@ -48,15 +49,17 @@ class Turn(process.Dialogue):
             if line.startswith("{"):
                 self.read(json.loads(line))
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-            pass  # an event of an unknown shape; if it was the last, the missing result is reported
+            pass  # The event has an unknown shape. If it was the last one, the missing result is reported.
 
     def add_text(self, words: str) -> None:
         self.reply.text = (self.reply.text + words)[-LONGEST_ANSWER:]
 
     def act(self, tool: str, given: Mapping[str, Any]) -> str:
-        """Report the call of a tool."""
+        """Report a tool call, and return its description."""
         target = next((given[key] for key in ("file_path", "filePath", "command", "pattern") if given.get(key)), "")
-        self.call.on_action(action := f"{tool} {str(target).removeprefix(f'{self.call.folder}/')}".strip()[:300])
+        target = str(target).removeprefix(f"{self.call.folder}/")
+        action = f"{tool} {target}".strip()[:300]
+        self.call.on_action(action)
         return action
 
     def write(self, name: str, text: str) -> str:
@@ -65,7 +68,7 @@ class Turn(process.Dialogue):
 
 
 class Program:
-    """An `Agent` that starts its program once a call."""
+    """An `Agent` that starts its program once for each call."""
 
     program: ClassVar[str] = ""
     turn: ClassVar[type[Turn]] = Turn
@@ -104,7 +107,7 @@ class Program:
         return {**secrets.environment(), **secrets.model_keys(), **self.options.environment}
 
     def ask(self, *arguments: str, env: Mapping[str, str] | None = None) -> process.Finished:
-        """Run the program for something that needs no model, away from any repository's settings."""
+        """Run a subcommand that needs no model. It runs in an empty folder, so no repository's settings apply."""
         env = {**self._environment(), **(env or {})}
         with tempfile.TemporaryDirectory(prefix="dietrich-") as folder:
             return process.run([*self.argv, *arguments], cwd=Path(folder), env=env, timeout=60)
@@ -115,17 +118,18 @@ class Program:
             finished = self.start([*self.argv, *turn.arguments()], turn)
             turn.conclude(finished)
         reply = turn.reply
-        said = finished.errors.strip() or finished.output.strip()
-        said = f"{said[:220]} ... {said[-280:]}" if len(said) > 500 else said  # the cause is before or after its help
+        output = finished.errors.strip() or finished.output.strip()
+        if len(output) > 500:  # The cause may come before or after a long usage text.
+            output = f"{output[:220]} ... {output[-280:]}"
         if finished.ending == "timeout" and not turn.complete:
             reply.fail("timed-out", f"it had not finished after {call.timeout:g} s")
         elif finished.ending == "silence" and not turn.complete:
             reply.fail("timed-out", f"it was silent for {call.silence:g} s")
         elif finished.code in (process.CANNOT_EXECUTE, process.NOT_FOUND) and not turn.complete:
-            reply.fail("not-installed", said)
+            reply.fail("not-installed", output)
         elif not reply.failure and (not turn.complete or (finished.ending == "exit" and finished.code)):
             how = f"exit {finished.code}" if finished.code else "no result"
-            reply.fail("crashed", f"{self.describe()} ended with {how}: {said or 'it printed nothing'}")
+            reply.fail("crashed", f"{self.describe()} ended with {how}: {output or 'it printed nothing'}")
         return reply
 
     def start(self, argv: list[str], turn: Turn) -> process.Finished:

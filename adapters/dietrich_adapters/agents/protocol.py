@@ -1,4 +1,4 @@
-"""What Dietrich asks of a coding agent, and what comes back."""
+"""The interface between Dietrich and a coding agent."""
 
 import threading
 from collections.abc import Callable, Mapping, Sequence
@@ -22,12 +22,12 @@ Failure = Literal[
 
 @dataclass(frozen=True)
 class Options:
-    """How the user set an agent up."""
+    """The user's settings for one agent."""
 
     name: str
     model: str = ""
     command: Sequence[str] = ()
-    """Replaces the adapter's own program."""
+    """If set, this replaces the adapter's own program."""
     arguments: Sequence[str] = ()
     environment: Mapping[str, str] = field(default_factory=dict)
     pty: bool = False
@@ -40,22 +40,22 @@ class Options:
 @dataclass(frozen=True)
 class Abilities:
     read_only: bool = False
-    """It can be kept from writing. Either way, what a planner or reviewer writes is thrown away."""
+    """The agent can be kept from writing. Either way, what a planner or reviewer writes is discarded."""
     resume: bool = False
     steer: bool = False
     cost: bool = False
     foreign: bool = False
-    """With `hidden` gone, a repository cannot make it run anything. Only then may it review."""
+    """Once the `hidden` files are removed, a repository cannot make the agent run code. A reviewer needs this."""
     schema: bool = False
-    """It takes the answer's schema itself. Otherwise that is put into the prompt."""
+    """The agent accepts a JSON schema for its answer. Otherwise the schema is put into the prompt."""
 
 
 @dataclass(frozen=True)
 class Presence:
     version: str | None
-    """None where the program is not installed."""
+    """This is None if the program is not installed."""
     logged_in: bool | None = None
-    """None where that cannot be told without calling the model."""
+    """This is None if only a call to the model could tell."""
 
 
 @dataclass(frozen=True)
@@ -82,36 +82,36 @@ class Call:
     commands: Sequence[str] = ()
     """The shell commands that a working agent needs to run."""
     writable: Sequence[Path] = ()
-    """Folders beside `folder` that those commands write to."""
+    """The folders outside `folder` that those commands write to."""
     network: bool = False
     budget: float | None = None
     silence: float | None = None
     on_action: Callable[[str], None] = lambda action: None
     steering: Callable[[], Mapping[int, str]] = dict
-    """What the user has said since the prompt was written, by rising ids. An adapter that can, passes it on."""
+    """Returns the user's messages since the prompt was written, by rising id. An adapter may pass them on."""
     cancel: threading.Event = field(default_factory=threading.Event)
-    """Once this is set, the call must end at once. `Program` sees to that."""
+    """Once this is set, the call must end at once. `Program` handles this for its subclasses."""
 
 
 @dataclass
 class Reply:
     text: str = ""
-    """The last thing that the agent said; with a schema, its JSON."""
+    """The agent's last message. If the call had a schema, this is JSON."""
     session: Session | None = None
     tokens: int = 0
     cost: float | None = None
-    """In US dollars, for this turn. None where the program reports none."""
+    """The cost of this turn in US dollars, or None if the program reports none."""
     failure: Failure | None = None
     detail: str = ""
     resets_at: float | None = None
-    """When a usage limit ends, in seconds since the epoch."""
+    """The time at which a usage limit resets, in seconds since the epoch."""
     steered: list[int] = field(default_factory=list)
-    """The ids of the steering that has reached the model."""
+    """The ids of the steering messages that have reached the model."""
     denied: list[str] = field(default_factory=list)
     """Edits that the program's own permissions refused."""
 
     def fail(self, failure: Failure, detail: str) -> None:
-        """The first cause stands: what follows from it is less telling."""
+        """Record a failure. Only the first is kept, because later ones usually follow from it."""
         if self.failure is None:
             self.failure = failure
             self.detail = detail.strip()
@@ -134,18 +134,18 @@ class Agent(Protocol):
     def __init__(self, options: Options) -> None: ...
 
     def installed(self) -> bool:
-        """Quick: starts no program."""
+        """Return whether the program is installed. This must be quick, so it starts no program."""
 
     def presence(self) -> Presence: ...
 
     def sandbox_fault(self) -> str | None:
-        """Why the program could not edit files on this machine, if so."""
+        """Return the reason why the program cannot edit files here, or None if it can."""
 
     def call(self, call: Call) -> Reply: ...
 
 
 def failure_of_status(status: object) -> Failure:
-    """What an HTTP status from the model's service means."""
+    """Classify an HTTP status from the model's service."""
     if status in (401, 403):
         return "not-logged-in"
     if status in (402, 429):

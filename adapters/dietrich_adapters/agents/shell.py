@@ -1,4 +1,4 @@
-"""Which shell commands a working agent may run, for the programs that take a list."""
+"""Decides which shell commands a working agent may run, for the programs that take an allowlist."""
 
 import re
 import shlex
@@ -6,13 +6,13 @@ from collections.abc import Iterator, Sequence
 from itertools import takewhile
 
 _INTERPRETERS = re.compile(r"(.*/)?(python[\d.]*|node|(ba|z|da)?sh|ruby|perl|env|npx)")
-_JOINTS = r"&&|\|\||;"
+_SEPARATORS = r"&&|\|\||;"
 
 
 def prefixes(commands: Sequence[str]) -> Iterator[str]:
-    """Each simple command with other options than its own, but never a bare interpreter."""
+    """Yield each simple command without its options. Yield it whole if only an interpreter would be left."""
     for command in commands:
-        for part in filter(None, map(str.strip, re.split(_JOINTS, command))):
+        for part in filter(None, map(str.strip, re.split(_SEPARATORS, command))):
             try:
                 words = list(takewhile(lambda word: word == "-m" or word[:1] != "-", shlex.split(part)))
             except ValueError:
@@ -22,7 +22,10 @@ def prefixes(commands: Sequence[str]) -> Iterator[str]:
 
 
 def allows(commands: Sequence[str], line: str) -> bool:
-    allowed = list(prefixes(commands))
-    parts = [part.strip() for part in re.split(_JOINTS, line)]
-    plain = not re.search(r"[|&<>`$\n]", " ".join(parts).replace("2>&1", ""))
-    return line in commands or (plain and all(any(f"{p} ".startswith(f"{one} ") for one in allowed) for p in parts))
+    allowed = tuple(f"{prefix} " for prefix in prefixes(commands))
+    if line in commands:
+        return True
+    parts = [part.strip() for part in re.split(_SEPARATORS, line)]
+    if re.search(r"[|&<>`$\n]", " ".join(parts).replace("2>&1", "")):
+        return False
+    return all(f"{part} ".startswith(allowed) for part in parts)
