@@ -1,4 +1,4 @@
-"""The forges. Each has one file, and all share one protocol and one HTTP client."""
+"""The adapters for forges. Each has one file, and all share one protocol and one HTTP client."""
 
 from dietrich_adapters.forges.gitea import Gitea
 from dietrich_adapters.forges.github import Github

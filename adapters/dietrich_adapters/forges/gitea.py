@@ -1,4 +1,4 @@
-"""Gitea and Forgejo. Their API follows GitHub's, but for reviews."""
+"""The adapter for Gitea and Forgejo. Their API follows GitHub's, except for reviews."""
 
 import time
 from typing import Any
@@ -17,7 +17,7 @@ class Gitea(Github):
 
     def __init__(self, api: str, repository: str, token: str | None) -> None:
         self.api = f"{api.removesuffix('/api/v1')}/api/v1"
-        self.at = f"/repos/{repository}"
+        self.repo_path = f"/repos/{repository}"
         self.client = Client(self.api, {"Authorization": f"token {token}"} if token else {})
 
     @staticmethod
@@ -28,30 +28,31 @@ class Gitea(Github):
         return "diff"
 
     def merge_base(self, pull: Pull) -> str:
-        return str(self.client.get(f"{self.at}/pulls/{pull.number}")["merge_base"])
+        return str(self.client.get(f"{self.repo_path}/pulls/{pull.number}")["merge_base"])
 
     def _reviews(self, pull: Pull) -> list[Any]:
-        return list(self.client.pages(f"{self.at}/pulls/{pull.number}/reviews", **self.page_size))
+        return list(self.client.pages(f"{self.repo_path}/pulls/{pull.number}/reviews", **self.page_size))
 
     def inline_comments(self, pull: Pull) -> list[Comment]:
         posted = [one["id"] for one in self._reviews(pull) if one["comments_count"] and one["state"] != "PENDING"]
-        return [comment for id in posted for comment in self.listed(f"/pulls/{pull.number}/reviews/{id}/comments")]
+        paths = [f"/pulls/{pull.number}/reviews/{id}/comments" for id in posted]
+        return [comment for path in paths for comment in self._comments_at(path)]
 
     def comment_inline(self, pull: Pull, comments: list[Inline]) -> None:
         me = self.me()
-        for review in self._reviews(pull):  # a failed review stays pending, and makes each later one fail too
+        for review in self._reviews(pull):  # A failed review stays pending, and makes each later one fail too.
             if review["state"] == "PENDING" and (review["user"] or {}).get("login") == me:
-                self.client.write("DELETE", f"{self.at}/pulls/{pull.number}/reviews/{review['id']}")
+                self.client.write("DELETE", f"{self.repo_path}/pulls/{pull.number}/reviews/{review['id']}")
         super().comment_inline(pull, comments)
 
-    def anchor(self, comment: Inline) -> dict[str, object]:
+    def _position(self, comment: Inline) -> dict[str, object]:
         return {"new_position": comment.new} if comment.new else {"old_position": comment.old}
 
     def resolve(self, pull: Pull, comment: Comment, body: str) -> None:
         self.comment(pull, body, comment)
 
     def open_pull(self, head: str, base: str | None, title: str, body: str) -> str:
-        for _ in range(20):  # a push is indexed in the background
+        for _ in range(20):  # Gitea indexes a push in the background, and answers 404 until it is done.
             try:
                 return super().open_pull(head, base, title, body)
             except ForgeError as error:

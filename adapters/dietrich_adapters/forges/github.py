@@ -1,4 +1,4 @@
-"""GitHub."""
+"""The adapter for GitHub."""
 
 import json
 from collections.abc import Mapping
@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from dietrich_adapters.forges.http import Client
-from dietrich_adapters.forges.protocol import Comment, ForgeError, Inline, Job, Pull, State
+from dietrich_adapters.forges.protocol import Comment, ForgeError, Inline, Job, Pull, State, has_body
 
-THREADS = """query($owner: String!, $name: String!, $number: Int!, $after: String) {
+THREADS_QUERY = """query($owner: String!, $name: String!, $number: Int!, $after: String) {
   repository(owner: $owner, name: $name) { pullRequest(number: $number) { reviewThreads(first: 100, after: $after) {
     nodes { id isResolved comments(first: 1) { nodes { body } } } pageInfo { hasNextPage endCursor } } } } }"""
-RESOLVE = "mutation($t: ID!) { resolveReviewThread(input: {threadId: $t}) { thread { isResolved } } }"
+RESOLVE_MUTATION = "mutation($t: ID!) { resolveReviewThread(input: {threadId: $t}) { thread { isResolved } } }"
 
 
 class Github:
@@ -27,11 +27,13 @@ class Github:
     page_size = {"per_page": 100}
 
     def __init__(self, api: str, repository: str, token: str | None) -> None:
-        headers = {"Accept": "application/vnd.github+json"} | ({"Authorization": f"Bearer {token}"} if token else {})
+        headers = {"Accept": "application/vnd.github+json"}
+        if token:
+            headers["Authorization"] = f"Bearer {token}"
         self.client = Client(api, headers, write_gap=1.0 if api.startswith("https:") else 0.0)
         self.api = api
         self.repository = repository
-        self.at = f"/repos/{repository}"
+        self.repo_path = f"/repos/{repository}"
 
     @staticmethod
     def job(env: Mapping[str, str]) -> Job:
@@ -63,57 +65,57 @@ class Github:
         except ForgeError as error:
             if error.status not in (401, 403, 404):
                 raise
-        return self.actions_login  # a workflow's own token may not ask
+        return self.actions_login  # A workflow's own token may not read /user.
 
     def pull(self, number: int) -> Pull:
-        found = self.client.get(f"{self.at}/pulls/{number}")
+        found = self.client.get(f"{self.repo_path}/pulls/{number}")
         return Pull(number, found["head"]["sha"], found["base"]["sha"])
 
     def merge_base(self, pull: Pull) -> str:
-        return str(self.client.get(f"{self.at}/compare/{pull.base}...{pull.head}")["merge_base_commit"]["sha"])
+        return str(self.client.get(f"{self.repo_path}/compare/{pull.base}...{pull.head}")["merge_base_commit"]["sha"])
 
-    def listed(self, path: str) -> list[Comment]:
-        found = self.client.pages(self.at + path, **self.page_size)
+    def _comments_at(self, path: str) -> list[Comment]:
+        found = self.client.pages(self.repo_path + path, **self.page_size)
         return [Comment(one["id"], (one["user"] or {}).get("login", ""), one["body"] or "") for one in found]
 
     def comments(self, pull: Pull) -> list[Comment]:
-        return self.listed(f"/issues/{pull.number}/comments")
+        return self._comments_at(f"/issues/{pull.number}/comments")
 
     def comment(self, pull: Pull, body: str, instead_of: Comment | None) -> None:
         if instead_of:
-            self.client.write("PATCH", f"{self.at}/issues/comments/{instead_of.id}", {"body": body})
+            self.client.write("PATCH", f"{self.repo_path}/issues/comments/{instead_of.id}", {"body": body})
         else:
-            path = f"{self.at}/issues/{pull.number}/comments"
-            self.client.write("POST", path, {"body": body}, lambda: holds(self.comments(pull), body))
+            path = f"{self.repo_path}/issues/{pull.number}/comments"
+            self.client.write("POST", path, {"body": body}, lambda: has_body(self.comments(pull), body))
 
     def inline_comments(self, pull: Pull) -> list[Comment]:
-        return self.listed(f"/pulls/{pull.number}/comments")
+        return self._comments_at(f"/pulls/{pull.number}/comments")
 
     def comment_inline(self, pull: Pull, comments: list[Inline]) -> None:
         review = {
             "commit_id": pull.head,
             "event": "COMMENT",
             "body": "Findings at their lines. The summary comment has the verdict.",
-            "comments": [{"path": one.path, "body": one.body, **self.anchor(one)} for one in comments],
+            "comments": [{"path": one.path, "body": one.body, **self._position(one)} for one in comments],
         }
-        path = f"{self.at}/pulls/{pull.number}/reviews"
-        self.client.write("POST", path, review, lambda: holds(self.inline_comments(pull), comments[0].body))
+        path = f"{self.repo_path}/pulls/{pull.number}/reviews"
+        self.client.write("POST", path, review, lambda: has_body(self.inline_comments(pull), comments[0].body))
 
-    def anchor(self, comment: Inline) -> dict[str, object]:
+    def _position(self, comment: Inline) -> dict[str, object]:
         span = {"start_line": comment.start, "start_side": "RIGHT"} if comment.start else {}
         return {"line": comment.new or comment.old, "side": "RIGHT" if comment.new else "LEFT", **span}
 
     def resolve(self, pull: Pull, comment: Comment, body: str) -> None:
-        with suppress(ForgeError, LookupError, TypeError):  # it takes the right to write contents
+        with suppress(ForgeError, LookupError, TypeError):  # This needs the permission to write contents.
             if thread := self._thread(pull, comment):
-                self._graphql(RESOLVE, t=thread)
-        self.client.write("PATCH", f"{self.at}/pulls/comments/{comment.id}", {"body": body})
+                self._graphql(RESOLVE_MUTATION, t=thread)
+        self.client.write("PATCH", f"{self.repo_path}/pulls/comments/{comment.id}", {"body": body})
 
     def _thread(self, pull: Pull, comment: Comment) -> str | None:
         owner, name = self.repository.split("/")
         after = None
         for _ in range(20):
-            answer = self._graphql(THREADS, owner=owner, name=name, number=pull.number, after=after)
+            answer = self._graphql(THREADS_QUERY, owner=owner, name=name, number=pull.number, after=after)
             threads = answer["data"]["repository"]["pullRequest"]["reviewThreads"]
             for thread in threads["nodes"]:
                 if thread["comments"]["nodes"][0]["body"] == comment.body and not thread["isResolved"]:
@@ -123,28 +125,19 @@ class Github:
         return None
 
     def _graphql(self, query: str, **variables: object) -> Any:
-        return self.client.write(
-            "POST", f"{self.api.removesuffix('/v3')}/graphql", {"query": query, "variables": variables}
-        )
+        url = f"{self.api.removesuffix('/v3')}/graphql"
+        return self.client.write("POST", url, {"query": query, "variables": variables})
 
     def set_status(self, pull: Pull, state: State, description: str) -> None:
         status = {"state": state, "context": "dietrich", "description": description[:140]}
-        self.client.write("POST", f"{self.at}/statuses/{pull.head}", status)
+        self.client.write("POST", f"{self.repo_path}/statuses/{pull.head}", status)
 
     def open_pull(self, head: str, base: str | None, title: str, body: str) -> str:
         def existing() -> str | None:
-            pulls = self.client.pages(f"{self.at}/pulls", state="open", **self.page_size)
+            pulls = self.client.pages(f"{self.repo_path}/pulls", state="open", **self.page_size)
             return next((str(one["html_url"]) for one in pulls if one["head"]["ref"] == head), None)
 
-        wanted = {
-            "head": head,
-            "base": base or self.client.get(self.at)["default_branch"],
-            "title": title,
-            "body": body,
-        }
-        made = self.client.write("POST", f"{self.at}/pulls", wanted, lambda: bool(existing()))
-        return str(made["html_url"] if made else existing())
-
-
-def holds(comments: list[Comment], body: str) -> bool:
-    return any(comment.body.strip() == body.strip() for comment in comments)
+        base = base or self.client.get(self.repo_path)["default_branch"]
+        request = {"head": head, "base": base, "title": title, "body": body}
+        created = self.client.write("POST", f"{self.repo_path}/pulls", request, lambda: bool(existing()))
+        return str(created["html_url"] if created else existing())

@@ -1,13 +1,12 @@
-"""GitLab."""
+"""The adapter for GitLab."""
 
 from collections.abc import Mapping
 from functools import partial
 from typing import Any
 from urllib.parse import quote
 
-from dietrich_adapters.forges.github import holds
 from dietrich_adapters.forges.http import Client
-from dietrich_adapters.forges.protocol import Comment, ForgeError, Inline, Job, Pull, State
+from dietrich_adapters.forges.protocol import Comment, ForgeError, Inline, Job, Pull, State, has_body
 
 
 class Gitlab:
@@ -38,11 +37,11 @@ class Gitlab:
     def usual_api(scheme: str, host: str) -> str:
         return f"{scheme}://{host}"
 
-    def _at(self, number: int) -> str:
+    def _path(self, number: int) -> str:
         return f"{self.project}/merge_requests/{number}"
 
     def _version(self, number: int) -> Any:
-        return self.client.get(f"{self._at(number)}/versions")[0]
+        return self.client.get(f"{self._path(number)}/versions")[0]
 
     def suggestion(self, lines: int) -> str:
         return f"suggestion:-{lines - 1}+0" if lines <= 100 else "diff"
@@ -58,20 +57,20 @@ class Gitlab:
         return str(self._version(pull.number)["base_commit_sha"])
 
     def comments(self, pull: Pull) -> list[Comment]:
-        notes = self.client.pages(f"{self._at(pull.number)}/notes", per_page=100)
+        notes = self.client.pages(f"{self._path(pull.number)}/notes", per_page=100)
         return [Comment(note["id"], note["author"]["username"], note["body"]) for note in notes]
 
     def comment(self, pull: Pull, body: str, instead_of: Comment | None) -> None:
-        notes = f"{self._at(pull.number)}/notes"
+        notes = f"{self._path(pull.number)}/notes"
         if instead_of:
             self.client.write("PUT", f"{notes}/{instead_of.id}", {"body": body})
         else:
-            self.client.write("POST", notes, {"body": body}, lambda: holds(self.comments(pull), body))
+            self.client.write("POST", notes, {"body": body}, lambda: has_body(self.comments(pull), body))
 
     def inline_comments(self, pull: Pull) -> list[Comment]:
         return [
             Comment(note["id"], note["author"]["username"], note["body"], thread["id"], bool(note.get("resolved")))
-            for thread in self.client.pages(f"{self._at(pull.number)}/discussions", per_page=100)
+            for thread in self.client.pages(f"{self._path(pull.number)}/discussions", per_page=100)
             for note in thread["notes"][:1]
             if note.get("position")
         ]
@@ -83,26 +82,26 @@ class Gitlab:
             lines = {name: number for name, number in (("old_line", one.old), ("new_line", one.new)) if number}
             position = {"position_type": "text", "old_path": one.old_path, "new_path": one.path, **commits, **lines}
             try:
-                path = f"{self._at(pull.number)}/discussions"
-                arrived = partial(self._holds_inline, pull, one.body)
-                self.client.write("POST", path, {"body": one.body, "position": position}, arrived)
+                path = f"{self._path(pull.number)}/discussions"
+                took_effect = partial(self._has_inline, pull, one.body)
+                self.client.write("POST", path, {"body": one.body, "position": position}, took_effect)
             except ForgeError as error:
-                if error.status not in (400, 422):  # a refused anchor is no reason to give up the others
+                if error.status not in (400, 422):  # If one position is refused, the other comments are still posted.
                     raise
 
-    def _holds_inline(self, pull: Pull, body: str) -> bool:
-        return holds(self.inline_comments(pull), body)
+    def _has_inline(self, pull: Pull, body: str) -> bool:
+        return has_body(self.inline_comments(pull), body)
 
     def resolve(self, pull: Pull, comment: Comment, body: str) -> None:
-        thread = f"{self._at(pull.number)}/discussions/{comment.thread}"
+        thread = f"{self._path(pull.number)}/discussions/{comment.thread}"
         if not comment.resolved:
             self.client.write("PUT", thread, {"resolved": True})
         self.client.write("PUT", f"{thread}/notes/{comment.id}", {"body": body})
 
     def set_status(self, pull: Pull, state: State, description: str) -> None:
-        # A pending status would hold the whole pipeline.
-        named = {"success": "success", "failure": "failed", "pending": "canceled"}[state]
-        status = {"state": named, "name": "dietrich", "description": description[:250]}
+        # A pending status would block the whole pipeline.
+        gitlab_state = {"success": "success", "failure": "failed", "pending": "canceled"}[state]
+        status = {"state": gitlab_state, "name": "dietrich", "description": description[:250]}
         self.client.write("POST", f"{self.project}/statuses/{pull.head}", status)
 
     def open_pull(self, head: str, base: str | None, title: str, body: str) -> str:
@@ -111,6 +110,6 @@ class Gitlab:
             return str(found[0]["web_url"]) if found else None
 
         target = base or self.client.get(self.project)["default_branch"]
-        wanted = {"source_branch": head, "target_branch": target, "title": title, "description": body}
-        made = self.client.write("POST", f"{self.project}/merge_requests", wanted, lambda: bool(existing()))
-        return str(made["web_url"] if made else existing())
+        request = {"source_branch": head, "target_branch": target, "title": title, "description": body}
+        created = self.client.write("POST", f"{self.project}/merge_requests", request, lambda: bool(existing()))
+        return str(created["web_url"] if created else existing())

@@ -1,4 +1,4 @@
-"""Retries, redirects and paging for all forges. A write is never made twice, and the token stays with its host."""
+"""Handles retries, redirects and paging. It never makes a write twice, and never sends the token to another host."""
 
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -11,92 +11,96 @@ import httpx
 from dietrich_adapters.forges.protocol import ForgeError
 from dietrich_adapters.secrets import redact
 
-ATTEMPTS = 4
-REDIRECTS = 5
-PAGES = 200
-PATIENCE = 130.0
-"""Seconds of waiting, for all calls together."""
+MAX_ATTEMPTS = 4
+MAX_REDIRECTS = 5
+MAX_PAGES = 200
+MAX_TOTAL_WAIT = 130.0
+"""The seconds that a client may wait before retries, over all its calls."""
 
 
 class Client:
     def __init__(self, base: str, headers: Mapping[str, str], write_gap: float = 0.0) -> None:
         self._base = base
         self._write_gap = write_gap
-        self._wrote = 0.0
-        self._patience = PATIENCE
+        self._last_write = 0.0
+        self._wait_left = MAX_TOTAL_WAIT
         self._http = httpx.Client(headers={"User-Agent": "dietrich", **headers}, timeout=30)
 
     def get(self, path: str, **query: Any) -> Any:
         return _json(self._call("GET", path, query=query))
 
-    def write(self, method: str, path: str, body: Any = None, arrived: Callable[[], bool] | None = None) -> Any:
-        """A write that is not safe to repeat has `arrived`, which is asked whenever the answer was lost."""
-        time.sleep(max(0.0, self._wrote + self._write_gap - time.monotonic()))
+    def write(self, method: str, path: str, body: Any = None, took_effect: Callable[[], bool] | None = None) -> Any:
+        """Send a write. If it is not safe to repeat, pass `took_effect`, which is checked when the answer is lost."""
+        time.sleep(max(0.0, self._last_write + self._write_gap - time.monotonic()))
         try:
-            response = self._call(method, path, body, arrived=arrived)
+            response = self._call(method, path, body, took_effect=took_effect)
             return _json(response) if response.content else None
         finally:
-            self._wrote = time.monotonic()
+            self._last_write = time.monotonic()
 
     def pages(self, path: str, **query: Any) -> Iterator[Any]:
-        """Gitea sends only a count, and for some lists ignores the page."""
+        """Yield each item once. Gitea sends only a total count, and for some lists it ignores the page number."""
         seen = set[Any]()
-        asked = {**query, "page": 1}
-        for page in range(2, PAGES + 2):
-            response = self._call("GET", path, query=asked)
+        parameters = {**query, "page": 1}
+        for page in range(2, MAX_PAGES + 2):
+            response = self._call("GET", path, query=parameters)
             fresh = [item for item in _json(response) or [] if item["id"] not in seen]
             seen |= {item["id"] for item in fresh}
             yield from fresh
-            if following := response.links.get("next", {}).get("url"):
-                path = following
-                asked = {}
+            if next_url := response.links.get("next", {}).get("url"):
+                path = next_url
+                parameters = {}
             elif fresh and (
                 response.headers.get("x-next-page") or int(response.headers.get("x-total-count", 0)) > len(seen)
             ):
-                asked = {**query, "page": page}
+                parameters = {**query, "page": page}
             else:
                 return
-        raise ForgeError(f"a list has more than {PAGES} pages")
+        raise ForgeError(f"a list has more than {MAX_PAGES} pages")
 
     def _call(
-        self, method: str, path: str, body: Any = None, query: Any = None, arrived: Callable[[], bool] | None = None
+        self, method: str, path: str, body: Any = None, query: Any = None, took_effect: Callable[[], bool] | None = None
     ) -> httpx.Response:
         url = httpx.URL(path if "://" in path else self._base + path).copy_merge_params(query or {})
-        for attempt in range(ATTEMPTS):
+        for attempt in range(MAX_ATTEMPTS):
             wait: float | None = 0.25 * 3**attempt
             try:
                 response = self._follow(method, url, body)
             except httpx.HTTPError as error:
                 status = 0
-                said = type(error).__name__
+                message = type(error).__name__
             else:
                 if response.is_success:
                     return response
                 status = response.status_code
-                said = " ".join(redact(response.text).split())[:300]
-                wait = _asked_wait(response) if status < 500 or "retry-after" in response.headers else wait
-            failure = ForgeError(f"{method} {url.path}: {status or 'no answer'} {said}", status)
-            if wait is None or wait > self._patience:
+                message = " ".join(redact(response.text).split())[:300]
+                if status < 500 or "retry-after" in response.headers:
+                    wait = _requested_wait(response)
+            failure = ForgeError(f"{method} {url.path}: {status or 'no answer'} {message}", status)
+            if wait is None or wait > self._wait_left:
                 break
-            self._patience -= wait
-            time.sleep(wait if attempt < ATTEMPTS - 1 else 0)
-            if arrived and not 400 <= status < 500 and arrived():
+            self._wait_left -= wait
+            if attempt < MAX_ATTEMPTS - 1:
+                time.sleep(wait)
+            if took_effect and not 400 <= status < 500 and took_effect():
                 return httpx.Response(204)
         raise failure
 
     def _follow(self, method: str, url: httpx.URL, body: Any) -> httpx.Response:
-        """httpx itself would turn a redirected POST into a GET, and take GitLab's token header along."""
-        home = httpx.URL(self._base)
-        for _ in range(REDIRECTS):
-            upgraded = (url.scheme, url.host, url.port) == ("https", home.host, None) and not home.port
-            if (url.scheme, url.netloc) != (home.scheme, home.netloc) and not upgraded:
+        """Follow redirects. httpx would turn a POST into a GET, and would send GitLab's token header to any host."""
+        base = httpx.URL(self._base)
+        for _ in range(MAX_REDIRECTS):
+            upgraded = (url.scheme, url.host, url.port) == ("https", base.host, None) and not base.port
+            if (url.scheme, url.netloc) != (base.scheme, base.netloc) and not upgraded:
                 raise ForgeError(f"it points to another host, {url.host}")
             response = self._http.request(method, url, json=body)
             if not response.has_redirect_location:
                 return response
             url = url.join(response.headers["location"])
-            method, body = ("GET", None) if response.status_code == 303 else (method, body)
-        raise ForgeError("it redirects in a circle")
+            if response.status_code == 303:
+                method = "GET"
+                body = None
+        raise ForgeError("it redirects too many times")
 
 
 def _json(response: httpx.Response) -> Any:
@@ -106,8 +110,8 @@ def _json(response: httpx.Response) -> Any:
         raise ForgeError(f"{response.url.path} does not answer with JSON; is that the API's address?") from None
 
 
-def _asked_wait(response: httpx.Response) -> float | None:
-    """None where this is a refusal, and no rate limit."""
+def _requested_wait(response: httpx.Response) -> float | None:
+    """Return the seconds to wait before a retry, or None if the request was refused and not rate-limited."""
     headers = response.headers
     if after := headers.get("retry-after"):
         with suppress(ValueError):

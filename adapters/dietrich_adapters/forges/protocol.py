@@ -1,4 +1,4 @@
-"""What the bot asks of a forge."""
+"""The interface between the bot and a forge."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ FORGE_ERRORS = (ForgeError, LookupError, TypeError, ValueError)
 
 @dataclass(frozen=True)
 class Job:
-    """What a forge's CI says about the job that is running."""
+    """The running CI job, as the forge's environment variables describe it."""
 
     api: str | None = None
     repository: str | None = None
@@ -35,7 +35,7 @@ class Pull:
     number: int
     head: str
     base: str
-    """A commit of the branch that it is to go into."""
+    """A commit of the target branch."""
 
 
 @dataclass(frozen=True)
@@ -47,9 +47,13 @@ class Comment:
     resolved: bool = False
 
 
+def has_body(comments: list[Comment], body: str) -> bool:
+    return any(comment.body.strip() == body.strip() for comment in comments)
+
+
 @dataclass(frozen=True)
 class Inline:
-    """A comment for a line: an added one has only `new`, a removed one only `old`."""
+    """A comment on one line. An added line has only `new`, and a removed line has only `old`."""
 
     body: str
     path: str
@@ -57,7 +61,7 @@ class Inline:
     old: int | None
     new: int | None
     start: int | None = None
-    """The first of several new lines."""
+    """The first line, if the comment covers several new lines."""
 
 
 class Forge(Protocol):
@@ -71,7 +75,7 @@ class Forge(Protocol):
     """Its CI shows GitHub's workflow commands at their lines."""
     longest_body: int
     head_ref: str
-    """With `{}` for the number."""
+    """The ref of a pull request's head, with `{}` for its number."""
 
     def __init__(self, api: str, repository: str, token: str | None) -> None: ...
 
@@ -82,7 +86,7 @@ class Forge(Protocol):
     def usual_api(scheme: str, host: str) -> str: ...
 
     def suggestion(self, lines: int) -> str:
-        """The language of a block that replaces so many lines, up to the comment's."""
+        """Return the language tag of a code block that replaces this many lines, ending at the comment's line."""
 
     def me(self) -> str: ...
 
@@ -97,12 +101,12 @@ class Forge(Protocol):
     def inline_comments(self, pull: Pull) -> list[Comment]: ...
 
     def comment_inline(self, pull: Pull, comments: list[Inline]) -> None:
-        """Posts what it can. The caller looks at what has arrived."""
+        """Post as many of the comments as the forge accepts. The caller checks which ones arrived."""
 
     def resolve(self, pull: Pull, comment: Comment, body: str) -> None:
-        """Give an inline comment its last text, and close its thread if the forge allows that."""
+        """Replace the text of an inline comment, and resolve its thread if the forge allows that."""
 
     def set_status(self, pull: Pull, state: State, description: str) -> None: ...
 
     def open_pull(self, head: str, base: str | None, title: str, body: str) -> str:
-        """Gives its address. With no base, it is for the default branch."""
+        """Open a pull request and return its URL. Without a base, it targets the default branch."""
