@@ -1,4 +1,4 @@
-"""Cheap signs of whether something has changed."""
+"""Cheap hashes that show whether something has changed."""
 
 import hashlib
 import json
@@ -14,7 +14,7 @@ def digest(*parts: object) -> str:
 
 
 def signature(path: Path, depth: int = 99) -> str:
-    """Of the names, sizes and times of the files."""
+    """Hash the names, sizes and modification times of the files at this path."""
     return digest(sorted(_stats(str(path), depth)))
 
 

@@ -1,4 +1,4 @@
-"""Runs a child process with a deadline, in bounded memory, and leaves nothing of it behind."""
+"""Runs a child process with a deadline and bounded memory for its output, and stops all that it started."""
 
 import contextlib
 import os
@@ -35,11 +35,13 @@ class Finished:
     ending: Ending = "exit"
     seconds: float = 0.0
     leftovers: int = 0
+    """The number of processes that the child left running."""
     printed: int = 0
+    """The size of the output in bytes, before it was cut."""
 
 
 class Excerpt:
-    """The head and the tail of a stream."""
+    """Keeps the start and the end of a stream."""
 
     def __init__(self, size: int) -> None:
         self._size = size
@@ -61,39 +63,39 @@ class Excerpt:
 
 
 class Dialogue:
-    """What a caller says to a child and hears from it. The plain one writes its text and closes stdin."""
+    """Feeds a child's stdin and receives its stdout. This base class writes its text and then closes stdin."""
 
     def __init__(self, text: str = "") -> None:
         self.unsent = bytearray(text.encode(errors="replace"))
         self.more_to_say = False
         self.leave_by = float("inf")
-        """When, on the monotonic clock, a child that is still there is dismissed."""
+        """The time on the monotonic clock at which the child is stopped, if it is still running."""
 
     def hear(self, line: str) -> None:
-        """One line of stdout."""
+        """Handle one line of stdout."""
 
     def tick(self) -> None:
-        """Called several times a second."""
+        """Do periodic work. This is called several times a second."""
 
 
 class _Lines:
-    """Splits on \\n alone: agents print U+2028 and U+0085 raw. An overlong line is dropped."""
+    """Splits only on \\n, because agents print U+2028 and U+0085 unescaped. An overlong line is dropped."""
 
-    def __init__(self, hear: Callable[[str], None]) -> None:
-        self._hear = hear
-        self._open = bytearray()
+    def __init__(self, on_line: Callable[[str], None]) -> None:
+        self._on_line = on_line
+        self._unfinished = bytearray()
         self._overlong = False
 
     def add(self, data: bytes) -> None:
-        *whole, rest = data.split(b"\n") if data else (b"", b"")  # no data is the end, and closes the last line
+        *whole, rest = (data or b"\n").split(b"\n")  # Empty data marks the end, which finishes the last line.
         for part in whole:
-            if not self._overlong and (line := self._open + part):
-                self._hear(redact(line.decode(errors="replace")))
-            self._open = bytearray()
+            if not self._overlong and (line := self._unfinished + part):
+                self._on_line(redact(line.decode(errors="replace")))
+            self._unfinished = bytearray()
             self._overlong = False
-        self._open += rest
-        if len(self._open) > LONGEST_LINE:
-            self._open = bytearray()
+        self._unfinished += rest
+        if len(self._unfinished) > LONGEST_LINE:
+            self._unfinished = bytearray()
             self._overlong = True
 
 
@@ -145,7 +147,7 @@ def run(
     stopped = 0
     with child:
         try:
-            ending = _attend(child, sinks, dialogue or Dialogue(), timeout, silence or timeout, tree.look, cancel)
+            ending = _supervise(child, sinks, dialogue or Dialogue(), timeout, silence or timeout, tree.track, cancel)
         finally:
             if spare_until and child.poll() == 0:
                 spare_until.callback(tree.stop)
@@ -155,16 +157,18 @@ def run(
     return Finished(child.returncode, str(output), str(errors), ending, time.time() - started, leftovers, output.total)
 
 
-def _attend(
+def _supervise(
     child: subprocess.Popen[bytes],
     sinks: Mapping[IO[bytes] | None, list[Excerpt | _Lines]],
     dialogue: Dialogue,
     timeout: float,
     silence: float,
-    look: Callable[[], None],
+    track_descendants: Callable[[], None],
     cancel: threading.Event,
 ) -> Ending:
-    started = heard = looked = time.monotonic()
+    started = time.monotonic()
+    last_output_at = started
+    last_tracked_at = started
     with selectors.DefaultSelector() as pipes:
         for stream in filter(None, sinks):
             pipes.register(stream, selectors.EVENT_READ, sinks[stream])
@@ -174,19 +178,19 @@ def _attend(
             dialogue.tick()
             _write(child.stdin, dialogue)
             if _read(pipes, 0.002 if dialogue.unsent else 0.05):
-                heard = time.monotonic()
+                last_output_at = time.monotonic()
             elif not pipes.get_map():
                 with contextlib.suppress(subprocess.TimeoutExpired):
                     child.wait(0.05)
             now = time.monotonic()
-            if now - looked > 0.5:
-                looked = now
-                look()
+            if now - last_tracked_at > 0.5:
+                last_tracked_at = now
+                track_descendants()
             if now > dialogue.leave_by:
                 return "dismissed"
             if now - started > timeout:
                 return "timeout"
-            if now - heard > silence:
+            if now - last_output_at > silence:
                 return "silence"
         # A process left behind may hold the pipes open, so take what is there and do not wait for their end.
         deadline = time.monotonic() + 1

@@ -1,4 +1,4 @@
-"""Finds and stops all that a child process started, also what left its process group."""
+"""Finds and stops every process that a child started, including those that left its process group."""
 
 import contextlib
 import os
@@ -6,11 +6,11 @@ import time
 
 import psutil
 
-_CLOCK_SLACK = 2.0  # start times are derived from the boot time, which is rounded
+_CLOCK_SLACK = 2.0  # Start times are derived from the boot time, which is rounded.
 
 
 class ProcessTree:
-    """The processes that carry `mark` in their environment, share the leader's session, or were seen below it."""
+    """The processes that have `mark` in their environment, share the leader's session, or descend from it."""
 
     def __init__(self, mark: str, since: float, leader: int | None = None) -> None:
         self._mark = mark
@@ -18,14 +18,14 @@ class ProcessTree:
         self._leader = leader
         self._seen: set[psutil.Process] = set()
 
-    def look(self) -> None:
-        """Remember the leader's descendants, for one may drop both its parent and its environment later."""
+    def track(self) -> None:
+        """Remember the leader's descendants, because one may later detach from its parent and clear its environment."""
         if self._leader:
             with contextlib.suppress(psutil.Error):
                 self._seen = {*filter(_alive, self._seen), *psutil.Process(self._leader).children(recursive=True)}
 
     def stop(self, grace: float = 2.0) -> int:
-        """End every member, politely first. Returns how many there were."""
+        """Terminate every member, and kill those that outlast `grace`. Return how many members there were."""
         members = self._members()
         try:
             for member in members:
@@ -33,7 +33,7 @@ class ProcessTree:
                     member.terminate()
             _await_end(members, grace)
         finally:
-            for _ in range(10 if members else 0):  # a member may have forked meanwhile
+            for _ in range(10 if members else 0):  # A member may have forked in the meantime.
                 if not (rest := self._members()):
                     break
                 for member in rest:
@@ -46,8 +46,8 @@ class ProcessTree:
         for pid in psutil.pids():
             with contextlib.suppress(psutil.Error, OSError):
                 process = psutil.Process(pid)
-                young = pid != os.getpid() and process.create_time() >= self._since
-                if young and (os.getsid(pid) == self._leader or self._mark in process.environ()):
+                is_new = pid != os.getpid() and process.create_time() >= self._since
+                if is_new and (os.getsid(pid) == self._leader or self._mark in process.environ()):
                     self._seen |= {process, *process.children(recursive=True)}
         return set(filter(_alive, self._seen))
 

@@ -24,7 +24,7 @@ _CREDENTIAL = re.compile(
     r"(?:\s|\\n|[\"'])+(?:[\w/+=]{40,}(?:\s|\\n|[\"'])*)+)"
 )
 _PLACEHOLDER = re.compile(r"(?i)example|dummy|fake|placeholder|redacted|your[_-]|([^-\s])\1{7}")
-_SHORTEST = 8  # a shorter value is a placeholder, and hiding it would garble ordinary words
+_MIN_SECRET_LENGTH = 8  # A shorter value is a placeholder, and hiding it would garble ordinary words.
 
 _SECRET_NAME = re.compile(r"(?i)(KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?|AUTH|HEADERS?)(_|$)")
 _PASSWORD_IN_URL = re.compile(r"://[^/\s]+@")
@@ -43,7 +43,7 @@ def withheld() -> dict[str, str]:
 
 
 def environment() -> dict[str, str]:
-    """The environment for a child that needs no secret."""
+    """Return the environment for a child that needs no secret."""
     withheld()
     return dict(os.environ)
 
@@ -58,24 +58,24 @@ def is_secret(name: str, value: str) -> bool:
 
 
 def hide(variables: Mapping[str, str]) -> None:
-    """Have `redact` blank the secrets among these variables too."""
+    """Make `redact` hide the secrets among these variables too."""
     _hidden.update({value: name for name, value in variables.items() if is_secret(name, value)})
 
 
 def redact(text: str) -> str:
     for name, value in [*_withheld.items(), *((name, value) for value, name in _hidden.copy().items())]:
-        if len(value) >= _SHORTEST:
+        if len(value) >= _MIN_SECRET_LENGTH:
             text = text.replace(value, f"[{name}]")
     return text
 
 
 def credentials(text: str) -> Iterator[re.Match[str]]:
-    """What has the very shape of a credential, and is no placeholder. The name of the match's group is its kind."""
+    """Find the strings that look like credentials and are not placeholders. The name of a match's group is its kind."""
     return (found for found in _CREDENTIAL.finditer(text) if found["private_key"] or not _PLACEHOLDER.search(found[0]))
 
 
 def scrub(text: str) -> str:
-    """Without our own secrets, and without anybody's credentials."""
+    """Remove the known secrets, and anything else that looks like a credential."""
     for found in list(credentials(text)):
         text = text.replace(found[0], "[credential]" + "\n" * found[0].count("\n"))
     return redact(text)

@@ -1,4 +1,4 @@
-"""Reads JUnit XML, which serves for every runner that writes no report in our own format."""
+"""Reads JUnit XML, the fallback for every runner that writes no report in Dietrich's format."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -7,7 +7,7 @@ from junitparser import Error, Failure, JUnitXml, JUnitXmlError, TestCase
 
 from dietrich_adapters.ecosystems.results import Outcome, Report
 
-LARGEST = 32 << 20
+MAX_REPORT_BYTES = 32 << 20
 
 
 def is_report(path: Path) -> bool:
@@ -23,8 +23,8 @@ def read(paths: Iterable[Path], checkout: Path) -> Report:
     for path in paths:
         report.add_runner("junit")
         try:
-            if path.stat().st_size > LARGEST:
-                report.fault = f"{path.name} is larger than {LARGEST >> 20} MB"
+            if path.stat().st_size > MAX_REPORT_BYTES:
+                report.fault = f"{path.name} is larger than {MAX_REPORT_BYTES >> 20} MB"
                 continue
             for suite in JUnitXml.fromfile(str(path)):
                 for case in suite:

@@ -1,7 +1,7 @@
 """The one format in which all test runners report.
 
-Nobody can tell which runners `make test` will start. So each ecosystem switches its runners on through the environment,
-and every process that turns out to be a runner writes a report of its own.
+Dietrich cannot know which runners `make test` will start. So each ecosystem enables its reporters through environment
+variables, and every process that turns out to be a runner writes a report of its own.
 
 A report is a file `RUNNER-*.jsonl` in the folder that DIETRICH_REPORTS names. Each line is a test, with the fields
 of `Outcome`. The last is `{"end": true, "loaded": [...]}`, with the files that the process imported. If the folder
@@ -19,7 +19,7 @@ from dietrich_adapters.secrets import redact
 
 LONGEST_MESSAGE = 2000
 Status = Literal["skipped", "passed", "error", "failed"]
-_WEIGHT = {"skipped": 0, "passed": 1, "error": 2, "failed": 3}
+_SEVERITY = {"skipped": 0, "passed": 1, "error": 2, "failed": 3}
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,13 +70,13 @@ class Report:
     runners: list[str] = field(default_factory=list)
     tests: dict[str, Outcome] = field(default_factory=dict)
     fault: str = ""
-    """Why the report cannot be taken as complete."""
+    """The reason why the report is incomplete, if it is."""
 
     def add(self, test: Outcome, checkout: Path) -> None:
-        """A test may be reported twice, by its teardown or a second environment. The worse outcome stands."""
+        """Add a test. If its teardown or a second environment reports it again, keep the worse outcome."""
         name, file, message = (redact(s).replace(f"{checkout}/", "") for s in (test.id, test.file, test.message))
         known = self.tests.get(name)
-        if _WEIGHT[test.status] > (_WEIGHT[known.status] if known else -1):
+        if _SEVERITY[test.status] > (_SEVERITY[known.status] if known else -1):
             self.tests[name] = replace(test, id=name, file=file, message=message[:LONGEST_MESSAGE])
 
     def add_runner(self, runner: str) -> None:
@@ -108,7 +108,9 @@ def read(reports: Path, checkout: Path) -> tuple[Report, set[str]]:
 
 
 def write(reports: Path, runner: str, tests: Iterable[Outcome], complete: bool) -> None:
-    rows = [*map(asdict, tests), *([{"end": True}] if complete else [])]
+    rows = [asdict(test) for test in tests]
+    if complete:
+        rows.append({"end": True})
     (reports / f"{runner}-{os.urandom(6).hex()}.jsonl").write_text("".join(f"{json.dumps(row)}\n" for row in rows))
 
 

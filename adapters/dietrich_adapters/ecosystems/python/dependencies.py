@@ -25,7 +25,7 @@ class Dependency(NamedTuple):
 
     @property
     def requirement(self) -> Requirement | None:
-        """The parsed line, or None for a path, an address or an option."""
+        """The parsed line, or None for a path, a URL or an option."""
         with suppress(InvalidRequirement):
             return None if self.line.endswith((".whl", ".tar.gz")) and "@" not in self.line else Requirement(self.line)
         return None
@@ -43,20 +43,19 @@ def installed_in(sites: list[Path]) -> dict[str, metadata.Distribution]:
 
 def read(texts: Mapping[str, str]) -> Iterator[Dependency]:
     for name, content in texts.items():
-        # A broken manifest is for the project's own tools to complain about.
+        # A broken manifest is skipped, because the project's own tools will report it.
         with suppress(ValueError, SyntaxError, LookupError, TypeError, AttributeError, configparser.Error):
-            yield from (
-                Dependency(name, line.strip(), always) for line, always in _lines(name, content) if line.strip()
-            )
+            for line, always in _lines(name, content):
+                if line.strip():
+                    yield Dependency(name, line.strip(), always)
 
 
 def _lines(name: str, content: str) -> Iterator[tuple[str, bool]]:
     """Yield each requirement, and whether it is always needed."""
     if name.endswith(".txt"):
         lines = re.sub(r"(?m)(^|\s)#.*|\s--hash\S+", "", content.replace("\\\n", " ")).split("\n")
-        yield from (
-            (line, not re.search(r"doc|lint|constraints", name)) for line in lines if not re.match(r"-[rc] ", line)
-        )
+        always = not re.search(r"doc|lint|constraints", name)
+        yield from ((line, always) for line in lines if not re.match(r"-[rc] ", line))
     elif name == "Pipfile.lock":
         sections = [json.loads(content).get(section, {}) for section in ("default", "develop")]
         yield from ((package + entry.get("version", ""), True) for part in sections for package, entry in part.items())

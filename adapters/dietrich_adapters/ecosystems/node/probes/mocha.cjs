@@ -1,4 +1,4 @@
-// The mocha reporter. Mocha takes only one, so it prints the failures too.
+// The mocha reporter. Mocha accepts only one reporter, so this one also prints the failures.
 const report = require("./report.cjs").begin("mocha");
 
 module.exports = function (runner) {

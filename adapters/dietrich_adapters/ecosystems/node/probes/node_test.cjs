@@ -12,9 +12,13 @@ function isScript(file) {
 }
 
 module.exports = async function* (events) {
-  const [names, printed] = [[], new Map()];
+  const names = [];
+  const printed = new Map();
   for await (const { type, data } of events) {
-    if (type === "test:stderr") printed.set(path.resolve(data.file), ((printed.get(path.resolve(data.file)) ?? "") + data.message).slice(-4000));
+    if (type === "test:stderr") {
+      const file = path.resolve(data.file);
+      printed.set(file, ((printed.get(file) ?? "") + data.message).slice(-4000));
+    }
     if (type === "test:start") names.splice(data.nesting, names.length, data.name);
     if (type !== "test:pass" && type !== "test:fail") continue;
     const file = data.file?.startsWith("file:") ? fileURLToPath(data.file) : data.file;

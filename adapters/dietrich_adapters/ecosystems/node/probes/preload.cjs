@@ -1,4 +1,4 @@
-// Loaded by every Node that the test command starts. If that Node is a test runner, adds our reporter to its arguments.
+// Every Node process of the test command loads this. If the process is a test runner, this adds Dietrich's reporter.
 const fs = require("fs");
 const path = require("path");
 
@@ -9,13 +9,13 @@ function addReporter(script) {
     const end = process.argv.indexOf("--");
     process.argv.splice(end < 0 ? process.argv.length : end, 0, ...words);
   };
-  const only = (patterns) => [...(process.argv.includes("--passWithNoTests") ? [] : ["--passWithNoTests=true"]), ...patterns];
+  const selecting = (patterns) => [...(process.argv.includes("--passWithNoTests") ? [] : ["--passWithNoTests=true"]), ...patterns];
 
   if (/\/jest(-cli)?\/bin\/jest\.js$|\/react-scripts\/scripts\/test\.js$/.test(script)) {
-    if (files) append(...only(files.map((file) => file.replace(/[^\w/]/g, "."))));
+    if (files) append(...selecting(files.map((file) => file.replace(/[^\w/]/g, "."))));
     append("--reporters=default", `--reporters=${reporter("jest.cjs")}`);
   } else if (/\/vitest\/vitest\.mjs$/.test(script)) {
-    append("--reporter=default", `--reporter=${reporter("vitest.mjs")}`, ...(files ? only(files) : []));
+    append("--reporter=default", `--reporter=${reporter("vitest.mjs")}`, ...(files ? selecting(files) : []));
   } else if (/\/mocha\/bin\/_?mocha(\.[cm]?js)?$/.test(script)) {
     append("--reporter", reporter("mocha.cjs"));
   }

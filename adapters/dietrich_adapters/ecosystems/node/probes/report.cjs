@@ -6,7 +6,7 @@ const path = require("path");
 const folder = process.env.DIETRICH_REPORTS;
 const root = process.env.DIETRICH_CHECKOUT;
 
-// The absolute paths of the files to run, or null for all.
+// Returns the absolute paths of the files to run, or null to run all.
 exports.selectedFiles = () => {
   const file = folder && path.join(folder, "selection.json");
   if (!file || !fs.existsSync(file)) return null;
@@ -15,7 +15,7 @@ exports.selectedFiles = () => {
   return names.includes("") ? null : names.map((name) => path.resolve(root, name));
 };
 
-// Only the outermost runner reports: one that a test starts may well be meant to fail.
+// Only the outermost runner reports, because a runner that a test starts may be meant to fail.
 exports.begin = (runner) => {
   if (!folder) return { add() {}, end() {} };
   delete process.env.DIETRICH_REPORTS;

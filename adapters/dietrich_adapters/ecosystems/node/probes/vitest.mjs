@@ -15,7 +15,7 @@ function add(task, file, names) {
 }
 
 export default class {
-  // Up to version 3.
+  // Vitest calls this up to version 3.
   onFinished(files = []) {
     for (const file of files) add(file, file.filepath, []);
     report.end();

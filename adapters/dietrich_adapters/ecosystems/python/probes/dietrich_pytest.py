@@ -36,7 +36,7 @@ class Recorder:
         config.option.continue_on_collection_errors = True
         config.option.maxfail = 0
         if int(__import__("pytest").__version__.partition(".")[0]) >= 7:
-            config.pluginmanager.register(Sparer(self.report))
+            config.pluginmanager.register(FileFilter(self.report))
 
     def pytest_collection_modifyitems(self, items: "list[Any]") -> None:
         items[:] = [item for item in items if self.report.wants(*self.locate(item.nodeid))]
@@ -47,7 +47,8 @@ class Recorder:
 
     def pytest_runtest_logreport(self, report: Any) -> None:
         if report.failed or report.skipped or (report.passed and report.when == "call"):
-            self.add(report, "skipped" if hasattr(report, "wasxfail") else report.outcome)  # it could not have failed
+            # A test that is marked xfail counts as skipped, because it could not have failed.
+            self.add(report, "skipped" if hasattr(report, "wasxfail") else report.outcome)
 
     def add(self, report: Any, status: str) -> None:
         message = ""
@@ -59,18 +60,18 @@ class Recorder:
         self.report.add(test, status, file, message, message.startswith(("assert", "AssertionError", "Failed")))
 
     def pytest_sessionfinish(self, exitstatus: int) -> None:
-        if exitstatus not in (2, 3):  # interrupted, or an internal error
+        if exitstatus not in (2, 3):  # 2 means interrupted, and 3 an internal error.
             self.report.end()
         if self.report.selection and hasattr(gc, "freeze"):
-            gc.freeze()  # only the report counts, and a last search for garbage is a fifth of a short run
+            gc.freeze()  # This skips the garbage collection at exit, which takes a fifth of a short run.
 
 
-class Sparer:
-    """Saves the import of the files that hold no selected test."""
+class FileFilter:
+    """Keeps pytest from importing the files that have no selected test."""
 
     def __init__(self, report: Any) -> None:
         self.report = report
 
     def pytest_ignore_collect(self, collection_path: Any) -> "bool | None":
-        spare = collection_path.suffix == ".py" and collection_path.name != "__init__.py"
-        return True if spare and not self.report.wants_file(self.report.relative(str(collection_path))) else None
+        is_module = collection_path.suffix == ".py" and collection_path.name != "__init__.py"
+        return True if is_module and not self.report.wants_file(self.report.relative(str(collection_path))) else None

@@ -13,7 +13,7 @@ class Report:
     def __init__(self, runner: str, folder: str) -> None:
         self._root = os.environ.get("DIETRICH_CHECKOUT", "")
         path = os.path.join(folder, runner + "-" + os.urandom(6).hex() + ".jsonl")
-        # Tests replace open(), json and the like, so hold on to the real ones.
+        # Tests may patch open(), json and the like, so keep references to the real functions.
         self._file = os.open(path, os.O_WRONLY | os.O_CREAT)
         self._write = os.write
         self._encode = json.dumps
@@ -26,33 +26,33 @@ class Report:
         return path[len(self._root) + 1 :] if path.startswith(self._root + "/") else path
 
     def wants_file(self, file: str) -> bool:
-        chosen = self.selection
-        return not chosen or file in chosen["files"] or file in chosen["ids"].values()
+        selection = self.selection
+        return not selection or file in selection["files"] or file in selection["ids"].values()
 
     def wants(self, test: str, file: str) -> bool:
-        chosen = self.selection
-        return not chosen or file in chosen["files"] or test.replace(self._root + "/", "") in chosen["ids"]
+        selection = self.selection
+        return not selection or file in selection["files"] or test.replace(self._root + "/", "") in selection["ids"]
 
     def add(self, test: str, status: str, file: str, message: str = "", assertion: bool = False) -> None:
-        self._row({"id": test, "status": status, "file": file, "message": message[:2000], "assertion": assertion})
+        self._write_row({"id": test, "status": status, "file": file, "message": message[:2000], "assertion": assertion})
 
     def end(self) -> None:
         files = []
         for module in list(sys.modules.values()):
-            if type(module) is type(sys):  # any access would wake a lazy module
+            if type(module) is type(sys):  # Any attribute access would load a lazy module.
                 files.append(vars(module).get("__file__"))
-        self._row({"end": True, "loaded": [file for file in files if isinstance(file, str)]})
+        self._write_row({"end": True, "loaded": [file for file in files if isinstance(file, str)]})
 
     def release(self) -> None:
         Report.busy = False
         os.environ["DIETRICH_REPORTS"] = str(_FOLDER)
 
-    def _row(self, row: object) -> None:
+    def _write_row(self, row: object) -> None:
         self._write(self._file, (self._encode(row) + "\n").encode())
 
 
 def begin(runner: str) -> "Report | None":
-    """Only the outermost runner reports: one that a test starts may well be meant to fail."""
+    """Start a report, or return None inside another runner. A runner that a test starts may be meant to fail."""
     if not _FOLDER or Report.busy:
         return None
     Report.busy = True

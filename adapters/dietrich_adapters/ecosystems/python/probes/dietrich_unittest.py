@@ -1,4 +1,4 @@
-"""Has unittest's text runner, and every runner built on it, report each test."""
+"""Makes unittest's text runner, and every runner built on it, report each test."""
 
 import sys
 import traceback
@@ -28,7 +28,7 @@ def watch(runner_class: Any) -> None:
         self._makeResult = lambda: _recording(make_result(), report)
         self.failfast = False
         try:
-            result = run(self, _narrowed(suite, report))
+            result = run(self, _keep_selected(suite, report))
             report.end()
             return result
         finally:
@@ -44,10 +44,10 @@ def _file(test: Any, report: Any) -> str:
     return "" if file.startswith("/") else file
 
 
-def _narrowed(suite: Any, report: Any) -> Any:
+def _keep_selected(suite: Any, report: Any) -> Any:
     if hasattr(suite, "_tests"):
         suite._tests = [
-            _narrowed(test, report)
+            _keep_selected(test, report)
             for test in suite._tests
             if not hasattr(test, "id") or not _file(test, report) or report.wants(test.id(), _file(test, report))
         ]
@@ -60,10 +60,11 @@ def _recording(result: Any, report: Any) -> Any:
             error = rest[-1] if rest and isinstance(rest[-1], tuple) and STATUS[name] == "failed" else None
             if error or name != "addSubTest":
                 case = getattr(test, "test_case", test)
-                unloaded = error and type(case).__name__ in ("_FailedTest", "_ErrorHolder")
+                failed_to_load = error and type(case).__name__ in ("_FailedTest", "_ErrorHolder")
                 message = "".join(traceback.format_exception_only(*error[:2])).strip() if error else ""
                 assertion = bool(error and issubclass(error[0], AssertionError))
-                report.add(case.id(), "error" if unloaded else STATUS[name], _file(case, report), message, assertion)
+                status = "error" if failed_to_load else STATUS[name]
+                report.add(case.id(), status, _file(case, report), message, assertion)
             return method(test, *rest)
 
         return record

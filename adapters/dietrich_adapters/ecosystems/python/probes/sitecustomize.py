@@ -1,17 +1,17 @@
-"""Imported by every Python that the test command starts. Waits for unittest, and hides no other sitecustomize."""
+"""Every Python process of the test command imports this. It patches unittest once that is imported."""
 
 import os
 import sys
 from importlib import import_module, machinery
 
 
-class _AwaitUnittest:
+class _UnittestImportHook:
     def find_spec(self, name: str, path: object, target: object = None) -> None:
-        if name == "unittest.main":  # the rest of the package is there by now
+        if name == "unittest.main":  # The rest of the package has been imported by now.
             import_module("dietrich_unittest").watch(import_module("unittest.runner").TextTestRunner)
 
 
-def _run_the_hidden_one() -> None:
+def _run_shadowed_sitecustomize() -> None:
     here = os.path.dirname(os.path.abspath(__file__))
     spec = machinery.PathFinder.find_spec(__name__, [path for path in sys.path if os.path.abspath(path) != here])
     if spec and spec.loader:
@@ -20,5 +20,5 @@ def _run_the_hidden_one() -> None:
 
 
 if "DIETRICH_REPORTS" in os.environ:
-    sys.meta_path.insert(0, _AwaitUnittest())
-_run_the_hidden_one()
+    sys.meta_path.insert(0, _UnittestImportHook())
+_run_shadowed_sitecustomize()
