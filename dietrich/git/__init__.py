@@ -1,4 +1,4 @@
-"""Git, as commands on trees. The only importer of GitPython and unidiff."""
+"""Runs git commands on trees. Only this package imports GitPython and unidiff."""
 
 from dietrich.git.diff import Change, Line
 from dietrich.git.files import Files

@@ -7,7 +7,7 @@ from dietrich.base import text
 from dietrich.git import diff
 from dietrich.git.repo import Repo
 
-_QUIET = ("-c", "core.hooksPath=/dev/null", "-c", "gc.auto=0", "-c", "maintenance.auto=false")
+_NO_HOOKS_OR_GC = ("-c", "core.hooksPath=/dev/null", "-c", "gc.auto=0", "-c", "maintenance.auto=false")
 _SPARE_BYTES = 1 << 20
 
 
@@ -17,46 +17,48 @@ def ref(branch: str | None) -> str:
 
 
 def commit(repo: Repo, tree: str, parent: str, message: str) -> str:
-    """`commit-tree` ignores commit.gpgSign. To sign, git stays on the terminal: it may have to ask for a passphrase."""
     sign = repo.config("commit.gpgSign", "bool") == "true"
-    words = repo.git("stripspace", stdin=message.encode(errors="replace")).out
-    flags = ("-c", "i18n.commitEncoding=UTF-8", "commit-tree", *(["-S"] if sign else []), "-p", parent, tree)
-    made = repo.attempt(*flags, stdin=words, start_new_session=not sign)
-    if made.code:
-        raise made.error("git could not make the commit", "Fix that, then run `dietrich resume`.")
-    return made.text
+    stripped = repo.git("stripspace", stdin=message.encode(errors="replace")).out
+    args = ["-c", "i18n.commitEncoding=UTF-8", "commit-tree"]
+    if sign:  # `commit-tree` ignores commit.gpgSign.
+        args.append("-S")
+    # To sign, git stays on the terminal, because it may have to ask for a passphrase.
+    done = repo.attempt(*args, "-p", parent, tree, stdin=stripped, start_new_session=not sign)
+    if done.code:
+        raise done.error("git could not make the commit", "Fix that, then run `dietrich resume`.")
+    return done.text
 
 
 def point(repo: Repo, ref: str, commit: str) -> None:
-    repo.git(*_QUIET, "update-ref", "-m", "dietrich", ref, commit)
+    repo.git(*_NO_HOOKS_OR_GC, "update-ref", "-m", "dietrich", ref, commit)
 
 
 def drop(repo: Repo, pattern: str, keep: list[str]) -> None:
     refs = [ref for ref in repo.git("for-each-ref", "--format=%(refname)", pattern).text.split() if ref not in keep]
     if refs:
-        repo.git(*_QUIET, "update-ref", "--stdin", stdin="".join(f"delete {ref}\n" for ref in refs).encode())
+        repo.git(*_NO_HOOKS_OR_GC, "update-ref", "--stdin", stdin="".join(f"delete {ref}\n" for ref in refs).encode())
 
 
 def fast_forward(repo: Repo, branch: str | None, old: str, new: str, lock: int | None) -> str | None:
-    """Move the branch, or a detached HEAD, and say why not if that could harm anything.
+    """Move the branch, or a detached HEAD. If that could harm the user's work, return the reason instead.
 
-    git inherits the lock, so that the next to land waits for it even if this process is killed.
+    git inherits the lock, so the next run to land waits for git even if this process is killed.
     """
     options: dict[str, Any] = {"pass_fds": [lock] if lock else [], "env": {"GIT_REFLOG_ACTION": "dietrich"}}
     if repo.resolve(ref(branch)) != old or (not branch and repo.branch()):
         return "it is no longer where the run began"
     if operation := repo.operation():
         return f"a `git {operation}` is in progress"
-    if branch != repo.branch():  # fetch refuses a branch that is checked out elsewhere
+    if branch != repo.branch():  # `git fetch` refuses to move a branch that is checked out elsewhere.
         flags = ["-q", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"]
-        moved = repo.attempt(*_QUIET, "fetch", *flags, ".", f"{new}:refs/heads/{branch}", **options)
+        moved = repo.attempt(*_NO_HOOKS_OR_GC, "fetch", *flags, ".", f"{new}:refs/heads/{branch}", **options)
         return "it is checked out elsewhere" if moved.code else None
     changes = diff.changes(repo, old, new)
-    # git would take a deletion that is not staged for no change, and bring the file back.
+    # git itself would overlook an unstaged deletion, and bring the file back.
     if clash := sorted(repo.dirty_paths(among={path for change in changes for path in change.paths})):
         return f"you have uncommitted work in {text.some(clash)}, which you would have to commit or stash first"
     if shutil.disk_usage(repo.root).free < sum(change.size for change in changes) + _SPARE_BYTES:
         return "the disk is full"
     flags = ["-q", "--ff-only", "--no-autostash", "--no-overwrite-ignore", "--no-verify-signatures", "--no-squash"]
-    moved = repo.attempt(*_QUIET, "-c", f"branch.{branch}.mergeOptions=", "merge", *flags, new, **options)
+    moved = repo.attempt(*_NO_HOOKS_OR_GC, "-c", f"branch.{branch}.mergeOptions=", "merge", *flags, new, **options)
     return f"git says: {text.one_line(moved.errors, 200).rstrip('.')}" if moved.code else None

@@ -1,4 +1,4 @@
-"""The difference between two trees, read the same whatever the user's git settings are."""
+"""Reads the difference between two trees. The user's git settings do not affect the result."""
 
 import os
 import re
@@ -43,7 +43,7 @@ class Change:
 
     @property
     def paths(self) -> list[str]:
-        """Both sides of a rename."""
+        """The path, or both paths of a rename."""
         return list(dict.fromkeys([self.old_path, self.path]))
 
     def lines(self, marks: str) -> list[Line]:
@@ -58,7 +58,7 @@ def patch(repo: Repo, base: str, tree: str) -> bytes:
     return repo.git("-c", "core.quotepath=false", *_DIFF, "-p", "--binary", base, tree).out
 
 
-def hold_to_limits(files: int, size: int) -> None:
+def check_limits(files: int, size: int) -> None:
     if files > MOST_FILES or size > MOST_BYTES:
         actual = f"has {files:,} files" if files > MOST_FILES else f"is larger than {MOST_BYTES >> 20} MB"
         cause = f"The diff {actual}, and a review takes at most {MOST_BYTES >> 20} MB or {MOST_FILES:,} files."
@@ -67,9 +67,10 @@ def hold_to_limits(files: int, size: int) -> None:
 
 def changes(repo: Repo, base: str, tree: str, limited: bool = False) -> list[Change]:
     if limited:
-        hold_to_limits(len(changed_paths(repo, base, tree)), 0)
+        check_limits(len(changed_paths(repo, base, tree)), 0)
     out = repo.git(*_DIFF, "-z", "--raw", "-p", base, tree).out
-    hold_to_limits(0, len(out) if limited else 0)
+    if limited:
+        check_limits(0, len(out))
     found = _read(out)
     sides = [side.id for change in found for side in (change.old, change.new) if side and side.mode != GITLINK]
     rows = repo.git("cat-file", "--batch-check", stdin="\n".join(sides).encode()).text.splitlines() if sides else []
@@ -88,7 +89,7 @@ def changes(repo: Repo, base: str, tree: str, limited: bool = False) -> list[Cha
 
 
 def _read(out: bytes) -> list[Change]:
-    """Paths come from the raw records, because those in a patch's headers are quoted and ambiguous."""
+    """Take the paths from the raw records, because those in a patch's headers are quoted and ambiguous."""
     raw, _, body = out.partition(b"\0\0")
     fields = iter(raw.split(b"\0"))
     chunks = iter(re.split(rb"(?m)^diff --git ", body)[1:])
@@ -100,16 +101,17 @@ def _read(out: bytes) -> list[Change]:
         old = Entry(old_mode, old_id)
         new = Entry(new_mode, new_id)
         change = Change(old_path, path, None if status == "A" else old, None if status == "D" else new)
-        for _part in range(2 if status == "T" else 1):  # a file that becomes a link has two patches
+        for _part in range(2 if status == "T" else 1):  # A file that becomes a symlink has two patches.
             header, start, rest = next(chunks).partition(b"\n@@ ")
-            change.hunks += hunks(start + rest) if start else []
+            if start:
+                change.hunks += hunks(start + rest)
             change.binary |= b"\nBinary files " in header
         found.append(change)
     return found
 
 
 def hunks(body: bytes) -> list[list[Line]]:
-    """The hunks of one file, given from the newline before the first `@@`."""
+    """Parse the hunks of one file. `body` starts at the newline before the first `@@`."""
     from unidiff.patch import PatchSet
 
     (file,) = PatchSet("--- a\n+++ b" + body.decode(errors="surrogateescape"))

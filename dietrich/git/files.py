@@ -28,11 +28,11 @@ class Files:
         return dict(zip(present, self.repo.blobs([self.paths[path].id for path in present]), strict=True))
 
     def texts(self, paths: list[str]) -> dict[str, str]:
-        """Read settings and prose. Source stays bytes, because it must be written back exactly as it was."""
+        """Read and decode settings or prose. For source, use `contents`: it must be written back byte for byte."""
         return {path: text.decode(content) for path, content in self.contents(paths).items()}
 
     def text(self, path: str) -> str:
-        """Read one such file. A missing one is empty."""
+        """Read and decode one file. Return an empty string if it is missing."""
         return self.texts([path]).get(path, "")
 
     def grep(self, strings: list[str], whole_words: bool = False) -> list[str]:

@@ -1,4 +1,4 @@
-"""The files of one tree. A tree may have very many, and all but a few are only ever asked for their names."""
+"""Lists the files of one tree. Entries are parsed lazily, because a tree may be huge and most uses need only names."""
 
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple, Self
@@ -18,9 +18,9 @@ class Listing(Mapping[str, Entry]):
 
     @classmethod
     def read(cls, ls_tree: list[str]) -> Self:
-        return cls({path: about for about, _, path in (row.partition("\t") for row in ls_tree)})
+        return cls({path: details for details, _, path in (row.partition("\t") for row in ls_tree)})
 
-    def after(self, raw_diff: list[str]) -> Self:
+    def with_diff(self, raw_diff: list[str]) -> Self:
         rows = dict(self._rows)
         for record, path in zip(raw_diff[::2], raw_diff[1::2], strict=True):
             _, mode, _, id, status = record.split()
@@ -44,7 +44,7 @@ class Listing(Mapping[str, Entry]):
         return len(self._rows)
 
     def of_mode(self, mode: str) -> list[str]:
-        return [path for path, about in self._rows.items() if about.startswith(mode)]
+        return [path for path, details in self._rows.items() if details.startswith(mode)]
 
     def holding(self, part: str) -> list[str]:
         return [path for path in self._rows if part in path]

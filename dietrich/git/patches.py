@@ -1,4 +1,4 @@
-"""Reads a patch that no repository stands behind: `git diff`, `format-patch` mail or `diff -u`."""
+"""Reads a patch without its repository. It may come from `git diff`, `git format-patch` or `diff -u`."""
 
 import codecs
 import os
@@ -21,9 +21,10 @@ def read(patch: bytes) -> list[Change]:
     found: list[Change] = []
     while at < len(lines):
         line = lines[at]
-        at = at + 1
+        at += 1
         if line.startswith(b"diff --git "):
-            found.append(Change(*_names(line.removeprefix(b"diff --git ")), _FILE, _FILE))
+            path = _header_path(line.removeprefix(b"diff --git "))
+            found.append(Change(path, path, _FILE, _FILE))
             in_header = True
         elif line.startswith(b"--- ") and [x[:3] for x in lines[at : at + 2]] == [b"+++", b"@@ "]:
             old, new = (_path(side[4:].partition(b"\t")[0]) for side in (line, lines[at]))
@@ -37,26 +38,28 @@ def read(patch: bytes) -> list[Change]:
             found[-1].hunks += diff.hunks(b"\n".join([b"", line, *(x or b" " for x in lines[at:end]), b""]))
             at = end
         elif in_header:
-            _take_header(found[-1], line)
+            _apply_header(found[-1], line)
     if not found:
         raise UsageError("The patch names no file.", "Make one with `git diff` or `git format-patch`.")
-    diff.hold_to_limits(len(found), len(patch))
+    diff.check_limits(len(found), len(patch))
     return found
 
 
 def _hunk_end(lines: list[bytes], at: int, old: int, new: int) -> int:
-    """By the counts alone: a removed line may well begin with `--`."""
+    """Find the end of a hunk from its line counts, because a removed line may look like a `---` header."""
     while old > 0 or new > 0:
         mark = lines[at][:1] or b" " if at < len(lines) - 1 else b"?"
-        old = old - (mark in b" -")
-        new = new - (mark in b" +")
-        at = at + 1
+        if mark in b" -":
+            old -= 1
+        if mark in b" +":
+            new -= 1
+        at += 1
         if mark not in b" +-\\" or old < 0 or new < 0:
             raise UsageError(f"The patch is cut off or damaged near line {at}.", "Make it again with `git diff`.")
     return at
 
 
-def _take_header(change: Change, line: bytes) -> None:
+def _apply_header(change: Change, line: bytes) -> None:
     if mode := re.fullmatch(rb"(old|new|new file|deleted file) mode (\d+)", line):
         entry = Entry(mode[2].decode(), "")
         sides = {b"old": (entry, change.new), b"new": (change.old, entry), b"new file": (None, entry)}
@@ -67,16 +70,18 @@ def _take_header(change: Change, line: bytes) -> None:
         change.binary = True
 
 
-def _names(both: bytes) -> tuple[str, str]:
-    """Unless it is a rename, which has lines of its own, the two are the same. So the middle is where they part."""
+def _header_path(both: bytes) -> str:
+    """Return the path in a `diff --git` line. Its two halves name the same file, except in a rename.
+
+    A rename has header lines of its own, which correct the paths later.
+    """
     quoted = re.fullmatch(b"(%s) (%s)" % (_QUOTED, _QUOTED), both)
     old, new = quoted.groups() if quoted else (both[: len(both) // 2], both[len(both) // 2 + 1 :])
-    name = _unquoted(new) if old == new else _unquoted(new).partition("/")[2]
-    return name, name
+    return _unquoted(new) if old == new else _unquoted(new).partition("/")[2]
 
 
-def _path(said: bytes) -> str:
-    return "" if said == b"/dev/null" else re.sub(r"^[ab]/", "", _unquoted(said))
+def _path(name: bytes) -> str:
+    return "" if name == b"/dev/null" else re.sub(r"^[ab]/", "", _unquoted(name))
 
 
 def _unquoted(name: bytes) -> str:

@@ -1,4 +1,4 @@
-"""A repository, and running git in it."""
+"""Finds a repository, and runs git in it."""
 
 import os
 import shutil
@@ -14,12 +14,12 @@ from dietrich.base.errors import Inconclusive, UsageError, reports_full_disk
 from dietrich.git.listing import Listing
 from dietrich_adapters import secrets
 
-os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")  # or a missing git is an ImportError
+os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")  # Otherwise a missing git raises an ImportError.
 
 from git import Git
 
 # A hook inherits these. In a child they would point its git at the user's repository and pending index.
-_LOCAL = (
+_REPOSITORY_VARIABLES = (
     "GIT_DIR GIT_WORK_TREE GIT_IMPLICIT_WORK_TREE GIT_COMMON_DIR GIT_INDEX_FILE GIT_PREFIX GIT_OBJECT_DIRECTORY "
     "GIT_ALTERNATE_OBJECT_DIRECTORIES GIT_GRAFT_FILE GIT_SHALLOW_FILE GIT_REPLACE_REF_BASE GIT_NO_REPLACE_OBJECTS "
     "GIT_CONFIG GIT_CONFIG_PARAMETERS GIT_CONFIG_COUNT GIT_INTERNAL_SUPER_PREFIX GIT_DIFF_OPTS"
@@ -52,22 +52,22 @@ class Output(NamedTuple):
 def execute(
     folder: Path, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None, **options: Any
 ) -> Output:
-    """GitPython only starts the command: its object API fails on index v4, SHA-256 and reftable."""
+    """Run git. GitPython only starts the command, because its object API fails on index v4, SHA-256 and reftable."""
     secrets.withheld()
     if not shutil.which("git"):
         raise Inconclusive("git is not installed.", "Install git 2.31 or newer.")
-    with tempfile.TemporaryFile() as given:
-        given.write(stdin)
-        given.seek(0)
+    with tempfile.TemporaryFile() as stdin_file:
+        stdin_file.write(stdin)
+        stdin_file.seek(0)
         done: Any = Git().execute(
             ["git", "-C", str(folder), *args],
-            istream=given,
+            istream=stdin_file,
             env=dict(env or {}),
             with_extended_output=True,
             with_exceptions=False,
             stdout_as_string=False,
             strip_newline_in_stdout=False,
-            # Out of reach of Ctrl-C and of a kill of our group, so git always finishes and leaves no lock.
+            # In its own session, git survives Ctrl-C and a kill of Dietrich's process group, so it leaves no lock.
             **{"start_new_session": True, **options},
         )
     return Output(done[0], done[1], secrets.redact(done[2]))
@@ -80,21 +80,20 @@ class Repo:
     common_dir: Path
     index: Path
     prefix: str = ""
-    """The folder in which the user stood."""
+    """The folder in which the user started Dietrich, relative to the root."""
     object_format: str = "sha1"
     env: Mapping[str, str] = field(default_factory=dict)
     _listings: dict[str, Listing] = field(default_factory=dict, repr=False)
 
     @classmethod
     def find(cls, folder: Path) -> Self | None:
-        asked = "--show-toplevel --git-dir --git-common-dir --git-path index --show-prefix --show-object-format"
-        done = execute(folder, "rev-parse", "--path-format=absolute", *asked.split())
+        args = "--show-toplevel --git-dir --git-common-dir --git-path index --show-prefix --show-object-format"
+        done = execute(folder, "rev-parse", "--path-format=absolute", *args.split())
         prefix = os.environ.get("GIT_PREFIX", "")
-        inherited = {name: os.environ.pop(name) for name in _LOCAL.split() if name in os.environ}
+        inherited = {name: os.environ.pop(name) for name in _REPOSITORY_VARIABLES.split() if name in os.environ}
         if "dubious ownership" in done.errors:
-            raise UsageError(
-                "This repository belongs to another user.", f"Run `{done.errors.splitlines()[-1].strip()}`."
-            )
+            command = done.errors.splitlines()[-1].strip()
+            raise UsageError("This repository belongs to another user.", f"Run `{command}`.")
         if done.code:
             return None
         if done.out.startswith(b"--path-format"):
@@ -122,7 +121,7 @@ class Repo:
         return done
 
     def resolve(self, revision: str, kind: str = "commit") -> str | None:
-        """Only ids are passed on to git: a revision such as `--output=x` would be an option."""
+        """Return the id, or None. Pass only ids to git, which would read a revision like `--output=x` as an option."""
         found = self.attempt("rev-parse", "-q", "--verify", "--end-of-options", f"{revision}^{{{kind}}}")
         return None if found.code else found.text
 
@@ -146,16 +145,17 @@ class Repo:
         return self.attempt("merge-base", "--is-ancestor", commit, tip).code == 0
 
     def config(self, key: str, kind: str = "") -> str:
-        return self.attempt("config", *([f"--type={kind}"] if kind else []), "--get", key).text
+        flags = [f"--type={kind}"] if kind else []
+        return self.attempt("config", *flags, "--get", key).text
 
     def files(self, tree: str) -> Listing:
-        """A second tree is listed from its difference to the last, which is mostly small."""
+        """List a tree. If another was listed before, apply the diff between them, which is usually small."""
         known = dict(self._listings)
         if tree in known:
             return known[tree]
         if last := next(reversed(known), None):
-            asked = ("diff-tree", "-r", "-z", "--no-renames", "--no-abbrev", "--ignore-submodules=none", last, tree)
-            listing = known[last].after(self.git(*asked).fields)
+            args = ("diff-tree", "-r", "-z", "--no-renames", "--no-abbrev", "--ignore-submodules=none", last, tree)
+            listing = known[last].with_diff(self.git(*args).fields)
         else:
             listing = Listing.read(self.git("ls-tree", "-r", "-z", "--full-tree", tree).fields)
         if len(known) > 3:
@@ -164,7 +164,7 @@ class Repo:
         return listing
 
     def blobs(self, ids: list[str]) -> list[bytes]:
-        """One process for all. What is missing is empty."""
+        """Read the blobs with one git process. A missing blob is returned as empty."""
         out = self.git("cat-file", "--batch", stdin="".join(f"{id}\n" for id in ids).encode()).out if ids else b""
         blobs = []
         at = 0
@@ -180,21 +180,21 @@ class Repo:
         return self.git("hash-object", "-w", "--stdin", stdin=content).text
 
     def keep(self, ref: str, tree: str, parent: str | None, message: str) -> str:
-        """Hold a tree under a ref of Dietrich's own, safe from `git gc`."""
+        """Commit a tree under one of Dietrich's own refs, so that `git gc` keeps it."""
         parents = ("-p", parent) if parent else ()
         commit = self.git("commit-tree", "--no-gpg-sign", *parents, "-m", message, tree, env=OWN_IDENTITY).text
         self.git("-c", "core.hooksPath=/dev/null", "update-ref", ref, commit)
         return commit
 
     def dirty_paths(self, among: Collection[str] = ()) -> list[str]:
-        """Naming a few paths spares git a look at all the others."""
+        """Return the paths with uncommitted changes. If `among` is short, git checks only those, which is faster."""
         status = ("--no-optional-locks", "--literal-pathspecs", "status", "--porcelain", "-z", "--no-renames", "-uall")
         dirty = [row[3:] for row in self.git(*status, "--", *(among if len(among) <= 100 else ())).fields]
         return [path for path in dirty if not among or path in among]
 
     def operation(self) -> str | None:
-        """The merge, rebase or the like that is in progress."""
-        signs = {
+        """Return the name of the git operation that is in progress, such as `merge` or `rebase`."""
+        markers = {
             "rebase-merge": "rebase",
             "rebase-apply/applying": "am",
             "rebase-apply": "rebase",
@@ -202,7 +202,7 @@ class Repo:
             "CHERRY_PICK_HEAD": "cherry-pick",
             "REVERT_HEAD": "revert",
         }
-        return next((name for sign, name in signs.items() if (self.git_dir / sign).exists()), None)
+        return next((name for marker, name in markers.items() if (self.git_dir / marker).exists()), None)
 
     def identity(self) -> str:
         who = self.attempt("var", "GIT_COMMITTER_IDENT")

@@ -1,4 +1,4 @@
-"""Every target of `check` and `review`, as a pair of trees."""
+"""Turns each target of `check` and `review` into a pair of trees."""
 
 import re
 from pathlib import Path
@@ -12,7 +12,7 @@ from dietrich.git.repo import Repo
 
 class Target(NamedTuple):
     parent: str | None
-    """The commit that the base is the tree of."""
+    """The commit whose tree is `base`."""
     base: str
     tree: str
 
@@ -21,7 +21,7 @@ def commit(repo: Repo, revision: str) -> str:
     if found := repo.resolve(revision):
         return found
     raise UsageError(
-        f"`{revision}` is no commit here.", "Name a branch, a tag, a commit or a range such as main..HEAD."
+        f"`{revision}` is not a commit here.", "Name a branch, a tag, a commit or a range such as main..HEAD."
     )
 
 
@@ -55,15 +55,16 @@ def resolve(repo: Repo, revisions: str | None, staged: bool, base: str | None, p
 
 
 def read_patch(path: Path) -> bytes:
-    """A patch is bytes, but PowerShell saves one as UTF-16 and Notepad with a mark in front."""
+    """Read a patch as bytes. PowerShell saves one as UTF-16 and Notepad adds a byte order mark, so undo both."""
     data = text.read_bytes(path, diff.MOST_BYTES)
     data = text.decode(data).encode() if text.wide_encoding(data) else data.removeprefix(b"\xef\xbb\xbf")
-    if re.search(rb"(?m)^\x1b\[[\d;]*m(diff|@@) ", data):  # `git diff --color`
+    if re.search(rb"(?m)^\x1b\[[\d;]*m(diff|@@) ", data):  # It was made with `git diff --color`.
         data = re.sub(text.COLOUR.pattern.encode(), b"", data)
-    data = data if b"\n" in data else data.replace(b"\r", b"\n")
+    if b"\n" not in data:
+        data = data.replace(b"\r", b"\n")
     first = next((line for line in data.split(b"\n") if line.startswith((b"@@ ", b"diff "))), None)
     if first is None:
         raise UsageError(f"{path} holds no patch.", "Make one with `git diff` or `git format-patch`.")
-    # git ends its own lines with LF. Where they end in CRLF, all were converted on the way.
-    data = data.replace(b"\r\n", b"\n") if first.endswith(b"\r") else data
+    if first.endswith(b"\r"):  # git ends its own lines with LF, so the whole patch was converted to CRLF.
+        data = data.replace(b"\r\n", b"\n")
     return data if data.endswith(b"\n") else data + b"\n"

@@ -1,4 +1,4 @@
-"""Making trees: from a folder, from the index, or from other trees. The user's index is only ever copied."""
+"""Makes trees from a folder, from the index, or from other trees. The user's index is copied, never changed."""
 
 import os
 import posixpath
@@ -17,7 +17,7 @@ from dietrich_adapters.ecosystems import paths
 
 LITTER = paths.globs("litter")
 """What tools and agents leave behind in a repository that does not ignore it. Tracked files are not affected."""
-# An index of ours must not depend on a daemon, a shared index, or the user's hooks.
+# Dietrich's own indexes must not depend on a daemon, a shared index, or the user's hooks.
 OWN_INDEX = ("-c", "core.fsmonitor=false", "-c", "core.splitIndex=false", "-c", "core.hooksPath=/dev/null")
 
 
@@ -28,7 +28,7 @@ class PatchRefused(UsageError):
 @contextmanager
 def _scratch_index(copy_of: Path | None = None) -> Iterator[dict[str, str]]:
     with tempfile.TemporaryDirectory(prefix="dietrich-") as folder:
-        if copy_of and copy_of.exists():  # without it, tracked files that match .gitignore would be dropped
+        if copy_of and copy_of.exists():  # An empty index would drop the tracked files that match .gitignore.
             shutil.copy2(copy_of, Path(folder, "index"))
         yield {"GIT_INDEX_FILE": f"{folder}/index"}
 
@@ -42,27 +42,28 @@ def staged(repo: Repo) -> str:
 
 
 def snapshot(repo: Repo, leave_out: Iterable[str] = (), options: Iterable[str] = ()) -> str:
-    """The checkout as it is, untracked files included."""
-    personal = repo.config("core.excludesFile", "path") or (
+    """Return the tree of the checkout as it is now, including untracked files."""
+    user_excludes = repo.config("core.excludesFile", "path") or (
         Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "git/ignore"
     )
     with _scratch_index(repo.index) as env:
         excludes = Path(env["GIT_INDEX_FILE"]).with_name("excludes")
-        own = os.fsencode("\n".join(["", *LITTER, *leave_out, ""]))
-        excludes.write_bytes((Path(personal).read_bytes() if os.access(personal, os.R_OK) else b"") + own)
+        user_patterns = Path(user_excludes).read_bytes() if os.access(user_excludes, os.R_OK) else b""
+        own_patterns = os.fsencode("\n".join(["", *LITTER, *leave_out, ""]))
+        excludes.write_bytes(user_patterns + own_patterns)
         flags = (*OWN_INDEX, *options, "-c", f"core.excludesFile={excludes}", "-c", "core.safecrlf=false")
-        # Exit 1 is a file that git cannot add, such as a nested repository with no commit. The rest must be kept.
+        # Exit 1 means that git skipped a path, such as a nested repository with no commit. The rest must be kept.
         if repo.attempt(*flags, "add", "-A", "--ignore-errors", env=env).code > 1:
             repo.git(*flags, "add", "-A", env=env)
         return repo.git(*flags, "write-tree", env=env).text
 
 
 def edit(repo: Repo, tree: str, entries: Mapping[str, Entry | None]) -> str:
-    """The tree with these paths replaced, or removed for None."""
+    """Return the tree with these paths replaced. An entry of None removes its path."""
     if not entries:
         return tree
     gone = Entry("0", "0" * len(tree))
-    rows = sorted((entry or gone, path) for path, entry in entries.items())  # removals first
+    rows = sorted((entry or gone, path) for path, entry in entries.items())  # Removals sort first.
     listing = b"".join(os.fsencode(f"{entry.mode} {entry.id}\t{path}\0") for entry, path in rows)
     flags = (*OWN_INDEX, "-c", "core.sparseCheckout=false")
     with _scratch_index() as env:
@@ -79,13 +80,13 @@ def patched(repo: Repo, tree: str, patch: bytes) -> str:
             cause = text.one_line(applied.errors.replace("error: ", "").strip().replace("\n", "; "), 300)
             remedy = "Check out its base, or make it again if an editor or a mail has changed it."
             if re.search(rb"(?m)^(diff --git|\+\+\+) .* $", patch):
-                remedy = "Its lines have got spaces at their ends. Make it again with `git diff`."
+                remedy = "Trailing spaces were added to its lines. Make it again with `git diff`."
             raise PatchRefused(f"The patch does not apply: {cause}.", remedy)
         return repo.git(*OWN_INDEX, "write-tree", env=env).text
 
 
 def leaves(repo: Repo, tree: str, path: str) -> bool:
-    """Whether a link leads out of the tree. It is followed step by step, for it may pass through other links."""
+    """Return whether a symlink leads out of the tree. It is followed step by step, as it may pass through others."""
     files = repo.files(tree)
     place = ""
     steps = path.split("/")
@@ -105,5 +106,5 @@ def leaves(repo: Repo, tree: str, path: str) -> bool:
 
 
 def literal(path: str) -> str:
-    """An ignore pattern for exactly this path."""
+    """Return an ignore pattern that matches exactly this path."""
     return "/" + "".join(f"\\{char}" if char in "*?[]\\! " else char for char in path)

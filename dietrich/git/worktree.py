@@ -1,8 +1,8 @@
-"""A folder outside the user's that holds one tree.
+"""A folder outside the user's checkout that holds one tree.
 
-The user's repository fills and reads it, through an index of ours, so that the user's filters and line endings apply
-and every snapshot lands in the user's object store. The `.git` inside is a stand-in that borrows those objects.
-Whatever an agent or a test does with git ends there: it can move no branch, stash or setting of the user's.
+The user's repository fills and reads it through a separate index. So the user's filters and line endings apply, and
+every snapshot goes into the user's object store. The `.git` inside is a stand-in that borrows those objects. If an
+agent or a test runs git there, it cannot change the user's branches, stashes or settings.
 """
 
 import contextlib
@@ -20,12 +20,12 @@ from dietrich.git import trees
 from dietrich.git.listing import GITLINK
 from dietrich.git.repo import OWN_IDENTITY, Repo, execute
 
-WHOLE = ("-c", "core.sparseCheckout=false", "-c", "core.ignoreStat=false", "-c", "submodule.recurse=false")
-FLAGS = (*trees.OWN_INDEX, *WHOLE, "-c", "core.untrackedCache=false", "-c", "core.checkStat=default")
+FULL_CHECKOUT = ("-c", "core.sparseCheckout=false", "-c", "core.ignoreStat=false", "-c", "submodule.recurse=false")
+FLAGS = (*trees.OWN_INDEX, *FULL_CHECKOUT, "-c", "core.untrackedCache=false", "-c", "core.checkStat=default")
 
 
 def remove(path: Path) -> None:
-    """Also what a test made read-only."""
+    """Remove a file or a folder, even if a test made it read-only."""
     if path.is_symlink() or not path.is_dir():
         path.unlink(missing_ok=True)
         return
@@ -51,13 +51,13 @@ class WorkTree:
         self.submodules: dict[str, WorkTree] = {}
 
     def load(self, tree: str, head: str | None, keep: Iterable[str] = (), submodules: bool = True) -> None:
-        """Make the folder hold this tree and nothing else, but for the ignore patterns in `keep`."""
+        """Make the folder hold this tree and nothing else, except what matches the ignore patterns in `keep`."""
         keep = list(keep)
         sources = self._submodule_sources(tree) if submodules else {}
         self._await_index()
         try:
             self._fill(tree, keep)
-        except Inconclusive:  # a test left something that git cannot overwrite
+        except Inconclusive:  # A test left something that git cannot overwrite.
             remove(self.path)
             self.view.index.unlink(missing_ok=True)
             self._fill(tree, keep)
@@ -77,7 +77,7 @@ class WorkTree:
         self.view.git(*FLAGS, "clean", "-ffdxq", *(f"--exclude={pattern}" for pattern in keep))
 
     def _await_index(self) -> None:
-        """A git that a killed Dietrich started may still be at work here."""
+        """Wait for the index lock. If Dietrich was killed, a git process that it started may still be running."""
         lock = Path(f"{self.view.index}.lock")
         deadline = time.monotonic() + 5
         while lock.exists() and time.monotonic() < deadline:
@@ -91,23 +91,23 @@ class WorkTree:
         return {path: source for path, source in found.items() if source}
 
     def stand_in(self, head: str | None, branch: str | None = None, with_config: bool = False) -> None:
-        """Write the `.git` anew. It has the user's tags, for tools that take the version from them."""
+        """Recreate the `.git` folder. It gets the user's tags, because some tools derive the version from them."""
         folder = self.path / ".git"
         common = self.repo.common_dir
         remove(folder)
         for name in ("objects/info", "refs", "info"):
             (folder / name).mkdir(parents=True)
-        name = f"refs/heads/{branch or 'dietrich'}"
+        ref = f"refs/heads/{branch or 'dietrich'}"
         config = f"[include]\npath = {json.dumps(str(common / 'config'), ensure_ascii=False)}\n" if with_config else ""
         config += "[core]\nbare = false\nsparseCheckout = false\n[gc]\nauto = 0\n"
         if self.repo.object_format != "sha1":
             config += f"[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = {self.repo.object_format}\n"
         for file, content in {
-            "HEAD": f"ref: {name}\n",
+            "HEAD": f"ref: {ref}\n",
             "config": config,
             "objects/info/alternates": f"{common / 'objects'}\n",
             "info/exclude": "\n".join(trees.LITTER) + "\n",
-            "packed-refs": (f"{head} {name}\n" if head else "") + self._tags,
+            "packed-refs": (f"{head} {ref}\n" if head else "") + self._tags,
         }.items():
             (folder / file).write_bytes(os.fsencode(content))
         for source, copy in ((self.view.index, "index"), (common / "shallow", "shallow")):
@@ -119,29 +119,29 @@ class WorkTree:
         return os.fsdecode(self.repo.git("for-each-ref", "--format=%(objectname) %(refname)", "refs/tags").out)
 
     def restore(self) -> None:
-        """The tracked files, as they were loaded."""
+        """Restore the tracked files to how they were loaded."""
         self.view.git(*FLAGS, "checkout-index", "-afu")
 
     def snapshot(self, leave_out: Iterable[str] = ()) -> str:
-        return trees.snapshot(self.view, leave_out, WHOLE)
+        return trees.snapshot(self.view, leave_out, FULL_CHECKOUT)
 
     def untracked(self, *options: str) -> list[str]:
         return self.view.git(*FLAGS, "ls-files", "-z", "--others", *options).fields
 
     def modified(self) -> list[str]:
-        """Unlike `ls-files --modified`, `diff` looks at the files with several threads."""
-        asked = ("diff", "-z", "--name-only", "--no-renames", "--ignore-submodules=dirty", "-O/dev/null")
-        return self.view.git(*FLAGS, "-c", "diff.autoRefreshIndex=true", *asked).fields
+        # Unlike `ls-files --modified`, `diff` checks the files with several threads.
+        args = ("diff", "-z", "--name-only", "--no-renames", "--ignore-submodules=dirty", "-O/dev/null")
+        return self.view.git(*FLAGS, "-c", "diff.autoRefreshIndex=true", *args).fields
 
     def staged_since(self, tree: str) -> list[str]:
-        """What a hook has added to the stand-in's index."""
+        """Return the paths that a hook has staged in the stand-in's index."""
         return execute(self.path, "diff-index", "--cached", "--no-renames", "--name-only", "-z", tree).fields
 
     def edited_submodules(self) -> list[str]:
         return [path for path, inner in self.submodules.items() if inner.modified()]
 
     def merge(self, base: str, ours: str, theirs: str) -> tuple[str, list[str]]:
-        """With `ours` loaded: the merged tree, with conflict markers in it, and the paths that conflict."""
+        """Return the merged tree, with conflict markers, and the conflicting paths. `ours` must be loaded first."""
         env = {**OWN_IDENTITY, f"GITHEAD_{ours}": "the branch", f"GITHEAD_{theirs}": "this run"}
         merged = self.view.attempt(*FLAGS, "merge-recursive", base, "--", ours, theirs, env=env)
         conflicts = self.view.git(*FLAGS, "ls-files", "-z", "--unmerged").fields
