@@ -14,10 +14,10 @@ from dietrich_adapters import process
 def locked(
     path: Path, wait: bool = True, shared: bool = False, cancel: threading.Event | None = None
 ) -> Iterator[int | None]:
-    """Gives the lock's descriptor, or None if it is taken and `wait` is off."""
+    """Yield the lock's descriptor, or None if the lock is taken and `wait` is False."""
     descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
     try:
-        while not (held := _take(descriptor, fcntl.LOCK_SH if shared else fcntl.LOCK_EX)) and wait:
+        while not (held := _try_lock(descriptor, fcntl.LOCK_SH if shared else fcntl.LOCK_EX)) and wait:
             if (cancel or threading.Event()).wait(0.02):
                 raise process.Cancelled
         yield descriptor if held else None
@@ -25,7 +25,7 @@ def locked(
         os.close(descriptor)
 
 
-def _take(descriptor: int, kind: int) -> bool:
+def _try_lock(descriptor: int, kind: int) -> bool:
     try:
         fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
     except BlockingIOError:

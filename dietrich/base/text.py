@@ -1,4 +1,4 @@
-"""Text as people save it, and text cut to size."""
+"""Decodes text files in the common encodings, and escapes and shortens text for display."""
 
 import codecs
 import os
@@ -11,8 +11,8 @@ from dietrich.base.errors import UsageError
 LARGEST_FILE = 1 << 20
 _UNSAFE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 COLOUR = re.compile(r"\x1b\[[\d;]*m")
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",  # before UTF-16, whose mark it starts with
+_BYTE_ORDER_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32",  # This must come first, because it starts with the mark of UTF-16.
     codecs.BOM_UTF32_BE: "utf-32",
     codecs.BOM_UTF16_LE: "utf-16",
     codecs.BOM_UTF16_BE: "utf-16",
@@ -20,8 +20,8 @@ _MARKS = {
 
 
 def wide_encoding(data: bytes) -> str | None:
-    """The name of the encoding if it is UTF-16 or UTF-32, with a byte order mark or without."""
-    for mark, encoding in _MARKS.items():
+    """Return the name of the encoding if it is UTF-16 or UTF-32, with or without a byte order mark."""
+    for mark, encoding in _BYTE_ORDER_MARKS.items():
         if data.startswith(mark):
             return encoding
     even = data[0:200:2]
@@ -32,7 +32,7 @@ def wide_encoding(data: bytes) -> str | None:
 
 
 def decode(data: bytes) -> str:
-    """UTF-8, UTF-16 or Windows-1252 with any line ending, as text with \\n."""
+    """Decode UTF-8, UTF-16, UTF-32 or Windows-1252, and turn every line ending into \\n."""
     try:
         text = data.decode(wide_encoding(data) or "utf-8")
     except UnicodeDecodeError:
@@ -41,9 +41,10 @@ def decode(data: bytes) -> str:
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
-    """A file that the user named, or stdin for `-`."""
+    """Read a file that the user named, or stdin for `-`."""
+    is_stdin = str(path) == "-"
     try:
-        with open(sys.stdin.fileno() if str(path) == "-" else path, "rb", closefd=str(path) != "-") as file:
+        with open(sys.stdin.fileno() if is_stdin else path, "rb", closefd=not is_stdin) as file:
             data = file.read(limit + 1)
     except OSError as error:
         raise UsageError(f"{path} cannot be read: {error.strerror}.", "Check the path.") from None
@@ -56,35 +57,37 @@ def read(path: Path) -> str:
     text = decode(read_bytes(path, LARGEST_FILE))
     if "\0" in text:
         raise UsageError(f"{path} is not a text file.", "Save it as plain UTF-8 text.")
-    return COLOUR.sub("", text)  # from a terminal's output
+    return COLOUR.sub("", text)  # The file may be saved terminal output.
 
 
 def escaped(text: str) -> str:
-    """With control characters spelt out, and those that reorder a line, and bytes that are no UTF-8."""
+    """Escape control characters, characters that reorder a line, and bytes that are not valid UTF-8."""
     return _UNSAFE.sub(lambda char: char[0].encode("unicode_escape").decode(), text.replace("\r\n", "\n"))
 
 
 def plain(text: str) -> str:
-    """With nothing that a terminal or a CI runner would take for a command."""
+    """Escape everything that a terminal or a CI runner would treat as a command."""
     text = escaped(text)
     return re.sub(r"##(?=\w*\[)", "## ", re.sub(r"(?m)^([^\S\n]*):(?=:)", r"\1: ", text))
 
 
 def replace_file(path: Path, content: str) -> None:
-    """Whole or not at all, and through a link if it is one."""
-    (path := path.resolve()).parent.mkdir(parents=True, exist_ok=True)
-    (draft := path.with_name(f"{path.name}.{os.getpid()}")).write_text(content, encoding="utf-8")
+    """Write the file atomically. If it is a symlink, write its target."""
+    path = path.resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f"{path.name}.{os.getpid()}")
+    draft.write_text(content, encoding="utf-8")
     draft.replace(path)
 
 
 def fence(content: str, language: str = "") -> str:
-    """A block that nothing in it can close."""
+    """Return a Markdown code block whose fence is too long for the content to close it."""
     ticks = "`" * max(3, 1 + max(map(len, re.findall("`+", content)), default=0))
     return f"{ticks}{language}\n{content}\n{ticks}"
 
 
 def clip(text: str, size: int) -> str:
-    """The head and the tail."""
+    """Shorten the text by cutting out its middle."""
     text = text.strip("\n").rstrip()
     return text if len(text) <= size else f"{text[: size // 3]}\n[...]\n{text[-size * 2 // 3 :]}"
 

@@ -1,4 +1,4 @@
-"""The options that commands share. Most are made from the settings."""
+"""The options that commands share. Most are generated from the settings."""
 
 import inspect
 from collections.abc import Callable
@@ -30,12 +30,12 @@ RUN = tuple(name for names in SECTIONS.values() for name in names)
 
 
 def with_settings(*names: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    """Give a command one option for each of these settings. Those that were typed arrive in its `flags`."""
+    """Give a command one option for each of these settings. It receives those that the user passed in `flags`."""
 
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
         def wrapper(**given: Any) -> None:
-            typed = {name: value for name in names if (value := given.pop(name)) is not None and value != []}
-            command(flags=typed, **given)
+            passed = {name: value for name in names if (value := given.pop(name)) is not None and value != []}
+            command(flags=passed, **given)
 
         own = [one for one in inspect.signature(command).parameters.values() if one.name != "flags"]
         parameters = [one.replace(kind=one.KEYWORD_ONLY) for one in (*own, *map(_option, names))]
@@ -48,9 +48,11 @@ def with_settings(*names: str) -> Callable[[Callable[..., None]], Callable[..., 
 
 
 def _option(name: str) -> inspect.Parameter:
-    """Values stay text here: the settings check them, in the same words for every source."""
+    """Build the option for a setting. Values stay text, so that `Settings` checks them alike for every source."""
     field = Settings.model_fields[name]
-    kind: Any = bool if field.annotation is bool else list[str] if get_origin(field.annotation) is list else str
+    kind: Any = list[str] if get_origin(field.annotation) is list else str
+    if field.annotation is bool:
+        kind = bool
     numeric = {int, float} & {field.annotation, *get_args(field.annotation)}
     default = f" Default: {field.default:g}." if numeric and field.default else ""
     flag = f"--{field.alias}/--no-{field.alias}" if field.default is True else f"--{field.alias}"

@@ -1,4 +1,4 @@
-"""Where settings come from, and which source wins."""
+"""Reads the sources of settings, and merges them in order of precedence."""
 
 import os
 import re
@@ -18,9 +18,9 @@ from dietrich.model.reserved import SETTINGS_FILE
 from dietrich.model.settings import Settings, Table
 
 PERSONAL = ("profile", "soul", "grudge")
-"""A repository has no say in these."""
+"""These settings are ignored in a repository's files."""
 Read = Callable[[str], str | None]
-"""Gives the text of a file in the repository, if it is there."""
+"""Returns the text of a file in the repository, or None if it is missing."""
 
 
 @dataclass(frozen=True)
@@ -36,80 +36,86 @@ def on_disk(root: Path) -> Read:
 
 
 def load(flags: Mapping[str, Any], read: Read, places: list[Path], folder: str = "") -> tuple[Settings, dict[str, str]]:
-    """The settings, and for each key that was set the name of its source. `places` hold the user's own scripts."""
+    """Return the settings, and the source of each key that was set. The user's scripts are looked up in `places`."""
     values: dict[str, Any] = {}
     origins: dict[str, str] = {}
     for source in _sources(flags, read, folder):
-        given = given_by(source, places)
-        for key, value in given.items():
+        for key, value in _values_of(source, places).items():
             merge = isinstance(value, dict) and key in values
             values[key] = values[key] | value if merge else value
             origins[key] = source.name
     return Settings.model_validate(values), origins
 
 
-def given_by(source: Source, places: list[Path]) -> dict[str, Any]:
-    """Return the checked settings of one source, with each path made absolute: a run may be resumed from elsewhere."""
-    given = checked(source.values, source.name)
+def _values_of(source: Source, places: list[Path]) -> dict[str, Any]:
+    """Validate one source. Make each path absolute, because a run may be resumed from another folder."""
+    given = _validate(source.values, source.name)
     _refuse_no_break_spaces(given, source.name)
     if given.get("agent_command"):
-        given["agent_command"] = _anchored(given["agent_command"], places)
+        given["agent_command"] = _with_absolute_script(given["agent_command"], places)
     if given.get("soul"):
         given["soul"] = str((source.folder or Path.cwd()) / Path(given["soul"]).expanduser())
     for variant in given.get("agents", {}).values():
         if variant.get("command"):
-            variant["command"] = _anchored(variant["command"], places)
+            variant["command"] = _with_absolute_script(variant["command"], places)
     return given
 
 
 def of_flags(flags: Mapping[str, Any], places: list[Path]) -> dict[str, Any]:
-    return given_by(Source("the command line", flags), places)
+    return _values_of(Source("the command line", flags), places)
 
 
 def _refuse_no_break_spaces(given: Mapping[str, Any], name: str) -> None:
-    """They come with a command that was copied from a page, and the shell would take its words for one."""
-    commands = {
-        key: given.get(key) for key in ("test", "setup", "before_test", "after_test", "notify", "agent_command")
-    }
-    for key, command in [
-        *commands.items(),
-        *given.get("checks", {}).items(),
-        ("test", given.get("hook", {}).get("test")),
-    ]:
+    """A command copied from a web page may contain no-break spaces, and the shell does not split words at them."""
+    keys = ("test", "setup", "before_test", "after_test", "notify", "agent_command")
+    commands = [(key, given.get(key)) for key in keys]
+    commands += given.get("checks", {}).items()
+    commands.append(("test", given.get("hook", {}).get("test")))
+    for key, command in commands:
         if "\xa0" in re.sub(r"'[^']*'|\"[^\"]*\"", "", command or ""):
-            raise UsageError(
-                f"`{key.replace('_', '-')}` in {name} holds a no-break space.", "Replace it with a plain one."
-            )
+            cause = f"`{key.replace('_', '-')}` in {name} holds a no-break space."
+            raise UsageError(cause, "Replace it with a plain one.")
 
 
-def _anchored(command: str, places: list[Path]) -> str:
-    """An agent starts in another checkout. Its script must still be the user's, and not the candidate's."""
+def _with_absolute_script(command: str, places: list[Path]) -> str:
+    """Make the script's path absolute. An agent starts in another checkout, but must run the user's copy."""
 
-    def whole(word: re.Match[str]) -> str:
+    def absolute(word: re.Match[str]) -> str:
         found = [folder / word[0] for folder in places if (folder / word[0]).is_file()]
         return shlex.quote(str(found[0])) if found else word[0]
 
     start = re.match(r"\s*[\w./-]+( +[\w./-]+(?!\S))?", command)
     end = start.end() if start else 0
-    return re.sub(r"(?<!\S)[\w-]*(\.|\w/)[\w./-]+(?!\S)", whole, command[:end]) + command[end:]
+    return re.sub(r"(?<!\S)[\w-]*(\.|\w/)[\w./-]+(?!\S)", absolute, command[:end]) + command[end:]
 
 
 def _sources(flags: Mapping[str, Any], read: Read, folder: str) -> Iterator[Source]:
-    """Weakest first."""
-    yield from (own := list(_file(on_disk(user_folder()), "config.toml", f"{user_folder()}/")))
-    chosen = [flags.get("profile"), os.environ.get("DIETRICH_PROFILE"), *(one.values.get("profile") for one in own)]
-    if profile := checked({"profile": next(filter(None, chosen), None)})["profile"]:
-        yield from _file(on_disk(place := own_folders(profile)[0]), "config.toml", f"{place}/")
+    """Yield the sources from the lowest precedence to the highest."""
+    user = list(_file(on_disk(user_folder()), "config.toml", f"{user_folder()}/"))
+    yield from user
+    chosen = [flags.get("profile"), os.environ.get("DIETRICH_PROFILE"), *(one.values.get("profile") for one in user)]
+    if profile := _validate({"profile": next(filter(None, chosen), None)})["profile"]:
+        profile_folder = own_folders(profile)[0]
+        yield from _file(on_disk(profile_folder), "config.toml", f"{profile_folder}/")
     for source in _of_repository(read, folder):
         table = source.values if isinstance(source.values, dict) else {"tool.dietrich": source.values}
         yield Source(source.name, {key: value for key, value in table.items() if key not in PERSONAL})
-    for key, field in Settings.model_fields.items():
-        if key != "version" and (value := os.environ.get(variable := f"DIETRICH_{key.upper()}")):
-            is_list = get_origin(field.annotation) is list
-            structured = value[0] in "[{" and (get_origin(field.annotation) in (list, dict) or field.default_factory)
-            parsed = _parse(f"x = {value}", variable)["x"] if structured else value.split(",") if is_list else value
-            yield Source(variable, {key: parsed})
+    yield from _of_environment()
     yield Source("the command line", flags)
+
+
+def _of_environment() -> Iterator[Source]:
+    for key, field in Settings.model_fields.items():
+        variable = f"DIETRICH_{key.upper()}"
+        value: Any = os.environ.get(variable)
+        if key == "version" or not value:
+            continue
+        container = get_origin(field.annotation)
+        if value[0] in "[{" and (container in (list, dict) or field.default_factory):
+            value = _parse(f"x = {value}", variable)["x"]
+        elif container is list:
+            value = value.split(",")
+        yield Source(variable, {key: value})
 
 
 def _of_repository(read: Read, folder: str) -> Iterator[Source]:
@@ -124,26 +130,25 @@ def _of_repository(read: Read, folder: str) -> Iterator[Source]:
 def _file(read: Read, name: str, place: str = "") -> Iterator[Source]:
     if content := read(name):
         values = _parse(content, place + name)
-        copied = values.keys() == {"tool"} and isinstance(values["tool"], dict)  # from a pyproject.toml
-        yield Source(
-            place + name, values["tool"].get("dietrich", values) if copied else values, Path(place) if place else None
-        )
+        if values.keys() == {"tool"} and isinstance(values["tool"], dict):  # It was copied from a pyproject.toml.
+            values = values["tool"].get("dietrich", values)
+        yield Source(place + name, values, Path(place) if place else None)
 
 
 def _parse(content: str, name: str) -> dict[str, Any]:
     try:
         return tomllib.loads(content)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        remedy = 'Mend that line; text goes in straight quotes, as in `test = "make test"`.'
+        remedy = 'Fix that line; text goes in straight quotes, as in `test = "make test"`.'
         if "\xa0" in content:
-            remedy = "It holds no-break spaces; replace them with plain ones."
+            remedy = "It contains no-break spaces; replace them with plain ones."
         elif re.search(r"(?m)^```", content):
             remedy = "Remove the ``` lines that were copied with it."
         raise UsageError(f"{name} is not valid TOML: {error}.", remedy) from None
 
 
-def checked(values: Mapping[str, Any], name: str = "the command line") -> dict[str, Any]:
-    """The settings of one source, by their names in the code."""
+def _validate(values: Mapping[str, Any], name: str = "the command line") -> dict[str, Any]:
+    """Validate the settings of one source, and return them under their field names."""
     try:
         given = Settings.model_validate(values).model_dump(exclude_unset=True)
         return ({"agent": "command"} if "agent_command" in given else {}) | given

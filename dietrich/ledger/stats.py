@@ -1,4 +1,4 @@
-"""Each agent's track record, added up from the runs that have ended."""
+"""Adds up each agent's track record from the runs that have ended."""
 
 import time
 from collections import Counter, defaultdict
@@ -19,12 +19,15 @@ class Track:
 
 
 def by_agent(ledger: Ledger) -> dict[str, Track]:
-    """A run that a person had to accept was not green. A round counts for whoever worked it."""
+    """A run that the user had to accept does not count as green. A round's findings count for that round's agent."""
     tracks = defaultdict[str, Track](Track)
-    for record in (record for record in ledger.runs(states=["ended", "discarded"]) if record.round):
+    for record in ledger.runs(states=["ended", "discarded"]):
+        if not record.round:
+            continue
         track = tracks[record.agent]
         track.runs += 1
-        track.green += record.landed and not record.waivers
+        if record.landed and not record.waivers:
+            track.green += 1
         track.rounds += record.round
         track.seconds += record.seconds
         if record.cost is not None:
