@@ -23,7 +23,7 @@ SPELLINGS = {
 def test_every_label_in_every_form(form):
     for field, spellings in SPELLINGS.items():
         for label in spellings:
-            assert labels.read(f"Do it\n{form.format(label)}") == labels.Written("Do it", {field: ["x"]})
+            assert labels.read(f"Do it\n{form.format(label)}") == labels.LabelledTask("Do it", {field: ["x"]})
 
 
 def test_a_colon_in_prose_or_code_is_no_label():

@@ -15,20 +15,21 @@ from dietrich_adapters.agents.protocol import Agent, Call, Reply
 
 Answer = TypeVar("Answer", bound=BaseModel)
 Ask = Callable[[Agent, Call], Reply]
-"""Makes the call and books what it cost."""
+"""A function that calls the agent and records the cost."""
 
 
 def answer(
     ask: Ask, agent: Agent, call: Call, shape: type[Answer], fault_of: Callable[[Answer], str | None]
 ) -> tuple[Answer | None, str | None]:
-    """Ask, and once more if the answer is unusable. Gives the last answer that could be read, and its fault."""
+    """Ask, and retry once if the answer is unusable. Return the last readable answer and what is wrong with it."""
     call = replace(call, schema=shape.model_json_schema())
     found = None
     fault = None
     if not agent.abilities.schema:
         call = replace(call, prompt=call.prompt + render("schema", schema=json.dumps(call.schema)))
     for _ in range(2):
-        reply = ask(agent, replace(call, prompt=call.prompt + render("again", fault=fault)) if fault else call)
+        retry_note = render("again", fault=fault) if fault else ""
+        reply = ask(agent, replace(call, prompt=call.prompt + retry_note))
         if reply.failure not in (None, "crashed", "timed-out"):
             raise AgentFailed(agent, reply)
         try:
@@ -42,15 +43,16 @@ def answer(
     return found, fault
 
 
-def _json_in(said: str, shape: type[BaseModel]) -> Any:
-    """The last object with a field of the answer: models like to wrap theirs in prose or a fence."""
+def _json_in(output: str, shape: type[BaseModel]) -> Any:
+    """Return the last JSON object that has a field of `shape`. Models often wrap it in prose or a code fence."""
     found = None
     end = 0
-    for start in [opening.start() for opening in re.finditer(r'\{\s*"', said)][:2000]:
+    for start in [opening.start() for opening in re.finditer(r'\{\s*"', output)][:2000]:
         try:
             if start >= end:
-                value, end = json.JSONDecoder(strict=False).raw_decode(said, start)
-                found = value if value.keys() & shape.model_fields.keys() else found
+                value, end = json.JSONDecoder(strict=False).raw_decode(output, start)
+                if value.keys() & shape.model_fields.keys():
+                    found = value
         except (ValueError, RecursionError):
             continue
     return found

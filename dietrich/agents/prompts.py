@@ -1,4 +1,4 @@
-"""Fills the templates. All text for a model is in templates/."""
+"""Renders the prompt templates. All text for a model is in templates/."""
 
 from functools import cache
 from pathlib import Path

@@ -1,1 +1,1 @@
-"""Surveys the repository, drafts the contract and writes the prompts."""
+"""Turns a task into a contract."""

@@ -1,4 +1,4 @@
-"""Drafts the contract. What the user wrote wins; what a planner wrote is checked against the repository."""
+"""Drafts the contract. The user's fields take precedence, and the planner's are checked against the repository."""
 
 import posixpath
 from collections.abc import Callable
@@ -22,7 +22,7 @@ def _or_none(value: object, validate: Callable[[object], object]) -> object:
         return None
 
 
-_OrNone = WrapValidator(_or_none)  # a bad rating must not cost the plan
+_OrNone = WrapValidator(_or_none)  # An invalid rating must not make the whole plan invalid.
 
 
 class Plan(BaseModel):
@@ -31,7 +31,7 @@ class Plan(BaseModel):
     outcome: str = Field(description="One small result that can be checked.")
     verification: Words = Field(description="Commands from the survey, or sentences that a reviewer can check.")
     constraints: Words
-    boundaries: Words = Field(description="Globs of the paths that may change, one to an item.")
+    boundaries: Words = Field(description="Globs of the paths that may change, one per item.")
     stop_when: Words
     subject: str | None = Field(default=None, description="The commit's subject line.")
     test_changes: Words | None = Field(default=None, description="Old tests whose expectations the task changes.")
@@ -42,9 +42,9 @@ class Plan(BaseModel):
 class RatedPlan(Plan):
     """The contract for one run."""
 
-    rudeness: Annotated[int | None, _OrNone] = Field(default=None, description="Of the task, from 0 to 3.")
+    rudeness: Annotated[int | None, _OrNone] = Field(default=None, description="How rude the task is, 0 to 3.")
     rude_quote: Annotated[str | None, _OrNone] = None
-    serious: Annotated[bool | None, _OrNone] = Field(default=None, description="Urgent, or about security.")
+    serious: Annotated[bool | None, _OrNone] = Field(default=None, description="The task is urgent, or about security.")
 
 
 def fault_of(plan: Plan) -> str | None:
@@ -52,34 +52,34 @@ def fault_of(plan: Plan) -> str | None:
 
 
 def contract(task: str, survey: Survey, known: list[str], tests_first: bool, plan: Plan | None = None) -> Contract:
-    """`known` are the commands that a planner may name."""
+    """Combine the user's fields with the plan. `known` holds the commands that the planner may name."""
     written = labels.read(task)
-    exists = _existence(survey)
-    own = written.fields
+    exists = _path_checker(survey)
+    user_fields = written.fields
     if plan is None:
         outcome = render("pin").strip() if tests_first else written.headline or task
         plan = Plan(outcome=outcome, verification=[], constraints=[], boundaries=[], stop_when=[])
-    verification, commands, proposed = _verification(own.get("verification"), plan, known)
+    verification, commands, proposed = _verification(user_fields.get("verification"), plan, known)
     caveats = []
-    boundaries = own.get("boundaries", plan.boundaries)
-    globs = [_from_top(glob, survey, exists) for line in boundaries for glob in labels.globs_in(line, exists)]
-    if globs and "boundaries" not in own and not any(_could_match(glob, exists) for glob in globs):
-        caveats.append(f"The planner's boundaries fit nothing here and were dropped: {text.some(globs)}.")
+    boundaries = user_fields.get("boundaries", plan.boundaries)
+    globs = [_relative_to_root(glob, survey, exists) for line in boundaries for glob in labels.globs_in(line, exists)]
+    if globs and "boundaries" not in user_fields and not any(_could_match(glob, exists) for glob in globs):
+        caveats.append(f"The planner's boundaries match no path here and were dropped: {text.some(globs)}.")
         boundaries = []
         globs = []
     return Contract(
-        outcome=" ".join(own.get("outcome", [plan.outcome.strip()])),
+        outcome=" ".join(user_fields.get("outcome", [plan.outcome.strip()])),
         verification=verification,
-        constraints=own.get("constraints", plan.constraints),
+        constraints=user_fields.get("constraints", plan.constraints),
         boundaries=boundaries,
-        stop_when=own.get("stop_when", plan.stop_when),
-        test_changes=own.get("test_changes", plan.test_changes or []),
+        stop_when=user_fields.get("stop_when", plan.stop_when),
+        test_changes=user_fields.get("test_changes", plan.test_changes or []),
         commands=commands,
         proposed=proposed,
         task=task,
         paths=globs,
         off_limits=[glob for line in written.do_not_change for glob in labels.globs_in(line, exists)],
-        subject="" if "outcome" in own else plan.subject or "",
+        subject="" if "outcome" in user_fields else plan.subject or "",
         remark=text.one_line(plan.remark or "", 300),
         later=plan.later or [],
         tests_first=tests_first,
@@ -87,22 +87,22 @@ def contract(task: str, survey: Survey, known: list[str], tests_first: bool, pla
     )
 
 
-def _verification(own: list[str] | None, plan: Plan, known: list[str]) -> tuple[list[str], list[str], list[str]]:
-    """The lines, the commands among them that may run, and those that may not."""
+def _verification(by_user: list[str] | None, plan: Plan, known: list[str]) -> tuple[list[str], list[str], list[str]]:
+    """Return the lines of the verification, the commands in them that may run, and those that may not."""
     lines = []
     commands = []
     proposed = []
-    for line in own or plan.verification:
+    for line in by_user or plan.verification:
         named = [line] if line in known else labels.commands_in(line)
-        if made_up := [command for command in named if not own and command not in known]:
-            proposed += made_up
+        if unknown := [command for command in named if not by_user and command not in known]:
+            proposed += unknown
         else:
             lines.append(line)
             commands += named
     return lines, commands, proposed
 
 
-def _existence(survey: Survey) -> Callable[[str], bool]:
+def _path_checker(survey: Survey) -> Callable[[str], bool]:
     files = survey.tree.paths
 
     def exists(path: str) -> bool:
@@ -112,11 +112,11 @@ def _existence(survey: Survey) -> Callable[[str], bool]:
     return exists
 
 
-def _from_top(glob: str, survey: Survey, exists: Callable[[str], bool]) -> str:
-    """A path may be written from the project's folder."""
+def _relative_to_root(glob: str, survey: Survey, exists: Callable[[str], bool]) -> str:
+    """Prefix the project's folder if the glob was written relative to it."""
     first = glob.removeprefix("./").partition("/")[0]
-    from_folder = survey.folder and not exists(first) and exists(f"{survey.folder}/{first}")
-    return posixpath.normpath(f"{survey.folder}/{glob}") if from_folder else glob
+    is_in_folder = survey.folder and not exists(first) and exists(f"{survey.folder}/{first}")
+    return posixpath.normpath(f"{survey.folder}/{glob}") if is_in_folder else glob
 
 
 def _could_match(glob: str, exists: Callable[[str], bool]) -> bool:
@@ -125,7 +125,7 @@ def _could_match(glob: str, exists: Callable[[str], bool]) -> bool:
 
 
 def edited(words: str, before: Contract, survey: Survey) -> Contract:
-    """The contract as the user rewrote it. Every line is now the user's own."""
+    """Return the contract as the user rewrote it. Every line now counts as written by the user."""
     after = contract(words, survey, [], before.tests_first)
     same_outcome = after.outcome == " ".join(before.outcome.split())
     return after.but(task=before.task, later=before.later, subject=before.subject if same_outcome else "")

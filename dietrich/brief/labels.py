@@ -18,7 +18,7 @@ LABELS = {
     "|beenden sie den vorgang,? wenn",
     "test_changes": "test changes|test_changes",
 }
-KEPT = ("preserve", "must not", "do not change")  # without its label, such a value would say the opposite
+_PROHIBITIONS = ("preserve", "must not", "do not change")  # Without its label, such a value says the opposite.
 _BULLET = r"(?:[-*+•–]|\d+[.)])\s+"
 _LABEL = "|".join(f"(?P<{name}>{labels.replace(' ', ' +')})" for name, labels in LABELS.items())
 _LINE = re.compile(
@@ -30,15 +30,15 @@ _FILLER = re.compile(r"only|nur|and|und|or|oder|in|under|unter|just|files?|datei
 _PROSE = re.compile(
     r"(?i)\s(the|that|should|must|sure|with|without|is|are|it|all|still|by|der|die|das|dass|soll|muss|ist|sind|alle)\s"
 )
-_WISH = re.compile(
+_EXPECTED_RESULT = re.compile(
     r"(?i)(?<!\s)\s+((must|should|still|muss|soll) )*(pass(es)?|succeeds?|(is|be|stays) green|exits?( with)? 0"
     r"|(ist|wird|bleibt) grün|grün sein|läuft( durch)?|durchlaufen)\.?$"
 )
-_IN_A_CHECKOUT = [name for one in ECOSYSTEMS for name in one.checkout_programs]
+_CHECKOUT_PROGRAMS = [name for one in ECOSYSTEMS for name in one.checkout_programs]
 
 
 @dataclass
-class Written:
+class LabelledTask:
     headline: str = ""
     fields: dict[str, list[str]] = field(default_factory=dict)
     do_not_change: list[str] = field(default_factory=list)
@@ -46,41 +46,43 @@ class Written:
 
     @property
     def is_complete(self) -> bool:
-        """The user wrote every field, so no planner is needed."""
+        """Whether the user wrote every field, so that no planner is needed."""
         return self.fields.keys() >= LABELS.keys() - {"test_changes"}
 
     def add(self, name: str, label: str, value: str) -> None:
-        self.fields.setdefault(name, []).append(f"{label.capitalize()}: {value}" if label in KEPT else value)
+        line = f"{label.capitalize()}: {value}" if label in _PROHIBITIONS else value
+        self.fields.setdefault(name, []).append(line)
         if label == "do not change":
             self.do_not_change.append(value)
 
 
-def read(task: str) -> Written:
-    written = Written()
+def read(task: str) -> LabelledTask:
+    written = LabelledTask()
     rest = []
     current = ""
     label = ""
-    awaiting = False
-    inline = False
-    fenced = False
+    awaits_value = False
+    has_inline_value = False
+    in_fence = False
     for raw in task.replace("\xa0", " ").split("\n"):
         line = raw.strip()
         if line.startswith("```"):
-            fenced = not fenced
-        elif not fenced and (found := _LINE.fullmatch(line)) and (found["value"] is not None or _is_heading(found)):
+            in_fence = not in_fence
+        elif not in_fence and (found := _LINE.fullmatch(line)) and (found["value"] is not None or _is_heading(found)):
             current = next(name for name in LABELS if found[name])
             label = " ".join(found[current].lower().split())
             value = (found["value"] or "").strip()
-            awaiting = not value
-            inline = bool(value)
+            awaits_value = not value
+            has_inline_value = bool(value)
             if value:
                 written.add(current, label, value)
         elif not line:
-            current = current if awaiting or fenced else ""
-        elif current and (not inline or fenced or raw[0].isspace() or re.match(_BULLET, line)):
-            value = f"`{line}`" if fenced else re.sub(f"^{_BULLET}", "", line)
+            if not awaits_value and not in_fence:
+                current = ""
+        elif current and (not has_inline_value or in_fence or raw[0].isspace() or re.match(_BULLET, line)):
+            value = f"`{line}`" if in_fence else re.sub(f"^{_BULLET}", "", line)
             written.add(current, label, value)
-            awaiting = False
+            awaits_value = False
         else:
             current = ""
             rest.append(line)
@@ -94,18 +96,18 @@ def _is_heading(found: re.Match[str]) -> bool:
 
 
 def globs_in(line: str, exists: Callable[[str], bool]) -> list[str]:
-    """The paths of a line that is nothing but paths. In prose, a path may as well be the exception."""
+    """Return the paths of a line that holds only paths. In a sentence, a path could also name an exception."""
     words = [word.strip("`'\"") for word in re.findall(r"`[^`]+`|\"[^\"]+\"|[^\s,;]+", line.rstrip(". "))]
     words = [word for word in words if exists(word) or not _FILLER.fullmatch(word)]
-    shaped = re.compile(r"[^\s()]*(\*|/$|/.*\.\w+$)[^\s()]*|[\w./-]*\w\w\.[a-z]{1,5}")
-    return words if all(exists(word) or shaped.fullmatch(word) for word in words) else []
+    path_like = re.compile(r"[^\s()]*(\*|/$|/.*\.\w+$)[^\s()]*|[\w./-]*\w\w\.[a-z]{1,5}")
+    return words if all(exists(word) or path_like.fullmatch(word) for word in words) else []
 
 
 def commands_in(line: str) -> list[str]:
-    """The commands of a line of verification. The rest is prose, for the reviewer."""
+    """Return the commands in a line of the verification. The rest is prose, which the reviewer checks."""
     if quoted := re.findall(r"`([^`]+)`", line):
         return [command for command in quoted if _starts_a_program(command)]
-    command = _WISH.sub("", re.sub(r"^(\$|[Rr]un) ", "", line))
+    command = _EXPECTED_RESULT.sub("", re.sub(r"^(\$|[Rr]un) ", "", line))
     unquoted = re.sub(r"'[^']*'|\"[^\"]*\"", "", command)
     is_prose = _PROSE.search(f"{unquoted} ") or re.search(r"\w\.$|^test [a-z]", unquoted)
     return [command] if _starts_a_program(command) and not is_prose else []
@@ -117,4 +119,6 @@ def _starts_a_program(command: str) -> bool:
     except ValueError:
         return False
     first = words[0] if words else ""
-    return first in (*_IN_A_CHECKOUT, "cd", "exit") or first.startswith(("./", ".venv/")) or bool(shutil.which(first))
+    if first in (*_CHECKOUT_PROGRAMS, "cd", "exit"):
+        return True
+    return first.startswith(("./", ".venv/")) or bool(shutil.which(first))

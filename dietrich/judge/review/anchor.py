@@ -1,8 +1,8 @@
-"""Checks a remark against the diff. It is a B if the line that it quotes is really there, and else a C."""
+"""Checks a reviewer's remark against the diff. It gets grade B if the quoted line is there, and grade C if not."""
 
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import NamedTuple
 
 from dietrich.base import text
 from dietrich.git import Change, Line
@@ -14,81 +14,95 @@ from dietrich_adapters.secrets import scrub
 SHORTEST_EXCERPT = 8
 
 
-def is_named(change: Change, said: str) -> bool:
-    """Models also write `./x`, `b/x`, or the whole path in their checkout."""
-    forms = {said, said.strip("`\"' "), re.sub(r"^(\./|[ab]/|/.*/checkout/)", "", said)}
+class _Match(NamedTuple):
+    change: Change
+    lines: list[Line]
+    above: list[Line]
+    """Up to two lines of context."""
+    is_whole: bool
+    """Whether the lines were quoted in full."""
+
+
+def is_named(change: Change, name: str) -> bool:
+    """Whether the name refers to this file. Models also write `./x`, `b/x`, or an absolute path in their checkout."""
+    forms = {name, name.strip("`\"' "), re.sub(r"^(\./|[ab]/|/.*/checkout/)", "", name)}
     return any(path in forms or shown(path) in forms for path in change.paths)
 
 
 def graded(remark: Remark, changes: list[Change]) -> Finding:
-    words: dict[str, Any] = {key: text.clip(getattr(remark, key), 2000) for key in ("what", "why", "fix")}
     finding = Finding(
         rule="review",
         severity=remark.severity,
         grade="C",
         path=remark.path,
         tag=remark.tag,
-        fingerprint=fingerprint(remark.path, _squeezed(remark.quote)),
-        **words,
+        fingerprint=fingerprint(remark.path, _normalised(remark.quote)),
+        what=text.clip(remark.what, 2000),
+        why=text.clip(remark.why, 2000),
+        fix=text.clip(remark.fix, 2000),
     )
-    named = [one for one in changes if remark.path in one.paths] or [c for c in changes if is_named(c, remark.path)]
-    matches = [(change, *match) for change in named for match in _matches(remark.quote, change)]
+    named = [change for change in changes if remark.path in change.paths]
+    named = named or [change for change in changes if is_named(change, remark.path)]
+    matches = [match for change in named for match in _matches(remark.quote, change)]
     if not matches:
         return finding
 
-    def distance(match: tuple[Change, list[Line], list[Line], bool]) -> tuple[bool, int, bool]:
-        first = match[1][0]
-        return not match[3], abs((first.new or first.old or 0) - (remark.line or 0)), first.mark != "+"
+    def distance(match: _Match) -> tuple[bool, int, bool]:
+        first = match.lines[0]
+        return not match.is_whole, abs((first.new or first.old or 0) - (remark.line or 0)), first.mark != "+"
 
-    change, lines, above, whole = min(matches, key=distance)
+    change, lines, above, is_whole = min(matches, key=distance)
     removed = any(line.mark == "-" for line in lines)
-    first, last = (line.old if removed else line.new for line in (lines[0], lines[-1]))
-    twins = [line for line in change.lines("+- ") if _squeezed(line.text) == _squeezed(lines[0].text)]
-    twin = [line for line in twins if (line.mark == "-") == (lines[0].mark == "-")].index(lines[0])
-    replacement = remark.replacement if whole and not removed and (remark.replacement or remark.tag) else None
+    numbers = [line.old if removed else line.new for line in lines]
+    same_text = [line for line in change.lines("+- ") if _normalised(line.text) == _normalised(lines[0].text)]
+    occurrence = [line for line in same_text if (line.mark == "-") == (lines[0].mark == "-")].index(lines[0])
+    replacement = remark.replacement if is_whole and not removed and (remark.replacement or remark.tag) else None
     return finding.but(
         grade="B",
         path=change.path,
-        line=first,
-        end_line=last,
+        line=numbers[0],
+        end_line=numbers[-1],
         side="old" if removed else "new",
         code=scrub("\n".join(line.text for line in (*above, *lines))),
         replacement=replacement and scrub(_indented(replacement, lines[0].text)),
-        lines_saved=_saved(remark, replacement, len(lines), len(change.lines("+"))),
+        lines_saved=_lines_saved(remark, replacement, len(lines), len(change.lines("+"))),
         test=remark.test,
-        fingerprint=fingerprint(change.path, _squeezed(lines[0].text), twin),
+        fingerprint=fingerprint(change.path, _normalised(lines[0].text), occurrence),
     )
 
 
-def _squeezed(code: str) -> str:
+def _normalised(code: str) -> str:
     return " ".join(text.escaped(scrub(code)).split())
 
 
-def _matches(quote: str, change: Change) -> Iterator[tuple[list[Line], list[Line], bool]]:
-    """The quoted lines, the two above them, and whether they were quoted whole."""
-    bare = re.sub(r"(?m)^ *(\d+ +[-+]?|[-+])", "", quote)  # with the diff's margin taken off
-    for form in dict.fromkeys([quote, bare, quote.strip().strip("`")]):
-        wanted = [_squeezed(line) for line in form.strip().split("\n")]
+def _matches(quote: str, change: Change) -> Iterator[_Match]:
+    without_margin = re.sub(r"(?m)^ *(\d+ +[-+]?|[-+])", "", quote)
+    for form in dict.fromkeys([quote, without_margin, quote.strip().strip("`")]):
+        wanted = [_normalised(line) for line in form.strip().split("\n")]
+        if not wanted[0]:
+            continue
         for side in ([line for line in hunk if line.mark != other] for hunk in change.hunks for other in "-+"):
-            have = [_squeezed(line.text) for line in side]
-            for at in range(len(side)) if wanted[0] else ():
+            actual = [_normalised(line.text) for line in side]
+            for at in range(len(side)):
                 lines = side[at : at + len(wanted)]
                 above = side[max(0, at - 2) : at]
-                if have[at : at + len(wanted)] == wanted:
-                    yield lines, above, True
-                elif len(wanted) == 1 and len(wanted[0]) >= SHORTEST_EXCERPT and wanted[0] in have[at]:
-                    yield lines, above, False
+                if actual[at : at + len(wanted)] == wanted:
+                    yield _Match(change, lines, above, is_whole=True)
+                elif len(wanted) == 1 and len(wanted[0]) >= SHORTEST_EXCERPT and wanted[0] in actual[at]:
+                    yield _Match(change, lines, above, is_whole=False)
 
 
 def _indented(replacement: str, replaced: str) -> str:
-    """A model that quoted a line without its indent answers without it too."""
+    """Restore the indent. A model that quotes a line without its indent leaves it out of the replacement too."""
     indent = replaced[: len(replaced) - len(replaced.lstrip())]
     lines = replacement.strip("\n").split("\n")
-    return "\n".join(lines if lines[0][:1].isspace() else [indent + line if line else "" for line in lines])
+    if not lines[0][:1].isspace():
+        lines = [indent + line if line else "" for line in lines]
+    return "\n".join(lines)
 
 
-def _saved(remark: Remark, replacement: str | None, quoted: int, added: int) -> int | None:
-    """Counted where it can be. The reviewer's own figure is taken only up to the lines that were added."""
+def _lines_saved(remark: Remark, replacement: str | None, quoted: int, added: int) -> int | None:
+    """Count the lines if possible. Otherwise take the reviewer's figure, but no more than the change added."""
     if not remark.tag:
         return None
     counted = quoted - len(replacement.splitlines()) if replacement is not None else 0

@@ -1,4 +1,4 @@
-"""What a reviewer answers. Nothing here is believed before it is checked."""
+"""The schema of a reviewer's answer. Every claim in it is checked before it counts."""
 
 from typing import Annotated, Literal
 
@@ -17,8 +17,8 @@ class Remark(BaseModel):
     what: str = Field(min_length=1)
     why: str = Field(min_length=1)
     fix: str = Field(min_length=1)
-    tag: Annotated[Tag | None, _Lower] = Field(default=None, description="Only where the change could be less.")
-    replacement: str | None = Field(default=None, description="Code for the quoted lines, ready and indented.")
+    tag: Annotated[Tag | None, _Lower] = Field(default=None, description="Set if the change could be smaller.")
+    replacement: str | None = Field(default=None, description="Indented code that replaces the quoted lines.")
     lines_saved: int | None = None
     test: ProofTest | None = Field(default=None, description="A new file that fails on an assertion if you are right.")
 
@@ -30,5 +30,5 @@ class Answer(BaseModel):
     files: list[str] = Field(description="Each changed path that you read.")
     findings: list[Remark]
     reason: str | None = Field(default=None, description="If blocked: what a person must decide.")
-    agreed_test_changes: list[str] | None = Field(default=None, description="Ids of old tests that rightly changed.")
+    agreed_test_changes: list[str] | None = Field(default=None, description="Ids of old tests whose change is right.")
     unmet_subgoals: list[str] | None = None

@@ -1,4 +1,4 @@
-"""Cuts a diff into parts that each fit a prompt whole, and says which files no reviewer needs to read."""
+"""Splits a diff into parts that each fit in a prompt, and finds the files that no reviewer needs to read."""
 
 import re
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ from dietrich.git.listing import GITLINK, SYMLINK
 from dietrich_adapters.ecosystems import paths
 from dietrich_adapters.secrets import scrub
 
-PART = 60_000
+MAX_PART_SIZE = 60_000
 _GENERATED_HEAD = re.compile(r"(?i)@generated|generated\b.*\bdo not edit")
 
 
@@ -25,8 +25,9 @@ def shown(path: str) -> str:
 
 
 def skipped(changes: list[Change], ignore: list[str], base: Files | None) -> dict[str, str]:
-    """Each path with its reason. Whether a file is generated is for the base to say, or a change could hide itself."""
-    old = base.texts([".gitattributes", *(c.path for c in changes if c.old_size < 1 << 20)]) if base else {}
+    """Return the reason for each skipped path. The base says what is generated, so that a change cannot hide itself."""
+    small = [change.path for change in changes if change.old_size < 1 << 20]
+    old = base.texts([".gitattributes", *small]) if base else {}
     marked = re.findall(r"(?m)^(\S+)\s.*(?<![-!])linguist-generated(?!=false)", old.get(".gitattributes", ""))
     is_marked = globs.matcher(marked)
     is_ignored = globs.matcher(ignore)
@@ -40,21 +41,23 @@ def skipped(changes: list[Change], ignore: list[str], base: Files | None) -> dic
             return "in `review-ignore`"
         if is_marked(change.path) or paths.of_kind("generated")(change.path):
             return "generated"
-        if any(len(line.text) > PART for line in change.lines("+- ")):
-            return f"a line of over {PART:,} characters"
+        if any(len(line.text) > MAX_PART_SIZE for line in change.lines("+- ")):
+            return f"a line of over {MAX_PART_SIZE:,} characters"
         return "generated" if _GENERATED_HEAD.search(old.get(change.path, "")[:500]) else None
 
     return {change.path: why for change in changes if (why := reason(change))}
 
 
 def split(changes: list[Change]) -> list[Part]:
-    """A file stays together if it can, and else a hunk."""
+    """Keep each file in one part if it fits, and otherwise each hunk."""
     parts: list[Part] = []
     for change in changes:
         header = f"=== {shown(change.path)} ({_kind(change)})\n"
         pieces = [piece for hunk in change.hunks for piece in _pieces(hunk)]
-        for number, piece in enumerate(["".join(pieces)] if sum(map(len, pieces)) <= PART else pieces):
-            if not parts or len(parts[-1].text) + len(piece) > PART:
+        if sum(map(len, pieces)) <= MAX_PART_SIZE:
+            pieces = ["".join(pieces)]
+        for number, piece in enumerate(pieces):
+            if not parts or len(parts[-1].text) + len(piece) > MAX_PART_SIZE:
                 parts.append(Part())
             if not number or not parts[-1].text:
                 parts[-1].changes.append(change)
@@ -66,19 +69,29 @@ def split(changes: list[Change]) -> list[Part]:
 def _kind(change: Change) -> str:
     old = change.old
     new = change.new
-    words = ["new" if not old else "deleted" if not new else "changed"]
-    words += [f"renamed from {shown(change.old_path)}"] if change.old_path != change.path else []
-    words += [f"mode {old.mode} to {new.mode}"] if old and new and old.mode != new.mode else []
-    words += [name for mode, name in ((SYMLINK, "a link"), (GITLINK, "a submodule")) if new and new.mode == mode]
+    if not old:
+        words = ["new"]
+    elif not new:
+        words = ["deleted"]
+    else:
+        words = ["changed"]
+    if change.old_path != change.path:
+        words.append(f"renamed from {shown(change.old_path)}")
+    if old and new and old.mode != new.mode:
+        words.append(f"mode {old.mode} to {new.mode}")
+    if new and new.mode == SYMLINK:
+        words.append("a link")
+    if new and new.mode == GITLINK:
+        words.append("a submodule")
     return ", ".join(words)
 
 
 def _pieces(hunk: list[Line]) -> Iterator[str]:
     piece = "...\n"
-    rows = scrub("\n".join(line.text for line in hunk)).split("\n")  # together, for a key spans lines
+    rows = scrub("\n".join(line.text for line in hunk)).split("\n")  # A private key can span several lines.
     for line, words in zip(hunk, rows, strict=True):
         row = f"{line.new or line.old:>5} {line.mark} {text.escaped(words)}\n"
-        if len(piece) + len(row) > PART:
+        if len(piece) + len(row) > MAX_PART_SIZE:
             yield piece
             piece = ""
         piece += row
