@@ -14,7 +14,7 @@ import typer
 from dietrich.base.errors import DietrichError, Inconclusive, UsageError, nearest
 from dietrich.cli.help import Command, Group
 
-# For each section of --help: the commands, each with its module.
+# This maps each section of --help to its commands, and each command to its module.
 PANELS = {
     "The main job": {"run": "cli.work", "check": "cli.check", "review": "cli.review", "brief": "cli.work"},
     "Look at runs": dict.fromkeys(["status", "show", "diff", "log"], "cli.runs"),
@@ -38,7 +38,7 @@ def _version(asked: bool) -> None:
         raise typer.Exit
 
 
-def _top(
+def _root(
     version: Annotated[bool, typer.Option("--version", callback=_version, help="Show the version.")] = False,
 ) -> None:
     """Dietrich delegates your task to a coding agent, runs the tests himself, and commits only on green.
@@ -49,7 +49,7 @@ def _top(
 
 def application(only: str | None = None) -> typer.Typer:
     app = typer.Typer(
-        callback=_top,
+        callback=_root,
         cls=Group,
         rich_markup_mode=None,
         no_args_is_help=True,
@@ -69,8 +69,8 @@ def application(only: str | None = None) -> typer.Typer:
     return app
 
 
-def _spelt_out(words: list[str]) -> list[str]:
-    """With `run` before a task. A single word is never one: it may be a misspelt command."""
+def _expand_shorthand(words: list[str]) -> list[str]:
+    """Return the full command line. A single word is never taken for a task, because it may be a misspelt command."""
     if words[:1] == ["help"] and set(words[1:2]) <= COMMANDS.keys():
         return [*words[1:], "--help"]
     if words == ["version"]:
@@ -79,10 +79,11 @@ def _spelt_out(words: list[str]) -> list[str]:
         return [*words[1:], "--json"]
     if not words or words[0] in COMMANDS:
         return words
-    option = words[0].startswith("-")
-    if any(len(word.split()) > 1 for word in (words if option else words[:1])) and not COMMANDS.keys() & words:
+    starts_with_option = words[0].startswith("-")
+    possible_tasks = words if starts_with_option else words[:1]
+    if any(len(word.split()) > 1 for word in possible_tasks) and not COMMANDS.keys() & words:
         return ["run", *words]
-    if option:
+    if starts_with_option:
         return words
     task = list(takewhile(lambda word: not word.startswith("-"), words))
     example = shlex.quote(" ".join(task) if len(task) > 1 else "fix the failing test")
@@ -96,20 +97,21 @@ def main() -> None:
     set_threshold(200_000)
     atexit.register(freeze)
     words = sys.argv[1:]
-    if sys.getfilesystemencoding() == "ascii":  # no other letter could be passed to a child
+    if sys.getfilesystemencoding() == "ascii":  # Other characters could not be passed to a child process.
         os.execv(sys.executable, [sys.executable, "-X", "utf8", "-P", "-m", "dietrich", *words])
     as_json = bool({"--json", "--format=json"} & {*words, *map("=".join, pairwise(words))})
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
-        words = _spelt_out(words)
+        words = _expand_shorthand(words)
         application(words[0] if words and words[0] in COMMANDS else None)(words, prog_name="dietrich")
-    except DietrichError as refusal:
-        _fail(refusal, as_json)
+    except DietrichError as error:
+        _fail(error, as_json)
     except OSError as error:
-        cause = f"{error.strerror or error}{f': {error.filename}' if error.filename else ''}."
-        _fail(Inconclusive(cause, "Check the free space and your rights there, and try again."), as_json)
-    except Exception as error:  # exit 1 would say "red"
+        file = f": {error.filename}" if error.filename else ""
+        cause = f"{error.strerror or error}{file}."
+        _fail(Inconclusive(cause, "Check the free disk space and your permissions, and try again."), as_json)
+    except Exception as error:  # Python would exit with 1, which means "red".
         detail = "".join(import_module("traceback").format_exception(error, limit=-4))
         _fail(
             Inconclusive("This is a fault in Dietrich.", "Please report it, with the lines below.", "fault", detail),
@@ -117,9 +119,9 @@ def main() -> None:
         )
     except KeyboardInterrupt:
         sys.exit(INTERRUPTED)
-    except SystemExit as leaving:
-        if leaving.code == UsageError.exit_code and as_json:  # Typer has said why, on stderr
-            _fail(UsageError("The call is wrong.", "`dietrich COMMAND --help` shows the right one."), as_json=True)
+    except SystemExit as request:
+        if request.code == UsageError.exit_code and as_json:  # Typer has printed the reason on stderr.
+            _fail(UsageError("The arguments are invalid.", "`dietrich COMMAND --help` shows the usage."), as_json=True)
         raise
 
 
@@ -137,7 +139,7 @@ def _fail(error: DietrichError, as_json: bool) -> NoReturn:
             print(json_output.dumps(Verdict.of(Finding.of(error)).model_dump()), flush=True)
         elif as_json:
             print(json_output.refusal(error.cause, error.remedy), flush=True)
-    except OSError:  # nobody is listening, or the disk is full
+    except OSError:  # The pipe is closed, or the disk is full.
         os._exit(error.exit_code)
     sys.exit(error.exit_code)
 

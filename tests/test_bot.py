@@ -100,9 +100,9 @@ def test_comment_rerun_and_fix(job):
         "github": [["suggestion"], [], ["suggestion"], []],
         "gitlab": [["suggestion:-0+0"], [], ["suggestion:-1+0"], []],
     }[server.name]
-    assert all(part in job.posted for part in ("needs-you", "2 passed", "On no line.", "At their lines"))
+    assert all(part in job.posted for part in ("needs-you", "2 passed", "On no line.", "In inline comments"))
     assert server.statuses[-1] == (job.project.head, "success")
-    assert job.push({SOURCE: GOOD + "# mended\n"}).run(review=APPROVE).code == GREEN
+    assert job.push({SOURCE: GOOD + "# fixed\n"}).run(review=APPROVE).code == GREEN
     assert [(one["resolved"], "No longer found" in one["body"]) for one in server.inline] == [(True, True)] * 4
     assert "green" in job.posted
 
@@ -221,7 +221,7 @@ def test_a_write_is_retried_and_never_doubled(job, fault):
     job.run("--no-tests", review={"findings": [REMARK]})
     assert len(job.server.comments) == 1
     assert len(job.server.inline) == 1
-    assert "At their lines" in job.posted
+    assert "In inline comments" in job.posted
 
 
 @both

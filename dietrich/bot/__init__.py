@@ -1,1 +1,1 @@
-"""The CI bot: judges a pull request, and says so on it."""
+"""The CI bot, which judges a pull request and posts the verdict on it."""

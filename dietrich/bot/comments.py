@@ -1,4 +1,4 @@
-"""The text of the bot's comments, and the lines that they go to."""
+"""Writes the bot's comments, and finds the lines of the diff that they belong to."""
 
 import re
 from collections import defaultdict
@@ -12,28 +12,32 @@ from dietrich_adapters.forges.protocol import Forge, Inline
 SUMMARY = "<!-- dietrich:summary -->"
 FIXED = "mended"
 """The state in the marker of a comment whose finding is gone. Posted comments have it, so it must stay."""
-MOST_INLINE = 30  # GitHub takes more for abuse
-# Only at the very start: further down, one could be quoted text.
+MAX_INLINE_COMMENTS = 30  # GitHub treats more than this as abuse.
+# A marker counts only at the start of a comment, because further down it could be quoted text.
 MARKER = re.compile(r"<!-- dietrich:(?P<state>gate|review|mended) (?P<fingerprint>[0-9a-f]{12}) -->\s*")
 
 
 def inline(verdict: Verdict, changes: list[Change], forge: Forge) -> dict[str, Inline]:
-    """By fingerprint, for the findings whose line is in the diff. Findings on one line share a comment."""
-    alike = defaultdict[str, list[Finding]](list)
+    """Return a comment for each fingerprint whose line is in the diff. Findings on one line share a comment."""
+    groups = defaultdict[str, list[Finding]](list)
     for finding in verdict.findings:
-        alike[finding.fingerprint] += [finding] if finding.line and finding.grade != "C" else []
-    found = {mark: _at_its_line(same, changes, forge) for mark, same in alike.items() if same}
-    fitting = [(mark, one) for mark, one in found.items() if one and len(one.body) <= forge.longest_body]
-    return dict(fitting[:MOST_INLINE])
+        if finding.line and finding.grade != "C":
+            groups[finding.fingerprint].append(finding)
+    comments = {fingerprint: _inline_comment(group, changes, forge) for fingerprint, group in groups.items()}
+    fitting = [
+        (key, comment) for key, comment in comments.items() if comment and len(comment.body) <= forge.longest_body
+    ]
+    return dict(fitting[:MAX_INLINE_COMMENTS])
 
 
-def _at_its_line(findings: list[Finding], changes: list[Change], forge: Forge) -> Inline | None:
+def _inline_comment(findings: list[Finding], changes: list[Change], forge: Forge) -> Inline | None:
     first = findings[0]
-    old = findings[0].side == "old"
+    is_old = first.side == "old"
+    other_side = "+" if is_old else "-"
     last = first.end_line or first.line
     for change in (change for change in changes if change.path == first.path):
         for hunk in change.hunks:
-            lines = {line.old if old else line.new: line for line in hunk if line.mark != ("+" if old else "-")}
+            lines = {line.old if is_old else line.new: line for line in hunk if line.mark != other_side}
             if first.line in lines and last in lines:
                 size = (last or 0) - (first.line or 0) + 1
                 kinds = [
@@ -42,27 +46,29 @@ def _at_its_line(findings: list[Finding], changes: list[Change], forge: Forge) -
                 ]
                 marker = f"<!-- dietrich:{'review' if first.rule == 'review' else 'gate'} {first.fingerprint} -->\n"
                 body = marker + "\n\n---\n\n".join(map(markdown.finding, findings, kinds))
-                start = first.line if size > 1 and not old else None
+                start = first.line if size > 1 and not is_old else None
                 return Inline(body, change.path, change.old_path, lines[last].old, lines[last].new, start)
     return None
 
 
 def fixed(body: str, fingerprint: str, head: str) -> str:
-    was = MARKER.sub("", body, count=1).partition("\n")[0]
-    return f"<!-- dietrich:{FIXED} {fingerprint} -->\n✅ No longer found at {head[:10]}.\n\n> {was}"
+    first_line = MARKER.sub("", body, count=1).partition("\n")[0]
+    return f"<!-- dietrich:{FIXED} {fingerprint} -->\n✅ No longer found at {head[:10]}.\n\n> {first_line}"
 
 
-def summary(verdict: Verdict, head: str, at_their_lines: set[str], limit: int) -> str:
-    """Within the limit: all in full, or else a line each, or else as many as fit."""
+def summary(verdict: Verdict, head: str, posted_inline: set[str], limit: int) -> str:
+    """Return the summary comment. If it exceeds the limit, give each finding one line, for as many as fit."""
     top = [SUMMARY, markdown.headline(verdict)]
     bottom = [*markdown.facts(verdict), f"*For commit {head[:10]}. This comment is edited in place.*"]
-    brief = [one for one in verdict.findings if one.fingerprint in at_their_lines]
-    rest = [one for one in verdict.findings if one.fingerprint not in at_their_lines]
-    listed = ["**At their lines**\n" + "\n".join(map(_line, brief))] if brief else []
-    if len(body := "\n\n".join([*top, *markdown.findings(rest), *listed, *bottom])) <= limit:
+    posted = [one for one in verdict.findings if one.fingerprint in posted_inline]
+    rest = [one for one in verdict.findings if one.fingerprint not in posted_inline]
+    listed = ["**In inline comments**\n" + "\n".join(map(_line, posted))] if posted else []
+    body = "\n\n".join([*top, *markdown.findings(rest), *listed, *bottom])
+    if len(body) <= limit:
         return body
     lines = list(map(_line, verdict.findings))
-    room = limit - len(end := "\n\n".join(bottom)[: limit // 4]) - 500
+    end = "\n\n".join(bottom)[: limit // 4]
+    room = limit - len(end) - 500
     kept = []
     while lines and (room := room - len(lines[0]) - 1) > 0:
         kept.append(lines.pop(0))
@@ -71,5 +77,5 @@ def summary(verdict: Verdict, head: str, at_their_lines: set[str], limit: int) -
 
 
 def _line(finding: Finding) -> str:
-    weight = "Unverified" if finding.grade == "C" else finding.severity.capitalize()
-    return f"- **{weight}:** {markdown.inline(text.one_line(finding.what, 200))} {markdown.place(finding)}"
+    label = "Unverified" if finding.grade == "C" else finding.severity.capitalize()
+    return f"- **{label}:** {markdown.inline(text.one_line(finding.what, 200))} {markdown.place(finding)}"

@@ -1,4 +1,4 @@
-"""The terminal during a run: the question about the contract, and Ctrl-C."""
+"""Asks the user to confirm the contract, and handles Ctrl-C during a run."""
 
 import os
 import signal
@@ -72,7 +72,7 @@ def _confirm(progress: Progress, contract: Contract, survey: Survey) -> Contract
 
 
 def _ask(question: str) -> str | None:
-    """None for Ctrl-C or the end of the input."""
+    """Return the answer, or None after Ctrl-C or at the end of the input."""
     before = {number: signal.signal(number, signal.default_int_handler) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
         print(question, end="", file=sys.stderr, flush=True)
@@ -91,7 +91,8 @@ def _with_agreed_commands(printer: Printer, contract: Contract) -> Contract | No
         printer.quote(command, "  ")
         if (answer := _ask("Run it as a check? [y/N] ")) is None:
             return None
-        agreed += [command] if answer in ("y", "yes") else []
+        if answer in ("y", "yes"):
+            agreed.append(command)
     return contract.but(
         verification=[*contract.verification, *agreed],
         commands=[*contract.commands, *agreed],
@@ -111,5 +112,5 @@ def _edited(printer: Printer, contract: Contract, survey: Survey) -> Contract:
         file.write_text(text.plain(render("contract", contract=contract, blanks=True)), encoding="utf-8")
         if edit(file) and file.exists() and (words := text.read(file)).strip():
             return draft.edited(words, contract, survey)
-    printer.line("The editor failed or left nothing, so the contract is as it was. $EDITOR names the editor.")
+    printer.line("The editor failed or saved no text, so the contract is unchanged. Set $EDITOR to use another.")
     return contract

@@ -8,7 +8,7 @@ import typer
 from dietrich.report.printer import Printer
 from dietrich.voice import grudge as register
 
-grudge = typer.Typer(help="Show or end the register of rude tasks.", no_args_is_help=True)
+grudge = typer.Typer(help="Show, stop or restart the register of rude tasks.", no_args_is_help=True)
 
 
 @grudge.command("show")
@@ -24,11 +24,11 @@ def show_grudge() -> None:
 
 @grudge.command("stop")
 def stop() -> None:
-    """End it at once, and clear the register."""
+    """Stop the grudge at once, and clear the register."""
     register.Register(stopped=True).save()
 
 
 @grudge.command("start")
 def start() -> None:
-    """Lift a stop. It also takes `grudge = true`."""
+    """Undo `grudge stop`. The setting `grudge` must also be true."""
     register.load().model_copy(update={"stopped": False}).save()

@@ -1,4 +1,4 @@
-"""`--help`, in sections. Typer's boxes cut the names of options off on a narrow terminal."""
+"""Prints `--help` in plain sections, because Typer's boxes cut off option names on a narrow terminal."""
 
 from collections.abc import Iterator
 from typing import Any

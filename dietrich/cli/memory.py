@@ -15,8 +15,8 @@ from dietrich.project import anywhere
 from dietrich.report.output import say
 from dietrich.voice import memory as memories
 
-memory = typer.Typer(help="Show or change what goes into every brief.", no_args_is_help=True)
-User = Annotated[bool, typer.Option("--user", help="Your own memory, for every repository.")]
+memory = typer.Typer(help="Show or change the notes that go into every brief.", no_args_is_help=True)
+User = Annotated[bool, typer.Option("--user", help="Use your own memory, which applies in every repository.")]
 
 
 @memory.command("show")
@@ -28,17 +28,17 @@ def show_memory(flags: Flags, as_json: Json = False) -> None:
     both = memories.for_briefs(settings.profile, None, repo.common_dir if repo else None)
     for one in both:
         size = len("\n".join(one.entries()))
-        cut = ", so it is cut" * (size > one.limit)
-        lines += [f"The {one.whose}'s: {size:,} of {one.limit:,} characters{cut}, in {one.file}"]
+        cut = ", so it is cut" if size > one.limit else ""
+        lines.append(f"The {one.whose}'s memory: {size:,} of {one.limit:,} characters{cut}, in {one.file}")
         lines += [f"{number:3}. {entry.removeprefix('- ')}" for number, entry in enumerate(one.entries(), 1)]
     say("\n".join(lines), None, as_json, **{one.whose: one.entries() for one in both})
 
 
-def _to_change(flags: Flags, user: bool, held: ExitStack) -> memories.Memory:
+def _memory_to_change(flags: Flags, user: bool, locks: ExitStack) -> memories.Memory:
     if user:
         return memories.of_user(anywhere(flags)[1].profile, inherit=False)
     repo = Repo.open()
-    held.enter_context(Ledger(repo.common_dir).lock("memory"))
+    locks.enter_context(Ledger(repo.common_dir).lock("memory"))
     return memories.of_repository(repo.common_dir)
 
 
@@ -47,14 +47,15 @@ def _to_change(flags: Flags, user: bool, held: ExitStack) -> memories.Memory:
 def add(
     flags: Flags,
     words: Annotated[list[str], typer.Argument(metavar="TEXT", help="One short fact.")],
-    page: Annotated[Path | None, typer.Option(metavar="FILE", help="A longer page, which TEXT points to.")] = None,
+    page: Annotated[Path | None, typer.Option(metavar="FILE", help="A longer page that TEXT links to.")] = None,
     user: User = False,
 ) -> None:
     """Remember something."""
-    if not " ".join(words).strip():
+    fact = " ".join(words)
+    if not fact.strip():
         raise UsageError("There is nothing to remember.", "Give a sentence.")
-    with ExitStack() as held:
-        _to_change(flags, user, held).add(text.escaped(" ".join(words)), (page.stem, text.read(page)) if page else None)
+    with ExitStack() as locks:
+        _memory_to_change(flags, user, locks).add(text.escaped(fact), (page.stem, text.read(page)) if page else None)
     print("Noted.")
 
 
@@ -62,9 +63,9 @@ def add(
 @with_settings("profile")
 def forget(
     flags: Flags,
-    which: Annotated[str, typer.Argument(metavar="N|TEXT", help="Its number, or words of it.")],
+    which: Annotated[str, typer.Argument(metavar="N|TEXT", help="The entry's number, or a part of its text.")],
     user: User = False,
 ) -> None:
     """Forget an entry, and its page."""
-    with ExitStack() as held:
-        say(f"Forgotten: {_to_change(flags, user, held).forget(which).removeprefix('- ')}", None, False)
+    with ExitStack() as locks:
+        say(f"Forgotten: {_memory_to_change(flags, user, locks).forget(which).removeprefix('- ')}", None, False)

@@ -22,24 +22,26 @@ from dietrich.report.printer import Printer
 
 
 def summary(record: RunRecord) -> dict[str, object]:
-    own = {
+    return record.outcome().model_dump() | {
         "task": record.task,
         "agent": record.agent or None,
         "created": record.created,
         "max_rounds": record.last_round,
+        "tokens": record.tokens,
+        "seconds": round(record.seconds, 1),
     }
-    return record.outcome().model_dump() | own | {"tokens": record.tokens, "seconds": round(record.seconds, 1)}
 
 
 def status(
-    everything: Annotated[bool, typer.Option("--all", help="Every run, not only the last twenty.")] = False,
+    everything: Annotated[bool, typer.Option("--all", help="List every run, not only the last twenty.")] = False,
     as_json: Json = False,
 ) -> None:
     """List the runs, newest first."""
     records = islice(Ledger(Repo.open().common_dir).runs(), None if everything else 20)
     if as_json:
         runs = list(map(summary, records))
-        print(json_output.dumps((runs[0] if runs else {"status": None, "state": None, "run": None}) | {"runs": runs}))
+        latest = runs[0] if runs else {"status": None, "state": None, "run": None}
+        print(json_output.dumps(latest | {"runs": runs}))
     elif rows := list(map(_row, records)):
         Printer(sys.stdout).table([["RUN", "STATE", "ROUND", "COST", "TASK"], *rows])
     else:
@@ -64,7 +66,7 @@ def show(number: Number = None, as_json: Json = False) -> None:
         print(json_output.dumps(summary(record) | {"contract": contract.model_dump(), "waivers": record.waivers}))
         return
     printer = Printer(sys.stdout)
-    terminal.verdict(printer, record.outcome(), whole=True)
+    terminal.verdict(printer, record.outcome(), in_full=True)
     printer.line()
     printer.line(record.task, lead="Task: ")
     if record.contract:
@@ -90,7 +92,7 @@ def diff(number: Number = None, as_json: Json = False) -> None:
 
 def log(
     number: Number = None,
-    follow: Annotated[bool, typer.Option("--follow", "-f", help="Until the run ends, and then its verdict.")] = False,
+    follow: Annotated[bool, typer.Option("--follow", "-f", help="Follow the run, then show its verdict.")] = False,
     as_json: Json = False,
 ) -> None:
     """Show a run's events."""
@@ -99,11 +101,13 @@ def log(
     printer = Printer(sys.stderr if as_json else sys.stdout)
     events = dict[int, Event]()
     while True:
-        record = ledger.run(record.number)  # first, so that no event comes after the last look
-        events |= (new := ledger.events(record.number, max(events, default=0)))
-        for event in new.values() if follow or not as_json else ():
-            at = time.strftime("%H:%M:%S", time.localtime(event.time))
-            printer.line(event.text, lead=f"{at}  {progress.LEADS.get(event.kind, '')}", lead_style="dim")
+        record = ledger.run(record.number)  # Read the state before the events, so that the last events are not missed.
+        new = ledger.events(record.number, max(events, default=0))
+        events |= new
+        if follow or not as_json:
+            for event in new.values():
+                at = time.strftime("%H:%M:%S", time.localtime(event.time))
+                printer.line(event.text, lead=f"{at}  {progress.PREFIXES.get(event.kind, '')}", lead_style="dim")
         if not follow or record.state not in ("queued", "running"):
             break
         time.sleep(0.2)

@@ -14,7 +14,7 @@ from dietrich.report.output import say
 from dietrich.report.printer import Printer
 from dietrich.voice import soul as souls
 
-soul = typer.Typer(help="Show, edit or check the SOUL.md that sets his tone.", no_args_is_help=True)
+soul = typer.Typer(help="Show, edit or check the SOUL.md that sets Dietrich's tone.", no_args_is_help=True)
 
 
 def _soul(flags: Flags) -> souls.Soul:
@@ -25,7 +25,7 @@ def _soul(flags: Flags) -> souls.Soul:
 @soul.command("show")
 @with_settings("soul", "profile", "personality")
 def show_soul(flags: Flags, as_json: Json = False) -> None:
-    """Print the one that is in use."""
+    """Print the SOUL.md that is in use."""
     found = _soul(flags)
     Printer(sys.stderr).line(found.warning or f"From {found.file}:", "dim")
     say(f"{found.words}\n\n{found.overlay}".strip(), None, as_json, file=str(found.file), text=found.words)
@@ -34,21 +34,21 @@ def show_soul(flags: Flags, as_json: Json = False) -> None:
 @soul.command("edit")
 @with_settings("soul", "profile")
 def edit_soul(flags: Flags) -> None:
-    """Edit your own. A missing one starts as a copy of the one in use."""
+    """Edit your own SOUL.md. If you have none, it starts as a copy of the one in use."""
     _, settings = anywhere(flags)
     file = Path(settings.soul).expanduser() if settings.soul else folders.own_folders(settings.profile)[0] / "SOUL.md"
     if not file.exists():
-        text.replace_file(file, _soul(flags).whole + "\n")
+        text.replace_file(file, _soul(flags).full_text + "\n")
     if not confirm.edit(file):
-        raise UsageError(f"The editor failed on {file}.", "$EDITOR names the editor.")
+        raise UsageError(f"The editor failed on {file}.", "Set $EDITOR to use another.")
 
 
 @soul.command("check")
 @with_settings("soul", "profile")
 def check_soul(flags: Flags, as_json: Json = False) -> None:
-    """Give its length, and point out what does not belong in it."""
+    """Show the length of SOUL.md, and point out lines that do not belong in it."""
     found = _soul(flags)
-    size = len(found.whole)
+    size = len(found.full_text)
     remarks = list(souls.remarks(found))
     length = f"{found.file}: {size:,} characters, about {size // 4:,} tokens."
     say("\n".join([length, *remarks]), None, as_json, characters=size, remarks=remarks)

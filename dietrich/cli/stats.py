@@ -17,7 +17,7 @@ def stats(as_json: Json = False) -> None:
     if as_json:
         print(json_output.dumps({"agents": {name: _fields(track) for name, track in tracks.items()}}))
         return
-    printer.line("Rounds, cost and time are for each run, on average." if tracks else "No agent has worked here yet.")
+    printer.line("Rounds, cost and time are averages per run." if tracks else "No agent has worked here yet.")
     for name, track in tracks.items():
         printer.line()
         _show(printer, name, track)

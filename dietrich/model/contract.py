@@ -6,7 +6,7 @@ from dietrich.model.record import Record
 
 
 class Contract(Record):
-    """Five fields of text for the agent, and what of them code can enforce."""
+    """Five text fields for the agent, and the parts of them that Dietrich can enforce."""
 
     outcome: str = ""
     verification: list[str] = []
@@ -14,34 +14,34 @@ class Contract(Record):
     boundaries: list[str] = []
     stop_when: list[str] = []
     test_changes: list[str] = []
-    """Old tests that are meant to stop holding. They may if the reviewer agrees."""
+    """Old tests whose expectations are meant to change. The reviewer must agree to each."""
     subgoals: list[str] = []
     """Further criteria, which the reviewer must find met."""
     steering: list[str] = []
-    """What the user has said during the run."""
+    """The instructions that the user gave during the run."""
 
     commands: list[str] = []
     """The part of the verification that Dietrich runs."""
     paths: list[str] = []
-    """Globs. Where there are any, every changed path must match one."""
+    """If there are any globs here, every changed path must match one."""
     off_limits: list[str] = []
     """Globs that no changed path may match."""
 
     proposed: list[str] = []
-    """Commands that a planner made up. They run only if the user agrees to each."""
+    """Commands from the planner that the repository does not name. They run only if the user agrees to each."""
 
     task: str = ""
-    """In the user's own words."""
+    """The task in the user's own words."""
     subject: str = ""
-    """For the commit."""
+    """The commit's subject line."""
     remark: str = ""
-    """The planner's word for the user. Only this is in Dietrich's voice, and no agent sees it."""
+    """The planner's remark to the user. Only this is in Dietrich's voice, and no agent sees it."""
     later: list[str] = []
     """What the planner left for other runs."""
     tests_first: bool = False
-    """The base has no tests, so this change is to pin today's behaviour."""
+    """The base has no tests, so this change only adds tests that pin the current behaviour."""
     caveats: list[str] = []
-    """What the verdict must say about how this contract came about."""
+    """Warnings from the drafting of this contract, which the verdict must show."""
 
     def targets(self, test: str) -> bool:
         """Whether the work is meant to make this test pass."""
@@ -59,7 +59,8 @@ def function_name(test: str) -> str:
 
 
 def mentions_test(words: str, test: str) -> bool:
-    """Whether the words hold a test's id, or its own name where that is no ordinary word."""
-    own = short_name(test)
-    distinct = re.search(r"[_ /]|[a-z][A-Z]", own)
-    return any(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", words) for name in [test, *([own] if distinct else [])])
+    """Whether the text contains the test's id, or its short name if that is not an ordinary word."""
+    names = [test]
+    if re.search(r"[_ /]|[a-z][A-Z]", short_name(test)):
+        names.append(short_name(test))
+    return any(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", words) for name in names)

@@ -1,4 +1,4 @@
-"""The base of the frozen models that all floors share."""
+"""The base of the frozen models that all layers share."""
 
 from typing import Any, Self
 

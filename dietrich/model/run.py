@@ -1,4 +1,4 @@
-"""A run's record: all that is needed to show it, or to take it up again."""
+"""A run's record: everything that is needed to show or resume the run."""
 
 import time
 from typing import Literal, NamedTuple
@@ -17,7 +17,7 @@ InstructionKind = Literal["pause", "steer", "subgoal"]
 
 
 class Instruction(NamedTuple):
-    """What a person told a run. Orders are stored beside the case, which only its own process writes."""
+    """What a person told a run. It is stored apart from the record, which only the run's own process writes."""
 
     id: int
     kind: InstructionKind
@@ -30,7 +30,7 @@ class Round(Record):
     agent: str
     time: float = Field(default_factory=time.time)
     rules: list[str] = []
-    """Of the findings that blocked it."""
+    """The rules of the findings that blocked this round."""
     false_claim: str = ""
 
 
@@ -39,7 +39,7 @@ class RunRecord(Record):
 
     number: str = ""
     kind: RunKind = "run"
-    """A card is the board's. A review is the post-commit hook's: it has findings, and nothing to land."""
+    """A card comes from the board. A review comes from the post-commit hook, and has findings but nothing to land."""
     state: State = "queued"
     created: float = Field(default_factory=time.time)
     task: str
@@ -49,7 +49,7 @@ class RunRecord(Record):
     folder: str = ""
     """The project's folder in it."""
     branch: str | None = None
-    """The user's branch. None for a detached HEAD."""
+    """The user's branch, or None for a detached HEAD."""
     parent: str = ""
     """The commit that the work builds on."""
     base: str = ""
@@ -62,17 +62,17 @@ class RunRecord(Record):
     step: Literal["work", "judge"] = "work"
     round: int = 0
     last_round: int = 0
-    """The round with which the budget of rounds ends."""
+    """The number of the last round that is allowed."""
     idle_rounds: int = 0
     handed_back: list[str] = []
-    """The rule of each needs-you that went back to the agent."""
+    """The rule of each `needs-you` finding that went back to the agent."""
     rounds: list[Round] = []
     claim: str = ""
-    """The agent's last word that the tests pass."""
+    """The agent's latest claim that the tests pass."""
     lesson: str = ""
     from_foreign_text: bool = False
     serious: bool = False
-    """The task is urgent, or about security."""
+    """Whether the task is urgent or about security."""
     agent: str = ""
     session: Session | None = None
     cost: float | None = None
@@ -83,14 +83,14 @@ class RunRecord(Record):
     objections: list[Finding] = []
     """The evidence against the last round, for the next brief."""
     delivered: int = 0
-    """The id of the last order that the agent has had."""
+    """The id of the last instruction that the agent has received."""
     review: Review | None = None
-    """The last one that a reviewer gave."""
+    """The latest review."""
     commit: str | None = None
-    """Recorded before any branch moves, so that a crash cannot lead to a second commit."""
+    """The commit is recorded before any branch moves, so that a crash cannot lead to a second commit."""
     waivers: list[str] = []
     undone: str | None = None
-    """The commit that reverts it."""
+    """The commit that reverts the run's commit."""
 
     def ref(self, name: str) -> str:
         return f"{REFS}/{self.number}/{name}"
@@ -101,21 +101,25 @@ class RunRecord(Record):
 
     @property
     def standing(self) -> str:
-        """In one word."""
-        return "undone" if self.undone else self.verdict.status or "ended" if self.state == "ended" else self.state
+        """The run's result in one word, or its state if it has not ended."""
+        if self.undone:
+            return "undone"
+        if self.state == "ended":
+            return self.verdict.status or "ended"
+        return self.state
 
     def contract_with(self, instructions: list[Instruction]) -> Contract:
-        """The contract, with what the user has added since."""
+        """Return the contract with the instructions that the user added later."""
         contract = self.contract or Contract(task=self.task)
         goals = [one for one in instructions if one.kind == "subgoal"]
         return contract.but(
-            steering=[order.text for order in instructions if order.kind == "steer"],
+            steering=[one.text for one in instructions if one.kind == "steer"],
             subgoals=[goal.text for goal in goals],
             commands=[*contract.commands, *(goal.command for goal in goals if goal.command)],
         )
 
     def outcome(self) -> Verdict:
-        """The verdict with the run's own figures."""
+        """Return the verdict with the run's number, state, rounds and cost."""
         cost = self.cost and round(self.cost, 6)
         # While a run goes on, `verdict` is only the evidence against its last round.
         under_way = self.state in ("queued", "running", "interrupted")

@@ -1,4 +1,4 @@
-"""Every setting. Flags, variables, files, `config` and the docs' table all follow this model."""
+"""Every setting. Flags, variables, files, `config` and the docs' table are all derived from this model."""
 
 import re
 from collections.abc import Callable
@@ -13,11 +13,11 @@ from dietrich_adapters import secrets
 HIDDEN = "[hidden]"
 
 
-def _listed(value: Any) -> Any:
+def _as_list(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
 
 
-def _globs(patterns: list[str]) -> list[str]:
+def _validate_globs(patterns: list[str]) -> list[str]:
     try:
         globs.matcher(patterns)
     except re.error as error:
@@ -25,14 +25,14 @@ def _globs(patterns: list[str]) -> list[str]:
     return patterns
 
 
-Words = Annotated[list[str], BeforeValidator(_listed)]
-Globs = Annotated[Words, AfterValidator(_globs)]
+Words = Annotated[list[str], BeforeValidator(_as_list)]
+Globs = Annotated[Words, AfterValidator(_validate_globs)]
 Command = Annotated[str, Field(pattern=r"^[^\x00]*[^\s\x00][^\x00]*$")]
 
 
-def about(default: Any, text: str, value: str | None = None, **limits: Any) -> Any:
-    """A setting with its line of help, and the name of its value in that help."""
-    return Field(default, description=text, title=value, **limits)
+def setting(default: Any, text: str, metavar: str | None = None, **limits: Any) -> Any:
+    """Define a setting. `text` is its help, and `metavar` names its value in --help."""
+    return Field(default, description=text, title=metavar, **limits)
 
 
 class Table(Record):
@@ -45,85 +45,97 @@ class Table(Record):
 
 
 class HookSettings(Table):
-    test: Command | None = about(None, "A quicker test command for the hooks.", "CMD")
-    review: bool = about(False, "Have pre-commit and pre-push ask the reviewer too.")
+    test: Command | None = setting(None, "A quicker test command for the hooks.", "CMD")
+    review: bool = setting(False, "Also run the reviewer in the pre-commit and pre-push hooks.")
 
 
 class Variant(Table):
-    adapter: str | None = about(None, "Default: NAME if that is one, and else `command`.")
-    command: Command | None = about(None, "The program, in place of the adapter's own.")
-    model: str = about("", "The model.")
-    arguments: Words = about([], "Further arguments.")
-    environment: dict[str, str] = about({}, "Further variables.")
-    pty: bool = about(False, "Run the command on a terminal.")
+    adapter: str | None = setting(None, "The adapter. Default: NAME if it is an adapter, and else `command`.")
+    command: Command | None = setting(None, "The program to run instead of the adapter's default.")
+    model: str = setting("", "The model that the agent uses.")
+    arguments: Words = setting([], "Extra arguments for the program.")
+    environment: dict[str, str] = setting({}, "Extra environment variables for the program.")
+    pty: bool = setting(False, "Run the command in a pseudo-terminal.")
 
 
 class Settings(Table):
-    version: int = about(1, "The format of the settings file.", ge=1, le=1)
+    version: int = setting(1, "The version of the settings file's format.", ge=1, le=1)
 
-    agent: str | None = about(None, "The coding agent. Default: the first that is logged in.", "NAME[:MODEL]")
-    planner: str | None = about(None, "Who drafts the contract. Default: the agent.", "NAME|none")
-    reviewer: str | None = about(None, "Who reviews the change. Default: the agent.", "NAME|none")
-    agent_command: Command | None = about(None, "Any program as the agent, with the brief on stdin.", "CMD")
-    agents: dict[str, Variant] = about({}, "Further agents, by name.")
-    agent_network: bool = about(False, "Let the agent reach the network.")
-    agent_commands: Words = about([], "A further command that the agent may run.", "CMD")
+    agent: str | None = setting(None, "The coding agent. Default: the first that is logged in.", "NAME[:MODEL]")
+    planner: str | None = setting(None, "Who drafts the contract. Default: the agent.", "NAME|none")
+    reviewer: str | None = setting(None, "Who reviews the change. Default: the agent.", "NAME|none")
+    agent_command: Command | None = setting(None, "A command to use as the agent. It gets the brief on stdin.", "CMD")
+    agents: dict[str, Variant] = setting({}, "Your own agents, by name.")
+    agent_network: bool = setting(False, "Let the agent reach the network.")
+    agent_commands: Words = setting([], "An extra command that the agent may run.", "CMD")
 
-    test: Command | None = about(None, "The test command. Default: found in the repository.", "CMD")
-    checks: dict[str, Command] = about({}, "Further commands that must pass, by name.")
-    test_timeout: float = about(1800, "The time for one run of a check.", "SECONDS", gt=0)
-    carry: Words = about([], "An ignored file that tests need, copied into each checkout.", "GLOB")
-    setup: Command | None = about(None, "A command that is run once in each checkout.", "CMD")
-    before_test: Command | None = about(None, "A command that is run before each run of a check.", "CMD")
-    after_test: Command | None = about(None, "A command that is run after it, however it ended.", "CMD")
-    parallel_tests: bool = about(False, "Let several suites run at the same time in this repository.")
-    skip_tests_for: Globs = about([], "Skip the suite when only such paths change.", "GLOB")
-    cache: bool = about(True, "Reuse the results for a tree that was tested before.")
-    only: Globs = about([], "Paths that may change. Default: all.", "GLOB")
-    protect: Globs = about([], "Further paths that change only with a person's consent.", "GLOB")
-    require_proof: bool = about(False, "A change to source needs a test that fails without it.")
-    allow_test_changes: Globs = about([], "Old tests in these paths may stop holding.", "GLOB")
-    allow_known_failures: bool = about(False, "Tolerate tests that fail on the base in the same way.")
-
-    min_severity: Literal["blocker", "major", "minor"] = about(
-        "minor", "Leave out a reviewer's findings below blocker, major or minor.", "NAME"
+    test: Command | None = setting(None, "The test command. Default: the one found in the repository.", "CMD")
+    checks: dict[str, Command] = setting({}, "Extra commands that must pass, by name.")
+    test_timeout: float = setting(1800, "The time limit for one run of the tests or of a check.", "SECONDS", gt=0)
+    carry: Words = setting([], "Git-ignored files that the tests need. They are copied into each checkout.", "GLOB")
+    setup: Command | None = setting(
+        None, "A command that runs once for each tree that is loaded into a checkout.", "CMD"
     )
-    review_ignore: Globs = about([], "Paths that no reviewer reads.", "GLOB")
-    review_instructions: dict[str, str] = about({}, "For each glob, what the reviewer is to mind there.")
-    dismissed: Words = about([], "Fingerprints of findings that the team has dismissed.")
-
-    max_rounds: int = about(5, "How often the agent may try.", "N", ge=1)
-    timeout: float = about(1800, "The time for one call of an agent.", "SECONDS", gt=0)
-    budget: float | None = about(None, "Stop when the run has cost this much.", "USD", gt=0)
-    max_tokens: int | None = about(None, "Stop when the run has used so many tokens.", "N", gt=0)
-    max_time: float | None = about(None, "Pause when the run has taken so long.", "SECONDS", gt=0)
-    silence: float | None = about(None, "Start a working agent afresh when it shows no sign of life.", "SECONDS", gt=0)
-    fallback: Words = about([], "The next agent, when one reaches its usage limit.", "NAME[:MODEL]")
-    limit_wait: float | None = about(
-        None, "The longest wait for a usage limit's end. Default: 10 minutes; detached, 6 hours.", "SECONDS", ge=0
+    before_test: Command | None = setting(None, "A command that runs before each test run or check.", "CMD")
+    after_test: Command | None = setting(
+        None, "A command that runs after each test run or check, even a failed one.", "CMD"
     )
-    notify: Command | None = about(None, "A command that gets the verdict as JSON when a run ends.", "CMD")
-    branch: bool = about(False, "Leave the commit on a branch of its own.")
-    include_dirty: bool = about(False, "Start from your uncommitted work, and land on a branch.")
-    yes: bool = about(False, "Go on without showing the contract.")
+    parallel_tests: bool = setting(False, "Let several test suites run at the same time in this repository.")
+    skip_tests_for: Globs = setting([], "Skip the tests if only these paths change.", "GLOB")
+    cache: bool = setting(True, "Reuse the results for a tree that was tested before.")
+    only: Globs = setting([], "Paths that may change. Default: all.", "GLOB")
+    protect: Globs = setting([], "Extra paths that may change only with a person's approval.", "GLOB")
+    require_proof: bool = setting(False, "Require a test that fails without the change to the source.")
+    allow_test_changes: Globs = setting([], "Old tests in these paths do not have to pass any more.", "GLOB")
+    allow_known_failures: bool = setting(False, "Tolerate tests that fail on the base in the same way.")
 
-    profile: str | None = about(
-        None, "A folder of settings, SOUL.md and notes. Not from a repository.", "NAME", pattern=r"^\w[\w.-]*$"
+    min_severity: Literal["blocker", "major", "minor"] = setting(
+        "minor", "The lowest severity of review findings to report: blocker, major or minor.", "NAME"
     )
-    soul: str | None = about(None, "The SOUL.md that sets the tone. Not from a repository.", "FILE")
-    personality: str | None = about(None, "A tone to lay over it.", "NAME|off")
-    language: str | None = about(None, "Of the models' text. Default: the task's.", "NAME", pattern=r"^[\w -]{2,30}$")
-    grudge: bool = about(False, "Keep a register of rude tasks. Not from a repository.")
+    review_ignore: Globs = setting([], "Paths that no reviewer reads.", "GLOB")
+    review_instructions: dict[str, str] = setting({}, "Instructions for the reviewer, by glob.")
+    dismissed: Words = setting([], "Fingerprints of findings that the team has dismissed.")
 
-    strict: bool = about(False, "Have the hook and the bot fail as `check` and `review` would.")
+    max_rounds: int = setting(5, "The number of rounds that the agent gets.", "N", ge=1)
+    timeout: float = setting(1800, "The time limit for one call of an agent.", "SECONDS", gt=0)
+    budget: float | None = setting(None, "Stop when the run has cost this much.", "USD", gt=0)
+    max_tokens: int | None = setting(None, "Stop when the run has used this many tokens.", "N", gt=0)
+    max_time: float | None = setting(None, "Pause when the run has taken this long.", "SECONDS", gt=0)
+    silence: float | None = setting(None, "Restart the coding agent if it is silent this long.", "SECONDS", gt=0)
+    fallback: Words = setting([], "The agent to switch to when one reaches its usage limit.", "NAME[:MODEL]")
+    limit_wait: float | None = setting(
+        None,
+        "How long to wait for a usage limit to reset. Default: 10 minutes, or 6 hours if detached.",
+        "SECONDS",
+        ge=0,
+    )
+    notify: Command | None = setting(None, "A command that gets the verdict as JSON when a run ends.", "CMD")
+    branch: bool = setting(False, "Leave the commit on a branch of its own.")
+    include_dirty: bool = setting(False, "Start from your uncommitted work, and land on a branch.")
+    yes: bool = setting(False, "Start without asking you to confirm the contract.")
+
+    profile: str | None = setting(
+        None, "A folder of settings, SOUL.md and notes. A repository cannot set this.", "NAME", pattern=r"^\w[\w.-]*$"
+    )
+    soul: str | None = setting(None, "The SOUL.md that sets the tone. A repository cannot set this.", "FILE")
+    personality: str | None = setting(None, "A tone that is added to SOUL.md.", "NAME|off")
+    language: str | None = setting(
+        None,
+        "The language that the planner and reviewer write in. Default: that of the task.",
+        "NAME",
+        pattern=r"^[\w -]{2,30}$",
+    )
+    grudge: bool = setting(False, "Keep a register of rude tasks. A repository cannot set this.")
+
+    strict: bool = setting(False, "Make the hook and the bot fail on every verdict but green.")
     hook: HookSettings = Field(default_factory=HookSettings)
-    pr: bool = about(False, "Push the green branch, and open a pull request.")
-    forge: Literal["github", "gitlab", "gitea"] | None = about(
-        None, "github, gitlab or gitea. Default: from CI or the remote.", "NAME"
+    pr: bool = setting(False, "Push the green branch, and open a pull request.")
+    forge: Literal["github", "gitlab", "gitea"] | None = setting(
+        None, "The forge: github, gitlab or gitea. Default: detected from CI or the remote.", "NAME"
     )
-    api_url: str | None = about(None, "The address of the forge's API.", "URL")
-    repo: str | None = about(None, "The repository's name on the forge.", "OWNER/NAME")
-    bot_login: str | None = about(None, "The name under which the bot comments, if its token cannot ask.")
+    api_url: str | None = setting(None, "The address of the forge's API.", "URL")
+    repo: str | None = setting(None, "The repository's name on the forge.", "OWNER/NAME")
+    bot_login: str | None = setting(None, "The bot's user name, if its token cannot look that up.")
 
     @property
     def names_a_script(self) -> bool:
@@ -138,7 +150,7 @@ class Settings(Table):
         return any(HIDDEN in variant.environment.values() for variant in self.agents.values())
 
     def with_secrets_of(self, current: "Settings") -> Self:
-        """Fill the hidden values of stored settings in. A variable that `current` no longer has is dropped."""
+        """Fill in the hidden values of stored settings. A variable that `current` no longer has is dropped."""
 
         def restored(agent: str, name: str, value: str) -> str | None:
             return current.agents.get(agent, Variant()).environment.get(name) if value == HIDDEN else value
@@ -155,7 +167,9 @@ class Settings(Table):
 
     @property
     def reason_for_own_branch(self) -> str | None:
-        """Why the commit is not for the user's branch, if so."""
+        """The reason why the commit goes on its own branch, or None if it goes on the user's."""
         if self.include_dirty:
             return "it holds your uncommitted work"
-        return f"--{'pr' if self.pr else 'branch'} asked for that" if self.branch or self.pr else None
+        if self.pr:
+            return "--pr asked for that"
+        return "--branch asked for that" if self.branch else None

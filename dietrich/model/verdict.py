@@ -1,4 +1,4 @@
-"""The verdict and its findings: the same for the command, the hook and the bot."""
+"""The verdict and its findings, which are the same for the command, the hook and the bot."""
 
 import hashlib
 from collections.abc import Iterable
@@ -6,6 +6,7 @@ from typing import Annotated, Literal, NamedTuple, Self, get_args
 
 from pydantic import AfterValidator
 
+from dietrich.base import text
 from dietrich.base.errors import Inconclusive
 from dietrich.model.record import Record
 from dietrich_adapters.secrets import scrub
@@ -41,16 +42,16 @@ class Finding(Record):
     why: Scrubbed
     fix: Scrubbed
     status: Status | None = None
-    """What this finding makes of the verdict. None blocks nothing."""
+    """The status that this finding gives the verdict, or None if it does not block."""
     fingerprint: str = ""
     tests: list[str] = []
     detail: Scrubbed = ""
-    """Output that shows it."""
+    """The output that shows the problem."""
 
     side: Literal["new", "old"] = "new"
     end_line: int | None = None
     code: str = ""
-    """The lines up to `end_line`, with up to two above `line`."""
+    """The source from `line` to `end_line`, after up to two lines of context."""
     replacement: str | None = None
     tag: Tag | None = None
     lines_saved: int | None = None
@@ -62,14 +63,14 @@ class Finding(Record):
 
     @classmethod
     def of(cls, error: Inconclusive) -> Self:
-        why = "There can be no verdict until that is mended."
+        why = "There can be no verdict until that is fixed."
         return cls(
             rule=error.rule, status="inconclusive", what=error.cause, why=why, fix=error.remedy, detail=error.detail
         )
 
     @property
     def key(self) -> tuple[str, str, tuple[str, ...]]:
-        """The same for the same finding on a rebased change."""
+        """A key that stays the same when the change is rebased."""
         return self.rule, self.what, tuple(self.tests)
 
     @property
@@ -78,19 +79,23 @@ class Finding(Record):
 
     @property
     def place(self) -> str:
-        return ":".join(str(part) for part in (self.path, self.line) if part) + " (removed)" * (self.side == "old")
+        place = ":".join(str(part) for part in (self.path, self.line) if part)
+        return f"{place} (removed)" if self.side == "old" else place
 
     @property
     def quoted(self) -> list[str]:
-        return self.code.split("\n")[(self.line or 0) - (self.end_line or self.line or 0) - 1 :] if self.code else []
+        """The lines of `code` without the context."""
+        first = self.line or 0
+        count = (self.end_line or first) - first + 1
+        return self.code.split("\n")[-count:] if self.code else []
 
     @property
-    def gist(self) -> str:
+    def short_detail(self) -> str:
         return self.messages or self.detail
 
     @property
     def saving(self) -> str:
-        return f"saves {self.lines_saved} line{'s' * (self.lines_saved != 1)}" if self.lines_saved else ""
+        return f"saves {text.count(self.lines_saved, 'line')}" if self.lines_saved else ""
 
 
 class Checked(Record):
@@ -120,7 +125,7 @@ class FileStat(Record):
 
 
 class Review(Record):
-    """What a reviewer said about one tree, after it was checked."""
+    """A reviewer's answer about one tree, after Dietrich has checked it."""
 
     base: str = ""
     tree: str = ""
@@ -129,7 +134,7 @@ class Review(Record):
     not_checked: list[str] = []
     evidence: list[str] = []
     agreed: list[str] = []
-    """The declared test changes that it found right."""
+    """The declared test changes that the reviewer agreed to."""
     skipped: str | None = None
     """Why no model read the change, if none did."""
 
@@ -168,7 +173,7 @@ class Verdict(Record):
     def plus(
         self, findings: Iterable[Finding] = (), *, not_checked: Iterable[str] = (), evidence: Iterable[str] = ()
     ) -> Self:
-        """With more to say, and the status that follows from it."""
+        """Return a copy with these additions, and with the status that follows from all findings."""
         found = [
             one.but(fingerprint=one.fingerprint or fingerprint(one.rule, one.path, one.tests or one.what))
             for one in (*self.findings, *findings)

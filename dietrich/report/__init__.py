@@ -1,1 +1,1 @@
-"""A verdict or an event, as people and programs read it."""
+"""Formats verdicts and events for people and for programs."""

@@ -1,4 +1,4 @@
-"""JSON: one object on stdout, with the number of its schema."""
+"""Formats the JSON output, which is one object with a schema version."""
 
 import json
 from collections.abc import Mapping
@@ -8,7 +8,7 @@ from dietrich.model.verdict import SCHEMA
 
 
 def safe(value: object) -> str:
-    """ASCII on one line, and with no `##[`: a CI runner finds its commands even inside JSON."""
+    """Return one line of ASCII without `##[`, because a CI runner obeys its commands even inside JSON."""
     return json.dumps(value).replace("##", "#\\u0023")
 
 

@@ -1,4 +1,4 @@
-"""Whether the verdict line is to be German."""
+"""Decides whether the verdict line is printed in German."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""A verdict as Markdown, for a file or a forge. Whoever wrote the text in it, it mentions nobody and runs nothing."""
+"""Formats a verdict as Markdown. All text is escaped, so that it cannot mention a user or run a forge's command."""
 
 import re
 
@@ -8,9 +8,9 @@ from dietrich_adapters.ecosystems import paths
 
 ICONS = {"green": "✅", "red": "❌", "needs-you": "⚠️", "inconclusive": "❔"}
 GRADES = {"A": "shown by a run", "B": "anchored to the line", "C": "not verified"}
-# A code span as its writer meant it, or what a forge would turn into a mention, a reference or a link.
-# A word is tried only from its start, or a long one would take quadratic time.
-_LIVE = re.compile(
+# This matches a code span, or text that a forge would turn into a mention, a reference or a link.
+# A word is matched only from its start, because a long word would otherwise take quadratic time.
+_SHOWN_AS_CODE = re.compile(
     r"`([^`]+)`|((?:https?://|www\.)[^\s`]*[^\s`.,;)]"
     r"|(?:(?<![\w.+-])[\w.+-]++)?@[\w./-]*\w|(?:(?<![\w/-])[\w/-]++)?[#!%&~$]\d+)"
 )
@@ -23,11 +23,11 @@ def code(words: str) -> str:
 
 
 def inline(words: str) -> str:
-    """On one line, so that no line of it can be a quick action."""
-    pieces = _LIVE.split(" ".join(text.plain(words).split()))
+    """Escape the text and join it into one line, so that no part of it can be a GitLab quick action."""
+    pieces = _SHOWN_AS_CODE.split(" ".join(text.plain(words).split()))
     out = ""
     for number, piece in enumerate(pieces):
-        if piece and number % 3:
+        if piece and number % 3:  # `split` returns the plain text and then the pattern's two groups, in turn.
             out += (" " if out.endswith("`") else "") + f"`{piece}`"
         elif piece:
             escaped = re.sub(r"[\\`*_\[\]|~$]|^[/#+=-]", r"\\\g<0>", piece)
@@ -44,20 +44,19 @@ def place(finding: Finding) -> str:
 
 
 def finding(one: Finding, suggestion: str | None = None) -> str:
-    """`suggestion` is the forge's name for a block that can be applied. It is given for a comment at the line."""
+    """Format a finding. For an inline comment, `suggestion` is the forge's name for a block that can be applied."""
     label = ", ".join(filter(None, [inline(one.tag or one.rule), one.saving, GRADES[one.grade]]))
     lines = [f"**{one.severity.capitalize()}:** {inline(one.what)}"]
     if suggestion is None and one.path:
-        lines.append(
-            place(one) + (f"\n{block(one.code, (paths.language(one.path) or '').lower())}" if one.code else "")
-        )
+        language = (paths.language(one.path) or "").lower()
+        lines.append(f"{place(one)}\n{block(one.code, language)}" if one.code else place(one))
     lines.append(f"{inline(one.why)}  \n**Fix:** {inline(one.fix)}")
     if one.replacement is not None:
         applies = suggestion and suggestion != "diff" and text.plain(one.replacement) == one.replacement
         change = [f"-{line}" for line in one.quoted] + [f"+{line}" for line in one.replacement.splitlines()]
         lines.append(text.fence(one.replacement, str(suggestion)) if applies else block("\n".join(change), "diff"))
-    if one.gist:
-        lines.append(block(text.clip(one.gist, 1500)))
+    if one.short_detail:
+        lines.append(block(text.clip(one.short_detail, 1500)))
     if one.test:
         lines.append(f"The test, as {code(one.test.path)}:\n{block(text.clip(one.test.content, 3000))}")
     return "\n\n".join([*lines, f"*{label}*" + (f" · {code(one.fingerprint)}" if one.rule == "review" else "")])
@@ -79,15 +78,15 @@ def lists(sections: dict[str, list[str]]) -> list[str]:
 
 
 def facts(verdict: Verdict) -> list[str]:
-    """What was run, what was not, and what it cost."""
+    """Return the sections on what was checked, what was not, and the cost."""
     cost = [f"Model cost: ${verdict.cost_usd:.2f}"] if verdict.cost_usd is not None else []
     return [*lists({"Checked": verdict.evidence, "Not checked": verdict.not_checked, "Notes": verdict.notes}), *cost]
 
 
 def findings(listed: list[Finding]) -> list[str]:
-    sure, unsure = ([finding(one) for one in listed if (one.grade == "C") == which] for which in (False, True))
-    apart = ["#### Not found in the diff, so not counted"] if unsure else []
-    return [*(f"{one}\n\n---" for one in sure), *apart, *(f"{one}\n\n---" for one in unsure)]
+    verified = [f"{finding(one)}\n\n---" for one in listed if one.grade != "C"]
+    unverified = [f"{finding(one)}\n\n---" for one in listed if one.grade == "C"]
+    return [*verified, "#### Not found in the diff, so not counted", *unverified] if unverified else verified
 
 
 def document(verdict: Verdict) -> str:

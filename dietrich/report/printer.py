@@ -1,4 +1,4 @@
-"""Lines for a terminal or a pipe. Whatever goes in stays text."""
+"""Prints to a terminal or a pipe. Control characters in the text are escaped."""
 
 import os
 import re
@@ -25,7 +25,7 @@ class Printer:
         return f"\x1b[{STYLES[style]}m{words}\x1b[0m" if self.colour and style in STYLES and words else words
 
     def line(self, words: str = "", style: str | None = None, *, lead: str = "", lead_style: str | None = None) -> None:
-        """A paragraph. On a terminal it is wrapped, and hangs below its lead."""
+        """Print a paragraph after the prefix `lead`. On a terminal it is wrapped with a hanging indent."""
         lead = text.plain(lead)
         words = text.plain(words)
         lines = words.split("\n")
@@ -36,7 +36,7 @@ class Printer:
             print((start + self.paint(line, style)).rstrip(), file=self.stream, flush=True)
 
     def quote(self, block: str, indent: str = "") -> None:
-        """Output or code, as it is."""
+        """Print output or code as a quoted block."""
         lines = text.plain(block).strip("\n").split("\n")
         if self.width and (room := self.width - len(indent) - 2) > 30:
             lines = [part for line in lines for part in ([line] if len(line) <= room else _wrapped(line, room))]
@@ -44,23 +44,23 @@ class Printer:
             print(self.paint(f"{indent}| {line}".rstrip(), "dim"), file=self.stream)
 
     def code(self, code: str, path: str, last: int, marked: int) -> None:
-        """Numbered up to `last`, with the last lines marked."""
+        """Print code with line numbers that end at `last`, and mark the last `marked` lines."""
         lines = [line[:300] for line in text.plain(code).split("\n")]
         for number, line in enumerate(_highlighted(lines, path) if self.colour else lines, last - len(lines) + 1):
             margin = f"  {'>' if number > last - marked else ' '}{number:>4} | "
             print(self.paint(margin, "dim") + line, file=self.stream)
 
     def table(self, rows: list[list[str]]) -> None:
-        """The last column takes the room that is left."""
+        """Print a table whose last column takes the remaining width."""
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         for *cells, last in rows:
             self.line(last, lead="".join(cell.ljust(width + 2) for cell, width in zip(cells, widths, strict=False)))
 
 
 def _wrapped(line: str, room: int) -> list[str]:
-    """A command in backticks stays on one line, if it fits on any."""
-    tied = re.sub(r"`[^`]+`", lambda span: span[0].replace(" ", "\0") if len(span[0]) < room else span[0], line)
-    parts = textwrap.wrap(tied, room, break_long_words=False, break_on_hyphens=False)
+    """Wrap the line, but do not break a command in backticks that fits on one line."""
+    protected = re.sub(r"`[^`]+`", lambda span: span[0].replace(" ", "\0") if len(span[0]) < room else span[0], line)
+    parts = textwrap.wrap(protected, room, break_long_words=False, break_on_hyphens=False)
     return [part.replace("\0", " ") for part in parts] or [""]
 
 

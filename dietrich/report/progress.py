@@ -1,4 +1,4 @@
-"""Events as they happen, on stderr: a live line on a terminal, plain lines in a pipe."""
+"""Shows events on stderr as they happen. A terminal also gets a live status line."""
 
 import sys
 import threading
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from rich.live import Live
     from rich.spinner import Spinner
 
-LEADS: dict[Kind, str] = {
+PREFIXES: dict[Kind, str] = {
     "action": "    ",
     "say": "  The agent: ",
     "note": "  ",
@@ -25,18 +25,18 @@ LEADS: dict[Kind, str] = {
 
 def _line(printer: Printer, kind: Kind, words: str) -> None:
     style = {"round": "bold", "action": "dim", "verdict": "red"}.get(kind)
-    printer.line(text.one_line(words, 160 if kind in ("say", "action") else 400), style, lead=LEADS.get(kind, ""))
+    printer.line(text.one_line(words, 160 if kind in ("say", "action") else 400), style, lead=PREFIXES.get(kind, ""))
 
 
 class Progress:
-    """An `Emit`. A quiet one shows only the live line."""
+    """An `Emit` that prints events. With `quiet`, it shows only the live status line."""
 
     def __init__(self, quiet: bool = False) -> None:
         self._printer = Printer(sys.stderr)
         self._quiet = quiet
         self._started = time.monotonic()
-        self._guard = threading.Lock()
-        self._now: dict[Kind, str] = {}
+        self._lock = threading.Lock()
+        self._latest: dict[Kind, str] = {}
         self._live: Live | None = None
         self._spinner: Spinner | None = None
 
@@ -47,13 +47,15 @@ class Progress:
         self.clear()
 
     def __call__(self, kind: Kind, words: str) -> None:
-        with self._guard:  # the parts of a review report side by side
+        with self._lock:  # The parts of a review run in parallel threads.
             self._show(kind, words)
 
     def _show(self, kind: Kind, words: str) -> None:
         live = is_terminal(sys.stderr)
-        is_echo = kind == "say" and not live and words.strip() == self._now.get("action")
-        self._now |= {kind: words} | ({"action": ""} if kind == "phase" else {})
+        is_echo = kind == "say" and not live and words.strip() == self._latest.get("action")
+        self._latest[kind] = words
+        if kind == "phase":
+            self._latest["action"] = ""
         if kind != "cost" and not self._quiet and not is_echo and not (live and kind == "action"):
             self.clear()
             _line(self._printer, kind, words)
@@ -61,7 +63,7 @@ class Progress:
             self._start()
 
     def clear(self) -> None:
-        """Take the live line away, to print or to ask. The next event brings it back."""
+        """Remove the status line before printing or asking. The next event brings it back."""
         if self._live:
             self._live.stop()
 
@@ -85,8 +87,10 @@ class Progress:
         from rich.text import Text
 
         minutes, seconds = divmod(int(time.monotonic() - self._started), 60)
-        now = self._now.get
-        parts = filter(None, [f"{minutes}:{seconds:02}", now("cost"), now("round"), now("phase"), now("action")])
+        latest = self._latest.get
+        parts = filter(
+            None, [f"{minutes}:{seconds:02}", latest("cost"), latest("round"), latest("phase"), latest("action")]
+        )
         words = text.one_line(text.plain(" · ".join(parts)), (self._printer.width or 80) - 4)
         assert self._spinner
         self._spinner.update(text=Text(words, "dim"))

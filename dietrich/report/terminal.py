@@ -1,14 +1,14 @@
-"""The verdict for a person: short, and with the result first."""
+"""Prints a short verdict for a person, with the result first."""
 
 from dietrich.base import text
 from dietrich.model.verdict import Finding, Verdict
 from dietrich.report.printer import Printer
 
-MOST_FILES = 10
-MOST_LINES = 8
-GRADES = "Grade A was shown by a test, B is at a real line, and C is neither."
-# Each in English and in German.
-LINES = {
+MAX_FILES = 10
+MAX_DETAIL_LINES = 8
+GRADES = "Grade A means that a test proved the finding, B that its line is in the diff, and C neither."
+# Each headline is given in English and in German.
+HEADLINES = {
     "landed": ("Committed {commit} on {branch}.", "Kann man nicht meckern. {commit} liegt auf {branch}."),
     "ended": ("Nothing was committed.", "Nichts wurde committet."),
     "open": ("The run is {state}.", "Der Vorgang ist nicht abgeschlossen: {state}."),
@@ -20,44 +20,53 @@ LINES = {
 }
 
 
-def _kind(verdict: Verdict, counted: int) -> str:
+def _headline_key(verdict: Verdict, counted: int) -> str:
     if verdict.commit:
         return "landed"
     if any(finding.rule == "declined" for finding in verdict.findings):
         return "declined"
-    if verdict.run and (verdict.rounds or verdict.state != "ended" or not verdict.files):  # or it is a review
+    is_review = not verdict.rounds and verdict.state == "ended" and verdict.files
+    if verdict.run and not is_review:
         return "ended" if verdict.state == "ended" else "open"
-    return "findings" if counted else "clean" if verdict.files else "empty"
+    if counted:
+        return "findings"
+    return "clean" if verdict.files else "empty"
 
 
 def headline(verdict: Verdict, german: bool = False) -> str:
     counted = sum(finding.grade != "C" for finding in verdict.findings)
-    own = {"commit": (verdict.commit or "")[:10], "branch": verdict.branch or "HEAD", "findings": counted}
-    result, figures = (LINES[key][german].format(**vars(verdict) | own) for key in (_kind(verdict, counted), "run"))
-    extras = [figures] * bool(verdict.run) + [f"${verdict.cost_usd or 0:.2f}"] * (verdict.cost_usd is not None)
+    commit = (verdict.commit or "")[:10]
+    values = vars(verdict) | {"commit": commit, "branch": verdict.branch or "HEAD", "findings": counted}
+    result = HEADLINES[_headline_key(verdict, counted)][german].format(**values)
+    extras = []
+    if verdict.run:
+        extras.append(HEADLINES["run"][german].format(**values))
+    if verdict.cost_usd is not None:
+        extras.append(f"${verdict.cost_usd:.2f}")
     return f"{result} ({', '.join(extras)})" if extras else result
 
 
-def verdict(printer: Printer, verdict: Verdict, *, whole: bool = False, german: bool = False) -> None:
+def verdict(printer: Printer, verdict: Verdict, *, in_full: bool = False, german: bool = False) -> None:
     word = f"{(verdict.status or verdict.state).upper()}  "
     printer.line(headline(verdict, german), lead=word, lead_style=verdict.status)
-    unsure = next((finding for finding in verdict.findings if finding.grade == "C"), None)
+    first_unverified = next((finding for finding in verdict.findings if finding.grade == "C"), None)
     for finding in verdict.findings:
-        if finding is unsure:
+        if finding is first_unverified:
             printer.line()
             printer.line("Not found in the diff, so not counted:", "dim")
-        if verdict.commit and finding.is_weighty and not finding.status and not whole:
+        if verdict.commit and finding.is_weighty and not finding.status and not in_full:
             printer.line(finding.what, lead=f"accepted [{finding.rule}] ", lead_style="bold")
-        elif finding.rule not in ("declined", "paused"):  # the headline has said it
-            _finding(printer, finding, whole)
+        elif finding.rule not in ("declined", "paused"):  # The headline already covers these two.
+            _finding(printer, finding, in_full)
     printer.line()
-    files = verdict.files if whole else verdict.files[:MOST_FILES]
+    files = verdict.files if in_full else verdict.files[:MAX_FILES]
     width = min(50, max((len(file.path) for file in files), default=0))
     changed = [f"{file.path:{width}}  +{file.added} -{file.removed}" for file in files]
-    changed += [f"and {text.count(more, 'more file')}"] if (more := len(verdict.files) - len(files)) else []
+    if more := len(verdict.files) - len(files):
+        changed.append(f"and {text.count(more, 'more file')}")
     sections = {"Changed": changed, "Ran": verdict.evidence, "Unchecked": verdict.not_checked, "Note": verdict.notes}
-    if marks := [finding.fingerprint for finding in verdict.findings if finding.rule == "review"]:
-        sections["Review"] = [GRADES, f"To hear no more of a finding: `dietrich dismiss {marks[0]}`"]
+    if fingerprints := [finding.fingerprint for finding in verdict.findings if finding.rule == "review"]:
+        sections["Review"] = [GRADES, f"To hide a finding from now on: `dietrich dismiss {fingerprints[0]}`"]
     for label, lines in sections.items():
         for number, line in enumerate(lines):
             printer.line(line, lead=f"{'' if number else label:11}", lead_style="dim")
@@ -69,9 +78,9 @@ def verdict(printer: Printer, verdict: Verdict, *, whole: bool = False, german: 
         printer.line(f'dietrich resume {verdict.run} "a hint"', "bold", lead=f"{'Or':11}", lead_style="dim")
 
 
-def _finding(printer: Printer, finding: Finding, whole: bool) -> None:
-    marks = [f"grade {finding.grade}", finding.saving, finding.fingerprint] if finding.rule == "review" else []
-    place = f"{finding.place}  ({', '.join(filter(None, marks))})" if marks else finding.place
+def _finding(printer: Printer, finding: Finding, in_full: bool) -> None:
+    tags = [f"grade {finding.grade}", finding.saving, finding.fingerprint] if finding.rule == "review" else []
+    place = f"{finding.place}  ({', '.join(filter(None, tags))})" if tags else finding.place
     printer.line()
     printer.line(
         place, lead=f"{finding.severity} [{finding.tag or finding.rule}] ", lead_style=finding.status or "bold"
@@ -80,9 +89,9 @@ def _finding(printer: Printer, finding: Finding, whole: bool) -> None:
         printer.code(finding.code, finding.path or "", finding.end_line or finding.line, len(finding.quoted))
     printer.line(finding.what, "bold", lead="  ")
     if finding.detail:
-        lines = (finding.detail if whole else finding.gist).strip("\n").split("\n")
-        if len(lines) > MOST_LINES and not whole:  # a command's output has its point at the end
-            lines = [*lines[:MOST_LINES], "..."] if finding.tests else ["...", *lines[-MOST_LINES:]]
+        lines = (finding.detail if in_full else finding.short_detail).strip("\n").split("\n")
+        if len(lines) > MAX_DETAIL_LINES and not in_full:  # A command's output usually ends with the error.
+            lines = [*lines[:MAX_DETAIL_LINES], "..."] if finding.tests else ["...", *lines[-MAX_DETAIL_LINES:]]
         printer.quote("\n".join(lines), "  ")
     printer.line(finding.why, lead="  Why: ", lead_style="dim")
     printer.line(finding.fix, lead="  Fix: ", lead_style="dim")

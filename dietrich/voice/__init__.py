@@ -1,1 +1,1 @@
-"""Dietrich in person. Nothing here changes what he does."""
+"""Dietrich's tone, memory and grudge. Nothing here changes the steps of a run."""

@@ -1,4 +1,4 @@
-"""The register of rude tasks. A model rates, code keeps the score, and the work never suffers."""
+"""The register of rude tasks. The planner rates each task and this module keeps the score. No work depends on it."""
 
 import os
 import re
@@ -11,7 +11,7 @@ from dietrich.base import folders, text
 from dietrich.base.errors import UsageError
 
 POINTS = {1: 5, 2: 15, 3: 30}
-LAPSES_AFTER = 30 * 86_400
+EXPIRES_AFTER = 30 * 86_400
 STAGES = {
     5: "Weather report: overcast between us, with a cool wind from your direction. Dry later.",
     20: "Re: your remark of {date}. It has been placed on file under no. {count}/{year}. Further notice is reserved.",
@@ -40,7 +40,7 @@ class Register(BaseModel):
 
     @property
     def points(self) -> int:
-        return sum(entry.points for entry in self.entries if entry.time > time.time() - LAPSES_AFTER)
+        return sum(entry.points for entry in self.entries if entry.time > time.time() - EXPIRES_AFTER)
 
     @property
     def stage(self) -> int:
@@ -62,11 +62,12 @@ def load() -> Register:
 
 
 def is_out_of_place(task: str) -> bool:
+    """Whether the grudge must stay silent, because the task is serious or this is CI."""
     return bool(_SERIOUS.search(task) or any(map(os.environ.get, ("CI", "GITHUB_ACTIONS", "GITLAB_CI"))))
 
 
 def note(task: str, rating: int, quote: str) -> None:
-    """Only what the user really wrote is quoted."""
+    """Record a rude task. The planner's quote is used only if it really occurs in the task."""
     if rating in POINTS and not (register := load()).stopped:
         words = text.one_line(text.escaped(quote if quote.strip() and quote in task else task), 200)
         register.entries.append(Entry(time=time.time(), quote=words, points=POINTS[rating]))
@@ -74,6 +75,7 @@ def note(task: str, rating: int, quote: str) -> None:
 
 
 def last_word() -> str:
+    """Return the text for the current stage, which is printed after the verdict."""
     register = load()
     if register.stopped or not register.stage:
         return ""

@@ -1,4 +1,4 @@
-"""What Dietrich remembers, as plain Markdown: a short list for every brief, and pages that it only points to."""
+"""Stores the memory as Markdown: a short list that goes into every brief, and longer pages that the list links to."""
 
 import re
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ class Memory:
         return self.file.with_name("notes")
 
     def entries(self) -> list[str]:
-        """One a line. Whatever else somebody has typed there counts too."""
+        """Return every line that is not blank, including those that were added by hand."""
         content = text.read(self.file) if self.file.is_file() else ""
         if (header := _HEADER.match(content)) and int(header[1]) > FORMAT:
             raise UsageError(f"{self.file} was written by a newer Dietrich.", "Upgrade Dietrich.")
@@ -37,25 +37,29 @@ class Memory:
         return sorted(self.folder.glob("*.md"))
 
     def add(self, words: str, page: tuple[str, str] | None = None) -> None:
-        """A full memory refuses: nothing is dropped to make room."""
-        entry = f"- {scrub(' '.join(words.split()))}" + (f" ([more](notes/{page[0]}.md))" if page else "")
+        """Add an entry. `page` is a name and its content. A full memory raises an error and drops nothing."""
+        entry = f"- {scrub(' '.join(words.split()))}"
+        if page:
+            entry += f" ([more](notes/{page[0]}.md))"
         entries = list(dict.fromkeys([*self.entries(), entry]))
         if (size := len("\n".join(entries))) > self.limit:
             cause = f"The {self.whose}'s memory is full: this would make it {size:,} of {self.limit:,} characters."
             raise UsageError(cause, "Make room with `dietrich memory forget`, or add a page with --page.")
         if page:
-            if not re.fullmatch(r"[\w-]{1,60}", page[0]) or (self.folder / f"{page[0]}.md").exists():
-                raise UsageError(f"`{page[0]}` is taken, or is no name for a page.", "Rename the file.")
+            name, content = page
+            file = self.folder / f"{name}.md"
+            if not re.fullmatch(r"[\w-]{1,60}", name) or file.exists():
+                raise UsageError(f"The page name `{name}` is taken or is not valid.", "Rename the file.")
             self.folder.mkdir(parents=True, exist_ok=True)
-            (self.folder / f"{page[0]}.md").write_text(page[1], encoding="utf-8")
+            file.write_text(content, encoding="utf-8")
         self._write(entries)
 
     def forget(self, which: str) -> str:
-        """By its number, or by words that only it has."""
+        """Remove and return the entry with this number, or the only entry that contains this text."""
         entries = self.entries()
         found = [one for at, one in enumerate(entries, 1) if (which == str(at) if which.isdigit() else which in one)]
         if len(found) != 1:
-            cause = f"{len(found) or 'No'} entries fit `{text.one_line(which, 40)}`."
+            cause = f"{len(found) or 'No'} entries match `{text.one_line(which, 40)}`."
             raise UsageError(cause, "Give the number that `dietrich memory show` lists.")
         self._write([entry for entry in entries if entry != found[0]])
         if page := re.search(r"\(\[more\]\(notes/([\w-]+\.md)\)\)$", found[0]):
@@ -67,7 +71,7 @@ class Memory:
 
 
 def of_repository(common_dir: Path) -> Memory:
-    """In the git folder, where no change under review can reach it."""
+    """Return the repository's memory. It is in the git folder, where no change under review can edit it."""
     return Memory("repository", common_dir / "dietrich/MEMORY.md", 2200)
 
 
@@ -77,5 +81,8 @@ def of_user(profile: str | None, inherit: bool = True) -> Memory:
 
 
 def for_briefs(profile: str | None, root: Path | None, common_dir: Path | None) -> list[Memory]:
+    memories = [of_repository(common_dir)] if common_dir else []
     user = of_user(profile)
-    return [*([of_repository(common_dir)] if common_dir else []), *([] if is_inside(user.file, root) else [user])]
+    if not is_inside(user.file, root):
+        memories.append(user)
+    return memories
