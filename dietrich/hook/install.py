@@ -1,7 +1,7 @@
-"""Installs a hook beside whatever is there, and takes it out again without a trace.
+"""Installs a git hook beside any existing one, and uninstalls it without a trace.
 
-All that is particular to this machine is in one launcher in the git folder. The hook itself only calls that, so it
-may be committed or shared between repositories, and does nothing where nobody has installed Dietrich.
+Everything specific to one computer is in a launcher in the git folder. The hook only calls that launcher, so the hook
+can be committed or shared between repositories, and it does nothing where Dietrich is not installed.
 """
 
 import os
@@ -61,9 +61,10 @@ def _read(path: Path) -> str:
     return os.fsdecode(path.read_bytes()) if path.is_file() else ""
 
 
-def _write_program(path: Path, content: str) -> None:
+def _write_executable(path: Path, content: str) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    (draft := path.with_name(f"{path.name}.new")).write_bytes(os.fsencode(content))
+    draft = path.with_name(f"{path.name}.new")
+    draft.write_bytes(os.fsencode(content))
     draft.chmod(0o755)
     draft.replace(path)
 
@@ -81,7 +82,8 @@ class Hook:
         folder = repo.hooks_folder
         self.file = folder / name
         self.before = folder / f"{name}.before-dietrich"
-        if MARK in _read(legacy := folder / f"{name}.legacy"):  # pre-commit came later, moved ours and runs it
+        legacy = folder / f"{name}.legacy"
+        if MARK in _read(legacy):  # pre-commit was installed later. It renamed our hook and runs it.
             self.file = legacy
         self.launcher = repo.common_dir / "dietrich" / name
         self.line = LINE.format(name=name)
@@ -111,19 +113,20 @@ class Hook:
         if self.file.parent.exists() and not self.file.parent.is_dir():
             raise UsageError(f"core.hooksPath is {self.file.parent}, so git runs no hook.", "Unset it first.")
         call = CALL_IN_BACKGROUND if self.name == "post-commit" else CALL
-        values = {"mark": MARK, "name": self.name, "options": "--strict " * strict}
+        values = {"mark": MARK, "name": self.name, "options": "--strict " if strict else ""}
         places = {"path": shlex.quote(os.environ.get("PATH", "")), "python": shlex.quote(sys.executable)}
-        _write_program(self.launcher, LAUNCHER.format(**values, **places, call=call.format(**values)))
+        _write_executable(self.launcher, LAUNCHER.format(**values, **places, call=call.format(**values)))
         if self.husky:
             if self.line not in (content := _read(self.husky)):
                 self.husky.write_bytes(os.fsencode(f"{content}\n{self.line}\n"))
-                self.husky.chmod(self.husky.stat().st_mode | (0 if content else 0o111))
+                if not content:
+                    self.husky.chmod(self.husky.stat().st_mode | 0o111)
             return f"Added a line to {self.husky}."
         if os.path.lexists(self.file) and MARK not in _read(self.file):
             if os.path.lexists(self.before):
                 raise UsageError(f"Both {self.file} and {self.before} hold a hook of yours.", "Keep one of them.")
             self.file.rename(self.before)
-        _write_program(self.file, self._script())
+        _write_executable(self.file, self._script())
         kept = " The hook that was there runs first." if os.path.lexists(self.before) else ""
         return f"Installed {self.file}.{kept}"
 
@@ -131,14 +134,16 @@ class Hook:
         before = '"$before"'
         content = _read(self.before)
         shell = re.match(r"#! ?(\S+(?: \w*sh)?(?<=sh)(?: -\w+)?)\n", content)
-        if shell and re.search(r"basename|\$\{0#", content):  # it goes by its own name, so it gets that back
+        if shell and re.search(
+            r"basename|\$\{0#", content
+        ):  # The old hook reads its own name, so $0 must be as before.
             before = f'before="$before" {shell[1]} -c \'. "$before"\' "$0"'
         read = "cat" if self.name == "pre-push" else ":"
         on_failure = ":" if self.name == "post-commit" else "exit"
         return HOOK.format(mark=MARK, name=self.name, line=self.line, before=before, read=read, on_failure=on_failure)
 
     def uninstall(self) -> bool:
-        """False if there was nothing of ours."""
+        """Return False if Dietrich's hook was not installed."""
         self.launcher.unlink(missing_ok=True)
         if self.husky and self.line in (content := _read(self.husky)):
             if rest := content.replace(f"\n{self.line}\n", "").replace(self.line, ""):

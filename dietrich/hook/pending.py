@@ -1,4 +1,4 @@
-"""What git is about to commit or push."""
+"""Finds the changes that git is about to commit or push."""
 
 import os
 import sys
@@ -12,7 +12,7 @@ from dietrich.hook import Name
 
 
 def leave_pre_commits_environment() -> None:
-    """pre-commit activates the environment that it made for Dietrich. That is not the project's."""
+    """Deactivate the virtual environment that pre-commit made for Dietrich, because it is not the project's."""
     if os.environ.get("VIRTUAL_ENV") == sys.prefix and any(Path(sys.prefix).glob(".install_state_v*")):
         del os.environ["VIRTUAL_ENV"]
         os.environ["PATH"] = os.environ["PATH"].removeprefix(f"{sys.prefix}/bin:")
@@ -21,18 +21,18 @@ def leave_pre_commits_environment() -> None:
 def changes(repo: Repo, hook: Name, remote: str) -> Iterable[tuple[str, Target]]:
     """Return each change with the ref that it is pushed to. A commit has no such ref."""
     if hook == "pre-commit":
-        return [("", _committing(repo))]
-    return _pushing(repo, remote, [] if sys.stdin.isatty() else sys.stdin.read().splitlines())
+        return [("", _pending_commit(repo))]
+    return _pending_pushes(repo, remote, [] if sys.stdin.isatty() else sys.stdin.read().splitlines())
 
 
-def _committing(repo: Repo) -> Target:
-    """The index that git names is the only place that holds what `commit -a` or `commit PATH` will commit."""
+def _pending_commit(repo: Repo) -> Target:
+    """Read the index that git gives the hook. Only that one holds what `commit -a` or `commit PATH` will commit."""
     parent = repo.resolve("HEAD^") if _is_amending() else repo.head()
     return Target(parent, repo.tree_of(parent), trees.staged(repo))
 
 
 def _is_amending() -> bool:
-    """git does not tell a hook, so its own command line has to."""
+    """Look at git's command line, because git does not tell a hook about --amend."""
     import psutil
 
     try:
@@ -40,25 +40,27 @@ def _is_amending() -> bool:
     except psutil.Error:
         return False
     return any(
-        len(word) > 3 and "--amend".startswith(word) and not last.endswith("m") for last, word in pairwise(words)
+        len(word) > 3 and "--amend".startswith(word) and not previous.endswith("m")
+        for previous, word in pairwise(words)
     )
 
 
-def _pushing(repo: Repo, remote: str, lines: list[str]) -> Iterator[tuple[str, Target]]:
-    """Each pushed tip that the remote lacks, against the last commit that it has."""
+def _pending_pushes(repo: Repo, remote: str, lines: list[str]) -> Iterator[tuple[str, Target]]:
+    """Yield each pushed tip that the remote lacks, compared with the last commit that the remote has."""
     env = os.environ
-    if not lines and (tip := env.get("PRE_COMMIT_TO_REF") or env.get("PRE_COMMIT_LOCAL_BRANCH")):  # it keeps stdin
+    # pre-commit consumes stdin, and passes the refs in variables instead.
+    if not lines and (tip := env.get("PRE_COMMIT_TO_REF") or env.get("PRE_COMMIT_LOCAL_BRANCH")):
         lines = [f"- {tip} {env.get('PRE_COMMIT_REMOTE_BRANCH', tip)} {env.get('PRE_COMMIT_FROM_REF', '0')}"]
         remote = env.get("PRE_COMMIT_REMOTE_NAME", remote)
-    theirs = f"--remotes={remote}" if repo.config(f"remote.{remote}.url") else "--remotes"
+    remote_refs = f"--remotes={remote}" if repo.config(f"remote.{remote}.url") else "--remotes"
     seen = set()
     for *_, local, name, old in (line.split() for line in lines if len(line.split()) >= 4):
-        if not local.strip("0") or not (commit := repo.resolve(local)):  # a deletion, or a tag of no commit
-            continue
-        if known := repo.resolve(old) if old.strip("0") else None:
-            parent = repo.attempt("merge-base", known, commit).text or None
+        if not local.strip("0") or not (commit := repo.resolve(local)):
+            continue  # The push deletes a ref, or it is a tag that points to no commit.
+        if old.strip("0") and (remote_tip := repo.resolve(old)):
+            parent = repo.attempt("merge-base", remote_tip, commit).text or None
         else:
-            listed = repo.git("rev-list", "--boundary", "--topo-order", commit, "--not", theirs).text.split()
+            listed = repo.git("rev-list", "--boundary", "--topo-order", commit, "--not", remote_refs).text.split()
             parent = next((row[1:] for row in listed if row.startswith("-")), None) if listed else commit
         if parent != commit and (parent, commit) not in seen:
             seen.add((parent, commit))

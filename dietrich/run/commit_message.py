@@ -1,4 +1,4 @@
-"""The commit message: worded from the contract, in the style of the recent ones, with no model."""
+"""Writes the commit message from the contract, in the style of the recent commits. No model is called."""
 
 import re
 import textwrap
@@ -8,7 +8,7 @@ from dietrich.model.contract import Contract
 from dietrich.model.run import RunRecord
 from dietrich_adapters.ecosystems import paths
 
-_TYPED = re.compile(r"[a-z]+(\([^)]*\))?!?: ")
+_TYPE_PREFIX = re.compile(r"[a-z]+(\([^)]*\))?!?: ")
 LONGEST_SUBJECT = 72
 
 
@@ -25,21 +25,25 @@ def message(record: RunRecord, contract: Contract, changed: list[str], recent: l
 
 
 def _styled(subject: str, changed: list[str], recent: list[str]) -> str:
-    def usual(pattern: str) -> bool:
+    def is_usual(pattern: str) -> bool:
         return sum(bool(re.search(pattern, line)) for line in recent) > len(recent) / 2
 
-    typed = _TYPED.match(subject)
-    prefix = typed[0] if typed else f"{_kind(subject, changed)}: " if usual(f"^{_TYPED.pattern}") else ""
+    prefix = ""
+    if existing := _TYPE_PREFIX.match(subject):
+        prefix = existing[0]
+    elif is_usual(f"^{_TYPE_PREFIX.pattern}"):
+        prefix = f"{_commit_type(subject, changed)}: "
     words = subject.removeprefix(prefix).rstrip(".!").lstrip("# ")
-    if re.match(r"[^\W_][^\W_A-Z]*\b(?![(.])", words):  # a name from the code keeps its case
-        words = (str.lower if usual(rf"^({_TYPED.pattern})?+[a-z]") else str.upper)(words[0]) + words[1:]
+    if re.match(r"[^\W_][^\W_A-Z]*\b(?![(.])", words):  # An identifier keeps its capitalisation.
+        initial = words[0].lower() if is_usual(rf"^({_TYPE_PREFIX.pattern})?+[a-z]") else words[0].upper()
+        words = initial + words[1:]
     if len(prefix + words) > LONGEST_SUBJECT:
         return prefix + (words[: LONGEST_SUBJECT - len(prefix) - 2].rpartition(" ")[0] or words[:60]) + "..."
-    return prefix + words + ("." if usual(r"\w\.$") else "")
+    return prefix + words + ("." if is_usual(r"\w\.$") else "")
 
 
-def _kind(subject: str, changed: list[str]) -> str:
-    """For Conventional Commits."""
+def _commit_type(subject: str, changed: list[str]) -> str:
+    """Guess the type for Conventional Commits."""
     if all(map(paths.is_prose, changed)):
         return "docs"
     if all(map(paths.is_test, changed)):

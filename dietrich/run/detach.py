@@ -1,4 +1,4 @@
-"""Starts Dietrich again, to go on when this process and its terminal are gone."""
+"""Starts a Dietrich process that outlives this process and its terminal."""
 
 import subprocess
 import sys
@@ -7,7 +7,7 @@ from dietrich_adapters import secrets
 
 
 def detach(*words: str) -> subprocess.Popen[bytes]:
-    quiet = subprocess.DEVNULL
+    null = subprocess.DEVNULL
     env = secrets.environment() | secrets.withheld()
     argv = [sys.executable, "-P", "-m", "dietrich", *words]
-    return subprocess.Popen(argv, env=env, stdin=quiet, stdout=quiet, stderr=quiet, start_new_session=True)
+    return subprocess.Popen(argv, env=env, stdin=null, stdout=null, stderr=null, start_new_session=True)

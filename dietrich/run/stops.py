@@ -1,4 +1,4 @@
-"""The verdicts of a run that neither the gate nor the reviewer gives."""
+"""The verdicts that come from the run itself, not from the gate or the reviewer."""
 
 from dietrich.model.verdict import Finding, State, Status, Verdict
 
@@ -24,20 +24,20 @@ UNCHANGED = _stop(
     "no-change",
     "red",
     "The agent changed nothing.",
-    "A run is there for a change, and files that git ignores are no part of one.",
+    "A run must produce a change, and files that git ignores do not count.",
     "Make the change that the contract asks for, or say why it cannot be made.",
 )
 NOTHING_LEFT = _stop(
     "no-change",
     "red",
     "Nothing is left to commit.",
-    "The branch has this change already, or a commit hook took it back.",
+    "The branch has this change already, or a commit hook reverted it.",
     "Discard the run, if the branch is as you want it.",
 )
 UNDELIVERED = _stop(
     "undelivered",
     "needs-you",
     "The user's latest instruction came after the last brief.",
-    "A run never lands before the agent has had every instruction.",
-    "It takes another round, which `dietrich resume` gives if none is left.",
+    "A run never lands before the agent has received every instruction.",
+    "The agent needs another round. If none is left, run `dietrich resume`.",
 )
