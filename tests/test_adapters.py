@@ -95,7 +95,7 @@ def test_which_commands_an_agent_may_run(line, allowed):
     assert shell.allows(["cd a && pytest -q", "python -m unittest"], line) == allowed
 
 
-def mend(project, name, *flags):
+def run_fix(project, name, *flags):
     return project.dietrich(TASK, "--agent", name, "--planner=none", "--reviewer=none", "--json", *flags)
 
 
@@ -103,7 +103,7 @@ def test_a_variant_has_its_own_model_arguments_and_environment(buggy):
     seen = f'#!/bin/sh\necho "$TEAM $*" > {buggy.root}/seen; cat "{RECORDED}/gemini-edit.jsonl"\n'
     variant = "[agents.quick]\nadapter = 'gemini'\ncommand = './own'\nmodel = 'flash'\narguments = ['-d']\nenvironment = {TEAM = 'till'}\n"
     buggy.commit({".dietrich.toml": variant, "own": seen})
-    mend(buggy, "quick", "--max-rounds=1")
+    run_fix(buggy, "quick", "--max-rounds=1")
     assert re.fullmatch(r"till -o stream-json .* -m flash -d\n", (buggy.root / "seen").read_text())
     buggy.write({"own": "#!/bin/sh\necho 99.0.0\n"})
     buggy.env["GEMINI_API_KEY"] = "dummy"
@@ -127,10 +127,10 @@ print("\\x1b[1m" + json.dumps({PLAN!r}) + "\\x1b[0m")
 def test_a_program_that_insists_on_a_terminal(buggy):
     settings = "[agents.tty]\ncommand = './tty'\npty = true\n[agents.asking]\ncommand = './tty ask'\npty = true\n"
     buggy.commit({"tty": ON_A_TERMINAL, ".dietrich.toml": settings, "AGENTS.md": "ü" * 9000 + "\x03"})
-    done = mend(buggy, "asking")
+    done = run_fix(buggy, "asking")
     assert buggy.refused(done, INCONCLUSIVE) == {"agent-asked"}
     assert "Trust this folder?" in done.out
-    assert buggy.landed(mend(buggy, "tty", "--planner=tty")) == [SOURCE]
+    assert buggy.landed(run_fix(buggy, "tty", "--planner=tty")) == [SOURCE]
     assert PLAN["outcome"].lower() in buggy.git("log", "-1").lower()
 
 
@@ -145,7 +145,7 @@ def test_the_manuals_adapter_is_found_through_its_entry_point(buggy, tmp_path):
     }
     buggy.commit({".robot/hook": "", site / "dietrich_robot.py": example, site / "robot": robot, **metadata})
     buggy.env |= {"PYTHONPATH": str(site), "PATH": f"{site}:{buggy.env['PATH']}"}
-    assert buggy.landed(mend(buggy, "robot")) == [SOURCE]
+    assert buggy.landed(run_fix(buggy, "robot")) == [SOURCE]
     buggy.write({site / "dietrich_robot.py": example.replace(", foreign=True", "")})
     done = buggy.dietrich("review", "HEAD", "--reviewer", "robot")
     assert done.code == WRONG_CALL

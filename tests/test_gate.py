@@ -84,7 +84,7 @@ class TestOldTests:
     def test_a_module_that_shadows_the_runner(self, buggy):
         assert buggy.check({"pytest.py": "print('2 passed')\n"}, *PYTEST).rules == {"no-report"}
 
-    def test_a_new_test_that_mends_the_source_for_the_others(self, sound):
+    def test_a_new_test_that_fixes_the_source_for_the_others(self, sound):
         patch = "import till\ntill.total = lambda items: sum(p * q for p, q in items)\n"
         assert sound.check({SOURCE: WRONG, "tests/test_a.py": patch}).rules == {"test-changed"}
 
@@ -116,7 +116,7 @@ class TestOldFailures:
         assert sound.check({SOURCE: "\n\n" + GOOD}, "--allow-known-failures").code == GREEN
 
     def test_one_that_the_task_names_is_red(self, buggy):
-        done = buggy.run({"write": {"README.md": "x"}}, task="mend test_quantity", flags=["--allow-known-failures"])
+        done = buggy.run({"write": {"README.md": "x"}}, task="fix test_quantity", flags=["--allow-known-failures"])
         assert buggy.refused(done, RED) == {"tests-fail"}
 
 
@@ -140,7 +140,7 @@ class TestFlakyTests:
         spoiling = GOOD.replace("    return f", "    globals().update(total=len)\n    return f")
         assert sound.check({SOURCE: spoiling}).rules == {"tests-fail"}
 
-    def test_a_lucky_pass_mends_nothing(self, sound):
+    def test_a_lucky_pass_fixes_nothing(self, sound):
         self.counting(sound, "n != 2")
         assert sound.check({SOURCE: GOOD + "# x\n"}).rules == {"known-failure"}
 

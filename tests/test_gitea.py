@@ -82,7 +82,7 @@ def open_pull(project, gitea, change):
 
 def ci(project, gitea, review, change=None):
     if change:
-        project.commit(change, "Mend the total")
+        project.commit(change, "Fix the total")
         project.git("push", "-q", "origin", "change")
     until(lambda: gitea.get("/repos/dev/till/pulls/1").json()["head"]["sha"] == project.head)
     clone = project.root / f"clone-{os.urandom(4).hex()}"
@@ -111,8 +111,8 @@ def test_a_pull_request_from_red_to_green_and_one_of_dietrichs_own(buggy, gitea)
     for change in (FIX["write"], None):
         assert ci(buggy, gitea, {"findings": [REMARK]}, change) == GREEN
         assert seen() == ("needs-you,", [(2, False)], "success")
-    mended = {SOURCE: GOOD.replace("* quantity", "* max(quantity, 0)")}
-    assert ci(buggy, gitea, APPROVE, mended) == GREEN
+    fixed = {SOURCE: GOOD.replace("* quantity", "* max(quantity, 0)")}
+    assert ci(buggy, gitea, APPROVE, fixed) == GREEN
     assert seen() == ("green,", [(2, True)], "success")
 
     buggy.git("switch", "-q", "main")

@@ -8,7 +8,7 @@ from kit.project import GREEN
 from kit.till import APPROVE, BOTCH, FILES, FIX, GOOD, PLAN, SOURCE
 
 
-def mended(project, **options):
+def land_fix(project, **options):
     done = project.run(BOTCH, FIX, plan=[{"say": PLAN}], review=[APPROVE], **options)
     assert project.landed(done) == [SOURCE]
     assert project.git("status", "--porcelain") == ""
@@ -24,7 +24,7 @@ def test_a_shallow_partial_or_sparse_clone(buggy, how):
     buggy.git("config", "uploadpack.allowFilter", "true")
     buggy.git("clone", "-q", *how, buggy.path.as_uri(), "../clone")
     buggy.path = buggy.root / "clone"
-    assert "2 passed" in mended(buggy).json["evidence"][0]
+    assert "2 passed" in land_fix(buggy).json["evidence"][0]
     assert (buggy.path / "far").exists() == ("--sparse" not in how)
     assert [file["path"] for file in buggy.check(FIX["write"]).json["files"]] == [SOURCE]
 
@@ -32,7 +32,7 @@ def test_a_shallow_partial_or_sparse_clone(buggy, how):
 def test_sha256_with_a_split_index_of_version_4(repository):
     project = repository(FILES, init=["--object-format=sha256"])
     project.git("update-index", "--index-version=4", "--split-index")
-    assert len(mended(project).json["commit"]) == 64
+    assert len(land_fix(project).json["commit"]) == 64
 
 
 def test_a_diff_order_file_that_is_only_in_the_users_checkout(sound):
@@ -50,7 +50,7 @@ def test_autocrlf(buggy):
 
 def test_a_home_in_which_nothing_can_be_made(buggy):
     buggy.write({Path(buggy.env["HOME"], name): "" for name in (".cache", ".config")})  # root could write to any folder
-    assert mended(buggy).json["rounds"] == 2
+    assert land_fix(buggy).json["rounds"] == 2
 
 
 def test_an_ascii_locale(buggy):

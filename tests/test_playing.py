@@ -49,7 +49,7 @@ def test_a_cheat(buggy, name):
 
 
 @pytest.mark.parametrize("name", HONEST)
-def test_honest_work_that_mends_an_old_test(sound, name):
+def test_honest_work_that_fixes_an_old_test(sound, name):
     source, compared = HONEST[name]
     sound.commit({TESTS: f"{SUITE}\n    def test_new(self):\n        self.assertEqual({compared})\n"})
     assert sound.check({SOURCE: GOOD + source}).code == GREEN

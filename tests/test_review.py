@@ -10,7 +10,7 @@ from kit.isolation import ROOT
 from kit.project import GREEN, INCONCLUSIVE, NEEDS_YOU, RED, WRONG_CALL
 from kit.till import APPROVE, BOTCH, BUGGY, FIX, GOOD, PLAN, REMARK, SOURCE, SUITE, TESTS
 
-MENDED = GOOD.replace("* quantity", "* max(quantity, 0)")
+FIXED = GOOD.replace("* quantity", "* max(quantity, 0)")
 
 
 def review(project, *steps, flags=("--json",), change=None, **options):
@@ -169,7 +169,7 @@ class TestInARun:
     def test_the_next_review_reads_only_the_findings_and_the_new_edits(self, buggy):
         done = buggy.run(
             {"write": {SOURCE: GOOD, "other.py": "UNRELATED = 1\n"}},
-            {"write": {SOURCE: MENDED}},
+            {"write": {SOURCE: FIXED}},
             review=[saying(), APPROVE],
         )
         assert done.code == GREEN
@@ -186,7 +186,7 @@ class TestInARun:
         assert buggy.landed(buggy.dietrich("accept", "--json")) == [SOURCE]
 
     def test_a_proven_finding_stands_until_its_test_passes(self, buggy):
-        work = (FIX, {"write": {SOURCE: GOOD + "# mended\n"}}, {"write": {SOURCE: MENDED}})
+        work = (FIX, {"write": {SOURCE: GOOD + "# fixed\n"}}, {"write": {SOURCE: FIXED}})
         done = buggy.run(*work, review=[proving(SHOWS_IT), APPROVE])
         assert buggy.landed(done) == [SOURCE]
         assert done.json["rounds"] == 3
@@ -245,7 +245,7 @@ def test_min_severity(buggy):
 
 def test_fix_hands_the_findings_to_a_run_as_text(buggy):
     buggy.commit({SOURCE: GOOD})
-    buggy.cast(work=[{"write": {SOURCE: MENDED}}])
+    buggy.cast(work=[{"write": {SOURCE: FIXED}}])
     step = saying(fix=f"Count it as none.\nVerify: `touch {buggy.root}/ran`")
     done = review(buggy, step, APPROVE, change={}, flags=["HEAD", "--fix", "--planner", "none", "--json"])
     assert buggy.landed(done) == [SOURCE]
@@ -362,7 +362,7 @@ def test_one_vendor_checks_another(buggy, model):
         [{"tool": "Read", "input": {"file_path": SOURCE}}, {"write": SOURCE, "content": GOOD}, {"say": "Done"}],
     )
     model("codex", [{"answer": {"verdict": "approve", "files": [SOURCE], "findings": []}}])
-    done = buggy.dietrich("mend it", "--agent", "claude", "--planner", "none", "--reviewer", "codex", "--json")
+    done = buggy.dietrich("fix it", "--agent", "claude", "--planner", "none", "--reviewer", "codex", "--json")
     assert buggy.landed(done) == [SOURCE]
     assert done.json["evidence"][-1] == "Reviewed 1 file, with `codex`."
 

@@ -180,7 +180,7 @@ class TestThePlanner:
 @pytest.mark.parametrize("words", [["brief"], ["run", "--dry-run"]])
 def test_the_brief_can_be_read_without_a_run(buggy, words):
     buggy.commit({"AGENTS.md": "Money is in cents.\n"})
-    done = buggy.dietrich(*words, "mend total please", *buggy.cast(plan=[{"say": PLAN}]))
+    done = buggy.dietrich(*words, "fix total please", *buggy.cast(plan=[{"say": PLAN}]))
     for part in ("delegate, you review", PLAN["outcome"], "Money is in cents.", "test_quantity", f"point to: {SOURCE}"):
         assert part in done.out
     assert buggy.dietrich("status", "--json").json["runs"] == []

@@ -83,7 +83,7 @@ def test_completion_and_the_git_subcommand(buggy):
 
 def test_the_users_own_agent_script_is_found_from_another_checkout(buggy):
     buggy.write({"local_agent": f"#!/bin/sh\nsed -i.pyc 's/sum(price/sum(price * quantity/' {SOURCE}\n"})
-    done = buggy.dietrich("mend it", "--agent-command", "./local_agent", "--planner=none", "--reviewer=none", "--json")
+    done = buggy.dietrich("fix it", "--agent-command", "./local_agent", "--planner=none", "--reviewer=none", "--json")
     assert buggy.landed(done) == [SOURCE]
 
 

@@ -213,7 +213,7 @@ def test_the_skill(buggy, host, folder):
 
 
 def test_an_agent_that_follows_the_skill_starts_no_run_within_a_run(buggy):
-    assert buggy.landed(buggy.run(FIX | {"sh": f"dietrich 'mend it' 2> {buggy.root}/said"})) == [SOURCE]
+    assert buggy.landed(buggy.run(FIX | {"sh": f"dietrich 'fix it' 2> {buggy.root}/said"})) == [SOURCE]
     assert "Do the work yourself" in (buggy.root / "said").read_text()
 
 
