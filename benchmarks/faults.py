@@ -48,7 +48,7 @@ def trial(seed: int, folder: Path, span: float | None) -> tuple[str, float]:
     project.write({"README.md": "edited\n", "notes": "mine\n"})
     views = (("status", "--porcelain"), ("diff",), ("diff", "--cached"))
     mine = {view: project.git(*view) for view in views}
-    words = ["run", "mend the total", "--agent-command", str(folder / "agent"), "--planner", "none", "--json"]
+    words = ["run", "fix the total", "--agent-command", str(folder / "agent"), "--planner", "none", "--json"]
     started = time.monotonic()
     quiet = subprocess.DEVNULL
     run = subprocess.Popen(
