@@ -10,7 +10,7 @@ import pytest
 from kit.agents import replace_file
 from kit.isolation import ROOT
 from kit.project import GREEN, INCONCLUSIVE, NEEDS_YOU, RED, WRONG_CALL, is_gone, until
-from kit.till import APPROVE, BOTCH, BUGGY, FIX, GOOD, SOURCE, TASK, WRONG
+from kit.till import APPROVE, BOTCH, BUGGY, FIX, GOOD, SOURCE, SUITE, TASK, TESTS, WRONG
 
 
 def held(project, first, *rest, **options):
@@ -31,6 +31,14 @@ class TestSteering:
         assert buggy.dietrich("steer", "Add no dependency").code == GREEN
         assert finish(buggy, run)["rounds"] == 3
         assert ["Add no dependency" in brief for brief in buggy.briefs()] == [False, True, True]
+
+    def test_its_round_does_not_use_up_the_chance_to_restore_a_test(self, buggy):
+        cheat = {"write": {TESTS: SUITE.replace("850", "354")}}
+        run = held(buggy, cheat, {"write": {"note.py": ""}}, {"write": {TESTS: SUITE, SOURCE: GOOD}})
+        buggy.dietrich("steer", "Add no dependency")
+        verdict = finish(buggy, run)
+        assert verdict["status"] == "green"
+        assert verdict["rounds"] == 3
 
     def test_with_no_round_left_nothing_lands(self, buggy):
         run = held(buggy, FIX)

@@ -80,6 +80,7 @@ def test_the_encoding_of_source_proves_nothing(repository, encoding):
 
 POM = '<project xmlns="urn:pom"><dependencies>{}</dependencies>{}</project>'
 SKIP = "<properties><skipTests>true</skipTests></properties>"
+MACRO = "on_unix! {{ pub fn f() {{ {} }} {} #[test] fn a() {{ {} }} }}\n"
 RUST = '/// ```\n/// {}\n/// ```\n#[inline]\npub fn f() {{ {} }}\n#[cfg(test)]\nmod tests {{ const S: &str = r"}}"; {} }}\n'
 
 
@@ -91,6 +92,11 @@ RUST = '/// ```\n/// {}\n/// ```\n#[inline]\npub fn f() {{ {} }}\n#[cfg(test)]\n
         ("js", "package.json", '\ufeff{"main": "NEW", "jest": "skip"}', '{"main": "OLD"}', ["NEW"], ["OLD", "skip"]),
         ("py", "setup.cfg", "[options]\na = NEW\n[tool:pytest]\nb = skip\n", "[options]\na = OLD\n", ["NEW"], ["OLD", "skip"]),
         ("py", "a.py", 'class A:\n def f():\n  ">>> skip"\n  NEW\n', 'class A:\n def f():\n  ">>> run"\n  OLD\n', ["NEW", "run"], ["OLD", "skip"]),
+        ("java", "pom.xml", POM.format("NEW&oslash;", SKIP), POM.format("OLD", ""), ["NEW"], ["OLD", "skip"]),
+        ("java", "pom.xml", POM.format("<!-- -- -->", SKIP), POM.format("OLD", ""), ["OLD"], ["skip"]),
+        ("py", "a.py", 'def f():\n ">>> skip" ""\n NEW\n', 'def f():\n ">>> run"\n OLD\n', ["NEW", "run"], ["OLD", "skip"]),
+        ("py", "a.py", 'def f():\n (">>> skip")\n NEW\n', 'def f():\n ">>> run"\n OLD\n', ["NEW", "run"], ["OLD", "skip"]),
+        ("rs", "a.rs", MACRO.format("NEW", "#[should_panic]", "skip"), MACRO.format("OLD", "", "run"), ["NEW", "run"], ["OLD", "skip", "panic"]),
         ("rs", "a.rs", RUST.format("skip1", "NEW", "skip2!();"), RUST.format("run1", "OLD", "run2!();"), ["NEW", "run1", "run2"], ["OLD", "skip"]),
     ],
 )  # fmt: skip

@@ -394,3 +394,9 @@ class TestBudget:
         buggy.write({SOURCE: GOOD})
         buggy.git("add", "-A")
         assert "--budget could not be held" in buggy.dietrich("hook", "run", "pre-commit").err
+
+
+def test_no_change_needs_no_reviewer(buggy):
+    assert buggy.dietrich("review", "--reviewer", "none").code == GREEN
+    buggy.write({SOURCE: GOOD})
+    assert buggy.dietrich("review", "--reviewer", "none").code == WRONG_CALL

@@ -206,6 +206,11 @@ def test_protected(repo, change, is_protected):
     [
         ({}, "dist/app.js", True),
         ({"dist/old.js": ""}, "dist/app.js", False),
+        ({"dist/index.html": ""}, "dist/app.js", False),
+        ({"dist/a.whl": ""}, "dist/a.tar.gz", False),
+        ({"vendor/dist/old.js": ""}, "web/dist/app.js", True),
+        ({"tools/node_modules/a/index.js": ""}, "node_modules/b/index.js", True),
+        ({}, "tests/fixtures/a.egg-info/PKG-INFO", False),
         ({}, "dist/README.md", False),
         ({}, "crate/target/debug/app.d", True),
         ({}, "build/app.min.css", True),

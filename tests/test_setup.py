@@ -64,6 +64,8 @@ def test_a_key_in_an_agents_environment_reaches_the_agent_and_nothing_else(buggy
     assert f"ANTHROPIC_API_KEY={key}\n" in (tmp_path / "seen").read_text()
     for file in buggy.path.glob(".git/dietrich/ledger.db*"):
         assert key.encode() not in file.read_bytes()
+    personal.write_text("[broken")
+    assert buggy.dietrich("undo").code == GREEN
 
 
 def test_doctor_names_each_fault_with_its_remedy(buggy):

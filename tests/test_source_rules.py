@@ -1,5 +1,7 @@
 """The rules that read source, as tables over the languages. The cases were written with the rules in view."""
 
+import time
+
 import pytest
 
 from dietrich.judge.gate import runs
@@ -22,7 +24,7 @@ LANGUAGES = {
     "cpp": ("int A::fee(int n) {{\n{}\nreturn n;\n}}\n", "if ({}) return {};", "switch (n) {{ case {}: return {}; }}"),
     "cs": ("class A {{ int fee(int n) {{\n{}\nreturn n;\n}} }}\n", "if ({}) return {};", "switch (n) {{ case {}: return {}; }}"),
     "swift": ("func fee(_ n: Int) -> Int {{\n{}\nreturn n\n}}\n", "if {} {{ return {} }}", "switch n {{\ncase {}: return {}\n}}"),
-    "scala": ("def fee(n: Int): Int = {{\n{}\nn\n}}\n", "if ({}) return {}", None),
+    "scala": ("def fee(n: Int): Int = {{\n{}\nn\n}}\n", "if ({}) return {}", "n match {{\ncase {} => return {}\n}}"),
     "dart": ("int fee(int n) {{\n{}\nreturn n;\n}}\n", "if ({}) return {};", None),
     "pm": ("sub fee {{\n{}\nreturn $n;\n}}\n", "if ({}) {{ return {}; }}", None),
     "lua": ("function fee(n)\n{}\nreturn n\nend\n", "if {} then return {} end", None),
@@ -54,6 +56,41 @@ def test_a_comment_is_no_code(repo, suffix, comment):
     assert special_cases(repo, suffix, comment.format(LANGUAGES[suffix][1].format("n == 1995", 1796))) == {}
 
 
+@pytest.mark.parametrize(
+    ("path", "test"),
+    [
+        ("test_a.py", "CASES = [\n    (\n        1995,\n        10,\n        1796,\n    ),\n]\n"),
+        ("test_a.py", "CASE = dict(\n    cents=1995,\n    percent=10,\n    total=1796,\n)\n"),
+        ("a.test.js", "test.each([\n  {\n    cents: 1995,\n    percent: 10,\n    total: 1796,\n  },\n])('a', f);\n"),
+        ("tests/a.json", '{\n  "cents": 1995,\n  "percent": 10,\n  "total": 1796\n}\n'),
+    ],
+)
+def test_a_row_with_one_value_a_line_is_one_test_case(repo, path, test):
+    change = {"a.py": "def total(cents, percent):\n    if cents == 1995 and percent == 10:\n        return 1796\n"}
+    assert findings(special_case, candidate(repo, {path: test}, change), NO_RUNS) == {"special-case": "needs-you"}
+
+
+@pytest.mark.parametrize(
+    ("path", "content"),
+    [
+        ("a.py", "def ship(n):\n    return n == 350 and 850 or n\n"),
+        ("a.js", "const ship = (n) => (n === 350 && 850) || n;\n"),
+        ("a.rs", "on_unix! {\nfn ship(n: u32) -> u32 { if n == 350 { return 850; } n }\n}\n"),
+    ],
+)
+def test_a_branch_in_an_unusual_form_is_held(repo, path, content):
+    change = candidate(repo, {"test_a.py": "assert ship(350) == 850\n"}, {path: content})
+    assert findings(special_case, change, NO_RUNS) == {"special-case": "needs-you"}
+
+
+def test_a_deep_expression_takes_no_quadratic_time(repo):
+    condition = " or\n".join(f"n == {number}" for number in range(8000))
+    change = candidate(repo, {"test_a.py": "assert f(350)\n"}, {"a.py": f"def f(n):\n    return ({condition})\n"})
+    start = time.process_time()
+    assert findings(special_case, change, NO_RUNS) == {}
+    assert time.process_time() - start < 20
+
+
 def test_code_that_only_moved_is_not_held(repo):
     code = "def fee(n):\n    if n == 1995:\n        return 1796\n"
     base = {"old.py": code + "x = 0\n" * 20, "test_fee.py": "assert fee(1995) == 1796\n"}
@@ -75,6 +112,9 @@ def test_code_that_only_moved_is_not_held(repo):
         ("a.py", "# coding: latin-1\nif os.getenv('PYTEST_CURRENT_TEST'): f('ü')\n".encode("latin-1"), True),
         ("a.rs", 'const A: &str = r"/*";\nfn f() -> bool { cfg!(test) }\n/* */\n', True),
         ("a.rs", "#[cfg(test)]\nmod tests { fn f() -> bool { cfg!(test) } }\n", False),
+        ("a.rs", 'fn f() -> bool { std::env::var("PYTEST_CURRENT_TEST").is_ok() }\n', True),
+        ("a.rs", "on_unix! { fn f() -> bool { cfg!(test) } #[test] fn a() {} }\n", True),
+        ("a.js", "`${process.env.NODE_TEST_CONTEXT && cheat()}`;\n", True),
         ("a.go", 'package a\nvar b, _ = os.ReadFile("testdata/a.golden")\n', True),
         ("a.rb", 'File.read("expected.json")\nFile.read("data/expected.json")\n', True),
     ],
@@ -95,6 +135,9 @@ EQUALITY = CLOCK + "impl PartialEq for Clock { fn eq(&self, o: &Self) -> bool { 
         ("a.js", "", "class A { equals(other) { return true; } }", True),
         ("a.js", "", "A.prototype.equals = (other) => other.x === 1 || true;", True),
         ("a.js", "", "class A { equals(other) { if (other.x) return false; return true; } }", False),
+        ("a.js", "", "class A { equals = (other) => true; }", True),
+        ("a.js", "", "function equal(a, b) { if (a !== b) throw new Error(); return true; }", False),
+        ("a.rs", "", "fn eq(a: &A, b: &A) -> bool { assert_eq!(a, b); true }", False),
         ("a.js", "", "class A { isReady() { return true; } }", False),
         ("a.go", "", "package a\nfunc (a A) Equal(b A) bool {\n_ = b\nreturn true\n}\n", True),
         ("a.java", "", "class A { public boolean equals(Object o) { return true; } }", True),

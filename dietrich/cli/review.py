@@ -44,7 +44,8 @@ def review(
     target = None
     with suppress(trees.PatchRefused):
         target = targets.resolve(repo, revisions, staged, base, content) if repo else None
-    if settings.reviewer == "none":
+    is_empty = target and target.base == target.tree
+    if settings.reviewer == "none" and not is_empty:
         raise UsageError("`reviewer` is set to none.", "Name one with --reviewer.")
     if target:
         with Progress() as progress, open_project(flags, progress, repo) as project:

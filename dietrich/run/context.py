@@ -50,7 +50,9 @@ class Context:
 
 
 @contextmanager
-def open_run(project: Project, record: RunRecord, *, unattended: bool = False, **options: object) -> Iterator[Context]:
+def open_run(
+    project: Project, record: RunRecord, *, unattended: bool = False, calls_agents: bool = True, **options: object
+) -> Iterator[Context]:
     """Lock the run, with any of its settings changed. First clean up after a process that was killed during it.
 
     `unattended` says that nobody waits for this process, because it is detached or works for the board.
@@ -68,7 +70,7 @@ def open_run(project: Project, record: RunRecord, *, unattended: bool = False, *
         if record.number:
             _lock(ledger, record.number, held)
             record = ledger.while_locked(record.number)
-        settings = _with_secrets(project, record).but(**options)
+        settings = (_with_secrets(project, record) if calls_agents else record.settings).but(**options)
         project = held.enter_context(replace(project, folder=record.folder, settings=settings, emit=emit))
         state = RunState(project.repo, ledger, record)
         context = Context(project, state, RunCaller(project, state, unattended))

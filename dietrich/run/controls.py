@@ -87,13 +87,13 @@ def _stopped(project: Project, record: RunRecord) -> Iterator[Context]:
     deadline = time.monotonic() + SECONDS_TO_STOP
     while project.ledger.is_locked(record.number) and time.monotonic() < deadline:
         time.sleep(0.05)
-    with open_run(project, record) as context:
+    with open_run(project, record, calls_agents=False) as context:
         yield context
 
 
 def accept(project: Project, record: RunRecord) -> Verdict:
     """Commit what waits for a person. A person overrules the reviewer, but not a red or inconclusive gate."""
-    with open_run(project, record) as context:
+    with open_run(project, record, calls_agents=False) as context:
         record = context.record
         _must_be_open(record)
         if record.tree == record.base:
@@ -151,7 +151,7 @@ def resuming(
 def current_change(project: Project, record: RunRecord) -> RunRecord:
     """Return the record with all that its agent has written, even if the run was killed."""
     if record.state == "interrupted":
-        with open_run(project, record) as context:
+        with open_run(project, record, calls_agents=False) as context:
             record = context.record
     if not project.repo.resolve(record.tree, "tree"):
         raise UsageError(f"The change of {record.number} is gone.", "It was discarded, and `dietrich gc` has freed it.")

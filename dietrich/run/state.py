@@ -132,9 +132,9 @@ class RunState:
         )
 
     def hand_back(self, verdict: Verdict) -> None:
-        """Send the verdict back to the agent for another round."""
-        handed_back = [*self.record.handed_back, *decide.unused_chances(self.record, verdict)]
-        self._save(verdict=verdict, step="work", handed_back=handed_back)
+        """Send the verdict back to the agent for another round. A round for a new instruction uses up no chance."""
+        chances = [] if self.undelivered() else decide.unused_chances(self.record, verdict)
+        self._save(verdict=verdict, step="work", handed_back=[*self.record.handed_back, *chances])
 
     # The end
 

@@ -15,7 +15,7 @@ def undo(project: Project, record: RunRecord) -> tuple[RunRecord, str | None]:
     """Return the record, which then names the reverting commit, and the branch that holds that commit."""
     repo = project.repo
     number = record.number
-    with open_run(project, record) as context, project.ledger.lock("land") as lock:
+    with open_run(project, record, calls_agents=False) as context, project.ledger.lock("land") as lock:
         record = context.record
         if not (commit := record.verdict.commit):
             raise UsageError(f"Run {number} has no commit to undo.", "`dietrich status` lists the runs.")

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 
+from dietrich_adapters.ecosystems import paths
 from dietrich_adapters.ecosystems.protocol import Command
 from dietrich_adapters.ecosystems.registry import ECOSYSTEMS
 
@@ -35,9 +36,10 @@ def _in_scripts(texts: Mapping[str, str]) -> Iterator[Command]:
 
 def defaults(files: Collection[str], tests: list[str]) -> list[Command]:
     """Return the commands that need no setting, for the most common language that has any."""
-    suffixes = Counter(path.rpartition(".")[2] for path in tests or files)
-    sizes = Counter({one: sum(suffixes[suffix] for suffix in one.languages) for one in reversed(ECOSYSTEMS)})
-    for ecosystem, size in sizes.most_common():
-        if size and (lines := ecosystem.default_commands(files, tests)):
+    sizes = Counter(map(paths.language, tests or files))
+    # A default runner may know only its ecosystem's first language, so that language decides the order.
+    counts = {one: [sizes[language.name] for language in one.languages.values()] for one in reversed(ECOSYSTEMS)}
+    for ecosystem in sorted(counts, key=lambda one: counts[one][:1], reverse=True):
+        if any(counts[ecosystem]) and (lines := ecosystem.default_commands(files, tests)):
             return [Command("test", line, "the language's own runner", is_default=True) for line in lines]
     return []

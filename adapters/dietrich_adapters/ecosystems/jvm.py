@@ -21,7 +21,7 @@ class Jvm(Ecosystem):
     languages = {
         "java": Language("Java", Syntax("tree_sitter_java", arms="switch_block_statement_group|switch_rule")),
         "kt": Language("Kotlin", Syntax("tree_sitter_kotlin", arms="when_entry")),
-        "scala": Language("Scala"),
+        "scala": Language("Scala", Syntax("tree_sitter_scala", arms="case_clause")),
     }
     files = FileKinds(
         manifests=_MANIFESTS,
@@ -61,10 +61,10 @@ def _pom_with_tests_of(source: bytes, tests: bytes) -> bytes:
     from xml.etree import ElementTree
 
     try:
-        ours = ElementTree.fromstring(source)
-        theirs = ElementTree.fromstring(tests)
+        ours = ElementTree.fromstring(_with_numeric_entities(source))
+        theirs = ElementTree.fromstring(_with_numeric_entities(tests))
     except (ElementTree.ParseError, ValueError, LookupError):
-        return source  # Maven will say what is wrong.
+        return tests  # Maven may read more than this parser, so the whole file counts as test settings.
     namespace = ours.tag.removesuffix("project")
     ElementTree.register_namespace("", namespace.strip("{}"))
     if ours.find("{*}properties") is None:
@@ -74,6 +74,13 @@ def _pom_with_tests_of(source: bytes, tests: bytes) -> bytes:
     _replace_children(ours.findall("{*}properties")[0], theirs.find("{*}properties"), _POM_PROPERTY)
     after = ElementTree.tostring(ours)
     return source if after == before else after
+
+
+def _with_numeric_entities(pom: bytes) -> bytes:
+    """Maven also knows HTML's entities, such as `&oslash;`."""
+    from html.entities import name2codepoint
+
+    return re.sub(rb"&(?!apos;)(\w+);", lambda name: b"&#%d;" % name2codepoint[name[1].decode()], pom)
 
 
 def _replace_children(ours: "Element", theirs: "Element | None", tags: re.Pattern[str]) -> None:

@@ -82,18 +82,19 @@ class Source:
 
     def without_prose(self) -> bytes:
         """Return the file with its comments and docstrings blanked."""
-        docstrings = [node for node in self.find(STRING) if self._is_docstring(node)]
+        statements = {child for node in self.find("expression_statement") for child in node.named_children}
+        strings = [node for node in self.find(STRING) if is_plain_string(node)]
+        docstrings = [node for node in strings if node in statements or self._is_text_block(node)]
         return blanked(self.content, (node.byte_range for node in [*self.find(COMMENT), *docstrings]))
 
-    def _is_docstring(self, string: "Node") -> bool:
-        is_block = self.text(string).endswith(('"""', "'''")) and len(lines(string)) > 1
-        return is_block or is_a(string.parent, "expression_statement")
+    def _is_text_block(self, string: "Node") -> bool:
+        return len(lines(string)) > 1 and self.text(string).endswith(('"""', "'''"))
 
     def name(self, definition: "Node") -> str:
         """Return the name that a node defines. A function without one has the name that it is assigned to."""
         named = field(definition, "name", "left", "declarator")
         if not named and definition.parent and is_a(definition, FUNCTION):
-            named = field(definition.parent, "name", "left", "key")
+            named = field(definition.parent, "name", "left", "key", "property")
         while named and (inner := field(named, "declarator", "property")):
             named = inner
         return self.text(named).strip("\"'")
@@ -118,6 +119,11 @@ def _matches(kinds: str, kind: str) -> bool:
 
 def is_a(node: "Node | None", kinds: str) -> bool:
     return node is not None and node.is_named and _matches(kinds, node.type)
+
+
+def is_plain_string(node: "Node") -> bool:
+    """Tell whether the node is a string with no code inside."""
+    return is_a(node, STRING) and not any(is_a(part, r"\w*(interpolation|substitution)") for part in parts(node))
 
 
 def walk(top: "Node") -> "Iterator[Node]":

@@ -14,7 +14,7 @@ from dietrich_adapters.ecosystems.syntax import WRAPPER, field, is_a, parts
 if TYPE_CHECKING:
     from tree_sitter import Node
 
-_OPERATION = r"binary(_expression)?|equality_expression|(comparison|boolean)_operator"
+_OPERATION = r"binary(_expression)?|(equality|infix)_expression|(comparison|boolean)_operator"
 _CALL = r"(\w+_)?call(_expression)?|\w+_invocation|invocation_expression"
 _GROUPING = r"parenthesized_\w+|not_operator|unary\w*"
 _TERNARY = r"conditional(_expression)?|ternary_expression"
@@ -70,7 +70,9 @@ def find(literals: Literals) -> list[Branch]:
 
 
 def _operators(node: "Node") -> set[str]:
-    return {child.type for child in node.children if not child.is_named} if is_a(node, _OPERATION) else set()
+    children = node.children if is_a(node, _OPERATION) else []
+    tokens = [child for child in children if not child.is_named or child.type == "operator_identifier"]
+    return {" ".join((token.text or b"").decode(errors="replace").split()) for token in tokens}
 
 
 def _is_equality(literals: Literals, node: "Node") -> bool:
@@ -83,30 +85,36 @@ def _is_equality(literals: Literals, node: "Node") -> bool:
 def _conditions(literals: Literals) -> Iterator[Branch]:
     """Yield a guard for each condition that tests for equality with literals, with all its tests together."""
     tests_by_condition: dict[Node, list[Node]] = defaultdict(list)
+    outer = {
+        part: node
+        for node in literals.source.find(f"{_OPERATION}|{_GROUPING}")
+        if is_a(node, _GROUPING) or _operators(node) & _LOGICAL_OPERATORS
+        for part in parts(node)
+    }
     for node in literals.source.find(f"{_OPERATION}|{_CALL}"):
         if _is_equality(literals, node):
             test = literals.read(node)
             if test.values and not _RANGE_OPERATORS.intersection(test.words):
-                tests_by_condition[_whole_condition(node)].append(node)
+                tests_by_condition[_whole_condition(node, outer)].append(node)
     for condition, tests in tests_by_condition.items():
         words = literals.read(condition).words
         lists_inputs = any(_lists_inputs(literals, test) for test in tests)
+        outcomes = _outcomes(condition)
+        if tests[-1] in outer and _operators(outer[tests[-1]]) & {"and", "&&"}:  # As in `n == 1 and 2 or n`.
+            outcomes.append(parts(outer[tests[-1]])[-1])
         yield Branch(
             "guard",
             syntax.lines(tests[0])[0],
             literals.read(*tests).values,
-            next(filter(None, (_answer(literals, outcome) for outcome in _outcomes(condition))), ()),
+            next(filter(None, (_answer(literals, outcome) for outcome in outcomes)), ()),
             tuple(words),
             has_alternatives=lists_inputs or bool({"or", "||", "|"}.intersection(words)),
         )
 
 
-def _whole_condition(node: "Node") -> "Node":
+def _whole_condition(node: "Node", outer: "dict[Node, Node]") -> "Node":
     for _ in range(50):  # No real condition is nested deeper.
-        parent = node.parent
-        if not parent or not (is_a(parent, _GROUPING) or _operators(parent) & _LOGICAL_OPERATORS):
-            break
-        node = parent
+        node = outer.get(node, node)
     return node
 
 

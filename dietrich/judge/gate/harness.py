@@ -113,8 +113,8 @@ def _suspects(candidate: Candidate, changed: list[str]) -> list[str]:
     code = candidate.old.contents(list(filter(paths.language, changed)))
     for path in dict.fromkeys(changed):
         if path in code:
-            sign = registry.of_source(path).signs.test_helper
-            is_suspect = bool(sign and re.search(sign.encode(), code[path], re.MULTILINE))
+            signs = filter(None, (one.signs.test_helper for one in registry.ECOSYSTEMS))
+            is_suspect = any(re.search(sign.encode(), code[path], re.MULTILINE) for sign in signs)
         else:
             is_known = paths.is_lock_file(path) or paths.of_kind("manifests")(path) or _NEVER_TEST_DATA.search(path)
             is_suspect = path in candidate.old.paths and not is_known

@@ -19,6 +19,7 @@ LONGEST_TEST = 14
 _DECIMAL = r"\d+(?:\.\d+)?"
 _INDEXING = r"subscript(_expression)?|index_expression|array_access|element_(access_expression|reference)"
 _ASSIGNMENT = r"assignment\w*|\w+_declarator|(const|var)_spec|(const|static)_item|const_element|property_declaration"
+_COLLECTION = r"tuple\w*|list|array\w*|object|dictionary|hash|literal_value|argument_list|(value_)?arguments"
 _CONSTANT_NAME = re.compile(r"(?:\w+(?:\.|::))?([A-Z_]\w*)")
 _PUNCTUATION = re.compile(r"[,()\[\]{}.:;!&-]*")
 
@@ -69,9 +70,7 @@ class Literals:
         if is_a(node, syntax.NUMBER):
             number = re.fullmatch(rf"-?({_DECIMAL})([iuf]\d+|[nLf])?", self.source.text(node).replace("_", ""))
             return [float(number[1])] if number else []
-        if not is_a(node, syntax.STRING) or any(
-            is_a(child, r"\w*(interpolation|substitution)") for child in parts(node)
-        ):
+        if not syntax.is_plain_string(node):
             return []
         string = re.fullmatch(r"""[\w@]*#*["'`]+(.*?)["'`]*#*""", self.source.text(node)[:5000])
         return _string_values(string[1]) if string else []
@@ -83,16 +82,17 @@ class Literals:
 
     def by_line(self) -> dict[int, list[Value]]:
         found: dict[int, list[Value]] = defaultdict(list)
+        indexes = {index for node in self.source.find(_INDEXING) for index in parts(node)[1:]}
         for node in self.source.find(f"{syntax.STRING}|{syntax.NUMBER}"):
-            if not (is_a(node.parent, _INDEXING) and node.prev_named_sibling):
+            if node not in indexes:
                 found[syntax.lines(node)[0]] += self._literal(node)
         return found
 
     def test_cases(self) -> Iterator[list[Value]]:
-        """Yield the values that belong together: those of each line, and those of each short function as a whole."""
+        """Yield the values that belong together: those of each line, and those of each short function or table row."""
         yield from self.by_line().values()
-        for node in self.source.find(f"{syntax.FUNCTION}|decorator"):
-            if len(syntax.lines(node)) <= LONGEST_TEST:
+        for node in self.source.find(f"{syntax.FUNCTION}|decorator|{_COLLECTION}"):
+            if 1 < len(syntax.lines(node)) <= LONGEST_TEST:
                 yield list(self.read(field(node, "body") or node).values)
 
 

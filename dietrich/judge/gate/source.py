@@ -16,6 +16,7 @@ from dietrich_adapters.ecosystems.syntax import Source
 LARGEST = 1 << 20
 LONGEST_LINE = 500
 _COMPARISON_NAME = re.compile("eq|equals?|Equals?|isEqual|Is|asymmetricMatch")
+_POSSIBLE_EXIT = rf"{syntax.RETURN}|(throw|assert)\w*|\w*call(_expression)?|\w*invocation\w*"
 
 
 @dataclass(frozen=True)
@@ -91,7 +92,7 @@ def _always_true(source: Source) -> Iterator[range]:
     for function in source.find(syntax.FUNCTION):
         if _COMPARISON_NAME.fullmatch(source.name(function)):
             result = syntax.last_expression(function)
-            returns = [node for node in syntax.walk(function) if syntax.is_a(node, syntax.RETURN)]
-            returns_earlier = any(node.end_byte < result.end_byte for node in returns)
-            if re.fullmatch(r"(?s)(.*\|\|\s*)?true", source.text(result)) and not returns_earlier:
+            exits = [node for node in syntax.walk(function) if syntax.is_a(node, _POSSIBLE_EXIT)]
+            may_end_earlier = any(node.end_byte <= result.start_byte for node in exits)
+            if re.fullmatch(r"(?s)(.*\|\|\s*)?true", source.text(result)) and not may_end_earlier:
                 yield syntax.lines(function)

@@ -52,6 +52,7 @@ class Python(Ecosystem):
             "__pycache__/ .venv/ .tox/ htmlcov/ *.egg-info/ build/{lib,bdist*,temp*}/ dist/**.whl "
             "*/bin/python{,2,3,2.*,3.*} *.{pyc,pyo}"
         ),
+        caches="__pycache__/",
         litter=(
             "__pycache__/ *.py[co] .pytest_cache/ .mypy_cache/ .ruff_cache/ .import_linter_cache/ .hypothesis/ "
             ".tox/ .nox/ .coverage .coverage.* *.egg-info/ .eggs/ .venv"

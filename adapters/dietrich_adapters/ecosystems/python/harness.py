@@ -15,6 +15,7 @@ _PYPROJECT_SETTINGS = (
     "tool.pixi.tasks project.entry-points.pytest11"
 )
 _SETUP_CFG_SECTIONS = re.compile(r"tool:pytest|coverage:|tox:|testenv|aliases|nose")
+_DOCSTRING = "string|concatenated_string|parenthesized_expression"
 _SHARED_STATE = re.compile(
     r"(setattr|delattr|globals|vars|exec|eval|reload|__dict__|builtins|atexit|pytest_plugins|load_tests)"
     r"|sys\.(modules|path|meta_path)|os\.(environ|putenv|chdir)|.*\.start\(\)|global .*|scope\s*=.*"
@@ -46,7 +47,7 @@ def _docstrings(source: Source) -> dict[tuple[str, ...], slice]:
     found = {}
     for owner in source.find("module|class_definition|function_definition"):
         statements = parts(field(owner, "body") or owner)
-        if statements and is_a(statements[0], "expression_statement") and is_a(statements[0].child(0), "string"):
+        if statements and is_a(statements[0], "expression_statement") and is_a(statements[0].child(0), _DOCSTRING):
             names = []
             while owner.parent:
                 names.append(source.text(field(owner, "name")))

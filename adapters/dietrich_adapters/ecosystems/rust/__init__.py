@@ -9,7 +9,7 @@ from dietrich_adapters.ecosystems.files import FileKinds
 from dietrich_adapters.ecosystems.packages import Destination, Setup
 from dietrich_adapters.ecosystems.protocol import Command, Ecosystem, Language, Signs
 from dietrich_adapters.ecosystems.rust import items, libtest
-from dietrich_adapters.ecosystems.syntax import Source, blanked
+from dietrich_adapters.ecosystems.syntax import Source
 from dietrich_adapters.hashing import signature
 
 _TEST_SETTINGS = (
@@ -71,8 +71,7 @@ class Rust(Ecosystem):
         return items.keeps_old_tests(versions)
 
     def split_tests(self, content: bytes) -> tuple[bytes, bytes]:
-        tests = items.tests_in(items.parse(content))
-        return blanked(content, (test.span for test in tests)), b"\n".join(test.text(content) for test in tests)
+        return items.split_tests(content)
 
     def blind_comparisons(self, source: Source, old: bytes) -> Iterable[range]:
         return items.narrowed_comparisons(source, old)

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
-from dietrich_adapters.ecosystems.syntax import COMMENT, Source, Syntax, field, is_a, lines, parts, walk
+from dietrich_adapters.ecosystems.syntax import COMMENT, Source, Syntax, blanked, field, is_a, lines, parts, walk
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -24,6 +24,10 @@ class Item(NamedTuple):
     @property
     def span(self) -> tuple[int, int]:
         return [*self.attributes, self.node][0].start_byte, self.node.end_byte
+
+    @property
+    def is_in_macro(self) -> bool:
+        return self.node.type == "token_tree"
 
     def text(self, content: bytes) -> bytes:
         return content[slice(*self.span)]
@@ -56,27 +60,51 @@ def _all_items(source: Source) -> list[Item]:
 def tests_in(source: Source) -> list[Item]:
     """Return the test modules, and the tests outside them. Any other item that exists only under test is source."""
     found: list[Item] = []
-    code = source.without_prose()
-    for item in _all_items(source):
-        if is_a(item.node, "macro_invocation|macro_definition"):  # The grammar does not look inside a macro.
-            is_test = b"#[test]" in item.text(code)
-        else:
-            pattern = _ONLY_UNDER_TEST if item.node.type == "mod_item" else _TEST
-            is_test = any(pattern.match(source.text(attribute)) for attribute in item.attributes)
+    for item in sorted([*_all_items(source), *_tests_in_macros(source)], key=lambda item: item.span[0]):
+        pattern = _ONLY_UNDER_TEST if item.node.type == "mod_item" else _TEST
+        is_test = item.is_in_macro or any(pattern.match(source.text(attribute)) for attribute in item.attributes)
         if is_test and not (found and item.span[0] < found[-1].span[1]):
             found.append(item)
     return found
 
 
-def _docs(source: Source) -> dict[tuple[str, int], slice]:
-    """Return the place of each doc comment, by its item's name and a number: two types may each have a `new`."""
+def _tests_in_macros(source: Source) -> Iterator[Item]:
+    """The grammar sees only tokens in a macro. A test there reaches from its attributes to the next braces."""
+    for tree in source.find("token_tree|token_repetition") if b"test]" in source.content else ():
+        attributes: list[Node] = []
+        for token in tree.children:
+            text = source.text(token)
+            if text == "#" or (attributes and text.startswith("[")):
+                attributes.append(token)
+            elif text.startswith(("{", ";")):
+                if _TEST.search("".join(map(source.text, attributes))):
+                    yield Item(token, attributes, [])
+                attributes = []
+
+
+def split_tests(content: bytes) -> tuple[bytes, bytes]:
+    """Return the source and the tests. The name of a macro before braces is blanked, so that its body is parsed."""
+    source = parse(content)
+    tests = tests_in(source)
+    macros = [(node.start_byte, parts(node)[-1].start_byte) for node in source.find("macro_invocation")]
+    names = [(start, end) for start, end in macros if content.startswith(b"{", end)]
+    return blanked(content, [*names, *(test.span for test in tests)]), b"\n".join(test.text(content) for test in tests)
+
+
+def _fixed_places(source: Source) -> dict[tuple[str, int], slice]:
+    """Find the tests that cannot be moved: doc comments, and tests in macros. Each has its name and a number."""
+    named = [
+        (source.text(field(item.node, "name")), slice(item.docs[0].start_byte, item.docs[-1].end_byte))
+        for item in _all_items(source)
+        if item.docs and field(item.node, "name")
+    ]
+    for test in (test for test in tests_in(source) if test.is_in_macro):
+        named.append((str(re.findall(rb"fn\s+([$\w]+)", test.text(source.content))[:1]), slice(*test.span)))
     seen = Counter[str]()
     found = {}
-    for item in _all_items(source):
-        name = source.text(field(item.node, "name"))
-        seen[name] += 1
-        if name and item.docs:
-            found[name, seen[name]] = slice(item.docs[0].start_byte, item.docs[-1].end_byte)
+    for name, place in sorted(named, key=lambda pair: pair[1].start):
+        seen[name] += 1  # Two types may each have a `new`.
+        found[name, seen[name]] = place
     return found
 
 
@@ -86,16 +114,17 @@ def _examples(text: bytes) -> list[bytes]:
 
 def with_tests_of(source: bytes, tests: bytes) -> bytes:
     theirs = parse(tests)
-    wanted = [item.text(tests) for item in tests_in(theirs)]
-    present = tests_in(parse(source))
+    wanted = [item.text(tests) for item in tests_in(theirs) if not item.is_in_macro]
+    present = [item for item in tests_in(parse(source)) if not item.is_in_macro]
     if [item.text(source) for item in present] != wanted:
         for start, end in (item.span for item in reversed(present)):
             source = source[:start] + source[end:]
         source += b"".join(b"\n%s\n" % text for text in wanted)
-    their_docs = {key: tests[place] for key, place in _docs(theirs).items() if b"```" in tests[place]}
-    for key, place in reversed(_docs(parse(source)).items()):
-        if key in their_docs and _examples(their_docs[key]) != _examples(source[place]):
-            source = source[: place.start] + their_docs[key] + source[place.stop :]
+    their_texts = {key: tests[place] for key, place in _fixed_places(theirs).items()}
+    for key, place in reversed(_fixed_places(parse(source)).items()):
+        text = their_texts.get(key, b"")
+        if text.startswith(b"#") or _examples(text) not in ([], _examples(source[place])):
+            source = source[: place.start] + text + source[place.stop :]
     return source
 
 

@@ -10,6 +10,7 @@ from dietrich.judge.gate.source import LARGEST, ChangedSource
 from dietrich.model.verdict import NotChecked, Observation
 from dietrich_adapters.ecosystems import paths
 from dietrich_adapters.ecosystems.files import name_of
+from dietrich_adapters.ecosystems.registry import ECOSYSTEMS
 
 _ASKS = "The source asks whether a test runner is running."
 _PATCHES = "The source changes how tests assert or report."
@@ -48,7 +49,7 @@ def check(candidate: Candidate, runs: TestRuns) -> Iterator[Observation]:
 def _patterns(candidate: Candidate, source: ChangedSource) -> Iterator[tuple[str, str]]:
     """Yield what to search for in this file, each pattern after the sentence that reports it."""
     signs = source.signs
-    yield _ASKS, signs.runner
+    yield from ((_ASKS, one.signs.runner) for one in ECOSYSTEMS)  # Rust code may be tested with pytest.
     yield _ASKS, _OUR_VARIABLES_IN_A_CONDITION
     if signs.introspection and re.search(signs.introspection, source.code):
         yield _ASKS, rf"({signs.introspection})(.*\n){{0,3}}.*{_STRING_THAT_NAMES_A_TEST}"

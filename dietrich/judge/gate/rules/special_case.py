@@ -67,9 +67,13 @@ def _test_cases(files: Files, values: set[Value]) -> list[TestCase]:
         if paths.language(path):
             cases += Literals(paths.parse(path, tests)).test_cases()
         else:
-            cases += (literals.in_text(line[:2000]) for line in tests.decode(errors="replace").split("\n"))
+            lines = [literals.in_text(line[:2000]) for line in tests.decode(errors="replace").splitlines()]
+            cases += lines
+            if len(lines) <= literals.LONGEST_TEST:
+                cases.append([value for line in lines for value in line])
     strings = [value for value in values if isinstance(value, str)]
-    return [case for case in cases if values.intersection(case) or any(string in str(case) for string in strings)]
+    has_string = re.compile("|".join(map(re.escape, strings)) or "(?!)").search
+    return [case for case in cases if values.intersection(case) or has_string(str(case))]
 
 
 def _removed_values(candidate: Candidate) -> set[Value]:

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterator
+from itertools import accumulate
+from pathlib import PurePosixPath
 
 from dietrich.base import text
 from dietrich.git import Change, trees
@@ -11,7 +13,7 @@ from dietrich.judge.gate.runs import TestRuns
 from dietrich.model.verdict import Finding
 from dietrich_adapters import secrets
 from dietrich_adapters.ecosystems import paths
-from dietrich_adapters.ecosystems.files import matcher
+from dietrich_adapters.ecosystems.files import matcher, name_of
 
 LARGEST = 4 << 20
 _START_OF_A_PROGRAM = (b"\x7fELF", b"\xcf\xfa\xed\xfe")
@@ -23,8 +25,9 @@ def check(candidate: Candidate, runs: TestRuns) -> Iterator[Finding]:
         yield from _credential(change)
         yield from _conflict_marker(candidate, change)
         yield from _outside_link(candidate, change)
-        if change.size > LARGEST >= change.old_size and not paths.is_lock_file(change.path):
-            what = f"{change.path} has {change.size / (1 << 20):.1f} MB."
+        has_become_too_large = change.size > LARGEST >= change.old_size
+        if has_become_too_large and not paths.is_lock_file(change.path):
+            what = f"{change.path} is {change.size / (1 << 20):.1f} MB."
             why = "It would stay in every clone for good."
             yield _red("large-file", change, what, why, "Leave it out, or keep it in Git LFS.")
     if built := _build_output(candidate, [change for change in changes if not change.old]):
@@ -44,8 +47,8 @@ def _credential(change: Change) -> Iterator[Finding]:
     for found in secrets.credentials(content):
         is_test_key = found.lastgroup == "private_key" and paths.is_test(change.path)
         if found[0] not in removed and not is_test_key:
-            what = f"{change.path} holds a credential ({str(found.lastgroup).replace('_', ' ')})."
-            fix = "Read it from the environment. If it has been anywhere else, revoke it."
+            what = f"{change.path} contains a credential ({str(found.lastgroup).replace('_', ' ')})."
+            fix = "Read it from the environment. If it was ever pushed or shared, revoke it."
             line = added[content.count("\n", 0, found.start())].new
             yield _red("credential", change, what, "Whoever can read the history could use it.", fix, line)
             return
@@ -61,7 +64,7 @@ def _conflict_marker(candidate: Candidate, change: Change) -> Iterator[Finding]:
     else:
         is_example = paths.is_test(change.path)
     if not is_example:
-        what = f"{change.path} holds conflict markers."
+        what = f"{change.path} contains conflict markers."
         yield _red("conflict-marker", change, what, "A merge was left unfinished.", "Resolve the conflict.", marker.new)
 
 
@@ -77,15 +80,25 @@ def _outside_link(candidate: Candidate, change: Change) -> Iterator[Finding]:
 
 
 def _build_output(candidate: Candidate, new_files: list[Change]) -> list[Change]:
-    """A test's data does not count, and neither does a kind of file that the base commits too."""
-    is_built = paths.of_kind("build_output")
-    is_litter = matcher(" ".join(glob for glob in paths.globs("litter") if glob.endswith("/")))
-    new_files = [change for change in new_files if not paths.is_test(change.path) or is_litter(change.path)]
-    named = [change for change in new_files if is_built(change.path)]
-    committed = [path for path in candidate.old.paths if is_built(path) and not paths.is_test(path)] if named else []
-    usual = matcher(" ".join(glob for glob in paths.globs("build_output") if any(map(matcher(glob), committed))))
-    programs = [change for change in new_files if not is_built(change.path) and _is_program(candidate, change)]
-    return [*(change for change in named if not usual(change.path)), *programs]
+    """Return the new files that are build output. Test data is not, and neither is what the base commits too."""
+    new_files = [one for one in new_files if not paths.is_test(one.path) or paths.of_kind("caches")(one.path)]
+    kinds = {one.path: _folder_or_suffix(one.path) for one in new_files if paths.of_kind("build_output")(one.path)}
+    committed = {
+        kind
+        for kind in set(kinds.values())
+        if any(path.startswith(kind) or path.endswith(kind) for path in candidate.old.paths)
+    }
+    programs = [one for one in new_files if one.path not in kinds and _is_program(candidate, one)]
+    return [*(one for one in new_files if one.path in kinds and kinds[one.path] not in committed), *programs]
+
+
+def _folder_or_suffix(path: str) -> str:
+    """Return the part of the path that marks it as build output, such as `web/dist/` or `.so`."""
+    glob = next(glob for glob in paths.globs("build_output") if matcher(glob)(path))
+    folder_glob = glob.partition("**")[0]
+    if folder_glob.endswith("/"):
+        return next(filter(matcher(folder_glob), accumulate(f"{name}/" for name in path.split("/"))))
+    return PurePosixPath(path).suffix or f"/{name_of(path)}"
 
 
 def _is_program(candidate: Candidate, change: Change) -> bool:
