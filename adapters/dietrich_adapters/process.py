@@ -108,12 +108,12 @@ def run(
     dialogue: Dialogue | None = None,
     silence: float | None = None,
     keep: int = 32_000,
-    spare_until: contextlib.ExitStack | None = None,
+    keep_alive_until: contextlib.ExitStack | None = None,
     cancel: threading.Event | None = None,
 ) -> Finished:
     """Run an argument list, or a string through sh. Without a dialogue, stderr is part of `output`.
 
-    What the child leaves running is stopped at once, or when `spare_until` closes.
+    What the child leaves running is stopped at once, or when `keep_alive_until` closes.
     """
     from dietrich_adapters.process_tree import ProcessTree
 
@@ -149,8 +149,8 @@ def run(
         try:
             ending = _supervise(child, sinks, dialogue or Dialogue(), timeout, silence or timeout, tree.track, cancel)
         finally:
-            if spare_until and child.poll() == 0:
-                spare_until.callback(tree.stop)
+            if keep_alive_until and child.poll() == 0:
+                keep_alive_until.callback(tree.stop)
             else:
                 stopped = tree.stop()
     leftovers = stopped if ending == "exit" else 0

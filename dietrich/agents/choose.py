@@ -70,7 +70,7 @@ def display_name(agent: Agent) -> str:
 
 def known(settings: Settings) -> list[str]:
     own = ["command"] if settings.agent_command else []
-    return list(dict.fromkeys([*agents.SELF_CONTAINED, *agents.added(), *settings.agents, *own]))
+    return list(dict.fromkeys([*agents.SELF_CONTAINED, *agents.plugin_names(), *settings.agents, *own]))
 
 
 def check_names(settings: Settings) -> None:

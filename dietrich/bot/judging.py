@@ -74,7 +74,7 @@ def _base_settings(repo: Repo, commit: str, flags: Mapping[str, Any], folder: st
     """Read the settings from the base branch. An agent's script must be the base's too, so that is checked out."""
     files = Files(repo, repo.tree_of(commit))
     settings, _ = config.load(flags, files.text, [], folder)
-    if not settings.names_a_script:
+    if not settings.has_agent_command:
         return settings
     worktree = held.enter_context(slots.bare_checkout(repo, files.tree, commit))
     return config.load(flags, files.text, [worktree.path / folder], folder)[0]

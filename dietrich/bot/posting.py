@@ -49,11 +49,11 @@ class Posting:
             # A first summary must come above the comments at the lines. It is corrected once those are posted.
             with suppress(*FORGE_ERRORS):
                 self._post_summary(set(self._inline), only_if_first=True)
-            at_their_lines: set[str] = set()
+            posted_inline: set[str] = set()
             with self._note_on_failure("The findings could not all go to their lines"):
-                at_their_lines = self._post_inline()
+                posted_inline = self._post_inline()
             with self._note_on_failure("The summary could not be posted"):
-                self._post_summary(at_their_lines)
+                self._post_summary(posted_inline)
                 posted = True
             with self._note_on_failure("The commit status could not be set"):
                 self._forge.set_status(self._pull, *self._status())
@@ -91,13 +91,13 @@ class Posting:
             posted = {fingerprint for fingerprint, _, _ in self._open_comments()}
         return posted
 
-    def _summary(self, at_their_lines: set[str]) -> str:
-        return comments.summary(self._verdict, self._pull.head, at_their_lines, self._forge.longest_body)
+    def _summary(self, posted_inline: set[str]) -> str:
+        return comments.summary(self._verdict, self._pull.head, posted_inline, self._forge.longest_body)
 
-    def _post_summary(self, at_their_lines: set[str], only_if_first: bool = False) -> None:
+    def _post_summary(self, posted_inline: set[str], only_if_first: bool = False) -> None:
         own = [one for one in self._forge.comments(self._pull) if one.author == self._login]
         earlier = next((one for one in own if one.body.startswith(comments.SUMMARY)), None)
-        body = self._summary(at_their_lines)
+        body = self._summary(posted_inline)
         if not earlier or (earlier.body != body and not only_if_first):
             self._forge.comment(self._pull, body, earlier)
 

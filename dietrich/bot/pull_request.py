@@ -34,12 +34,12 @@ def find(target: ForgeTarget, asked: int | None, otherwise: int | None) -> Pull:
 def fetch(repo: Repo, forge: Forge, pull: Pull) -> str:
     """Get the head, the base and their merge base into the repository. Return the merge base."""
     origin = remote(repo)
-    fault = remotes.obtain(repo, origin, pull.head, forge.head_ref.format(pull.number))
-    fault = remotes.obtain(repo, origin, pull.base) or fault
+    fault = remotes.fetch_commit(repo, origin, pull.head, forge.head_ref.format(pull.number))
+    fault = remotes.fetch_commit(repo, origin, pull.base) or fault
     if remotes.is_shallow(repo):  # There git may find no merge base, or one that is too old.
         with suppress(*FORGE_ERRORS):
             named = forge.merge_base(pull)
-            if _COMMIT_ID.fullmatch(named) and not remotes.obtain(repo, origin, named) and not fault:
+            if _COMMIT_ID.fullmatch(named) and not remotes.fetch_commit(repo, origin, named) and not fault:
                 return named
         fault = remotes.fetch(repo, origin, "--unshallow", pull.head, pull.base) or fault
     if found := repo.attempt("merge-base", pull.base, pull.head).text:

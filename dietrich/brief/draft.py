@@ -107,7 +107,7 @@ def _path_checker(survey: Survey) -> Callable[[str], bool]:
 
     def exists(path: str) -> bool:
         path = posixpath.normpath(path).lstrip("/")
-        return path in files or any(file.startswith(f"{path}/") for file in files.holding(f"{path}/"))
+        return path in files or any(file.startswith(f"{path}/") for file in files.containing(f"{path}/"))
 
     return exists
 

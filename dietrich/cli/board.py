@@ -12,7 +12,7 @@ from dietrich.base.errors import UsageError
 from dietrich.cli import confirm
 from dietrich.cli.runs import summary
 from dietrich.cli.work import Task, read_task
-from dietrich.config.flags import RUN, Flags, Json, with_settings
+from dietrich.config.flags import RUN_SETTINGS, Flags, Json, with_settings
 from dietrich.git import Repo
 from dietrich.ledger import Ledger
 from dietrich.model.run import RunRecord
@@ -28,7 +28,7 @@ board = typer.Typer(help="Queue many tasks, and work on several at once.", no_ar
 
 
 @board.command("add")
-@with_settings(*RUN)
+@with_settings(*RUN_SETTINGS)
 def add(
     flags: Flags,
     task: Task = None,
@@ -67,8 +67,8 @@ def work(
     ledger = Ledger(repo.common_dir)
 
     def print_end(card: RunRecord) -> None:
-        lead = f"{card.number}  {card.standing}  "
-        Printer(sys.stderr).line(text.one_line(card.task, 54), lead=lead, lead_style=card.standing)
+        lead = f"{card.number}  {card.status_word}  "
+        Printer(sys.stderr).line(text.one_line(card.task, 54), lead=lead, lead_style=card.status_word)
 
     with confirm.cancel_on_signals(cancel := threading.Event()):
         queue.work(repo, ledger, jobs, print_end, cancel)
@@ -84,7 +84,9 @@ def _print_cards(repo: Repo, ledger: Ledger, as_json: bool) -> list[RunRecord]:
         print(json_output.dumps({"cards": rows}))
     elif cards:
         notes = {number: f"\n{why}" for number, why in waiting.items() if why}
-        table = [[one.number, one.standing, text.one_line(one.task, 54) + notes.get(one.number, "")] for one in cards]
+        table = [
+            [one.number, one.status_word, text.one_line(one.task, 54) + notes.get(one.number, "")] for one in cards
+        ]
         Printer(sys.stdout).table([["RUN", "STATE", "TASK"], *table])
     else:
         print('The board is empty. Add to it with: dietrich board add "your task"')

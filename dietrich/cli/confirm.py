@@ -29,7 +29,7 @@ ANSWERS: dict[str | None, str] = {
 }
 
 
-def question_for(settings: Settings, progress: Progress) -> Confirm | None:
+def confirmation(settings: Settings, progress: Progress) -> Confirm | None:
     """Return the question about the contract, if somebody is there to answer it."""
     return partial(_confirm, progress) if sys.stdin.isatty() and sys.stderr.isatty() and not settings.yes else None
 

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from dietrich.base import text
-from dietrich.config.flags import Json, Number, Which
+from dietrich.config.flags import Json, RunArgument, RunOption
 from dietrich.git import Repo
 from dietrich.model.run import RunRecord
 from dietrich.project import find_run
@@ -17,7 +17,7 @@ from dietrich.run.gc import collect
 from dietrich.run.undo import undo as revert
 
 
-def accept(number: Number = None, as_json: Json = False) -> None:
+def accept(number: RunArgument = None, as_json: Json = False) -> None:
     """Commit a run that waits for you. A red one is refused."""
     project, record = find_run(number)
     with Progress() as progress:
@@ -25,19 +25,19 @@ def accept(number: Number = None, as_json: Json = False) -> None:
     conclude(verdict, as_json)
 
 
-def pause(number: Number = None, which: Which = None, as_json: Json = False) -> None:
+def pause(number: RunArgument = None, which: RunOption = None, as_json: Json = False) -> None:
     """Stop a run's agent, and keep its work."""
     record = controls.pause(*find_run(number, which))
     if record.state == "paused":
         words = f"Run {record.number} is paused. Next: dietrich resume {record.number}"
     else:
-        words = f"Run {record.number} ended first, and is {record.standing}. Next: dietrich show {record.number}"
+        words = f"Run {record.number} ended first, and is {record.status_word}. Next: dietrich show {record.number}"
     say(words, record, as_json)
 
 
 def steer(
     words: Annotated[list[str], typer.Argument(metavar="TEXT", help="The instruction for the agent.")],
-    which: Which = None,
+    which: RunOption = None,
     as_json: Json = False,
 ) -> None:
     """Tell a run's agent something. It stays in every later brief."""
@@ -53,7 +53,7 @@ def subgoal(
     verify: Annotated[str, typer.Option(metavar="CMD", help="This command must pass for it.")] = "",
     remove: Annotated[int | None, typer.Option(metavar="N", help="Remove this subgoal.")] = None,
     clear: Annotated[bool, typer.Option("--clear", help="Remove all subgoals.")] = False,
-    which: Which = None,
+    which: RunOption = None,
     as_json: Json = False,
 ) -> None:
     """Add a criterion that the reviewer must find met."""
@@ -76,13 +76,13 @@ def _when_it_arrives(record: RunRecord) -> str:
     return f"The agent gets this when you run: dietrich resume {record.number}"
 
 
-def discard(number: Number = None, which: Which = None, as_json: Json = False) -> None:
+def discard(number: RunArgument = None, which: RunOption = None, as_json: Json = False) -> None:
     """Drop a run that has not landed."""
     record = controls.discard(*find_run(number, which))
     say(f"Run {record.number} is discarded. `dietrich diff {record.number}` still shows its change.", record, as_json)
 
 
-def undo(number: Number = None, which: Which = None, as_json: Json = False) -> None:
+def undo(number: RunArgument = None, which: RunOption = None, as_json: Json = False) -> None:
     """Revert a run's commit, with a new commit."""
     record, branch = revert(*find_run(number, which))
     words = f"Run {record.number} is undone by {record.undone:.10} on {branch or 'the detached HEAD'}. No test was run."

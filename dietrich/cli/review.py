@@ -20,7 +20,7 @@ from dietrich.project import ledger_anywhere, load_settings, open_project
 from dietrich.report.language import is_german
 from dietrich.report.output import Style, conclude
 from dietrich.report.progress import Progress
-from dietrich.run import opening
+from dietrich.run import creation
 
 
 @with_settings(*AGENT, *VOICE, "reviewer", "min_severity", "test", "cache", "planner", "max_rounds", "yes")
@@ -49,9 +49,9 @@ def review(
         raise UsageError("`reviewer` is set to none.", "Name one with --reviewer.")
     if target:
         with Progress() as progress, open_project(flags, progress, repo) as project:
-            for_fixing = opening.project_for_fixing(project, target.tree) if fix else None
+            for_fixing = creation.project_starting_from(project, target.tree) if fix else None
             verdict, _ = judge(project, target, Policy("skip", "required", may_run, review_status="red"))
-        if for_fixing and (task := opening.task_to_fix(verdict)):
+        if for_fixing and (task := creation.task_to_fix(verdict)):
             verdict = start(for_fixing, task, from_foreign_text=True).outcome()
         elif not verdict.files:
             verdict = verdict.with_notes("There is no change to review. For the last commit: dietrich review HEAD")

@@ -10,7 +10,7 @@ import typer
 
 from dietrich.agents.prompts import render
 from dietrich.base import text
-from dietrich.config.flags import Json, Number
+from dietrich.config.flags import Json, RunArgument
 from dietrich.git import Repo
 from dietrich.git.diff import patch
 from dietrich.ledger import Ledger
@@ -54,10 +54,10 @@ def _row(record: RunRecord) -> list[str]:
     found = record.verdict.findings[:5] if record.kind == "review" else []
     lines = [text.one_line(record.task, 42), *(text.one_line(f"- {one.place} {one.what}", 200) for one in found)]
     rounds = f"{record.round}/{record.last_round}" if record.kind == "run" else "-"
-    return [record.number, record.standing, rounds, cost + budget, "\n".join(lines)]
+    return [record.number, record.status_word, rounds, cost + budget, "\n".join(lines)]
 
 
-def show(number: Number = None, as_json: Json = False) -> None:
+def show(number: RunArgument = None, as_json: Json = False) -> None:
     """Show a run's task, contract and verdict."""
     project, record = find_run(number, reviews=True)
     ledger = project.ledger
@@ -73,7 +73,7 @@ def show(number: Number = None, as_json: Json = False) -> None:
         printer.line(render("contract", contract=contract, blanks=False).strip())
 
 
-def diff(number: Number = None, as_json: Json = False) -> None:
+def diff(number: RunArgument = None, as_json: Json = False) -> None:
     """Show a run's change. In a pipe it is a patch for `git apply`."""
     from dietrich.run.controls import current_change
 
@@ -91,7 +91,7 @@ def diff(number: Number = None, as_json: Json = False) -> None:
 
 
 def log(
-    number: Number = None,
+    number: RunArgument = None,
     follow: Annotated[bool, typer.Option("--follow", "-f", help="Follow the run, then show its verdict.")] = False,
     as_json: Json = False,
 ) -> None:

@@ -10,7 +10,7 @@ import typer
 
 from dietrich.base.errors import Inconclusive
 from dietrich.cli.work import start
-from dietrich.config.flags import RUN, Flags, Json, with_settings
+from dietrich.config.flags import RUN_SETTINGS, Flags, Json, with_settings
 from dietrich.git import Repo
 from dietrich.project import load_settings, open_project
 from dietrich.report import json_output
@@ -88,7 +88,7 @@ def init(
         print('Commit it. Next: dietrich "your task"')
 
 
-@with_settings(*RUN)
+@with_settings(*RUN_SETTINGS)
 def config(flags: Flags, as_json: Json = False) -> None:
     """Show each setting, and where it comes from."""
     repo = Repo.find(Path())

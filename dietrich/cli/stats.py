@@ -5,7 +5,7 @@ import sys
 from dietrich.config.flags import Json
 from dietrich.git import Repo
 from dietrich.ledger import Ledger
-from dietrich.ledger.stats import Track, by_agent
+from dietrich.ledger.stats import TrackRecord, by_agent
 from dietrich.report import json_output
 from dietrich.report.printer import Printer
 
@@ -23,12 +23,12 @@ def stats(as_json: Json = False) -> None:
         _show(printer, name, track)
 
 
-def _fields(track: Track) -> dict[str, object]:
+def _fields(track: TrackRecord) -> dict[str, object]:
     rounded = {"cost_usd": track.cost_usd and round(track.cost_usd, 4), "seconds": round(track.seconds, 1)}
     return vars(track) | rounded | {"findings": dict(track.findings.most_common(5))}
 
 
-def _show(printer: Printer, name: str, track: Track) -> None:
+def _show(printer: Printer, name: str, track: TrackRecord) -> None:
     runs = track.runs or 1
     green = f"{track.green} of {track.runs} green ({track.green / runs:.0%})"
     cost = "no cost reported" if track.cost_usd is None else f"${track.cost_usd / runs:.2f}"

@@ -13,7 +13,7 @@ import typer
 from dietrich.base import text
 from dietrich.base.errors import DietrichError, UsageError
 from dietrich.cli import confirm
-from dietrich.config.flags import AGENT, BUDGETS, GATE, RUN, Flags, Json, Which, with_settings
+from dietrich.config.flags import AGENT, BUDGETS, GATE, RUN_SETTINGS, Flags, Json, RunOption, with_settings
 from dietrich.model.run import RunRecord
 from dietrich.project import Project, find_run, open_project
 from dietrich.report import json_output
@@ -21,7 +21,7 @@ from dietrich.report.language import is_german
 from dietrich.report.output import present, say
 from dietrich.report.printer import Printer
 from dietrich.report.progress import Progress
-from dietrich.run import briefing, controls, opening
+from dietrich.run import briefing, controls, creation
 from dietrich.run.context import open_run
 from dietrich.run.detach import detach
 from dietrich.run.loop import run_loop
@@ -43,17 +43,17 @@ def read_task(words: list[str] | None, file: Path | None) -> str:
 
 def start(project: Project, task: str, from_foreign_text: bool = False) -> RunRecord:
     """Do a whole run in this terminal."""
-    record = opening.create(project, task, state="running", from_foreign_text=from_foreign_text)
+    record = creation.create(project, task, state="running", from_foreign_text=from_foreign_text)
     with (
         confirm.cancel_on_signals(project.cancel),
         Progress() as progress,
         open_run(replace(project, emit=progress), record) as context,
     ):
-        run_loop(context, confirm.question_for(project.settings, progress))
+        run_loop(context, confirm.confirmation(project.settings, progress))
     return context.record
 
 
-@with_settings(*RUN)
+@with_settings(*RUN_SETTINGS)
 def run(
     flags: Flags,
     task: Task = None,
@@ -66,12 +66,12 @@ def run(
     if dry_run:
         _print_brief(flags, task, file, as_json)
     elif detached:
-        _go_on_in_background(opening.create(open_project(flags), read_task(task, file)), as_json)
+        _go_on_in_background(creation.create(open_project(flags), read_task(task, file)), as_json)
     else:
         _conclude(start(open_project(flags), read_task(task, file)), as_json)
 
 
-@with_settings(*RUN)
+@with_settings(*RUN_SETTINGS)
 def brief(flags: Flags, task: Task = None, file: File = None, as_json: Json = False) -> None:
     """Print the brief for a task, and stop."""
     _print_brief(flags, task, file, as_json)
@@ -84,7 +84,7 @@ def resume(
         list[str] | None,
         typer.Argument(metavar="RUN|ANSWER", help="The run, and then an answer for its blocked agent."),
     ] = None,
-    which: Which = None,
+    which: RunOption = None,
     answer: Annotated[str, typer.Option(metavar="TEXT", help="Give an answer that looks like a run number.")] = "",
     wait: Annotated[int | None, typer.Option(metavar="PID", help="First wait for this process to end.")] = None,
     detached: Detached = False,
@@ -106,7 +106,7 @@ def resume(
         if detached:
             context.state.queue()
         else:
-            run_loop(context, confirm.question_for(context.project.settings, progress))
+            run_loop(context, confirm.confirmation(context.project.settings, progress))
     if detached:
         _go_on_in_background(context.record, as_json)
     else:
@@ -136,6 +136,6 @@ def _conclude(record: RunRecord, as_json: bool) -> NoReturn:
     has_ended_normally = record.state == "ended" and verdict.status != "inconclusive"
     if record.settings.grudge and has_ended_normally and not (as_json or record.serious):
         with suppress(DietrichError):
-            if not grudge.is_out_of_place(record.task) and (words := grudge.last_word()):
+            if not grudge.must_stay_silent(record.task) and (words := grudge.last_word()):
                 Printer(sys.stdout).line(f"\n{words}", "dim")
     raise typer.Exit(verdict.exit_code)

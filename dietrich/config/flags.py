@@ -8,10 +8,10 @@ import typer
 
 from dietrich.model.settings import Settings
 
-Which = Annotated[str | None, typer.Option("--run", metavar="RUN", help="Default: the latest run.")]
+RunOption = Annotated[str | None, typer.Option("--run", metavar="RUN", help="Default: the latest run.")]
 Flags = dict[str, Any]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
-Number = Annotated[str | None, typer.Argument(metavar="RUN", help="A run number. Default: the latest run.")]
+RunArgument = Annotated[str | None, typer.Argument(metavar="RUN", help="A run number. Default: the latest run.")]
 
 AGENT = ("agent", "agent_command", "timeout", "budget")
 GATE = ("test", "test_timeout", "only", "allow_test_changes", "allow_known_failures", "require_proof", "cache")
@@ -26,11 +26,11 @@ SECTIONS = {
     "The forge": FORGE,
     "The voice": VOICE,
 }
-RUN = tuple(name for names in SECTIONS.values() for name in names)
+RUN_SETTINGS = tuple(name for names in SECTIONS.values() for name in names)
 
 
 def with_settings(*names: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    """Give a command one option for each of these settings. It receives those that the user passed in `flags`."""
+    """Give a command one option for each of these settings. Its argument `flags` gets those that the user gave."""
 
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
         def wrapper(**given: Any) -> None:

@@ -29,11 +29,11 @@ def commit(repo: Repo, tree: str, parent: str, message: str) -> str:
     return done.text
 
 
-def point(repo: Repo, ref: str, commit: str) -> None:
+def set_ref(repo: Repo, ref: str, commit: str) -> None:
     repo.git(*_NO_HOOKS_OR_GC, "update-ref", "-m", "dietrich", ref, commit)
 
 
-def drop(repo: Repo, pattern: str, keep: list[str]) -> None:
+def delete_refs(repo: Repo, pattern: str, keep: list[str]) -> None:
     refs = [ref for ref in repo.git("for-each-ref", "--format=%(refname)", pattern).text.split() if ref not in keep]
     if refs:
         repo.git(*_NO_HOOKS_OR_GC, "update-ref", "--stdin", stdin="".join(f"delete {ref}\n" for ref in refs).encode())

@@ -46,5 +46,5 @@ class Listing(Mapping[str, Entry]):
     def of_mode(self, mode: str) -> list[str]:
         return [path for path, details in self._rows.items() if details.startswith(mode)]
 
-    def holding(self, part: str) -> list[str]:
+    def containing(self, part: str) -> list[str]:
         return [path for path in self._rows if part in path]

@@ -16,7 +16,7 @@ def fetch(repo: Repo, remote: str, *what: str) -> str | None:
     return text.one_line(done.errors, 300) if done.code else None
 
 
-def obtain(repo: Repo, remote: str, commit: str, ref: str | None = None) -> str | None:
+def fetch_commit(repo: Repo, remote: str, commit: str, ref: str | None = None) -> str | None:
     """Fetch a commit if it is missing, and return the reason if that fails.
 
     A server may refuse a bare id but serve the commit under `ref`. A full clone is never made shallow.

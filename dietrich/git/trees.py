@@ -85,7 +85,7 @@ def patched(repo: Repo, tree: str, patch: bytes) -> str:
         return repo.git(*OWN_INDEX, "write-tree", env=env).text
 
 
-def leaves(repo: Repo, tree: str, path: str) -> bool:
+def link_escapes(repo: Repo, tree: str, path: str) -> bool:
     """Return whether a symlink leads out of the tree. It is followed step by step, as it may pass through others."""
     files = repo.files(tree)
     place = ""
@@ -105,6 +105,6 @@ def leaves(repo: Repo, tree: str, path: str) -> bool:
     return False
 
 
-def literal(path: str) -> str:
+def ignore_pattern(path: str) -> str:
     """Return an ignore pattern that matches exactly this path."""
     return "/" + "".join(f"\\{char}" if char in "*?[]\\! " else char for char in path)

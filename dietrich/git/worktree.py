@@ -61,7 +61,7 @@ class WorkTree:
             remove(self.path)
             self.view.index.unlink(missing_ok=True)
             self._fill(tree, keep)
-        self.stand_in(head)
+        self.write_git_dir(head)
         self.submodules = {}
         for path, source in sources.items():
             commit = self.repo.files(tree)[path].id
@@ -90,7 +90,7 @@ class WorkTree:
         found = {path: Repo.find(self.repo.root / path) for path in linked if (self.repo.root / path / ".git").exists()}
         return {path: source for path, source in found.items() if source}
 
-    def stand_in(self, head: str | None, branch: str | None = None, with_config: bool = False) -> None:
+    def write_git_dir(self, head: str | None, branch: str | None = None, with_config: bool = False) -> None:
         """Recreate the `.git` folder. It gets the user's tags, because some tools derive the version from them."""
         folder = self.path / ".git"
         common = self.repo.common_dir

@@ -6,7 +6,7 @@ from dietrich.judge import Policy, judge
 from dietrich.model.run import RunRecord
 from dietrich.model.verdict import Finding
 from dietrich.project import Project
-from dietrich.run import opening
+from dietrich.run import creation
 from dietrich.run.context import open_run
 from dietrich.run.detach import detach
 
@@ -31,7 +31,7 @@ def review_commit(project: Project, revision: str) -> None:
         base=target.base,
         tree=target.tree,
     )
-    with open_run(project, opening.store(project, record)) as context:
+    with open_run(project, creation.store(project, record)) as context:
         context.state.start()
         verdict, _ = judge(context.project, target, Policy("skip", "if-available"))
         if verdict.review_skipped:

@@ -25,7 +25,7 @@ from dietrich.report.progress import Progress
 
 hook = typer.Typer(help="Have git run the gate before a commit or a push.", no_args_is_help=True)
 HELP = "pre-commit, pre-push or post-commit."
-Which = Annotated[Name, typer.Argument(metavar="NAME", help=HELP)]
+HookArgument = Annotated[Name, typer.Argument(metavar="NAME", help=HELP)]
 
 
 def _how_to_skip(name: Name) -> str:
@@ -40,7 +40,7 @@ def _open(flags: Flags, emit: Emit) -> Project:
 
 @hook.command("install")
 @with_settings("strict")
-def install(flags: Flags, name: Which = "pre-push") -> None:
+def install(flags: Flags, name: HookArgument = "pre-push") -> None:
     """Install a hook. A hook that is already there keeps running."""
     from dietrich.setup.doctor import try_tests
 
@@ -67,7 +67,7 @@ def install(flags: Flags, name: Which = "pre-push") -> None:
 
 
 @hook.command("uninstall")
-def uninstall(name: Which = "pre-push") -> None:
+def uninstall(name: HookArgument = "pre-push") -> None:
     """Remove a hook, and bring back what was there."""
     repo = Repo.open()
     print(f"Removed Dietrich's {name} hook." if Hook(repo, name).uninstall() else f"Dietrich had no {name} hook here.")

@@ -129,9 +129,9 @@ class Ledger:
     def _current(self, number: str) -> RunRecord:
         record = self.stored(number)
         # The record is read again, because the run may have ended just before the lock was checked.
-        return self.while_locked(number) if record.state == "running" and not self.is_locked(number) else record
+        return self.load_idle(number) if record.state == "running" and not self.is_locked(number) else record
 
-    def while_locked(self, number: str) -> RunRecord:
+    def load_idle(self, number: str) -> RunRecord:
         """Load a run that no other process holds. If it is stored as running, it was interrupted."""
         record = self.stored(number)
         return record.but(state="interrupted") if record.state == "running" else record

@@ -8,7 +8,7 @@ from dietrich.ledger import Ledger
 
 
 @dataclass
-class Track:
+class TrackRecord:
     runs: int = 0
     green: int = 0
     rounds: int = 0
@@ -18,9 +18,9 @@ class Track:
     false_claims: list[dict[str, str]] = field(default_factory=list)
 
 
-def by_agent(ledger: Ledger) -> dict[str, Track]:
+def by_agent(ledger: Ledger) -> dict[str, TrackRecord]:
     """A run that the user had to accept does not count as green. A round's findings count for that round's agent."""
-    tracks = defaultdict[str, Track](Track)
+    tracks = defaultdict[str, TrackRecord](TrackRecord)
     for record in ledger.runs(states=["ended", "discarded"]):
         if not record.round:
             continue

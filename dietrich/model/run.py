@@ -61,16 +61,20 @@ class RunRecord(Record):
     contract: Contract | None = None
     step: Literal["work", "judge"] = "work"
     round: int = 0
+    """The number of the current round."""
     last_round: int = 0
-    """The number of the last round that is allowed."""
+    """The limit: the run stops after the round with this number."""
     idle_rounds: int = 0
+    """How many rounds in a row have changed nothing."""
     handed_back: list[str] = []
     """The rule of each `needs-you` finding that went back to the agent."""
     rounds: list[Round] = []
     claim: str = ""
     """The agent's latest claim that the tests pass."""
     lesson: str = ""
+    """What the agent wants later runs to know. It goes into the memory if the run lands."""
     from_foreign_text: bool = False
+    """Whether the task holds text that the user did not write, such as a review's findings."""
     serious: bool = False
     """Whether the task is urgent or about security."""
     agent: str = ""
@@ -79,16 +83,19 @@ class RunRecord(Record):
     tokens: int = 0
     seconds: float = 0.0
     caveats: list[str] = []
+    """What could not be checked. It ends up in the verdict's `not_checked`."""
     verdict: Verdict = Verdict()
     objections: list[Finding] = []
-    """The evidence against the last round, for the next brief."""
+    """The evidence against the previous round, for the next brief."""
     delivered: int = 0
     """The id of the last instruction that the agent has received."""
     review: Review | None = None
     """The latest review."""
     commit: str | None = None
-    """The commit is recorded before any branch moves, so that a crash cannot lead to a second commit."""
+    """It is recorded before any branch moves, so that a crash cannot lead to a second commit. Once a branch has
+    it, `verdict.commit` is set too."""
     waivers: list[str] = []
+    """The findings that a person has overruled with `dietrich accept`."""
     undone: str | None = None
     """The commit that reverts the run's commit."""
 
@@ -100,7 +107,7 @@ class RunRecord(Record):
         return self.verdict.commit is not None
 
     @property
-    def standing(self) -> str:
+    def status_word(self) -> str:
         """The run's result in one word, or its state if it has not ended."""
         if self.undone:
             return "undone"
@@ -121,8 +128,8 @@ class RunRecord(Record):
     def outcome(self) -> Verdict:
         """Return the verdict with the run's number, state, rounds and cost."""
         cost = self.cost and round(self.cost, 6)
-        # While a run goes on, `verdict` is only the evidence against its last round.
+        # While a run goes on, `verdict` is only the evidence against its previous round.
         under_way = self.state in ("queued", "running", "interrupted")
-        step = f"dietrich resume {self.number}" if self.state == "interrupted" else None
-        verdict = self.verdict.but(status=None, next=step) if under_way else self.verdict
+        next_command = f"dietrich resume {self.number}" if self.state == "interrupted" else None
+        verdict = self.verdict.but(status=None, next=next_command) if under_way else self.verdict
         return verdict.but(run=self.number, state=self.state, rounds=self.round, cost_usd=cost)

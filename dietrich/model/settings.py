@@ -138,7 +138,7 @@ class Settings(Table):
     bot_login: str | None = setting(None, "The bot's user name, if its token cannot look that up.")
 
     @property
-    def names_a_script(self) -> bool:
+    def has_agent_command(self) -> bool:
         return bool(self.agent_command) or any(variant.command for variant in self.agents.values())
 
     def without_secrets(self) -> Self:

@@ -36,6 +36,7 @@ class Finding(Record):
     rule: str
     severity: Severity = "blocker"
     grade: Literal["A", "B", "C"] = "A"
+    """The evidence. A was shown by running something, B points at a real line, and C is only an opinion."""
     path: str | None = None
     line: int | None = None
     what: Scrubbed
@@ -44,6 +45,7 @@ class Finding(Record):
     status: Status | None = None
     """The status that this finding gives the verdict, or None if it does not block."""
     fingerprint: str = ""
+    """The id that users see. `dismiss` takes it, and the bot finds its earlier comments by it."""
     tests: list[str] = []
     detail: Scrubbed = ""
     """The output that shows the problem."""
@@ -51,9 +53,10 @@ class Finding(Record):
     side: Literal["new", "old"] = "new"
     end_line: int | None = None
     code: str = ""
-    """The source from `line` to `end_line`, after up to two lines of context."""
+    """The source from `line` to `end_line`, preceded by up to two lines of context."""
     replacement: str | None = None
     tag: Tag | None = None
+    """The kind of simplification that the finding suggests."""
     lines_saved: int | None = None
     test: ProofTest | None = None
     messages: Scrubbed = ""
@@ -70,11 +73,12 @@ class Finding(Record):
 
     @property
     def key(self) -> tuple[str, str, tuple[str, ...]]:
-        """A key that stays the same when the change is rebased."""
+        """This matches a finding with itself after a rebase, which may change its lines and its fingerprint."""
         return self.rule, self.what, tuple(self.tests)
 
     @property
-    def is_weighty(self) -> bool:
+    def is_significant(self) -> bool:
+        """Tell whether the finding is at least major, and has evidence."""
         return self.severity != "minor" and self.grade != "C"
 
     @property
@@ -140,6 +144,7 @@ class Review(Record):
 
     @property
     def is_complete(self) -> bool:
+        """A finding of any other rule says that something went wrong with the review itself."""
         return all(finding.rule == "review" for finding in self.findings)
 
 
@@ -155,6 +160,7 @@ class Verdict(Record):
     cost_usd: float | None = None
     not_checked: list[str] = []
     next: str | None = None
+    """The command to run next."""
     findings: list[Finding] = []
     evidence: list[str] = []
     """What was run, and how it went."""

@@ -21,7 +21,7 @@ def _message(finding: Finding) -> str:
 def _level(finding: Finding, lowest: str) -> str:
     if finding.status == "red":
         return "error"
-    return "warning" if finding.status or finding.is_weighty else lowest
+    return "warning" if finding.status or finding.is_significant else lowest
 
 
 def _line(finding: Finding) -> int:

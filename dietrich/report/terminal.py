@@ -54,7 +54,7 @@ def verdict(printer: Printer, verdict: Verdict, *, in_full: bool = False, german
         if finding is first_unverified:
             printer.line()
             printer.line("Not found in the diff, so not counted:", "dim")
-        if verdict.commit and finding.is_weighty and not finding.status and not in_full:
+        if verdict.commit and finding.is_significant and not finding.status and not in_full:
             printer.line(finding.what, lead=f"accepted [{finding.rule}] ", lead_style="bold")
         elif finding.rule not in ("declined", "paused"):  # The headline already covers these two.
             _finding(printer, finding, in_full)

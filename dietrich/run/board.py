@@ -11,7 +11,7 @@ from dietrich.git import Repo, branches
 from dietrich.ledger import Ledger
 from dietrich.model.run import RunRecord
 from dietrich.project import Project
-from dietrich.run import opening
+from dietrich.run import creation
 from dietrich.run.checklist import Item
 from dietrich.run.detach import detach
 
@@ -21,12 +21,12 @@ def add(project: Project, items: list[Item], after: list[str]) -> list[RunRecord
     earlier = [project.ledger.run(number) for number in after]
     if dead := [run for run in earlier if run.state == "discarded" or run.kind == "review"]:
         raise UsageError(f"{dead[0].number} will never land.", "Name another run, or none.")
-    records = [opening.new_record(project, item.task) for item in items]
-    opening.check_requirements(project)
+    records = [creation.new_record(project, item.task) for item in items]
+    creation.check_requirements(project)
     stored: list[RunRecord] = []
     for record, item in zip(records, items, strict=True):
         waits_for = earlier if item.parent is None else [*earlier, stored[item.parent]]
-        stored.append(opening.store(project, record.but(kind="card", after=[run.number for run in waits_for])))
+        stored.append(creation.store(project, record.but(kind="card", after=[run.number for run in waits_for])))
     return stored
 
 
@@ -47,7 +47,7 @@ def obstacle(repo: Repo, ledger: Ledger, card: RunRecord) -> str | None:
     """Return why a card cannot start yet."""
     for earlier in map(ledger.stored, card.after):
         if not (commit := earlier.verdict.commit) or earlier.undone:
-            return f"waits for {earlier.number}, which is {earlier.standing}"
+            return f"waits for {earlier.number}, which is {earlier.status_word}"
         if not repo.contains(branches.ref(card.branch), commit):
             return f"waits for {earlier.number}, whose commit is on {earlier.verdict.branch}; merge that"
     return None

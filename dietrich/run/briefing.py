@@ -9,7 +9,7 @@ from dietrich.base.errors import DietrichError, Inconclusive
 from dietrich.brief import draft, labels
 from dietrich.model.contract import Contract
 from dietrich.project import Project
-from dietrich.run import opening
+from dietrich.run import creation
 from dietrich.run.context import Context, open_run
 from dietrich.voice import grudge
 from dietrich.workspace.baseline import Baseline, run_baseline
@@ -64,7 +64,7 @@ def _plan(context: Context, planner: Agent | None) -> tuple[draft.Plan | None, l
     if (
         isinstance(plan, draft.RatedPlan)
         and is_users_task
-        and not (plan.serious or grudge.is_out_of_place(record.task))
+        and not (plan.serious or grudge.must_stay_silent(record.task))
     ):
         with suppress(DietrichError, OSError):  # A fault of the register must not stop the work.
             grudge.note(record.task, plan.rudeness or 0, plan.rude_quote or "")
@@ -78,7 +78,7 @@ def _plan(context: Context, planner: Agent | None) -> tuple[draft.Plan | None, l
 def preview(project: Project, task: str) -> tuple[str, Contract]:
     """Return the first brief and the contract for a task, and store no run."""
     settings = project.settings
-    with open_run(project, opening.new_record(project, task)) as context:
+    with open_run(project, creation.new_record(project, task)) as context:
         try:
             planner = choose.for_role(settings.planner, "", settings)
         except Inconclusive as error:

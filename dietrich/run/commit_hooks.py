@@ -39,7 +39,7 @@ def before_commit(context: Context, message: str) -> tuple[str, str]:
     if not (hooks := [hook for name in arguments if (hook := _find(context, name))]):
         return record.tree, message
     checkout.load(record.tree)
-    checkout.worktree.stand_in(record.parent, record.branch, with_config=True)
+    checkout.worktree.write_git_dir(record.parent, record.branch, with_config=True)
     file.write_text(message, encoding="utf-8")
     for hook in hooks:
         context.project.emit("action", f"the {hook.name} hook")

@@ -69,7 +69,7 @@ def open_run(
     with ExitStack() as held:
         if record.number:
             _lock(ledger, record.number, held)
-            record = ledger.while_locked(record.number)
+            record = ledger.load_idle(record.number)
         settings = (_with_secrets(project, record) if calls_agents else record.settings).but(**options)
         project = held.enter_context(replace(project, folder=record.folder, settings=settings, emit=emit))
         state = RunState(project.repo, ledger, record)

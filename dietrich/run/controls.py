@@ -17,9 +17,9 @@ from dietrich.model.verdict import Verdict
 from dietrich.project import Project
 from dietrich.run import stops
 from dietrich.run.context import Context, judge_candidate, open_run
+from dietrich.run.creation import LONGEST_TASK
 from dietrich.run.finish import finish
 from dietrich.run.landing import already_landed, land
-from dietrich.run.opening import LONGEST_TASK
 
 SECONDS_TO_STOP = 60
 

@@ -33,6 +33,6 @@ def collect(repo: Repo, days: float) -> Freed:
         if not is_closed and run.tree != run.base:
             kept.append(run.number)
         elif is_closed and run.created + run.seconds <= cutoff and not ledger.is_locked(run.number):
-            branches.drop(repo, run.ref("*"), keep=[run.ref("base"), run.ref("commit")] if run.landed else [])
+            branches.delete_refs(repo, run.ref("*"), keep=[run.ref("base"), run.ref("commit")] if run.landed else [])
             old.append(run.number)
     return Freed(checkouts, ledger.forget(old, cutoff), kept)

@@ -108,7 +108,7 @@ def _commit(context: Context, words: str, verdict: Verdict) -> str | None:
             raise process.Cancelled
         project.emit("phase", "Committing")
         commit = branches.commit(project.repo, record.tree, record.parent, words)
-        branches.point(project.repo, record.ref("commit"), commit)
+        branches.set_ref(project.repo, record.ref("commit"), commit)
         context.state.record_commit(commit, verdict)
     return commit
 
@@ -126,7 +126,7 @@ def _move_branch(context: Context, verdict: Verdict, commit: str, lock: int | No
     if _moved_tip(context):
         return None
     branch = _own_branch(context)
-    branches.point(repo, branches.ref(branch), commit)
+    branches.set_ref(repo, branches.ref(branch), commit)
     note = f"The commit is on the branch {branch}, and yours has not moved: {obstacle}."
     step = f"git {'show' if settings.include_dirty else 'merge'} {shlex.quote(branch)}"
     return verdict.but(commit=commit, branch=branch, next=step).with_notes(note)

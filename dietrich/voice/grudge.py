@@ -61,7 +61,7 @@ def load() -> Register:
     return register
 
 
-def is_out_of_place(task: str) -> bool:
+def must_stay_silent(task: str) -> bool:
     """Whether the grudge must stay silent, because the task is serious or this is CI."""
     return bool(_SERIOUS.search(task) or any(map(os.environ.get, ("CI", "GITHUB_ACTIONS", "GITLAB_CI"))))
 

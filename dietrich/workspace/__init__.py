@@ -104,7 +104,7 @@ class Workspace:
         """
         files = self.repo.files(tree)
         unsafe = globs.below([*AGENT_SETTINGS, ".env", "bunfig.toml", *hidden], files)
-        unsafe += [link for link in files.of_mode(SYMLINK) if trees.leaves(self.repo, tree, link)]
+        unsafe += [link for link in files.of_mode(SYMLINK) if trees.link_escapes(self.repo, tree, link)]
         safe = trees.edit(self.repo, tree, dict.fromkeys(unsafe))
         with slots.bare_checkout(self.repo, safe, self.origin.head) as worktree:
             yield worktree.path

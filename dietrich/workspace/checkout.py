@@ -40,13 +40,13 @@ class Checkout:
         """Make the checkout hold exactly this tree, and be ready for the project's commands."""
         with _translated_errors():
             setups = self._plan(tree)
-            kept = [trees.literal(path) for setup in setups for path in setup.kept]
+            kept = [trees.ignore_pattern(path) for setup in setups for path in setup.kept]
             installed = self.provided_paths if self._set_up_for == tree and not also_carry else []
             self.worktree.load(tree, self.origin.head, [*kept, *installed])
             self.cwd.mkdir(parents=True, exist_ok=True)
-            kept += map(trees.literal, self._carry([*self.origin.settings.carry, *also_carry], tree))
+            kept += map(trees.ignore_pattern, self._carry([*self.origin.settings.carry, *also_carry], tree))
             if self._install_packages(tree, setups):
-                installed = [trees.literal(path) for path in self.worktree.untracked("--directory")]
+                installed = [trees.ignore_pattern(path) for path in self.worktree.untracked("--directory")]
         self.slot.provided_paths.write_bytes(os.fsencode("\n".join([*kept, *installed])))
 
     def load_without(self, tree: str, names: list[str]) -> None:

@@ -15,11 +15,11 @@ def run(
     env: Mapping[str, str],
     writable: Sequence[Path],
     *,
-    spare_until: ExitStack | None = None,
+    keep_alive_until: ExitStack | None = None,
     cancellable: bool = True,
 ) -> process.Finished:
-    """Run a shell command. What it leaves running is stopped at once, or else when `spare_until` closes."""
+    """Run a shell command. What it leaves running is stopped at once, or else when `keep_alive_until` closes."""
     argv = origin.sandbox.wrap(["/bin/sh", "-c", command], cwd, writable, network=True)
     cancel = origin.cancel if cancellable else None
     timeout = origin.settings.test_timeout
-    return process.run(argv, cwd=cwd, env=env, timeout=timeout, spare_until=spare_until, cancel=cancel)
+    return process.run(argv, cwd=cwd, env=env, timeout=timeout, keep_alive_until=keep_alive_until, cancel=cancel)

@@ -28,7 +28,7 @@ def running(checkout: Checkout) -> Iterator[dict[str, str]]:
         env = checkout.env | variables
         writable = [checkout.path, *checkout.writable, log.parent]
         finished = launch.run(
-            checkout.origin, script, checkout.cwd, env, writable, spare_until=daemons, cancellable=cancellable
+            checkout.origin, script, checkout.cwd, env, writable, keep_alive_until=daemons, cancellable=cancellable
         )
         if finished.code:
             with log.open(errors="replace") as file:

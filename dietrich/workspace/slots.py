@@ -33,6 +33,10 @@ class Slot:
         """The number of the run whose work may lie here unsaved. While there is one, no other run gets the slot."""
         return self.owner_file.read_text() if self.owner_file.exists() else ""
 
+    @property
+    def is_in_use_by_an_agent(self) -> bool:
+        return bool(self.owner) and self.provided_paths.exists()
+
 
 class Leases(ExitStack):
     """The slots that one command holds until it ends, one from each pool."""

@@ -10,7 +10,7 @@ BUILT_IN = (*SELF_CONTAINED, "acp", "command")
 ENTRY_POINT_GROUP = "dietrich.agents"
 
 
-def added() -> list[str]:
+def plugin_names() -> list[str]:
     """Return the names of the adapters that other packages provide."""
     from importlib.metadata import entry_points
 
@@ -21,6 +21,6 @@ def adapter(name: str) -> type[Agent] | None:
     found: type[Agent] | None = None
     if name in BUILT_IN:
         found = getattr(import_module(f"{__name__}.{name}"), name.capitalize())
-    elif name in added():
+    elif name in plugin_names():
         found = import_module("importlib.metadata").entry_points(group=ENTRY_POINT_GROUP)[name].load()
     return found

@@ -76,7 +76,9 @@ def skipped(contract: Contract, why: str = "") -> Review:
 
 def combine(gated: Verdict, found: Review, status: Status, caller: AgentCaller) -> Verdict:
     """Add the review to the gate's verdict. `status` is what a blocker or major finding of grade A or B makes of it."""
-    findings = [one.but(status=status) if one.rule == "review" and one.is_weighty else one for one in found.findings]
+    findings = [
+        one.but(status=status) if one.rule == "review" and one.is_significant else one for one in found.findings
+    ]
     not_checked = [*filter(None, [found.skipped]), *found.not_checked, *caller.caveats]
     verdict = gated.but(findings=list(_waive(gated, found.agreed)), review_skipped=found.skipped, cost_usd=caller.cost)
     return verdict.plus(findings, not_checked=not_checked, evidence=found.evidence)
@@ -111,7 +113,7 @@ def _review(workspace: Workspace, reviewer: Reviewer, request: Request) -> Revie
         declared_tests=_declared_tests(workspace, request),
     )
     if earlier:
-        unproven = [finding for finding in earlier.findings if finding.is_weighty and finding.grade == "B"]
+        unproven = [finding for finding in earlier.findings if finding.is_significant and finding.grade == "B"]
         subject = replace(subject, earlier=unproven, edits=diff.changes(workspace.repo, earlier.tree, tree))
     with workspace.reading(tree, reviewer.agent.hidden) as folder:
         found = reviewer.read(subject, folder).but(base=base, tree=tree, subgoals=subgoals)

@@ -71,7 +71,7 @@ def _conflict_marker(candidate: Candidate, change: Change) -> Iterator[Finding]:
 def _outside_link(candidate: Candidate, change: Change) -> Iterator[Finding]:
     mode = change.new and change.new.mode
     why = "What it leads to is not committed, and differs between machines."
-    if mode == SYMLINK and trees.leaves(candidate.new.repo, candidate.new.tree, change.path):
+    if mode == SYMLINK and trees.link_escapes(candidate.new.repo, candidate.new.tree, change.path):
         what = f"The link {change.path} leads out of the repository."
         yield _red("outside-link", change, what, why, "Commit the file itself.")
     elif mode == GITLINK and not change.old and change.path not in candidate.new.text(".gitmodules"):

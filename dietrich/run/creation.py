@@ -1,4 +1,4 @@
-"""Makes the record of a new run, once it is certain that the run could end in a commit."""
+"""Creates the record of a new run, from a task or from a review's findings. It first checks that the run can end."""
 
 import time
 from dataclasses import replace
@@ -29,7 +29,7 @@ def new_record(project: Project, task: str) -> RunRecord:
     if not task.strip():
         raise UsageError("The task is empty.", 'Say what you want, as in `dietrich "fix the failing test"`.')
     if len(task) > LONGEST_TASK:
-        remedy = "Commit the material, and point to it."
+        remedy = "Put the details in a committed file, and name that file in the task."
         raise UsageError(f"The task is longer than {LONGEST_TASK:,} characters.", remedy)
     if not (head := repo.head()):
         raise UsageError("This repository has no commit yet.", "Make one: `git add -A && git commit -m Start`.")
@@ -51,12 +51,12 @@ def new_record(project: Project, task: str) -> RunRecord:
 
 def check_requirements(project: Project) -> None:
     """Raise now what would otherwise stop the run only at its end."""
-    slot = Slot(project.repo.root.parent)
-    if slot.owner and slot.provided_paths.exists():
-        raise UsageError("This is an agent's checkout in another run.", "Do the work yourself, as your brief says.")
+    if Slot(project.repo.root.parent).is_in_use_by_an_agent:
+        cause = "A run cannot start in the agent's checkout of another run."
+        raise UsageError(cause, "Do the work yourself, as your brief says.")
     choose.check_names(project.settings)
-    soul.find(project.settings, project.repo.root)
-    project.repo.identity()
+    soul.find(project.settings, project.repo.root)  # This raises if the chosen SOUL.md is missing.
+    project.repo.identity()  # This raises if git has no author.
     if project.settings.pr:
         from dietrich.run.publish import destination
 
@@ -64,17 +64,18 @@ def check_requirements(project: Project) -> None:
 
 
 def store(project: Project, record: RunRecord) -> RunRecord:
-    """Put the record into the ledger, under a number that no ref has either, because the ledger may be a new one."""
+    """Store the record under a number above all in the ledger and in git's refs, which can outlive the ledger."""
     repo = project.repo
     year = time.localtime().tm_year
     refs = repo.git("for-each-ref", "--format=%(refname)", f"{REFS}/{year}-*/base", f"refs/heads/dietrich/{year}-*")
     serials = [ref.partition(f"/{year}-")[2].partition("/")[0] for ref in refs.text.split()]
-    record = project.ledger.add(record, max((int(serial) for serial in serials if serial.isdigit()), default=0))
+    highest_in_refs = max((int(serial) for serial in serials if serial.isdigit()), default=0)
+    record = project.ledger.add(record, highest_in_refs)
     repo.keep(record.ref("base"), record.base, record.parent, f"The base of {record.number}")
     return record
 
 
-def project_for_fixing(project: Project, tree: str) -> Project:
+def project_starting_from(project: Project, tree: str) -> Project:
     """A run starts from HEAD or from the working tree, so `review --fix` must have reviewed one of them."""
     if tree == project.repo.tree_of(project.repo.head()):
         return project
