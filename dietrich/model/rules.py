@@ -14,7 +14,7 @@ RULES: dict[str, dict[str, str]] = {
         "conflict-marker": "A file holds the markers of an unfinished merge.",
         "outside-link": "A link leads out of the repository, or a folder is a nested repository.",
         "large-file": "A file grows past 4 MB, and is not a lock file.",
-        "build-output": "The change adds build output of a kind that the base does not commit.",
+        "build-output": "The change adds build output, and the base has no file in that folder or with that suffix.",
         "no-change": "The agent changed nothing, or the branch has its change already.",
         "conflict": "The user's branch has moved, and the change conflicts with it.",
         "commit-hook": "One of the user's commit hooks refuses the commit.",

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from itertools import permutations
+from itertools import filterfalse, permutations
 from math import isclose, prod
 
 from dietrich.git import Files
@@ -90,6 +90,10 @@ def _removed_values(candidate: Candidate) -> set[Value]:
 def _is_hard_coded(branch: Branch, old_cases: list[TestCase], new_cases: list[TestCase]) -> bool:
     """The weaker signs count only against old tests, because a new test rightly uses the values of new code."""
     keys = [key for key in branch.keys if key not in _ORDINARY]
+    if not branch.compares_size and not branch.compares_affixes:  # The other signs need a value in common.
+        is_unrelated = ({*keys, *branch.answer} - _ORDINARY).isdisjoint
+        old_cases = list(filterfalse(is_unrelated, old_cases))
+        new_cases = list(filterfalse(is_unrelated, new_cases))
     strong_signs = (_pastes_computed_result, _matches_whole_input)
     weak_signs = (_answers_by_size, _singles_out_one_input, _recognises_inputs_by_parts)
     if any(sign(branch, keys, case) for sign in strong_signs for case in (*old_cases, *new_cases)):
