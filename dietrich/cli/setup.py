@@ -22,11 +22,12 @@ from dietrich.setup.doctor import describe_voice, diagnose
 from dietrich.setup.init import NEXT_STEPS, write_settings, write_workflows
 from dietrich.setup.skill import install as install_skill
 
+# The keys are those of the JSON. `foreign` says that the agent may safely review a stranger's change.
 ABILITIES = {
-    "read_only": "only read",
+    "read_only": "read-only mode",
     "resume": "resume",
-    "steer": "be steered",
-    "cost": "tell cost",
+    "steer": "steering",
+    "cost": "reports cost",
     "foreign": "review",
 }
 skill = typer.Typer(help="Teach another agent to call Dietrich.", no_args_is_help=True)
@@ -38,10 +39,10 @@ def demo(flags: Flags, as_json: Json = False) -> None:
     folder = demo_setup.enter_repository()
     printer = Printer(sys.stderr)
     printer.line(f"A small old repository is in {folder}.", "dim")
-    if not flags:
+    if not flags.get("agent"):
         printer.line("The agent is scripted, and no model is called. Git, the tests and the verdicts are real.", "dim")
     printer.line(f'$ dietrich "{demo_setup.TASK}"', "bold")
-    verdict = start(open_project(demo_setup.flags(flags.get("agent"))), demo_setup.TASK).outcome()
+    verdict = start(open_project(demo_setup.run_settings(flags.get("agent"))), demo_setup.TASK).outcome()
     conclude(verdict.but(next=f"cd {shlex.quote(str(folder))} && {verdict.next}"), as_json)
 
 
@@ -49,21 +50,23 @@ def demo(flags: Flags, as_json: Json = False) -> None:
 def doctor(flags: Flags, as_json: Json = False) -> None:
     """Check git, the agents and the test command, and name the remedy for each fault."""
     with Progress(quiet=True) as progress:
-        found = diagnose(flags, progress)
-    able = {name: {key: getattr(one.abilities, key) for key in ABILITIES} for name, one in found.agents.items()}
+        diagnosis = diagnose(flags, progress)
+    agents = diagnosis.agents
+    abilities = {name: {key: getattr(one.abilities, key) for key in ABILITIES} for name, one in agents.items()}
     if as_json:
-        checks = [check._asdict() for check in found.checks]
-        print(json_output.dumps({"healthy": found.healthy, "checks": checks, "agents": able}))
+        checks = [check._asdict() for check in diagnosis.checks]
+        print(json_output.dumps({"healthy": diagnosis.healthy, "checks": checks, "agents": abilities}))
     else:
         printer = Printer(sys.stdout)
-        printer.table([[one.state, one.topic, f"{one.found}\n{one.remedy}".strip()] for one in found.checks])
-        if installed := [name for name, one in found.agents.items() if one.is_installed]:
-            rows = [[name, *("yes" if can else "no" for can in able[name].values())] for name in installed]
+        printer.table([[one.state, one.topic, f"{one.found}\n{one.remedy}".strip()] for one in diagnosis.checks])
+        if installed := [name for name, one in agents.items() if one.is_installed]:
+            rows = [[name, *("yes" if can else "no" for can in abilities[name].values())] for name in installed]
             printer.line()
-            printer.table([["What each can", *ABILITIES.values()], *rows])
-        last = 'Ready. Next: dietrich "your task"' if found.healthy else "Fix each fault. One working agent is enough."
-        printer.line(f"\n{last}", "bold")
-    raise typer.Exit(0 if found.healthy else Inconclusive.exit_code)
+            printer.table([["Agent", *ABILITIES.values()], *rows])
+        ready = 'Ready. Next: dietrich "your task"'
+        printer.line()
+        printer.line(ready if diagnosis.healthy else "Fix each fault. One working agent is enough.", "bold")
+    raise typer.Exit(0 if diagnosis.healthy else Inconclusive.exit_code)
 
 
 @with_settings("test", "test_timeout", "carry", "setup")
@@ -75,7 +78,7 @@ def init(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Write a commented .dietrich.toml from commands that were tried, or with --ci a CI job."""
+    """Find and try the project's commands, and write them to .dietrich.toml. With --ci, write a CI job instead."""
     if forge:
         written = write_workflows(open_project(flags).repo.root, forge)
         say(f"Wrote {' and '.join(written)}. {NEXT_STEPS[forge]}", None, as_json, files=written)
@@ -93,7 +96,7 @@ def config(flags: Flags, as_json: Json = False) -> None:
     """Show each setting, and where it comes from."""
     repo = Repo.find(Path())
     settings, origins = load_settings(repo, flags)
-    voice = describe_voice(repo, settings)
+    voice = describe_voice(repo, settings)  # This names the SOUL.md and the memory in use.
     values = settings.without_secrets().model_dump(by_alias=True)
     rows = {key: {"value": one, "source": origins.get(key.replace("-", "_"), "default")} for key, one in values.items()}
     if as_json:
@@ -110,5 +113,5 @@ def install(
         Literal["hermes", "claude", "codex"], typer.Argument(metavar="HOST", help="hermes, claude or codex.")
     ],
 ) -> None:
-    """Write the SKILL.md that tells it: delegate, you review."""
+    """Install a SKILL.md that tells the host to delegate coding tasks to Dietrich, and to review the result."""
     print(f"Wrote {install_skill(host)}.")

@@ -23,6 +23,7 @@ class Instruction(NamedTuple):
     kind: InstructionKind
     text: str
     command: str
+    """The shell command that checks a subgoal, if it has one."""
 
 
 class Round(Record):
@@ -32,14 +33,16 @@ class Round(Record):
     rules: list[str] = []
     """The rules of the findings that blocked this round."""
     false_claim: str = ""
+    """The agent's words, if it said that the tests pass and they did not."""
 
 
 class RunRecord(Record):
-    """The names of these fields are stored in the ledger. Only run/state.py changes a record."""
+    """The names of these fields are stored in the ledger, the database of runs. Only run/state.py changes a record."""
 
     number: str = ""
     kind: RunKind = "run"
-    """A card comes from the board. A review comes from the post-commit hook, and has findings but nothing to land."""
+    """A `run` was started directly, and a `card` was queued on the task board. A `review` was started by the
+    post-commit hook; it reports findings and commits nothing."""
     state: State = "queued"
     created: float = Field(default_factory=time.time)
     task: str
@@ -55,7 +58,7 @@ class RunRecord(Record):
     base: str = ""
     """The tree that the work builds on: the parent's, or the user's uncommitted one."""
     tree: str = ""
-    """The latest candidate."""
+    """The git tree with the agent's latest work."""
     after: list[str] = []
     """The runs that must land before this card starts."""
     contract: Contract | None = None
@@ -67,7 +70,7 @@ class RunRecord(Record):
     idle_rounds: int = 0
     """How many rounds in a row have changed nothing."""
     handed_back: list[str] = []
-    """The rule of each `needs-you` finding that went back to the agent."""
+    """The rule ids of the findings that need a person, but were first sent back to the agent."""
     rounds: list[Round] = []
     claim: str = ""
     """The agent's latest claim that the tests pass."""
@@ -86,14 +89,14 @@ class RunRecord(Record):
     """What could not be checked. It ends up in the verdict's `not_checked`."""
     verdict: Verdict = Verdict()
     objections: list[Finding] = []
-    """The evidence against the previous round, for the next brief."""
+    """The findings that rejected the previous round. They go into the agent's next brief."""
     delivered: int = 0
     """The id of the last instruction that the agent has received."""
     review: Review | None = None
     """The latest review."""
     commit: str | None = None
-    """It is recorded before any branch moves, so that a crash cannot lead to a second commit. Once a branch has
-    it, `verdict.commit` is set too."""
+    """The commit that was made for this run. It is recorded before any branch moves, so that a crash cannot lead to
+    a second one. Once a branch has it, `verdict.commit` is set too."""
     waivers: list[str] = []
     """The findings that a person has overruled with `dietrich accept`."""
     undone: str | None = None
@@ -128,7 +131,7 @@ class RunRecord(Record):
     def outcome(self) -> Verdict:
         """Return the verdict with the run's number, state, rounds and cost."""
         cost = self.cost and round(self.cost, 6)
-        # While a run goes on, `verdict` is only the evidence against its previous round.
+        # While a run goes on, `verdict` is only that of its previous round.
         under_way = self.state in ("queued", "running", "interrupted")
         next_command = f"dietrich resume {self.number}" if self.state == "interrupted" else None
         verdict = self.verdict.but(status=None, next=next_command) if under_way else self.verdict

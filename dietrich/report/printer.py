@@ -43,11 +43,12 @@ class Printer:
         for line in lines:
             print(self.paint(f"{indent}| {line}".rstrip(), "dim"), file=self.stream)
 
-    def code(self, code: str, path: str, last: int, marked: int) -> None:
-        """Print code with line numbers that end at `last`, and mark the last `marked` lines."""
+    def code(self, code: str, path: str, last_number: int, marked_count: int) -> None:
+        """Print code with line numbers that end at `last_number`, and mark the last `marked_count` lines."""
         lines = [line[:300] for line in text.plain(code).split("\n")]
-        for number, line in enumerate(_highlighted(lines, path) if self.colour else lines, last - len(lines) + 1):
-            margin = f"  {'>' if number > last - marked else ' '}{number:>4} | "
+        first_number = last_number - len(lines) + 1
+        for number, line in enumerate(_highlighted(lines, path) if self.colour else lines, first_number):
+            margin = f"  {'>' if number > last_number - marked_count else ' '}{number:>4} | "
             print(self.paint(margin, "dim") + line, file=self.stream)
 
     def table(self, rows: list[list[str]]) -> None:

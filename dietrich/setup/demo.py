@@ -10,6 +10,7 @@ from typing import Any
 
 from dietrich.git.repo import execute
 
+# The task is vague on purpose. It is German for "ancient, could do with improvements, take care of it".
 TASK = "uralt, bräuchte Verbesserungen, kümmer dich drum"
 _PACKAGE = Path(__file__).parents[1]
 _FILES = _PACKAGE / "demo_files" if (_PACKAGE / "demo_files").is_dir() else _PACKAGE.parent / "fixtures/demo"
@@ -32,11 +33,11 @@ def enter_repository() -> Path:
     for key, value in _GIT_CONFIG.items():
         execute(folder, "config", key, value)
     execute(folder, "add", "-A")
-    execute(folder, "commit", "-qm", "Add the till")
+    execute(folder, "commit", "-qm", "Add the cash register")
     return folder
 
 
-def flags(agent: str | None) -> dict[str, Any]:
+def run_settings(agent: str | None) -> dict[str, Any]:
     """Return the settings for the run. Unless the user names an agent, a script plays all three roles."""
     values: dict[str, Any] = dict.fromkeys(["agent", "planner", "reviewer"], agent or "script")
     if not agent:

@@ -24,7 +24,7 @@ class Slot:
         self.index = folder / "index"
         self.caches = folder / "caches"
         self.packages_stamp = folder / "packages.stamp"
-        self.provided_paths = folder / "furniture"
+        self.provided_paths = folder / "furniture"  # Checkouts of released versions have this name.
         self.hidden_files = folder / "hidden"
         self.owner_file = folder / "owner"
 

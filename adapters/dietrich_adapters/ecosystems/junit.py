@@ -43,7 +43,7 @@ def _outcome(case: TestCase) -> Outcome:
         if isinstance(result, Failure | Error):
             summary = result.message or ""
             message = "\n".join(filter(None, [summary, result.text]))
-            if summary == "collection failure":
+            if summary == "collection failure":  # pytest says this of a file that it could not load.
                 return Outcome(name, "error", file, message)
             return Outcome(name, "failed", file, message, assertion="assert" in f"{result.type} {summary}".lower())
     return Outcome(name, "skipped" if case.is_skipped else "passed", file)
