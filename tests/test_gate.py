@@ -270,7 +270,7 @@ class TestTargets:
         buggy.write({SOURCE: BUGGY})
         for patch in (coloured, plain.replace("\n", "\r")):
             assert buggy.dietrich("check", "--patch", "-", stdin=patch).code == GREEN
-        assert "spaces at their ends" in buggy.dietrich("check", "--patch", "-", stdin=plain.replace("\n", " \n")).err
+        assert "Trailing spaces" in buggy.dietrich("check", "--patch", "-", stdin=plain.replace("\n", " \n")).err
 
     def test_before_the_first_commit(self, repository):
         done = repository({}).check(FILES | FIX["write"])
