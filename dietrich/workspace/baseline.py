@@ -55,7 +55,7 @@ def run_baseline(workspace: Workspace, survey: Survey, commands: list[Command] |
 
 def _has_no_tests(survey: Survey, baseline: Baseline) -> bool:
     result = baseline.result
-    if survey.test_files or result.ran_tests or result.failures:
+    if result.ran_tests or result.failures or survey.test_files:
         return result.found_no_tests
     return result.found_no_tests or baseline.command.is_default or bool(diagnose(result.output, "no-tests"))
 

@@ -76,7 +76,7 @@ def matcher(globs: str) -> Callable[[str], bool]:
     ]
     is_name = re.compile("|".join(names) or "(?!)").fullmatch
     is_place = re.compile("|".join(places)).search
-    return lambda path: bool(is_name(name_of(path)) or (places and is_place(f"/{path}")))
+    return lambda path: bool(is_name(path, path.rfind("/") + 1) or (places and is_place(f"/{path}")))
 
 
 def _regex(glob: str) -> str:
