@@ -24,7 +24,7 @@ PREFIXES: dict[Kind, str] = {
 
 
 def _line(printer: Printer, kind: Kind, words: str) -> None:
-    style = {"round": "bold", "action": "dim", "verdict": "red"}.get(kind)
+    style = {"round": "bold", "action": "dim", "verdict": words.partition(":")[0]}.get(kind)
     printer.line(text.one_line(words, 160 if kind in ("say", "action") else 400), style, lead=PREFIXES.get(kind, ""))
 
 
