@@ -5,7 +5,6 @@ import os
 import signal
 import time
 
-import pexpect
 import pytest
 
 from kit.agents import replace_file
@@ -245,10 +244,3 @@ def test_a_short_fault_campaign(buggy):
         )
         == 10
     )
-
-
-def test_the_log_shows_each_verdict_in_its_own_colour(buggy):
-    buggy.landed(buggy.run(BOTCH, FIX))
-    shown = pexpect.run("dietrich log", cwd=buggy.path, env=buggy.env | {"TERM": "xterm"}, encoding="utf-8")
-    assert "\x1b[1;31mred:" in shown
-    assert "\x1b[1;32mgreen:" in shown

@@ -6,7 +6,7 @@ import pexpect
 import pytest
 
 from kit.project import GREEN, NEEDS_YOU, is_gone, until
-from kit.till import BUGGY, FIX, GOOD, PLAN, SOURCE
+from kit.till import BOTCH, BUGGY, FIX, GOOD, PLAN, SOURCE
 
 
 def spawn(project, *work, plan=PLAN, flags=()):
@@ -35,6 +35,20 @@ def test_go(buggy):
     terminal.expect_exact("\x1b[1;32mGREEN")
     assert finish(terminal) == GREEN
     assert buggy.read(SOURCE) == GOOD
+
+
+def test_the_verdict_of_each_round_has_its_own_colour(buggy):
+    terminal = spawn(
+        buggy,
+        BOTCH,
+        {"write": {SOURCE: GOOD, "AGENTS.md": "Be brief."}},
+        FIX,
+        plan=PLAN | {"boundaries": []},
+        flags=["--yes"],
+    )
+    terminal.expect_exact("\x1b[1;31mred:")
+    terminal.expect_exact("\x1b[1;33mneeds-you:")
+    assert finish(terminal) == NEEDS_YOU
 
 
 @pytest.mark.parametrize("key", ["s\n", "\x03", "\x04"])
