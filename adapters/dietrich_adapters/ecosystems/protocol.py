@@ -32,6 +32,8 @@ class Command(NamedTuple):
 class Language(NamedTuple):
     name: str
     syntax: Syntax | None = None
+    compile_error: str = ""
+    """For native source: a line that no compiler accepts. With it the gate finds out whether the tests build a file."""
 
 
 @dataclass(frozen=True)
@@ -82,6 +84,10 @@ class Ecosystem:
     def default_commands(self, files: Collection[str], tests: list[str]) -> list[str]:
         """Return the test commands that need no setting. The last should need no install either."""
         return []
+
+    def includes(self, subfolder: str, manifests: Mapping[str, str]) -> bool:
+        """Tell whether the project with these manifests also builds and tests the one in this subfolder."""
+        return False
 
     # Its packages
 
