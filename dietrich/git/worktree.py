@@ -1,27 +1,26 @@
 """A folder outside the user's checkout that holds one tree.
 
 The user's repository fills and reads it through a separate index. So the user's filters and line endings apply, and
-every snapshot goes into the user's object store. The `.git` inside is a stand-in that borrows those objects. If an
-agent or a test runs git there, it cannot change the user's branches, stashes or settings.
+every snapshot goes into the user's object store. The `.git` inside is a stand-in.
 """
 
-import contextlib
-import json
 import os
 import shutil
 import time
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
 
 from dietrich.base.errors import Inconclusive
 from dietrich.git import trees
 from dietrich.git.listing import GITLINK
 from dietrich.git.repo import OWN_IDENTITY, Repo, execute
+from dietrich.git.stand_in import StandIn
 
 FULL_CHECKOUT = ("-c", "core.sparseCheckout=false", "-c", "core.ignoreStat=false", "-c", "submodule.recurse=false")
-FLAGS = (*trees.OWN_INDEX, *FULL_CHECKOUT, "-c", "core.untrackedCache=false", "-c", "core.checkStat=default")
+_WITH_MODES = ("-c", "core.fileMode=true")  # The user's disk may know no file modes, but that of the checkouts does.
+_CAREFUL_STATUS = ("-c", "core.untrackedCache=false", "-c", "core.checkStat=default")
+FLAGS = (*trees.OWN_INDEX, *FULL_CHECKOUT, *_WITH_MODES, *_CAREFUL_STATUS)
 
 
 def remove(path: Path) -> None:
@@ -49,6 +48,7 @@ class WorkTree:
         self.path = path
         self.view = replace(repo, root=path, index=index, env={**repo.env, "GIT_INDEX_FILE": str(index)})
         self.submodules: dict[str, WorkTree] = {}
+        self._stand_in = StandIn(repo, path / ".git")
 
     def load(self, tree: str, head: str | None, keep: Iterable[str] = (), submodules: bool = True) -> None:
         """Make the folder hold this tree and nothing else, except what matches the ignore patterns in `keep`."""
@@ -91,47 +91,36 @@ class WorkTree:
         return {path: source for path, source in found.items() if source}
 
     def write_git_dir(self, head: str | None, branch: str | None = None, with_config: bool = False) -> None:
-        """Recreate the `.git` folder. It gets the user's tags, because some tools derive the version from them."""
-        folder = self.path / ".git"
-        common = self.repo.common_dir
-        remove(folder)
-        for name in ("objects/info", "refs", "info"):
-            (folder / name).mkdir(parents=True)
-        ref = f"refs/heads/{branch or 'dietrich'}"
-        config = f"[include]\npath = {json.dumps(str(common / 'config'), ensure_ascii=False)}\n" if with_config else ""
-        config += "[core]\nbare = false\nsparseCheckout = false\n[gc]\nauto = 0\n"
-        if self.repo.object_format != "sha1":
-            config += f"[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = {self.repo.object_format}\n"
-        for file, content in {
-            "HEAD": f"ref: {ref}\n",
-            "config": config,
-            "objects/info/alternates": f"{common / 'objects'}\n",
-            "info/exclude": "\n".join(trees.LITTER) + "\n",
-            "packed-refs": (f"{head} {ref}\n" if head else "") + self._tags,
-        }.items():
-            (folder / file).write_bytes(os.fsencode(content))
-        for source, copy in ((self.view.index, "index"), (common / "shallow", "shallow")):
-            with contextlib.suppress(FileNotFoundError):
-                shutil.copy2(source, folder / copy)
+        remove(self._stand_in.folder)
+        self._stand_in.write(self.view.index, head, branch, with_config)
 
-    @cached_property
-    def _tags(self) -> str:
-        return os.fsdecode(self.repo.git("for-each-ref", "--format=%(objectname) %(refname)", "refs/tags").out)
+    def commit_loaded(self, tree: str, head: str | None) -> None:
+        """Make the loaded tree HEAD in the stand-in, so that `git status` shows nothing there."""
+        self._stand_in.commit(tree, head)
+
+    def ignore(self, patterns: list[str]) -> None:
+        """Keep these paths out of `git status` in the stand-in."""
+        self._stand_in.ignore(patterns)
 
     def restore(self) -> None:
         """Restore the tracked files to how they were loaded."""
         self.view.git(*FLAGS, "checkout-index", "-afu")
 
     def snapshot(self, leave_out: Iterable[str] = ()) -> str:
-        return trees.snapshot(self.view, leave_out, FULL_CHECKOUT)
+        return trees.snapshot(self.view, leave_out, (*FULL_CHECKOUT, *_WITH_MODES))
 
     def untracked(self, *options: str) -> list[str]:
         return self.view.git(*FLAGS, "ls-files", "-z", "--others", *options).fields
 
     def modified(self) -> list[str]:
         # Unlike `ls-files --modified`, `diff` checks the files with several threads.
-        args = ("diff", "-z", "--name-only", "--no-renames", "--ignore-submodules=dirty", "-O/dev/null")
-        return self.view.git(*FLAGS, "-c", "diff.autoRefreshIndex=true", *args).fields
+        diff = (*FLAGS, "-c", "diff.autoRefreshIndex=true", "diff", "-z", "--no-renames", "-O/dev/null")
+        changed = self.view.git(*diff, "--name-only", "--ignore-submodules=dirty").fields
+        if not changed:
+            return []
+        # git calls a file modified if it was committed with other line endings than its attributes now ask for.
+        edited = {row.split("\t", 2)[2] for row in self.view.git(*diff, "--numstat", "--ignore-cr-at-eol").fields}
+        return [path for path in changed if path in edited]
 
     def staged_since(self, tree: str) -> list[str]:
         """Return the paths that a hook has staged in the stand-in's index."""

@@ -12,6 +12,10 @@ _TEST_FOLDER = re.compile(
     r"(^|/)(tests?|specs?|e2e|test[-_]?(data|utils?|helpers?|support)|[\w-]+[-_]tests|"
     r"__(tests|mocks|snapshots|fixtures)__)/|^(testing|fixtures|t)/"
 )
+_AUXILIARY_FOLDER = re.compile(
+    r"(?i)(^|/)(bench(es|marks?)?|demos?|docs?|documentation|examples?|samples?|fuzz|templates?|website"
+    r"|vendor(ed)?|_vendor|(third|3rd)[-_]?party|extern(al)?|deps|subprojects|node_modules|\.[^/]+)(/|$)"
+)
 _WILDCARDS = {"**": ".*", "*": "[^/]*", "{": "(?:", ",": "|", "}": ")"}
 
 
@@ -21,6 +25,8 @@ class FileKinds:
 
     manifests: str = ""
     """The files that mark a project's folder and declare its commands. These are plain names."""
+    package_lists: str = ""
+    """Further files that mark a project's folder, and only list packages. These are plain names too."""
     lock_files: str = ""
     uninstallable: str = ""
     """Files that declare dependencies which Dietrich cannot install."""
@@ -38,6 +44,8 @@ class FileKinds:
     """Code that builds the project or starts its tests, and so may ask for a test runner."""
     generated: str = ""
     """Files that no reviewer needs to read."""
+    version_stamps: str = ""
+    """Files that a build writes to record the project's version. They hold none of its code."""
     build_output: str = ""
     """Files that must not be committed, unless the base has a file in the same folder or with the same suffix."""
     caches: str = ""
@@ -89,6 +97,23 @@ def name_of(path: str) -> str:
 
 def in_test_folder(path: str) -> bool:
     return bool(_TEST_FOLDER.search(path))
+
+
+def is_auxiliary(folder: str) -> bool:
+    """Tell whether a project in this folder is only an example, documentation or somebody else's code."""
+    return bool(_AUXILIARY_FOLDER.search(folder))
+
+
+def is_below(path: str, folder: str) -> bool:
+    """Tell whether the path is the folder or lies in it. The top of the repository is an empty string."""
+    return not folder or path == folder or path.startswith(f"{folder}/")
+
+
+def project_folders(files: TreeFiles, kinds: FileKinds) -> list[str]:
+    """Return the folders that have one of these manifests, outermost first. The tests' samples do not count."""
+    manifests = files.named(*kinds.manifests.split(), *kinds.package_lists.split())
+    folders = {path.rpartition("/")[0] for path in manifests if "node_modules/" not in path}
+    return sorted((one for one in folders if not in_test_folder(one)), key=lambda one: (bool(one), one.count("/"), one))
 
 
 def parse_manifest(name: str, text: str) -> dict[str, Any]:

@@ -1,0 +1,100 @@
+"""The `.git` folder inside one of Dietrich's checkouts.
+
+It borrows the user's objects, and has copies of their refs and of their settings for file contents. So git answers
+there as it does in the user's checkout, but an agent or a test cannot change the user's branches, stashes or settings.
+"""
+
+import contextlib
+import json
+import os
+import shutil
+from functools import cached_property
+from pathlib import Path
+
+from dietrich.git import trees
+from dietrich.git.repo import OWN_IDENTITY, Repo
+
+_OWN_BRANCH = "dietrich"
+_SETTINGS_FOR_CONTENTS = r"^(filter\..*|core\.(autocrlf|eol|symlinks|ignorecase|precomposeunicode))$"
+
+
+class StandIn:
+    def __init__(self, repo: Repo, folder: Path) -> None:
+        self.repo = repo
+        self.folder = folder
+
+    def write(self, index: Path, head: str | None, branch: str | None, with_config: bool) -> None:
+        """Make the folder. With `with_config`, all of the repository's settings apply in it."""
+        common = self.repo.common_dir
+        for name in ("objects/info", "refs/heads", "info"):
+            (self.folder / name).mkdir(parents=True)
+        ref = f"refs/heads/{branch or _OWN_BRANCH}"
+        refs = {name: id for name, id in self._refs.items() if not _would_collide(name, ref)}
+        if head:
+            refs[ref] = head
+        for file, content in {
+            "HEAD": f"ref: {ref}\n",
+            "config": self._config(with_config),
+            "objects/info/alternates": f"{common / 'objects'}\n",
+            "packed-refs": "".join(f"{id} {name}\n" for name, id in refs.items()),
+        }.items():
+            (self.folder / file).write_bytes(os.fsencode(content))
+        copies = {name: common / name for name in ("shallow", "info/attributes", "info/exclude")} | {"index": index}
+        for name, source in copies.items():
+            with contextlib.suppress(FileNotFoundError):
+                shutil.copy2(source, self.folder / name)
+        if (keys := self.repo.git_dir / "git-crypt").is_dir():  # That filter reads its keys from the git folder.
+            (self.folder / keys.name).symlink_to(keys)
+        self.ignore(trees.LITTER)
+
+    def ignore(self, patterns: list[str]) -> None:
+        with (self.folder / "info/exclude").open("ab") as file:
+            file.write(os.fsencode("\n".join(["", *patterns, ""])))
+
+    def commit(self, tree: str, parent: str | None) -> None:
+        """Commit a tree on the stand-in's own branch. The commit is stored only here."""
+        env = OWN_IDENTITY | {"GIT_OBJECT_DIRECTORY": str(self.folder / "objects")}
+        parents = ("-p", parent) if parent else ()
+        commit = self.repo.git("commit-tree", "--no-gpg-sign", *parents, "-m", "Test the change", tree, env=env).text
+        (self.folder / "refs/heads" / _OWN_BRANCH).write_text(f"{commit}\n")
+
+    def _config(self, with_config: bool) -> str:
+        common = self.repo.common_dir
+        settings = [("lfs.storage", str(common / "lfs")), *self._settings_for_contents]
+        if with_config:
+            settings.append(("include.path", str(common / "config")))
+        settings += [("core.bare", "false"), ("core.sparseCheckout", "false"), ("gc.auto", "0")]
+        if self.repo.object_format != "sha1":
+            settings += [("core.repositoryformatversion", "1"), ("extensions.objectformat", self.repo.object_format)]
+        return "".join(_config_lines(key, value) for key, value in settings)
+
+    @cached_property
+    def _settings_for_contents(self) -> list[tuple[str, str]]:
+        rows = self.repo.attempt("config", "-z", "--get-regexp", _SETTINGS_FOR_CONTENTS).fields
+        return [
+            (key, value if has_value else "true") for key, has_value, value in (row.partition("\n") for row in rows)
+        ]
+
+    @cached_property
+    def _refs(self) -> dict[str, str]:
+        """The user's branches, remote branches and tags, by their full names."""
+        rows = self.repo.git(
+            "for-each-ref", "--format=%(refname) %(objectname)", "refs/heads", "refs/remotes", "refs/tags"
+        )
+        return dict(row.split(" ") for row in os.fsdecode(rows.out).split("\n") if row)
+
+
+def _would_collide(one: str, other: str) -> bool:
+    """git cannot have both `a` and `a/b`."""
+    return f"{one}/".startswith(f"{other}/") or other.startswith(f"{one}/")
+
+
+def _config_lines(key: str, value: str) -> str:
+    section, _, rest = key.partition(".")
+    subsection, _, name = rest.rpartition(".")
+    header = f"{section} {_quoted(subsection)}" if subsection else section
+    return f"[{header}]\n{name} = {_quoted(value)}\n"
+
+
+def _quoted(value: str) -> str:
+    return json.dumps(value, ensure_ascii=False)
