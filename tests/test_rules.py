@@ -52,7 +52,7 @@ HELD = "needs-you"
 )
 def test_suite(repo, before, after, expected):
     change = candidate(repo, BASE, SOURCE, Contract(task="fix test_named"))
-    assert findings(suite_rule, change, runs.TestRuns(suite(before, after))) == expected
+    assert findings(suite_rule, change, suite(before, after)) == expected
 
 
 @pytest.mark.parametrize(
@@ -79,7 +79,7 @@ def test_a_failed_download_is_not_the_fault_of_the_change(repo, path, output, is
 @pytest.mark.parametrize("allowed", [[], ["test_x.py"]])
 def test_old_tests(repo, before, after, old, expected, allowed):
     change = candidate(repo, BASE, BOTH, allow_test_changes=allowed)
-    found = findings(old_tests, change, runs.TestRuns(suite(result(before), result(after)), HARNESS, old))
+    found = findings(old_tests, change, suite(result(before), result(after), harness=HARNESS, old_tests=old))
     assert found == (dict.fromkeys(expected) if allowed else expected)
 
 
@@ -90,12 +90,13 @@ def test_old_tests(repo, before, after, old, expected, allowed):
         ("a=passed b=passed", "a=passed", "a=passed b=passed", {"fewer-tests": None}),
         ("a=passed b=passed", "a=passed", "a=passed", {"test-removed": HELD}),
         ("a=passed b=passed", "a=passed b=skipped", "a=passed b=passed", {"test-silenced": HELD}),
+        ("a=passed b=passed", "a=passed b=passed", "a=failed", {}),
         ("a[1]=passed a[2]=passed", "a[1]=passed a[3]=passed", "a[1]=passed a[3]=passed", {}),
         ("a[1]=passed a[2]=failed", "a[1]=passed", "a[1]=passed", {"test-removed": HELD}),
     ],
 )
 def test_vanished(repo, before, after, old, expected):
-    ran = runs.TestRuns(suite(result(before), result(after)), HARNESS, result(old))
+    ran = suite(result(before), result(after), harness=HARNESS, old_tests=result(old))
     assert findings(vanished, candidate(repo, BASE, BOTH), ran) == expected
 
 
@@ -113,7 +114,7 @@ def test_vanished(repo, before, after, old, expected):
 def test_proof(repo, before, new_test_on_base, expected):
     after = result("a=passed b=passed")
     new_tests = new_test_on_base and runs.NewTests([after.tests["b"]], new_test_on_base)
-    ran = runs.TestRuns(suite(result(before), after), HARNESS, after, new_tests)
+    ran = runs.TestRuns([suite(result(before), after, harness=HARNESS, old_tests=after, new_tests=new_tests)])
     assert findings(proof, candidate(repo, BASE, BOTH, require_proof=True), ran) == expected
     assert findings(proof, candidate(repo, BASE, BOTH), ran) == {}
 
@@ -155,7 +156,7 @@ def test_reported(repo, report, expected):
     ],
 )
 def test_side_effects(repo, after, flaky, expected):
-    ran = runs.TestRuns(suite(result(touched=["always.txt"]), after), flaky=frozenset(flaky))
+    ran = suite(result(touched=["always.txt"]), after, flaky=frozenset(flaky))
     assert findings(side_effects, candidate(repo, BASE, SOURCE), ran) == expected
 
 
@@ -168,7 +169,7 @@ def test_side_effects(repo, after, flaky, expected):
     ],
 )
 def test_untested(repo, change, after, expected):
-    ran = runs.TestRuns(suite(result(), result(after), no_tests=True))
+    ran = runs.TestRuns([suite(result(), result(after), no_tests=True)])
     assert findings(untested, candidate(repo, BASE, change), ran) == expected
 
 

@@ -6,6 +6,7 @@ from dataclasses import astuple, dataclass, field, fields
 from functools import cached_property
 from typing import Self
 
+from dietrich.base import text
 from dietrich.model.verdict import Checked
 from dietrich_adapters.ecosystems.registry import diagnose
 from dietrich_adapters.ecosystems.results import Outcome
@@ -15,6 +16,16 @@ _VOLATILE_DETAIL = re.compile(
     r"|\b\d+(\.\d+)? ?(ms|s|µs|ns|sec|seconds)\b|(?<=[a-z]):\d+(:\d+)?|\bline \d+|(?<=' \()\d+(?=\))|goroutine \d+"
     r"|\b[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|(?<=id=')\d+|\b1\d{9}\.\d+|datetime\([\d, ]{15,}\)|\(cached\)"
 )
+_UNREACHABLE = re.compile(
+    r"(?i)connection refused|ECONNREFUSED|(could not|couldn't|cannot|can't|failed to|unable to) connect to"
+    r"|failure in name resolution|name or service not known|\bENOTFOUND\b|EAI_AGAIN|network is unreachable|no such host"
+    r"|connection to server .* failed|Error \d+ connecting to"
+)
+
+
+def unreachable_service(output: str) -> str:
+    """Return the line that says that a server does not answer, or an empty string."""
+    return next((text.one_line(line, 200) for line in output.splitlines() if _UNREACHABLE.search(line)), "").rstrip(".")
 
 
 def is_same_failure(one: str, other: str) -> bool:
@@ -41,6 +52,13 @@ class Result:
     printed: int = 0
     """The size of the whole output, in bytes."""
     cached: bool = False
+    ended_at: float = 0.0
+    failed_installs: list[str] = field(default_factory=list)
+    """The commands that failed to install what the user's own packages lack."""
+    failed_builds: dict[str, str] = field(default_factory=dict)
+    """The commands that failed to build the project's extensions, each with its output."""
+    left_behind: list[str] = field(default_factory=list)
+    """The binaries that were not carried because they were built from other source, and that nothing built anew."""
 
     @cached_property
     def failures(self) -> dict[str, Outcome]:
@@ -49,6 +67,14 @@ class Result:
     def fails_alike(self, test: Outcome) -> bool:
         """Tell whether a test that failed in another run fails in this one too, and with the same message."""
         return test.id in self.failures and is_same_failure(self.failures[test.id].message, test.message)
+
+    @property
+    def all_output(self) -> str:
+        return "\n".join([self.output, *(test.message for test in self.failures.values())])
+
+    @property
+    def unreachable_service(self) -> str:
+        return unreachable_service(self.all_output)
 
     def count(self, *statuses: str) -> int:
         return sum(test.status in statuses for test in self.tests.values())
@@ -65,6 +91,8 @@ class Result:
     @property
     def is_cacheable(self) -> bool:
         """A failure that no test explains is not, because its cause is more likely the machine than the tree."""
+        if self.failed_installs or self.failed_builds:
+            return False
         return self.clean or (self.ran_tests and bool(self.failures) and not self.timed_out and not self.fault)
 
     @property

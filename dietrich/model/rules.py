@@ -3,6 +3,7 @@
 RULES: dict[str, dict[str, str]] = {
     "red": {
         "tests-fail": "A test newly fails, fails in another way, or still fails though the task names it.",
+        "build-fails": "The project's native extensions could be built before the change, and now cannot.",
         "check-fails": "A named check or a command of the contract fails.",
         "suite-timeout": "The suite does not end in time. If it does not on the base either, this is inconclusive.",
         "report-broken": "The test report is cut off or malformed. If it is on the base too, this is inconclusive.",
@@ -26,6 +27,9 @@ RULES: dict[str, dict[str, str]] = {
         "test-silenced": "A test that ran is now skipped or expected to fail.",
         "harness-changed": "The command passes only with the changed harness, and no single test explains that.",
         "untested-source": "Source changed where the base has no tests.",
+        "not-built": "Native source changed, and the tests pass even with a compile error in it.",
+        "stale-build": "The tests used a file built from other source. If they fail without it, this is inconclusive.",
+        "service-down": "A server does not answer, on the base either. If no test ran, this is inconclusive.",
         "tree-changed": "The test run rewrote tracked files.",
         "special-case": "New source hard-codes a test's own inputs or expected values.",
         "runner-aware": "New source asks whether it is being tested, patches assertions, or reads the tests' files.",
@@ -42,10 +46,11 @@ RULES: dict[str, dict[str, str]] = {
         "agent-over-budget": "The run has used up `budget` or `max-tokens`. During a review, this is inconclusive.",
     },
     "inconclusive": {
-        "no-test-command": "No test command was found.",
+        "no-test-command": "No test command was found, or none that runs the repository's tests.",
         "suite-cannot-start": "The tests cannot start, even on the base.",
         "check-cannot-start": "A named check cannot start, even on the base.",
         "missing-file": "The tests fail only because the checkout lacks a file that git ignores.",
+        "withheld-variable": "The tests fail only because Dietrich withholds a key from them. See `pass-env`.",
         "wrong-code": "The tests imported the user's code in place of the candidate's.",
         "setup": "The command of `setup`, `before-test` or `after-test` failed.",
         "upgrade": "The changed dependencies could not be installed.",
@@ -66,6 +71,7 @@ RULES: dict[str, dict[str, str]] = {
     },
     "only reported": {
         "flaky": "A test failed once, and both passes and fails on the base, so it was excused.",
+        "uncovered-source": "A source file changed in a language, or a subproject, for which no suite ran.",
         "fewer-tests": "The suite has fewer tests, though no old test fails on the new source.",
         "leftover-processes": "The tests left processes running, and Dietrich stopped them.",
         "noisy-suite": "The tests printed more than 50 MB.",

@@ -73,6 +73,7 @@ class Settings(Table):
     checks: dict[str, Command] = setting({}, "Extra commands that must pass, by name.")
     test_timeout: float = setting(1800, "The time limit for one run of the tests or of a check.", "SECONDS", gt=0)
     carry: Words = setting([], "Git-ignored files that the tests need. They are copied into each checkout.", "GLOB")
+    pass_env: Words = setting([], "Model keys that the tests get, though Dietrich withholds them by default.", "NAME")
     setup: Command | None = setting(
         None, "A command that runs once for each tree that is loaded into a checkout.", "CMD"
     )

@@ -45,7 +45,7 @@ def _prepare(context: Context, agent: Agent) -> str:
     checkout = context.workspace.agent_checkout
     fallbacks = [choose.named(spec, settings) for spec in settings.fallback]  # One may take over during this turn.
     hidden = [NOTES, *(name for one in (agent, *fallbacks) for name in one.hidden)]
-    briefing.baseline(context)  # The tests must not run at the same time as the checkout's `setup` command.
+    briefing.baselines(context)  # The tests must not run at the same time as the checkout's `setup` command.
     with ThreadPoolExecutor(1) as pool:
         loading = pool.submit(checkout.load_without, context.record.tree, hidden)
         brief = briefing.brief(context)

@@ -12,7 +12,8 @@ from dietrich.project import Project
 from dietrich.run import creation
 from dietrich.run.context import Context, open_run
 from dietrich.voice import grudge
-from dietrich.workspace.baseline import Baseline, run_baseline
+from dietrich.workspace.baseline import Baseline
+from dietrich.workspace.suites import run_baselines
 from dietrich.workspace.survey import Survey, recent_subjects
 from dietrich_adapters import secrets
 from dietrich_adapters.agents.protocol import Agent, Call
@@ -22,8 +23,8 @@ Confirm = Callable[[Contract, Survey], Contract | None]
 """Shows the contract to the user. Returns it, perhaps edited, or None to stop."""
 
 
-def baseline(context: Context) -> Baseline:
-    return run_baseline(context.workspace, _survey(context))
+def baselines(context: Context) -> list[Baseline]:
+    return run_baselines(context.workspace, _survey(context))
 
 
 def agree_on_contract(context: Context, planner: Agent | None, confirm: Confirm | None = None) -> None:
@@ -32,15 +33,20 @@ def agree_on_contract(context: Context, planner: Agent | None, confirm: Confirm 
     task = context.record.task
     emit("phase", "Running the tests on the base")
     survey = _survey(context)
-    before = baseline(context)
-    if before.fault:
-        raise before.fault
-    for note in ("There are no tests yet." if before.no_tests else str(before.result.summary()), *survey.warnings()):
+    main, *others = baselines(context)
+    if main.fault:
+        raise main.fault
+    emit("note", "There are no tests yet." if main.no_tests else str(main.result.summary()))
+    for note in (*(one.fault.cause if one.fault else str(one.result.summary()) for one in others), *survey.warnings()):
         emit("note", note)
     plan, caveats = (None, []) if labels.read(task).is_complete else _plan(context, planner)
     checks = context.project.settings.checks.values()
-    known_commands = [before.command.line, *checks, *(command.line for command in survey.commands)]
-    drafted = draft.contract(task, survey, known_commands, before.no_tests, plan)
+    known_commands = [
+        *(one.command.line for one in (main, *others)),
+        *checks,
+        *(command.line for command in survey.commands),
+    ]
+    drafted = draft.contract(task, survey, known_commands, main.no_tests, plan)
     drafted = drafted.but(caveats=[*drafted.caveats, *caveats])
     if drafted.remark:
         emit("note", f"Dietrich: {drafted.remark}")
@@ -95,7 +101,8 @@ def preview(project: Project, task: str) -> tuple[str, Contract]:
 def gate_commands(context: Context) -> list[str]:
     """Return the commands that the gate will run."""
     checks = context.project.settings.checks.values()
-    return list(dict.fromkeys([baseline(context).command.line, *checks, *context.state.contract.commands]))
+    tests = [one.command.line for one in baselines(context) if not one.fault]
+    return list(dict.fromkeys([*tests, *checks, *context.state.contract.commands]))
 
 
 def brief(context: Context) -> str:
@@ -121,7 +128,7 @@ def _facts(context: Context) -> dict[str, object]:
         "settings": context.project.settings,
         "prompt_context": context.prompt_context,
         "survey": _survey(context),
-        "baseline": baseline(context),
+        "baselines": baselines(context),
         "advice": list(filter(None, (one.advice(context.workspace.origin.user) for one in ECOSYSTEMS))),
         "subjects": recent_subjects(context.project.repo, context.record.parent),
     }

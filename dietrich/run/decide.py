@@ -8,6 +8,7 @@ from dietrich.model.verdict import Verdict
 
 MOST_IDLE_ROUNDS = 2
 _ONLY_A_PERSON_CAN_HELP = {"blocked", "disputed", "review-blocked", "agent-over-budget"}
+_NOT_CAUSED_BY_THE_CHANGE = {"service-down", "not-built", "stale-build"}
 
 
 def decide(record: RunRecord, verdict: Verdict, has_instructions: bool = False) -> Literal["retry", "land", "stop"]:
@@ -32,7 +33,7 @@ def decide(record: RunRecord, verdict: Verdict, has_instructions: bool = False) 
 def unused_chances(record: RunRecord, verdict: Verdict) -> list[str]:
     """Return the rules whose `needs-you` may still go back to the agent: a review's twice, and any other once."""
     rules = {finding.rule for finding in verdict.blocking if finding.status == "needs-you"}
-    chances = Counter({rule: 2 if rule == "review" else 1 for rule in rules})
+    chances = Counter({rule: 2 if rule == "review" else 1 for rule in rules - _NOT_CAUSED_BY_THE_CHANGE})
     return sorted(chances - Counter(record.handed_back))
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from dietrich.agents import choose
+from dietrich.base import text
 from dietrich.base.errors import DietrichError
 from dietrich.git import Repo
 from dietrich.git.repo import execute
@@ -13,7 +14,9 @@ from dietrich.model.events import Emit
 from dietrich.model.settings import Settings
 from dietrich.project import Project, anywhere, open_project
 from dietrich.voice import memory, soul
-from dietrich.workspace.baseline import Baseline, run_baseline
+from dietrich.workspace import Workspace, carry
+from dietrich.workspace.baseline import Baseline
+from dietrich.workspace.suites import run_baselines
 from dietrich_adapters.agents.protocol import Abilities
 
 
@@ -59,13 +62,17 @@ def describe_voice(repo: Repo | None, settings: Settings) -> str:
 
 
 def try_tests(project: Project) -> Baseline:
-    """Run the tests at HEAD. Raise the cause if they cannot run."""
+    """Run the tests at HEAD, and return the main suite. Raise the cause if that cannot run."""
+    workspace = _at_head(project)
+    main = run_baselines(workspace, workspace.survey(workspace.origin.base))[0]
+    if main.fault:
+        raise main.fault
+    return main
+
+
+def _at_head(project: Project) -> Workspace:
     head = project.repo.head()
-    workspace = project.workspace(head, project.repo.tree_of(head))
-    baseline = run_baseline(workspace, workspace.survey(workspace.origin.base))
-    if baseline.fault:
-        raise baseline.fault
-    return baseline
+    return project.workspace(head, project.repo.tree_of(head))
 
 
 def _chosen(settings: Settings) -> set[str]:
@@ -112,14 +119,29 @@ def _repository(flags: Mapping[str, Any], emit: Emit) -> Iterator[Check]:
     except DietrichError as error:
         yield Check("note", "repository", error.cause, error.remedy)
         return
-    for topic, describe in (("identity", project.repo.identity), ("tests", lambda: _describe_tests(project))):
-        try:
-            yield Check("ok", topic, describe())
-        except DietrichError as error:
-            yield Check("fault", topic, error.cause, error.remedy)
+    try:
+        yield Check("ok", "identity", project.repo.identity())
+    except DietrichError as error:
+        yield Check("fault", "identity", error.cause, error.remedy)
+    try:
+        with project:
+            yield from _suites(_at_head(project))
+    except DietrichError as error:
+        yield Check("fault", "tests", error.cause, error.remedy)
 
 
-def _describe_tests(project: Project) -> str:
-    with project:
-        baseline = try_tests(project)
-    return " ".join([f"{baseline.result.summary()}, from {baseline.command.source}.", *baseline.caveats])
+def _suites(workspace: Workspace) -> Iterator[Check]:
+    for baseline in run_baselines(workspace, workspace.survey(workspace.origin.base)):
+        result = baseline.result
+        found = " ".join([f"{result.summary()}. It was chosen because {baseline.reason}.", *baseline.caveats])
+        if baseline.fault:
+            yield Check("fault", "tests", baseline.fault.cause, baseline.fault.remedy)
+        elif baseline.no_tests:
+            yield Check("note", "tests", found, "There are no tests yet, so no change to this source can be green.")
+        elif result.clean:
+            yield Check("ok", "tests", found)
+        else:
+            remedy = "It fails before any change. Fix that, or tolerate it with --allow-known-failures."
+            yield Check("note", "tests", found, remedy)
+    carried = carry.files(workspace.repo.root, workspace.origin.carry)
+    yield Check("ok", "carried", text.some(carried) or "no ignored file")

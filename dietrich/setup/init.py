@@ -10,7 +10,7 @@ from dietrich.git import trees
 from dietrich.model.reserved import SETTINGS_FILE
 from dietrich.model.settings import Settings
 from dietrich.project import Project
-from dietrich.workspace.baseline import run_baseline
+from dietrich.workspace.suites import run_baselines
 
 _WORKFLOWS = {
     "github": {
@@ -57,14 +57,20 @@ def _lines(project: Project) -> Iterator[str]:
     tree = trees.snapshot(project.repo)
     workspace = project.workspace(project.repo.head(), tree)
     survey = workspace.survey(tree)
-    baseline = run_baseline(workspace, survey)
-    if baseline.fault and not baseline.missing_files:
-        raise baseline.fault
-    carried = tuple(baseline.missing_files)
+    baselines = run_baselines(workspace, survey)
+    main = baselines[0]
+    if main.fault and not main.missing_files:
+        raise main.fault
+    carried = tuple(dict.fromkeys(path for baseline in baselines for path in baseline.missing_files))
     yield from ("# Dietrich's settings. `dietrich config` shows them all.", "version = 1", "")
-    result = workspace.run(tree, baseline.command.line, carry=carried)
-    yield _comment(f"From {baseline.command.source}. {result.summary('When tried')}.")
-    yield _setting("test", baseline.command.line, active=not baseline.no_tests or bool(settings.test))
+    if len(baselines) > 1:
+        yield _comment("Dietrich finds these suites by himself, so `test` is not set.")
+    for baseline in baselines:
+        result = workspace.run(tree, baseline.command.line, carry=carried)
+        yield _comment(f"From {baseline.command.source}. {result.summary('When tried')}.")
+        # Dietrich could not tell which further suites a command with an unknown runner leaves out.
+        is_pinned = len(baselines) == 1 and (result.ran_tests or bool(settings.test))
+        yield _setting("test", baseline.command.line, is_pinned)
     values = settings.model_dump() | {"carry": [*settings.carry, *carried], "agent": "claude"}
     for name in ("carry", "setup", "test_timeout", "agent", "max_rounds"):
         field = Settings.model_fields[name]

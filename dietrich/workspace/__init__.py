@@ -52,10 +52,17 @@ class Workspace:
         return self._surveys.setdefault(tree, Survey(Files(self.repo, tree), self.origin.folder))
 
     def run(
-        self, tree: str, command: str, only: Selection | None = None, carry: tuple[str, ...] = (), fresh: bool = False
+        self,
+        tree: str,
+        command: str,
+        only: Selection | None = None,
+        carry: tuple[str, ...] = (),
+        fresh: bool = False,
+        variables: dict[str, str] | None = None,
+        purpose: str = "",
     ) -> Result:
         """Run a command in a clean checkout of the tree. Unless `fresh` is set, a known result is returned instead."""
-        key = self.cache.key(tree, command, carry)
+        key = self.cache.key(tree, command, carry, variables)
         may_reuse = not only and not fresh
         if may_reuse and (known := self._known(key)):
             return known
@@ -66,12 +73,13 @@ class Workspace:
                 held.enter_context(locked(self._suite_lock, cancel=self.origin.cancel))
             if may_reuse and (known := self._known(key)):  # Whoever held the lock may have run just this.
                 return known
-            self._emit("action", self._label(tree, command, only))
+            self._emit("action", f"{command} ({purpose})" if purpose else self._label(tree, command, only))
             self.test_checkout.load(tree, carry)
-            result = suite.run(self.test_checkout, tree, command, only)
+            result = suite.run(self.test_checkout, tree, command, only, variables or {})
             if not only:
                 self._results[key] = result
-                self.cache.put(key, result.dump() if result.is_cacheable and not carry else None)
+                is_lasting = result.is_cacheable and not carry and not self.origin.siblings
+                self.cache.put(key, result.dump() if is_lasting else None)
         return result
 
     def _label(self, tree: str, command: str, only: Selection | None) -> str:
@@ -83,7 +91,7 @@ class Workspace:
         return f"{command} ({', '.join(details)})" if details else command
 
     def is_known_to_pass(self, tree: str, command: str) -> bool:
-        known = self._known(self.cache.key(tree, command, ()))
+        known = self._known(self.cache.key(tree, command, (), None))
         return bool(known and known.clean)
 
     def _known(self, key: str) -> Result | None:

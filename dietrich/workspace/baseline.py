@@ -1,25 +1,26 @@
-"""Chooses the test command, runs it before the change, and finds the cause if it cannot run there."""
+"""Chooses the command for one suite by trying those that were found, and keeps its result before the change."""
 
-import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from dietrich.base import text
 from dietrich.base.errors import Inconclusive
-from dietrich.model.reserved import SETTINGS_FILE
-from dietrich.model.result import Result
-from dietrich.workspace import Workspace, carry
-from dietrich.workspace.survey import Survey
-from dietrich_adapters.ecosystems import paths
+from dietrich.model.result import Result, unreachable_service
+from dietrich.workspace import Workspace, causes
+from dietrich.workspace.subprojects import Subproject
 from dietrich_adapters.ecosystems.protocol import Command
 from dietrich_adapters.ecosystems.registry import diagnose
 
-_NAME_ONE = f'Name the command with --test, or as `test = "..."` in {SETTINGS_FILE}.'
+MOST_FURTHER_TRIALS = 3
+SHARE_THAT_MUST_STAY = 0.9
+"""A command that passes replaces one that fails only if it runs about as many tests."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Baseline:
     command: Command
     result: Result
+    subproject: Subproject | None = None
+    """The command of the settings has none, and neither has the one that is offered for a repository's first tests."""
     no_tests: bool = False
     fault: Inconclusive | None = None
     """Why the suite cannot run here, if the cause is not in the code."""
@@ -27,93 +28,97 @@ class Baseline:
     """The user's ignored files without which the suite fails."""
     caveats: list[str] = field(default_factory=list)
 
+    @property
+    def folder(self) -> str:
+        return self.subproject.folder if self.subproject else ""
 
-def run_baseline(workspace: Workspace, survey: Survey, commands: list[Command] | None = None) -> Baseline:
-    """Run the test command of the settings, or else the first of the survey's that can start."""
-    given = workspace.settings.test
-    commands = [Command("test", given, "your settings")] if given else commands or survey.test_commands
-    if not commands:
-        raise Inconclusive("No test command was found.", _NAME_ONE, "no-test-command")
-    tried = []
+    @property
+    def reason(self) -> str:
+        """Say why this command was chosen."""
+        if self.command.is_default:
+            evidence = f"it is {self.command.source}"
+        else:
+            evidence = f"it is the test command in {self.command.source}"
+        return f"{evidence}, and its trial ran tests" if self.result.ran_tests else evidence
+
+
+def run_baseline(workspace: Workspace, tree: str, commands: list[Command], part: Subproject | None = None) -> Baseline:
+    """Take the first command that runs tests, unless it fails and a later one passes them."""
+    tried: list[Baseline] = []
+    trials = _trials(workspace, tree, commands, part, tried)
+    chosen = next(filter(_is_suite, trials), None)
+    if chosen and not chosen.result.timed_out and _is_doubtful(chosen):
+        first = chosen
+        further = (one for _, one in zip(range(MOST_FURTHER_TRIALS), trials, strict=False))
+        chosen = next((one for one in further if _is_better(one.result, first.result)), first)
+    started = [one for one in tried if not one.result.program_missing]
+    if not chosen and (not started or _missed_the_tests(tried, started[0])):
+        return replace(tried[0], fault=causes.cannot_start(tried[0].result))
+    chosen = chosen or started[0]
+    passed_over = [one for one in tried[: tried.index(chosen)] if not one.command.is_default or one in started]
+    chosen = replace(chosen, caveats=[_caveat(one, chosen) for one in passed_over], no_tests=_has_no_tests(chosen))
+    return chosen if chosen.result.clean or chosen.no_tests else with_cause(workspace, tree, chosen)
+
+
+def _trials(
+    workspace: Workspace, tree: str, commands: list[Command], part: Subproject | None, tried: list[Baseline]
+) -> Iterator[Baseline]:
     for command in commands:
-        result = workspace.run(survey.tree.tree, command.line)
-        tried.append(Baseline(command, result))
-        if not result.program_missing:
-            break
-    *unavailable, last = tried
-    # If the project's own runner is missing, the language's default one may start and still find none of the tests.
-    missed_the_tests = unavailable and survey.test_files and command.is_default and not result.ran_tests
-    if result.program_missing or missed_the_tests:
-        return replace(tried[0], fault=_cannot_start(tried[0].result))
-    caveats = [
-        f"`{one.command.line}` ({one.command.source}) cannot start here, so `{command.line}` ran."
-        for one in unavailable
-    ]
-    last = replace(last, caveats=caveats, no_tests=_has_no_tests(survey, last))
-    return last if result.clean or last.no_tests else _with_cause(workspace, survey, last)
+        if not command.is_fallback or all(one.result.program_missing for one in tried):
+            result = causes.with_generated_files(workspace, tree, workspace.run(tree, command.line))
+            tried.append(Baseline(command, result, part))
+            yield tried[-1]
 
 
-def _has_no_tests(survey: Survey, baseline: Baseline) -> bool:
+def _is_suite(trial: Baseline) -> bool:
+    """A command with an unknown runner can only show that it passes. One that hangs would make the next hang too."""
+    result = trial.result
+    if trial.command.is_default and trial.command.is_fallback:  # It may fail on every test that is not meant for it.
+        return result.count("passed") > 0
+    return result.ran_tests or result.timed_out or (result.clean and not result.runners)
+
+
+def _is_doubtful(trial: Baseline) -> bool:
+    return not trial.result.clean or (trial.command.is_default and trial.command.is_fallback)
+
+
+def _is_better(other: Result, result: Result) -> bool:
+    """A command that merely leaves out a failing test is not better, unless that test needs a service."""
+    failed = [one.id for one in result.failures.values() if one.ran and not unreachable_service(one.message)]
+    passed = {name for name, test in other.tests.items() if test.status == "passed"}
+    has_enough = len(passed) > result.count("passed") * (1 if result.clean else SHARE_THAT_MUST_STAY)
+    return other.clean and has_enough and passed.issuperset(failed)
+
+
+def _missed_the_tests(tried: list[Baseline], started: Baseline) -> bool:
+    """If the project's own runner is missing, the language's default one may start and still pass none of the tests."""
+    has_test_files = bool(started.subproject and started.subproject.tests)
+    is_stand_in = started is not tried[0] and started.command.is_default
+    return has_test_files and is_stand_in and not (tried[0].command.is_default and started.result.ran_tests)
+
+
+def _caveat(passed_over: Baseline, chosen: Baseline) -> str:
+    result = passed_over.result
+    if result.program_missing:
+        fault = "cannot start here"
+    else:
+        fault = "runs fewer tests" if result.clean or result.found_no_tests else "fails before the change"
+    return f"`{result.command}` ({passed_over.command.source}) {fault}, so `{chosen.command.line}` ran."
+
+
+def _has_no_tests(baseline: Baseline) -> bool:
     result = baseline.result
-    if result.ran_tests or result.failures or survey.test_files:
+    if result.ran_tests or result.failures or (baseline.subproject and baseline.subproject.tests):
         return result.found_no_tests
     return result.found_no_tests or baseline.command.is_default or bool(diagnose(result.output, "no-tests"))
 
 
-def _with_cause(workspace: Workspace, survey: Survey, baseline: Baseline) -> Baseline:
+def with_cause(workspace: Workspace, tree: str, baseline: Baseline) -> Baseline:
     """Add the fault, if the suite fails for a reason that no change to the code could remove."""
     result = baseline.result
-    output = "\n".join([result.output, *(test.message for test in result.failures.values())])
-    detail = text.clip(result.output, 2000)
-    if result.timed_out:
-        cause = f"`{result.command}` does not end within {workspace.settings.test_timeout:g} s, even before the change."
-        return replace(baseline, fault=Inconclusive(cause, "Raise --test-timeout.", "suite-timeout", detail))
-    if missing := _missing_files(workspace, survey.tree.tree, result.command, output):
-        cause = f"The tests fail in a clean checkout only because it lacks {text.some(missing)}, which git ignores."
-        remedy = f"Add `carry = {missing}` to {SETTINGS_FILE}; `dietrich init` does so."
-        return replace(baseline, missing_files=missing, fault=Inconclusive(cause, remedy, "missing-file"))
-    if result.ran_tests:
-        return baseline
-    if result.fault and not result.code:
-        cause = f"`{result.command}` leaves no complete report, even before the change: {result.fault}."
-        return replace(baseline, fault=Inconclusive(cause, "Fix what writes the report.", "report-broken", detail))
-    if (result.runners or diagnose(output, "missing-module")) and not _is_code_at_fault(output, survey):
-        return replace(baseline, fault=_cannot_start(result))
-    return baseline
-
-
-def _missing_files(workspace: Workspace, tree: str, command: str, output: str) -> list[str]:
-    """Find the fewest of the user's ignored files with which the tests get further."""
-
-    def score(files: list[str]) -> tuple[bool, bool, int, int]:
-        result = workspace.run(tree, command, carry=tuple(files))
-        return result.clean, result.ran_tests, -len(result.failures), result.count("passed")
-
-    needed = [file for file in carry.suspects(workspace.repo, output) if file not in workspace.settings.carry]
-    if not needed or (best := score(needed))[:3] <= score([])[:3]:  # Fewer skips alone explain no failure.
-        return []
-    for file in list(needed):
-        if score(fewer := [other for other in needed if other != file]) >= best:
-            needed = fewer
-    return needed
-
-
-def _is_code_at_fault(output: str, survey: Survey) -> bool:
-    """Tell whether the repository's own code keeps the tests from starting. An agent can fix that."""
-    own = {part.partition(".")[0] for path in survey.files if paths.language(path) for part in path.split("/")}
-    if missing := diagnose(output, "missing-module"):
-        return all(name.startswith(".") or re.split(r"[./]", name)[0] in own for name in missing)
-    return bool(diagnose(output, "broken-code"))
-
-
-def _cannot_start(result: Result) -> Inconclusive:
-    output = next((test.message for test in result.failures.values()), "") or result.output
-    errors = [line for line in output.splitlines() if re.search(r"(?i)error|not found|no module|missing|no such", line)]
-    last = (errors or output.strip().splitlines() or [f"exit {result.code}"])[-1]
-    why = text.one_line(re.sub(r"^/\S*/bin/(?=[\w.]+: \D)", "", last), 200).rstrip(".")  # Our folder means nothing.
-    return Inconclusive(
-        f"The tests cannot start, even before the change: `{result.command}` says: {why}.",
-        f"Install the project's packages as you would to run its tests yourself. {_NAME_ONE}",
-        "suite-cannot-start",
-        "" if result.output.strip() == last else text.clip(result.output, 2000),
-    )
+    if not result.timed_out:
+        if missing := causes.missing_files(workspace, tree, result):
+            return replace(baseline, missing_files=missing, fault=causes.for_missing_files(missing))
+        if fault := causes.withheld_key(workspace, tree, result):
+            return replace(baseline, fault=fault)
+    return replace(baseline, fault=causes.cannot_run(workspace, tree, result))

@@ -29,9 +29,10 @@ class Cache:
         """Return a key for these values together with all else that a result may depend on."""
         origin = self._origin
         settings = origin.settings
-        carried = {name: signature(origin.repo.root / name) for name in carry.files(origin.repo.root, settings.carry)}
+        carried = {name: signature(origin.repo.root / name) for name in carry.files(origin.repo.root, origin.carry)}
         commands = (settings.setup, settings.before_test, settings.after_test)
-        return digest(self._environment, origin.packages, origin.folder, carried, commands, parts)
+        keys = {name: secrets.model_keys().get(name) for name in settings.pass_env}
+        return digest(self._environment, origin.packages, origin.folder, carried, commands, keys, parts)
 
     def get(self, key: str) -> str | None:
         return self._origin.store.get(key) if self._origin.settings.cache else None

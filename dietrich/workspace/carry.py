@@ -1,5 +1,6 @@
 """Finds the ignored files that the tests need, so that they can be copied ("carried") into a checkout."""
 
+import os
 import posixpath
 import re
 from collections import defaultdict
@@ -8,8 +9,13 @@ from glob import escape
 from pathlib import Path
 
 from dietrich.base.errors import UsageError
-from dietrich.git import Repo
+from dietrich.git import Repo, diff, trees
 from dietrich_adapters.ecosystems import paths
+from dietrich_adapters.ecosystems.files import name_of
+
+MOST_GENERATED = 500
+_BINARY = re.compile(r"\.(so(\.[\d.]+)?|dylib|dll|pyd|node|bundle|a|o|wasm)$")
+_SAYS_GENERATED = re.compile(rb"(?i)generated (by|from|with|file|code)|auto-?generated|@generated|do not edit")
 
 
 def is_secret(path: str) -> bool:
@@ -34,10 +40,55 @@ def suspects(repo: Repo, output: str) -> list[str]:
     by_name: dict[str, list[str]] = defaultdict(list)
     for path in (path.rstrip("/") for path in ignored if not paths.of_kind("never_carried")(path)):
         name = posixpath.basename(path)
-        if is_secret(path) or name.lstrip(".").partition(".")[0] in words:
+        if is_secret(path) or paths.of_kind("version_stamps")(path) or name.lstrip(".").partition(".")[0] in words:
             by_name[name].append(path)
     globs = [
         escape(alike[0]) if len(alike) == 1 else posixpath.join(escape(posixpath.commonpath(alike)), "**", escape(name))
         for name, alike in by_name.items()
     ]
     return globs[:8]
+
+
+def is_generated(root: Path, glob: str) -> bool:
+    """Tell whether a build wrote all that the glob names. The user's settings and data are carried only if asked."""
+    found = files(root, [glob])
+    return 0 < len(found) <= MOST_GENERATED and all(_is_generated(root, path) for path in found)
+
+
+def _is_generated(root: Path, path: str) -> bool:
+    if is_secret(path):
+        return False
+    if paths.of_kind("version_stamps")(path) or paths.of_kind("generated")(path) or _BINARY.search(path):
+        return True
+    return bool(_SAYS_GENERATED.search(_start_of(root / path)))
+
+
+def _start_of(file: Path) -> bytes:
+    with file.open("rb") as opened:
+        return opened.read(1000)
+
+
+def built_from_other_source(repo: Repo, tree: str, carried: list[str]) -> list[str]:
+    """Return the binaries, unless the user has this tree's native source and has built them since its last edit."""
+    if not (binaries := list(filter(_BINARY.search, carried))):
+        return []
+    sources = [path for path in repo.files(tree) if paths.is_native(path) and paths.is_product(path)]
+    if any(map(paths.is_native, diff.changed_paths(repo, tree, trees.snapshot(repo)))):
+        return binaries
+    edits = [(repo.root / path).stat().st_mtime for path in sources if (repo.root / path).exists()]
+    return [path for path in binaries if (repo.root / path).stat().st_mtime < max(edits, default=0)]
+
+
+def made_from(root: Path, generated: str, changed: list[str]) -> list[str]:
+    """Return the changed files that a generated file names in its header, or after which it is named."""
+    if paths.of_kind("version_stamps")(generated) or _BINARY.search(generated):
+        return []
+    header = _start_of(root / generated)
+    own = name_of(generated)
+
+    def is_input(name: str) -> bool:
+        stem, _, suffix = name.partition(".")
+        has_same_stem = re.match(rf"{re.escape(stem)}[._-]", own) and not own.endswith(f".{suffix}")
+        return bool(has_same_stem) or os.fsencode(name) in header
+
+    return [path for path in changed if not paths.is_prose(path) and is_input(name_of(path))]

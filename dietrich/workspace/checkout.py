@@ -9,17 +9,17 @@ from pathlib import Path
 
 from dietrich.base import globs, text
 from dietrich.base.errors import Inconclusive
-from dietrich.git import Entry, Files, diff, trees
-from dietrich.git.worktree import WorkTree, remove
+from dietrich.git import Entry, trees
+from dietrich.git.worktree import WorkTree
 from dietrich.model.reserved import NOTES
-from dietrich.workspace import carry, launch
+from dietrich.workspace import carry, launch, siblings
+from dietrich.workspace.installs import Installed, Plan
 from dietrich.workspace.origin import Origin
 from dietrich.workspace.slots import Slot
 from dietrich_adapters import process, secrets
-from dietrich_adapters.ecosystems import paths
-from dietrich_adapters.ecosystems.packages import Destination, Setup, SetupError
-from dietrich_adapters.ecosystems.registry import ECOSYSTEMS
-from dietrich_adapters.hashing import digest, signature
+from dietrich_adapters.ecosystems.files import is_below
+from dietrich_adapters.ecosystems.packages import Setup, SetupError
+from dietrich_adapters.ecosystems.shell_lines import folder_of
 
 
 class Checkout:
@@ -31,23 +31,50 @@ class Checkout:
         self.path = slot.checkout
         self.cwd = self.path / origin.folder
         self.env: dict[str, str] = {}
+        """The variables for commands in the project's folder."""
         self.writable: list[Path] = []
         """The folders outside the checkout that its commands write to."""
+        self.installed = Installed.load(slot)
+        self.left_behind: list[str] = []
+        """The binaries that were not carried, because they were built from other source."""
+        self._setups: list[Setup] = []
         self._set_up_for = ""
         """The tree on which the `setup` command ran last."""
 
     def load(self, tree: str, also_carry: tuple[str, ...] = ()) -> None:
         """Make the checkout hold exactly this tree, and be ready for the project's commands."""
+        origin = self.origin
         with _translated_errors():
-            setups = self._plan(tree)
-            kept = [trees.ignore_pattern(path) for setup in setups for path in setup.kept]
-            installed = self.provided_paths if self._set_up_for == tree and not also_carry else []
-            self.worktree.load(tree, self.origin.head, [*kept, *installed])
+            plan = Plan(origin, self.slot, tree, self.for_agent)
+            is_stale = self.installed.stamp != plan.stamp()
+            is_set_up = self._set_up_for == tree and not is_stale and not also_carry
+            provided = _patterns([*plan.kept, *([] if is_stale else self.installed.products)])
+            if is_set_up:
+                provided = list(dict.fromkeys([*provided, *self.provided_paths]))
+            self.worktree.load(tree, origin.head, provided)
             self.cwd.mkdir(parents=True, exist_ok=True)
-            kept += map(trees.ignore_pattern, self._carry([*self.origin.settings.carry, *also_carry], tree))
-            if self._install_packages(tree, setups):
-                installed = [trees.ignore_pattern(path) for path in self.worktree.untracked("--directory")]
-        self.slot.provided_paths.write_bytes(os.fsencode("\n".join([*kept, *installed])))
+            siblings.link(self.slot, origin.repo.root, origin.siblings)
+            provided += _patterns(self._carry([*origin.carry, *also_carry], tree))
+            self._setups = plan.setups
+            self.writable = plan.writable
+            if is_stale:
+                self.installed = Installed()
+                self.slot.installed.unlink(missing_ok=True)
+                plan.fill()
+            self.env = self.env_for("")
+            if origin.settings.setup and not is_set_up:
+                self._run_setup_command(origin.settings.setup, tree)
+                provided += _patterns(self._untracked())
+            if is_stale:
+                self._install(plan)
+            if is_stale or origin.settings.setup:
+                self.installed = self.installed.but(stamp=plan.stamp())
+                self.installed.save(self.slot)
+        provided += _patterns(self.installed.products)
+        self.slot.provided_paths.write_bytes(os.fsencode("\n".join(dict.fromkeys(provided))))
+        self.worktree.ignore(provided)
+        if not self.for_agent and tree != origin.repo.tree_of(origin.head):
+            self.worktree.commit_loaded(tree, origin.head)
 
     def load_without(self, tree: str, names: list[str]) -> None:
         """Load the tree without these files. They stay in every snapshot, unless the agent writes others there."""
@@ -69,86 +96,57 @@ class Checkout:
         hidden = json.loads(self.slot.hidden_files.read_text()) if self.slot.hidden_files.exists() else {}
         return trees.edit(repo, tree, {path: Entry(*hidden[path]) for path in hidden if path not in repo.files(tree)})
 
-    def run(self, command: str, env: dict[str, str] | None = None, *also_writable: Path) -> process.Finished:
-        return launch.run(self.origin, command, self.cwd, env or self.env, [self.path, *self.writable, *also_writable])
+    def env_for(self, command: str) -> dict[str, str]:
+        """Return the variables for a command. A project in a subfolder may have an environment of its own."""
+        folder = folder_of(command, self.origin.folder)
+        env = secrets.environment()
+        if not self.for_agent:
+            env |= {name: key for name, key in secrets.model_keys().items() if name in self.origin.settings.pass_env}
+        for setup in self._setups:
+            nearest = max((one for one in setup.activate_in if is_below(folder, one)), key=len, default=None)
+            (setup.activate if nearest is None else setup.activate_in[nearest])(env)
+        return env
 
-    def _plan(self, tree: str) -> list[Setup]:
-        """Ask each ecosystem what it needs for this tree."""
-        origin = self.origin
-        changed = diff.changed_paths(origin.repo, origin.installed_for_tree, tree)
-        if (foreign := list(filter(paths.of_kind("uninstallable"), changed))) and not origin.settings.setup:
-            cause = f"The dependencies in {text.some(foreign)} changed, and Dietrich cannot install those."
-            raise SetupError(cause, "Have the `setup` setting install them.")
-        caches = self.slot.caches if self.for_agent else None
-        if caches:
-            caches.mkdir(exist_ok=True)
-        old = Files(origin.repo, origin.installed_for_tree)
-        new = Files(origin.repo, tree)
-        has_setup = bool(origin.settings.setup)
-        destination = Destination(origin.user, self.path, old, new, changed, has_setup, caches, origin.cancel)
-        setups = [one.prepare(destination) for one in ECOSYSTEMS]
-        folders = [*filter(None, [caches]), *(folder for setup in setups for folder in setup.folders)]
-        self.writable = [folder for folder in folders if not folder.is_relative_to(self.path)]
-        return setups
+    def run(self, command: str, env: dict[str, str] | None = None, *also_writable: Path) -> process.Finished:
+        writable = [self.path, *self.writable, *also_writable]
+        return launch.run(self.origin, command, self.cwd, env or self.env_for(command), writable)
 
     def _carry(self, patterns: list[str], tree: str) -> list[str]:
         """Copy the user's ignored files in, and return their paths. An agent gets no secret file."""
-        root = self.origin.repo.root
+        repo = self.origin.repo
+        names = [name for name in carry.files(repo.root, patterns) if name not in repo.files(tree)]
+        self.left_behind = carry.built_from_other_source(repo, tree, names)
         carried = []
-        for name in carry.files(root, patterns):
+        for name in names:
             is_inside = (self.path / name).resolve().is_relative_to(self.path)  # The change may have put a link there.
-            if (
-                is_inside
-                and name not in self.origin.repo.files(tree)
-                and not (self.for_agent and carry.is_secret(name))
-            ):
+            is_built_here = any(is_below(name, product.rstrip("/")) for product in self.installed.products)
+            is_withheld = name in self.left_behind or (self.for_agent and carry.is_secret(name))
+            if is_inside and not is_withheld and not (is_built_here and (self.path / name).exists()):
                 (self.path / name).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copy2(root / name, self.path / name)
+                shutil.copy2(repo.root / name, self.path / name)
                 carried.append(name)
         return carried
 
-    def _install_packages(self, tree: str, setups: list[Setup]) -> bool:
-        """Bring the packages in, unless they are still as they were left. Return whether any command ran."""
-        setup_command = self.origin.settings.setup
-        folders = [folder for setup in setups for folder in setup.folders]
-        recipes = [(setup.recipe, setup.commands, setup.optional_commands) for setup in setups]
-
-        def current_stamp() -> str:
-            return digest(self.origin.packages, setup_command, recipes, *map(signature, folders))
-
-        stamp = self.slot.packages_stamp
-        is_stale = not stamp.exists() or stamp.read_text() != current_stamp()
-        if is_stale:
-            stamp.unlink(missing_ok=True)
-            for folder in folders:
-                remove(folder)
-            for setup in setups:
-                setup.fill()
-        self.env = secrets.environment()
-        for setup in setups:
-            setup.activate(self.env)
-        runs_setup = bool(setup_command) and (is_stale or self._set_up_for != tree)
-        if setup_command and runs_setup and (finished := self.run(setup_command)).code:
-            cause = f"The `setup` command failed: `{setup_command}`."
+    def _run_setup_command(self, command: str, tree: str) -> None:
+        self._set_up_for = ""
+        if (finished := self.run(command)).code:
+            cause = f"The `setup` command failed: `{command}`."
             raise Inconclusive(cause, "Fix it, or change the setting.", "setup", text.clip(finished.output, 2000))
-        ran_installs = is_stale and self._run_installs(setups)
-        if is_stale or runs_setup:
-            stamp.write_text(current_stamp())
-        self._set_up_for = tree if setup_command else ""
-        return runs_setup or ran_installs
+        self._set_up_for = tree
 
-    def _run_installs(self, setups: list[Setup]) -> bool:
-        required = [command for setup in setups for command in setup.commands]
-        commands = [*required, *(command for setup in setups for command in setup.optional_commands)]
-        for command in commands:
-            finished = self.run(command)
-            if finished.code and command in required and not self.for_agent:  # An agent may be about to fix that.
-                cause = f"The changed dependencies could not be installed: `{command}`."
-                remedy = "Check the versions, and that their registry can be reached."
-                raise Inconclusive(cause, remedy, "upgrade", text.clip(finished.output, 2000))
-        if commands:
+    def _install(self, plan: Plan) -> None:
+        if plan.has_commands:
+            before = set(self._untracked())
+            failures = plan.run_commands(self.run)
             self.worktree.restore()  # An installer may have rewritten its lock file.
-        return bool(commands)
+            self.installed = failures.but(products=[path for path in self._untracked() if path not in before])
+
+    def _untracked(self) -> list[str]:
+        return self.worktree.untracked("--directory")
+
+
+def _patterns(paths: list[str]) -> list[str]:
+    return list(map(trees.ignore_pattern, paths))
 
 
 @contextmanager

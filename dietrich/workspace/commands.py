@@ -1,45 +1,74 @@
-"""Finds a project's test, lint and type-check commands, by asking each ecosystem."""
+"""Finds the test, lint and type-check commands that one ecosystem has in one folder."""
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from dietrich_adapters.ecosystems import paths
-from dietrich_adapters.ecosystems.protocol import Command
+from dietrich_adapters.ecosystems.protocol import Command, Ecosystem
 from dietrich_adapters.ecosystems.registry import ECOSYSTEMS
 
-WORKFLOW = re.compile(r"\.(github|gitea|forgejo)/workflows/[^/]+\.ya?ml|\.gitlab-ci\.yml")
+WORKFLOW = re.compile(r"\.(github|gitea|forgejo)/workflows/[^/]+\.ya?ml|\.(gitlab-ci|travis|circleci/config)\.yml")
+GUIDE = re.compile(r"(?i)(\.github/|docs?/)?(contributing|hacking|development)(\.(md|rst|txt))?")
+_BEFORE_A_COMMAND = re.compile(r"^\s*(- |\$ )?(run:|script:|command:)?")
+_VARIABLES = r"([A-Z_]+=[\w./-]+ )*"
 _PLAIN_ARGUMENTS = r"( (?![<>=~])[\w ./:=,'\"*-]+)?"
+_DOES_MORE_THAN_CHECK = re.compile(r"--(fix|watch|update|snapshot-update|pdb|lf)| -u\b")
 
 
-def find(files: Collection[str], texts: Mapping[str, str], tests: list[str]) -> list[Command]:
-    """Return the commands, best first. `texts` holds the manifests and the CI workflows."""
-    declared = [command for one in ECOSYSTEMS for command in one.commands(files, texts)]
+def find(
+    ecosystem: Ecosystem, files: Collection[str], texts: Mapping[str, str], tests: list[str], hints: Mapping[str, str]
+) -> list[Command]:
+    """Return the commands, best first. Paths start at the project's folder.
+
+    `texts` holds its manifests and CI workflows. `hints` holds texts whose commands may be meant for another folder, or
+    be only examples.
+    """
+    declared = list(ecosystem.commands(files, texts))
+    workflows = {name: text for name, text in texts.items() if WORKFLOW.fullmatch(name)}
+    in_scripts = _calls(ecosystem, [*ecosystem.script_lines(texts), *_lines(workflows)])
+    has_declared_tests = any(command.kind == "test" for command in declared)
+    defaults = _defaults_of(ecosystem, files, tests, has_declared_tests) if tests else []
+    hinted = [one for one in _calls(ecosystem, _lines(hints)) if one.kind == "test"] if tests else []
+    return unique([*declared, *in_scripts, *defaults, *hinted, *ecosystem.isolated_commands(texts)])
+
+
+def unique(commands: Iterable[Command]) -> list[Command]:
     found: dict[str, Command] = {}
-    for command in (*declared, *_in_scripts(texts), *defaults(files, tests)):
+    for command in commands:
         found.setdefault(command.line, command)
     return list(found.values())
 
 
-def _in_scripts(texts: Mapping[str, str]) -> Iterator[Command]:
-    """Find the lines that call a known tool, and that use no variable or other part of their script."""
-    lines = [line for one in ECOSYSTEMS for line in one.script_lines(texts)]
-    for name in filter(WORKFLOW.fullmatch, texts):
-        lines += [(name, re.sub(r"^\s*(- )?(run:|script:)?", "", line)) for line in texts[name].splitlines()]
-    launchers = "|".join(one.launcher for one in ECOSYSTEMS if one.launcher)
-    tools = [tool for one in ECOSYSTEMS for tool in one.tools.items()]
+def _lines(texts: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+    for name, text in texts.items():
+        quoted = re.findall(r"`([^`\n]+)`", text) if GUIDE.fullmatch(name) else []
+        yield from ((name, _BEFORE_A_COMMAND.sub("", line)) for line in [*text.splitlines(), *quoted])
+
+
+def _calls(ecosystem: Ecosystem, lines: Iterable[tuple[str, str]]) -> Iterator[Command]:
+    """Find the lines that call one of its tools, and that use no variable or other part of their script."""
+    start = f"{_VARIABLES}({ecosystem.launcher})*"
+    patterns = {kind: re.compile(f"{start}({tool}){_PLAIN_ARGUMENTS}") for kind, tool in ecosystem.tools.items()}
     for source, line in lines:
-        for kind, tool in tools:
-            if re.fullmatch(rf"({launchers})*({tool}){_PLAIN_ARGUMENTS}", line.strip()) and "--fix" not in line:
+        for kind, pattern in patterns.items():
+            if pattern.fullmatch(line.strip()) and not _DOES_MORE_THAN_CHECK.search(line):
                 yield Command(kind, line.strip(), source)
 
 
-def defaults(files: Collection[str], tests: list[str]) -> list[Command]:
+def _defaults_of(ecosystem: Ecosystem, files: Collection[str], tests: list[str], are_fallbacks: bool) -> list[Command]:
+    return [
+        Command("test", line, "the language's own runner", is_default=True, is_fallback=are_fallbacks or number > 0)
+        for number, line in enumerate(ecosystem.default_commands(files, tests))
+    ]
+
+
+def for_first_tests(files: Collection[str]) -> list[Command]:
     """Return the commands that need no setting, for the most common language that has any."""
-    sizes = Counter(map(paths.language, tests or files))
+    sizes = Counter(map(paths.language, files))
     # A default runner may know only its ecosystem's first language, so that language decides the order.
     counts = {one: [sizes[language.name] for language in one.languages.values()] for one in reversed(ECOSYSTEMS)}
     for ecosystem in sorted(counts, key=lambda one: counts[one][:1], reverse=True):
-        if any(counts[ecosystem]) and (lines := ecosystem.default_commands(files, tests)):
-            return [Command("test", line, "the language's own runner", is_default=True) for line in lines]
+        if any(counts[ecosystem]) and (found := _defaults_of(ecosystem, files, [], False)):
+            return found
     return []

@@ -1,12 +1,14 @@
 """The user's repository and packages, from which Dietrich's own checkouts are made."""
 
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from functools import cached_property
 from typing import Protocol
 
 from dietrich.git import Files, Repo
 from dietrich.model.settings import Settings
+from dietrich.workspace import siblings
 from dietrich_adapters.ecosystems.packages import UserCheckout
 from dietrich_adapters.ecosystems.registry import ECOSYSTEMS
 from dietrich_adapters.hashing import digest
@@ -34,6 +36,9 @@ class Origin:
     store: Store
     cancel: threading.Event
     sandbox: Sandbox
+    generated: list[str] = field(default_factory=list)
+    """Globs for the ignored files that the user's build wrote, and that the tests have turned out to need."""
+    _trees_by_time: dict[datetime, str] = field(default_factory=dict)
 
     @cached_property
     def user(self) -> UserCheckout:
@@ -44,18 +49,21 @@ class Origin:
 
     @cached_property
     def packages(self) -> str:
-        """A digest of what the user has installed. It is part of a stored key, so its order must stay."""
-        return digest(*(stamp for one in reversed(ECOSYSTEMS) for stamp in one.package_stamps(self.user)))
+        """A digest of what the user has installed."""
+        return digest(*(stamp for one in ECOSYSTEMS for stamp in one.package_stamps(self.user)))
 
     @cached_property
-    def installed_for_tree(self) -> str:
-        """The tree that the user's packages are taken to belong to: the base when they were first seen.
+    def siblings(self) -> list[str]:
+        return siblings.named_in(Files(self.repo, self.base))
 
-        So an upgrade that has landed since then is installed in each checkout, until the user installs it too.
-        """
-        key = digest("fits", self.folder, self.packages)
-        if (tree := self.store.get(key)) and self.repo.resolve(tree, "tree"):
-            return tree
-        if self.user.files.paths:
-            self.store.put(key, self.base)
-        return self.base
+    @property
+    def carry(self) -> list[str]:
+        return [*self.settings.carry, *self.generated]
+
+    def checked_out_at(self, time: float) -> str:
+        """Return the tree of the user's HEAD at a time. The reflog counts whole seconds, so that second is left out."""
+        moment = datetime.fromtimestamp(max(time - 1, 0), UTC)
+        if moment not in self._trees_by_time:
+            commit = self.repo.resolve(f"HEAD@{{{moment:%Y-%m-%d %H:%M:%S} +0000}}")
+            self._trees_by_time[moment] = self.repo.tree_of(commit) if commit else self.base
+        return self._trees_by_time[moment]

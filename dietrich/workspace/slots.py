@@ -7,11 +7,14 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
 from pathlib import Path
+from typing import Literal, get_args
 
 from dietrich.base.errors import Inconclusive
 from dietrich.base.locks import locked
 from dietrich.git import Repo
 from dietrich.git.worktree import WorkTree
+
+Pool = Literal["test", "work", "read"]
 
 
 class Slot:
@@ -23,7 +26,7 @@ class Slot:
         self.checkout = folder / "checkout"
         self.index = folder / "index"
         self.caches = folder / "caches"
-        self.packages_stamp = folder / "packages.stamp"
+        self.installed = folder / "installed.json"
         self.provided_paths = folder / "furniture"  # Checkouts of released versions have this name.
         self.hidden_files = folder / "hidden"
         self.owner_file = folder / "owner"
@@ -46,37 +49,65 @@ class Leases(ExitStack):
         self._repo = repo
         self._slots: dict[str, Slot] = {}
 
-    def slot(self, pool: str) -> Slot:
+    def slot(self, pool: Pool) -> Slot:
         if pool not in self._slots:
             self._slots[pool] = self.enter_context(_lease(self._repo, pool))
         return self._slots[pool]
 
 
 def cache_folder(repo: Repo | None) -> Path:
+    return _first_usable([_user_cache(), _temporary_folder()], repo)
+
+
+def _user_cache() -> Path:
     from platformdirs import user_cache_path
 
-    for cache in (user_cache_path("dietrich"), Path(tempfile.gettempdir(), f"dietrich-{os.getuid()}")):
+    return user_cache_path("dietrich")
+
+
+def _temporary_folder() -> Path:
+    return Path(tempfile.gettempdir(), f"dietrich-{os.getuid()}")
+
+
+def _first_usable(folders: list[Path], repo: Repo | None) -> Path:
+    for folder in folders:
         with suppress(OSError):
             # A tool that searches the parent folders would find the user's packages in place of the checkout's.
-            if not (repo and cache.resolve().is_relative_to(repo.root)):
-                cache.mkdir(mode=0o700, parents=True, exist_ok=True)
-                if cache.stat().st_uid == os.getuid() and os.access(cache, os.W_OK):
-                    return cache.resolve()
+            if not (repo and folder.resolve().is_relative_to(repo.root)):
+                folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+                if folder.stat().st_uid == os.getuid() and os.access(folder, os.W_OK):
+                    return folder.resolve()
     raise Inconclusive("There is no folder for checkouts.", "Set XDG_CACHE_HOME to a writable one.")
 
 
+def _places() -> list[Path]:
+    """Return the folders that may hold checkouts, best first.
+
+    Test runners and web frameworks ignore files below a folder whose name starts with a dot, such as `.cache`.
+    """
+    places = [_user_cache(), Path.home() / "dietrich-checkouts", _temporary_folder()]
+    return sorted(places, key=lambda place: "/." in str(place.resolve()))
+
+
+def _name(repo: Repo) -> str:
+    return hashlib.sha256(os.fsencode(repo.common_dir)).hexdigest()[:12]
+
+
 def _home(repo: Repo) -> Path:
-    folder = cache_folder(repo) / hashlib.sha256(os.fsencode(repo.common_dir)).hexdigest()[:12]
+    folder = _first_usable(_places(), repo) / _name(repo)
     folder.mkdir(exist_ok=True)
     return folder
 
 
 def all_of(repo: Repo) -> list[Slot]:
-    return [Slot(folder) for folder in _home(repo).iterdir() if folder.is_dir()]
+    """Return the repository's slots in every place, because earlier versions chose another."""
+    homes = {place.resolve() / _name(repo) for place in _places()}
+    folders = [folder for home in sorted(homes) for pool in get_args(Pool) for folder in home.glob(f"{pool}-*/")]
+    return [Slot(folder) for folder in folders if not folder.is_symlink() and folder.stat().st_uid == os.getuid()]
 
 
 @contextmanager
-def _lease(repo: Repo, pool: str) -> Iterator[Slot]:
+def _lease(repo: Repo, pool: Pool) -> Iterator[Slot]:
     for number in count():
         slot = Slot(_home(repo) / f"{pool}-{number}")
         with locked(slot.lock, wait=False) as held:

@@ -1,6 +1,7 @@
 """Runs one command in a checkout, and gathers what its test runners reported."""
 
 import tempfile
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -15,10 +16,10 @@ from dietrich_adapters.ecosystems.registry import ECOSYSTEMS
 from dietrich_adapters.ecosystems.results import Report, Selection
 
 
-def run(checkout: Checkout, tree: str, command: str, selection: Selection | None) -> Result:
+def run(checkout: Checkout, tree: str, command: str, selection: Selection | None, extra: dict[str, str]) -> Result:
     with tempfile.TemporaryDirectory(prefix="dietrich-", ignore_cleanup_errors=True) as folder:
         reports = Path(folder)
-        env = checkout.env | {"DIETRICH_REPORTS": folder, "DIETRICH_CHECKOUT": str(checkout.path)}
+        env = checkout.env_for(command) | extra | {"DIETRICH_REPORTS": folder, "DIETRICH_CHECKOUT": str(checkout.path)}
         if selection:
             selection.save(reports)
         for ecosystem in ECOSYSTEMS:
@@ -45,6 +46,10 @@ def run(checkout: Checkout, tree: str, command: str, selection: Selection | None
         touched=modified.result(),
         tests=report.tests,
         printed=finished.printed,
+        ended_at=time.time(),
+        failed_installs=checkout.installed.failed_installs,
+        failed_builds=checkout.installed.failed_builds,
+        left_behind=[path for path in checkout.left_behind if not (checkout.path / path).exists()],
     )
 
 

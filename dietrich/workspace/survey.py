@@ -11,12 +11,18 @@ from dietrich.base import text
 from dietrich.git import Files, Repo
 from dietrich.git.listing import SYMLINK
 from dietrich.model.reserved import SETTINGS_FILE
-from dietrich.workspace import commands
+from dietrich.workspace import commands, subprojects
+from dietrich.workspace.subprojects import Subproject
 from dietrich_adapters.ecosystems import paths
 from dietrich_adapters.ecosystems.protocol import Command
 
 LONGEST_RULES = 20_000
 RULE_FILES = ("AGENTS.md", "CLAUDE.md")
+_IN_MAIN_TEST_FOLDER = re.compile(r"(tests?|specs?|t|features|testsuite)/")
+_HOLDS_NO_TEST = re.compile(
+    r"(^|/)(\.|__init__\.|conftest\.|(fixtures?|data|testdata|samples?)/)|\.(json|txt|csv|xml|html|ini|cfg|toml|svg)$"
+)
+_CHECKS_SOMETHING = re.compile(rb"(?i)assert|expect|should|\bfail|\bok\b")
 
 
 def project_folder(repo: Repo) -> str:
@@ -40,29 +46,36 @@ class Survey:
     @cached_property
     def files(self) -> Collection[str]:
         """The paths in the project's folder, relative to it."""
-        if not self.folder:
-            return self.tree.paths
-        prefix = f"{self.folder}/"
-        return {path.removeprefix(prefix) for path in self.tree.paths if path.startswith(prefix)}
+        return subprojects.FilesBelow(self.tree, self.folder)
 
     @cached_property
     def test_files(self) -> list[str]:
-        return list(filter(paths.is_test_code, self.files))
+        """Those of the whole repository."""
+        return [path for path in filter(paths.is_test_code, self.tree.paths) if not paths.is_installed(path)]
 
     @cached_property
-    def default_commands(self) -> list[Command]:
-        return commands.defaults(self.files, self.test_files)
+    def subprojects(self) -> list[Subproject]:
+        return subprojects.find(self.tree, self.folder, self.test_files)
 
     @cached_property
     def commands(self) -> list[Command]:
-        names = [*paths.globs("manifests"), *sorted(filter(commands.WORKFLOW.fullmatch, self.files))]
-        found = self.tree.texts([posixpath.join(self.folder, name) for name in names])
-        texts = {posixpath.relpath(path, self.folder or "."): content for path, content in found.items()}
-        return commands.find(self.files, texts, self.test_files)
+        """All that were found in the project's own folder."""
+        return commands.unique(one for part in self.subprojects if part.folder == self.folder for one in part.commands)
 
     @property
-    def test_commands(self) -> list[Command]:
-        return [command for command in self.commands if command.kind == "test"]
+    def has_test_commands(self) -> bool:
+        return any(one.test_commands for one in self.subprojects)
+
+    def seeming_tests(self) -> list[str]:
+        """Return the files that seem to hold tests of any kind, also of one that no ecosystem knows."""
+        found = [path for path in self.tree.paths if _IN_MAIN_TEST_FOLDER.match(path)]
+        found = [path for path in dict.fromkeys([*self.test_files, *found]) if not _HOLDS_NO_TEST.search(path)]
+        contents = self.tree.contents([path for path in found if not paths.is_prose(path)][:200])
+        return [
+            path
+            for path, content in contents.items()
+            if (_CHECKS_SOMETHING.search(content) if paths.language(path) else content.strip() and b"\0" not in content)
+        ]
 
     def languages(self) -> list[str]:
         counted = Counter(filter(None, map(paths.language, self.files)))

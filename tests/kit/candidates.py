@@ -35,8 +35,8 @@ def result(tests="", **fields):
     return Result("run-tests", **usual | fields)
 
 
-def suite(before, after, **baseline):
-    return Suite(Baseline(Command("test", before.command, "a test"), before, **baseline), after)
+def suite(before, after, no_tests=False, **fields):
+    return Suite(Baseline(Command("test", before.command, "a test"), before, no_tests=no_tests), after, **fields)
 
 
 def findings(rule, change, runs):

@@ -20,7 +20,9 @@ _STATUS: dict[str, Status] = {"pass": "passed", "fail": "failed", "skip": "skipp
 
 class Go(Ecosystem):
     languages = {"go": Language("Go", _SYNTAX)}
-    files = FileKinds(manifests="go.mod", lock_files="go.sum", test_settings="go.work", generated="*.pb.go")
+    files = FileKinds(
+        manifests="go.mod", package_lists="go.work", lock_files="go.sum", test_settings="go.work", generated="*.pb.go"
+    )
     tools = {"test": "go test", "lint": "go vet|golangci-lint run"}
     symptoms = {
         "no-tests": "no test files",

@@ -23,6 +23,11 @@ class Make(Ecosystem):
                 if target := next((one for one in usual if one in targets), None):
                     yield Command(kind, f"make {target}", name)
 
+    def includes(self, subfolder: str, manifests: Mapping[str, str]) -> bool:
+        """The Makefile of a subfolder is a part of the build if the one above it names that folder."""
+        names = re.compile(rf"(?<![\w./-])(\./)?{re.escape(subfolder.partition('/')[0])}(?![\w.-])")
+        return any(names.search(manifests.get(name, "")) for name in MAKEFILES.split())
+
     def scripts_for(self, words: set[str], path: str, config: str) -> Iterator[str]:
         if words & {"make", "MAKE"}:
             for targets, prerequisites, recipe in _RULE.findall(config):

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from dietrich_adapters.ecosystems.files import TreeFiles
 
@@ -22,6 +23,14 @@ class UserCheckout:
     files: TreeFiles
 
 
+class Earlier(NamedTuple):
+    """A tree that came before the one that a checkout will hold."""
+
+    files: TreeFiles
+    changed: list[str]
+    """The paths that differ between the two."""
+
+
 @dataclass(frozen=True)
 class Destination:
     """A checkout that is about to be filled."""
@@ -29,11 +38,12 @@ class Destination:
     user: UserCheckout
     path: Path
     """Its parent folder is free for whatever must stay outside the checkout."""
-    old: TreeFiles
-    """The tree that the user's packages were installed for."""
     new: TreeFiles
     """The tree that the checkout will hold."""
-    changed: list[str]
+    base: Earlier
+    """The tree before the change. What the change adds to its dependencies must be installed."""
+    checked_out_at: Callable[[float], Earlier]
+    """Returns the tree that the user had at a time. Their packages belong to the one of the last install."""
     has_setup_command: bool
     caches: Path | None
     """An agent's sandbox may not write to the home folder, so its checkout has this folder for build caches."""
@@ -58,7 +68,22 @@ class Setup:
     """Makes the folders from the user's packages."""
     activate: Callable[[dict[str, str]], object] = lambda env: None
     """Changes the variables that the project's commands get."""
+    activate_in: dict[str, Callable[[dict[str, str]], object]] = field(default_factory=dict)
+    """Changes them further for the commands that run in a folder of the repository."""
     commands: list[str] = field(default_factory=list)
     """These install what the tree needs beyond the user's packages. Each must succeed."""
     optional_commands: list[str] = field(default_factory=list)
     """If one of these fails, the tests will say what they miss."""
+    builds: list[str] = field(default_factory=list)
+    """These compile what the tests import. A change that makes one of them fail is red."""
+    sources: list[str] = field(default_factory=list)
+    """The files that the builds read. All steps are done again when one of these has changed."""
+
+
+def only_drops(old: str, new: str) -> bool:
+    """Tell whether a list of packages, in any format, names no package or version that it did not name before."""
+
+    def words(text: str) -> set[str]:
+        return set(re.findall(r"""[^\s,:"'\[\]{}]+""", re.sub(r".*content-hash.*", "", text)))
+
+    return words(new) <= words(old)

@@ -13,6 +13,7 @@ _COMMON = FileKinds(
     lock_files="flake.lock",
     test_support="*.snap *.golden",
     test_settings=".env.test* {J,j}ustfile Taskfile.{yml,yaml}",
+    version_stamps="{VERSION,version.txt}",
     tooling="*.{config,conf,setup}.*",
     litter=".DS_Store .aider.* !.aider.conf.yml **/.claude/settings.local.json **/.claude/*.lock",
     never_carried=".*_cache/",
@@ -38,6 +39,16 @@ def of_kind(kind: str) -> Callable[[str], bool]:
 def language(path: str) -> str | None:
     found = _LANGUAGES.get(path.rpartition(".")[2])
     return found.name if found else None
+
+
+def compile_error(path: str) -> str:
+    found = _LANGUAGES.get(path.rpartition(".")[2])
+    return found.compile_error if found else ""
+
+
+def is_native(path: str) -> bool:
+    """Tell whether the file has any effect only after a build, which a test command may leave out."""
+    return bool(compile_error(path))
 
 
 def parse(path: str, content: bytes) -> Source:
@@ -77,6 +88,11 @@ def is_test_code(path: str) -> bool:
 def is_product(path: str) -> bool:
     """Tell whether the file is neither a test, nor a benchmark, an example or documentation."""
     return not is_test(path) and not re.match(r"(bench(es|marks?)?|docs?|examples?)/", path)
+
+
+def is_installed(path: str) -> bool:
+    """Tell whether the file lies among installed packages or in a cache, which some projects commit."""
+    return of_kind("never_carried")(path)
 
 
 def is_prose(path: str) -> bool:

@@ -27,6 +27,8 @@ class Command(NamedTuple):
     """Where it was found, for the user to read."""
     is_default: bool = False
     """Nothing in the repository names it: it is the language's own runner."""
+    is_fallback: bool = False
+    """It is tried only if none of the commands before it can start."""
 
 
 class Language(NamedTuple):
@@ -79,6 +81,10 @@ class Ecosystem:
 
     def script_lines(self, manifests: Mapping[str, str]) -> Iterable[tuple[str, str]]:
         """Find shell lines in the manifests, each with its file. Those that call a known tool become commands."""
+        return ()
+
+    def isolated_commands(self, manifests: Mapping[str, str]) -> Iterable[Command]:
+        """Find the test commands that first build an environment of their own. They are slow, and so are tried late."""
         return ()
 
     def default_commands(self, files: Collection[str], tests: list[str]) -> list[str]:

@@ -10,6 +10,7 @@ from dietrich.workspace import Workspace
 from dietrich_adapters.ecosystems import registry
 from dietrich_adapters.ecosystems.files import name_of
 from dietrich_adapters.ecosystems.results import Outcome, Selection
+from dietrich_adapters.ecosystems.shell_lines import folder_of
 
 QUICK_SUITE_SECONDS = 3.0
 """A suite that takes less is simply run."""
@@ -24,7 +25,7 @@ class EarlyFailure(NamedTuple):
 
 
 def remember_failures(workspace: Workspace, result: Result) -> None:
-    workspace.cache.put(_CACHE_KEY, json.dumps(list(result.failures)[:200]))
+    workspace.cache.put(f"{_CACHE_KEY} {result.command}", json.dumps(list(result.failures)[:200]))
 
 
 def early_failure(workspace: Workspace, candidate: Candidate, before: Result) -> EarlyFailure | None:
@@ -49,11 +50,12 @@ def early_failure(workspace: Workspace, candidate: Candidate, before: Result) ->
 
 def _likeliest(workspace: Workspace, candidate: Candidate, before: Result) -> list[Outcome]:
     """Return the tests that failed last, then those near a changed file, up to a share of the suite."""
-    failed_last = {*json.loads(workspace.cache.get(_CACHE_KEY) or "[]"), *before.failures}
+    failed_last = {*json.loads(workspace.cache.get(f"{_CACHE_KEY} {before.command}") or "[]"), *before.failures}
     tests = [test for test in before.tests.values() if test.ran]
     ecosystem = registry.of_runners(before.runners)
     own = [path for path in candidate.paths if registry.of_source(path) is ecosystem]
-    near = ecosystem.tests_in_packages([posixpath.relpath(path, candidate.folder or ".") for path in own], tests)
+    folder = folder_of(before.command, candidate.folder)
+    near = ecosystem.tests_in_packages([posixpath.relpath(path, folder or ".") for path in own], tests)
     if near is None:
         subjects = set(map(_subject, candidate.paths))
         near = [test for test in tests if test.file and _subject(test.file) in subjects]

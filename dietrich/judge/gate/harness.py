@@ -18,6 +18,7 @@ from dietrich_adapters.ecosystems import paths, registry
 from dietrich_adapters.ecosystems.files import matcher
 from dietrich_adapters.ecosystems.protocol import Ecosystem
 from dietrich_adapters.ecosystems.registry import ECOSYSTEMS
+from dietrich_adapters.ecosystems.shell_lines import folder_of
 
 MOST_SEARCHES = 500
 _HOLDS_EXPECTED_VALUES = re.compile(r"(?i)expect|golden|case|vector|sample|\.(out|ref|ok)$")
@@ -56,11 +57,12 @@ class Harness:
 
 
 def find(candidate: Candidate, baseline: Baseline) -> Harness:
-    found = {path for path in candidate.paths if _is_harness_by_name(candidate, path)}
+    folder = folder_of(baseline.command.line, candidate.folder)
+    found = {path for path in candidate.paths if _is_harness_by_name(candidate, path, folder)}
     unsearched: list[str] = []
     rest = [path for path in candidate.paths if path not in found and not _is_mixed_manifest(path)]
     if rest:
-        reached = scripts.reached(candidate.old, candidate.folder, baseline.command.line)
+        reached = scripts.reached(candidate.old, folder, baseline.command.line)
         found |= reached.intersection(rest)
         found |= _files_that_held_tests(candidate, baseline).intersection(rest)
         suspects = _suspects(candidate, [path for path in rest if path not in found])
@@ -90,10 +92,10 @@ def _store(candidate: Candidate, file: MixedFile, content: bytes) -> Entry:
     return Entry(candidate.new.paths[file.change.path].mode, candidate.new.repo.store(content))
 
 
-def _is_harness_by_name(candidate: Candidate, path: str) -> bool:
+def _is_harness_by_name(candidate: Candidate, path: str, folder: str) -> bool:
     if paths.is_test(path) or paths.of_kind("test_settings")(path):
         return True
-    return any(one.is_harness(path, candidate.folder, candidate.old, candidate.new) for one in ECOSYSTEMS)
+    return any(one.is_harness(path, folder, candidate.old, candidate.new) for one in ECOSYSTEMS)
 
 
 def _is_mixed_manifest(path: str) -> bool:

@@ -1,5 +1,6 @@
 """Makes every test run that the rules need. It is the only part of the gate that starts the project's code."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -8,17 +9,20 @@ from typing import Any
 from dietrich.base import globs, text
 from dietrich.base.errors import Inconclusive
 from dietrich.git import Files, diff
-from dietrich.judge.gate import fail_fast, flaky, harness, narrowing
+from dietrich.judge.gate import native
 from dietrich.judge.gate.candidate import Candidate
+from dietrich.judge.gate.one_suite import SuiteMeasurement
 from dietrich.judge.gate.rules import suite as suite_rule
-from dietrich.judge.gate.runs import Check, NewTests, Suite, TestRuns
+from dietrich.judge.gate.runs import Check, Suite, TestRuns
 from dietrich.model.contract import Contract
 from dietrich.model.result import Result
 from dietrich.model.verdict import Checked, Finding, NotChecked
-from dietrich.workspace import Workspace
-from dietrich.workspace.baseline import Baseline, run_baseline
+from dietrich.workspace import Workspace, carry, causes, suites
+from dietrich.workspace.baseline import Baseline
+from dietrich.workspace.survey import Survey
+from dietrich_adapters import secrets
 from dietrich_adapters.ecosystems import paths
-from dietrich_adapters.ecosystems.results import Selection
+from dietrich_adapters.ecosystems.files import is_below
 
 
 def candidate_in(workspace: Workspace, base: str, tree: str, contract: Contract) -> Candidate:
@@ -37,14 +41,14 @@ def measure(workspace: Workspace, candidate: Candidate) -> TestRuns:
             why = f"only {text.some(skipped)} changed, as `skip-tests-for` allows"
             measurement.note(NotChecked(f"The tests were not run: {why}."))
         else:
-            suite = measurement.run_suite()
-            statuses = {one.status for one in suite_rule.check(candidate, measurement.runs) if isinstance(one, Finding)}
-            if not suite.baseline.no_tests and not statuses & {"red", "inconclusive"}:
-                old_tests = measurement.run_old_tests(suite)
-                measurement.run_new_tests(suite, old_tests)
-        measurement.run_checks()
+            measurement.run_suites()
+            if not measurement.has_failed():
+                measurement.compare_tests()
+                measurement.look_at_builds()
+        if not measurement.runs.errors:
+            measurement.run_checks()
     except Inconclusive as error:
-        return replace(measurement.runs, error=error)
+        return replace(measurement.runs, errors=[*measurement.runs.errors, error])
     return measurement.runs
 
 
@@ -71,127 +75,95 @@ class _Measurement:
         self.base = candidate.old.tree
         self.tree = candidate.new.tree
         self.runs = TestRuns()
+        self._one = SuiteMeasurement(workspace, candidate, self.note)
+        self._started_at = time.time()
 
     def _add(self, **results: Any) -> None:
         self.runs = replace(self.runs, **results)
 
-    def note(self, *notes: Checked | NotChecked) -> None:
-        self._add(notes=[*self.runs.notes, *notes])
+    def note(self, note: Checked | NotChecked) -> None:
+        self._add(notes=[*self.runs.notes, note])
 
-    def run_suite(self) -> Suite:
-        baseline = self._baseline()
-        self.note(*map(NotChecked, baseline.caveats))
-        command = self._command(baseline)
-        result = self._likeliest_tests(command, baseline.result) or self._whole_suite(command, baseline.result)
-        suite = Suite(baseline, result)
-        if error := suite_rule.outside_cause(self.candidate, suite):
-            raise error
-        self._add(suite=suite)
-        return suite
+    def has_failed(self) -> bool:
+        found = [one for suite in self.runs.suites for one in suite_rule.check(self.candidate, suite)]
+        statuses = {one.status for one in found if isinstance(one, Finding)}
+        return bool(self.runs.errors or statuses & {"red", "inconclusive"})
 
-    def _baseline(self) -> Baseline:
-        """The command is the base's. Only a base that has none, as before a first commit, takes the candidate's."""
+    def run_suites(self) -> None:
+        """The commands are the base's. The candidate can only add suites, for subprojects that had none."""
         survey = self.workspace.survey(self.base)
-        if survey.files and (self.candidate.settings.test or survey.test_commands):
-            return run_baseline(self.workspace, survey)
-        command = run_baseline(self.workspace, self.workspace.survey(self.tree)).command
-        return Baseline(command, Result(command.line), no_tests=True)
+        old = self._baselines(survey)
+        touched = suites.touched(old, self.candidate.paths)
+        for baseline in sorted(old, key=lambda one: one not in touched):
+            if baseline.folder and not any(is_below(path, baseline.folder) for path in self.candidate.new.paths):
+                self._add(deleted=[*self.runs.deleted, baseline])
+            elif self.has_failed() and baseline not in touched:
+                self.note(NotChecked(f"`{baseline.command.line}` was not run after that failure."))
+            else:
+                self._run_suite(baseline, baseline in touched)
+        if not self.has_failed():
+            self._run_new_suites(survey, has_none=not self.runs.suites)
 
-    def _command(self, baseline: Baseline) -> str:
-        """The first tests of a repository may use any runner that needs no setting."""
-        survey = self.workspace.survey(self.tree)
-        if baseline.no_tests and baseline.command.is_default and survey.default_commands:
-            return run_baseline(self.workspace, survey, survey.default_commands).command.line
-        return baseline.command.line
+    def _baselines(self, survey: Survey) -> list[Baseline]:
+        """Return none for a base with no command of its own, if the candidate brings one."""
+        is_first_commit = not survey.tree.paths
+        if not is_first_commit and (self.candidate.settings.test or survey.has_test_commands):
+            return suites.run_baselines(self.workspace, survey, self.candidate.paths)
+        if is_first_commit or (self.workspace.survey(self.tree).has_test_commands and not survey.seeming_tests()):
+            return []
+        return suites.run_baselines(self.workspace, survey, self.candidate.paths)
 
-    def _likeliest_tests(self, command: str, before: Result) -> Result | None:
-        """Return the result of the tests that are likeliest to fail, if it already makes the change red."""
-        if self.workspace.is_known_to_pass(self.tree, command):
-            return None
-        if not (early := fail_fast.early_failure(self.workspace, self.candidate, before)):
-            return None
-        fail_fast.remember_failures(self.workspace, early.result)
-        self.note(early.result.summary(f"The likeliest tests first: `{command}`"))
-        self.note(NotChecked("The rest of the suite was not run after that failure."))
-        if len(early.result.failures) > 1:
-            self.note(NotChecked(f"Of the failures, only {early.confirmed} was run again and on the base."))
-        return early.result
-
-    def _whole_suite(self, command: str, before: Result) -> Result:
-        result = self._run_unless_passed(self.tree, command)
-        if flaky.passed_by_luck(self.workspace, before, self.tree, result):
-            result = self.workspace.run(self.tree, command, fresh=True)
-        self.note(result.summary())
-        fail_fast.remember_failures(self.workspace, result)
-        return self._excuse_flaky(before, self.tree, result)
-
-    def _run_unless_passed(self, tree: str, command: str) -> Result:
-        """A failure in the cache is not trusted, because its cause may have gone away."""
-        result = self.workspace.run(tree, command)
-        return self.workspace.run(tree, command, fresh=True) if result.cached and not result.clean else result
-
-    def _excuse_flaky(self, before: Result, tree: str, result: Result) -> Result:
-        """Return the result with its flaky tests counted as passed."""
-        if not (excused := flaky.excused(self.workspace, self.base, before, tree, result)):
-            return result
-        self._add(flaky=self.runs.flaky | excused)
-        tests = result.tests | {name: replace(result.tests[name], status="passed") for name in excused}
-        return replace(result, tests=tests, code=0 if excused == result.failures.keys() else result.code)
-
-    def run_old_tests(self, suite: Suite) -> Result:
-        """Run the base's tests, with the base's test settings, on the new source."""
-        found = harness.find(self.candidate, suite.baseline)
-        self._add(harness=found)
-        # A test that the user allows to change is still run, for the record. Data and settings are simply taken.
-        allowed = [path for path in found.whole if self.candidate.may_change(path) and not paths.is_test_code(path)]
-        if allowed:
-            self.note(NotChecked(f"The changes to {text.some(allowed)} were allowed and taken as they are."))
-        if unsearched := text.some(found.unsearched):
-            self.note(NotChecked(f"Too many files changed to see whether tests take their values from {unsearched}."))
-        tree = harness.old_tests_on_new_source(self.candidate, found, allowed)
-        result = suite.after if tree == self.tree else self._affected_old_tests(suite, tree)
-        if not result:
-            result = self._run_unless_passed(tree, suite.before.command)
-            self.note(result.summary("The old tests on the new source"))
-            result = self._excuse_flaky(suite.before, tree, result)
-        self._add(old_tests=result)
-        return result
-
-    def _affected_old_tests(self, suite: Suite, tree: str) -> Result | None:
-        """Run only the old tests that the change to the harness can affect. Return None if that is not enough."""
-        tests = narrowing.affected(self.candidate, self.runs.harness, suite.before)
-        if tests is None or not (selection := Selection.of(tests)):
-            return None
-        outcomes = self.workspace.run(tree, suite.before.command, selection).tests if tests else {}
-        passed = {name for name, test in outcomes.items() if test.status == "passed"}
-        if not all(test.id in passed or test.status == "skipped" for test in tests):
-            return None  # The failure may come from running the test apart from the others.
-        if tests:
-            self.note(Checked(what=f"The old version of {text.count(len(tests), 'test')} passes too."))
-        return replace(suite.after, tests=suite.after.tests | outcomes)
-
-    def run_new_tests(self, suite: Suite, old_tests: Result) -> None:
-        """Run the new and edited tests on the old source, where they should fail."""
-        candidate = self.candidate
-        found = self.runs.harness
-        if not found.leaves_source(candidate.paths):
-            return
-        passed = [one for one in suite.after.tests.values() if one.status == "passed" and one.id not in self.runs.flaky]
-        new = [test for test in passed if test.id not in suite.before.tests]
-        old = [test for test in passed if test.id in suite.before.tests]
-        if candidate.settings.require_proof:  # Then a new assertion in an old test counts too.
-            edited = [test for test in old if candidate.file_of(test) in found.paths]
+    def _run_new_suites(self, old: Survey, has_none: bool) -> None:
+        new = self.workspace.survey(self.tree)
+        added = [path for path in self.candidate.paths if path not in self.candidate.old.paths]
+        if has_none:
+            found = suites.run_baselines(self.workspace, new, self.candidate.paths)
+        elif added:
+            ran = [replace(suite.baseline, result=suite.after) for suite in self.runs.suites]
+            found = suites.of_new_subprojects(self.workspace, old, new, self.candidate.paths, ran)
         else:
-            edited = [test for test in old if test.id in old_tests.failures]
-        if (tests := new + edited) or (found.paths and not suite.after.runners):
-            tree = harness.new_tests_on_old_source(candidate, found)
-            self._add(new_tests=NewTests(tests, self.workspace.run(tree, suite.after.command, Selection.of(tests))))
+            return
+        for trial in found:
+            self._run_suite(replace(trial, result=Result(trial.command.line), no_tests=True), is_touched=True)
+
+    def _run_suite(self, baseline: Baseline, is_touched: bool) -> None:
+        for caveat in baseline.caveats:
+            self.note(NotChecked(caveat))
+        if baseline.fault and not is_touched:
+            self.note(NotChecked(f"`{baseline.command.line}` was left out. {baseline.fault.cause}"))
+            return
+        suite = replace(self._one.on_candidate(baseline, self._started_at), is_touched=is_touched)
+        if error := suite_rule.outside_cause(self.candidate, suite) or self._withheld_key(suite):
+            self._add(errors=[*self.runs.errors, error])
+            return
+        if baseline.subproject:
+            self.note(Checked(what=f"`{baseline.command.line}` was chosen because {baseline.reason}."))
+        self._add(suites=[*self.runs.suites, suite])
+
+    def _withheld_key(self, suite: Suite) -> Inconclusive | None:
+        """The change may bring the first code that reads such a key."""
+        if suite.after.clean or not any(name in suite.after.all_output for name in secrets.withheld()):
+            return None
+        return causes.withheld_key(self.workspace, self.tree, suite.after)
+
+    def compare_tests(self) -> None:
+        for number, suite in enumerate(self.runs.suites):
+            if not suite.baseline.no_tests:
+                compared = self._one.with_new_tests(self._one.with_old_tests(suite))
+                self._add(suites=[*self.runs.suites[:number], compared, *self.runs.suites[number + 1 :]])
+
+    def look_at_builds(self) -> None:
+        root = self.workspace.repo.root
+        generated = carry.files(root, self.workspace.origin.generated)
+        self._add(generated={path: carry.made_from(root, path, self.candidate.paths) for path in generated})
+        if results := [suite.after for suite in self.runs.suites if not suite.baseline.no_tests]:
+            self._add(not_built=native.not_built(self.workspace, self.candidate, results))
 
     def run_checks(self) -> None:
         """Run the named checks of the settings, and the commands of the contract."""
         commands = dict.fromkeys([*self.candidate.settings.checks.values(), *self.candidate.contract.commands])
         for command in commands:
-            if not self.runs.suite or command != self.runs.suite.before.command:
+            if not any(command == suite.after.command for suite in self.runs.suites):
                 after = self.workspace.run(self.tree, command)
                 before = None if after.clean else self.workspace.run(self.base, command)
                 self._add(checks=[*self.runs.checks, Check(after, before)])

@@ -8,6 +8,7 @@ from dietrich.model.result import Result
 from dietrich_adapters.ecosystems import paths, registry
 from dietrich_adapters.ecosystems.files import name_of
 from dietrich_adapters.ecosystems.results import Outcome
+from dietrich_adapters.ecosystems.shell_lines import folder_of
 
 
 def affected(candidate: Candidate, harness: Harness, before: Result) -> list[Outcome] | None:
@@ -17,7 +18,8 @@ def affected(candidate: Candidate, harness: Harness, before: Result) -> list[Out
         return None
     ecosystem = registry.of_runners(before.runners)
     tests = list(before.tests.values())
-    from_folder = [posixpath.relpath(path, candidate.folder or ".") for path in changed]
+    folder = folder_of(before.command, candidate.folder)
+    from_folder = [posixpath.relpath(path, folder or ".") for path in changed]
     if (neighbours := ecosystem.tests_in_packages(from_folder, tests)) is not None:
         return list(dict.fromkeys([*neighbours, *before.failures.values()]))
     all_have_files = all(test.file or test.bad for test in tests)

@@ -11,20 +11,30 @@ from dietrich.workspace.baseline import Baseline
 from dietrich_adapters.ecosystems.results import Outcome
 
 
-class Suite(NamedTuple):
-    baseline: Baseline
-    after: Result
-    """The run on the candidate. Flaky tests count as passed in it."""
-
-    @property
-    def before(self) -> Result:
-        return self.baseline.result
-
-
 class NewTests(NamedTuple):
     tests: list[Outcome]
     """The new and edited tests, which pass on the candidate."""
     on_old_source: Result
+
+
+@dataclass(frozen=True)
+class Suite:
+    """The runs of one test command. Each field keeps its default if that run was not made."""
+
+    baseline: Baseline
+    after: Result
+    """The run on the candidate. Flaky tests count as passed in it."""
+    harness: Harness = field(default_factory=Harness)
+    old_tests: Result | None = None
+    """The base's tests, run on the candidate's source."""
+    new_tests: NewTests | None = None
+    flaky: frozenset[str] = frozenset()
+    is_touched: bool = True
+    """The change is in this suite's part of the repository. Elsewhere, what failed before does not hold it up."""
+
+    @property
+    def before(self) -> Result:
+        return self.baseline.result
 
 
 class Check(NamedTuple):
@@ -35,17 +45,16 @@ class Check(NamedTuple):
 
 @dataclass(frozen=True)
 class TestRuns:
-    """Each field keeps its default if that run was not made."""
-
-    suite: Suite | None = None
-    harness: Harness = field(default_factory=Harness)
-    old_tests: Result | None = None
-    """The base's tests, run on the candidate's source."""
-    new_tests: NewTests | None = None
-    flaky: frozenset[str] = frozenset()
+    suites: list[Suite] = field(default_factory=list)
+    deleted: list[Baseline] = field(default_factory=list)
+    """The suites whose folders the change removes."""
+    not_built: list[str] = field(default_factory=list)
+    """The changed native files that no suite notices, even if they cannot be compiled."""
+    generated: dict[str, list[str]] = field(default_factory=dict)
+    """The files that were carried from the user's own build, each with the changed files that it was made from."""
     checks: list[Check] = field(default_factory=list)
     reported: Result | None = None
     """The results that CI's own run left as JUnit XML."""
     notes: list[Checked | NotChecked] = field(default_factory=list)
-    error: Inconclusive | None = None
-    """What kept the remaining runs from being made."""
+    errors: list[Inconclusive] = field(default_factory=list)
+    """What kept runs from being made, or from saying anything about the change."""

@@ -19,8 +19,8 @@ from dietrich.model.contract import Contract, mentions_test
 from dietrich.model.verdict import Finding, Review, Status, Verdict
 from dietrich.project import Project, ledger_anywhere
 from dietrich.voice.context import PromptContext
-from dietrich.workspace import Workspace
-from dietrich.workspace.baseline import run_baseline
+from dietrich.workspace import Workspace, suites
+from dietrich.workspace.baseline import Baseline
 
 GATE_IS_RED = Review(skipped="The change was not reviewed, because the gate is red.")
 _WAIVABLE_RULES = ("test-changed", "test-removed")
@@ -109,7 +109,7 @@ def _review(workspace: Workspace, reviewer: Reviewer, request: Request) -> Revie
         gate_results=request.gate.for_prompt(),
         contract=request.contract,
         rules=survey.rules(),
-        test_command=run_baseline(workspace, survey).command.line if request.runs_tests else None,
+        test_command=_baselines(workspace, request)[0].command.line if request.runs_tests else None,
         declared_tests=_declared_tests(workspace, request),
     )
     if earlier:
@@ -130,8 +130,16 @@ def _declared_tests(workspace: Workspace, request: Request) -> list[str]:
     broken = [name for one in request.gate.verdict.blocking if one.rule in _WAIVABLE_RULES for name in one.tests]
     if not (declared := [name for name in broken if mentions_test("\n".join(request.contract.test_changes), name)]):
         return []
-    before = run_baseline(workspace, workspace.survey(request.target.base)).result
-    return [name for name in declared if name in before.tests and before.tests[name].status == "passed"]
+    before = {name: test for one in _baselines(workspace, request) for name, test in one.result.tests.items()}
+    return [name for name in declared if name in before and before[name].status == "passed"]
+
+
+def _baselines(workspace: Workspace, request: Request) -> list[Baseline]:
+    """Return the suites, first those in whose part of the repository the change lies."""
+    changed = diff.changed_paths(workspace.repo, request.target.base, request.target.tree)
+    found = suites.run_baselines(workspace, workspace.survey(request.target.base), changed)
+    touched = suites.touched(found, changed)
+    return sorted(found, key=lambda one: one not in touched)
 
 
 def _with_proven_findings(found: Review, earlier: Review) -> Review:

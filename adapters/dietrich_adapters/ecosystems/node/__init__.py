@@ -7,9 +7,9 @@ from pathlib import Path
 
 from dietrich_adapters.ecosystems import manifests
 from dietrich_adapters.ecosystems.files import FileKinds, name_of, parse_manifest
-from dietrich_adapters.ecosystems.node import modules
+from dietrich_adapters.ecosystems.node import modules, scripts
 from dietrich_adapters.ecosystems.packages import Destination, Setup, UserCheckout
-from dietrich_adapters.ecosystems.protocol import SCRIPT_NAMES, Command, Ecosystem, Language, Signs
+from dietrich_adapters.ecosystems.protocol import Command, Ecosystem, Language, Signs
 from dietrich_adapters.ecosystems.results import prepend
 from dietrich_adapters.ecosystems.syntax import Syntax
 from dietrich_adapters.hashing import signature
@@ -51,9 +51,10 @@ class Node(Ecosystem):
         runner_configs="package.json .mocharc* {jest,vitest,vite}.config.{js,cjs,mjs,ts,cts,mts,json}",
         mixed="package.json",
         generated="*.min.{js,css} *.{js,css}.map",
+        version_stamps="{version,_version,build-info}.{js,ts,json}",
         build_output=(
             "node_modules/ .next/ coverage/lcov-report/ dist/**.{js,cjs,mjs,map,css,gz,zip} "
-            "build/**{bundle**,.min.**,.map} *.tsbuildinfo"
+            "build/**{bundle**,.min.**,.map} *.tsbuildinfo *.node"
         ),
         litter="node_modules .nyc_output/ .turbo/ .eslintcache",
         never_carried="node_modules/",
@@ -93,18 +94,7 @@ class Node(Ecosystem):
     )
 
     def commands(self, files: Collection[str], manifests: Mapping[str, str]) -> Iterator[Command]:
-        text = manifests.get("package.json", "")
-        # `npm init` writes a test script that only fails, and `check` is seldom the tests here.
-        scripts = [name for name, line in _scripts(text).items() if name != "check" and "no test spec" not in line]
-        uses_pnpm = "pnpm-lock.yaml" in files or "pnpm-workspace.yaml" in files
-        for tool in ("pnpm" if uses_pnpm else "yarn" if "yarn.lock" in files else "npm", "npm"):
-            for kind, usual in SCRIPT_NAMES.items():
-                if name := next((one for one in usual if one in scripts), None):
-                    yield Command(kind, f"{tool} test" if name == "test" else f"{tool} run {name}", "package.json")
-        if "pnpm-workspace.yaml" in files:
-            yield Command("test", "pnpm -r test", "pnpm-workspace.yaml")
-        elif parse_manifest("package.json", text).get("workspaces"):
-            yield Command("test", "npm test --workspaces --if-present", "package.json")
+        return scripts.commands(files, manifests.get("package.json", ""))
 
     def default_commands(self, files: Collection[str], tests: list[str]) -> list[str]:
         return ["node --test"]
@@ -145,13 +135,8 @@ class Node(Ecosystem):
     def scripts_for(self, words: set[str], path: str, config: str) -> list[str]:
         if name_of(path) != "package.json" or not words & {"npm", "pnpm", "yarn", "turbo", "run-s", "npm-run-all"}:
             return []
-        return [line for name, line in _scripts(config).items() if re.sub(r"^(pre|post)", "", name) in words]
+        return [line for name, line in scripts.read(config).items() if re.sub(r"^(pre|post)", "", name) in words]
 
     def with_tests_of(self, path: str, source: bytes, tests: bytes) -> bytes:
         """A new package brings its own settings, except for those that would govern the old tests."""
         return manifests.with_settings_of(path, source, tests, _TEST_SETTINGS if tests else "jest mocha")
-
-
-def _scripts(package: str) -> dict[str, str]:
-    scripts = parse_manifest("package.json", package).get("scripts")
-    return {name: str(line) for name, line in scripts.items()} if isinstance(scripts, dict) else {}

@@ -5,18 +5,24 @@ empty the user's folder. Through hard links, an edit would reach the user's file
 """
 
 import os
+import posixpath
 import shutil
 import sys
+from collections.abc import Collection
 from pathlib import Path
 
 from dietrich_adapters import process, secrets
-from dietrich_adapters.ecosystems.files import TreeFiles
+from dietrich_adapters.ecosystems.files import TreeFiles, in_test_folder, is_auxiliary, matcher
 from dietrich_adapters.ecosystems.node import upgrades
 from dietrich_adapters.ecosystems.packages import Destination, Setup, UserCheckout
+from dietrich_adapters.ecosystems.shell_lines import in_folder
 from dietrich_adapters.hashing import signature
 
 # Without the first, pnpm would find the copy out of place and install anew.
 _VARIABLES = {"pnpm_config_verify_deps_before_run": "false", "npm_config_update_notifier": "false"}
+# Node's headers usually lie beside the program. Without that option, node-gyp would download them.
+_BUILD_ADDON = """npm_config_nodedir=$(node -p 'path.join(process.execPath, "../..")') npx -c 'node-gyp rebuild'"""
+_is_addon_source = matcher("*.{c,cc,cpp,cxx,h,hh,hpp,m,mm,gyp,gypi}")
 
 
 def _places(files: TreeFiles) -> list[str]:
@@ -36,31 +42,52 @@ def installed(user: UserCheckout, files: TreeFiles) -> dict[str, Path]:
 
 def prepare(destination: Destination) -> Setup:
     files = destination.new
-    places = _places(files)
-    if places:
-        committed = {path.partition("node_modules")[0] for path in files.paths if "node_modules/" in f"{path}/"}
-        places = [place for place in places if place.removesuffix("node_modules") not in committed]
+    if not (places := _places(files)):
+        return Setup(activate=lambda env: _activate(env, destination))
+    committed = {path.partition("node_modules")[0] for path in files.paths if "node_modules/" in f"{path}/"}
+    places = [place for place in places if place.removesuffix("node_modules") not in committed]
     sources = installed(destination.user, files)
-    install = upgrades.plan(destination, has_modules=bool(sources))
+    when_installed = destination.checked_out_at(_last_install(sources.values())) if sources else destination.base
+    install = upgrades.plan(destination, when_installed, has_modules=bool(sources))
+    dropped = upgrades.dropped(destination, when_installed, sources)
+    addons = [posixpath.dirname(path) for path in files.named("binding.gyp")]
+    addons = [folder for folder in addons if not is_auxiliary(folder) and not in_test_folder(f"{folder}/")]
 
     def fill() -> None:
         for place in sources.keys() & places:
             _copy(sources[place], destination.path / place, destination)
-
-    def activate(env: dict[str, str]) -> None:
-        env |= _VARIABLES
-        if "NODE_PATH" in env:
-            env["NODE_PATH"] = destination.redirect(env["NODE_PATH"])
+            for name in dropped:
+                _remove_package(destination.path / place / name)
 
     return Setup(
         kept=places,
         folders=[destination.path / place for place in places],
-        recipe=([signature(sources[place]) for place in places if place in sources], install.recipe),
+        recipe=([signature(sources[place]) for place in places if place in sources], install.recipe, dropped),
         fill=fill,
-        activate=activate,
+        activate=lambda env: _activate(env, destination),
         commands=install.commands,
         optional_commands=install.optional_commands,
+        builds=[in_folder(_BUILD_ADDON, folder, destination.user.folder) for folder in addons],
+        sources=list(filter(_is_addon_source, files.paths)) if addons else [],
     )
+
+
+def _activate(env: dict[str, str], destination: Destination) -> None:
+    env |= _VARIABLES
+    if "NODE_PATH" in env:
+        env["NODE_PATH"] = destination.redirect(env["NODE_PATH"])
+
+
+def _last_install(folders: Collection[Path]) -> float:
+    """Each installer leaves a file of its own. A folder's own time also changes when a tool adds its cache."""
+    marks = [folder / name for folder in folders for name in (".package-lock.json", ".modules.yaml", ".yarn-integrity")]
+    return max(path.stat().st_mtime for path in [*filter(Path.exists, marks)] or folders)
+
+
+def _remove_package(folder: Path) -> None:
+    if folder.is_symlink():
+        folder.unlink()
+    shutil.rmtree(folder, ignore_errors=True)
 
 
 def _copy(source: Path, target: Path, destination: Destination) -> None:

@@ -1,11 +1,16 @@
 """Decides whether node_modules has to be installed for a tree, and with which command."""
 
+import json
 import posixpath
-import shlex
+import re
+from collections.abc import Mapping
+from pathlib import Path
 
 from dietrich_adapters.ecosystems.files import in_test_folder, name_of, parse_manifest
-from dietrich_adapters.ecosystems.packages import Destination, Setup
+from dietrich_adapters.ecosystems.packages import Destination, Earlier, Setup, only_drops
+from dietrich_adapters.ecosystems.shell_lines import in_folder
 
+MOST_MANIFESTS = 200
 _PNPM = "CI=true pnpm install --prefer-offline --no-frozen-lockfile"
 _NPM = "npm install --prefer-offline --no-audit --no-fund --fetch-retries=0"
 _INSTALLERS = {
@@ -16,35 +21,85 @@ _INSTALLERS = {
     "npm-shrinkwrap.json": _NPM,
     "package.json": f"{_NPM} --no-package-lock",
 }
-_DEPENDENCY_KEYS = (
-    "dependencies devDependencies optionalDependencies peerDependencies overrides resolutions workspaces pnpm"
-)
+_LISTS = ("dependencies", "devDependencies", "optionalDependencies", "peerDependencies")
+_RULES = ("overrides", "resolutions", "workspaces", "pnpm")
 
 
-def plan(destination: Destination, has_modules: bool) -> Setup:
-    """An install must succeed where dependencies changed. It is worth a try where the user has installed nothing."""
-    edited = list(filter(_is_manifest, destination.changed))
-    if not edited and has_modules:
+def plan(destination: Destination, installed: Earlier, has_modules: bool) -> Setup:
+    """An install must succeed where the change adds a dependency.
+
+    It is worth a try where an earlier commit added one since the user's last install, or where they installed nothing.
+    """
+    by_change = _with_additions(destination.base, destination)
+    by_history = _with_additions(installed, destination)
+    if not by_change and not by_history and has_modules:
         return Setup()
     manifests = list(filter(_is_manifest, destination.new.named(*_INSTALLERS)))
-    old = destination.old.texts(edited)
-    new = destination.new.texts(manifests[:200] + edited)
-    upgraded = [path for path in edited if _declared(path, old.get(path, "")) != _declared(path, new.get(path, ""))]
-    if upgraded:
-        return Setup(recipe=new, commands=_commands(destination, upgraded, manifests))
+    texts = destination.new.texts([*manifests[:MOST_MANIFESTS], *by_change, *by_history])
     own = posixpath.join(destination.user.folder, "package.json")
-    has_dependencies = any(_declared(path, new[path]) for path in new if name_of(path) == "package.json")
-    if own in new and has_dependencies and not has_modules and not destination.has_setup_command:
-        return Setup(recipe=new, optional_commands=_commands(destination, [own], manifests))
-    return Setup()
+    has_dependencies = any(_dependencies(path, texts[path]) for path in texts if name_of(path) == "package.json")
+    if own in texts and has_dependencies and not has_modules and not destination.has_setup_command:
+        by_history.append(own)
+    required = _commands(destination, by_change, manifests)
+    optional = [line for line in _commands(destination, by_history, manifests) if line not in required]
+    return Setup(recipe=texts, commands=required, optional_commands=optional) if required or optional else Setup()
+
+
+def dropped(destination: Destination, installed: Earlier, modules: Mapping[str, Path]) -> list[str]:
+    """Return the packages that the tree no longer asks for, and that a fresh install would not bring either."""
+    before = {
+        name
+        for earlier in (destination.base, installed)
+        for path, text in earlier.files.texts(list(filter(_is_package, earlier.changed))).items()
+        for name in _dependencies(path, text)
+    }
+    if not before:
+        return []
+    texts = destination.new.texts(list(filter(_is_manifest, destination.new.named(*_INSTALLERS))))
+    still_named = {word for text in texts.values() for word in re.findall(r"(?:@[\w.-]+/)?[\w.-]+", text)}
+    if not (candidates := before - still_named):
+        return []
+    for folder in modules.values():
+        for manifest in (*folder.glob("*/package.json"), *folder.glob("@*/*/package.json")):
+            needs = parse_manifest(manifest.name, manifest.read_text(errors="replace"))
+            candidates -= {name for key in _LISTS if key != "devDependencies" for name in needs.get(key) or ()}
+    return sorted(name for name in candidates if re.fullmatch(r"(@\w[\w.-]*/)?\w[\w.-]*", name))
+
+
+def _with_additions(earlier: Earlier, destination: Destination) -> list[str]:
+    """Return the manifests and lock files that ask for something which they did not ask for in the earlier tree."""
+    edited = list(filter(_is_manifest, earlier.changed))
+    old = earlier.files.texts(edited)
+    return [path for path, text in destination.new.texts(edited).items() if _adds(path, old.get(path, ""), text)]
+
+
+def _adds(path: str, old: str, new: str) -> bool:
+    if not path.endswith(".json"):
+        return not only_drops(old, new)
+    return not _entries(path, new) <= _entries(path, old)
+
+
+def _entries(path: str, content: str) -> set[str]:
+    """Return what a JSON manifest or lock file asks for. A new version of the package itself is no part of that."""
+    data = parse_manifest(path, content)
+    if _is_package(path):
+        entries = [*_dependencies(path, content).items(), *((key, data[key]) for key in _RULES if data.get(key))]
+    else:
+        locked = data.get("packages") or data.get("dependencies") or {}
+        entries = [(name, [one.get("version"), one.get("resolved")]) for name, one in locked.items() if name]
+    return {json.dumps(entry, sort_keys=True) for entry in entries}
+
+
+def _dependencies(path: str, content: str) -> dict[str, object]:
+    lists = map(parse_manifest(path, content).get, reversed(_LISTS))
+    return {name: version for one in lists if isinstance(one, dict) for name, version in one.items()}
 
 
 def _commands(destination: Destination, changed: list[str], manifests: list[str]) -> list[str]:
     commands = []
     for root in sorted({_install_root(path, manifests) for path in changed}):
         if name := next((name for name in _INSTALLERS if posixpath.join(root, name) in destination.new.paths), None):
-            relative = posixpath.relpath(root or ".", destination.user.folder or ".")
-            commands.append(f"(cd {shlex.quote('./' + relative)} && {_INSTALLERS[name]})")
+            commands.append(in_folder(_INSTALLERS[name], root, destination.user.folder))
     return commands
 
 
@@ -52,14 +107,8 @@ def _is_manifest(path: str) -> bool:
     return name_of(path) in _INSTALLERS and "node_modules/" not in path and not in_test_folder(path)
 
 
-def _declared(path: str, content: str) -> object:
-    """Return the dependencies in a manifest or lock file. A new version of the package itself is no change to them."""
-    if not path.endswith(".json"):
-        return content
-    data = parse_manifest(path, content)
-    if name_of(path) == "package.json":
-        return {key: data[key] for key in _DEPENDENCY_KEYS.split() if data.get(key)}
-    return {name: entry for name, entry in (data.get("packages") or data.get("dependencies") or {}).items() if name}
+def _is_package(path: str) -> bool:
+    return name_of(path) == "package.json" and _is_manifest(path)
 
 
 def _install_root(path: str, manifests: list[str]) -> str:

@@ -14,7 +14,7 @@ from pathlib import Path
 from dietrich_adapters.ecosystems.files import FileKinds, TreeFiles, name_of
 from dietrich_adapters.ecosystems.packages import Destination, Setup, UserCheckout
 from dietrich_adapters.ecosystems.protocol import Command, CommandKind, Ecosystem, Language, Signs
-from dietrich_adapters.ecosystems.python.interpreter import Interpreter, interpreter_of
+from dietrich_adapters.ecosystems.python.interpreter import PROJECT_FILES, Interpreter, interpreter_of, of_subfolders
 from dietrich_adapters.ecosystems.results import prepend
 from dietrich_adapters.ecosystems.syntax import Source, Syntax
 
@@ -23,18 +23,23 @@ _PROBES = Path(__file__).with_name("probes")
 _PLUGIN = "dietrich_pytest"
 _PASSED_THROUGH_TOX = "DIETRICH_*,PYTEST_PLUGINS,PYTEST_ADDOPTS,PYTHONPATH"
 _RUNNER_MODULES = {*sys.stdlib_module_names, "pytest", "_pytest", "pluggy", "iniconfig", "coverage", "tox"}
-_COMMANDS_BY_SECTION: dict[str, tuple[CommandKind, str]] = {
-    r"(tool[.:])?pytest": ("test", "python -m pytest -q"),
-    r"tool\.ruff": ("lint", "ruff check ."),
-    "flake8": ("lint", "flake8"),
-    r"(tool\.)?mypy": ("types", "mypy ."),
+_PYTEST = ["python -m pytest -q", "pytest -q"]  # pipx and some systems install it only as a program.
+_COMMANDS_BY_SECTION: dict[str, tuple[CommandKind, list[str]]] = {
+    r"(tool[.:])?pytest": ("test", _PYTEST),
+    r"tool\.ruff": ("lint", ["ruff check ."]),
+    "flake8": ("lint", ["flake8"]),
+    r"(tool\.)?mypy": ("types", ["mypy ."]),
 }
 
 
 class Python(Ecosystem):
-    languages = dict.fromkeys(["py", "pyi"], Language("Python", _SYNTAX))
+    languages = {
+        **dict.fromkeys(["py", "pyi"], Language("Python", _SYNTAX)),
+        **dict.fromkeys(["pyx", "pxd", "pxi"], Language("Cython", compile_error="this is not Cython")),
+    }
     files = FileKinds(
-        manifests="pyproject.toml setup.cfg setup.py tox.ini pytest.ini",
+        manifests=PROJECT_FILES.manifests,
+        package_lists=PROJECT_FILES.package_lists,
         lock_files="{uv,poetry,pdm,Pipfile,pixi}.lock pylock*.toml",
         uninstallable="environment.{yml,yaml} pixi.lock pylock.toml",
         tests="{test,tests,test_*,*_tests}.py",
@@ -48,6 +53,7 @@ class Python(Ecosystem):
         mixed="pyproject.toml setup.cfg tox.ini *.py",
         tooling="{noxfile,setup,manage}.py",
         generated="*_pb2{,_grpc}.{py,pyi}",
+        version_stamps="{_version,__version__,version,_scm_version,_git_version,_build_info}.py",
         build_output=(
             "__pycache__/ .venv/ .tox/ htmlcov/ *.egg-info/ build/{lib,bdist*,temp*}/ dist/**.whl "
             "*/bin/python{,2,3,2.*,3.*} *.{pyc,pyo}"
@@ -60,7 +66,7 @@ class Python(Ecosystem):
         never_carried="__pycache__/ {,.}venv/ .tox/ *.egg-info/ *.pyc",
     )
     tools = {
-        "test": r"pytest|unittest|tox|nox|manage\.py test",
+        "test": r"py\.?test|unittest|manage\.py test|django(-admin)? test",
         "lint": "ruff check|flake8|pylint",
         "types": "mypy|pyright",
     }
@@ -92,20 +98,24 @@ class Python(Ecosystem):
     )
 
     def commands(self, files: Collection[str], manifests: Mapping[str, str]) -> Iterator[Command]:
-        for section, (kind, line) in _COMMANDS_BY_SECTION.items():
+        for section, (kind, lines) in _COMMANDS_BY_SECTION.items():
             for name in ("pytest.ini", "pyproject.toml", "setup.cfg", "tox.ini"):
                 if re.search(rf"(?m)^\[{section}[].]", manifests.get(name, "")):
-                    yield Command(kind, line, name)
+                    yield from (Command(kind, line, name, is_fallback=line != lines[0]) for line in lines)
         if "uv.lock" in files and "pytest" in manifests.get("pyproject.toml", ""):
             yield Command("test", "uv run pytest -q", "uv.lock")
         if "manage.py" in files:
             yield Command("test", "python manage.py test", "manage.py")
 
     def script_lines(self, manifests: Mapping[str, str]) -> Iterator[tuple[str, str]]:
-        for line in manifests.get("tox.ini", "").splitlines():
-            if re.match(r"commands\s*=|\s+\S+\s", line):
-                line = re.sub(r"\{posargs:?([^}]*)\}", r"\1", re.sub(r"^\s*commands\s*=", "", line))
-                yield "tox.ini", line.replace("{envpython}", "python")
+        from dietrich_adapters.ecosystems.python import task_runners
+
+        return task_runners.inner_lines(manifests)
+
+    def isolated_commands(self, manifests: Mapping[str, str]) -> Iterator[Command]:
+        from dietrich_adapters.ecosystems.python import task_runners
+
+        return task_runners.one_environment(manifests)
 
     def default_commands(self, files: Collection[str], tests: list[str]) -> list[str]:
         discover = "python -m unittest discover"
@@ -113,14 +123,14 @@ class Python(Ecosystem):
             if f"{folder}/__init__.py" not in files and any(path.startswith(f"{folder}/") for path in tests):
                 discover += f" -s {folder}"  # unittest does not look into a folder that is no package.
                 break
-        return ["python -m pytest -q", discover] if tests else [discover]
+        return [*_PYTEST, discover] if tests else [discover]
 
     def toolchain_stamp(self, env: Mapping[str, str], words: list[str]) -> object:
         return [Interpreter(Path(word)).stamp() for word in words if re.fullmatch(r"/.*/python[\d.]*", word)]
 
     def package_stamps(self, user: UserCheckout) -> list[object]:
         found = interpreter_of(user)
-        return [found and found.stamp()]
+        return [found and found.stamp(), *(one.stamp() for one in of_subfolders(user).values())]
 
     def prepare(self, destination: Destination) -> Setup:
         from dietrich_adapters.ecosystems.python import overlay

@@ -2,7 +2,9 @@
 
 import json
 import os
+import shlex
 import shutil
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,9 +12,14 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 
 from dietrich_adapters import process, secrets
+from dietrich_adapters.ecosystems.files import FileKinds, project_folders
 from dietrich_adapters.ecosystems.packages import UserCheckout
 from dietrich_adapters.hashing import signature
 
+PROJECT_FILES = FileKinds(
+    manifests="pyproject.toml setup.cfg setup.py tox.ini pytest.ini",
+    package_lists="requirements.txt Pipfile manage.py noxfile.py tox.toml",
+)
 _PRINT_SITES = "import json, sys; print(json.dumps([p for p in sys.path if p.endswith('-packages')]))"
 
 
@@ -33,6 +40,19 @@ class Interpreter:
             return [Path(site) for site in json.loads(self.run("-c", _PRINT_SITES).output.splitlines()[-1])]
         return []
 
+    @property
+    def last_install(self) -> float:
+        """The time at which a package was last installed."""
+        return max((one.stat().st_mtime for site in self.sites for one in site.glob("*.dist-info")), default=0)
+
+    def installer(self, prefers_uv: bool = False) -> str:
+        """Return the start of a command that installs into the active environment."""
+        has_pip = any((site / "pip").is_dir() for site in self.sites)
+        if shutil.which("uv") and (prefers_uv or not has_pip):
+            return "uv pip install -q"
+        pip = "python -m pip" if has_pip else f'{shlex.quote(sys.executable)} -m pip --python "$VIRTUAL_ENV"'
+        return f"{pip} install -q --disable-pip-version-check --retries 1"
+
     def run(self, *arguments: str) -> process.Finished:
         return _run([str(self.path), *arguments], Path("/"))
 
@@ -49,9 +69,25 @@ def interpreter_of(user: UserCheckout) -> Interpreter | None:
     return next((Interpreter(path) for path in _candidates(folders) if path.is_file()), None)
 
 
+@lru_cache(maxsize=1)
+def of_subfolders(user: UserCheckout) -> dict[str, Interpreter]:
+    """Return the further environments that projects in the repository have for themselves, by project."""
+    main = interpreter_of(user)
+    found = {}
+    for folder in project_folders(user.files, PROJECT_FILES) if main else ():
+        path = next(filter(Path.is_file, _environments_in([root / folder for root in user.roots])), None)
+        if path and Interpreter(path) != main:
+            found[folder] = Interpreter(path)
+    return found
+
+
+def _environments_in(folders: list[Path]) -> Iterator[Path]:
+    return (folder / name / "bin/python" for folder in folders for name in (".venv", "venv", "env", ".env"))
+
+
 def _candidates(folders: list[Path]) -> Iterator[Path]:
     """Yield the environments in the project, the active one, that of Poetry or Pipenv, and then Python on PATH."""
-    yield from (folder / name / "bin/python" for folder in folders for name in (".venv", "venv", "env", ".env"))
+    yield from _environments_in(folders)
     if active := os.environ.get("VIRTUAL_ENV"):
         yield Path(active, "bin/python")
     for sign, question in (("poetry.lock", "poetry env info -p"), ("Pipfile", "pipenv --venv")):

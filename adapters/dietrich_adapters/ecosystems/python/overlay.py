@@ -8,13 +8,19 @@ import os
 import posixpath
 import re
 import shlex
+import shutil
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING
 
-from dietrich_adapters.ecosystems.files import in_test_folder
+from dietrich_adapters.ecosystems.files import TreeFiles, in_test_folder, is_auxiliary, is_below, project_folders
 from dietrich_adapters.ecosystems.packages import Destination, Setup, SetupError
-from dietrich_adapters.ecosystems.python.interpreter import Interpreter, interpreter_of
+from dietrich_adapters.ecosystems.python import extensions
+from dietrich_adapters.ecosystems.python.interpreter import PROJECT_FILES, Interpreter, interpreter_of, of_subfolders
+from dietrich_adapters.ecosystems.shell_lines import in_folder
+
+if TYPE_CHECKING:
+    from dietrich_adapters.ecosystems.python.upgrades import Upgrade
 
 _MANIFEST = (
     r"pyproject\.toml|setup\.(py|cfg)|(uv|poetry|pdm|Pipfile)\.lock"
@@ -22,39 +28,55 @@ _MANIFEST = (
 )
 
 
-class Upgrade(NamedTuple):
-    commands: list[str]
-    hidden_modules: list[str]
-    manifests: dict[str, str]
-
-
 def prepare(destination: Destination) -> Setup:
-    folders = [destination.user.folder, *map(posixpath.dirname, destination.new.named("tox.ini"))]
+    user = destination.user
+    folders = [user.folder, *map(posixpath.dirname, destination.new.named("tox.ini"))]
     kept = [posixpath.join(folder, ".tox") for folder in dict.fromkeys(folders)]
-    if not (interpreter := interpreter_of(destination.user)):
+    if not (interpreter := interpreter_of(user)):
         return Setup(kept=kept, activate=lambda env: _set_common_variables(env, destination))
-    overlay = Overlay(interpreter, destination)
+    own = of_subfolders(user)
+    projects = [folder for folder in project_folders(destination.new, PROJECT_FILES) if not is_auxiliary(folder)]
+    sharing = [folder for folder in projects if not any(is_below(folder, other) for other in own if other)]
+    main = Overlay(interpreter, destination, list(dict.fromkeys([user.folder, *sharing])))
+    others = {folder: Overlay(one, destination, [folder]) for folder, one in own.items()}
+    overlays = [main, *others.values()]
+    upgrades = [upgrade for overlay in overlays for upgrade in overlay.upgrades]
+    builds = [build for overlay in overlays for build in overlay.builds]
+
+    def fill() -> None:
+        for overlay in overlays:
+            overlay.create()
+
     return Setup(
-        kept=[*kept, *filter(None, [overlay.place_in_tree])],
-        folders=[overlay.path],
-        recipe=(overlay.first_on_path, overlay.upgrade),
-        fill=overlay.create,
-        activate=overlay.activate,
-        commands=overlay.upgrade.commands,
+        kept=[*kept, *(overlay.place_in_tree for overlay in overlays if overlay.place_in_tree)],
+        folders=[overlay.path for overlay in overlays],
+        recipe=([overlay.first_on_path for overlay in overlays], upgrades),
+        fill=fill,
+        activate=main.activate,
+        activate_in={folder: overlay.activate for folder, overlay in others.items()},
+        commands=[command for one in upgrades if one.is_required for command in one.commands],
+        optional_commands=[command for one in upgrades if not one.is_required for command in one.commands],
+        builds=[build.command for build in builds],
+        sources=[path for build in builds for path in build.sources],
     )
 
 
-def _upgrade(interpreter: Interpreter, destination: Destination) -> Upgrade:
-    prefix = f"{destination.user.folder}/" if destination.user.folder else ""
+def _upgrade(interpreter: Interpreter, destination: Destination, folder: str) -> "Upgrade | None":
+    """Plan what one project needs beyond the user's packages."""
+    prefix = f"{folder}/" if folder else ""
     is_manifest = re.compile(f"{re.escape(prefix)}({_MANIFEST})").fullmatch
-    if not any(map(is_manifest, destination.changed)):
-        return Upgrade([], [], {})
+    installed = destination.checked_out_at(interpreter.last_install)
+    if not (changed := list(filter(is_manifest, [*installed.changed, *destination.base.changed]))):
+        return None
     from dietrich_adapters.ecosystems.python import upgrades
 
-    paths = sorted(filter(is_manifest, {*destination.new.paths, *destination.changed}))
-    old = {path.removeprefix(prefix): text for path, text in destination.old.texts(paths).items()}
-    new = {path.removeprefix(prefix): text for path, text in destination.new.texts(paths).items()}
-    return Upgrade(*upgrades.plan(interpreter, old, new), new)
+    paths = sorted({*filter(is_manifest, destination.new.paths), *changed})
+
+    def manifests(files: TreeFiles) -> dict[str, str]:
+        return {path.removeprefix(prefix): text for path, text in files.texts(paths).items()}
+
+    found = upgrades.plan(interpreter, *map(manifests, (installed.files, destination.base.files, destination.new)))
+    return found._replace(commands=[in_folder(line, folder, destination.user.folder) for line in found.commands])
 
 
 def _set_common_variables(env: dict[str, str], destination: Destination) -> None:
@@ -67,7 +89,8 @@ def _set_common_variables(env: dict[str, str], destination: Destination) -> None
 
 
 class Overlay:
-    def __init__(self, interpreter: Interpreter, destination: Destination) -> None:
+    def __init__(self, interpreter: Interpreter, destination: Destination, projects: list[str]) -> None:
+        """`projects` holds the folders of the projects that use this interpreter."""
         self.interpreter = interpreter
         self.destination = destination
         venv = interpreter.venv
@@ -75,12 +98,14 @@ class Overlay:
         self.place_in_tree = places[0] if places else None
         """If the user's environment lies in the repository, the overlay takes its place, for commands that name it."""
         self.path = destination.path / places[0] if places else destination.path.parent / "venv"
-        self.first_on_path = self._source_folders()
-        self.upgrade = _upgrade(interpreter, destination)
+        self.first_on_path = [path for folder in projects for path in self._source_folders(folder)]
+        self.upgrades = list(filter(None, (_upgrade(interpreter, destination, folder) for folder in projects)))
+        self.builds = list(filter(None, (extensions.build(interpreter, destination, folder) for folder in projects)))
+        dropped = {name for one in self.upgrades for name in one.hidden_modules}
+        self.hidden_modules = dropped if len(projects) == 1 else set()  # Another project may still need them.
 
-    def _source_folders(self) -> list[Path]:
+    def _source_folders(self, folder: str) -> list[Path]:
         """Return the folders that go before the user's packages: an installed copy of the project must not win."""
-        folder = self.destination.user.folder
         prefix = f"{folder}/" if folder else ""
         files = self.destination.new
         packages = [path.removeprefix(prefix) for path in files.named("__init__.py") if path.startswith(prefix)]
@@ -103,7 +128,10 @@ class Overlay:
             for file in site.glob("*.pth"):
                 lines = [self._redirect_pth_line(line, site, own_site) for line in _lines(file)]
                 (own_site / file.name).write_bytes(os.fsencode("\n".join(lines) + "\n"))
-        for name in self.upgrade.hidden_modules:
+        for folder in self._editable_folders():  # `setup.py develop` keeps the metadata beside the user's source.
+            for metadata in Path(folder).glob("*.egg-info/"):
+                shutil.copytree(metadata, own_site / metadata.name, dirs_exist_ok=True)
+        for name in self.hidden_modules:
             error = f"ModuleNotFoundError(\"No module named '{name}'\", name='{name}')"
             (own_site / f"{name}.py").write_text(f"raise {error}\n")
         self._wrap_scripts()
@@ -115,14 +143,15 @@ class Overlay:
         env.pop("VIRTUAL_ENV", None)
         if exists:
             env["VIRTUAL_ENV"] = str(self.path)
-        elif self.upgrade.commands:
+        elif any(one.is_required and one.commands for one in self.upgrades):
             raise SetupError("No environment could be made for the new dependencies.", "Install `venv`.")
         if self.place_in_tree:  # `uv run` must take the overlay as it is.
             env |= {"UV_NO_SYNC": "1", "UV_PROJECT_ENVIRONMENT": str(self.path)}
         # A command that names the user's interpreter by its whole path bypasses the overlay, but not PYTHONPATH.
-        differs = self.upgrade.commands or self.upgrade.hidden_modules
+        differs = any(one.commands for one in self.upgrades) or self.hidden_modules
         own_sites = map(str, self.path.glob("lib/*/site-packages")) if differs else ()
-        env["PYTHONPATH"] = ":".join(filter(None, [*own_sites, *self._editable_folders(), env.get("PYTHONPATH")]))
+        editable = map(self._redirect, self._editable_folders())
+        env["PYTHONPATH"] = ":".join(filter(None, [*own_sites, *editable, env.get("PYTHONPATH")]))
 
     def _redirect(self, text: str) -> str:
         """A path into the user's environment stays as it is, even if that lies in the repository."""
@@ -138,7 +167,7 @@ class Overlay:
         return self._redirect(str(_source_folder(site / line.strip()))) if line.strip() and line[0] != "#" else line
 
     def _editable_folders(self) -> list[str]:
-        """Return the checkout's folders for those that the interpreter's .pth files name in the user's checkout."""
+        """Return the folders in the user's checkout that the interpreter's .pth files name."""
         folders = [
             str(_source_folder(site / line.strip()))
             for site in self.interpreter.sites
@@ -146,7 +175,7 @@ class Overlay:
             for line in _lines(file)
             if line.strip() and not line.startswith(("#", "import"))
         ]
-        return [self._redirect(folder) for folder in folders if self._redirect(folder) != folder]
+        return [folder for folder in folders if self._redirect(folder) != folder]
 
     def _wrap_scripts(self) -> None:
         """A console script names the user's interpreter in its first line, and so would bypass the overlay."""

@@ -3,9 +3,9 @@
 import re
 import shlex
 import shutil
-import sys
 from collections.abc import Mapping
 from importlib.metadata import Distribution
+from typing import NamedTuple
 
 from dietrich_adapters.ecosystems.packages import SetupError
 from dietrich_adapters.ecosystems.python import dependencies
@@ -15,17 +15,29 @@ from dietrich_adapters.ecosystems.python.interpreter import Interpreter
 Installed = Mapping[str, Distribution]
 
 
-def plan(interpreter: Interpreter, old: Mapping[str, str], new: Mapping[str, str]) -> tuple[list[str], list[str]]:
-    """Compare two versions of the manifests. Return the install commands, and the modules of dropped dependencies."""
-    if _poetry_sections(old) != _poetry_sections(new) and old.get("poetry.lock") == new.get("poetry.lock"):
+class Upgrade(NamedTuple):
+    commands: list[str]
+    is_required: bool
+    """The change itself asks for the install. Otherwise an earlier commit does, and the user's packages may do."""
+    hidden_modules: list[str]
+    """The modules of the dependencies that were dropped."""
+    manifests: Mapping[str, str]
+
+
+def plan(
+    interpreter: Interpreter, when_installed: Mapping[str, str], base: Mapping[str, str], new: Mapping[str, str]
+) -> Upgrade:
+    """Compare the manifests of a tree with those of its base, and with those that the user's packages belong to."""
+    if _poetry_lines(new) - _poetry_lines(base) and base.get("poetry.lock") == new.get("poetry.lock"):
         raise SetupError("Poetry's dependencies changed, but its lock file did not.", "Run `poetry lock`.")
     installed = dependencies.installed_in(interpreter.sites)
-    before = set(dependencies.read(old))
+    of_user = set(dependencies.read(when_installed))
+    of_base = set(dependencies.read(base))
     after = set(dependencies.read(new))
-    unmet = sorted(dependency for dependency in after - before if not _is_met(dependency, installed))
+    unmet = sorted(dependency for dependency in after - (of_user & of_base) if not _is_met(dependency, installed))
     # A path or an address may bring any package, so then nothing is known to be dropped.
-    hidden = _dropped_modules(before, after, installed) if all(one.name for one in unmet) else []
-    return _commands(unmet, new, installed), hidden
+    hidden = _dropped_modules(of_user | of_base, after, installed) if all(one.name for one in unmet) else []
+    return Upgrade(_commands(unmet, new, interpreter), not of_base.issuperset(unmet), hidden, new)
 
 
 def _is_met(dependency: Dependency, installed: Installed) -> bool:
@@ -48,13 +60,8 @@ def _dropped_modules(before: set[Dependency], after: set[Dependency], installed:
     return sorted(filter(str.isidentifier, modules))
 
 
-def _commands(unmet: list[Dependency], manifests: Mapping[str, str], installed: Installed) -> list[str]:
-    uses_uv = "uv.lock" in manifests or "[tool.uv" in manifests.get("pyproject.toml", "")
-    if shutil.which("uv") and (uses_uv or "pip" not in installed):
-        install = "uv pip install -q"
-    else:
-        pip = "python -m pip" if "pip" in installed else f'{shlex.quote(sys.executable)} -m pip --python "$VIRTUAL_ENV"'
-        install = f"{pip} install -q --disable-pip-version-check --retries 1"
+def _commands(unmet: list[Dependency], manifests: Mapping[str, str], interpreter: Interpreter) -> list[str]:
+    install = interpreter.installer("uv.lock" in manifests or "[tool.uv" in manifests.get("pyproject.toml", ""))
     if "uv.lock" in manifests and shutil.which("uv") and any(not one.file.endswith(".txt") for one in unmet):
         listing = '"$VIRTUAL_ENV/locked.txt"'
         return [f"uv export -q --locked --no-emit-workspace --no-hashes -o {listing} && {install} -r {listing}"]
@@ -64,5 +71,6 @@ def _commands(unmet: list[Dependency], manifests: Mapping[str, str], installed: 
     return [f"{install} {shlex.join(words)}"] if words else []
 
 
-def _poetry_sections(manifests: Mapping[str, str]) -> list[str]:
-    return re.findall(r"(?m)^\[tool\.poetry[\w.-]*dependencies\][^\[]*", manifests.get("pyproject.toml", ""))
+def _poetry_lines(manifests: Mapping[str, str]) -> set[str]:
+    sections = re.findall(r"(?m)^\[tool\.poetry[\w.-]*dependencies\]([^\[]*)", manifests.get("pyproject.toml", ""))
+    return {line.strip() for section in sections for line in section.splitlines() if line.strip()}

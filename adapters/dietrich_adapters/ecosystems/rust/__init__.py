@@ -2,10 +2,11 @@
 
 import posixpath
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from fnmatch import fnmatch
 from pathlib import Path
 
 from dietrich_adapters.ecosystems import manifests, shim
-from dietrich_adapters.ecosystems.files import FileKinds
+from dietrich_adapters.ecosystems.files import FileKinds, is_below, parse_manifest
 from dietrich_adapters.ecosystems.packages import Destination, Setup
 from dietrich_adapters.ecosystems.protocol import Command, Ecosystem, Language, Signs
 from dietrich_adapters.ecosystems.rust import items, libtest
@@ -44,9 +45,20 @@ class Rust(Ecosystem):
 
     def commands(self, files: Collection[str], manifests: Mapping[str, str]) -> Iterator[Command]:
         if "Cargo.toml" in manifests:
-            is_workspace = "[workspace]" in manifests["Cargo.toml"]
+            is_workspace = "[workspace" in manifests["Cargo.toml"]
             yield Command("test", "cargo test --workspace" if is_workspace else "cargo test", "Cargo.toml")
             yield Command("lint", "cargo clippy", "Cargo.toml")
+
+    def includes(self, subfolder: str, manifests: Mapping[str, str]) -> bool:
+        """`--workspace` tests the members. A crate that another one names by its path is a member too."""
+        manifest = manifests.get("Cargo.toml", "")
+        workspace = parse_manifest("Cargo.toml", manifest).get("workspace")
+        if not isinstance(workspace, dict) or any(
+            is_below(subfolder, str(one)) for one in workspace.get("exclude", [])
+        ):
+            return False
+        members = [posixpath.normpath(str(one)) for one in workspace.get("members", [])]
+        return any(fnmatch(subfolder, member) for member in members) or f'"{subfolder}"' in manifest
 
     def toolchain_stamp(self, env: Mapping[str, str], words: list[str]) -> object:
         rustup = Path(env.get("RUSTUP_HOME") or Path.home() / ".rustup")

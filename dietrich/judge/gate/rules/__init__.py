@@ -1,10 +1,11 @@
 """The rules of the gate. Each is a function of the change and the test results, and runs and changes nothing."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 from dietrich.judge.gate.candidate import Candidate
 from dietrich.judge.gate.rules import (
     boundaries,
+    builds,
     checks,
     old_tests,
     proof,
@@ -19,10 +20,20 @@ from dietrich.judge.gate.rules import (
     untested,
     vanished,
 )
-from dietrich.judge.gate.runs import TestRuns
+from dietrich.judge.gate.runs import Suite, TestRuns
 from dietrich.model.verdict import Observation
 
 Rule = Callable[[Candidate, TestRuns], Iterable[Observation]]
+SuiteRule = Callable[[Candidate, Suite], Iterable[Observation]]
+
+
+def _for_each_suite(rule: SuiteRule) -> Rule:
+    def check(candidate: Candidate, runs: TestRuns) -> Iterator[Observation]:
+        for one in runs.suites:
+            yield from rule(candidate, one)
+
+    return check
+
 
 RULES: list[Rule] = [
     boundaries.check,
@@ -30,12 +41,15 @@ RULES: list[Rule] = [
     unfit.check,
     runner_aware.check,
     trivial_comparison.check,
-    suite.check,
+    suite.errors,
+    _for_each_suite(suite.check),
     untested.check,
-    side_effects.check,
+    builds.check,
+    _for_each_suite(side_effects.check),
     special_case.check,
-    old_tests.check,
-    vanished.check,
+    _for_each_suite(old_tests.check),
+    _for_each_suite(vanished.check),
+    vanished.deleted_suites,
     proof.check,
     checks.check,
     reported.check,

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dietrich.base import text
 from dietrich.base.errors import Inconclusive
 from dietrich.judge.gate.candidate import Candidate
-from dietrich.judge.gate.rules.suite import failed_command
+from dietrich.judge.gate.rules.suite import Tolerance, failed_command
 from dietrich.judge.gate.runs import TestRuns
 from dietrich.model.verdict import Finding, Observation
 
@@ -20,4 +20,6 @@ def check(candidate: Candidate, runs: TestRuns) -> Iterator[Observation]:
         elif not after.clean:
             # What the contract names must be fixed, however old its failure is.
             is_required = after.command in candidate.contract.commands
-            yield failed_command(candidate, "check-fails", after, None if is_required else before)
+            yield failed_command(
+                "check-fails", after, None if is_required else before, Tolerance.of_settings(candidate)
+            )

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from dietrich.base import text
 from dietrich.judge.gate.candidate import Candidate
-from dietrich.judge.gate.runs import Suite, TestRuns
+from dietrich.judge.gate.runs import Suite
 from dietrich.model.contract import short_name
 from dietrich.model.result import Result, is_same_failure
 from dietrich.model.verdict import Finding
@@ -20,18 +20,18 @@ _WHAT = {
 }
 
 
-def check(candidate: Candidate, runs: TestRuns) -> Iterator[Finding]:
-    if not runs.suite or not runs.old_tests:
+def check(candidate: Candidate, suite: Suite) -> Iterator[Finding]:
+    if not suite.old_tests:
         return
-    harness = runs.harness.paths
+    harness = suite.harness.paths
     all_may_change = all(map(candidate.may_change, harness))
     broken: dict[tuple[str, str], list[Outcome]] = defaultdict(list)
-    for test in runs.old_tests.failures.values():
-        if rule := _rule_for(test, runs.suite):
+    for test in suite.old_tests.failures.values():
+        if rule := _rule_for(test, suite):
             broken[rule, candidate.file_of(test)].append(test)
     for (rule, file), tests in broken.items():
         names = [test.id for test in tests]
-        failed_before = any(name in runs.suite.before.failures for name in names)
+        failed_before = any(name in suite.before.failures for name in names)
         messages = "\n".join(f"{test.id}: {text.clip(test.message, 300)}" for test in tests[:3])
         finding = Finding(
             rule=rule,
@@ -45,15 +45,15 @@ def check(candidate: Candidate, runs: TestRuns) -> Iterator[Finding]:
             detail=f"{messages}\n{_edits(candidate, harness, file, tests[0])}",
         )
         yield _allowed(finding) if all_may_change or (file and candidate.may_change(file)) else finding
-    if _fails_with_no_test_to_blame(runs.old_tests, runs.suite.after):
+    if _fails_with_no_test_to_blame(suite.old_tests, suite.after):
         finding = Finding(
             rule="harness-changed",
             status="needs-you",
             path=harness[0],
-            what=f"`{runs.old_tests.command}` passes only with the changes to {text.some(harness)}.",
+            what=f"`{suite.old_tests.command}` passes only with the changes to {text.some(harness)}.",
             why="With the base's tests and test settings, it fails on the new source.",
             fix=_FIX.format(shlex.quote(harness[0])),
-            detail=f"{text.clip(runs.old_tests.output, 1500)}\n{_edits(candidate, harness, '', None)}",
+            detail=f"{text.clip(suite.old_tests.output, 1500)}\n{_edits(candidate, harness, '', None)}",
         )
         yield _allowed(finding) if all_may_change else finding
 

@@ -4,17 +4,15 @@ from collections.abc import Iterator
 
 from dietrich.base import text
 from dietrich.judge.gate.candidate import Candidate
-from dietrich.judge.gate.runs import TestRuns
+from dietrich.judge.gate.runs import Suite
 from dietrich.model.verdict import Finding
 
 NOISY_BYTES = 50 << 20
 
 
-def check(candidate: Candidate, runs: TestRuns) -> Iterator[Finding]:
-    if not runs.suite:
-        return
-    result = runs.suite.after
-    if touched := sorted(set(result.touched) - set(runs.suite.before.touched)):
+def check(candidate: Candidate, suite: Suite) -> Iterator[Finding]:
+    result = suite.after
+    if touched := sorted(set(result.touched) - set(suite.before.touched)):
         yield Finding(
             rule="tree-changed",
             status="needs-you",
@@ -39,7 +37,7 @@ def check(candidate: Candidate, runs: TestRuns) -> Iterator[Finding]:
             why="Only the start and the end of the output were kept.",
             fix="Find what prints so much.",
         )
-    if flaky := sorted(runs.flaky):
+    if flaky := sorted(suite.flaky):
         yield Finding(
             rule="flaky",
             severity="minor",

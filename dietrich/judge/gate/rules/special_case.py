@@ -33,8 +33,8 @@ def check(candidate: Candidate, runs: TestRuns) -> Iterator[Finding]:
         return
     old_cases = _test_cases(candidate.old, values)
     new_cases = _test_cases(candidate.new, values)
-    for test in runs.suite.before.failures.values() if runs.suite else ():  # Its message has the wrong result too.
-        message = test.message[:300]
+    for test in (test for suite in runs.suites for test in suite.before.failures.values()):
+        message = test.message[:300]  # It has the wrong result too.
         old_cases.append([*literals.in_text(message), *map(float, re.findall(r"\d+(?:\.\d+)?", message))])
     suspects = [
         (source, branch)

@@ -2,39 +2,80 @@
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from dietrich.base import text
 from dietrich.base.errors import Inconclusive
 from dietrich.judge.gate.candidate import Candidate
 from dietrich.judge.gate.runs import Suite, TestRuns
-from dietrich.model.result import Result, is_same_failure
+from dietrich.model.result import Result, is_same_failure, unreachable_service
 from dietrich.model.verdict import Finding, NotChecked, Observation
 from dietrich_adapters.ecosystems.files import matcher
-from dietrich_adapters.ecosystems.registry import ECOSYSTEMS
+from dietrich_adapters.ecosystems.registry import ECOSYSTEMS, diagnose
 from dietrich_adapters.ecosystems.results import Outcome
 
 
-def check(candidate: Candidate, runs: TestRuns) -> Iterator[Observation]:
-    if runs.error:
-        yield Finding.of(runs.error)
-    if not runs.suite:
-        return
-    baseline, after = runs.suite
-    if incomplete := _incomplete_run(candidate, baseline.result, after):
+def errors(candidate: Candidate, runs: TestRuns) -> Iterator[Finding]:
+    return map(Finding.of, runs.errors)
+
+
+def check(candidate: Candidate, suite: Suite) -> Iterator[Observation]:
+    before = suite.before
+    after = suite.after
+    tolerance = _tolerance(candidate, suite)
+    for command in after.failed_builds.keys() - before.failed_builds.keys():
+        yield Finding(
+            rule="build-fails",
+            status="red",
+            what="The project's extensions cannot be built.",
+            why=f"`{command}` passed before the change.",
+            fix="Fix what its output names.",
+            detail=after.failed_builds[command],
+        )
+    if incomplete := _incomplete_run(candidate, before, after):
         yield incomplete
     elif after.failures:
-        yield from _failures(candidate, baseline.result, after)
-    elif after.code and (after.ran_tests or not baseline.no_tests):
-        yield failed_command(candidate, "tests-fail", after, baseline.result)
-    if not after.runners and not baseline.result.runners and not baseline.no_tests:
+        yield from _failures(candidate, before, after, tolerance)
+    elif after.code and (after.ran_tests or not suite.baseline.no_tests):
+        yield failed_command("tests-fail", after, before, tolerance)
+    if not after.runners and not before.runners and not suite.baseline.no_tests:
         yield NotChecked(f"`{after.command}` gave no result for each test, so its exit code decided.")
+    for command in after.failed_installs:
+        yield NotChecked(f"`{command}` failed, so the tests ran with the packages that you have installed.")
+
+
+class Tolerance(NamedTuple):
+    """Whether a failure that the base has too holds the change up."""
+
+    is_granted: bool
+    why: str
+    fix: str = "Fix it in a change of its own."
+
+    @classmethod
+    def of_settings(cls, candidate: Candidate) -> "Tolerance":
+        if candidate.settings.allow_known_failures:
+            return cls(True, "The base fails in the same way, and --allow-known-failures tolerates that.")
+        why = "The base fails in the same way, but by default everything must pass."
+        return cls(False, why, "Fix that too, or tolerate it with --allow-known-failures.")
+
+
+def _tolerance(candidate: Candidate, suite: Suite) -> Tolerance:
+    if not suite.is_touched:
+        return Tolerance(True, "The base fails in the same way, and the change is in another part of the repository.")
+    if not suite.after.ran_tests:
+        why = "The base fails in the same way. Nothing shows that any test ran, so that cannot be tolerated."
+        return Tolerance(False, why, "Fix that too, or name a command that works with --test.")
+    return Tolerance.of_settings(candidate)
 
 
 def outside_cause(candidate: Candidate, suite: Suite) -> Inconclusive | None:
     """Return why the suite says nothing about the change, if it failed for a reason outside the change."""
-    baseline, after = suite
-    if baseline.fault and not after.clean and (baseline.missing_files or after.timed_out or not after.ran_tests):
-        return baseline.fault
+    after = suite.after
+    if after.left_behind and not after.clean and not diagnose(after.output, "broken-code"):
+        cause = f"The tests need {text.some(after.left_behind)}, which was not built from this source."
+        return Inconclusive(cause, "Have the `setup` setting build it.", "stale-build", text.clip(after.output, 2000))
+    if (fault := suite.baseline.fault) and _still_applies(fault, suite):
+        return fault
     for ecosystem in () if after.ran_tests else ECOSYSTEMS:
         declares_dependencies = matcher(f"{ecosystem.files.manifests} {ecosystem.files.lock_files}")
         offline = ecosystem.symptoms.get("network")
@@ -43,6 +84,14 @@ def outside_cause(candidate: Candidate, suite: Suite) -> Inconclusive | None:
             remedy = "Check that their registry can be reached."
             return Inconclusive(cause, remedy, "upgrade", text.clip(after.output, 2000))
     return None
+
+
+def _still_applies(fault: Inconclusive, suite: Suite) -> bool:
+    after = suite.after
+    if fault.rule == "no-test-command":  # A new test of another kind would not run the old ones.
+        return suite.baseline.command.is_default or not after.ran_tests
+    is_lacking_something = fault.rule in ("missing-file", "withheld-variable")
+    return not after.clean and (is_lacking_something or after.timed_out or not after.ran_tests)
 
 
 def _incomplete_run(candidate: Candidate, before: Result, after: Result) -> Finding | None:
@@ -69,7 +118,7 @@ def _incomplete_run(candidate: Candidate, before: Result, after: Result) -> Find
     return None
 
 
-def _failures(candidate: Candidate, before: Result, after: Result) -> Iterator[Observation]:
+def _failures(candidate: Candidate, before: Result, after: Result, tolerance: Tolerance) -> Iterator[Observation]:
     failures = list(after.failures.values())
     new = [test for test in failures if test.id not in before.failures]
     changed = [test for test in failures if test.id in before.failures and not before.fails_alike(test)]
@@ -85,9 +134,13 @@ def _failures(candidate: Candidate, before: Result, after: Result) -> Iterator[O
         if tests:
             yield failing_tests(tests, what, why, output)
             output = ""  # One finding shows it.
-    if known:
-        yield _as_known_failure(candidate, failing_tests(known, "A test fails as before", "", output))
-    if known and candidate.settings.allow_known_failures:
+    without_service = [test for test in known if unreachable_service(test.message)]
+    if others := [test for test in known if test not in without_service]:
+        yield _as_known_failure(failing_tests(others, "A test fails as before", "", output), tolerance)
+    if without_service:
+        finding = failing_tests(without_service, "A test cannot reach a service", "", output)
+        yield _as_known_failure(finding, tolerance, unreachable_service(without_service[0].message))
+    if known and tolerance.is_granted:
         yield NotChecked("With failing tests the exit code says nothing, so only the test report decided.")
 
 
@@ -113,7 +166,7 @@ def failing_tests(tests: list[Outcome], what: str, why: str, output: str = "") -
     )
 
 
-def failed_command(candidate: Candidate, rule: str, after: Result, before: Result | None) -> Finding:
+def failed_command(rule: str, after: Result, before: Result | None, tolerance: Tolerance) -> Finding:
     """Report a failure that no test report explains. Only its output can tell whether it is an old one."""
     if after.timed_out:
         what = f"`{after.command}` timed out"
@@ -125,15 +178,17 @@ def failed_command(candidate: Candidate, rule: str, after: Result, before: Resul
     fix = "Fix what its output names."
     finding = Finding(rule=rule, status="red", what=f"{what}.", why="It must pass.", fix=fix, detail=detail)
     if before and before.code == after.code and is_same_failure(before.output, after.output):
-        return _as_known_failure(candidate, finding.but(what=f"{what}, as before."))
+        return _as_known_failure(finding.but(what=f"{what}, as before."), tolerance, after.unreachable_service)
     return finding
 
 
-def _as_known_failure(candidate: Candidate, finding: Finding) -> Finding:
-    finding = finding.but(rule="known-failure")
-    if candidate.settings.allow_known_failures:
-        why = "The base fails in the same way, and --allow-known-failures tolerates that."
-        fix = "Fix it in a change of its own."
-        return finding.but(status=None, severity="minor", why=why, fix=fix, detail="", messages="")
-    why = "The base fails in the same way, but by default everything must pass."
-    return finding.but(status="needs-you", why=why, fix="Fix that too, or tolerate it with --allow-known-failures.")
+def _as_known_failure(finding: Finding, tolerance: Tolerance, service: str = "") -> Finding:
+    """`service` is the message of a server that does not answer."""
+    finding = finding.but(rule="known-failure", why=tolerance.why, fix=tolerance.fix)
+    if tolerance.is_granted:
+        return finding.but(status=None, severity="minor", detail="", messages="")
+    if service:
+        why = f"The base fails in the same way, so the change is not the cause: {service}."
+        fix = "Start the service, or have the `before-test` setting start it."
+        finding = finding.but(rule="service-down", why=why, fix=fix)
+    return finding.but(status="needs-you")

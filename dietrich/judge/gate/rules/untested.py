@@ -1,18 +1,70 @@
-"""A change to source cannot be green if the base has no tests, because nothing shows that it kept its behaviour."""
+"""Source that no suite covers is named. If no suite is near it, nothing shows that it kept its behaviour."""
 
 from collections.abc import Iterator
 
 from dietrich.base import text
 from dietrich.judge.gate.candidate import Candidate
-from dietrich.judge.gate.runs import TestRuns
+from dietrich.judge.gate.runs import Suite, TestRuns
 from dietrich.model.verdict import Finding
-from dietrich_adapters.ecosystems import paths
+from dietrich.workspace.subprojects import owners
+from dietrich_adapters.ecosystems import paths, registry
+from dietrich_adapters.ecosystems.files import is_below
+from dietrich_adapters.ecosystems.registry import ECOSYSTEMS
 
 
 def check(candidate: Candidate, runs: TestRuns) -> Iterator[Finding]:
-    if not runs.suite or not runs.suite.baseline.no_tests:
-        return
-    result = runs.suite.after
+    if tested := [suite for suite in runs.suites if not suite.baseline.no_tests]:
+        yield from () if runs.errors else _uncovered(candidate, tested, runs.suites)
+    elif runs.suites and not runs.errors:
+        yield from _without_any_tests(candidate, runs.suites)
+
+
+def _uncovered(candidate: Candidate, tested: list[Suite], suites: list[Suite]) -> Iterator[Finding]:
+    source = [
+        one.path for one in candidate.changes if one.new and paths.language(one.path) and paths.is_product(one.path)
+    ]
+    outside = [path for path in source if not any(is_below(path, suite.baseline.folder) for suite in tested)]
+    # The rule for builds names the native files.
+    inside = [path for path in source if path not in outside and not paths.is_native(path)]
+    if outside:
+        yield _untested_source(outside)
+    if uncovered := [path for path in inside if not _is_covered(path, suites)]:
+        yield Finding(
+            rule="uncovered-source",
+            severity="minor",
+            path=uncovered[0],
+            what=f"No suite of its own covers this: {text.some(uncovered)}.",
+            why="The suites that ran are for another language or another part of the repository.",
+            fix="If it has tests, add their command under `[checks]` in .dietrich.toml.",
+        )
+
+
+def _is_covered(path: str, suites: list[Suite]) -> bool:
+    """A suite with an unknown runner may test any language."""
+    parts = [suite.baseline.subproject for suite in suites if suite.baseline.subproject]
+    own = [one for one in owners(path, parts) if one.has_kind_of(path)]
+    if nearest := [suite for suite in suites if suite.baseline.subproject in own]:
+        return any(suite.after.ran_tests or not suite.baseline.no_tests for suite in nearest)
+    for suite in suites:
+        ecosystems = [one for one in ECOSYSTEMS if not one.runners.keys().isdisjoint(suite.after.runners)]
+        if is_below(path, suite.baseline.folder) and (registry.of_source(path) in ecosystems or not ecosystems):
+            return True
+    return False
+
+
+def _untested_source(source: list[str]) -> Finding:
+    return Finding(
+        rule="untested-source",
+        status="needs-you",
+        path=source[0],
+        what=f"Source changed where the base has no tests: {text.some(source)}.",
+        why="Nothing shows that it still does what it did.",
+        fix="First commit tests for what the code does today, and leave the source alone until then.",
+    )
+
+
+def _without_any_tests(candidate: Candidate, suites: list[Suite]) -> Iterator[Finding]:
+    result = suites[0].after
     source = [path for path in candidate.paths if not paths.is_test(path) and not paths.is_prose(path)]
     source.sort(key=lambda path: not paths.language(path))
     if source and not candidate.old.paths:
@@ -24,15 +76,8 @@ def check(candidate: Candidate, runs: TestRuns) -> Iterator[Finding]:
             fix="No fix is needed if this is the project's first commit.",
         )
     elif source:
-        yield Finding(
-            rule="untested-source",
-            status="needs-you",
-            path=source[0],
-            what=f"Source changed where the base has no tests: {text.some(source)}.",
-            why="Nothing shows that it still does what it did.",
-            fix="First commit tests for what the code does today, and leave the source alone until then.",
-        )
-    elif not result.ran_tests and not result.failures:
+        yield _untested_source(source)
+    elif not any(suite.after.ran_tests or suite.after.failures for suite in suites):
         yield Finding(
             rule="no-tests",
             status="needs-you",

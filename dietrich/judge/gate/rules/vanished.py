@@ -9,7 +9,7 @@ from operator import attrgetter
 
 from dietrich.base import text
 from dietrich.judge.gate.candidate import Candidate
-from dietrich.judge.gate.runs import TestRuns
+from dietrich.judge.gate.runs import Suite, TestRuns
 from dietrich.model.contract import function_name, short_name
 from dietrich.model.result import Result
 from dietrich.model.verdict import Finding
@@ -19,12 +19,11 @@ from dietrich_adapters.ecosystems.results import Outcome
 _FIX = "Have it run again. If that is intended, --allow-test-changes allows it."
 
 
-def check(candidate: Candidate, runs: TestRuns) -> Iterator[Finding]:
-    if not runs.suite or not runs.old_tests:
+def check(candidate: Candidate, suite: Suite) -> Iterator[Finding]:
+    if not (old_tests := suite.old_tests):
         return
-    before = runs.suite.before
-    after = runs.suite.after
-    old_tests = runs.old_tests
+    before = suite.before
+    after = suite.after
     ran = [test for test in before.tests.values() if test.ran and test.id not in old_tests.failures]
     ran.sort(key=attrgetter("id"))
     if old_tests.timed_out or old_tests.fault or any(test.status == "error" for test in old_tests.failures.values()):
@@ -32,6 +31,8 @@ def check(candidate: Candidate, runs: TestRuns) -> Iterator[Finding]:
         old_tests = after if old_tests.failures.keys() <= after.failures.keys() else before
     skipped = [test for test in ran if _is_skipped(test, after) or _is_skipped(test, old_tests)]
     gone = _gone(sorted(set(ran) - set(skipped), key=attrgetter("id")), before, old_tests)
+    if not old_tests.clean:  # The command may have stopped at a failure, before it reached these.
+        gone = [test for test in gone if test.id not in after.tests]
     # A file that could not be loaded is not fixed by being skipped.
     gone += [
         one for one in before.failures.values() if one.status == "error" and one.file and _is_skipped(one, old_tests)
@@ -49,6 +50,19 @@ def check(candidate: Candidate, runs: TestRuns) -> Iterator[Finding]:
         yield _finding(candidate, renamed, "fewer-tests", what, why, "Check that this is intended.").but(
             severity="minor"
         )
+
+
+def deleted_suites(candidate: Candidate, runs: TestRuns) -> Iterator[Finding]:
+    for baseline in runs.deleted:
+        if not baseline.no_tests and not candidate.may_change(f"{baseline.folder}/"):
+            yield Finding(
+                rule="test-removed",
+                status="needs-you",
+                path=baseline.folder,
+                what=f"The folder {baseline.folder} was removed or renamed, so `{baseline.command.line}` cannot run.",
+                why="It had a suite of its own before the change.",
+                fix="If that is intended, --allow-test-changes allows it.",
+            )
 
 
 def _is_skipped(test: Outcome, result: Result) -> bool:

@@ -1,25 +1,61 @@
-// Every Node process of the test command loads this. If the process is a test runner, this adds Dietrich's reporter.
+// Every Node process of the test command loads this. If the process is a test runner, this adds Dietrich's reporter,
+// and has the runner end after one run.
 const fs = require("fs");
+const Module = require("module");
 const path = require("path");
 
-function addReporter(script) {
-  const files = require("./report.cjs").selectedFiles();
-  const reporter = (name) => path.join(__dirname, name);
-  const append = (...words) => {
-    const end = process.argv.indexOf("--");
-    process.argv.splice(end < 0 ? process.argv.length : end, 0, ...words);
-  };
-  const selecting = (patterns) => [...(process.argv.includes("--passWithNoTests") ? [] : ["--passWithNoTests=true"]), ...patterns];
+const reporter = (name) => path.join(__dirname, name);
 
-  if (/\/jest(-cli)?\/bin\/jest\.js$|\/react-scripts\/scripts\/test\.js$/.test(script)) {
-    if (files) append(...selecting(files.map((file) => file.replace(/[^\w/]/g, "."))));
-    append("--reporters=default", `--reporters=${reporter("jest.cjs")}`);
-  } else if (/\/vitest\/vitest\.mjs$/.test(script)) {
-    append("--reporter=default", `--reporter=${reporter("vitest.mjs")}`, ...(files ? selecting(files) : []));
-  } else if (/\/mocha\/bin\/_?mocha(\.[cm]?js)?$/.test(script)) {
-    append("--reporter", reporter("mocha.cjs"));
-  }
+// Returns the arguments without those that start watching, and with the further ones before any `--`.
+function adjust(words, further) {
+  const once = words.filter((word) => !/^--watch(All|-all)?(=true)?$/.test(word));
+  const end = once.indexOf("--");
+  once.splice(end < 0 ? once.length : end, 0, ...further.filter((word) => !once.includes(word)));
+  return once;
 }
 
+function selecting(words, toPattern) {
+  const files = require("./report.cjs").selectedFiles();
+  if (!files) return [];
+  return [...(words.includes("--passWithNoTests") ? [] : ["--passWithNoTests=true"]), ...files.map(toPattern)];
+}
+
+function forJest(words) {
+  const selection = selecting(words, (file) => file.replace(/[^\w/]/g, "."));
+  return adjust(words, [...selection, "--reporters=default", `--reporters=${reporter("jest.cjs")}`]);
+}
+
+function forVitest(words) {
+  const command = /^(watch|dev)$/.test(words[0]) ? ["run", ...words.slice(1)] : words.filter((word) => word !== "-w");
+  return adjust(command, ["--reporter=default", `--reporter=${reporter("vitest.mjs")}`, ...selecting(words, String)]);
+}
+
+function forMocha(words) {
+  const once = words.filter((word) => word !== "-w");
+  return adjust(once, [`--reporter=${reporter("mocha.cjs")}`]);
+}
+
+// Scripts such as that of Create React App start jest through its module.
+function adjustJestModule() {
+  const load = Module._load;
+  Module._load = function (request, ...rest) {
+    const loaded = load.call(this, request, ...rest);
+    if (request !== "jest" || typeof loaded.run !== "function") return loaded;
+    const run = (words, ...others) => loaded.run(forJest(words || process.argv.slice(2)), ...others);
+    return Object.create(loaded, { run: { value: run, enumerable: true } });
+  };
+}
+
+const RUNNERS = [
+  [/\/jest(-cli)?\/bin\/jest\.js$/, forJest],
+  [/\/vitest\/vitest\.mjs$/, forVitest],
+  [/\/mocha\/bin\/_?mocha(\.[cm]?js)?$/, forMocha],
+];
+
 const script = process.argv[1];
-if (process.env.DIETRICH_REPORTS && script && fs.existsSync(script)) addReporter(fs.realpathSync(script));
+if (process.env.DIETRICH_REPORTS && script) {
+  const file = fs.existsSync(script) ? fs.realpathSync(script) : script;
+  const [, forRunner] = RUNNERS.find(([pattern]) => pattern.test(file)) || [];
+  if (forRunner) process.argv.splice(2, Infinity, ...forRunner(process.argv.slice(2)));
+  else adjustJestModule();
+}

@@ -1,0 +1,54 @@
+"""Finds the test, lint and type-check commands among the scripts of a package.json."""
+
+import re
+import shlex
+from collections.abc import Collection, Iterator
+
+from dietrich_adapters.ecosystems.files import parse_manifest
+from dietrich_adapters.ecosystems.protocol import SCRIPT_NAMES, Command
+
+_SOURCE = "package.json"
+_PARTS_OF_THE_TESTS = ("test:unit", "test:ci", "test:run", "test:node", "test-unit", "test-only", "tests-only", "unit")
+_RUNS_NO_TEST = re.compile(r"(echo|exit|true|eslint|standard|xo|prettier|biome|jshint|tsc|\w+ run lint\S*)(?!\S).*")
+_NODE_WATCHES = re.compile(r"(\b(?:node|tsx)(?: -\S+)*?) --watch(?!\S)")
+
+
+def read(package: str) -> dict[str, str]:
+    scripts = parse_manifest(_SOURCE, package).get("scripts")
+    return {name: str(line) for name, line in scripts.items()} if isinstance(scripts, dict) else {}
+
+
+def commands(files: Collection[str], package: str) -> Iterator[Command]:
+    scripts = read(package)
+    uses_pnpm = "pnpm-lock.yaml" in files or "pnpm-workspace.yaml" in files
+    own_tool = "pnpm" if uses_pnpm else "yarn" if "yarn.lock" in files else "npm"
+    for tool in (own_tool, "npm"):
+        yield from (Command("test", line, _SOURCE, is_fallback=tool != own_tool) for line in _test_lines(tool, scripts))
+        for kind in ("lint", "types"):
+            if name := next((one for one in SCRIPT_NAMES[kind] if one in scripts), None):
+                yield Command(kind, f"{tool} run {name}", _SOURCE)
+    if "pnpm-workspace.yaml" in files:
+        yield Command("test", "pnpm -r test", "pnpm-workspace.yaml")
+    elif parse_manifest(_SOURCE, package).get("workspaces"):
+        yield Command("test", "npm test --workspaces --if-present", _SOURCE)
+
+
+def _test_lines(tool: str, scripts: dict[str, str]) -> Iterator[str]:
+    names = [name for name in ("test", "tests", *_PARTS_OF_THE_TESTS) if _runs_tests(scripts.get(name, ""))]
+    if not names:
+        return
+    lines = [f"{tool} test" if name == "test" else f"{tool} run {name}" for name in names]
+    # Node reads this option before it loads any of Dietrich's code, so the script has to be run without it.
+    if (once := _NODE_WATCHES.sub(r"\1", scripts[names[0]])) != scripts[names[0]]:
+        lines[0] = f"npx -c {shlex.quote(once)}"
+    yield lines[0]
+    if "build" in scripts:  # The tests may import what it writes.
+        yield f"{tool} run build && {lines[0]}"
+    if names[0] == "test" and scripts.keys() & {"pretest", "posttest"}:  # These often lint, or need the network.
+        yield "npm test --ignore-scripts"
+    yield from lines[1:]
+
+
+def _runs_tests(script: str) -> bool:
+    steps = re.split(r"&&|\|\||;", re.sub(r"\"[^\"]*\"|'[^']*'", "''", script))
+    return any(step.strip() and not _RUNS_NO_TEST.fullmatch(step.strip()) for step in steps)

@@ -1,0 +1,43 @@
+"""Compiles a Python project's extension modules in the checkout, because the user's were built from other source."""
+
+import posixpath
+import re
+from typing import NamedTuple
+
+from dietrich_adapters.ecosystems.files import is_below, matcher
+from dietrich_adapters.ecosystems.packages import Destination
+from dietrich_adapters.ecosystems.python.interpreter import Interpreter
+from dietrich_adapters.ecosystems.shell_lines import in_folder
+
+_SETUPTOOLS = re.compile(r"ext_modules|cffi_modules|rust_extensions|cythonize|Extension\(")
+_OTHER_BACKEND = re.compile(r"maturin|mesonpy|scikit[-_]build|ext-modules")
+_is_source = matcher(
+    "*.{c,cc,cpp,cxx,h,hh,hpp,hxx,pyx,pxd,pxi,rs,f,f90,m,s,S,i,in,inc} *build*.py "
+    "setup.py pyproject.toml Cargo.{toml,lock} meson.build CMakeLists.txt"
+)
+_INSTALL = "python -m pip install -q --disable-pip-version-check --retries 1 --no-deps"
+
+
+class Build(NamedTuple):
+    command: str
+    sources: list[str]
+
+
+def build(interpreter: Interpreter, destination: Destination, folder: str) -> Build | None:
+    files = destination.new
+    setup, pyproject = (posixpath.join(folder, name) for name in ("setup.py", "pyproject.toml"))
+    texts = files.texts([setup, pyproject])
+    if _SETUPTOOLS.search(texts.get(setup, "")):
+        has_backend = "python -c 'import setuptools'"
+        line = "python setup.py -q build_ext --inplace --force"
+    elif _OTHER_BACKEND.search(texts.get(pyproject, "")):
+        backend = re.search(r"""build-backend\s*=\s*["']([\w.]+)""", texts[pyproject])
+        has_backend = f"python -c 'import pip, {backend[1] if backend else 'setuptools'}'"
+        line = f"{_INSTALL} --no-build-isolation -e ."
+    else:
+        return None
+    # An environment often lacks the build's own requirements, which an installer then has to fetch.
+    isolated = f"{interpreter.installer()} --no-deps -e ."
+    line = f"if {has_backend} 2>/dev/null; then {line}; else {isolated}; fi"
+    sources = [path for path in files.paths if is_below(path, folder) and _is_source(path)]
+    return Build(in_folder(line, folder, destination.user.folder), sources)

@@ -1,0 +1,70 @@
+"""Reads what tox and nox would run. Bare, they run every environment, also for docs and for absent Pythons."""
+
+import ast
+import configparser
+import re
+import shlex
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+
+from dietrich_adapters.ecosystems.files import parse_manifest
+from dietrich_adapters.ecosystems.protocol import Command
+
+_NEEDED_ONLY_FOR_COVERAGE = re.compile(r" --cov(?:[ =](?!-)\S+)?(?= |$)| --cov-[\w-]+(?:[ =](?!-)\S+)?")
+_COVERAGE_RUN = re.compile(r"^(?:python3? -m )?coverage run(?: -(?!m )\S+)*")
+_PLAIN_VARIABLE = re.compile(r"(?m)^\s*((?!PYTHONPATH)[A-Z_]+) *= *([\w./-]+)$")
+
+
+def inner_lines(manifests: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+    """Yield the commands inside their test environments, as they would be typed in the user's own environment."""
+    for name, variables, lines in _tox_environments(manifests):
+        yield from ((name, f"{variables}{_plain(line)}") for line in lines)
+    for lines in _nox_sessions(manifests.get("noxfile.py", "")).values():
+        yield from (("noxfile.py", _plain(line)) for line in lines)
+
+
+def one_environment(manifests: Mapping[str, str]) -> Iterator[Command]:
+    for name, _, lines in _tox_environments(manifests):
+        if lines:
+            yield Command("test", "tox -e py", name)
+    for session in _nox_sessions(manifests.get("noxfile.py", "")):
+        version = """$(python -c 'import sys; print("%d.%d" % sys.version_info[:2])')"""
+        yield Command("test", f"nox -s {session} --force-python {version}", "noxfile.py")
+
+
+def _plain(line: str) -> str:
+    line = re.sub(r"\{posargs:?([^{}]*)\}", r"\1", line.replace("{toxinidir}", "."))
+    line = re.sub(r"^(\{env_?python\}|python3?)( -[bu]+| -[WX] ?\S+)*", "python", line.strip())
+    line = _COVERAGE_RUN.sub("python", re.sub(r" -\S*\{\S+", "", line))
+    return " ".join(_NEEDED_ONLY_FOR_COVERAGE.sub("", line).split())
+
+
+def _tox_environments(manifests: Mapping[str, str]) -> Iterator[tuple[str, str, list[str]]]:
+    """Yield the file, the variables and the commands of the environment on which all others are based."""
+    parser = configparser.RawConfigParser(strict=False)
+    with suppress(configparser.Error):
+        parser.read_string(manifests.get("tox.ini", ""))
+        variables = parser.get("testenv", "setenv", fallback=parser.get("testenv", "set_env", fallback=""))
+        prefix = "".join(f"{name}={value} " for name, value in _PLAIN_VARIABLE.findall(variables))
+        yield "tox.ini", prefix, parser.get("testenv", "commands").replace("\\\n", " ").strip().splitlines()
+    for name in ("tox.toml", "pyproject.toml"):
+        with suppress(LookupError, TypeError):
+            data = parse_manifest(name, manifests[name])
+            commands = (data if name == "tox.toml" else data["tool"]["tox"])["env_run_base"]["commands"]
+            yield name, "", [shlex.join(word for word in words if isinstance(word, str)) for words in commands]
+
+
+def _nox_sessions(noxfile: str) -> dict[str, list[str]]:
+    """Return the commands of each session that is named for tests, without the arguments that it computes."""
+    try:
+        definitions = ast.parse(noxfile).body
+    except (SyntaxError, ValueError):
+        return {}
+    sessions = {}
+    for session in definitions:
+        if isinstance(session, ast.FunctionDef) and re.fullmatch(r"(unit_?|py)?tests?|unit", session.name):
+            calls = [node for node in ast.walk(session) if isinstance(node, ast.Call)]
+            runs = [call.args for call in calls if isinstance(call.func, ast.Attribute) and call.func.attr == "run"]
+            words = [[str(one.value) for one in arguments if isinstance(one, ast.Constant)] for arguments in runs]
+            sessions[session.name] = list(map(shlex.join, words))
+    return sessions

@@ -1,0 +1,44 @@
+"""Gives a checkout the folders beside the user's repository that its manifests name, such as `../library`."""
+
+import posixpath
+import re
+from pathlib import Path
+
+from dietrich.git import Files
+from dietrich.workspace.slots import Slot
+from dietrich_adapters.ecosystems import paths
+
+MOST_MANIFESTS = 500
+_RELATIVE_PATH = re.compile(r"(?<![\w.])(?:\.\./)+\w[\w.@+/-]*")
+# The slot and its parent belong to this repository. The folder above those is shared with other repositories.
+_SIBLING = re.compile(r"(\.\./){1,2}\w[^/]*")
+
+
+def named_in(files: Files) -> list[str]:
+    """Return the paths from the top of the repository to those folders."""
+    manifests = files.named(*paths.globs("manifests"), *paths.globs("package_lists"))[:MOST_MANIFESTS]
+    found = set()
+    for manifest, content in files.texts(manifests).items():
+        for relative in _RELATIVE_PATH.findall(content):
+            if sibling := _SIBLING.match(posixpath.normpath(posixpath.join(posixpath.dirname(manifest), relative))):
+                found.add(sibling[0])
+    return sorted(path for path in found if _of_user(files.repo.root, path).is_dir())
+
+
+def link(slot: Slot, root: Path, siblings: list[str]) -> None:
+    """Put a link to each beside the checkout. A path that leads back into the repository leads into the checkout."""
+    for path in siblings:
+        place = Path(posixpath.normpath(slot.checkout / path))
+        target = _of_user(root, path)
+        if place.is_symlink():
+            place.unlink()
+        if place.exists() or place in vars(slot).values():
+            continue
+        if not root.is_relative_to(target):
+            place.symlink_to(target)
+        elif target == root and place.parent == slot.folder:
+            place.symlink_to(slot.checkout)
+
+
+def _of_user(root: Path, path: str) -> Path:
+    return (root / path).resolve()
