@@ -1,14 +1,13 @@
 """Tests run with the user's dependencies and the candidate's code, and the user's packages never change."""
 
 import json
-import sys
-from pathlib import Path
 
 import pytest
 
 from dietrich_adapters.hashing import signature
 from kit.project import GREEN, INCONCLUSIVE, RED
 from kit.till import FILES, FIX, GOOD, SOURCE, SUITE, TESTS, WRONG
+from kit.venvs import PIP, with_venv
 
 PYPROJECT = """[build-system]
 requires = []
@@ -33,23 +32,14 @@ LAYOUTS = {
         ["-e", ".", "--config-settings", "editable_mode=strict"],
     ),
 }
-PIP = ["-m", "pip", "install", "-q", "--no-build-isolation", "--no-deps", "--no-index"]
-
-
-def with_venv(project, *install):
-    """A .venv that borrows pip, pytest and the build backends from the one that runs these tests."""
-    project.must(sys.executable, "-m", "venv", "--without-pip", ".venv")
-    site = next(project.path.glob(".venv/lib/*/site-packages"))
-    (site / "tools.pth").write_text(f"{Path(pytest.__file__).parents[1]}\n")
-    if install:
-        project.must(".venv/bin/python", *PIP, *install)
-    return project
 
 
 def installed(repository, layout):
     source, pyproject, install = LAYOUTS[layout]
     files = {source: GOOD, TESTS: SUITE, "pyproject.toml": pyproject, ".gitignore": ".venv\nbuild\n*.egg-info\n"}
-    return with_venv(repository(files), *install), source
+    project = repository(files)
+    with_venv(project, *install)
+    return project, source
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)

@@ -1,6 +1,8 @@
 """Finds out whether tests fail for a reason that no change to the code could remove."""
 
 import re
+from collections.abc import Callable
+from functools import partial
 
 from dietrich.base import text
 from dietrich.base.errors import Inconclusive
@@ -13,23 +15,35 @@ from dietrich_adapters.ecosystems import paths
 from dietrich_adapters.ecosystems.registry import diagnose
 
 NAME_THE_COMMAND = f'Name the command with --test, or as `test = "..."` in {SETTINGS_FILE}.'
+MOST_MISSING_IN_A_ROW = 5
 _PLACEHOLDER = "withheld-by-dietrich"
 
 
 def with_generated_files(workspace: Workspace, tree: str, result: Result) -> Result:
     """If the tests lack files that the user's build wrote, carry those from now on, and return the new result."""
-    root = workspace.repo.root
-    while not result.clean and not result.program_missing and not result.timed_out:
-        suspects = [glob for glob in _suspects(workspace, result) if carry.is_generated(root, glob)]
-        if not (needed := _needed(workspace, tree, result.command, suspects)):
+    if result.clean or result.program_missing or result.timed_out:
+        return result
+    if not (needed := missing_files(workspace, tree, result, partial(carry.is_generated, workspace.repo.root))):
+        return result
+    workspace.origin.generated.extend(needed)
+    return workspace.run(tree, result.command)
+
+
+def missing_files(
+    workspace: Workspace, tree: str, result: Result, may_carry: Callable[[str], bool] = bool
+) -> list[str]:
+    """Return globs for the fewest of the user's ignored files with which the tests get further."""
+    suspects: list[str] = []
+    for _ in range(MOST_MISSING_IN_A_ROW):  # The output names only the first file that an import lacks.
+        known = [*workspace.origin.carry, *suspects]
+        new = [
+            glob for glob in carry.suspects(workspace.repo, result.all_output) if glob not in known and may_carry(glob)
+        ]
+        if not new or result.clean:
             break
-        workspace.origin.generated.extend(needed)
-        result = workspace.run(tree, result.command)
-    return result
-
-
-def missing_files(workspace: Workspace, tree: str, result: Result) -> list[str]:
-    return _needed(workspace, tree, result.command, _suspects(workspace, result))
+        suspects += new
+        result = workspace.run(tree, result.command, carry=tuple(suspects))
+    return _needed(workspace, tree, result.command, suspects)
 
 
 def for_missing_files(missing: list[str]) -> Inconclusive:
@@ -37,13 +51,7 @@ def for_missing_files(missing: list[str]) -> Inconclusive:
     return Inconclusive(cause, f"Add `carry = {missing}` to {SETTINGS_FILE}; `dietrich init` does so.", "missing-file")
 
 
-def _suspects(workspace: Workspace, result: Result) -> list[str]:
-    return [glob for glob in carry.suspects(workspace.repo, result.all_output) if glob not in workspace.origin.carry]
-
-
 def _needed(workspace: Workspace, tree: str, command: str, suspects: list[str]) -> list[str]:
-    """Find the fewest of these ignored files with which the tests get further."""
-
     def score(files: list[str]) -> tuple[bool, bool, int, int]:
         result = workspace.run(tree, command, carry=tuple(files))
         return result.clean, result.ran_tests, -len(result.failures), result.count("passed")

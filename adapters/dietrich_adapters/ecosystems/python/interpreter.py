@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from importlib.util import find_spec
 from pathlib import Path
 
 from dietrich_adapters import process, secrets
@@ -48,7 +49,7 @@ class Interpreter:
     def installer(self, prefers_uv: bool = False) -> str:
         """Return the start of a command that installs into the active environment."""
         has_pip = any((site / "pip").is_dir() for site in self.sites)
-        if shutil.which("uv") and (prefers_uv or not has_pip):
+        if shutil.which("uv") and (prefers_uv or not (has_pip or find_spec("pip"))):
             return "uv pip install -q"
         pip = "python -m pip" if has_pip else f'{shlex.quote(sys.executable)} -m pip --python "$VIRTUAL_ENV"'
         return f"{pip} install -q --disable-pip-version-check --retries 1"

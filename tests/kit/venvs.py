@@ -1,0 +1,18 @@
+"""Virtual environments for the projects under test, made with no network."""
+
+import sys
+from pathlib import Path
+
+import pytest
+
+PIP = ["-m", "pip", "install", "-q", "--no-build-isolation", "--no-deps", "--no-index"]
+
+
+def with_venv(project, *install, folder=""):
+    """Make a .venv that borrows pip, pytest and the build backends from this one. Return its folder for packages."""
+    project.must(sys.executable, "-m", "venv", "--without-pip", ".venv", cwd=folder)
+    site = next((project.path / folder).glob(".venv/lib/*/site-packages"))
+    (site / "tools.pth").write_text(f"{Path(pytest.__file__).parents[1]}\n")
+    if install:
+        project.must(".venv/bin/python", *PIP, *install, cwd=folder)
+    return site
