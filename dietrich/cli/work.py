@@ -77,7 +77,7 @@ def brief(flags: Flags, task: Task = None, file: File = None, as_json: Json = Fa
     _print_brief(flags, task, file, as_json)
 
 
-@with_settings(*AGENT, *BUDGETS, *GATE, "reviewer", "yes")
+@with_settings(*AGENT, *BUDGETS, *GATE, "reviewer", "yes", "branch", "signoff")
 def resume(
     flags: Flags,
     words: Annotated[

@@ -22,7 +22,7 @@ SECTIONS = {
     "The agents": (*AGENT, "planner", "reviewer", "min_severity", "agent_network", "agent_commands"),
     "The gate": GATE,
     "The rounds": ("yes", "include_dirty", *BUDGETS),
-    "The end": ("branch", "pr", "notify"),
+    "The end": ("branch", "signoff", "pr", "notify"),
     "The forge": FORGE,
     "The voice": VOICE,
 }

@@ -39,26 +39,35 @@ def delete_refs(repo: Repo, pattern: str, keep: list[str]) -> None:
         repo.git(*_NO_HOOKS_OR_GC, "update-ref", "--stdin", stdin="".join(f"delete {ref}\n" for ref in refs).encode())
 
 
-def fast_forward(repo: Repo, branch: str | None, old: str, new: str, lock: int | None) -> str | None:
-    """Move the branch, or a detached HEAD. If that could harm the user's work, return the reason instead.
-
-    git inherits the lock, so the next run to land waits for git even if this process is killed.
-    """
-    options: dict[str, Any] = {"pass_fds": [lock] if lock else [], "env": {"GIT_REFLOG_ACTION": "dietrich"}}
+def obstacle(repo: Repo, branch: str | None, old: str, new: str) -> str | None:
+    """Return why a move of the branch could harm the user's work, if it could. `new` is a commit or a tree."""
     if repo.resolve(ref(branch)) != old or (not branch and repo.branch()):
         return "it is no longer where the run began"
     if operation := repo.operation():
         return f"a `git {operation}` is in progress"
-    if branch != repo.branch():  # `git fetch` refuses to move a branch that is checked out elsewhere.
-        flags = ["-q", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"]
-        moved = repo.attempt(*_NO_HOOKS_OR_GC, "fetch", *flags, ".", f"{new}:refs/heads/{branch}", **options)
-        return "it is checked out elsewhere" if moved.code else None
+    if branch != repo.branch():
+        return None
     changes = diff.changes(repo, old, new)
     # git itself would overlook an unstaged deletion, and bring the file back.
     if clash := sorted(repo.dirty_paths(among={path for change in changes for path in change.paths})):
         return f"you have uncommitted work in {text.some(clash)}, which you would have to commit or stash first"
     if shutil.disk_usage(repo.root).free < sum(change.size for change in changes) + _SPARE_BYTES:
         return "the disk is full"
+    return None
+
+
+def fast_forward(repo: Repo, branch: str | None, old: str, new: str, lock: int | None) -> str | None:
+    """Move the branch, or a detached HEAD. If that could harm the user's work, return the reason instead.
+
+    git inherits the lock, so the next run to land waits for git even if this process is killed.
+    """
+    options: dict[str, Any] = {"pass_fds": [lock] if lock else [], "env": {"GIT_REFLOG_ACTION": "dietrich"}}
+    if reason := obstacle(repo, branch, old, new):
+        return reason
+    if branch != repo.branch():  # `git fetch` refuses to move a branch that is checked out elsewhere.
+        flags = ["-q", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"]
+        moved = repo.attempt(*_NO_HOOKS_OR_GC, "fetch", *flags, ".", f"{new}:refs/heads/{branch}", **options)
+        return "it is checked out elsewhere" if moved.code else None
     flags = ["-q", "--ff-only", "--no-autostash", "--no-overwrite-ignore", "--no-verify-signatures", "--no-squash"]
     moved = repo.attempt(*_NO_HOOKS_OR_GC, "-c", f"branch.{branch}.mergeOptions=", "merge", *flags, new, **options)
     return f"git says: {text.one_line(moved.errors, 200).rstrip('.')}" if moved.code else None

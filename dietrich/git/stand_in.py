@@ -5,8 +5,8 @@ there as it does in the user's checkout, but an agent or a test cannot change th
 """
 
 import contextlib
-import json
 import os
+import re
 import shutil
 from functools import cached_property
 from pathlib import Path
@@ -16,6 +16,10 @@ from dietrich.git.repo import OWN_IDENTITY, Repo
 
 _OWN_BRANCH = "dietrich"
 _SETTINGS_FOR_CONTENTS = r"^(filter\..*|core\.(autocrlf|eol|symlinks|ignorecase|precomposeunicode))$"
+_SETTINGS_FOR_THE_USERS_FOLDER = re.compile(
+    r"(include|includeif|extensions|index)\..*"
+    r"|core\.(worktree|repositoryformatversion|fsmonitor|splitindex|untrackedcache|filemode|hookspath)"
+)
 
 
 class StandIn:
@@ -23,8 +27,8 @@ class StandIn:
         self.repo = repo
         self.folder = folder
 
-    def write(self, index: Path, head: str | None, branch: str | None, with_config: bool) -> None:
-        """Make the folder. With `with_config`, all of the repository's settings apply in it."""
+    def write(self, index: Path, head: str | None, branch: str | None = _OWN_BRANCH) -> None:
+        """Make the folder. With no branch, HEAD is detached."""
         common = self.repo.common_dir
         for name in ("objects/info", "refs/heads", "info"):
             (self.folder / name).mkdir(parents=True)
@@ -33,8 +37,8 @@ class StandIn:
         if head:
             refs[ref] = head
         for file, content in {
-            "HEAD": f"ref: {ref}\n",
-            "config": self._config(with_config),
+            "HEAD": f"ref: {ref}\n" if branch else f"{head}\n",
+            "config": self._config([]),
             "objects/info/alternates": f"{common / 'objects'}\n",
             "packed-refs": "".join(f"{id} {name}\n" for name, id in refs.items()),
         }.items():
@@ -47,6 +51,14 @@ class StandIn:
             (self.folder / keys.name).symlink_to(keys)
         self.ignore(trees.LITTER)
 
+    def take_all_settings(self, hooks_folder: Path) -> None:
+        """The values are copied, because an include with a condition on the repository's path would not apply here."""
+        rows = _pairs(self.repo.git("config", "-z", "--list").fields)
+        settings = [(key, value) for key, value in rows if not _SETTINGS_FOR_THE_USERS_FOLDER.fullmatch(key)]
+        if self.repo.config("core.hooksPath"):
+            settings.append(("core.hooksPath", str(hooks_folder)))
+        (self.folder / "config").write_bytes(os.fsencode(self._config(settings)))
+
     def ignore(self, patterns: list[str]) -> None:
         with (self.folder / "info/exclude").open("ab") as file:
             file.write(os.fsencode("\n".join(["", *patterns, ""])))
@@ -58,11 +70,9 @@ class StandIn:
         commit = self.repo.git("commit-tree", "--no-gpg-sign", *parents, "-m", "Test the change", tree, env=env).text
         (self.folder / "refs/heads" / _OWN_BRANCH).write_text(f"{commit}\n")
 
-    def _config(self, with_config: bool) -> str:
+    def _config(self, from_user: list[tuple[str, str]]) -> str:
         common = self.repo.common_dir
-        settings = [("lfs.storage", str(common / "lfs")), *self._settings_for_contents]
-        if with_config:
-            settings.append(("include.path", str(common / "config")))
+        settings = [("lfs.storage", str(common / "lfs")), *self._settings_for_contents, *from_user]
         settings += [("core.bare", "false"), ("core.sparseCheckout", "false"), ("gc.auto", "0")]
         if self.repo.object_format != "sha1":
             settings += [("core.repositoryformatversion", "1"), ("extensions.objectformat", self.repo.object_format)]
@@ -70,10 +80,7 @@ class StandIn:
 
     @cached_property
     def _settings_for_contents(self) -> list[tuple[str, str]]:
-        rows = self.repo.attempt("config", "-z", "--get-regexp", _SETTINGS_FOR_CONTENTS).fields
-        return [
-            (key, value if has_value else "true") for key, has_value, value in (row.partition("\n") for row in rows)
-        ]
+        return _pairs(self.repo.attempt("config", "-z", "--get-regexp", _SETTINGS_FOR_CONTENTS).fields)
 
     @cached_property
     def _refs(self) -> dict[str, str]:
@@ -89,6 +96,10 @@ def _would_collide(one: str, other: str) -> bool:
     return f"{one}/".startswith(f"{other}/") or other.startswith(f"{one}/")
 
 
+def _pairs(rows: list[str]) -> list[tuple[str, str]]:
+    return [(key, value if has_value else "true") for key, has_value, value in (row.partition("\n") for row in rows)]
+
+
 def _config_lines(key: str, value: str) -> str:
     section, _, rest = key.partition(".")
     subsection, _, name = rest.rpartition(".")
@@ -97,4 +108,5 @@ def _config_lines(key: str, value: str) -> str:
 
 
 def _quoted(value: str) -> str:
-    return json.dumps(value, ensure_ascii=False)
+    escaped = re.sub(r'["\\]', r"\\\g<0>", value).replace("\n", r"\n")
+    return f'"{escaped}"'

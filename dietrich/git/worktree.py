@@ -14,7 +14,7 @@ from pathlib import Path
 from dietrich.base.errors import Inconclusive
 from dietrich.git import trees
 from dietrich.git.listing import GITLINK
-from dietrich.git.repo import OWN_IDENTITY, Repo, execute
+from dietrich.git.repo import OWN_IDENTITY, Repo
 from dietrich.git.stand_in import StandIn
 
 FULL_CHECKOUT = ("-c", "core.sparseCheckout=false", "-c", "core.ignoreStat=false", "-c", "submodule.recurse=false")
@@ -90,9 +90,15 @@ class WorkTree:
         found = {path: Repo.find(self.repo.root / path) for path in linked if (self.repo.root / path / ".git").exists()}
         return {path: source for path, source in found.items() if source}
 
-    def write_git_dir(self, head: str | None, branch: str | None = None, with_config: bool = False) -> None:
+    def write_git_dir(self, head: str | None) -> None:
         remove(self._stand_in.folder)
-        self._stand_in.write(self.view.index, head, branch, with_config)
+        self._stand_in.write(self.view.index, head)
+
+    def prepare_commit(self, parent: str, branch: str | None, hooks_folder: Path) -> None:
+        """Make the stand-in what a commit hook expects: on this branch, with the loaded tree staged."""
+        remove(self._stand_in.folder)
+        self._stand_in.write(self.view.index, parent, branch)
+        self._stand_in.take_all_settings(hooks_folder)
 
     def commit_loaded(self, tree: str, head: str | None) -> None:
         """Make the loaded tree HEAD in the stand-in, so that `git status` shows nothing there."""
@@ -122,9 +128,17 @@ class WorkTree:
         edited = {row.split("\t", 2)[2] for row in self.view.git(*diff, "--numstat", "--ignore-cr-at-eol").fields}
         return [path for path in changed if path in edited]
 
-    def staged_since(self, tree: str) -> list[str]:
-        """Return the paths that a hook has staged in the stand-in's index."""
-        return execute(self.path, "diff-index", "--cached", "--no-renames", "--name-only", "-z", tree).fields
+    def stage(self, paths: Iterable[str]) -> str:
+        """Stage these files in the stand-in. Return its staged tree, which is then in the user's object store too."""
+        folder = self._stand_in.folder
+        inner = Repo(self.path, folder, folder, folder / "index")
+        still_tracked = set(inner.git("ls-files", "-z").fields).intersection(paths)
+        listing = os.fsencode("".join(f"{path}\0" for path in still_tracked))
+        inner.git(*FLAGS, "-c", "core.safecrlf=false", "update-index", "--remove", "-z", "--stdin", stdin=listing)
+        tree = inner.git(*FLAGS, "write-tree").text
+        pack = inner.git("pack-objects", "-q", "--revs", "--local", "--stdout", stdin=f"{tree}\n".encode()).out
+        self.repo.git("unpack-objects", "-q", stdin=pack)
+        return tree
 
     def edited_submodules(self) -> list[str]:
         return [path for path, inner in self.submodules.items() if inner.modified()]

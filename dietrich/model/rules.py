@@ -18,7 +18,7 @@ RULES: dict[str, dict[str, str]] = {
         "build-output": "The change adds build output, and the base has no file in that folder or with that suffix.",
         "no-change": "The agent changed nothing, or the branch has its change already.",
         "conflict": "The user's branch has moved, and the change conflicts with it.",
-        "commit-hook": "One of the user's commit hooks refuses the commit.",
+        "commit-hook": "The user's pre-commit hook refuses the change.",
     },
     "needs-you": {
         "known-failure": "Only the base's own failures remain. `--allow-known-failures` tolerates and lists them.",
@@ -40,6 +40,8 @@ RULES: dict[str, dict[str, str]] = {
         "blocked": "The coding agent stopped with a question.",
         "disputed": "The coding agent disputes a finding of the reviewer.",
         "undelivered": "The user's latest instruction has not reached the agent, and no round is left.",
+        "commit-message": "One of the user's hooks refuses every wording of the commit message.",
+        "commit-branch": "The user's pre-commit hook accepts the change, but not on the branch that it would go on.",
         "declined": "The user stopped at the contract.",
         "paused": "The run is paused.",
         "out-of-time": "The run has used up `max-time`, and is paused.",

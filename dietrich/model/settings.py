@@ -112,6 +112,7 @@ class Settings(Table):
     )
     notify: Command | None = setting(None, "A command that gets the verdict as JSON when a run ends.", "CMD")
     branch: bool = setting(False, "Leave the commit on a branch of its own.")
+    signoff: bool = setting(False, "Add your Signed-off-by line to the commit message.")
     include_dirty: bool = setting(False, "Start from your uncommitted work, and land on a branch.")
     yes: bool = setting(False, "Start without asking you to confirm the contract.")
 

@@ -15,7 +15,7 @@ from dietrich.ledger import Ledger
 from dietrich.model.run import InstructionKind, RunRecord
 from dietrich.model.verdict import Verdict
 from dietrich.project import Project
-from dietrich.run import stops
+from dietrich.run import decide, stops
 from dietrich.run.context import Context, judge_candidate, open_run
 from dietrich.run.creation import LONGEST_TASK
 from dietrich.run.finish import finish
@@ -117,7 +117,8 @@ def accept(project: Project, record: RunRecord) -> Verdict:
             return finish(context, verdict, [f"Accepted: {waiver}" for waiver in context.record.waivers])
         context.state.withdraw_waivers(verdict)
         has_change = context.record.tree != context.record.base
-        return finish(context, verdict, ["`accept` waives only what needs you."] if has_change else [])
+        is_unexplained = has_change and not verdict.next
+        return finish(context, verdict, ["`accept` waives only what needs you."] if is_unexplained else [])
 
 
 @contextmanager
@@ -143,7 +144,8 @@ def resuming(
             context.state.restart_from(tip)
         # With other settings for the gate, the work may pass as it is.
         was_rejected = record.state == "ended" and record.verdict.status != "inconclusive" and not options.keys() & GATE
-        needs_work = was_rejected or bool(context.state.undelivered())
+        only_commit_failed = bool({one.rule for one in record.verdict.blocking} & decide.NOT_ABOUT_THE_WORK)
+        needs_work = (was_rejected and not only_commit_failed) or bool(context.state.undelivered())
         context.state.renew(context.project.settings, new_agent="agent" in options, needs_work=needs_work)
         yield context
 

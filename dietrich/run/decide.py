@@ -4,11 +4,13 @@ from collections import Counter
 from typing import Literal
 
 from dietrich.model.run import RunRecord
-from dietrich.model.verdict import Verdict
+from dietrich.model.verdict import Finding, Verdict
 
 MOST_IDLE_ROUNDS = 2
-_ONLY_A_PERSON_CAN_HELP = {"blocked", "disputed", "review-blocked", "agent-over-budget"}
 _NOT_CAUSED_BY_THE_CHANGE = {"service-down", "not-built", "stale-build"}
+NOT_ABOUT_THE_WORK = {"commit-message", "commit-branch"}
+"""The coding agent can change neither the message nor the branch, so it never hears of these."""
+_ONLY_A_PERSON_CAN_HELP = {"blocked", "disputed", "review-blocked", "agent-over-budget", *NOT_ABOUT_THE_WORK}
 
 
 def decide(record: RunRecord, verdict: Verdict, has_instructions: bool = False) -> Literal["retry", "land", "stop"]:
@@ -35,6 +37,11 @@ def unused_chances(record: RunRecord, verdict: Verdict) -> list[str]:
     rules = {finding.rule for finding in verdict.blocking if finding.status == "needs-you"}
     chances = Counter({rule: 2 if rule == "review" else 1 for rule in rules - _NOT_CAUSED_BY_THE_CHANGE})
     return sorted(chances - Counter(record.handed_back))
+
+
+def objections(verdict: Verdict) -> list[Finding]:
+    """Return the findings that go into the agent's next brief."""
+    return [one for one in verdict.blocking if one.status != "inconclusive" and one.rule not in NOT_ABOUT_THE_WORK]
 
 
 def why_it_stopped(record: RunRecord, verdict: Verdict) -> list[str]:

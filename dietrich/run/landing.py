@@ -6,8 +6,7 @@ from collections.abc import Collection
 from dietrich.base import text
 from dietrich.git import branches, diff
 from dietrich.model.verdict import Finding, Verdict
-from dietrich.run import commit_hooks, stops
-from dietrich.run.commit_message import message
+from dietrich.run import commit_hooks, commit_message, stops
 from dietrich.run.context import Context, judge_candidate
 from dietrich.workspace.survey import recent_subjects
 from dietrich_adapters import process
@@ -21,10 +20,11 @@ def land(context: Context, verdict: Verdict, waived: Collection[Finding] = ()) -
             tested = context.record
             if conflict := _rebase_if_needed(context):
                 return Verdict.of(conflict)
+            obstacle = _obstacle_for_hooks(context)
             try:
-                words = _run_commit_hooks(context)
+                words = _run_commit_hooks(context, on_own_branch=bool(obstacle))
             except commit_hooks.HookRefused as refusal:
-                return verdict.plus([refusal.finding])
+                return verdict.plus(refusal.verdict.findings).but(next=refusal.verdict.next)
             record = context.record
             if record.tree == record.base:
                 return stops.NOTHING_LEFT.but(next=f"dietrich discard {record.number}")
@@ -34,7 +34,7 @@ def land(context: Context, verdict: Verdict, waived: Collection[Finding] = ()) -
                     return verdict
             if not (commit := _commit(context, words, verdict)):
                 return verdict.plus(stops.UNDELIVERED.findings)
-            if not _moved_tip(context) and (landed := _move_branch(context, verdict, commit, lock)):
+            if not _moved_tip(context) and (landed := _move_branch(context, verdict, commit, lock, obstacle)):
                 break
     return landed
 
@@ -84,13 +84,30 @@ def _rebase_if_needed(context: Context) -> Finding | None:
     )
 
 
-def _run_commit_hooks(context: Context) -> str:
+def _obstacle_for_hooks(context: Context) -> str | None:
+    """Return why the commit will go on its own branch. That is settled first, as a hook may read the name."""
+    record = context.record
+    if reason := context.project.settings.reason_for_own_branch:
+        return reason
+    if not commit_hooks.are_installed(context):
+        return None
+    return branches.obstacle(context.project.repo, record.branch, record.parent, record.tree)
+
+
+def _run_commit_hooks(context: Context, on_own_branch: bool) -> str:
     """Return the commit message as the hooks leave it. A hook may also change the candidate."""
     record = context.record
     repo = context.project.repo
     changed = diff.changed_paths(repo, record.base, record.tree)
-    words = message(record, context.state.contract, changed, recent_subjects(repo, record.parent))
-    tree, words = commit_hooks.before_commit(context, words)
+    messages = commit_message.wordings(record, context.state.contract, changed, recent_subjects(repo, record.parent))
+    if commit_message.is_sign_off_wanted(repo, context.project.settings.signoff):
+        signer = repo.identity()
+        messages = [commit_message.signed_off(message, signer) for message in messages]
+    if not commit_hooks.are_installed(context):
+        return messages[0]
+    own = _own_branch(context)
+    branch, other = (own, record.branch) if on_own_branch else (record.branch, own)
+    tree, words = commit_hooks.before_commit(context, messages, branch, other)
     if tree != record.tree:
         context.project.emit("note", "A commit hook changed the files, so they are tested again.")
         context.state.keep_tree(tree, "hooked")
@@ -113,12 +130,14 @@ def _commit(context: Context, words: str, verdict: Verdict) -> str | None:
     return commit
 
 
-def _move_branch(context: Context, verdict: Verdict, commit: str, lock: int | None) -> Verdict | None:
+def _move_branch(
+    context: Context, verdict: Verdict, commit: str, lock: int | None, obstacle: str | None
+) -> Verdict | None:
     """Put the commit on the user's branch, or else on its own. Return None if the user's moved at the last moment."""
     record = context.record
     repo = context.project.repo
     settings = context.project.settings
-    obstacle = settings.reason_for_own_branch or branches.fast_forward(repo, record.branch, record.parent, commit, lock)
+    obstacle = obstacle or branches.fast_forward(repo, record.branch, record.parent, commit, lock)
     if not obstacle:
         if repo.head() == commit:
             commit_hooks.after_commit(context)

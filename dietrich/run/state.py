@@ -128,7 +128,7 @@ class RunState:
         judged = Round(number=record.round, agent=record.agent, rules=sorted(rules), false_claim=false_claim)
         self._save(
             rounds=[*(one for one in record.rounds if one.number != record.round), judged],
-            objections=[finding for finding in verdict.blocking if finding.status != "inconclusive"],
+            objections=decide.objections(verdict),
         )
 
     def hand_back(self, verdict: Verdict) -> None:
@@ -142,7 +142,7 @@ class RunState:
         self._save(waivers=waivers)
 
     def withdraw_waivers(self, verdict: Verdict) -> None:
-        self._save(waivers=[], objections=verdict.blocking)
+        self._save(waivers=[], objections=decide.objections(verdict))
 
     def record_commit(self, commit: str, verdict: Verdict) -> None:
         """This must come before any branch moves, so that a crash cannot lead to a second commit."""

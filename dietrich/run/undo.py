@@ -7,6 +7,7 @@ from dietrich.base.errors import DietrichError, UsageError
 from dietrich.git import branches
 from dietrich.model.run import RunRecord
 from dietrich.project import Project
+from dietrich.run import commit_message
 from dietrich.run.context import open_run
 from dietrich.voice import memory
 
@@ -33,6 +34,8 @@ def undo(project: Project, record: RunRecord) -> tuple[RunRecord, str | None]:
         if tree == repo.tree_of(tip):
             raise UsageError(f"The change of {number} is gone already.", "There is nothing to undo.")
         words = f'Revert "{repo.subject(commit)}"\n\nThis reverts commit {commit}.\n\nDietrich-Undo: {number}\n'
+        if commit_message.is_sign_off_wanted(repo, record.settings.signoff):
+            words = commit_message.signed_off(words, repo.identity())
         revert = branches.commit(repo, tree, tip, words)
         context.state.record_undo(revert)  # After a crash here, the check above sees that it is on no branch.
         if obstacle := branches.fast_forward(repo, branch, tip, revert, lock):
