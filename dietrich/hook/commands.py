@@ -4,15 +4,17 @@ import os
 import sys
 from collections.abc import Iterable
 from dataclasses import replace
+from pathlib import Path
 from typing import Annotated, get_args
 
 import typer
 
-from dietrich.base.errors import DietrichError
+from dietrich.base import text
+from dietrich.base.errors import DietrichError, Inconclusive
 from dietrich.config.flags import Flags, Json, with_settings
 from dietrich.git import Repo
 from dietrich.git.targets import Target
-from dietrich.hook import Name, pending
+from dietrich.hook import TRIAL, Name, pending, sides
 from dietrich.hook.install import Hook
 from dietrich.judge import Policy, judge
 from dietrich.model.events import Emit
@@ -46,10 +48,14 @@ def install(flags: Flags, name: HookArgument = "pre-push") -> None:
 
     printer = Printer(sys.stdout)
     with Progress(quiet=True) as progress, _open(flags, progress) as project:
-        if manager := (one := Hook(project.repo, name)).manager():
+        one = Hook(project.repo, name)
+        if (manager := one.manager()) and not one.is_named_by(manager):
             print(manager.instructions)
             return
-        printer.line(one.install(strict=bool(flags)))
+        printer.line("The hook manager's settings name Dietrich." if manager else one.install(strict=bool(flags)))
+        if fault := _fault(one):
+            raise Inconclusive(f"git does not run Dietrich's {name} hook here.", fault)
+        printer.line("In a trial, git ran it.")
         if name != "post-commit" and not project.settings.strict:
             printer.line("Only red stops you. With --strict, every verdict but green does.")
         printer.line(_how_to_skip(name))
@@ -71,7 +77,7 @@ def uninstall(name: HookArgument = "pre-push") -> None:
     """Remove a hook, and bring back what was there."""
     repo = Repo.open()
     print(f"Removed Dietrich's {name} hook." if Hook(repo, name).uninstall() else f"Dietrich had no {name} hook here.")
-    if others := [one for one in get_args(Name) if Hook(repo, one).is_installed()]:
+    if others := [one for one in get_args(Name) if Hook(repo, one).is_written()]:
         print(f"Still installed: {', '.join(others)}.")
 
 
@@ -79,13 +85,27 @@ def uninstall(name: HookArgument = "pre-push") -> None:
 def status(
     name: Annotated[Name | None, typer.Argument(metavar="NAME", help=HELP)] = None, as_json: Json = False
 ) -> None:
-    """Show which hooks are installed."""
+    """Show which hooks git really runs."""
     repo = Repo.open()
-    states = {one: Hook(repo, one).is_active() for one in ([name] if name else get_args(Name))}
+    states = {}
+    faults = {}
+    for one in (Hook(repo, each) for each in ([name] if name else get_args(Name))):
+        is_set_up = one.is_named_by(manager) if (manager := one.manager()) else one.is_written()
+        if is_set_up and (fault := _fault(one)):
+            faults[one.name] = fault
+        states[one.name] = is_set_up and one.name not in faults
     if as_json:
-        print(json_output.dumps({"hooks": states}))
-    else:
-        Printer(sys.stdout).table([[one, "installed" if on else "not installed"] for one, on in states.items()])
+        print(json_output.dumps({"hooks": states, "faults": faults}))
+        return
+    words = {each: "installed" if is_on else "not installed" for each, is_on in states.items()}
+    words |= {each: f"does not run\n{fault}" for each, fault in faults.items()}
+    Printer(sys.stdout).table([list(row) for row in words.items()])
+
+
+def _fault(one: Hook) -> str | None:
+    from dietrich.hook import trial
+
+    return trial.fault(one)
 
 
 @hook.command("run")
@@ -101,6 +121,9 @@ def run(
     pending.leave_pre_commits_environment()
     printer = Printer(sys.stderr)
     first_argument = arguments[0] if arguments else ""
+    if report := os.environ.get(TRIAL):
+        text.replace_file(Path(report), str(len(list(pending.changes(Repo.open(), name, first_argument)))))
+        raise typer.Exit(1)  # The trial also shows that a refusal reaches git.
     strict = bool(flags)
     try:
         with Progress(quiet=True) as progress, _open(flags, progress) as project:
@@ -122,12 +145,18 @@ def run(
         raise typer.Exit(code)
 
 
-def _check_all(project: Project, changes: Iterable[tuple[str, Target]], progress: Progress) -> list[int]:
+def _check_all(project: Project, changes: Iterable[tuple[str, list[Target]]], progress: Progress) -> list[int]:
     """Judge each change and print its verdict. Return the exit codes."""
+    settings = project.settings
+    policy = Policy.for_people(settings, review=settings.hook.review)
     codes = []
-    for ref, target in changes:
-        verdict, _ = judge(project, target, Policy.for_people(project.settings, review=project.settings.hook.review))
-        codes.append(exit_code_for_people(verdict, project.settings.strict))
+    for ref, targets in changes:
+        verdict = sides.judge_against_each(
+            targets,
+            judge=lambda target: judge(project, target, policy)[0],
+            stops=lambda verdict: bool(exit_code_for_people(verdict, settings.strict)),
+        )
+        codes.append(exit_code_for_people(verdict, settings.strict))
         progress.clear()
         _print(verdict, ref, stops=bool(codes[-1]))
     return codes

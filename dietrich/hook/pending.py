@@ -2,13 +2,15 @@
 
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
 
 from dietrich.git import Repo, targets, trees
 from dietrich.git.targets import Target
 from dietrich.hook import Name
+
+_MAIN_BRANCHES = ("main", "master")
 
 
 def leave_pre_commits_environment() -> None:
@@ -18,17 +20,34 @@ def leave_pre_commits_environment() -> None:
         os.environ["PATH"] = os.environ["PATH"].removeprefix(f"{sys.prefix}/bin:")
 
 
-def changes(repo: Repo, hook: Name, remote: str) -> Iterable[tuple[str, Target]]:
-    """Return each change with the ref that it is pushed to. A commit has no such ref."""
-    if hook == "pre-commit":
+def changes(repo: Repo, hook: Name, remote: str) -> Iterable[tuple[str, list[Target]]]:
+    """Return each change with the ref that it is pushed to. A commit has no such ref.
+
+    A merge is a change to each of its sides, and the side that was merged in comes first.
+    """
+    if hook != "pre-push":
         return [("", _pending_commit(repo))]
     return _pending_pushes(repo, remote, [] if sys.stdin.isatty() else sys.stdin.read().splitlines())
 
 
-def _pending_commit(repo: Repo) -> Target:
+def _pending_commit(repo: Repo) -> list[Target]:
     """Read the index that git gives the hook. Only that one holds what `commit -a` or `commit PATH` will commit."""
-    parent = repo.resolve("HEAD^") if _is_amending() else repo.head()
-    return Target(parent, repo.tree_of(parent), trees.staged(repo))
+    if _is_amending():
+        parents = repo.git("rev-parse", "HEAD^@").text.split()
+    else:
+        parents = list(filter(None, [repo.head(), *map(repo.resolve, _merged_in(repo))]))
+    tree = trees.staged(repo)
+    if not parents:
+        return [Target(None, repo.empty_tree, tree)]
+    return [Target(parent, repo.tree_of(parent), tree) for parent in reversed(parents)]
+
+
+def _merged_in(repo: Repo) -> list[str]:
+    """While pre-merge-commit runs, git has not yet written MERGE_HEAD, and only its variables name the other side."""
+    file = repo.git_dir / "MERGE_HEAD"
+    if file.exists():
+        return file.read_text().split()
+    return [name.removeprefix("GITHEAD_") for name in os.environ if name.startswith("GITHEAD_")]
 
 
 def _is_amending() -> bool:
@@ -45,23 +64,41 @@ def _is_amending() -> bool:
     )
 
 
-def _pending_pushes(repo: Repo, remote: str, lines: list[str]) -> Iterator[tuple[str, Target]]:
-    """Yield each pushed tip that the remote lacks, compared with the last commit that the remote has."""
+def _pending_pushes(repo: Repo, remote: str, lines: list[str]) -> Iterator[tuple[str, list[Target]]]:
+    """Yield each pushed tip that the remote lacks, compared with the last commits that the remote has."""
     env = os.environ
     # pre-commit consumes stdin, and passes the refs in variables instead.
     if not lines and (tip := env.get("PRE_COMMIT_TO_REF") or env.get("PRE_COMMIT_LOCAL_BRANCH")):
         lines = [f"- {tip} {env.get('PRE_COMMIT_REMOTE_BRANCH', tip)} {env.get('PRE_COMMIT_FROM_REF', '0')}"]
         remote = env.get("PRE_COMMIT_REMOTE_NAME", remote)
-    remote_refs = f"--remotes={remote}" if repo.config(f"remote.{remote}.url") else "--remotes"
+    remote = remote if repo.config(f"remote.{remote}.url") else "*"
     seen = set()
     for *_, local, name, old in (line.split() for line in lines if len(line.split()) >= 4):
         if not local.strip("0") or not (commit := repo.resolve(local)):
             continue  # The push deletes a ref, or it is a tag that points to no commit.
-        if old.strip("0") and (remote_tip := repo.resolve(old)):
-            parent = repo.attempt("merge-base", remote_tip, commit).text or None
-        else:
-            listed = repo.git("rev-list", "--boundary", "--topo-order", commit, "--not", remote_refs).text.split()
-            parent = next((row[1:] for row in listed if row.startswith("-")), None) if listed else commit
-        if parent != commit and (parent, commit) not in seen:
-            seen.add((parent, commit))
-            yield name, targets.between(repo, parent, commit)
+        bases = _bases(repo, remote, name, commit, repo.resolve(old) if old.strip("0") else None)
+        if bases and (commit, *bases) not in seen:
+            seen.add((commit, *bases))
+            yield name, [targets.between(repo, base, commit) for base in bases]
+
+
+def _bases(repo: Repo, remote: str, ref: str, commit: str, old_tip: str | None) -> Sequence[str | None]:
+    """Return the latest published commits below this one: none if it is published itself, and None for no history."""
+    own = [old_tip] if old_tip else []
+    of_upstream = (repo.resolve(f"refs/remotes/upstream/{branch}") for branch in ("HEAD", *_MAIN_BRANCHES))
+    published = [*own, *filter(None, of_upstream)]
+    has_merges = own and repo.git("rev-list", "-1", "--merges", commit, "--not", *own).text
+    # What is on a side branch may be unfinished, so it is judged again when it goes straight on to the main one.
+    if not old_tip or not _is_main(repo, remote, ref) or has_merges:
+        published.append(f"--remotes={remote}")
+    listed = repo.git("rev-list", "--boundary", commit, "--not", *published).text.split()
+    if not (boundary := [row[1:] for row in listed if row.startswith("-")]):
+        return [None] if listed else []
+    latest = repo.git("merge-base", "--independent", *boundary).text.split()
+    return sorted(latest, key=lambda base: base == old_tip)
+
+
+def _is_main(repo: Repo, remote: str, ref: str) -> bool:
+    branch = ref.removeprefix("refs/heads/")
+    default = repo.attempt("symbolic-ref", "-q", f"refs/remotes/{remote}/HEAD").text
+    return branch in _MAIN_BRANCHES or default == f"refs/remotes/{remote}/{branch}"

@@ -1,0 +1,30 @@
+"""Judges a merge, which has more than one base. Nobody is stopped for what one of its sides already had."""
+
+from collections.abc import Callable, Sequence
+
+from dietrich.git.targets import Target
+from dietrich.model.verdict import Finding, Verdict
+
+_NOTE = "Each side of the merge already had some of this, so it does not count as red."
+
+
+def judge_against_each(
+    targets: Sequence[Target], judge: Callable[[Target], Verdict], stops: Callable[[Verdict], bool]
+) -> Verdict:
+    """A fault is new only if it shows against every side. So a merge that breaks what passed on both is red."""
+    verdicts = []
+    for target in targets:
+        verdicts.append(verdict := judge(target))
+        if not stops(verdict):
+            return verdict
+    first = verdicts[0]
+    faults = [{_fault(one) for one in verdict.findings if one.status == "red"} for verdict in verdicts]
+    if not all(faults) or set.intersection(*faults):
+        return first
+    findings = [one.but(status="needs-you") if one.status == "red" else one for one in first.findings]
+    return first.but(findings=findings).plus().with_notes(_NOTE)
+
+
+def _fault(finding: Finding) -> tuple[str, str | None]:
+    """Failing tests are not told apart, because a run may stop at the first of them."""
+    return finding.rule, None if finding.tests else finding.path
