@@ -118,6 +118,10 @@ class WorkTree:
     def untracked(self, *options: str) -> list[str]:
         return self.view.git(*FLAGS, "ls-files", "-z", "--others", *options).fields
 
+    def created(self, leave_out: Iterable[str]) -> list[str]:
+        """Return the new files that a snapshot would hold."""
+        return self.untracked("--exclude-standard", *(f"--exclude={one}" for one in (*trees.LITTER, *leave_out)))
+
     def modified(self) -> list[str]:
         # Unlike `ls-files --modified`, `diff` checks the files with several threads.
         diff = (*FLAGS, "-c", "diff.autoRefreshIndex=true", "diff", "-z", "--no-renames", "-O/dev/null")

@@ -48,6 +48,8 @@ class Result:
     """Why the report is not complete."""
     touched: list[str] = field(default_factory=list)
     """The tracked files that the command changed."""
+    created: list[str] = field(default_factory=list)
+    """The new files that the command left, and that git does not ignore."""
     tests: dict[str, Outcome] = field(default_factory=dict)
     printed: int = 0
     """The size of the whole output, in bytes."""

@@ -14,6 +14,7 @@ from dietrich_adapters.agents.protocol import Session
 REFS = "refs/dietrich/v1"
 RunKind = Literal["run", "card", "review"]
 InstructionKind = Literal["pause", "steer", "subgoal"]
+Reason = Literal["ignored", "suite", "lock-file", "normalised", "line-endings", "mode"]
 
 
 class Instruction(NamedTuple):
@@ -34,6 +35,14 @@ class Round(Record):
     """The rules of the findings that blocked this round."""
     false_claim: str = ""
     """The agent's words, if it said that the tests pass and they did not."""
+
+
+class LeftOut(Record):
+    """Why the candidate does not have a file as the agent left it."""
+
+    reason: Reason
+    ref: str
+    """The ref that holds the agent's version. It is empty if the file was too large to keep."""
 
 
 class RunRecord(Record):
@@ -59,6 +68,8 @@ class RunRecord(Record):
     """The tree that the work builds on: the parent's, or the user's uncommitted one."""
     tree: str = ""
     """The git tree with the agent's latest work."""
+    left_out: dict[str, LeftOut] = {}
+    """By path."""
     after: list[str] = []
     """The runs that must land before this card starts."""
     contract: Contract | None = None

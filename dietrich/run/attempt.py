@@ -8,7 +8,7 @@ from dietrich.agents.prompts import render
 from dietrich.base import text
 from dietrich.model.reserved import NOTES
 from dietrich.model.verdict import Finding, Verdict
-from dietrich.run import briefing, replies
+from dietrich.run import briefing, exact_commit, replies
 from dietrich.run.context import Context, save_work
 from dietrich.workspace import services
 from dietrich_adapters.agents.protocol import Agent, Call, Reply
@@ -22,6 +22,7 @@ def attempt(context: Context) -> Verdict | None:
     agent = choose.installed(state.record.agent, context.project.settings)
     # An instruction that comes after this look may miss the brief, so it must count as undelivered.
     in_brief = max((one.id for one in state.undelivered()), default=state.record.delivered)
+    exact_commit.tell_the_agent(context)
     brief = _prepare(context, agent)
     state.begin_round()
     emit("round", f"Round {state.record.round} of {state.record.last_round}")
@@ -31,7 +32,7 @@ def attempt(context: Context) -> Verdict | None:
         state.add_caveat(f"The agent's edits inside the submodule {path} are not part of the change.")
     if reply.text.strip() and not reply.failure:
         emit("say", reply.text)
-    changed = state.record.tree != start
+    changed = exact_commit.has_progressed(context, start)
     if reply.denied and not changed:
         reply.fail("denied", text.some(reply.denied))
     verdict = _failure(context, reply) if reply.failure else replies.objection_in(reply.text, state.record.objections)

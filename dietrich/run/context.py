@@ -10,14 +10,16 @@ from functools import cached_property
 from dietrich import config
 from dietrich.base import text
 from dietrich.base.errors import UsageError
+from dietrich.git import Files, trees
 from dietrich.git.targets import Target
 from dietrich.judge import Policy, judge
 from dietrich.ledger import Ledger
 from dietrich.model.events import Event, Kind
-from dietrich.model.run import RunRecord
+from dietrich.model.run import LeftOut, RunRecord
 from dietrich.model.settings import Settings
 from dietrich.model.verdict import Verdict
 from dietrich.project import Project
+from dietrich.run import ignored_files
 from dietrich.run.fallback import RunCaller
 from dietrich.run.state import RunState
 from dietrich.voice.context import PromptContext
@@ -104,7 +106,18 @@ def _with_secrets(project: Project, record: RunRecord) -> Settings:
 def save_work(context: Context, checkout: Checkout) -> None:
     """Keep what an agent has written, however its turn ended. Then its checkout may be reused."""
     context.state.keep_tree(checkout.snapshot(), f"round-{context.record.round}")
+    _save_ignored_files(context, checkout)
     checkout.slot.owner_file.unlink()
+
+
+def _save_ignored_files(context: Context, checkout: Checkout) -> None:
+    record = context.record
+    repo = context.project.repo
+    if found := ignored_files.find(checkout, Files(repo, record.tree)):
+        tree = trees.edit(repo, record.tree, found)
+        ref = record.ref(f"ignored-{tree[:7]}")
+        repo.keep(ref, tree, record.parent, f"{record.number}, with ignored files")
+        context.state.leave_out({path: LeftOut(reason="ignored", ref=ref if found[path] else "") for path in found})
 
 
 def judge_candidate(context: Context, *, keep_review: bool = False) -> Verdict:

@@ -15,7 +15,7 @@ from dietrich.ledger import Ledger
 from dietrich.model.run import InstructionKind, RunRecord
 from dietrich.model.verdict import Verdict
 from dietrich.project import Project
-from dietrich.run import decide, stops
+from dietrich.run import decide, exact_commit, stops
 from dietrich.run.context import Context, judge_candidate, open_run
 from dietrich.run.creation import LONGEST_TASK
 from dietrich.run.finish import finish
@@ -94,8 +94,10 @@ def _stopped(project: Project, record: RunRecord) -> Iterator[Context]:
 def accept(project: Project, record: RunRecord) -> Verdict:
     """Commit what waits for a person. A person overrules the reviewer, but not a red or inconclusive gate."""
     with open_run(project, record, calls_agents=False) as context:
+        _must_be_open(context.record)
+        if context.record.tree != context.record.base:
+            exact_commit.leave_out_by_products(context)
         record = context.record
-        _must_be_open(record)
         if record.tree == record.base:
             raise UsageError(
                 f"Run {record.number} has no change to accept.", f"`dietrich show {record.number}` says why."

@@ -12,6 +12,7 @@ from dietrich.judge.gate import file_stats
 from dietrich.model.events import Event
 from dietrich.model.verdict import Verdict
 from dietrich.report import json_output
+from dietrich.run import exact_commit
 from dietrich.run.context import Context
 from dietrich.voice import memory
 from dietrich_adapters import process, secrets
@@ -31,7 +32,7 @@ def finish(context: Context, verdict: Verdict, notes: Sequence[str] = ()) -> Ver
         from dietrich.run.publish import publish
 
         verdict = publish(context, verdict, verdict.commit, verdict.branch)
-    verdict = verdict.with_notes(*notes)
+    verdict = verdict.with_notes(*exact_commit.notes(context), *notes)
     if verdict.commit and contract.later:
         verdict = verdict.with_notes(*(f"Left for later: {text.one_line(task, 200)}" for task in contract.later))
         verdict = verdict.with_notes(f"`dietrich board add --later {record.number}` puts that on the board.")

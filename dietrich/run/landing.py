@@ -4,9 +4,9 @@ import shlex
 from collections.abc import Collection
 
 from dietrich.base import text
-from dietrich.git import branches, diff
+from dietrich.git import branches, diff, trees
 from dietrich.model.verdict import Finding, Verdict
-from dietrich.run import commit_hooks, commit_message, stops
+from dietrich.run import by_products, commit_hooks, commit_message, stops
 from dietrich.run.context import Context, judge_candidate
 from dietrich.workspace.survey import recent_subjects
 from dietrich_adapters import process
@@ -108,6 +108,7 @@ def _run_commit_hooks(context: Context, on_own_branch: bool) -> str:
     own = _own_branch(context)
     branch, other = (own, record.branch) if on_own_branch else (record.branch, own)
     tree, words = commit_hooks.before_commit(context, messages, branch, other)
+    tree = trees.edit(repo, tree, by_products.normalised(repo, diff.changes(repo, record.tree, tree)))
     if tree != record.tree:
         context.project.emit("note", "A commit hook changed the files, so they are tested again.")
         context.state.keep_tree(tree, "hooked")

@@ -3,7 +3,7 @@
 from dietrich.agents import choose
 from dietrich.base.errors import Inconclusive, UsageError
 from dietrich.model.verdict import Finding, Verdict
-from dietrich.run import briefing, stops
+from dietrich.run import briefing, exact_commit, stops
 from dietrich.run.attempt import attempt
 from dietrich.run.context import Context, judge_candidate
 from dietrich.run.decide import decide, why_it_stopped
@@ -38,6 +38,7 @@ def _rounds(context: Context) -> Verdict:
     while True:
         verdict = attempt(context) if state.record.step == "work" else None
         if verdict is None:  # The agent has finished its work.
+            exact_commit.leave_out_by_products(context)
             verdict = stops.UNCHANGED if state.record.tree == state.record.base else judge_candidate(context)
             if decide(state.record, verdict) == "land":
                 verdict = land(context, verdict)

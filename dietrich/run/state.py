@@ -7,7 +7,7 @@ from typing import Any
 from dietrich.git import Repo
 from dietrich.ledger import Ledger
 from dietrich.model.contract import Contract
-from dietrich.model.run import Instruction, Round, RunRecord
+from dietrich.model.run import Instruction, LeftOut, Round, RunRecord
 from dietrich.model.settings import Settings
 from dietrich.model.verdict import Finding, Review, Verdict
 from dietrich.run import decide, replies
@@ -97,6 +97,9 @@ class RunState:
         parent = onto or record.parent
         self._repo.keep(record.ref(f"{name}-{tree[:7]}"), tree, parent, f"{record.number}, {name}")
         self._save(tree=tree, parent=parent, base=self._repo.tree_of(onto) if onto else record.base)
+
+    def leave_out(self, files: dict[str, LeftOut]) -> None:
+        self._save(left_out=self.record.left_out | files)
 
     def end_turn(self, reply: Reply, *, changed: bool, delivered: int, is_complete: bool) -> None:
         """Take in the agent's reply. `delivered` is the id of the last instruction that was in its brief."""

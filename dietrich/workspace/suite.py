@@ -44,6 +44,7 @@ def run(checkout: Checkout, tree: str, command: str, selection: Selection | None
         runners=report.runners,
         fault=report.fault,
         touched=modified.result(),
+        created=checkout.worktree.created(checkout.provided_paths),
         tests=report.tests,
         printed=finished.printed,
         ended_at=time.time(),

@@ -1,0 +1,195 @@
+"""Finds the parts of an agent's snapshot that look like accidents. Each function returns the entries that undo them.
+
+Nothing here runs the project's code. `exact_commit.py` does, and keeps whatever the tests turn out to need.
+"""
+
+import posixpath
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import PurePosixPath
+
+from dietrich.git import Change, Entry, Files, Repo
+from dietrich.model.result import Result
+from dietrich_adapters.ecosystems import paths
+from dietrich_adapters.ecosystems.files import is_below, matcher, name_of
+from dietrich_adapters.ecosystems.registry import ECOSYSTEMS
+
+Edits = dict[str, Entry | None]
+PLAIN = "100644"
+EXECUTABLE = "100755"
+# A task that uses one of these terms may be about just that, so the agent's version stays.
+_LOCK_TERMS = re.compile(r"(?i)lock[- ]?file|\b(upgrad|bump|dependenc|vulnerab|CVE-)")
+_LINE_ENDING_TERMS = re.compile(r"(?i)\b(crlf|lf|eol|line[- ]end|dos2unix|unix2dos|renormali)")
+_MODE_TERMS = re.compile(r"(?i)chmod|executable|file[- ]mode|\b0?644\b")
+_EXPECTATION = re.compile(r"(?i)snapshot|\.snap\b|golden|expected|approved|baseline|fixture|cassette|testdata")
+_RUNTIME_FILE = re.compile(r"\.(db|sqlite3?|log|pid|tmp)(-\w+)?$")
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    base: Files
+    changes: list[Change]
+    request: str
+    """All that the user and the planner have asked for."""
+
+    def is_named(self, path: str) -> bool:
+        return bool(re.search(rf"(?<![\w.-]){re.escape(name_of(path))}(?![\w-])", self.request))
+
+    @cached_property
+    def unasked(self) -> list[Change]:
+        """The changes to files that the request does not name. A rename is always meant."""
+        return [one for one in self.changes if one.old_path == one.path and not self.is_named(one.path)]
+
+    @cached_property
+    def new_files(self) -> list[str]:
+        """The files that were added unasked, but for the output that tests expect of new or changed code."""
+        changes_code = any(paths.is_test_code(one.path) or paths.language(one.path) for one in self.changes)
+        added = [one.path for one in self.unasked if not one.old and not paths.is_lock_file(one.path)]
+        return [path for path in added if not (changes_code and _is_expectation(path))]
+
+    @cached_property
+    def _kinds_in_base(self) -> set[tuple[str, str]]:
+        return set(map(_folder_and_suffix, self.base.paths))
+
+    def has_tracked_siblings(self, path: str) -> bool:
+        """Tell whether the repository commits files of this kind in this folder. The top folder holds all sorts."""
+        return "/" in path and _folder_and_suffix(path) in self._kinds_in_base
+
+
+def written_on_the_base(snapshot: Snapshot, results: list[Result]) -> Edits:
+    """Find what the suite writes even without the change. A file's name may hold a time or a random part."""
+    created = {path for result in results for path in result.created}
+    shapes = set(map(_without_numbers, created))
+    kinds = {_folder_and_suffix(path) for path in created if "/" in path and not paths.is_test(path)}
+    edits: Edits = {}
+    for path in snapshot.new_files:
+        is_alike = _without_numbers(path) in shapes or _folder_and_suffix(path) in kinds
+        if path in created or (is_alike and not snapshot.has_tracked_siblings(path)):
+            edits[path] = None
+    touched = {path for result in results for path in result.touched}
+    return edits | {one.path: one.old for one in snapshot.unasked if one.path in touched and _may_be_output(one.path)}
+
+
+def possible_output(snapshot: Snapshot) -> list[str]:
+    """Return the new files that a new test may have written. Only a run without them can tell."""
+    return [path for path in snapshot.new_files if _may_be_output(path) and not snapshot.has_tracked_siblings(path)]
+
+
+def written_again(suspects: Iterable[str], results: list[Result]) -> Edits:
+    """`results` come from a run without the suspects."""
+    shapes = {_without_numbers(path) for result in results for path in result.created}
+    return {path: None for path in suspects if _without_numbers(path) in shapes}
+
+
+def lock_files(snapshot: Snapshot) -> Edits:
+    """Find the lock files that changed though their manifests did not, and those of a second package manager."""
+    if _LOCK_TERMS.search(snapshot.request):
+        return {}
+    versions = re.findall(r"\d+\.\d+(?:\.\d+)?", snapshot.request)
+    edits: Edits = {}
+    for change in snapshot.unasked:
+        if not paths.is_lock_file(change.path) or paths.is_test(change.path):
+            continue
+        has_asked_version = any(version in line.text for version in versions for line in change.lines("+"))
+        has_cause = has_asked_version or any(_is_manifest_of(change.path, one.path) for one in snapshot.changes)
+        if not has_cause or (not change.old and _has_rival(snapshot, change.path)):
+            edits[change.path] = change.old
+    return edits
+
+
+def normalised(repo: Repo, changes: list[Change]) -> Edits:
+    """Find the files that git itself has converted, because they were committed before their `text` attribute."""
+    return {
+        change.path: change.old
+        for change, old, new in _with_other_line_endings(repo, changes)
+        if old.replace(b"\r\n", b"\n") == new and _is_normalised_by_git(repo, change.path)
+    }
+
+
+def is_about_line_endings(snapshot: Snapshot) -> bool:
+    changes_attributes = any(name_of(one.path) == ".gitattributes" for one in snapshot.changes)
+    return changes_attributes or bool(_LINE_ENDING_TERMS.search(snapshot.request))
+
+
+def line_endings(repo: Repo, changes: list[Change]) -> Edits:
+    """Find the files that the agent's editor has converted, and give its edits the old line endings."""
+    edits: Edits = {}
+    for change, old, new in _with_other_line_endings(repo, changes):
+        if not change.new or _is_normalised_by_git(repo, change.path):
+            continue
+        unix = new.replace(b"\r\n", b"\n")
+        if unix == old.replace(b"\r\n", b"\n"):
+            edits[change.path] = change.new._replace(id=repo.store(old))
+        elif len(_endings(old)) == len(_endings(new)) == 1:
+            edits[change.path] = change.new._replace(id=repo.store(unix.replace(b"\n", _endings(old).pop())))
+    return edits
+
+
+def modes(snapshot: Snapshot) -> Edits:
+    """Find the files that lost their executable bit. One that also lost its `#!` line is no longer a script."""
+    if _MODE_TERMS.search(snapshot.request):
+        return {}
+    edits: Edits = {}
+    for change in snapshot.changes:
+        if change.old and change.new and change.old.mode == EXECUTABLE and change.new.mode == PLAIN:
+            old, new = snapshot.base.repo.blobs([change.old.id, change.new.id])
+            if new.startswith(b"#!") or not old.startswith(b"#!"):
+                edits[change.path] = change.new._replace(mode=EXECUTABLE)
+    return edits
+
+
+def _is_expectation(path: str) -> bool:
+    return bool(_EXPECTATION.search(path)) or paths.of_kind("test_support")(path)
+
+
+def _may_be_output(path: str) -> bool:
+    is_settings = any(paths.of_kind(kind)(path) for kind in ("manifests", "package_lists", "test_settings"))
+    if is_settings or paths.language(path) or paths.is_prose(path) or paths.is_lock_file(path):
+        return False
+    return not _is_expectation(path) and (not paths.is_test(path) or bool(_RUNTIME_FILE.search(path)))
+
+
+def _without_numbers(path: str) -> str:
+    return re.sub(r"[\da-f]*\d[\da-f]*", "0", path)
+
+
+def _folder_and_suffix(path: str) -> tuple[str, str]:
+    return posixpath.dirname(path), posixpath.splitext(path)[1]
+
+
+def _is_manifest_of(lock: str, path: str) -> bool:
+    """A lock file is often named after its manifest, which covers the package managers that no ecosystem knows."""
+    if paths.is_lock_file(path) or not is_below(path, posixpath.dirname(lock)):
+        return False
+    kinds = [one.files for one in ECOSYSTEMS if matcher(one.files.lock_files)(lock)]
+    is_listed = any(matcher(f"{one.manifests} {one.package_lists}")(path) for one in kinds)
+    return is_listed or re.split(r"[-.]", name_of(lock))[0] == PurePosixPath(path).stem.partition("-")[0]
+
+
+def _has_rival(snapshot: Snapshot, lock: str) -> bool:
+    """Tell whether the folder keeps a lock file of another package manager for the same language."""
+    is_alike = matcher(" ".join(one.files.lock_files for one in ECOSYSTEMS if matcher(one.files.lock_files)(lock)))
+    removed = {one.old_path for one in snapshot.changes if not one.new}
+    beside = (path for path in snapshot.base.paths if posixpath.dirname(path) == posixpath.dirname(lock))
+    return any(is_alike(path) and path not in removed for path in beside)
+
+
+def _endings(content: bytes) -> set[bytes]:
+    return set(re.findall(rb"\r?\n", content))
+
+
+def _with_other_line_endings(repo: Repo, changes: list[Change]) -> list[tuple[Change, bytes, bytes]]:
+    """Return each such change of a text file, with the old and the new content."""
+    sides = [(one, one.old.id, one.new.id) for one in changes if one.old and one.new and one.hunks]
+    olds = repo.blobs([old for _, old, _ in sides])
+    news = repo.blobs([new for _, _, new in sides])
+    contents = zip((change for change, _, _ in sides), olds, news, strict=True)
+    return [(change, old, new) for change, old, new in contents if _endings(old) != _endings(new)]
+
+
+def _is_normalised_by_git(repo: Repo, path: str) -> bool:
+    """With `text=auto`, git leaves a file alone that was committed with CRLF."""
+    _, _, text, _, _, eol = repo.git("check-attr", "-z", "text", "eol", "--", path).fields
+    return text == "set" or (text == "unspecified" and eol != "unspecified")

@@ -1,0 +1,39 @@
+"""Finds the new files that an agent wrote and git ignores. No snapshot holds them, and they may be part of the work."""
+
+import posixpath
+import re
+
+from dietrich.git import Entry, Files, trees
+from dietrich.model.reserved import NOTES
+from dietrich.workspace.checkout import Checkout
+from dietrich_adapters.ecosystems import paths
+from dietrich_adapters.ecosystems.files import is_below, name_of
+
+MOST_FILES = 200
+LARGEST = 4 << 20
+_OUTPUT_FOLDER = re.compile(r"(?:^|/)(?:[._]?build|dist|out|obj|target|coverage|vendor|tmp|logs?)(?=/)")
+_CACHE_OR_LOG = re.compile(r"(^|/)\.[^/]*cache[^/]*(/|$)|\.(log|tmp|pid|swp|bak|orig)$")
+
+
+def find(checkout: Checkout, snapshot: Files) -> dict[str, Entry | None]:
+    """Store each of them, and return its entry. One that is too large to store has none."""
+    excluded = [f"--exclude={pattern}" for pattern in (*trees.LITTER, *checkout.provided_paths, f"/{NOTES}")]
+    ignored = [path for path in checkout.worktree.untracked(*excluded) if path not in snapshot.paths]
+    # A tool marks its own folder with one of these files.
+    of_tools = {posixpath.dirname(path) for path in ignored if name_of(path) in ("CACHEDIR.TAG", ".gitignore")} - {""}
+    projects = {"", *map(posixpath.dirname, filter(paths.of_kind("manifests"), snapshot.paths if ignored else ()))}
+    found: dict[str, Entry | None] = {}
+    for path in ignored:
+        file = checkout.path / path
+        if _is_output(path, projects) or any(is_below(path, folder) for folder in of_tools) or file.is_dir():
+            continue
+        can_be_stored = len(found) < MOST_FILES and not file.is_symlink() and file.stat().st_size <= LARGEST
+        found[path] = Entry("100644", snapshot.repo.store(file.read_bytes())) if can_be_stored else None
+    return found
+
+
+def _is_output(path: str, projects: set[str]) -> bool:
+    """A folder such as `build` is output at the top of a project. Further down, it may well hold source."""
+    if _CACHE_OR_LOG.search(path) or any(paths.of_kind(kind)(path) for kind in ("build_output", "never_carried")):
+        return True
+    return paths.is_lock_file(path) or any(path[: one.start()] in projects for one in _OUTPUT_FOLDER.finditer(path))
