@@ -186,6 +186,7 @@ class TestTheMessage:
         done = buggy.run(FIX, FIX)
         assert buggy.refused(done, NEEDS_YOU) == {"commit-message"}
         assert done.json["next"] == f"dietrich resume {done.json['run']} --signoff"
+        assert "dietrich accept" not in buggy.dietrich("show").out
         assert buggy.landed(buggy.call(*done.json["next"].split(), "--json")) == [SOURCE]
         assert len(buggy.briefs()) == 1
 

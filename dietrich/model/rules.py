@@ -80,3 +80,5 @@ RULES: dict[str, dict[str, str]] = {
     },
 }
 DESCRIPTIONS = {rule: description for rules in RULES.values() for rule, description in rules.items()}
+NOT_ABOUT_THE_WORK = {"commit-message", "commit-branch"}
+"""Neither the coding agent nor `accept` can change the commit's message or its branch."""

@@ -1,6 +1,7 @@
 """Prints a short verdict for a person, with the result first."""
 
 from dietrich.base import text
+from dietrich.model.rules import NOT_ABOUT_THE_WORK
 from dietrich.model.verdict import Finding, Verdict
 from dietrich.report.printer import Printer
 
@@ -72,6 +73,8 @@ def verdict(printer: Printer, verdict: Verdict, *, in_full: bool = False, german
             printer.line(line, lead=f"{'' if number else label:11}", lead_style="dim")
     if verdict.next:
         printer.line(verdict.next, "bold", lead=f"{'Next':11}", lead_style="dim")
+    if any(finding.rule in NOT_ABOUT_THE_WORK for finding in verdict.blocking):
+        return
     if verdict.next and verdict.state == "ended" and verdict.status in ("red", "needs-you") and not verdict.commit:
         if verdict.status == "needs-you" and verdict.files:
             printer.line(f"dietrich accept {verdict.run}", "bold", lead=f"{'Then':11}", lead_style="dim")

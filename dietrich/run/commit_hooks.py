@@ -122,7 +122,8 @@ def _accepted_message(context: Context, commit: _PendingCommit, messages: list[s
 
 
 def _reason(refusal: process.Finished) -> str:
-    return text.one_line(text.COLOUR.sub("", refusal.output), 200) or "it gave no reason"
+    """pre-commit pads each hook's name with dots, which would fill the line."""
+    return text.one_line(re.sub(r"\.{4,}", " ", _detail(refusal)), 200) or "it gave no reason"
 
 
 def _detail(refusal: process.Finished) -> str:

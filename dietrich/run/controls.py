@@ -12,10 +12,11 @@ from dietrich.base.errors import UsageError
 from dietrich.config.flags import GATE
 from dietrich.git import branches
 from dietrich.ledger import Ledger
+from dietrich.model.rules import NOT_ABOUT_THE_WORK
 from dietrich.model.run import InstructionKind, RunRecord
 from dietrich.model.verdict import Verdict
 from dietrich.project import Project
-from dietrich.run import decide, exact_commit, stops
+from dietrich.run import exact_commit, stops
 from dietrich.run.context import Context, judge_candidate, open_run
 from dietrich.run.creation import LONGEST_TASK
 from dietrich.run.finish import finish
@@ -146,7 +147,7 @@ def resuming(
             context.state.restart_from(tip)
         # With other settings for the gate, the work may pass as it is.
         was_rejected = record.state == "ended" and record.verdict.status != "inconclusive" and not options.keys() & GATE
-        only_commit_failed = bool({one.rule for one in record.verdict.blocking} & decide.NOT_ABOUT_THE_WORK)
+        only_commit_failed = bool({one.rule for one in record.verdict.blocking} & NOT_ABOUT_THE_WORK)
         needs_work = (was_rejected and not only_commit_failed) or bool(context.state.undelivered())
         context.state.renew(context.project.settings, new_agent="agent" in options, needs_work=needs_work)
         yield context

@@ -3,13 +3,12 @@
 from collections import Counter
 from typing import Literal
 
+from dietrich.model.rules import NOT_ABOUT_THE_WORK
 from dietrich.model.run import RunRecord
 from dietrich.model.verdict import Finding, Verdict
 
 MOST_IDLE_ROUNDS = 2
 _NOT_CAUSED_BY_THE_CHANGE = {"service-down", "not-built", "stale-build"}
-NOT_ABOUT_THE_WORK = {"commit-message", "commit-branch"}
-"""The coding agent can change neither the message nor the branch, so it never hears of these."""
 _ONLY_A_PERSON_CAN_HELP = {"blocked", "disputed", "review-blocked", "agent-over-budget", *NOT_ABOUT_THE_WORK}
 
 
