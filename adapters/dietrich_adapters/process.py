@@ -14,6 +14,7 @@ from typing import IO, Literal
 from dietrich_adapters.secrets import redact
 
 LONGEST_LINE = 16 << 20
+LONGEST_OUTPUT = 8 << 20
 CANNOT_EXECUTE = 126
 NOT_FOUND = 127
 
@@ -38,6 +39,8 @@ class Finished:
     """The number of processes that the child left running."""
     printed: int = 0
     """The size of the output in bytes, before it was cut."""
+    long_output: str = ""
+    """Without a dialogue: the output again, cut only beyond `LONGEST_OUTPUT`. Some test runners report in it."""
 
 
 class Excerpt:
@@ -142,8 +145,8 @@ def run(
     output = Excerpt(keep)
     errors = Excerpt(8_000)
     sinks: dict[IO[bytes] | None, list[Excerpt | _Lines]] = {child.stderr: [errors], child.stdout: [output]}
-    if dialogue:
-        sinks[child.stdout].append(_Lines(dialogue.hear))
+    long_output = Excerpt(LONGEST_OUTPUT)
+    sinks[child.stdout].append(_Lines(dialogue.hear) if dialogue else long_output)
     stopped = 0
     with child:
         try:
@@ -154,7 +157,10 @@ def run(
             else:
                 stopped = tree.stop()
     leftovers = stopped if ending == "exit" else 0
-    return Finished(child.returncode, str(output), str(errors), ending, time.time() - started, leftovers, output.total)
+    seconds = time.time() - started
+    return Finished(
+        child.returncode, str(output), str(errors), ending, seconds, leftovers, output.total, str(long_output)
+    )
 
 
 def _supervise(

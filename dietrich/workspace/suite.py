@@ -11,7 +11,7 @@ from dietrich.model.result import Result
 from dietrich.workspace import services
 from dietrich.workspace.checkout import Checkout
 from dietrich.workspace.origin import Origin
-from dietrich_adapters.ecosystems import paths, results
+from dietrich_adapters.ecosystems import paths, results, tap
 from dietrich_adapters.ecosystems.registry import ECOSYSTEMS
 from dietrich_adapters.ecosystems.results import Report, Selection
 
@@ -30,9 +30,14 @@ def run(checkout: Checkout, tree: str, command: str, selection: Selection | None
                 finished = checkout.run(command, env | variables, reports)
         with ThreadPoolExecutor(1) as pool:
             modified = pool.submit(checkout.worktree.modified)
+            printed = text.COLOUR.sub("", finished.long_output)
+            for ecosystem in ECOSYSTEMS:
+                ecosystem.collect(printed, reports)
             report, loaded = results.read(reports, checkout.path)
             if not report.runners:
                 report = _junit_report(checkout, reports)
+            if not report.runners:
+                report = tap.read(printed, checkout.path)
     _verify_imports(checkout.origin, tree, loaded)
     return Result(
         command=command,

@@ -1,17 +1,19 @@
 """Java, Kotlin and Scala, with Maven and Gradle. Both fetch their own dependencies and write JUnit XML."""
 
+import posixpath
 import re
 from collections.abc import Collection, Iterator, Mapping
 from typing import TYPE_CHECKING
 
-from dietrich_adapters.ecosystems.files import FileKinds
+from dietrich_adapters.ecosystems.files import FileKinds, is_below
 from dietrich_adapters.ecosystems.protocol import Command, Ecosystem, Language
 from dietrich_adapters.ecosystems.syntax import Syntax
 
 if TYPE_CHECKING:
     from xml.etree.ElementTree import Element
 
-_MANIFESTS = "pom.xml build.gradle build.gradle.kts"
+_BUILD_SCRIPTS = "pom.xml build.gradle build.gradle.kts"
+_GRADLE_SETTINGS = ("settings.gradle", "settings.gradle.kts")
 _POM_SECTION = re.compile(r"(\{.*\})?(build|profiles|modules)")
 _POM_PROPERTY = re.compile(r"(?i)(\{.*\})?[\w.]*(skip|test|surefire|groups)[\w.]*(?<!version)")
 _GRADLE_DEPENDENCIES = re.compile(rb"(?ms)^dependencies \{.*?^\}")
@@ -24,26 +26,39 @@ class Jvm(Ecosystem):
         "scala": Language("Scala", Syntax("tree_sitter_scala", arms="case_clause")),
     }
     files = FileKinds(
-        manifests=_MANIFESTS,
+        manifests=" ".join([_BUILD_SCRIPTS, *_GRADLE_SETTINGS]),
         tests="*{Test,Tests,IT,Spec}.{java,kt,scala}",
         test_settings="settings.gradle{,.kts} gradle.properties mvnw gradlew .mvn/",
-        mixed=_MANIFESTS,
+        mixed=_BUILD_SCRIPTS,
         build_output="target/{classes,test-classes,surefire-reports}/ build/classes/ *.class",
         litter=".gradle/",
     )
     tools = {"test": r"(\./)?mvnw? .*(test|verify)|(\./)?gradlew? (test|check)"}
     symptoms = {
-        "broken-code": "COMPILATION ERROR",
+        "broken-code": "COMPILATION ERROR|Compilation (?:failed|error)",
         "network": "(?:using|in) offline mode|Could not (?:resolve|transfer)",
     }
     programs = ("java",)
 
     def commands(self, files: Collection[str], manifests: Mapping[str, str]) -> Iterator[Command]:
         if "pom.xml" in files:
-            yield Command("test", f"{'./mvnw' if 'mvnw' in files else 'mvn'} -B test", "pom.xml")
-        for name in ("build.gradle", "build.gradle.kts"):
-            if name in files:
-                yield Command("test", f"{'./gradlew' if 'gradlew' in files else 'gradle'} test --no-build-cache", name)
+            for program in ["./mvnw", "mvn"] if "mvnw" in files else ["mvn"]:
+                yield Command("test", f"{program} -B test", "pom.xml")
+        # A build of several projects may have only its settings at the top.
+        if name := next((one for one in ("build.gradle", "build.gradle.kts", *_GRADLE_SETTINGS) if one in files), None):
+            for program in ["./gradlew", "gradle"] if "gradlew" in files else ["gradle"]:
+                yield Command("test", f"{program} test --continue --no-build-cache --no-daemon", name)
+
+    def includes(self, subfolder: str, manifests: Mapping[str, str]) -> bool:
+        """A Maven module may list further modules. Gradle's settings are a program, which may include any folder."""
+        modules = re.findall(r"<(?:module|subproject)>\s*([^<\s]+)", manifests.get("pom.xml", ""))
+        if any(is_below(subfolder, posixpath.normpath(module.removesuffix("pom.xml"))) for module in modules):
+            return True
+        settings = "".join(manifests.get(name, "") for name in _GRADLE_SETTINGS)
+        separate = map(posixpath.normpath, re.findall(r"includeBuild[( ]+[\"']([^\"']+)", settings))
+        if any(is_below(subfolder, folder) for folder in separate):
+            return False
+        return subfolder == "buildSrc" or bool(re.search(r"\binclude\b", settings))
 
     def with_tests_of(self, path: str, source: bytes, tests: bytes) -> bytes:
         if not tests:

@@ -9,6 +9,9 @@ from dietrich_adapters.ecosystems.registry import ECOSYSTEMS
 from dietrich_adapters.ecosystems.syntax import Source
 
 _LANGUAGES = {suffix: language for one in ECOSYSTEMS for suffix, language in one.languages.items()}
+_BY_PATH = [
+    (re.compile(one.other_sources), next(iter(one.languages.values()))) for one in ECOSYSTEMS if one.other_sources
+]
 _COMMON = FileKinds(
     lock_files="flake.lock",
     test_support="*.snap *.golden",
@@ -37,8 +40,9 @@ def of_kind(kind: str) -> Callable[[str], bool]:
 
 
 def language(path: str) -> str | None:
-    found = _LANGUAGES.get(path.rpartition(".")[2])
-    return found.name if found else None
+    if found := _LANGUAGES.get(path.rpartition(".")[2]):
+        return found.name
+    return next((one.name for pattern, one in _BY_PATH if pattern.search(path)), None)
 
 
 def compile_error(path: str) -> str:

@@ -67,6 +67,8 @@ class Ecosystem:
 
     languages: Mapping[str, Language] = {}
     """By the suffix of a file."""
+    other_sources = ""
+    """A regular expression for the paths of files in its first language whose suffix does not tell."""
     files = FileKinds()
     tools: Mapping[CommandKind, str] = {}
     """Regular expressions for the start of a known command, to recognise it in a CI workflow."""
@@ -131,6 +133,9 @@ class Ecosystem:
     def retry(self, env: dict[str, str], reports: Path, output: str) -> bool:
         """If the output shows that `instrument` broke the command, change `env` again and return True."""
         return False
+
+    def collect(self, output: str, reports: Path) -> None:
+        """After a command has ended, write a report for each of its runners that only prints its results."""
 
     def tests_in_packages(self, paths: list[str], tests: Iterable[Outcome]) -> list[Outcome] | None:
         """If each package is tested in a process of its own, return the tests in the packages of these files."""

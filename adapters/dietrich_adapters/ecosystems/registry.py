@@ -2,7 +2,7 @@
 
 import re
 
-from dietrich_adapters.ecosystems import go, jvm, make, node, others, python, rust
+from dietrich_adapters.ecosystems import bats, c, go, jvm, make, node, others, perl, php, python, ruby, rust
 from dietrich_adapters.ecosystems.protocol import Ecosystem, Symptom
 
 ECOSYSTEMS: list[Ecosystem] = [
@@ -12,6 +12,11 @@ ECOSYSTEMS: list[Ecosystem] = [
     rust.Rust(),
     go.Go(),
     jvm.Jvm(),
+    ruby.Ruby(),
+    php.Php(),
+    perl.Perl(),
+    c.C(),
+    bats.Bats(),
     *others.ALL,
 ]
 """All of them apply to every repository. Where several find a test command, the first wins."""
@@ -22,7 +27,8 @@ _UNKNOWN = Ecosystem()
 def of_source(path: str) -> Ecosystem:
     """Return the ecosystem of the file's language, or one that knows nothing."""
     suffix = path.rpartition(".")[2]
-    return next((one for one in ECOSYSTEMS if suffix in one.languages), _UNKNOWN)
+    by_path = (one for one in ECOSYSTEMS if one.other_sources and re.search(one.other_sources, path))
+    return next((one for one in ECOSYSTEMS if suffix in one.languages), None) or next(by_path, _UNKNOWN)
 
 
 def of_runners(runners: list[str]) -> Ecosystem:

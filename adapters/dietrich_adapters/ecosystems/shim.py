@@ -15,11 +15,7 @@ def install(tool: str, run_tests: Callable[[Path, list[str]], int], env: dict[st
     """Have `tool test ...` call `run_tests` with the reports folder and the arguments. Other calls reach the tool."""
     if not shutil.which(tool, path=env.get("PATH")):
         return
-    code = (
-        f"import pathlib, sys; from {run_tests.__module__} import {run_tests.__name__} as run; "
-        "sys.exit(run(pathlib.Path(sys.argv[1]), sys.argv[2:]))"
-    )
-    runner = shlex.join([sys.executable, "-I", "-c", code, str(reports)])
+    runner = call(run_tests, reports)
     folder = reports / f"{tool}.bin"
     folder.mkdir()
     (folder / tool).write_text(
@@ -31,6 +27,15 @@ def install(tool: str, run_tests: Callable[[Path, list[str]], int], env: dict[st
     )
     (folder / tool).chmod(0o755)
     prepend(env, "PATH", str(folder), os.pathsep)
+
+
+def call(run_tests: Callable[[Path, list[str]], int], reports: Path) -> str:
+    """Return the start of a shell command that calls `run_tests` with the reports folder and the further words."""
+    code = (
+        f"import pathlib, sys; from {run_tests.__module__} import {run_tests.__name__} as run; "
+        "sys.exit(run(pathlib.Path(sys.argv[1]), sys.argv[2:]))"
+    )
+    return shlex.join([sys.executable, "-I", "-c", code, str(reports)])
 
 
 def relay(argv: list[str], read: Callable[[str], str]) -> int:

@@ -1,0 +1,84 @@
+"""Shell scripts, with bats.
+
+Many projects start bats by its path, from a submodule or from node_modules, so a script on PATH would not be called.
+But bats is written in bash, and each bash script first reads the file that BASH_ENV names.
+"""
+
+import os
+import posixpath
+import re
+import shlex
+from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path
+
+from dietrich_adapters.ecosystems import results, shim, tap
+from dietrich_adapters.ecosystems.files import FileKinds, is_auxiliary
+from dietrich_adapters.ecosystems.protocol import Command, Ecosystem, Language, Signs
+
+_WRAPPERS = re.compile(r"(tests?/run|scripts?/test|((tests?|scripts?)/)?run[-_]?tests?|test)(\.(ba)?sh)?")
+_NOT_OWN_TESTS = re.compile(r"(^|/)(fixtures?|bats|bats-(core|support|assert|file|mock))/")
+_SUBMODULE = re.compile(r"(.*/)?bats(-core)?")
+_ONLY_IN_LONG_FORMAT = ("suite ", "begin ")
+
+
+class Bats(Ecosystem):
+    languages = dict.fromkeys(["sh", "bash", "bats"], Language("Shell"))
+    other_sources = r"(^|/)(s?bin|libexec)/([^/.]+/)*[^/.]+$"
+    files = FileKinds(tests="test_*.sh {test,tests}.sh *.bats", test_setup="setup_suite.bash", tooling="*.sh")
+    tools = {"test": r"([\w./-]*/)?bats(?= )"}
+    symptoms = {"missing-program": r"(?m)command not found|: not found$|^env: .*No such file"}
+    programs = ("bats", "bash")
+    runners = {"bats": False}
+    names_rows_alike = False
+    interpreter = r"(?:ba|z|da)?sh|\$[({]SHELL[)}]"
+    signs = Signs(runner=r"\$\{?BATS_(TEST|VERSION|RUN|ROOT)")
+
+    def commands(self, files: Collection[str], manifests: Mapping[str, str]) -> Iterator[Command]:
+        if _targets(files):
+            for script in sorted(filter(_WRAPPERS.fullmatch, files)):
+                yield Command("test", f"./{script}", script)
+
+    def default_commands(self, files: Collection[str], tests: list[str]) -> list[str]:
+        if not (targets := _targets(files)):
+            return []
+        own_copies = [f"{path}/bin/bats" for path in files if _SUBMODULE.fullmatch(path) and "bin/" not in path]
+        own_copies += [path for path in files if path.endswith("/bin/bats")]
+        if "package.json" in files:
+            own_copies.append("node_modules/.bin/bats")
+        return [shlex.join([program, *targets]) for program in (*sorted(own_copies), "bats")]
+
+    def instrument(self, env: dict[str, str], reports: Path) -> None:
+        theirs = shlex.quote(env.get("BASH_ENV", ""))
+        # The suite gets the user's variable back, so that a bats which a test starts does not report.
+        (reports / "bats.bash").write_text(
+            "case $0 in */bats-exec-suite)\n"
+            f'  BASH_ENV={theirs} exec {shim.call(run_suite, reports)} "$BASH" "$0" "$@";;\n'
+            "esac\n"
+            f"if [ -f {theirs} ]; then . {theirs}; fi\n"
+        )
+        env["BASH_ENV"] = str(reports / "bats.bash")
+
+
+def _targets(files: Collection[str]) -> list[str]:
+    """Return the folders that hold the project's own bats files."""
+    folders = {posixpath.dirname(path) for path in files if path.endswith(".bats") and not _NOT_OWN_TESTS.search(path)}
+    return [f"./{one}" if one.startswith("-") else one or "." for one in sorted(folders) if not is_auxiliary(one)]
+
+
+def run_suite(reports: Path, argv: list[str]) -> int:
+    """Run in place of the part of bats that prints TAP for the formatters, and write a report."""
+    bash, script, *arguments = argv
+    if "-c" in arguments:  # It only counts the tests.
+        return shim.relay(argv, lambda line: line)
+    stream = tap.Stream()
+
+    def read(line: str) -> str:
+        if line.startswith("suite "):
+            stream.file = line.removeprefix("suite ").strip().removeprefix(f"{os.environ.get('DIETRICH_CHECKOUT')}/")
+        stream.read(re.sub(r" in \d+ms(?= #|$)", "", line) if "-T" in arguments else line)
+        return "" if line.startswith(_ONLY_IN_LONG_FORMAT) and "-x" not in arguments else line
+
+    code = shim.relay([bash, script, "-x", *arguments], read)  # The long format names each file.
+    # After a failed `setup_file`, bats leaves out the tests of that file, and the failure explains the gap.
+    results.write(reports, "bats", stream.tests, complete=not stream.fault or any(test.bad for test in stream.tests))
+    return code
