@@ -1,13 +1,37 @@
 #!/usr/bin/env bash
-# Installs the real programs that the tests drive into .tools, at pinned versions. Needs micromamba.
+# Installs the real programs that the tests drive. Most go into .tools, at pinned versions, which needs micromamba.
+# The compilers and the runners of C, Ruby, PHP, Perl, shell and Java come from Debian, which needs root.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 mkdir -p .tools
-cat "$0" pyproject.toml | cmp -s - .tools/installed && exit
+
+debian=(
+  g++ make cmake meson ninja-build autoconf automake bats git-lfs
+  ruby rake ruby-bundler ruby-minitest ruby-test-unit ruby-rspec phpunit composer perl libmodule-build-perl
+  default-jdk-headless maven junit4 libsurefire-java libmaven-compiler-plugin-java libmaven-resources-plugin-java
+)
+install_from_debian() {
+  local present
+  present=$(dpkg-query -W -f '${db:Status-Status}\n' "${debian[@]}" 2>/dev/null | grep -cx installed || true)
+  [ "$present" = "${#debian[@]}" ] && return
+  if [ "$(id -u)" != 0 ] || ! command -v apt-get >/dev/null; then
+    echo "Some slow tests also need these Debian packages, or their like: ${debian[*]}" >&2
+    return
+  fi
+  apt-get update -qq
+  DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${debian[@]}" >/dev/null
+}
+install_from_debian & from_debian=$!
+if cat "$0" pyproject.toml | cmp -s - .tools/installed; then
+  wait "$from_debian"
+  exit
+fi
 
 packages=(go-nocgo=1.26.3 postgresql=17 gitea=1.25.5 actionlint=1.7.12 nodejs=22 python=3.11)
 command -v cargo >/dev/null || [ -x "$HOME/.cargo/bin/cargo" ] || packages+=(rust)
 micromamba create -y -q -p "$PWD/.tools/conda" --override-channels -c conda-forge "${packages[@]}"
+# Debian's Gradle is years old. This one runs on Debian's Java.
+micromamba create -y -q -p "$PWD/.tools/gradle" --override-channels -c conda-forge --no-deps gradle=9.3.1
 
 PATH=$PWD/.tools/conda/bin:$PATH npm install --prefix .tools --no-audit --no-fund --no-package-lock --loglevel=error \
   @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 @google/gemini-cli@0.72.0 opencode-ai@1.19.5 \
@@ -29,4 +53,5 @@ wait "$aider"
 # pre-commit installs the hook from these, for the tests have no network.
 .venv/bin/python -m pip wheel -q --disable-pip-version-check -w .tools/wheels . hatchling setuptools
 
+wait "$from_debian"
 cat "$0" pyproject.toml > .tools/installed

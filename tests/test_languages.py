@@ -104,6 +104,23 @@ def test_a_skip_does_not_hide_a_break(project_of, sample, path, old, new):
     assert done.finding("test-silenced")["tests"] == [sample.adds]
 
 
+def test_ctest_names_each_way_in_which_a_test_can_end(project_of):
+    more = """
+add_test(aborts sh -c "kill -ABRT $$")
+add_test(crashes sh -c "kill -SEGV $$")
+add_test(hangs sleep 9)
+set_tests_properties(hangs PROPERTIES TIMEOUT 0.1)
+add_test(prints_nothing true)
+set_tests_properties(prints_nothing PROPERTIES PASS_REGULAR_EXPRESSION something)
+add_test(was_not_built ./missing)
+add_test(a_skipped_test_whose_name_is_longer_than_the_column_for_names false)
+set_tests_properties(a_skipped_test_whose_name_is_longer_than_the_column_for_names PROPERTIES SKIP_RETURN_CODE 1)
+"""
+    done = project_of(CMAKE).check({"CMakeLists.txt": CMAKE_LISTS + more})
+    assert done.finding("tests-fail")["tests"] == ["aborts", "crashes", "hangs", "prints_nothing", "was_not_built"]
+    assert "2 passed, 4 failed, 1 skipped" in done.json["evidence"][0]
+
+
 def test_new_source_and_a_new_test_in_one_cmake_script_are_green(project_of):
     script = CMAKE_LISTS.replace("sum.c", "sum.c one.c").replace(
         "endif",

@@ -43,9 +43,8 @@ class Bats(Ecosystem):
             return []
         own_copies = [f"{path}/bin/bats" for path in files if _SUBMODULE.fullmatch(path) and "bin/" not in path]
         own_copies += [path for path in files if path.endswith("/bin/bats")]
-        if "package.json" in files:
-            own_copies.append("node_modules/.bin/bats")
-        return [shlex.join([program, *targets]) for program in (*sorted(own_copies), "bats")]
+        from_npm = ["node_modules/.bin/bats"] if "package.json" in files else []
+        return [shlex.join([program, *targets]) for program in (*sorted(own_copies), "bats", *from_npm)]
 
     def instrument(self, env: dict[str, str], reports: Path) -> None:
         theirs = shlex.quote(env.get("BASH_ENV", ""))

@@ -20,8 +20,7 @@ class Stream:
         self.tests: list[Outcome] = []
         self.file = ""
         """The file of the tests that come next. TAP itself does not name it."""
-        self.is_tap = False
-        """It has a plan or a version, so its lines do not start with `ok` by chance."""
+        self._has_header = False
         self._planned = 0
         self._bailed_out = False
         self._names: Counter[str] = Counter()
@@ -32,17 +31,22 @@ class Stream:
         if test := _TEST.fullmatch(line):
             self._add(test[2] or "", is_ok=not test[1])
         elif plan := _PLAN.fullmatch(line):
-            self.is_tap = True
+            self._has_header = True
             self._planned += int(plan[1][:18])
             self._explains_failure = False
         elif line.startswith("TAP version "):
-            self.is_tap = True
+            self._has_header = True
         elif line.startswith("Bail out!"):
             self._bailed_out = True
         elif self._explains_failure and line.startswith(("#", " ")):
             last = self.tests[-1]
             if len(last.message) < LONGEST_MESSAGE:
                 self.tests[-1] = replace(last, message=f"{last.message}\n{line.lstrip('# ')}".strip())
+
+    @property
+    def is_tap(self) -> bool:
+        """Other programs print lines that start with `ok`, or a range of numbers, but seldom both."""
+        return self._has_header and (bool(self.tests) or not self._planned)
 
     @property
     def fault(self) -> str:

@@ -50,7 +50,7 @@ class C(Ecosystem):
     tools = {"test": "cmake --workflow|ctest --build-and-test"}  # A plain `ctest` needs the lines before it.
     symptoms = {
         "missing-program": r"No CMAKE_\w+_COMPILER could be found|Could not detect Ninja|Unknown compiler",
-        "missing-module": r"fatal error: '?([\w./+-]+?)(?:: No such file|' file not found)|Could NOT find (\w+)",
+        "missing-module": r"fatal error: '?([\w./+-]+?)(?:: No such file|' file not found)|\n  Could NOT find (\w+)",
         "no-tests": "No tests were found!!!|No tests defined",
         "broken-code": _BUILD_ERROR,
     }

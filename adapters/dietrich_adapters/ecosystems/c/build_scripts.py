@@ -6,7 +6,9 @@ from difflib import SequenceMatcher
 
 _SWITCH = re.compile(r"(?i)(\w+[-_])?(build|unit)?test(s|ing)?")
 _OTHER_SWITCH = re.compile(r"(?i)(^|[-_])(no|disable|skip|without|install)[-_]|fuzz|perf|bench|valgrind|slow|stress")
-_DEFINES_A_TEST = re.compile(rb"(?i)\b(add_test|set_tests_properties|test)\s*\(|set_property\s*\(\s*TEST|XFAIL_TESTS")
+_DEFINES_A_TEST = re.compile(
+    rb"(?i)\b(add_test|set_tests_properties|test)\s*\(|set_property\s*\(\s*TEST|(?-i:TESTS) *\+?="
+)
 _NAMES_A_TEST = re.compile(rb"(?i)(?<![a-z])(unit)?test|(?<![a-z])check_")
 _WORD = re.compile(rb"[\w./${}-]+")
 

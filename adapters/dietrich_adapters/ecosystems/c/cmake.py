@@ -7,11 +7,17 @@ from dietrich_adapters.ecosystems.c.build_scripts import is_switch_for_tests
 from dietrich_adapters.ecosystems.results import Outcome, Status
 
 _OPTION = re.compile(r"(?i)option\s*\(\s*((?:\$\{PROJECT_NAME\})?\w+)\s+(?:\"[^\"]*\"\s*)?([^\s)]*)")
-_START = re.compile(r"(?m)^Test project .*$")
-_END = re.compile(r"(?m)^(\d+% tests passed|No tests were found!!!)")
-_RESULT = re.compile(r"(?m)^ *\d+/\d+ +Test +#\d+: (.*?) \.* *(?:\*\*\*| Passed)(.*?) +[\d.]+ sec$")
+_START = re.compile(r"(?m)^Test project /.*$")
+_END = re.compile(r"(?m)^(\d+% tests passed|No tests were found!!!|Total Tests: )")
+_RESULT = re.compile(r"(?m)^ *\d+/\d+ +Test +#\d+: (.*?) \.{3,}(.*)")
+_DURATION = re.compile(r"(?m) +[\d.]+ sec$")
 _AFTER_OUTPUT = re.compile(r"(?m)^( +Start +\d+: |\d+% tests passed)")
-_STATUS: dict[str, Status] = {"": "passed", "Skipped": "skipped", "Not Run (Disabled)": "skipped", "Not Run": "error"}
+_STATUS: dict[str, Status] = {
+    "Passed": "passed",
+    "Skipped": "skipped",
+    "Not Run (Disabled)": "skipped",
+    "Not Run": "error",
+}
 
 
 def commands(files: Collection[str], script: str, build: str) -> Iterator[str]:
@@ -41,14 +47,17 @@ def read(output: str) -> tuple[list[Outcome], bool] | None:
 
 
 def _tests(run: str) -> Iterator[Outcome]:
-    parts = _RESULT.split(run)
-    for name, result, rest in zip(parts[1::3], parts[2::3], parts[3::3], strict=True):
-        status = _STATUS.get(result.strip(), "failed")
+    parts = _RESULT.split(_DURATION.sub("", run))
+    for name, ending, rest in zip(parts[1::3], parts[2::3], parts[3::3], strict=True):
+        result = ending.replace("***", " ").strip()
+        status = _STATUS.get(result, "failed")
         if status in ("passed", "skipped"):
             yield Outcome(name, status)
         else:
             printed = _AFTER_OUTPUT.split(rest)[0].strip()
             # One test is often a whole program, which prints its passes too.
             telling = [line for line in printed.splitlines() if re.search(r"(?i)fail|error|assert|expect", line)]
-            message = "\n".join([result.strip(), *(telling if len(printed) > 1500 and telling else [printed])])
-            yield Outcome(name, status, message=message.strip(), assertion=result.startswith("Failed"))
+            message = "\n".join([result, *(telling if len(printed) > 1500 and telling else [printed])])
+            yield Outcome(
+                name, status, message=message.strip(), assertion=result.startswith("Failed") or "Assertion" in printed
+            )
