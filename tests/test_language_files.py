@@ -100,3 +100,8 @@ def test_a_build_script_keeps_its_new_source_and_gets_its_old_tests(path, script
     changed = script.replace(old, new)
     combined = registry.of_source("a.c").with_tests_of(path, changed.encode(), script.encode()).decode()
     assert combined == (changed if is_source else script)
+
+
+def test_the_ruby_tests_of_a_bundled_tool_are_no_suite():
+    files = ["sum.c", "tests/unity/auto/runner.rb", "tests/unity/test/test_runner.rb"]
+    assert registry.of_source("a.rb").default_commands(files, files[-1:]) == []

@@ -26,7 +26,9 @@ def commands(manifests: Mapping[str, str], build: str) -> Iterator[str]:
 
 
 def read(output: str) -> tuple[list[Outcome], bool] | None:
-    """Return the tests and whether Meson came to its end, or None if it ran none."""
+    """Return the tests and whether Meson came to its end, or None if it did not run."""
+    if "\nNo tests defined.\n" in output:
+        return [], True
     parts = _RESULT.split(output)
     tests: dict[str, Outcome] = {}
     for name, result, reason, rest in zip(parts[1::4], parts[2::4], parts[3::4], parts[4::4], strict=True):

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
 from dietrich_adapters.ecosystems import copies
-from dietrich_adapters.ecosystems.files import FileKinds, TreeFiles, project_folders
+from dietrich_adapters.ecosystems.files import FileKinds, TreeFiles, in_test_folder, project_folders
 from dietrich_adapters.ecosystems.packages import Destination, Setup, UserCheckout
 from dietrich_adapters.ecosystems.protocol import Command, Ecosystem, Language, Signs
 from dietrich_adapters.ecosystems.results import prepend
@@ -72,6 +72,9 @@ class Ruby(Ecosystem):
 
     def default_commands(self, files: Collection[str], tests: list[str]) -> list[str]:
         folders = sorted({path.partition("/")[0] for path in tests if path.endswith(".rb")} & {"test", "tests", "spec"})
+        has_source = "Gemfile" in files or any(path.endswith(".rb") and not in_test_folder(path) for path in files)
+        if not has_source and all(path.count("/") > 2 for path in tests):
+            return []  # They belong to a tool that the tests of another language bring along.
         lines = ["rspec"] if "spec" in folders else []
         if folders:
             paths = " ".join(f"-I{folder}" for folder in ("lib", *folders))
