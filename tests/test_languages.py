@@ -125,12 +125,12 @@ set_tests_properties(a_skipped_test_whose_name_is_longer_than_the_column_for_nam
     ("name", "files"),
     [
         ("cmake", {"CMakeLists.txt": "project(sum C)\nenable_testing()\nadd_library(sum sum.c)\n"}),
-        ("meson", {"meson.build": "project('sum', 'c')\nexecutable('test', 'tests/adds.c', 'sum.c')\n"}),
+        ("meson", {"meson.build": "project('sum', 'c')\nexecutable('demo', 'tests/adds.c', 'sum.c')\n"}),
     ],
 )
 def test_a_build_that_registers_no_test_is_not_green(project_of, name, files):
     sample = SAMPLES[name].plus(files)
-    assert project_of(sample).check(sample.bug).rules == {"no-test-command"}
+    assert project_of(sample).check(sample.bug).rules == {"untested-source"}
 
 
 def test_new_source_and_a_new_test_in_one_cmake_script_are_green(project_of):
