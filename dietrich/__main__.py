@@ -1,6 +1,7 @@
 """Starts Dietrich. Only the module of the command that was typed is imported, so that a hook starts quickly."""
 
 import atexit
+import errno
 import os
 import shlex
 import sys
@@ -13,6 +14,7 @@ import typer
 
 from dietrich.base.errors import DietrichError, Inconclusive, UsageError, nearest
 from dietrich.cli.help import Command, Group
+from dietrich.workspace import leftovers
 
 # This maps each section of --help to its commands, and each command to its module.
 PANELS = {
@@ -28,6 +30,10 @@ PANELS = {
 }
 COMMANDS = {name: (module, panel) for panel, commands in PANELS.items() for name, module in commands.items()}
 INTERRUPTED = 130
+_REMEDIES: dict[int | None, str] = {
+    **dict.fromkeys([errno.ENOSPC, errno.EDQUOT], "Free some disk space, and try again."),
+    **dict.fromkeys([errno.EACCES, errno.EPERM, errno.EROFS], "Check your permissions there, and try again."),
+}
 
 
 def _version(asked: bool) -> None:
@@ -104,13 +110,15 @@ def main() -> None:
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         words = _expand_shorthand(words)
-        application(words[0] if words and words[0] in COMMANDS else None)(words, prog_name="dietrich")
+        app = application(words[0] if words and words[0] in COMMANDS else None)
+        with leftovers.marking():
+            app(words, prog_name="dietrich")
     except DietrichError as error:
         _fail(error, as_json)
     except OSError as error:
         file = f": {error.filename}" if error.filename else ""
         cause = f"{error.strerror or error}{file}."
-        _fail(Inconclusive(cause, "Check the free disk space and your permissions, and try again."), as_json)
+        _fail(Inconclusive(cause, _REMEDIES.get(error.errno, "Fix that and try again.")), as_json)
     except Exception as error:  # Python would exit with 1, which means "red".
         detail = "".join(import_module("traceback").format_exception(error, limit=-4))
         _fail(
@@ -121,7 +129,9 @@ def main() -> None:
         sys.exit(INTERRUPTED)
     except SystemExit as request:
         if request.code == UsageError.exit_code and as_json:  # Typer has printed the reason on stderr.
-            _fail(UsageError("The arguments are invalid.", "`dietrich COMMAND --help` shows the usage."), as_json=True)
+            cause = getattr(request.__context__, "format_message", lambda: "The arguments are invalid.")()
+            command = words[0] if words[0] in COMMANDS else "COMMAND"
+            _fail(UsageError(cause, f"`dietrich {command} --help` shows the usage."), as_json=True)
         raise
 
 

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -9,12 +10,13 @@ from typing import Any, Self
 
 from dietrich import config
 from dietrich.base.errors import UsageError
+from dietrich.base.signals import exit_on_signals
 from dietrich.git import Repo
 from dietrich.ledger import Ledger
 from dietrich.model.events import Emit, ignore
 from dietrich.model.run import RunRecord
 from dietrich.model.settings import Settings
-from dietrich.workspace import Workspace, slots
+from dietrich.workspace import Workspace, secret_files, slots
 from dietrich.workspace.origin import Origin
 from dietrich.workspace.survey import project_folder
 from dietrich_adapters.sandboxes.local import Local
@@ -22,7 +24,7 @@ from dietrich_adapters.sandboxes.local import Local
 
 @dataclass(frozen=True)
 class Project:
-    """All that a command works with. Use it in a `with` block, which frees its checkouts at the end."""
+    """All that a command works with. Use it in a `with` block, which handles signals and frees checkouts."""
 
     repo: Repo
     folder: str
@@ -33,12 +35,21 @@ class Project:
     cancel: threading.Event = field(default_factory=threading.Event)
     """Setting this stops all that was started for the project."""
     _workspaces: dict[tuple[str | None, str], Workspace] = field(default_factory=dict, init=False)
+    _held: ExitStack = field(default_factory=ExitStack, init=False)
+
+    def __post_init__(self) -> None:
+        secret_files.hide_values(self.repo, self.folder, self.settings.carry, self._base)
 
     def __enter__(self) -> Self:
+        self._held.enter_context(exit_on_signals(self.cancel))
+        self._held.callback(self._leases.close)
         return self
 
-    def __exit__(self, *error: object) -> None:
-        self._leases.close()
+    def __exit__(self, *error: Any) -> None:
+        self._held.__exit__(*error)
+
+    def _base(self) -> str:
+        return next((base for _, base in self._workspaces), None) or self.repo.tree_of(self.repo.head())
 
     @cached_property
     def ledger(self) -> Ledger:

@@ -1,8 +1,16 @@
-"""Keeps forge tokens from every child process, model keys from all but the agent, and both out of logs."""
+"""Keeps forge tokens from every child process and model keys from all but the agent, and filters all known secrets.
 
+`scrub` is the one filter. Briefs, the ledger, the terminal, JSON, commit messages and calls to a forge all pass it.
+"""
+
+import json
 import os
 import re
-from collections.abc import Iterator, Mapping
+import threading
+from collections.abc import Callable, Collection, Iterator, Mapping
+from functools import cache
+from typing import Any, NamedTuple
+from urllib.parse import quote
 
 FORGE_TOKEN = re.compile(
     r"DIETRICH_FORGE_TOKEN|(GITHUB|GH|GH_ENTERPRISE|GITHUB_ENTERPRISE|GITLAB|GL|GITEA|FORGEJO|CI_JOB)_TOKEN"
@@ -25,13 +33,26 @@ _CREDENTIAL = re.compile(
 )
 _PLACEHOLDER = re.compile(r"(?i)example|dummy|fake|placeholder|redacted|your[_-]|([^-\s])\1{7}")
 _MIN_SECRET_LENGTH = 8  # A shorter value is a placeholder, and hiding it would garble ordinary words.
+_MIN_PASSWORD_LENGTH = 6
 
-_SECRET_NAME = re.compile(r"(?i)(KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?|AUTH|HEADERS?)(_|$)")
-_PASSWORD_IN_URL = re.compile(r"://[^/\s]+@")
+_SECRET_NAME = re.compile(
+    r"(?i)(KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIALS?|AUTH|HEADERS?|SALT|COOKIE|(^|_)(PASS|PAT|PW)|_PWD)(_|$)"
+)
+_PASSWORD_IN_URL = re.compile(r"://(?:[^/\s:@]*:)?([^/\s]+)@")
+_PATH_OR_SWITCH = re.compile(r"(?i)[~.]*/[\w./ -]*|true|false|enabled|disabled|required|optional|\d{1,7}")
+
+
+class _Secret(NamedTuple):
+    name: str
+    is_certain: bool
+    """Its name says that it is a secret. Others only look like one, and may be committed."""
+    is_public: Callable[[str], bool]
+
 
 _withheld: dict[str, str] = {}
-_hidden: dict[str, str] = {}
-"""The name of each secret that comes from the settings, by its value."""
+_known: dict[str, _Secret] = {}
+"""By value. The withheld ones are not among them."""
+_asking = threading.local()
 
 
 def withheld() -> dict[str, str]:
@@ -53,20 +74,66 @@ def model_keys() -> dict[str, str]:
 
 
 def is_secret(name: str, value: str) -> bool:
-    """Tell whether a variable that the user gave to an agent must be neither shown nor stored."""
+    """Tell whether a variable must be neither shown nor stored."""
     return bool(_SECRET_NAME.search(name) or _PASSWORD_IN_URL.search(value) or _CREDENTIAL.search(value))
 
 
-def hide(variables: Mapping[str, str]) -> None:
-    """Make `redact` hide the secrets among these variables too."""
-    _hidden.update({value: name for name, value in variables.items() if is_secret(name, value)})
+def hide(variables: Mapping[str, str], is_public: Callable[[str], bool] = lambda value: False) -> None:
+    """Make the filter know the secrets among these variables. `is_public` is asked only if a value turns up."""
+    for name, value in variables.items():
+        if is_secret(name, value) and not _PATH_OR_SWITCH.fullmatch(value):
+            for secret in (value, *_PASSWORD_IN_URL.findall(value)):
+                if len(secret) >= _MIN_PASSWORD_LENGTH:
+                    _known[secret] = _Secret(name, True, is_public)
 
 
-def redact(text: str) -> str:
-    for name, value in [*_withheld.items(), *((name, value) for value, name in _hidden.copy().items())]:
-        if len(value) >= _MIN_SECRET_LENGTH:
-            text = text.replace(value, f"[{name}]")
+def hide_likely(variables: Mapping[str, str], is_public: Callable[[str], bool]) -> None:
+    """Make the filter also know the values that are long enough to be a key, whatever their names are."""
+    for name, value in variables.items():
+        if re.search(r"[\w+=-]{16,}", value) and not _PATH_OR_SWITCH.fullmatch(value):
+            _known.setdefault(value, _Secret(name, False, is_public))
+
+
+def _found_in(text: str) -> Iterator[tuple[str, _Secret]]:
+    """Yield each known secret in the text, also as a URL or a string literal would spell it. Longer ones come first."""
+    keys = {value: _Secret(name, True, bool) for name, value in _withheld.items() if len(value) >= _MIN_SECRET_LENGTH}
+    for value, secret in sorted((_known | keys).items(), key=lambda item: -len(item[0])):
+        spellings = [one for one in _spellings(value) if one in text]
+        if spellings and (value in keys or not _is_public(value, secret)):
+            yield from ((spelling, secret) for spelling in spellings)
+
+
+@cache
+def _spellings(value: str) -> list[str]:
+    return list(
+        dict.fromkeys([value, quote(value, safe="", errors="replace"), json.dumps(value)[1:-1], repr(value)[1:-1]])
+    )
+
+
+def _is_public(value: str, secret: _Secret) -> bool:
+    """The answer comes from git, whose own messages pass this filter."""
+    if getattr(_asking, "is_busy", False):
+        return False
+    _asking.is_busy = True
+    try:
+        return secret.is_public(value)
+    finally:
+        _asking.is_busy = False
+
+
+def redact(text: str, stand_in: str = "") -> str:
+    """Replace each known secret by the stand-in, or else by its name."""
+    for spelling, secret in _found_in(text):
+        text = text.replace(spelling, stand_in or f"[{secret.name}]")
     return text
+
+
+def known_credentials(text: str) -> Iterator[tuple[str, str]]:
+    """Find the user's own secrets in the text, each with its name. Stand-ins for tests do not count."""
+    for spelling, secret in _found_in(text):
+        is_stand_in = secret.name not in _withheld and (_PLACEHOLDER.search(spelling) or spelling.startswith("test"))
+        if secret.is_certain and not is_stand_in and len(spelling) >= _MIN_SECRET_LENGTH:
+            yield spelling, secret.name
 
 
 def credentials(text: str) -> Iterator[re.Match[str]]:
@@ -74,8 +141,17 @@ def credentials(text: str) -> Iterator[re.Match[str]]:
     return (found for found in _CREDENTIAL.finditer(text) if found["private_key"] or not _PLACEHOLDER.search(found[0]))
 
 
-def scrub(text: str) -> str:
+def scrub(text: str, stand_in: str = "") -> str:
     """Remove the known secrets, and anything else that looks like a credential."""
     for found in list(credentials(text)):
-        text = text.replace(found[0], "[credential]" + "\n" * found[0].count("\n"))
-    return redact(text)
+        text = text.replace(found[0], (stand_in or "[credential]") + "\n" * found[0].count("\n"))
+    return redact(text, stand_in)
+
+
+def scrub_all(value: Any, except_keys: Collection[str] = ()) -> Any:
+    """Scrub every string in a JSON value."""
+    if isinstance(value, dict):
+        return {key: one if key in except_keys else scrub_all(one, except_keys) for key, one in value.items()}
+    if isinstance(value, list | tuple):
+        return [scrub_all(one, except_keys) for one in value]
+    return scrub(value) if isinstance(value, str) else value

@@ -7,7 +7,7 @@ import time
 from dietrich.base import text
 from dietrich.base.errors import Inconclusive, UsageError, nearest
 from dietrich.model.settings import Settings, Variant
-from dietrich_adapters import agents, secrets
+from dietrich_adapters import agents
 from dietrich_adapters.agents.protocol import Agent, Options, Reply
 
 
@@ -60,7 +60,6 @@ def named(spec: str, settings: Settings) -> Agent:
     if variant.pty and kind != "command":
         raise UsageError(f"`pty` is only for the `command` adapter, and `{name}` uses `{kind}`.", "Leave it out.")
     argv = _argv(command or "", takes_arguments=kind != "command" or bool(variant.arguments))
-    secrets.hide(variant.environment)
     return adapter(Options(name, model or variant.model, argv, variant.arguments, variant.environment, variant.pty))
 
 

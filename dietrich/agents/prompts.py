@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from dietrich.base import text
+from dietrich_adapters.secrets import scrub
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -21,4 +22,4 @@ def _templates() -> "Environment":
 
 
 def render(template: str, **values: object) -> str:
-    return _templates().get_template(f"{template}.md").render(values)
+    return scrub(_templates().get_template(f"{template}.md").render(values))

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 from dietrich.base.errors import UsageError
+from dietrich_adapters.secrets import scrub
 
 LARGEST_FILE = 1 << 20
 _UNSAFE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -66,8 +67,8 @@ def escaped(text: str) -> str:
 
 
 def plain(text: str) -> str:
-    """Escape everything that a terminal or a CI runner would treat as a command."""
-    text = escaped(text)
+    """Escape everything that a terminal or a CI runner would treat as a command, and remove all secrets."""
+    text = escaped(scrub(text))
     return re.sub(r"##(?=\w*\[)", "## ", re.sub(r"(?m)^([^\S\n]*):(?=:)", r"\1: ", text))
 
 

@@ -9,7 +9,7 @@ import typer
 
 from dietrich.base import text
 from dietrich.base.errors import UsageError
-from dietrich.cli import confirm
+from dietrich.base.signals import cancel_on_signals
 from dietrich.cli.runs import summary
 from dietrich.cli.work import Task, read_task
 from dietrich.config.flags import RUN_SETTINGS, Flags, Json, with_settings
@@ -70,7 +70,7 @@ def work(
         lead = f"{card.number}  {card.status_word}  "
         Printer(sys.stderr).line(text.one_line(card.task, 54), lead=lead, lead_style=card.status_word)
 
-    with confirm.cancel_on_signals(cancel := threading.Event()):
+    with cancel_on_signals(cancel := threading.Event()):
         queue.work(repo, ledger, jobs, print_end, cancel)
     left = [card for card in _print_cards(repo, ledger, as_json) if not card.landed]
     raise typer.Exit(min((card.outcome().exit_code or EXIT_CODES["needs-you"] for card in left), default=0))

@@ -1,13 +1,10 @@
-"""Asks the user to confirm the contract, and handles Ctrl-C during a run."""
+"""Asks the user to confirm the contract."""
 
 import os
 import signal
 import subprocess
 import sys
 import tempfile
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -32,26 +29,6 @@ ANSWERS: dict[str | None, str] = {
 def confirmation(settings: Settings, progress: Progress) -> Confirm | None:
     """Return the question about the contract, if somebody is there to answer it."""
     return partial(_confirm, progress) if sys.stdin.isatty() and sys.stderr.isatty() and not settings.yes else None
-
-
-@contextmanager
-def cancel_on_signals(cancel: threading.Event) -> Iterator[None]:
-    """The first Ctrl-C pauses the run cleanly. The second stops at once."""
-
-    def on_signal(number: int, frame: object) -> None:
-        if cancel.is_set() and number == signal.SIGINT:
-            raise KeyboardInterrupt
-        cancel.set()
-
-    wanted = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-    before = {
-        number: signal.signal(number, on_signal) for number in wanted if signal.getsignal(number) != signal.SIG_IGN
-    }
-    try:
-        yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
 
 
 def _confirm(progress: Progress, contract: Contract, survey: Survey) -> Contract | None:

@@ -10,6 +10,7 @@ import typer
 
 from dietrich.agents.caller import AgentCaller
 from dietrich.base.errors import UsageError
+from dietrich.base.signals import exit_on_signals
 from dietrich.cli.check import Base, Format, Patch, Range, Staged
 from dietrich.cli.work import start
 from dietrich.config.flags import AGENT, VOICE, Flags, Json, with_settings
@@ -58,8 +59,9 @@ def review(
     elif may_run or fix:
         raise UsageError("--exec and --fix need the code that the patch applies to.", "Check out its base.")
     else:
-        with Progress() as progress:
-            caller = AgentCaller(settings, progress, threading.Event())
+        cancel = threading.Event()
+        with Progress() as progress, exit_on_signals(cancel):
+            caller = AgentCaller(settings, progress, cancel)
             verdict = review_bare_patch(repo, caller, patches.read(content or b""))
     conclude(verdict, as_json, style, is_german(settings.language))
 

@@ -12,6 +12,7 @@ import typer
 
 from dietrich.base import text
 from dietrich.base.errors import DietrichError, UsageError
+from dietrich.base.signals import cancel_on_signals
 from dietrich.cli import confirm
 from dietrich.config.flags import AGENT, BUDGETS, GATE, RUN_SETTINGS, Flags, Json, RunOption, with_settings
 from dietrich.model.run import RunRecord
@@ -45,7 +46,7 @@ def start(project: Project, task: str, from_foreign_text: bool = False) -> RunRe
     """Do a whole run in this terminal."""
     record = creation.create(project, task, state="running", from_foreign_text=from_foreign_text)
     with (
-        confirm.cancel_on_signals(project.cancel),
+        cancel_on_signals(project.cancel),
         Progress() as progress,
         open_run(replace(project, emit=progress), record) as context,
     ):
@@ -99,7 +100,7 @@ def resume(
     if wait:
         process_tree.await_end_of(wait)
     with (
-        confirm.cancel_on_signals(project.cancel),
+        cancel_on_signals(project.cancel),
         Progress() as progress,
         controls.resuming(replace(project, emit=progress), record, flags, answer, unattended) as context,
     ):

@@ -16,6 +16,7 @@ from dietrich.base.errors import UsageError, nearest
 from dietrich.base.folders import own_folders, user_folder
 from dietrich.model.reserved import SETTINGS_FILE
 from dietrich.model.settings import Settings, Table
+from dietrich_adapters import secrets
 
 PERSONAL = ("profile", "soul", "grudge")
 """These settings are ignored in a repository's files."""
@@ -44,7 +45,10 @@ def load(flags: Mapping[str, Any], read: Read, places: list[Path], folder: str =
             merge = isinstance(value, dict) and key in values
             values[key] = values[key] | value if merge else value
             origins[key] = source.name
-    return Settings.model_validate(values), origins
+    settings = Settings.model_validate(values)
+    for variant in settings.agents.values():
+        secrets.hide(variant.environment)
+    return settings, origins
 
 
 def _values_of(source: Source, places: list[Path]) -> dict[str, Any]:

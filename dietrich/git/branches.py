@@ -1,11 +1,14 @@
 """The only code that makes a commit in the user's name, or moves a branch of theirs."""
 
+import os
 import shutil
 from typing import Any
 
 from dietrich.base import text
 from dietrich.git import diff
-from dietrich.git.repo import Repo
+from dietrich.git.repo import Output, Repo
+from dietrich.git.rollback import Rollback
+from dietrich_adapters.secrets import scrub
 
 _NO_HOOKS_OR_GC = ("-c", "core.hooksPath=/dev/null", "-c", "gc.auto=0", "-c", "maintenance.auto=false")
 _SPARE_BYTES = 1 << 20
@@ -18,7 +21,7 @@ def ref(branch: str | None) -> str:
 
 def commit(repo: Repo, tree: str, parent: str, message: str) -> str:
     sign = repo.config("commit.gpgSign", "bool") == "true"
-    stripped = repo.git("stripspace", stdin=message.encode(errors="replace")).out
+    stripped = repo.git("stripspace", stdin=scrub(message).encode(errors="replace")).out
     args = ["-c", "i18n.commitEncoding=UTF-8", "commit-tree"]
     if sign:  # `commit-tree` ignores commit.gpgSign.
         args.append("-S")
@@ -51,9 +54,17 @@ def obstacle(repo: Repo, branch: str | None, old: str, new: str) -> str | None:
     # git itself would overlook an unstaged deletion, and bring the file back.
     if clash := sorted(repo.dirty_paths(among={path for change in changes for path in change.paths})):
         return f"you have uncommitted work in {text.some(clash)}, which you would have to commit or stash first"
+    if locked := _unwritable(repo, [path for change in changes for path in change.paths]):
+        return f"you may not write in {text.some(locked)}"
     if shutil.disk_usage(repo.root).free < sum(change.size for change in changes) + _SPARE_BYTES:
         return "the disk is full"
     return None
+
+
+def _unwritable(repo: Repo, paths: list[str]) -> list[str]:
+    """git replaces a file through its folder. Where it may not delete one, it would only warn."""
+    folders = {next(one for one in (repo.root / path).parents if one.is_dir()) for path in paths}
+    return sorted(f"{one.relative_to(repo.root)}/" for one in folders if not os.access(one, os.W_OK | os.X_OK))
 
 
 def fast_forward(repo: Repo, branch: str | None, old: str, new: str, lock: int | None) -> str | None:
@@ -67,7 +78,15 @@ def fast_forward(repo: Repo, branch: str | None, old: str, new: str, lock: int |
     if branch != repo.branch():  # `git fetch` refuses to move a branch that is checked out elsewhere.
         flags = ["-q", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"]
         moved = repo.attempt(*_NO_HOOKS_OR_GC, "fetch", *flags, ".", f"{new}:refs/heads/{branch}", **options)
-        return "it is checked out elsewhere" if moved.code else None
+        return "it is checked out elsewhere" if "checked out" in moved.errors else _refusal(moved)
     flags = ["-q", "--ff-only", "--no-autostash", "--no-overwrite-ignore", "--no-verify-signatures", "--no-squash"]
-    moved = repo.attempt(*_NO_HOOKS_OR_GC, "-c", f"branch.{branch}.mergeOptions=", "merge", *flags, new, **options)
+    with Rollback(repo, old, new) as rollback:
+        moved = repo.attempt(*_NO_HOOKS_OR_GC, "-c", f"branch.{branch}.mergeOptions=", "merge", *flags, new, **options)
+        if not moved.code or repo.head() == new:
+            return None
+        rollback.restore()
+    return _refusal(moved)
+
+
+def _refusal(moved: Output) -> str | None:
     return f"git says: {text.one_line(moved.errors, 200).rstrip('.')}" if moved.code else None

@@ -40,5 +40,5 @@ class Files:
         if not (patterns := os.fsencode("\n".join(filter(None, strings)))):
             return []
         flags = "-lIzFw" if whole_words else "-lIzF"
-        found = self.repo.attempt("grep", flags, "--no-color", "-f", "-", self.tree, stdin=patterns)
+        found = self.repo.ask("grep", flags, "--no-color", "-f", "-", self.tree, stdin=patterns)
         return [hit.partition(":")[2] for hit in found.fields]

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple, Self
 
+EXECUTABLE = "100755"
 GITLINK = "160000"
 SYMLINK = "120000"
 

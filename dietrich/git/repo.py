@@ -1,6 +1,7 @@
 """Finds a repository, and runs git in it."""
 
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Collection, Mapping
@@ -42,6 +43,8 @@ class Output(NamedTuple):
 
     def error(self, what: str, remedy: str = "Fix that and try again.") -> Inconclusive:
         cause = f"{what}: {text.one_line(self.errors, 400)}"
+        if reports_full_disk(self.errors):
+            remedy = "Free some disk space, and try again."
         return Inconclusive(cause, remedy, "git", disk_is_full=reports_full_disk(self.errors))
 
     @property
@@ -73,6 +76,10 @@ def execute(
     return Output(done[0], done[1], secrets.redact(done[2]))
 
 
+def _verb(args: tuple[str, ...]) -> str:
+    return next(word for word in args if not word.startswith("-") and "=" not in word)
+
+
 @dataclass(frozen=True)
 class Repo:
     root: Path
@@ -94,6 +101,10 @@ class Repo:
         if "dubious ownership" in done.errors:
             command = done.errors.splitlines()[-1].strip()
             raise UsageError("This repository belongs to another user.", f"Run `{command}`.")
+        if done.code and not re.search(
+            r"not a git repository|must be run in a work tree|cannot change to", done.errors
+        ):
+            raise done.error("git cannot open this repository")
         if done.code:
             return None
         if done.out.startswith(b"--path-format"):
@@ -116,13 +127,20 @@ class Repo:
     def git(self, *args: str, **options: Any) -> Output:
         done = self.attempt(*args, **options)
         if done.code:
-            verb = next(word for word in args if not word.startswith("-") and "=" not in word)
-            raise done.error(f"git {verb} failed")
+            raise done.error(f"git {_verb(args)} failed")
+        return done
+
+    def ask(self, *args: str, **options: Any) -> Output:
+        """Run a command whose exit code 1 means "no". A failure of git itself must not be taken for that answer."""
+        done = self.attempt(*args, **options)
+        if done.code not in (0, 1):
+            raise done.error(f"git {_verb(args)} failed")
         return done
 
     def resolve(self, revision: str, kind: str = "commit") -> str | None:
         """Return the id, or None. Pass only ids to git, which would read a revision like `--output=x` as an option."""
-        found = self.attempt("rev-parse", "-q", "--verify", "--end-of-options", f"{revision}^{{{kind}}}")
+        run = self.attempt if "@{" in revision else self.ask  # git exits with 128 if it lacks an upstream or a reflog.
+        found = run("rev-parse", "-q", "--verify", "--end-of-options", f"{revision}^{{{kind}}}")
         return None if found.code else found.text
 
     def tree_of(self, commit: str | None) -> str:
@@ -136,17 +154,18 @@ class Repo:
         return self.resolve("HEAD")
 
     def branch(self) -> str | None:
-        return self.attempt("symbolic-ref", "-q", "HEAD").text.removeprefix("refs/heads/") or None
+        return self.ask("symbolic-ref", "-q", "HEAD").text.removeprefix("refs/heads/") or None
 
     def subject(self, commit: str) -> str:
         return self.git("log", "-1", "--no-show-signature", "--format=%s", commit).text
 
     def contains(self, tip: str, commit: str) -> bool:
-        return self.attempt("merge-base", "--is-ancestor", commit, tip).code == 0
+        both_exist = self.resolve(tip) and self.resolve(commit)
+        return bool(both_exist) and self.ask("merge-base", "--is-ancestor", commit, tip).code == 0
 
     def config(self, key: str, kind: str = "") -> str:
         flags = [f"--type={kind}"] if kind else []
-        return self.attempt("config", *flags, "--get", key).text
+        return self.ask("config", *flags, "--get", key).text
 
     def files(self, tree: str) -> Listing:
         """List a tree. If another was listed before, apply the diff between them, which is usually small."""
@@ -186,6 +205,11 @@ class Repo:
         self.git("-c", "core.hooksPath=/dev/null", "update-ref", ref, commit)
         return commit
 
+    def take_objects(self, source: "Repo", revision: str) -> None:
+        """Copy what a repository that borrows this one's objects has added for a commit or a tree."""
+        pack = source.git("pack-objects", "-q", "--revs", "--local", "--stdout", stdin=f"{revision}\n".encode()).out
+        self.git("unpack-objects", "-q", stdin=pack)
+
     def dirty_paths(self, among: Collection[str] = ()) -> list[str]:
         """Return the paths with uncommitted changes. If `among` is short, git checks only those, which is faster."""
         status = ("--no-optional-locks", "--literal-pathspecs", "status", "--porcelain", "-z", "--no-renames", "-uall")
@@ -206,7 +230,10 @@ class Repo:
 
     def identity(self) -> str:
         who = self.attempt("var", "GIT_COMMITTER_IDENT")
-        if who.code or self.attempt("var", "GIT_AUTHOR_IDENT").code:
+        failed = who if who.code else self.attempt("var", "GIT_AUTHOR_IDENT")
+        if failed.code and not re.search(r"(?i)identity|ident |auto-detect|email", failed.errors):
+            raise failed.error("git var failed")
+        if failed.code:
             raise UsageError(
                 "git does not know who you are.",
                 'Run `git config --global user.name "Your Name"` and `git config --global user.email you@example.org`.',

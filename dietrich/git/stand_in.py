@@ -80,7 +80,7 @@ class StandIn:
 
     @cached_property
     def _settings_for_contents(self) -> list[tuple[str, str]]:
-        return _pairs(self.repo.attempt("config", "-z", "--get-regexp", _SETTINGS_FOR_CONTENTS).fields)
+        return _pairs(self.repo.ask("config", "-z", "--get-regexp", _SETTINGS_FOR_CONTENTS).fields)
 
     @cached_property
     def _refs(self) -> dict[str, str]:

@@ -19,6 +19,10 @@ LITTER = paths.globs("litter")
 """What tools and agents leave behind in a repository that does not ignore it. Tracked files are not affected."""
 # Dietrich's own indexes must not depend on a daemon, a shared index, or the user's hooks.
 OWN_INDEX = ("-c", "core.fsmonitor=false", "-c", "core.splitIndex=false", "-c", "core.hooksPath=/dev/null")
+_WITHOUT_COMMIT = re.compile(r"'(.+)/' does not have a commit checked out")
+_SKIPPED = re.compile(
+    r"(?m)^error: |^warning: could not open directory|^(?!warning: unable to access).*Permission denied"
+)
 
 
 class PatchRefused(UsageError):
@@ -38,11 +42,16 @@ def staged(repo: Repo) -> str:
         written = repo.attempt(*OWN_INDEX, "write-tree", env=env)
     if "unmerged" in written.errors:
         raise UsageError("The index has unresolved conflicts.", "Resolve them and `git add` the files.")
-    return written.text or repo.git("write-tree").text
+    if written.code:
+        raise written.error("git could not read the index")
+    return written.text
 
 
-def snapshot(repo: Repo, leave_out: Iterable[str] = (), options: Iterable[str] = ()) -> str:
-    """Return the tree of the checkout as it is now, including untracked files."""
+def snapshot(repo: Repo, leave_out: Iterable[str] = (), options: Iterable[str] = (), opened: Iterable[str] = ()) -> str:
+    """Return the tree of the checkout as it is now, including untracked files. It is whole, or this raises.
+
+    A repository inside the checkout counts as plain files if it has no commit, or if it is named in `opened`.
+    """
     user_excludes = repo.config("core.excludesFile", "path") or (
         Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "git/ignore"
     )
@@ -52,10 +61,28 @@ def snapshot(repo: Repo, leave_out: Iterable[str] = (), options: Iterable[str] =
         own_patterns = os.fsencode("\n".join(["", *LITTER, *leave_out, ""]))
         excludes.write_bytes(user_patterns + own_patterns)
         flags = (*OWN_INDEX, *options, "-c", f"core.excludesFile={excludes}", "-c", "core.safecrlf=false")
-        # Exit 1 means that git skipped a path, such as a nested repository with no commit. The rest must be kept.
-        if repo.attempt(*flags, "add", "-A", "--ignore-errors", env=env).code > 1:
-            repo.git(*flags, "add", "-A", env=env)
+        add = [*flags, "add", "-A"]
+        if (repo.git_dir / "info/sparse-checkout").exists() and not options:
+            add.append("--sparse")
+        folders = set(opened)
+        while True:
+            _enter(repo, folders, flags, env)
+            added = repo.attempt(*add, env=env)
+            if not (empty := set(_WITHOUT_COMMIT.findall(added.errors)) - folders):
+                break
+            folders |= empty
+        # git exits with 0 after it has skipped a folder that it cannot read, or a filter that failed.
+        if added.code or _SKIPPED.search(added.errors):
+            remedy = "Fix that, or have git ignore the path. Nothing is judged without it."
+            raise added.error(f"git could not store all files in {repo.root}", remedy)
         return repo.git(*flags, "write-tree", env=env).text
+
+
+def _enter(repo: Repo, folders: set[str], flags: tuple[str, ...], env: dict[str, str]) -> None:
+    """git looks inside a nested repository only if the index has a file there. `add` removes that entry again."""
+    if folders:
+        rows = "".join(f"100644 {repo.store(b'')}\t{folder}/.dietrich-placeholder\0" for folder in folders)
+        repo.git(*flags, "update-index", "-z", "--index-info", stdin=os.fsencode(rows), env=env)
 
 
 def edit(repo: Repo, tree: str, entries: Mapping[str, Entry | None]) -> str:

@@ -4,12 +4,13 @@ The user's repository fills and reads it through a separate index. So the user's
 every snapshot goes into the user's object store. The `.git` inside is a stand-in.
 """
 
+import json
 import os
 import shutil
 import time
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from dietrich.base.errors import Inconclusive
 from dietrich.git import trees
@@ -19,7 +20,7 @@ from dietrich.git.stand_in import StandIn
 
 FULL_CHECKOUT = ("-c", "core.sparseCheckout=false", "-c", "core.ignoreStat=false", "-c", "submodule.recurse=false")
 _WITH_MODES = ("-c", "core.fileMode=true")  # The user's disk may know no file modes, but that of the checkouts does.
-_CAREFUL_STATUS = ("-c", "core.untrackedCache=false", "-c", "core.checkStat=default")
+_CAREFUL_STATUS = ("-c", "core.untrackedCache=false", "-c", "core.checkStat=default", "-c", "core.trustctime=true")
 FLAGS = (*trees.OWN_INDEX, *FULL_CHECKOUT, *_WITH_MODES, *_CAREFUL_STATUS)
 
 
@@ -42,39 +43,66 @@ def _make_writable(path: Path) -> None:
                 child.chmod(0o700)
 
 
+def _make_readable(path: Path) -> None:
+    _make_writable(path)
+    for file in (Path(folder, name) for folder, _, names in os.walk(path) for name in names):
+        if not file.is_symlink() and not os.access(file, os.R_OK):
+            file.chmod(file.stat().st_mode | 0o600)
+
+
 class WorkTree:
     def __init__(self, repo: Repo, path: Path, index: Path) -> None:
         self.repo = repo
         self.path = path
         self.view = replace(repo, root=path, index=index, env={**repo.env, "GIT_INDEX_FILE": str(index)})
-        self.submodules: dict[str, WorkTree] = {}
         self._stand_in = StandIn(repo, path / ".git")
 
     def load(self, tree: str, head: str | None, keep: Iterable[str] = (), submodules: bool = True) -> None:
         """Make the folder hold this tree and nothing else, except what matches the ignore patterns in `keep`."""
         keep = list(keep)
-        sources = self._submodule_sources(tree) if submodules else {}
+        inner_checkouts = self.submodules(tree) if submodules else {}
         self._await_index()
         try:
             self._fill(tree, keep)
-        except Inconclusive:  # A test left something that git cannot overwrite.
+        except Inconclusive as error:  # A test left something that git cannot overwrite.
+            if error.disk_is_full:
+                raise
             remove(self.path)
             self.view.index.unlink(missing_ok=True)
             self._fill(tree, keep)
+        self._remove_what_git_overlooks(tree, inner_checkouts)
         self.write_git_dir(head)
-        self.submodules = {}
-        for path, source in sources.items():
+        for path, inner in inner_checkouts.items():
+            source = inner.repo
             commit = self.repo.files(tree)[path].id
             if not source.resolve(commit):
                 raise Inconclusive(f"The submodule {path} lacks commit {commit[:10]}.", "Run `git submodule update`.")
-            index = self.view.index.with_name(f"{self.view.index.name}-{path.replace('/', '-')}")
-            self.submodules[path] = WorkTree(source, self.path / path, index)
-            self.submodules[path].load(source.tree_of(commit), commit)
+            inner.load(source.tree_of(commit), commit)
+
+    def submodules(self, tree: str) -> dict[str, "WorkTree"]:
+        """Return the checkouts of those of the tree's submodules that the user has."""
+        index = self.view.index
+        return {
+            path: WorkTree(source, self.path / path, index.with_name(f"{index.name}-{path.replace('/', '-')}"))
+            for path, source in self._submodule_sources(tree).items()
+        }
 
     def _fill(self, tree: str, keep: list[str]) -> None:
         self.path.mkdir(parents=True, exist_ok=True)
         self.view.git(*FLAGS, "read-tree", "--reset", "-u", tree)
         self.view.git(*FLAGS, "clean", "-ffdxq", *(f"--exclude={pattern}" for pattern in keep))
+
+    def _remove_what_git_overlooks(self, tree: str, submodules: Collection[str]) -> None:
+        """`git clean` leaves a `.git` in a tracked folder, and all in the folder of a submodule."""
+        files = self.repo.files(tree)
+        folders = {PurePosixPath(folder) for folder in {path.rpartition("/")[0] for path in files}}
+        for folder in folders.union(*(one.parents for one in folders)) - {PurePosixPath()}:
+            if os.path.lexists(f"{self.path}/{folder}/.git"):
+                remove(self.path / folder / ".git")
+        for path in files.of_mode(GITLINK):
+            if path not in submodules:
+                remove(self.path / path)
+                (self.path / path).mkdir()
 
     def _await_index(self) -> None:
         """Wait for the index lock. If Dietrich was killed, a git process that it started may still be running."""
@@ -108,12 +136,27 @@ class WorkTree:
         """Keep these paths out of `git status` in the stand-in."""
         self._stand_in.ignore(patterns)
 
-    def restore(self) -> None:
-        """Restore the tracked files to how they were loaded."""
-        self.view.git(*FLAGS, "checkout-index", "-afu")
+    def restore(self, paths: Collection[str]) -> None:
+        """Restore these tracked files to how they were loaded."""
+        listing = os.fsencode("".join(f"{path}\0" for path in paths))
+        self.view.git(*FLAGS, "checkout-index", "-fu", "-z", "--stdin", stdin=listing)
 
-    def snapshot(self, leave_out: Iterable[str] = ()) -> str:
-        return trees.snapshot(self.view, leave_out, (*FULL_CHECKOUT, *_WITH_MODES))
+    def snapshot(self, leave_out: Collection[str] = (), opened: Collection[str] = ()) -> str:
+        options = (*FULL_CHECKOUT, *_WITH_MODES, *_CAREFUL_STATUS)
+        try:
+            return trees.snapshot(self.view, leave_out, options, opened)
+        except Inconclusive:  # The files are Dietrich's own, so he may take back the right to read them.
+            _make_readable(self.path)
+            return trees.snapshot(self.view, leave_out, options, opened)
+
+    @property
+    def inner(self) -> Repo:
+        """The stand-in as a repository. The objects are named anew, because the user's repository may have moved."""
+        folder = self._stand_in.folder
+        objects = {
+            "GIT_ALTERNATE_OBJECT_DIRECTORIES": json.dumps(str(self.repo.common_dir / "objects"), ensure_ascii=False)
+        }
+        return Repo(self.path, folder, folder, folder / "index", env=objects)
 
     def untracked(self, *options: str) -> list[str]:
         return self.view.git(*FLAGS, "ls-files", "-z", "--others", *options).fields
@@ -134,18 +177,13 @@ class WorkTree:
 
     def stage(self, paths: Iterable[str]) -> str:
         """Stage these files in the stand-in. Return its staged tree, which is then in the user's object store too."""
-        folder = self._stand_in.folder
-        inner = Repo(self.path, folder, folder, folder / "index")
+        inner = self.inner
         still_tracked = set(inner.git("ls-files", "-z").fields).intersection(paths)
         listing = os.fsencode("".join(f"{path}\0" for path in still_tracked))
         inner.git(*FLAGS, "-c", "core.safecrlf=false", "update-index", "--remove", "-z", "--stdin", stdin=listing)
         tree = inner.git(*FLAGS, "write-tree").text
-        pack = inner.git("pack-objects", "-q", "--revs", "--local", "--stdout", stdin=f"{tree}\n".encode()).out
-        self.repo.git("unpack-objects", "-q", stdin=pack)
+        self.repo.take_objects(inner, tree)
         return tree
-
-    def edited_submodules(self) -> list[str]:
-        return [path for path, inner in self.submodules.items() if inner.modified()]
 
     def merge(self, base: str, ours: str, theirs: str) -> tuple[str, list[str]]:
         """Return the merged tree, with conflict markers, and the conflicting paths. `ours` must be loaded first."""

@@ -16,6 +16,7 @@ from dietrich.base.locks import locked
 from dietrich.model.events import Event
 from dietrich.model.run import Instruction, InstructionKind, RunKind, RunRecord
 from dietrich.model.verdict import State
+from dietrich_adapters.secrets import scrub, scrub_all
 
 FORMAT = 1
 KINDS = get_args(RunKind)
@@ -32,12 +33,14 @@ CREATE INDEX orders_by_run ON orders (run);
 CREATE TABLE results (key TEXT PRIMARY KEY, time REAL, record TEXT);
 CREATE TABLE dismissed (fingerprint TEXT PRIMARY KEY);
 """
+_EXACT_FIELDS = {"root", "folder", "checkout", "branch", "parent", "base", "tree", "commit", "ref", "session", "agent"}
+"""Dietrich finds things again by these, so a chance likeness to a secret must not change them."""
 Model = TypeVar("Model", bound=BaseModel)
 
 
 def dump(model: BaseModel) -> str:
     """Serialize with `json`, because pydantic refuses the surrogates that stand for a path that is not UTF-8."""
-    return json.dumps(model.model_dump())
+    return json.dumps(scrub_all(model.model_dump(), _EXACT_FIELDS))
 
 
 def load(kind: type[Model], record: str) -> Model:
@@ -48,7 +51,7 @@ def load(kind: type[Model], record: str) -> Model:
 def _dump_run(record: RunRecord) -> str:
     """Leave out the settings at their defaults, because version 0.1.0 refuses a run with an unknown setting."""
     settings = record.settings.without_secrets().model_dump(exclude_defaults=True)
-    return json.dumps(record.model_dump() | {"settings": settings})
+    return json.dumps(scrub_all(record.model_dump(exclude={"settings"}), _EXACT_FIELDS) | {"settings": settings})
 
 
 class Ledger:
@@ -164,7 +167,7 @@ class Ledger:
         return self._current(found[0])
 
     def add_event(self, number: str, event: Event) -> None:
-        self._query("INSERT INTO events VALUES (NULL, ?, ?, ?, ?)", number, event.time, event.kind, event.text)
+        self._query("INSERT INTO events VALUES (NULL, ?, ?, ?, ?)", number, event.time, event.kind, scrub(event.text))
 
     def events(self, number: str, after: int = 0) -> dict[int, Event]:
         rows = self._query(
@@ -173,7 +176,7 @@ class Ledger:
         return {id: Event(time=at, kind=kind, text=text) for id, at, kind, text in rows}
 
     def add_instruction(self, number: str, kind: InstructionKind, words: str, command: str = "") -> None:
-        self._query("INSERT INTO orders VALUES (NULL, ?, ?, ?, ?)", number, kind, words, command)
+        self._query("INSERT INTO orders VALUES (NULL, ?, ?, ?, ?)", number, kind, scrub(words), scrub(command))
         self.add_event(number, Event(kind="note", text=f"{kind.capitalize()}: {words}".rstrip(": ")))
 
     def instructions(self, number: str) -> list[Instruction]:
@@ -188,8 +191,7 @@ class Ledger:
         events_of_runs = "FROM events WHERE run IN (SELECT value FROM json_each(?))"
         ((count,),) = self._query(f"SELECT count(DISTINCT run) {events_of_runs}", json.dumps(numbers))
         self._query(f"DELETE {events_of_runs}", json.dumps(numbers))
-        # A bare tree id records which tree the user's packages belong to. That cannot be worked out again.
-        self._query("DELETE FROM results WHERE time < ? AND record GLOB '*[^0-9a-f]*'", before)
+        self._query("DELETE FROM results WHERE time < ?", before)
         self._query("VACUUM")
         return int(count)
 

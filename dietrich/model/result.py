@@ -55,6 +55,8 @@ class Result:
     """The size of the whole output, in bytes."""
     cached: bool = False
     ended_at: float = 0.0
+    asked_git: bool = False
+    """The command ran git in the checkout."""
     failed_installs: list[str] = field(default_factory=list)
     """The commands that failed to install what the user's own packages lack."""
     failed_builds: dict[str, str] = field(default_factory=dict)
@@ -92,10 +94,8 @@ class Result:
 
     @property
     def is_cacheable(self) -> bool:
-        """A failure that no test explains is not, because its cause is more likely the machine than the tree."""
-        if self.failed_installs or self.failed_builds:
-            return False
-        return self.clean or (self.ran_tests and bool(self.failures) and not self.timed_out and not self.fault)
+        """A failure is not, because its cause may pass. Neither is a result that may rest on the user's branches."""
+        return self.clean and not (self.failed_installs or self.failed_builds or self.asked_git)
 
     @property
     def found_no_tests(self) -> bool:

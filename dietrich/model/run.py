@@ -70,6 +70,10 @@ class RunRecord(Record):
     """The git tree with the agent's latest work."""
     left_out: dict[str, LeftOut] = {}
     """By path."""
+    checkout: str = ""
+    """The folder in which the agent worked last. After a kill its work is found there, even if the repository moves."""
+    outside_edits: list[str] = []
+    """The files among the user's packages that changed during a turn of the agent."""
     after: list[str] = []
     """The runs that must land before this card starts."""
     contract: Contract | None = None

@@ -11,6 +11,13 @@ from dietrich.model.record import Record
 from dietrich_adapters import secrets
 
 HIDDEN = "[hidden]"
+_COMMANDS = ("test", "checks", "setup", "before_test", "after_test", "notify", "agent_command")
+
+
+def _without_secrets(command: Any) -> Any:
+    if isinstance(command, dict):
+        return {name: _without_secrets(one) for name, one in command.items()}
+    return command and secrets.scrub(command, HIDDEN)
 
 
 def _as_list(value: Any) -> Any:
@@ -145,11 +152,18 @@ class Settings(Table):
 
     def without_secrets(self) -> Self:
         """Return the settings as they may be shown and stored."""
-        return self._with_variables(lambda _, name, value: HIDDEN if secrets.is_secret(name, value) else value)
+        hidden = self._with_variables(lambda _, name, value: HIDDEN if secrets.is_secret(name, value) else value)
+        return hidden.but(**{name: _without_secrets(getattr(self, name)) for name in _COMMANDS})
 
     @property
     def lacks_secrets(self) -> bool:
-        return any(HIDDEN in variant.environment.values() for variant in self.agents.values())
+        has_hidden_variable = any(HIDDEN in variant.environment.values() for variant in self.agents.values())
+        return has_hidden_variable or bool(self.with_unknown_secret)
+
+    @property
+    def with_unknown_secret(self) -> str | None:
+        """The name of a command from which a secret was removed when it was stored."""
+        return next((name.replace("_", "-") for name in _COMMANDS if HIDDEN in str(getattr(self, name))), None)
 
     def with_secrets_of(self, current: "Settings") -> Self:
         """Fill in the hidden values of stored settings. A variable that `current` no longer has is dropped."""
@@ -157,7 +171,9 @@ class Settings(Table):
         def restored(agent: str, name: str, value: str) -> str | None:
             return current.agents.get(agent, Variant()).environment.get(name) if value == HIDDEN else value
 
-        return self._with_variables(restored)
+        as_stored = current.without_secrets()
+        same = [name for name in _COMMANDS if getattr(self, name) == getattr(as_stored, name)]
+        return self._with_variables(restored).but(**{name: getattr(current, name) for name in same})
 
     def _with_variables(self, value_for: Callable[[str, str, str], str | None]) -> Self:
         agents = {}

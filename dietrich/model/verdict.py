@@ -15,7 +15,7 @@ Status = Literal["green", "red", "needs-you", "inconclusive"]
 State = Literal["queued", "running", "paused", "interrupted", "ended", "discarded"]
 Severity = Literal["blocker", "major", "minor"]
 Tag = Literal["delete", "stdlib", "native", "yagni", "shrink"]
-Scrubbed = Annotated[str, AfterValidator(scrub)]
+Scrubbed = Annotated[str, AfterValidator(lambda text: scrub(text))]
 
 SCHEMA = 1
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)

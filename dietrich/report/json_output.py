@@ -5,11 +5,12 @@ from collections.abc import Mapping
 
 from dietrich.base import text
 from dietrich.model.verdict import SCHEMA
+from dietrich_adapters.secrets import scrub_all
 
 
 def safe(value: object) -> str:
     """Return one line of ASCII without `##[`, because a CI runner obeys its commands even inside JSON."""
-    return json.dumps(value).replace("##", "#\\u0023")
+    return json.dumps(scrub_all(value)).replace("##", "#\\u0023")
 
 
 def dumps(fields: Mapping[str, object]) -> str:

@@ -8,8 +8,8 @@ from dietrich.agents.prompts import render
 from dietrich.base import text
 from dietrich.model.reserved import NOTES
 from dietrich.model.verdict import Finding, Verdict
-from dietrich.run import briefing, exact_commit, replies
-from dietrich.run.context import Context, save_work
+from dietrich.run import briefing, exact_commit, replies, saving
+from dietrich.run.context import Context
 from dietrich.workspace import services
 from dietrich_adapters.agents.protocol import Agent, Call, Reply
 
@@ -28,8 +28,6 @@ def attempt(context: Context) -> Verdict | None:
     emit("round", f"Round {state.record.round} of {state.record.last_round}")
     emit("phase", f"Delegating to {choose.display_name(agent)}")
     reply = _call(context, agent, brief, in_brief)
-    for path in context.workspace.agent_checkout.worktree.edited_submodules():
-        state.add_caveat(f"The agent's edits inside the submodule {path} are not part of the change.")
     if reply.text.strip() and not reply.failure:
         emit("say", reply.text)
     changed = exact_commit.has_progressed(context, start)
@@ -62,7 +60,8 @@ def _call(context: Context, agent: Agent, brief: str, in_brief: int) -> Reply:
     def steering() -> dict[int, str]:
         return {one.id: render("steer", order=one) for one in context.state.undelivered() if one.id > in_brief}
 
-    checkout.slot.owner_file.write_text(context.record.number)
+    saving.begin_turn(context.state, checkout)
+    reply = None
     try:
         # If each suite has its own services, the agent gets them too. A shared one it must not start or stop.
         with services.running(checkout) if settings.parallel_tests else nullcontext(dict[str, str]()) as variables:
@@ -80,9 +79,10 @@ def _call(context: Context, agent: Agent, brief: str, in_brief: int) -> Reply:
                 silence=settings.silence,
                 steering=steering,
             )
-            return context.caller.ask(agent, call)
+            reply = context.caller.ask(agent, call)
     finally:
-        save_work(context, checkout)
+        saving.save_work(context.state, checkout, was_cut_short=not reply or bool(reply.failure))
+    return reply
 
 
 def _failure(context: Context, reply: Reply) -> Verdict:

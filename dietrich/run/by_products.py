@@ -11,6 +11,7 @@ from functools import cached_property
 from pathlib import PurePosixPath
 
 from dietrich.git import Change, Entry, Files, Repo
+from dietrich.git.listing import EXECUTABLE
 from dietrich.model.result import Result
 from dietrich_adapters.ecosystems import paths
 from dietrich_adapters.ecosystems.files import is_below, matcher, name_of
@@ -18,7 +19,6 @@ from dietrich_adapters.ecosystems.registry import ECOSYSTEMS
 
 Edits = dict[str, Entry | None]
 PLAIN = "100644"
-EXECUTABLE = "100755"
 # A task that uses one of these terms may be about just that, so the agent's version stays.
 _LOCK_TERMS = re.compile(r"(?i)lock[- ]?file|\b(upgrad|bump|dependenc|vulnerab|CVE-)")
 _LINE_ENDING_TERMS = re.compile(r"(?i)\b(crlf|lf|eol|line[- ]end|dos2unix|unix2dos|renormali)")

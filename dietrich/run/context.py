@@ -1,6 +1,5 @@
 """Opens a run for this process, and gives the steps of the run all that they work with."""
 
-import os
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -10,22 +9,19 @@ from functools import cached_property
 from dietrich import config
 from dietrich.base import text
 from dietrich.base.errors import UsageError
-from dietrich.git import Files, trees
 from dietrich.git.targets import Target
 from dietrich.judge import Policy, judge
 from dietrich.ledger import Ledger
 from dietrich.model.events import Event, Kind
-from dietrich.model.run import LeftOut, RunRecord
+from dietrich.model.run import RunRecord
 from dietrich.model.settings import Settings
 from dietrich.model.verdict import Verdict
 from dietrich.project import Project
-from dietrich.run import ignored_files
+from dietrich.run import saving, stops
 from dietrich.run.fallback import RunCaller
 from dietrich.run.state import RunState
 from dietrich.voice.context import PromptContext
-from dietrich.workspace import Workspace, slots
-from dietrich.workspace.checkout import Checkout
-from dietrich_adapters import process
+from dietrich.workspace import Workspace
 from dietrich_adapters.hashing import digest
 from dietrich_adapters.process_tree import ProcessTree
 from dietrich_adapters.secrets import scrub
@@ -69,21 +65,21 @@ def open_run(
         show(kind, words)
 
     with ExitStack() as held:
+        given = record.settings  # Those of a new run still have their secrets.
         if record.number:
             _lock(ledger, record.number, held)
             record = ledger.load_idle(record.number)
-        settings = (_with_secrets(project, record) if calls_agents else record.settings).but(**options)
+        settings = (_with_secrets(project, record) if given.lacks_secrets else given).but(**options)
+        if calls_agents and (name := settings.with_unknown_secret):
+            cause = f"The setting `{name}` of {record.number} held a credential, and the ledger stores none."
+            raise UsageError(cause, "Give the setting again, or have its command read the credential from a variable.")
         project = held.enter_context(replace(project, folder=record.folder, settings=settings, emit=emit))
         state = RunState(project.repo, ledger, record)
         context = Context(project, state, RunCaller(project, state, unattended))
-        mark = f"DIETRICH_RUN_{digest(project.repo.common_dir, record.number or os.getpid())[:16]}"
-        if record.state == "interrupted":
-            ProcessTree(mark, record.created).stop()
-        for slot in slots.all_of(project.repo) if record.number else ():
-            if slot.owner == record.number:
-                save_work(context, Checkout(context.workspace.origin, slot, for_agent=True))
-        process.marks[mark] = "1"
-        held.callback(process.marks.pop, mark)
+        if record.state == "interrupted":  # Version 0.1.0 gave its children only this mark.
+            ProcessTree(f"DIETRICH_RUN_{digest(project.repo.common_dir, record.number)[:16]}", record.created).stop()
+        if record.number:
+            saving.save_after_crash(state, context.workspace)
         yield context
 
 
@@ -96,28 +92,13 @@ def _lock(ledger: Ledger, number: str, held: ExitStack) -> None:
 
 
 def _with_secrets(project: Project, record: RunRecord) -> Settings:
-    """The ledger stores no secret, so those of the agents come from the user's current settings."""
+    """The ledger stores no secret, so they come from the user's current settings."""
     if not record.settings.lacks_secrets:
         return record.settings
-    current, _ = config.load({"profile": record.settings.profile}, config.on_disk(project.repo.root), [], record.folder)
+    root = project.repo.root
+    flags = {"profile": record.settings.profile}
+    current, _ = config.load(flags, config.on_disk(root), [root / record.folder], record.folder)
     return record.settings.with_secrets_of(current)
-
-
-def save_work(context: Context, checkout: Checkout) -> None:
-    """Keep what an agent has written, however its turn ended. Then its checkout may be reused."""
-    context.state.keep_tree(checkout.snapshot(), f"round-{context.record.round}")
-    _save_ignored_files(context, checkout)
-    checkout.slot.owner_file.unlink()
-
-
-def _save_ignored_files(context: Context, checkout: Checkout) -> None:
-    record = context.record
-    repo = context.project.repo
-    if found := ignored_files.find(checkout, Files(repo, record.tree)):
-        tree = trees.edit(repo, record.tree, found)
-        ref = record.ref(f"ignored-{tree[:7]}")
-        repo.keep(ref, tree, record.parent, f"{record.number}, with ignored files")
-        context.state.leave_out({path: LeftOut(reason="ignored", ref=ref if found[path] else "") for path in found})
 
 
 def judge_candidate(context: Context, *, keep_review: bool = False) -> Verdict:
@@ -128,4 +109,4 @@ def judge_candidate(context: Context, *, keep_review: bool = False) -> Verdict:
     target = Target(record.parent, record.base, record.tree)
     verdict, review = judge(context.project, target, policy, context.state.contract, context.caller, record.review)
     context.state.record_review(review)
-    return verdict
+    return verdict.plus([stops.outside_edit(record.outside_edits)]) if record.outside_edits else verdict

@@ -6,12 +6,14 @@ from typing import Any
 
 from dietrich.agents import choose
 from dietrich.agents.prompts import render
+from dietrich.base import text
 from dietrich.base.errors import UsageError
-from dietrich.git import trees
+from dietrich.git import Files, diff, trees
 from dietrich.model.run import REFS, RunRecord
 from dietrich.model.verdict import Verdict
 from dietrich.project import Project
 from dietrich.voice import soul
+from dietrich.workspace import secret_files
 from dietrich.workspace.slots import Slot
 
 LONGEST_TASK = 100_000
@@ -35,7 +37,7 @@ def new_record(project: Project, task: str) -> RunRecord:
         raise UsageError("This repository has no commit yet.", "Make one: `git add -A && git commit -m Start`.")
     if operation := repo.operation():
         raise UsageError(f"A `git {operation}` is in progress.", f"Finish it, or run `git {operation} --abort`.")
-    base = trees.snapshot(repo) if project.settings.include_dirty else repo.tree_of(head)
+    base, caveats = _uncommitted_work(project, head) if project.settings.include_dirty else (repo.tree_of(head), [])
     return RunRecord(
         task=task.strip(),
         settings=project.settings,
@@ -45,8 +47,23 @@ def new_record(project: Project, task: str) -> RunRecord:
         parent=head,
         base=base,
         tree=base,
+        caveats=caveats,
         last_round=project.settings.max_rounds,
     )
+
+
+def _uncommitted_work(project: Project, head: str) -> tuple[str, list[str]]:
+    """Return the working tree without the new files that hold credentials, and a caveat that names those."""
+    repo = project.repo
+    tree = trees.snapshot(repo)
+    changes = [change for change in diff.changes(repo, head, tree) if change.new]
+    added_lines = {one.path: "\n".join(line.text for line in one.lines("+")) for one in changes if one.old}
+    if edited := [path for path, lines in added_lines.items() if secret_files.holds_credential(lines)]:
+        cause = f"Your uncommitted edits to {text.some(edited)} hold a credential, and the run would commit them."
+        raise UsageError(cause, "Take it out, or leave out --include-dirty.")
+    left_out = secret_files.with_credentials(Files(repo, tree), [one.path for one in changes if not one.old])
+    caveat = f"Left out of your uncommitted work, because it may hold a credential: {text.some(left_out)}."
+    return trees.edit(repo, tree, dict.fromkeys(left_out)), [caveat] if left_out else []
 
 
 def check_requirements(project: Project) -> None:

@@ -9,7 +9,14 @@ from dietrich.model.verdict import Finding, Verdict
 
 MOST_IDLE_ROUNDS = 2
 _NOT_CAUSED_BY_THE_CHANGE = {"service-down", "not-built", "stale-build"}
-_ONLY_A_PERSON_CAN_HELP = {"blocked", "disputed", "review-blocked", "agent-over-budget", *NOT_ABOUT_THE_WORK}
+_ONLY_A_PERSON_CAN_HELP = {
+    "blocked",
+    "disputed",
+    "review-blocked",
+    "outside-edit",
+    "agent-over-budget",
+    *NOT_ABOUT_THE_WORK,
+}
 
 
 def decide(record: RunRecord, verdict: Verdict, has_instructions: bool = False) -> Literal["retry", "land", "stop"]:

@@ -40,7 +40,7 @@ def finish(context: Context, verdict: Verdict, notes: Sequence[str] = ()) -> Ver
         verdict = verdict.with_notes(*_save_lesson(context))
     files = verdict.files or file_stats(diff.changes(project.repo, record.base, record.tree))
     verdict = verdict.but(tree=record.tree, files=files, next=verdict.next or _next_command(context, verdict))
-    summary = secrets.scrub(f"{verdict.status}: {verdict.commit or verdict.blocking[0].what}")
+    summary = f"{verdict.status}: {verdict.commit or verdict.blocking[0].what}"
     project.ledger.add_event(record.number, Event(kind="verdict", text=text.clip(summary, 4000)))
     context.state.finish(verdict)
     if fault := _notify(context):

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from pathlib import Path
 from typing import Any
 
 from dietrich.git import Repo
@@ -84,6 +85,12 @@ class RunState:
 
     def begin_round(self) -> None:
         self._save(round=self.record.round + 1, commit=None)
+
+    def work_in(self, slot: Path) -> None:
+        self._save(checkout=str(slot))
+
+    def record_outside_edits(self, paths: list[str]) -> None:
+        self._save(outside_edits=list(dict.fromkeys([*self.record.outside_edits, *paths])))
 
     def record_usage(self, cost: float | None, tokens: int, caveats: list[str]) -> None:
         self._save(cost=cost, tokens=tokens, caveats=list(dict.fromkeys([*self.record.caveats, *caveats])))

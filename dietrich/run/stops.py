@@ -1,5 +1,6 @@
 """The verdicts that come from the run itself, not from the gate or the reviewer."""
 
+from dietrich.base import text
 from dietrich.model.verdict import Finding, State, Status, Verdict
 
 
@@ -41,3 +42,13 @@ UNDELIVERED = _stop(
     "A run never lands before the agent has received every instruction.",
     "The agent needs another round. If none is left, run `dietrich resume`.",
 )
+
+
+def outside_edit(paths: list[str]) -> Finding:
+    return Finding(
+        rule="outside-edit",
+        status="needs-you",
+        what=f"Your own packages changed while the agent worked: {text.some(paths, 3)}.",
+        why="The tests use them, so they may pass only because of an edit that is not in the commit.",
+        fix="If you made that change yourself, run `dietrich accept`. Otherwise restore them and start a new run.",
+    )

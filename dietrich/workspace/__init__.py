@@ -13,7 +13,7 @@ from dietrich.git.listing import SYMLINK
 from dietrich.model.events import Emit
 from dietrich.model.reserved import AGENT_SETTINGS
 from dietrich.model.result import Result
-from dietrich.workspace import slots
+from dietrich.workspace import leftovers, slots
 from dietrich.workspace.cache import Cache
 from dietrich.workspace.origin import Origin
 from dietrich.workspace.survey import Survey
@@ -33,6 +33,8 @@ class Workspace:
         self._suite_lock = lock_folder / "suite"
         self._emit = emit
         self._results: dict[str, Result] = {}
+        self._with_passing_causes: set[str] = set()
+        """The trees that have a result which must not be cached."""
         self._surveys: dict[str, Survey] = {}
 
     @cached_property
@@ -60,26 +62,32 @@ class Workspace:
         fresh: bool = False,
         variables: dict[str, str] | None = None,
         purpose: str = "",
+        failed_since: float = 0.0,
     ) -> Result:
-        """Run a command in a clean checkout of the tree. Unless `fresh` is set, a known result is returned instead."""
+        """Run a command in a clean checkout of the tree, or return its known result.
+
+        A known result is not taken if `fresh` is set, or if it is a failure from before the time `failed_since`.
+        """
         key = self.cache.key(tree, command, carry, variables)
         may_reuse = not only and not fresh
-        if may_reuse and (known := self._known(key)):
+        if may_reuse and (known := self._known(key, failed_since)):
             return known
         from dietrich.workspace import suite
 
         with ExitStack() as held:
             if not self.settings.parallel_tests:
                 held.enter_context(locked(self._suite_lock, cancel=self.origin.cancel))
-            if may_reuse and (known := self._known(key)):  # Whoever held the lock may have run just this.
-                return known
+            if may_reuse and (known := self._known(key, failed_since)):
+                return known  # Whoever held the lock has run just this.
+            leftovers.stop_those_of_killed_commands()
             self._emit("action", f"{command} ({purpose})" if purpose else self._label(tree, command, only))
             self.test_checkout.load(tree, carry)
             result = suite.run(self.test_checkout, tree, command, only, variables or {})
             if not only:
                 self._results[key] = result
-                is_lasting = result.is_cacheable and not carry and not self.origin.siblings
-                self.cache.put(key, result.dump() if is_lasting else None)
+                if not result.is_cacheable and not carry:
+                    self._with_passing_causes.add(tree)
+                self.cache.put(key, result.dump() if result.is_cacheable and not carry else None)
         return result
 
     def _label(self, tree: str, command: str, only: Selection | None) -> str:
@@ -94,10 +102,15 @@ class Workspace:
         known = self._known(self.cache.key(tree, command, (), None))
         return bool(known and known.clean)
 
-    def _known(self, key: str) -> Result | None:
+    def may_keep_verdict(self, tree: str) -> bool:
+        """Tell whether a verdict on this tree may be kept, because nothing that it rests on is unknown to the key."""
+        return tree not in self._with_passing_causes and not self.origin.generated
+
+    def _known(self, key: str, failed_since: float = 0.0) -> Result | None:
         if key not in self._results and (record := self.cache.get(key)):
             self._results[key] = Result.load(record)
-        return self._results.get(key)
+        known = self._results.get(key)
+        return known if known and (known.clean or known.ended_at >= failed_since) else None
 
     def merge(self, base: str, ours: str, theirs: str) -> tuple[str, list[str]]:
         """Merge two commits. Return the tree, which may hold conflict markers, and the paths that conflict."""

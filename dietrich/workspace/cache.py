@@ -1,24 +1,15 @@
 """Remembers results, so that the same tree is not tested twice in the same environment."""
 
-import os
-import re
-import shutil
 from functools import cached_property
 from pathlib import Path
 
 import dietrich
 import dietrich_adapters
-from dietrich.workspace import carry
+from dietrich.workspace import carry, environment
 from dietrich.workspace.origin import Origin
 from dietrich_adapters import secrets
 from dietrich_adapters.ecosystems.registry import ECOSYSTEMS
 from dietrich_adapters.hashing import digest, signature
-
-# These differ between two shells, or between a shell and a hook, and mean nothing to a test.
-_IRRELEVANT_VARIABLE = re.compile(
-    r"_|(OLD)?PWD|SHLVL|PATH|COLUMNS|LINES|DISPLAY|WINDOWID|EDITOR|VISUAL|PAGER|STY|NO_COLOR|GPG_TTY|INVOCATION_ID"
-    r"|(GIT|DIETRICH|PRE_COMMIT|HUSKY|LEFTHOOK|SSH|TERM|COLORTERM|TMUX|ITERM|KITTY|WEZTERM|VSCODE|DBUS|XDG_SESSION)(_.*)?"
-)
 
 
 class Cache:
@@ -42,15 +33,12 @@ class Cache:
 
     @cached_property
     def _environment(self) -> object:
-        env = secrets.environment()
-        settings = self._origin.settings
-        words = re.findall(r"[\w./-]+", " ".join([settings.test or "", *settings.checks.values()]))
-        names = {name for one in ECOSYSTEMS for name in one.programs} | {word for word in words if word[0] != "."}
-        programs = sorted(set(filter(None, map(shutil.which, names))))
+        env = environment.of_user()
         return (
-            {name: value for name, value in env.items() if not _IRRELEVANT_VARIABLE.fullmatch(name)},
-            [signature(Path(os.path.realpath(program))) for program in programs],
-            [one.toolchain_stamp(env, words) for one in ECOSYSTEMS],
+            env,
+            sorted(secrets.withheld()),
+            environment.stamp_of_programs(self._origin),
+            [one.toolchain_stamp(env) for one in ECOSYSTEMS],
             # Another version of Dietrich may judge differently.
             [signature(Path(package.__path__[0])) for package in (dietrich, dietrich_adapters)],
         )

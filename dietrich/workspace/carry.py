@@ -14,12 +14,17 @@ from dietrich_adapters.ecosystems import paths
 from dietrich_adapters.ecosystems.files import name_of
 
 MOST_GENERATED = 500
+_FOR_SECRETS = re.compile(
+    r"(^|/)(\.env[^/]*|\.(netrc|npmrc|pypirc|pgpass)|id_(rsa|ecdsa|ed25519)|\.?(secrets?|credentials?|token)"
+    r"(\.(json|ya?ml|toml|ini|txt))?)$|\.(env|pem|key|p12)$"
+)
+_ENV_FILE = re.compile(r"(^|/)\.env[^/]*$|\.env$")
 _BINARY = re.compile(r"\.(so(\.[\d.]+)?|dylib|dll|pyd|node|bundle|a|o|wasm)$")
 _SAYS_GENERATED = re.compile(rb"(?i)generated (by|from|with|file|code)|auto-?generated|@generated|do not edit")
 
 
 def is_secret(path: str) -> bool:
-    return bool(re.search(r"(^|/)\.env[^/]*$|\.env$", path))
+    return bool(_FOR_SECRETS.search(path)) and not re.search(r"(?i)\.(example|sample|template|dist)$", path)
 
 
 def files(root: Path, globs: Iterable[str]) -> list[str]:
@@ -40,7 +45,11 @@ def suspects(repo: Repo, output: str) -> list[str]:
     by_name: dict[str, list[str]] = defaultdict(list)
     for path in (path.rstrip("/") for path in ignored if not paths.of_kind("never_carried")(path)):
         name = posixpath.basename(path)
-        if is_secret(path) or paths.of_kind("version_stamps")(path) or name.lstrip(".").partition(".")[0] in words:
+        if (
+            _ENV_FILE.search(path)
+            or paths.of_kind("version_stamps")(path)
+            or name.lstrip(".").partition(".")[0] in words
+        ):
             by_name[name].append(path)
     globs = [
         escape(alike[0]) if len(alike) == 1 else posixpath.join(escape(posixpath.commonpath(alike)), "**", escape(name))

@@ -12,7 +12,7 @@ from dietrich.base.errors import Inconclusive
 from dietrich.git import Entry, trees
 from dietrich.git.worktree import WorkTree
 from dietrich.model.reserved import NOTES
-from dietrich.workspace import carry, launch, siblings
+from dietrich.workspace import carry, environment, launch, siblings
 from dietrich.workspace.installs import Installed, Plan
 from dietrich.workspace.origin import Origin
 from dietrich.workspace.slots import Slot
@@ -46,15 +46,18 @@ class Checkout:
         origin = self.origin
         with _translated_errors():
             plan = Plan(origin, self.slot, tree, self.for_agent)
-            is_stale = self.installed.stamp != plan.stamp()
+            is_stale = self.installed.stamp != plan.stamp(self.installed.products)
             is_set_up = self._set_up_for == tree and not is_stale and not also_carry
             provided = _patterns([*plan.kept, *([] if is_stale else self.installed.products)])
             if is_set_up:
                 provided = list(dict.fromkeys([*provided, *self.provided_paths]))
             self.worktree.load(tree, origin.head, provided)
+            self.slot.rewritten_files.unlink(missing_ok=True)
             self.cwd.mkdir(parents=True, exist_ok=True)
             siblings.link(self.slot, origin.repo.root, origin.siblings)
             provided += _patterns(self._carry([*origin.carry, *also_carry], tree))
+            if not self._setups:
+                environment.write_programs(origin, self.slot)
             self._setups = plan.setups
             self.writable = plan.writable
             if is_stale:
@@ -68,7 +71,7 @@ class Checkout:
             if is_stale:
                 self._install(plan)
             if is_stale or origin.settings.setup:
-                self.installed = self.installed.but(stamp=plan.stamp())
+                self.installed = self.installed.but(stamp=plan.stamp(self.installed.products))
                 self.installed.save(self.slot)
         provided += _patterns(self.installed.products)
         self.slot.provided_paths.write_bytes(os.fsencode("\n".join(dict.fromkeys(provided))))
@@ -94,12 +97,17 @@ class Checkout:
         repo = self.origin.repo
         tree = self.worktree.snapshot([*self.provided_paths, f"/{NOTES}"])
         hidden = json.loads(self.slot.hidden_files.read_text()) if self.slot.hidden_files.exists() else {}
-        return trees.edit(repo, tree, {path: Entry(*hidden[path]) for path in hidden if path not in repo.files(tree)})
+        entries = {path: Entry(*hidden[path]) for path in hidden if path not in repo.files(tree)}
+        if self.slot.rewritten_files.exists():  # What `setup` wrote and the agent left alone is not its work.
+            for path, (by_setup, original) in json.loads(self.slot.rewritten_files.read_text())["files"].items():
+                if repo.files(tree).get(path) == (by_setup and Entry(*by_setup)):
+                    entries[path] = Entry(*original)
+        return trees.edit(repo, tree, entries)
 
     def env_for(self, command: str) -> dict[str, str]:
         """Return the variables for a command. A project in a subfolder may have an environment of its own."""
         folder = folder_of(command, self.origin.folder)
-        env = secrets.environment()
+        env = environment.for_checkout(self.origin, self.slot)
         if not self.for_agent:
             env |= {name: key for name, key in secrets.model_keys().items() if name in self.origin.settings.pass_env}
         for setup in self._setups:
@@ -132,13 +140,20 @@ class Checkout:
         if (finished := self.run(command)).code:
             cause = f"The `setup` command failed: `{command}`."
             raise Inconclusive(cause, "Fix it, or change the setting.", "setup", text.clip(finished.output, 2000))
-        self._set_up_for = tree
+        if not (rewritten := self.worktree.modified()):
+            self._set_up_for = tree  # Otherwise the next load undoes a part of it.
+        elif self.for_agent:
+            repo = self.origin.repo
+            after = repo.files(self.worktree.snapshot())
+            entries = {path: (after.get(path), repo.files(tree)[path]) for path in rewritten}
+            self.slot.rewritten_files.write_text(json.dumps({"version": 1, "files": entries}))
 
     def _install(self, plan: Plan) -> None:
         if plan.has_commands:
             before = set(self._untracked())
+            by_setup = set(self.worktree.modified())
             failures = plan.run_commands(self.run)
-            self.worktree.restore()  # An installer may have rewritten its lock file.
+            self.worktree.restore(set(self.worktree.modified()) - by_setup)  # An installer may rewrite its lock file.
             self.installed = failures.but(products=[path for path in self._untracked() if path not in before])
 
     def _untracked(self) -> list[str]:

@@ -47,6 +47,7 @@ class Plan:
     def __init__(self, origin: Origin, slot: Slot, tree: str, for_agent: bool) -> None:
         self._origin = origin
         self._files = Files(origin.repo, tree)
+        self._checkout = slot.checkout
         self._for_agent = for_agent
         caches = slot.caches if for_agent else None
         if caches:
@@ -81,13 +82,12 @@ class Plan:
             cause = f"The dependencies in {text.some(added_to)} changed, and Dietrich cannot install those."
             raise SetupError(cause, "Have the `setup` setting install them.")
 
-    def stamp(self) -> str:
-        """Return a value that changes with the plan, and with the packages that are in the checkout now."""
+    def stamp(self, products: list[str]) -> str:
+        """Return a value that changes with the plan, and with the packages and products in the checkout."""
         recipes = [(one.recipe, one.commands, one.optional_commands, one.builds) for one in self.setups]
         sources = {path: self._files.paths[path].id for one in self.setups for path in one.sources}
-        return digest(
-            self._origin.packages, self._origin.settings.setup, recipes, sources, *map(signature, self._folders)
-        )
+        present = map(signature, [*self._folders, *(self._checkout / path for path in products)])
+        return digest(self._origin.packages, self._origin.settings.setup, recipes, sources, *present)
 
     def fill(self) -> None:
         for folder in self._folders:

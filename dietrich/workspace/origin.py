@@ -1,9 +1,12 @@
 """The user's repository and packages, from which Dietrich's own checkouts are made."""
 
+import os
+import re
 import threading
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
+from pathlib import Path
 from typing import Protocol
 
 from dietrich.git import Files, Repo
@@ -11,8 +14,10 @@ from dietrich.model.settings import Settings
 from dietrich.workspace import siblings
 from dietrich_adapters.ecosystems.packages import UserCheckout
 from dietrich_adapters.ecosystems.registry import ECOSYSTEMS
-from dietrich_adapters.hashing import digest
+from dietrich_adapters.hashing import digest, signature
 from dietrich_adapters.sandboxes.protocol import Sandbox
+
+_SEARCH_PATHS = ("PYTHONPATH", "NODE_PATH", "RUBYLIB", "PERL5LIB", "CLASSPATH", "GEM_HOME", "GEM_PATH")
 
 
 class Store(Protocol):
@@ -48,9 +53,38 @@ class Origin:
         return UserCheckout(roots, self.folder, Files(self.repo, self.base))
 
     @cached_property
+    def package_folders(self) -> list[Path]:
+        """All that the tests may load and no tree holds: the user's packages, and the folders that those lead to."""
+        words = re.findall(r"[\w./-]+", " ".join([self.settings.test or "", *self.settings.checks.values()]))
+        found = [folder.resolve() for one in ECOSYSTEMS for folder in one.package_folders(self.user, words)]
+        links = [path for folder in found for path in (*folder.glob("*"), *folder.glob("@*/*")) if path.is_symlink()]
+        found += [path.resolve() for path in (*links, *(self.repo.root / one for one in self.siblings))]
+        found += [
+            Path(part).resolve()
+            for name in _SEARCH_PATHS
+            for part in os.environ.get(name, "").split(":")
+            if part[:1] == "/"
+        ]
+        folders = {one for one in found if self.tracked_path(one) is None and not self.repo.root.is_relative_to(one)}
+        return sorted(one for one in folders if folders.isdisjoint(one.parents))
+
+    @cached_property
     def packages(self) -> str:
         """A digest of what the user has installed."""
-        return digest(*(stamp for one in ECOSYSTEMS for stamp in one.package_stamps(self.user)))
+        return digest(*map(signature, self.package_folders))
+
+    def tracked_path(self, path: Path) -> str | None:
+        """Return the path in the repository, if this is a file or folder of the user's checkout that git tracks."""
+        for root in self.user.roots:
+            if path.is_relative_to(root):
+                inner = str(path.relative_to(root))
+                files = self.user.files.paths
+                return (
+                    inner
+                    if inner == "." or inner in files or any(one.startswith(f"{inner}/") for one in files)
+                    else None
+                )
+        return None
 
     @cached_property
     def siblings(self) -> list[str]:

@@ -12,12 +12,15 @@ from dietrich.base.errors import Inconclusive
 from dietrich.workspace import launch
 from dietrich.workspace.checkout import Checkout
 
+_ID = "DIETRICH_CHECKOUT_ID"
+
 
 @contextmanager
 def running(checkout: Checkout) -> Iterator[dict[str, str]]:
     """Yield the variables for the suite. What `before-test` starts lives until `after-test` has run."""
     settings = checkout.origin.settings
-    variables = {"DIETRICH_CHECKOUT_ID": f"d{os.urandom(6).hex()}"}
+    unfinished = checkout.slot.running_services
+    variables: dict[str, str] = {}
 
     def call(name: str, command: str | None, *, cancellable: bool) -> None:
         if not command:
@@ -35,14 +38,27 @@ def running(checkout: Checkout) -> Iterator[dict[str, str]]:
                 output = text.clip(file.read(100_000), 2000)
             raise Inconclusive(f"`{name}` failed: `{command}`.", "Fix it, or change the setting.", "setup", output)
 
+    def finish() -> None:
+        try:
+            call("after-test", settings.after_test, cancellable=False)  # A pause waits for this.
+        finally:
+            unfinished.unlink(missing_ok=True)
+
     with ExitStack() as daemons:
+        if unfinished.exists():  # The command that started those services was killed.
+            variables[_ID] = unfinished.read_text()
+            with suppress(Inconclusive):
+                finish()
+        variables[_ID] = f"d{os.urandom(6).hex()}"
+        if settings.after_test:
+            unfinished.write_text(variables[_ID])
         try:
             call("before-test", settings.before_test, cancellable=True)
-        except Inconclusive:
+        except BaseException:
             with suppress(Inconclusive):  # `before-test` may have done half of its work.
-                call("after-test", settings.after_test, cancellable=False)
+                finish()
             raise
         try:
             yield variables
         finally:
-            call("after-test", settings.after_test, cancellable=False)  # A pause waits for this.
+            finish()

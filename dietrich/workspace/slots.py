@@ -9,10 +9,11 @@ from itertools import count
 from pathlib import Path
 from typing import Literal, get_args
 
+from dietrich.base import text
 from dietrich.base.errors import Inconclusive
 from dietrich.base.locks import locked
 from dietrich.git import Repo
-from dietrich.git.worktree import WorkTree
+from dietrich.git.worktree import WorkTree, remove
 
 Pool = Literal["test", "work", "read"]
 
@@ -29,12 +30,33 @@ class Slot:
         self.installed = folder / "installed.json"
         self.provided_paths = folder / "furniture"  # Checkouts of released versions have this name.
         self.hidden_files = folder / "hidden"
+        self.rewritten_files = folder / "rewritten.json"
+        self.outside_stamps = folder / "outside.json"
+        self.running_services = folder / "services"
+        self.programs = folder / "bin"
+        self.repository_file = folder / "repository"
         self.owner_file = folder / "owner"
+        self.owner_time_file = folder / "owner-created"
 
     @property
     def owner(self) -> str:
         """The number of the run whose work may lie here unsaved. While there is one, no other run gets the slot."""
         return self.owner_file.read_text() if self.owner_file.exists() else ""
+
+    def claim(self, number: str, created: float) -> None:
+        self.owner_time_file.write_text(repr(created))
+        self.owner_file.write_text(number)
+
+    def release(self) -> None:
+        self.owner_file.unlink()
+
+    def belongs_to(self, number: str, created: float) -> bool:
+        """A run in another clone may have the same number. Version 0.1.0 wrote only that number."""
+        if self.owner != number:
+            return False
+        if self.owner_time_file.exists():
+            return self.owner_time_file.read_text() == repr(created)
+        return self.owner_file.stat().st_mtime >= created
 
     @property
     def is_in_use_by_an_agent(self) -> bool:
@@ -106,13 +128,31 @@ def all_of(repo: Repo) -> list[Slot]:
     return [Slot(folder) for folder in folders if not folder.is_symlink() and folder.stat().st_uid == os.getuid()]
 
 
+def owned_by(repo: Repo, number: str, created: float, last_used: str) -> list[Slot]:
+    """Return the slots that hold unsaved work of a run."""
+    found = {slot.folder: slot for slot in ([Slot(Path(last_used))] if last_used else []) + all_of(repo)}
+    return [slot for slot in found.values() if slot.belongs_to(number, created)]
+
+
+def _identity(repo: Repo) -> str:
+    """Return a value that no other clone has, not even one at the same path."""
+    file = repo.common_dir / "dietrich/identity"
+    if not file.exists():
+        file.parent.mkdir(exist_ok=True)
+        text.replace_file(file, f"1 {os.urandom(16).hex()}")
+    return file.read_text()
+
+
 @contextmanager
 def _lease(repo: Repo, pool: Pool) -> Iterator[Slot]:
     for number in count():
         slot = Slot(_home(repo) / f"{pool}-{number}")
         with locked(slot.lock, wait=False) as held:
             if held is not None and not slot.owner:
-                slot.folder.mkdir(exist_ok=True)
+                if not slot.repository_file.exists() or slot.repository_file.read_text() != _identity(repo):
+                    remove(slot.folder)
+                    slot.folder.mkdir()
+                    slot.repository_file.write_text(_identity(repo))
                 yield slot
                 return
 

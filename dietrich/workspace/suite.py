@@ -1,12 +1,14 @@
 """Runs one command in a checkout, and gathers what its test runners reported."""
 
+import os
+import shutil
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from dietrich.base import text
-from dietrich.base.errors import Inconclusive
+from dietrich.base.errors import Inconclusive, reports_full_disk
 from dietrich.model.result import Result
 from dietrich.workspace import services
 from dietrich.workspace.checkout import Checkout
@@ -15,11 +17,15 @@ from dietrich_adapters.ecosystems import paths, results, tap
 from dietrich_adapters.ecosystems.registry import ECOSYSTEMS
 from dietrich_adapters.ecosystems.results import Report, Selection
 
+LITTLE_SPACE = 200 << 20
+
 
 def run(checkout: Checkout, tree: str, command: str, selection: Selection | None, extra: dict[str, str]) -> Result:
     with tempfile.TemporaryDirectory(prefix="dietrich-", ignore_cleanup_errors=True) as folder:
         reports = Path(folder)
         env = checkout.env_for(command) | extra | {"DIETRICH_REPORTS": folder, "DIETRICH_CHECKOUT": str(checkout.path)}
+        trace = reports / "git-trace"
+        env["GIT_TRACE_SETUP"] = str(trace)  # git then notes each repository that it opens.
         if selection:
             selection.save(reports)
         for ecosystem in ECOSYSTEMS:
@@ -38,7 +44,11 @@ def run(checkout: Checkout, tree: str, command: str, selection: Selection | None
                 report = _junit_report(checkout, reports)
             if not report.runners:
                 report = tap.read(printed, checkout.path)
+        asked_git = trace.exists() and os.fsencode(f" worktree: {checkout.path}\n") in trace.read_bytes()
     _verify_imports(checkout.origin, tree, loaded)
+    if finished.code and reports_full_disk(finished.output) and _is_short_of_space(checkout.path):
+        cause = f"`{command}` failed because the disk is full."
+        raise Inconclusive(cause, "Free some disk space, and try again.", disk_is_full=True)
     return Result(
         command=command,
         code=finished.code,
@@ -53,10 +63,16 @@ def run(checkout: Checkout, tree: str, command: str, selection: Selection | None
         tests=report.tests,
         printed=finished.printed,
         ended_at=time.time(),
+        asked_git=asked_git,
         failed_installs=checkout.installed.failed_installs,
         failed_builds=checkout.installed.failed_builds,
         left_behind=[path for path in checkout.left_behind if not (checkout.path / path).exists()],
     )
+
+
+def _is_short_of_space(checkout: Path) -> bool:
+    """A test may well print that message on purpose."""
+    return any(shutil.disk_usage(folder).free < LITTLE_SPACE for folder in (checkout, tempfile.gettempdir()))
 
 
 def _junit_report(checkout: Checkout, reports: Path) -> Report:

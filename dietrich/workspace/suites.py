@@ -170,7 +170,7 @@ def _without_broken_wrappers(found: list[Baseline]) -> list[Baseline]:
     for one in found:
         if better := next((other for other in found if _replaces(other, one)), None):
             fault = "cannot start here" if one.result.program_missing else "fails before the change"
-            caveats.append(f"`{one.command.line}` ({one.command.source}) {fault}, so `{better.command.line}` ran.")
+            caveats.append(f"`{one.command.line}` ({one.command.source}) {fault}, so only `{better.command.line}` ran.")
         else:
             kept.append(one)
     return [_with_caveat(kept[0], *caveats), *kept[1:]] if kept else []

@@ -27,7 +27,6 @@ class Bats(Ecosystem):
     files = FileKinds(tests="test_*.sh {test,tests}.sh *.bats", test_setup="setup_suite.bash", tooling="*.sh")
     tools = {"test": r"([\w./-]*/)?bats(?= )"}
     symptoms = {"missing-program": r"(?m)command not found|: not found$|^env: .*No such file"}
-    programs = ("bats", "bash")
     runners = {"bats": False}
     names_rows_alike = False
     interpreter = r"(?:ba|z|da)?sh|\$[({]SHELL[)}]"

@@ -10,7 +10,6 @@ from pathlib import Path
 
 from dietrich_adapters.ecosystems.files import is_below
 from dietrich_adapters.ecosystems.packages import Destination, Setup, UserCheckout
-from dietrich_adapters.hashing import signature
 
 
 def installed(user: UserCheckout, places: Iterable[str]) -> dict[str, Path]:
@@ -18,8 +17,8 @@ def installed(user: UserCheckout, places: Iterable[str]) -> dict[str, Path]:
     return {place: root / place for place in places for root in reversed(user.roots) if (root / place).exists()}
 
 
-def stamps(user: UserCheckout, places: Iterable[str]) -> list[object]:
-    return [signature(path) for place, path in installed(user, places).items() if place not in user.files.paths]
+def folders(user: UserCheckout, places: Iterable[str]) -> list[Path]:
+    return [path for place, path in installed(user, places).items() if place not in user.files.paths]
 
 
 def plan(destination: Destination, places: Iterable[str], search_paths: Iterable[str] = ()) -> Setup:
@@ -44,7 +43,7 @@ def plan(destination: Destination, places: Iterable[str], search_paths: Iterable
     return Setup(
         kept=free,
         folders=[destination.path / place for place in free],
-        recipe={place: signature(source) for place, source in sources.items()},
+        recipe=sources,
         fill=fill,
         activate=activate,
     )

@@ -29,7 +29,6 @@ class Go(Ecosystem):
         "broken-code": r"\.go:\d+:\d+: (?!no required module|missing go\.sum|.*(?:dial tcp|lookup))",
         "network": "dial tcp|GOPROXY=off",
     }
-    programs = ("go",)
     runners = {"go": True}
     interpreter = "go run"
     signs = Signs(

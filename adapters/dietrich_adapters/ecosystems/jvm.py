@@ -38,7 +38,6 @@ class Jvm(Ecosystem):
         "broken-code": "COMPILATION ERROR|Compilation (?:failed|error)",
         "network": "(?:using|in) offline mode|Could not (?:resolve|transfer)",
     }
-    programs = ("java",)
 
     def commands(self, files: Collection[str], manifests: Mapping[str, str]) -> Iterator[Command]:
         if "pom.xml" in files:

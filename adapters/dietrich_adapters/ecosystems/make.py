@@ -14,7 +14,6 @@ class Make(Ecosystem):
     files = FileKinds(manifests=MAKEFILES, test_settings=f"{MAKEFILES} *.mk", runner_configs=MAKEFILES)
     tools = {"test": "make test"}
     symptoms = {"missing-program": r"(?m)No rule to make target|\] Error 127|^make: \S+ No such file"}
-    programs = ("make",)
 
     def commands(self, files: Collection[str], manifests: Mapping[str, str]) -> Iterator[Command]:
         for name in MAKEFILES.split():

@@ -99,17 +99,15 @@ class Ecosystem:
 
     # Its packages
 
-    programs: tuple[str, ...] = ()
-    """Cached results are dropped when one of these programs changes."""
     checkout_programs: tuple[str, ...] = ()
     """These programs may be on PATH only inside a checkout."""
 
-    def toolchain_stamp(self, env: Mapping[str, str], words: list[str]) -> object:
-        """Return a value that changes with the toolchain. `words` are those of the commands in the settings."""
+    def toolchain_stamp(self, env: Mapping[str, str]) -> object:
+        """Return a value that changes with the toolchain, where the programs on PATH do not show that."""
         return None
 
-    def package_stamps(self, user: UserCheckout) -> list[object]:
-        """Return values that change when the user installs or removes a package."""
+    def package_folders(self, user: UserCheckout, words: list[str]) -> list[Path]:
+        """Return where the user's packages lie. `words` are those of the commands in the settings."""
         return []
 
     def prepare(self, destination: Destination) -> Setup:

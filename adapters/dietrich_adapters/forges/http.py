@@ -9,7 +9,7 @@ from typing import Any
 import httpx
 
 from dietrich_adapters.forges.protocol import ForgeError
-from dietrich_adapters.secrets import redact
+from dietrich_adapters.secrets import redact, scrub_all
 
 MAX_ATTEMPTS = 4
 MAX_REDIRECTS = 5
@@ -65,7 +65,7 @@ class Client:
         for attempt in range(MAX_ATTEMPTS):
             wait: float | None = 0.25 * 3**attempt
             try:
-                response = self._follow(method, url, body)
+                response = self._follow(method, url, scrub_all(body))
             except httpx.HTTPError as error:
                 status = 0
                 message = type(error).__name__

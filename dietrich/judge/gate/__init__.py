@@ -49,8 +49,7 @@ def run_gate(workspace: Workspace, base: str, tree: str, contract: Contract) -> 
     candidate = measure.candidate_in(workspace, base, tree, contract)
     result = _apply_rules(candidate, measure.measure(workspace, candidate))
     is_flaky = any(finding.rule == "flaky" for finding in result.verdict.findings)
-    uses_outside_files = workspace.origin.generated or workspace.origin.siblings  # The key does not cover these.
-    if result.verdict.status == "green" and not is_flaky and not uses_outside_files:
+    if result.verdict.status == "green" and not is_flaky and workspace.may_keep_verdict(tree):
         cache.put(key, dump(result))
         # What is green under a contract is green with none, which is what the hook will ask.
         cache.put(cache.key(base, tree, Contract().model_dump(), settings), dump(result))

@@ -1,5 +1,7 @@
 """Tells a flaky test from a broken one. Only a test that both passes and fails on the base is excused."""
 
+from dataclasses import replace
+
 from dietrich.model.result import Result
 from dietrich.workspace import Workspace
 from dietrich_adapters.ecosystems.results import Outcome, Selection
@@ -20,6 +22,22 @@ def excused(workspace: Workspace, base: str, before: Result, tree: str, after: R
     # A test that always fails alone depends on other tests. It has to show both outcomes under the same conditions.
     unsteady = _showing({"passed", "failed"}, passed_again, workspace, base, before.command, BASE_RERUNS)
     return {test.id for test in unsteady}
+
+
+def to_the_end(workspace: Workspace, before: Result, tree: str, after: Result) -> Result:
+    """Return a result that covers the whole command. The flaky failures may have kept its later steps from running."""
+    flaky = after.failures.keys()
+    reached_all_tests = before.tests.keys() <= after.tests.keys()
+    for _ in range(RERUNS):
+        if (
+            reached_all_tests
+            and workspace.run(tree, after.command, Selection.of(after.failures.values()), fresh=True).clean
+        ):
+            return replace(after, code=0)
+        whole = workspace.run(tree, after.command, fresh=True)
+        if not whole.failures or whole.failures.keys() - flaky:
+            return whole
+    return after
 
 
 def passed_by_luck(workspace: Workspace, before: Result, tree: str, after: Result) -> bool:

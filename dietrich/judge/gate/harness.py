@@ -11,6 +11,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from dietrich.git import Change, Entry, trees
+from dietrich.git.listing import EXECUTABLE
 from dietrich.judge.gate import scripts
 from dietrich.judge.gate.candidate import Candidate
 from dietrich.workspace.baseline import Baseline
@@ -119,7 +120,8 @@ def _suspects(candidate: Candidate, changed: list[str]) -> list[str]:
             is_suspect = any(re.search(sign.encode(), code[path], re.MULTILINE) for sign in signs)
         else:
             is_known = paths.is_lock_file(path) or paths.of_kind("manifests")(path) or _NEVER_TEST_DATA.search(path)
-            is_suspect = path in candidate.old.paths and not is_known
+            is_program = path in candidate.old.paths and candidate.old.paths[path].mode == EXECUTABLE
+            is_suspect = path in candidate.old.paths and not is_known and not is_program
         if is_suspect:
             suspects.append(path)
     return sorted(suspects, key=lambda path: (not _HOLDS_EXPECTED_VALUES.search(path), path))

@@ -1,6 +1,5 @@
 """Makes every test run that the rules need. It is the only part of the gate that starts the project's code."""
 
-import time
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -45,6 +44,7 @@ def measure(workspace: Workspace, candidate: Candidate) -> TestRuns:
             if not measurement.has_failed():
                 measurement.compare_tests()
                 measurement.look_at_builds()
+                measurement.look_for_withheld_keys()
         if not measurement.runs.errors:
             measurement.run_checks()
     except Inconclusive as error:
@@ -76,7 +76,6 @@ class _Measurement:
         self.tree = candidate.new.tree
         self.runs = TestRuns()
         self._one = SuiteMeasurement(workspace, candidate, self.note)
-        self._started_at = time.time()
 
     def _add(self, **results: Any) -> None:
         self.runs = replace(self.runs, **results)
@@ -132,7 +131,7 @@ class _Measurement:
         if baseline.fault and not is_touched:
             self.note(NotChecked(f"`{baseline.command.line}` was left out. {baseline.fault.cause}"))
             return
-        suite = replace(self._one.on_candidate(baseline, self._started_at), is_touched=is_touched)
+        suite = replace(self._one.on_candidate(baseline), is_touched=is_touched)
         if error := suite_rule.outside_cause(self.candidate, suite) or self._withheld_key(suite):
             self._add(errors=[*self.runs.errors, error])
             return
@@ -159,13 +158,22 @@ class _Measurement:
         if results := [suite.after for suite in self.runs.suites if not suite.baseline.no_tests]:
             self._add(not_built=native.not_built(self.workspace, self.candidate, results))
 
+    def look_for_withheld_keys(self) -> None:
+        """A test may skip itself, or return early, if a key is missing."""
+        has_skips = any(suite.after.count("skipped") for suite in self.runs.suites)
+        for name in (name for name in secrets.withheld() if name not in self.candidate.settings.pass_env):
+            readers = filter(paths.language, self.candidate.new.grep([name], whole_words=True))
+            if files := [path for path in readers if has_skips or paths.is_test(path)]:
+                what = f"Dietrich withholds {name}, which {text.some(files, 3)} reads"
+                self.note(NotChecked(f"{what}, so tests that need it may not have run. See `pass-env`."))
+
     def run_checks(self) -> None:
         """Run the named checks of the settings, and the commands of the contract."""
         commands = dict.fromkeys([*self.candidate.settings.checks.values(), *self.candidate.contract.commands])
         for command in commands:
             if not any(command == suite.after.command for suite in self.runs.suites):
-                after = self.workspace.run(self.tree, command)
-                before = None if after.clean else self.workspace.run(self.base, command)
+                after = self._one.run_unless_passed(self.tree, command)
+                before = None if after.clean else self._one.run_unless_passed(self.base, command)
                 self._add(checks=[*self.runs.checks, Check(after, before)])
         for kind in () if commands else ("lint", "types"):
             if found := next((one for one in self.workspace.survey(self.base).commands if one.kind == kind), None):

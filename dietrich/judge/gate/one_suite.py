@@ -1,5 +1,6 @@
 """Makes the runs of one suite: on the candidate, with the old tests, and with the new tests on the old source."""
 
+import time
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -25,35 +26,42 @@ class SuiteMeasurement:
         self.note = note
         self.base = candidate.old.tree
         self.tree = candidate.new.tree
+        self.started_at = time.time()
 
-    def on_candidate(self, baseline: Baseline, started_at: float) -> Suite:
-        """A baseline from before `started_at` is not trusted to show that a failure is new."""
+    def on_candidate(self, baseline: Baseline) -> Suite:
         if early := self._likeliest_tests(baseline.result):
             return Suite(baseline, early)
         command = baseline.command.line
-        result = self._run_unless_passed(self.tree, command)
+        result = self.run_unless_passed(self.tree, command)
         result = result if baseline.no_tests else causes.with_generated_files(self.workspace, self.tree, result)
         if flaky.passed_by_luck(self.workspace, baseline.result, self.tree, result):
             result = self.workspace.run(self.tree, command, fresh=True)
         self.note(result.summary())
         fail_fast.remember_failures(self.workspace, result)
         result, excused = self._excuse_flaky(baseline.result, self.tree, result)
-        if baseline.result.ended_at < started_at and not baseline.no_tests and self._fails_now(baseline.result, result):
+        if not baseline.no_tests and self._is_out_of_date(baseline.result, result):
             again = self.workspace.run(self.base, command, fresh=True)
             baseline = replace(baseline, result=again)
             baseline = baseline if again.clean else with_cause(self.workspace, self.base, baseline)
         return Suite(baseline, result, flaky=excused)
 
-    def _fails_now(self, before: Result, after: Result) -> bool:
-        """Tell whether the base may by now fail like the candidate, for instance because a service has stopped."""
-        if after.clean or after.timed_out or diagnose(after.all_output, "broken-code"):
+    def _is_out_of_date(self, before: Result, after: Result) -> bool:
+        """Tell whether the base would fare otherwise now, for instance because a service has stopped or come back.
+
+        Then its result could blame the change for a failure, or excuse one.
+        """
+        if after.clean or after.timed_out or self.base == self.tree:
             return False
-        if not (new := [test for test in after.failures.values() if test.id not in before.failures]):
-            return before.clean
-        if not (old := [before.tests[test.id] for test in new if test.id in before.tests]):
-            return any(test.status == "error" for test in new) and bool(after.unreachable_service)
-        again = self.workspace.run(self.base, before.command, Selection.of(old), fresh=True)
-        return any(test.id in again.failures for test in old)
+        is_old = before.ended_at < self.started_at
+        failed_before = [before.tests[name] for name in after.failures if name in before.failures]
+        if not failed_before and (not is_old or diagnose(after.all_output, "broken-code")):
+            return False
+        if not after.failures or after.unreachable_service:
+            return is_old
+        if not (tests := [before.tests[name] for name in after.failures if name in before.tests]):
+            return False
+        again = self.workspace.run(self.base, before.command, Selection.of(tests), fresh=True)
+        return any(test.bad != (test.id in again.failures) for test in tests)
 
     def _likeliest_tests(self, before: Result) -> Result | None:
         """Return the result of the tests that are likeliest to fail, if it already makes the change red."""
@@ -68,18 +76,18 @@ class SuiteMeasurement:
             self.note(NotChecked(f"Of the failures, only {early.confirmed} was run again and on the base."))
         return early.result
 
-    def _run_unless_passed(self, tree: str, command: str) -> Result:
-        """A failure in the cache is not trusted, because its cause may have gone away."""
-        result = self.workspace.run(tree, command)
-        return self.workspace.run(tree, command, fresh=True) if result.cached and not result.clean else result
+    def run_unless_passed(self, tree: str, command: str) -> Result:
+        """An earlier failure is not trusted, because its cause may have gone away."""
+        return self.workspace.run(tree, command, failed_since=self.started_at)
 
     def _excuse_flaky(self, before: Result, tree: str, result: Result) -> tuple[Result, frozenset[str]]:
         """Return the result with its flaky tests counted as passed, and those tests."""
         if not (excused := flaky.excused(self.workspace, self.base, before, tree, result)):
             return result, frozenset()
-        tests = result.tests | {name: replace(result.tests[name], status="passed") for name in excused}
-        code = 0 if excused == result.failures.keys() else result.code
-        return replace(result, tests=tests, code=code), frozenset(excused)
+        if excused == result.failures.keys():
+            result = flaky.to_the_end(self.workspace, before, tree, result)
+        tests = {name: replace(test, status="passed") for name, test in result.tests.items() if name in excused}
+        return replace(result, tests=result.tests | tests), frozenset(excused)
 
     def with_old_tests(self, suite: Suite) -> Suite:
         """Run the base's tests, with the base's test settings, on the new source."""
@@ -94,7 +102,7 @@ class SuiteMeasurement:
         tree = harness.old_tests_on_new_source(self.candidate, found, allowed)
         if result := suite.after if tree == self.tree else self._affected_old_tests(suite, tree):
             return replace(suite, old_tests=result)
-        result = self._run_unless_passed(tree, suite.before.command)
+        result = self.run_unless_passed(tree, suite.before.command)
         self.note(result.summary("The old tests on the new source"))
         result, excused = self._excuse_flaky(suite.before, tree, result)
         return replace(suite, old_tests=result, flaky=suite.flaky | excused)

@@ -54,7 +54,6 @@ class C(Ecosystem):
         "no-tests": "No tests were found!!!|No tests defined",
         "broken-code": _BUILD_ERROR,
     }
-    programs = ("cc", "c++", "cmake", "meson")
     runners = {"ctest": False, "meson": False, "automake": False, "cc": False}
 
     def commands(self, files: Collection[str], manifests: Mapping[str, str]) -> Iterator[Command]:

@@ -12,7 +12,6 @@ from dietrich_adapters.ecosystems.packages import Destination, Setup, UserChecko
 from dietrich_adapters.ecosystems.protocol import Command, Ecosystem, Language, Signs
 from dietrich_adapters.ecosystems.results import prepend
 from dietrich_adapters.ecosystems.syntax import Syntax
-from dietrich_adapters.hashing import signature
 
 _PROBES = Path(__file__).with_name("probes")
 _TO_STDOUT = "--test-reporter-destination=stdout"
@@ -71,7 +70,6 @@ class Node(Ecosystem):
         "no-tests": "(?i)no tests? (?:files )?found|Could not find '",
         "broken-code": r"SyntaxError|does not provide an export|error TS\d+",
     }
-    programs = ("node", "npm", "pnpm")
     runners = {"node": False, "jest": True, "vitest": True, "mocha": False}
     names_rows_alike = False
     interpreter = r"node|tsx|ts-node|\$[({]NODE[)}]"
@@ -99,8 +97,8 @@ class Node(Ecosystem):
     def default_commands(self, files: Collection[str], tests: list[str]) -> list[str]:
         return ["node --test"]
 
-    def package_stamps(self, user: UserCheckout) -> list[object]:
-        return [[signature(folder, depth=3) for folder in modules.installed(user, user.files).values()]]
+    def package_folders(self, user: UserCheckout, words: list[str]) -> list[Path]:
+        return list(modules.installed(user, user.files).values())
 
     def prepare(self, destination: Destination) -> Setup:
         return modules.prepare(destination)

@@ -16,7 +16,7 @@ from dietrich_adapters.ecosystems.files import TreeFiles, in_test_folder, is_aux
 from dietrich_adapters.ecosystems.node import upgrades
 from dietrich_adapters.ecosystems.packages import Destination, Setup, UserCheckout
 from dietrich_adapters.ecosystems.shell_lines import in_folder
-from dietrich_adapters.hashing import signature
+from dietrich_adapters.hashing import digest
 
 # Without the first, pnpm would find the copy out of place and install anew.
 _VARIABLES = {"pnpm_config_verify_deps_before_run": "false", "npm_config_update_notifier": "false"}
@@ -54,6 +54,7 @@ def prepare(destination: Destination) -> Setup:
     addons = [folder for folder in addons if not is_auxiliary(folder) and not in_test_folder(f"{folder}/")]
 
     def fill() -> None:
+        _linked_packages(destination).mkdir()
         for place in sources.keys() & places:
             _copy(sources[place], destination.path / place, destination)
             for name in dropped:
@@ -61,8 +62,8 @@ def prepare(destination: Destination) -> Setup:
 
     return Setup(
         kept=places,
-        folders=[destination.path / place for place in places],
-        recipe=([signature(sources[place]) for place in places if place in sources], install.recipe, dropped),
+        folders=[*(destination.path / place for place in places), _linked_packages(destination)],
+        recipe=(sources, install.recipe, dropped),
         fill=fill,
         activate=lambda env: _activate(env, destination),
         commands=install.commands,
@@ -92,15 +93,29 @@ def _remove_package(folder: Path) -> None:
 
 def _copy(source: Path, target: Path, destination: Destination) -> None:
     source = source.resolve()
+    _clone(source, target, destination)
+    for link in filter(Path.is_symlink, [*target.glob("*"), *target.glob("@*/*"), *target.glob(".bin/*")]):
+        # A link into the user's checkout must now lead into ours. Any other must lead to the same files as before.
+        old_place = os.path.normpath((source / link.relative_to(target)).parent / link.readlink())
+        new_place = destination.redirect(old_place)
+        leads_outside = new_place == old_place and not Path(old_place).is_relative_to(source)
+        if leads_outside and destination.caches and Path(old_place).is_dir():  # An agent could edit it.
+            new_place = str(_linked_packages(destination) / digest(old_place)[:12] / Path(old_place).name)
+            if not Path(new_place).exists():
+                Path(new_place).parent.mkdir(parents=True)
+                _clone(Path(old_place).resolve(), Path(new_place), destination)
+        if link.readlink().is_absolute() or leads_outside:
+            link.unlink()
+            link.symlink_to(new_place)
+
+
+def _linked_packages(destination: Destination) -> Path:
+    return destination.path.parent / "linked-packages"
+
+
+def _clone(source: Path, target: Path, destination: Destination) -> None:
     clone = ["cp", "-Rpc"] if sys.platform == "darwin" else ["cp", "-a", "--reflink=auto"]
     argv = [*clone, str(source), str(target)]
     if process.run(argv, cwd=source, env=secrets.environment(), timeout=3600, cancel=destination.cancel).code:
         shutil.rmtree(target, ignore_errors=True)
         shutil.copytree(source, target, symlinks=True)
-    for link in filter(Path.is_symlink, [*target.glob("*"), *target.glob("@*/*"), *target.glob(".bin/*")]):
-        # A link into the user's checkout must now lead into ours. Any other must lead to the same place as before.
-        old_place = os.path.normpath((source / link.relative_to(target)).parent / link.readlink())
-        new_place = destination.redirect(old_place)
-        if link.readlink().is_absolute() or (new_place == old_place and not Path(old_place).is_relative_to(source)):
-            link.unlink()
-            link.symlink_to(new_place)

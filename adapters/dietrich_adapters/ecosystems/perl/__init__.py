@@ -44,7 +44,6 @@ class Perl(Ecosystem):
         "no-tests": "Result: NOTESTS",
         "broken-code": r"syntax error at |had compilation errors|Compilation failed in require",
     }
-    programs = ("perl",)
     runners = {"prove": True}
     names_rows_alike = False
     interpreter = "perl"
@@ -64,8 +63,8 @@ class Perl(Ecosystem):
         """MakeMaker builds and tests each folder right below it that has a Makefile.PL."""
         return "/" not in subfolder and "NORECURS" not in manifests.get("Makefile.PL", "NORECURS")
 
-    def package_stamps(self, user: UserCheckout) -> list[object]:
-        return copies.stamps(user, _local_libraries(user, user.files))
+    def package_folders(self, user: UserCheckout, words: list[str]) -> list[Path]:
+        return copies.folders(user, _local_libraries(user, user.files))
 
     def prepare(self, destination: Destination) -> Setup:
         return copies.plan(destination, _local_libraries(destination.user, destination.new), ["PERL5LIB", "PERLLIB"])

@@ -50,7 +50,6 @@ class Php(Ecosystem):
         "no-tests": "No tests executed!",
         "broken-code": "Parse error: |ParseError|syntax error, unexpected",
     }
-    programs = ("php", "phpunit")
     runners = {"phpunit": True}
     interpreter = "php"
     signs = Signs(
@@ -78,8 +77,8 @@ class Php(Ecosystem):
         options = " --bootstrap vendor/autoload.php" if "composer.json" in files else ""
         return [f"{program}{options} {shlex.quote(f'./{folder}')}" for program in _programs(files, "")]
 
-    def package_stamps(self, user: UserCheckout) -> list[object]:
-        return copies.stamps(user, self._vendor_folders(user, user.files).values())
+    def package_folders(self, user: UserCheckout, words: list[str]) -> list[Path]:
+        return copies.folders(user, self._vendor_folders(user, user.files).values())
 
     def prepare(self, destination: Destination) -> Setup:
         """Composer's autoloader finds the source from its own place. It is written anew, for the tree's classes."""

@@ -77,7 +77,6 @@ class Python(Ecosystem):
         "no-tests": "(?i)no tests ran",
         "broken-code": "SyntaxError|IndentationError|NameError|cannot import name",
     }
-    programs = ("python3",)
     checkout_programs = ("python", "pytest", "ruff", "mypy", "tox", "flake8")
     runners = {"pytest": True, "unittest": True}
     interpreter = r"python[\d.]*(?: -m(?= \S*test))?|\$[({]PYTHON[)}]"
@@ -125,12 +124,10 @@ class Python(Ecosystem):
                 break
         return [*_PYTEST, discover] if tests else [discover]
 
-    def toolchain_stamp(self, env: Mapping[str, str], words: list[str]) -> object:
-        return [Interpreter(Path(word)).stamp() for word in words if re.fullmatch(r"/.*/python[\d.]*", word)]
-
-    def package_stamps(self, user: UserCheckout) -> list[object]:
-        found = interpreter_of(user)
-        return [found and found.stamp(), *(one.stamp() for one in of_subfolders(user).values())]
+    def package_folders(self, user: UserCheckout, words: list[str]) -> list[Path]:
+        named = [Interpreter(Path(word)) for word in words if re.fullmatch(r"/.*/python[\d.]*", word)]
+        interpreters = filter(None, [interpreter_of(user), *of_subfolders(user).values(), *named])
+        return [folder for one in interpreters for folder in (one.path.resolve(), *one.sites, *one.editable_folders)]
 
     def prepare(self, destination: Destination) -> Setup:
         from dietrich_adapters.ecosystems.python import overlay

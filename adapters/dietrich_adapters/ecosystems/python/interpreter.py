@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import shutil
 import sys
@@ -15,7 +16,6 @@ from pathlib import Path
 from dietrich_adapters import process, secrets
 from dietrich_adapters.ecosystems.files import FileKinds, project_folders
 from dietrich_adapters.ecosystems.packages import UserCheckout
-from dietrich_adapters.hashing import signature
 
 PROJECT_FILES = FileKinds(
     manifests="pyproject.toml setup.cfg setup.py tox.ini pytest.ini",
@@ -57,8 +57,17 @@ class Interpreter:
     def run(self, *arguments: str) -> process.Finished:
         return _run([str(self.path), *arguments], Path("/"))
 
-    def stamp(self) -> list[str]:
-        return [str(self.path.resolve()), *(signature(site, depth=2) for site in self.sites)]
+    @property
+    def editable_folders(self) -> list[Path]:
+        """The folders that its .pth files and the import hooks of editable installs name."""
+        found = []
+        for site in self.sites:
+            for file in site.glob("*.pth"):
+                lines = map(str.strip, os.fsdecode(file.read_bytes()).splitlines())
+                found += [site / line for line in lines if line and not line.startswith(("#", "import"))]
+            for hook in site.glob("_*editable*.py"):
+                found += map(Path, re.findall(r"""['"](/[^'"]+)['"]""", os.fsdecode(hook.read_bytes())))
+        return found
 
 
 @lru_cache(maxsize=1)

@@ -48,7 +48,6 @@ class Ruby(Ecosystem):
         "no-tests": "No examples found",
         "broken-code": r"SyntaxError|syntax errors?(?:,| found)|NameError|NoMethodError",
     }
-    programs = ("ruby", "bundle")
     runners = {"minitest": False, "testunit": False, "rspec": False}
     names_rows_alike = False
     interpreter = "ruby"
@@ -81,8 +80,8 @@ class Ruby(Ecosystem):
             lines.append(f"ruby {paths} -e '{_REQUIRE_EACH % ','.join(folders)}'")
         return [launcher + line for launcher in _launchers(files) for line in lines]
 
-    def package_stamps(self, user: UserCheckout) -> list[object]:
-        return copies.stamps(user, self._places(user.files))
+    def package_folders(self, user: UserCheckout, words: list[str]) -> list[Path]:
+        return copies.folders(user, self._places(user.files))
 
     def prepare(self, destination: Destination) -> Setup:
         """A library often ignores its Gemfile.lock. Without it, Bundler could choose other versions than the user's."""

@@ -35,7 +35,6 @@ class Rust(Ecosystem):
         "broken-code": r"error\[E\d+\]|could not compile",
         "network": "failed to (?:download|get `|load source)|(?:using|in) offline mode|Could not resolve",
     }
-    programs = ("cargo",)
     runners = {"cargo": False}
     signs = Signs(
         runner=r"cfg!\((not\()?test\)|cfg\((all\(|any\()?not\(test\)",
@@ -60,7 +59,7 @@ class Rust(Ecosystem):
         members = [posixpath.normpath(str(one)) for one in workspace.get("members", [])]
         return any(fnmatch(subfolder, member) for member in members) or f'"{subfolder}"' in manifest
 
-    def toolchain_stamp(self, env: Mapping[str, str], words: list[str]) -> object:
+    def toolchain_stamp(self, env: Mapping[str, str]) -> object:
         rustup = Path(env.get("RUSTUP_HOME") or Path.home() / ".rustup")
         return signature(rustup / "update-hashes"), signature(rustup / "settings.toml")
 

@@ -12,7 +12,8 @@ NOISY_BYTES = 50 << 20
 
 def check(candidate: Candidate, suite: Suite) -> Iterator[Finding]:
     result = suite.after
-    if touched := sorted(set(result.touched) - set(suite.before.touched)):
+    always_rewritten = set(suite.before.touched) - set(candidate.paths)  # An edit to one of these was never tested.
+    if touched := sorted(set(result.touched) - always_rewritten):
         yield Finding(
             rule="tree-changed",
             status="needs-you",

@@ -44,12 +44,16 @@ def _credential(change: Change) -> Iterator[Finding]:
     added = change.lines("+")
     content = "\n".join(line.text for line in added)
     removed = "\n".join(line.text for line in change.lines("-"))
-    for found in secrets.credentials(content):
-        is_test_key = found.lastgroup == "private_key" and paths.is_test(change.path)
-        if found[0] not in removed and not is_test_key:
-            what = f"{change.path} contains a credential ({str(found.lastgroup).replace('_', ' ')})."
+    by_shape = [
+        (found[0], str(found.lastgroup).replace("_", " "))
+        for found in secrets.credentials(content)
+        if not (found.lastgroup == "private_key" and paths.is_test(change.path))
+    ]
+    for value, kind in [*by_shape, *secrets.known_credentials(content)]:
+        if value not in removed:
+            what = f"{change.path} contains a credential ({kind})."
             fix = "Read it from the environment. If it was ever pushed or shared, revoke it."
-            line = added[content.count("\n", 0, found.start())].new
+            line = added[content.count("\n", 0, content.index(value))].new
             yield _red("credential", change, what, "Whoever can read the history could use it.", fix, line)
             return
 

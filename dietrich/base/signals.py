@@ -1,0 +1,43 @@
+"""Turns a signal into a request to stop, so that a command can end its children and clean up."""
+
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+_ENDING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
+_DEFAULTS = (signal.SIG_DFL, signal.default_int_handler)
+
+
+@contextmanager
+def cancel_on_signals(cancel: threading.Event) -> Iterator[list[int]]:
+    """Yield the signals that have come. The first sets `cancel`, and a second Ctrl-C stops at once.
+
+    A signal that is ignored, or that an outer use already handles, is left as it is.
+    """
+    received: list[int] = []
+
+    def on_signal(number: int, frame: object) -> None:
+        if cancel.is_set() and number == signal.SIGINT:
+            raise KeyboardInterrupt
+        received.append(number)
+        cancel.set()
+
+    wanted = _ENDING if threading.current_thread() is threading.main_thread() else ()
+    before = {number: signal.signal(number, on_signal) for number in wanted if signal.getsignal(number) in _DEFAULTS}
+    try:
+        yield received
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+@contextmanager
+def exit_on_signals(cancel: threading.Event) -> Iterator[None]:
+    """Once the block has cleaned up after a signal, exit as a shell would report that signal."""
+    with cancel_on_signals(cancel) as received:
+        try:
+            yield
+        finally:
+            if received:
+                raise SystemExit(128 + received[0])
