@@ -1,113 +1,103 @@
-"""Kills Dietrich at random moments of a run, and resumes it each time.
-
-Each trial is a two-round run, with a reviewer and a commit hook, in a repository with staged, unstaged and untracked
-work. In some the user commits meanwhile. It fails if an edit is lost, a commit is red or doubled, or a process is left.
-"""
+"""Strikes Dietrich with a seeded fault in each trial, and has an independent oracle check what he promises."""
 
 import argparse
-import contextlib
 import json
-import os
-import random
-import signal
+import resource
+import shutil
 import subprocess
 import sys
 import tempfile
-import time
 from collections import Counter
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
-import psutil
+from campaign.plan import Plan, draw
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-
-from kit import isolation
-from kit.project import Project
-from kit.till import FILES, GOOD, SOURCE, WRONG
-
-# It is wrong until it is shown the evidence, and it leaves a child behind.
-AGENT = f"""#!/bin/sh
-brief=$(cat)
-if [ "$DIETRICH_ROLE" = review ]; then echo '{{"verdict": "approve", "files": ["{SOURCE}"], "findings": []}}'; exit; fi
-setsid sleep 300 >/dev/null 2>&1 &
-case $brief in *354*) cp ../good.py {SOURCE};; *) cp ../wrong.py {SOURCE};; esac
-sleep .1
-"""
+NAMESPACES = ["unshare", "--map-root-user", "--net", "--mount", "--pid", "--mount-proc", "--kill-child"]
+# The first process of a namespace inherits its orphans. A shell reaps them while it waits.
+REAPER = ["sh", "-c", '"$@"; exit $?', "sh"]
 
 
-def trial(seed: int, folder: Path, span: float | None) -> tuple[str, float]:
-    """Gives the last phase before the kill, and how long the first process lived."""
-    rng = random.Random(seed)
-    env = isolation.environment(folder / "home", os.defpath)
-    project = Project(folder, env, FILES)
-    agent = AGENT.replace("../", f"{folder}/")
-    project.write({"../good.py": GOOD, "../wrong.py": WRONG, "../agent": agent, ".git/hooks/pre-commit": "#!/bin/sh\n"})
-    project.write({"README.md": "staged\n"})
-    project.git("add", "README.md")
-    project.write({"README.md": "edited\n", "notes": "mine\n"})
-    views = (("status", "--porcelain"), ("diff",), ("diff", "--cached"))
-    mine = {view: project.git(*view) for view in views}
-    words = ["run", "fix the total", "--agent-command", str(folder / "agent"), "--planner", "none", "--json"]
-    started = time.monotonic()
-    quiet = subprocess.DEVNULL
-    run = subprocess.Popen(
-        ["dietrich", *words], cwd=project.path, env=env, stdout=quiet, stderr=quiet, start_new_session=True
-    )
-    with contextlib.suppress(subprocess.TimeoutExpired):
-        run.wait(span and rng.uniform(0, span))
-    if run.poll() is None:
-        (os.killpg if rng.random() < 0.5 else os.kill)(run.pid, signal.SIGKILL)
-    phase = "not killed" if run.wait() >= 0 else "before the first phase"
-    lived = time.monotonic() - started
-    status = project.dietrich("status", "--json").json
-    assert status["state"] in (None, "interrupted", "ended"), status
-    if run.returncode < 0 and status["state"]:
-        events = project.dietrich("log", "--json").json["events"]
-        phase = next((one["text"].split()[0] for one in reversed(events) if one["kind"] == "phase"), phase)
-    if rng.random() < 0.3:  # it fails if a git that outlived the kill is just moving the branch
-        project.write({"other": "x"})
-        project.call(
-            "sh", "-c", "git add other && git commit -qm Other other || { git rm -qf --cached other; rm other; }"
-        )
-    if status["state"] != "ended":
-        done = project.dietrich(*(["resume", "--json"] if status["state"] else words))
-        assert done.code == 0, done.said
-    for view in views:
-        assert project.git(*view) == mine[view], view
-    assert len(project.git("log", "--branches", "--format=%H", "--grep=Dietrich-Run").split()) == 1
-    assert project.git("show", f"HEAD:{SOURCE}") == GOOD.strip() == project.read(SOURCE).strip()
-    project.git("fsck", "--no-dangling")
-    left = [one for one in psutil.process_iter(["cwd", "cmdline"]) if (one.info["cwd"] or "").startswith(f"{folder}/")]
-    assert not left, [one.info for one in left]
-    return phase, lived
+@dataclass(frozen=True)
+class Result:
+    seed: int
+    plan: Plan
+    struck_at: str
+    failures: dict[str, list[str]]
 
 
-def campaign(kills: int, seed: int, width: int) -> Counter[str]:
-    phases = Counter[str]()
-    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(width) as pool:
+def run_trial(dietrich: Path, keep: Path | None, seed: int) -> Result:
+    with tempfile.TemporaryDirectory(prefix="faults-") as scratch:
+        folder = keep / str(seed) if keep else Path(scratch, str(seed))
+        folder.mkdir(parents=True)
+        trial = [sys.executable, "-m", "campaign.trial", str(seed), folder, dietrich, "keep" if keep else ""]
+        done = subprocess.run([*NAMESPACES, *REAPER, *trial], cwd=Path(__file__).parent, capture_output=True, text=True)
+    if done.returncode:
+        return Result(seed, draw(seed), "", {"broken trial": done.stderr.strip().splitlines()[-3:]})
+    return Result(seed, draw(seed), **json.loads(done.stdout))
 
-        def attempt(number: int, span: float | None) -> tuple[str, float]:
-            try:
-                return trial(number, Path(scratch, str(number)), span)
-            except AssertionError as error:
-                return f"FAILED: seed {number}: {error}", 0
 
-        span = max(lived for _, lived in pool.map(attempt, range(-width, 0), [None] * width))
-        while (missing := kills - phases.total()) > 0:
-            seeds = range(seed, seed + missing)
-            seed = seed + missing
-            phases.update(phase for phase, _ in pool.map(attempt, seeds, [span] * missing) if phase != "not killed")
-    return phases
+def print_failure(result: Result) -> None:
+    print(f"FAILED seed {result.seed}: {result.plan}")
+    print(f"    struck at: {result.struck_at[-150:] or 'no step'}")
+    for check, reasons in result.failures.items():
+        print(f"    {check}: {'; '.join(reasons)}", flush=True)
+
+
+def print_table(title: str, results: list[Result], names: Callable[[Result], list[str]]) -> None:
+    trials = Counter(name for result in results for name in names(result))
+    struck = Counter(name for result in results if result.struck_at for name in names(result))
+    failed = Counter(name for result in results if result.failures for name in names(result))
+    print(f"\n{title:28} trials struck failed")
+    for name, number in trials.most_common():
+        print(f"{name:28} {number:6} {struck[name]:6} {failed[name]:6}")
+
+
+def print_summary(results: list[Result]) -> None:
+    print_table("Command", results, lambda result: [result.plan.command])
+    print_table("Shape", results, lambda result: result.plan.shapes or ["plain"])
+    print_table("Behaviour", results, lambda result: [result.plan.behaviour])
+    print_table("Fault", results, lambda result: [result.plan.fault])
+    print_table("Step", results, lambda result: [result.plan.step.kind])
+    if failed := [result.seed for result in results if result.failures]:
+        print_table("Failed check", results, lambda result: list(result.failures))
+        print("\nFailing seeds:", *failed)
+    struck = sum(bool(result.struck_at) for result in results)
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    seconds = (usage.ru_utime + usage.ru_stime) / len(results)
+    print(f"\n{len(results)} trials, {struck} struck, {len(failed)} failed, {seconds:.1f} CPU seconds a trial")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--trials", type=int, default=1000)
+    parser.add_argument("--seed", type=int, default=0, help="the first trial's seed; the next ones count up from it")
+    parser.add_argument("--dietrich", type=Path, default=Path(sys.executable).with_name("dietrich"), metavar="PATH")
+    parser.add_argument("--keep", type=Path, metavar="DIR", help="keep each trial's files in DIR/SEED")
+    parser.add_argument("-j", type=int, default=2, help="the number of trials at a time")
+    options = parser.parse_args()
+    seeds = range(options.seed, options.seed + options.trials)
+    keep = options.keep and options.keep.absolute()
+    if not seeds:
+        parser.error("--trials must be at least 1.")
+    if not options.dietrich.is_file():
+        parser.error(f"There is no program {options.dietrich}. Name one with --dietrich.")
+    if keep and any((keep / str(seed)).exists() for seed in seeds):
+        parser.error(f"{keep} has one of these trials already. Remove it, or name another folder.")
+    if not shutil.which("unshare") or subprocess.call([*NAMESPACES, "true"]):
+        parser.error("A trial needs Linux with user namespaces allowed, and `unshare` from util-linux.")
+    results = []
+    with ThreadPoolExecutor(options.j) as pool:
+        for result in pool.map(partial(run_trial, options.dietrich.absolute(), keep), seeds):
+            results.append(result)
+            if result.failures:
+                print_failure(result)
+    print_summary(results)
+    sys.exit(any(result.failures for result in results))
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--kills", type=int, default=200)
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("-j", type=int, default=2)
-    options = parser.parse_args()
-    with contextlib.redirect_stdout(None):
-        found = campaign(options.kills, options.seed, options.j)
-    print(json.dumps(found, indent=2))
-    sys.exit(any(phase.startswith("FAILED") for phase in found))
+    main()

@@ -8,7 +8,6 @@ import time
 import pytest
 
 from kit.agents import replace_file
-from kit.isolation import ROOT
 from kit.project import GREEN, INCONCLUSIVE, NEEDS_YOU, RED, WRONG_CALL, is_gone, until
 from kit.till import APPROVE, BOTCH, BUGGY, FIX, GOOD, SOURCE, SUITE, TASK, TESTS, WRONG
 
@@ -232,15 +231,3 @@ def test_a_full_disk_interrupts_and_loses_nothing(buggy):
         "half.py",
         SOURCE,
     ]
-
-
-@pytest.mark.slow
-def test_a_short_fault_campaign(buggy):
-    assert (
-        sum(
-            json.loads(
-                buggy.must("python", ROOT / "benchmarks/faults.py", "--kills", "10", "-j", "1", timeout=600)
-            ).values()
-        )
-        == 10
-    )
