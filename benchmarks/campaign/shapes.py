@@ -61,7 +61,8 @@ def commit_hook(world: World) -> None:
 
 
 def need_env_file(world: World) -> None:
-    _carry(world, ".env")
+    world.facts.carried.append(".env")
+    world.settings.append('carry = [".env"]')
     world.project["tests/login_test.sh"] = (
         '. ./.env\n. ./src/total.sh\n[ "$(total 2 4)" = 8 ] || { echo "# cannot charge with $DB_PASSWORD"; false; }\n'
     )
@@ -72,21 +73,17 @@ def write_env_file(world: World) -> None:
 
 
 def need_linked_package(world: World) -> None:
-    _carry(world, "deps")
+    """The package lies beside the repository, as after `npm link`."""
+    world.facts.carried.append("node_modules")
+    world.project["package.json"] = '{"name": "shop"}\n'
     write(world.disk, {"taxlib/tax.sh": "tax=7\n"})
     world.facts.linked[world.disk / "taxlib/tax.sh"] = "tax=7\n"
-    world.project["tests/tax_test.sh"] = '. ./deps/taxlib/tax.sh\n[ "$tax" = 7 ]\n'
+    world.project["tests/tax_test.sh"] = '. ./node_modules/taxlib/tax.sh\n[ "$tax" = 7 ]\n'
 
 
 def link_package(world: World) -> None:
-    (world.facts.repo / "deps").mkdir()
-    (world.facts.repo / "deps/taxlib").symlink_to(world.disk / "taxlib")
-
-
-def _carry(world: World, path: str) -> None:
-    world.facts.carried.append(path)
-    world.settings = [line for line in world.settings if not line.startswith("carry")]
-    world.settings.append(f"carry = {world.facts.carried}")
+    (world.facts.repo / "node_modules").mkdir()
+    (world.facts.repo / "node_modules/taxlib").symlink_to(world.disk / "taxlib")
 
 
 def keys(world: World) -> None:

@@ -92,7 +92,7 @@ class World:
             "docs/index.md": "The manual.\n",
             "README.md": "A shop.\n",
             "TODO.md": "Nothing.\n",
-            ".gitignore": ".env\nlocal.sh\n/deps\n",
+            ".gitignore": ".env\nlocal.sh\n/node_modules\n",
         }
         """The files of the first commit."""
         self.settings = [f'test = "{SUITE}"']
