@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from dietrich.base import text
 from dietrich.config.flags import GATE, Flags, Json, with_settings
 from dietrich.git import targets
 from dietrich.judge import Policy, judge
@@ -36,6 +37,10 @@ def check(
     with Progress(quiet=True) as progress, open_project(flags, progress) as project:
         target = targets.resolve(project.repo, revisions, staged, base, targets.read_patch(patch) if patch else None)
         verdict, _ = judge(project, target, Policy())
+        if not (revisions or staged or patch) and (dirty := project.repo.submodules_with_edits()):
+            verdict = verdict.plus(
+                not_checked=[f"Uncommitted edits in a submodule were not tested: {text.some(dirty)}."]
+            )
     if not verdict.files:
         verdict = verdict.with_notes("These are the results with no change. For the last commit: dietrich check HEAD")
     if verdict.status == "needs-you":

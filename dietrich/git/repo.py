@@ -216,6 +216,14 @@ class Repo:
         dirty = [row[3:] for row in self.git(*status, "--", *(among if len(among) <= 100 else ())).fields]
         return [path for path in dirty if not among or path in among]
 
+    def submodules_with_edits(self) -> list[str]:
+        """No tree of this repository can hold those edits."""
+        if not (self.root / ".gitmodules").exists():
+            return []
+        status = ("--no-optional-locks", "status", "--porcelain=2", "-z", "--no-renames", "--ignore-submodules=none")
+        rows = [row.split(" ", 8) for row in self.git(*status).fields if row.startswith("1 ")]
+        return [row[8] for row in rows if re.fullmatch(r"S.(M.|.U)", row[2])]
+
     def operation(self) -> str | None:
         """Return the name of the git operation that is in progress, such as `merge` or `rebase`."""
         markers = {

@@ -11,13 +11,14 @@ from dietrich.model.record import Record
 from dietrich_adapters import secrets
 
 HIDDEN = "[hidden]"
+_NOT_STORED = "[hidden secret]"
 _COMMANDS = ("test", "checks", "setup", "before_test", "after_test", "notify", "agent_command")
 
 
 def _without_secrets(command: Any) -> Any:
     if isinstance(command, dict):
         return {name: _without_secrets(one) for name, one in command.items()}
-    return command and secrets.scrub(command, HIDDEN)
+    return command and secrets.scrub(command, _NOT_STORED)
 
 
 def _as_list(value: Any) -> Any:
@@ -163,7 +164,7 @@ class Settings(Table):
     @property
     def with_unknown_secret(self) -> str | None:
         """The name of a command from which a secret was removed when it was stored."""
-        return next((name.replace("_", "-") for name in _COMMANDS if HIDDEN in str(getattr(self, name))), None)
+        return next((name.replace("_", "-") for name in _COMMANDS if _NOT_STORED in str(getattr(self, name))), None)
 
     def with_secrets_of(self, current: "Settings") -> Self:
         """Fill in the hidden values of stored settings. A variable that `current` no longer has is dropped."""

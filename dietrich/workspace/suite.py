@@ -25,7 +25,7 @@ def run(checkout: Checkout, tree: str, command: str, selection: Selection | None
         reports = Path(folder)
         env = checkout.env_for(command) | extra | {"DIETRICH_REPORTS": folder, "DIETRICH_CHECKOUT": str(checkout.path)}
         trace = reports / "git-trace"
-        env["GIT_TRACE_SETUP"] = str(trace)  # git then notes each repository that it opens.
+        env["GIT_TRACE2"] = str(trace)  # git then notes each repository that it opens.
         if selection:
             selection.save(reports)
         for ecosystem in ECOSYSTEMS:
@@ -44,7 +44,7 @@ def run(checkout: Checkout, tree: str, command: str, selection: Selection | None
                 report = _junit_report(checkout, reports)
             if not report.runners:
                 report = tap.read(printed, checkout.path)
-        asked_git = trace.exists() and os.fsencode(f" worktree: {checkout.path}\n") in trace.read_bytes()
+        asked_git = trace.exists() and os.fsencode(f" worktree {checkout.path}\n") in trace.read_bytes()
     _verify_imports(checkout.origin, tree, loaded)
     if finished.code and reports_full_disk(finished.output) and _is_short_of_space(checkout.path):
         cause = f"`{command}` failed because the disk is full."

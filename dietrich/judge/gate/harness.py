@@ -23,6 +23,8 @@ from dietrich_adapters.ecosystems.shell_lines import folder_of
 
 MOST_SEARCHES = 500
 _HOLDS_EXPECTED_VALUES = re.compile(r"(?i)expect|golden|case|vector|sample|\.(out|ref|ok)$")
+# A test script starts or sources the shell scripts that it tests, too.
+_PRODUCT_SCRIPT = re.compile(r"(?i)(src|lib|libexec)/(?!.*(test|spec|check|assert|expect|run)).*\.(sh|bash)")
 _NEVER_TEST_DATA = re.compile(r"(?i)(^|/)(readme|changelog|requirements)[^/]*$")
 
 
@@ -64,7 +66,7 @@ def find(candidate: Candidate, baseline: Baseline) -> Harness:
     rest = [path for path in candidate.paths if path not in found and not _is_mixed_manifest(path)]
     if rest:
         reached = scripts.reached(candidate.old, folder, baseline.command.line)
-        found |= reached.intersection(rest)
+        found |= {path for path in reached.intersection(rest) if not _PRODUCT_SCRIPT.fullmatch(path)}
         found |= _files_that_held_tests(candidate, baseline).intersection(rest)
         suspects = _suspects(candidate, [path for path in rest if path not in found])
         unsearched = suspects[MOST_SEARCHES:]

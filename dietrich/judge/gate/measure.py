@@ -128,8 +128,9 @@ class _Measurement:
     def _run_suite(self, baseline: Baseline, is_touched: bool) -> None:
         for caveat in baseline.caveats:
             self.note(NotChecked(caveat))
-        if baseline.fault and not is_touched:
-            self.note(NotChecked(f"`{baseline.command.line}` was left out. {baseline.fault.cause}"))
+        if not is_touched and (baseline.fault or not (baseline.result.clean or baseline.result.ran_tests)):
+            why = baseline.fault.cause if baseline.fault else "It runs no test, even before the change."
+            self.note(NotChecked(f"`{baseline.command.line}` was left out. {why}"))
             return
         suite = replace(self._one.on_candidate(baseline), is_touched=is_touched)
         if error := suite_rule.outside_cause(self.candidate, suite) or self._withheld_key(suite):

@@ -67,6 +67,8 @@ class Php(Ecosystem):
         yield from (Command("test", f"composer run-script {name}", "composer.json") for name in plain)
         if settings := next((name for name in _SETTINGS if name in files), None):
             yield from (Command("test", program, settings) for program in _programs(files, composer))
+            if composer:  # Only a PHPUnit that Composer has installed loads the autoloader by itself.
+                yield Command("test", f"phpunit --bootstrap {_vendor_name(composer)}/autoload.php", settings)
         yield from (Command("test", f"composer run-script {one}", "composer.json") for one in names if one not in plain)
 
     def default_commands(self, files: Collection[str], tests: list[str]) -> list[str]:
