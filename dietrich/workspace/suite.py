@@ -1,6 +1,7 @@
 """Runs one command in a checkout, and gathers what its test runners reported."""
 
 import os
+import re
 import shutil
 import tempfile
 import time
@@ -44,7 +45,7 @@ def run(checkout: Checkout, tree: str, command: str, selection: Selection | None
                 report = _junit_report(checkout, reports)
             if not report.runners:
                 report = tap.read(printed, checkout.path)
-        asked_git = trace.exists() and os.fsencode(f" worktree {checkout.path}\n") in trace.read_bytes()
+        asked_git = trace.exists() and _names_worktree(trace, checkout.path)
     _verify_imports(checkout.origin, tree, loaded)
     if finished.code and reports_full_disk(finished.output) and _is_short_of_space(checkout.path):
         cause = f"`{command}` failed because the disk is full."
@@ -68,6 +69,12 @@ def run(checkout: Checkout, tree: str, command: str, selection: Selection | None
         failed_builds=checkout.installed.failed_builds,
         left_behind=[path for path in checkout.left_behind if not (checkout.path / path).exists()],
     )
+
+
+def _names_worktree(trace: Path, checkout: Path) -> bool:
+    """git may quote the path. Its last parts never need that."""
+    ending = re.escape(os.fsencode("/".join(checkout.parts[-3:])))
+    return bool(re.search(rb"(?m) worktree .*%s'?$" % ending, trace.read_bytes()))
 
 
 def _is_short_of_space(checkout: Path) -> bool:
