@@ -107,3 +107,26 @@ def test_what_the_users_build_wrote_is_carried_unasked(generated):
 
 def test_a_generated_file_does_not_vouch_for_a_change_to_its_source(generated):
     assert generated.check({"rates.csv": "7\n"}).rules == {"stale-build"}
+
+
+def test_a_changed_file_that_the_tests_do_not_read_may_be_its_source(generated):
+    generated.commit({"tools/generate.py": "RATE = 19\n"})
+    assert generated.check({"tools/generate.py": "RATE = 7\n"}).rules == {"stale-build"}
+
+
+def test_a_bundle_is_built_and_not_carried(repository):
+    test = "require('node:test')('two', () => require('assert').equal(require('./two.min.js'), 2));\n"
+    package = json.dumps({"scripts": {"test": "node --test", "build": "cp source.js two.min.js"}})
+    source = "module.exports = 2;\n"
+    files = {"package.json": package, "source.js": source, "two.min.js": source, "two.test.js": test}
+    project = repository(files | {".gitignore": "*.min.js\n"})
+    assert project.check({"source.js": source.replace("2", "3")}).rules == {"tests-fail"}
+
+
+def test_a_local_package_that_was_installed_as_a_copy_is_the_candidates(repository):
+    test = "require('node:test')('two', () => require('assert').equal(require('core'), 2));\n"
+    core = {"package.json": '{"name": "core"}', "index.js": "module.exports = 2;\n"}
+    files = {f"{folder}/core/{name}": content for folder in ("libs", "node_modules") for name, content in core.items()}
+    package = json.dumps({"scripts": {"test": "node --test"}, "dependencies": {"core": "file:./libs/core"}})
+    project = repository(files | {"package.json": package, "two.test.js": test, ".gitignore": "node_modules\n"})
+    assert project.check({"libs/core/index.js": "module.exports = 3;\n"}).rules == {"tests-fail"}

@@ -152,3 +152,8 @@ def test_a_verdict_does_not_depend_on_the_commits_checked_before(repository, env
     project.commit(NOTE)
     for commit in [*checked_before, "HEAD"]:
         assert project.dietrich("check", commit).code == GREEN
+
+
+def test_a_commit_hook_finds_the_ignored_program_that_it_calls(buggy):
+    buggy.write({".git/hooks/pre-commit": "#!/bin/sh\n./local_lint\n", "local_lint": "#!/bin/sh\n"})
+    assert buggy.landed(buggy.run(FIX)) == [SOURCE]

@@ -148,3 +148,12 @@ def test_an_error_names_its_cause(sound):
     assert "--nope" in sound.dietrich("check", "--nope", "--json").json["error"]["cause"]
     sound.write({".git/config": "[broken\n"})
     assert "bad config" in sound.dietrich("check", "--json").finding("git")["what"]
+
+
+def test_an_ignored_file_that_the_task_names_is_kept_even_in_a_build_folder(buggy):
+    buggy.commit({".gitignore": "build/\n"})
+    done = buggy.run(
+        {"write": {SOURCE: GOOD, "build/release.sh": "kept_work\n"}}, task="fix it, and add build/release.sh"
+    )
+    assert "build/release.sh" in " ".join(done.json["notes"])
+    assert is_kept(buggy, "kept_work")

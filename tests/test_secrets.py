@@ -65,3 +65,27 @@ def test_include_dirty_commits_no_credential(buggy):
     assert "deploy.env, notes.txt" in " ".join(done.json["not_checked"])
     buggy.write({"README.md": TOKEN})
     assert buggy.run(FIX, flags=["--include-dirty"]).code == WRONG_CALL
+
+
+def test_ordinary_settings_are_no_secrets(buggy):
+    settings = (
+        "POSTGRES_PASSWORD=postgres\nNEXTAUTH_URL=http://localhost:3000\nAUTH_PROVIDER=keycloak\nDB_PASS=sunshine\n"
+    )
+    words = "postgresql, keycloak and sunshines at http://localhost:3000"
+    buggy.write({".env": settings})
+    assert buggy.run({"write": {SOURCE: f"{GOOD}# {words}\n"}}, task=words).code == GREEN
+    assert words in buggy.briefs()[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        (".git-credentials", "https://a:b@host"),
+        ("prod.tfvars", f'db_password = "{SECRET}"'),
+        ("keys.py", f"API_KEY = '{SECRET}'"),
+    ],
+)
+def test_include_dirty_knows_the_usual_files_with_passwords(buggy, name, content):
+    buggy.write({name: content, "mine.py": "token = read_token()\nsort_key = 'created_at'\n"})
+    done = buggy.run(FIX, flags=["--include-dirty"])
+    assert buggy.git("diff", "--name-only", "HEAD", done.json["commit"]).split() == ["mine.py", SOURCE]

@@ -205,3 +205,30 @@ def test_doctor_shows_each_suite_and_why(repository):
     assert "the test command in api/pyproject.toml" in out
     assert "`cd web && npm test`: 1 failed" in out
     assert "no ignored file" in out
+
+
+@pytest.mark.parametrize(("folder", "flags"), [("website", []), ("app", ["--test", "cd shared && npm test"])])
+def test_a_subproject_that_depends_on_the_changed_one_is_tested(repository, folder, flags):
+    shared = NODE | {
+        "package.json": '{"name": "@till/kit", "scripts": {"test": "node --test"}}',
+        "vat.js": "exports.vat = 19;",
+    }
+    user = {
+        "package.json": '{"scripts": {"test": "node --test"}, "peerDependencies": {"@till/kit": "*"}}',
+        "vat.test.js": "require('node:test')('vat', () => require('assert').equal(require('../shared/vat').vat, 19));",
+    }
+    project = repository(inside("shared", shared) | inside(folder, user))
+    assert project.check({"shared/vat.js": "exports.vat = 7;"}, *flags).rules == {"tests-fail"}
+
+
+def test_a_second_test_script_of_the_workflow_is_a_suite(repository):
+    scripts = {"test": "node --test sum.test.js", "test:integration": "node --test integration/sum.test.js"}
+    files = NODE | inside("integration", {"sum.js": SUM, "sum.test.js": SUM_TEST})
+    workflow = {".github/workflows/ci.yml": WORKFLOW.format("npm run test:integration")}
+    project = repository(files | workflow | {"package.json": json.dumps({"scripts": scripts})})
+    assert project.check(broken(files, "integration/sum.js")).rules == {"tests-fail"}
+
+
+def test_the_test_files_that_no_suite_ran_are_named(repository):
+    files = {"pytest.ini": "[pytest]\ntestpaths = tests\n", "plugins/test_tax.py": "def test_tax():\n    assert 1\n"}
+    assert "plugins/test_tax.py" in " ".join(repository(PYTHON | files).check(NOTE).json["not_checked"])

@@ -5,6 +5,7 @@ import signal
 import pytest
 
 from kit.project import GREEN, NEEDS_YOU, RED, is_gone
+from kit.till import GOOD, SOURCE
 from kit.venvs import with_venv
 
 TIDY = {"README.md": "# The till\n"}
@@ -155,3 +156,36 @@ def test_the_next_command_ends_what_a_killed_one_left(waiting):
     assert not is_gone(suite)
     waiting.dietrich("status")
     assert is_gone(suite)
+
+
+@pytest.mark.parametrize("named_in", ["manifest", "command"])
+def test_a_file_that_is_named_by_its_whole_path_is_in_the_key(sound, named_in):
+    script = sound.root / "library/check.sh"
+    with_test(sound, f"subprocess.check_call([{str(script)!r}])", {script: "#!/bin/sh\n"})
+    sound.commit({"requirements.txt": f"-e {script.parent}\n"} if named_in == "manifest" else {})
+    flags = ["--test", str(script)] if named_in == "command" else []
+    assert sound.check(TIDY, *flags).code == GREEN
+    assert sound.check({script: "#!/bin/sh\nexit 1\n"}, *flags).code != GREEN
+
+
+def test_an_edit_to_a_program_on_the_path_is_not_green(sound, env):
+    with_test(sound, "subprocess.check_call(['convert'])", {"../tools/convert": "#!/bin/sh\nexit 1\n"})
+    env["PATH"] = f"{sound.root}/tools:{env['PATH']}"
+    done = sound.run({"write": TIDY, "sh": f"echo '#!/bin/sh' > '{sound.root}/tools/convert'"})
+    assert sound.refused(done, NEEDS_YOU) == {"outside-edit"}
+
+
+def test_a_committed_link_into_the_users_checkout_gives_no_verdict(sound):
+    (sound.path / "tests/linked.py").symlink_to(sound.path / SOURCE)
+    sound.commit({})
+    assert sound.run({"write": {SOURCE: GOOD + "# a note\n"}}).rules == {"wrong-code"}
+
+
+def test_a_variable_for_a_folder_of_the_users_data_still_leads_there(sound, env):
+    with_test(
+        sound,
+        "open(os.environ['DATA'] + '/local_sales.csv').close()",
+        {"data/.gitkeep": "", "data/local_sales.csv": ""},
+    )
+    env["DATA"] = str(sound.path / "data")
+    assert sound.check(TIDY).code == GREEN

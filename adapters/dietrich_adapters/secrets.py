@@ -10,7 +10,7 @@ import threading
 from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import cache
 from typing import Any, NamedTuple
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 FORGE_TOKEN = re.compile(
     r"DIETRICH_FORGE_TOKEN|(GITHUB|GH|GH_ENTERPRISE|GITHUB_ENTERPRISE|GITLAB|GL|GITEA|FORGEJO|CI_JOB)_TOKEN"
@@ -40,6 +40,15 @@ _SECRET_NAME = re.compile(
 )
 _PASSWORD_IN_URL = re.compile(r"://(?:[^/\s:@]*:)?([^/\s]+)@")
 _PATH_OR_SWITCH = re.compile(r"(?i)[~.]*/[\w./ -]*|true|false|enabled|disabled|required|optional|\d{1,7}")
+_NAME_OF_A_SETTING = re.compile(
+    r"(?i)(^|_)(URL|URI|HOST|DOMAIN|NAME|USER|PROVIDER|TYPE|MODE|METHOD|FILE|PATH|ALGORITHM)$"
+)
+_PLAIN_URL = re.compile(r"\w+://[\w.:-]+(/[a-z0-9._-]{0,15})*")
+_USUAL_DEFAULT = re.compile(
+    r"(?i)postgres(ql)?|password|secret|mariadb|changeme|example|testing|development|localhost|\$.*"
+)
+_WORD = re.compile(r"[A-Za-z][a-z]{,11}")
+_RANDOM = re.compile(r"[\w+=-]{16,}|(?<![A-Za-z0-9])(?=[A-Za-z]*\d)(?=[a-z\d]*[A-Z])(?=[A-Z\d]*[a-z])[A-Za-z0-9]{8,}")
 
 
 class _Secret(NamedTuple):
@@ -81,16 +90,23 @@ def is_secret(name: str, value: str) -> bool:
 def hide(variables: Mapping[str, str], is_public: Callable[[str], bool] = lambda value: False) -> None:
     """Make the filter know the secrets among these variables. `is_public` is asked only if a value turns up."""
     for name, value in variables.items():
-        if is_secret(name, value) and not _PATH_OR_SWITCH.fullmatch(value):
-            for secret in (value, *_PASSWORD_IN_URL.findall(value)):
-                if len(secret) >= _MIN_PASSWORD_LENGTH:
-                    _known[secret] = _Secret(name, True, is_public)
+        for secret in secrets_in(name, value):
+            _known[secret] = _Secret(name, not _WORD.fullmatch(secret), is_public)
+
+
+def secrets_in(name: str, value: str) -> list[str]:
+    """Return the password in a URL, or else the value if its name or its shape makes it a secret."""
+    is_setting = _NAME_OF_A_SETTING.search(name) or _PLAIN_URL.fullmatch(value) or _PATH_OR_SWITCH.fullmatch(value)
+    is_whole = _CREDENTIAL.search(value) or (_SECRET_NAME.search(name) and not is_setting)
+    found = _PASSWORD_IN_URL.findall(value) or ([value] if is_whole else [])
+    return [one for one in found if len(one) >= _MIN_PASSWORD_LENGTH and not _USUAL_DEFAULT.fullmatch(one)]
 
 
 def hide_likely(variables: Mapping[str, str], is_public: Callable[[str], bool]) -> None:
-    """Make the filter also know the values that are long enough to be a key, whatever their names are."""
+    """Make the filter also know the values that look random enough to be a key, whatever their names are."""
     for name, value in variables.items():
-        if re.search(r"[\w+=-]{16,}", value) and not _PATH_OR_SWITCH.fullmatch(value):
+        is_setting = _NAME_OF_A_SETTING.search(name) and not re.search(r"(?i)(url|uri)$", name)
+        if _RANDOM.search(value) and not is_setting and not _PATH_OR_SWITCH.fullmatch(value):
             _known.setdefault(value, _Secret(name, False, is_public))
 
 
@@ -106,7 +122,9 @@ def _found_in(text: str) -> Iterator[tuple[str, _Secret]]:
 @cache
 def _spellings(value: str) -> list[str]:
     return list(
-        dict.fromkeys([value, quote(value, safe="", errors="replace"), json.dumps(value)[1:-1], repr(value)[1:-1]])
+        dict.fromkeys(
+            [value, unquote(value), quote(value, safe="", errors="replace"), json.dumps(value)[1:-1], repr(value)[1:-1]]
+        )
     )
 
 
@@ -124,7 +142,8 @@ def _is_public(value: str, secret: _Secret) -> bool:
 def redact(text: str, stand_in: str = "") -> str:
     """Replace each known secret by the stand-in, or else by its name."""
     for spelling, secret in _found_in(text):
-        text = text.replace(spelling, stand_in or f"[{secret.name}]")
+        pattern = rf"\b{spelling}\b" if _WORD.fullmatch(spelling) else re.escape(spelling)
+        text = re.sub(pattern, (stand_in or f"[{secret.name}]").replace("\\", ""), text)
     return text
 
 

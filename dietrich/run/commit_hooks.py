@@ -12,7 +12,7 @@ from dietrich.git.hook_files import COMMIT_HOOKS, HookFiles
 from dietrich.model.verdict import Finding, Verdict
 from dietrich.run import commit_message
 from dietrich.run.context import Context
-from dietrich.workspace import launch
+from dietrich.workspace import carry, launch
 from dietrich_adapters import process, secrets
 
 MOST_PASSES = 3
@@ -35,7 +35,11 @@ def before_commit(context: Context, messages: list[str], branch: str | None, oth
     The commit will go on `branch`. `other` is the branch on which it could go instead.
     """
     commit = _PendingCommit(context, branch)
-    if refusal := commit.run_pre_commit():
+    refusal = commit.run_pre_commit()
+    if refusal and (ignored := carry.suspects(context.project.repo, refusal.output)):  # It may call an ignored program.
+        commit = _PendingCommit(context, branch, tuple(ignored))
+        refusal = commit.run_pre_commit()
+    if refusal:
         is_for_the_branch = not _PendingCommit(context, other).run_pre_commit()
         raise HookRefused(_refused_branch(context, refusal, branch) if is_for_the_branch else _refused_files(refusal))
     return commit.tree, _accepted_message(context, commit, messages)
@@ -49,13 +53,13 @@ def after_commit(context: Context) -> None:
 class _PendingCommit:
     """The test checkout, made to look like the user's in the middle of `git commit`, with the candidate staged."""
 
-    def __init__(self, context: Context, branch: str | None) -> None:
+    def __init__(self, context: Context, branch: str | None, also_carry: tuple[str, ...] = ()) -> None:
         record = context.record
         repo = context.project.repo
         self._context = context
         self._checkout = checkout = context.workspace.test_checkout
         self.tree = record.tree
-        checkout.load(record.tree)
+        checkout.load(record.tree, also_carry)
         self._hooks = HookFiles(repo, checkout.path, record.tree)
         checkout.worktree.prepare_commit(record.parent, branch, self._hooks.folder)
         self._hooks.copy(record.base)

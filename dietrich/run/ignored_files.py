@@ -13,9 +13,10 @@ MOST_FILES = 200
 LARGEST = 4 << 20
 _OUTPUT_FOLDER = re.compile(r"(?:^|/)(?:[._]?build|dist|out|obj|target|coverage|vendor|tmp|logs?)(?=/)")
 _CACHE_OR_LOG = re.compile(r"(^|/)\.[^/]*cache[^/]*(/|$)|\.(log|tmp|pid|swp|bak|orig)$")
+_TEST_DATA = re.compile(r"(^|/)(tests?/data|testdata|fixtures)/")
 
 
-def find(checkout: Checkout, snapshot: Files) -> dict[str, Entry | None]:
+def find(checkout: Checkout, snapshot: Files, task: str) -> dict[str, Entry | None]:
     """Store each of them, and return its entry. One that is too large to store has none."""
     excluded = [f"--exclude={pattern}" for pattern in (*trees.LITTER, *checkout.provided_paths, f"/{NOTES}")]
     ignored = [path for path in checkout.worktree.untracked(*excluded) if path not in snapshot.paths]
@@ -25,7 +26,9 @@ def find(checkout: Checkout, snapshot: Files) -> dict[str, Entry | None]:
     found: dict[str, Entry | None] = {}
     for path in ignored:
         file = checkout.path / path
-        if _is_output(path, projects) or any(is_below(path, folder) for folder in of_tools) or file.is_dir():
+        is_meant = path in task or bool(_TEST_DATA.search(path))
+        is_output = _is_output(path, projects) or any(is_below(path, folder) for folder in of_tools)
+        if (is_output and not is_meant) or file.is_dir():
             continue
         can_be_stored = len(found) < MOST_FILES and not file.is_symlink() and file.stat().st_size <= LARGEST
         found[path] = Entry("100644", snapshot.repo.store(file.read_bytes())) if can_be_stored else None

@@ -73,7 +73,7 @@ def _save_commits(state: RunState, checkout: Checkout) -> bool:
 def _save_ignored_files(state: RunState, checkout: Checkout) -> None:
     record = state.record
     repo = checkout.origin.repo
-    if found := ignored_files.find(checkout, Files(repo, record.tree)):
+    if found := ignored_files.find(checkout, Files(repo, record.tree), record.task):
         tree = trees.edit(repo, record.tree, found)
         ref = record.ref(f"ignored-{tree[:7]}")
         repo.keep(ref, tree, record.parent, f"{record.number}, with ignored files")

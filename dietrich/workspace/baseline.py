@@ -65,7 +65,9 @@ def _trials(
 ) -> Iterator[Baseline]:
     for command in commands:
         if not command.is_fallback or all(one.result.program_missing for one in tried):
-            result = causes.with_generated_files(workspace, tree, workspace.run(tree, command.line))
+            result = workspace.run(tree, command.line)
+            if not any(other.line.endswith(f" && {command.line}") for other in commands):  # Building is better.
+                result = causes.with_generated_files(workspace, tree, result)
             tried.append(Baseline(command, result, part))
             yield tried[-1]
 

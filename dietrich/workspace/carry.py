@@ -15,7 +15,7 @@ from dietrich_adapters.ecosystems.files import name_of
 
 MOST_GENERATED = 500
 _FOR_SECRETS = re.compile(
-    r"(^|/)(\.env[^/]*|\.(netrc|npmrc|pypirc|pgpass)|id_(rsa|ecdsa|ed25519)|\.?(secrets?|credentials?|token)"
+    r"(^|/)(\.env[^/]*|\.(netrc|pypirc|pgpass|git-credentials)|id_(rsa|ecdsa|ed25519)|\.?(secrets?|credentials?|token)"
     r"(\.(json|ya?ml|toml|ini|txt))?)$|\.(env|pem|key|p12)$"
 )
 _ENV_FILE = re.compile(r"(^|/)\.env[^/]*$|\.env$")
@@ -42,14 +42,13 @@ def suspects(repo: Repo, output: str) -> list[str]:
     """Return globs for the ignored files whose absence could explain this output. Files of one name share a glob."""
     ignored = repo.git("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory").fields
     words = set(re.findall(r"[\w-]+", output))
+    variables = set(os.environ.values())
     by_name: dict[str, list[str]] = defaultdict(list)
     for path in (path.rstrip("/") for path in ignored if not paths.of_kind("never_carried")(path)):
         name = posixpath.basename(path)
-        if (
-            _ENV_FILE.search(path)
-            or paths.of_kind("version_stamps")(path)
-            or name.lstrip(".").partition(".")[0] in words
-        ):
+        is_always_suspect = _ENV_FILE.search(path) or paths.of_kind("version_stamps")(path)
+        is_in_named_folder = "/" in path and str(repo.root / posixpath.dirname(path)) in variables
+        if is_always_suspect or is_in_named_folder or name.lstrip(".").partition(".")[0] in words:
             by_name[name].append(path)
     globs = [
         escape(alike[0]) if len(alike) == 1 else posixpath.join(escape(posixpath.commonpath(alike)), "**", escape(name))
@@ -88,10 +87,13 @@ def built_from_other_source(repo: Repo, tree: str, carried: list[str]) -> list[s
     return [path for path in binaries if (repo.root / path).stat().st_mtime < max(edits, default=0)]
 
 
+def holds_code(generated: str) -> bool:
+    """Tell whether a generated file can be out of date unseen. A version is no code, and binaries are checked above."""
+    return not paths.of_kind("version_stamps")(generated) and not _BINARY.search(generated)
+
+
 def made_from(root: Path, generated: str, changed: list[str]) -> list[str]:
     """Return the changed files that a generated file names in its header, or after which it is named."""
-    if paths.of_kind("version_stamps")(generated) or _BINARY.search(generated):
-        return []
     header = _start_of(root / generated)
     own = name_of(generated)
 

@@ -1,6 +1,7 @@
 """The variables and programs that the project's commands get. None of them leads to the user's copy of the code."""
 
 import os
+import posixpath
 import re
 import shlex
 from collections.abc import Iterator
@@ -11,7 +12,9 @@ from dietrich.git.worktree import remove
 from dietrich.workspace.origin import Origin
 from dietrich.workspace.slots import Slot
 from dietrich_adapters import secrets
+from dietrich_adapters.ecosystems.files import name_of
 
+MOST_LINKS_IN_A_ROW = 40
 # These differ between two shells, or between a shell and a hook. The tests do not get them, so results can be shared.
 _OF_THE_SESSION = re.compile(
     r"_|(OLD)?PWD|SHLVL|WINDOWID|STY|GPG_TTY|INVOCATION_ID|TERM_SESSION_ID|TMUX_PANE|XDG_SESSION_ID"
@@ -42,7 +45,7 @@ def for_checkout(origin: Origin, slot: Slot) -> dict[str, str]:
 
     def redirect(found: re.Match[str]) -> str:
         inner = origin.tracked_path(Path(os.path.normpath(found[0])))
-        return found[0] if inner is None else str(slot.checkout / inner)
+        return found[0] if inner is None or _holds_only_placeholders(origin, inner) else str(slot.checkout / inner)
 
     in_users_checkout = re.compile(rf"(?<![\w./-])({roots})(?![\w.-])(/[^:\s'\",;]*)?")
     env = {
@@ -53,6 +56,12 @@ def for_checkout(origin: Origin, slot: Slot) -> dict[str, str]:
     return env
 
 
+def _holds_only_placeholders(origin: Origin, folder: str) -> bool:
+    """Such a folder is for the user's data, and holds none of the code."""
+    names = [name_of(path) for path in origin.user.files.paths if path.startswith(f"{folder}/")]
+    return bool(names) and set(names) <= {".gitkeep", ".keep", ".gitignore", "README.md"}
+
+
 def write_programs(origin: Origin, slot: Slot) -> None:
     """Put in front of PATH the checkout's version of each program that is a link to a tracked file of the user's.
 
@@ -61,10 +70,11 @@ def write_programs(origin: Origin, slot: Slot) -> None:
     remove(slot.programs)
     wanted: dict[str, Path] = {}
     seen = set()
+    tracked_names = set(map(name_of, origin.user.files.paths))
     for folder in _folders_on_path():
         in_repository = origin.tracked_path(folder)
         for entry in _entries_in(folder):
-            if entry.name not in seen and (in_repository or entry.is_symlink()):
+            if entry.name not in seen and (in_repository or _name_of_target(entry.path) in tracked_names):
                 inner = origin.tracked_path(Path(os.path.realpath(entry)))
                 if inner and not in_repository:
                     wanted[entry.name] = slot.checkout / inner
@@ -75,6 +85,14 @@ def write_programs(origin: Origin, slot: Slot) -> None:
         slot.programs.mkdir(exist_ok=True)
         (slot.programs / name).write_bytes(os.fsencode(f'#!/bin/sh\nexec {shlex.quote(str(target))} "$@"\n'))
         (slot.programs / name).chmod(0o755)
+
+
+def _name_of_target(link: str) -> str:
+    """Follow links to the last name. That is much quicker than finding the real path of each program."""
+    with suppress(OSError):  # It is no link.
+        for _ in range(MOST_LINKS_IN_A_ROW):
+            link = posixpath.join(posixpath.dirname(link), os.readlink(link))  # noqa: PTH115
+    return name_of(link)
 
 
 def _folders_on_path() -> list[Path]:
@@ -102,6 +120,10 @@ def stamp_of_programs(origin: Origin) -> list[object]:
             ]
             found += [file.read_text(errors="replace") for file in choices if file.is_file()]
     return found
+
+
+def programs_written_since(time_ns: int) -> list[Path]:
+    return [folder / name for folder in _folders_on_path() for name, _, at, _ in _stats_in(folder) if at >= time_ns]
 
 
 def _stats_in(folder: Path) -> Iterator[tuple[str, int, int, int]]:

@@ -12,6 +12,7 @@ from typing import Protocol
 from dietrich.git import Files, Repo
 from dietrich.model.settings import Settings
 from dietrich.workspace import siblings
+from dietrich_adapters.ecosystems import paths
 from dietrich_adapters.ecosystems.packages import UserCheckout
 from dietrich_adapters.ecosystems.registry import ECOSYSTEMS
 from dietrich_adapters.hashing import digest, signature
@@ -58,7 +59,9 @@ class Origin:
         words = re.findall(r"[\w./-]+", " ".join([self.settings.test or "", *self.settings.checks.values()]))
         found = [folder.resolve() for one in ECOSYSTEMS for folder in one.package_folders(self.user, words)]
         links = [path for folder in found for path in (*folder.glob("*"), *folder.glob("@*/*")) if path.is_symlink()]
-        found += [path.resolve() for path in (*links, *(self.repo.root / one for one in self.siblings))]
+        scripts = [Path(word) for word in words if word.startswith("/") and _is_script(Path(word))]
+        named = [*siblings.absolute_in(Files(self.repo, self.base)), *(self.repo.root / one for one in self.siblings)]
+        found += [path.resolve() for path in (*links, *scripts, *named)]
         found += [
             Path(part).resolve()
             for name in _SEARCH_PATHS
@@ -101,3 +104,7 @@ class Origin:
             commit = self.repo.resolve(f"HEAD@{{{moment:%Y-%m-%d %H:%M:%S} +0000}}")
             self._trees_by_time[moment] = self.repo.tree_of(commit) if commit else self.base
         return self._trees_by_time[moment]
+
+
+def _is_script(file: Path) -> bool:
+    return file.is_file() and (os.access(file, os.X_OK) or bool(paths.language(file.name)))

@@ -3,8 +3,11 @@
 import json
 from pathlib import Path
 
+from dietrich.git import Files
+from dietrich.workspace import environment
 from dietrich.workspace.origin import Origin
 from dietrich.workspace.slots import Slot
+from dietrich_adapters.ecosystems import paths
 from dietrich_adapters.hashing import signature, stats
 
 MOST_NAMES = 20
@@ -24,5 +27,18 @@ def edited_since_remembered(origin: Origin, slot: Slot) -> list[str]:
     edited = []
     for folder, stamp in json.loads(slot.outside_stamps.read_text())["stamps"].items():
         if Path(folder) in origin.package_folders and signature(Path(folder)) != stamp:
-            edited += sorted(one.path for one in stats(folder) if one.modified_ns >= since)[:MOST_NAMES] or [folder]
-    return edited
+            edited += sorted(path for path, _, at, _ in stats(Path(folder)) if at >= since)[:MOST_NAMES] or [folder]
+    return [*edited, *_edited_programs(origin, since)]
+
+
+def _edited_programs(origin: Origin, since: int) -> list[str]:
+    """Only those count that the project's files name, because an agent's CLI may update itself."""
+    files = Files(origin.repo, origin.base)
+    programs = [
+        file for file in environment.programs_written_since(since) if origin.tracked_path(file.resolve()) is None
+    ]
+    return [
+        str(file)
+        for file in programs[:MOST_NAMES]
+        if any(map(paths.language, files.grep([file.name], whole_words=True)))
+    ]

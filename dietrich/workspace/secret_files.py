@@ -5,19 +5,21 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
-from pathlib import Path
 
 from dietrich.base import text
 from dietrich.base.errors import DietrichError
 from dietrich.git import Files, Repo
 from dietrich.workspace import carry
 from dietrich_adapters import secrets
+from dietrich_adapters.ecosystems import paths
+from dietrich_adapters.ecosystems.files import name_of
 
 MOST_FILES = 200
 LARGEST = 100_000
 _ASSIGNMENT = re.compile(
     r"""(?m)([A-Za-z_][\w.-]*)["']?[ \t]*[=:][ \t]*(?:"([^"\n]*)"|'([^'\n]*)'|(?![\[{])(\S.*?)[ \t]*(?:\s#.*)?\r?$)"""
 )
+_PASSWORD_NAME = re.compile(r"(?i)passw(or)?d$|secret(_?key)?$|token$|api_?key$|_(url|uri|dsn)$")
 
 
 def hide_values(repo: Repo, folder: str, carry_globs: list[str], base: Callable[[], str]) -> None:
@@ -38,29 +40,38 @@ def hide_values(repo: Repo, folder: str, carry_globs: list[str], base: Callable[
         names += sorted(carry.files(repo.root, carry_globs), key=lambda name: not carry.is_secret(name))
     for name in names[:MOST_FILES]:
         with suppress(OSError):
-            if (file := repo.root / name).stat().st_size <= LARGEST:
-                for variable in _variables(file, is_secret=carry.is_secret(name)):
+            if (file := repo.root / name).is_file() and file.stat().st_size <= LARGEST:
+                for variable in _variables(name, text.decode(file.read_bytes())):
                     secrets.hide(variable, is_public)
                     secrets.hide_likely(variable if carry.is_secret(name) else {}, is_public)
 
 
-def _variables(file: Path, is_secret: bool) -> Iterator[dict[str, str]]:
-    """Read settings in any of the usual formats. In a key file, each line is a value."""
-    for line in text.decode(file.read_bytes()).splitlines():
-        assignments = _ASSIGNMENT.findall(line)
-        is_code = file.suffix in (".py", ".js", ".rb", ".php")  # There, only a quoted value is a value.
-        yield from (
-            {name.replace("-", "_"): double or single or ("" if is_code else bare)}
-            for name, double, single, bare in assignments
-        )
-        if is_secret and re.fullmatch(r"[\w+/.-]+=*", line.strip()):
-            yield {file.name: line.strip()}
+def _variables(path: str, content: str) -> Iterator[dict[str, str]]:
+    """Read settings in any of the usual formats. In source only a quoted value is one, and in a key file each line."""
+    for line in content.splitlines():
+        for name, double_quoted, single_quoted, bare in _ASSIGNMENT.findall(line):
+            yield {name.replace("-", "_"): double_quoted or single_quoted or ("" if paths.language(path) else bare)}
+        if carry.is_secret(path) and re.fullmatch(r"[\w+/.-]+=*", line.strip()):
+            yield {name_of(path): line.strip()}
 
 
-def with_credentials(files: Files, paths: list[str]) -> list[str]:
+def with_credentials(files: Files, new: list[str]) -> list[str]:
     """Return those of the files that hold a secret, or that are named like a file for secrets."""
-    contents = {path: content.decode(errors="replace") for path, content in files.contents(paths).items()}
-    return [path for path, content in contents.items() if carry.is_secret(path) or holds_credential(content)]
+    contents = {path: content.decode(errors="replace") for path, content in files.contents(new).items()}
+    return [
+        path
+        for path, content in contents.items()
+        if carry.is_secret(path) or holds_credential(content) or _sets_password(path, content[:LARGEST])
+    ]
+
+
+def _sets_password(path: str, content: str) -> bool:
+    if paths.is_test(path) or paths.is_prose(path):
+        return False
+    settings = [one for variable in _variables(path, content) for one in variable.items()]
+    return any(
+        _PASSWORD_NAME.search(name) and " " not in value and secrets.secrets_in(name, value) for name, value in settings
+    )
 
 
 def holds_credential(content: str) -> bool:

@@ -10,19 +10,30 @@ from dietrich_adapters.ecosystems import paths
 
 MOST_MANIFESTS = 500
 _RELATIVE_PATH = re.compile(r"(?<![\w.])(?:\.\./)+\w[\w.@+/-]*")
+_ABSOLUTE_PATH = re.compile(r"""(?:=> *|\bpath *[=:] *["']|file:(?://)?|-e +)(/[^\s"',]+/[^\s"',]+)""")
+_COMMENT = re.compile(r"(?m)(^|\s)(#|//).*")
 # The slot and its parent belong to this repository. The folder above those is shared with other repositories.
 _SIBLING = re.compile(r"(\.\./){1,2}\w[^/]*")
 
 
 def named_in(files: Files) -> list[str]:
     """Return the paths from the top of the repository to those folders."""
-    manifests = files.named(*paths.globs("manifests"), *paths.globs("package_lists"))[:MOST_MANIFESTS]
     found = set()
-    for manifest, content in files.texts(manifests).items():
+    for manifest, content in _manifests(files).items():
         for relative in _RELATIVE_PATH.findall(content):
             if sibling := _SIBLING.match(posixpath.normpath(posixpath.join(posixpath.dirname(manifest), relative))):
                 found.add(sibling[0])
     return sorted(path for path in found if _of_user(files.repo.root, path).is_dir())
+
+
+def absolute_in(files: Files) -> list[Path]:
+    """Return the dependencies that the manifests name by a whole path."""
+    return [Path(path) for content in _manifests(files).values() for path in _ABSOLUTE_PATH.findall(content)]
+
+
+def _manifests(files: Files) -> dict[str, str]:
+    names = files.named(*paths.globs("manifests"), *paths.globs("package_lists"))[:MOST_MANIFESTS]
+    return {path: _COMMENT.sub("", content) for path, content in files.texts(names).items()}
 
 
 def link(slot: Slot, root: Path, siblings: list[str]) -> None:

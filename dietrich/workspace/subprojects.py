@@ -16,7 +16,7 @@ from dietrich_adapters.ecosystems.shell_lines import in_folder
 MOST_MANIFESTS = 2000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Subproject:
     folder: str
     ecosystem: Ecosystem

@@ -10,11 +10,14 @@ from pathlib import Path
 
 from dietrich.base import text
 from dietrich.base.errors import Inconclusive, reports_full_disk
+from dietrich.git import diff
+from dietrich.git.listing import SYMLINK
 from dietrich.model.result import Result
 from dietrich.workspace import services
 from dietrich.workspace.checkout import Checkout
 from dietrich.workspace.origin import Origin
 from dietrich_adapters.ecosystems import paths, results, tap
+from dietrich_adapters.ecosystems.files import is_below
 from dietrich_adapters.ecosystems.registry import ECOSYSTEMS
 from dietrich_adapters.ecosystems.results import Report, Selection
 
@@ -47,6 +50,7 @@ def run(checkout: Checkout, tree: str, command: str, selection: Selection | None
                 report = tap.read(printed, checkout.path)
         asked_git = trace.exists() and _names_worktree(trace, checkout.path)
     _verify_imports(checkout.origin, tree, loaded)
+    _verify_links(checkout, tree)
     if finished.code and reports_full_disk(finished.output) and _is_short_of_space(checkout.path):
         cause = f"`{command}` failed because the disk is full."
         raise Inconclusive(cause, "Free some disk space, and try again.", disk_is_full=True)
@@ -105,3 +109,15 @@ def _verify_imports(origin: Origin, tree: str, loaded: set[str]) -> None:
             "Use a test command that has no path into your checkout.",
             "wrong-code",
         )
+
+
+def _verify_links(checkout: Checkout, tree: str) -> None:
+    """Through a committed link to a whole path in the user's checkout, the tests would not see a change there."""
+    origin = checkout.origin
+    for link in origin.repo.files(tree).of_mode(SYMLINK):
+        target = origin.tracked_path(Path(os.path.realpath(checkout.path / link)))
+        if target and any(
+            is_below(path, "" if target == "." else target)
+            for path in diff.changed_paths(origin.repo, origin.base, tree)
+        ):
+            raise Inconclusive(f"The link {link} leads into your checkout.", "Make it a relative link.", "wrong-code")

@@ -1,18 +1,19 @@
 """Chooses the suites that a change can break, and runs each on the tree before the change."""
 
 import posixpath
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
 from dietrich.base import text
 from dietrich.base.errors import Inconclusive
 from dietrich.model.result import Result
-from dietrich.workspace import Workspace, causes, commands
+from dietrich.workspace import Workspace, causes, commands, dependents
 from dietrich.workspace.baseline import Baseline, run_baseline
 from dietrich.workspace.subprojects import Subproject, owners
 from dietrich.workspace.survey import Survey
 from dietrich_adapters.ecosystems import paths
-from dietrich_adapters.ecosystems.files import is_auxiliary, is_below, name_of
+from dietrich_adapters.ecosystems.files import is_auxiliary, is_below
 from dietrich_adapters.ecosystems.protocol import Command
 from dietrich_adapters.ecosystems.registry import ECOSYSTEMS
 from dietrich_adapters.ecosystems.shell_lines import folder_of
@@ -27,7 +28,7 @@ def run_baselines(workspace: Workspace, survey: Survey, changed: list[str] | Non
     if given := workspace.settings.test:
         found = [run_baseline(workspace, tree, [Command("test", given, "your settings")])]
         if _knows_runners(found[0].result):  # Otherwise nothing shows what it covers, and the user's word counts.
-            found += _further(workspace, survey, _with_changed_source(survey, changed or []), found)
+            found += _further(workspace, survey, _affected(survey, changed or []), found)
     else:
         wanted, left_out = _wanted(survey, changed)
         found = _without_broken_wrappers(_further(workspace, survey, wanted, []))
@@ -112,15 +113,28 @@ def _knows_runners(result: Result) -> bool:
 def _wanted(survey: Survey, changed: list[str] | None) -> tuple[list[Subproject], list[Subproject]]:
     """Return the subprojects to test, and those that are left out because there are too many."""
     parts = [one for one in survey.subprojects if one.test_commands]
-    changed_with_tests = {one.key for one in _with_changed_source(survey, changed or []) if one.tests}
-    parts = [one for one in parts if one.key in changed_with_tests or not _is_auxiliary(one, survey)]
+    affected = _affected(survey, changed or [])
+    parts = [one for one in parts if (one in affected and one.tests) or not _is_auxiliary(one, survey)]
     if len(parts) <= MOST_SUBPROJECTS:
         return parts, []
-    reached = _reached(survey, parts, changed or [])
+    code = [path for path in changed or [] if not paths.is_prose(path)]
+    if any(not any(one.folder and is_below(path, one.folder) for one in survey.subprojects) for path in code):
+        return parts, []  # Any subproject may use a file that belongs to none of them.
+    reached = dependents.reached(survey, code) & {one.folder for one in parts}
     if not reached:  # Some suite has to pass.
         nearest = sorted(parts, key=lambda one: not is_below(one.folder, survey.folder))
         reached = {one.folder for one in nearest[: MOST_SUBPROJECTS if changed is None else 1]}
     return [one for one in parts if one.folder in reached], [one for one in parts if one.folder not in reached]
+
+
+def _affected(survey: Survey, changed: list[str]) -> list[Subproject]:
+    """Return the subprojects whose source has changed, and the others that depend on them."""
+    own = _with_changed_source(survey, changed)
+    if not any(one.folder for one in survey.subprojects):
+        return own
+    code = list(filter(paths.language, changed))
+    others = {one for one in dependents.reached(survey, code) if not any(is_below(path, one) for path in code)}
+    return [one for one in survey.subprojects if one in own or (one.test_commands and one.folder in others)]
 
 
 def _is_auxiliary(part: Subproject, survey: Survey) -> bool:
@@ -131,34 +145,16 @@ def _is_auxiliary(part: Subproject, survey: Survey) -> bool:
     return is_auxiliary(part.folder) and not is_below(survey.folder, part.folder)
 
 
-def _reached(survey: Survey, parts: list[Subproject], changed: list[str]) -> set[str]:
-    """Return the folders that hold a changed file, and those whose manifests name one of these folders, and so on."""
-    changed = [path for path in changed if not paths.is_prose(path)]
-    manifests = survey.tree.texts(survey.tree.named(*paths.globs("manifests"), *paths.globs("package_lists")))
-    all_folders = {*map(posixpath.dirname, manifests), *(one.folder for one in parts)}
-    if any(not any(folder and is_below(path, folder) for folder in all_folders) for path in changed):
-        return all_folders  # Any subproject may use a file that belongs to none of them.
-    reached = {folder for folder in all_folders if any(is_below(path, folder) for path in changed)}
-    new = reached
-    while new:
-        names = {_comparable(name_of(folder)) for folder in new if folder}
-        users = {path for path, content in manifests.items() if any(name in _comparable(content) for name in names)}
-        new = set(map(posixpath.dirname, users)) - reached
-        reached = reached | new
-    return reached & {one.folder for one in parts}
-
-
-def _comparable(name: str) -> str:
-    return name.lower().replace("_", "-")
-
-
 def _other_jobs(workspace: Workspace, tree: str, part: Subproject, chosen: Baseline) -> Iterator[Baseline]:
     """A workflow may test each folder in a job of its own. Add those whose folder the chosen command leaves out."""
     reported = {test.file for test in chosen.result.tests.values()}
-    for command in part.test_commands if chosen.result.ran_tests else ():
-        named = [posixpath.join(part.folder, word.strip("./")) for word in command.line.split()[1:] if word.strip("./")]
-        tests = [path for path in part.tests if any(is_below(path, place) for place in named)]
-        if tests and reported.isdisjoint(tests) and (result := workspace.run(tree, command.line)).clean:
+    in_workflow = [one for one in part.test_commands if one != chosen.command and commands.WORKFLOW.search(one.source)]
+    for command in in_workflow if chosen.result.ran_tests else ():
+        words = set(re.findall(r"\w+", command.line)) - {"e2e", "browser"}
+        left_out = [path for path in part.tests if path not in reported]
+        covered = {word for path in reported for word in re.findall(r"\w+", path)}
+        names_some = any(words.intersection(re.findall(r"\w+", path)) - covered for path in left_out)
+        if names_some and (result := workspace.run(tree, command.line)).clean:
             reported |= {test.file for test in result.tests.values()}
             yield Baseline(command, result, part)
 

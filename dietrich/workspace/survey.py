@@ -69,7 +69,10 @@ class Survey:
     def seeming_tests(self) -> list[str]:
         """Return the files that seem to hold tests of any kind, also of one that no ecosystem knows."""
         found = [path for path in self.tree.paths if _IN_MAIN_TEST_FOLDER.match(path)]
-        found = [path for path in dict.fromkeys([*self.test_files, *found]) if not _HOLDS_NO_TEST.search(path)]
+        return self.holding_tests(list(dict.fromkeys([*self.test_files, *found])))
+
+    def holding_tests(self, files: list[str]) -> list[str]:
+        found = [path for path in files if not _HOLDS_NO_TEST.search(path)]
         contents = self.tree.contents([path for path in found if not paths.is_prose(path)][:200])
         return [
             path

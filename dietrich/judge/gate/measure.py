@@ -8,7 +8,7 @@ from typing import Any
 from dietrich.base import globs, text
 from dietrich.base.errors import Inconclusive
 from dietrich.git import Files, diff
-from dietrich.judge.gate import native
+from dietrich.judge.gate import unnoticed
 from dietrich.judge.gate.candidate import Candidate
 from dietrich.judge.gate.one_suite import SuiteMeasurement
 from dietrich.judge.gate.rules import suite as suite_rule
@@ -20,8 +20,8 @@ from dietrich.workspace import Workspace, carry, causes, suites
 from dietrich.workspace.baseline import Baseline
 from dietrich.workspace.survey import Survey
 from dietrich_adapters import secrets
-from dietrich_adapters.ecosystems import paths
-from dietrich_adapters.ecosystems.files import is_below
+from dietrich_adapters.ecosystems import paths, registry
+from dietrich_adapters.ecosystems.files import is_auxiliary, is_below
 
 
 def candidate_in(workspace: Workspace, base: str, tree: str, contract: Contract) -> Candidate:
@@ -44,6 +44,7 @@ def measure(workspace: Workspace, candidate: Candidate) -> TestRuns:
             if not measurement.has_failed():
                 measurement.compare_tests()
                 measurement.look_at_builds()
+                measurement.look_for_tests_left_out()
                 measurement.look_for_withheld_keys()
         if not measurement.runs.errors:
             measurement.run_checks()
@@ -153,11 +154,32 @@ class _Measurement:
                 self._add(suites=[*self.runs.suites[:number], compared, *self.runs.suites[number + 1 :]])
 
     def look_at_builds(self) -> None:
+        """A changed file that the tests do not read may be an input of a generated file that they do read."""
+        candidate = self.candidate
+        results = [suite.after for suite in self.runs.suites if not suite.baseline.no_tests]
+        changed = [one.path for one in candidate.changes if one.new and paths.is_product(one.path)] if results else []
+        native = list(filter(paths.is_native, changed))
+        self._add(not_built=unnoticed.among(self.workspace, candidate, native, results))
         root = self.workspace.repo.root
         generated = carry.files(root, self.workspace.origin.generated)
-        self._add(generated={path: carry.made_from(root, path, self.candidate.paths) for path in generated})
-        if results := [suite.after for suite in self.runs.suites if not suite.baseline.no_tests]:
-            self._add(not_built=native.not_built(self.workspace, self.candidate, results))
+        inputs = {path: carry.made_from(root, path, candidate.paths) for path in filter(carry.holds_code, generated)}
+        if inputs and not any(inputs.values()):
+            others = [path for path in changed if path not in native and not paths.is_prose(path)]
+            inputs = dict.fromkeys(inputs, unnoticed.among(self.workspace, candidate, others, results))
+        self._add(generated={path: inputs.get(path, []) for path in generated})
+
+    def look_for_tests_left_out(self) -> None:
+        """This works only for the runners that say in which file a test is."""
+        tests = [test for suite in self.runs.suites for test in suite.after.tests.values()]
+        reported = {test.file for test in tests}.intersection(self.candidate.new.paths)
+        if self.candidate.settings.test or not reported or not all(test.file for test in tests):
+            return
+        ecosystems = set(map(registry.of_source, reported))
+        parts = [suite.baseline.subproject for suite in self.runs.suites if suite.baseline.subproject]
+        own = [path for part in parts if part.ecosystem in ecosystems for path in part.tests]
+        rest = [path for path in dict.fromkeys(own) if path not in reported and not is_auxiliary(path)]
+        if left_out := self.workspace.survey(self.tree).holding_tests(rest):
+            self.note(NotChecked(f"No suite reported a test from {text.some(left_out)}."))
 
     def look_for_withheld_keys(self) -> None:
         """A test may skip itself, or return early, if a key is missing."""

@@ -59,7 +59,7 @@ class Node(Ecosystem):
         never_carried="node_modules/",
     )
     tools = {
-        "test": "(npm|pnpm|yarn)( -r)?( run)? test|jest|vitest run|mocha|node --test",
+        "test": r"(npm|pnpm|yarn)( -r)?( run)? test([:-][\w:-]+)?|jest|vitest run|mocha|node --test",
         "lint": "eslint|(npm|pnpm|yarn) run lint",
         "types": "tsc",
     }

@@ -6,13 +6,14 @@ empty the user's folder. Through hard links, an edit would reach the user's file
 
 import os
 import posixpath
+import re
 import shutil
 import sys
 from collections.abc import Collection
 from pathlib import Path
 
 from dietrich_adapters import process, secrets
-from dietrich_adapters.ecosystems.files import TreeFiles, in_test_folder, is_auxiliary, matcher
+from dietrich_adapters.ecosystems.files import TreeFiles, in_test_folder, is_auxiliary, is_below, matcher
 from dietrich_adapters.ecosystems.node import upgrades
 from dietrich_adapters.ecosystems.packages import Destination, Setup, UserCheckout
 from dietrich_adapters.ecosystems.shell_lines import in_folder
@@ -53,12 +54,18 @@ def prepare(destination: Destination) -> Setup:
     addons = [posixpath.dirname(path) for path in files.named("binding.gyp")]
     addons = [folder for folder in addons if not is_auxiliary(folder) and not in_test_folder(f"{folder}/")]
 
+    local = _local_packages(files) if sources else {}
+    copied = [folder for name, folder in local.items() if any(_is_copy(one, name) for one in sources.values())]
+    inputs = [path for path in files.paths if any(is_below(path, folder) for folder in copied)] if copied else []
+
     def fill() -> None:
         _linked_packages(destination).mkdir()
         for place in sources.keys() & places:
             _copy(sources[place], destination.path / place, destination)
             for name in dropped:
                 _remove_package(destination.path / place / name)
+            for name, folder in local.items():
+                _refresh_copy(destination.path / place, name, destination.path / folder)
 
     return Setup(
         kept=places,
@@ -69,7 +76,7 @@ def prepare(destination: Destination) -> Setup:
         commands=install.commands,
         optional_commands=install.optional_commands,
         builds=[in_folder(_BUILD_ADDON, folder, destination.user.folder) for folder in addons],
-        sources=list(filter(_is_addon_source, files.paths)) if addons else [],
+        sources=[*inputs, *filter(_is_addon_source, files.paths if addons else ())],
     )
 
 
@@ -85,8 +92,34 @@ def _last_install(folders: Collection[Path]) -> float:
     return max(path.stat().st_mtime for path in [*filter(Path.exists, marks)] or folders)
 
 
+def _local_packages(files: TreeFiles) -> dict[str, str]:
+    """Return the folder of each package that a manifest takes from the repository itself, by name."""
+    found = {}
+    for manifest, content in files.texts(
+        [place.replace("node_modules", "package.json") for place in _places(files)]
+    ).items():
+        for name, relative in re.findall(r'"((?:@\w[\w.-]*/)?\w[\w.-]*)"\s*:\s*"file:([^"]+)"', content):
+            folder = posixpath.normpath(posixpath.join(posixpath.dirname(manifest), relative))
+            if f"{folder}/package.json" in files.paths:
+                found[name] = folder
+    return found
+
+
+def _is_copy(modules: Path, name: str) -> bool:
+    """Yarn and pnpm copy such a package, where npm links to it."""
+    return (modules / name).is_dir() and (modules / name).resolve().is_relative_to(modules.resolve())
+
+
+def _refresh_copy(modules: Path, name: str, source: Path) -> None:
+    if _is_copy(modules, name):
+        copy = (modules / name).resolve()
+        for old in (one for one in copy.iterdir() if one.name != "node_modules"):
+            _remove_package(old)
+        shutil.copytree(source, copy, symlinks=True, dirs_exist_ok=True, ignore=shutil.ignore_patterns("node_modules"))
+
+
 def _remove_package(folder: Path) -> None:
-    if folder.is_symlink():
+    if folder.is_symlink() or folder.is_file():
         folder.unlink()
     shutil.rmtree(folder, ignore_errors=True)
 

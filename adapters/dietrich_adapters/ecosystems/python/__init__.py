@@ -127,7 +127,7 @@ class Python(Ecosystem):
     def package_folders(self, user: UserCheckout, words: list[str]) -> list[Path]:
         named = [Interpreter(Path(word)) for word in words if re.fullmatch(r"/.*/python[\d.]*", word)]
         interpreters = filter(None, [interpreter_of(user), *of_subfolders(user).values(), *named])
-        return [folder for one in interpreters for folder in (one.path.resolve(), *one.sites, *one.editable_folders)]
+        return [path for one in interpreters for path in (one.path.resolve(), *one.sites, *one.editable(user.roots))]
 
     def prepare(self, destination: Destination) -> Setup:
         from dietrich_adapters.ecosystems.python import overlay

@@ -15,7 +15,6 @@ _is_source = matcher(
     "*.{c,cc,cpp,cxx,h,hh,hpp,hxx,pyx,pxd,pxi,rs,f,f90,m,s,S,i,in,inc} *build*.py "
     "setup.py pyproject.toml Cargo.{toml,lock} meson.build CMakeLists.txt"
 )
-_INSTALL = "python -m pip install -q --disable-pip-version-check --retries 1 --no-deps"
 
 
 class Build(NamedTuple):
@@ -28,16 +27,12 @@ def build(interpreter: Interpreter, destination: Destination, folder: str) -> Bu
     setup, pyproject = (posixpath.join(folder, name) for name in ("setup.py", "pyproject.toml"))
     texts = files.texts([setup, pyproject])
     if _SETUPTOOLS.search(texts.get(setup, "")):
-        has_backend = "python -c 'import setuptools'"
-        line = "python setup.py -q build_ext --inplace --force"
+        in_place = "python setup.py -q build_ext --inplace --force"
     elif _OTHER_BACKEND.search(texts.get(pyproject, "")):
-        backend = re.search(r"""build-backend\s*=\s*["']([\w.]+)""", texts[pyproject])
-        has_backend = f"python -c 'import pip, {backend[1] if backend else 'setuptools'}'"
-        line = f"{_INSTALL} --no-build-isolation -e ."
+        in_place = f"{interpreter.installer()} --no-deps --no-build-isolation -e ."
     else:
         return None
-    # An environment often lacks the build's own requirements, which an installer then has to fetch.
-    isolated = f"{interpreter.installer()} --no-deps -e ."
-    line = f"if {has_backend} 2>/dev/null; then {line}; else {isolated}; fi"
+    # An environment often lacks what the build itself requires, or has it too old. An installer then fetches that.
+    line = f"({in_place} || {interpreter.installer()} --no-deps -e .)"
     sources = [path for path in files.paths if is_below(path, folder) and _is_source(path)]
     return Build(in_folder(line, folder, destination.user.folder), sources)

@@ -21,6 +21,7 @@ PROJECT_FILES = FileKinds(
     manifests="pyproject.toml setup.cfg setup.py tox.ini pytest.ini",
     package_lists="requirements.txt Pipfile manage.py noxfile.py tox.toml",
 )
+_NEVER_PACKAGES = ("__pycache__", "node_modules", "venv", "env", "build", "dist", "docs", "htmlcov")
 _PRINT_SITES = "import json, sys; print(json.dumps([p for p in sys.path if p.endswith('-packages')]))"
 
 
@@ -57,9 +58,8 @@ class Interpreter:
     def run(self, *arguments: str) -> process.Finished:
         return _run([str(self.path), *arguments], Path("/"))
 
-    @property
-    def editable_folders(self) -> list[Path]:
-        """The folders that its .pth files and the import hooks of editable installs name."""
+    def editable(self, except_in: list[Path]) -> list[Path]:
+        """Return what can be imported from the folders that its .pth files and the hooks of editable installs name."""
         found = []
         for site in self.sites:
             for file in site.glob("*.pth"):
@@ -67,7 +67,16 @@ class Interpreter:
                 found += [site / line for line in lines if line and not line.startswith(("#", "import"))]
             for hook in site.glob("_*editable*.py"):
                 found += map(Path, re.findall(r"""['"](/[^'"]+)['"]""", os.fsdecode(hook.read_bytes())))
-        return found
+        outside = [one for one in found if not any(map(one.resolve().is_relative_to, except_in))]
+        return [path for one in outside for path in _importable(one)]
+
+
+def _importable(place: Path) -> list[Path]:
+    """The folder is often a whole checkout, with tools and data beside the code."""
+    if (place / "__init__.py").exists() or not place.is_dir():
+        return [place, place.with_suffix(".py")] if place.name else []
+    packages = [one for one in place.glob("*/") if one.name.isidentifier() and one.name not in _NEVER_PACKAGES]
+    return [*packages, *place.glob("*.py"), *place.glob("*.so")]
 
 
 @lru_cache(maxsize=1)

@@ -25,7 +25,7 @@ def check(candidate: Candidate, runs: TestRuns) -> Iterator[Observation]:
                 rule="stale-build",
                 status="needs-you",
                 path=sources[0],
-                what=f"The tests used your copy of {path}, which is generated from {text.some(sources)}.",
+                what=f"The tests used your copy of {path}, which may be generated from {text.some(sources)}.",
                 why="That copy may not hold this change.",
                 fix="Have the `setup` setting generate it.",
             )

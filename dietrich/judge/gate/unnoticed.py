@@ -1,19 +1,20 @@
-"""Finds the changed native files that the tests do not build, by running the tests with a compile error in them."""
+"""Finds the changed files whose content does not reach the tests, by running the tests with an error in each."""
 
 from dietrich.base import text
 from dietrich.git import Entry, trees
+from dietrich.git.listing import GITLINK, SYMLINK
 from dietrich.judge.gate.candidate import Candidate
 from dietrich.model.result import Result
 from dietrich.workspace import Workspace
 from dietrich_adapters.ecosystems import paths
 
 MOST_FILES_ONE_BY_ONE = 20
+_ERROR_IN_ANY_FORMAT = "\0) this is not valid"
 
 
-def not_built(workspace: Workspace, candidate: Candidate, results: list[Result]) -> list[str]:
+def among(workspace: Workspace, candidate: Candidate, files: list[str], results: list[Result]) -> list[str]:
     """`results` are those of the suites on the candidate."""
-    changed = [one.path for one in candidate.changes if one.new and paths.is_native(one.path)]
-    files = [path for path in changed if paths.is_product(path)]
+    files = [path for path in files if candidate.new.paths[path].mode not in (GITLINK, SYMLINK)]
     # One error stops a build, so each file needs a run of its own. Very many are tried in groups.
     groups = [files[start::MOST_FILES_ONE_BY_ONE] for start in range(min(len(files), MOST_FILES_ONE_BY_ONE))]
     return sorted(path for group in groups if not _is_noticed(workspace, candidate, group, results) for path in group)
@@ -21,12 +22,12 @@ def not_built(workspace: Workspace, candidate: Candidate, results: list[Result])
 
 def _is_noticed(workspace: Workspace, candidate: Candidate, files: list[str], results: list[Result]) -> bool:
     repo = workspace.repo
-    entries = {
-        path: Entry(candidate.new.paths[path].mode, repo.store(f"{paths.compile_error(path)}\n".encode() + content))
-        for path, content in candidate.new.contents(files).items()
-    }
+    entries = {}
+    for path, content in candidate.new.contents(files).items():
+        error = paths.compile_error(path) or _ERROR_IN_ANY_FORMAT
+        entries[path] = Entry(candidate.new.paths[path].mode, repo.store(f"{error}\n".encode() + content))
     tree = trees.edit(repo, candidate.new.tree, entries)
-    label = f"to see whether it builds {text.some(files, 2)}"
+    label = f"to see whether it notices an error in {text.some(files, 2)}"
     return any(_is_worse(workspace.run(tree, result.command, purpose=label), result) for result in results)
 
 
