@@ -31,10 +31,14 @@ def pytest_configure(config):
         isolation.leave_the_network()
 
 
+def is_slow(item):
+    return bool(item.get_closest_marker("slow") or "model" in item.fixturenames)
+
+
 def pytest_collection_modifyitems(config, items):
     """A skip is counted also where pytest-xdist runs the tests. A deselection is not."""
     for item in items:
-        if not config.option.all and (item.get_closest_marker("slow") or "model" in item.fixturenames):
+        if not config.option.all and is_slow(item):
             item.add_marker(pytest.mark.skip(reason=LEFT_OUT))
 
 
@@ -51,12 +55,16 @@ def pytest_terminal_summary(terminalreporter):
         terminalreporter.write_line(f"Left out {len(left_out)} slow tests, which `make test ALL=1` runs: {listing}")
 
 
-@pytest.fixture(scope="session", autouse=True)
-def warm(request):
-    Project.warm = None if request.config.option.all else Warm()
-    yield
-    if Project.warm:
-        Project.warm.close()
+@pytest.fixture(scope="session")
+def warm_server():
+    server = Warm()
+    yield server
+    server.close()
+
+
+@pytest.fixture(autouse=True)
+def warm(request, warm_server):
+    Project.warm = None if is_slow(request.node) else warm_server
 
 
 @pytest.fixture(scope="session")
