@@ -196,14 +196,14 @@ def test_notify_gets_the_verdict_and_cannot_change_it(buggy):
     assert "no line" in done.json["notes"][-1]
 
 
-def test_resume_stops_the_agent_that_a_kill_left_over(buggy):
+def test_the_next_command_stops_the_agent_that_a_kill_left_over_and_resume_has_its_work(buggy):
     run = held(buggy, {"write": {"half.py": ""}}, FIX)
     run.kill()
     run.wait()
-    assert buggy.dietrich("status", "--json").json["state"] == "interrupted"
     assert not is_gone(run.agent)
-    assert buggy.landed(buggy.dietrich("resume", "--json")) == ["half.py", SOURCE]
+    assert buggy.dietrich("status", "--json").json["state"] == "interrupted"
     assert is_gone(run.agent)
+    assert buggy.landed(buggy.dietrich("resume", "--json")) == ["half.py", SOURCE]
 
 
 def test_a_kill_just_after_the_branch_moved_commits_nothing_more(buggy):

@@ -113,7 +113,7 @@ def test_gc_does_not_forget_that_the_installed_packages_are_out_of_date(reposito
 
 
 def test_dependencies_that_cannot_be_installed_give_no_green(sound):
-    assert sound.check({"composer.lock": "{}"}).rules == {"upgrade"}
+    assert sound.check({"composer.lock": '{"packages": [{"name": "till/vat"}]}'}).rules == {"upgrade"}
 
 
 def test_a_dependency_that_cannot_be_fetched_is_no_red(repository, needs):

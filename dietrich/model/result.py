@@ -10,6 +10,7 @@ from dietrich.base import text
 from dietrich.model.verdict import Checked
 from dietrich_adapters.ecosystems.registry import diagnose
 from dietrich_adapters.ecosystems.results import Outcome
+from dietrich_adapters.secrets import scrub
 
 _VOLATILE_DETAIL = re.compile(
     r"0x[0-9a-fA-F]+|(?<![\w.])/[^\s'\":]+|\d{4}-\d\d-\d\d[T ][\d:.]+|\b\d\d:\d\d:\d\d[.\d]*"
@@ -118,10 +119,12 @@ class Result:
         return Checked(what=f"{label or f'`{self.command}`'}: {self.tally}", seconds=self.seconds, cached=self.cached)
 
     def dump(self) -> str:
-        plain = {one.name: getattr(self, one.name) for one in fields(self)}
-        return json.dumps(plain | {"tests": [astuple(test) for test in self.tests.values()], "cached": True})
+        """The command is left out, because it may hold a secret. Whoever asks for the result knows it."""
+        plain = {one.name: getattr(self, one.name) for one in fields(self) if one.name != "command"}
+        tests = [astuple(test) for test in self.tests.values()]
+        return json.dumps(plain | {"output": scrub(self.output), "tests": tests, "cached": True})
 
     @classmethod
-    def load(cls, record: str) -> Self:
+    def load(cls, record: str, command: str) -> Self:
         plain = json.loads(record)
-        return cls(**plain | {"tests": {row[0]: Outcome(*row) for row in plain["tests"]}})
+        return cls(command, **plain | {"tests": {row[0]: Outcome(*row) for row in plain["tests"]}})

@@ -59,17 +59,18 @@ def open_run(
     show = project.emit
 
     def emit(kind: Kind, words: str) -> None:
-        words = scrub(text.clip(words, 4000))
+        words = text.clip(scrub(words), 4000)
         if record.number:
             ledger.add_event(record.number, Event(kind=kind, text=words))
         show(kind, words)
 
     with ExitStack() as held:
         given = record.settings  # Those of a new run still have their secrets.
+        needs_secrets = given.lacks_secrets if calls_agents else bool(given.with_unknown_secret)
         if record.number:
             _lock(ledger, record.number, held)
             record = ledger.load_idle(record.number)
-        settings = (_with_secrets(project, record) if given.lacks_secrets else given).but(**options)
+        settings = (_with_secrets(project, record) if needs_secrets else given).but(**options)
         if calls_agents and (name := settings.with_unknown_secret):
             cause = f"The setting `{name}` of {record.number} held a credential, and the ledger stores none."
             raise UsageError(cause, "Give the setting again, or have its command read the credential from a variable.")
@@ -93,8 +94,6 @@ def _lock(ledger: Ledger, number: str, held: ExitStack) -> None:
 
 def _with_secrets(project: Project, record: RunRecord) -> Settings:
     """The ledger stores no secret, so they come from the user's current settings."""
-    if not record.settings.lacks_secrets:
-        return record.settings
     root = project.repo.root
     flags = {"profile": record.settings.profile}
     current, _ = config.load(flags, config.on_disk(root), [root / record.folder], record.folder)

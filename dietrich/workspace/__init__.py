@@ -70,14 +70,14 @@ class Workspace:
         """
         key = self.cache.key(tree, command, carry, variables)
         may_reuse = not only and not fresh
-        if may_reuse and (known := self._known(key, failed_since)):
+        if may_reuse and (known := self._known(key, command, failed_since)):
             return known
         from dietrich.workspace import suite
 
         with ExitStack() as held:
             if not self.settings.parallel_tests:
                 held.enter_context(locked(self._suite_lock, cancel=self.origin.cancel))
-            if may_reuse and (known := self._known(key, failed_since)):
+            if may_reuse and (known := self._known(key, command, failed_since)):
                 return known  # Whoever held the lock has run just this.
             leftovers.stop_those_of_killed_commands()
             self._emit("action", f"{command} ({purpose})" if purpose else self._label(tree, command, only))
@@ -99,16 +99,16 @@ class Workspace:
         return f"{command} ({', '.join(details)})" if details else command
 
     def is_known_to_pass(self, tree: str, command: str) -> bool:
-        known = self._known(self.cache.key(tree, command, (), None))
+        known = self._known(self.cache.key(tree, command, (), None), command)
         return bool(known and known.clean)
 
     def may_keep_verdict(self, tree: str) -> bool:
         """Tell whether a verdict on this tree may be kept, because nothing that it rests on is unknown to the key."""
         return tree not in self._with_passing_causes and not self.origin.generated
 
-    def _known(self, key: str, failed_since: float = 0.0) -> Result | None:
+    def _known(self, key: str, command: str, failed_since: float = 0.0) -> Result | None:
         if key not in self._results and (record := self.cache.get(key)):
-            self._results[key] = Result.load(record)
+            self._results[key] = Result.load(record, command)
         known = self._results.get(key)
         return known if known and (known.clean or known.ended_at >= failed_since) else None
 

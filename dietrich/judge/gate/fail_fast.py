@@ -11,6 +11,7 @@ from dietrich_adapters.ecosystems import registry
 from dietrich_adapters.ecosystems.files import name_of
 from dietrich_adapters.ecosystems.results import Outcome, Selection
 from dietrich_adapters.ecosystems.shell_lines import folder_of
+from dietrich_adapters.hashing import digest
 
 QUICK_SUITE_SECONDS = 3.0
 """A suite that takes less is simply run."""
@@ -25,7 +26,7 @@ class EarlyFailure(NamedTuple):
 
 
 def remember_failures(workspace: Workspace, result: Result) -> None:
-    workspace.cache.put(f"{_CACHE_KEY} {result.command}", json.dumps(list(result.failures)[:200]))
+    workspace.cache.put(digest(_CACHE_KEY, result.command), json.dumps(list(result.failures)[:200]))
 
 
 def early_failure(workspace: Workspace, candidate: Candidate, before: Result) -> EarlyFailure | None:
@@ -50,7 +51,7 @@ def early_failure(workspace: Workspace, candidate: Candidate, before: Result) ->
 
 def _likeliest(workspace: Workspace, candidate: Candidate, before: Result) -> list[Outcome]:
     """Return the tests that failed last, then those near a changed file, up to a share of the suite."""
-    failed_last = {*json.loads(workspace.cache.get(f"{_CACHE_KEY} {before.command}") or "[]"), *before.failures}
+    failed_last = {*json.loads(workspace.cache.get(digest(_CACHE_KEY, before.command)) or "[]"), *before.failures}
     tests = [test for test in before.tests.values() if test.ran]
     ecosystem = registry.of_runners(before.runners)
     own = [path for path in candidate.paths if registry.of_source(path) is ecosystem]
