@@ -83,7 +83,7 @@ class TestWhatTheTestsWrite:
     def test_a_result_that_was_cached_without_the_list_still_loads(self):
         record = json.loads(Result("make test").dump())
         del record["created"]
-        assert Result.load(json.dumps(record)).created == []
+        assert Result.load(json.dumps(record), "make test").created == []
 
     @pytest.mark.slow
     def test_jests_new_snapshot_stays_and_its_report_does_not(self, repository, needs):

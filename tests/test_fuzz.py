@@ -139,9 +139,10 @@ def test_source(path):
     ],
 )
 def test_manifests(name, suffix, sample):
+    ecosystem = registry.of_source(suffix)
     for text in mutants(sample):
-        assert all(found.line for found in commands.find({name}, {name: text}, []))
-        assert isinstance(registry.of_source(suffix).with_tests_of(name, raw(text), raw(sample)), bytes)
+        assert all(found.line for found in commands.find(ecosystem, {name}, {name: text}, [], {}))
+        assert isinstance(ecosystem.with_tests_of(name, raw(text), raw(sample)), bytes)
 
 
 @pytest.mark.parametrize("piece", ["x", "1", " ", "\n", "a/", "x-", "`"])

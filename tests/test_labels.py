@@ -6,6 +6,8 @@ import pytest
 
 from dietrich.brief import labels
 from dietrich.workspace import commands
+from dietrich.workspace.survey import Survey
+from kit.candidates import candidate
 
 DEFAULT = "the language's own runner"
 SPELLINGS = {
@@ -84,6 +86,6 @@ def test_prose_is_not_run(line, found):
         ({"package.json": "{broken", "a.py": ""}, ("python -m unittest discover", DEFAULT)),
     ],
 )
-def test_the_test_command_and_where_it_was_found(files, first):
-    found = commands.find(files, files, tests=[])
+def test_the_test_command_and_where_it_was_found(repo, files, first):
+    found = [*Survey(candidate(repo, {}, files).new).commands, *commands.for_first_tests(files)]
     assert next((one.line, one.source) for one in found if one.kind == "test") == first
