@@ -149,7 +149,7 @@ def _other_jobs(workspace: Workspace, tree: str, part: Subproject, chosen: Basel
     """A workflow may test each folder in a job of its own. Add those whose folder the chosen command leaves out."""
     reported = {test.file for test in chosen.result.tests.values()}
     in_workflow = [one for one in part.test_commands if one != chosen.command and commands.WORKFLOW.search(one.source)]
-    for command in in_workflow if chosen.result.ran_tests else ():
+    for command in in_workflow if reported.intersection(part.tests) else ():  # Some runners name no files.
         words = set(re.findall(r"\w+", command.line)) - {"e2e", "browser"}
         left_out = [path for path in part.tests if path not in reported]
         covered = {word for path in reported for word in re.findall(r"\w+", path)}
