@@ -14,7 +14,6 @@ import typer
 
 from dietrich.base.errors import DietrichError, Inconclusive, UsageError, nearest
 from dietrich.cli.help import Command, Group
-from dietrich.workspace import leftovers
 
 # This maps each section of --help to its commands, and each command to its module.
 PANELS = {
@@ -109,6 +108,8 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
+        from dietrich.workspace import leftovers  # This import runs git, which may fail.
+
         words = _expand_shorthand(words)
         app = application(words[0] if words and words[0] in COMMANDS else None)
         with leftovers.marking():

@@ -235,3 +235,16 @@ def test_a_projects_own_script_starts_bats(project_of):
 def test_a_failure_in_the_middle_of_long_tap_output_is_seen(project_of):
     script = '#!/bin/sh\nseq -f "ok %g - before" 5000\n[ "$(bin/sum 2 3)" = 5 ] || printf "not "\necho "ok - adds"\nseq -f "ok %g - after" 5002 9999\necho 1..9999\n'
     assert project_of(TAP.plus({"tests/all": script})).check(TAP.bug).finding("tests-fail")["tests"] == ["adds"]
+
+
+def test_phpunit_gets_the_autoloader_with_the_tests_own_classes(project_of):
+    autoload = '{"autoload": {"psr-4": {"App\\\\": "src"}}, "autoload-dev": {"classmap": ["support"]}}'
+    files = {
+        "composer.json": autoload,
+        "phpunit.xml.dist": PHPUNIT.files["phpunit.xml.dist"].replace(' bootstrap="vendor/autoload.php"', ""),
+        "support/Base.php": "<?php\nabstract class Base extends PHPUnit\\Framework\\TestCase {}\n",
+        "tests/MoreTest.php": "<?php\nclass MoreTest extends Base { function testMore() { $this->assertTrue(true); } }\n",
+    }
+    project = project_of(PHPUNIT)
+    project.commit(files)
+    assert "3 passed" in project.check({}).json["evidence"][0]

@@ -133,11 +133,13 @@ def test_a_landing_that_fails_leaves_all_as_it_was(users, fault):
     assert users.git("rev-parse", done.json["branch"]) == done.json["commit"]
 
 
-def test_a_git_that_fails_is_not_taken_for_an_answer(sound, env):
+@pytest.mark.slow
+@pytest.mark.parametrize("call", ["*--verify*", "version"])
+def test_a_git_that_fails_is_not_taken_for_an_answer(sound, env, call):
     real = shutil.which("git", path=env["PATH"])
     sound.write(
         {
-            "../bin/git": f'#!/bin/sh\ncase "$*" in *--verify*) echo fatal: no memory >&2; exit 128;; esac\nexec {real} "$@"\n'
+            "../bin/git": f'#!/bin/sh\ncase "$*" in {call}) echo fatal: no memory >&2; exit 128;; esac\nexec {real} "$@"\n'
         }
     )
     env["PATH"] = f"{sound.root}/bin:{env['PATH']}"

@@ -17,7 +17,10 @@ from dietrich_adapters import secrets
 
 os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")  # Otherwise a missing git raises an ImportError.
 
-from git import Git
+try:
+    from git import Git
+except ImportError as error:  # GitPython calls `git version` while it is imported.
+    raise Inconclusive(f"git does not work: {text.one_line(str(error), 300)}", "Repair it.", "git") from None
 
 # A hook inherits these. In a child they would point its git at the user's repository and pending index.
 _REPOSITORY_VARIABLES = (

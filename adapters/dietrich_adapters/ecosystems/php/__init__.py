@@ -87,7 +87,7 @@ class Php(Ecosystem):
         vendors = self._vendor_folders(destination.user, destination.new)
         setup = copies.plan(destination, vendors.values())
         folders = [folder for folder, vendor in vendors.items() if vendor in setup.kept]
-        dump = "composer dump-autoload --no-interaction --no-scripts --working-dir"
+        dump = "composer dump-autoload --dev --no-interaction --no-scripts --working-dir"
         return replace(
             setup,
             recipe=(setup.recipe, [_autoloaded(destination.new, folder) for folder in folders]),
