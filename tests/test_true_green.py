@@ -75,7 +75,7 @@ def test_an_edit_deep_in_a_dependency_empties_the_cache(sound, env, place):
     assert sound.check({folder / "tax/de/rates.py": "VAT = 16\n"}).code != GREEN
 
 
-@pytest.mark.parametrize("name", ["EDITOR", "TERM", "GIT_AUTHOR_NAME", "DIETRICH_MODE"])
+@pytest.mark.parametrize("name", ["EDITOR", "TERM", "GIT_AUTHOR_NAME", "DIETRICH_MODE", "PRE_COMMIT_HOME"])
 def test_every_variable_that_the_tests_see_is_in_the_key(sound, env, name):
     with_test(sound, f"assert {name!r} not in os.environ")
     assert sound.check(TIDY).code == GREEN

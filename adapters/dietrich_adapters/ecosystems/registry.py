@@ -19,7 +19,7 @@ ECOSYSTEMS: list[Ecosystem] = [
     bats.Bats(),
     *others.ALL,
 ]
-"""All of them apply to every repository. Where several find a test command, the first wins."""
+"""All of them apply to every repository. In one folder, each that finds a test command gets a suite."""
 
 _UNKNOWN = Ecosystem()
 
