@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from itertools import islice
 
 from dietrich.base.errors import Inconclusive
 from dietrich.model.result import Result, unreachable_service
@@ -49,7 +50,7 @@ def run_baseline(workspace: Workspace, tree: str, commands: list[Command], part:
     chosen = next(filter(_is_suite, trials), None)
     if chosen and not chosen.result.timed_out and _is_doubtful(chosen):
         first = chosen
-        further = (one for _, one in zip(range(MOST_FURTHER_TRIALS), trials, strict=False))
+        further = islice(trials, MOST_FURTHER_TRIALS)
         chosen = next((one for one in further if _is_better(one.result, first.result)), first)
     started = [one for one in tried if not one.result.program_missing]
     if not chosen and (not started or _missed_the_tests(tried, started[0])):

@@ -14,8 +14,7 @@ _OWN_NAME = re.compile(r"""(?m)(?:^module |\bname["']?\s*[=:]\s*["'])([\w@./-]+)
 def reached(survey: Survey, changed: list[str]) -> set[str]:
     """Return the folders that hold a changed file, those whose manifests name one of these, and so on."""
     manifests: dict[str, str] = defaultdict(str)
-    names = survey.tree.named(*paths.globs("manifests"), *paths.globs("package_lists"))
-    for path, content in survey.tree.texts(names).items():
+    for path, content in survey.tree.texts(paths.manifests_in(survey.tree)).items():
         manifests[posixpath.dirname(path)] += f"{content}\n".lower().replace("_", "-")
     folders = {*manifests, *(one.folder for one in survey.subprojects)}
     new = {folder for folder in folders if any(is_below(path, folder) for path in changed if not paths.is_prose(path))}

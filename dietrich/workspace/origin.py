@@ -60,7 +60,7 @@ class Origin:
         found = [folder.resolve() for one in ECOSYSTEMS for folder in one.package_folders(self.user, words)]
         links = [path for folder in found for path in (*folder.glob("*"), *folder.glob("@*/*")) if path.is_symlink()]
         scripts = [Path(word) for word in words if word.startswith("/") and _is_script(Path(word))]
-        named = [*siblings.absolute_in(Files(self.repo, self.base)), *(self.repo.root / one for one in self.siblings)]
+        named = [*siblings.absolute_in(self._manifests), *(self.repo.root / one for one in self.siblings)]
         found += [path.resolve() for path in (*links, *scripts, *named)]
         found += [
             Path(part).resolve()
@@ -91,7 +91,11 @@ class Origin:
 
     @cached_property
     def siblings(self) -> list[str]:
-        return siblings.named_in(Files(self.repo, self.base))
+        return siblings.named_in(self._manifests, self.repo.root)
+
+    @cached_property
+    def _manifests(self) -> dict[str, str]:
+        return siblings.read_manifests(Files(self.repo, self.base))
 
     @property
     def carry(self) -> list[str]:

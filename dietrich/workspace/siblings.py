@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections.abc import Mapping
 from pathlib import Path
 
 from dietrich.git import Files
@@ -16,23 +17,24 @@ _COMMENT = re.compile(r"(?m)(^|\s)(#|//).*")
 _SIBLING = re.compile(r"(\.\./){1,2}\w[^/]*")
 
 
-def named_in(files: Files) -> list[str]:
+def named_in(manifests: Mapping[str, str], root: Path) -> list[str]:
     """Return the paths from the top of the repository to those folders."""
     found = set()
-    for manifest, content in _manifests(files).items():
+    for manifest, content in manifests.items():
         for relative in _RELATIVE_PATH.findall(content):
             if sibling := _SIBLING.match(posixpath.normpath(posixpath.join(posixpath.dirname(manifest), relative))):
                 found.add(sibling[0])
-    return sorted(path for path in found if _of_user(files.repo.root, path).is_dir())
+    return sorted(path for path in found if _of_user(root, path).is_dir())
 
 
-def absolute_in(files: Files) -> list[Path]:
+def absolute_in(manifests: Mapping[str, str]) -> list[Path]:
     """Return the dependencies that the manifests name by a whole path."""
-    return [Path(path) for content in _manifests(files).values() for path in _ABSOLUTE_PATH.findall(content)]
+    return [Path(path) for content in manifests.values() for path in _ABSOLUTE_PATH.findall(content)]
 
 
-def _manifests(files: Files) -> dict[str, str]:
-    names = files.named(*paths.globs("manifests"), *paths.globs("package_lists"))[:MOST_MANIFESTS]
+def read_manifests(files: Files) -> dict[str, str]:
+    """Return their texts without the comments."""
+    names = paths.manifests_in(files)[:MOST_MANIFESTS]
     return {path: _COMMENT.sub("", content) for path, content in files.texts(names).items()}
 
 

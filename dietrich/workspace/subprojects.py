@@ -54,7 +54,7 @@ def owners(path: str, subprojects: list[Subproject]) -> list[Subproject]:
 
 def find(files: Files, start: str, test_files: list[str]) -> list[Subproject]:
     """Return those that have any command, outermost first. In one folder, the one with the most tests is first."""
-    manifests = files.named(*paths.globs("manifests"), *paths.globs("package_lists"))
+    manifests = paths.manifests_in(files)
     manifests = [path for path in manifests if not paths.is_installed(path) and not in_test_folder(_folder(path))]
     manifests = sorted(manifests, key=lambda path: path.count("/"))[:MOST_MANIFESTS]
     texts: dict[str, dict[str, str]] = defaultdict(dict)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from functools import cache
 
-from dietrich_adapters.ecosystems.files import FileKinds, in_test_folder, matcher, name_of
+from dietrich_adapters.ecosystems.files import FileKinds, TreeFiles, in_test_folder, matcher, name_of
 from dietrich_adapters.ecosystems.registry import ECOSYSTEMS
 from dietrich_adapters.ecosystems.syntax import Source
 
@@ -37,6 +37,11 @@ def globs(kind: str) -> list[str]:
 def of_kind(kind: str) -> Callable[[str], bool]:
     """Return a test for paths, for one field of `FileKinds`."""
     return matcher(" ".join(globs(kind)))
+
+
+def manifests_in(files: TreeFiles) -> list[str]:
+    """Return the files that mark a project's folder, in any ecosystem."""
+    return files.named(*globs("manifests"), *globs("package_lists"))
 
 
 def language(path: str) -> str | None:

@@ -106,10 +106,10 @@ class _Measurement:
 
     def _baselines(self, survey: Survey) -> list[Baseline]:
         """Return none for a base with no command of its own, if the candidate brings one."""
-        is_first_commit = not survey.tree.paths
-        if not is_first_commit and (self.candidate.settings.test or survey.has_test_commands):
-            return suites.run_baselines(self.workspace, survey, self.candidate.paths)
-        if is_first_commit or (self.workspace.survey(self.tree).has_test_commands and not survey.seeming_tests()):
+        if not survey.tree.paths:  # This is the first commit.
+            return []
+        has_command = self.candidate.settings.test or survey.has_test_commands
+        if not has_command and self.workspace.survey(self.tree).has_test_commands and not survey.seeming_tests():
             return []
         return suites.run_baselines(self.workspace, survey, self.candidate.paths)
 
