@@ -7,7 +7,9 @@ from email.utils import parsedate_to_datetime
 from typing import Any
 
 import httpx
+from socksio import SOCKSError
 
+from dietrich_adapters.forges import proxies
 from dietrich_adapters.forges.protocol import ForgeError
 from dietrich_adapters.secrets import redact, scrub_all
 
@@ -24,7 +26,8 @@ class Client:
         self._write_gap = write_gap
         self._last_write = 0.0
         self._wait_left = MAX_TOTAL_WAIT
-        self._http = httpx.Client(headers={"User-Agent": "dietrich", **headers}, timeout=30)
+        self._headers = {"User-Agent": "dietrich", **headers}
+        self._by_scheme: dict[str, httpx.Client] = {}
 
     def get(self, path: str, **query: Any) -> Any:
         return _json(self._call("GET", path, query=query))
@@ -66,7 +69,7 @@ class Client:
             wait: float | None = 0.25 * 3**attempt
             try:
                 response = self._follow(method, url, scrub_all(body))
-            except httpx.HTTPError as error:
+            except (httpx.HTTPError, SOCKSError) as error:
                 status = 0
                 message = type(error).__name__
             else:
@@ -93,7 +96,7 @@ class Client:
             upgraded = (url.scheme, url.host, url.port) == ("https", base.host, None) and not base.port
             if (url.scheme, url.netloc) != (base.scheme, base.netloc) and not upgraded:
                 raise ForgeError(f"it points to another host, {url.host}")
-            response = self._http.request(method, url, json=body)
+            response = self._http(url).request(method, url, json=body)
             if not response.has_redirect_location:
                 return response
             url = url.join(response.headers["location"])
@@ -101,6 +104,13 @@ class Client:
                 method = "GET"
                 body = None
         raise ForgeError("it redirects too many times")
+
+    def _http(self, url: httpx.URL) -> httpx.Client:
+        """The host is always the same, but a redirect to https may lead through another proxy."""
+        if url.scheme not in self._by_scheme:
+            transport = proxies.transport_for(url)
+            self._by_scheme[url.scheme] = httpx.Client(headers=self._headers, timeout=30, transport=transport)
+        return self._by_scheme[url.scheme]
 
 
 def _json(response: httpx.Response) -> Any:
