@@ -7,6 +7,7 @@ import shlex
 import sys
 from gc import freeze, set_threshold
 from importlib import import_module
+from importlib.util import find_spec
 from itertools import pairwise, takewhile
 from typing import Annotated, NoReturn
 
@@ -108,6 +109,9 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
+        if not find_spec("fcntl"):
+            remedy = "Use WSL: run `wsl --install`, and install Dietrich, git and your coding agent inside it."
+            raise Inconclusive("Dietrich does not run on Windows itself.", remedy)
         from dietrich.workspace import leftovers  # This import runs git, which may fail.
 
         words = _expand_shorthand(words)
