@@ -44,7 +44,8 @@ class ProcessTree:
 
     def _members(self) -> set[psutil.Process]:
         for pid in psutil.pids():
-            with contextlib.suppress(psutil.Error, OSError):
+            # On macOS, psutil may report a refusal to show an environment as a SystemError.
+            with contextlib.suppress(psutil.Error, OSError, SystemError):
                 process = psutil.Process(pid)
                 is_new = pid != os.getpid() and process.create_time() >= self._since
                 if is_new and (os.getsid(pid) == self._leader or self._mark in process.environ()):

@@ -56,7 +56,7 @@ def _is_amending() -> bool:
 
     try:
         words = next((line for process in psutil.Process().parents() if "commit" in (line := process.cmdline())), [])
-    except psutil.Error:
+    except (psutil.Error, SystemError):  # On macOS, psutil may report a refusal as a SystemError.
         return False
     return any(
         len(word) > 3 and "--amend".startswith(word) and not previous.endswith("m")
