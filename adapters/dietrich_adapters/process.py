@@ -2,7 +2,9 @@
 
 import contextlib
 import os
+import re
 import selectors
+import shlex
 import subprocess
 import threading
 import time
@@ -20,6 +22,9 @@ NOT_FOUND = 127
 
 marks: dict[str, str] = {}
 """Variables that every child gets, so that it can be found again after a crash."""
+
+RESTORE_DYLD = 'eval "${DIETRICH_DYLD-}"'
+"""macOS removes the DYLD_* variables whenever /bin/sh starts. In a child of `run`, this command brings them back."""
 
 Ending = Literal["exit", "timeout", "silence", "dismissed"]
 
@@ -102,6 +107,16 @@ class _Lines:
             self._overlong = True
 
 
+def shell(command: str, env: Mapping[str, str]) -> list[str]:
+    """Return the arguments with which `run` has sh run a command, so that all of `env` reaches it."""
+    return ["/bin/sh", "-c", f"{RESTORE_DYLD}; {command}" if _saved_dyld(env) else command]
+
+
+def _saved_dyld(env: Mapping[str, str]) -> dict[str, str]:
+    pairs = [f"{name}={value}" for name, value in env.items() if re.fullmatch(r"DYLD_\w+", name, re.ASCII)]
+    return {"DIETRICH_DYLD": shlex.join(["export", *pairs])} if pairs else {}
+
+
 def run(
     command: str | Sequence[str],
     *,
@@ -123,14 +138,14 @@ def run(
     cancel = cancel or threading.Event()
     if cancel.is_set():
         raise Cancelled
-    argv = ["/bin/sh", "-c", command] if isinstance(command, str) else list(command)
+    argv = shell(command, env) if isinstance(command, str) else list(command)
     mark = f"DIETRICH_CHILD_{os.urandom(8).hex()}"
     started = time.time()
     try:
         child = subprocess.Popen(
             argv,
             cwd=cwd,
-            env={**env, **marks, mark: "1", "PWD": str(cwd)},
+            env={**env, **_saved_dyld(env), **marks, mark: "1", "PWD": str(cwd)},
             stdin=subprocess.PIPE if dialogue else subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE if dialogue else subprocess.STDOUT,

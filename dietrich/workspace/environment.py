@@ -11,7 +11,7 @@ from pathlib import Path
 from dietrich.git.worktree import remove
 from dietrich.workspace.origin import Origin
 from dietrich.workspace.slots import Slot
-from dietrich_adapters import secrets
+from dietrich_adapters import process, secrets
 from dietrich_adapters.ecosystems.files import name_of
 
 MOST_LINKS_IN_A_ROW = 40
@@ -20,7 +20,7 @@ _OF_THE_SESSION = re.compile(
     r"_|(OLD)?PWD|SHLVL|WINDOWID|STY|GPG_TTY|INVOCATION_ID|TERM_SESSION_ID|TMUX_PANE|XDG_SESSION_ID"
     r"|SSH_(CLIENT|CONNECTION|TTY)|(ITERM|KITTY|WEZTERM|VSCODE)_.*|HUSKY_GIT_.*"
     r"|PRE_COMMIT(_((FROM|TO)_REF|(REMOTE|LOCAL|COMMIT)_.*|ORIGIN|SOURCE))?"
-    r"|GIT_(EXEC_PATH|REFLOG_ACTION|PYTHON_REFRESH)|DIETRICH_(LANDING|CHILD_.*|COMMAND_.*)"
+    r"|GIT_(EXEC_PATH|REFLOG_ACTION|PYTHON_REFRESH)|DIETRICH_(LANDING|DYLD|CHILD_.*|COMMAND_.*)"
 )
 _OF_A_COMMIT = re.compile(r"GIT_(AUTHOR_(NAME|EMAIL|DATE)|EDITOR)")
 
@@ -84,7 +84,8 @@ def write_programs(origin: Origin, slot: Slot) -> None:
             seen.add(entry.name)
     for name, target in wanted.items():
         slot.programs.mkdir(exist_ok=True)
-        (slot.programs / name).write_bytes(os.fsencode(f'#!/bin/sh\nexec {shlex.quote(str(target))} "$@"\n'))
+        script = f'#!/bin/sh\n{process.RESTORE_DYLD}\nexec {shlex.quote(str(target))} "$@"\n'
+        (slot.programs / name).write_bytes(os.fsencode(script))
         (slot.programs / name).chmod(0o755)
 
 

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from dietrich_adapters.ecosystems.results import prepend
+from dietrich_adapters.process import RESTORE_DYLD
 
 
 def install(tool: str, run_tests: Callable[[Path, list[str]], int], env: dict[str, str], reports: Path) -> None:
@@ -19,7 +20,7 @@ def install(tool: str, run_tests: Callable[[Path, list[str]], int], env: dict[st
     folder = reports / f"{tool}.bin"
     folder.mkdir()
     (folder / tool).write_text(
-        "#!/bin/sh\n"
+        f"#!/bin/sh\n{RESTORE_DYLD}\n"
         f"own={shlex.quote(f'{folder}:')}\n"
         'case $PATH in *"$own"*) PATH=${PATH%%"$own"*}${PATH#*"$own"};; esac\n'
         f'case "$1 $2" in "test "*|"+"*" test") exec {runner} "$@";; esac\n'

@@ -18,6 +18,7 @@ from dietrich_adapters.ecosystems.packages import Destination, Setup, SetupError
 from dietrich_adapters.ecosystems.python import extensions
 from dietrich_adapters.ecosystems.python.interpreter import PROJECT_FILES, Interpreter, interpreter_of, of_subfolders
 from dietrich_adapters.ecosystems.shell_lines import in_folder
+from dietrich_adapters.process import RESTORE_DYLD
 
 if TYPE_CHECKING:
     from dietrich_adapters.ecosystems.python.upgrades import Upgrade
@@ -189,7 +190,7 @@ class Overlay:
                     start = file.read(500)
                 if start.startswith(b"#!") and os.fsencode(programs / "python") in start:
                     call = shlex.join([str(self.path / "bin/python"), str(script)])
-                    wrapper.write_bytes(os.fsencode(f'#!/bin/sh\nexec {call} "$@"\n'))
+                    wrapper.write_bytes(os.fsencode(f'#!/bin/sh\n{RESTORE_DYLD}\nexec {call} "$@"\n'))
                     wrapper.chmod(0o755)
                 elif self.interpreter.venv:
                     wrapper.symlink_to(script)
