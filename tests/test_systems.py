@@ -2,10 +2,14 @@
 
 import subprocess
 import sys
+import threading
+import time
+from types import SimpleNamespace
 
 import psutil
 import pytest
 
+from dietrich.run import fallback
 from dietrich_adapters import process
 from dietrich_adapters.ecosystems import shim
 from kit.project import GREEN, INCONCLUSIVE, is_gone
@@ -61,3 +65,13 @@ def test_dyld_variables_reach_a_program_of_the_virtual_environment(sound):
     command = f"env -u DYLD_LIBRARY_PATH show > {seen}; python -m unittest"
     assert sound.check({SOURCE: GOOD + "\n"}, "--test", command).code == GREEN
     assert seen.read_text() == f"{LIBRARIES}\n"
+
+
+def test_the_wait_for_a_usage_limit_counts_the_time_that_the_computer_slept(monkeypatch):
+    slept = []
+    monkeypatch.setattr(fallback, "time", SimpleNamespace(time=lambda: time.time() + sum(slept)))
+    threading.Timer(0.1, slept.append, [3600]).start()
+    started = time.monotonic()
+    fallback.wait_until(time.time() + 30, threading.Event())
+    assert slept
+    assert time.monotonic() - started < 10

@@ -1,5 +1,6 @@
 """Calls the agents for a run, and goes on with another agent when one has reached its usage limit."""
 
+import threading
 import time
 from dataclasses import replace
 
@@ -61,6 +62,12 @@ class RunCaller(AgentCaller):
         if reset - time.time() > longest:
             return None
         self.emit("phase", f"Waiting until {time.strftime('%H:%M', time.localtime(reset))} for the limit of {spec}")
-        if self.cancel.wait(max(reset - time.time(), 0) + 1):
-            raise process.Cancelled
+        wait_until(max(reset, time.time()) + 1, self.cancel)
         return spec
+
+
+def wait_until(moment: float, cancel: threading.Event) -> None:
+    """Wait in short steps, because the clock of a timeout stands still while the computer sleeps."""
+    while (left := moment - time.time()) > 0:
+        if cancel.wait(min(left, 1)):
+            raise process.Cancelled
