@@ -2,10 +2,11 @@
 
 import os
 import shutil
+from contextlib import suppress
 from typing import Any
 
 from dietrich.base import text
-from dietrich.git import diff
+from dietrich.git import diff, letter_case
 from dietrich.git.repo import Output, Repo
 from dietrich.git.rollback import Rollback
 from dietrich_adapters.secrets import scrub
@@ -83,9 +84,18 @@ def fast_forward(repo: Repo, branch: str | None, old: str, new: str, lock: int |
     with Rollback(repo, old, new) as rollback:
         moved = repo.attempt(*_NO_HOOKS_OR_GC, "-c", f"branch.{branch}.mergeOptions=", "merge", *flags, new, **options)
         if not moved.code or repo.head() == new:
+            _correct_case(repo, rollback.paths, new)
             return None
         rollback.restore()
+        _correct_case(repo, rollback.paths, old)
     return _refusal(moved)
+
+
+def _correct_case(repo: Repo, changed: list[str], commit: str) -> None:
+    """On a disk that ignores case, git does not rename a folder that also holds untracked files."""
+    if renamed := letter_case.with_several_spellings(changed):
+        with suppress(OSError):  # For git, the checkout is right under either name.
+            letter_case.correct(repo.root, repo.files(commit), only=renamed)
 
 
 def _refusal(moved: Output) -> str | None:

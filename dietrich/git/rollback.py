@@ -22,16 +22,16 @@ class Rollback:
         self._repo = repo
         self._old = old
         self._new = new
-        self._paths = diff.changed_paths(repo, old, new)
+        self.paths = diff.changed_paths(repo, old, new)
         self._folder = repo.git_dir / "dietrich-rollback"
-        self._before = {path: _identity(repo.root / path) for path in self._paths}
-        self._new_folders = {one for path in self._paths for one in (repo.root / path).parents if not one.is_dir()}
+        self._before = {path: _identity(repo.root / path) for path in self.paths}
+        self._new_folders = {one for path in self.paths for one in (repo.root / path).parents if not one.is_dir()}
         self._index_before = _identity(repo.index)
 
     def __enter__(self) -> Self:
         remove(self._folder)
         self._folder.mkdir()
-        for number, path in enumerate(self._paths):
+        for number, path in enumerate(self.paths):
             if self._before[path]:
                 try:
                     os.link(self._repo.root / path, self._folder / str(number), follow_symlinks=False)
@@ -44,19 +44,19 @@ class Rollback:
 
     def restore(self) -> None:
         root = self._repo.root
-        written = [path for path in self._paths if _identity(root / path) != self._before[path] and self._is_gits(path)]
+        written = [path for path in self.paths if _identity(root / path) != self._before[path] and self._is_gits(path)]
         for path in written:
             if _identity(root / path):
                 (root / path).unlink()
         for folder in sorted(self._new_folders, reverse=True):
             with suppress(OSError):  # It holds something of the user's.
                 folder.rmdir()
-        for number, path in enumerate(self._paths):
+        for number, path in enumerate(self.paths):
             if path in written and self._before[path]:
                 (root / path).parent.mkdir(parents=True, exist_ok=True)
                 shutil.move(self._folder / str(number), root / path)
         if written and _identity(self._repo.index) != self._index_before:
-            listing = os.fsencode("".join(f"{path}\0" for path in self._paths))
+            listing = os.fsencode("".join(f"{path}\0" for path in self.paths))
             from_stdin = ("--pathspec-from-file=-", "--pathspec-file-nul")
             self._repo.git("--literal-pathspecs", "reset", "-q", *from_stdin, self._old, stdin=listing)
 

@@ -11,11 +11,11 @@ import shutil
 from functools import cached_property
 from pathlib import Path
 
-from dietrich.git import trees
+from dietrich.git import letter_case, trees
 from dietrich.git.repo import OWN_IDENTITY, Repo
 
 _OWN_BRANCH = "dietrich"
-_SETTINGS_FOR_CONTENTS = r"^(filter\..*|core\.(autocrlf|eol|symlinks|ignorecase|precomposeunicode))$"
+_SETTINGS_FOR_CONTENTS = r"^(filter\..*|core\.(autocrlf|eol|symlinks|precomposeunicode))$"
 _SETTINGS_FOR_THE_USERS_FOLDER = re.compile(
     r"(include|includeif|extensions|index)\..*"
     r"|core\.(worktree|repositoryformatversion|fsmonitor|splitindex|untrackedcache|filemode|hookspath)"
@@ -74,6 +74,7 @@ class StandIn:
         common = self.repo.common_dir
         settings = [("lfs.storage", str(common / "lfs")), *self._settings_for_contents, *from_user]
         settings += [("core.bare", "false"), ("core.sparseCheckout", "false"), ("gc.auto", "0")]
+        settings.append(("core.ignoreCase", str(letter_case.is_ignored_at(self.folder))))
         if self.repo.object_format != "sha1":
             settings += [("core.repositoryformatversion", "1"), ("extensions.objectformat", self.repo.object_format)]
         return "".join(_config_lines(key, value) for key, value in settings)

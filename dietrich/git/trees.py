@@ -47,10 +47,17 @@ def staged(repo: Repo) -> str:
     return written.text
 
 
-def snapshot(repo: Repo, leave_out: Iterable[str] = (), options: Iterable[str] = (), opened: Iterable[str] = ()) -> str:
+def snapshot(
+    repo: Repo,
+    leave_out: Iterable[str] = (),
+    options: Iterable[str] = (),
+    opened: Iterable[str] = (),
+    gone: Iterable[str] = (),
+) -> str:
     """Return the tree of the checkout as it is now, including untracked files. It is whole, or this raises.
 
     A repository inside the checkout counts as plain files if it has no commit, or if it is named in `opened`.
+    The tracked paths in `gone` count as deleted, even if the disk still answers to their names.
     """
     user_excludes = repo.config("core.excludesFile", "path") or (
         Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "git/ignore"
@@ -64,6 +71,8 @@ def snapshot(repo: Repo, leave_out: Iterable[str] = (), options: Iterable[str] =
         add = [*flags, "add", "-A"]
         if (repo.git_dir / "info/sparse-checkout").exists() and not options:
             add.append("--sparse")
+        if listing := os.fsencode("".join(f"{path}\0" for path in gone)):
+            repo.git(*flags, "update-index", "--force-remove", "-z", "--stdin", stdin=listing, env=env)
         folders = set(opened)
         while True:
             _enter(repo, folders, flags, env)

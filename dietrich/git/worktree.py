@@ -13,7 +13,7 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from dietrich.base.errors import Inconclusive
-from dietrich.git import trees
+from dietrich.git import letter_case, trees
 from dietrich.git.listing import GITLINK
 from dietrich.git.repo import OWN_IDENTITY, Repo
 from dietrich.git.stand_in import StandIn
@@ -56,6 +56,9 @@ class WorkTree:
         self.path = path
         self.view = replace(repo, root=path, index=index, env={**repo.env, "GIT_INDEX_FILE": str(index)})
         self._stand_in = StandIn(repo, path / ".git")
+        # The user's core.ignoreCase describes the disk of their repository, which may be another.
+        self._ignores_case = letter_case.is_ignored_at(index.parent)
+        self._flags = (*FLAGS, "-c", f"core.ignoreCase={self._ignores_case}")
 
     def load(self, tree: str, head: str | None, keep: Iterable[str] = (), submodules: bool = True) -> None:
         """Make the folder hold this tree and nothing else, except what matches the ignore patterns in `keep`."""
@@ -89,8 +92,10 @@ class WorkTree:
 
     def _fill(self, tree: str, keep: list[str]) -> None:
         self.path.mkdir(parents=True, exist_ok=True)
-        self.view.git(*FLAGS, "read-tree", "--reset", "-u", tree)
-        self.view.git(*FLAGS, "clean", "-ffdxq", *(f"--exclude={pattern}" for pattern in keep))
+        self.view.git(*self._flags, "read-tree", "--reset", "-u", tree)
+        if self._ignores_case:
+            letter_case.correct(self.path, self.repo.files(tree))
+        self.view.git(*self._flags, "clean", "-ffdxq", *(f"--exclude={pattern}" for pattern in keep))
 
     def _remove_what_git_overlooks(self, tree: str, submodules: Collection[str]) -> None:
         """`git clean` leaves a `.git` in a tracked folder, and all in the folder of a submodule."""
@@ -139,15 +144,22 @@ class WorkTree:
     def restore(self, paths: Collection[str]) -> None:
         """Restore these tracked files to how they were loaded."""
         listing = os.fsencode("".join(f"{path}\0" for path in paths))
-        self.view.git(*FLAGS, "checkout-index", "-fu", "-z", "--stdin", stdin=listing)
+        self.view.git(*self._flags, "checkout-index", "-fu", "-z", "--stdin", stdin=listing)
 
     def snapshot(self, leave_out: Collection[str] = (), opened: Collection[str] = ()) -> str:
-        options = (*FULL_CHECKOUT, *_WITH_MODES, *_CAREFUL_STATUS)
         try:
-            return trees.snapshot(self.view, leave_out, options, opened)
+            return trees.snapshot(self.view, leave_out, self._flags, opened, self._renamed_by_case())
         except Inconclusive:  # The files are Dietrich's own, so he may take back the right to read them.
             _make_readable(self.path)
-            return trees.snapshot(self.view, leave_out, options, opened)
+            return trees.snapshot(self.view, leave_out, self._flags, opened, self._renamed_by_case())
+
+    def _renamed_by_case(self) -> list[str]:
+        """Return the loaded files whose name, or whose folder's name, is now in another letter case."""
+        if not self._ignores_case:
+            return []
+        loaded = self.view.git(*self._flags, "ls-files", "-z").fields
+        renamed = letter_case.misspelt(self.path, loaded)
+        return [path for path in loaded if renamed.keys() & letter_case.with_folders(path)]
 
     @property
     def inner(self) -> Repo:
@@ -159,7 +171,7 @@ class WorkTree:
         return Repo(self.path, folder, folder, folder / "index", env=objects)
 
     def untracked(self, *options: str) -> list[str]:
-        return self.view.git(*FLAGS, "ls-files", "-z", "--others", *options).fields
+        return self.view.git(*self._flags, "ls-files", "-z", "--others", *options).fields
 
     def created(self, leave_out: Iterable[str]) -> list[str]:
         """Return the new files that a snapshot would hold."""
@@ -167,7 +179,7 @@ class WorkTree:
 
     def modified(self) -> list[str]:
         # Unlike `ls-files --modified`, `diff` checks the files with several threads.
-        diff = (*FLAGS, "-c", "diff.autoRefreshIndex=true", "diff", "-z", "--no-renames", "-O/dev/null")
+        diff = (*self._flags, "-c", "diff.autoRefreshIndex=true", "diff", "-z", "--no-renames", "-O/dev/null")
         changed = self.view.git(*diff, "--name-only", "--ignore-submodules=dirty").fields
         if not changed:
             return []
@@ -188,8 +200,8 @@ class WorkTree:
     def merge(self, base: str, ours: str, theirs: str) -> tuple[str, list[str]]:
         """Return the merged tree, with conflict markers, and the conflicting paths. `ours` must be loaded first."""
         env = {**OWN_IDENTITY, f"GITHEAD_{ours}": "the branch", f"GITHEAD_{theirs}": "this run"}
-        merged = self.view.attempt(*FLAGS, "merge-recursive", base, "--", ours, theirs, env=env)
-        conflicts = self.view.git(*FLAGS, "ls-files", "-z", "--unmerged").fields
+        merged = self.view.attempt(*self._flags, "merge-recursive", base, "--", ours, theirs, env=env)
+        conflicts = self.view.git(*self._flags, "ls-files", "-z", "--unmerged").fields
         if merged.code and not conflicts:
             raise merged.error("git could not merge")
         return self.snapshot(), sorted({row.split("\t", 1)[1] for row in conflicts})
