@@ -168,7 +168,9 @@ def test_a_pytest_that_is_only_a_program_is_found(repository):
     project = repository(PYTHON | PYPROJECT | {".gitignore": ".venv\n"})
     project.must(sys.executable, "-m", "venv", "--without-pip", ".venv")
     assert commands_in(project.check(NOTE)) == ["pytest -q"]
-    assert project.check({SOURCE: WRONG}).code == RED
+    done = project.check({SOURCE: WRONG})
+    assert done.code == RED
+    assert "tests/test_till.py::Till::test_quantity" in done.out
 
 
 @pytest.mark.parametrize(
