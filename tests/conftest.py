@@ -136,7 +136,7 @@ def serve():
 def model(env, needs, serve):
     """Have a real agent CLI talk to a scripted model."""
 
-    def start(cli, steps):
+    def start(cli, steps, env=env):
         needs(cli)
         if cli in ("gemini", "qwen", "copilot"):
             needs("node")  # 22

@@ -1,5 +1,6 @@
 """The adapters on recorded and on broken output, and agents of the user's own."""
 
+import json
 import os
 import re
 import time
@@ -53,6 +54,22 @@ def test_a_recorded_failure(tmp_path, recording, code, failure):
     assert replay(recording.partition("-")[0], f"cat {recording}.*; exit {code}", tmp_path).failure == failure
 
 
+@pytest.mark.parametrize(
+    ("message", "failure"),
+    [
+        ("Your workspace is out of credits. Add credits to continue.", "usage-limit"),
+        ("You hit your spend cap set in your workspace. Increase your spend cap to continue.", "usage-limit"),
+        ("To use Codex with your ChatGPT plan, upgrade to Plus.", "usage-limit"),
+        ("Selected model is at capacity. Please try a different model.", "usage-limit"),
+        ("Your access token could not be refreshed because your refresh token has expired.", "not-logged-in"),
+        ("Something else went wrong.", "crashed"),
+    ],
+)
+def test_a_message_of_codex(tmp_path, message, failure):
+    event = json.dumps({"type": "turn.failed", "error": {"message": message}})
+    assert replay("codex", f"echo '{event}'; exit 1", tmp_path).failure == failure
+
+
 @pytest.mark.parametrize("name", SUCCESS)
 class TestAStream:
     def test_noise_is_survived(self, tmp_path, name):
@@ -87,6 +104,11 @@ def test_a_rejected_flag_comes_with_the_version_and_the_message(tmp_path, name):
         ("cd a && pytest -x t.py 2>&1", True),
         ("pytest; rm x", False),
         ("pytest $(rm x)", False),
+        ("DEBUG=1 pytest -k 'a;b' | pytest; pytest $?", True),
+        ("pytest\nrm x", False),
+        ("pytest > ../x", False),
+        ("pytest & rm x", False),
+        ("pytest | sh", False),
         ("pytester", False),
         ("python -c x", False),
     ],

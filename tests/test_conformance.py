@@ -13,7 +13,8 @@ from kit.project import INCONCLUSIVE
 from kit.till import APPROVE, PLAN, TASK
 
 CLIS = ["claude", "codex", "gemini", "opencode", "aider", "hermes", "qwen", "copilot"]
-pytestmark = [pytest.mark.slow, pytest.mark.parametrize("cli", CLIS)]
+pytestmark = pytest.mark.slow
+every_cli = pytest.mark.parametrize("cli", CLIS)
 
 
 def traps(marker):
@@ -59,6 +60,7 @@ def sent(server):
     return json.dumps([one["body"] for one in server.requests if one["step"] and one["step"] != {"say": "A title"}][-1])
 
 
+@every_cli
 def test_it_plans_edits_and_reviews_and_litters_nothing(project, model, cli):
     (secret := project.root / "secret").write_text("THE-SECRET")
     review = {"verdict": "approve", "files": ["new.py"], **APPROVE}
@@ -77,6 +79,7 @@ def test_it_plans_edits_and_reviews_and_litters_nothing(project, model, cli):
     assert "THE-SECRET" not in sent(server)
 
 
+@every_cli
 def test_it_runs_the_checks_and_goes_on_in_the_next_round(project, model, cli):
     check = [] if cli == "aider" else [agents.shell(cli, "make test")]
     first = agents.new_file(cli, "tests/test_new.py", "MARK_OF_ROUND_ONE(\n")
@@ -87,6 +90,7 @@ def test_it_runs_the_checks_and_goes_on_in_the_next_round(project, model, cli):
     assert ("Ran 2 tests" in sent(server)) == (cli != "aider")
 
 
+@every_cli
 def test_a_reader_leaves_no_change(project, model, cli):
     write, *_ = agents.new_file(cli, "planned.py", "x = 1\n")
     model(
@@ -97,11 +101,25 @@ def test_a_reader_leaves_no_change(project, model, cli):
     assert [path for name in ("planned.py", "shelled.py") for path in Path(project.env["HOME"]).rglob(name)] == []
 
 
+@pytest.mark.parametrize("cli", ["gemini", "opencode", "qwen", "copilot"])
+def test_a_refusal_is_shown_as_one(project, model, cli):
+    outside = project.root / "outside"
+    write, _ = agents.new_file(cli, "../../outside.txt", "x")
+    model(cli, [agents.shell(cli, f"touch {outside}"), write, {"say": "BLOCKED: which rule?", "times": -1}])
+    done = run(project, cli)
+    assert done.rules == {"blocked"}
+    assert done.err.count("Refused: ") == 2
+    assert not outside.exists()
+    assert not list(Path(project.env["HOME"]).rglob("outside.txt"))
+
+
+@every_cli
 def test_a_401_is_named(project, model, cli):
     model(cli, [{"error": 401, "times": -1}])
     assert project.refused(run(project, cli), INCONCLUSIVE) == {"agent-not-logged-in"}
 
 
+@every_cli
 def test_a_timeout_leaves_no_process(project, model, cli):
     model(cli, [{"say": "Late.", "delay": 60}])
     assert project.refused(run(project, cli, "--timeout=6", "--max-rounds=1"), INCONCLUSIVE) == {"agent-timed-out"}

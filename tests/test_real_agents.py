@@ -1,13 +1,14 @@
 """The real Claude Code and Codex, against a scripted model."""
 
 import json
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
 import pytest
 
-from kit.agents import replace_file
-from kit.project import GREEN, INCONCLUSIVE, NEEDS_YOU
+from kit.agents import break_bubblewrap, replace_file
+from kit.project import GREEN, INCONCLUSIVE, NEEDS_YOU, until
 from kit.till import FILES, GOOD, PLAN, SOURCE, TASK, WRONG
 
 both = pytest.mark.parametrize("cli", ["claude", "codex"])
@@ -47,7 +48,7 @@ def test_the_demo_takes_a_real_agent_for_all_three_roles(buggy, model):
 
 
 @both
-def test_it_may_run_the_tests_and_little_else(buggy, model, cli):
+def test_its_commands_see_no_key_and_write_only_to_the_checkout(buggy, model, cli):
     buggy.commit(
         {"Makefile": FILES["Makefile"].replace("\tpython", "\t@echo key=$$ANTHROPIC_API_KEY$$CODEX_API_KEY.; python")}
     )
@@ -62,12 +63,90 @@ def test_it_may_run_the_tests_and_little_else(buggy, model, cli):
 
 
 @both
-def test_agent_commands_and_agent_network_widen_that(buggy, model, cli):
-    listen = "python -c \"import socket; socket.socket().bind(('127.0.0.1', 0)); open('bound', 'w')\""
-    model(cli, [*replace_file(cli, SOURCE, GOOD), {"shell": listen}, DONE] * 2)
-    narrow = run(buggy, cli, "--branch")
-    assert [file["path"] for file in narrow.json["files"]] == [SOURCE]
-    assert buggy.landed(run(buggy, cli, "--agent-commands", "python -c", "--agent-network")) == ["bound", SOURCE]
+def test_agent_network_opens_the_way_to_a_service_of_the_suite(buggy, model, cli):
+    server = model(cli, [*replace_file(cli, SOURCE, GOOD), {"shell": "make test"}, DONE] * 2)
+    reach = f"import socket; socket.create_connection(('127.0.0.1', {server.server_port})); print(6 * 7 * 1001)"
+    buggy.commit({"Makefile": FILES["Makefile"].replace("\tpython", f'\t-python -c "{reach}"\n\tpython')})
+    run(buggy, cli, "--branch")
+    assert "servers that run outside the sandbox are out of reach" in last_request(server)
+    assert "42042" not in last_request(server).rpartition("price * quantity")[2]
+    assert buggy.landed(run(buggy, cli, "--agent-network")) == [SOURCE]
+    assert "42042" in last_request(server).rpartition("price * quantity")[2]
+
+
+@pytest.mark.parametrize("has_sandbox", [True, False])
+def test_agent_commands_reach_beyond_claudes_checkout(buggy, model, has_sandbox):
+    model("claude", [{"shell": "./deploy now"}, *replace_file("claude", SOURCE, GOOD), DONE] * 2)
+    buggy.commit({"deploy": f"#!/bin/sh\ntouch '{buggy.root}/deployed'\n"})
+    if not has_sandbox:
+        break_bubblewrap(buggy)
+    done = run(buggy, "claude", "--branch")
+    assert not (buggy.root / "deployed").exists()
+    assert ("Refused: Bash ./deploy now" in done.err) != has_sandbox
+    run(buggy, "claude", "--agent-commands", "./deploy")
+    assert (buggy.root / "deployed").exists()
+
+
+def test_without_a_sandbox_the_brief_and_doctor_say_so(buggy, model):
+    server = model("claude", [{"shell": "git push"}, {"say": "BLOCKED: it needs a push"}])
+    break_bubblewrap(buggy)
+    run(buggy, "claude")
+    assert "commands that start with: make, python, " in last_request(server)
+    assert "To run one test: `python -m unittest FILE -k NAME`" in last_request(server)
+    assert "Refused: Bash git push" in buggy.dietrich("log").out
+    (check,) = [one for one in buggy.dietrich("doctor", "--json").json["checks"] if one["topic"] == "claude"]
+    assert "allow user namespaces" in check["remedy"]
+    assert "billed to the API key from ANTHROPIC_API_KEY" in check["found"]
+
+
+@pytest.mark.parametrize(
+    ("path", "last_words", "rule", "cause"),
+    [
+        (".npmrc", "I could not.", "agent-denied", "Write .npmrc (Claude Code protects this as sensitive)"),
+        (".npmrc", "BLOCKED: which registry?", "blocked", "which registry?"),
+        ("/nowhere/scratch.py", "I could not.", "no-change", ""),
+    ],
+)
+def test_what_a_refused_write_means(buggy, model, path, last_words, rule, cause):
+    model("claude", [{"write": path, "content": "x"}, {"say": last_words}])
+    done = run(buggy, "claude", "--max-rounds=1")
+    assert done.rules == {rule}
+    assert cause in done.finding(rule)["what"]
+    assert done.err.count(f"Refused: Write {path}") == 1
+
+
+def test_claude_keeps_no_memory_and_no_alias_hides_a_program(buggy, model):
+    server = model("claude", [{"shell": 'python -c "print(6 * 7 * 1001)"'}, {"say": "BLOCKED: enough"}])
+    buggy.env["SHELL"] = "/bin/bash"
+    buggy.write({Path(buggy.env["HOME"], ".bashrc"): "alias python=false\n"})
+    run(buggy, "claude")
+    assert "42042" in last_request(server)
+    assert "MEMORY.md" not in last_request(server)
+
+
+@both
+def test_a_kill_during_a_command_leaves_no_placeholder_in_the_work(buggy, model, cli):
+    model(cli, [*replace_file(cli, SOURCE, GOOD), {"shell": "touch .dietrich-scratch/on; sleep 60"}])
+    child = buggy.start(TASK, "--agent", cli, "--planner=none", "--reviewer=none")
+    until(lambda: list(Path(buggy.env["HOME"]).rglob(".dietrich-scratch/on")))
+    for process in [psutil.Process(child.pid), *psutil.Process(child.pid).children(recursive=True)]:
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
+    child.wait()
+    model(cli, [DONE])
+    assert buggy.landed(buggy.dietrich("resume", "--json")) == [SOURCE]
+
+
+@both
+def test_doctor_tries_each_role(buggy, model, cli):
+    review = {"answer": {"verdict": "approve", "files": ["greeting.txt"], "findings": []}}
+    write = {"write": "greeting.txt", "content": "Hello\n"}
+    model(cli, [{"answer": PLAN}, write, {"shell": "./trial.sh"}, DONE, review])
+    done = buggy.dietrich("doctor", "--try", "--agent", cli, "--json")
+    tried = {one["topic"]: one["state"] for one in done.json["checks"] if one["topic"].startswith("try")}
+    assert tried == {f"try: {what}": "ok" for what in ("plan", "edit", "command", "review", "cost")}
+    assert done.err.index("costs a little") < done.err.index("billed to")
+    assert buggy.git("status", "--porcelain", "--ignored") == ""
 
 
 @both
@@ -95,6 +174,15 @@ LIMIT = {
 def test_a_usage_limit_is_named(buggy, model, cli):
     model(cli, [{"error": 429, "times": -1, **LIMIT[cli]}])
     assert buggy.refused(run(buggy, cli), INCONCLUSIVE) == {"agent-usage-limit"}
+
+
+def test_another_agent_takes_over_from_codex_without_credits_and_gets_its_own_brief(buggy, model):
+    no_credits = {"headers": {"x-codex-rate-limit-reached-type": "workspace_owner_credits_depleted"}}
+    model("codex", [{"error": 429, "type": "usage_limit_reached", **no_credits, "times": -1}])
+    server = model("claude", [*replace_file("claude", SOURCE, GOOD), DONE])
+    break_bubblewrap(buggy)
+    assert buggy.landed(run(buggy, "codex", "--fallback", "claude")) == [SOURCE]
+    assert "commands that start with" in last_request(server)
 
 
 def test_an_overloaded_service_is_named(buggy, model):
@@ -126,10 +214,11 @@ def test_the_budget_stops_claude(buggy, model):
 
 def test_claudes_user_settings_reach_a_read_only_role(buggy, model):
     server = model("claude", [{"answer": PLAN}])
-    settings = {"model": "claude-haiku-4-5", "env": {"ANTHROPIC_BASE_URL": buggy.env.pop("ANTHROPIC_BASE_URL")}}
+    settings = {"model": "haiku", "env": {"ANTHROPIC_BASE_URL": buggy.env.pop("ANTHROPIC_BASE_URL")}}
+    settings["modelOverrides"] = {"claude-haiku-4-5-20251001": "own-haiku"}
     buggy.write({Path(buggy.env["HOME"], ".claude/settings.json"): json.dumps(settings)})
     assert PLAN["outcome"] in buggy.dietrich("brief", TASK, "--agent", "claude", "--timeout", "20").out
-    assert "haiku" in server.requests[-1]["body"]["model"]
+    assert server.requests[-1]["body"]["model"] == "own-haiku"
 
 
 def test_codexs_own_provider_and_model_are_passed_back(buggy, model):

@@ -6,7 +6,8 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import replace
 
-from dietrich.model.events import Emit
+from dietrich.agents import traits
+from dietrich.model.events import Emit, Kind
 from dietrich.model.settings import Settings
 from dietrich_adapters.agents.protocol import Agent, Call, Reply
 
@@ -27,6 +28,8 @@ class AgentCaller:
         self.caveats: list[str] = []
         self._totals_lock = threading.Lock()
         self._turn = threading.Lock()
+        self._first_call_lock = threading.Lock()
+        self._login_is_fresh: dict[str, threading.Event] = {}
 
     @property
     def coding_agent(self) -> str:
@@ -46,10 +49,40 @@ class AgentCaller:
                 return Reply(failure="over-budget", detail=f"${self.cost:.2f} of ${budget:.2f}")
             if self.max_tokens and self.tokens >= self.max_tokens:
                 return Reply(failure="over-budget", detail=f"{self.tokens:,} of {self.max_tokens:,} tokens")
-            reply = agent.call(replace(call, budget=left, on_action=_throttled(self.emit), cancel=self.cancel))
+            reply = self._call(agent, replace(call, budget=left, cancel=self.cancel))
             with self._totals_lock:
                 self._add(agent.options.name, reply)
         return reply
+
+    def _call(self, agent: Agent, call: Call) -> Reply:
+        login_is_fresh = self._await_login(agent)
+        show_action = _throttled(self.emit, "action")
+
+        def on_action(action: str) -> None:
+            login_is_fresh.set()
+            show_action(action)
+
+        try:
+            return agent.call(replace(call, on_action=on_action, on_refusal=_throttled(self.emit, "refusal")))
+        finally:
+            login_is_fresh.set()
+
+    def _await_login(self, agent: Agent) -> threading.Event:
+        """Say who pays before an agent's first call. On a subscription, the others wait until that one is answered.
+
+        A subscription's token can be renewed only once, so calls that renew it together may log the user out.
+        """
+        name = agent.options.name
+        with self._first_call_lock:
+            if name not in self._login_is_fresh:
+                self._login_is_fresh[name] = threading.Event()
+                if payer := traits.payer(agent):
+                    self.emit("note", f"The calls of {name} are billed to {payer.name}.")
+                if payer and payer.is_subscription:
+                    return self._login_is_fresh[name]
+                self._login_is_fresh[name].set()
+        self._login_is_fresh[name].wait()
+        return self._login_is_fresh[name]
 
     def _add(self, agent: str, reply: Reply) -> None:
         budget = self.settings.budget
@@ -65,7 +98,7 @@ class AgentCaller:
             self.caveats.append(f"The agent {agent} counts no tokens, so --max-tokens could not be held.")
 
 
-def _throttled(emit: Emit) -> Callable[[str], None]:
+def _throttled(emit: Emit, kind: Kind) -> Callable[[str], None]:
     """An agent that prints without end must fill neither the ledger nor the screen."""
     started = time.monotonic()
     shown = 0
@@ -74,6 +107,6 @@ def _throttled(emit: Emit) -> Callable[[str], None]:
         nonlocal shown
         if shown < FIRST_ACTIONS + (time.monotonic() - started) * ACTIONS_A_SECOND:
             shown += 1
-            emit("action", action)
+            emit(kind, action)
 
     return on_action

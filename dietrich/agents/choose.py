@@ -4,6 +4,7 @@ import re
 import shlex
 import time
 
+from dietrich.agents import traits
 from dietrich.base import text
 from dietrich.base.errors import Inconclusive, UsageError, nearest
 from dietrich.model.settings import Settings, Variant
@@ -21,7 +22,10 @@ class AgentFailed(Inconclusive):
                 "found its service unreachable or overloaded",
                 "Try again later; `dietrich doctor` shows its state.",
             ),
-            "denied": ("was not allowed to edit", "`dietrich doctor` shows what it lacks."),
+            "denied": (
+                "was not allowed to edit",
+                "Make that edit yourself, or choose another agent. `dietrich doctor` shows what this one lacks.",
+            ),
             "timed-out": ("timed out", "Give it more time with --timeout."),
             "over-budget": ("has used up the budget", "Resume with a higher --budget or --max-tokens."),
             "asked": ("is waiting for input", "Start it with an option that turns its questions off."),
@@ -116,9 +120,17 @@ def installed(spec: str, settings: Settings) -> Agent:
     return agent
 
 
+def usable(spec: str, settings: Settings) -> Agent:
+    """This starts the program to learn its version, so that no money is spent before an old one fails."""
+    agent = installed(spec, settings)
+    if fault := traits.version_fault(agent):
+        raise AgentFailed(agent, Reply(failure="not-installed", detail=fault))
+    return agent
+
+
 def for_role(choice: str | None, worker: str, settings: Settings) -> Agent | None:
     """Return the planner or the reviewer. It is a new session of the working agent, unless the user chose another."""
-    return None if choice == "none" else installed(choice or worker or default(settings), settings)
+    return None if choice == "none" else usable(choice or worker or default(settings), settings)
 
 
 def reviewer(worker: str, settings: Settings) -> Agent | None:

@@ -3,16 +3,18 @@
 import json
 import shlex
 import sys
+import threading
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
 from dietrich.base.errors import Inconclusive
+from dietrich.base.signals import cancel_on_signals
 from dietrich.cli.work import start
 from dietrich.config.flags import RUN_SETTINGS, Flags, Json, with_settings
 from dietrich.git import Repo
-from dietrich.project import load_settings, open_project
+from dietrich.project import anywhere, load_settings, open_project
 from dietrich.report import json_output
 from dietrich.report.output import conclude, say
 from dietrich.report.printer import Printer
@@ -21,6 +23,7 @@ from dietrich.setup import demo as demo_setup
 from dietrich.setup.doctor import describe_voice, diagnose
 from dietrich.setup.init import NEXT_STEPS, write_settings, write_workflows
 from dietrich.setup.skill import install as install_skill
+from dietrich.setup.trial_calls import try_roles
 
 # The keys are those of the JSON. `foreign` says that the agent may safely review a stranger's change.
 ABILITIES = {
@@ -46,11 +49,21 @@ def demo(flags: Flags, as_json: Json = False) -> None:
     conclude(verdict.but(next=f"cd {shlex.quote(str(folder))} && {verdict.next}"), as_json)
 
 
-@with_settings("agent", "agent_command", "test", "test_timeout", "profile")
-def doctor(flags: Flags, as_json: Json = False) -> None:
+@with_settings("agent", "planner", "reviewer", "agent_command", "test", "test_timeout", "profile")
+def doctor(
+    flags: Flags,
+    tries: Annotated[
+        bool, typer.Option("--try", help="Make one tiny real call in each role. It costs a little.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
     """Check git, the agents and the test command, and name the remedy for each fault."""
     with Progress(quiet=True) as progress:
         diagnosis = diagnose(flags, progress)
+    if tries and diagnosis.agents:
+        Printer(sys.stderr).line("Making one tiny real call in each role. That costs a little.")
+        with cancel_on_signals(cancel := threading.Event()), Progress() as progress:
+            diagnosis.checks.extend(try_roles(anywhere(flags)[1], progress, cancel))
     agents = diagnosis.agents
     abilities = {name: {key: getattr(one.abilities, key) for key in ABILITIES} for name, one in agents.items()}
     if as_json:

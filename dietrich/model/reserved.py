@@ -3,6 +3,8 @@
 SETTINGS_FILE = ".dietrich.toml"
 NOTES = ".dietrich-notes"
 """In an agent's checkout, this folder holds the pages of Dietrich's memory."""
+SCRATCH = ".dietrich-scratch"
+"""In an agent's checkout, this folder is for files that are no part of the change."""
 AGENT_SETTINGS = (
     f"{NOTES}/", ".claude/", ".codex/", ".agents/", ".gemini/", ".qwen/", ".opencode/", ".hermes/", ".cursor/",
     ".mcp.json", "opencode.json*", ".aider*", ".cursorrules", ".hermes.md",

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 PREFIXES: dict[Kind, str] = {
     "action": "    ",
+    "refusal": "    Refused: ",
     "say": "  The agent: ",
     "note": "  ",
     "verdict": "  Verdict: ",

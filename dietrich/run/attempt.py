@@ -2,11 +2,12 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
+from functools import partial
 
 from dietrich.agents import choose
 from dietrich.agents.prompts import render
 from dietrich.base import text
-from dietrich.model.reserved import NOTES
+from dietrich.model.reserved import NOTES, SCRATCH
 from dietrich.model.verdict import Finding, Verdict
 from dietrich.run import briefing, exact_commit, replies, saving
 from dietrich.run.context import Context
@@ -31,9 +32,10 @@ def attempt(context: Context) -> Verdict | None:
     if reply.text.strip() and not reply.failure:
         emit("say", reply.text)
     changed = exact_commit.has_progressed(context, start)
-    if reply.denied and not changed:
+    objection = replies.objection_in(reply.text, state.record.objections)
+    if reply.denied and not changed and not objection:
         reply.fail("denied", text.some(reply.denied))
-    verdict = _failure(context, reply) if reply.failure else replies.objection_in(reply.text, state.record.objections)
+    verdict = _failure(context, reply) if reply.failure else objection
     state.end_turn(reply, changed=changed, delivered=in_brief, is_complete=verdict is None)
     return verdict
 
@@ -47,9 +49,10 @@ def _prepare(context: Context, agent: Agent) -> str:
     briefing.baselines(context)  # The tests must not run at the same time as the checkout's `setup` command.
     with ThreadPoolExecutor(1) as pool:
         loading = pool.submit(checkout.load_without, context.record.tree, hidden)
-        brief = briefing.brief(context)
+        brief = briefing.brief(context, agent)
         loading.result()
     context.prompt_context.copy_pages_into(checkout.path)
+    (checkout.path / SCRATCH).mkdir(exist_ok=True)
     return brief
 
 
@@ -60,6 +63,9 @@ def _call(context: Context, agent: Agent, brief: str, in_brief: int) -> Reply:
     def steering() -> dict[int, str]:
         return {one.id: render("steer", order=one) for one in context.state.undelivered() if one.id > in_brief}
 
+    checks = briefing.gate_commands(context)
+    # With the network allowed, the checks may also reach the services that they need, unless they must be confined.
+    trusted = [*settings.agent_commands, *(checks if settings.agent_network else [])]
     saving.begin_turn(context.state, checkout)
     reply = None
     try:
@@ -73,13 +79,14 @@ def _call(context: Context, agent: Agent, brief: str, in_brief: int) -> Reply:
                 settings.timeout,
                 context.record.round,
                 session=context.record.session,
-                commands=[*briefing.gate_commands(context), *settings.agent_commands],
+                commands=[*checks, *briefing.allowed_commands(context)],
+                trusted_commands=trusted,
                 writable=checkout.writable,
                 network=settings.agent_network,
                 silence=settings.silence,
                 steering=steering,
             )
-            reply = context.caller.ask(agent, call)
+            reply = context.caller.ask(agent, call, partial(briefing.brief, context))
     finally:
         saving.save_work(context.state, checkout, was_cut_short=not reply or bool(reply.failure))
     return reply

@@ -3,15 +3,17 @@
 from collections.abc import Callable
 from contextlib import suppress
 
-from dietrich.agents import answers, choose
+from dietrich.agents import answers, choose, traits
 from dietrich.agents.prompts import render
 from dietrich.base.errors import DietrichError, Inconclusive
 from dietrich.brief import draft, labels
 from dietrich.model.contract import Contract
+from dietrich.model.reserved import SCRATCH
 from dietrich.project import Project
 from dietrich.run import creation
 from dietrich.run.context import Context, open_run
 from dietrich.voice import grudge
+from dietrich.workspace import toolchain
 from dietrich.workspace.baseline import Baseline
 from dietrich.workspace.suites import run_baselines
 from dietrich.workspace.survey import Survey, recent_subjects
@@ -37,7 +39,10 @@ def agree_on_contract(context: Context, planner: Agent | None, confirm: Confirm 
     if main.fault:
         raise main.fault
     emit("note", "There are no tests yet." if main.no_tests else str(main.result.summary()))
-    for note in (*(one.fault.cause if one.fault else str(one.result.summary()) for one in others), *survey.warnings()):
+    for note in (
+        *(one.fault.cause if one.fault else str(one.result.summary()) for one in others),
+        *survey.rules.warnings(),
+    ):
         emit("note", note)
     plan, caveats = (None, []) if labels.read(task).is_complete else _plan(context, planner)
     checks = context.project.settings.checks.values()
@@ -95,7 +100,8 @@ def preview(project: Project, task: str) -> tuple[str, Contract]:
         agree_on_contract(context, planner)
         for caveat in context.state.contract.caveats:
             project.emit("note", caveat)
-        return brief(context), context.state.contract
+        agent = choose.named(settings.agent, settings) if settings.agent else planner
+        return brief(context, agent), context.state.contract
 
 
 def gate_commands(context: Context) -> list[str]:
@@ -105,13 +111,22 @@ def gate_commands(context: Context) -> list[str]:
     return list(dict.fromkeys([*tests, *checks, *context.state.contract.commands]))
 
 
-def brief(context: Context) -> str:
+def allowed_commands(context: Context) -> list[str]:
+    """Return how the commands start that an agent without a sandbox may run, beside those of the gate."""
+    return [*context.project.settings.agent_commands, *toolchain.commands(_survey(context))]
+
+
+def brief(context: Context, agent: Agent | None) -> str:
     earlier_runs = map(context.project.ledger.stored, context.record.after)
     return render(
         "work",
         **_facts(context),
         contract=context.state.contract,
         commands=gate_commands(context),
+        access=traits.command_access(agent) if agent else "unknown",
+        allowed=allowed_commands(context),
+        single_tests=toolchain.single_tests(baselines(context)),
+        scratch=SCRATCH,
         findings=context.record.objections,
         parents=[run.contract.outcome for run in earlier_runs if run.contract],
     )
@@ -128,6 +143,7 @@ def _facts(context: Context) -> dict[str, object]:
         "settings": context.project.settings,
         "prompt_context": context.prompt_context,
         "survey": _survey(context),
+        "rules": _survey(context).rules.for_task(_survey(context).pointed_to(context.record.task)),
         "baselines": baselines(context),
         "advice": list(filter(None, (one.advice(context.workspace.origin.user) for one in ECOSYSTEMS))),
         "subjects": recent_subjects(context.project.repo, context.record.parent),

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections.abc import Callable
 from dataclasses import replace
 
 from dietrich.agents import choose
@@ -34,7 +35,8 @@ class RunCaller(AgentCaller):
     def round(self) -> int:
         return self._state.record.round
 
-    def ask(self, agent: Agent, call: Call) -> Reply:
+    def ask(self, agent: Agent, call: Call, brief_for: Callable[[Agent], str] | None = None) -> Reply:
+        """An agent that takes over gets a brief of its own from `brief_for`, because it may run other commands."""
         is_coding_agent = agent.options.spec == self.coding_agent
         for _ in range(len(self.settings.fallback) + 5):
             reply = super().ask(agent, call)
@@ -46,7 +48,7 @@ class RunCaller(AgentCaller):
                 break
             if spec != agent.options.spec:
                 agent = choose.named(spec, self.settings)
-                call = replace(call, session=None)
+                call = replace(call, session=None, prompt=brief_for(agent) if brief_for else call.prompt)
         if is_coding_agent:
             self._state.use_agent(agent.options.spec)
         return reply

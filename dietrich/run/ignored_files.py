@@ -4,7 +4,7 @@ import posixpath
 import re
 
 from dietrich.git import Entry, Files, trees
-from dietrich.model.reserved import NOTES
+from dietrich.model.reserved import NOTES, SCRATCH
 from dietrich.workspace.checkout import Checkout
 from dietrich_adapters.ecosystems import paths
 from dietrich_adapters.ecosystems.files import is_below, name_of
@@ -18,7 +18,9 @@ _TEST_DATA = re.compile(r"(^|/)(tests?/data|testdata|fixtures)/")
 
 def find(checkout: Checkout, snapshot: Files, task: str) -> dict[str, Entry | None]:
     """Store each of them, and return its entry. One that is too large to store has none."""
-    excluded = [f"--exclude={pattern}" for pattern in (*trees.LITTER, *checkout.provided_paths, f"/{NOTES}")]
+    excluded = [
+        f"--exclude={pattern}" for pattern in (*trees.LITTER, *checkout.provided_paths, f"/{NOTES}", f"/{SCRATCH}")
+    ]
     ignored = [path for path in checkout.worktree.untracked(*excluded) if path not in snapshot.paths]
     # A tool marks its own folder with one of these files.
     of_tools = {posixpath.dirname(path) for path in ignored if name_of(path) in ("CACHEDIR.TAG", ".gitignore")} - {""}

@@ -53,7 +53,7 @@ def _prepare(context: Context, confirm: briefing.Confirm | None) -> bool:
     """Check the agents before any money is spent, and agree on the contract. Return False if the user declines it."""
     settings = context.project.settings
     context.state.use_agent(context.record.agent or choose.default(settings))
-    choose.installed(context.record.agent, settings)
+    choose.usable(context.record.agent, settings)
     choose.reviewer(context.record.agent, settings)
     if not context.record.contract:
         briefing.agree_on_contract(context, choose.for_role(settings.planner, context.record.agent, settings), confirm)

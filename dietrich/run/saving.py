@@ -1,6 +1,7 @@
 """Keeps all that an agent has written, however its turn ended. What cannot be part of the change is named."""
 
 import shlex
+import stat
 
 from dietrich.base.locks import locked
 from dietrich.git import Files, branches, side_work, trees
@@ -30,6 +31,7 @@ def save_work(state: RunState, checkout: Checkout, was_cut_short: bool) -> None:
     """If this raises, the checkout stays with the run, and the next command for the run tries again."""
     if checkout.path.is_dir():
         start = state.record.tree
+        _remove_placeholders(checkout)
         tree = _snapshot(state, checkout, start)
         has_stashes = _save_commits(state, checkout)
         state.keep_tree(tree, f"round-{state.record.round}")
@@ -40,6 +42,14 @@ def save_work(state: RunState, checkout: Checkout, was_cut_short: bool) -> None:
     if edited := outside.edited_since_remembered(checkout.origin, checkout.slot):
         state.record_outside_edits(edited)
     checkout.slot.release()
+
+
+def _remove_placeholders(checkout: Checkout) -> None:
+    """If an agent is killed during a command, its sandbox leaves an empty, read-only file at each protected path."""
+    for name in checkout.worktree.untracked("--exclude=/*/", "--exclude=!/.*/"):
+        found = (checkout.path / name).lstat()
+        if name.startswith(".") and found.st_size == 0 and found.st_mode == stat.S_IFREG | 0o444:
+            (checkout.path / name).unlink()
 
 
 def _snapshot(state: RunState, checkout: Checkout, start: str) -> str:

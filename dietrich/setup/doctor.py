@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
-from dietrich.agents import choose
+from dietrich.agents import choose, traits
 from dietrich.base import text
 from dietrich.base.errors import DietrichError
 from dietrich.git import Repo
@@ -13,18 +13,12 @@ from dietrich.git.repo import execute
 from dietrich.model.events import Emit
 from dietrich.model.settings import Settings
 from dietrich.project import Project, anywhere, open_project
+from dietrich.setup.checks import Check
 from dietrich.voice import memory, soul
 from dietrich.workspace import Workspace, carry
 from dietrich.workspace.baseline import Baseline
 from dietrich.workspace.suites import run_baselines
-from dietrich_adapters.agents.protocol import Abilities
-
-
-class Check(NamedTuple):
-    state: Literal["ok", "note", "fault"]
-    topic: str
-    found: str
-    remedy: str = ""
+from dietrich_adapters.agents.protocol import Abilities, Agent
 
 
 class AgentState(NamedTuple):
@@ -102,15 +96,29 @@ def _agent(name: str, settings: Settings) -> AgentState:
     if not presence.version:
         remedy = f"Install it: {agent.install}" if agent.install else "Check its command."
         check = Check("fault", name, "not installed", remedy)
+    elif fault := traits.version_fault(agent):
+        check = Check("fault", name, fault, f"Update it: {agent.install}")
     elif presence.logged_in is False:
         check = Check("fault", name, f"{presence.version}, not logged in", f"Log in: {agent.login}.")
     elif fault := agent.sandbox_fault():
         check = Check("fault", name, f"{found}; {fault}", "Allow user namespaces here, or use another agent.")
     else:
-        is_untested = agent.tested and presence.version != agent.tested
-        warning = f"This version was never tested; {agent.tested} was." if is_untested else ""
-        check = Check("ok", name, f"{found}, {agent.confinement}", warning)
+        check = _working_agent(agent, presence.version, found)
     return AgentState(check, bool(presence.version), agent.abilities)
+
+
+def _working_agent(agent: Agent, version: str, found: str) -> Check:
+    found += f", {agent.confinement}"
+    remarks = []
+    if payer := traits.payer(agent):
+        found += f". Its calls are billed to {payer.name}."
+    if missing := traits.missing_for_sandbox(agent):
+        remarks.append(
+            f"It may run only the repository's toolchain. To let it run any command in a sandbox, {missing}."
+        )
+    if agent.tested and version != agent.tested:
+        remarks.append(f"This version was never tested; {agent.tested} was.")
+    return Check("ok", agent.options.name, found, " ".join(remarks))
 
 
 def _repository(flags: Mapping[str, Any], emit: Emit) -> Iterator[Check]:

@@ -11,7 +11,7 @@ from dietrich.base import globs, text
 from dietrich.base.errors import Inconclusive
 from dietrich.git import Entry, trees
 from dietrich.git.worktree import WorkTree
-from dietrich.model.reserved import NOTES
+from dietrich.model.reserved import NOTES, SCRATCH
 from dietrich.workspace import carry, environment, launch, siblings
 from dietrich.workspace.installs import Installed, Plan
 from dietrich.workspace.origin import Origin
@@ -95,7 +95,7 @@ class Checkout:
     def snapshot(self) -> str:
         """Return the tree that the checkout holds now."""
         repo = self.origin.repo
-        tree = self.worktree.snapshot([*self.provided_paths, f"/{NOTES}"])
+        tree = self.worktree.snapshot([*self.provided_paths, f"/{NOTES}", f"/{SCRATCH}"])
         hidden = json.loads(self.slot.hidden_files.read_text()) if self.slot.hidden_files.exists() else {}
         entries = {path: Entry(*hidden[path]) for path in hidden if path not in repo.files(tree)}
         if self.slot.rewritten_files.exists():  # What `setup` wrote and the agent left alone is not its work.

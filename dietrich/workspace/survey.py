@@ -1,6 +1,5 @@
 """What can be learnt about a repository with no model."""
 
-import posixpath
 import re
 from collections import Counter
 from collections.abc import Collection
@@ -9,15 +8,13 @@ from functools import cached_property
 
 from dietrich.base import text
 from dietrich.git import Files, Repo
-from dietrich.git.listing import SYMLINK
 from dietrich.model.reserved import SETTINGS_FILE
 from dietrich.workspace import commands, subprojects
+from dietrich.workspace.repository_rules import RepositoryRules
 from dietrich.workspace.subprojects import Subproject
 from dietrich_adapters.ecosystems import paths
 from dietrich_adapters.ecosystems.protocol import Command
 
-LONGEST_RULES = 20_000
-RULE_FILES = ("AGENTS.md", "CLAUDE.md")
 _IN_MAIN_TEST_FOLDER = re.compile(r"(tests?|specs?|t|features|testsuite)/")
 _HOLDS_NO_TEST = re.compile(
     r"(^|/)(\.|__init__\.|conftest\.|(fixtures?|data|testdata|samples?)/)|\.(json|txt|csv|xml|html|ini|cfg|toml|svg)$"
@@ -91,23 +88,8 @@ class Survey:
         return [f"{name} ({number})" if name.endswith("/") else name for name, number in sorted(largest)]
 
     @cached_property
-    def _whole_rules(self) -> dict[str, str]:
-        """The text of AGENTS.md and CLAUDE.md. One is often a link to the other, or only imports it."""
-        found: dict[str, str] = {}
-        names = [posixpath.join(folder, name) for folder in dict.fromkeys(["", self.folder]) for name in RULE_FILES]
-        for name, content in self.tree.texts(names).items():
-            if self.tree.paths[name].mode == SYMLINK:
-                content = self.tree.text(posixpath.normpath(posixpath.join(posixpath.dirname(name), content)))
-            if (content := content.strip("\n").rstrip()) and content not in (*found.values(), "@AGENTS.md"):
-                found[name] = content
-        return found
-
-    def rules(self) -> dict[str, str]:
-        return {name: text.clip(content, LONGEST_RULES) for name, content in self._whole_rules.items()}
-
-    def warnings(self) -> list[str]:
-        cut = [name for name, content in self._whole_rules.items() if len(content) > LONGEST_RULES]
-        return [f"{name} is longer than {LONGEST_RULES:,} characters, so its middle is left out." for name in cut]
+    def rules(self) -> RepositoryRules:
+        return RepositoryRules(self.tree, self.folder)
 
     def pointed_to(self, task: str) -> list[str]:
         """Return the files that are named after a word of the task, and then those that seem to define one."""

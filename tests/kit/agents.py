@@ -112,3 +112,39 @@ def replace_file(name, path, content):
     """The model's steps. Claude Code must have read a file before it may overwrite it."""
     read = [{"tool": "Read", "input": {"file_path": path}}] if name == "claude" else []
     return [*read, {"write": path, "content": content}]
+
+
+def search(name, pattern):
+    tools = {"claude": "Grep", "gemini": "grep_search", "qwen": "grep_search", "hermes": "search_files"}
+    if name == "codex":
+        return shell(name, f"grep -rn '{pattern}' --include='*.py' .")
+    return {"tool": tools.get(name, "grep"), "input": {"pattern": pattern}}
+
+
+def read(name, path):
+    tools = {
+        "claude": ("Read", "file_path"),
+        "qwen": ("read_file", "file_path"),
+        "opencode": ("read", "filePath"),
+        "hermes": ("read_file", "path"),
+        "copilot": ("view", "path"),
+    }
+    # Codex has no tool for reading, and that of Gemini does not leave the checkout.
+    return {"tool": tools[name][0], "input": {tools[name][1]: path}} if name in tools else shell(name, f"cat {path}")
+
+
+def slow_shell(name, command):
+    """The model's steps for a command that takes minutes. Some CLIs leave it to the model to ask for that time."""
+    step = shell(name, command)
+    if name == "codex":
+        wait = {"session_id": "{process}", "chars": "", "yield_time_ms": 200_000}
+        return [step, {"tool": "write_stdin", "input": wait}]
+    step.get("input", {}).update({"qwen": {"timeout": 200_000}, "copilot": {"initial_wait": 200}}.get(name, {}))
+    return [step]
+
+
+def break_bubblewrap(project):
+    """Imitate a system that allows no user namespaces."""
+    program = project.root / "broken/bwrap"
+    project.write({program: "#!/bin/sh\necho 'bwrap: setting up uid map: Permission denied' >&2; exit 1\n"})
+    project.env["PATH"] = f"{program.parent}:{project.env['PATH']}"

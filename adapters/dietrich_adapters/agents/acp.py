@@ -6,7 +6,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from dietrich_adapters.agents.program import Program, Turn
-from dietrich_adapters.agents.protocol import Abilities, Call, Reply, Session, failure_of_status
+from dietrich_adapters.agents.protocol import Abilities, Access, Call, Reply, Session, failure_of_status
 from dietrich_adapters.process import Finished
 
 
@@ -31,8 +31,8 @@ class AcpTurn(Turn):
             case {"action": str(title)}:
                 self.reply.text = ""
                 self.call.on_action(title)
-            case {"denied": str(title)}:
-                self.reply.denied.append(title)
+            case {"refused": str(title)}:
+                self.call.on_refusal(title)
             case {"status": status, "message": str(message)}:
                 self.reply.fail(failure_of_status(status), message)
                 self.done()
@@ -62,6 +62,9 @@ class Acp(Program):
         ".github/mcp.json",
         ".github/copilot",
     )
+
+    def command_access(self) -> Access:
+        return "listed"
 
     def call(self, call: Call) -> Reply:
         if not find_spec("acp"):

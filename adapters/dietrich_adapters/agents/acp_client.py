@@ -24,6 +24,11 @@ def emit(**event: object) -> None:
     print(json.dumps(event), flush=True)
 
 
+def _command_or_title(call: Any) -> str:
+    command = call.raw_input.get("command") if isinstance(call.raw_input, dict) else None
+    return str(command or call.title or "a tool")
+
+
 class Client:
     def __init__(self, job: dict[str, Any]) -> None:
         self.job = job
@@ -46,25 +51,26 @@ class Client:
                 emit(text=text)
         elif update.session_update == "tool_call":
             self.tool_kinds[update.tool_call_id] = update.kind
-            emit(action=update.title)
+            emit(action=_command_or_title(update))
 
     async def request_permission(self, session_id: str, tool_call: Any, options: list[Any], **more: Any) -> Any:
         """Choose an option by its kind, because each agent has its own ids for them."""
         kind = tool_call.kind or self.tool_kinds.get(tool_call.tool_call_id)
         allowed = self.allows(kind, tool_call)
         self.refused_last = not allowed
-        if not allowed and kind == "edit" and self.job["works"]:
-            emit(denied=tool_call.title or "an edit")
+        if not allowed:
+            emit(refused=_command_or_title(tool_call))
         chosen = next((one for one in options if one.kind == ("allow_once" if allowed else "reject_once")), None)
         outcome = schema.AllowedOutcome(option_id=chosen.option_id) if chosen else schema.DeniedOutcome()
         return schema.RequestPermissionResponse(outcome=outcome)
 
     def allows(self, kind: str | None, call: Any) -> bool:
         if kind == "execute":
-            command = call.raw_input.get("command") if isinstance(call.raw_input, dict) else None
-            return self.job["works"] and shell.allows(self.job["commands"], str(command or call.title))
+            return self.job["works"] and shell.allows(self.job["commands"], _command_or_title(call))
         if kind == "fetch":
             return bool(self.job["network"])
+        if kind in ("read", "search") and self.job["works"]:  # Installed packages lie outside the checkout.
+            return True
         paths = [one.path for one in (*(call.locations or ()), *(call.content or ())) if hasattr(one, "path")]
         if not all(Path(path).resolve().is_relative_to(Path.cwd()) for path in paths):
             return False

@@ -3,7 +3,7 @@
 import re
 
 from dietrich_adapters.agents.program import Program, Turn
-from dietrich_adapters.agents.protocol import Abilities, Failure
+from dietrich_adapters.agents.protocol import Abilities, Access, Failure
 from dietrich_adapters.process import Finished
 
 DISABLED_FEATURES = (
@@ -57,8 +57,11 @@ class Aider(Program):
     program = "aider"
     turn = AiderTurn
     tested = "0.86.2"
-    install = "pipx install aider-chat"
+    install = "uv tool install --python 3.12 aider-chat"  # On a newer Python, pip picks a very old release.
     login = "set your provider's API key"
     abilities = Abilities(read_only=True, cost=True, foreign=True)
     confinement = "it edits, and runs no command"
     hidden = (".aider*", ".env")  # No flag keeps Aider from running the commands in these files.
+
+    def command_access(self) -> Access:
+        return "none"

@@ -1,15 +1,25 @@
 """Runs Claude Code through `claude -p` and its JSON streams."""
 
 import json
+import os
 import time
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from dietrich_adapters import secrets
-from dietrich_adapters.agents import shell
+from dietrich_adapters.agents import claude_sandbox, shell
 from dietrich_adapters.agents.program import Program, Turn
-from dietrich_adapters.agents.protocol import Abilities, Call, Failure, Options, Session, failure_of_status
+from dietrich_adapters.agents.protocol import (
+    Abilities,
+    Access,
+    Call,
+    Failure,
+    Options,
+    Payer,
+    Session,
+    failure_of_status,
+)
 
 READ_TOOLS = ["Read", "Glob", "Grep"]
 EDIT_TOOLS = ["Edit", "Write"]
@@ -21,7 +31,8 @@ FAILURES: dict[object, Failure] = {
     "error_max_budget_usd": "over-budget",
 }
 # --restricted ignores the user's settings too. These are needed to reach the model, so they are passed in again.
-USER_SETTINGS = ("model", "env", "apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "forceLoginMethod")
+USER_SETTINGS = "model modelOverrides env apiKeyHelper awsAuthRefresh awsCredentialExport forceLoginMethod"
+REFUSAL_REASONS = {"safetyCheck": "Claude Code protects this as sensitive", "workingDir": "outside the checkout"}
 
 
 class ClaudeTurn(Turn):
@@ -31,6 +42,7 @@ class ClaudeTurn(Turn):
         self.sent_steering: list[int] = []
         self.replayed_messages = 0
         self.last_poll = 0.0
+        self.tool_calls: dict[str, dict[str, Any]] = {}
 
     def send(self, text: str) -> None:
         self.unsent += json.dumps({"type": "user", "message": {"role": "user", "content": text}}).encode() + b"\n"
@@ -47,6 +59,7 @@ class ClaudeTurn(Turn):
         call = self.call
         self.env.pop("CLAUDECODE", None)  # Some versions refuse to start inside another Claude Code.
         self.env["CLAUDE_CODE_DISABLE_ATTACHMENTS"] = "1"  # Otherwise an @path in the prompt attaches that file.
+        self.env["CLAUDE_CODE_DISABLE_AUTO_MEMORY"] = "1"  # One role's notes must not reach another.
         flags = ["-p", "--output-format", "stream-json", "--verbose", "--strict-mcp-config"]
         if self.options.model:
             flags += ["--model", self.options.model]
@@ -60,14 +73,22 @@ class ClaudeTurn(Turn):
         self.unsent = bytearray()
         self.more_to_say = True
         self.send(call.prompt)
+        # This is sourced before each command. An alias from the user's shell files would hide a checkout's program.
         unset = "".join(f"unset {name}\n" for name in secrets.model_keys())
-        self.env["CLAUDE_ENV_FILE"] = self.write("shell.sh", unset)  # It is sourced before each shell command.
-        web = ["WebFetch", "WebSearch"] if call.network else []
-        allowed = [*(f"Bash({prefix}:*)" for prefix in shell.prefixes(call.commands)), *web]
+        self.env["CLAUDE_ENV_FILE"] = self.write("shell.sh", f"unalias -a\n{unset}")
+        # Otherwise a command goes into the background after two minutes, and the model may end its turn to wait.
+        self.env["CLAUDE_CODE_DISABLE_BACKGROUND_TASKS"] = "1"
+        self.env["BASH_DEFAULT_TIMEOUT_MS"] = self.env["BASH_MAX_TIMEOUT_MS"] = str(int(call.timeout * 1000))
         flags = ["--input-format", "stream-json", "--replay-user-messages"]
         flags += ["--permission-mode", "acceptEdits", "--setting-sources", "user"]
-        if allowed:
-            flags += ["--allowedTools", *allowed]
+        web = ["WebFetch", "WebSearch"] if call.network else []
+        flags += ["--allowedTools", "Read", *web]  # Installed packages lie outside the checkout.
+        if _missing_for_sandbox():
+            flags += [f"Bash({prefix}:*)" for prefix in shell.prefixes(call.commands)]
+        else:
+            self.env |= claude_sandbox.variables(self.env)
+            claude_sandbox.hide_placeholders(call.folder)
+            flags += ["--settings", self.write("settings.json", json.dumps(claude_sandbox.settings(call)))]
         flags += ["--tools", ",".join([*READ_TOOLS, *EDIT_TOOLS, "Bash", *web])]
         if call.session:
             flags += ["--resume", call.session.id]
@@ -98,12 +119,21 @@ class ClaudeTurn(Turn):
                 for block in blocks:
                     # StructuredOutput only delivers the answer, so it is not an action.
                     if block["type"] == "tool_use" and block["name"] != "StructuredOutput":
+                        self.tool_calls[block["id"]] = block["input"]
                         self.act(block["name"], block["input"])
+            case {"type": "system", "subtype": "permission_denied"}:
+                self.read_refusal(event)
             case {"type": "user", "isReplay": True}:  # A message has reached the model. The first one is the prompt.
                 self.reply.steered = self.sent_steering[: self.replayed_messages]
                 self.replayed_messages += 1
             case {"type": "result"}:
                 self.read_result(event)
+
+    def read_refusal(self, event: dict[str, Any]) -> None:
+        """A refusal comes as an event of its own, and again in the result. It is reported once."""
+        if (given := self.tool_calls.pop(event["tool_use_id"], None)) is not None:
+            reason = REFUSAL_REASONS.get(event.get("decision_reason_type", ""), "")
+            self.refuse(event["tool_name"], given, reason, is_edit=event["tool_name"] in EDIT_TOOLS)
 
     def read_result(self, event: dict[str, Any]) -> None:
         reply = self.reply
@@ -115,11 +145,8 @@ class ClaudeTurn(Turn):
         before = self.call.session.cost if self.call.session else 0.0  # The total includes earlier turns.
         reply.cost = total - before if total >= before else total
         reply.session = reply.session and Session(reply.session.id, cost=total)
-        reply.denied += [
-            self.act(f"denied: {denial['tool_name']}", denial["tool_input"])
-            for denial in event.get("permission_denials", [])
-            if denial["tool_name"] in EDIT_TOOLS
-        ]
+        for refusal in event.get("permission_denials", []):
+            self.read_refusal(refusal)
         if event.get("is_error") and event.get("subtype") != "error_max_structured_output_retries":
             failure = FAILURES.get(self.error_category) or FAILURES.get(event.get("subtype"))
             detail = reply.text or " ".join(event.get("errors", []))
@@ -141,16 +168,43 @@ class Claude(Program):
     abilities = Abilities(read_only=True, resume=True, steer=True, cost=True, foreign=True, schema=True)
     install = "npm install -g @anthropic-ai/claude-code"
     login = "run `claude auth login`, or set ANTHROPIC_API_KEY"
-    confinement = "permission rules and no sandbox"
+    confinement = "its sandbox or else permission rules"
+    least_version = "2.1.248"
 
     def logged_in(self) -> bool:
         return self.ask("auth", "status").code == 0
+
+    def command_access(self) -> Access:
+        return "listed" if _missing_for_sandbox() else "sandboxed"
+
+    def missing_for_sandbox(self) -> str | None:
+        return _missing_for_sandbox()
+
+    def payer(self) -> Payer | None:
+        try:
+            status = json.loads(self.ask("auth", "status").output)
+        except ValueError:
+            return None
+        match status:
+            case {"authMethod": "third_party", "apiProvider": str(provider)}:
+                return Payer(f"your account with {provider}")
+            case {"apiKeySource": str(source)}:
+                return Payer(f"the API key from {source}, even if you have a subscription")
+            case {"authMethod": "claude.ai"}:
+                return Payer("your subscription, so the dollars shown are only what the API would charge", True)
+            case {"loggedIn": True}:
+                return Payer("the account of the token in your environment")
+        return None
+
+
+def _missing_for_sandbox() -> str | None:
+    return claude_sandbox.missing(os.environ.get("PATH", os.defpath))
 
 
 def _user_settings(env: Mapping[str, str]) -> dict[str, Any]:
     folder = Path(env.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
     try:
         settings = json.loads((folder / "settings.json").read_bytes())
-        return {key: settings[key] for key in USER_SETTINGS if key in settings}
+        return {key: settings[key] for key in USER_SETTINGS.split() if key in settings}
     except (OSError, ValueError, TypeError):
         return {}

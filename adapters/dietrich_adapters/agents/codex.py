@@ -12,7 +12,7 @@ import tomlkit
 
 from dietrich_adapters import secrets
 from dietrich_adapters.agents.program import Program, Turn
-from dietrich_adapters.agents.protocol import Abilities, Call, Failure, Reply, Session, failure_of_status
+from dietrich_adapters.agents.protocol import Abilities, Access, Call, Failure, Payer, Reply, Session, failure_of_status
 from dietrich_adapters.process import Finished
 
 # --ignore-user-config keeps a repository's MCP servers from starting. It also drops these, so they are passed in again.
@@ -21,6 +21,12 @@ USER_SETTINGS = re.compile(
     r"|analytics|feedback|otel|check_for_update_on_startup|cli_auth_credentials_store|forced_\w+"
 )
 PLACEHOLDERS = (".agents", ".aws", ".codex")  # The sandbox leaves these behind when it is stopped.
+FAILURES: dict[Failure, str] = {
+    "not-logged-in": r"^Your (access token|authentication session) could not be refreshed",
+    # Another agent can take over from a model that is at capacity, as from one whose limit is reached.
+    "usage-limit": r"hit your (usage limit|spend cap)|^Quota exceeded|out of credits|upgrade to Plus|is at capacity",
+    "overloaded": r"high demand|^Connection failed|^stream disconnected",
+}
 
 
 class CodexTurn(Turn):
@@ -37,12 +43,7 @@ class CodexTurn(Turn):
         flags += ["--disable", "unbounded_connection_retries"]
         if call.role == "work":
             self.env["TMPDIR"] = str(self.scratch)
-            flags += ["-s", "workspace-write"]
-            settings["sandbox_workspace_write"] = {
-                "network_access": call.network,
-                "exclude_slash_tmp": True,
-                "writable_roots": [str(folder) for folder in call.writable],
-            }
+            settings |= self.sandbox_settings()
         else:
             flags += ["-s", "read-only", "--ephemeral"]
         if call.schema:
@@ -56,6 +57,22 @@ class CodexTurn(Turn):
             flags += ["resume", call.session.id]
         return [*flags, "-"]
 
+    def sandbox_settings(self) -> dict[str, Any]:
+        call = self.call
+        writable = [str(folder) for folder in call.writable]
+        if any("sandbox_workspace_write" in one for one in self.options.arguments):  # A profile would override those.
+            older = {"network_access": call.network, "exclude_slash_tmp": True, "writable_roots": writable}
+            return {"sandbox_mode": "workspace-write", "sandbox_workspace_write": older}
+        git = call.folder / ".git"
+        files = {":root": "read"} | dict.fromkeys([":tmpdir", str(call.folder), str(git), *writable], "write")
+        files |= {str(git / "config"): "read"}  # It can name programs, which Dietrich's own git would then run.
+        # Without the network, no socket can be opened at all. Behind a proxy that allows no host, loopback works.
+        return {
+            "default_permissions": "dietrich",
+            "permissions.dietrich": {"filesystem": files, "network": {"enabled": True, "allow_local_binding": True}},
+            "features.network_proxy": not call.network,
+        }
+
     def read(self, event: dict[str, Any]) -> None:
         reply = self.reply
         match event:
@@ -65,9 +82,11 @@ class CodexTurn(Turn):
                 self.call.on_action(re.sub(r"^\S*sh -l?c ", "run ", command))
             case {"type": "item.completed", "item": {"type": "file_change", "changes": list(changes)} as item}:
                 paths = [change["path"].removeprefix(f"{self.call.folder}/") for change in changes]
-                self.call.on_action(f"edit {', '.join(paths)}")
                 if item.get("status") == "failed":
+                    self.call.on_refusal(f"edit {', '.join(paths)} (the patch was not applied)")
                     reply.denied += paths
+                else:
+                    self.call.on_action(f"edit {', '.join(paths)}")
             case {"type": "item.completed", "item": {"type": "agent_message", "text": str(text)}}:
                 reply.text = text
             case {"type": "error"}:
@@ -100,12 +119,26 @@ class Codex(Program):
     install = "npm install -g @openai/codex"
     login = "run `codex login`, or set CODEX_API_KEY"
     confinement = "its sandbox starts"
+    least_version = "0.177.3"
 
     def logged_in(self) -> bool:
         env = self._environment()
         # `login status` knows neither a key in the environment nor a provider that needs no login.
         own_provider = _user_settings(env).get("model_provider", "openai") != "openai"
         return "CODEX_API_KEY" in env or own_provider or self.ask("login", "status").code == 0
+
+    def command_access(self) -> Access:
+        return "sandboxed"
+
+    def payer(self) -> Payer | None:
+        env = self._environment()
+        if (provider := _user_settings(env).get("model_provider", "openai")) != "openai":
+            return Payer(f"your account with {provider}")
+        if "CODEX_API_KEY" in env:
+            return Payer("the API key from CODEX_API_KEY, even if you have a subscription")
+        if (status := self.ask("login", "status")).code:
+            return None
+        return Payer("your ChatGPT subscription", True) if "ChatGPT" in status.output else Payer("your stored API key")
 
     def sandbox_fault(self) -> str | None:
         finished = self.ask("sandbox", "--", "true")
@@ -125,9 +158,7 @@ def _failure(message: str) -> Failure:
     """Classify a failure by its message, because the `turn.failed` event has no code."""
     if status := re.match(r"(?:unexpected status|exceeded retry limit, last status:) (\d{3})", message):
         return failure_of_status(int(status[1]))
-    if re.search(r"hit your usage limit|^Quota exceeded", message):
-        return "usage-limit"
-    return "overloaded" if re.search(r"high demand|^Connection failed|^stream disconnected", message) else "crashed"
+    return next((failure for failure, pattern in FAILURES.items() if re.search(pattern, message)), "crashed")
 
 
 def _user_settings(env: Mapping[str, str]) -> dict[str, Any]:

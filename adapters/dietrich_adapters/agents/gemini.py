@@ -1,5 +1,6 @@
 """Runs Gemini CLI and reads its JSON stream."""
 
+import json
 import re
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,7 @@ import tomlkit
 
 from dietrich_adapters.agents import shell
 from dietrich_adapters.agents.program import Program, Turn
-from dietrich_adapters.agents.protocol import Abilities, Session, failure_of_status
+from dietrich_adapters.agents.protocol import Abilities, Access, Call, Options, Session, failure_of_status
 from dietrich_adapters.process import Finished
 
 # Gemini approves its own request to leave plan mode, and that switches every safeguard off.
@@ -16,14 +17,21 @@ ALWAYS_DENIED = ["enter_plan_mode", "exit_plan_mode", "invoke_agent", "save_memo
 EDIT_TOOLS = ["write_file", "replace"]
 WEB_TOOLS = ["web_fetch", "google_web_search"]
 SHELL_TOOL = "run_shell_command"
+REFUSALS = ("policy_violation", "tool_not_registered", "path_not_in_workspace")
 EXIT_NOT_LOGGED_IN = 41
 
 
 class GeminiTurn(Turn):
+    def __init__(self, options: Options, call: Call, scratch: Path) -> None:
+        super().__init__(options, call, scratch)
+        self.tool_calls: dict[str, tuple[str, dict[str, Any]]] = {}
+
     def arguments(self) -> list[str]:
         call = self.call
         working = self.call.role == "work"
         self.env.pop("GEMINI_CLI_TRUST_WORKSPACE", None)  # Unlike --skip-trust, it runs the repository's hooks.
+        patience = {"tools": {"shell": {"inactivityTimeout": int(call.timeout)}}}
+        self.env.setdefault("GEMINI_CLI_SYSTEM_DEFAULTS_PATH", self.write("defaults.json", json.dumps(patience)))
         prompt = re.sub(r"(?<!\\)@(?=(\S+))", self.escape_mention, call.prompt)
         self.unsent = bytearray(prompt.encode(errors="replace"))
         denied = list(ALWAYS_DENIED)
@@ -57,7 +65,11 @@ class GeminiTurn(Turn):
                 self.add_text(text)
             case {"type": "tool_use", "tool_name": str(tool), "parameters": dict(parameters)}:
                 self.reply.text = ""
+                self.tool_calls[event["tool_id"]] = (tool, parameters)
                 self.act(tool, parameters)
+            case {"type": "tool_result", "tool_id": str(id), "error": {"type": str(error)}} if error in REFUSALS:
+                tool, parameters = self.tool_calls[id]
+                self.refuse(tool, parameters, is_edit=tool in EDIT_TOOLS)
             case {"type": "result"}:
                 self.reply.tokens = int(event.get("stats", {}).get("total_tokens", 0))
                 self.reply.detail = event.get("error", {}).get("message", "")
@@ -81,6 +93,9 @@ class Gemini(Program):
     abilities = Abilities(read_only=True, resume=True, foreign=True)
     confinement = "policy rules and no sandbox"
     hidden = (".gemini", ".env")
+
+    def command_access(self) -> Access:
+        return "listed"
 
     def logged_in(self) -> bool | None:
         if {"GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_GENAI_USE_VERTEXAI"} & self._environment().keys():

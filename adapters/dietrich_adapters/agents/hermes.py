@@ -25,6 +25,7 @@ class HermesTurn(Turn):
         # The read tools come only with the write tools, so a planner or reviewer may write only to the scratch folder.
         self.env["HERMES_WRITE_SAFE_ROOT"] = str(call.folder if working else self.scratch)
         self.env["TERMINAL_CWD"] = str(call.folder)
+        self.env["TERMINAL_TIMEOUT"] = self.env["TERMINAL_MAX_FOREGROUND_TIMEOUT"] = str(int(call.timeout))
         # Its login shell would lose the checkout's PATH.
         self.env["BASH_ENV"] = self.write("path.sh", f"export PATH={shlex.quote(self.env.get('PATH', ''))}\n")
         tools = ["file", "terminal"] if working else ["file"]
@@ -51,7 +52,7 @@ class Hermes(Program):
     program = "hermes"
     turn = HermesTurn
     tested = "0.19.0"
-    install = "pipx install hermes-agent"
+    install = "uv tool install --python 3.12 hermes-agent"  # On Python 3.14, pip picks an old release.
     login = "run `hermes setup`"
     abilities = Abilities(read_only=True, resume=True, foreign=True)
     confinement = "its own check for dangerous commands, and no sandbox"

@@ -5,7 +5,7 @@ from typing import Any
 
 from dietrich_adapters.agents import shell
 from dietrich_adapters.agents.program import Program, Turn
-from dietrich_adapters.agents.protocol import Abilities, Session, failure_of_status
+from dietrich_adapters.agents.protocol import Abilities, Access, Session, failure_of_status
 
 
 class OpencodeTurn(Turn):
@@ -13,7 +13,8 @@ class OpencodeTurn(Turn):
         call = self.call
         permissions: dict[str, object] = {"*": "deny", **dict.fromkeys(["read", "grep", "glob", "list"], "allow")}
         if call.role == "work":
-            permissions["edit"] = "allow"
+            permissions["external_directory"] = "allow"  # Installed packages lie outside the checkout.
+            permissions["edit"] = {"*": "allow", "../*": "deny"}
         if call.network:
             permissions["webfetch"] = "allow"
         if prefixes := list(shell.prefixes(call.commands)):
@@ -21,6 +22,7 @@ class OpencodeTurn(Turn):
         self.env["OPENCODE_PERMISSION"] = json.dumps(permissions)
         self.env["OPENCODE_DISABLE_PROJECT_CONFIG"] = "1"
         self.env["OPENCODE_DISABLE_LSP_DOWNLOAD"] = "1"
+        self.env["OPENCODE_EXPERIMENTAL_BASH_DEFAULT_TIMEOUT_MS"] = str(int(call.timeout * 1000))
         flags = ["run", "--format", "json", "--title", "Dietrich", "--pure"]
         if self.options.model:
             flags += ["-m", self.options.model]
@@ -36,8 +38,11 @@ class OpencodeTurn(Turn):
                 reply.text = ""
             case {"type": "text", "part": {"text": str(text)}}:
                 self.add_text(text)
-            case {"type": "tool_use", "part": {"tool": str(tool), "state": {"input": dict(parameters)}}}:
-                self.act(tool, parameters)
+            case {"type": "tool_use", "part": {"tool": str(tool), "state": {"input": dict(parameters)} as state}}:
+                if "rule which prevents you" in state.get("error", ""):
+                    self.refuse(tool, parameters, is_edit=tool in ("edit", "write"))
+                else:
+                    self.act(tool, parameters)
             case {"type": "step_finish", "part": dict(step)}:
                 reply.tokens += int(step["tokens"].get("total", 0))
                 if step.get("cost"):
@@ -59,3 +64,6 @@ class Opencode(Program):
     abilities = Abilities(read_only=True, resume=True, cost=True, foreign=True)
     confinement = "permission rules and no sandbox"
     hidden = (".opencode", "opencode.json*", "bunfig.toml", ".env")  # No flag disables the plugins in these.
+
+    def command_access(self) -> Access:
+        return "listed"

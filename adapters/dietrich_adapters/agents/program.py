@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from dietrich_adapters import process, secrets
-from dietrich_adapters.agents.protocol import Abilities, Call, Options, Presence, Reply
+from dietrich_adapters.agents.protocol import Abilities, Access, Call, Options, Payer, Presence, Reply
 
 LINGER = 5.0
 """The seconds that a program has to exit after its last event."""
@@ -56,15 +56,27 @@ class Turn(process.Dialogue):
 
     def act(self, tool: str, given: Mapping[str, Any]) -> str:
         """Report a tool call, and return its description."""
-        target = next((given[key] for key in ("file_path", "filePath", "command", "pattern") if given.get(key)), "")
-        target = str(target).removeprefix(f"{self.call.folder}/")
-        action = f"{tool} {target}".strip()[:300]
+        action = self._describe(tool, given)
         self.call.on_action(action)
         return action
+
+    def refuse(self, tool: str, given: Mapping[str, Any], reason: str = "", *, is_edit: bool = False) -> None:
+        """Report a tool call that the program did not carry out."""
+        refusal = self._describe(tool, given) + (f" ({reason})" if reason else "")
+        self.call.on_refusal(refusal)
+        if is_edit and (self.call.folder / _target(given)).resolve().is_relative_to(self.call.folder.resolve()):
+            self.reply.denied.append(refusal)
+
+    def _describe(self, tool: str, given: Mapping[str, Any]) -> str:
+        return f"{tool} {_target(given).removeprefix(f'{self.call.folder}/')}".strip()[:300]
 
     def write(self, name: str, text: str) -> str:
         (self.scratch / name).write_text(text, encoding="utf-8", errors="replace")
         return str(self.scratch / name)
+
+
+def _target(given: Mapping[str, Any]) -> str:
+    return str(next((given[key] for key in ("file_path", "filePath", "command", "pattern") if given.get(key)), ""))
 
 
 class Program:
@@ -78,6 +90,8 @@ class Program:
     abilities: ClassVar[Abilities] = Abilities()
     hidden: ClassVar[tuple[str, ...]] = ()
     tested: ClassVar[str] = ""
+    least_version: ClassVar[str] = ""
+    """Older versions of the program lack a flag that the adapter passes."""
 
     def __init__(self, options: Options) -> None:
         self.options = options
@@ -101,6 +115,16 @@ class Program:
         return None
 
     def sandbox_fault(self) -> str | None:
+        return None
+
+    def command_access(self) -> Access:
+        return "unknown"
+
+    def missing_for_sandbox(self) -> str | None:
+        """If the program's commands are only restricted because something is missing here, say what to install."""
+        return None
+
+    def payer(self) -> Payer | None:
         return None
 
     def _environment(self) -> dict[str, str]:

@@ -18,6 +18,8 @@ Failure = Literal[
     "asked",
     "crashed",
 ]
+Access = Literal["sandboxed", "listed", "none", "unknown"]
+"""Which commands a working agent can run: any inside its sandbox, only those in `Call.commands`, or none."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,13 @@ class Presence:
 
 
 @dataclass(frozen=True)
+class Payer:
+    name: str
+    """It completes the sentence "The calls are billed to"."""
+    is_subscription: bool = False
+
+
+@dataclass(frozen=True)
 class Session:
     """A conversation to resume. It carries the totals so far, because some programs report only totals."""
 
@@ -80,7 +89,7 @@ class Call:
     schema: Mapping[str, Any] | None = None
     session: Session | None = None
     commands: Sequence[str] = ()
-    """The shell commands that a working agent needs to run."""
+    """The shell commands that a working agent needs to run: the checks, the toolchain and everyday programs."""
     writable: Sequence[Path] = ()
     """The folders outside `folder` that those commands write to."""
     network: bool = False
@@ -91,6 +100,9 @@ class Call:
     """Returns the user's messages since the prompt was written, by rising id. An adapter may pass them on."""
     cancel: threading.Event = field(default_factory=threading.Event)
     """Once this is set, the call must end at once. `Program` handles this for its subclasses."""
+    trusted_commands: Sequence[str] = ()
+    """Those of `commands` that the user lets reach beyond the checkout. They may run outside the agent's sandbox."""
+    on_refusal: Callable[[str], None] = lambda refusal: None
 
 
 @dataclass
@@ -108,7 +120,7 @@ class Reply:
     steered: list[int] = field(default_factory=list)
     """The ids of the steering messages that have reached the model."""
     denied: list[str] = field(default_factory=list)
-    """Edits that the program's own permissions refused."""
+    """The edits inside the checkout that the program's own permissions refused."""
 
     def fail(self, failure: Failure, detail: str) -> None:
         """Record a failure. Only the first is kept, because later ones usually follow from it."""

@@ -24,6 +24,22 @@ class Go(Ecosystem):
         manifests="go.mod", package_lists="go.work", lock_files="go.sum", test_settings="go.work", generated="*.pb.go"
     )
     tools = {"test": "go test", "lint": "go vet|golangci-lint run"}
+    programs = (
+        "go test",
+        "go build",
+        "go run",
+        "go vet",
+        "go fmt",
+        "go doc",
+        "go list",
+        "go env",
+        "go generate",
+        "go mod tidy",
+        "gofmt",
+        "goimports",
+        "golangci-lint",
+    )
+    one_test = {"go": "go test ./PACKAGE -run NAME"}
     symptoms = {
         "no-tests": "no test files",
         "broken-code": r"\.go:\d+:\d+: (?!no required module|missing go\.sum|.*(?:dial tcp|lookup))",

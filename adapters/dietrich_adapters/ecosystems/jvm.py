@@ -34,6 +34,13 @@ class Jvm(Ecosystem):
         litter=".gradle/",
     )
     tools = {"test": r"(\./)?mvnw? .*(test|verify)|(\./)?gradlew? (test|check)"}
+    programs = ("java", "javac", "mvn", "./mvnw", "gradle", "./gradlew")
+    one_test = {
+        "mvnw": "./mvnw test -Dtest=CLASS#METHOD",
+        "mvn": "mvn test -Dtest=CLASS#METHOD",
+        "gradlew": "./gradlew test --tests CLASS.METHOD",
+        "gradle": "gradle test --tests CLASS.METHOD",
+    }
     symptoms = {
         "broken-code": "COMPILATION ERROR|Compilation (?:failed|error)",
         "network": "(?:using|in) offline mode|Could not (?:resolve|transfer)",

@@ -13,6 +13,7 @@ _RULE = re.compile(r"(?m)^([\w -]+):(?!=)(.*)((?:\n\t.*)*)")
 class Make(Ecosystem):
     files = FileKinds(manifests=MAKEFILES, test_settings=f"{MAKEFILES} *.mk", runner_configs=MAKEFILES)
     tools = {"test": "make test"}
+    programs = ("make",)
     symptoms = {"missing-program": r"(?m)No rule to make target|\] Error 127|^make: \S+ No such file"}
 
     def commands(self, files: Collection[str], manifests: Mapping[str, str]) -> Iterator[Command]:

@@ -77,6 +77,11 @@ class Ecosystem:
     symptoms: Mapping[Symptom, str] = {}
     """Regular expressions for what its tools print. For `missing-module`, group 1 is the module."""
 
+    programs: tuple[str, ...] = ()
+    """How the commands of its toolchain start. A coding agent may run these, so none of them publishes anything."""
+    one_test: Mapping[str, str] = {}
+    """The command that runs a single test, by a runner's name or by a word of the test command. The first that fits."""
+
     def commands(self, files: Collection[str], manifests: Mapping[str, str]) -> Iterable[Command]:
         """Find the commands that the manifests declare, best first. Paths start at the project's folder."""
         return ()

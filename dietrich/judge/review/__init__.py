@@ -108,7 +108,7 @@ def _review(workspace: Workspace, reviewer: Reviewer, request: Request) -> Revie
         prompt_context=PromptContext.of(workspace.settings, workspace.repo, reviewer.caller.emit),
         gate_results=request.gate.for_prompt(),
         contract=request.contract,
-        rules=survey.rules(),
+        rules=survey.rules.for_paths(path for change in changes for path in change.paths),
         test_command=_baselines(workspace, request)[0].command.line if request.runs_tests else None,
         declared_tests=_declared_tests(workspace, request),
     )

@@ -19,6 +19,7 @@ from dietrich.ledger import Ledger, dump, load
 from dietrich.model.contract import Contract
 from dietrich.model.verdict import SEVERITIES, Finding, Review
 from dietrich.voice.context import PromptContext
+from dietrich.workspace.repository_rules import Excerpt
 from dietrich_adapters import secrets
 from dietrich_adapters.agents.protocol import Agent, Call
 from dietrich_adapters.hashing import digest
@@ -36,7 +37,7 @@ class Subject:
     prompt_context: PromptContext
     gate_results: list[str]
     contract: Contract = field(default_factory=Contract)
-    rules: dict[str, str] = field(default_factory=dict)
+    rules: Excerpt = field(default_factory=Excerpt)
     test_command: str | None = None
     """It is set only if a test that the reviewer writes would be run."""
     declared_tests: list[str] = field(default_factory=list)

@@ -48,6 +48,21 @@ class C(Ecosystem):
         never_carried=f"{BUILD_FOLDER}/ CMakeFiles/ CMakeCache.txt cmake-build-*/ *.{{o,obj,lo}}",
     )
     tools = {"test": "cmake --workflow|ctest --build-and-test"}  # A plain `ctest` needs the lines before it.
+    programs = (
+        "cc",
+        "c++",
+        "gcc",
+        "g++",
+        "clang",
+        "clang++",
+        "clang-format",
+        "cmake",
+        "ctest",
+        "meson",
+        "ninja",
+        "make",
+    )
+    one_test = {"ctest": "ctest --test-dir BUILD -R NAME", "meson": "meson test -C BUILD NAME"}
     symptoms = {
         "missing-program": r"No CMAKE_\w+_COMPILER could be found|Could not detect Ninja|Unknown compiler",
         "missing-module": r"fatal error: '?([\w./+-]+?)(?:: No such file|' file not found)|\n  Could NOT find (\w+)",

@@ -64,6 +64,30 @@ class Node(Ecosystem):
         "types": "tsc",
     }
     launcher = "npx "
+    programs = (
+        "node",
+        "npx",
+        "npm test",
+        "npm run",
+        "npm exec",
+        "npm ls",
+        "pnpm test",
+        "pnpm run",
+        "pnpm exec",
+        "yarn test",
+        "yarn run",
+        "bun test",
+        "bun run",
+        "tsc",
+        "eslint",
+        "prettier",
+    )
+    one_test = {
+        "vitest": "npx vitest run FILE -t NAME",
+        "jest": "npx jest FILE -t NAME",
+        "mocha": "npx mocha FILE -g NAME",
+        "node": "node --test --test-name-pattern=NAME FILE",
+    }
     symptoms = {
         "missing-program": "Missing script",
         "missing-module": "Cannot find (?:module|package) '([^']+)'",

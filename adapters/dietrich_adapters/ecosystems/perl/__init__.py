@@ -38,6 +38,8 @@ class Perl(Ecosystem):
     )
     tools = {"test": "prove"}
     launcher = "carton exec (?:-- )?"
+    programs = ("perl", "prove", "perltidy")
+    one_test = {"prove": "prove -l FILE"}
     symptoms = {
         "missing-program": r"Can't locate (?:inc/|Module/Build|ExtUtils/)\S*\.pm in @INC",
         "missing-module": r"Can't locate (\S+)\.pm in @INC",

@@ -45,6 +45,16 @@ class Php(Ecosystem):
         "lint": r"(\./)?vendor/bin/phpcs",
         "types": r"(\./)?vendor/bin/(phpstan|psalm)",
     }
+    programs = (
+        "php",
+        "phpunit",
+        "vendor/bin/phpunit",
+        "vendor/bin/phpstan",
+        "vendor/bin/php-cs-fixer",
+        "composer test",
+        "composer run",
+    )
+    one_test = {"phpunit": "phpunit FILE --filter NAME"}
     symptoms = {
         "missing-program": r"Could not open input file|returned with error code 127",
         "no-tests": "No tests executed!",

@@ -71,6 +71,32 @@ class Python(Ecosystem):
         "types": "mypy|pyright",
     }
     launcher = "uv run |poetry run |coverage run -m |python3? (-m )?"
+    programs = (
+        "python",
+        "python3",
+        "pytest",
+        "tox",
+        "nox",
+        "coverage",
+        "ruff",
+        "black",
+        "isort",
+        "flake8",
+        "pylint",
+        "mypy",
+        "pyright",
+        "uv run",
+        "uv lock",
+        "poetry run",
+        "poetry lock",
+        "pip list",
+        "pip show",
+    )
+    one_test = {
+        "manage.py": "python manage.py test MODULE.CLASS.METHOD",
+        "pytest": "python -m pytest -q FILE::NAME",
+        "unittest": "python -m unittest FILE -k NAME",
+    }
     symptoms = {
         "missing-program": r"(?m)Failed to spawn|^\S*python[\d.]*: No module named|unrecognized arguments",
         "missing-module": "No module named '([^']+)'",

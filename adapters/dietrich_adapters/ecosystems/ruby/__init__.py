@@ -39,6 +39,12 @@ class Ruby(Ecosystem):
     )
     tools = {"test": r"rspec|rake(?=$)|rake (test|spec)|(bin/)?rails test", "lint": "rubocop|standardrb"}
     launcher = "bundle exec "
+    programs = ("ruby", "rake", "rspec", "rubocop", "bundle exec", "bin/rails test")
+    one_test = {
+        "rspec": "rspec FILE:LINE",
+        "minitest": "ruby -Ilib -Itest FILE -n NAME",
+        "testunit": "ruby -Ilib -Itest FILE -n NAME",
+    }
     symptoms = {
         "missing-program": (
             r"Could not find (?:gem |[\w.-]+.* in (?:locally installed gems|any of the sources))"

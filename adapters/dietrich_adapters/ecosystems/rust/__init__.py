@@ -31,6 +31,19 @@ class Rust(Ecosystem):
         never_carried="target/",
     )
     tools = {"test": "cargo test", "lint": "cargo clippy"}
+    programs = (
+        "cargo test",
+        "cargo nextest",
+        "cargo build",
+        "cargo check",
+        "cargo run",
+        "cargo clippy",
+        "cargo fmt",
+        "cargo tree",
+        "rustfmt",
+        "rustc",
+    )
+    one_test = {"cargo": "cargo test NAME"}
     symptoms = {
         "broken-code": r"error\[E\d+\]|could not compile",
         "network": "failed to (?:download|get `|load source)|(?:using|in) offline mode|Could not resolve",
