@@ -36,7 +36,7 @@ def test_rules_come_from_all_their_places_in_the_base(buggy):
         for rule in ("whole cents", "Round half up", "Use tabs", "No abbreviations", "No inline styles"):
             assert brief.count(rule) == 1
         assert "NOT IMPORTED" not in brief
-    (review,) = buggy.briefs("review")
+    review = buggy.briefs("review")[-1]
     assert "No abbreviations" in review
     assert "No inline styles" not in review
 

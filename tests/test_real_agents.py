@@ -215,7 +215,7 @@ def test_the_budget_stops_claude(buggy, model):
 def test_claudes_user_settings_reach_a_read_only_role(buggy, model):
     server = model("claude", [{"answer": PLAN}])
     settings = {"model": "haiku", "env": {"ANTHROPIC_BASE_URL": buggy.env.pop("ANTHROPIC_BASE_URL")}}
-    settings["modelOverrides"] = {"claude-haiku-4-5-20251001": "own-haiku"}
+    settings["modelOverrides"] = {"claude-haiku-5-5": "own-haiku"}
     buggy.write({Path(buggy.env["HOME"], ".claude/settings.json"): json.dumps(settings)})
     assert PLAN["outcome"] in buggy.dietrich("brief", TASK, "--agent", "claude", "--timeout", "20").out
     assert server.requests[-1]["body"]["model"] == "own-haiku"
