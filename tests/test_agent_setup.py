@@ -62,6 +62,12 @@ def test_a_version_that_is_too_old_is_refused_before_any_work(buggy):
     assert done.json["rounds"] == 0
 
 
+def test_an_older_claude_gets_the_list_of_commands_in_place_of_its_sandbox(buggy):
+    fake_claude(buggy, "2.1.283", {"loggedIn": True})
+    assert "commands that start with" in buggy.dietrich("brief", TASK, "--agent=claude", "--planner=none").out
+    assert "update Claude Code to 2.1.284" in buggy.dietrich("doctor", "--agent=claude").out
+
+
 @pytest.mark.parametrize(
     ("status", "payer"),
     [

@@ -1,7 +1,5 @@
 """Asks an agent what only a `Program` can tell. An adapter of another package need not be one."""
 
-from packaging.version import InvalidVersion, Version
-
 from dietrich_adapters.agents.program import Program
 from dietrich_adapters.agents.protocol import Access, Agent, Payer
 
@@ -19,12 +17,6 @@ def payer(agent: Agent) -> Payer | None:
 
 
 def version_fault(agent: Agent) -> str | None:
-    """Say so if the program is too old. A version that cannot be read is given the benefit of the doubt."""
-    if not isinstance(agent, Program) or not agent.least_version:
-        return None
-    version = agent.version()
-    try:
-        is_too_old = Version(version or "") < Version(agent.least_version)
-    except InvalidVersion:
-        return None
-    return f"version {version} is too old, and {agent.least_version} or newer is needed" if is_too_old else None
+    if isinstance(agent, Program) and agent.least_version and agent.is_older_than(agent.least_version):
+        return f"version {agent.version()} is too old, and {agent.least_version} or newer is needed"
+    return None

@@ -32,5 +32,6 @@ def fetch_commit(repo: Repo, remote: str, commit: str, ref: str | None = None) -
 def push_new(repo: Repo, remote: str, commit: str, branch: str) -> str | None:
     """Push to a branch that does not exist yet or is already at this commit. Return git's message if that fails."""
     lease = f"--force-with-lease=refs/heads/{branch}:"
-    done = repo.attempt("push", "-q", "--no-follow-tags", lease, remote, f"{commit}:refs/heads/{branch}", env=_ENV)
+    words = ["push", "-q", "--no-follow-tags", lease, remote, f"{commit}:refs/heads/{branch}"]
+    done = repo.attempt(*words, env=_ENV, start_new_session=False)  # ssh asks for a passphrase on the terminal.
     return text.one_line(done.errors, 300) if done.code else None

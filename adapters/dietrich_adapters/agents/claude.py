@@ -83,7 +83,7 @@ class ClaudeTurn(Turn):
         flags += ["--permission-mode", "acceptEdits", "--setting-sources", "user"]
         web = ["WebFetch", "WebSearch"] if call.network else []
         flags += ["--allowedTools", "Read", *web]  # Installed packages lie outside the checkout.
-        if _missing_for_sandbox():
+        if Claude(self.options).missing_for_sandbox():
             flags += [f"Bash({prefix}:*)" for prefix in shell.prefixes(call.commands)]
         else:
             self.env |= claude_sandbox.variables(self.env)
@@ -175,10 +175,12 @@ class Claude(Program):
         return self.ask("auth", "status").code == 0
 
     def command_access(self) -> Access:
-        return "listed" if _missing_for_sandbox() else "sandboxed"
+        return "listed" if self.missing_for_sandbox() else "sandboxed"
 
     def missing_for_sandbox(self) -> str | None:
-        return _missing_for_sandbox()
+        if self.is_older_than(claude_sandbox.LEAST_VERSION):
+            return f"update Claude Code to {claude_sandbox.LEAST_VERSION} or newer"
+        return claude_sandbox.missing(os.environ.get("PATH", os.defpath))
 
     def payer(self) -> Payer | None:
         try:
@@ -195,10 +197,6 @@ class Claude(Program):
             case {"loggedIn": True}:
                 return Payer("the account of the token in your environment")
         return None
-
-
-def _missing_for_sandbox() -> str | None:
-    return claude_sandbox.missing(os.environ.get("PATH", os.defpath))
 
 
 def _user_settings(env: Mapping[str, str]) -> dict[str, Any]:

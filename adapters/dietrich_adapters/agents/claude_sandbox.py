@@ -16,6 +16,8 @@ from dietrich_adapters.agents.protocol import Call
 _LINUX_TRIAL = "bwrap --unshare-net --unshare-pid --ro-bind / / --dev /dev --proc /proc unshare -Urpf true"
 _MACOS_TRIAL = "sandbox-exec -p '(version 1)(allow default)' true"
 _LONGEST_TEMP_PATH = 60
+LEAST_VERSION = "2.1.284"
+"""With an older Claude Code, the commands of a developer's turn failed inside the sandbox."""
 PLACEHOLDERS = (
     ".bash_profile .bashrc .claude .gitconfig .gitmodules .idea .mcp.json .profile .ripgreprc .vscode .zprofile .zshrc"
 )

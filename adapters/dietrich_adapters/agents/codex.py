@@ -119,7 +119,7 @@ class Codex(Program):
     install = "npm install -g @openai/codex"
     login = "run `codex login`, or set CODEX_API_KEY"
     confinement = "its sandbox starts"
-    least_version = "0.177.3"
+    least_version = "0.148.0"
 
     def logged_in(self) -> bool:
         env = self._environment()

@@ -9,6 +9,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, ClassVar
 
+from packaging.version import InvalidVersion, Version
+
 from dietrich_adapters import process, secrets
 from dietrich_adapters.agents.protocol import Abilities, Access, Call, Options, Payer, Presence, Reply
 
@@ -110,6 +112,13 @@ class Program:
             return None
         found = re.search(r"\d+\.\d+(\.\d+)?", finished.output)
         return found[0] if found else "unknown"
+
+    def is_older_than(self, least: str) -> bool:
+        """A version that cannot be read is given the benefit of the doubt."""
+        try:
+            return Version(self.version() or "") < Version(least)
+        except InvalidVersion:
+            return False
 
     def logged_in(self) -> bool | None:
         return None
