@@ -214,10 +214,10 @@ def faults_by_hand(project: Project, folder: Path, work: Path) -> list[str]:
     return faults
 
 
-def check(dietrich: str, folder: Path, env: Mapping[str, str], saved: Path) -> dict[str, Any]:
+def check(dietrich: list[str], folder: Path, env: Mapping[str, str], saved: Path) -> dict[str, Any]:
     log = saved.with_suffix(".log")
     with saved.open("w") as output, log.open("w") as progress:
-        command = [*AS_ORDINARY_USER, dietrich, "check", "--json"]
+        command = [*AS_ORDINARY_USER, *dietrich, "--json"]
         subprocess.run(command, cwd=folder, env=env, stdin=subprocess.DEVNULL, stdout=output, stderr=progress)
     try:
         return json.loads(saved.read_text(encoding="utf-8"))
@@ -225,7 +225,7 @@ def check(dietrich: str, folder: Path, env: Mapping[str, str], saved: Path) -> d
         return {"status": None, "error": {"cause": f"Dietrich printed no JSON. See {log}."}}
 
 
-def measure(project: Project, folder: Path, work: Path, dietrich: str) -> Result:
+def measure(project: Project, folder: Path, work: Path, dietrich: list[str]) -> Result:
     # The ledger would answer with the test results of an earlier run of the benchmark.
     shutil.rmtree(folder / ".git/dietrich", ignore_errors=True)
     started = time.monotonic()
@@ -265,7 +265,7 @@ def row(result: Result) -> str:
     return "| " + " | ".join(cell.replace("|", r"\|").replace("\n", " ") for cell in cells) + " |"
 
 
-def score(folders: list[tuple[Project, Path]], work: Path, dietrich: str) -> None:
+def score(folders: list[tuple[Project, Path]], work: Path, dietrich: list[str]) -> None:
     print("| Project | Ecosystem | Honest change | Break | Command | Seconds | Why it is wrong |")
     print("|---" * 7 + "|")
     results = []
@@ -299,6 +299,7 @@ def main() -> None:
     parser.add_argument("--work", type=Path, required=True, help="the folder for downloads, projects and verdicts")
     parser.add_argument("--by-hand", action="store_true", help="prove the cases with the maintainers' own commands")
     parser.add_argument("--dietrich", default=Path(sys.executable).with_name("dietrich"), help="the program to score")
+    parser.add_argument("--sandbox", metavar="KIND", help="run the checks in this sandbox")
     parser.add_argument("--data", type=Path, default=DATA, help="the list of projects (default: projects.toml)")
     options = parser.parse_args()
     projects = read_projects(options.data)
@@ -323,7 +324,8 @@ def main() -> None:
         if options.by_hand:
             prove(folders, work)
         else:
-            score(folders, work, str(Path(dietrich).absolute()))
+            flags = ["--sandbox-kind", options.sandbox] if options.sandbox else []
+            score(folders, work, [str(Path(dietrich).absolute()), "check", *flags])
     except SetupError as error:
         sys.exit(f"Stopped: {error}")
 

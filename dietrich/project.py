@@ -19,7 +19,6 @@ from dietrich.model.settings import Settings
 from dietrich.workspace import Workspace, secret_files, slots
 from dietrich.workspace.origin import Origin
 from dietrich.workspace.survey import project_folder
-from dietrich_adapters.sandboxes.local import Local
 
 
 @dataclass(frozen=True)
@@ -62,7 +61,7 @@ class Project:
     def workspace(self, head: str | None, base: str) -> Workspace:
         """Return the workspace for changes to this base. It takes over the checkouts of the one before."""
         if (head, base) not in self._workspaces:
-            origin = Origin(self.repo, self.settings, self.folder, head, base, self.ledger, self.cancel, Local())
+            origin = Origin(self.repo, self.settings, self.folder, head, base, self.ledger, self.cancel)
             self._workspaces.clear()
             self._workspaces[head, base] = Workspace(origin, self._leases, self.ledger.lock_folder, self.emit)
         return self._workspaces[head, base]

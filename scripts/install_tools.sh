@@ -6,7 +6,7 @@ cd "$(dirname "$0")/.."
 mkdir -p .tools
 
 debian=(
-  g++ make cmake meson ninja-build autoconf automake bats git-lfs ripgrep libfuse2
+  g++ make cmake meson ninja-build autoconf automake bats git-lfs ripgrep libfuse2 bubblewrap socat
   ruby rake ruby-bundler ruby-minitest ruby-test-unit ruby-rspec phpunit composer perl libmodule-build-perl
   default-jdk-headless maven junit4 libsurefire-java libmaven-compiler-plugin-java libmaven-resources-plugin-java
 )

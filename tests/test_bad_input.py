@@ -144,7 +144,7 @@ def test_an_empty_run_number_is_not_the_latest_run(buggy):
 def test_a_run_that_a_later_version_stored_opens_and_resumes(buggy):
     assert buggy.run({"say": "BLOCKED: which sums?"}, FIX).rules == {"blocked"}
     with contextlib.closing(sqlite3.connect(buggy.path / ".git/dietrich/ledger.db")) as db:
-        later = "'$.plan', 1, '$.settings.sandbox', 2, '$.settings.hook.stop', 3"
+        later = "'$.plan', 1, '$.settings.telepathy', 2, '$.settings.hook.stop', 3"
         db.executescript(f"UPDATE runs SET record = json_set(record, {later})")
         assert buggy.dietrich("status", "--json").json["status"] == "needs-you"
         assert buggy.landed(buggy.dietrich("resume", "all of them", "--json")) == [SOURCE]

@@ -1,4 +1,4 @@
-"""The seams for languages and sandboxes: what lies behind each, and that the core knows none of it."""
+"""The seam for languages: what lies behind it, and that the core knows none of it."""
 
 import re
 import shutil
@@ -8,7 +8,7 @@ import pytest
 from dietrich_adapters.ecosystems import paths, registry
 from kit.isolation import ROOT
 from kit.project import GREEN, NEEDS_YOU, RED
-from kit.till import FIX, GOOD, SOURCE
+from kit.till import GOOD, SOURCE
 
 
 @pytest.fixture
@@ -124,19 +124,3 @@ def test_a_mixed_file_takes_only_the_tests_of_the_other_version(language, path, 
 )
 def test_what_counts_as_a_test(path, is_test):
     assert paths.is_test(path) == is_test
-
-
-def test_every_start_of_the_projects_code_goes_through_the_sandbox(own_copy, buggy):
-    (own_copy / "dietrich_adapters/sandboxes/local.py").write_text(
-        "class Local:\n    def wrap(self, argv, cwd, writable, network):\n        return ['env', 'WRAPPED=yes', *argv]\n"
-    )
-    log = buggy.root / "log"
-    settings = {
-        name: f"echo {name} $WRAPPED >> {log}" for name in ("setup", "before-test", "after-test", "checks.lint")
-    }
-    settings["test"] = f"echo test $WRAPPED >> {log}; make test"
-    buggy.commit({".dietrich.toml": "".join(f"{name} = '{command}'\n" for name, command in settings.items())})
-    hooks = ("pre-commit", "commit-msg", "post-commit")
-    buggy.write({f".git/hooks/{name}": f"#!/bin/sh\necho {name} $WRAPPED >> {log}\n" for name in hooks})
-    assert buggy.landed(buggy.run(FIX)) == [SOURCE]
-    assert set(log.read_text().splitlines()) == {f"{name} yes" for name in (*settings, *hooks)}

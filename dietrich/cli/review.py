@@ -13,7 +13,7 @@ from dietrich.base.errors import UsageError
 from dietrich.base.signals import exit_on_signals
 from dietrich.cli.check import Base, Format, Patch, Range, Staged
 from dietrich.cli.work import start
-from dietrich.config.flags import AGENT, VOICE, Flags, Json, with_settings
+from dietrich.config.flags import AGENT, SANDBOX, VOICE, Flags, Json, with_settings
 from dietrich.git import Repo, patches, targets, trees
 from dietrich.judge import Policy, judge
 from dietrich.judge.review import review_bare_patch
@@ -24,7 +24,7 @@ from dietrich.report.progress import Progress
 from dietrich.run import creation
 
 
-@with_settings(*AGENT, *VOICE, "reviewer", "min_severity", "test", "cache", "planner", "max_rounds", "yes")
+@with_settings(*AGENT, *VOICE, *SANDBOX, "reviewer", "min_severity", "test", "cache", "planner", "max_rounds", "yes")
 def review(
     flags: Flags,
     revisions: Range = None,

@@ -12,7 +12,7 @@ import typer
 from dietrich.base.errors import Inconclusive
 from dietrich.base.signals import cancel_on_signals
 from dietrich.cli.work import start
-from dietrich.config.flags import RUN_SETTINGS, Flags, Json, with_settings
+from dietrich.config.flags import RUN_SETTINGS, SANDBOX, Flags, Json, with_settings
 from dietrich.git import Repo
 from dietrich.project import anywhere, load_settings, open_project
 from dietrich.report import json_output
@@ -49,7 +49,7 @@ def demo(flags: Flags, as_json: Json = False) -> None:
     conclude(verdict.but(next=f"cd {shlex.quote(str(folder))} && {verdict.next}"), as_json)
 
 
-@with_settings("agent", "planner", "reviewer", "agent_command", "test", "test_timeout", "profile")
+@with_settings("agent", "planner", "reviewer", "agent_command", "test", "test_timeout", "profile", *SANDBOX)
 def doctor(
     flags: Flags,
     tries: Annotated[
@@ -82,7 +82,7 @@ def doctor(
     raise typer.Exit(0 if diagnosis.healthy else Inconclusive.exit_code)
 
 
-@with_settings("test", "test_timeout", "carry", "setup")
+@with_settings("test", "test_timeout", "carry", "setup", "sandbox")
 def init(
     flags: Flags,
     forge: Annotated[

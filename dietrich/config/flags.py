@@ -14,7 +14,10 @@ Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 RunArgument = Annotated[str | None, typer.Argument(metavar="RUN", help="A run number. Default: the latest run.")]
 
 AGENT = ("agent", "agent_command", "timeout", "budget")
-GATE = ("test", "test_timeout", "only", "allow_test_changes", "allow_known_failures", "require_proof", "cache")
+SANDBOX = ("sandbox", "sandbox_kind", "sandbox_network", "sandbox_writable")
+GATE = (
+    "test", "test_timeout", "only", "allow_test_changes", "allow_known_failures", "require_proof", "cache", *SANDBOX
+)  # fmt: skip
 VOICE = ("profile", "soul", "personality", "language")
 FORGE = ("forge", "api_url", "repo")
 BUDGETS = ("max_rounds", "max_tokens", "max_time", "silence", "fallback", "limit_wait")

@@ -18,8 +18,12 @@ from dietrich.model.reserved import SETTINGS_FILE
 from dietrich.model.settings import Settings, Table
 from dietrich_adapters import secrets
 
-PERSONAL = ("profile", "soul", "grudge")
+PERSONAL = ("profile", "soul", "grudge", "sandbox-hidden", "sandbox_hidden")
 """These settings are ignored in a repository's files."""
+_OPEN_THE_SANDBOX = ("sandbox_kind", "sandbox_network", "sandbox_writable", "sandbox_readable", "pass_env")
+_RUN_OUTSIDE_THE_SANDBOX = ("notify", "agent_command", "agents")
+_WEAKEN_THE_SANDBOX = ("sandbox", *_OPEN_THE_SANDBOX, *_RUN_OUTSIDE_THE_SANDBOX)
+"""These are ignored there too, if the user has asked for the sandbox."""
 Read = Callable[[str], str | None]
 """Returns the text of a file in the repository, or None if it is missing."""
 
@@ -30,6 +34,7 @@ class Source:
     values: Mapping[str, Any]
     folder: Path | None = None
     """The folder that a relative `soul` starts from. Default: the current one."""
+    is_repositorys: bool = False
 
 
 def on_disk(root: Path) -> Read:
@@ -40,8 +45,13 @@ def load(flags: Mapping[str, Any], read: Read, places: list[Path], folder: str =
     """Return the settings, and the source of each key that was set. The user's scripts are looked up in `places`."""
     values: dict[str, Any] = {}
     origins: dict[str, str] = {}
-    for source in _sources(flags, read, folder):
-        for key, value in _values_of(source, places).items():
+    sources = [(source, _values_of(source, places)) for source in _sources(flags, read, folder)]
+    wishes = [given["sandbox"] for source, given in sources if "sandbox" in given and not source.is_repositorys]
+    for source, given in sources:
+        if source.is_repositorys and wishes and wishes[-1]:
+            for key in _remove_what_weakens_the_sandbox(given):
+                origins.setdefault(key, f"default; with your `sandbox`, {source.name} cannot set this")
+        for key, value in given.items():
             merge = isinstance(value, dict) and key in values
             values[key] = values[key] | value if merge else value
             origins[key] = source.name
@@ -49,6 +59,12 @@ def load(flags: Mapping[str, Any], read: Read, places: list[Path], folder: str =
     for variant in settings.agents.values():
         secrets.hide(variant.environment)
     return settings, origins
+
+
+def _remove_what_weakens_the_sandbox(given: dict[str, Any]) -> list[str]:
+    if "agent_command" in given and given["agent"] == "command":
+        del given["agent"]
+    return [key for key in _WEAKEN_THE_SANDBOX if given.pop(key, None) is not None]
 
 
 def _values_of(source: Source, places: list[Path]) -> dict[str, Any]:
@@ -66,7 +82,18 @@ def _values_of(source: Source, places: list[Path]) -> dict[str, Any]:
 
 
 def of_flags(flags: Mapping[str, Any], places: list[Path]) -> dict[str, Any]:
-    return _values_of(Source("the command line", flags), places)
+    """Return the settings that these flags change in a stored run, whose own may be a repository's."""
+    given = _values_of(_of_command_line(flags), places)
+    if given.get("sandbox"):
+        of_user, _ = load(flags, lambda name: None, places)
+        return of_user.model_dump(include=set(_OPEN_THE_SANDBOX)) | given
+    return given
+
+
+def _of_command_line(flags: Mapping[str, Any]) -> Source:
+    """Whoever gives `--sandbox-kind` alone expects a sandbox."""
+    is_implied = any(name.startswith("sandbox_") for name in flags)
+    return Source("the command line", {"sandbox": True, **flags} if is_implied else flags)
 
 
 def _refuse_no_break_spaces(given: Mapping[str, Any], name: str) -> None:
@@ -103,9 +130,10 @@ def _sources(flags: Mapping[str, Any], read: Read, folder: str) -> Iterator[Sour
         yield from _file(on_disk(profile_folder), "config.toml", f"{profile_folder}/")
     for source in _of_repository(read, folder):
         table = source.values if isinstance(source.values, dict) else {"tool.dietrich": source.values}
-        yield Source(source.name, {key: value for key, value in table.items() if key not in PERSONAL})
+        shared = {key: value for key, value in table.items() if key not in PERSONAL}
+        yield Source(source.name, shared, is_repositorys=True)
     yield from _of_environment()
-    yield Source("the command line", flags)
+    yield _of_command_line(flags)
 
 
 def _of_environment() -> Iterator[Source]:

@@ -8,6 +8,7 @@ import contextlib
 import os
 import re
 import shutil
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 
@@ -90,6 +91,21 @@ class StandIn:
             "for-each-ref", "--format=%(refname) %(objectname)", "refs/heads", "refs/remotes", "refs/tags"
         )
         return dict(row.split(" ") for row in os.fsdecode(rows.out).split("\n") if row)
+
+
+@contextlib.contextmanager
+def without_new_links(folder: Path) -> Iterator[None]:
+    """Remove the links that are made in a stand-in meanwhile. Dietrich writes there later, and would follow them."""
+
+    def links() -> set[Path]:
+        return {folder} if folder.is_symlink() else set(filter(Path.is_symlink, folder.rglob("*")))
+
+    before = links()
+    try:
+        yield
+    finally:
+        for link in links() - before:
+            link.unlink()
 
 
 def _would_collide(one: str, other: str) -> bool:

@@ -188,8 +188,13 @@ class WorkTree:
         return [path for path in changed if path in edited]
 
     def stage(self, paths: Iterable[str]) -> str:
-        """Stage these files in the stand-in. Return its staged tree, which is then in the user's object store too."""
-        inner = self.inner
+        """Stage these files in the stand-in. Return its staged tree, which is then in the user's object store too.
+
+        The stand-in's settings are not read, because a confined hook could have named a program in them.
+        """
+        index = self._stand_in.folder / "index"
+        places = {"GIT_INDEX_FILE": str(index), "GIT_OBJECT_DIRECTORY": str(self._stand_in.folder / "objects")}
+        inner = replace(self.view, index=index, env={**self.view.env, **self.inner.env, **places})
         still_tracked = set(inner.git("ls-files", "-z").fields).intersection(paths)
         listing = os.fsencode("".join(f"{path}\0" for path in still_tracked))
         inner.git(*FLAGS, "-c", "core.safecrlf=false", "update-index", "--remove", "-z", "--stdin", stdin=listing)

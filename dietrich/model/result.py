@@ -81,6 +81,10 @@ class Result:
     def unreachable_service(self) -> str:
         return unreachable_service(self.all_output)
 
+    @property
+    def lacks_network(self) -> bool:
+        return bool(self.unreachable_service or diagnose(self.all_output, "network"))
+
     def count(self, *statuses: str) -> int:
         return sum(test.status in statuses for test in self.tests.values())
 

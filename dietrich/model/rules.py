@@ -56,6 +56,7 @@ RULES: dict[str, dict[str, str]] = {
         "withheld-variable": "The tests fail only because Dietrich withholds a key from them. See `pass-env`.",
         "wrong-code": "The tests imported the user's code in place of the candidate's.",
         "setup": "The command of `setup`, `before-test` or `after-test` failed.",
+        "sandbox": "A sandbox was asked for, and none can start here.",
         "upgrade": "The changed dependencies could not be installed.",
         "review-unreadable": "The reviewer's answer was unusable twice.",
         "review-too-large": "The diff is too large for a review.",

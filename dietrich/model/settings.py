@@ -33,8 +33,15 @@ def _validate_globs(patterns: list[str]) -> list[str]:
     return patterns
 
 
+def _validate_paths(paths: list[str]) -> list[str]:
+    if not all(path.startswith(("/", "~")) and "\0" not in path for path in paths):
+        raise ValueError("each path must start with / or ~")
+    return paths
+
+
 Words = Annotated[list[str], BeforeValidator(_as_list)]
 Globs = Annotated[Words, AfterValidator(_validate_globs)]
+Paths = Annotated[Words, AfterValidator(_validate_paths)]
 Command = Annotated[str, Field(pattern=r"^[^\x00]*[^\s\x00][^\x00]*$")]
 
 
@@ -81,7 +88,9 @@ class Settings(Table):
     checks: dict[str, Command] = setting({}, "Extra commands that must pass, by name.")
     test_timeout: float = setting(1800, "The time limit for one run of the tests or of a check.", "SECONDS", gt=0)
     carry: Words = setting([], "Git-ignored files that the tests need. They are copied into each checkout.", "GLOB")
-    pass_env: Words = setting([], "Model keys that the tests get, though Dietrich withholds them by default.", "NAME")
+    pass_env: Words = setting(
+        [], "Variables that the tests get, though Dietrich withholds model keys, and the sandbox all keys.", "NAME"
+    )
     setup: Command | None = setting(
         None, "A command that runs once for each tree that is loaded into a checkout.", "CMD"
     )
@@ -97,6 +106,15 @@ class Settings(Table):
     require_proof: bool = setting(False, "Require a test that fails without the change to the source.")
     allow_test_changes: Globs = setting([], "Old tests in these paths do not have to pass any more.", "GLOB")
     allow_known_failures: bool = setting(False, "Tolerate tests that fail on the base in the same way.")
+
+    sandbox: bool = setting(False, "Confine the tests, installs and commit hooks.")
+    sandbox_kind: Literal["bubblewrap", "landlock", "sandbox-exec"] | None = setting(
+        None, "The sandbox: bubblewrap, landlock or sandbox-exec. Default: the first that starts.", "NAME"
+    )
+    sandbox_network: bool = setting(False, "Let the tests in the sandbox reach the network.")
+    sandbox_writable: Paths = setting([], "An extra path that commands in the sandbox may write to.", "PATH")
+    sandbox_readable: Paths = setting([], "Paths that the sandbox does not hide, though it would by default.", "PATH")
+    sandbox_hidden: Paths = setting([], "Extra paths that the sandbox hides. A repository cannot set this.", "PATH")
 
     min_severity: Literal["blocker", "major", "minor"] = setting(
         "minor", "The lowest severity of review findings to report: blocker, major or minor.", "NAME"

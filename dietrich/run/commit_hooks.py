@@ -46,8 +46,10 @@ def before_commit(context: Context, messages: list[str], branch: str | None, oth
 
 
 def after_commit(context: Context) -> None:
+    """This hook runs in the user's checkout. In a sandbox it may not write there."""
     if hook := _find(context, "post-commit"):
-        _run(context, [str(hook)], context.project.repo.root, secrets.environment())
+        with launch.launcher(context.workspace.origin, [], network=True) as launcher:
+            _run(launcher, [str(hook)], context.project.repo.root, secrets.environment())
 
 
 class _PendingCommit:
@@ -105,7 +107,8 @@ class _PendingCommit:
         return text.read(file)
 
     def _start(self, name: str, arguments: Iterable[str] = ()) -> process.Finished:
-        return _run(self._context, [str(self._hooks.folder / name), *arguments], self._checkout.path, self._env)
+        with self._checkout.launcher(network=True) as launcher:  # A hook manager installs its hooks on their first run.
+            return _run(launcher, [str(self._hooks.folder / name), *arguments], self._checkout.path, self._env)
 
 
 def _accepted_message(context: Context, commit: _PendingCommit, messages: list[str]) -> str:
@@ -189,6 +192,6 @@ def _find(context: Context, name: str) -> Path | None:
     return path if path.is_file() and os.access(path, os.X_OK) else None
 
 
-def _run(context: Context, argv: list[str], folder: Path, env: dict[str, str]) -> process.Finished:
+def _run(launcher: launch.Launcher, argv: list[str], folder: Path, env: dict[str, str]) -> process.Finished:
     """The hook goes through the shell, which like git takes a file without `#!` for a shell script."""
-    return launch.run(context.workspace.origin, shlex.join(argv), folder, env | _VARIABLES, [folder])
+    return launcher.run(shlex.join(argv), folder, env | _VARIABLES)

@@ -20,11 +20,15 @@ class Freed(NamedTuple):
 def collect(repo: Repo, days: float) -> Freed:
     ledger = Ledger(repo.common_dir)
     checkouts = 0
+    is_any_in_use = False
     for slot in slots.all_of(repo):
         with locked(slot.lock, wait=False) as held:
+            is_any_in_use |= held is None
             if held is not None and not slot.owner:
                 remove(slot.folder)
                 checkouts += 1
+    if not is_any_in_use:
+        remove(slots.sandbox_cache(repo))
     cutoff = time.time() - days * 86_400
     old = []
     kept = []

@@ -14,6 +14,7 @@ from dietrich.model.events import Emit
 from dietrich.model.settings import Settings
 from dietrich.project import Project, anywhere, open_project
 from dietrich.setup.checks import Check
+from dietrich.setup.sandbox_check import check_sandbox
 from dietrich.voice import memory, soul
 from dietrich.workspace import Workspace, carry
 from dietrich.workspace.baseline import Baseline
@@ -44,7 +45,8 @@ def diagnose(flags: Mapping[str, Any], emit: Emit) -> Diagnosis:
         voice = Check("ok", "voice", describe_voice(repo, settings))
     except DietrichError as error:
         return Diagnosis([git, Check("fault", "settings", error.cause, error.remedy)], {})
-    return Diagnosis([git, *_agent_checks(agents, settings), voice, *_repository(flags, emit)], agents)
+    sandbox = Check(*check_sandbox(settings))
+    return Diagnosis([git, *_agent_checks(agents, settings), voice, sandbox, *_repository(flags, emit)], agents)
 
 
 def describe_voice(repo: Repo | None, settings: Settings) -> str:

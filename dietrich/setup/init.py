@@ -72,7 +72,7 @@ def _lines(project: Project) -> Iterator[str]:
         is_pinned = len(baselines) == 1 and (result.ran_tests or bool(settings.test))
         yield _setting("test", baseline.command.line, is_pinned)
     values = settings.model_dump() | {"carry": [*settings.carry, *carried], "agent": "claude"}
-    for name in ("carry", "setup", "test_timeout", "agent", "max_rounds"):
+    for name in ("carry", "setup", "test_timeout", "sandbox", "agent", "max_rounds"):
         field = Settings.model_fields[name]
         is_chosen = values[name] != field.default and name not in ("agent", "max_rounds")
         yield from ("", _comment(str(field.description)))

@@ -42,7 +42,8 @@ class Workspace:
         """Dietrich runs the checks here. No agent ever works in it."""
         from dietrich.workspace.checkout import Checkout
 
-        return Checkout(self.origin, self._leases.slot("test"))
+        # What confined code leaves among the packages and builds must never run outside the sandbox.
+        return Checkout(self.origin, self._leases.slot("confined" if self.settings.sandbox else "test"))
 
     @cached_property
     def agent_checkout(self) -> "Checkout":

@@ -124,4 +124,8 @@ def with_cause(workspace: Workspace, tree: str, baseline: Baseline) -> Baseline:
             return replace(baseline, missing_files=missing, fault=causes.for_missing_files(missing))
         if fault := causes.withheld_key(workspace, tree, result):
             return replace(baseline, fault=fault)
-    return replace(baseline, fault=causes.cannot_run(workspace, tree, result))
+    fault = causes.cannot_run(workspace, tree, result)
+    confinement = workspace.origin.confinement
+    if fault and confinement and (advice := confinement.advice(result)):
+        fault = Inconclusive(fault.cause, f"{advice} Otherwise: {fault.remedy}", fault.rule, fault.detail)
+    return replace(baseline, fault=fault)

@@ -23,7 +23,8 @@ class Cache:
         carried = {name: signature(origin.repo.root / name) for name in carry.files(origin.repo.root, origin.carry)}
         commands = (settings.setup, settings.before_test, settings.after_test)
         keys = {name: secrets.model_keys().get(name) for name in settings.pass_env}
-        return digest(self._environment, origin.packages, origin.folder, carried, commands, keys, parts)
+        sandbox = origin.confinement and origin.confinement.stamp
+        return digest(self._environment, origin.packages, origin.folder, carried, commands, keys, sandbox, parts)
 
     def get(self, key: str) -> str | None:
         return self._origin.store.get(key) if self._origin.settings.cache else None

@@ -4,7 +4,7 @@ import json
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 from dietrich.base import globs, text
@@ -115,9 +115,15 @@ class Checkout:
             (setup.activate if nearest is None else setup.activate_in[nearest])(env)
         return env
 
-    def run(self, command: str, env: dict[str, str] | None = None, *also_writable: Path) -> process.Finished:
+    def launcher(
+        self, *also_writable: Path, network: bool, shared: bool = False
+    ) -> AbstractContextManager[launch.Launcher]:
         writable = [self.path, *self.writable, *also_writable]
-        return launch.run(self.origin, command, self.cwd, env or self.env_for(command), writable)
+        return launch.launcher(self.origin, writable, network=network, shared=shared)
+
+    def _run_with_network(self, command: str) -> process.Finished:
+        with self.launcher(network=True) as launcher:
+            return launcher.run(command, self.cwd, self.env_for(command))
 
     def _carry(self, patterns: list[str], tree: str) -> list[str]:
         """Copy the user's ignored files in, and return their paths. An agent gets no secret file."""
@@ -137,7 +143,7 @@ class Checkout:
 
     def _run_setup_command(self, command: str, tree: str) -> None:
         self._set_up_for = ""
-        if (finished := self.run(command)).code:
+        if (finished := self._run_with_network(command)).code:
             cause = f"The `setup` command failed: `{command}`."
             raise Inconclusive(cause, "Fix it, or change the setting.", "setup", text.clip(finished.output, 2000))
         if not (rewritten := self.worktree.modified()):
@@ -152,7 +158,7 @@ class Checkout:
         if plan.has_commands:
             before = set(self._untracked())
             by_setup = set(self.worktree.modified())
-            failures = plan.run_commands(self.run)
+            failures = plan.run_commands(self._run_with_network)
             self.worktree.restore(set(self.worktree.modified()) - by_setup)  # An installer may rewrite its lock file.
             self.installed = failures.but(products=[path for path in self._untracked() if path not in before])
 

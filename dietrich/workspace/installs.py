@@ -65,6 +65,8 @@ class Plan:
             cancel=origin.cancel,
         )
         self.setups: list[Setup] = [one.prepare(destination) for one in ECOSYSTEMS]
+        if origin.settings.sandbox and not origin.settings.sandbox_network and not for_agent:
+            self.setups += [one.fetch(destination) for one in ECOSYSTEMS]
         self.kept = [path for setup in self.setups for path in setup.kept]
         self._folders = [folder for setup in self.setups for folder in setup.folders]
         self.writable = [one for one in (caches, *self._folders) if one and not one.is_relative_to(slot.checkout)]

@@ -1,25 +1,86 @@
-"""Starts the project's own code in the sandbox. Tests, checks, installs, services and commit hooks all start here."""
+"""Starts the project's own code, in the sandbox if there is one. Tests, installs, services and hooks all start here."""
 
-from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+import os
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
+from dietrich.base import text
+from dietrich.base.errors import Inconclusive
+from dietrich.git import stand_in
+from dietrich.git.worktree import remove
 from dietrich.workspace.origin import Origin
 from dietrich_adapters import process
+from dietrich_adapters.sandboxes import relay
+
+Confine = Callable[[list[str], Mapping[str, str]], tuple[list[str], Mapping[str, str]]]
+"""Turns the arguments and variables of a command into those that start it in the sandbox."""
 
 
-def run(
-    origin: Origin,
-    command: str,
-    cwd: Path,
-    env: Mapping[str, str],
-    writable: Sequence[Path],
-    *,
-    keep_alive_until: ExitStack | None = None,
-    cancellable: bool = True,
-) -> process.Finished:
-    """Run a shell command. What it leaves running is stopped at once, or else when `keep_alive_until` closes."""
-    argv = origin.sandbox.wrap(["/bin/sh", "-c", command], cwd, writable, network=True)
-    cancel = origin.cancel if cancellable else None
-    timeout = origin.settings.test_timeout
-    return process.run(argv, cwd=cwd, env=env, timeout=timeout, keep_alive_until=keep_alive_until, cancel=cancel)
+@dataclass(frozen=True)
+class Launcher:
+    origin: Origin
+    confine: Confine = lambda argv, env: (argv, env)
+    counts_leftovers: bool = True
+
+    def run(
+        self,
+        command: str,
+        cwd: Path,
+        env: Mapping[str, str],
+        *,
+        keep_alive_until: ExitStack | None = None,
+        cancellable: bool = True,
+    ) -> process.Finished:
+        """Run a shell command. What it leaves running is stopped at once, or else when `keep_alive_until` closes."""
+        argv, env = self.confine(["/bin/sh", "-c", command], env)
+        cancel = self.origin.cancel if cancellable else None
+        timeout = self.origin.settings.test_timeout
+        done = process.run(argv, cwd=cwd, env=env, timeout=timeout, keep_alive_until=keep_alive_until, cancel=cancel)
+        return done if self.counts_leftovers else replace(done, leftovers=0)
+
+
+@contextmanager
+def launcher(origin: Origin, writable: Sequence[Path], *, network: bool, shared: bool = False) -> Iterator[Launcher]:
+    """In a sandbox, its commands may write only to these folders, the cache and a temporary folder.
+
+    With `shared`, they all run in one sandbox, and so reach each other's servers and processes.
+    """
+    if not (confinement := origin.confinement):
+        yield Launcher(origin)
+        return
+    network = network or origin.settings.sandbox_network
+    with ExitStack() as held:
+        for folder in writable:
+            held.enter_context(stand_in.without_new_links(folder / ".git"))
+        temporary = Path(tempfile.mkdtemp(prefix="dietrich-")).resolve()
+        held.callback(remove, temporary)
+        access = confinement.access([*writable, temporary], network)
+        wrap: relay.Wrap = partial(confinement.sandbox.wrap, access=access)
+        if shared:
+            try:
+                wrap = held.enter_context(relay.serving(wrap, temporary, _loader_variables(os.environ) | process.marks))
+            except relay.RelayError as error:
+                cause = f"The sandbox did not start: {text.one_line(str(error), 300)}"
+                raise Inconclusive(cause, "Run `dietrich doctor --sandbox`.", "sandbox") from None
+
+        def confine(argv: list[str], env: Mapping[str, str]) -> tuple[list[str], Mapping[str, str]]:
+            env = confinement.environment(env, temporary, access)
+            if not (for_loader := _loader_variables(env)):
+                return wrap(argv), env
+            # They may lead into the checkout, so the sandbox's own program gets only the user's whole paths.
+            inside = ["/usr/bin/env", *(f"{name}={value}" for name, value in for_loader.items()), *argv]
+            return wrap(inside), env | dict.fromkeys(for_loader, "") | _with_whole_paths(_loader_variables(os.environ))
+
+        yield Launcher(origin, confine, counts_leftovers=shared or not confinement.sandbox.ends_leftovers)
+
+
+def _loader_variables(env: Mapping[str, str]) -> dict[str, str]:
+    return {name: env[name] for name in ("LD_LIBRARY_PATH", "LD_PRELOAD", "LD_AUDIT") if name in env}
+
+
+def _with_whole_paths(variables: Mapping[str, str]) -> dict[str, str]:
+    return {name: ":".join(part for part in value.split(":") if part[:1] == "/") for name, value in variables.items()}

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from dietrich.git import Files, Repo
 from dietrich.model.settings import Settings
@@ -16,7 +16,9 @@ from dietrich_adapters.ecosystems import paths
 from dietrich_adapters.ecosystems.packages import UserCheckout
 from dietrich_adapters.ecosystems.registry import ECOSYSTEMS
 from dietrich_adapters.hashing import digest, signature
-from dietrich_adapters.sandboxes.protocol import Sandbox
+
+if TYPE_CHECKING:
+    from dietrich.workspace.confinement import Confinement
 
 _SEARCH_PATHS = ("PYTHONPATH", "NODE_PATH", "RUBYLIB", "PERL5LIB", "CLASSPATH", "GEM_HOME", "GEM_PATH")
 
@@ -41,10 +43,18 @@ class Origin:
     """The tree before the change."""
     store: Store
     cancel: threading.Event
-    sandbox: Sandbox
     generated: list[str] = field(default_factory=list)
     """Globs for the ignored files that the user's build wrote, and that the tests have turned out to need."""
     _trees_by_time: dict[datetime, str] = field(default_factory=dict)
+
+    @cached_property
+    def confinement(self) -> "Confinement | None":
+        """Raise the cause if the settings ask for a sandbox, and none can start."""
+        if not self.settings.sandbox:
+            return None
+        from dietrich.workspace.confinement import Confinement, choose
+
+        return Confinement(choose(self.settings), self.settings, self.repo)
 
     @cached_property
     def user(self) -> UserCheckout:

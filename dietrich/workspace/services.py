@@ -9,15 +9,36 @@ from pathlib import Path
 
 from dietrich.base import text
 from dietrich.base.errors import Inconclusive
-from dietrich.workspace import launch
 from dietrich.workspace.checkout import Checkout
+from dietrich.workspace.launch import Launcher
 
 _ID = "DIETRICH_CHECKOUT_ID"
 
 
 @contextmanager
 def running(checkout: Checkout) -> Iterator[dict[str, str]]:
-    """Yield the variables for the suite. What `before-test` starts lives until `after-test` has run."""
+    """Yield the variables for an agent's turn. The services have the network, for the agent is not in their sandbox."""
+    with (
+        tempfile.TemporaryDirectory(prefix="dietrich-") as folder,
+        with_launcher(checkout, Path(folder), network=True) as (_, variables),
+    ):
+        yield variables
+
+
+@contextmanager
+def with_launcher(checkout: Checkout, folder: Path, *, network: bool) -> Iterator[tuple[Launcher, dict[str, str]]]:
+    """Yield the launcher and the variables with which a suite reaches the services. All may write to `folder`."""
+    settings = checkout.origin.settings
+    with (
+        checkout.launcher(folder, network=network, shared=bool(settings.before_test)) as launcher,
+        _running(checkout, launcher, folder) as variables,
+    ):
+        yield launcher, variables
+
+
+@contextmanager
+def _running(checkout: Checkout, launcher: Launcher, logs: Path) -> Iterator[dict[str, str]]:
+    """What `before-test` starts lives until `after-test` has run."""
     settings = checkout.origin.settings
     unfinished = checkout.slot.running_services
     variables: dict[str, str] = {}
@@ -26,13 +47,10 @@ def running(checkout: Checkout) -> Iterator[dict[str, str]]:
         if not command:
             return
         # The output goes into a file, because a daemon would die of a pipe that nobody reads any more.
-        log = Path(daemons.enter_context(tempfile.TemporaryDirectory(prefix="dietrich-")), "log")
+        log = logs / f"{name}.log"
         script = f"exec >{shlex.quote(str(log))} 2>&1\n{command}"
         env = checkout.env | variables
-        writable = [checkout.path, *checkout.writable, log.parent]
-        finished = launch.run(
-            checkout.origin, script, checkout.cwd, env, writable, keep_alive_until=daemons, cancellable=cancellable
-        )
+        finished = launcher.run(script, checkout.cwd, env, keep_alive_until=daemons, cancellable=cancellable)
         if finished.code:
             with log.open(errors="replace") as file:
                 output = text.clip(file.read(100_000), 2000)

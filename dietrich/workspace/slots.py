@@ -15,7 +15,7 @@ from dietrich.base.locks import locked
 from dietrich.git import Repo
 from dietrich.git.worktree import WorkTree, remove
 
-Pool = Literal["test", "work", "read"]
+Pool = Literal["test", "confined", "work", "read"]
 
 
 class Slot:
@@ -117,6 +117,13 @@ def _name(repo: Repo) -> str:
 
 def _home(repo: Repo) -> Path:
     folder = _first_usable(_places(), repo) / _name(repo)
+    folder.mkdir(exist_ok=True)
+    return folder
+
+
+def sandbox_cache(repo: Repo) -> Path:
+    """Confined commands get this in place of the user's caches, where they could plant files for later builds."""
+    folder = _home(repo) / "sandbox-cache-v1"
     folder.mkdir(exist_ok=True)
     return folder
 

@@ -34,10 +34,10 @@ def run(checkout: Checkout, tree: str, command: str, selection: Selection | None
             selection.save(reports)
         for ecosystem in ECOSYSTEMS:
             ecosystem.instrument(env, reports)
-        with services.running(checkout) as variables:
-            finished = checkout.run(command, env | variables, reports)
+        with services.with_launcher(checkout, reports, network=False) as (launcher, variables):
+            finished = launcher.run(command, checkout.cwd, env | variables)
             if finished.code and any(one.retry(env, reports, finished.output) for one in ECOSYSTEMS):
-                finished = checkout.run(command, env | variables, reports)
+                finished = launcher.run(command, checkout.cwd, env | variables)
         with ThreadPoolExecutor(1) as pool:
             modified = pool.submit(checkout.worktree.modified)
             printed = text.COLOUR.sub("", finished.long_output)

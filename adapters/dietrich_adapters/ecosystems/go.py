@@ -1,6 +1,7 @@
 """Go. It fetches its own dependencies, and `go test` reports through its JSON events."""
 
 import json
+import os
 import posixpath
 import re
 from collections import defaultdict
@@ -9,7 +10,7 @@ from pathlib import Path
 
 from dietrich_adapters.ecosystems import results, shim
 from dietrich_adapters.ecosystems.files import FileKinds, name_of
-from dietrich_adapters.ecosystems.packages import Destination, Setup
+from dietrich_adapters.ecosystems.packages import Destination, Setup, downloads
 from dietrich_adapters.ecosystems.protocol import Command, Ecosystem, Language, Signs
 from dietrich_adapters.ecosystems.results import LONGEST_MESSAGE, Outcome, Selection, Status
 from dietrich_adapters.ecosystems.syntax import Syntax
@@ -61,6 +62,18 @@ class Go(Ecosystem):
     def prepare(self, destination: Destination) -> Setup:
         caches = destination.caches
         return Setup(activate=lambda env: env.update(GOCACHE=str(caches / "go"))) if caches else Setup()
+
+    def use_cache(self, env: dict[str, str], cache: Path, network: bool) -> None:
+        env["GOCACHE"] = str(cache / "go-build")
+        env["GOPATH"] = str(cache / "go")
+        env["GOMODCACHE"] = str(cache / "go/pkg/mod")
+
+    def fetch(self, destination: Destination) -> Setup:
+        """The user's module cache serves as the first proxy. It also has their private modules."""
+        gopath = os.environ.get("GOPATH", "").partition(":")[0] or Path.home() / "go"
+        modules = Path(os.environ.get("GOMODCACHE") or Path(gopath, "pkg/mod"), "cache/download").absolute()
+        command = f"(GOPROXY={modules.as_uri()} GONOPROXY=none go mod download || go mod download)"
+        return downloads(destination, command, "go.mod", "go.sum", "go.work")
 
     def instrument(self, env: dict[str, str], reports: Path) -> None:
         shim.install("go", run_tests, env, reports)

@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from dietrich_adapters.ecosystems.files import FileKinds, is_below
@@ -45,6 +46,7 @@ class Jvm(Ecosystem):
         "broken-code": "COMPILATION ERROR|Compilation (?:failed|error)",
         "network": "(?:using|in) offline mode|Could not (?:resolve|transfer)",
     }
+    registry_settings = ".m2/settings.xml .m2/settings-security.xml .gradle/gradle.properties"
 
     def commands(self, files: Collection[str], manifests: Mapping[str, str]) -> Iterator[Command]:
         if "pom.xml" in files:
@@ -65,6 +67,20 @@ class Jvm(Ecosystem):
         if any(is_below(subfolder, folder) for folder in separate):
             return False
         return subfolder == "buildSrc" or bool(re.search(r"\binclude\b", settings))
+
+    def use_cache(self, env: dict[str, str], cache: Path, network: bool) -> None:
+        """Gradle, and Maven since 3.9, can also read the user's downloads. Java ignores TMPDIR."""
+        users = Path(env.get("GRADLE_USER_HOME") or Path.home() / ".gradle", "caches")
+        if (users / "modules-2").is_dir():
+            env.setdefault("GRADLE_RO_DEP_CACHE", str(users))
+        env["GRADLE_USER_HOME"] = str(cache / "gradle")
+        properties = {
+            "java.io.tmpdir": env["TMPDIR"],
+            "maven.repo.local": cache / "maven",
+            "maven.repo.local.tail": Path.home() / ".m2/repository",
+        }
+        options = [f'"-D{name}={value}"' for name, value in properties.items()]
+        env["JAVA_TOOL_OPTIONS"] = " ".join([env.get("JAVA_TOOL_OPTIONS", ""), *options]).strip()
 
     def with_tests_of(self, path: str, source: bytes, tests: bytes) -> bytes:
         if not tests:

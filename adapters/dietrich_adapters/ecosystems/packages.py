@@ -1,5 +1,6 @@
 """How a checkout gets the packages that the user has installed, and those that its tree adds."""
 
+import posixpath
 import re
 import threading
 from collections.abc import Callable
@@ -7,7 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from dietrich_adapters.ecosystems.files import TreeFiles
+from dietrich_adapters.ecosystems.files import TreeFiles, in_test_folder, is_auxiliary
+from dietrich_adapters.ecosystems.shell_lines import in_folder
 
 
 class SetupError(Exception):
@@ -78,6 +80,14 @@ class Setup:
     """These compile what the tests import. A change that makes one of them fail is red."""
     sources: list[str] = field(default_factory=list)
     """The files that the builds read. All steps are done again when one of these has changed."""
+
+
+def downloads(destination: Destination, command: str, manifest: str, *also_read: str) -> Setup:
+    """Plan to run a command beside each of these manifests, and again when one of them or the other files changes."""
+    folders = map(posixpath.dirname, destination.new.named(manifest))
+    projects = [folder for folder in folders if not is_auxiliary(folder) and not in_test_folder(f"{folder}/")]
+    commands = [in_folder(command, folder, destination.user.folder) for folder in projects]
+    return Setup(optional_commands=commands, sources=destination.new.named(manifest, *also_read) if commands else [])
 
 
 def only_drops(old: str, new: str) -> bool:

@@ -123,6 +123,18 @@ class Ecosystem:
         """Return a sentence that tells a coding agent how the checkout is set up."""
         return None
 
+    # Its tools in a sandbox
+
+    registry_settings = ""
+    """Files in the home folder, separated by spaces. Each is hidden if it holds a login for a registry."""
+
+    def use_cache(self, env: dict[str, str], cache: Path, network: bool) -> None:
+        """Change `env` so that its tools write to `cache`, and not to the home folder. XDG_CACHE_HOME is set later."""
+
+    def fetch(self, destination: Destination) -> Setup:
+        """Plan to download into that cache what its test command would download, since the tests have no network."""
+        return Setup()
+
     # Its test runners
 
     runners: Mapping[str, bool] = {}

@@ -1,1 +1,1 @@
-"""The ways to confine the project's own code. Only `local`, which confines nothing, exists so far."""
+"""The ways to confine the project's own code. `registry.py` lists them."""

@@ -17,6 +17,7 @@ from dietrich.workspace import Workspace
 if TYPE_CHECKING:
     from dietrich.judge.gate.candidate import Candidate
     from dietrich.judge.gate.runs import TestRuns
+    from dietrich.workspace.confinement import Confinement
 
 _SETTINGS_THAT_DECIDE = {
     "test", "checks", "only", "protect", "skip_tests_for", "require_proof", "allow_test_changes", "allow_known_failures"
@@ -47,13 +48,25 @@ def run_gate(workspace: Workspace, base: str, tree: str, contract: Contract) -> 
     from dietrich.judge.gate import measure
 
     candidate = measure.candidate_in(workspace, base, tree, contract)
-    result = _apply_rules(candidate, measure.measure(workspace, candidate))
+    runs = measure.measure(workspace, candidate)
+    result = _apply_rules(candidate, runs)
+    if confinement := workspace.origin.confinement:
+        result = _with_sandbox(result, runs, confinement)
     is_flaky = any(finding.rule == "flaky" for finding in result.verdict.findings)
     if result.verdict.status == "green" and not is_flaky and workspace.may_keep_verdict(tree):
         cache.put(key, dump(result))
         # What is green under a contract is green with none, which is what the hook will ask.
         cache.put(cache.key(base, tree, Contract().model_dump(), settings), dump(result))
     return result
+
+
+def _with_sandbox(result: GateResult, runs: "TestRuns", confinement: "Confinement") -> GateResult:
+    """Say what confined the commands, and what it cannot stop."""
+    if not (results := [one.after for one in runs.suites] + [one.after for one in runs.checks]):
+        return result
+    advice = filter(None, map(confinement.advice, results))
+    verdict = result.verdict.plus(not_checked=[confinement.limits]).with_notes(*advice)
+    return result.but(verdict=verdict).with_evidence([*result.checked, Checked(what=confinement.summary)])
 
 
 def gate_without_running(workspace: Workspace, base: str, tree: str, junit: Sequence[Path], why: str) -> GateResult:

@@ -19,6 +19,7 @@ _REPORTERS = (
     f"--test-reporter={(_PROBES / 'node_test.cjs').as_uri()} --test-reporter-destination=stderr "
     f"--test-reporter=spec {_TO_STDOUT}"
 )
+_PROGRAMS_IN_THE_CACHE = {"COREPACK_HOME": "node/corepack", "PLAYWRIGHT_BROWSERS_PATH": "ms-playwright"}
 _NO_TASK_CACHE = {"TURBO_FORCE": "true", "TURBO_ENV_MODE": "loose", "NX_SKIP_NX_CACHE": "true", "NX_DAEMON": "false"}
 _TEST_SETTINGS = "scripts jest mocha vitest ava tap c8 nyc babel config wireit workspaces"
 _LOADED = re.compile(
@@ -94,6 +95,7 @@ class Node(Ecosystem):
         "no-tests": "(?i)no tests? (?:files )?found|Could not find '",
         "broken-code": r"SyntaxError|does not provide an export|error TS\d+",
     }
+    registry_settings = ".npmrc .yarnrc .yarnrc.yml .config/pnpm/rc .config/pnpm/auth.ini .bunfig.toml"
     runners = {"node": False, "jest": True, "vitest": True, "mocha": False}
     names_rows_alike = False
     interpreter = r"node|tsx|ts-node|\$[({]NODE[)}]"
@@ -126,6 +128,18 @@ class Node(Ecosystem):
 
     def prepare(self, destination: Destination) -> Setup:
         return modules.prepare(destination)
+
+    def use_cache(self, env: dict[str, str], cache: Path, network: bool) -> None:
+        env.pop("NPM_CONFIG_CACHE", None)
+        env["npm_config_cache"] = str(cache / "npm")
+        env["PNPM_HOME"] = str(cache / "pnpm")  # Its store lies there.
+        env["YARN_GLOBAL_FOLDER"] = str(cache / "yarn-global")
+        env["BUN_INSTALL_CACHE_DIR"] = str(cache / "bun")
+        # These tools keep programs in the user's cache, which need only be read.
+        users = Path(env.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+        for variable, folder in _PROGRAMS_IN_THE_CACHE.items():
+            if (users / folder).is_dir():
+                env.setdefault(variable, str(users / folder))
 
     def instrument(self, env: dict[str, str], reports: Path) -> None:
         preload = json.dumps(str(_PROBES / "preload.cjs"), ensure_ascii=False)

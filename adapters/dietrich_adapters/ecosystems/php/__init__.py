@@ -40,6 +40,7 @@ class Php(Ecosystem):
         litter=".phpunit.result.cache .phpunit.cache/ .php-cs-fixer.cache",
         never_carried="vendor/autoload.php vendor/composer/",
     )
+    registry_settings = ".composer/auth.json .config/composer/auth.json"
     tools = {
         "test": r"(php )?(\./)?(vendor/bin/)?phpunit|composer( run(-script)?)? (tests?|phpunit)",
         "lint": r"(\./)?vendor/bin/phpcs",

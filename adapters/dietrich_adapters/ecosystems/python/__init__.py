@@ -7,12 +7,13 @@ import os
 import posixpath
 import re
 import shlex
+import shutil
 import sys
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 
 from dietrich_adapters.ecosystems.files import FileKinds, TreeFiles, name_of
-from dietrich_adapters.ecosystems.packages import Destination, Setup, UserCheckout
+from dietrich_adapters.ecosystems.packages import Destination, Setup, UserCheckout, downloads
 from dietrich_adapters.ecosystems.protocol import Command, CommandKind, Ecosystem, Language, Signs
 from dietrich_adapters.ecosystems.python.interpreter import PROJECT_FILES, Interpreter, interpreter_of, of_subfolders
 from dietrich_adapters.ecosystems.results import prepend
@@ -104,6 +105,7 @@ class Python(Ecosystem):
         "broken-code": "SyntaxError|IndentationError|NameError|cannot import name",
     }
     checkout_programs = ("python", "pytest", "ruff", "mypy", "tox", "flake8")
+    registry_settings = ".pypirc .pip/pip.conf .config/pip/pip.conf .config/uv/uv.toml .config/pypoetry/auth.toml"
     runners = {"pytest": True, "unittest": True}
     interpreter = r"python[\d.]*(?: -m(?= \S*test))?|\$[({]PYTHON[)}]"
     signs = Signs(
@@ -163,6 +165,23 @@ class Python(Ecosystem):
     def advice(self, user: UserCheckout) -> str | None:
         found = interpreter_of(user)
         return f"`python` on your PATH has the packages of the project's interpreter, {found.path}." if found else None
+
+    def use_cache(self, env: dict[str, str], cache: Path, network: bool) -> None:
+        env["PIP_CACHE_DIR"] = str(cache / "pip")
+        env["UV_CACHE_DIR"] = str(cache / "uv")
+        env["POETRY_CACHE_DIR"] = str(cache / "pypoetry")
+        env["PRE_COMMIT_HOME"] = str(cache / "pre-commit")
+        if not network:
+            env["UV_OFFLINE"] = "1"
+
+    def fetch(self, destination: Destination) -> Setup:
+        """Where the user's project has no environment of its own, `uv run` makes one from uv's cache."""
+        found = interpreter_of(destination.user)
+        has_own = found and any(map(found.path.is_relative_to, destination.user.roots))
+        if has_own or not shutil.which("uv"):
+            return Setup()
+        command = 'UV_PROJECT_ENVIRONMENT="$TMPDIR/venv" uv sync -q --frozen'
+        return downloads(destination, command, "uv.lock", "pyproject.toml")
 
     def instrument(self, env: dict[str, str], reports: Path) -> None:
         prepend(env, "PYTHONPATH", str(_PROBES), os.pathsep)

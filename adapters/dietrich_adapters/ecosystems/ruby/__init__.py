@@ -45,6 +45,7 @@ class Ruby(Ecosystem):
         "minitest": "ruby -Ilib -Itest FILE -n NAME",
         "testunit": "ruby -Ilib -Itest FILE -n NAME",
     }
+    registry_settings = ".gem/credentials .local/share/gem/credentials .bundle/config"
     symptoms = {
         "missing-program": (
             r"Could not find (?:gem |[\w.-]+.* in (?:locally installed gems|any of the sources))"

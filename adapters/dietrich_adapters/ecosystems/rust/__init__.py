@@ -2,12 +2,13 @@
 
 import posixpath
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
 from fnmatch import fnmatch
 from pathlib import Path
 
 from dietrich_adapters.ecosystems import manifests, shim
 from dietrich_adapters.ecosystems.files import FileKinds, is_below, parse_manifest
-from dietrich_adapters.ecosystems.packages import Destination, Setup
+from dietrich_adapters.ecosystems.packages import Destination, Setup, downloads
 from dietrich_adapters.ecosystems.protocol import Command, Ecosystem, Language, Signs
 from dietrich_adapters.ecosystems.rust import items, libtest
 from dietrich_adapters.ecosystems.syntax import Source
@@ -48,6 +49,7 @@ class Rust(Ecosystem):
         "broken-code": r"error\[E\d+\]|could not compile",
         "network": "failed to (?:download|get `|load source)|(?:using|in) offline mode|Could not resolve",
     }
+    registry_settings = ".cargo/credentials .cargo/credentials.toml .cargo/config .cargo/config.toml"
     runners = {"cargo": False}
     signs = Signs(
         runner=r"cfg!\((not\()?test\)|cfg\((all\(|any\()?not\(test\)",
@@ -81,6 +83,22 @@ class Rust(Ecosystem):
         crates = map(posixpath.dirname, destination.new.named("Cargo.toml"))
         targets = [posixpath.join(crate, "target") for crate in crates]
         return Setup(kept=targets, activate=lambda env: env.pop("CARGO_TARGET_DIR", None))
+
+    def use_cache(self, env: dict[str, str], cache: Path, network: bool) -> None:
+        """Cargo keeps its downloads and its settings in one folder. The user's settings may name a mirror."""
+        users = Path(env.get("CARGO_HOME") or Path.home() / ".cargo")
+        own = cache / "cargo"
+        for name in ("config", "config.toml", "credentials.toml"):
+            with suppress(OSError):
+                if (users / name).exists() and not own.is_symlink():
+                    own.mkdir(exist_ok=True)
+                    (own / name).symlink_to(users / name)
+        env["CARGO_HOME"] = str(own)
+        if not network:
+            env["CARGO_NET_OFFLINE"] = "true"
+
+    def fetch(self, destination: Destination) -> Setup:
+        return downloads(destination, "cargo fetch", "Cargo.toml", "Cargo.lock")
 
     def instrument(self, env: dict[str, str], reports: Path) -> None:
         shim.install("cargo", libtest.run_tests, env, reports)
