@@ -217,7 +217,7 @@ def faults_by_hand(project: Project, folder: Path, work: Path) -> list[str]:
 def check(dietrich: list[str], folder: Path, env: Mapping[str, str], saved: Path) -> dict[str, Any]:
     log = saved.with_suffix(".log")
     with saved.open("w") as output, log.open("w") as progress:
-        command = [*AS_ORDINARY_USER, *dietrich, "--json"]
+        command = [*dietrich, "--json"]
         subprocess.run(command, cwd=folder, env=env, stdin=subprocess.DEVNULL, stdout=output, stderr=progress)
     try:
         return json.loads(saved.read_text(encoding="utf-8"))
@@ -324,8 +324,11 @@ def main() -> None:
         if options.by_hand:
             prove(folders, work)
         else:
-            flags = ["--sandbox-kind", options.sandbox] if options.sandbox else []
-            score(folders, work, [str(Path(dietrich).absolute()), "check", *flags])
+            command = [str(Path(dietrich).absolute()), "check"]
+            if options.sandbox:  # It takes root's capabilities away itself, and needs them to start.
+                score(folders, work, [*command, "--sandbox-kind", options.sandbox])
+            else:
+                score(folders, work, [*AS_ORDINARY_USER, *command])
     except SetupError as error:
         sys.exit(f"Stopped: {error}")
 
