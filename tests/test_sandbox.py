@@ -143,6 +143,13 @@ def test_the_user_can_open_it_further(sound, kind, home, servers):
     assert that_work(sound, allowed | denied, "--sandbox-network", "--sandbox-writable", "~/data") == set(allowed)
 
 
+def test_the_loaders_variables_reach_the_test_and_lead_to_its_checkout(sound, kind):
+    sound.commit({"lib/README": "Libraries\n"})
+    sound.env["LD_LIBRARY_PATH"] = str(sound.path / "lib")
+    attempts = {"own libraries": "Path(os.environ['LD_LIBRARY_PATH']).samefile('lib')"}
+    assert that_work(sound, attempts, "--sandbox") == {"own libraries"}
+
+
 def test_a_repository_inside_an_agents_folder_can_be_read_and_the_login_cannot(sound, kind):
     sound.env["CODEX_HOME"] = str(sound.root)
     (sound.root / "auth.json").write_text("text")

@@ -14,9 +14,8 @@ from dietrich.model.events import Emit
 from dietrich.model.settings import Settings
 from dietrich.project import Project, anywhere, open_project
 from dietrich.setup.checks import Check
-from dietrich.setup.sandbox_check import check_sandbox
 from dietrich.voice import memory, soul
-from dietrich.workspace import Workspace, carry
+from dietrich.workspace import Workspace, carry, confinement
 from dietrich.workspace.baseline import Baseline
 from dietrich.workspace.suites import run_baselines
 from dietrich_adapters.agents.protocol import Abilities, Agent
@@ -45,7 +44,7 @@ def diagnose(flags: Mapping[str, Any], emit: Emit) -> Diagnosis:
         voice = Check("ok", "voice", describe_voice(repo, settings))
     except DietrichError as error:
         return Diagnosis([git, Check("fault", "settings", error.cause, error.remedy)], {})
-    sandbox = Check(*check_sandbox(settings))
+    sandbox = _sandbox(settings)
     return Diagnosis([git, *_agent_checks(agents, settings), voice, sandbox, *_repository(flags, emit)], agents)
 
 
@@ -121,6 +120,17 @@ def _working_agent(agent: Agent, version: str, found: str) -> Check:
     if agent.tested and version != agent.tested:
         remarks.append(f"This version was never tested; {agent.tested} was.")
     return Check("ok", agent.options.name, found, " ".join(remarks))
+
+
+def _sandbox(settings: Settings) -> Check:
+    """A missing sandbox is a fault only if the settings ask for one."""
+    try:
+        sandbox = confinement.choose(settings)
+    except DietrichError as error:
+        return Check("fault" if settings.sandbox else "note", "sandbox", error.cause, error.remedy)
+    if not settings.sandbox:
+        return Check("ok", "sandbox", f"off, so tests run with your rights; --sandbox would use {sandbox.name}")
+    return Check("ok", "sandbox", sandbox.name, confinement.limits(sandbox, settings))
 
 
 def _repository(flags: Mapping[str, Any], emit: Emit) -> Iterator[Check]:

@@ -1,6 +1,8 @@
 """Starts the project's own code, in the sandbox if there is one. Tests, installs, services and hooks all start here."""
 
 import os
+import re
+import shlex
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
@@ -16,14 +18,14 @@ from dietrich.workspace.origin import Origin
 from dietrich_adapters import process
 from dietrich_adapters.sandboxes import relay
 
-Confine = Callable[[list[str], Mapping[str, str]], tuple[list[str], Mapping[str, str]]]
-"""Turns the arguments and variables of a command into those that start it in the sandbox."""
+Confine = Callable[[str, Mapping[str, str]], tuple[list[str], Mapping[str, str]]]
+"""Turns a shell command and its variables into the arguments and variables that start it."""
 
 
 @dataclass(frozen=True)
 class Launcher:
     origin: Origin
-    confine: Confine = lambda argv, env: (argv, env)
+    confine: Confine = lambda command, env: (process.shell(command, env), env)
     counts_leftovers: bool = True
 
     def run(
@@ -36,7 +38,7 @@ class Launcher:
         cancellable: bool = True,
     ) -> process.Finished:
         """Run a shell command. What it leaves running is stopped at once, or else when `keep_alive_until` closes."""
-        argv, env = self.confine(["/bin/sh", "-c", command], env)
+        argv, env = self.confine(command, env)
         cancel = self.origin.cancel if cancellable else None
         timeout = self.origin.settings.test_timeout
         done = process.run(argv, cwd=cwd, env=env, timeout=timeout, keep_alive_until=keep_alive_until, cancel=cancel)
@@ -62,25 +64,32 @@ def launcher(origin: Origin, writable: Sequence[Path], *, network: bool, shared:
         wrap: relay.Wrap = partial(confinement.sandbox.wrap, access=access)
         if shared:
             try:
-                wrap = held.enter_context(relay.serving(wrap, temporary, _loader_variables(os.environ) | process.marks))
+                wrap = held.enter_context(relay.serving(wrap, temporary, _users_loader_variables() | process.marks))
             except relay.RelayError as error:
                 cause = f"The sandbox did not start: {text.one_line(str(error), 300)}"
                 raise Inconclusive(cause, "Run `dietrich doctor --sandbox`.", "sandbox") from None
 
-        def confine(argv: list[str], env: Mapping[str, str]) -> tuple[list[str], Mapping[str, str]]:
-            env = confinement.environment(env, temporary, access)
-            if not (for_loader := _loader_variables(env)):
-                return wrap(argv), env
-            # They may lead into the checkout, so the sandbox's own program gets only the user's whole paths.
-            inside = ["/usr/bin/env", *(f"{name}={value}" for name, value in for_loader.items()), *argv]
-            return wrap(inside), env | dict.fromkeys(for_loader, "") | _with_whole_paths(_loader_variables(os.environ))
+        def confine(command: str, env: Mapping[str, str]) -> tuple[list[str], Mapping[str, str]]:
+            command, env = _with_loader_variables_inside(command, confinement.environment(env, temporary, access))
+            return wrap(process.shell(command, env)), env
 
         yield Launcher(origin, confine, counts_leftovers=shared or not confinement.sandbox.ends_leftovers)
 
 
+def _with_loader_variables_inside(command: str, env: dict[str, str]) -> tuple[str, dict[str, str]]:
+    """They may lead into the checkout, so the sandbox's own program must not start with them."""
+    if not (inside := _loader_variables(env)):
+        return command, env
+    export = shlex.join(["export", *(f"{name}={value}" for name, value in inside.items())])
+    others = {name: value for name, value in env.items() if name not in inside}
+    return f"{export}; {command}", others | _users_loader_variables()
+
+
 def _loader_variables(env: Mapping[str, str]) -> dict[str, str]:
-    return {name: env[name] for name in ("LD_LIBRARY_PATH", "LD_PRELOAD", "LD_AUDIT") if name in env}
+    return {name: value for name, value in env.items() if re.fullmatch(r"(DY)?LD_\w+", name, re.ASCII)}
 
 
-def _with_whole_paths(variables: Mapping[str, str]) -> dict[str, str]:
-    return {name: ":".join(part for part in value.split(":") if part[:1] == "/") for name, value in variables.items()}
+def _users_loader_variables() -> dict[str, str]:
+    """Dietrich's Python may need them. A relative path is left out, because it would start at the checkout."""
+    variables = _loader_variables(os.environ).items()
+    return {name: ":".join(part for part in value.split(":") if part.startswith("/")) for name, value in variables}
