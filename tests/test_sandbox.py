@@ -12,8 +12,9 @@ import pytest
 
 from dietrich_adapters.sandboxes import landlock, registry
 from dietrich_adapters.sandboxes.protocol import Access
+from kit.agents import replace_file
 from kit.project import GREEN, INCONCLUSIVE, RED, WRONG_CALL
-from kit.till import FIX, GOOD, SOURCE, SUITE, TESTS
+from kit.till import FIX, GOOD, SOURCE, SUITE, TASK, TESTS
 
 PROBE = """
 import json, multiprocessing, os, socket, subprocess, tempfile
@@ -184,7 +185,25 @@ def test_every_start_of_the_projects_code_is_confined(buggy, kind, home):
     assert set(log.read_text().splitlines()) == {f"{name} confined" for name in (*settings, *hooks)}
     assert f"The tests ran in a sandbox: {kind}, with no network" in done.json["evidence"]
     assert any(line.startswith(f"Under {kind} a test can still") for line in done.json["not_checked"])
+    assert any("cannot stop what the agent command runs itself" in line for line in done.json["not_checked"])
     assert done.json["findings"] == []
+
+
+def test_claude_runs_the_checks_inside_its_own_sandbox_even_with_the_network(buggy, available, model, home):
+    available("bubblewrap")
+    steps = [*replace_file("claude", SOURCE, GOOD), {"shell": "sh check"}, {"say": "Fixed."}]
+    model("claude", steps * 2)
+    buggy.commit({"check": 'touch "$HOME/outside"\nmake test\n'})
+    run = [TASK, "--agent=claude", "--planner=none", "--reviewer=none", "--test=sh check", "--sandbox", "--json"]
+
+    done = buggy.dietrich(*run, "--agent-network", "--branch")
+    assert done.code == GREEN
+    assert not (home / "outside").exists()
+    assert not any("the agent claude" in line for line in done.json["not_checked"])
+
+    done = buggy.dietrich(*run, "--agent-commands=sh check")
+    assert (home / "outside").exists()
+    assert any("claude runs through `agent-commands`: sh check" in line for line in done.json["not_checked"])
 
 
 def test_dietrich_obeys_nothing_that_a_confined_hook_leaves_in_the_checkouts_git_folder(buggy, available, home):
@@ -235,6 +254,8 @@ def test_a_repository_cannot_weaken_the_sandbox_that_the_user_asks_for(sound):
         "sandbox-writable": ["~"],
         "sandbox-readable": ["~/.ssh"],
         "pass-env": ["OPENAI_API_KEY"],
+        "agent-network": True,
+        "agent-commands": ["./deploy"],
         "notify": "./notify",
         "agent-command": "./agent",
     }

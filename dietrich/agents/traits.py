@@ -2,12 +2,26 @@
 
 from packaging.version import InvalidVersion, Version
 
+from dietrich.base import text
 from dietrich_adapters.agents.program import Program
-from dietrich_adapters.agents.protocol import Access, Agent, Payer
+from dietrich_adapters.agents.protocol import Access, Agent, Call, Payer
 
 
 def command_access(agent: Agent) -> Access:
     return agent.command_access() if isinstance(agent, Program) else "unknown"
+
+
+def unconfined(agent: Agent, call: Call) -> str | None:
+    """Say which of the agent's own commands no sandbox confines in this call, if there are any."""
+    access = command_access(agent)
+    if call.role != "work" or access == "none":
+        return None
+    start = f"The sandbox cannot stop what the agent {agent.options.name} runs"
+    if access != "sandboxed":
+        return f"{start} itself, tests included. It has no sandbox of its own that Dietrich knows to work here."
+    if call.trusted_commands:
+        return f"{start} through `agent-commands`: {text.some(call.trusted_commands)}."
+    return None
 
 
 def missing_for_sandbox(agent: Agent) -> str | None:

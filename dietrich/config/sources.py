@@ -20,9 +20,11 @@ from dietrich_adapters import secrets
 
 PERSONAL = ("profile", "soul", "grudge", "sandbox-hidden", "sandbox_hidden")
 """These settings are ignored in a repository's files."""
-_OPEN_THE_SANDBOX = ("sandbox_kind", "sandbox_network", "sandbox_writable", "sandbox_readable", "pass_env")
-_RUN_OUTSIDE_THE_SANDBOX = ("notify", "agent_command", "agents")
-_WEAKEN_THE_SANDBOX = ("sandbox", *_OPEN_THE_SANDBOX, *_RUN_OUTSIDE_THE_SANDBOX)
+_OPEN_THE_SANDBOX = (
+    "sandbox_kind", "sandbox_network", "sandbox_writable", "sandbox_readable", "pass_env",
+    "agent_network", "agent_commands", "notify",
+)  # fmt: skip
+_WEAKEN_THE_SANDBOX = ("sandbox", *_OPEN_THE_SANDBOX, "agent_command", "agents")
 """These are ignored there too, if the user has asked for the sandbox."""
 Read = Callable[[str], str | None]
 """Returns the text of a file in the repository, or None if it is missing."""

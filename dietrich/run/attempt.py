@@ -65,7 +65,7 @@ def _call(context: Context, agent: Agent, brief: str, in_brief: int) -> Reply:
 
     checks = briefing.gate_commands(context)
     # With the network allowed, the checks may also reach the services that they need, unless they must be confined.
-    trusted = [*settings.agent_commands, *(checks if settings.agent_network else [])]
+    trusted = [*settings.agent_commands, *(checks if settings.agent_network and not settings.sandbox else [])]
     saving.begin_turn(context.state, checkout)
     reply = None
     try:

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 
-from dietrich.agents import choose
+from dietrich.agents import choose, traits
 from dietrich.agents.caller import AgentCaller
 from dietrich.project import Project
 from dietrich.run.state import RunState
@@ -39,6 +39,8 @@ class RunCaller(AgentCaller):
         """An agent that takes over gets a brief of its own from `brief_for`, because it may run other commands."""
         is_coding_agent = agent.options.spec == self.coding_agent
         for _ in range(len(self.settings.fallback) + 5):
+            if self.settings.sandbox and (caveat := traits.unconfined(agent, call)):
+                self._state.add_caveat(caveat)
             reply = super().ask(agent, call)
             self._state.record_usage(self.cost, self.tokens, self.caveats)
             if reply.failure != "usage-limit":
