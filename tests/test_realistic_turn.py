@@ -3,6 +3,7 @@
 import json
 import re
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 import unidiff
@@ -26,6 +27,7 @@ FILES = till.FILES | {
     till.SOURCE: till.GOOD,
     ".dietrich.toml": ACP_SETTINGS,
     "tests/test_server.py": SERVER_TEST,
+    "slow.py": "import time\n\ntime.sleep(123)\nprint(6 * 7 * 1001)\n",
     "untidy.py": "NEEDLE  =  'in the haystack'\n",
 }
 pytestmark = pytest.mark.slow
@@ -87,7 +89,7 @@ def test_a_command_of_over_two_minutes_is_waited_for(tmp_path, programs, env, mo
     for number, way in enumerate(WITH_COMMANDS):
         cli = way.split()[0]
         own_env = isolation.environment(tmp_path / f"home{number}", programs)
-        slow = agents.slow_shell(cli, 'python -c "import time; time.sleep(123); print(6 * 7 * 1001)"')
+        slow = agents.slow_shell(cli, "python slow.py")
         servers[way] = model(cli, [*slow, *agents.new_file(cli, "NOTES.md", "Done.\n")], own_env)
         projects[way] = Project(tmp_path / f"p{number}", own_env | {"PATH": env["PATH"]}, FILES)
     with ThreadPoolExecutor(len(projects)) as pool:
@@ -96,3 +98,13 @@ def test_a_command_of_over_two_minutes_is_waited_for(tmp_path, programs, env, mo
         way: documented(way)["Slow command"] for way in servers
     }
     assert set(codes) == {GREEN}
+
+
+def test_hermes_is_told_that_it_may_run_no_inline_script_and_its_refusal_is_shown(repository, model):
+    project = repository(FILES)
+    server = model("hermes", [agents.shell("hermes", 'python -c "print(6 * 7 * 1001)"'), {"say": "BLOCKED: why?"}])
+    with Path(project.env["HOME"], ".hermes/config.yaml").open("a") as settings:
+        settings.write("\napprovals:\n  timeout: 1\n")
+    assert "Refused: a command" in run(project, "hermes").err
+    assert "Inline scripts" in heard(server)
+    assert "42042" not in heard(server)

@@ -17,7 +17,7 @@ ALWAYS_DENIED = ["enter_plan_mode", "exit_plan_mode", "invoke_agent", "save_memo
 EDIT_TOOLS = ["write_file", "replace"]
 WEB_TOOLS = ["web_fetch", "google_web_search"]
 SHELL_TOOL = "run_shell_command"
-REFUSALS = ("policy_violation", "tool_not_registered", "path_not_in_workspace")
+REFUSAL = re.compile("policy_violation|tool_not_registered|path_not_in_workspace|Path not in workspace")
 EXIT_NOT_LOGGED_IN = 41
 
 
@@ -67,7 +67,7 @@ class GeminiTurn(Turn):
                 self.reply.text = ""
                 self.tool_calls[event["tool_id"]] = (tool, parameters)
                 self.act(tool, parameters)
-            case {"type": "tool_result", "tool_id": str(id), "error": {"type": str(error)}} if error in REFUSALS:
+            case {"type": "tool_result", "tool_id": str(id), "error": dict(error)} if REFUSAL.search(str(error)):
                 tool, parameters = self.tool_calls[id]
                 self.refuse(tool, parameters, is_edit=tool in EDIT_TOOLS)
             case {"type": "result"}:

@@ -4,7 +4,7 @@ import re
 import shlex
 
 from dietrich_adapters.agents.program import Program, Turn
-from dietrich_adapters.agents.protocol import Abilities, Session, failure_of_status
+from dietrich_adapters.agents.protocol import Abilities, Access, Session, failure_of_status
 from dietrich_adapters.process import Finished
 
 LONGEST_ARGUMENT = 120_000
@@ -38,6 +38,10 @@ class HermesTurn(Turn):
             flags += ["--resume", call.session.id, "--no-restore-cwd"]
         return [*self.options.arguments, *flags]
 
+    def hear(self, line: str) -> None:
+        if "denying command" in line:  # Hermes waits a minute for an approval, and does not print the command.
+            self.call.on_refusal("a command that Hermes finds dangerous")
+
     def conclude(self, finished: Finished) -> None:
         session = re.search(r"(?m)^session_id: (\S+)", finished.errors)
         output = finished.output + finished.errors
@@ -57,3 +61,6 @@ class Hermes(Program):
     abilities = Abilities(read_only=True, resume=True, foreign=True)
     confinement = "its own check for dangerous commands, and no sandbox"
     hidden = (".hermes",)
+
+    def command_access(self) -> Access:
+        return "files-only"

@@ -18,8 +18,9 @@ Failure = Literal[
     "asked",
     "crashed",
 ]
-Access = Literal["sandboxed", "listed", "none", "unknown"]
-"""Which commands a working agent can run: any inside its sandbox, only those in `Call.commands`, or none."""
+Access = Literal["sandboxed", "listed", "files-only", "none", "unknown"]
+"""Which commands a working agent can run: any inside its sandbox, those in `Call.commands`, any but inline scripts,
+or none."""
 
 
 @dataclass(frozen=True)
