@@ -103,8 +103,8 @@ def test_a_command_of_over_two_minutes_is_waited_for(tmp_path, programs, env, mo
 def test_hermes_is_told_that_it_may_run_no_inline_script_and_its_refusal_is_shown(repository, model):
     project = repository(FILES)
     server = model("hermes", [agents.shell("hermes", 'python -c "print(6 * 7 * 1001)"'), {"say": "BLOCKED: why?"}])
-    with Path(project.env["HOME"], ".hermes/config.yaml").open("a") as settings:
-        settings.write("\napprovals:\n  timeout: 1\n")
+    settings = Path(project.env["HOME"], ".hermes/config.yaml")
+    settings.write_text(json.dumps(json.loads(settings.read_text()) | {"approvals": {"timeout": 1}}))
     assert "Refused: a command" in run(project, "hermes").err
     assert "Inline scripts" in heard(server)
     assert "42042" not in heard(server)
