@@ -5,6 +5,7 @@ import shlex
 import socket
 import sys
 import tempfile
+import zipfile
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -344,3 +345,24 @@ def test_cargo_gets_its_dependencies_before_the_tests_lose_the_network(repositor
     cache = next(Path(project.env["HOME"]).glob("**/sandbox-cache-v1"))
     project.must("dietrich", "gc")
     assert not cache.exists()
+
+
+@pytest.mark.slow
+def test_go_gets_its_modules_from_the_users_cache_if_no_proxy_has_them(repository, available, needs, tmp_path):
+    available("bubblewrap")
+    needs("go")
+    manifest = "module example.test/vat\n"
+    versions = tmp_path / "proxy/example.test/vat/@v"
+    versions.mkdir(parents=True)
+    (versions / "v1.0.0.mod").write_text(manifest)
+    with zipfile.ZipFile(versions / "v1.0.0.zip", "w") as module:
+        module.writestr("example.test/vat@v1.0.0/go.mod", manifest)
+        module.writestr("example.test/vat@v1.0.0/vat.go", "package vat\n")
+    source = 'package till\n\nimport _ "example.test/vat"\n'
+    project = repository({"go.mod": "module till\n\ngo 1.20\n\nrequire example.test/vat v1.0.0\n", "till.go": source})
+    project.env |= {"GOPROXY": (tmp_path / "proxy").as_uri(), "GOSUMDB": "off", "GOFLAGS": "-modcacherw"}
+    project.must("go", "mod", "tidy")
+    project.commit({"go.sum": (project.path / "go.sum").read_text()})
+    project.env["GOPROXY"] = "off"
+    # This needs the module as `go test` does, but does not build the standard library.
+    assert project.check({"till.go": f"{source}\n"}, "--sandbox", "--test", "go list -deps ./...").code == GREEN

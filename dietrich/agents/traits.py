@@ -18,7 +18,7 @@ def unconfined(agent: Agent, call: Call) -> str | None:
     if access != "sandboxed":
         return f"{start} itself, tests included. It has no sandbox of its own that Dietrich knows to work here."
     if call.trusted_commands:
-        return f"{start} through `agent-commands`: {text.some(call.trusted_commands)}."
+        return f"{start} through `agent-commands`: {text.some(list(call.trusted_commands))}."
     return None
 
 

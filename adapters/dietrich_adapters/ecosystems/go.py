@@ -72,7 +72,9 @@ class Go(Ecosystem):
         """The user's module cache serves as the first proxy. It also has their private modules."""
         gopath = os.environ.get("GOPATH", "").partition(":")[0] or Path.home() / "go"
         modules = Path(os.environ.get("GOMODCACHE") or Path(gopath, "pkg/mod"), "cache/download").absolute()
-        command = f"(GOPROXY={modules.as_uri()} GONOPROXY=none go mod download || go mod download)"
+        # `go mod download` would also ask for .info files, which a build does not leave in the cache.
+        from_user = f"GOPROXY={modules.as_uri()} GONOPROXY=none go list -deps -test ./..."
+        command = f"({from_user} || go mod download)"
         return downloads(destination, command, "go.mod", "go.sum", "go.work")
 
     def instrument(self, env: dict[str, str], reports: Path) -> None:
