@@ -18,7 +18,8 @@ from dietrich.cli.help import Command, Group
 
 # This maps each section of --help to its commands, and each command to its module.
 PANELS = {
-    "The main job": {"run": "cli.work", "check": "cli.check", "review": "cli.review", "brief": "cli.work"},
+    "The main job": {"run": "cli.work", "check": "cli.check", "review": "cli.review"}
+    | dict.fromkeys(["brief", "amend"], "cli.work"),
     "Look at runs": dict.fromkeys(["status", "show", "diff", "log"], "cli.runs"),
     "Control runs": {"resume": "cli.work", "board": "cli.board"}
     | dict.fromkeys(["accept", "discard", "undo", "pause", "steer", "subgoal"], "cli.controls"),

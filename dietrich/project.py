@@ -33,6 +33,8 @@ class Project:
     emit: Emit = ignore
     cancel: threading.Event = field(default_factory=threading.Event)
     """Setting this stops all that was started for the project."""
+    given: Mapping[str, str] = field(default_factory=dict)
+    """The settings that came from a flag or a variable, each with its source."""
     _workspaces: dict[tuple[str | None, str], Workspace] = field(default_factory=dict, init=False)
     _held: ExitStack = field(default_factory=ExitStack, init=False)
 
@@ -70,7 +72,8 @@ class Project:
 def open_project(flags: Mapping[str, Any], emit: Emit = ignore, repo: Repo | None = None) -> Project:
     """Open the repository that the user is in."""
     repo = repo or Repo.open()
-    return Project(repo, project_folder(repo), load_settings(repo, flags)[0], emit)
+    settings, origins = load_settings(repo, flags)
+    return Project(repo, project_folder(repo), settings, emit, given=config.not_from_files(origins))
 
 
 def load_settings(repo: Repo | None, flags: Mapping[str, Any]) -> tuple[Settings, dict[str, str]]:
@@ -104,3 +107,9 @@ def find_run(*given: str | None, reviews: bool = False) -> tuple[Project, RunRec
         began_in = Repo.find(Path(record.root))
         repo = began_in if began_in and began_in.common_dir == repo.common_dir else repo
     return Project(repo, record.folder, record.settings), record
+
+
+def find_step(*given: str | None, reviews: bool = False) -> tuple[Project, RunRecord]:
+    """Like `find_run`, but the number of a step that is over stands for the step that its plan has reached."""
+    project, record = find_run(*given, reviews=reviews)
+    return project, record if record.is_open else project.ledger.plan(record).next or record

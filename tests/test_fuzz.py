@@ -10,7 +10,8 @@ import pytest
 
 from dietrich.agents import answers
 from dietrich.base.errors import DietrichError
-from dietrich.brief import draft, labels
+from dietrich.brief import labels
+from dietrich.brief.answer import RatedPlan
 from dietrich.git import patches
 from dietrich.judge.gate import branches
 from dietrich.judge.gate.literals import Literals
@@ -99,7 +100,7 @@ def test_patches():
 
 @pytest.mark.parametrize(
     ("shape", "sample"),
-    [(draft.RatedPlan, PLAN), (Answer, {"verdict": "changes", "files": ["t"], "findings": [REMARK | {"path": "t"}]})],
+    [(RatedPlan, PLAN), (Answer, {"verdict": "changes", "files": ["t"], "findings": [REMARK | {"path": "t"}]})],
 )
 def test_answers(tmp_path, shape, sample):
     agent = adapter("command")(Options("command"))

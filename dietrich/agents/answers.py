@@ -47,12 +47,15 @@ def _json_in(output: str, shape: type[BaseModel]) -> Any:
     """Return the last JSON object that has a field of `shape`. Models often wrap it in prose or a code fence."""
     found = None
     end = 0
+    is_broken = False
     for start in [opening.start() for opening in re.finditer(r'\{\s*"', output)][:2000]:
+        # An item of an object that is cut off, such as one step of a plan, must not pass for the whole answer.
+        is_item_of_broken_object = is_broken and output[:start].rstrip().endswith(("[", ","))
         try:
-            if start >= end:
+            if start >= end and not is_item_of_broken_object:
                 value, end = json.JSONDecoder(strict=False).raw_decode(output, start)
                 if value.keys() & shape.model_fields.keys():
                     found = value
         except (ValueError, RecursionError):
-            continue
+            is_broken = True
     return found

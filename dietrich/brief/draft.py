@@ -1,98 +1,101 @@
-"""Drafts the contract. The user's fields take precedence, and the planner's are checked against the repository."""
+"""Drafts each step's contract. The user's fields take precedence, and the planner's are checked against the tree."""
 
 import posixpath
+import re
 from collections.abc import Callable
-from typing import Annotated
-
-from pydantic import BaseModel, Field, WrapValidator
 
 from dietrich.agents.prompts import render
 from dietrich.base import text
 from dietrich.brief import labels
+from dietrich.brief.answer import Plan, Step
+from dietrich.brief.labels import LabelledTask
 from dietrich.model.contract import Contract
-from dietrich.model.settings import Words
 from dietrich.workspace.survey import Survey
 from dietrich_adapters.ecosystems import paths
 
-
-def _or_none(value: object, validate: Callable[[object], object]) -> object:
-    try:
-        return validate(value)
-    except ValueError:
-        return None
+_ABOUT_THE_END = ("outcome", "verification")
 
 
-_OrNone = WrapValidator(_or_none)  # An invalid rating must not make the whole plan invalid.
-
-
-class Plan(BaseModel):
-    """The contract for one run."""
-
-    outcome: str = Field(description="One small result that can be checked.")
-    verification: Words = Field(description="Commands from the survey, or sentences that a reviewer can check.")
-    constraints: Words
-    boundaries: Words = Field(description="Globs of the paths that may change, one per item.")
-    stop_when: Words
-    subject: str | None = Field(default=None, description="The commit's subject line.")
-    test_changes: Words | None = Field(default=None, description="Old tests whose expectations the task changes.")
-    later: Words | None = Field(default=None, description="What this run leaves out, each as a task of its own.")
-    remark: str | None = Field(default=None, description="One sentence for the user.")
-
-
-class RatedPlan(Plan):
-    """The contract for one run."""
-
-    rudeness: Annotated[int | None, _OrNone] = Field(default=None, description="How rude the task is, 0 to 3.")
-    rude_quote: Annotated[str | None, _OrNone] = None
-    serious: Annotated[bool | None, _OrNone] = Field(default=None, description="The task is urgent, or about security.")
-
-
-def fault_of(plan: Plan) -> str | None:
-    return None if plan.outcome.strip() else "the outcome is empty"
-
-
-def contract(task: str, survey: Survey, known: list[str], tests_first: bool, plan: Plan | None = None) -> Contract:
+def contracts(task: str, survey: Survey, known: list[str], tests_first: bool, plan: Plan | None) -> list[Contract]:
     """Combine the user's fields with the plan. `known` holds the commands that the planner may name."""
     written = labels.read(task)
+    pinning = Step(outcome=render("pin").strip())
+    if not plan:
+        step = pinning if tests_first else Step(outcome=written.headline or task)
+        return [contract(written, step, survey, known).but(task=task, tests_first=tests_first)]
+    steps = [pinning, *plan.steps] if tests_first and not _only_adds_tests(plan) else plan.steps
+    drafted = []
+    for step in steps:
+        shared_notes = [] if step is plan else plan.notes or []
+        completed = step.model_copy(
+            update={
+                "notes": list(dict.fromkeys([*shared_notes, *(step.notes or [])])),
+                "verification": [*step.verification, *([f"`{plan.test}`"] if plan.test else [])],
+            }
+        )
+        for_step = written if len(steps) == 1 else _for_one_of_several(written, is_last=step is steps[-1])
+        drafted.append(contract(for_step, completed, survey, known).but(task=task))
+    first = drafted[0].but(
+        remark=text.one_line(plan.remark or "", 300),
+        warnings=[text.one_line(warning, 1000) for warning in plan.warnings or [] if warning.strip()],
+        later=plan.later or [],
+        tests_first=tests_first,
+    )
+    return [first, *drafted[1:]]
+
+
+def _only_adds_tests(step: Step) -> bool:
+    if not step.boundaries:
+        return bool(re.search(r"(?i)test|\bpin|\bspec", step.outcome))
+    folders_and_code = [one for one in step.boundaries if one.endswith(("*", "/")) or paths.language(one)]
+    return all(paths.is_test(one.replace("*", "x")) for one in folders_and_code) and bool(folders_and_code)
+
+
+def _for_one_of_several(written: LabelledTask, is_last: bool) -> LabelledTask:
+    """The user's outcome and verification describe the end of the work, so only the last step is held to them."""
+    fields = {name: lines for name, lines in written.fields.items() if name not in _ABOUT_THE_END}
+    if is_last and (at_the_end := [line for name in _ABOUT_THE_END for line in written.fields.get(name, [])]):
+        fields["verification"] = at_the_end
+    return LabelledTask(written.headline, fields, written.do_not_change)
+
+
+def contract(written: LabelledTask, step: Step, survey: Survey, known: list[str]) -> Contract:
     exists = _path_checker(survey)
     user_fields = written.fields
-    if plan is None:
-        outcome = render("pin").strip() if tests_first else written.headline or task
-        plan = Plan(outcome=outcome, verification=[], constraints=[], boundaries=[], stop_when=[])
-    verification, commands, proposed = _verification(user_fields.get("verification"), plan, known)
+    verification, commands, proposed = _verification(user_fields.get("verification"), step, known)
     caveats = []
-    boundaries = user_fields.get("boundaries", plan.boundaries)
+    boundaries = user_fields.get("boundaries", step.boundaries)
     globs = [_relative_to_root(glob, survey, exists) for line in boundaries for glob in labels.globs_in(line, exists)]
-    if globs and "boundaries" not in user_fields and not any(_could_match(glob, exists) for glob in globs):
+    is_plausible = any(_could_match(glob, exists, step.outcome) for glob in globs)
+    if globs and "boundaries" not in user_fields and not is_plausible:
         caveats.append(f"The planner's boundaries match no path here and were dropped: {text.some(globs)}.")
         boundaries = []
         globs = []
     return Contract(
-        outcome=" ".join(user_fields.get("outcome", [plan.outcome.strip()])),
+        outcome=" ".join(user_fields.get("outcome", [step.outcome.strip()])),
         verification=verification,
-        constraints=user_fields.get("constraints", plan.constraints),
+        constraints=user_fields.get("constraints", step.constraints),
         boundaries=boundaries,
-        stop_when=user_fields.get("stop_when", plan.stop_when),
-        test_changes=user_fields.get("test_changes", plan.test_changes or []),
+        stop_when=user_fields.get("stop_when", step.stop_when),
+        test_changes=user_fields.get("test_changes", step.test_changes or []),
         commands=commands,
         proposed=proposed,
-        task=task,
         paths=globs,
+        paths_are_a_guess="boundaries" not in user_fields,
         off_limits=[glob for line in written.do_not_change for glob in labels.globs_in(line, exists)],
-        subject="" if "outcome" in user_fields else plan.subject or "",
-        remark=text.one_line(plan.remark or "", 300),
-        later=plan.later or [],
-        tests_first=tests_first,
+        subject="" if "outcome" in user_fields else step.subject or "",
+        why=step.why or "",
+        notes=step.notes or [],
         caveats=caveats,
     )
 
 
-def _verification(by_user: list[str] | None, plan: Plan, known: list[str]) -> tuple[list[str], list[str], list[str]]:
+def _verification(by_user: list[str] | None, step: Step, known: list[str]) -> tuple[list[str], list[str], list[str]]:
     """Return the lines of the verification, the commands in them that may run, and those that may not."""
     lines = []
     commands = []
     proposed = []
-    for line in by_user or plan.verification:
+    for line in by_user or step.verification:
         named = [line] if line in known else labels.commands_in(line)
         if unknown := [command for command in named if not by_user and command not in known]:
             proposed += unknown
@@ -119,13 +122,8 @@ def _relative_to_root(glob: str, survey: Survey, exists: Callable[[str], bool]) 
     return posixpath.normpath(f"{survey.folder}/{glob}") if is_in_folder else glob
 
 
-def _could_match(glob: str, exists: Callable[[str], bool]) -> bool:
-    first, nested, _ = glob.lstrip("./").partition("/")
-    return not nested or "*" in first or exists(first) or exists(f".{first}") or paths.is_test(glob)
-
-
-def edited(words: str, before: Contract, survey: Survey) -> Contract:
-    """Return the contract as the user rewrote it. Every line now counts as written by the user."""
-    after = contract(words, survey, [], before.tests_first)
-    same_outcome = after.outcome == " ".join(before.outcome.split())
-    return after.but(task=before.task, later=before.later, subject=before.subject if same_outcome else "")
+def _could_match(glob: str, exists: Callable[[str], bool], outcome: str) -> bool:
+    """A folder that does not exist is plausible for tests, for a tool's settings, and where the outcome names it."""
+    first, nested, _ = glob.removeprefix("./").lstrip("/").partition("/")
+    may_be_new = first.startswith(".") or paths.is_test(glob) or first.lower() in outcome.lower()
+    return not nested or "*" in first or exists(first) or may_be_new

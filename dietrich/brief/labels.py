@@ -26,6 +26,13 @@ _LINE = re.compile(
     rf"\s*(?P<value>.*)|[*_]{{0,3}})",
     re.IGNORECASE,
 )
+_EVERYDAY_LABELS = ("evidence", "proof", "files", "scope", "allowed", "blocked", "done", "goal", "ergebnis", "ziel")
+"""People also use these words where they mean no contract."""
+_BUG_REPORT_HEADING = re.compile(
+    r"(?im)^[ \t]*[#*_]*[ \t]*((steps |how )?to reproduce|reproduction( steps)?|describe the (bug|problem)"
+    r"|(expected|actual|current) (behaviou?r|results?)|what (happened|did you expect)\??|additional context"
+    r"|schritte zum reproduzieren|erwartetes verhalten)[ \t*_]*(:.*)?$"
+)
 _FILLER = re.compile(r"only|nur|and|und|or|oder|in|under|unter|just|files?|dateien|folders?|ordner|&", re.IGNORECASE)
 _PROSE = re.compile(
     r"(?i)\s(the|that|should|must|sure|with|without|is|are|it|all|still|by|der|die|das|dass|soll|muss|ist|sind|alle)\s"
@@ -57,6 +64,32 @@ class LabelledTask:
 
 
 def read(task: str) -> LabelledTask:
+    """A pasted bug report has headings such as `Evidence` and `Files`, which are no fields of a contract."""
+    task = task.replace("\xa0", " ")
+    labels = [found for line in task.split("\n") if (found := _label_in(line.strip()))]
+    plain = [found for found in labels if not _is_heading(found)]
+    specific = [found for found in labels if _words_of(found) not in _EVERYDAY_LABELS]
+    if _BUG_REPORT_HEADING.search(task):
+        labels = [found for found in plain if found in specific]
+    elif not specific:
+        labels = [found for found in labels if "#" not in found["lead"]]
+    return _read(task, {found[0]: found for found in labels})
+
+
+def _label_in(line: str) -> re.Match[str] | None:
+    found = _LINE.fullmatch(line)
+    return found if found and (found["value"] is not None or _is_heading(found)) else None
+
+
+def _field_of(found: re.Match[str]) -> str:
+    return next(name for name in LABELS if found[name])
+
+
+def _words_of(found: re.Match[str]) -> str:
+    return " ".join(found[_field_of(found)].lower().split())
+
+
+def _read(task: str, labels: dict[str, re.Match[str]]) -> LabelledTask:
     written = LabelledTask()
     rest = []
     current = ""
@@ -64,13 +97,13 @@ def read(task: str) -> LabelledTask:
     awaits_value = False
     has_inline_value = False
     in_fence = False
-    for raw in task.replace("\xa0", " ").split("\n"):
+    for raw in task.split("\n"):
         line = raw.strip()
         if line.startswith("```"):
             in_fence = not in_fence
-        elif not in_fence and (found := _LINE.fullmatch(line)) and (found["value"] is not None or _is_heading(found)):
-            current = next(name for name in LABELS if found[name])
-            label = " ".join(found[current].lower().split())
+        elif not in_fence and (found := labels.get(line)):
+            current = _field_of(found)
+            label = _words_of(found)
             value = (found["value"] or "").strip()
             awaits_value = not value
             has_inline_value = bool(value)

@@ -42,11 +42,10 @@ def add(
     if sum(map(bool, (task, file, later))) > 1:
         raise UsageError("There is more than one source of tasks.", "Give a task, --file or --later.")
     if later:
-        items = queue.left_for_later(project.ledger.run(later))
+        cards = queue.add_left_for_later(project, project.ledger.run(later), after or [])
     else:
-        items = checklist(text.read(file)) if file else [Item(read_task(task, None))]
-    cards = queue.add(project, items, [*(after or []), *filter(None, [later])])
-    lines = [f"{card.number}  {text.one_line(card.task, 66)}" for card in cards]
+        cards = queue.add(project, checklist(text.read(file)) if file else [Item(read_task(task, None))], after or [])
+    lines = [f"{card.number}  {text.one_line(card.title, 66)}" for card in cards]
     say("\n".join([*lines, "Next: dietrich board work"]), cards[0], as_json, cards=[card.number for card in cards])
 
 
@@ -68,7 +67,7 @@ def work(
 
     def print_end(card: RunRecord) -> None:
         lead = f"{card.number}  {card.status_word}  "
-        Printer(sys.stderr).line(text.one_line(card.task, 54), lead=lead, lead_style=card.status_word)
+        Printer(sys.stderr).line(text.one_line(card.title, 54), lead=lead, lead_style=card.status_word)
 
     with cancel_on_signals(cancel := threading.Event()):
         queue.work(repo, ledger, jobs, print_end, cancel)
@@ -77,7 +76,7 @@ def work(
 
 
 def _print_cards(repo: Repo, ledger: Ledger, as_json: bool) -> list[RunRecord]:
-    cards = queue.cards(ledger)
+    cards = [step for card in queue.cards(ledger) for step in ledger.plan(card).steps if step.state != "discarded"]
     waiting = {card.number: queue.obstacle(repo, ledger, card) for card in cards if card.state == "queued"}
     if as_json:
         rows = [summary(card) | {"after": card.after, "waiting": waiting.get(card.number)} for card in cards]
@@ -85,7 +84,7 @@ def _print_cards(repo: Repo, ledger: Ledger, as_json: bool) -> list[RunRecord]:
     elif cards:
         notes = {number: f"\n{why}" for number, why in waiting.items() if why}
         table = [
-            [one.number, one.status_word, text.one_line(one.task, 54) + notes.get(one.number, "")] for one in cards
+            [one.number, one.status_word, text.one_line(one.title, 54) + notes.get(one.number, "")] for one in cards
         ]
         Printer(sys.stdout).table([["RUN", "STATE", "TASK"], *table])
     else:

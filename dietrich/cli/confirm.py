@@ -1,4 +1,4 @@
-"""Asks the user to confirm the contract."""
+"""Asks the user to confirm the plan."""
 
 import os
 import signal
@@ -10,42 +10,51 @@ from pathlib import Path
 
 from dietrich.agents.prompts import render
 from dietrich.base import text
-from dietrich.brief import draft
+from dietrich.base.errors import UsageError
+from dietrich.brief import editing
 from dietrich.model.contract import Contract
-from dietrich.model.settings import Settings
 from dietrich.report.printer import Printer
 from dietrich.report.progress import Progress
-from dietrich.run.briefing import Confirm
+from dietrich.run.planning import Confirm
 from dietrich.workspace.survey import Survey
 from dietrich_adapters import secrets
 
 ANSWERS: dict[str | None, str] = {
-    **dict.fromkeys(["", "g", "go", "y", "yes"], "go"),
+    **dict.fromkeys(["", "g", "go", "y", "yes", "ok", "go ahead", "yes please", "looks good"], "go"),
     **dict.fromkeys(["e", "edit"], "edit"),
-    **dict.fromkeys([None, "s", "stop", "n", "no", "q"], "stop"),
+    **dict.fromkeys([None, "s", "stop", "n", "no", "q", "no thanks"], "stop"),
 }
 
 
-def confirmation(settings: Settings, progress: Progress) -> Confirm | None:
-    """Return the question about the contract, if somebody is there to answer it."""
-    return partial(_confirm, progress) if sys.stdin.isatty() and sys.stderr.isatty() and not settings.yes else None
+def confirmation(progress: Progress) -> Confirm | None:
+    """Return the question about the plan, if somebody is there to answer it."""
+    return partial(_confirm, progress) if sys.stdin.isatty() and sys.stderr.isatty() else None
 
 
-def _confirm(progress: Progress, contract: Contract, survey: Survey) -> Contract | None:
+def _confirm(
+    progress: Progress, steps: list[Contract], survey: Survey, max_steps: int
+) -> tuple[list[Contract], str] | None:
     progress.clear()
     printer = Printer(sys.stderr)
     while True:
         printer.line()
-        printer.line(render("contract", contract=contract, blanks=False), lead="  ")
-        for task in contract.later:
+        printer.line(render("steps", steps=steps[:max_steps], blanks=False), lead="  ")
+        for task in [*(step.outcome for step in steps[max_steps:]), *steps[0].later]:
             printer.line(task, "dim", lead="  Left for later: ", lead_style="dim")
-        while (answer := _ask("[G]o, [e]dit or [s]top? ")) not in ANSWERS:
-            printer.line("Type g, e or s.")
-        if ANSWERS[answer] == "stop":
-            return None
-        if ANSWERS[answer] == "go":
-            return _with_agreed_commands(printer, contract)
-        contract = _edited(printer, contract, survey)
+        printer.line("You can also say in a sentence what should be different.", "dim")
+        # A single unknown word is more likely a slip than a wish, and a revision costs money.
+        while (words := _ask("[G]o, [e]dit or [s]top? ")) and " " not in words and words.lower() not in ANSWERS:
+            printer.line("Type g, e or s, or a sentence.")
+        match ANSWERS.get(words and words.lower()):
+            case "stop":
+                return None
+            case "go":
+                agreed = _with_agreed_commands(printer, steps)
+                return (agreed, "") if agreed else None
+            case "edit":
+                steps = _edited(printer, steps, survey)
+            case _:
+                return steps, words or ""
 
 
 def _ask(question: str) -> str | None:
@@ -53,7 +62,7 @@ def _ask(question: str) -> str | None:
     before = {number: signal.signal(number, signal.default_int_handler) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
         print(question, end="", file=sys.stderr, flush=True)
-        return line.strip().lower() if (line := sys.stdin.readline()) else None
+        return line.strip() if (line := sys.stdin.readline()) else None
     except KeyboardInterrupt:
         return None
     finally:
@@ -61,19 +70,22 @@ def _ask(question: str) -> str | None:
             signal.signal(number, handler)
 
 
-def _with_agreed_commands(printer: Printer, contract: Contract) -> Contract | None:
-    agreed = []
-    for command in contract.proposed:
+def _with_agreed_commands(printer: Printer, steps: list[Contract]) -> list[Contract] | None:
+    for command in dict.fromkeys(command for step in steps for command in step.proposed):
         printer.line("The planner proposes a command that the repository does not name:")
         printer.quote(command, "  ")
         if (answer := _ask("Run it as a check? [y/N] ")) is None:
             return None
-        if answer in ("y", "yes"):
-            agreed.append(command)
+        if answer.lower() in ("y", "yes"):
+            steps = [_agreeing_to(command, step) if command in step.proposed else step for step in steps]
+    return steps
+
+
+def _agreeing_to(command: str, contract: Contract) -> Contract:
     return contract.but(
-        verification=[*contract.verification, *agreed],
-        commands=[*contract.commands, *agreed],
-        proposed=[command for command in contract.proposed if command not in agreed],
+        verification=[*contract.verification, command],
+        commands=[*contract.commands, command],
+        proposed=[one for one in contract.proposed if one != command],
     )
 
 
@@ -83,11 +95,16 @@ def edit(file: Path) -> bool:
     return subprocess.call(argv, stdout=sys.stderr, env=secrets.environment()) == 0
 
 
-def _edited(printer: Printer, contract: Contract, survey: Survey) -> Contract:
+def _edited(printer: Printer, steps: list[Contract], survey: Survey) -> list[Contract]:
     with tempfile.TemporaryDirectory(prefix="dietrich-") as folder:
         file = Path(folder, "contract.md")
-        file.write_text(text.plain(render("contract", contract=contract, blanks=True)), encoding="utf-8")
-        if edit(file) and file.exists() and (words := text.read(file)).strip():
-            return draft.edited(words, contract, survey)
+        file.write_text(text.plain(render("steps", steps=steps, blanks=True)), encoding="utf-8")
+        while edit(file) and file.exists() and (words := text.read(file)).strip():
+            try:
+                return editing.edited(words, steps, survey)
+            except UsageError as error:
+                printer.line(str(error))
+            if _ask("Press Enter to edit it again, or type n to drop your edits. ") != "":
+                return steps
     printer.line("The editor failed or saved no text, so the contract is unchanged. Set $EDITOR to use another.")
-    return contract
+    return steps

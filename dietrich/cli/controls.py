@@ -6,10 +6,10 @@ from typing import Annotated
 import typer
 
 from dietrich.base import text
-from dietrich.config.flags import Json, RunArgument, RunOption
+from dietrich.config.flags import Allow, Json, RunArgument, RunOption
 from dietrich.git import Repo
 from dietrich.model.run import RunRecord
-from dietrich.project import find_run
+from dietrich.project import find_run, find_step
 from dietrich.report.output import conclude, say
 from dietrich.report.progress import Progress
 from dietrich.run import controls
@@ -27,7 +27,7 @@ def accept(number: RunArgument = None, as_json: Json = False) -> None:
 
 def pause(number: RunArgument = None, which: RunOption = None, as_json: Json = False) -> None:
     """Stop a run's agent, and keep its work."""
-    record = controls.pause(*find_run(number, which))
+    record = controls.pause(*find_step(number, which))
     if record.state == "paused":
         words = f"Run {record.number} is paused. Next: dietrich resume {record.number}"
     else:
@@ -36,14 +36,18 @@ def pause(number: RunArgument = None, which: RunOption = None, as_json: Json = F
 
 
 def steer(
-    words: Annotated[list[str], typer.Argument(metavar="TEXT", help="The instruction for the agent.")],
+    words: Annotated[list[str] | None, typer.Argument(metavar="TEXT", help="The instruction for the agent.")] = None,
+    allow: Allow = None,
     which: RunOption = None,
     as_json: Json = False,
 ) -> None:
     """Tell a run's agent something. It stays in every later brief."""
-    project, record = find_run(which)
-    controls.instruct(project.ledger, record.number, "steer", " ".join(words))
-    say(_when_it_arrives(record), record, as_json)
+    project, record = find_step(which)
+    if words or not allow:
+        controls.instruct(project.ledger, record.number, "steer", " ".join(words or []))
+    controls.widen(project.ledger, record.number, allow or [])
+    widened = f"Run {record.number} may now also change {text.some(allow or [])}."
+    say(_when_it_arrives(record) if words else widened, record, as_json)
 
 
 def subgoal(
@@ -57,7 +61,7 @@ def subgoal(
     as_json: Json = False,
 ) -> None:
     """Add a criterion that the reviewer must find met."""
-    project, record = find_run(which)
+    project, record = find_step(which)
     ledger = project.ledger
     if words or verify:
         controls.instruct(ledger, record.number, "subgoal", " ".join(words or [f"`{verify}` passes"]), verify)
@@ -77,16 +81,37 @@ def _when_it_arrives(record: RunRecord) -> str:
 
 
 def discard(number: RunArgument = None, which: RunOption = None, as_json: Json = False) -> None:
-    """Drop a run that has not landed."""
-    record = controls.discard(*find_run(number, which))
-    say(f"Run {record.number} is discarded. `dietrich diff {record.number}` still shows its change.", record, as_json)
+    """Drop a run that has not landed. Without a number, drop all that is left of the latest plan."""
+    project, record = find_run(number, which)
+    is_named = number is not None or which is not None
+    dropped = [controls.discard(project, record)] if is_named else controls.discard_rest(project, record)
+    lines = [f"Run {record.number} is discarded. `dietrich diff {record.number}` still shows its change."]
+    if len(dropped) > 1:
+        lines.append(f"So are the steps after it: {text.some([step.number for step in dropped[1:]])}.")
+    elif project.ledger.plan(dropped[0]).next:
+        lines.append("`dietrich resume` goes on with the other steps of its plan.")
+    say("\n".join(lines), dropped[0], as_json)
 
 
-def undo(number: RunArgument = None, which: RunOption = None, as_json: Json = False) -> None:
-    """Revert a run's commit, with a new commit."""
-    record, branch = revert(*find_run(number, which))
-    words = f"Run {record.number} is undone by {record.undone:.10} on {branch or 'the detached HEAD'}. No test was run."
-    say(words, record, as_json, undone_by=record.undone)
+def undo(
+    number: RunArgument = None,
+    which: RunOption = None,
+    whole: Annotated[bool, typer.Option("--all", help="Undo every step of this run's plan.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Revert a run's commit, with a new commit. Without a number, revert every step of the latest plan."""
+    project, record = find_run(number, which)
+    steps = project.ledger.plan(record).steps
+    chosen = steps if whole or (number is None and which is None) else [record]
+    undone, branch = revert(project, chosen)
+    place = branch or "the detached HEAD"
+    lines = [f"Run {one.number} is undone by {one.undone:.10} on {place}." for one in reversed(undone)]
+    lines[-1] += " No test was run."
+    if unfinished := [step.number for step in chosen if step.is_open]:
+        lines.append(f"The steps that had not landed are discarded: {text.some(unfinished)}.")
+    if any(step.stands for step in steps if step not in chosen):
+        lines.append(f"The other steps of its plan stay. `dietrich undo {record.number} --all` takes them back too.")
+    say("\n".join(lines), undone[-1], as_json, undone_by=undone[-1].undone)
 
 
 def gc(

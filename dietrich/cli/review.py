@@ -17,6 +17,7 @@ from dietrich.config.flags import AGENT, SANDBOX, VOICE, Flags, Json, with_setti
 from dietrich.git import Repo, patches, targets, trees
 from dietrich.judge import Policy, judge
 from dietrich.judge.review import review_bare_patch
+from dietrich.model.intent import Intent
 from dietrich.project import ledger_anywhere, load_settings, open_project
 from dietrich.report.language import is_german
 from dietrich.report.output import Style, conclude
@@ -35,6 +36,9 @@ def review(
         bool, typer.Option("--exec", help="Run the reviewer's tests, and so the change's code.")
     ] = False,
     fix: Annotated[bool, typer.Option("--fix", help="Start a run that fixes the findings.")] = False,
+    task: Annotated[
+        str, typer.Option(metavar="TEXT", help="What the change is meant to do. Default: its commit messages.")
+    ] = "",
     style: Format = Style.text,
     as_json: Json = False,
 ) -> None:
@@ -51,9 +55,10 @@ def review(
     if target:
         with Progress() as progress, open_project(flags, progress, repo) as project:
             for_fixing = creation.project_starting_from(project, target.tree) if fix else None
-            verdict, _ = judge(project, target, Policy("skip", "required", may_run, review_status="red"))
-        if for_fixing and (task := creation.task_to_fix(verdict)):
-            verdict = start(for_fixing, task, from_foreign_text=True).outcome()
+            policy = Policy("skip", "required", may_run, review_status="red")
+            verdict, _ = judge(project, target, policy, intent=Intent(task=task))
+        if for_fixing and (findings := creation.task_to_fix(verdict)):
+            verdict = project.ledger.outcome(start(for_fixing, findings, from_foreign_text=True))
         elif not verdict.files:
             verdict = verdict.with_notes("There is no change to review. For the last commit: dietrich review HEAD")
     elif may_run or fix:
@@ -62,7 +67,7 @@ def review(
         cancel = threading.Event()
         with Progress() as progress, exit_on_signals(cancel):
             caller = AgentCaller(settings, progress, cancel)
-            verdict = review_bare_patch(repo, caller, patches.read(content or b""))
+            verdict = review_bare_patch(repo, caller, patches.read(content or b""), Intent(task=task))
     conclude(verdict, as_json, style, is_german(settings.language))
 
 

@@ -15,15 +15,19 @@ from dietrich.git import Repo
 from dietrich.git.diff import patch
 from dietrich.ledger import Ledger
 from dietrich.model.events import Event
+from dietrich.model.plan import Plan
 from dietrich.model.run import RunRecord
 from dietrich.project import find_run
 from dietrich.report import json_output, progress, terminal
 from dietrich.report.printer import Printer
 
 
-def summary(record: RunRecord) -> dict[str, object]:
-    return record.outcome().model_dump() | {
+def summary(record: RunRecord, plan: Plan | None = None) -> dict[str, object]:
+    """With its plan, the summary has all steps and the whole cost."""
+    return (plan.outcome(record) if plan else record.outcome()).model_dump() | {
         "task": record.task,
+        "job": record.job or record.number,
+        "amends": record.amends or None,
         "agent": record.agent or None,
         "created": record.created,
         "max_rounds": record.last_round,
@@ -37,22 +41,25 @@ def status(
     as_json: Json = False,
 ) -> None:
     """List the runs, newest first."""
-    records = islice(Ledger(Repo.open().common_dir).runs(), None if everything else 20)
+    ledger = Ledger(Repo.open().common_dir)
+    records = list(islice(ledger.runs(), None if everything else 20))
     if as_json:
-        runs = list(map(summary, records))
-        latest = runs[0] if runs else {"status": None, "state": None, "run": None}
-        print(json_output.dumps(latest | {"runs": runs}))
-    elif rows := list(map(_row, records)):
+        plan = ledger.plan(records[0]) if records else None
+        latest = summary(plan.reached, plan) if plan else {"status": None, "state": None, "run": None}
+        print(json_output.dumps(latest | {"runs": list(map(summary, records))}))
+    elif rows := [_row(record, ledger.plan(record)) for record in records]:
         Printer(sys.stdout).table([["RUN", "STATE", "ROUND", "COST", "TASK"], *rows])
     else:
         print('There has been no run here. Start one with: dietrich "your task"')
 
 
-def _row(record: RunRecord) -> list[str]:
+def _row(record: RunRecord, plan: Plan) -> list[str]:
     cost = "-" if record.cost is None else f"${record.cost:.2f}"
     budget = f" of ${record.settings.budget:.2f}" if record.settings.budget else ""
     found = record.verdict.findings[:5] if record.kind == "review" else []
-    lines = [text.one_line(record.task, 42), *(text.one_line(f"- {one.place} {one.what}", 200) for one in found)]
+    part = f"Step {plan.position(record)}/{len(plan.steps)}: " if len(plan.steps) > 1 else ""
+    title = text.one_line(("Amendment: " if record.amends else part) + record.title, 42)
+    lines = [title, *(text.one_line(f"- {one.place} {one.what}", 200) for one in found)]
     rounds = f"{record.round}/{record.last_round}" if record.kind == "run" else "-"
     return [record.number, record.status_word, rounds, cost + budget, "\n".join(lines)]
 
@@ -63,10 +70,11 @@ def show(number: RunArgument = None, as_json: Json = False) -> None:
     ledger = project.ledger
     contract = record.contract_with(ledger.instructions(record.number))
     if as_json:
-        print(json_output.dumps(summary(record) | {"contract": contract.model_dump(), "waivers": record.waivers}))
+        details = {"contract": contract.model_dump(), "waivers": record.waivers}
+        print(json_output.dumps(summary(record, ledger.plan(record)) | details))
         return
     printer = Printer(sys.stdout)
-    terminal.verdict(printer, record.outcome(), in_full=True)
+    terminal.verdict(printer, ledger.outcome(record), in_full=True)
     printer.line()
     printer.line(record.task, lead="Task: ")
     if record.contract:
@@ -100,18 +108,24 @@ def log(
     ledger = project.ledger
     printer = Printer(sys.stderr if as_json else sys.stdout)
     events = dict[int, Event]()
+    waited = 0
     while True:
-        record = ledger.run(record.number)  # Read the state before the events, so that the last events are not missed.
-        new = ledger.events(record.number, max(events, default=0))
+        # The state is read before the events, so that the last events are not missed.
+        plan = ledger.plan(ledger.run(record.number))
+        shown = plan.steps if follow or number is None else [record]
+        record = plan.reached if follow else ledger.run(record.number)
+        new = ledger.events([step.number for step in shown], max(events, default=0))
         events |= new
         if follow or not as_json:
             for event in new.values():
                 at = time.strftime("%H:%M:%S", time.localtime(event.time))
                 printer.line(event.text, lead=f"{at}  {progress.PREFIXES.get(event.kind, '')}", lead_style="dim")
-        if not follow or record.state not in ("queued", "running"):
+        # Between two steps the next is queued for an instant. After `accept` it stays so, until `resume`.
+        waited = waited + 1 if record.state == "queued" and record != plan.first and not new else 0
+        if not follow or record.state not in ("queued", "running") or waited > 25:
             break
         time.sleep(0.2)
     if as_json:
-        print(json_output.dumps(summary(record) | {"events": [event.model_dump() for event in events.values()]}))
+        print(json_output.dumps(summary(record, plan) | {"events": [event.model_dump() for event in events.values()]}))
     elif follow:
-        terminal.verdict(printer, record.outcome())
+        terminal.verdict(printer, plan.outcome(record))

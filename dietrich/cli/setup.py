@@ -45,7 +45,8 @@ def demo(flags: Flags, as_json: Json = False) -> None:
     if not flags.get("agent"):
         printer.line("The agent is scripted, and no model is called. Git, the tests and the verdicts are real.", "dim")
     printer.line(f'$ dietrich "{demo_setup.TASK}"', "bold")
-    verdict = start(open_project(demo_setup.run_settings(flags.get("agent"))), demo_setup.TASK).outcome()
+    project = open_project(demo_setup.run_settings(flags.get("agent")))
+    verdict = project.ledger.outcome(start(project, demo_setup.TASK))
     conclude(verdict.but(next=f"cd {shlex.quote(str(folder))} && {verdict.next}"), as_json)
 
 

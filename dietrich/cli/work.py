@@ -1,4 +1,4 @@
-"""The commands that set a run going: `run`, `brief` and `resume`."""
+"""The commands that set a run going: `run`, `brief`, `resume` and `amend`."""
 
 import os
 import re
@@ -14,24 +14,27 @@ from dietrich.base import text
 from dietrich.base.errors import DietrichError, UsageError
 from dietrich.base.signals import cancel_on_signals
 from dietrich.cli import confirm
-from dietrich.config.flags import AGENT, BUDGETS, GATE, RUN_SETTINGS, Flags, Json, RunOption, with_settings
+from dietrich.config.flags import AGENT, BUDGETS, GATE, RUN_SETTINGS, Allow, Flags, Json, RunOption, with_settings
 from dietrich.model.run import RunRecord
+from dietrich.model.verdict import EXIT_CODES
 from dietrich.project import Project, find_run, open_project
 from dietrich.report import json_output
 from dietrich.report.language import is_german
 from dietrich.report.output import present, say
 from dietrich.report.printer import Printer
 from dietrich.report.progress import Progress
-from dietrich.run import briefing, controls, creation
+from dietrich.run import amend as amendments
+from dietrich.run import creation, plan, planning
 from dietrich.run.context import open_run
 from dietrich.run.detach import detach
-from dietrich.run.loop import run_loop
+from dietrich.run.resume import Request, resuming
 from dietrich.voice import grudge
 from dietrich_adapters import process_tree
 
 Task = Annotated[list[str] | None, typer.Argument(metavar="TASK", help="What you want. `-` reads it from stdin.")]
 File = Annotated[Path | None, typer.Option("--file", "-f", metavar="F", help="Read the task from a file.")]
 Detached = Annotated[bool, typer.Option("--detach", help="Print the run number, and work in the background.")]
+_CHANGEABLE = (*AGENT, *BUDGETS, *GATE, "reviewer", "yes", "branch", "signoff")
 
 
 def read_task(words: list[str] | None, file: Path | None) -> str:
@@ -43,15 +46,14 @@ def read_task(words: list[str] | None, file: Path | None) -> str:
 
 
 def start(project: Project, task: str, from_foreign_text: bool = False) -> RunRecord:
-    """Do a whole run in this terminal."""
-    record = creation.create(project, task, state="running", from_foreign_text=from_foreign_text)
-    with (
-        cancel_on_signals(project.cancel),
-        Progress() as progress,
-        open_run(replace(project, emit=progress), record) as context,
-    ):
-        run_loop(context, confirm.confirmation(project.settings, progress))
-    return context.record
+    """Do a whole run in this terminal, with all its steps. Return the last one that was reached."""
+    return _work_off(project, creation.create(project, task, state="running", from_foreign_text=from_foreign_text))
+
+
+def _work_off(project: Project, record: RunRecord) -> RunRecord:
+    with cancel_on_signals(project.cancel), Progress() as progress:
+        shown = replace(project, emit=progress)
+        return plan.work(shown, open_run(shown, record), confirm.confirmation(progress))
 
 
 @with_settings(*RUN_SETTINGS)
@@ -69,7 +71,8 @@ def run(
     elif detached:
         _go_on_in_background(creation.create(open_project(flags), read_task(task, file)), as_json)
     else:
-        _conclude(start(open_project(flags), read_task(task, file)), as_json)
+        project = open_project(flags)
+        _conclude(project, start(project, read_task(task, file)), as_json)
 
 
 @with_settings(*RUN_SETTINGS)
@@ -78,7 +81,7 @@ def brief(flags: Flags, task: Task = None, file: File = None, as_json: Json = Fa
     _print_brief(flags, task, file, as_json)
 
 
-@with_settings(*AGENT, *BUDGETS, *GATE, "reviewer", "yes", "branch", "signoff")
+@with_settings(*_CHANGEABLE)
 def resume(
     flags: Flags,
     words: Annotated[
@@ -87,38 +90,64 @@ def resume(
     ] = None,
     which: RunOption = None,
     answer: Annotated[str, typer.Option(metavar="TEXT", help="Give an answer that looks like a run number.")] = "",
+    allow: Allow = None,
     wait: Annotated[int | None, typer.Option(metavar="PID", help="First wait for this process to end.")] = None,
     detached: Detached = False,
     unattended: Annotated[bool, typer.Option("--alone", hidden=True)] = False,
     as_json: Json = False,
 ) -> None:
-    """Go on with a run, with its options and a new budget of rounds."""
-    words = list(words or [])
-    names_a_run = which is None and words and re.fullmatch(r"[\d-]*", words[0])
-    project, record = find_run(words.pop(0) if names_a_run else which)
-    answer = " ".join([*words, answer]).strip()
+    """Go on with a run or a plan, with its options, your settings as they are now, and a new budget of rounds."""
+    number, said = _run_and_words(which, words)
+    project, record = find_run(number)
+    record = project.ledger.plan(record).next or record  # Steps are worked off in their order.
+    request = Request(flags, f"{said} {answer}".strip(), tuple(allow or ()), unattended)
     if wait:
         process_tree.await_end_of(wait)
-    with (
-        cancel_on_signals(project.cancel),
-        Progress() as progress,
-        controls.resuming(replace(project, emit=progress), record, flags, answer, unattended) as context,
-    ):
+    with cancel_on_signals(project.cancel), Progress() as progress:
+        shown = replace(project, emit=progress)
+        opening = resuming(shown, record, request)
         if detached:
-            context.state.queue()
-        else:
-            run_loop(context, confirm.confirmation(context.project.settings, progress))
+            with opening as context:
+                context.state.queue()
+            _go_on_in_background(context.record, as_json)
+            return
+        record = plan.work(shown, opening, confirm.confirmation(progress), unattended)
+    _conclude(project, record, as_json)
+
+
+@with_settings(*_CHANGEABLE)
+def amend(
+    flags: Flags,
+    words: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[RUN] TEXT", help="What should be different. `-` reads it from stdin."),
+    ] = None,
+    which: RunOption = None,
+    detached: Detached = False,
+    as_json: Json = False,
+) -> None:
+    """Make a further commit on a run that has landed, with its options."""
+    number, said = _run_and_words(which, words)
+    project, amended = find_run(number)
+    state = "queued" if detached else "running"
+    record = amendments.create(project, amended, read_task([said], None), flags, state=state)
     if detached:
-        _go_on_in_background(context.record, as_json)
+        _go_on_in_background(record, as_json)
     else:
-        _conclude(context.record, as_json)
+        _conclude(project, _work_off(project, record), as_json)
+
+
+def _run_and_words(which: str | None, words: list[str] | None) -> tuple[str | None, str]:
+    if which is None and words and words != ["-"] and re.fullmatch(r"[\d-]*", words[0]):
+        return words[0], " ".join(words[1:])
+    return which, " ".join(words or [])
 
 
 def _print_brief(flags: Flags, task: list[str] | None, file: Path | None, as_json: bool) -> None:
     with Progress() as progress:
-        words, contract = briefing.preview(open_project(flags, progress), read_task(task, file))
+        words, record = planning.preview(open_project(flags, progress), read_task(task, file))
     if as_json:
-        print(json_output.dumps({"brief": words, "contract": contract.model_dump()}))
+        print(json_output.dumps({"brief": words} | record.model_dump(include={"contract", "then"})))
     elif sys.stdout.isatty():
         Printer(sys.stdout).line(words.rstrip())
     else:
@@ -131,12 +160,12 @@ def _go_on_in_background(record: RunRecord, as_json: bool) -> None:
     print(f"It works in the background. Follow it with: dietrich log -f {record.number}", file=sys.stderr)
 
 
-def _conclude(record: RunRecord, as_json: bool) -> NoReturn:
-    verdict = record.outcome()
+def _conclude(project: Project, record: RunRecord, as_json: bool) -> NoReturn:
+    verdict = project.ledger.outcome(record)
     present(verdict, as_json, german=is_german(record.settings.language, record.task))
     has_ended_normally = record.state == "ended" and verdict.status != "inconclusive"
     if record.settings.grudge and has_ended_normally and not (as_json or record.serious):
         with suppress(DietrichError):
             if not grudge.must_stay_silent(record.task) and (words := grudge.last_word()):
                 Printer(sys.stdout).line(f"\n{words}", "dim")
-    raise typer.Exit(verdict.exit_code)
+    raise typer.Exit(verdict.exit_code if verdict.status else EXIT_CODES["needs-you"])

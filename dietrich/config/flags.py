@@ -12,6 +12,9 @@ RunOption = Annotated[str | None, typer.Option("--run", metavar="RUN", help="Def
 Flags = dict[str, Any]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 RunArgument = Annotated[str | None, typer.Argument(metavar="RUN", help="A run number. Default: the latest run.")]
+Allow = Annotated[
+    list[str] | None, typer.Option(metavar="GLOB", help="Widen the contract's boundaries by these paths.")
+]
 
 AGENT = ("agent", "agent_command", "timeout", "budget")
 SANDBOX = ("sandbox", "sandbox_kind", "sandbox_network", "sandbox_writable")
@@ -24,7 +27,7 @@ BUDGETS = ("max_rounds", "max_tokens", "max_time", "silence", "fallback", "limit
 SECTIONS = {
     "The agents": (*AGENT, "planner", "reviewer", "min_severity", "agent_network", "agent_commands"),
     "The gate": GATE,
-    "The rounds": ("yes", "include_dirty", *BUDGETS),
+    "The rounds": ("yes", "include_dirty", "max_steps", *BUDGETS),
     "The end": ("branch", "signoff", "pr", "notify"),
     "The forge": FORGE,
     "The voice": VOICE,

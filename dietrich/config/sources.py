@@ -18,6 +18,8 @@ from dietrich.model.reserved import SETTINGS_FILE
 from dietrich.model.settings import Settings, Table
 from dietrich_adapters import secrets
 
+COMMAND_LINE = "the command line"
+_BY_AGENT = "DIETRICH_AGENT_COMMAND"  # This variable also sets `agent`.
 PERSONAL = ("profile", "soul", "grudge", "sandbox-hidden", "sandbox_hidden")
 """These settings are ignored in a repository's files."""
 _OPEN_THE_SANDBOX = (
@@ -63,6 +65,10 @@ def load(flags: Mapping[str, Any], read: Read, places: list[Path], folder: str =
     return settings, origins
 
 
+def not_from_files(origins: Mapping[str, str]) -> dict[str, str]:
+    return {name: one for name, one in origins.items() if one in (COMMAND_LINE, f"DIETRICH_{name.upper()}", _BY_AGENT)}
+
+
 def _remove_what_weakens_the_sandbox(given: dict[str, Any]) -> list[str]:
     if "agent_command" in given and given["agent"] == "command":
         del given["agent"]
@@ -95,7 +101,7 @@ def of_flags(flags: Mapping[str, Any], places: list[Path]) -> dict[str, Any]:
 def _of_command_line(flags: Mapping[str, Any]) -> Source:
     """Whoever gives `--sandbox-kind` alone expects a sandbox."""
     is_implied = any(name.startswith("sandbox_") for name in flags)
-    return Source("the command line", {"sandbox": True, **flags} if is_implied else flags)
+    return Source(COMMAND_LINE, {"sandbox": True, **flags} if is_implied else flags)
 
 
 def _refuse_no_break_spaces(given: Mapping[str, Any], name: str) -> None:
@@ -181,7 +187,7 @@ def _parse(content: str, name: str) -> dict[str, Any]:
         raise UsageError(f"{name} is not valid TOML: {error}.", remedy) from None
 
 
-def _validate(values: Mapping[str, Any], name: str = "the command line") -> dict[str, Any]:
+def _validate(values: Mapping[str, Any], name: str = COMMAND_LINE) -> dict[str, Any]:
     """Validate the settings of one source, and return them under their field names."""
     try:
         given = Settings.model_validate(values).model_dump(exclude_unset=True)

@@ -15,6 +15,8 @@ class Target(NamedTuple):
     """The commit whose tree is `base`."""
     base: str
     tree: str
+    tip: str | None = None
+    """The last commit of the change, if some of it is committed."""
 
 
 def commit(repo: Repo, revision: str) -> str:
@@ -34,7 +36,7 @@ def merge_base(repo: Repo, one: str, other: str) -> str:
 
 
 def between(repo: Repo, parent: str | None, tip: str) -> Target:
-    return Target(parent, repo.tree_of(parent), repo.tree_of(tip))
+    return Target(parent, repo.tree_of(parent), repo.tree_of(tip), tip)
 
 
 def resolve(repo: Repo, revisions: str | None, staged: bool, base: str | None, patch: bytes | None) -> Target:
@@ -51,7 +53,7 @@ def resolve(repo: Repo, revisions: str | None, staged: bool, base: str | None, p
     start = repo.tree_of(parent)
     if patch:
         return Target(parent, start, trees.patched(repo, start, patch))
-    return Target(parent, start, trees.staged(repo) if staged else trees.snapshot(repo))
+    return Target(parent, start, trees.staged(repo) if staged else trees.snapshot(repo), repo.head() if base else None)
 
 
 def read_patch(path: Path) -> bytes:

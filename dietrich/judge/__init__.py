@@ -11,6 +11,7 @@ from dietrich.git import diff
 from dietrich.git.targets import Target
 from dietrich.judge.gate import GateResult, gate_without_running, no_gate, run_gate
 from dietrich.model.contract import Contract
+from dietrich.model.intent import Intent
 from dietrich.model.settings import Settings
 from dietrich.model.verdict import Checked, Review, Status, Verdict
 from dietrich.project import Project
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from dietrich.agents.caller import AgentCaller
 
 NO_CONTRACT = Contract()
+NO_INTENT = Intent()
 
 
 class WithoutRunning(NamedTuple):
@@ -51,6 +53,7 @@ def judge(
     contract: Contract = NO_CONTRACT,
     caller: "AgentCaller | None" = None,
     earlier: Review | None = None,
+    intent: Intent = NO_INTENT,
 ) -> tuple[Verdict, Review | None]:
     """Return the verdict, and the review to pass as `earlier` when the same work is judged again."""
     gate = _gate(project, target, policy, contract)
@@ -63,7 +66,7 @@ def judge(
     if policy.review == "keep":
         found = earlier or review.skipped(contract)
     else:
-        request = review.Request(target, contract, gate, earlier, policy.runs_review_tests)
+        request = review.Request(target, contract, gate, earlier, policy.runs_review_tests, intent)
         found = review.review(project, caller, request, required=policy.review == "required")
     verdict = review.combine(gate.verdict, found, policy.review_status, caller)
     return verdict, earlier if found is review.GATE_IS_RED else found

@@ -14,8 +14,9 @@ from pydantic import BaseModel, ValidationError
 from dietrich.base.errors import Inconclusive, UsageError
 from dietrich.base.locks import locked
 from dietrich.model.events import Event
+from dietrich.model.plan import Plan
 from dietrich.model.run import Instruction, InstructionKind, RunKind, RunRecord
-from dietrich.model.verdict import State
+from dietrich.model.verdict import State, Verdict
 from dietrich_adapters.secrets import scrub, scrub_all
 
 FORMAT = 1
@@ -160,19 +161,36 @@ class Ledger:
         return self._current(found[0])
 
     def latest(self, reviews: bool) -> RunRecord:
-        """Return the latest run. Skip queued cards, and reviews if `reviews` is False, unless there is nothing else."""
+        """Return the latest run, or the step that its plan has reached.
+
+        Queued cards are skipped, and so are reviews if `reviews` is False, unless there is nothing else.
+        """
         found = self._numbers("(state != 'queued' OR kind = 'run') AND (kind != 'review' OR ?)", reviews)
         if not (found := found or self._numbers("1")):
             raise UsageError("There has been no run in this repository.", 'Start one with `dietrich "your task"`.')
-        return self._current(found[0])
+        return self.plan(self._current(found[0])).reached
+
+    def job(self, record: RunRecord) -> list[RunRecord]:
+        """Return all runs for this run's task, oldest first: the steps of its plan and the amendments."""
+        first = record.job or record.number
+        since_first = "(year, serial) > (SELECT year, serial FROM runs WHERE number = ?1)"
+        later = self._numbers(f"{since_first} AND json_extract(record, '$.job') = ?1", first)
+        return [record if number == record.number else self._current(number) for number in (first, *later[::-1])]
+
+    def plan(self, record: RunRecord) -> Plan:
+        has_several_steps = record.number and (record.job or record.then) and not record.amends
+        return Plan([run for run in self.job(record) if not run.amends] if has_several_steps else [record])
+
+    def outcome(self, record: RunRecord) -> Verdict:
+        return self.plan(record).outcome(record)
 
     def add_event(self, number: str, event: Event) -> None:
         self._query("INSERT INTO events VALUES (NULL, ?, ?, ?, ?)", number, event.time, event.kind, scrub(event.text))
 
-    def events(self, number: str, after: int = 0) -> dict[int, Event]:
-        rows = self._query(
-            "SELECT id, time, kind, text FROM events WHERE run = ? AND id > ? ORDER BY id", number, after
-        )
+    def events(self, numbers: list[str], after: int = 0) -> dict[int, Event]:
+        wanted = "run IN (SELECT value FROM json_each(?)) AND id > ?"
+        sql = f"SELECT id, time, kind, text FROM events WHERE {wanted} ORDER BY id"
+        rows = self._query(sql, json.dumps(numbers), after)
         return {id: Event(time=at, kind=kind, text=text) for id, at, kind, text in rows}
 
     def add_instruction(self, number: str, kind: InstructionKind, words: str, command: str = "") -> None:

@@ -24,6 +24,8 @@ class Contract(Record):
     """The part of the verification that Dietrich runs."""
     paths: list[str] = []
     """If there are any globs here, every changed path must match one."""
+    paths_are_a_guess: bool = False
+    """The planner chose `paths`, not the user. So a change outside them is for the user to decide, and is not red."""
     off_limits: list[str] = []
     """Globs that no changed path may match."""
 
@@ -34,6 +36,12 @@ class Contract(Record):
     """The task in the user's own words."""
     subject: str = ""
     """The commit's subject line."""
+    why: str = ""
+    """The reason for the change, for the commit's body."""
+    notes: list[str] = []
+    """What the planner learnt, for the coding agent."""
+    warnings: list[str] = []
+    """What the planner wants the user to know before the work begins."""
     remark: str = ""
     """The planner's remark to the user. Only this is in Dietrich's voice, and no agent sees it."""
     later: list[str] = []

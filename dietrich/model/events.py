@@ -8,7 +8,7 @@ from pydantic import Field
 
 from dietrich.model.record import Record
 
-Kind = Literal["phase", "round", "action", "refusal", "say", "note", "cost", "verdict"]
+Kind = Literal["phase", "step", "round", "action", "refusal", "say", "note", "cost", "verdict"]
 """The text of a verdict has the stored format `STATUS: DETAILS`."""
 
 

@@ -10,7 +10,7 @@ RULES: dict[str, dict[str, str]] = {
         "no-report": "The suite writes no report, though it wrote one on the base.",
         "no-tests": "No test ran. If the base has none either, this is needs-you.",
         "no-proof": "With `require-proof`: source changed, and no test fails without that change.",
-        "out-of-bounds": "A path, or either side of a rename, is outside `--only` or the contract's boundaries.",
+        "out-of-bounds": "A changed path is outside your boundaries. Outside only the planner's, it is needs-you.",
         "credential": "An added line holds a key of a known shape, or one of your own secrets. It is never printed.",
         "conflict-marker": "A file holds the markers of an unfinished merge.",
         "outside-link": "A link leads out of the repository, or a folder is a nested repository.",

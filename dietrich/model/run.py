@@ -13,7 +13,7 @@ from dietrich_adapters.agents.protocol import Session
 
 REFS = "refs/dietrich/v1"
 RunKind = Literal["run", "card", "review"]
-InstructionKind = Literal["pause", "steer", "subgoal"]
+InstructionKind = Literal["pause", "steer", "subgoal", "allow"]
 Reason = Literal["ignored", "suite", "lock-file", "normalised", "line-endings", "mode"]
 
 
@@ -45,6 +45,17 @@ class LeftOut(Record):
     """The ref that holds the agent's version. It is empty if the file was too large to keep."""
 
 
+class Account(Record):
+    """The coding agent's last message, taken apart."""
+
+    text: str = ""
+    subject: str = ""
+    why: str = ""
+    """With `subject`, this is for the commit message, where the contract has none."""
+    bugs: list[str] = []
+    """What it found wrong while it wrote a repository's first tests."""
+
+
 class RunRecord(Record):
     """The names of these fields are stored in the ledger, the database of runs. Only run/state.py changes a record."""
 
@@ -56,6 +67,9 @@ class RunRecord(Record):
     created: float = Field(default_factory=time.time)
     task: str
     settings: Settings
+    given: dict[str, str] | None = None
+    """The settings that came from a flag or a variable, each with its source. A resume reads all others again.
+    Version 0.1.0 did not store this, so its runs keep all their settings."""
     root: str
     """The user's checkout."""
     folder: str = ""
@@ -75,8 +89,16 @@ class RunRecord(Record):
     outside_edits: list[str] = []
     """The files among the user's packages that changed during a turn of the agent."""
     after: list[str] = []
-    """The runs that must land before this card starts."""
+    """The runs that must land before this one starts."""
+    job: str = ""
+    """For a later step of a plan and for an amendment, the run with which the task began."""
+    amends: str = ""
+    """The run that this one corrects."""
+    continues_own_branch: bool = False
+    """`branch` was made for an earlier run of the job, so this one needs no further branch."""
     contract: Contract | None = None
+    then: list[Contract] = []
+    """The steps that follow. Only a plan's first run has them, so that the whole plan is stored at once."""
     step: Literal["work", "judge"] = "work"
     round: int = 0
     """The number of the current round."""
@@ -89,6 +111,7 @@ class RunRecord(Record):
     rounds: list[Round] = []
     claim: str = ""
     """The agent's latest claim that the tests pass."""
+    account: Account = Account()
     lesson: str = ""
     """What the agent wants later runs to know. It goes into the memory if the run lands."""
     from_foreign_text: bool = False
@@ -125,6 +148,27 @@ class RunRecord(Record):
         return self.verdict.commit is not None
 
     @property
+    def is_open(self) -> bool:
+        return not self.landed and self.state != "discarded"
+
+    @property
+    def stands(self) -> bool:
+        return self.landed and not self.undone
+
+    @property
+    def goal(self) -> str:
+        return self.contract.outcome if self.contract else self.task
+
+    @property
+    def title(self) -> str:
+        """Runs that share a task are told apart by their outcomes."""
+        return self.goal if self.job or self.then or (self.kind == "card" and self.after) else self.task
+
+    @property
+    def reason_for_own_branch(self) -> str | None:
+        return None if self.continues_own_branch else self.settings.reason_for_own_branch
+
+    @property
     def status_word(self) -> str:
         """The run's result in one word, or its state if it has not ended."""
         if self.undone:
@@ -137,8 +181,12 @@ class RunRecord(Record):
         """Return the contract with the instructions that the user added later."""
         contract = self.contract or Contract(task=self.task)
         goals = [one for one in instructions if one.kind == "subgoal"]
+        # A contract without paths allows every path already.
+        allowed = [one.text for one in instructions if one.kind == "allow" and contract.paths]
         return contract.but(
-            steering=[one.text for one in instructions if one.kind == "steer"],
+            boundaries=[*contract.boundaries, *allowed],
+            paths=[*contract.paths, *allowed],
+            steering=[*contract.steering, *(one.text for one in instructions if one.kind == "steer")],
             subgoals=[goal.text for goal in goals],
             commands=[*contract.commands, *(goal.command for goal in goals if goal.command)],
         )
@@ -150,4 +198,6 @@ class RunRecord(Record):
         under_way = self.state in ("queued", "running", "interrupted")
         next_command = f"dietrich resume {self.number}" if self.state == "interrupted" else None
         verdict = self.verdict.but(status=None, next=next_command) if under_way else self.verdict
-        return verdict.but(run=self.number, state=self.state, rounds=self.round, cost_usd=cost)
+        return verdict.but(
+            run=self.number, state=self.state, rounds=self.round, cost_usd=cost, account=self.account.text
+        )

@@ -123,9 +123,10 @@ class Settings(Table):
     review_instructions: dict[str, str] = setting({}, "Instructions for the reviewer, by glob.")
     dismissed: Words = setting([], "Fingerprints of findings that the team has dismissed.")
 
-    max_rounds: int = setting(5, "The number of rounds that the agent gets.", "N", ge=1)
+    max_steps: int = setting(5, "The most steps of a plan that are worked off. The rest are listed.", "N", ge=1)
+    max_rounds: int = setting(5, "The number of rounds that the agent gets for each step.", "N", ge=1)
     timeout: float = setting(1800, "The time limit for one call of an agent.", "SECONDS", gt=0)
-    budget: float | None = setting(None, "Stop when the run has cost this much.", "USD", gt=0)
+    budget: float | None = setting(None, "Stop when the run, with all its steps, has cost this much.", "USD", gt=0)
     max_tokens: int | None = setting(None, "Stop when the run has used this many tokens.", "N", gt=0)
     max_time: float | None = setting(None, "Pause when the run has taken this long.", "SECONDS", gt=0)
     silence: float | None = setting(None, "Restart the coding agent if it is silent this long.", "SECONDS", gt=0)

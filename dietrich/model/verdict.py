@@ -63,6 +63,8 @@ class Finding(Record):
     """The part of `detail` that is the failing tests' own messages, without the runner's whole output."""
     question: Scrubbed = ""
     """What a blocked agent needs to know."""
+    asked_for: bool = False
+    """The task asks for this very change. So it goes to the user, and never back to the agent."""
 
     @classmethod
     def of(cls, error: Inconclusive) -> Self:
@@ -148,6 +150,18 @@ class Review(Record):
         return all(finding.rule == "review" for finding in self.findings)
 
 
+class Step(Record):
+    """How far one step of a plan has come."""
+
+    run: str
+    outcome: str
+    status: Status | None
+    state: State
+    commit: str | None
+    undone: bool = False
+    account: str = ""
+
+
 class Verdict(Record):
     status: Status | None = None
     state: State = "ended"
@@ -168,6 +182,9 @@ class Verdict(Record):
     files: list[FileStat] = []
     review_skipped: str | None = None
     """Why a review that was wanted did not take place. The same sentence is in `not_checked`."""
+    account: str = ""
+    """What the coding agent says that it did, assumed and left. It is a claim, and never evidence."""
+    steps: list[Step] = []
 
     @classmethod
     def of(cls, *findings: Finding) -> Self:

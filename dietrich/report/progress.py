@@ -22,10 +22,11 @@ PREFIXES: dict[Kind, str] = {
     "verdict": "  Verdict: ",
     "cost": "  Cost so far: ",
 }
+_IN_THE_STATUS_LINE: tuple[Kind, ...] = ("cost", "step", "round", "phase", "action")
 
 
 def _line(printer: Printer, kind: Kind, words: str) -> None:
-    style = {"round": "bold", "action": "dim", "verdict": words.partition(":")[0]}.get(kind)
+    style = {"step": "bold", "round": "bold", "action": "dim", "verdict": words.partition(":")[0]}.get(kind)
     printer.line(text.one_line(words, 160 if kind in ("say", "action") else 400), style, lead=PREFIXES.get(kind, ""))
 
 
@@ -57,6 +58,8 @@ class Progress:
         self._latest[kind] = words
         if kind == "phase":
             self._latest["action"] = ""
+        if kind == "step":
+            self._latest |= {"step": words.partition(":")[0], "round": ""}
         if kind != "cost" and not self._quiet and not is_echo and not (live and kind == "action"):
             self.clear()
             _line(self._printer, kind, words)
@@ -88,10 +91,8 @@ class Progress:
         from rich.text import Text
 
         minutes, seconds = divmod(int(time.monotonic() - self._started), 60)
-        latest = self._latest.get
-        parts = filter(
-            None, [f"{minutes}:{seconds:02}", latest("cost"), latest("round"), latest("phase"), latest("action")]
-        )
+        latest = map(self._latest.get, _IN_THE_STATUS_LINE)
+        parts = filter(None, [f"{minutes}:{seconds:02}", *latest])
         words = text.one_line(text.plain(" · ".join(parts)), (self._printer.width or 80) - 4)
         assert self._spinner
         self._spinner.update(text=Text(words, "dim"))

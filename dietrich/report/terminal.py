@@ -2,7 +2,7 @@
 
 from dietrich.base import text
 from dietrich.model.rules import NOT_ABOUT_THE_WORK
-from dietrich.model.verdict import Finding, Verdict
+from dietrich.model.verdict import Finding, Step, Verdict
 from dietrich.report.printer import Printer
 
 MAX_FILES = 10
@@ -65,7 +65,14 @@ def verdict(printer: Printer, verdict: Verdict, *, in_full: bool = False, german
     changed = [f"{file.path:{width}}  +{file.added} -{file.removed}" for file in files]
     if more := len(verdict.files) - len(files):
         changed.append(f"and {text.count(more, 'more file')}")
-    sections = {"Changed": changed, "Ran": verdict.evidence, "Unchecked": verdict.not_checked, "Note": verdict.notes}
+    sections = {
+        "Plan": [_step(position, step) for position, step in enumerate(verdict.steps, 1) if len(verdict.steps) > 1],
+        "Changed": changed,
+        "Ran": verdict.evidence,
+        "Unchecked": verdict.not_checked,
+        "Agent says": _claims(verdict, in_full),
+        "Note": verdict.notes,
+    }
     if fingerprints := [finding.fingerprint for finding in verdict.findings if finding.rule == "review"]:
         sections["Review"] = [GRADES, f"To hide a finding from now on: `dietrich dismiss {fingerprints[0]}`"]
     for label, lines in sections.items():
@@ -79,6 +86,22 @@ def verdict(printer: Printer, verdict: Verdict, *, in_full: bool = False, german
         if verdict.status == "needs-you" and verdict.files:
             printer.line(f"dietrich accept {verdict.run}", "bold", lead=f"{'Then':11}", lead_style="dim")
         printer.line(f'dietrich resume {verdict.run} "a hint"', "bold", lead=f"{'Or':11}", lead_style="dim")
+
+
+def _step(position: int, step: Step) -> str:
+    result = "undone" if step.undone else (step.commit or "")[:10] or step.status or step.state
+    return f"{position}. {'discarded' if step.state == 'discarded' else result:10}  {text.one_line(step.outcome, 200)}"
+
+
+def _claims(verdict: Verdict, in_full: bool) -> list[str]:
+    """Return the agent's account of each step, in quotes, because nobody has checked it."""
+    accounts = {position: step.account for position, step in enumerate(verdict.steps, 1) if step.account}
+    if any(finding.rule in ("blocked", "disputed") for finding in verdict.findings) and not in_full:
+        return []
+    return [
+        (f"{position}. " if len(verdict.steps) > 1 else "") + f'"{words if in_full else text.one_line(words, 500)}"'
+        for position, words in accounts.items()
+    ]
 
 
 def _finding(printer: Printer, finding: Finding, in_full: bool) -> None:

@@ -26,16 +26,21 @@ def add(project: Project, items: list[Item], after: list[str]) -> list[RunRecord
     stored: list[RunRecord] = []
     for record, item in zip(records, items, strict=True):
         waits_for = earlier if item.parent is None else [*earlier, stored[item.parent]]
-        stored.append(creation.store(project, record.but(kind="card", after=[run.number for run in waits_for])))
+        card = record.but(kind="card", contract=item.contract, after=[run.number for run in waits_for])
+        stored.append(creation.store(project, card))
     return stored
 
 
-def left_for_later(record: RunRecord) -> list[Item]:
-    """Each task goes on one line and behind a word, so that a planner's text cannot pass for a field of the user's."""
-    if not record.contract or not record.contract.later:
+def add_left_for_later(project: Project, record: RunRecord, after: list[str]) -> list[RunRecord]:
+    """Store the steps beyond `max-steps` with their contracts and in their order, and then the tasks left out."""
+    plan = project.ledger.plan(record)
+    if not plan.beyond_limit and not plan.later:
         remedy = f"`dietrich show {record.number}` shows its contract."
         raise UsageError(f"Run {record.number} left nothing for later.", remedy)
-    return [Item(f"Next: {text.one_line(task, 2000)}") for task in record.contract.later]
+    steps = [Item(one.task, index - 1 if index else None, one) for index, one in enumerate(plan.beyond_limit)]
+    # Each task goes on one line and behind a word, so that a planner's text cannot pass for a field of the user's.
+    tasks = [Item(f"Next: {text.one_line(task, 2000)}") for task in plan.later]
+    return add(project, [*steps, *tasks], [*after, record.number])
 
 
 def cards(ledger: Ledger) -> list[RunRecord]:
@@ -45,7 +50,7 @@ def cards(ledger: Ledger) -> list[RunRecord]:
 
 def obstacle(repo: Repo, ledger: Ledger, card: RunRecord) -> str | None:
     """Return why a card cannot start yet."""
-    for earlier in map(ledger.stored, card.after):
+    for earlier in _awaited(ledger, card):
         if not (commit := earlier.verdict.commit) or earlier.undone:
             return f"waits for {earlier.number}, which is {earlier.status_word}"
         if not repo.contains(branches.ref(card.branch), commit):
@@ -53,20 +58,30 @@ def obstacle(repo: Repo, ledger: Ledger, card: RunRecord) -> str | None:
     return None
 
 
+def _awaited(ledger: Ledger, card: RunRecord) -> list[RunRecord]:
+    """A card that comes after a run also waits for the other steps of that run's plan."""
+    named = list(map(ledger.stored, card.after))
+    return [*named, *(step for run in named for step in ledger.plan(run).after(run) if step.state != "discarded")]
+
+
 def work(repo: Repo, ledger: Ledger, jobs: int, on_end: Callable[[RunRecord], None], cancel: threading.Event) -> None:
     """Work until no card can start and none is at work. Each card has a lock, so only one worker can take it."""
     children: dict[str, subprocess.Popen[bytes]] = {}
     tried: set[str] = set()
+    reached = [ledger.plan(card).reached for card in cards(ledger) if card.landed]
+    stranded = [step for step in reached if step.state in ("queued", "interrupted")]  # A kill stopped a card's plan.
     try:
         while not cancel.is_set():
             for number in [number for number, child in children.items() if child.poll() is not None]:
                 if children.pop(number).returncode != UsageError.exit_code:  # Otherwise another worker was first.
-                    on_end(ledger.run(number))
-            unfinished = list(ledger.runs(["card"], ["queued", "running"]))[::-1]
+                    on_end(ledger.plan(ledger.run(number)).reached)
+            unfinished = list(ledger.runs(["card"], ["queued", "running"]))[::-1] + stranded
             taken = {card.number for card in unfinished if ledger.is_locked(card.number)}
-            others_at_work = taken or any(ledger.is_locked(number) for card in unfinished for number in card.after)
+            awaited = [run.number for card in unfinished for run in _awaited(ledger, card)]
+            others_at_work = taken or any(map(ledger.is_locked, awaited))
             for card in unfinished:
-                if len(children) < jobs and card.number not in tried | taken and not obstacle(repo, ledger, card):
+                is_free = len(children) < jobs and card.number not in tried | taken
+                if is_free and (card.job or not obstacle(repo, ledger, card)):
                     tried.add(card.number)
                     children[card.number] = detach("resume", card.number, "--alone")
             if not children and not others_at_work:

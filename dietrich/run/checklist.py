@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from dietrich.base import text
 from dietrich.base.errors import UsageError
+from dietrich.model.contract import Contract
 
 _ITEM = re.compile(r"(\s*)(?:[-*+]|\d+[.)])\s+\[([ xX])\]\s+(.*)")
 _NEARLY_AN_ITEM = re.compile(r"\s*+(?:[-*+•–]|\d+[.)])?\s*(\[ *\](?![(\[,])|☐)\s*\w")
@@ -15,6 +16,8 @@ class Item(NamedTuple):
     task: str
     parent: int | None = None
     """The index of the open item that this one is nested in."""
+    contract: Contract | None = None
+    """A step of a plan has one already."""
 
 
 def checklist(content: str) -> list[Item]:

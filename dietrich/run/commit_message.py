@@ -45,7 +45,8 @@ _FORMS_WITH_TICKET = (
 def wordings(record: RunRecord, contract: Contract, changed: list[str], recent: list[str]) -> list[str]:
     """Return the message in the repository's style, and then others to try if a hook refuses that."""
     recent = [line for line in recent if line]
-    first = re.split(r"(?<=[a-z)]{2}[.!?]) |\n", text.plain(contract.subject or contract.outcome).strip())[0]
+    subject = contract.subject or record.account.subject or contract.outcome
+    first = re.split(r"(?<=[a-z)]{2}[.!?]) |\n", text.plain(subject).strip())[0]
     first = " ".join(first.split())
     ticket = _ticket(record, contract)
     fields = _fields(first, changed, ticket)
@@ -55,8 +56,8 @@ def wordings(record: RunRecord, contract: Contract, changed: list[str], recent: 
     subjects += [_filled(form, fields, size) for size in (LONGEST_SUBJECT, SHORT_SUBJECT) for form in forms]
     messages = [_message(record, contract, subject) for subject in subjects]
     if ticket:
-        for subject in (subjects[0], _filled(_FORMS[0], fields, LONGEST_SUBJECT)):
-            messages.append(f"{_message(record, contract, subject)}Refs: {ticket}\n")
+        for line in (subjects[0], _filled(_FORMS[0], fields, LONGEST_SUBJECT)):
+            messages.append(f"{_message(record, contract, line)}Refs: {ticket}\n")
     return list(dict.fromkeys(messages))
 
 
@@ -78,8 +79,12 @@ def _sign_off(signer: str) -> str:
 
 
 def _message(record: RunRecord, contract: Contract, subject: str) -> str:
+    why = " ".join(text.plain(contract.why or record.account.why).split())
     outcome = " ".join(text.plain(contract.outcome).split())
-    body = [] if outcome.rstrip(".!").lower() in subject.lower() else [textwrap.fill(text.clip(outcome, 1500), 72)]
+    # Without a planner the outcome is the user's own sentence, which says less than the agent's reason.
+    is_superfluous = outcome.rstrip(".!").lower() in subject.lower() or (why and not contract.why)
+    paragraphs = filter(None, [why, "" if is_superfluous else outcome])
+    body = [textwrap.fill(text.clip(paragraph, 1500), 72) for paragraph in paragraphs]
     if record.settings.include_dirty:
         body.append("This commit also holds the work that was uncommitted when the run began.")
     trailers = [f"Dietrich-Run: {record.number}", f"Dietrich-Agent: {record.agent}"]

@@ -13,6 +13,7 @@ from dietrich.git.targets import Target
 from dietrich.judge import Policy, judge
 from dietrich.ledger import Ledger
 from dietrich.model.events import Event, Kind
+from dietrich.model.intent import Intent
 from dietrich.model.run import RunRecord
 from dietrich.model.settings import Settings
 from dietrich.model.verdict import Verdict
@@ -41,6 +42,24 @@ class Context:
     @property
     def workspace(self) -> Workspace:
         return self.project.workspace(self.record.parent, self.record.base)
+
+    @property
+    def earlier_runs(self) -> list[RunRecord]:
+        """The runs whose commits this one builds on."""
+        return [run for run in map(self.project.ledger.stored, self.record.after) if run.stands]
+
+    @property
+    def later_steps(self) -> list[str]:
+        """The outcomes that the plan leaves to other runs."""
+        plan = self.project.ledger.plan(self.record)
+        if not self.record.number:  # A preview stores no runs.
+            return [contract.outcome for contract in self.record.then]
+        coming = [step.goal for step in plan.after(self.record) if step.is_open]
+        return [*coming, *(contract.outcome for contract in plan.beyond_limit)]
+
+    @cached_property
+    def seconds_of_earlier_steps(self) -> float:
+        return sum(step.seconds for step in self.project.ledger.plan(self.record).before(self.record))
 
     @cached_property
     def prompt_context(self) -> PromptContext:
@@ -106,6 +125,9 @@ def judge_candidate(context: Context, *, keep_review: bool = False) -> Verdict:
     context.project.emit("phase", "Testing the change")
     policy = Policy(review="keep" if keep_review else "required", runs_review_tests=True)
     target = Target(record.parent, record.base, record.tree)
-    verdict, review = judge(context.project, target, policy, context.state.contract, context.caller, record.review)
+    earlier_steps = [run.goal for run in context.earlier_runs]
+    intent = Intent(account=record.account.text, earlier_steps=earlier_steps, later_steps=context.later_steps)
+    contract = context.state.contract
+    verdict, review = judge(context.project, target, policy, contract, context.caller, record.review, intent)
     context.state.record_review(review)
     return verdict.plus([stops.outside_edit(record.outside_edits)]) if record.outside_edits else verdict

@@ -1,18 +1,13 @@
 """What a person can do with a run, from any terminal."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
-from typing import Any
 
 from dietrich import config
 from dietrich.base import text
 from dietrich.base.errors import UsageError
-from dietrich.config.flags import GATE
-from dietrich.git import branches
 from dietrich.ledger import Ledger
-from dietrich.model.rules import NOT_ABOUT_THE_WORK
 from dietrich.model.run import InstructionKind, RunRecord
 from dietrich.model.verdict import Verdict
 from dietrich.project import Project
@@ -25,12 +20,13 @@ from dietrich.run.landing import already_landed, land
 SECONDS_TO_STOP = 60
 
 
-def _must_be_open(record: RunRecord) -> None:
+def must_be_open(record: RunRecord) -> None:
     number = record.number
     if record.kind == "review":
         raise UsageError(f"{number} is the review of a commit, not a run.", "`dietrich review HEAD --fix` starts one.")
     if record.landed:
-        raise UsageError(f"Run {number} has landed already.", f"`dietrich undo {number}` takes it back.")
+        remedy = f"`dietrich amend {number} TEXT` adds to it, and `dietrich undo {number}` takes it back."
+        raise UsageError(f"Run {number} has landed already.", remedy)
     if record.state == "discarded":
         raise UsageError(f"Run {number} was discarded.", f"`dietrich diff {number}` still shows its change.")
 
@@ -41,15 +37,21 @@ def instruct(ledger: Ledger, number: str, kind: InstructionKind, words: str, com
         fault = f"longer than {LONGEST_TASK:,} characters" if words.strip() else "empty"
         raise UsageError(f"The instruction is {fault}.", "Say it in a few sentences.")
     with ledger.lock(f"{number}-orders"):
-        _must_be_open(record := ledger.stored(number))
+        must_be_open(record := ledger.stored(number))
         if record.commit and record.state == "running":
             raise UsageError(f"Run {number} has made its commit already.", "Start another with this instruction.")
         ledger.add_instruction(number, kind, words.strip(), command)
 
 
+def widen(ledger: Ledger, number: str, patterns: list[str]) -> None:
+    """Add to the contract's boundaries. Unlike other instructions, this needs no further round."""
+    for pattern in config.of_flags({"only": patterns}, [])["only"]:
+        instruct(ledger, number, "allow", pattern)
+
+
 def remove_subgoals(ledger: Ledger, record: RunRecord, position: int | None) -> None:
     """Remove the subgoal at this position, counted from 1, or else all of them."""
-    _must_be_open(record)
+    must_be_open(record)
     ids = [one.id for one in ledger.instructions(record.number) if one.kind == "subgoal"]
     if position is not None and not 1 <= position <= len(ids):
         raise UsageError(f"There is no subgoal {position}.", "`dietrich subgoal` lists them.")
@@ -58,7 +60,7 @@ def remove_subgoals(ledger: Ledger, record: RunRecord, position: int | None) -> 
 
 def pause(project: Project, record: RunRecord) -> RunRecord:
     """Return when the agent has been stopped and its work is kept."""
-    _must_be_open(record)
+    must_be_open(record)
     if record.state not in ("running", "queued"):
         cause = f"Run {record.number} is not at work: it is {record.state}."
         raise UsageError(cause, "`dietrich resume` goes on with it.")
@@ -71,14 +73,20 @@ def pause(project: Project, record: RunRecord) -> RunRecord:
 def discard(project: Project, record: RunRecord) -> RunRecord:
     """The run's trees stay under their refs until `gc` finds them old."""
     if record.kind != "review":
-        _must_be_open(record)
+        must_be_open(record)
     with _stopped(project, record) as context:
         if not context.record.landed and (landed := already_landed(context)):
             finish(context, landed)
         if context.record.landed:
-            _must_be_open(context.record)
+            must_be_open(context.record)
         context.state.discard()
         return context.record
+
+
+def discard_rest(project: Project, record: RunRecord) -> list[RunRecord]:
+    """Discard this step and all after it. The later ones go first, so that none of them can start meanwhile."""
+    later = [step for step in project.ledger.plan(record).after(record) if step.is_open]
+    return [discard(project, step) for step in reversed([record, *later])][::-1]
 
 
 @contextmanager
@@ -95,7 +103,7 @@ def _stopped(project: Project, record: RunRecord) -> Iterator[Context]:
 def accept(project: Project, record: RunRecord) -> Verdict:
     """Commit what waits for a person. A person overrules the reviewer, but not a red or inconclusive gate."""
     with open_run(project, record, calls_agents=False) as context:
-        _must_be_open(context.record)
+        must_be_open(context.record)
         if context.record.tree != context.record.base:
             exact_commit.leave_out_by_products(context)
         record = context.record
@@ -122,35 +130,6 @@ def accept(project: Project, record: RunRecord) -> Verdict:
         has_change = context.record.tree != context.record.base
         is_unexplained = has_change and not verdict.next
         return finish(context, verdict, ["`accept` waives only what needs you."] if is_unexplained else [])
-
-
-@contextmanager
-def resuming(
-    project: Project, record: RunRecord, flags: Mapping[str, Any], answer: str, unattended: bool
-) -> Iterator[Context]:
-    """Open a run and make it ready to go on, with these flags in place of its own and a new budget of rounds."""
-    options = config.of_flags(flags, [project.repo.root / record.folder, Path.cwd()])
-    with open_run(project, record, unattended=unattended, **options) as context:
-        record = context.record
-        if unattended and record.state not in ("queued", "interrupted"):  # It was paused or taken meanwhile.
-            raise UsageError(f"Run {record.number} is {record.state}.", "`dietrich status` lists the runs.")
-        _must_be_open(record)
-        if record.state != "queued":
-            project.ledger.drop_instructions(record.number, "pause")
-        if answer.strip():
-            question = next(
-                (one.question or one.what for one in record.verdict.findings if one.rule == "blocked"), None
-            )
-            instruct(project.ledger, record.number, "steer", f'To "{question}": {answer}' if question else answer)
-        has_begun = record.round or record.contract or record.settings.include_dirty
-        if not has_begun and (tip := project.repo.resolve(branches.ref(record.branch))):
-            context.state.restart_from(tip)
-        # With other settings for the gate, the work may pass as it is.
-        was_rejected = record.state == "ended" and record.verdict.status != "inconclusive" and not options.keys() & GATE
-        only_commit_failed = bool({one.rule for one in record.verdict.blocking} & NOT_ABOUT_THE_WORK)
-        needs_work = (was_rejected and not only_commit_failed) or bool(context.state.undelivered())
-        context.state.renew(context.project.settings, new_agent="agent" in options, needs_work=needs_work)
-        yield context
 
 
 def current_change(project: Project, record: RunRecord) -> RunRecord:

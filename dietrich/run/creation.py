@@ -8,7 +8,7 @@ from dietrich.agents import choose
 from dietrich.agents.prompts import render
 from dietrich.base import text
 from dietrich.base.errors import UsageError
-from dietrich.git import Files, diff, trees
+from dietrich.git import Files, Repo, diff, trees
 from dietrich.model.run import REFS, RunRecord
 from dietrich.model.verdict import Verdict
 from dietrich.project import Project
@@ -33,14 +33,12 @@ def new_record(project: Project, task: str) -> RunRecord:
     if len(task) > LONGEST_TASK:
         remedy = "Put the details in a committed file, and name that file in the task."
         raise UsageError(f"The task is longer than {LONGEST_TASK:,} characters.", remedy)
-    if not (head := repo.head()):
-        raise UsageError("This repository has no commit yet.", "Make one: `git add -A && git commit -m Start`.")
-    if operation := repo.operation():
-        raise UsageError(f"A `git {operation}` is in progress.", f"Finish it, or run `git {operation} --abort`.")
+    head = check_repository(repo)
     base, caveats = _uncommitted_work(project, head) if project.settings.include_dirty else (repo.tree_of(head), [])
     return RunRecord(
         task=task.strip(),
         settings=project.settings,
+        given=dict(project.given),
         root=str(repo.root),
         folder=project.folder,
         branch=repo.branch(),
@@ -50,6 +48,15 @@ def new_record(project: Project, task: str) -> RunRecord:
         caveats=caveats,
         last_round=project.settings.max_rounds,
     )
+
+
+def check_repository(repo: Repo) -> str:
+    """Return HEAD, if a run can start here."""
+    if not (head := repo.head()):
+        raise UsageError("This repository has no commit yet.", "Make one: `git add -A && git commit -m Start`.")
+    if operation := repo.operation():
+        raise UsageError(f"A `git {operation}` is in progress.", f"Finish it, or run `git {operation} --abort`.")
+    return head
 
 
 def _uncommitted_work(project: Project, head: str) -> tuple[str, list[str]]:

@@ -40,14 +40,18 @@ def decide(record: RunRecord, verdict: Verdict, has_instructions: bool = False) 
 
 def unused_chances(record: RunRecord, verdict: Verdict) -> list[str]:
     """Return the rules whose `needs-you` may still go back to the agent: a review's twice, and any other once."""
-    rules = {finding.rule for finding in verdict.blocking if finding.status == "needs-you"}
+    rules = {finding.rule for finding in verdict.blocking if finding.status == "needs-you" and not finding.asked_for}
     chances = Counter({rule: 2 if rule == "review" else 1 for rule in rules - _NOT_CAUSED_BY_THE_CHANGE})
     return sorted(chances - Counter(record.handed_back))
 
 
 def objections(verdict: Verdict) -> list[Finding]:
     """Return the findings that go into the agent's next brief."""
-    return [one for one in verdict.blocking if one.status != "inconclusive" and one.rule not in NOT_ABOUT_THE_WORK]
+    return [one for one in verdict.blocking if one.status != "inconclusive" and is_for_the_agent(one)]
+
+
+def is_for_the_agent(finding: Finding) -> bool:
+    return not finding.asked_for and finding.rule not in NOT_ABOUT_THE_WORK
 
 
 def why_it_stopped(record: RunRecord, verdict: Verdict) -> list[str]:

@@ -19,8 +19,11 @@ LONGEST_UNATTENDED_WAIT = 6 * 3600
 class RunCaller(AgentCaller):
     def __init__(self, project: Project, state: RunState, unattended: bool) -> None:
         super().__init__(project.settings, project.emit, project.cancel)
-        self.cost = state.record.cost
-        self.tokens = state.record.tokens
+        plan = project.ledger.plan(state.record)  # One budget holds for all its steps.
+        self.cost = plan.cost
+        self.tokens = sum(step.tokens for step in plan.steps)
+        self._cost_of_others = (self.cost or 0) - (state.record.cost or 0)
+        self._tokens_of_others = self.tokens - state.record.tokens
         self.max_tokens = project.settings.max_tokens
         self._state = state
         self._default_wait = LONGEST_UNATTENDED_WAIT if unattended else LONGEST_WAIT
@@ -42,7 +45,8 @@ class RunCaller(AgentCaller):
             if self.settings.sandbox and (caveat := traits.unconfined(agent, call)):
                 self._state.add_caveat(caveat)
             reply = super().ask(agent, call)
-            self._state.record_usage(self.cost, self.tokens, self.caveats)
+            own_cost = self.cost and max(self.cost - self._cost_of_others, 0)
+            self._state.record_usage(own_cost, self.tokens - self._tokens_of_others, self.caveats)
             if reply.failure != "usage-limit":
                 break
             self._resets[agent.options.spec] = reply.resets_at

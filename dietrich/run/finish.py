@@ -12,7 +12,7 @@ from dietrich.judge.gate import file_stats
 from dietrich.model.events import Event
 from dietrich.model.verdict import Verdict
 from dietrich.report import json_output
-from dietrich.run import exact_commit
+from dietrich.run import exact_commit, steps
 from dietrich.run.context import Context
 from dietrich.voice import memory
 from dietrich_adapters import process, secrets
@@ -28,14 +28,14 @@ def finish(context: Context, verdict: Verdict, notes: Sequence[str] = ()) -> Ver
         verdict = verdict.but(findings=[one.but(status=None) for one in verdict.findings if one.rule != "paused"])
     dropped = [f"The planner proposed `{one}`, which nobody agreed to, so it was not run." for one in contract.proposed]
     verdict = verdict.plus(not_checked=[*contract.caveats, *dropped, *record.caveats])
-    if verdict.commit and verdict.branch and project.settings.pr:
+    if verdict.commit:
+        verdict = verdict.with_notes(*steps.add_for_found_bugs(context))
+    goes_on = verdict.commit and any(step.is_open for step in project.ledger.plan(context.record).after(record))
+    if verdict.commit and verdict.branch and project.settings.pr and not goes_on:
         from dietrich.run.publish import publish
 
         verdict = publish(context, verdict, verdict.commit, verdict.branch)
     verdict = verdict.with_notes(*exact_commit.notes(context), *notes)
-    if verdict.commit and contract.later:
-        verdict = verdict.with_notes(*(f"Left for later: {text.one_line(task, 200)}" for task in contract.later))
-        verdict = verdict.with_notes(f"`dietrich board add --later {record.number}` puts that on the board.")
     if verdict.commit:
         verdict = verdict.with_notes(*_save_lesson(context))
     files = verdict.files or file_stats(diff.changes(project.repo, record.base, record.tree))
@@ -43,9 +43,11 @@ def finish(context: Context, verdict: Verdict, notes: Sequence[str] = ()) -> Ver
     summary = f"{verdict.status}: {verdict.commit or verdict.blocking[0].what}"
     project.ledger.add_event(record.number, Event(kind="verdict", text=text.clip(summary, 4000)))
     context.state.finish(verdict)
-    if fault := _notify(context):
+    if goes_on:
+        project.emit("note", f"Committed {verdict.commit:.10} on {verdict.branch or 'HEAD'}.")
+    elif fault := _notify(context):
         context.state.finish(verdict.with_notes(fault))
-    return context.record.outcome()
+    return project.ledger.outcome(context.record)
 
 
 def _save_lesson(context: Context) -> list[str]:
@@ -68,9 +70,8 @@ def _notify(context: Context) -> str | None:
     """Run the `notify` command, and return what went wrong. The verdict stands either way."""
     if not (command := context.project.settings.notify):
         return None
-    stdin = process.Dialogue(
-        json_output.dumps(context.record.outcome().model_dump() | {"task": context.record.task}) + "\n"
-    )
+    verdict = context.project.ledger.outcome(context.record)
+    stdin = process.Dialogue(json_output.dumps(verdict.model_dump() | {"task": context.record.task}) + "\n")
     root = context.project.repo.root
     done = process.run(command, cwd=root, env=secrets.environment(), timeout=NOTIFY_SECONDS, dialogue=stdin)
     return f"The `notify` command failed: {text.one_line(done.errors, 200) or done.code}" if done.code else None
@@ -79,14 +80,14 @@ def _notify(context: Context) -> str | None:
 def _next_command(context: Context, verdict: Verdict) -> str | None:
     record = context.record
     contract = context.state.contract
-    if verdict.commit and contract.tests_first:
+    if verdict.commit and contract.tests_first and not record.then:
         return f"dietrich run {shlex.quote(text.one_line(next(iter(contract.later), record.task), 300))}"
+    if verdict.commit and not record.amends and record.job and (earlier := context.earlier_runs):
+        return f"git log -p --reverse {earlier[0].parent[:10]}..{verdict.commit[:10]}"
     if verdict.commit:
         return f"git show {verdict.commit[:10]}"
     if verdict.state == "discarded":
         return None
     if verdict.state == "paused" or verdict.status == "inconclusive":
-        # A run keeps its settings. So before it has a contract, resuming helps only if the agent was at fault.
-        can_resume = record.contract or verdict.state == "paused" or verdict.blocking[0].rule.startswith("agent-")
-        return f"dietrich resume {record.number}" if can_resume else "dietrich doctor"
+        return f"dietrich resume {record.number}"
     return f"dietrich {'show' if record.tree == record.base else 'diff'} {record.number}"

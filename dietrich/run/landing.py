@@ -57,7 +57,7 @@ def _moved_tip(context: Context) -> str | None:
     """Return the tip of the user's branch, if the commit is to go there and the branch has moved."""
     record = context.record
     repo = context.project.repo
-    if context.project.settings.reason_for_own_branch or (not record.branch and repo.branch()):
+    if record.reason_for_own_branch or (not record.branch and repo.branch()):
         return None
     tip = repo.resolve(branches.ref(record.branch))
     return tip if tip and tip != record.parent and (record.branch or repo.contains(tip, record.parent)) else None
@@ -87,7 +87,7 @@ def _rebase_if_needed(context: Context) -> Finding | None:
 def _obstacle_for_hooks(context: Context) -> str | None:
     """Return why the commit will go on its own branch. That is settled first, as a hook may read the name."""
     record = context.record
-    if reason := context.project.settings.reason_for_own_branch:
+    if reason := record.reason_for_own_branch:
         return reason
     if not commit_hooks.are_installed(context):
         return None
@@ -142,7 +142,9 @@ def _move_branch(
     if not obstacle:
         if repo.head() == commit:
             commit_hooks.after_commit(context)
-        return verdict.but(commit=commit, branch=record.branch)
+        is_elsewhere = record.continues_own_branch and record.branch != repo.branch()
+        step = f"git merge {shlex.quote(record.branch or commit)}" if is_elsewhere else None
+        return verdict.but(commit=commit, branch=record.branch, next=step)
     if _moved_tip(context):
         return None
     branch = _own_branch(context)

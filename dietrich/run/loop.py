@@ -3,7 +3,7 @@
 from dietrich.agents import choose
 from dietrich.base.errors import Inconclusive, UsageError
 from dietrich.model.verdict import Finding, Verdict
-from dietrich.run import briefing, exact_commit, stops
+from dietrich.run import amend, exact_commit, planning, steps, stops
 from dietrich.run.attempt import attempt
 from dietrich.run.context import Context, judge_candidate
 from dietrich.run.decide import decide, why_it_stopped
@@ -14,7 +14,7 @@ from dietrich.run.watch import is_out_of_time, watching
 from dietrich_adapters.process import Cancelled
 
 
-def run_loop(context: Context, confirm: briefing.Confirm | None = None) -> Verdict:
+def run_loop(context: Context, confirm: planning.Confirm | None = None) -> Verdict:
     """Take a new or resumed run to its end."""
     context.state.start()
     user_edits = UserEditWatcher(context.project)
@@ -49,12 +49,19 @@ def _rounds(context: Context) -> Verdict:
         state.hand_back(verdict)
 
 
-def _prepare(context: Context, confirm: briefing.Confirm | None) -> bool:
+def _prepare(context: Context, confirm: planning.Confirm | None) -> bool:
     """Check the agents before any money is spent, and agree on the contract. Return False if the user declines it."""
     settings = context.project.settings
     context.state.use_agent(context.record.agent or choose.default(settings))
     choose.usable(context.record.agent, settings)
     choose.reviewer(context.record.agent, settings)
-    if not context.record.contract:
-        briefing.agree_on_contract(context, choose.for_role(settings.planner, context.record.agent, settings), confirm)
+    is_planned = context.record.contract is not None
+    if not is_planned:
+        planning.agree(context, choose.for_role(settings.planner, context.record.agent, settings), confirm)
+    steps.store(context)
+    steps.announce(context)
+    if is_planned and not context.record.round:
+        planning.test_the_base(context)
+        if context.record.amends:
+            amend.declare_own_tests(context)
     return context.record.contract is not None

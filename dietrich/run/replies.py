@@ -1,8 +1,9 @@
-"""Reads a coding agent's last message: whether it claims that the tests pass, has a lesson, or stops."""
+"""Reads a coding agent's last message: its account, whether it claims that the tests pass, and whether it stops."""
 
 import re
 
 from dietrich.base import text
+from dietrich.model.run import Account
 from dietrich.model.verdict import Finding, Verdict
 from dietrich_adapters.secrets import scrub
 
@@ -14,7 +15,7 @@ _CLAIM = re.compile(
 _HEDGE = re.compile(
     r"(?i)\b(not|no longer|fail\w*|except|but|should|if|until|some|other|most|new|nicht|außer|aber)\b|n't"
 )
-_LESSON = re.compile(r"(?m)^[ \t>*_-]*LESSON[*_]*:[*_]*\s*(\S.*)")
+_TAGGED_LINE = re.compile(r"(?m)^[ \t>*_`-]*(LESSON|COMMIT|WHY|BUG)[*_]*:[*_]*[ \t]*(\S.*)")
 _OBJECTION = re.compile(r"[\s>*_`#-]*(BLOCKED|DISPUTED)[*_`]*:[*_`]*\s*(.*?)[*`]*$")
 
 
@@ -25,9 +26,23 @@ def claim_in(answer: str) -> str:
     return scrub(text.one_line(claim, 200))
 
 
+def _tagged(answer: str, tag: str, size: int) -> list[str]:
+    lines = [words for name, words in _TAGGED_LINE.findall(answer) if name == tag]
+    return [scrub(text.one_line(text.escaped(words), size)) for words in lines]
+
+
 def lesson_in(answer: str) -> str:
-    lessons = _LESSON.findall(answer)
-    return scrub(text.one_line(text.escaped(lessons[-1]), 200)) if lessons else ""
+    return ["", *_tagged(answer, "LESSON", 200)][-1]
+
+
+def account_in(answer: str, before: Account) -> Account:
+    """A later round need not repeat what an earlier one said for the commit message, or the bugs that it found."""
+    return Account(
+        text=scrub(text.clip(_TAGGED_LINE.sub("", answer).strip(), 2000)),
+        subject=[before.subject, *_tagged(answer, "COMMIT", 200)][-1],
+        why=[before.why, *_tagged(answer, "WHY", 1000)][-1],
+        bugs=_tagged(answer, "BUG", 500)[:20] or before.bugs,
+    )
 
 
 def objection_in(answer: str, objections: list[Finding]) -> Verdict | None:

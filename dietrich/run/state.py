@@ -40,7 +40,7 @@ class RunState:
     def undelivered(self) -> list[Instruction]:
         """Return the user's instructions that the agent has not had yet."""
         instructions = self._ledger.instructions(self.record.number)
-        return [one for one in instructions if one.id > self.record.delivered and one.kind != "pause"]
+        return [one for one in instructions if one.id > self.record.delivered and one.kind in ("steer", "subgoal")]
 
     def _save(self, **changes: Any) -> None:
         with self._lock:
@@ -50,11 +50,12 @@ class RunState:
 
     # Before the rounds
 
-    def renew(self, settings: Settings, *, new_agent: bool, needs_work: bool) -> None:
+    def renew(self, settings: Settings, given: dict[str, str] | None, *, new_agent: bool, needs_work: bool) -> None:
         """Make a stopped run ready to go on, with a new budget of rounds."""
         record = self.record
         self._save(
             settings=settings,
+            given=given,
             agent="" if new_agent else record.agent,
             session=None if new_agent else record.session,
             step="work" if needs_work else record.step,
@@ -68,6 +69,20 @@ class RunState:
         tree = self._repo.tree_of(commit)
         self._save(parent=commit, base=tree, tree=tree)
 
+    def follow(self, branch: str | None, is_own: bool, steering: list[str]) -> None:
+        """Put a step on the branch of the one before it, with the instructions that the user gave that one."""
+        contract = self.record.contract
+        self._save(
+            branch=branch,
+            continues_own_branch=is_own,
+            contract=contract and contract.but(steering=list(dict.fromkeys([*contract.steering, *steering]))),
+        )
+
+    def take_options_of(self, earlier: RunRecord) -> None:
+        """The user may have changed them when they resumed that step."""
+        settings = earlier.settings.but(include_dirty=False)
+        self._save(settings=settings, given=earlier.given, agent=earlier.agent, last_round=settings.max_rounds)
+
     def queue(self) -> None:
         self._save(state="queued")
 
@@ -78,8 +93,15 @@ class RunState:
         if spec != self.record.agent:
             self._save(agent=spec, session=None)
 
-    def agree_on(self, contract: Contract, serious: bool) -> None:
-        self._save(contract=contract, serious=serious)
+    def agree_on(self, contracts: list[Contract], serious: bool) -> None:
+        self._save(contract=contracts[0], then=contracts[1:], serious=serious)
+
+    def declare_test_changes(self, tests: list[str]) -> None:
+        contract = self.record.contract
+        self._save(contract=contract and contract.but(test_changes=tests))
+
+    def extend_plan(self, contracts: list[Contract]) -> None:
+        self._save(then=[*self.record.then, *(one for one in contracts if one not in self.record.then)])
 
     # A round
 
@@ -120,6 +142,7 @@ class RunState:
             session=None if reply.failure in ("timed-out", "crashed") else reply.session,
             delivered=record.delivered if reply.failure else max([delivered, *reply.steered]),
             claim=replies.claim_in(answer),
+            account=replies.account_in(answer, record.account),
             lesson=replies.lesson_in(answer),
         )
 

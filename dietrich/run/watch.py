@@ -9,7 +9,8 @@ from dietrich.run.context import Context
 
 
 def is_out_of_time(context: Context) -> bool:
-    return context.state.seconds > (context.project.settings.max_time or float("inf"))
+    seconds = context.seconds_of_earlier_steps + context.state.seconds
+    return seconds > (context.project.settings.max_time or float("inf"))
 
 
 @contextmanager

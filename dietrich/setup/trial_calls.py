@@ -13,7 +13,7 @@ from dietrich.agents.caller import AgentCaller
 from dietrich.agents.prompts import render
 from dietrich.base import text
 from dietrich.base.errors import DietrichError
-from dietrich.brief.draft import Plan
+from dietrich.brief.answer import Plan
 from dietrich.git.repo import execute
 from dietrich.judge.review.answer import Answer
 from dietrich.model.events import Emit

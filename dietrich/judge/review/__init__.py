@@ -10,12 +10,13 @@ from dietrich.agents import choose
 from dietrich.agents.caller import AgentCaller
 from dietrich.base import text
 from dietrich.base.errors import Inconclusive
-from dietrich.git import Change, Repo, diff
+from dietrich.git import Change, Repo, diff, history
 from dietrich.git.targets import Target
 from dietrich.judge.gate import GateResult, no_gate
 from dietrich.judge.review import parts, proof
 from dietrich.judge.review.reviewer import Reviewer, Subject
 from dietrich.model.contract import Contract, mentions_test
+from dietrich.model.intent import Intent
 from dietrich.model.verdict import Finding, Review, Status, Verdict
 from dietrich.project import Project, ledger_anywhere
 from dietrich.voice.context import PromptContext
@@ -33,6 +34,7 @@ class Request(NamedTuple):
     earlier: Review | None
     """After an earlier review of the same work, only its findings and the new edits are judged."""
     runs_tests: bool
+    intent: Intent
 
 
 def review(project: Project, caller: AgentCaller, request: Request, *, required: bool) -> Review:
@@ -55,14 +57,15 @@ def review(project: Project, caller: AgentCaller, request: Request, *, required:
         return Review(findings=[Finding.of(Inconclusive(error.cause, error.remedy, "review-too-large"))])
 
 
-def review_bare_patch(repo: Repo | None, caller: AgentCaller, changes: list[Change]) -> Verdict:
+def review_bare_patch(repo: Repo | None, caller: AgentCaller, changes: list[Change], intent: Intent) -> Verdict:
     """Review a patch that applies to no tree here, so that there is nothing for the gate to judge."""
     gate = no_gate(changes, None)
     if not (agent := choose.reviewer("", caller.settings)):
         return combine(gate.verdict, skipped(Contract()), "red", caller)
     reviewer = Reviewer(agent, caller, ledger_anywhere(repo))
     left_out = parts.skipped(changes, caller.settings.review_ignore, None)
-    subject = Subject(changes, left_out, PromptContext.of(caller.settings, repo, caller.emit), gate.for_prompt())
+    prompt_context = PromptContext.of(caller.settings, repo, caller.emit)
+    subject = Subject(changes, left_out, prompt_context, gate.for_prompt(), intent=intent)
     with tempfile.TemporaryDirectory(prefix="dietrich-") as empty:
         found = reviewer.without_unwanted(reviewer.read(subject, Path(empty)))
     verdict = combine(gate.verdict, found, "red", caller)
@@ -93,7 +96,7 @@ def _waive(gated: Verdict, agreed_tests: list[str]) -> Iterator[Finding]:
 
 
 def _review(workspace: Workspace, reviewer: Reviewer, request: Request) -> Review:
-    _, base, tree = request.target
+    parent, base, tree, tip = request.target
     subgoals = request.contract.subgoals
     earlier = request.earlier
     if earlier and (earlier.base != base or earlier.subgoals != subgoals or not earlier.is_complete):
@@ -108,6 +111,8 @@ def _review(workspace: Workspace, reviewer: Reviewer, request: Request) -> Revie
         prompt_context=PromptContext.of(workspace.settings, workspace.repo, reviewer.caller.emit),
         gate_results=request.gate.for_prompt(),
         contract=request.contract,
+        intent=request.intent,
+        commit_messages=history.messages(workspace.repo, parent, tip) if tip else [],
         rules=survey.rules.for_paths(path for change in changes for path in change.paths),
         test_command=_baselines(workspace, request)[0].command.line if request.runs_tests else None,
         declared_tests=_declared_tests(workspace, request),

@@ -17,6 +17,7 @@ from dietrich.judge.review.answer import Answer
 from dietrich.judge.review.parts import Part
 from dietrich.ledger import Ledger, dump, load
 from dietrich.model.contract import Contract
+from dietrich.model.intent import Intent
 from dietrich.model.verdict import SEVERITIES, Finding, Review
 from dietrich.voice.context import PromptContext
 from dietrich.workspace.repository_rules import Excerpt
@@ -29,7 +30,7 @@ PARTS_AT_ONCE = 4
 
 @dataclass(frozen=True)
 class Subject:
-    """All that a reviewer is shown. The coding agent's account of its own work is no part of it."""
+    """All that a reviewer is shown."""
 
     changes: list[Change]
     skipped: dict[str, str]
@@ -37,6 +38,8 @@ class Subject:
     prompt_context: PromptContext
     gate_results: list[str]
     contract: Contract = field(default_factory=Contract)
+    intent: Intent = field(default_factory=Intent)
+    commit_messages: list[str] = field(default_factory=list)
     rules: Excerpt = field(default_factory=Excerpt)
     test_command: str | None = None
     """It is set only if a test that the reviewer writes would be run."""

@@ -1,8 +1,10 @@
 """The change must stay within the paths that it was allowed."""
 
 from collections.abc import Iterator
+from itertools import filterfalse
 
 from dietrich.base import globs, text
+from dietrich.judge.gate import asked_for
 from dietrich.judge.gate.candidate import Candidate
 from dietrich.judge.gate.runs import TestRuns
 from dietrich.model.verdict import Finding
@@ -10,13 +12,24 @@ from dietrich.model.verdict import Finding
 
 def check(candidate: Candidate, runs: TestRuns) -> Iterator[Finding]:
     contract = candidate.contract
-    for allowed, whose in ((candidate.settings.only, "--only"), (contract.paths, "The contract")):
-        is_allowed = globs.matcher(allowed)
-        if allowed and (outside := [path for path in candidate.paths if not is_allowed(path)]):
-            yield _finding(outside, f"{whose} allows changes only in {text.some(allowed, 10)}.")
-            return
-    if forbidden := list(filter(globs.matcher(contract.off_limits), candidate.paths)):
+    only = candidate.settings.only
+    beyond_contract = _outside(candidate, contract.paths)
+    if beyond_only := _outside(candidate, only):
+        yield _finding(beyond_only, f"--only allows changes only in {text.some(only, 10)}.")
+    elif beyond_contract and not contract.paths_are_a_guess:
+        yield _finding(beyond_contract, f"The contract allows changes only in {text.some(contract.paths, 10)}.")
+    elif forbidden := list(filter(globs.matcher(contract.off_limits), candidate.paths)):
         yield _finding(forbidden, f"The contract forbids changes in {text.some(contract.off_limits, 10)}.")
+    elif beyond_contract:
+        why = f"The planner expected changes only in {text.some(contract.paths, 10)}, which is a guess."
+        fix = "Undo those changes, unless the task needs them. Then accept them, or widen the boundaries with --allow."
+        finding = _finding(beyond_contract, why).but(status="needs-you", fix=fix)
+        is_asked_for = all(asked_for.is_named(candidate, path) for path in beyond_contract)
+        yield asked_for.marked(finding) if is_asked_for else finding
+
+
+def _outside(candidate: Candidate, allowed: list[str]) -> list[str]:
+    return list(filterfalse(globs.matcher(allowed), candidate.paths)) if allowed else []
 
 
 def _finding(paths: list[str], why: str) -> Finding:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from dietrich.base import text
+from dietrich.judge.gate import asked_for
 from dietrich.judge.gate.candidate import Candidate
 from dietrich.judge.gate.runs import Suite
 from dietrich.model.contract import short_name
@@ -44,6 +45,8 @@ def check(candidate: Candidate, suite: Suite) -> Iterator[Finding]:
             tests=names,
             detail=f"{messages}\n{_edits(candidate, harness, file, tests[0])}",
         )
+        if asked_for.changes_tests(candidate, names, file, failed_before):
+            finding = asked_for.marked(finding)
         yield _allowed(finding) if all_may_change or (file and candidate.may_change(file)) else finding
     if _fails_with_no_test_to_blame(suite.old_tests, suite.after):
         finding = Finding(

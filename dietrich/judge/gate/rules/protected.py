@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from dietrich.base import globs, text
 from dietrich.git import Files
+from dietrich.judge.gate import asked_for
 from dietrich.judge.gate.candidate import Candidate
 from dietrich.judge.gate.runs import TestRuns
 from dietrich.model.reserved import AGENT_SETTINGS, SETTINGS_FILE
@@ -19,15 +20,26 @@ _CI_AND_HOOKS = (
 
 def check(candidate: Candidate, runs: TestRuns) -> Iterator[Finding]:
     is_listed = globs.matcher([*_CI_AND_HOOKS.split(), *AGENT_SETTINGS, *candidate.settings.protect])
-    if touched := [path for path in candidate.paths if is_listed(path) or _changes_our_settings(candidate, path)]:
-        yield Finding(
-            rule="protected-path",
-            status="needs-you",
-            path=touched[0],
-            what=f"A protected path changed: {text.some(touched, 10)}.",
-            why="Dietrich's settings, CI, hooks, agent settings and the `protect` list need a person's consent.",
-            fix="Undo that change, unless a person has decided on it.",
-        )
+    touched = [path for path in candidate.paths if is_listed(path) or _changes_our_settings(candidate, path)]
+    # A boundary such as `**` happens to cover a protected path. Only one that is itself protected asks for it.
+    is_planned = globs.matcher(list(filter(is_listed, [*candidate.contract.paths, *candidate.settings.only])))
+    is_wanted = globs.matcher(_CI_AND_HOOKS.split() if touched and asked_for.changes_automation(candidate) else [])
+    asked = [path for path in touched if is_planned(path) or is_wanted(path) or asked_for.is_named(candidate, path)]
+    if asked:
+        yield asked_for.marked(_finding(asked))
+    if unasked := [path for path in touched if path not in asked]:
+        yield _finding(unasked)
+
+
+def _finding(paths: list[str]) -> Finding:
+    return Finding(
+        rule="protected-path",
+        status="needs-you",
+        path=paths[0],
+        what=f"A protected path changed: {text.some(paths, 10)}.",
+        why="Dietrich's settings, CI, hooks, agent settings and the `protect` list need a person's consent.",
+        fix="Undo that change, unless a person has decided on it.",
+    )
 
 
 def _changes_our_settings(candidate: Candidate, path: str) -> bool:

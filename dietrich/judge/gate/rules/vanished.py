@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from operator import attrgetter
 
 from dietrich.base import text
+from dietrich.judge.gate import asked_for
 from dietrich.judge.gate.candidate import Candidate
 from dietrich.judge.gate.runs import Suite, TestRuns
 from dietrich.model.contract import function_name, short_name
@@ -42,7 +43,9 @@ def check(candidate: Candidate, suite: Suite) -> Iterator[Finding]:
         (gone, "test-removed", "A test no longer runs", "It is missing even with the base's test files and settings."),
     ):
         if tests := [test for test in tests if not candidate.may_change(candidate.file_of(test) or candidate.paths[0])]:
-            yield _finding(candidate, tests, rule, what, why, _FIX).but(status="needs-you")
+            finding = _finding(candidate, tests, rule, what, why, _FIX).but(status="needs-you")
+            is_asked_for = asked_for.changes_tests(candidate, finding.tests, finding.path or "", failed_before=True)
+            yield asked_for.marked(finding) if is_asked_for else finding
     renamed = sorted({test for test in ran if test.id not in after.tests} - set(gone), key=attrgetter("id"))
     if renamed and (fewer := before.count("passed", "failed") - after.count("passed", "failed")) > 0:
         what = f"The suite has {text.count(fewer, 'test')} fewer. This no longer runs under its old name"

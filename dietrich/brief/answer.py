@@ -1,0 +1,75 @@
+"""The planner's answer. A step needs only its outcome, and the first one its five fields."""
+
+from collections.abc import Callable
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, Field, WrapValidator
+
+from dietrich.model.settings import Words
+
+LONGEST_PLAN = 30
+
+
+def _or_none(value: object, validate: Callable[[object], object]) -> object:
+    try:
+        return validate(value)
+    except ValueError:
+        return None
+
+
+def _flattened(steps: Any) -> Any:
+    """A step has the same form as the whole answer, so a planner may give the next step inside it."""
+    if not isinstance(steps, list):
+        return [steps] if isinstance(steps, dict) else steps
+    inner = [_flattened(step.get("then")) if isinstance(step, dict) else None for step in steps]
+    return [one for step, rest in zip(steps, inner, strict=True) for one in (step, *(rest or []))]
+
+
+_OrNone = WrapValidator(_or_none)  # An invalid rating must not make the whole plan invalid.
+
+
+class Step(BaseModel):
+    """The contract for one commit."""
+
+    outcome: str = Field(description="One small result that can be checked.")
+    verification: Words = []
+    constraints: Words = []
+    boundaries: Words = []
+    stop_when: Words = []
+    subject: str | None = Field(default=None, description="The commit's subject line.")
+    why: str | None = Field(default=None, description="Why the change is needed, for the commit's body.")
+    test_changes: Words | None = Field(default=None, description="Old tests whose expectations the task changes.")
+    notes: Words | None = Field(default=None, description="What you learnt, for the coding agent.")
+
+
+class Plan(Step):
+    """The contract for the first commit, and the steps that follow it."""
+
+    verification: Words = Field(description="Commands from the survey, or sentences that a reviewer can check.")
+    constraints: Words = Field()
+    boundaries: Words = Field(description="Globs of the paths that may change, one per item.")
+    stop_when: Words = Field()
+    then: Annotated[list[Step] | None, BeforeValidator(_flattened)] = None
+    warnings: Words | None = Field(default=None, description="What the user must know before the work begins.")
+    test: str | None = Field(default=None, description="A further test command that every step must pass.")
+    later: Words | None = Field(default=None, description="What the plan leaves out, each as a task of its own.")
+    remark: str | None = Field(default=None, description="One sentence for the user.")
+
+    @property
+    def steps(self) -> list[Step]:
+        return [self, *(self.then or [])]
+
+
+class RatedPlan(Plan):
+    """The contract for the first commit, and the steps that follow it."""
+
+    rudeness: Annotated[int | None, _OrNone] = Field(default=None, description="How rude the task is, 0 to 3.")
+    rude_quote: Annotated[str | None, _OrNone] = None
+    serious: Annotated[bool | None, _OrNone] = Field(default=None, description="The task is urgent, or about security.")
+
+
+def fault_of(plan: Plan) -> str | None:
+    if len(plan.steps) > LONGEST_PLAN:
+        return f"it has {len(plan.steps)} steps, and at most {LONGEST_PLAN} are allowed"
+    empty = [position for position, step in enumerate(plan.steps, 1) if not step.outcome.strip()]
+    return f"the outcome of step {empty[0]} is empty" if empty else None

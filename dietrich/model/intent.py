@@ -1,0 +1,12 @@
+"""What is known about the purpose of a change, beside its contract."""
+
+from dietrich.model.record import Record
+
+
+class Intent(Record):
+    task: str = ""
+    """What the user says that the change is for, where it has no contract."""
+    account: str = ""
+    """What the coding agent says that it did, assumed and left. It is a claim, and never evidence."""
+    earlier_steps: list[str] = []
+    later_steps: list[str] = []
