@@ -19,13 +19,18 @@ SPELLINGS = {
 }
 
 
-@pytest.mark.parametrize(
-    "form", ["{}: x", "**{}:** x", "**{}**: x", "- {}: x", "{}:\nx", "* **{}:**\n  - x", "## {}\n\nx"]
-)
+@pytest.mark.parametrize("form", ["{}: x", "**{}:** x", "**{}**: x", "- {}: x", "{}:\nx", "* **{}:**\n  - x"])
 def test_every_label_in_every_form(form):
     for field, spellings in SPELLINGS.items():
         for label in spellings:
             assert labels.read(f"Do it\n{form.format(label)}") == labels.LabelledTask("Do it", {field: ["x"]})
+
+
+def test_every_label_as_a_heading_of_a_contract():
+    for field, spellings in SPELLINGS.items():
+        for label in spellings:
+            written = labels.read(f"Do it\n## {label}\n\nx\n## Test changes\ny")
+            assert written == labels.LabelledTask("Do it", {field: ["x"], "test_changes": ["y"]})
 
 
 def test_a_colon_in_prose_or_code_is_no_label():

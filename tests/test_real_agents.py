@@ -9,7 +9,7 @@ import pytest
 
 from kit.agents import break_bubblewrap, replace_file
 from kit.project import GREEN, INCONCLUSIVE, NEEDS_YOU, until
-from kit.till import FILES, GOOD, PLAN, SOURCE, TASK, WRONG
+from kit.till import FILES, GOOD, PLAN, SOURCE, SUITE, TASK, TESTS, WRONG
 
 both = pytest.mark.parametrize("cli", ["claude", "codex"])
 DONE = {"say": "All tests pass."}
@@ -38,8 +38,10 @@ def test_it_plans_works_and_is_resumed_with_the_evidence(buggy, model, cli):
 
 
 def test_the_demo_takes_a_real_agent_for_all_three_roles(buggy, model):
-    review = {"verdict": "approve", "files": [SOURCE], "findings": []}
-    model("claude", [{"answer": PLAN}, *replace_file("claude", SOURCE, GOOD), DONE, {"answer": review}])
+    files = {"tests/__init__.py": "", TESTS: SUITE.partition("\n    def test_quantity")[0]}
+    review = {"verdict": "approve", "files": list(files), "findings": []}
+    writes = [{"write": path, "content": content} for path, content in files.items()]
+    model("claude", [{"answer": PLAN | {"boundaries": ["tests/**"]}}, *writes, DONE, {"answer": review}])
     done = buggy.dietrich("demo", "--agent", "claude")
     assert done.code == GREEN
     assert buggy.head == buggy.base
@@ -239,3 +241,22 @@ def test_the_first_cli_that_is_logged_in_is_chosen(buggy, model, needs):
     assert "logged in, its sandbox starts" in checks["codex"]
     assert buggy.dietrich(TASK, "--planner", "none", "--reviewer", "none").code == GREEN
     assert "Dietrich-Agent: codex" in buggy.git("log", "-1")
+
+
+@both
+def test_a_plan_has_one_budget(buggy, model, cli):
+    """Codex reports no dollars, so the limit is one of tokens."""
+    plan = PLAN | {"then": [{"outcome": f"Note {number} exists"} for number in range(2)]}
+    notes = [step for number in range(2) for step in ({"write": f"{number}.md", "content": "x"}, DONE)]
+    script = [{"answer": plan}, *replace_file(cli, SOURCE, GOOD), DONE, *notes]
+    model(cli, script)
+    whole = buggy.dietrich(TASK, "--agent", cli, "--reviewer=none", "--branch", "--json").json
+    runs = buggy.dietrich("status", "--json").json["runs"]
+    assert whole["cost_usd"] == (
+        pytest.approx(sum(one["cost_usd"] for one in runs), abs=1e-5) if cli == "claude" else None
+    )
+    model(cli, script)
+    limit = sum(one["tokens"] for one in runs[1:])
+    done = buggy.dietrich(TASK, "--agent", cli, "--reviewer=none", f"--max-tokens={limit}", "--json")
+    assert [step["status"] for step in done.json["steps"]] == ["green", "green", "needs-you"]
+    assert done.rules == {"agent-over-budget"}

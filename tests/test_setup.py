@@ -13,6 +13,10 @@ def test_the_demo_needs_no_account_and_no_identity(buggy, tmp_path):
     assert buggy.head == buggy.base
     assert done.err.index("scripted") < done.err.index("All tests pass") < done.err.index("Verdict: red")
     assert done.out.startswith("GREEN")
+    assert "Verdict: needs-you: A test passes only because" in done.err
+    (folder,) = (tmp_path / "home/tmp").glob("dietrich-demo-*")
+    subjects = buggy.git("-C", folder, "log", "--reverse", "--format=%s").split("\n")
+    assert subjects[1:] == ["Add tests for the till", "Count quantities in the total", "Print refunds correctly"]
 
 
 def test_init_writes_what_it_tried(buggy):

@@ -29,7 +29,7 @@ def test_go(buggy):
     terminal.expect_exact(f"Outcome: {PLAN['outcome']}")
     terminal.expect_exact("[G]o, [e]dit or [s]top?")
     terminal.sendline("x")
-    terminal.expect_exact("Type g, e or s.")
+    terminal.expect_exact("Type g, e or s")
     terminal.sendline("")
     terminal.expect(r"0:\d\d · Round 1 of 1 · Delegating")
     terminal.expect_exact("\x1b[1;32mGREEN")
@@ -69,6 +69,39 @@ def test_edit(buggy):
         terminal.sendline(answer)
     assert finish(terminal) == GREEN
     assert "Use no loop" in buggy.briefs()[0]
+
+
+def test_the_steps_of_a_plan_can_be_reordered_and_deleted(buggy):
+    plan = "## Step 3\nOutcome: Third\n\n## Step 1\nOutcome: First\nBoundaries:\n- README.md\n"
+    buggy.write({buggy.root / "plan": plan})
+    buggy.env["EDITOR"] = f"cp '{buggy.root}/plan'"
+    first = PLAN | {"outcome": "First", "boundaries": ["README.md"]}
+    steps = first | {"then": [{"outcome": "Second"}, {"outcome": "Third", "notes": "See the loop."}]}
+    terminal = spawn(buggy, FIX, {"write": {"NEWS.md": "x"}}, plan=steps, flags=["--max-rounds=1"])
+    for shown, answer in (("Outcome: Second", "e"), ("Outcome: First", "g")):
+        terminal.expect_exact(shown)
+        terminal.expect_exact("[s]top?")
+        terminal.sendline(answer)
+    terminal.expect(r"0:\d\d · Step 2 of 2 · Round 1")
+    assert finish(terminal) == NEEDS_YOU  # The boundaries were left as they were, so they are still a guess.
+    assert "Outcome: Third" in buggy.briefs()[0]
+    assert "See the loop." in buggy.briefs()[0]
+    assert "Second" not in "".join(buggy.briefs())
+
+
+def test_the_planner_revises_what_the_user_objects_to(buggy):
+    words = buggy.run_words(
+        FIX, plan=[{"say": PLAN | {"warnings": "It may be done."}}, {"say": PLAN | {"outcome": "B"}}]
+    )
+    terminal = pexpect.spawn("dietrich", words, cwd=buggy.path, env=buggy.env, encoding="utf-8", timeout=60)
+    for shown, answer in (("It may be done.", "No, use a Loop"), ("Outcome: B", "g")):
+        terminal.expect_exact(shown)
+        terminal.expect_exact("[s]top?")
+        terminal.sendline(answer)
+    assert finish(terminal) == GREEN
+    assert PLAN["outcome"] in buggy.briefs("plan")[1]
+    assert "No, use a Loop" in buggy.briefs("plan")[1]
+    assert "No, use a Loop" in buggy.briefs()[0]
 
 
 @pytest.mark.parametrize("answer", ["y", ""])
