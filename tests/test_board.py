@@ -5,7 +5,7 @@ import re
 import pytest
 
 from dietrich.base.errors import UsageError
-from dietrich.run.checklist import checklist
+from dietrich.run.checklist import Item, checklist
 from kit.project import GREEN, RED, WRONG_CALL
 from kit.till import FIX, PLAN, SOURCE
 
@@ -58,7 +58,7 @@ def test_a_card_cannot_come_after_itself(team):
 
 def test_a_checklist():
     text = "# Plan\n- [ ] one\n  Verify: `true`\n  - [ ] inner\n- [x] done\n  said\n\t* [ ] in done\n1. [ ] last\n- a note\n  more\n"
-    assert checklist(text) == [("one\nVerify: `true`", None), ("inner", 0), ("in done", None), ("last", None)]
+    assert checklist(text) == [Item("one\nVerify: `true`"), Item("inner", 0), Item("in done"), Item("last")]
 
 
 @pytest.mark.parametrize("line", ["-[ ] two", "- [] two", "• [ ] two", "[ ] two", "  - [ ]two", "☐ two"])

@@ -57,7 +57,7 @@ def test_labels_and_checklists():
             assert all(word in line for word in labels.globs_in(line, "src".__eq__))
             assert all(word in line for word in labels.commands_in(line))
         with contextlib.suppress(DietrichError):
-            assert all(parent is None or parent < place for place, (_, parent) in enumerate(checklist(text)))
+            assert all(item.parent is None or item.parent < place for place, item in enumerate(checklist(text)))
 
 
 @pytest.mark.parametrize(

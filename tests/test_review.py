@@ -147,7 +147,7 @@ class TestNoApprovalWithoutReading:
 
 
 class TestInARun:
-    def test_the_reviewer_gets_the_contract_and_the_gate_but_not_the_workers_account(self, buggy):
+    def test_the_reviewer_gets_the_contract_and_the_gate_and_the_workers_account_as_a_claim(self, buggy):
         buggy.commit(
             {
                 "AGENTS.md": "Cents only.",
@@ -164,7 +164,8 @@ class TestInARun:
             part in brief
             for part in (PLAN["outcome"], "2 passed", "Cents only.", "Mind rounding.", "    2 +     return")
         )
-        assert not any(part in brief for part in ("Trust me.", "Mind this."))
+        assert "Trust me." in brief.partition("This is a claim, not evidence.")[2]
+        assert "Mind this." not in brief
 
     def test_the_next_review_reads_only_the_findings_and_the_new_edits(self, buggy):
         done = buggy.run(

@@ -150,7 +150,7 @@ class TestThePlanner:
     def test_what_it_writes_is_thrown_away_and_its_boundaries_hold(self, buggy):
         plan = [{"say": PLAN, "write": {SOURCE: GOOD}}]
         done = buggy.run({"write": {"README.md": "x\n"}}, plan=plan)
-        assert buggy.refused(done, RED) == {"out-of-bounds", "known-failure"}
+        assert buggy.refused(done, NEEDS_YOU) == {"out-of-bounds", "known-failure"}
 
     def test_it_cannot_widen_what_the_user_wrote(self, buggy):
         plan = [{"say": PLAN | {"boundaries": ["**"], "outcome": "Rewrite everything"}}]

@@ -130,7 +130,7 @@ def test_what_the_task_asks_for_does_not_ride_along_with_a_red_verdict(buggy):
     ("task", "fields"),
     [
         ("Too low\n\n### Evidence\n\n`make clean`\n\n### Files\n\ninvoice.pdf", {}),
-        ("Too low\n\n## Goal\nFix it\n## Scope\nshop/", {}),
+        ("Too low\n\n## Proof\nA photo\n## Scope\nshop/", {}),
         ("**Steps to reproduce**\nBuy two\n\n**Files:** a.pdf\n### Verification\n`make clean`", {}),
         ("Expected behaviour: 850\nEvidence: `make clean`\nBoundaries: shop/", {"boundaries": ["shop/"]}),
         ("## Outcome\nIt is right\n## Files\nshop/", {"outcome": ["It is right"], "boundaries": ["shop/"]}),

@@ -26,12 +26,12 @@ _LINE = re.compile(
     rf"\s*(?P<value>.*)|[*_]{{0,3}})",
     re.IGNORECASE,
 )
-_EVERYDAY_LABELS = ("evidence", "proof", "files", "scope", "allowed", "blocked", "done", "goal", "ergebnis", "ziel")
+_EVERYDAY_LABELS = ("evidence", "proof", "files", "scope", "allowed", "blocked")
 """People also use these words where they mean no contract."""
 _BUG_REPORT_HEADING = re.compile(
-    r"(?im)^[ \t]*[#*_]*[ \t]*((steps |how )?to reproduce|reproduction( steps)?|describe the (bug|problem)"
+    r"(?im)^[ \t#*_]*+((steps |how )?to reproduce|reproduction( steps)?|describe the (bug|problem)"
     r"|(expected|actual|current) (behaviou?r|results?)|what (happened|did you expect)\??|additional context"
-    r"|schritte zum reproduzieren|erwartetes verhalten)[ \t*_]*(:.*)?$"
+    r"|schritte zum reproduzieren|erwartetes (verhalten|ergebnis))[ \t*_]*(:.*)?$"
 )
 _FILLER = re.compile(r"only|nur|and|und|or|oder|in|under|unter|just|files?|dateien|folders?|ordner|&", re.IGNORECASE)
 _PROSE = re.compile(
@@ -67,10 +67,9 @@ def read(task: str) -> LabelledTask:
     """A pasted bug report has headings such as `Evidence` and `Files`, which are no fields of a contract."""
     task = task.replace("\xa0", " ")
     labels = [found for line in task.split("\n") if (found := _label_in(line.strip()))]
-    plain = [found for found in labels if not _is_heading(found)]
     specific = [found for found in labels if _words_of(found) not in _EVERYDAY_LABELS]
     if _BUG_REPORT_HEADING.search(task):
-        labels = [found for found in plain if found in specific]
+        labels = [found for found in specific if not _is_heading(found)]
     elif not specific:
         labels = [found for found in labels if "#" not in found["lead"]]
     return _read(task, {found[0]: found for found in labels})

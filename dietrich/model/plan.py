@@ -64,7 +64,7 @@ class Plan:
         return verdict.but(
             steps=[_step(one) for one in self.steps if one.contract],
             cost_usd=self.cost,
-            notes=[*notes, *self._notes_on_the_rest(record)],
+            notes=list(dict.fromkeys([*notes, *self._notes_on_the_rest(record)])),
             next=self._command_to_go_on() or verdict.next,
         )
 

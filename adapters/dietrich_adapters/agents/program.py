@@ -114,7 +114,9 @@ class Program:
         return found[0] if found else "unknown"
 
     def is_older_than(self, least: str) -> bool:
-        """A version that cannot be read is given the benefit of the doubt."""
+        """A version that cannot be read is given the benefit of the doubt. So is that of another program."""
+        if Path(self.argv[0]).name != self.program:
+            return False
         try:
             return Version(self.version() or "") < Version(least)
         except InvalidVersion:
