@@ -19,7 +19,8 @@ Allow = Annotated[
 AGENT = ("agent", "agent_command", "timeout", "budget")
 SANDBOX = ("sandbox", "sandbox_kind", "sandbox_network", "sandbox_writable")
 GATE = (
-    "test", "test_timeout", "only", "allow_test_changes", "allow_known_failures", "require_proof", "cache", *SANDBOX
+    "test", "test_timeout", "only", "allow_test_changes", "allow_known_failures", "proof", "require_proof",
+    "cache", *SANDBOX
 )  # fmt: skip
 VOICE = ("profile", "soul", "personality", "language")
 FORGE = ("forge", "api_url", "repo")

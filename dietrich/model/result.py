@@ -8,6 +8,7 @@ from typing import Self
 
 from dietrich.base import text
 from dietrich.model.verdict import Checked
+from dietrich_adapters.ecosystems.lines import Lines
 from dietrich_adapters.ecosystems.registry import diagnose
 from dietrich_adapters.ecosystems.results import Outcome
 from dietrich_adapters.secrets import scrub
@@ -64,6 +65,8 @@ class Result:
     """The commands that failed to build the project's extensions, each with its output."""
     left_behind: list[str] = field(default_factory=list)
     """The binaries that were not carried because they were built from other source, and that nothing built anew."""
+    lines: dict[str, Lines] = field(default_factory=dict)
+    """Which lines ran, for each changed source file of which that is known."""
 
     @cached_property
     def failures(self) -> dict[str, Outcome]:
@@ -124,7 +127,7 @@ class Result:
 
     def dump(self) -> str:
         """The command is left out, because it may hold a secret. Whoever asks for the result knows it."""
-        plain = {one.name: getattr(self, one.name) for one in fields(self) if one.name != "command"}
+        plain = {one.name: getattr(self, one.name) for one in fields(self) if one.name not in ("command", "lines")}
         tests = [astuple(test) for test in self.tests.values()]
         return json.dumps(plain | {"output": scrub(self.output), "tests": tests, "cached": True})
 

@@ -9,6 +9,7 @@ RULES: dict[str, dict[str, str]] = {
         "report-broken": "The test report is cut off or malformed. If it is on the base too, this is inconclusive.",
         "no-report": "The suite writes no report, though it wrote one on the base.",
         "no-tests": "No test ran. If the base has none either, this is needs-you.",
+        "does-not-parse": "A changed source or settings file has a syntax error. The tests' samples are exempt.",
         "no-proof": "With `require-proof`: source changed, and no test fails without that change.",
         "out-of-bounds": "A changed path is outside your boundaries. Outside only the planner's, it is needs-you.",
         "credential": "An added line holds a key of a known shape, or one of your own secrets. It is never printed.",
@@ -27,6 +28,8 @@ RULES: dict[str, dict[str, str]] = {
         "test-silenced": "A test that ran is now skipped or expected to fail.",
         "harness-changed": "The command passes only with the changed harness, and no single test explains that.",
         "untested-source": "Source changed where the base has no tests.",
+        "untested-lines": "No test runs a changed line. It needs you if no test enters any changed function of a run.",
+        "new-lint": "The project's own linter or type checker has a new complaint. Outside a run it is only reported.",
         "not-built": "Native source changed, and the tests pass even with a compile error in it.",
         "stale-build": "The tests used a file built from other source. If they fail without it, this is inconclusive.",
         "service-down": "A server does not answer, on the base either. If no test ran, this is inconclusive.",
@@ -75,6 +78,7 @@ RULES: dict[str, dict[str, str]] = {
     },
     "only reported": {
         "flaky": "A test failed once, and both passes and fails on the base, so it was excused.",
+        "weak-test": "The tests still pass with a mistake put into a changed line.",
         "uncovered-source": "A source file changed in a language, or a subproject, for which no suite ran.",
         "fewer-tests": "The suite has fewer tests, though no old test fails on the new source.",
         "leftover-processes": "The tests left processes running, and Dietrich stopped them.",
@@ -84,3 +88,4 @@ RULES: dict[str, dict[str, str]] = {
 DESCRIPTIONS = {rule: description for rules in RULES.values() for rule, description in rules.items()}
 NOT_ABOUT_THE_WORK = {"commit-message", "commit-branch"}
 """Neither the coding agent nor `accept` can change the commit's message or its branch."""
+ABOUT_THE_PROOF = {"untested-lines", "weak-test", "new-lint"}

@@ -103,6 +103,9 @@ class Settings(Table):
     cache: bool = setting(True, "Reuse the results for a tree that was tested before.")
     only: Globs = setting([], "Paths that may change. Default: all.", "GLOB")
     protect: Globs = setting([], "Extra paths that may change only with a person's approval.", "GLOB")
+    proof: Literal["off", "normal", "strict"] = setting(
+        "normal", "How much untested lines, weak tests and new lint count: off, normal or strict.", "LEVEL"
+    )
     require_proof: bool = setting(False, "Require a test that fails without the change to the source.")
     allow_test_changes: Globs = setting([], "Old tests in these paths do not have to pass any more.", "GLOB")
     allow_known_failures: bool = setting(False, "Tolerate tests that fail on the base in the same way.")

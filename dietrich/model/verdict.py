@@ -65,6 +65,8 @@ class Finding(Record):
     """What a blocked agent needs to know."""
     asked_for: bool = False
     """The task asks for this very change. So it goes to the user, and never back to the agent."""
+    goes_back: bool = False
+    """It is a gap in the proof. In a run, all such findings together go back to the agent once, blocking or not."""
 
     @classmethod
     def of(cls, error: Inconclusive) -> Self:

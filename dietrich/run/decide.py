@@ -3,11 +3,12 @@
 from collections import Counter
 from typing import Literal
 
-from dietrich.model.rules import NOT_ABOUT_THE_WORK
+from dietrich.model.rules import ABOUT_THE_PROOF, NOT_ABOUT_THE_WORK
 from dietrich.model.run import RunRecord
 from dietrich.model.verdict import Finding, Verdict
 
 MOST_IDLE_ROUNDS = 2
+_GAPS_IN_THE_PROOF = "proof"
 _NOT_CAUSED_BY_THE_CHANGE = {"service-down", "not-built", "stale-build"}
 _ONLY_A_PERSON_CAN_HELP = {
     "blocked",
@@ -24,7 +25,7 @@ def decide(record: RunRecord, verdict: Verdict, has_instructions: bool = False) 
     if verdict.commit:
         return "stop"
     if verdict.status == "green":
-        return "land"
+        return "retry" if record.round < record.last_round and unused_chances(record, verdict) else "land"
     rules = {finding.rule for finding in verdict.blocking}
     if record.round >= record.last_round:
         return "stop"
@@ -39,15 +40,22 @@ def decide(record: RunRecord, verdict: Verdict, has_instructions: bool = False) 
 
 
 def unused_chances(record: RunRecord, verdict: Verdict) -> list[str]:
-    """Return the rules whose `needs-you` may still go back to the agent: a review's twice, and any other once."""
-    rules = {finding.rule for finding in verdict.blocking if finding.status == "needs-you" and not finding.asked_for}
+    """Return the rules whose findings may still go back to the agent, though they are not red.
+
+    A review's go back twice, and any other's once. All gaps in the proof share a single chance.
+    """
+    waiting = [one for one in verdict.blocking if one.status == "needs-you" and not one.asked_for]
+    rules = {finding.rule for finding in waiting if not finding.goes_back}
+    if any(finding.goes_back for finding in verdict.findings):
+        rules.add(_GAPS_IN_THE_PROOF)
     chances = Counter({rule: 2 if rule == "review" else 1 for rule in rules - _NOT_CAUSED_BY_THE_CHANGE})
     return sorted(chances - Counter(record.handed_back))
 
 
 def objections(verdict: Verdict) -> list[Finding]:
-    """Return the findings that go into the agent's next brief."""
-    return [one for one in verdict.blocking if one.status != "inconclusive" and is_for_the_agent(one)]
+    """Return the findings that go into the agent's next brief. Those about the proof ride along with the others."""
+    blocking = [one for one in verdict.blocking if one.status != "inconclusive" and is_for_the_agent(one)]
+    return [*blocking, *(one for one in verdict.findings if not one.status and one.rule in ABOUT_THE_PROOF)]
 
 
 def is_for_the_agent(finding: Finding) -> bool:

@@ -45,7 +45,8 @@ def _rounds(context: Context) -> Verdict:
             state.end_round(verdict)
         if decide(state.record, verdict, bool(state.undelivered())) == "stop":
             return verdict.with_notes(*why_it_stopped(state.record, verdict))
-        context.project.emit("verdict", f"{verdict.status}: {' '.join(one.what for one in verdict.blocking[:3])}")
+        reasons = verdict.blocking or [one for one in verdict.findings if one.goes_back]
+        context.project.emit("verdict", f"{verdict.status}: {' '.join(one.what for one in reasons[:3])}")
         state.hand_back(verdict)
 
 

@@ -20,7 +20,8 @@ if TYPE_CHECKING:
     from dietrich.workspace.confinement import Confinement
 
 _SETTINGS_THAT_DECIDE = {
-    "test", "checks", "only", "protect", "skip_tests_for", "require_proof", "allow_test_changes", "allow_known_failures"
+    "test", "checks", "only", "protect", "skip_tests_for", "proof", "require_proof",
+    "allow_test_changes", "allow_known_failures"
 }  # fmt: skip
 
 

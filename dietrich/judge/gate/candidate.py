@@ -24,6 +24,11 @@ class Candidate:
     folder: str = ""
     """The project's folder in the repository."""
 
+    @property
+    def is_of_a_run(self) -> bool:
+        """An agent made the change under a contract. The hook, the bot and `check` judge people's work."""
+        return bool(self.contract.outcome)
+
     @cached_property
     def paths(self) -> list[str]:
         """The changed paths, with both sides of a rename."""
