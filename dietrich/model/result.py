@@ -67,6 +67,10 @@ class Result:
     """The binaries that were not carried because they were built from other source, and that nothing built anew."""
     lines: dict[str, Lines] = field(default_factory=dict)
     """Which lines ran, for each changed source file of which that is known."""
+    watched: list[str] = field(default_factory=list)
+    """The files of which that was asked."""
+    has_recorder: bool = False
+    """Something was added to the run in order to record lines."""
 
     @cached_property
     def failures(self) -> dict[str, Outcome]:
@@ -127,11 +131,14 @@ class Result:
 
     def dump(self) -> str:
         """The command is left out, because it may hold a secret. Whoever asks for the result knows it."""
-        plain = {one.name: getattr(self, one.name) for one in fields(self) if one.name not in ("command", "lines")}
+        plain = {one.name: getattr(self, one.name) for one in fields(self) if one.name != "command"}
         tests = [astuple(test) for test in self.tests.values()]
-        return json.dumps(plain | {"output": scrub(self.output), "tests": tests, "cached": True})
+        lines = {path: one.dump() for path, one in self.lines.items()}
+        return json.dumps(plain | {"output": scrub(self.output), "tests": tests, "lines": lines, "cached": True})
 
     @classmethod
     def load(cls, record: str, command: str) -> Self:
         plain = json.loads(record)
-        return cls(command, **plain | {"tests": {row[0]: Outcome(*row) for row in plain["tests"]}})
+        tests = {row[0]: Outcome(*row) for row in plain["tests"]}
+        lines = {path: Lines.load(one) for path, one in plain.get("lines", {}).items()}
+        return cls(command, **plain | {"tests": tests, "lines": lines})

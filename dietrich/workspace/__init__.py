@@ -1,7 +1,8 @@
 """Runs the project's commands on any tree, in checkouts outside the user's. It names no language."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -36,6 +37,7 @@ class Workspace:
         self._with_passing_causes: set[str] = set()
         """The trees that have a result which must not be cached."""
         self._surveys: dict[str, Survey] = {}
+        self._recorded: dict[str, Mapping[str, list[int]]] = {}
 
     @cached_property
     def test_checkout(self) -> "Checkout":
@@ -54,6 +56,15 @@ class Workspace:
     def survey(self, tree: str) -> Survey:
         return self._surveys.setdefault(tree, Survey(Files(self.repo, tree), self.origin.folder))
 
+    @contextmanager
+    def recording(self, tree: str, changed: Mapping[str, list[int]]) -> Iterator[None]:
+        """Within this block, each run of a whole suite on the tree records which lines of these files run."""
+        self._recorded[tree] = changed
+        try:
+            yield
+        finally:
+            del self._recorded[tree]
+
     def run(
         self,
         tree: str,
@@ -71,19 +82,20 @@ class Workspace:
         """
         key = self.cache.key(tree, command, carry, variables)
         may_reuse = not only and not fresh
-        if may_reuse and (known := self._known(key, command, failed_since)):
+        changed = {} if only or carry else self._recorded.get(tree, {})
+        if may_reuse and (known := self._known_with_lines(key, command, failed_since, changed)):
             return known
         from dietrich.workspace import suite
 
         with ExitStack() as held:
             if not self.settings.parallel_tests:
                 held.enter_context(locked(self._suite_lock, cancel=self.origin.cancel))
-            if may_reuse and (known := self._known(key, command, failed_since)):
+            if may_reuse and (known := self._known_with_lines(key, command, failed_since, changed)):
                 return known  # Whoever held the lock has run just this.
             leftovers.stop_those_of_killed_commands()
             self._emit("action", f"{command} ({purpose})" if purpose else self._label(tree, command, only))
             self.test_checkout.load(tree, carry)
-            result = suite.run(self.test_checkout, tree, command, only, variables or {})
+            result = suite.run(self.test_checkout, tree, command, only, variables or {}, changed)
             if not only:
                 self._results[key] = result
                 if not result.is_cacheable and not carry:
@@ -112,6 +124,15 @@ class Workspace:
             self._results[key] = Result.load(record, command)
         known = self._results.get(key)
         return known if known and (known.clean or known.ended_at >= failed_since) else None
+
+    def _known_with_lines(
+        self, key: str, command: str, failed_since: float, changed: Mapping[str, list[int]]
+    ) -> Result | None:
+        """Against another base, other files of the same tree have changed."""
+        known = self._known(key, command, failed_since)
+        if not known or not changed.keys() <= set(known.watched):
+            return None
+        return replace(known, lines={path: one for path, one in known.lines.items() if path in changed})
 
     def merge(self, base: str, ours: str, theirs: str) -> tuple[str, list[str]]:
         """Merge two commits. Return the tree, which may hold conflict markers, and the paths that conflict."""

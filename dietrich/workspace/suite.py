@@ -13,18 +13,26 @@ from dietrich.base.errors import Inconclusive, reports_full_disk
 from dietrich.git import diff
 from dietrich.git.listing import SYMLINK
 from dietrich.model.result import Result
-from dietrich.workspace import services
+from dietrich.workspace import executed_lines, services
 from dietrich.workspace.checkout import Checkout
 from dietrich.workspace.origin import Origin
 from dietrich_adapters.ecosystems import paths, results, tap
 from dietrich_adapters.ecosystems.files import is_below
+from dietrich_adapters.ecosystems.lines import SuiteRun
 from dietrich_adapters.ecosystems.registry import ECOSYSTEMS
 from dietrich_adapters.ecosystems.results import Report, Selection
 
 LITTLE_SPACE = 200 << 20
 
 
-def run(checkout: Checkout, tree: str, command: str, selection: Selection | None, extra: dict[str, str]) -> Result:
+def run(
+    checkout: Checkout,
+    tree: str,
+    command: str,
+    selection: Selection | None,
+    extra: dict[str, str],
+    changed: executed_lines.Changed,
+) -> Result:
     with tempfile.TemporaryDirectory(prefix="dietrich-", ignore_cleanup_errors=True) as folder:
         reports = Path(folder)
         env = checkout.env_for(command) | extra | {"DIETRICH_REPORTS": folder, "DIETRICH_CHECKOUT": str(checkout.path)}
@@ -34,6 +42,7 @@ def run(checkout: Checkout, tree: str, command: str, selection: Selection | None
             selection.save(reports)
         for ecosystem in ECOSYSTEMS:
             ecosystem.instrument(env, reports)
+        recordings = executed_lines.start(changed, checkout.path, reports, env)
         with services.with_launcher(checkout, reports, network=False) as (launcher, variables):
             finished = launcher.run(command, checkout.cwd, env | variables)
             if finished.code and any(one.retry(env, reports, finished.output) for one in ECOSYSTEMS):
@@ -48,6 +57,8 @@ def run(checkout: Checkout, tree: str, command: str, selection: Selection | None
                 report = _junit_report(checkout, reports)
             if not report.runners:
                 report = tap.read(printed, checkout.path)
+        lines = executed_lines.gather(recordings, SuiteRun(command, printed, reports, report.runners, loaded))
+        is_whole = finished.ending == "exit" and not report.fault
         asked_git = trace.exists() and _names_worktree(trace, checkout.path)
     _verify_imports(checkout.origin, tree, loaded)
     _verify_links(checkout, tree)
@@ -72,6 +83,9 @@ def run(checkout: Checkout, tree: str, command: str, selection: Selection | None
         failed_installs=checkout.installed.failed_installs,
         failed_builds=checkout.installed.failed_builds,
         left_behind=[path for path in checkout.left_behind if not (checkout.path / path).exists()],
+        lines={path: one for path, one in lines.items() if is_whole and path not in modified.result()},
+        watched=list(changed),
+        has_recorder=bool(recordings),
     )
 
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
 
 
 @dataclass(frozen=True)
@@ -14,3 +16,37 @@ class Lines:
     """The lines with code that did not run. None says that every line outside `run` either did not run or has none."""
     never_called: frozenset[int] = frozenset()
     """The first lines of functions that were defined and not called. That matters for a function on one line."""
+
+    def dump(self) -> list[Any]:
+        """Each test is named once, since it reaches many lines."""
+        numbers = {test: number for number, test in enumerate(frozenset[str]().union(*self.run.values()))}
+        run = [[line, *(numbers[test] for test in tests)] for line, tests in self.run.items()]
+        return [list(numbers), run, None if self.missed is None else sorted(self.missed), sorted(self.never_called)]
+
+    @classmethod
+    def load(cls, record: list[Any]) -> Self:
+        tests, rows, missed, never_called = record
+        run = {line: frozenset(tests[number] for number in numbers) for line, *numbers in rows}
+        return cls(run, None if missed is None else frozenset(missed), frozenset(never_called))
+
+
+@dataclass(frozen=True)
+class Recording:
+    """What one ecosystem is to record in one run."""
+
+    checkout: Path
+    folder: Path
+    """The command may write here, also in a sandbox. All ecosystems share it."""
+    changed: Mapping[str, list[int]]
+    """The changed lines of each file. All lines are recorded, but tests need only be named for these."""
+
+
+@dataclass(frozen=True)
+class SuiteRun:
+    """What else the run showed, from which an ecosystem can tell whether its record is complete."""
+
+    command: str
+    output: str
+    reports: Path
+    runners: list[str]
+    loaded: set[str]

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from dietrich_adapters.ecosystems.files import FileKinds, TreeFiles
+from dietrich_adapters.ecosystems.lines import Lines, Recording, SuiteRun
 from dietrich_adapters.ecosystems.packages import Destination, Setup, UserCheckout
 from dietrich_adapters.ecosystems.results import Outcome
 from dietrich_adapters.ecosystems.syntax import Source, Syntax
@@ -159,6 +160,18 @@ class Ecosystem:
     def isolates(self, runners: list[str], test_files: Iterable[bytes]) -> bool:
         """Tell whether it is certain that these test files cannot affect the tests in other files."""
         return False
+
+    # The lines that its tests run
+
+    recorded_suffixes: tuple[str, ...] = ()
+    """The endings of the files in which it can record lines."""
+
+    def record_lines(self, env: dict[str, str], recording: Recording) -> None:
+        """Change `env`, after `instrument`, so that its processes record which lines of these files run."""
+
+    def recorded_lines(self, recording: Recording, run: SuiteRun) -> Iterable[tuple[str, Lines]]:
+        """Read the records, with each file's path. Leave out every file of which a hit may have been lost."""
+        return ()
 
     # Its harness: all that decides how tests run and what they expect
 

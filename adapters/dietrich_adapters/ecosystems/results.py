@@ -74,13 +74,18 @@ class Report:
 
     def add(self, test: Outcome, checkout: Path) -> None:
         """Add a test. If its teardown or a second environment reports it again, keep the worse outcome."""
-        name, file, message = (redact(s).replace(f"{checkout}/", "") for s in (test.id, test.file, test.message))
+        name, file, message = (id_of(s, checkout) for s in (test.id, test.file, test.message))
         known = self.tests.get(name)
         if _SEVERITY[test.status] > (_SEVERITY[known.status] if known else -1):
             self.tests[name] = replace(test, id=name, file=file, message=message[:LONGEST_MESSAGE])
 
     def add_runner(self, runner: str) -> None:
         self.runners = sorted({*self.runners, runner})
+
+
+def id_of(reported: str, checkout: Path) -> str:
+    """Return what a runner reported, without secrets and without the checkout's own path."""
+    return redact(reported).replace(f"{checkout}/", "")
 
 
 def read(reports: Path, checkout: Path) -> tuple[Report, set[str]]:

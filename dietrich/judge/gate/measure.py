@@ -8,7 +8,7 @@ from typing import Any
 from dietrich.base import globs, text
 from dietrich.base.errors import Inconclusive
 from dietrich.git import Files, diff
-from dietrich.judge.gate import unnoticed
+from dietrich.judge.gate import recording, unnoticed
 from dietrich.judge.gate.candidate import Candidate
 from dietrich.judge.gate.one_suite import SuiteMeasurement
 from dietrich.judge.gate.rules import suite as suite_rule
@@ -116,13 +116,14 @@ class _Measurement:
     def _run_new_suites(self, old: Survey, has_none: bool) -> None:
         new = self.workspace.survey(self.tree)
         added = [path for path in self.candidate.paths if path not in self.candidate.old.paths]
-        if has_none:
-            found = suites.run_baselines(self.workspace, new, self.candidate.paths)
-        elif added:
-            ran = [replace(suite.baseline, result=suite.after) for suite in self.runs.suites]
-            found = suites.of_new_subprojects(self.workspace, old, new, self.candidate.paths, ran)
-        else:
+        if not has_none and not added:
             return
+        with recording.of_changed_lines(self.workspace, self.candidate):  # A trial is also the run on the candidate.
+            if has_none:
+                found = suites.run_baselines(self.workspace, new, self.candidate.paths)
+            else:
+                ran = [replace(suite.baseline, result=suite.after) for suite in self.runs.suites]
+                found = suites.of_new_subprojects(self.workspace, old, new, self.candidate.paths, ran)
         for trial in found:
             self._run_suite(replace(trial, result=Result(trial.command.line), no_tests=True), is_touched=True)
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from dietrich.base import text
-from dietrich.judge.gate import fail_fast, flaky, harness, narrowing
+from dietrich.judge.gate import fail_fast, flaky, harness, narrowing, recording
 from dietrich.judge.gate.candidate import Candidate
 from dietrich.judge.gate.runs import NewTests, Suite
 from dietrich.model.result import Result
@@ -32,10 +32,12 @@ class SuiteMeasurement:
         if early := self._likeliest_tests(baseline.result):
             return Suite(baseline, early)
         command = baseline.command.line
-        result = self.run_unless_passed(self.tree, command)
-        result = result if baseline.no_tests else causes.with_generated_files(self.workspace, self.tree, result)
-        if flaky.passed_by_luck(self.workspace, baseline.result, self.tree, result):
-            result = self.workspace.run(self.tree, command, fresh=True)
+        with recording.of_changed_lines(self.workspace, self.candidate):
+            result = self.run_unless_passed(self.tree, command)
+            result = result if baseline.no_tests else causes.with_generated_files(self.workspace, self.tree, result)
+            if flaky.passed_by_luck(self.workspace, baseline.result, self.tree, result):
+                result = self.workspace.run(self.tree, command, fresh=True)
+        result = recording.undisturbed(self.workspace, self.candidate, baseline.result, result)
         self.note(result.summary())
         fail_fast.remember_failures(self.workspace, result)
         result, excused = self._excuse_flaky(baseline.result, self.tree, result)

@@ -13,6 +13,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 
 from dietrich_adapters.ecosystems.files import FileKinds, TreeFiles, name_of
+from dietrich_adapters.ecosystems.lines import Lines, Recording, SuiteRun
 from dietrich_adapters.ecosystems.packages import Destination, Setup, UserCheckout, downloads
 from dietrich_adapters.ecosystems.protocol import Command, CommandKind, Ecosystem, Language, Signs
 from dietrich_adapters.ecosystems.python.interpreter import PROJECT_FILES, Interpreter, interpreter_of, of_subfolders
@@ -107,6 +108,7 @@ class Python(Ecosystem):
     checkout_programs = ("python", "pytest", "ruff", "mypy", "tox", "flake8")
     registry_settings = ".pypirc .pip/pip.conf .config/pip/pip.conf .config/uv/uv.toml .config/pypoetry/auth.toml"
     runners = {"pytest": True, "unittest": True}
+    recorded_suffixes = (".py",)
     interpreter = r"python[\d.]*(?: -m(?= \S*test))?|\$[({]PYTHON[)}]"
     signs = Signs(
         runner="PYTEST_(CURRENT_TEST|VERSION|XDIST)|_called_from_test",
@@ -197,6 +199,17 @@ class Python(Ecosystem):
         options = [f"--junitxml={reports / 'pytest.xml'}", "-o", "junit_family=xunit1"]
         prepend(env, "PYTEST_ADDOPTS", shlex.join([*options, "--continue-on-collection-errors"]), " ")
         return True
+
+    def record_lines(self, env: dict[str, str], recording: Recording) -> None:
+        from dietrich_adapters.ecosystems.python import executed
+
+        executed.request(recording)
+        env["DIETRICH_LINES"] = str(recording.folder)
+
+    def recorded_lines(self, recording: Recording, run: SuiteRun) -> Iterator[tuple[str, Lines]]:
+        from dietrich_adapters.ecosystems.python import executed
+
+        return executed.read(recording, run, _SYNTAX)
 
     def isolates(self, runners: list[str], test_files: Iterable[bytes]) -> bool:
         from dietrich_adapters.ecosystems.python import harness

@@ -4,6 +4,7 @@ import gc
 import os
 from typing import Any
 
+import dietrich_lines
 import dietrich_report
 
 
@@ -13,7 +14,10 @@ def pytest_load_initial_conftests(early_config: Any) -> None:
         # A pytest that a test starts with its own PYTHONPATH could not import this plugin.
         plugins = os.environ.get("PYTEST_PLUGINS", "")
         os.environ["PYTEST_PLUGINS"] = plugins.replace(__name__, "").strip(",")
-        early_config.pluginmanager.register(Recorder(report, early_config))
+        recorder = Recorder(report, early_config)
+        early_config.pluginmanager.register(recorder)
+        if "DIETRICH_LINES" in os.environ:
+            early_config.pluginmanager.register(TestNames(recorder))
         early_config.add_cleanup(report.release)
         early_config.add_cleanup(lambda: os.environ.update(PYTEST_PLUGINS=plugins))
 
@@ -64,6 +68,30 @@ class Recorder:
             self.report.end()
         if self.report.selection and hasattr(gc, "freeze"):
             gc.freeze()  # This skips the garbage collection at exit, which takes a fifth of a short run.
+
+
+class TestNames:
+    """Tells the recording of lines which test is running. A fixture that tests share belongs to none of them."""
+
+    def __init__(self, recorder: Recorder) -> None:
+        self.recorder = recorder
+
+    def pytest_runtest_logstart(self, nodeid: str) -> None:
+        dietrich_lines.enter(self.recorder.locate(nodeid)[0])
+
+    def pytest_fixture_setup(self, fixturedef: Any) -> Any:
+        if fixturedef.scope == "function":
+            yield
+        else:
+            test = dietrich_lines.enter(None)
+            yield
+            dietrich_lines.enter(test)
+
+    def pytest_runtest_teardown(self) -> None:
+        dietrich_lines.enter(None)
+
+    pytest_fixture_setup.pytest_impl = {"hookwrapper": True}  # type: ignore[attr-defined]
+    pytest_runtest_teardown.pytest_impl = {"tryfirst": True}  # type: ignore[attr-defined]
 
 
 class FileFilter:

@@ -4,6 +4,8 @@ import json
 import os
 import sys
 
+import dietrich_lines
+
 _FOLDER = os.environ.get("DIETRICH_REPORTS")
 
 
@@ -57,4 +59,5 @@ def begin(runner: str) -> "Report | None":
         return None
     Report.busy = True
     os.environ.pop("DIETRICH_REPORTS", None)
+    dietrich_lines.in_runner()
     return Report(runner, _FOLDER)

@@ -4,6 +4,7 @@ import sys
 import traceback
 from typing import Any
 
+import dietrich_lines
 import dietrich_report
 
 STATUS = {
@@ -25,7 +26,7 @@ def watch(runner_class: Any) -> None:
         if not report:
             return run(self, suite)
         make_result = self._makeResult
-        self._makeResult = lambda: _recording(make_result(), report)
+        self._makeResult = lambda: _naming_tests(_recording(make_result(), report))
         self.failfast = False
         try:
             result = run(self, _keep_selected(suite, report))
@@ -52,6 +53,27 @@ def _keep_selected(suite: Any, report: Any) -> Any:
             if not hasattr(test, "id") or not _file(test, report) or report.wants(test.id(), _file(test, report))
         ]
     return suite
+
+
+def _naming_tests(result: Any) -> Any:
+    """What runs between two tests, such as setUpClass, belongs to neither. Nor does what runs in two at once."""
+    start = result.startTest
+    stop = result.stopTest
+    running = []
+
+    def start_test(test: Any) -> Any:
+        running.append(test)
+        dietrich_lines.enter(test.id() if len(running) == 1 else None)
+        return start(test)
+
+    def stop_test(test: Any) -> Any:
+        del running[-1:]
+        dietrich_lines.enter(None)
+        return stop(test)
+
+    result.startTest = start_test
+    result.stopTest = stop_test
+    return result
 
 
 def _recording(result: Any, report: Any) -> Any:

@@ -1,4 +1,4 @@
-"""Every Python process of the test command imports this. It patches unittest once that is imported."""
+"""Every Python process of the test command imports this. It starts the recording of lines, and patches unittest."""
 
 import os
 import sys
@@ -21,4 +21,6 @@ def _run_shadowed_sitecustomize() -> None:
 
 if "DIETRICH_REPORTS" in os.environ:
     sys.meta_path.insert(0, _UnittestImportHook())
+if "DIETRICH_LINES" in os.environ:
+    import_module("dietrich_lines").start()
 _run_shadowed_sitecustomize()
