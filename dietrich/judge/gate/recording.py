@@ -2,6 +2,7 @@
 
 import re
 from contextlib import AbstractContextManager
+from functools import partial
 
 from dietrich.git.listing import SYMLINK
 from dietrich.judge.gate.candidate import Candidate
@@ -21,24 +22,19 @@ def of_changed_lines(workspace: Workspace, candidate: Candidate) -> AbstractCont
 
 def undisturbed(workspace: Workspace, candidate: Candidate, before: Result, result: Result) -> Result:
     """Return the result, or that of a run without recording if the recording may be why a test did not pass."""
-    if result.has_recorder and not result.cached and _may_be_disturbed(workspace, candidate, before, result):
-        return workspace.run(candidate.new.tree, result.command, fresh=True)
-    return result
-
-
-def _may_be_disturbed(workspace: Workspace, candidate: Candidate, before: Result, result: Result) -> bool:
+    if not result.has_recorder or result.cached:
+        return result
+    run = partial(workspace.run, candidate.new.tree, result.command, fresh=True)
     if result.timed_out or result.fault or (result.code and not result.failures and not result.found_no_tests):
-        return before.clean or before.code != result.code
-    if not (suspects := [test for test in result.tests.values() if _is_suspect(test, before)]):
-        return False
-    tree = candidate.new.tree
-    if _repeats(suspects, workspace.run(tree, result.command, Selection.of(suspects), fresh=True)):
-        return False
+        return run() if before.clean or before.code != result.code else result
+    suspects = [test for test in result.tests.values() if _is_suspect(test, before)]
+    if not suspects or _repeats(suspects, run(Selection.of(suspects))) or _repeats(suspects, plain := run()):
+        return result
     if all(_ABOUT_TIME.search(f"{test.id} {test.message}") for test in suspects):
-        return True
+        return plain
     # A test that fails only now and then is not to get a second chance in this way.
     with of_changed_lines(workspace, candidate):
-        return _repeats(suspects, workspace.run(tree, result.command, fresh=True))
+        return plain if _repeats(suspects, run()) else result
 
 
 def _is_suspect(test: Outcome, before: Result) -> bool:
