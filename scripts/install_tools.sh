@@ -30,13 +30,16 @@ fi
 packages=(go-nocgo=1.26.3 postgresql=17 gitea=1.25.5 actionlint=1.7.12 nodejs=22 python=3.11)
 command -v cargo >/dev/null || [ -x "$HOME/.cargo/bin/cargo" ] || packages+=(rust)
 micromamba create -y -q -p "$PWD/.tools/conda" --override-channels -c conda-forge "${packages[@]}"
+# From 3.12 on, Python's lines are recorded in another way.
+micromamba create -y -q -p "$PWD/.tools/python3.13" --override-channels -c conda-forge python=3.13
 # Debian's Gradle is years old. This one runs on Debian's Java.
 micromamba create -y -q -p "$PWD/.tools/gradle" --override-channels -c conda-forge --no-deps gradle=9.3.1
 
 PATH=$PWD/.tools/conda/bin:$PATH npm install --prefix .tools --no-audit --no-fund --no-package-lock --loglevel=error \
   @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 @google/gemini-cli@0.72.0 opencode-ai@1.19.5 \
   @qwen-code/qwen-code@0.24.4 @github/copilot@1.0.102 jest@30.5.2 vitest@4.1.12 mocha@12.0.3 pnpm@12.30.1 husky@9 \
-  lint-staged@17.7.1 @commitlint/cli@21.3.0 @commitlint/config-conventional@21.3.0
+  lint-staged@17.7.1 @commitlint/cli@21.3.0 @commitlint/config-conventional@21.3.0 tsx@4.23.16 \
+  @vitest/coverage-v8@4.1.12
 # Without CI, lefthook would install its hooks and a lefthook.yml into this repository.
 CI=true PATH=$PWD/.tools/conda/bin:$PATH npm install --prefix .tools --no-audit --no-fund --no-package-lock \
   --loglevel=error lefthook@2.3.3
@@ -48,6 +51,7 @@ python_agent() {
 }
 python_agent aider aider-chat==0.86.2 & aider=$!
 python_agent hermes hermes-agent==0.19.0
+python_agent coverage pytest-cov==7.1.0
 wait "$aider"
 
 # pre-commit installs the hook from these, for the tests have no network.

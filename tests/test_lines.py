@@ -3,12 +3,13 @@
 import json
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
 from dietrich.model.result import Result
 from dietrich_adapters.ecosystems.lines import Lines
-from kit.isolation import ROOT
+from kit.isolation import ROOT, TOOLS
 
 
 def measure(project, change, base="HEAD", **settings):
@@ -78,9 +79,17 @@ UNITTEST = "python -m unittest"
 
 
 @pytest.mark.parametrize(
-    ("command", "prefix"), [(UNITTEST, "test_shop.Shop."), ("python -m pytest", "test_shop.py::Shop::")]
+    ("command", "prefix"),
+    [
+        (UNITTEST, "test_shop.Shop."),
+        ("python -m pytest", "test_shop.py::Shop::"),
+        pytest.param("python -m pytest -n 1", "test_shop.py::Shop::", marks=pytest.mark.slow),
+        pytest.param("python3.13 -m unittest", "test_shop.Shop.", marks=pytest.mark.slow),
+    ],
 )
-def test_python(repository, command, prefix):
+def test_python(repository, needs, command, prefix):
+    if "3.13" in command:
+        needs("python3.13")
     before, after = measure(repository(PYTHON), PYTHON_CHANGE, test=command)
     assert not before.watched
     assert after.lines["idle.py"] == Lines()
@@ -110,3 +119,237 @@ def test_nothing_is_recorded_when_proof_is_off(repository):
     _, after = measure(repository(PYTHON), PYTHON_CHANGE, test=UNITTEST, proof="off")
     assert not after.has_recorder
     assert not after.lines
+
+
+def with_test(statement):
+    return PYTHON | {"test_shop.py": f"{SHOP_TESTS}    def test_odd(self):\n        {statement}\n"}
+
+
+LOSSES = {
+    "an isolated child": "subprocess.run([sys.executable, '-I', '-c', 'pass'])",
+    "an empty environment": "subprocess.run([sys.executable, '-c', 'pass'], env={})",
+    "a copy": "import runpy, shutil; runpy.run_path(shutil.copy('shop.py', '__pycache__'))",
+}
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+def test_a_python_file_is_unknown_if_hits_may_be_lost(repository, loss):
+    assert "shop.py" not in recorded(repository(with_test(LOSSES[loss])), PYTHON_CHANGE, test=UNITTEST)
+
+
+traces = pytest.mark.skipif(sys.version_info >= (3, 12), reason="the probe is no trace function here")
+
+
+@pytest.mark.slow
+def test_the_projects_own_coverage_py_keeps_its_threshold(repository, needs):
+    python = Path(needs("coverage")).readlink().with_name("python")
+    without_fork = SHOP_TESTS.replace('multiprocessing.get_context("fork").Process', "threading.Thread")
+    project = repository(PYTHON | {"test_shop.py": without_fork, ".coveragerc": "[run]\nbranch = true\n"})
+    _, after = measure(project, PYTHON_CHANGE, test=f"{python} -m pytest --cov=shop --cov-fail-under=99")
+    assert "Required test coverage of 99% not reached" in after.output
+    assert_as_marked(after.lines["shop.py"], SHOP)
+
+
+@traces
+@pytest.mark.parametrize("statement", ["assert not sys.gettrace()", "sys.gettrace() and self.skipTest('traced')"])
+def test_a_test_that_the_recording_disturbs_is_run_without_it(repository, statement):
+    _, after = measure(repository(with_test(statement)), PYTHON_CHANGE, test=UNITTEST)
+    assert after.tally == "4 passed"
+    assert not after.lines
+
+
+def test_recording_works_in_the_sandbox(repository):
+    assert_as_marked(recorded(repository(PYTHON), PYTHON_CHANGE, test=UNITTEST, sandbox=True)["shop.py"], SHOP)
+
+
+SHOP_JS = """\
+const sign = "\U0001f6d2\U0001f6d2\U0001f6d2\U0001f6d2\U0001f6d2\U0001f6d2\U0001f6d2\U0001f6d2\U0001f6d2\U0001f6d2\U0001f6d2\U0001f6d2\U0001f6d2\U0001f6d2\U0001f6d2\U0001f6d2";
+function price(count) {
+  if (count < 0) { // yes
+    throw new Error(sign); // no
+  }
+  return 7; // yes
+}
+const unused = () => 5; // uncalled
+function idle() { // uncalled
+  return 1; // no
+}
+function inChild() {
+  return 2; // yes
+}
+module.exports = { price, unused, idle, inChild };
+"""
+SHOP_TS = (
+    SHOP_JS.replace("(count)", "(count: number): number")
+    .replace("module.exports =", "export")
+    .replace("const sign", "interface Item {\n  name: string;\n}\nconst sign")
+)
+IN_CHILD = "require('child_process').execFileSync(process.execPath, [...process.execArgv.filter(() => %s), '-e', 'require(\"./%s\").inChild()'], { env: {} })"
+NODE_TEST = "const { it } = require('node:test');\n"
+NODE_RUNNERS = {
+    "node": ("node", "node --test", "shop.js", NODE_TEST),
+    "node with its own coverage": ("node", "node --test --experimental-test-coverage", "shop.js", NODE_TEST),
+    "type stripping": ("node", "node --test", "shop.ts", NODE_TEST),
+    "tsx": ("tsx", "tsx --test", "shop.ts", NODE_TEST),
+    "mocha": ("mocha", "mocha", "shop.js", ""),
+    "jest": ("jest", "jest", "shop.js", ""),
+    "vitest": ("vitest", "vitest run --globals", "shop.js", "import shop from '../shop.js';\n"),
+}
+
+
+def node_project(repository, needs, name, statement=""):
+    program, _, file, header = NODE_RUNNERS[name]
+    needs("node")
+    needs(program)
+    header += "" if "import shop" in header else f"const shop = require('../{file}');\n"
+    child = IN_CHILD % ("true" if name == "tsx" else "false", file)
+    test = f"{header}it('works', async () => {{ shop.price(1); {child}; {statement} }});\n"
+    source = SHOP_TS if file.endswith("ts") else SHOP_JS
+    project = repository({"package.json": "{}", file: f"{source}\n\n// old", "test/shop.test.js": test})
+    project.env["NODE_PATH"] = str(TOOLS / "node_modules")
+    return project, {file: f"// new\n{source}", file.replace("shop", "idle"): "console.log(1);\n"}
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[] if name == "node" else pytest.mark.slow) for name in NODE_RUNNERS]
+)
+def test_node(repository, needs, name):
+    project, change = node_project(repository, needs, name)
+    lines = recorded(project, change, test=NODE_RUNNERS[name][1])
+    (file, source), (idle, _) = change.items()
+    assert_as_marked(lines[file], source)
+    assert lines[file].never_called == marked(source, "uncalled")
+    assert not lines[idle].run
+
+
+@pytest.mark.slow
+def test_jest_keeps_the_projects_own_threshold(repository, needs):
+    project, change = node_project(repository, needs, "jest")
+    settings = {"collectCoverage": True, "coverageThreshold": {"global": {"lines": 99}}}
+    _, after = measure(project, change | {"package.json": json.dumps({"jest": settings})}, test="jest")
+    assert after.code
+    assert "threshold" in after.output
+
+
+def test_node_files_are_unknown_if_a_child_is_killed(repository, needs):
+    killed = "require('child_process').spawnSync('sh', ['-c', 'node -e \"require(\\'child_process\\').execSync(\\'kill -9 \\' + process.pid)\"'])"
+    assert not recorded(*node_project(repository, needs, "node", killed), test="node --test")
+
+
+def test_node_files_are_unknown_if_the_tests_run_a_build_with_no_map(repository, needs):
+    project, change = node_project(repository, needs, "node", "require('../built.js')")
+    project.commit({".gitignore": "built.js\n"})
+    assert not recorded(project, change, test="cat shop.js > built.js; echo ';' >> built.js; node --test")
+
+
+SHOP_GO = """\
+package shop
+
+func Price(count int) int {
+	if count < 0 { // yes
+		panic("no") // no
+	}
+	return 7 // yes
+}
+func Unused() int { return 5 } // no
+func InChild() int {
+	return 2 // yes
+}
+"""
+GO_TEST = """\
+package app
+import ("os"; "os/exec"; "testing"; "m/shop")
+func TestPrice(t *testing.T) {
+	if os.Getenv("CHILD") != "" { os.Exit(shop.InChild()) }
+	shop.Price(1)
+	child := exec.Command(os.Args[0])
+	child.Env = append(os.Environ(), "CHILD=1")
+	child.Run()
+}
+"""
+GO = {"go.mod": "module m\ngo 1.21\n", "shop/shop.go": SHOP_GO.replace("7", "6"), "app/app_test.go": GO_TEST}
+GO_CHANGE = {"shop/shop.go": SHOP_GO, "shop/other.go": "//go:build never\n\npackage shop\nfunc Other() { Price(1) }\n"}
+
+
+@pytest.fixture
+def go_project(repository, needs):
+    needs("go")
+    project = repository(GO)
+    project.env["GOCACHE"] = str(TOOLS / "go-cache")
+    return project
+
+
+@pytest.mark.slow
+def test_go(go_project):
+    lines = recorded(go_project, GO_CHANGE | {"idle/idle.go": "package idle\nfunc Idle() {\n\tprintln()\n}\n"})
+    assert_as_marked(lines["shop/shop.go"], SHOP_GO)
+    assert 3 in lines["idle/idle.go"].missed
+    assert "shop/other.go" not in lines
+
+
+@pytest.mark.slow
+def test_gos_own_profile_is_kept_and_not_trusted_for_other_packages(go_project):
+    assert not recorded(go_project, GO_CHANGE, test="go test -coverprofile=c.out ./... && test -s c.out")
+
+
+SHOP_RB = """\
+module Shop
+  def self.price(count)
+    if count < 0 # yes
+      raise "no" # no
+    end
+    7 # yes
+  end
+  def self.unused; 5; end # uncalled
+  def self.in_child
+    2 # yes
+  end
+end
+"""
+RUBY_TEST = """\
+require "coverage"
+Coverage.start
+require "minitest/autorun"
+require "shop"
+class ShopTest < Minitest::Test
+  def test_price
+    assert_equal 7, Shop.price(1)
+    assert system("ruby", "-Ilib", "-rearly", "-e", "require %(shop); Shop.in_child; exit!(0)")
+    assert_equal 1, Coverage.peek_result[File.expand_path("lib/shop.rb")][5]
+  end
+end
+"""
+
+
+@pytest.mark.slow
+def test_ruby_beside_the_projects_own_coverage(repository, needs):
+    needs("ruby")
+    project = repository({"lib/shop.rb": SHOP_RB.replace("5", "4"), "lib/early.rb": "", "test/shop_test.rb": RUBY_TEST})
+    lines = recorded(project, {"lib/shop.rb": SHOP_RB, "lib/idle.rb": "puts 1\n", "lib/early.rb": "A = 1\n"})
+    assert_as_marked(lines["lib/shop.rb"], SHOP_RB)
+    assert lines["lib/shop.rb"].never_called == marked(SHOP_RB, "uncalled")
+    assert lines["lib/idle.rb"] == Lines()
+    assert "lib/early.rb" not in lines
+
+
+LCOV = "TN:\nSF:src/a.c\nDA:1,3,sum\nDA:2,0\nend_of_record\nSF:src/b.c\nDA:1,0\nend_of_record\n"
+COBERTURA = (
+    '<coverage><sources><source>src</source></sources><packages><package><classes><class filename="a.c"><lines>'
+    '<line number="1" hits="3"/><line number="2" hits="0"/></lines></class></classes></package></packages></coverage>'
+)
+FROM_REPORT = {"src/a.c": Lines({1: frozenset()}, frozenset({2}))}
+
+
+@pytest.mark.parametrize(
+    ("name", "report", "expected"),
+    [
+        ("lcov.info", LCOV, FROM_REPORT),
+        ("coverage.xml", COBERTURA, FROM_REPORT),
+        ("coverage.xml", COBERTURA[:-9], {}),
+        ("lcov.info", LCOV.replace(",3", ",0"), {}),
+    ],
+    ids=["lcov", "cobertura", "cut off", "nothing ran"],
+)
+def test_a_report_that_the_project_writes(repository, name, report, expected):
+    project = repository({"report": report, "src/a.c": "", "src/b.c": "", "old.info": LCOV.replace("2,0", "2,1")})
+    assert recorded(project, {"src/a.c": "int a;\nint b;\n"}, test=f"mkdir out; cp report out/{name}") == expected

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from dietrich_adapters.ecosystems import registry
-from dietrich_adapters.ecosystems.lines import Lines, Recording, SuiteRun
+from dietrich_adapters.ecosystems.lines import FOLDER, Lines, Recording, SuiteRun
 from dietrich_adapters.ecosystems.protocol import Ecosystem
 
 Changed = Mapping[str, list[int]]
@@ -13,7 +13,7 @@ Changed = Mapping[str, list[int]]
 
 
 def start(changed: Changed, checkout: Path, reports: Path, env: dict[str, str]) -> dict[Ecosystem, Recording]:
-    folder = reports / "lines"
+    folder = reports / FOLDER
     recordings = {}
     for ecosystem in registry.ECOSYSTEMS:
         own = {
@@ -23,15 +23,21 @@ def start(changed: Changed, checkout: Path, reports: Path, env: dict[str, str]) 
         }
         if own:
             folder.mkdir(exist_ok=True)
+            env["DIETRICH_LINES"] = str(folder)
             recordings[ecosystem] = Recording(checkout, folder, own)
             ecosystem.record_lines(env, recordings[ecosystem])
     return recordings
 
 
-def gather(recordings: dict[Ecosystem, Recording], run: SuiteRun) -> dict[str, Lines]:
+def gather(changed: Changed, checkout: Path, recordings: dict[Ecosystem, Recording], run: SuiteRun) -> dict[str, Lines]:
     found: dict[str, Lines] = {}
     for ecosystem, recording in recordings.items():
         # The project's own processes wrote the records. If one is cut off or spoilt, its lines are unknown.
         with suppress(ValueError, LookupError, TypeError, OSError):
             found |= dict(ecosystem.recorded_lines(recording, run))
+    if unknown := changed.keys() - found.keys():
+        from dietrich_adapters.ecosystems import coverage_reports
+
+        written = [checkout / path for path in run.written(*coverage_reports.NAMES)]
+        found |= coverage_reports.read(written, checkout, run.tracked, unknown)
     return found

@@ -6,6 +6,7 @@ import shutil
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 from dietrich.base import text
@@ -57,8 +58,11 @@ def run(
                 report = _junit_report(checkout, reports)
             if not report.runners:
                 report = tap.read(printed, checkout.path)
-        lines = executed_lines.gather(recordings, SuiteRun(command, printed, reports, report.runners, loaded))
-        is_whole = finished.ending == "exit" and not report.fault
+        lines = {}
+        if changed and finished.ending == "exit" and not report.fault:
+            tracked = checkout.origin.repo.files(tree)
+            ran = SuiteRun(command, printed, reports, report.runners, loaded, tracked, partial(_written, checkout))
+            lines = executed_lines.gather(changed, checkout.path, recordings, ran)
         asked_git = trace.exists() and _names_worktree(trace, checkout.path)
     _verify_imports(checkout.origin, tree, loaded)
     _verify_links(checkout, tree)
@@ -83,7 +87,7 @@ def run(
         failed_installs=checkout.installed.failed_installs,
         failed_builds=checkout.installed.failed_builds,
         left_behind=[path for path in checkout.left_behind if not (checkout.path / path).exists()],
-        lines={path: one for path, one in lines.items() if is_whole and path not in modified.result()},
+        lines={path: one for path, one in lines.items() if path not in modified.result()},
         watched=list(changed),
         has_recorder=bool(recordings),
     )
@@ -100,10 +104,14 @@ def _is_short_of_space(checkout: Path) -> bool:
     return any(shutil.disk_usage(folder).free < LITTLE_SPACE for folder in (checkout, tempfile.gettempdir()))
 
 
-def _junit_report(checkout: Checkout, reports: Path) -> Report:
-    """The checkout was clean, so any JUnit XML in it was written by this run."""
+def _written(checkout: Checkout, *globs: str) -> list[str]:
+    """The checkout was clean, so these files were written by this run."""
     excluded = [f"--exclude={pattern}" for pattern in (*checkout.provided_paths, *paths.globs("litter"))]
-    untracked = checkout.worktree.untracked(*excluded, "*.xml")
+    return checkout.worktree.untracked(*excluded, *globs)
+
+
+def _junit_report(checkout: Checkout, reports: Path) -> Report:
+    untracked = _written(checkout, "*.xml")
     if not (written := [*reports.glob("*.xml"), *(checkout.path / path for path in untracked)]):
         return Report()
     from dietrich_adapters.ecosystems import junit

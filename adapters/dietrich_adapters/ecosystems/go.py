@@ -8,8 +8,9 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 
-from dietrich_adapters.ecosystems import results, shim
+from dietrich_adapters.ecosystems import go_coverage, results, shim
 from dietrich_adapters.ecosystems.files import FileKinds, name_of
+from dietrich_adapters.ecosystems.lines import FOLDER, Lines, Recording, SuiteRun
 from dietrich_adapters.ecosystems.packages import Destination, Setup, downloads
 from dietrich_adapters.ecosystems.protocol import Command, Ecosystem, Language, Signs
 from dietrich_adapters.ecosystems.results import LONGEST_MESSAGE, Outcome, Selection, Status
@@ -47,6 +48,7 @@ class Go(Ecosystem):
         "network": "dial tcp|GOPROXY=off",
     }
     runners = {"go": True}
+    recorded_suffixes = (".go",)
     interpreter = "go run"
     signs = Signs(
         runner=r"\btesting\.Testing\(\)|flag\.Lookup\(\"test\.",
@@ -79,6 +81,12 @@ class Go(Ecosystem):
 
     def instrument(self, env: dict[str, str], reports: Path) -> None:
         shim.install("go", run_tests, env, reports)
+
+    def record_lines(self, env: dict[str, str], recording: Recording) -> None:
+        go_coverage.request(recording)
+
+    def recorded_lines(self, recording: Recording, run: SuiteRun) -> Iterator[tuple[str, Lines]]:
+        return go_coverage.read(recording, run)
 
     def tests_in_packages(self, paths: list[str], tests: Iterable[Outcome]) -> list[Outcome]:
         """A test's id starts with its package's import path, which ends like the package's folder."""
@@ -141,7 +149,12 @@ def run_tests(reports: Path, arguments: list[str]) -> int:
     if selection and not selection.files:
         names = {re.escape(test.partition("::")[2].partition("/")[0]) for test in selection.ids}
         flags.append(f"-run=^({'|'.join(sorted(names))})$")
+    is_recorded = (reports / FOLDER / "go.request").exists()
+    profile = go_coverage.Profile(reports / FOLDER, arguments) if is_recorded else None
+    flags += profile.flags if profile else []
     events = Events(raw="-json" in arguments)
     code = shim.relay(["go", "test", *flags, *arguments[1:]], events.read)
     results.write(reports, "go", events.tests, complete=not events.running)
+    if profile:
+        profile.save(events.tests)
     return code

@@ -1,9 +1,12 @@
 """The one format in which every ecosystem says which lines of a source file the tests ran."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
+
+FOLDER = "lines"
+"""The records lie in this subfolder of the reports. DIETRICH_LINES has its path."""
 
 
 @dataclass(frozen=True)
@@ -50,3 +53,6 @@ class SuiteRun:
     reports: Path
     runners: list[str]
     loaded: set[str]
+    tracked: Collection[str]
+    written: Callable[..., list[str]]
+    """Lists the files with these globs that the run has written."""

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from dietrich_adapters.ecosystems import manifests
 from dietrich_adapters.ecosystems.files import FileKinds, name_of, parse_manifest
+from dietrich_adapters.ecosystems.lines import Lines, Recording, SuiteRun
 from dietrich_adapters.ecosystems.node import modules, scripts
 from dietrich_adapters.ecosystems.packages import Destination, Setup, UserCheckout
 from dietrich_adapters.ecosystems.protocol import Command, Ecosystem, Language, Signs
@@ -97,6 +98,7 @@ class Node(Ecosystem):
     }
     registry_settings = ".npmrc .yarnrc .yarnrc.yml .config/pnpm/rc .config/pnpm/auth.ini .bunfig.toml"
     runners = {"node": False, "jest": True, "vitest": True, "mocha": False}
+    recorded_suffixes = (".js", ".cjs", ".mjs", ".jsx", ".ts", ".cts", ".mts", ".tsx")
     names_rows_alike = False
     interpreter = r"node|tsx|ts-node|\$[({]NODE[)}]"
     signs = Signs(
@@ -155,6 +157,16 @@ class Node(Ecosystem):
         elif "--test-reporter= is not allowed in NODE_OPTIONS" in output:
             env["NODE_OPTIONS"] = options.replace(_REPORTERS, "")  # This Node is too old for test reporters.
         return env["NODE_OPTIONS"] != options
+
+    def record_lines(self, env: dict[str, str], recording: Recording) -> None:
+        from dietrich_adapters.ecosystems.node import executed
+
+        executed.request(env, recording)
+
+    def recorded_lines(self, recording: Recording, run: SuiteRun) -> Iterator[tuple[str, Lines]]:
+        from dietrich_adapters.ecosystems.node import executed
+
+        return executed.read(recording, run)
 
     def isolates(self, runners: list[str], test_files: Iterable[bytes]) -> bool:
         """All but mocha give each test file a process or a sandbox of its own."""

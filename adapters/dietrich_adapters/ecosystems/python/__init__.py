@@ -204,7 +204,6 @@ class Python(Ecosystem):
         from dietrich_adapters.ecosystems.python import executed
 
         executed.request(recording)
-        env["DIETRICH_LINES"] = str(recording.folder)
 
     def recorded_lines(self, recording: Recording, run: SuiteRun) -> Iterator[tuple[str, Lines]]:
         from dietrich_adapters.ecosystems.python import executed

@@ -10,15 +10,17 @@ appends these rows to a log of its own:
     test FILE:LINE,... ID       the test, whose id is in hexadecimal, reached these lines
     copied FILE                 a copy of the file ran
     displaced                   another tracer took over
-    escaped                     a child may have been a Python without the probe
+    escaped                     a child may have been a Python in which the probe was not at work
 """
 
 import os
 import re
+import sqlite3
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
-from pathlib import PurePath
+from pathlib import Path, PurePath
 
 from dietrich_adapters.ecosystems.lines import Lines, Recording, SuiteRun
 from dietrich_adapters.ecosystems.results import id_of
@@ -46,13 +48,16 @@ def read(recording: Recording, run: SuiteRun, syntax: Syntax) -> Iterator[tuple[
     events = _read_logs(recording, files)
     runners = len([*run.reports.glob("pytest-*.jsonl"), *run.reports.glob("unittest-*.jsonl")])
     is_hidden = (run.reports / "pytest.xml").exists() or _REPLACES_THE_PATH.search(f"{run.command}\n{run.output}")
-    if is_hidden or events.count("runner") < runners or "escaped" in events or "displaced" in events:
+    if is_hidden or events.count("runner") < runners or "escaped" in events:
         return
     for path, hits in zip(recording.changed, files, strict=True):
         content = (recording.checkout / path).read_bytes()
         if hits.is_copied or _COMPILED_WHEN_CALLED.search(content):
             continue
-        if hits.tests:
+        if "displaced" in events:
+            if own := _from_coverage_py(recording.checkout, path):
+                yield path, Lines(dict.fromkeys(own | hits.tests.keys(), frozenset()))
+        elif hits.tests:
             tests = {line: frozenset(() if line in hits.shared else names) for line, names in hits.tests.items()}
             yield path, Lines(tests, never_called=frozenset(_never_called(Source(content, syntax), hits)))
         elif runners and not _is_loaded_in_another_form(path, run):
@@ -81,6 +86,21 @@ def _read_logs(recording: Recording, files: list[_Hits]) -> list[str]:
                 case _:
                     events.append(row)
     return events
+
+
+def _from_coverage_py(checkout: Path, path: str) -> set[int]:
+    """Return the lines of a file in the data that the project's own coverage.py has left above it."""
+    lines: set[int] = set()
+    for folder in (checkout / one for one in PurePath(path).parents):
+        names = [str(checkout / path), os.path.relpath(checkout / path, folder)]
+        where = "WHERE file_id IN (SELECT id FROM file WHERE path IN (?, ?))"
+        for data in [*folder.glob(".coverage"), *folder.glob(".coverage.*")]:
+            with suppress(sqlite3.Error), closing(sqlite3.connect(f"{data.as_uri()}?immutable=1", uri=True)) as db:
+                for (bits,) in db.execute(f"SELECT numbits FROM line_bits {where}", names):
+                    lines.update(line for line in range(len(bits) * 8) if bits[line // 8] >> line % 8 & 1)
+                for arc in db.execute(f"SELECT fromno, tono FROM arc {where}", names):
+                    lines.update(line for line in arc if line > 0)
+    return lines
 
 
 def _never_called(source: Source, hits: _Hits) -> Iterator[int]:

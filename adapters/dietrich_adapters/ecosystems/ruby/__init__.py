@@ -8,6 +8,7 @@ from pathlib import Path
 
 from dietrich_adapters.ecosystems import copies
 from dietrich_adapters.ecosystems.files import FileKinds, TreeFiles, in_test_folder, project_folders
+from dietrich_adapters.ecosystems.lines import Lines, Recording, SuiteRun
 from dietrich_adapters.ecosystems.packages import Destination, Setup, UserCheckout
 from dietrich_adapters.ecosystems.protocol import Command, Ecosystem, Language, Signs
 from dietrich_adapters.ecosystems.results import prepend
@@ -56,6 +57,7 @@ class Ruby(Ecosystem):
         "broken-code": r"SyntaxError|syntax errors?(?:,| found)|NameError|NoMethodError",
     }
     runners = {"minitest": False, "testunit": False, "rspec": False}
+    recorded_suffixes = (".rb",)
     names_rows_alike = False
     interpreter = "ruby"
     signs = Signs(
@@ -103,6 +105,16 @@ class Ruby(Ecosystem):
         if " " in str(_PROBES):
             prepend(env, "RUBYLIB", str(_PROBES), os.pathsep)
         prepend(env, "RUBYOPT", f"-r{'' if ' ' in str(_PROBES) else f'{_PROBES}/'}dietrich_probe", " ")
+
+    def record_lines(self, env: dict[str, str], recording: Recording) -> None:
+        from dietrich_adapters.ecosystems.ruby import executed
+
+        executed.request(recording)
+
+    def recorded_lines(self, recording: Recording, run: SuiteRun) -> Iterator[tuple[str, Lines]]:
+        from dietrich_adapters.ecosystems.ruby import executed
+
+        return executed.read(recording, run)
 
     def loaded_by(self, path: str, config: str) -> list[str]:
         return [f"{name.removesuffix('.rb')}.rb" for name in re.findall(r"(?:--require|-r)[ =](\S+)", config)]

@@ -1,4 +1,5 @@
 // The jest reporter.
+const lines = require("./lines.cjs");
 const report = require("./report.cjs").begin("jest");
 
 module.exports = class {
@@ -10,7 +11,9 @@ module.exports = class {
     }
   }
 
-  onRunComplete() {
+  onRunComplete(_contexts, results) {
+    // jest's own reporter adds the coverage later.
+    process.on("exit", () => lines.save(results.coverageMap));
     report.end();
   }
 };

@@ -4,6 +4,8 @@ const fs = require("fs");
 const Module = require("module");
 const path = require("path");
 
+const lines = require("./lines.cjs");
+
 const reporter = (name) => path.join(__dirname, name);
 
 // Returns the arguments without those that start watching, and with the further ones before any `--`.
@@ -22,10 +24,12 @@ function selecting(words, toPattern) {
 
 function forJest(words) {
   const selection = selecting(words, (file) => file.replace(/[^\w/]/g, "."));
-  return adjust(words, [...selection, "--reporters=default", `--reporters=${reporter("jest.cjs")}`]);
+  lines.leaveToRunner();
+  return adjust(words, [...selection, ...lines.jestOptions(words), "--reporters=default", `--reporters=${reporter("jest.cjs")}`]);
 }
 
 function forVitest(words) {
+  lines.leaveToRunner();
   const command = /^(watch|dev)$/.test(words[0]) ? ["run", ...words.slice(1)] : words.filter((word) => word !== "-w");
   return adjust(command, ["--reporter=default", `--reporter=${reporter("vitest.mjs")}`, ...selecting(words, String)]);
 }
@@ -52,7 +56,11 @@ const RUNNERS = [
   [/\/mocha\/bin\/_?mocha(\.[cm]?js)?$/, forMocha],
 ];
 
+const WORKER = /\/node_modules\/(jest-worker|tinypool|vitest\/dist\/workers)\//;
+
 const script = process.argv[1];
+lines.noteStart();
+if (WORKER.test(script)) lines.leaveToRunner();
 if (process.env.DIETRICH_REPORTS && script) {
   const file = fs.existsSync(script) ? fs.realpathSync(script) : script;
   const [, forRunner] = RUNNERS.find(([pattern]) => pattern.test(file)) || [];

@@ -1,4 +1,5 @@
 // The vitest reporter.
+import lines from "./lines.cjs";
 import reports from "./report.cjs";
 
 const report = reports.begin("vitest");
@@ -15,8 +16,17 @@ function add(task, file, names) {
 }
 
 export default class {
+  onInit(vitest) {
+    return lines.switchOnInVitest(vitest);
+  }
+
+  onCoverage(coverage) {
+    lines.save(coverage);
+  }
+
   // Vitest calls this up to version 3.
-  onFinished(files = []) {
+  onFinished(files = [], _errors = [], coverage = null) {
+    lines.save(coverage);
     for (const file of files) add(file, file.filepath, []);
     report.end();
   }

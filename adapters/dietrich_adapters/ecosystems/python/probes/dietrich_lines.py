@@ -90,6 +90,9 @@ class _Recorder:
             self.watch_again(one)
         self.verify()
 
+    def after_fork(self) -> None:
+        self.enter(None)  # The child may serve later tests too.
+
     def watch_again(self, one: _Code) -> None:
         pass
 
@@ -207,21 +210,24 @@ class _Tracer(_Recorder):
 
     def start(self) -> None:
         files = self._files
-        codes = self._codes
+        tracers: "dict[int, Any]" = {}
 
         def on_call(frame: "FrameType", event: str, argument: object) -> "Any":
             code = frame.f_code
             file = files[code.co_filename] if code.co_filename in files else self.file_of(code.co_filename)
             if file:
-                self.called(code, file)
-                return on_line
+                return tracers.get(id(code)) or tracers.setdefault(id(code), tracer_for(self.called(code, file)))
             if code.co_name == "_execute_child":
                 self.starts_child(frame)
             return None
 
-        def on_line(frame: "FrameType", event: str, argument: object) -> "Any":
-            if event == "line":
-                self.hit(codes[id(frame.f_code)], frame.f_lineno)
+        def tracer_for(one: _Code) -> "Any":
+            def on_line(frame: "FrameType", event: str, argument: object) -> "Any":
+                line = frame.f_lineno
+                if line not in one.shared and line not in one.in_test and event == "line":
+                    self.hit(one, line)
+                return on_line
+
             return on_line
 
         self._function: object = on_call
@@ -238,6 +244,11 @@ class _Tracer(_Recorder):
             self._function = None
             self.note("displaced")
 
+    def after_fork(self) -> None:
+        super().after_fork()
+        if not self._function:
+            self.note("escaped")  # The other tracer is unlikely to save what the child runs.
+
 
 _recorder: "_Recorder | None" = None
 
@@ -251,7 +262,7 @@ def start() -> None:
         return  # The run is over, or another tool has the id. A runner then leaves no row, which shows that.
     _recorder = recorder
     if hasattr(os, "register_at_fork"):
-        os.register_at_fork(after_in_child=lambda: enter(None))  # The child may serve later tests too.
+        os.register_at_fork(after_in_child=recorder.after_fork)
 
 
 def in_runner() -> None:

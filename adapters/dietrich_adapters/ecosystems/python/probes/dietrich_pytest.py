@@ -10,31 +10,33 @@ import dietrich_report
 
 def pytest_load_initial_conftests(early_config: Any) -> None:
     report = dietrich_report.begin("pytest")
+    if not report and not os.environ.pop("DIETRICH_WORKER", ""):
+        return
+    # A pytest that a test starts with its own PYTHONPATH could not import this plugin.
+    plugins = os.environ.get("PYTEST_PLUGINS", "")
+    os.environ["PYTEST_PLUGINS"] = plugins.replace(__name__, "").strip(",")
+    early_config.add_cleanup(lambda: os.environ.update(PYTEST_PLUGINS=plugins))
+    if "DIETRICH_LINES" in os.environ:
+        early_config.pluginmanager.register(TestNames(early_config, plugins))
     if report:
-        # A pytest that a test starts with its own PYTHONPATH could not import this plugin.
-        plugins = os.environ.get("PYTEST_PLUGINS", "")
-        os.environ["PYTEST_PLUGINS"] = plugins.replace(__name__, "").strip(",")
-        recorder = Recorder(report, early_config)
-        early_config.pluginmanager.register(recorder)
-        if "DIETRICH_LINES" in os.environ:
-            early_config.pluginmanager.register(TestNames(recorder))
+        early_config.pluginmanager.register(Recorder(report, early_config))
         early_config.add_cleanup(report.release)
-        early_config.add_cleanup(lambda: os.environ.update(PYTEST_PLUGINS=plugins))
 
 
 pytest_load_initial_conftests.pytest_impl = {"tryfirst": True}  # type: ignore[attr-defined]
+
+
+def _locate(config: Any, nodeid: str) -> "tuple[str, str]":
+    path, mark, rest = nodeid.partition("::")
+    root = getattr(config, "rootpath", None) or config.rootdir
+    file = dietrich_report.relative(os.path.normpath(os.path.join(str(root), path)))
+    return file + mark + rest, file
 
 
 class Recorder:
     def __init__(self, report: Any, config: Any) -> None:
         self.report = report
         self.config = config
-
-    def locate(self, nodeid: str) -> "tuple[str, str]":
-        path, mark, rest = nodeid.partition("::")
-        root = getattr(self.config, "rootpath", None) or self.config.rootdir
-        file = self.report.relative(os.path.normpath(os.path.join(str(root), path)))
-        return file + mark + rest, file
 
     def pytest_configure(self, config: Any) -> None:
         config.option.continue_on_collection_errors = True
@@ -43,7 +45,7 @@ class Recorder:
             config.pluginmanager.register(FileFilter(self.report))
 
     def pytest_collection_modifyitems(self, items: "list[Any]") -> None:
-        items[:] = [item for item in items if self.report.wants(*self.locate(item.nodeid))]
+        items[:] = [item for item in items if self.report.wants(*_locate(self.config, item.nodeid))]
 
     def pytest_collectreport(self, report: Any) -> None:
         if not report.passed:
@@ -60,7 +62,7 @@ class Recorder:
             crash = getattr(report.longrepr, "reprcrash", None)
             lines = str(report.longrepr).splitlines()
             message = crash.message if crash else "\n".join([x[4:] for x in lines if x[:4] == "E   "] or lines[-30:])
-        test, file = self.locate(report.nodeid)
+        test, file = _locate(self.config, report.nodeid)
         self.report.add(test, status, file, message, message.startswith(("assert", "AssertionError", "Failed")))
 
     def pytest_sessionfinish(self, exitstatus: int) -> None:
@@ -73,11 +75,17 @@ class Recorder:
 class TestNames:
     """Tells the recording of lines which test is running. A fixture that tests share belongs to none of them."""
 
-    def __init__(self, recorder: Recorder) -> None:
-        self.recorder = recorder
+    def __init__(self, config: Any, plugins: str) -> None:
+        self.config = config
+        self.plugins = plugins
+
+    def pytest_xdist_setupnodes(self) -> None:
+        """The workers report no results, but they are the ones that run the lines."""
+        os.environ.update(PYTEST_PLUGINS=self.plugins, DIETRICH_WORKER="1")
+        self.config.add_cleanup(lambda: os.environ.pop("DIETRICH_WORKER", ""))
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:
-        dietrich_lines.enter(self.recorder.locate(nodeid)[0])
+        dietrich_lines.enter(_locate(self.config, nodeid)[0])
 
     def pytest_fixture_setup(self, fixturedef: Any) -> Any:
         if fixturedef.scope == "function":
@@ -90,6 +98,7 @@ class TestNames:
     def pytest_runtest_teardown(self) -> None:
         dietrich_lines.enter(None)
 
+    pytest_xdist_setupnodes.pytest_impl = {"optionalhook": True}  # type: ignore[attr-defined]
     pytest_fixture_setup.pytest_impl = {"hookwrapper": True}  # type: ignore[attr-defined]
     pytest_runtest_teardown.pytest_impl = {"tryfirst": True}  # type: ignore[attr-defined]
 
@@ -102,4 +111,6 @@ class FileFilter:
 
     def pytest_ignore_collect(self, collection_path: Any) -> "bool | None":
         is_module = collection_path.suffix == ".py" and collection_path.name != "__init__.py"
-        return True if is_module and not self.report.wants_file(self.report.relative(str(collection_path))) else None
+        return (
+            True if is_module and not self.report.wants_file(dietrich_report.relative(str(collection_path))) else None
+        )

@@ -7,13 +7,17 @@ import sys
 import dietrich_lines
 
 _FOLDER = os.environ.get("DIETRICH_REPORTS")
+_ROOT = os.environ.get("DIETRICH_CHECKOUT", "")
+
+
+def relative(path: str) -> str:
+    return path[len(_ROOT) + 1 :] if path.startswith(_ROOT + "/") else path
 
 
 class Report:
     busy = False
 
     def __init__(self, runner: str, folder: str) -> None:
-        self._root = os.environ.get("DIETRICH_CHECKOUT", "")
         path = os.path.join(folder, runner + "-" + os.urandom(6).hex() + ".jsonl")
         # Tests may patch open(), json and the like, so keep references to the real functions.
         self._file = os.open(path, os.O_WRONLY | os.O_CREAT)
@@ -24,16 +28,13 @@ class Report:
             with open(os.path.join(folder, "selection.json")) as file:
                 self.selection = json.load(file)
 
-    def relative(self, path: str) -> str:
-        return path[len(self._root) + 1 :] if path.startswith(self._root + "/") else path
-
     def wants_file(self, file: str) -> bool:
         selection = self.selection
         return not selection or file in selection["files"] or file in selection["ids"].values()
 
     def wants(self, test: str, file: str) -> bool:
         selection = self.selection
-        return not selection or file in selection["files"] or test.replace(self._root + "/", "") in selection["ids"]
+        return not selection or file in selection["files"] or test.replace(_ROOT + "/", "") in selection["ids"]
 
     def add(self, test: str, status: str, file: str, message: str = "", assertion: bool = False) -> None:
         self._write_row({"id": test, "status": status, "file": file, "message": message[:2000], "assertion": assertion})

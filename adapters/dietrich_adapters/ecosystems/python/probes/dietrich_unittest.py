@@ -38,10 +38,10 @@ def watch(runner_class: Any) -> None:
     runner_class.run = run_and_report
 
 
-def _file(test: Any, report: Any) -> str:
+def _file(test: Any) -> str:
     module = sys.modules.get(type(test).__module__)
     path = getattr(getattr(test, "_dt_test", None), "filename", None) or getattr(module, "__file__", None) or ""
-    file = str(report.relative(path))
+    file = str(dietrich_report.relative(path))
     return "" if file.startswith("/") else file
 
 
@@ -50,7 +50,7 @@ def _keep_selected(suite: Any, report: Any) -> Any:
         suite._tests = [
             _keep_selected(test, report)
             for test in suite._tests
-            if not hasattr(test, "id") or not _file(test, report) or report.wants(test.id(), _file(test, report))
+            if not hasattr(test, "id") or not _file(test) or report.wants(test.id(), _file(test))
         ]
     return suite
 
@@ -86,7 +86,7 @@ def _recording(result: Any, report: Any) -> Any:
                 message = "".join(traceback.format_exception_only(*error[:2])).strip() if error else ""
                 assertion = bool(error and issubclass(error[0], AssertionError))
                 status = "error" if failed_to_load else STATUS[name]
-                report.add(case.id(), status, _file(case, report), message, assertion)
+                report.add(case.id(), status, _file(case), message, assertion)
             return method(test, *rest)
 
         return record

@@ -1,5 +1,7 @@
 # Loaded into every Ruby process. It waits for a test runner to be defined, and then reports its results.
-# It requires nothing, because a gem that is loaded before Bundler may be of a version that the Gemfile forbids.
+# It requires no library, because a gem that is loaded before Bundler may be of a version that the Gemfile forbids.
+require_relative "dietrich_lines" if ENV["DIETRICH_LINES"]
+
 module DietrichProbe
   FOLDER = ENV["DIETRICH_REPORTS"]
   CHECKOUT = "#{ENV["DIETRICH_CHECKOUT"]}/"
