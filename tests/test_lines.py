@@ -53,7 +53,10 @@ def in_fork():
 def stock():
     return 4  # shared
 def unused(): return 5  # uncalled
-def used(): return 6
+class Till:
+    def idle(self): return 8  # uncalled
+    @staticmethod
+    def used(): return 6
 """
 SHOP_TESTS = """\
 import multiprocessing, subprocess, sys, threading, unittest
@@ -64,7 +67,7 @@ class Shop(unittest.TestCase):
     def setUpClass(cls):
         shop.stock()
     def test_bulk(self):
-        assert shop.price(10) == 5 and shop.stock() and shop.used()
+        assert shop.price(10) == 5 and shop.stock() and shop.Till.used()
     def test_single(self):
         assert shop.price(1) == 7
     def test_elsewhere(self):

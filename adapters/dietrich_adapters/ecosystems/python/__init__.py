@@ -208,7 +208,7 @@ class Python(Ecosystem):
     def recorded_lines(self, recording: Recording, run: SuiteRun) -> Iterator[tuple[str, Lines]]:
         from dietrich_adapters.ecosystems.python import executed
 
-        return executed.read(recording, run, _SYNTAX)
+        return executed.read(recording, run)
 
     def isolates(self, runners: list[str], test_files: Iterable[bytes]) -> bool:
         from dietrich_adapters.ecosystems.python import harness

@@ -4,7 +4,7 @@ The request has `CHANGED,LINES PATH` for each file, with NUL between the files, 
 appends these rows to a log of its own:
 
     runner                      the process is a test runner
-    called FILE LINE            the code that starts on this line was entered
+    called FILE LINE            the function that starts on this line was entered
     ran FILE LINE               the line ran in a test
     shared FILE LINE            the line ran, and it is not known for which tests
     test FILE:LINE,... ID       the test, whose id is in hexadecimal, reached these lines
@@ -16,6 +16,7 @@ appends these rows to a log of its own:
 import os
 import re
 import sqlite3
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing, suppress
@@ -24,7 +25,6 @@ from pathlib import Path, PurePath
 
 from dietrich_adapters.ecosystems.lines import Lines, Recording, SuiteRun
 from dietrich_adapters.ecosystems.results import id_of
-from dietrich_adapters.ecosystems.syntax import Source, Syntax
 
 _REPLACES_THE_PATH = re.compile(r"\bPYTHONPATH=(?!\S*PYTHONPATH)|\benv -i\b|\bpython[\d.]* -[a-zA-Z]*[IES]\b")
 _COMPILED_WHEN_CALLED = re.compile(rb"(?m)^\s*(import|from) (numba|triton|taichi|cython)\b|\bjit\.script\b")
@@ -43,7 +43,7 @@ def request(recording: Recording) -> None:
     (recording.folder / "python.request").write_bytes(os.fsencode("\0".join(rows)))
 
 
-def read(recording: Recording, run: SuiteRun, syntax: Syntax) -> Iterator[tuple[str, Lines]]:
+def read(recording: Recording, run: SuiteRun) -> Iterator[tuple[str, Lines]]:
     files = [_Hits() for _ in recording.changed]
     events = _read_logs(recording, files)
     runners = len([*run.reports.glob("pytest-*.jsonl"), *run.reports.glob("unittest-*.jsonl")])
@@ -59,7 +59,7 @@ def read(recording: Recording, run: SuiteRun, syntax: Syntax) -> Iterator[tuple[
                 yield path, Lines(dict.fromkeys(own | hits.tests.keys(), frozenset()))
         elif hits.tests:
             tests = {line: frozenset(() if line in hits.shared else names) for line, names in hits.tests.items()}
-            yield path, Lines(tests, never_called=frozenset(_never_called(Source(content, syntax), hits)))
+            yield path, Lines(tests, never_called=_never_called(content, hits))
         elif runners and not _is_loaded_in_another_form(path, run):
             yield path, Lines()
 
@@ -103,13 +103,11 @@ def _from_coverage_py(checkout: Path, path: str) -> set[int]:
     return lines
 
 
-def _never_called(source: Source, hits: _Hits) -> Iterator[int]:
-    """Python lets a function start at its first decorator."""
-    for function in source.find("function_definition"):
-        whole = function.parent if function.parent and function.parent.type == "decorated_definition" else function
-        line = function.start_point.row + 1
-        if line in hits.tests and hits.called.isdisjoint(range(whole.start_point.row + 1, line + 1)):
-            yield line
+def _never_called(content: bytes, hits: _Hits) -> frozenset[int]:
+    """Python lets a function start at its first decorator, so a call belongs to the next `def`."""
+    defined = [n for n, line in enumerate(content.splitlines(), 1) if re.match(rb"\s*(async\s+)?def\s", line)]
+    called = {line for start in hits.called for line in defined[bisect_left(defined, start) :][:1]}
+    return frozenset(line for line in defined if line in hits.tests and line not in called)
 
 
 def _is_loaded_in_another_form(path: str, run: SuiteRun) -> bool:

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 _TOOL = 4  # Python keeps the ids 0, 1, 2 and 5 for debuggers, coverage, profilers and optimizers.
+_IS_FUNCTION = 1  # This is CO_OPTIMIZED, which the body of a class or a module lacks.
 _HERE = os.path.dirname(os.path.abspath(__file__))
 
 
@@ -116,7 +117,7 @@ class _Recorder:
         one = self._codes.get(id(code))
         if not one:
             one = self._codes[id(code)] = _Code(code, file)
-            if not code.co_name.startswith("<"):
+            if code.co_flags & _IS_FUNCTION and not code.co_name.startswith("<"):
                 self.note(f"called {file.number} {code.co_firstlineno}")
         return one
 
