@@ -152,6 +152,17 @@ class Review(Record):
         return all(finding.rule == "review" for finding in self.findings)
 
 
+class Proof(Record):
+    """What the tests show about the change itself. A figure is None where it was not measured."""
+
+    lines: int | None = None
+    lines_run: int | None = None
+    mutants: int | None = None
+    mutants_caught: int | None = None
+    summary: str = ""
+    """What green means here, in one line."""
+
+
 class Step(Record):
     """How far one step of a plan has come."""
 
@@ -187,6 +198,7 @@ class Verdict(Record):
     account: str = ""
     """What the coding agent says that it did, assumed and left. It is a claim, and never evidence."""
     steps: list[Step] = []
+    proof: Proof = Proof()
 
     @classmethod
     def of(cls, *findings: Finding) -> Self:

@@ -66,7 +66,8 @@ def headline(verdict: Verdict) -> str:
     status = verdict.status or "inconclusive"
     counted = [one for one in verdict.findings if one.grade != "C"]
     found = text.count(len(counted), "finding") if counted else "nothing to object to"
-    return f"### {ICONS[status]} Dietrich: {status}, {found}"
+    meaning = f"\n\n{inline(verdict.proof.summary)}." if verdict.proof.summary else ""
+    return f"### {ICONS[status]} Dietrich: {status}, {found}{meaning}"
 
 
 def lists(sections: dict[str, list[str]]) -> list[str]:

@@ -50,6 +50,8 @@ def headline(verdict: Verdict, german: bool = False) -> str:
 def verdict(printer: Printer, verdict: Verdict, *, in_full: bool = False, german: bool = False) -> None:
     word = f"{(verdict.status or verdict.state).upper()}  "
     printer.line(headline(verdict, german), lead=word, lead_style=verdict.status)
+    if verdict.proof.summary:
+        printer.line(f"{verdict.proof.summary}.", lead=" " * len(word))
     first_unverified = next((finding for finding in verdict.findings if finding.grade == "C"), None)
     for finding in verdict.findings:
         if finding is first_unverified:

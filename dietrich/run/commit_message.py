@@ -61,6 +61,14 @@ def wordings(record: RunRecord, contract: Contract, changed: list[str], recent: 
     return list(dict.fromkeys(messages))
 
 
+def with_proof(message: str, summary: str) -> str:
+    """Add what green means as a trailer. It is folded, as git allows, because hooks limit a line's length."""
+    trailer = textwrap.fill(f"Dietrich-Proof: {summary}", 72, subsequent_indent=" ") + "\n" if summary else ""
+    return re.sub(
+        r"(?m)^(Dietrich-Agent: .*\n)(Dietrich-Proof: .*\n( .*\n)*)?", lambda found: found[1] + trailer, message
+    )
+
+
 def is_sign_off_wanted(repo: Repo, by_setting: bool) -> bool:
     """The user asks for it with Dietrich's setting, with git's, or with that line in their commit template."""
     if by_setting or repo.config("format.signOff", "bool") == "true":

@@ -22,7 +22,7 @@ def land(context: Context, verdict: Verdict, waived: Collection[Finding] = ()) -
                 return Verdict.of(conflict)
             obstacle = _obstacle_for_hooks(context)
             try:
-                words = _run_commit_hooks(context, on_own_branch=bool(obstacle))
+                words = _run_commit_hooks(context, verdict, on_own_branch=bool(obstacle))
             except commit_hooks.HookRefused as refusal:
                 return verdict.plus(refusal.verdict.findings).but(next=refusal.verdict.next)
             record = context.record
@@ -32,6 +32,7 @@ def land(context: Context, verdict: Verdict, waived: Collection[Finding] = ()) -
                 verdict = judge_candidate(context, keep_review=True)
                 if {finding.key for finding in verdict.blocking} - accepted:
                     return verdict
+                words = commit_message.with_proof(words, verdict.proof.summary)
             if not (commit := _commit(context, words, verdict)):
                 return verdict.plus(stops.UNDELIVERED.findings)
             if not _moved_tip(context) and (landed := _move_branch(context, verdict, commit, lock, obstacle)):
@@ -94,12 +95,13 @@ def _obstacle_for_hooks(context: Context) -> str | None:
     return branches.obstacle(context.project.repo, record.branch, record.parent, record.tree)
 
 
-def _run_commit_hooks(context: Context, on_own_branch: bool) -> str:
+def _run_commit_hooks(context: Context, verdict: Verdict, on_own_branch: bool) -> str:
     """Return the commit message as the hooks leave it. A hook may also change the candidate."""
     record = context.record
     repo = context.project.repo
     changed = diff.changed_paths(repo, record.base, record.tree)
     messages = commit_message.wordings(record, context.state.contract, changed, recent_subjects(repo, record.parent))
+    messages = [commit_message.with_proof(message, verdict.proof.summary) for message in messages]
     if commit_message.is_sign_off_wanted(repo, context.project.settings.signoff):
         signer = repo.identity()
         messages = [commit_message.signed_off(message, signer) for message in messages]

@@ -1,7 +1,7 @@
 """Runs the project's commands on any tree, in checkouts outside the user's. It names no language."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -75,9 +75,7 @@ class Workspace:
             return known
         from dietrich.workspace import suite
 
-        with ExitStack() as held:
-            if not self.settings.parallel_tests:
-                held.enter_context(locked(self._suite_lock, cancel=self.origin.cancel))
+        with self._turn():
             if may_reuse and (known := self._known(key, command, failed_since)):
                 return known  # Whoever held the lock has run just this.
             leftovers.stop_those_of_killed_commands()
@@ -90,6 +88,18 @@ class Workspace:
                     self._with_passing_causes.add(tree)
                 self.cache.put(key, result.dump() if result.is_cacheable and not carry else None)
         return result
+
+    def try_out(self, tree: str, command: str, only: Selection | None, seconds: float, purpose: str) -> Result:
+        """Run a command with a time limit of its own, and keep nothing of the result."""
+        from dietrich.workspace import suite
+
+        with self._turn():
+            self._emit("action", f"{command} ({purpose})")
+            self.test_checkout.load(tree)
+            return suite.run(self.test_checkout, tree, command, only, {}, timeout=seconds)
+
+    def _turn(self) -> AbstractContextManager[object]:
+        return nullcontext() if self.settings.parallel_tests else locked(self._suite_lock, cancel=self.origin.cancel)
 
     def _label(self, tree: str, command: str, only: Selection | None) -> str:
         details = []

@@ -36,11 +36,12 @@ class Launcher:
         *,
         keep_alive_until: ExitStack | None = None,
         cancellable: bool = True,
+        timeout: float | None = None,
     ) -> process.Finished:
         """Run a shell command. What it leaves running is stopped at once, or else when `keep_alive_until` closes."""
         argv, env = self.confine(command, env)
         cancel = self.origin.cancel if cancellable else None
-        timeout = self.origin.settings.test_timeout
+        timeout = timeout or self.origin.settings.test_timeout
         done = process.run(argv, cwd=cwd, env=env, timeout=timeout, keep_alive_until=keep_alive_until, cancel=cancel)
         return done if self.counts_leftovers else replace(done, leftovers=0)
 

@@ -24,7 +24,14 @@ from dietrich_adapters.ecosystems.results import Report, Selection
 LITTLE_SPACE = 200 << 20
 
 
-def run(checkout: Checkout, tree: str, command: str, selection: Selection | None, extra: dict[str, str]) -> Result:
+def run(
+    checkout: Checkout,
+    tree: str,
+    command: str,
+    selection: Selection | None,
+    extra: dict[str, str],
+    timeout: float | None = None,
+) -> Result:
     with tempfile.TemporaryDirectory(prefix="dietrich-", ignore_cleanup_errors=True) as folder:
         reports = Path(folder)
         env = checkout.env_for(command) | extra | {"DIETRICH_REPORTS": folder, "DIETRICH_CHECKOUT": str(checkout.path)}
@@ -35,9 +42,9 @@ def run(checkout: Checkout, tree: str, command: str, selection: Selection | None
         for ecosystem in ECOSYSTEMS:
             ecosystem.instrument(env, reports)
         with services.with_launcher(checkout, reports, network=False) as (launcher, variables):
-            finished = launcher.run(command, checkout.cwd, env | variables)
+            finished = launcher.run(command, checkout.cwd, env | variables, timeout=timeout)
             if finished.code and any(one.retry(env, reports, finished.output) for one in ECOSYSTEMS):
-                finished = launcher.run(command, checkout.cwd, env | variables)
+                finished = launcher.run(command, checkout.cwd, env | variables, timeout=timeout)
         with ThreadPoolExecutor(1) as pool:
             modified = pool.submit(checkout.worktree.modified)
             printed = text.COLOUR.sub("", finished.long_output)

@@ -60,6 +60,11 @@ def is_native(path: str) -> bool:
     return bool(compile_error(path))
 
 
+def has_grammar(path: str) -> bool:
+    found = _LANGUAGES.get(path.rpartition(".")[2])
+    return bool(found and found.syntax)
+
+
 def parse(path: str, content: bytes) -> Source:
     """Parse a source file.
 

@@ -88,6 +88,7 @@ def file_stats(changes: list[Change]) -> list[FileStat]:
 
 
 def _apply_rules(candidate: "Candidate", runs: "TestRuns") -> GateResult:
+    from dietrich.judge.gate import meaning
     from dietrich.judge.gate.rules import RULES
 
     found = [*runs.notes, *(item for rule in RULES for item in rule(candidate, runs))]
@@ -95,4 +96,5 @@ def _apply_rules(candidate: "Candidate", runs: "TestRuns") -> GateResult:
         [item for item in found if isinstance(item, Finding)],
         not_checked=[item.what for item in found if isinstance(item, NotChecked)],
     )
+    verdict = verdict.but(proof=meaning.of(runs, is_red=verdict.status == "red"))
     return GateResult(verdict=verdict).with_evidence([item for item in found if isinstance(item, Checked)])

@@ -8,7 +8,7 @@ from typing import Any
 from dietrich.base import globs, text
 from dietrich.base.errors import Inconclusive
 from dietrich.git import Files, diff
-from dietrich.judge.gate import unnoticed
+from dietrich.judge.gate import changed_code, mutation, unnoticed
 from dietrich.judge.gate.candidate import Candidate
 from dietrich.judge.gate.one_suite import SuiteMeasurement
 from dietrich.judge.gate.rules import suite as suite_rule
@@ -48,6 +48,8 @@ def measure(workspace: Workspace, candidate: Candidate) -> TestRuns:
                 measurement.look_for_withheld_keys()
         if not measurement.runs.errors:
             measurement.run_checks()
+        if measurement.runs.suites and not measurement.has_failed():
+            measurement.look_at_the_proof()
     except Inconclusive as error:
         return replace(measurement.runs, errors=[*measurement.runs.errors, error])
     return measurement.runs
@@ -167,6 +169,19 @@ class _Measurement:
             others = [path for path in changed if path not in native and not paths.is_prose(path)]
             inputs = dict.fromkeys(inputs, unnoticed.among(self.workspace, candidate, others, results))
         self._add(generated={path: inputs.get(path, []) for path in generated})
+
+    def look_at_the_proof(self) -> None:
+        """This comes last, because mutants are worth their time only if nothing else is wrong."""
+        candidate = self.candidate
+        if candidate.settings.proof == "off":
+            self.note(NotChecked("With --proof off, neither untested lines nor weak tests were looked for."))
+            return
+        suites = self.runs.suites
+        functions = changed_code.find(candidate, [suite.after.lines for suite in suites])
+        self._add(changed_code=functions)
+        is_wanted = candidate.is_of_a_run or candidate.settings.proof == "strict"
+        if is_wanted and all(check.after.clean for check in self.runs.checks):
+            self._add(mutants=mutation.try_mutants(self.workspace, candidate, functions, suites))
 
     def look_for_tests_left_out(self) -> None:
         """This works only for the runners that say in which file a test is."""

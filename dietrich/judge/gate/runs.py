@@ -4,10 +4,12 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from dietrich.base.errors import Inconclusive
+from dietrich.judge.gate.changed_code import ChangedFunction
 from dietrich.judge.gate.harness import Harness
 from dietrich.model.result import Result
 from dietrich.model.verdict import Checked, NotChecked
 from dietrich.workspace.baseline import Baseline
+from dietrich_adapters.ecosystems.mutants import Mutant
 from dietrich_adapters.ecosystems.results import Outcome
 
 
@@ -43,6 +45,13 @@ class Check(NamedTuple):
     """The run on the base, which is made only if the check fails on the candidate."""
 
 
+class TriedMutant(NamedTuple):
+    function: ChangedFunction
+    mutant: Mutant
+    is_caught: bool | None
+    """None says that no test has judged it."""
+
+
 @dataclass(frozen=True)
 class TestRuns:
     suites: list[Suite] = field(default_factory=list)
@@ -52,6 +61,9 @@ class TestRuns:
     """The changed native files that no suite notices, even if they cannot be compiled."""
     generated: dict[str, list[str]] = field(default_factory=dict)
     """The files that were carried from the user's own build, each with the changed files that it was made from."""
+    changed_code: list[ChangedFunction] | None = None
+    """It is None after a failure, and with `--proof off`."""
+    mutants: list[TriedMutant] | None = None
     checks: list[Check] = field(default_factory=list)
     reported: Result | None = None
     """The results that CI's own run left as JUnit XML."""

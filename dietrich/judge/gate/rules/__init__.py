@@ -18,7 +18,9 @@ from dietrich.judge.gate.rules import (
     trivial_comparison,
     unfit,
     untested,
+    untested_lines,
     vanished,
+    weak_tests,
 )
 from dietrich.judge.gate.runs import Suite, TestRuns
 from dietrich.model.verdict import Observation
@@ -51,6 +53,8 @@ RULES: list[Rule] = [
     _for_each_suite(vanished.check),
     vanished.deleted_suites,
     proof.check,
+    untested_lines.check,
+    weak_tests.check,
     checks.check,
     reported.check,
 ]

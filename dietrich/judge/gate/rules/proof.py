@@ -64,6 +64,10 @@ def _evidence(suite: Suite) -> Iterator[Evidence]:
             yield Evidence(f"On the old source, this {outcome.value}: {text.some(names, 3)}.", outcome.is_failure)
 
 
+def fails_on_old_source(name: str, result: Result) -> bool:
+    return _outcome(name, result).is_failure
+
+
 def _outcome(name: str, result: Result) -> OnOldSource:
     if not (test := result.tests.get(name)):
         return OnOldSource.NOT_RUN if result.clean else OnOldSource.NOT_LOADED

@@ -3,13 +3,12 @@
 from collections.abc import Iterator
 
 from dietrich.base import text
+from dietrich.judge.gate import suite_coverage
 from dietrich.judge.gate.candidate import Candidate
 from dietrich.judge.gate.runs import Suite, TestRuns
 from dietrich.model.verdict import Finding
-from dietrich.workspace.subprojects import owners
-from dietrich_adapters.ecosystems import paths, registry
+from dietrich_adapters.ecosystems import paths
 from dietrich_adapters.ecosystems.files import is_below
-from dietrich_adapters.ecosystems.registry import ECOSYSTEMS
 
 
 def check(candidate: Candidate, runs: TestRuns) -> Iterator[Finding]:
@@ -28,7 +27,7 @@ def _uncovered(candidate: Candidate, tested: list[Suite], suites: list[Suite]) -
     inside = [path for path in source if path not in outside and not paths.is_native(path)]
     if outside:
         yield _untested_source(outside)
-    if uncovered := [path for path in inside if not _is_covered(path, suites)]:
+    if uncovered := [path for path in inside if not suite_coverage.suites_for(path, suites)]:
         yield Finding(
             rule="uncovered-source",
             severity="minor",
@@ -37,19 +36,6 @@ def _uncovered(candidate: Candidate, tested: list[Suite], suites: list[Suite]) -
             why="The suites that ran are for another language or another part of the repository.",
             fix="If it has tests, add their command under `[checks]` in .dietrich.toml.",
         )
-
-
-def _is_covered(path: str, suites: list[Suite]) -> bool:
-    """A suite with an unknown runner may test any language."""
-    parts = [suite.baseline.subproject for suite in suites if suite.baseline.subproject]
-    own = [one for one in owners(path, parts) if one.has_kind_of(path)]
-    if nearest := [suite for suite in suites if suite.baseline.subproject in own]:
-        return any(suite.after.ran_tests or not suite.baseline.no_tests for suite in nearest)
-    for suite in suites:
-        ecosystems = [one for one in ECOSYSTEMS if not one.runners.keys().isdisjoint(suite.after.runners)]
-        if is_below(path, suite.baseline.folder) and (registry.of_source(path) in ecosystems or not ecosystems):
-            return True
-    return False
 
 
 def _untested_source(source: list[str]) -> Finding:

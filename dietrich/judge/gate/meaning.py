@@ -1,0 +1,63 @@
+"""Counts what the test runs show about the change itself, and says it in one line."""
+
+from collections.abc import Iterator
+
+from dietrich.base import text
+from dietrich.judge.gate.rules.proof import fails_on_old_source
+from dietrich.judge.gate.runs import Suite, TestRuns
+from dietrich.model.verdict import Proof
+
+
+def of(runs: TestRuns, is_red: bool) -> Proof:
+    proof = Proof()
+    if runs.changed_code is not None:
+        parts = [(function.path, part) for function in runs.changed_code for part in function.changed]
+        known = {(path, line) for path, part in parts if part.was_run is not None for line in part.lines}
+        missed = {(path, line) for path, part in parts if part.was_run is False for line in part.lines}
+        if known or not parts:
+            proof = proof.but(lines=len(known), lines_run=len(known - missed))
+    if runs.mutants is not None:
+        judged = [one.is_caught for one in runs.mutants if one.is_caught is not None]
+        if judged or not runs.mutants:
+            proof = proof.but(mutants=len(judged), mutants_caught=sum(judged))
+    if is_red or runs.errors:
+        return proof
+    return proof.but(summary="; ".join([*_about_tests(runs), *_about_lines(proof, runs)]))
+
+
+def _about_tests(runs: TestRuns) -> Iterator[str]:
+    results = [*(suite.after for suite in runs.suites), *filter(None, [runs.reported])]
+    if passed := sum(result.count("passed") for result in results):
+        yield f"{text.count(passed, 'test')} passed"
+    if unreported := sum(result.clean and not result.runners for result in results):
+        yield f"{text.count(unreported, 'test command')} passed"
+    if failed := sum(len(result.failures) for result in results):
+        yield f"{failed:,} failed as before"
+    if fixed := sum(map(_fixed, runs.suites)):
+        yield f"{fixed:,} that failed before {'passes' if fixed == 1 else 'pass'} now"
+    if proving := sum(map(_proving, runs.suites)):
+        yield f"{text.count(proving, 'new one')} {'fails' if proving == 1 else 'fail'} without the change"
+
+
+def _fixed(suite: Suite) -> int:
+    tests = [suite.after.tests.get(name) for name in suite.before.failures if name not in suite.flaky]
+    return sum(test.status == "passed" for test in tests if test)
+
+
+def _proving(suite: Suite) -> int:
+    if not suite.new_tests:
+        return 0
+    new = [test.id for test in suite.new_tests.tests if test.id not in suite.before.tests]
+    return sum(fails_on_old_source(name, suite.new_tests.on_old_source) for name in new)
+
+
+def _about_lines(proof: Proof, runs: TestRuns) -> Iterator[str]:
+    facts = []
+    if proof.lines:
+        facts.append(f"ran {proof.lines_run:,} of {text.count(proof.lines, 'changed line')}")
+    if proof.mutants:
+        facts.append(f"caught {proof.mutants_caught} of {text.count(proof.mutants, 'mutant')}")
+    if facts:
+        yield f"tests {' and '.join(facts)}"
+    if proof.lines is None and runs.suites:
+        yield "which changed lines they ran is not known"
