@@ -19,7 +19,8 @@ from dietrich.cli.help import Command, Group
 # This maps each section of --help to its commands, and each command to its module.
 PANELS = {
     "The main job": {"run": "cli.work", "check": "cli.check", "review": "cli.review"}
-    | dict.fromkeys(["brief", "amend"], "cli.work"),
+    | dict.fromkeys(["brief", "amend"], "cli.work")
+    | {"pr": "cli.pr"},
     "Look at runs": dict.fromkeys(["status", "show", "diff", "log"], "cli.runs"),
     "Control runs": {"resume": "cli.work", "board": "cli.board"}
     | dict.fromkeys(["accept", "discard", "undo", "pause", "steer", "subgoal"], "cli.controls"),
@@ -88,7 +89,8 @@ def _expand_shorthand(words: list[str]) -> list[str]:
         return words
     starts_with_option = words[0].startswith("-")
     possible_tasks = words if starts_with_option else words[:1]
-    if any(len(word.split()) > 1 for word in possible_tasks) and not COMMANDS.keys() & words:
+    has_task = any(len(word.split()) > 1 or word.partition("=")[0] == "--issue" for word in possible_tasks)
+    if has_task and not COMMANDS.keys() & words:
         return ["run", *words]
     if starts_with_option:
         return words

@@ -4,12 +4,12 @@ import os
 import re
 from dataclasses import dataclass
 
-from dietrich.base.errors import UsageError
+from dietrich.base.errors import Inconclusive, UsageError
 from dietrich.git import Repo
 from dietrich.model.settings import Settings
 from dietrich_adapters import secrets
 from dietrich_adapters.forges import FORGES
-from dietrich_adapters.forges.protocol import Forge, Job
+from dietrich_adapters.forges.protocol import FORGE_ERRORS, Forge, Job
 
 _REMOTE = re.compile(
     r"(?:(https?)://(?:[^@/]*@)?([^/]+)/|(?:ssh://)?(?:[^@/]*@)?([^:/]+)(?::\d+/|[:/]))(.+?)(?:\.git)?/?"
@@ -22,6 +22,8 @@ class ForgeTarget:
     repository: str
     has_token: bool
     job: Job
+    addresses: tuple[str, ...] = ()
+    """How the repository's web pages begin, as `host/path` in small letters."""
 
 
 def remote(repo: Repo) -> str:
@@ -46,7 +48,30 @@ def find(repo: Repo, settings: Settings) -> ForgeTarget:
     if not re.fullmatch(kind.repository_pattern, repository):
         raise UsageError("The repository's name is not known.", "Give it with --repo OWNER/NAME.")
     token = _token(("DIETRICH_FORGE_TOKEN", *kind.token_variables))
-    return ForgeTarget(kind(api.rstrip("/"), repository, token), repository, bool(token), job)
+    site = re.sub(r"^https?://(api\.)?|(/api/v\d)?/*$", "", api)
+    addresses = [f"{site}/{repository}"]
+    if host:  # In GitLab's CI the repository is a number.
+        addresses.append(f"{host}/{settings.repo or path}")
+    client = kind(api.rstrip("/"), repository, token)
+    return ForgeTarget(client, repository, bool(token), job, tuple(map(str.lower, addresses)))
+
+
+def for_publishing(repo: Repo, settings: Settings) -> ForgeTarget:
+    if not repo.config(f"remote.{remote(repo)}.url"):
+        raise UsageError(
+            "A pull request needs a remote, and there is none.", "Add one with `git remote add origin URL`."
+        )
+    if not (target := find(repo, settings)).has_token:
+        raise UsageError("A pull request needs a token for the forge.", "Set DIETRICH_FORGE_TOKEN.")
+    return target
+
+
+def default_branch(target: ForgeTarget) -> str:
+    try:
+        return target.forge.default_branch()
+    except FORGE_ERRORS as error:
+        cause = f"The default branch of {target.repository} cannot be read: {error}."
+        raise Inconclusive(cause, "Check --api-url and DIETRICH_FORGE_TOKEN.", "forge") from None
 
 
 def _token(variables: tuple[str, ...]) -> str | None:

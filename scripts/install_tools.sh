@@ -1,12 +1,12 @@
 #!/usr/bin/env bash
 # Installs the real programs that the tests drive. Most go into .tools, at pinned versions, which needs micromamba.
-# The compilers and the runners of C, Ruby, PHP, Perl, shell and Java come from Debian, which needs root.
+# sshd, the compilers and the runners of C, Ruby, PHP, Perl, shell and Java come from Debian, which needs root.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 mkdir -p .tools
 
 debian=(
-  g++ make cmake meson ninja-build autoconf automake bats git-lfs ripgrep libfuse2 bubblewrap socat
+  g++ make cmake meson ninja-build autoconf automake bats git-lfs ripgrep libfuse2 bubblewrap socat openssh-server
   ruby rake ruby-bundler ruby-minitest ruby-test-unit ruby-rspec phpunit composer perl libmodule-build-perl
   default-jdk-headless maven junit4 libsurefire-java libmaven-compiler-plugin-java libmaven-resources-plugin-java
 )

@@ -1,4 +1,4 @@
-"""The bot and `run --pr` against a real Gitea."""
+"""The bot, `run --issue` and `pr` against a real Gitea."""
 
 import os
 import socket
@@ -7,8 +7,8 @@ import subprocess
 import httpx
 import pytest
 
-from kit.project import GREEN, RED, until
-from kit.till import APPROVE, FIX, GOOD, PLAN, REMARK, SOURCE, WRONG
+from kit.project import GREEN, RED, WRONG_CALL, until
+from kit.till import APPROVE, FIX, GOOD, NOTE, PLAN, REMARK, SOURCE, TWO_STEPS, WRONG
 
 CONFIG = """
 [server]
@@ -122,3 +122,40 @@ def test_a_pull_request_from_red_to_green_and_one_of_dietrichs_own(buggy, gitea)
     assert pull["head"]["sha"] == done.json["commit"]
     assert pull["html_url"] == done.json["pull_request"]
     assert all(part in pull["body"] for part in (PLAN["outcome"], "2 passed"))
+
+
+@pytest.mark.slow
+def test_an_issue_becomes_a_pull_request_that_an_amendment_adds_to(buggy, gitea):
+    def get(path):
+        return gitea.get(f"/repos/dev/till/{path}").json()
+
+    buggy.git("remote", "add", "origin", gitea.clone_url)
+    buggy.git("push", "-q", "origin", "main")
+    buggy.env["DIETRICH_FORGE"] = "gitea"
+    issue = gitea.post("/repos/dev/till/issues", json={"title": "Wrong sums", "body": "Three cost as much as one."})
+    gitea.post("/repos/dev/till/issues", json={"title": "Another matter"}).raise_for_status()
+    gitea.post("/repos/dev/till/issues/1/comments", json={"body": "So do four."}).raise_for_status()
+    plan = TWO_STEPS | {"subject": "Count quantities, fixes #2", "why": "Closes #2."}
+    shorter = {"write": {"README.md": "# Till\n\nPrice times quantity.\n"}}
+    flags = ["--issue", issue.json()["html_url"]]
+    assert (
+        buggy.run(FIX | {"say": "Closes #2"}, NOTE, shorter, task="", plan=[{"say": plan}], flags=flags).code == GREEN
+    )
+    assert all(words in buggy.briefs()[1] for words in ("Wrong sums", "Three cost as much as one.", "So do four."))
+
+    assert buggy.dietrich("pr", "--json").json["pull_request"] == get("pulls/3")["html_url"]
+    assert len(get("pulls/3/commits")) == 2
+    assert buggy.dietrich("amend", "say it in fewer words").code == GREEN
+    assert buggy.dietrich("pr", "--json").json["action"] == "updated"
+    until(lambda: len(get("pulls/3/commits")) == 3)
+    assert get("pulls/3")["head"]["sha"] == buggy.head
+    assert "say it in fewer words" in get("pulls/3")["body"]
+    assert get("branches/main")["commit"]["id"] == buggy.base
+    assert "is a pull request" in buggy.dietrich("brief", "--issue", "3").err
+
+    merge = {"Do": "merge", "delete_branch_after_merge": True}
+    until(lambda: gitea.post("/repos/dev/till/pulls/3/merge", json=merge).is_success)
+    until(lambda: get("issues/1")["state"] == "closed")
+    assert buggy.dietrich("pr", "--json").json["action"] == "merged"
+    assert buggy.dietrich("brief", "--issue", "1").code == WRONG_CALL
+    assert get("issues/2")["state"] == "open"

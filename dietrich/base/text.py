@@ -11,6 +11,7 @@ from dietrich_adapters.secrets import scrub
 
 LARGEST_FILE = 1 << 20
 _UNSAFE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_REFERENCE = re.compile(r"(?i)([#!]|\bGH-|/(?:issues|work_items|pulls?|merge_requests)/)(\d+)")
 COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _BYTE_ORDER_MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",  # This must come first, because it starts with the mark of UTF-16.
@@ -70,6 +71,16 @@ def plain(text: str) -> str:
     """Escape everything that a terminal or a CI runner would treat as a command, and remove all secrets."""
     text = escaped(scrub(text))
     return re.sub(r"##(?=\w*\[)", "## ", re.sub(r"(?m)^([^\S\n]*):(?=:)", r"\1: ", text))
+
+
+def unlinked(text: str, own_words: str = "") -> str:
+    """Put a space of no width into each reference to an issue, unless the user's own words have it too."""
+    allowed = {found[0] for found in _REFERENCE.finditer(own_words)}
+    return _REFERENCE.sub(lambda found: found[0] if found[0] in allowed else f"{found[1]}\u200b{found[2]}", text)
+
+
+def without_mentions(text: str) -> str:
+    return text.replace("@", "@\u200b")
 
 
 def replace_file(path: Path, content: str) -> None:

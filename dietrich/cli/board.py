@@ -10,8 +10,9 @@ import typer
 from dietrich.base import text
 from dietrich.base.errors import UsageError
 from dietrich.base.signals import cancel_on_signals
+from dietrich.cli import confirm
 from dietrich.cli.runs import summary
-from dietrich.cli.work import Task, read_task
+from dietrich.cli.work import IssueOption, Task, read_task, task_and_issue
 from dietrich.config.flags import RUN_SETTINGS, Flags, Json, with_settings
 from dietrich.git import Repo
 from dietrich.ledger import Ledger
@@ -34,17 +35,20 @@ def add(
     task: Task = None,
     after: Annotated[list[str] | None, typer.Option(metavar="RUN", help="Start only when this has landed.")] = None,
     file: Annotated[Path | None, typer.Option("--file", metavar="F", help="Add the tasks of a checklist.")] = None,
+    reference: IssueOption = None,
     later: Annotated[str | None, typer.Option(metavar="RUN", help="Add what this run left for later.")] = None,
     as_json: Json = False,
 ) -> None:
     """Put a task on the board, with the options of `run`."""
     project = open_project(flags)
-    if sum(map(bool, (task, file, later))) > 1:
-        raise UsageError("There is more than one source of tasks.", "Give a task, --file or --later.")
+    if sum(map(bool, (task or reference is not None, file, later))) > 1:
+        raise UsageError("There is more than one source of tasks.", "Give a task or --issue, or --file, or --later.")
     if later:
         cards = queue.add_left_for_later(project, project.ledger.run(later), after or [])
     else:
-        cards = queue.add(project, checklist(text.read(file)) if file else [Item(read_task(task, None))], after or [])
+        words, issue = task_and_issue(project, read_task(task, None), reference)
+        items = checklist(text.read(file)) if file else [Item(words)]
+        cards = queue.add(project, items, after or [], issue, confirm.about_unpushed())
     lines = [f"{card.number}  {text.one_line(card.title, 66)}" for card in cards]
     say("\n".join([*lines, "Next: dietrich board work"]), cards[0], as_json, cards=[card.number for card in cards])
 

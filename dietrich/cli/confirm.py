@@ -1,4 +1,4 @@
-"""Asks the user to confirm the plan."""
+"""Asks the user to confirm the plan, and to agree before their own commits are published."""
 
 import os
 import signal
@@ -15,6 +15,7 @@ from dietrich.brief import editing
 from dietrich.model.contract import Contract
 from dietrich.report.printer import Printer
 from dietrich.report.progress import Progress
+from dietrich.run import unpushed
 from dietrich.run.planning import Confirm
 from dietrich.workspace.survey import Survey
 from dietrich_adapters import secrets
@@ -29,6 +30,18 @@ ANSWERS: dict[str | None, str] = {
 def confirmation(progress: Progress) -> Confirm | None:
     """Return the question about the plan, if somebody is there to answer it."""
     return partial(_confirm, progress) if sys.stdin.isatty() and sys.stderr.isatty() else None
+
+
+def about_unpushed() -> unpushed.Ask | None:
+    return _may_publish if sys.stdin.isatty() and sys.stderr.isatty() else None
+
+
+def _may_publish(commits: list[str]) -> bool:
+    printer = Printer(sys.stderr)
+    printer.line(f"The pull request would also publish {text.count(len(commits), 'unpushed commit')} of yours:")
+    for commit in commits:
+        printer.line(commit, lead="  ")
+    return (_ask("Publish that too? [y/N] ") or "").lower() in ("y", "yes")
 
 
 def _confirm(

@@ -77,6 +77,8 @@ def show(number: RunArgument = None, as_json: Json = False) -> None:
     terminal.verdict(printer, ledger.outcome(record), in_full=True)
     printer.line()
     printer.line(record.task, lead="Task: ")
+    if record.issue:
+        printer.line(f"{record.issue.title} ({record.issue.url})", lead="Issue: ")
     if record.contract:
         printer.line(render("contract", contract=contract, blanks=False).strip())
 

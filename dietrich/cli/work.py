@@ -15,6 +15,7 @@ from dietrich.base.errors import DietrichError, UsageError
 from dietrich.base.signals import cancel_on_signals
 from dietrich.cli import confirm
 from dietrich.config.flags import AGENT, BUDGETS, GATE, RUN_SETTINGS, Allow, Flags, Json, RunOption, with_settings
+from dietrich.model.issue import Issue
 from dietrich.model.run import RunRecord
 from dietrich.model.verdict import EXIT_CODES
 from dietrich.project import Project, find_run, open_project
@@ -33,6 +34,9 @@ from dietrich_adapters import process_tree
 
 Task = Annotated[list[str] | None, typer.Argument(metavar="TASK", help="What you want. `-` reads it from stdin.")]
 File = Annotated[Path | None, typer.Option("--file", "-f", metavar="F", help="Read the task from a file.")]
+IssueOption = Annotated[
+    str | None, typer.Option("--issue", metavar="N|URL", help="Resolve this issue. A task then adds your own words.")
+]
 Detached = Annotated[bool, typer.Option("--detach", help="Print the run number, and work in the background.")]
 _CHANGEABLE = (*AGENT, *BUDGETS, *GATE, "reviewer", "yes", "branch", "signoff")
 
@@ -43,6 +47,15 @@ def read_task(words: list[str] | None, file: Path | None) -> str:
     if file or words == ["-"]:
         return text.read(file or Path("-"))
     return text.decode(os.fsencode(" ".join(words or [])))
+
+
+def task_and_issue(project: Project, words: str, reference: str | None) -> tuple[str, Issue | None]:
+    if reference is None:
+        return words, None
+    from dietrich.run import issues
+
+    with Progress() as progress:
+        return issues.task_for(replace(project, emit=progress), reference, words)
 
 
 def start(project: Project, task: str, from_foreign_text: bool = False) -> RunRecord:
@@ -61,24 +74,31 @@ def run(
     flags: Flags,
     task: Task = None,
     file: File = None,
+    reference: IssueOption = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the brief and stop.")] = False,
     detached: Detached = False,
     as_json: Json = False,
 ) -> None:
     """Delegate a task, test the result, and commit it on green."""
     if dry_run:
-        _print_brief(flags, task, file, as_json)
-    elif detached:
-        _go_on_in_background(creation.create(open_project(flags), read_task(task, file)), as_json)
+        _print_brief(flags, read_task(task, file), reference, as_json)
+        return
+    project = open_project(flags)
+    words, issue = task_and_issue(project, read_task(task, file), reference)
+    state = "queued" if detached else "running"
+    record = creation.create(project, words, issue, confirm.about_unpushed(), state=state)
+    if detached:
+        _go_on_in_background(record, as_json)
     else:
-        project = open_project(flags)
-        _conclude(project, start(project, read_task(task, file)), as_json)
+        _conclude(project, _work_off(project, record), as_json)
 
 
 @with_settings(*RUN_SETTINGS)
-def brief(flags: Flags, task: Task = None, file: File = None, as_json: Json = False) -> None:
+def brief(
+    flags: Flags, task: Task = None, file: File = None, reference: IssueOption = None, as_json: Json = False
+) -> None:
     """Print the brief for a task, and stop."""
-    _print_brief(flags, task, file, as_json)
+    _print_brief(flags, read_task(task, file), reference, as_json)
 
 
 @with_settings(*_CHANGEABLE)
@@ -143,9 +163,10 @@ def _run_and_words(which: str | None, words: list[str] | None) -> tuple[str | No
     return which, " ".join(words or [])
 
 
-def _print_brief(flags: Flags, task: list[str] | None, file: Path | None, as_json: bool) -> None:
+def _print_brief(flags: Flags, task: str, reference: str | None, as_json: bool) -> None:
     with Progress() as progress:
-        words, record = planning.preview(open_project(flags, progress), read_task(task, file))
+        project = open_project(flags, progress)
+        words, record = planning.preview(project, *task_and_issue(project, task, reference))
     if as_json:
         print(json_output.dumps({"brief": words} | record.model_dump(include={"contract", "then"})))
     elif sys.stdout.isatty():

@@ -29,7 +29,7 @@ SECTIONS = {
     "The agents": (*AGENT, "planner", "reviewer", "min_severity", "agent_network", "agent_commands"),
     "The gate": GATE,
     "The rounds": ("yes", "include_dirty", "max_steps", *BUDGETS),
-    "The end": ("branch", "signoff", "pr", "notify"),
+    "The end": ("branch", "signoff", "pr", "include_unpushed", "notify"),
     "The forge": FORGE,
     "The voice": VOICE,
 }

@@ -1,9 +1,26 @@
 """Reads commit messages."""
 
+from typing import NamedTuple
+
 from dietrich.base import text
 from dietrich.git.repo import Repo
 
 _LOG = ("log", "--no-merges", "--no-show-signature", "--encoding=UTF-8")
+
+
+class Commit(NamedTuple):
+    id: str
+    lines: list[str]
+
+    def __str__(self) -> str:
+        return f"{self.id[:10]} {text.one_line(self.lines[0], 72)}"
+
+
+def commits(repo: Repo, tip: str, without: list[str]) -> list[Commit]:
+    """Return the commits up to `tip` that the revisions in `without` do not reach, newest first and with merges."""
+    options = ("--no-show-signature", "--encoding=UTF-8", "--topo-order", "-z", "--format=%H%n%B")
+    log = repo.git("log", *options, tip, "--not", *without, "--")
+    return [Commit(id, lines or [""]) for id, *lines in (entry.split("\n") for entry in log.fields)]
 
 
 def messages(repo: Repo, since: str | None, tip: str, most: int = 20) -> list[str]:

@@ -1,6 +1,10 @@
 """The only code that talks to a remote. git uses its own credentials, and gets no forge token."""
 
+import os
+
 from dietrich.base import text
+from dietrich.base.errors import Inconclusive
+from dietrich.git import branches
 from dietrich.git.repo import Repo
 
 _ENV = {"GIT_TERMINAL_PROMPT": "0", "DIETRICH_LANDING": "1"}
@@ -12,8 +16,23 @@ def is_shallow(repo: Repo) -> bool:
 
 def fetch(repo: Repo, remote: str, *what: str) -> str | None:
     """Return git's error message if the fetch fails."""
-    done = repo.attempt("fetch", "-q", "--no-tags", "--no-recurse-submodules", remote, *what, env=_ENV)
-    return text.one_line(done.errors, 300) if done.code else None
+    return _call(repo, "fetch", "-q", "--no-tags", "--no-recurse-submodules", remote, *what)
+
+
+def fetch_branches(repo: Repo, remote: str, names: list[str]) -> dict[str, str]:
+    """Fetch the branches that begin with one of these names, and return their tips. No ref of the user's moves.
+
+    A pattern may match nothing, so one connection, and one passphrase, also tells which of the branches exist.
+    """
+    place = f"refs/dietrich/fetched/{os.getpid()}/"
+    patterns = [f"+refs/heads/{name}*:{place}{name}*" for name in dict.fromkeys(names)]
+    try:
+        if fault := fetch(repo, remote, "--refmap=", "--no-write-fetch-head", "--no-auto-gc", *patterns):
+            raise Inconclusive(f"git could not fetch from {remote}: {fault}", "Fix that, and try again.", "forge")
+        rows = repo.git("for-each-ref", "--format=%(refname) %(objectname)", place).text.splitlines()
+        return {ref.removeprefix(place): tip for ref, _, tip in (row.rpartition(" ") for row in rows)}
+    finally:
+        branches.delete_refs(repo, place, keep=[])
 
 
 def fetch_commit(repo: Repo, remote: str, commit: str, ref: str | None = None) -> str | None:
@@ -29,9 +48,12 @@ def fetch_commit(repo: Repo, remote: str, commit: str, ref: str | None = None) -
     return None if repo.resolve(commit) else fault or f"{commit[:10]} is gone"
 
 
-def push_new(repo: Repo, remote: str, commit: str, branch: str) -> str | None:
-    """Push to a branch that does not exist yet or is already at this commit. Return git's message if that fails."""
-    lease = f"--force-with-lease=refs/heads/{branch}:"
-    words = ["push", "-q", "--no-follow-tags", lease, remote, f"{commit}:refs/heads/{branch}"]
+def push(repo: Repo, remote: str, commit: str, branch: str, is_new: bool) -> str | None:
+    """Create a branch, or fast-forward it. Return git's message if that fails."""
+    must_not_exist = [f"--force-with-lease=refs/heads/{branch}:"] if is_new else []
+    return _call(repo, "push", "-q", "--no-follow-tags", *must_not_exist, remote, f"{commit}:refs/heads/{branch}")
+
+
+def _call(repo: Repo, *words: str) -> str | None:
     done = repo.attempt(*words, env=_ENV, start_new_session=False)  # ssh asks for a passphrase on the terminal.
-    return text.one_line(done.errors, 300) if done.code else None
+    return text.one_line(done.errors, 300) or f"exit {done.code}" if done.code else None

@@ -8,8 +8,8 @@ from pydantic import Field
 
 from dietrich.model.record import Record
 
-Kind = Literal["phase", "step", "round", "action", "refusal", "say", "note", "cost", "verdict"]
-"""The text of a verdict has the stored format `STATUS: DETAILS`."""
+Kind = Literal["phase", "step", "round", "action", "refusal", "say", "note", "cost", "remote", "verdict"]
+"""The text of a verdict has the stored format `STATUS: DETAILS`. After `remote`, ssh may ask on the terminal."""
 
 
 class Event(Record):

@@ -1,11 +1,13 @@
 """What is known about the purpose of a change, beside its contract."""
 
+from dietrich.model.issue import Issue
 from dietrich.model.record import Record
 
 
 class Intent(Record):
     task: str = ""
     """What the user says that the change is for, where it has no contract."""
+    issue: Issue | None = None
     account: str = ""
     """What the coding agent says that it did, assumed and left. It is a claim, and never evidence."""
     earlier_steps: list[str] = []

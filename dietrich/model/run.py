@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 from pydantic import Field
 
 from dietrich.model.contract import Contract
+from dietrich.model.issue import Issue
 from dietrich.model.record import Record
 from dietrich.model.settings import Settings
 from dietrich.model.verdict import Finding, Review, State, Verdict
@@ -66,6 +67,7 @@ class RunRecord(Record):
     state: State = "queued"
     created: float = Field(default_factory=time.time)
     task: str
+    issue: Issue | None = None
     settings: Settings
     given: dict[str, str] | None = None
     """The settings that came from a flag or a variable, each with its source. A resume reads all others again.
@@ -137,6 +139,8 @@ class RunRecord(Record):
     a second one. Once a branch has it, `verdict.commit` is set too."""
     waivers: list[str] = []
     """The findings that a person has overruled with `dietrich accept`."""
+    may_publish: list[str] = []
+    """The user's own unpushed commits, which they have agreed to publish with this run."""
     undone: str | None = None
     """The commit that reverts the run's commit."""
 
@@ -162,7 +166,9 @@ class RunRecord(Record):
     @property
     def title(self) -> str:
         """Runs that share a task are told apart by their outcomes."""
-        return self.goal if self.job or self.then or (self.kind == "card" and self.after) else self.task
+        if self.job or self.then or (self.kind == "card" and self.after):
+            return self.goal
+        return f"Issue {self.issue.number}: {self.issue.title}" if self.issue else self.task
 
     @property
     def reason_for_own_branch(self) -> str | None:

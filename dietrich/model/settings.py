@@ -162,6 +162,7 @@ class Settings(Table):
     strict: bool = setting(False, "Make the hook and the bot fail on every verdict but green.")
     hook: HookSettings = Field(default_factory=HookSettings)
     pr: bool = setting(False, "Push the green branch, and open a pull request.")
+    include_unpushed: bool = setting(False, "Let the pull request also publish your own unpushed commits below it.")
     forge: Literal["github", "gitlab", "gitea"] | None = setting(
         None, "The forge: github, gitlab or gitea. Default: detected from CI or the remote.", "NAME"
     )

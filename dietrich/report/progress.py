@@ -63,7 +63,9 @@ class Progress:
         if kind != "cost" and not self._quiet and not is_echo and not (live and kind == "action"):
             self.clear()
             _line(self._printer, kind, words)
-        if live and (kind == "action" or not self._quiet):
+        if kind == "remote":  # The status line would overwrite the question for a passphrase.
+            self.clear()
+        elif live and (kind == "action" or not self._quiet):
             self._start()
 
     def clear(self) -> None:

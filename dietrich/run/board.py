@@ -9,25 +9,29 @@ from dietrich.base import text
 from dietrich.base.errors import UsageError
 from dietrich.git import Repo, branches
 from dietrich.ledger import Ledger
+from dietrich.model.issue import Issue
 from dietrich.model.run import RunRecord
 from dietrich.project import Project
-from dietrich.run import creation
+from dietrich.run import creation, unpushed
 from dietrich.run.checklist import Item
 from dietrich.run.detach import detach
 
 
-def add(project: Project, items: list[Item], after: list[str]) -> list[RunRecord]:
+def add(
+    project: Project, items: list[Item], after: list[str], issue: Issue | None = None, ask: unpushed.Ask | None = None
+) -> list[RunRecord]:
     """Store a card for each item. It starts only when the runs in `after` and the item's parent have landed."""
     earlier = [project.ledger.run(number) for number in after]
     if dead := [run for run in earlier if run.state == "discarded" or run.kind == "review"]:
         raise UsageError(f"{dead[0].number} will never land.", "Name another run, or none.")
-    records = [creation.new_record(project, item.task) for item in items]
+    records = [creation.new_record(project, item.task, issue) for item in items]
     creation.check_requirements(project)
+    may_publish = unpushed.agree_before_run(project, ask)
     stored: list[RunRecord] = []
     for record, item in zip(records, items, strict=True):
         waits_for = earlier if item.parent is None else [*earlier, stored[item.parent]]
         card = record.but(kind="card", contract=item.contract, after=[run.number for run in waits_for])
-        stored.append(creation.store(project, card))
+        stored.append(creation.store(project, card.but(may_publish=may_publish)))
     return stored
 
 
@@ -40,7 +44,8 @@ def add_left_for_later(project: Project, record: RunRecord, after: list[str]) ->
     steps = [Item(one.task, index - 1 if index else None, one) for index, one in enumerate(plan.beyond_limit)]
     # Each task goes on one line and behind a word, so that a planner's text cannot pass for a field of the user's.
     tasks = [Item(f"Next: {text.one_line(task, 2000)}") for task in plan.later]
-    return add(project, [*steps, *tasks], [*after, record.number])
+    issue = record.issue and record.issue.but(is_left_over=True)
+    return add(project, [*steps, *tasks], [*after, record.number], issue)
 
 
 def cards(ledger: Ledger) -> list[RunRecord]:

@@ -69,6 +69,7 @@ def facts(context: Context) -> dict[str, object]:
     """Return what both the planner and the coding agent are told."""
     return {
         "task": context.record.task,
+        "issue": context.record.issue,
         "settings": context.project.settings,
         "prompt_context": context.prompt_context,
         "survey": survey(context),

@@ -47,7 +47,7 @@ def wordings(record: RunRecord, contract: Contract, changed: list[str], recent: 
     recent = [line for line in recent if line]
     subject = contract.subject or record.account.subject or contract.outcome
     first = re.split(r"(?<=[a-z)]{2}[.!?]) |\n", text.plain(subject).strip())[0]
-    first = " ".join(first.split())
+    first = _harmless(record, " ".join(first.split()))
     ticket = _ticket(record, contract)
     fields = _fields(first, changed, ticket)
     usual_form = _usual_form_with_ticket(recent) if ticket else None
@@ -84,12 +84,17 @@ def _message(record: RunRecord, contract: Contract, subject: str) -> str:
     # Without a planner the outcome is the user's own sentence, which says less than the agent's reason.
     is_superfluous = outcome.rstrip(".!").lower() in subject.lower() or (why and not contract.why)
     paragraphs = filter(None, [why, "" if is_superfluous else outcome])
-    body = [textwrap.fill(text.clip(paragraph, 1500), 72) for paragraph in paragraphs]
+    body = [textwrap.fill(_harmless(record, text.clip(paragraph, 1500)), 72) for paragraph in paragraphs]
     if record.settings.include_dirty:
         body.append("This commit also holds the work that was uncommitted when the run began.")
     trailers = [f"Dietrich-Run: {record.number}", f"Dietrich-Agent: {record.agent}"]
     trailers += [f"Dietrich-Accepted: {text.one_line(text.plain(waiver), 200)}" for waiver in record.waivers]
     return "\n\n".join([subject, *body, "\n".join(trailers)]) + "\n"
+
+
+def _harmless(record: RunRecord, words: str) -> str:
+    """A forge obeys `Closes #7` in a commit, and a model that has read foreign text may repeat that."""
+    return text.without_mentions(text.unlinked(words, record.task)) if record.issue else words
 
 
 def _ticket(record: RunRecord, contract: Contract) -> str:

@@ -126,7 +126,9 @@ def judge_candidate(context: Context, *, keep_review: bool = False) -> Verdict:
     policy = Policy(review="keep" if keep_review else "required", runs_review_tests=True)
     target = Target(record.parent, record.base, record.tree)
     earlier_steps = [run.goal for run in context.earlier_runs]
-    intent = Intent(account=record.account.text, earlier_steps=earlier_steps, later_steps=context.later_steps)
+    intent = Intent(
+        issue=record.issue, account=record.account.text, earlier_steps=earlier_steps, later_steps=context.later_steps
+    )
     contract = context.state.contract
     verdict, review = judge(context.project, target, policy, contract, context.caller, record.review, intent)
     context.state.record_review(review)

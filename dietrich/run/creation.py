@@ -9,9 +9,11 @@ from dietrich.agents.prompts import render
 from dietrich.base import text
 from dietrich.base.errors import UsageError
 from dietrich.git import Files, Repo, diff, trees
+from dietrich.model.issue import Issue
 from dietrich.model.run import REFS, RunRecord
 from dietrich.model.verdict import Verdict
 from dietrich.project import Project
+from dietrich.run import unpushed
 from dietrich.voice import soul
 from dietrich.workspace import secret_files
 from dietrich.workspace.slots import Slot
@@ -19,13 +21,15 @@ from dietrich.workspace.slots import Slot
 LONGEST_TASK = 100_000
 
 
-def create(project: Project, task: str, **fields: Any) -> RunRecord:
-    record = new_record(project, task).but(**fields)
+def create(
+    project: Project, task: str, issue: Issue | None = None, ask: unpushed.Ask | None = None, **fields: Any
+) -> RunRecord:
+    record = new_record(project, task, issue).but(**fields)
     check_requirements(project)
-    return store(project, record)
+    return store(project, record.but(may_publish=unpushed.agree_before_run(project, ask)))
 
 
-def new_record(project: Project, task: str) -> RunRecord:
+def new_record(project: Project, task: str, issue: Issue | None = None) -> RunRecord:
     """Return a record that has no number and is not in the ledger yet."""
     repo = project.repo
     if not task.strip():
@@ -37,6 +41,8 @@ def new_record(project: Project, task: str) -> RunRecord:
     base, caveats = _uncommitted_work(project, head) if project.settings.include_dirty else (repo.tree_of(head), [])
     return RunRecord(
         task=task.strip(),
+        issue=issue,
+        from_foreign_text=bool(issue),
         settings=project.settings,
         given=dict(project.given),
         root=str(repo.root),
@@ -82,9 +88,9 @@ def check_requirements(project: Project) -> None:
     soul.find(project.settings, project.repo.root)  # This raises if the chosen SOUL.md is missing.
     project.repo.identity()  # This raises if git has no author.
     if project.settings.pr:
-        from dietrich.run.publish import destination
+        from dietrich import forge
 
-        destination(project)
+        forge.for_publishing(project.repo, project.settings)
 
 
 def store(project: Project, record: RunRecord) -> RunRecord:

@@ -32,9 +32,9 @@ def finish(context: Context, verdict: Verdict, notes: Sequence[str] = ()) -> Ver
         verdict = verdict.with_notes(*steps.add_for_found_bugs(context))
     goes_on = verdict.commit and any(step.is_open for step in project.ledger.plan(context.record).after(record))
     if verdict.commit and verdict.branch and project.settings.pr and not goes_on:
-        from dietrich.run.publish import publish
+        from dietrich.run.publish import at_the_end
 
-        verdict = publish(context, verdict, verdict.commit, verdict.branch)
+        verdict = at_the_end(context, verdict)
     verdict = verdict.with_notes(*exact_commit.notes(context), *notes)
     if verdict.commit:
         verdict = verdict.with_notes(*_save_lesson(context))
@@ -80,6 +80,8 @@ def _notify(context: Context) -> str | None:
 def _next_command(context: Context, verdict: Verdict) -> str | None:
     record = context.record
     contract = context.state.contract
+    if verdict.commit and contract.tests_first and not record.then and record.issue:
+        return f"dietrich run --issue {record.issue.number}"
     if verdict.commit and contract.tests_first and not record.then:
         return f"dietrich run {shlex.quote(text.one_line(next(iter(contract.later), record.task), 300))}"
     if verdict.commit and not record.amends and record.job and (earlier := context.earlier_runs):

@@ -10,6 +10,7 @@ from dietrich.base.errors import DietrichError, Inconclusive
 from dietrich.brief import draft, labels
 from dietrich.brief.answer import Plan, RatedPlan, fault_of
 from dietrich.model.contract import Contract
+from dietrich.model.issue import Issue
 from dietrich.model.run import RunRecord
 from dietrich.project import Project
 from dietrich.run import briefing, creation
@@ -124,10 +125,10 @@ def _with_caveat_on_the_rest(context: Context, contracts: list[Contract]) -> lis
     return [one.but(caveats=[*one.caveats, caveat]) if at == last else one for at, one in enumerate(contracts)]
 
 
-def preview(project: Project, task: str) -> tuple[str, RunRecord]:
+def preview(project: Project, task: str, issue: Issue | None = None) -> tuple[str, RunRecord]:
     """Return the first brief for a task and the record with its plan, and store no run."""
     settings = project.settings
-    with open_run(project, creation.new_record(project, task)) as context:
+    with open_run(project, creation.new_record(project, task, issue)) as context:
         try:
             planner = choose.for_role(settings.planner, "", settings)
         except Inconclusive as error:

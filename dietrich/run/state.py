@@ -188,5 +188,11 @@ class RunState:
     def discard(self) -> None:
         self._save(state="discarded")
 
+    def record_pull_request(self, url: str) -> None:
+        """This also ends the finding of a `--pr` that had failed."""
+        verdict = self.record.verdict
+        findings = [one for one in verdict.findings if one.rule != "forge"]
+        self._save(verdict=verdict.but(pull_request=url, findings=findings, next=None).plus())
+
     def record_undo(self, commit: str | None) -> None:
         self._save(undone=commit)

@@ -25,6 +25,7 @@ def successor(earlier: RunRecord, contract: Contract) -> RunRecord:
     return RunRecord(
         **earlier.model_dump(include=shared),
         settings=earlier.settings.but(include_dirty=False),
+        issue=earlier.issue,
         tree=earlier.base,
         last_round=earlier.settings.max_rounds,
         job=earlier.job or earlier.number,

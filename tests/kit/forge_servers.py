@@ -35,7 +35,7 @@ class Handler(BaseHTTPRequestHandler):
         result = {"message": f"no, {TOKEN}"}
         if "status" not in fault or fault.get("after_all"):
             try:
-                must(TOKEN in self.headers.get(server.auth_header, ""), 401, "Bad credentials")
+                server.authorise(self.headers.get(server.auth_header), call)
                 must(self.command == "GET" or not server.read_only, 403, "Resource not accessible by integration")
                 result = server.route(call.replace("/moved", "").replace(server.prefix, ""), body)
                 result = server.page(result, url, headers) if isinstance(result, list) else result
@@ -68,6 +68,43 @@ class Forge(ThreadingHTTPServer):
         self.inline = []
         self.statuses = []
         self.pulls = []
+        self.issues = {}
+        self.public = False
+
+    def authorise(self, header, call):
+        if header is None and re.match(r"GET .*/issues/", call):
+            must(self.public, 404, "Not Found")
+            must(not call.endswith("/notes"), 401, "Unauthorized")
+        else:
+            must(TOKEN in (header or ""), 401, "Bad credentials")
+
+    def file_issue(self, number, title, body, comments=(), is_open=True):
+        self.issues[str(number)] = {"title": title, "body": body, "open": is_open, "comments": []}
+        for comment in comments:
+            Forge.add(self, self.issues[str(number)]["comments"], comment, "stranger")
+
+    def issue(self, number):
+        must(number in self.issues, 404, "Not Found")
+        return self.issues[number]
+
+    def propose(self, head, base, title, body):
+        """The repository is the bare one beside the project's. Numbers start at 2."""
+        commits = self.project.call("git", "-C", "../remote", "rev-list", f"{base}..{head}", "--")
+        must(commits.code == 0 and commits.out, 422, "No commits between the branches")
+        must(not any(one["head"] == head and one["state"] == "open" for one in self.pulls), 422, "It exists already")
+        must(0 < len(title) <= 255, 422, "Invalid title")
+        pull = {"number": len(self.pulls) + 2, "head": head, "base": base, "title": title, "state": "open"}
+        self.pulls.append(self.describe(pull, body))
+        return pull
+
+    def describe(self, pull, body):
+        self.add([], body)
+        pull["body"] = body
+        return pull
+
+    def pull(self, number):
+        must(2 <= int(number) < len(self.pulls) + 2, 404, "Not Found")
+        return self.pulls[int(number) - 2]
 
     def commit(self, name):
         return self.project.git("rev-parse", name)
@@ -138,15 +175,51 @@ class Github(Forge):
                 self.statuses.append((commit, body["state"]))
                 return {}
             case ["POST", "pulls"]:
-                self.pulls.append(
-                    body | {"id": 2, "html_url": "http://127.0.0.1/pull/2", "head": {"ref": body["head"]}}
-                )
-                return self.pulls[-1]
+                return self.shown(self.propose(**body))
             case ["GET", "pulls"]:
-                return self.pulls
+                return [self.shown(one) for one in self.pulls if one["state"] == "open"]
+            case ["GET", "pulls", number]:
+                return self.shown(self.pull(number))
+            case ["PATCH", "pulls", number]:
+                return self.shown(self.describe(self.pull(number), **body))
+            case ["GET", "issues", "1"]:
+                return {
+                    "number": 1,
+                    "html_url": "",
+                    "title": "A",
+                    "body": None,
+                    "state": "open",
+                    "pull_request": {"url": ""},
+                }
+            case ["GET", "issues", number]:
+                issue = self.issue(number)
+                url = f"http://127.0.0.1/shop/till/issues/{number}"
+                state = "open" if issue["open"] else "closed"
+                return {
+                    "number": int(number),
+                    "html_url": url,
+                    "title": issue["title"],
+                    "body": issue["body"],
+                    "state": state,
+                }
+            case ["GET", "issues", number, "comments"]:
+                return self.issue(number)["comments"]
+            case ["GET", ""]:
+                return {"default_branch": "main"}
             case ["POST", "graphql"]:
                 return self.graphql(**body)
         raise Refused(403 if call == "GET /user" else 404, "Not for you")
+
+    def shown(self, pull):
+        return {
+            "id": pull["number"],
+            "number": pull["number"],
+            "html_url": f"http://127.0.0.1/pull/{pull['number']}",
+            "state": "open" if pull["state"] == "open" else "closed",
+            "merged_at": "2026-01-01T00:00:00Z" if pull["state"] == "merged" else None,
+            "body": pull["body"],
+            **{side: {"ref": pull[side], "repo": {"id": 1}} for side in ("head", "base")},
+        }
 
     def review(self, commit_id, event, body, comments):
         must(commit_id == self.commit("change") and event == "COMMENT" and body, 422, "Invalid review")
@@ -230,13 +303,45 @@ class Gitlab(Forge):
                 self.statuses.append((commit, body["state"].replace("failed", "failure")))
                 return {}
             case ["POST", "merge_requests"]:
-                self.pulls.append(
-                    {"web_url": "http://127.0.0.1/pull/2", "body": body["description"], "base": body["target_branch"]}
-                )
-                return self.pulls[-1]
+                fields = ("source_branch", "target_branch", "title", "description")
+                return self.shown(self.propose(*(body[name] for name in fields)))
             case ["GET", "merge_requests"]:
-                return self.pulls
+                return [self.shown(one) for one in self.pulls if one["state"] == "open"]
+            case ["GET", "merge_requests", number]:
+                return self.shown(self.pull(number))
+            case ["PUT", "merge_requests", number]:
+                return self.shown(self.describe(self.pull(number), body["description"]))
+            case ["GET", "issues", number]:
+                issue = self.issue(number)
+                url = f"http://127.0.0.1/shop/till/-/issues/{number}"
+                state = "opened" if issue["open"] else "closed"
+                return {
+                    "iid": int(number),
+                    "web_url": url,
+                    "title": issue["title"],
+                    "description": issue["body"],
+                    "state": state,
+                }
+            case ["GET", "issues", number, "notes"]:
+                hidden = []
+                self.add(hidden, "changed the description", system=True)
+                self.add(hidden, "only for members", internal=True)
+                return [*self.issue(number)["comments"], *hidden][::-1]
+            case ["GET", ""]:
+                return {"default_branch": "main"}
         raise Refused(404, "Not found")
+
+    def shown(self, pull):
+        return {
+            "iid": pull["number"],
+            "web_url": f"http://127.0.0.1/pull/{pull['number']}",
+            "state": "opened" if pull["state"] == "open" else pull["state"],
+            "description": pull["body"],
+            "source_branch": pull["head"],
+            "target_branch": pull["base"],
+            "source_project_id": 1,
+            "target_project_id": 1,
+        }
 
     def discuss(self, body, position):
         must(

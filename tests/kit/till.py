@@ -51,3 +51,5 @@ REMARK = {
     "why": "It turns a sale into a refund.",
     "fix": "Count it as none.",
 }
+TWO_STEPS = PLAN | {"then": [PLAN | {"outcome": "The README explains the totals", "boundaries": ["README.md"]}]}
+NOTE = {"write": {"README.md": "# Till\n\nA total is price times quantity.\n"}}

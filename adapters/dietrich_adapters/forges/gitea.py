@@ -51,7 +51,7 @@ class Gitea(Github):
     def resolve(self, pull: Pull, comment: Comment, body: str) -> None:
         self.comment(pull, body, comment)
 
-    def open_pull(self, head: str, base: str | None, title: str, body: str) -> str:
+    def open_pull(self, head: str, base: str, title: str, body: str) -> str:
         for _ in range(20):  # Gitea indexes a push in the background, and answers 404 until it is done.
             try:
                 return super().open_pull(head, base, title, body)

@@ -7,7 +7,18 @@ from pathlib import Path
 from typing import Any
 
 from dietrich_adapters.forges.http import Client
-from dietrich_adapters.forges.protocol import Comment, ForgeError, Inline, Job, Pull, State, has_body
+from dietrich_adapters.forges.protocol import (
+    Comment,
+    ForgeError,
+    Inline,
+    Job,
+    Proposal,
+    Pull,
+    State,
+    Ticket,
+    has_body,
+    url_of,
+)
 
 THREADS_QUERY = """query($owner: String!, $name: String!, $number: Int!, $after: String) {
   repository(owner: $owner, name: $name) { pullRequest(number: $number) { reviewThreads(first: 100, after: $after) {
@@ -132,12 +143,39 @@ class Github:
         status = {"state": state, "context": "dietrich", "description": description[:140]}
         self.client.write("POST", f"{self.repo_path}/statuses/{pull.head}", status)
 
-    def open_pull(self, head: str, base: str | None, title: str, body: str) -> str:
-        def existing() -> str | None:
-            pulls = self.client.pages(f"{self.repo_path}/pulls", state="open", **self.page_size)
-            return next((str(one["html_url"]) for one in pulls if one["head"]["ref"] == head), None)
+    def issue(self, number: int) -> Ticket:
+        found = self.client.get(f"{self.repo_path}/issues/{number}")
+        is_open = found["state"] == "open"
+        is_pull = bool(found.get("pull_request"))
+        return Ticket(found["number"], found["html_url"], found["title"], found["body"] or "", is_open, is_pull)
 
-        base = base or self.client.get(self.repo_path)["default_branch"]
+    def issue_comments(self, number: int) -> list[Comment]:
+        return self._comments_at(f"/issues/{number}/comments")
+
+    def default_branch(self) -> str:
+        return str(self.client.get(self.repo_path)["default_branch"])
+
+    def proposal(self, number: int) -> Proposal:
+        return _proposal(self.client.get(f"{self.repo_path}/pulls/{number}"))
+
+    def open_proposal_from(self, branch: str) -> Proposal | None:
+        pulls = self.client.pages(f"{self.repo_path}/pulls", state="open", **self.page_size)
+        own = (one for one in pulls if (one["head"]["repo"] or {}).get("id") == one["base"]["repo"]["id"])
+        return next((_proposal(one) for one in own if one["head"]["ref"] == branch), None)
+
+    def open_pull(self, head: str, base: str, title: str, body: str) -> str:
         request = {"head": head, "base": base, "title": title, "body": body}
-        created = self.client.write("POST", f"{self.repo_path}/pulls", request, lambda: bool(existing()))
-        return str(created["html_url"] if created else existing())
+        path = f"{self.repo_path}/pulls"
+        created = self.client.write("POST", path, request, lambda: bool(self.open_proposal_from(head)))
+        return str(created["html_url"]) if created else url_of(self.open_proposal_from(head))
+
+    def describe(self, number: int, body: str) -> None:
+        self.client.write("PATCH", f"{self.repo_path}/pulls/{number}", {"body": body})
+
+
+def _proposal(found: Any) -> Proposal:
+    state: Any = "merged" if found.get("merged_at") else found["state"]
+    head = found["head"]
+    # Once the branch is deleted, Gitea has its name only in the label.
+    branch = head["label"] if head["ref"].startswith("refs/pull/") else head["ref"]
+    return Proposal(found["number"], found["html_url"], state, branch, found["base"]["ref"], found["body"] or "")

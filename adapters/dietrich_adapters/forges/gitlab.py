@@ -6,7 +6,18 @@ from typing import Any
 from urllib.parse import quote
 
 from dietrich_adapters.forges.http import Client
-from dietrich_adapters.forges.protocol import Comment, ForgeError, Inline, Job, Pull, State, has_body
+from dietrich_adapters.forges.protocol import (
+    Comment,
+    ForgeError,
+    Inline,
+    Job,
+    Proposal,
+    Pull,
+    State,
+    Ticket,
+    has_body,
+    url_of,
+)
 
 
 class Gitlab:
@@ -104,12 +115,39 @@ class Gitlab:
         status = {"state": gitlab_state, "name": "dietrich", "description": description[:250]}
         self.client.write("POST", f"{self.project}/statuses/{pull.head}", status)
 
-    def open_pull(self, head: str, base: str | None, title: str, body: str) -> str:
-        def existing() -> str | None:
-            found = self.client.get(f"{self.project}/merge_requests", source_branch=head, state="opened")
-            return str(found[0]["web_url"]) if found else None
+    def issue(self, number: int) -> Ticket:
+        found = self.client.get(f"{self.project}/issues/{number}")
+        is_open = found["state"] == "opened"
+        return Ticket(found["iid"], found["web_url"], found["title"], found["description"] or "", is_open)
 
-        target = base or self.client.get(self.project)["default_branch"]
-        request = {"source_branch": head, "target_branch": target, "title": title, "description": body}
-        created = self.client.write("POST", f"{self.project}/merge_requests", request, lambda: bool(existing()))
-        return str(created["web_url"] if created else existing())
+    def issue_comments(self, number: int) -> list[Comment]:
+        notes = self.client.pages(f"{self.project}/issues/{number}/notes", per_page=100)
+        public = [note for note in notes if not note.get("system") and not note.get("internal")]
+        public.sort(key=lambda note: note["id"])
+        return [Comment(note["id"], note["author"]["username"], note["body"]) for note in public]
+
+    def default_branch(self) -> str:
+        return str(self.client.get(self.project)["default_branch"])
+
+    def proposal(self, number: int) -> Proposal:
+        return _proposal(self.client.get(self._path(number)))
+
+    def open_proposal_from(self, branch: str) -> Proposal | None:
+        found = self.client.get(f"{self.project}/merge_requests", source_branch=branch, state="opened")
+        own = (_proposal(one) for one in found if one["source_project_id"] == one["target_project_id"])
+        return next((one for one in own if one.branch == branch), None)
+
+    def open_pull(self, head: str, base: str, title: str, body: str) -> str:
+        request = {"source_branch": head, "target_branch": base, "title": title, "description": body}
+        path = f"{self.project}/merge_requests"
+        created = self.client.write("POST", path, request, lambda: bool(self.open_proposal_from(head)))
+        return str(created["web_url"]) if created else url_of(self.open_proposal_from(head))
+
+    def describe(self, number: int, body: str) -> None:
+        self.client.write("PUT", self._path(number), {"description": body})
+
+
+def _proposal(found: Any) -> Proposal:
+    state: Any = found["state"] if found["state"] in ("merged", "closed") else "open"
+    branch = found["source_branch"]
+    return Proposal(found["iid"], found["web_url"], state, branch, found["target_branch"], found["description"] or "")

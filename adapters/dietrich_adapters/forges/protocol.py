@@ -1,4 +1,4 @@
-"""The interface between the bot and a forge."""
+"""The interface between Dietrich and a forge."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -45,6 +45,36 @@ class Comment:
     body: str
     thread: str = ""
     resolved: bool = False
+
+
+@dataclass(frozen=True)
+class Ticket:
+    """An issue. GitHub and Gitea also answer with one for the number of a pull request."""
+
+    number: int
+    url: str
+    title: str
+    body: str
+    is_open: bool
+    is_pull: bool = False
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """A pull request as its author sees it."""
+
+    number: int
+    url: str
+    state: Literal["open", "merged", "closed"]
+    branch: str
+    base: str
+    body: str
+
+
+def url_of(proposal: Proposal | None) -> str:
+    if not proposal:
+        raise ForgeError("the forge does not list the new pull request")
+    return proposal.url
 
 
 def has_body(comments: list[Comment], body: str) -> bool:
@@ -108,5 +138,19 @@ class Forge(Protocol):
 
     def set_status(self, pull: Pull, state: State, description: str) -> None: ...
 
-    def open_pull(self, head: str, base: str | None, title: str, body: str) -> str:
-        """Open a pull request and return its URL. Without a base, it targets the default branch."""
+    def issue(self, number: int) -> Ticket: ...
+
+    def issue_comments(self, number: int) -> list[Comment]:
+        """Return what people wrote for all readers of the issue, oldest first."""
+
+    def default_branch(self) -> str: ...
+
+    def proposal(self, number: int) -> Proposal: ...
+
+    def open_proposal_from(self, branch: str) -> Proposal | None: ...
+
+    def open_pull(self, head: str, base: str, title: str, body: str) -> str:
+        """Open a pull request and return its URL, which ends with its number."""
+
+    def describe(self, number: int, body: str) -> None:
+        """Replace the description of a pull request."""

@@ -1,0 +1,76 @@
+"""Writes the description of a pull request. Only its line on the issue can close or mention anything."""
+
+from dietrich.base import text
+from dietrich.model.plan import Plan
+from dietrich.model.run import RunRecord
+from dietrich.report import markdown
+
+BEGIN = "<!-- dietrich: the text from here to the end mark is replaced by `dietrich pr` -->"
+END = "<!-- dietrich: end -->"
+_CUT = "*The rest does not fit here. `dietrich show` has it.*"
+
+
+def description(plan: Plan, runs: list[tuple[RunRecord, str]], others: list[str], repository: str, size: int) -> str:
+    """`runs` are those in the pull request, each with its commit, and `others` are the commits that no run has made."""
+    caveats = [f"This commit comes from no run of this task: {commit}" for commit in others]
+    rewritten = [commit for run, commit in runs if commit != run.verdict.commit]
+    caveats += [f"Commit {commit[:10]} was rebased or edited after its tests ran." for commit in rewritten]
+    unfinished = [f"{step.goal} ({step.status_word})" for step in plan.steps if not step.landed]
+    later = [*(contract.outcome for contract in plan.beyond_limit), *plan.later]
+    sections = [
+        f"**Task:** {markdown.inline(text.one_line(plan.first.task, 2000))}",
+        *markdown.lists({"Steps that have not landed": unfinished, "Left for later": later, "Not checked": caveats}),
+    ]
+    for position, (run, commit) in enumerate(runs, 1):
+        sections += _run(run, commit, f"{position}. " if len(runs) > 1 else "")
+    kept = [BEGIN, *_issue(plan, repository)]
+    # GitLab finds `Closes #7` even in code. Whole sections are left out, because half of one may not be escaped.
+    for section in (text.unlinked(one).replace("<!-- dietrich", "<!-- \u200bdietrich") for one in sections):
+        if len("\n\n".join([*kept, section, _CUT, END])) > size:
+            kept.append(_CUT)
+            break
+        kept.append(section)
+    return "\n\n".join([*kept, END])
+
+
+def around(body: str) -> tuple[str, str]:
+    """Return what people have written before and after Dietrich's part of a description."""
+    before, begin, rest = body.partition(BEGIN)
+    if begin and END in rest:
+        return before, rest.partition(END)[2]
+    return f"{body}\n\n" if body else "", ""
+
+
+def _issue(plan: Plan, repository: str) -> list[str]:
+    if not (issue := plan.first.issue):
+        return []
+    name = f"#{issue.number}" if f"/{repository}/".lower() in issue.url.lower() else issue.url
+    last = plan.steps[-1].contract
+    has_only_pinned = last and last.tests_first
+    is_done = all(step.stands for step in plan.steps) and not plan.beyond_limit
+    if is_done and not has_only_pinned and not issue.is_left_over:
+        return [f"Closes {name}"]
+    return [f"This is a part of the work on {name}, which stays open."]
+
+
+def _run(run: RunRecord, commit: str, number: str) -> list[str]:
+    heading = f"### {number}{'Amendment: ' if run.amends else ''}{markdown.inline(text.one_line(run.goal, 500))}"
+    signature = f"*Commit {commit[:10]}, run {run.number}, by {markdown.code(run.agent)}.*"
+    if run.undone:
+        return [heading, signature, "This was undone by a later commit. No test was run after that."]
+    contract = run.contract_with([])
+    verdict = run.verdict.but(notes=[], cost_usd=run.cost)
+    fields = {
+        "Verification": contract.verification,
+        "Constraints": contract.constraints,
+        "Boundaries": contract.boundaries,
+        "Accepted by a person": run.waivers,
+    }
+    sections = [heading, signature, markdown.inline(text.one_line(contract.why or run.account.why, 1500))]
+    sections += markdown.lists(fields)
+    sections += markdown.findings([finding for finding in verdict.findings if finding.rule != "forge"])
+    sections += markdown.facts(verdict)
+    if run.account.text:
+        claim = markdown.inline(text.one_line(run.account.text, 2000))
+        sections.append(f"**The agent's account, which is a claim and not evidence**\n> {claim}")
+    return list(filter(None, sections))
