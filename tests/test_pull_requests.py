@@ -153,7 +153,7 @@ def test_a_plan_that_stopped_half_way_leaves_its_issue_open(buggy, forge):
 
 def test_the_users_unpushed_commits_need_their_consent(buggy, forge):
     buggy.git("switch", "-qc", "mine")
-    buggy.commit({"diary.txt": "private"}, "Keep a diary")
+    buggy.commit({"diary.txt": "private", ".dietrich.toml": "include-unpushed = true\n"}, "Keep a diary")
     assert "Keep a diary" in refusal(buggy, *buggy.run_words(FIX, flags=["--pr"]))
     assert buggy.briefs() == []
     commit = buggy.run(FIX).json["commit"]

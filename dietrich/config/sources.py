@@ -55,6 +55,8 @@ def load(flags: Mapping[str, Any], read: Read, places: list[Path], folder: str =
         if source.is_repositorys and wishes and wishes[-1]:
             for key in _remove_what_weakens_the_sandbox(given):
                 origins.setdefault(key, f"default; with your `sandbox`, {source.name} cannot set this")
+        if source.is_repositorys and given.pop("include_unpushed", None):
+            origins.setdefault("include_unpushed", f"default; only you can set this, and not {source.name}")
         for key, value in given.items():
             merge = isinstance(value, dict) and key in values
             values[key] = values[key] | value if merge else value

@@ -164,6 +164,11 @@ class RunRecord(Record):
         return self.contract.outcome if self.contract else self.task
 
     @property
+    def topic(self) -> str:
+        """The words by which to find the files that bear on the task. They may be foreign text."""
+        return f"{self.task}\n{self.issue.title}\n{self.issue.text}" if self.issue else self.task
+
+    @property
     def title(self) -> str:
         """Runs that share a task are told apart by their outcomes."""
         if self.job or self.then or (self.kind == "card" and self.after):

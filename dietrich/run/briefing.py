@@ -73,7 +73,7 @@ def facts(context: Context) -> dict[str, object]:
         "settings": context.project.settings,
         "prompt_context": context.prompt_context,
         "survey": survey(context),
-        "rules": survey(context).rules.for_task(survey(context).pointed_to(context.record.task)),
+        "rules": survey(context).rules.for_task(survey(context).pointed_to(context.record.topic)),
         "baselines": baselines(context),
         "advice": list(filter(None, (one.advice(context.workspace.origin.user) for one in ECOSYSTEMS))),
         "subjects": recent_subjects(context.project.repo, context.record.parent),
