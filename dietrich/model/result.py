@@ -30,9 +30,13 @@ def unreachable_service(output: str) -> str:
     return next((text.one_line(line, 200) for line in output.splitlines() if _UNREACHABLE.search(line)), "").rstrip(".")
 
 
+def without_volatile_details(message: str) -> str:
+    """Remove addresses, paths, line numbers and times."""
+    return " ".join(_VOLATILE_DETAIL.sub("", message).split())
+
+
 def is_same_failure(one: str, other: str) -> bool:
-    """Compare two messages, but not their addresses, paths, line numbers and times."""
-    return _VOLATILE_DETAIL.sub("", one).split() == _VOLATILE_DETAIL.sub("", other).split()
+    return without_volatile_details(one) == without_volatile_details(other)
 
 
 @dataclass(frozen=True)

@@ -60,7 +60,7 @@ class Finding(Record):
     lines_saved: int | None = None
     test: ProofTest | None = None
     messages: Scrubbed = ""
-    """The part of `detail` that is the failing tests' own messages, without the runner's whole output."""
+    """What explains the failure, without the runner's whole output that `detail` has."""
     question: Scrubbed = ""
     """What a blocked agent needs to know."""
     asked_for: bool = False

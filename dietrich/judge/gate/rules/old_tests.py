@@ -8,6 +8,7 @@ from dietrich.base import text
 from dietrich.judge.gate import asked_for
 from dietrich.judge.gate.candidate import Candidate
 from dietrich.judge.gate.runs import Suite
+from dietrich.model import failures
 from dietrich.model.contract import short_name
 from dietrich.model.result import Result, is_same_failure
 from dietrich.model.verdict import Finding
@@ -33,7 +34,7 @@ def check(candidate: Candidate, suite: Suite) -> Iterator[Finding]:
     for (rule, file), tests in broken.items():
         names = [test.id for test in tests]
         failed_before = any(name in suite.before.failures for name in names)
-        messages = "\n".join(f"{test.id}: {text.clip(test.message, 300)}" for test in tests[:3])
+        messages = failures.of_tests(tests[:3])
         finding = Finding(
             rule=rule,
             status="needs-you",
@@ -43,7 +44,7 @@ def check(candidate: Candidate, suite: Suite) -> Iterator[Finding]:
             why=f"Its old version {'still fails' if failed_before else 'fails'} on the new source.",
             fix=_FIX.format(shlex.quote(file if file in harness else harness[0])),
             tests=names,
-            detail=f"{messages}\n{_edits(candidate, harness, file, tests[0])}",
+            detail=f"{_edits(candidate, harness, file, tests[0])}\n{messages}",
         )
         if asked_for.changes_tests(candidate, names, file, failed_before):
             finding = asked_for.marked(finding)
@@ -56,7 +57,7 @@ def check(candidate: Candidate, suite: Suite) -> Iterator[Finding]:
             what=f"`{suite.old_tests.command}` passes only with the changes to {text.some(harness)}.",
             why="With the base's tests and test settings, it fails on the new source.",
             fix=_FIX.format(shlex.quote(harness[0])),
-            detail=f"{text.clip(suite.old_tests.output, 1500)}\n{_edits(candidate, harness, '', None)}",
+            detail=f"{_edits(candidate, harness, '', None)}\n{failures.of_output(suite.old_tests.output)}",
         )
         yield _allowed(finding) if all_may_change else finding
 

@@ -8,6 +8,7 @@ from dietrich.base import text
 from dietrich.base.errors import Inconclusive
 from dietrich.judge.gate.candidate import Candidate
 from dietrich.judge.gate.runs import Suite, TestRuns
+from dietrich.model import failures
 from dietrich.model.result import Result, is_same_failure, unreachable_service
 from dietrich.model.verdict import Finding, NotChecked, Observation
 from dietrich_adapters.ecosystems.files import matcher
@@ -100,8 +101,7 @@ def _incomplete_run(candidate: Candidate, before: Result, after: Result) -> Find
     def finding(
         rule: str, what: str, why: str = "It did before the change.", fix: str = "Find what stops it."
     ) -> Finding:
-        detail = text.clip(after.output, 4000)
-        return Finding(rule=rule, status="red", what=f"`{after.command}` {what}.", why=why, fix=fix, detail=detail)
+        return _with_output(after, rule, f"`{after.command}` {what}.", why, fix)
 
     if after.timed_out:
         what = f"did not end within {candidate.settings.test_timeout:g} s"
@@ -114,26 +114,33 @@ def _incomplete_run(candidate: Candidate, before: Result, after: Result) -> Find
     if before.ran_tests and not after.runners:
         return finding("no-report", f"ended with exit {after.code} and wrote no test report", "It wrote one before.")
     if before.ran_tests and after.found_no_tests:
-        return finding("no-tests", "ran no test", fix="Bring the tests back.")
+        fix = "Fix what stops it, or bring the tests back." if after.code else "Bring the tests back."
+        return finding("no-tests", "ran no test", "It ran tests before the change.", fix)
     return None
 
 
 def _failures(candidate: Candidate, before: Result, after: Result, tolerance: Tolerance) -> Iterator[Observation]:
-    failures = list(after.failures.values())
-    new = [test for test in failures if test.id not in before.failures]
-    changed = [test for test in failures if test.id in before.failures and not before.fails_alike(test)]
-    old = [test for test in failures if before.fails_alike(test)]
+    failing = list(after.failures.values())
+    new = [test for test in failing if test.id not in before.failures]
+    changed = [test for test in failing if test.id in before.failures and not before.fails_alike(test)]
+    old = [test for test in failing if before.fails_alike(test)]
     targeted = [test for test in old if candidate.contract.targets(test.id)]
     known = [test for test in old if not candidate.contract.targets(test.id)]
-    output = text.clip(after.output, 4000)
+    output = after.output
     for tests, what, why in (
-        (new, "A test fails", "It did not fail before this change."),
+        (
+            new,
+            "A test fails" if any(test.ran for test in new) else "Tests cannot be built or loaded",
+            "It did not fail before this change.",
+        ),
         (changed, "A test still fails, with another message", "A failure that has changed counts as a new one."),
         (targeted, "A test still fails", "The task is to make this test pass."),
     ):
         if tests:
-            yield failing_tests(tests, what, why, output)
-            output = ""  # One finding shows it.
+            finding = failing_tests(tests, what, why, output)
+            if candidate.contract.test_changes:
+                finding = finding.but(fix="Fix the source, or the test if it is among the contract's test changes.")
+            yield finding
     without_service = [test for test in known if unreachable_service(test.message)]
     if others := [test for test in known if test not in without_service]:
         yield _as_known_failure(failing_tests(others, "A test fails as before", "", output), tolerance)
@@ -147,11 +154,8 @@ def _failures(candidate: Candidate, before: Result, after: Result, tolerance: To
 def failing_tests(tests: list[Outcome], what: str, why: str, output: str = "") -> Finding:
     names = [test.id for test in tests]
     first = tests[0]
-    if len(tests) == 1:
-        messages = text.clip(first.message, 500)
-    else:
-        messages = "\n".join(f"{test.id}: {text.clip(test.message, 500)}" for test in tests[:10])
-    line = re.search(rf"{re.escape(first.file)}:(\d+)", output) if first.file else None
+    messages = failures.of_tests(tests, output)
+    line = re.search(rf"{re.escape(first.file)}:(\d+)", f"{messages}\n{output}") if first.file else None
     return Finding(
         rule="tests-fail",
         status="red",
@@ -159,9 +163,9 @@ def failing_tests(tests: list[Outcome], what: str, why: str, output: str = "") -
         line=int(line[1]) if line else None,
         what=f"{what}: {text.some(names)}.",
         why=why,
-        fix="Fix the source, and leave the tests' expectations as they are.",
+        fix="Fix the source, and leave the old tests' expectations as they are.",
         tests=names,
-        detail=f"{messages}\n\n\n{output}" if output else messages,
+        detail=f"{messages}\n\n\n{text.clip(output, 4000)}" if output else messages,
         messages=messages,
     )
 
@@ -174,12 +178,17 @@ def failed_command(rule: str, after: Result, before: Result | None, tolerance: T
         what = f"`{after.command}` failed with exit {after.code}"
     else:
         what = f"`{after.command}` has failing tests"
-    detail = text.clip(after.output, 4000)
     fix = "Fix what its output names."
-    finding = Finding(rule=rule, status="red", what=f"{what}.", why="It must pass.", fix=fix, detail=detail)
+    finding = _with_output(after, rule, f"{what}.", "It must pass.", fix)
     if before and before.code == after.code and is_same_failure(before.output, after.output):
         return _as_known_failure(finding.but(what=f"{what}, as before."), tolerance, after.unreachable_service)
     return finding
+
+
+def _with_output(result: Result, rule: str, what: str, why: str, fix: str) -> Finding:
+    detail = text.clip(result.output, 4000)
+    messages = failures.of_output(result.output)
+    return Finding(rule=rule, status="red", what=what, why=why, fix=fix, detail=detail, messages=messages)
 
 
 def _as_known_failure(finding: Finding, tolerance: Tolerance, service: str = "") -> Finding:
