@@ -1,15 +1,18 @@
 """Writes each round's brief from the contract."""
 
 import re
+from collections.abc import Sequence
 
 from dietrich.agents import traits
 from dietrich.agents.prompts import render
 from dietrich.base import text
 from dietrich.git import diff
+from dietrich.model import failures
 from dietrich.model.reserved import SCRATCH
 from dietrich.run.context import Context
 from dietrich.workspace import toolchain
 from dietrich.workspace.baseline import Baseline
+from dietrich.workspace.leads import Leads
 from dietrich.workspace.suites import run_baselines
 from dietrich.workspace.survey import Survey, recent_subjects
 from dietrich_adapters.agents.protocol import Agent
@@ -35,10 +38,11 @@ def allowed_commands(context: Context) -> list[str]:
 
 
 def brief(context: Context, agent: Agent | None) -> str:
+    contract = context.state.contract
     return render(
         "work",
-        **facts(context),
-        contract=context.state.contract,
+        **facts(context, [contract.outcome, *contract.steering, *contract.notes]),
+        contract=contract,
         commands=gate_commands(context),
         access=traits.command_access(agent) if agent else "unknown",
         allowed=allowed_commands(context),
@@ -65,15 +69,28 @@ def survey(context: Context) -> Survey:
     return context.workspace.survey(context.record.base)
 
 
-def facts(context: Context) -> dict[str, object]:
+def _failures_on_the_base(context: Context, baseline: Baseline) -> str:
+    """Leave out the tests that the evidence against the last round shows."""
+    result = baseline.result
+    shown = {name for finding in context.record.objections for name in finding.tests}
+    if result.failures:
+        tests = [test for test in result.failures.values() if test.id not in shown]
+        return failures.of_tests(tests, result.output, most_names=10) if tests else ""
+    return "" if result.clean else failures.of_output(result.output)
+
+
+def facts(context: Context, about_the_step: Sequence[str] = ()) -> dict[str, object]:
     """Return what both the planner and the coding agent are told."""
+    leads = Leads(survey(context), "\n".join([*about_the_step, context.record.task]))
     return {
         "task": context.record.task,
         "settings": context.project.settings,
         "prompt_context": context.prompt_context,
         "survey": survey(context),
-        "rules": survey(context).rules.for_task(survey(context).pointed_to(context.record.task)),
+        "rules": survey(context).rules.for_task(leads.files),
+        "leads": leads,
         "baselines": baselines(context),
+        "failures": [_failures_on_the_base(context, one) for one in baselines(context)],
         "advice": list(filter(None, (one.advice(context.workspace.origin.user) for one in ECOSYSTEMS))),
         "subjects": recent_subjects(context.project.repo, context.record.parent),
     }

@@ -91,20 +91,31 @@ class Survey:
     def rules(self) -> RepositoryRules:
         return RepositoryRules(self.tree, self.folder)
 
+    @cached_property
+    def code(self) -> list[str]:
+        """The source files of the whole repository, with its tests."""
+        return list(filter(paths.language, self.tree.paths))
+
+    @property
+    def is_searchable(self) -> bool:
+        """With more files a search of their contents takes seconds, and the agent can do it itself."""
+        return len(self.code) <= 3000
+
     def pointed_to(self, task: str) -> list[str]:
-        """Return the files that are named after a word of the task, and then those that seem to define one."""
+        """Return the source files that are named after a word of the task, and then those that seem to define one."""
         words = list(dict.fromkeys(word.removesuffix("s") for word in re.findall(r"[a-z_][\w]{3,}", task.lower())))[:20]
         if not words:
             return []
-        code = list(filter(paths.language, self.tree.paths))
         any_word = "|".join(map(re.escape, words))
         in_name = re.compile(rf"(?<![a-z])({any_word})s?(?![a-z])[^/]*$")
-        likely = filter(re.compile(f"(?i){any_word}").search, code)  # This first pass is several times quicker.
-        found = [path for path in likely if in_name.search(path.lower())][:6]
-        if len(code) <= 3000:  # With more files the search takes seconds, and the agent can do it itself.
+        likely = filter(re.compile(f"(?i){any_word}").search, self.code)  # This first pass is several times quicker.
+        found = [path for path in likely if in_name.search(path.lower()) and not paths.is_test(path)][:6]
+        if self.is_searchable:
             definition = rf"(def|function|func|fn|class|struct|type|const) +({any_word})s?([^a-z0-9]|$)"
             hits = self.tree.repo.attempt("grep", "-liIzE", "-e", definition, self.tree.tree).fields
-            found += [hit.partition(":")[2] for hit in hits][:6]
+            found += [path for hit in hits if paths.language(path := hit.partition(":")[2]) and paths.is_product(path)][
+                :6
+            ]
         return list(dict.fromkeys(found))
 
 
