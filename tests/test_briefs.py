@@ -120,8 +120,9 @@ class TestEvidence:
         assert failures.of_output(f"{foreign}\n{own}\n{foreign}") == own
 
     def test_an_assertion_in_a_loop_is_shown_three_times(self):
-        message = "\n".join(f"a_test.go:7: got {number}" for number in range(50))
-        assert failures.of_tests([Outcome("a", "failed", message=message)]).count("got") == 3
+        message = "\n".join(f"a_test.go:7: got {number}" for number in range(90))
+        shown = failures.of_tests([Outcome("a", "failed", message=f"{message}\na_test.g")])
+        assert shown == "a_test.go:7: got 0\na_test.go:7: got 1\na_test.go:7: got 2"
 
     def test_a_long_line_does_not_displace_the_error(self):
         assert "TypeError" in failures.of_output("\n".join(["x" * 9000, "TypeError", "y" * 9000]))

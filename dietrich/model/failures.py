@@ -8,7 +8,7 @@ from dietrich.base import text
 from dietrich.model.contract import short_name
 from dietrich.model.result import without_volatile_details
 from dietrich_adapters.ecosystems import paths
-from dietrich_adapters.ecosystems.results import LONGEST_MESSAGE, Outcome
+from dietrich_adapters.ecosystems.results import Outcome
 
 MOST_CAUSES = 5
 LONGEST_LINE = 300
@@ -48,8 +48,9 @@ def of_output(output: str) -> str:
 
 
 def _message(test: Outcome) -> list[str]:
+    """A report cuts a long message off, and so may leave the start of one more repeated line."""
     lines = _relevant_lines(test.message)
-    is_cut_off = len(test.message) >= LONGEST_MESSAGE and len(lines) > 1
+    is_cut_off = len(test.message) > 1000 and any(line.strip().startswith(lines[-1].strip()) for line in lines[:-1])
     return lines[:-1] if is_cut_off else lines
 
 
