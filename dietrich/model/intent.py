@@ -10,5 +10,7 @@ class Intent(Record):
     issue: Issue | None = None
     account: str = ""
     """What the coding agent says that it did, assumed and left. It is a claim, and never evidence."""
+    is_correction: bool = False
+    """The contract's outcome is what the user said to the earlier steps."""
     earlier_steps: list[str] = []
     later_steps: list[str] = []

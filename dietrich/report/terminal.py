@@ -17,6 +17,7 @@ HEADLINES = {
     "clean": ("Nothing to object to.", "Kann man nicht meckern."),
     "empty": ("There is no change.", "Es gibt keine Änderung."),
     "declined": ("Stopped at the contract. Nothing was changed.", "Abgebrochen. Nichts wurde geändert."),
+    "step": ("step {} of {}", "Schritt {} von {}"),
     "run": ("run {run}, round {rounds}", "Vorgang {run}, Runde {rounds}"),
 }
 
@@ -40,6 +41,8 @@ def headline(verdict: Verdict, german: bool = False) -> str:
     values = vars(verdict) | {"commit": commit, "branch": verdict.branch or "HEAD", "findings": counted}
     result = HEADLINES[_headline_key(verdict, counted)][german].format(**values)
     extras = []
+    if len(runs := [step.run for step in verdict.steps]) > 1 and verdict.run in runs:
+        extras.append(HEADLINES["step"][german].format(runs.index(verdict.run) + 1, len(runs)))
     if verdict.run:
         extras.append(HEADLINES["run"][german].format(**values))
     if verdict.cost_usd is not None:

@@ -29,8 +29,8 @@ def attempt(context: Context) -> Verdict | None:
     emit("round", f"Round {state.record.round} of {state.record.last_round}")
     emit("phase", f"Delegating to {choose.display_name(agent)}")
     reply = _call(context, agent, brief, in_brief)
-    if reply.text.strip() and not reply.failure:
-        emit("say", reply.text)
+    if (said := replies.without_tagged_lines(reply.text)) and not reply.failure:
+        emit("say", said)
     changed = exact_commit.has_progressed(context, start)
     objection = replies.objection_in(reply.text, state.record.objections)
     if reply.denied and not changed and not objection:

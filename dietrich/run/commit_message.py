@@ -89,10 +89,8 @@ def _sign_off(signer: str) -> str:
 def _message(record: RunRecord, contract: Contract, subject: str) -> str:
     why = " ".join(text.plain(contract.why or record.account.why).split())
     outcome = " ".join(text.plain(contract.outcome).split())
-    # Without a planner the outcome is the user's own sentence, which says less than the agent's reason.
-    is_superfluous = outcome.rstrip(".!").lower() in subject.lower() or (why and not contract.why)
-    paragraphs = filter(None, [why, "" if is_superfluous else outcome])
-    body = [textwrap.fill(_harmless(record, text.clip(paragraph, 1500)), 72) for paragraph in paragraphs]
+    reason = why or ("" if outcome.rstrip(".!").lower() in subject.lower() else outcome)
+    body = [textwrap.fill(text.clip(reason, 1500), 72)] if reason else []
     if record.settings.include_dirty:
         body.append("This commit also holds the work that was uncommitted when the run began.")
     trailers = [f"Dietrich-Run: {record.number}", f"Dietrich-Agent: {record.agent}"]

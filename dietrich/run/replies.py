@@ -31,6 +31,10 @@ def _tagged(answer: str, tag: str, size: int) -> list[str]:
     return [scrub(text.one_line(text.escaped(words), size)) for words in lines]
 
 
+def without_tagged_lines(answer: str) -> str:
+    return _TAGGED_LINE.sub("", answer).strip()
+
+
 def lesson_in(answer: str) -> str:
     return ["", *_tagged(answer, "LESSON", 200)][-1]
 
@@ -38,7 +42,7 @@ def lesson_in(answer: str) -> str:
 def account_in(answer: str, before: Account) -> Account:
     """A later round need not repeat what an earlier one said for the commit message, or the bugs that it found."""
     return Account(
-        text=scrub(text.clip(_TAGGED_LINE.sub("", answer).strip(), 2000)),
+        text=scrub(text.clip(without_tagged_lines(answer), 2000)),
         subject=[before.subject, *_tagged(answer, "COMMIT", 200)][-1],
         why=[before.why, *_tagged(answer, "WHY", 1000)][-1],
         bugs=_tagged(answer, "BUG", 500)[:20] or before.bugs,

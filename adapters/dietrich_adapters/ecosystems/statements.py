@@ -57,8 +57,9 @@ class Statement:
     @property
     def shape(self) -> tuple[str, ...]:
         """This is the same for two statements that differ only in layout, comments or declared types."""
-        kinds = [node.type for node in self.own if node.children and not is_a(node, "parenthesized_expression")]
-        return (self.function_name, *kinds, *map(self.source.text, self.tokens))
+        nodes = [node for node in self.own if not is_a(node, "parenthesized_expression")]
+        tokens = set(self.tokens)
+        return (self.function_name, *(self.source.text(node) if node in tokens else node.type for node in nodes))
 
     @property
     def innermost_function(self) -> "Node | None":
@@ -114,7 +115,8 @@ def _own_nodes(statement: "Node", statements: "dict[Node, None]") -> "Iterator[N
     while pending:
         node = pending.pop()
         is_nested = node != statement and (node in statements or is_a(node, _BLOCK))
-        if not (is_nested or node.type in _PUNCTUATION or is_a(node, f"{syntax.COMMENT}|{_LAYOUT}")):
+        is_punctuation = node.type in _PUNCTUATION or (node.type == ":" and is_a(node.next_sibling, "type"))
+        if not (is_nested or is_punctuation or is_a(node, f"{syntax.COMMENT}|{_LAYOUT}")):
             yield node
             pending += reversed(node.children)
 
