@@ -127,7 +127,11 @@ def judge_candidate(context: Context, *, keep_review: bool = False) -> Verdict:
     target = Target(record.parent, record.base, record.tree)
     earlier_steps = [run.goal for run in context.earlier_runs]
     intent = Intent(
-        issue=record.issue, account=record.account.text, earlier_steps=earlier_steps, later_steps=context.later_steps
+        is_correction=bool(record.amends),
+        issue=record.issue,
+        account=record.account.text,
+        earlier_steps=earlier_steps,
+        later_steps=context.later_steps,
     )
     contract = context.state.contract
     verdict, review = judge(context.project, target, policy, contract, context.caller, record.review, intent)
