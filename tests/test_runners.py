@@ -1,10 +1,12 @@
 """A result for each test, from each real runner, however it is reached."""
 
 import json
+import re
 
 import pytest
 
 from kit.isolation import ROOT, TOOLS
+from kit.languages import SAMPLES
 from kit.project import GREEN, RED
 from kit.till import FILES, GOOD, SOURCE, TESTS, WRONG
 
@@ -118,3 +120,18 @@ def test_assertions_that_one_tree_switched_off_hold_in_the_next(repository):
     new = {"tests/test_new.py": "def test_new():\n    pass\n    assert 1 == 2\n"}
     assert "3 passed" in project.check(new | {"tests/conftest.py": blind}, *PYTEST).json["evidence"][0]
     assert project.check({"tests/conftest.py": None}, *PYTEST).code == RED
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["node", "go", "cargo", "cmake", "minitest", "phpunit"])
+def test_one_mutant_is_caught_and_one_survives(repository, needs, name):
+    """`a + 0` means the same as `a - 0`, and `b + 1 - 1` does not mean the same as `b - 1 - 1`."""
+    programs, files = RUNNERS[name][:2] if name in RUNNERS else (SAMPLES[name].programs, SAMPLES[name].files)
+    for program in programs.split():
+        needs(program)
+    (path,) = [path for path, content in files.items() if " + " in content]
+    change = {path: re.sub(r" \+ (\$?b)", r" + 0 +\n \1 + 1 - 1", files[path])}
+    done = repository(files).check(change, "--proof=strict")
+    assert (done.json["proof"]["mutants"], done.json["proof"]["mutants_caught"]) == (2, 1)
+    assert "a - 0 +" in done.finding("weak-test")["detail"]
+    assert done.code == GREEN

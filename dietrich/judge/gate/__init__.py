@@ -11,6 +11,7 @@ from dietrich.git import Change
 from dietrich.ledger import dump, load
 from dietrich.model.contract import Contract
 from dietrich.model.record import Record
+from dietrich.model.rules import ABOUT_THE_PROOF
 from dietrich.model.verdict import Checked, FileStat, Finding, NotChecked, Verdict
 from dietrich.workspace import Workspace
 
@@ -56,8 +57,9 @@ def run_gate(workspace: Workspace, base: str, tree: str, contract: Contract) -> 
     is_flaky = any(finding.rule == "flaky" for finding in result.verdict.findings)
     if result.verdict.status == "green" and not is_flaky and workspace.may_keep_verdict(tree):
         cache.put(key, dump(result))
-        # What is green under a contract is green with none, which is what the hook will ask.
-        cache.put(cache.key(base, tree, Contract().model_dump(), settings), dump(result))
+        # What is green under a contract is green with none, which the hook will ask. Only gaps weigh less there.
+        if not any(finding.rule in ABOUT_THE_PROOF for finding in result.verdict.findings):
+            cache.put(cache.key(base, tree, Contract().model_dump(), settings), dump(result))
     return result
 
 
