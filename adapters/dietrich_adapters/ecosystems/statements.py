@@ -18,8 +18,12 @@ _BLOCK = (
     r"|(compound|body)_statement|statement(s|_list)|then|else|do|ensure|begin"
 )
 _CASE = r"switch_(case|default)|(expression|default|type|communication)_case|case_statement"
-_CLAUSE = r"rescue|elsif|when|case_clause|exceptions"
-_TYPE = r"class|singleton_class|(abstract_)?(class|interface|enum|struct|trait|impl|mod|object|namespace|type)\w*"
+_CLAUSE = r"rescue|elsif|when|case_clause|exceptions|block_parameters"
+_TYPE = (
+    r"class|singleton_class|internal_module"
+    r"|\w*(class|interface|enum|struct|record|trait|impl|mod|object|namespace|type|type_alias)"
+    r"_(declaration|definition|item|specifier)|type_alias_statement"
+)
 _DECLARATION = (
     rf"{_TYPE}|{syntax.IMPORT}|future_import_statement|package_\w+|(global|nonlocal|pass|empty)_statement|attribute_item"
     r"|decorated_definition|const_(declaration|item)|ambient_declaration|function_signature|hash_bang_line|php_tag"
