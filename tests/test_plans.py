@@ -134,6 +134,11 @@ def test_the_users_own_fields_hold_for_each_step_or_for_the_end(buggy):
     assert all("- Do not change: Makefile" in brief for brief in buggy.briefs())
 
 
+def test_a_secret_in_a_flag_reaches_the_later_steps(buggy):
+    test = f"TOKEN=ghp_{'a1B2' * 9} make test"
+    assert buggy.run(FIX, EXPLAIN, ANNOUNCE, plan=THREE, flags=["--test", test]).code == GREEN
+
+
 def test_notify_is_told_once_at_the_end(buggy):
     buggy.run(FIX, EXPLAIN, ANNOUNCE, plan=THREE, flags=["--notify", f"cat >> '{buggy.root}/told'"])
     assert len(json.loads((buggy.root / "told").read_text())["steps"]) == 3

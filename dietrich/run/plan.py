@@ -20,7 +20,7 @@ def work(
     while record.landed and (step := project.ledger.plan(record).next):
         if any(one.kind == "pause" for one in project.ledger.instructions(record.number)):
             project.cancel.set()  # The order came too late for that step.
-        settings = record.settings.but(include_dirty=False)
+        settings = context.project.settings.but(include_dirty=False)  # Unlike the record's, these have their secrets.
         with open_run(project, step.but(settings=settings), unattended=unattended) as context:
             if context.record.state == "queued":  # Otherwise the user has paused or taken it.
                 context.state.take_options_of(record)
