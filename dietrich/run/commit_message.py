@@ -47,7 +47,7 @@ def wordings(record: RunRecord, contract: Contract, changed: list[str], recent: 
     recent = [line for line in recent if line]
     subject = contract.subject or record.account.subject or contract.outcome
     first = re.split(r"(?<=[a-z)]{2}[.!?]) |\n", text.plain(subject).strip())[0]
-    first = " ".join(first.split())
+    first = _harmless(record, " ".join(first.split()))
     ticket = _ticket(record, contract)
     fields = _fields(first, changed, ticket)
     usual_form = _usual_form_with_ticket(recent) if ticket else None
@@ -59,6 +59,14 @@ def wordings(record: RunRecord, contract: Contract, changed: list[str], recent: 
         for line in (subjects[0], _filled(_FORMS[0], fields, LONGEST_SUBJECT)):
             messages.append(f"{_message(record, contract, line)}Refs: {ticket}\n")
     return list(dict.fromkeys(messages))
+
+
+def with_proof(message: str, summary: str) -> str:
+    """Add what green means as a trailer. It is folded, as git allows, because hooks limit a line's length."""
+    trailer = textwrap.fill(f"Dietrich-Proof: {summary}", 72, subsequent_indent=" ") + "\n" if summary else ""
+    return re.sub(
+        r"(?m)^(Dietrich-Agent: .*\n)(Dietrich-Proof: .*\n( .*\n)*)?", lambda found: found[1] + trailer, message
+    )
 
 
 def is_sign_off_wanted(repo: Repo, by_setting: bool) -> bool:
@@ -81,15 +89,18 @@ def _sign_off(signer: str) -> str:
 def _message(record: RunRecord, contract: Contract, subject: str) -> str:
     why = " ".join(text.plain(contract.why or record.account.why).split())
     outcome = " ".join(text.plain(contract.outcome).split())
-    # Without a planner the outcome is the user's own sentence, which says less than the agent's reason.
-    is_superfluous = outcome.rstrip(".!").lower() in subject.lower() or (why and not contract.why)
-    paragraphs = filter(None, [why, "" if is_superfluous else outcome])
-    body = [textwrap.fill(text.clip(paragraph, 1500), 72) for paragraph in paragraphs]
+    reason = why or ("" if outcome.rstrip(".!").lower() in subject.lower() else outcome)
+    body = [textwrap.fill(text.clip(reason, 1500), 72)] if reason else []
     if record.settings.include_dirty:
         body.append("This commit also holds the work that was uncommitted when the run began.")
     trailers = [f"Dietrich-Run: {record.number}", f"Dietrich-Agent: {record.agent}"]
     trailers += [f"Dietrich-Accepted: {text.one_line(text.plain(waiver), 200)}" for waiver in record.waivers]
     return "\n\n".join([subject, *body, "\n".join(trailers)]) + "\n"
+
+
+def _harmless(record: RunRecord, words: str) -> str:
+    """A forge obeys `Closes #7` in a commit, and a model that has read foreign text may repeat that."""
+    return text.without_mentions(text.unlinked(words, record.task)) if record.issue else words
 
 
 def _ticket(record: RunRecord, contract: Contract) -> str:

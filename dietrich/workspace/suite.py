@@ -33,6 +33,7 @@ def run(
     selection: Selection | None,
     extra: dict[str, str],
     changed: executed_lines.Changed,
+    timeout: float | None = None,
 ) -> Result:
     with tempfile.TemporaryDirectory(prefix="dietrich-", ignore_cleanup_errors=True) as folder:
         reports = Path(folder)
@@ -45,9 +46,9 @@ def run(
             ecosystem.instrument(env, reports)
         recordings = executed_lines.start(changed, checkout.path, reports, env)
         with services.with_launcher(checkout, reports, network=False) as (launcher, variables):
-            finished = launcher.run(command, checkout.cwd, env | variables)
+            finished = launcher.run(command, checkout.cwd, env | variables, timeout=timeout)
             if finished.code and any(one.retry(env, reports, finished.output) for one in ECOSYSTEMS):
-                finished = launcher.run(command, checkout.cwd, env | variables)
+                finished = launcher.run(command, checkout.cwd, env | variables, timeout=timeout)
         with ThreadPoolExecutor(1) as pool:
             modified = pool.submit(checkout.worktree.modified)
             printed = text.COLOUR.sub("", finished.long_output)

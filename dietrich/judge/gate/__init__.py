@@ -11,6 +11,7 @@ from dietrich.git import Change
 from dietrich.ledger import dump, load
 from dietrich.model.contract import Contract
 from dietrich.model.record import Record
+from dietrich.model.rules import ABOUT_THE_PROOF
 from dietrich.model.verdict import Checked, FileStat, Finding, NotChecked, Verdict
 from dietrich.workspace import Workspace
 
@@ -56,8 +57,9 @@ def run_gate(workspace: Workspace, base: str, tree: str, contract: Contract) -> 
     is_flaky = any(finding.rule == "flaky" for finding in result.verdict.findings)
     if result.verdict.status == "green" and not is_flaky and workspace.may_keep_verdict(tree):
         cache.put(key, dump(result))
-        # What is green under a contract is green with none, which is what the hook will ask.
-        cache.put(cache.key(base, tree, Contract().model_dump(), settings), dump(result))
+        # What is green under a contract is green with none, which the hook will ask. Only gaps weigh less there.
+        if not any(finding.rule in ABOUT_THE_PROOF for finding in result.verdict.findings):
+            cache.put(cache.key(base, tree, Contract().model_dump(), settings), dump(result))
     return result
 
 
@@ -88,6 +90,7 @@ def file_stats(changes: list[Change]) -> list[FileStat]:
 
 
 def _apply_rules(candidate: "Candidate", runs: "TestRuns") -> GateResult:
+    from dietrich.judge.gate import meaning
     from dietrich.judge.gate.rules import RULES
 
     found = [*runs.notes, *(item for rule in RULES for item in rule(candidate, runs))]
@@ -95,4 +98,5 @@ def _apply_rules(candidate: "Candidate", runs: "TestRuns") -> GateResult:
         [item for item in found if isinstance(item, Finding)],
         not_checked=[item.what for item in found if isinstance(item, NotChecked)],
     )
+    verdict = verdict.but(proof=meaning.of(runs, is_red=verdict.status == "red"))
     return GateResult(verdict=verdict).with_evidence([item for item in found if isinstance(item, Checked)])
