@@ -293,6 +293,15 @@ def is_installed(package: str) -> bool:
     return subprocess.run(command, capture_output=True, text=True).stdout == "installed"
 
 
+def work_folder(given: Path, parser: argparse.ArgumentParser) -> Path:
+    work = given.resolve()
+    if work.is_relative_to(REPOSITORY):
+        parser.error("the projects would inherit this repository's settings. Give --work a folder outside it")
+    for name in ("downloads", "projects", "prepared", "logs", "verdicts"):
+        (work / name).mkdir(parents=True, exist_ok=True)
+    return work
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("names", nargs="*", metavar="NAME", help="the projects to run (default: all)")
@@ -306,17 +315,13 @@ def main() -> None:
     if unknown := [name for name in options.names if name not in projects]:
         parser.error(f"no project is called {', '.join(unknown)}. Choose from: {', '.join(projects)}")
     chosen = [projects[name] for name in options.names or projects]
-    work = options.work.resolve()
-    if work.is_relative_to(REPOSITORY):
-        parser.error("the projects would inherit this repository's settings. Give --work a folder outside it")
+    work = work_folder(options.work, parser)
     dietrich = shutil.which(options.dietrich)
     if not dietrich and not options.by_hand:
         parser.error(f"{options.dietrich} is not a program. Name Dietrich's with --dietrich")
     needs = {package for project in chosen for package in project.needs}
     if missing := sorted(package for package in needs if not is_installed(package)):
         parser.error(f"some Debian packages are missing: apt-get install {' '.join(missing)}")
-    for name in ("downloads", "projects", "prepared", "logs", "verdicts"):
-        (work / name).mkdir(parents=True, exist_ok=True)
     try:
         folders = [(project, prepared(project, work)) for project in chosen]
         for _, folder in folders:

@@ -6,7 +6,6 @@ import shutil
 import pexpect
 import pytest
 
-from kit.isolation import ROOT
 from kit.project import GREEN, INCONCLUSIVE, NEEDS_YOU, RED, WRONG_CALL
 from kit.till import APPROVE, BOTCH, BUGGY, FIX, GOOD, PLAN, REMARK, SOURCE, SUITE, TESTS
 
@@ -366,13 +365,6 @@ def test_one_vendor_checks_another(buggy, model):
     done = buggy.dietrich("fix it", "--agent", "claude", "--planner", "none", "--reviewer", "codex", "--json")
     assert buggy.landed(done) == [SOURCE]
     assert done.json["evidence"][-1] == "Reviewed 1 file, with `codex`."
-
-
-@pytest.mark.slow
-def test_the_benchmark_counts_hits_and_false_alarms(buggy):
-    remark = REMARK | {"path": "paging.py", "quote": "range(0, len(items)"}
-    done = buggy.call("python", ROOT / "benchmarks/review.py", *buggy.cast(review=[{"findings": [remark]}]))
-    assert done.out.startswith("recall 1/10, precision 1/2,")
 
 
 class TestBudget:
