@@ -18,6 +18,7 @@ def _templates() -> "Environment":
     loader = FileSystemLoader(Path(__file__).with_name("templates"))
     templates = Environment(loader=loader, undefined=StrictUndefined, trim_blocks=True, keep_trailing_newline=True)
     templates.filters |= {"fence": text.fence, "clip": text.clip, "one_line": text.one_line, "some": text.some}
+    templates.filters["counted"] = text.count
     return templates
 
 

@@ -1,6 +1,7 @@
 """Reads the files of one tree, with no checkout."""
 
 import os
+import re
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -42,3 +43,14 @@ class Files:
         flags = "-lIzFw" if whole_words else "-lIzF"
         found = self.repo.ask("grep", flags, "--no-color", "-f", "-", self.tree, stdin=patterns)
         return [hit.partition(":")[2] for hit in found.fields]
+
+    def with_words(self, words: list[str], globs: list[str]) -> dict[str, set[str]]:
+        """Return the text files that hold each word, among those that match a glob. The tree is searched only once."""
+        holders: dict[str, set[str]] = {word: set() for word in words}
+        if words:
+            plain = ("--no-color", "--no-line-number", "--no-column", "--no-recurse-submodules")
+            patterns = os.fsencode("\n".join(words))
+            found = self.repo.ask("grep", "-oIzFw", *plain, "-f", "-", self.tree, "--", *globs, stdin=patterns)
+            for path, word in set(re.findall(rb"[0-9a-f]+:([^\0]+)\0(.*)\n", found.out)):
+                holders[os.fsdecode(word)].add(os.fsdecode(path))
+        return holders

@@ -8,6 +8,10 @@ class Intent(Record):
     task: str = ""
     """What the user says that the change is for, where it has no contract."""
     issue: Issue | None = None
+    pull_request: str = ""
+    """The title and the description of the pull request. Anybody may have written them."""
+    commit_messages: list[str] = []
+    """They are given only where the repository lacks the commits, as a shallow clone does."""
     account: str = ""
     """What the coding agent says that it did, assumed and left. It is a claim, and never evidence."""
     is_correction: bool = False

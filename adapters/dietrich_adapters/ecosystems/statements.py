@@ -67,7 +67,7 @@ class Statement:
 
     @property
     def innermost_function(self) -> "Node | None":
-        return next((node for node in _ancestors(self.node) if is_a(node, _FUNCTION)), None)
+        return next((node for node in syntax.ancestors(self.node) if is_a(node, _FUNCTION)), None)
 
 
 def find(source: Source) -> list[Statement]:
@@ -125,15 +125,10 @@ def _own_nodes(statement: "Node", statements: "dict[Node, None]") -> "Iterator[N
             pending += reversed(node.children)
 
 
-def _ancestors(node: "Node") -> "Iterator[Node]":
-    while node.parent:
-        yield (node := node.parent)
-
-
 def _has_name(source: Source, function: "Node") -> bool:
     return not is_a(function, "lambda|do_block") and bool(source.name(function))
 
 
 def _named_function(source: Source, node: "Node") -> "Node | None":
-    functions = [one for one in _ancestors(node) if is_a(one, _FUNCTION) and _has_name(source, one)]
+    functions = [one for one in syntax.ancestors(node) if is_a(one, _FUNCTION) and _has_name(source, one)]
     return functions[-1] if functions else None

@@ -134,6 +134,11 @@ def walk(top: "Node") -> "Iterator[Node]":
         pending += reversed(node.named_children)
 
 
+def ancestors(node: "Node") -> "Iterator[Node]":
+    while node.parent:
+        yield (node := node.parent)
+
+
 def parts(node: "Node") -> "list[Node]":
     """Return the named children without the comments."""
     return [child for child in node.named_children if not is_a(child, COMMENT)]

@@ -35,8 +35,11 @@ class GateResult(Record):
         return self.but(verdict=self.verdict.but(evidence=list(map(str, checked))), checked=checked)
 
     def for_prompt(self) -> list[str]:
-        """Return the results without times, so that the same change gives a reviewer the same prompt."""
-        findings = self.verdict.findings
+        """Return the results without times, so that the same change gives a reviewer the same prompt.
+
+        The findings about the proof are left out, because the prompt has a section for them.
+        """
+        findings = [one for one in self.verdict.findings if one.rule not in ABOUT_THE_PROOF]
         return [*(one.what for one in self.checked), *self.verdict.not_checked, *(one.what for one in findings)]
 
 

@@ -10,13 +10,14 @@ from dietrich.agents import choose
 from dietrich.agents.caller import AgentCaller
 from dietrich.base import text
 from dietrich.base.errors import Inconclusive
-from dietrich.git import Change, Repo, diff, history
+from dietrich.git import Change, Files, Repo, diff, history
 from dietrich.git.targets import Target
 from dietrich.judge.gate import GateResult, no_gate
 from dietrich.judge.review import parts, proof
 from dietrich.judge.review.reviewer import Reviewer, Subject
 from dietrich.model.contract import Contract, mentions_test
 from dietrich.model.intent import Intent
+from dietrich.model.rules import ABOUT_THE_PROOF
 from dietrich.model.verdict import Finding, Review, Status, Verdict
 from dietrich.project import Project, ledger_anywhere
 from dietrich.voice.context import PromptContext
@@ -105,6 +106,7 @@ def _review(workspace: Workspace, reviewer: Reviewer, request: Request) -> Revie
         return earlier
     survey = workspace.survey(base)
     changes = diff.changes(workspace.repo, base, tree, limited=True)
+    messages = history.messages(workspace.repo, parent, tip) if tip else []
     subject = Subject(
         changes,
         skipped=parts.skipped(changes, workspace.settings.review_ignore, survey.tree),
@@ -112,10 +114,12 @@ def _review(workspace: Workspace, reviewer: Reviewer, request: Request) -> Revie
         gate_results=request.gate.for_prompt(),
         contract=request.contract,
         intent=request.intent,
-        commit_messages=history.messages(workspace.repo, parent, tip) if tip else [],
+        commit_messages=request.intent.commit_messages or messages,
         rules=survey.rules.for_paths(path for change in changes for path in change.paths),
         test_command=_baselines(workspace, request)[0].command.line if request.runs_tests else None,
         declared_tests=_declared_tests(workspace, request),
+        files=Files(workspace.repo, tree),
+        gaps=[finding for finding in request.gate.verdict.findings if finding.rule in ABOUT_THE_PROOF],
     )
     if earlier:
         unproven = [finding for finding in earlier.findings if finding.is_significant and finding.grade == "B"]
@@ -126,7 +130,9 @@ def _review(workspace: Workspace, reviewer: Reviewer, request: Request) -> Revie
     if subject.test_command:
         return proof.try_findings(workspace, subject.test_command, found)
     if any(finding.test for finding in found.findings):
-        return found.but(not_checked=[*found.not_checked, "The reviewer's tests were not run; --exec runs them."])
+        return found.but(
+            not_checked=[*found.not_checked, "The reviewer's tests were not run; `dietrich review --exec` runs them."]
+        )
     return found
 
 

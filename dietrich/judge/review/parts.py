@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from dietrich.base import globs, text
 from dietrich.git import Change, Files, Line
@@ -18,6 +19,13 @@ _GENERATED_HEAD = re.compile(r"(?i)@generated|generated\b.*\bdo not edit")
 class Part:
     changes: list[Change] = field(default_factory=list)
     text: str = ""
+    lines: dict[str, list[Line]] = field(default_factory=dict)
+    """The lines that it shows of each file."""
+
+
+class _Piece(NamedTuple):
+    text: str
+    lines: list[Line]
 
 
 def shown(path: str) -> str:
@@ -54,15 +62,16 @@ def split(changes: list[Change]) -> list[Part]:
     for change in changes:
         header = f"=== {shown(change.path)} ({_kind(change)})\n"
         pieces = [piece for hunk in change.hunks for piece in _pieces(hunk)]
-        if sum(map(len, pieces)) <= MAX_PART_SIZE:
-            pieces = ["".join(pieces)]
-        for number, piece in enumerate(pieces):
+        if len(whole := "".join(piece.text for piece in pieces)) <= MAX_PART_SIZE:
+            pieces = [_Piece(whole, change.lines("+- "))]
+        for number, (piece, lines) in enumerate(pieces):
             if not parts or len(parts[-1].text) + len(piece) > MAX_PART_SIZE:
                 parts.append(Part())
             if not number or not parts[-1].text:
                 parts[-1].changes.append(change)
                 parts[-1].text += header
             parts[-1].text += piece
+            parts[-1].lines.setdefault(change.path, []).extend(lines)
     return parts
 
 
@@ -86,13 +95,16 @@ def _kind(change: Change) -> str:
     return ", ".join(words)
 
 
-def _pieces(hunk: list[Line]) -> Iterator[str]:
+def _pieces(hunk: list[Line]) -> Iterator[_Piece]:
     piece = "...\n"
+    lines: list[Line] = []
     rows = scrub("\n".join(line.text for line in hunk)).split("\n")  # A private key can span several lines.
     for line, words in zip(hunk, rows, strict=True):
         row = f"{line.new or line.old:>5} {line.mark} {text.escaped(words)}\n"
         if len(piece) + len(row) > MAX_PART_SIZE:
-            yield piece
+            yield _Piece(piece, lines)
             piece = ""
+            lines = []
         piece += row
-    yield piece
+        lines.append(line)
+    yield _Piece(piece, lines)

@@ -29,7 +29,7 @@ def try_findings(workspace: Workspace, command: str, review: Review) -> Review:
         if not finding.test:
             findings.append(finding)
             continue
-        outcome, detail = _run(workspace, review.tree, command, finding, finding.test)
+        outcome, detail = _try(workspace, review, command, finding, finding.test)
         was_proven = finding.grade == "A"
         if outcome == "fails":
             findings.append(finding.but(grade="A", detail=detail))
@@ -43,7 +43,21 @@ def try_findings(workspace: Workspace, command: str, review: Review) -> Review:
     return review.but(findings=findings, evidence=evidence)
 
 
-def _run(workspace: Workspace, tree: str, command: str, finding: Finding, test: ProofTest) -> ProofResult:
+def _try(workspace: Workspace, review: Review, command: str, finding: Finding, test: ProofTest) -> ProofResult:
+    """A test that reaches the change only through a caller shows that it does so by passing on the base."""
+    result = _run(workspace, review.tree, command, test)
+    if result.outcome == "unusable" or finding.grade == "A":
+        return result
+    used = paths.parse(test.path, test.content.encode(errors="replace")).used_names()
+    changed = Files(workspace.repo, review.tree).contents([finding.path or ""])
+    if all(used & paths.parse(path, source).defined_names() for path, source in changed.items()):
+        return result
+    if result.outcome == "fails" and _run(workspace, review.base, command, test).outcome == "passes":
+        return result
+    return ProofResult("unusable", "it does not call the changed code")
+
+
+def _run(workspace: Workspace, tree: str, command: str, test: ProofTest) -> ProofResult:
     files = Files(workspace.repo, tree)
     path = posixpath.normpath(test.path)
     if path.startswith(("/", "..")) or re.search(r"(?i)(^|/)\.git/|[\0\n]", path) or not paths.is_test(path):
@@ -52,9 +66,6 @@ def _run(workspace: Workspace, tree: str, command: str, finding: Finding, test: 
         return ProofResult("unusable", "it is not a small test")
     content = test.content.encode(errors="replace")
     parsed = paths.parse(path, content)
-    for changed, source in files.contents([finding.path or ""]).items():
-        if not parsed.used_names() & paths.parse(changed, source).defined_names():
-            return ProofResult("unusable", "it does not call the changed code")
     if path in files.paths:  # It must not replace a test.
         folder, name = posixpath.split(path)
         path = posixpath.join(folder, re.sub(r"^(test_)?", r"\1review_", name))

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, field
 from functools import partial
+from itertools import repeat
 from pathlib import Path
 
 from dietrich.agents import answers, choose
@@ -11,8 +12,8 @@ from dietrich.agents.caller import AgentCaller
 from dietrich.agents.prompts import render
 from dietrich.base import globs, text
 from dietrich.base.errors import Inconclusive
-from dietrich.git import Change
-from dietrich.judge.review import anchor, parts
+from dietrich.git import Change, Files
+from dietrich.judge.review import anchor, callers, parts
 from dietrich.judge.review.answer import Answer
 from dietrich.judge.review.parts import Part
 from dietrich.ledger import Ledger, dump, load
@@ -48,6 +49,10 @@ class Subject:
     earlier: list[Finding] = field(default_factory=list)
     edits: list[Change] | None = None
     """What has changed since an earlier review. Only that is read again."""
+    files: Files | None = None
+    """The candidate, in which the callers are looked for. A bare patch has none."""
+    gaps: list[Finding] = field(default_factory=list)
+    """The gate's findings on what the tests leave unproven."""
 
 
 @dataclass(frozen=True)
@@ -66,9 +71,10 @@ class Reviewer:
         self.caller.emit("phase", f"Reviewing with {choose.display_name(self.agent)}")
         if len(all_parts) > 1:
             self.caller.emit("note", f"The diff is large: it takes {len(all_parts)} model calls, one for each part.")
+        contexts = callers.for_parts(subject.files, all_parts) if subject.files else repeat(callers.Context())
         with ThreadPoolExecutor(PARTS_AT_ONCE) as pool:
             try:
-                replies = list(pool.map(partial(self._ask, subject, folder, len(all_parts) > 1), all_parts))
+                replies = list(pool.map(partial(self._ask, subject, folder, len(all_parts) > 1), all_parts, contexts))
             except KeyboardInterrupt:
                 self.caller.cancel.set()  # Otherwise the pool would wait for every part.
                 raise
@@ -101,7 +107,9 @@ class Reviewer:
             return review.but(findings=kept, evidence=[*review.evidence, note])
         return review
 
-    def _ask(self, subject: Subject, folder: Path, is_one_of_many: bool, part: Part) -> Answer | Inconclusive:
+    def _ask(
+        self, subject: Subject, folder: Path, is_one_of_many: bool, part: Part, around: callers.Context
+    ) -> Answer | Inconclusive:
         settings = self.caller.settings
         paths = [path for change in part.changes for path in change.paths]
         instructions = settings.review_instructions.items()
@@ -110,6 +118,8 @@ class Reviewer:
             **vars(subject),
             diff=part.text.rstrip("\n"),
             is_part=is_one_of_many,
+            around=around,
+            own_gaps=[gap for gap in subject.gaps if _belongs_to(gap, part, subject)],
             instructions={glob: words for glob, words in instructions if any(map(globs.matcher([glob]), paths))},
         )
         key = digest("review", prompt, asdict(self.agent.options))
@@ -125,6 +135,14 @@ class Reviewer:
             return Inconclusive(cause, "Try again, or name another reviewer with --reviewer.", "review-unreadable")
         self.ledger.put(key, dump(answer))
         return answer
+
+
+def _belongs_to(gap: Finding, part: Part, subject: Subject) -> bool:
+    """A gap goes to the part that shows its line. One outside the diff, such as a caller's type error, goes to all."""
+    lines = (line for change in subject.changes if change.path == gap.path for line in change.lines("+ "))
+    if not any(line.new == gap.line for line in lines):
+        return True
+    return any(line.new == gap.line for line in part.lines.get(gap.path or "", []))
 
 
 def _fault(part: Part, answer: Answer) -> str | None:
