@@ -71,13 +71,8 @@ def open_pull(project, gitea, change):
     project.git("switch", "-qc", "change")
     project.commit(change, "Count quantities")
     project.git("push", "-q", "origin", "main", "change")
-    until(
-        lambda: (
-            gitea.post(
-                "/repos/dev/till/pulls", json={"head": "change", "base": "main", "title": "Count quantities"}
-            ).is_success
-        )
-    )
+    words = {"title": "Count quantities", "body": "Three of a kind cost as much as one."}
+    until(lambda: gitea.post("/repos/dev/till/pulls", json={"head": "change", "base": "main", **words}).is_success)
 
 
 def ci(project, gitea, review, change=None):
@@ -114,6 +109,8 @@ def test_a_pull_request_from_red_to_green_and_one_of_dietrichs_own(buggy, gitea)
     fixed = {SOURCE: GOOD.replace("* quantity", "* max(quantity, 0)")}
     assert ci(buggy, gitea, APPROVE, fixed) == GREEN
     assert seen() == ("green,", [(2, True)], "success")
+    assert "Title: Count quantities\n\nThree of a kind cost as much as one." in buggy.briefs("review")[-1]
+    assert "```\nCount quantities\n\nFix the total\n\nFix the total\n```" in buggy.briefs("review")[-1]
 
     buggy.git("switch", "-q", "main")
     done = buggy.run(FIX, plan=[{"say": PLAN}], flags=["--pr", "--forge", "gitea"])

@@ -13,6 +13,7 @@ LARGEST_FILE = 1 << 20
 _UNSAFE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _REFERENCE = re.compile(r"(?i)([#!]|\bGH-|/(?:issues|work_items|pulls?|merge_requests)/)(\d+)")
 COLOUR = re.compile(r"\x1b\[[\d;]*m")
+_CODE_OR_HIDDEN = re.compile(r"(?s)(```.*?```|`[^`\n]*`)|<!--.*?-->")
 _BYTE_ORDER_MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",  # This must come first, because it starts with the mark of UTF-16.
     codecs.BOM_UTF32_BE: "utf-32",
@@ -102,6 +103,12 @@ def clip(text: str, size: int) -> str:
     """Shorten the text by cutting out its middle."""
     text = text.strip("\n").rstrip()
     return text if len(text) <= size else f"{text[: size // 3]}\n[...]\n{text[-size * 2 // 3 :]}"
+
+
+def visible(markdown: str, size: int) -> str:
+    """Shorten a forge's text and drop its HTML comments, because a user who read it in a browser has not seen them."""
+    shown = _CODE_OR_HIDDEN.sub(lambda found: found[1] or "", clip(markdown, 2 * size))
+    return clip(escaped(shown), size)
 
 
 def one_line(text: str, size: int = 100) -> str:

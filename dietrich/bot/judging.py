@@ -52,7 +52,11 @@ def judge_pull_request(flags: Mapping[str, Any], number: int | None, tests: Test
         with ExitStack() as held:
             settings = _base_settings(repo, pull.base, flags, folder, held)
             project = held.enter_context(Project(repo, folder, settings, emit))
-            verdict, _ = judge(project, change, _policy(settings, tests, given, change.tree))
+            policy = _policy(settings, tests, given, change.tree)
+            intent, missing = pull_request.intent(repo, target.forge, pull)
+            verdict, review = judge(project, change, policy, intent=intent)
+        if review and not review.skipped:
+            verdict = verdict.plus(not_checked=missing)
         return Judged(verdict, target, settings, pull, diff.changes(repo, change.base, change.tree))
     except Inconclusive as error:
         return Judged(Verdict.of(Finding.of(error)), target, settings, pull, [])

@@ -1,13 +1,16 @@
-"""Finds the commits of a pull request, and fetches them, also into a shallow clone."""
+"""Finds a pull request, reads what it is for, and fetches its commits, also into a shallow clone."""
 
 import re
 from contextlib import suppress
 
+from dietrich.base import text
 from dietrich.base.errors import Inconclusive, UsageError
 from dietrich.forge import ForgeTarget, remote
-from dietrich.git import Repo, remotes
+from dietrich.git import Repo, history, remotes
+from dietrich.model.intent import Intent
 from dietrich_adapters.forges.protocol import FORGE_ERRORS, Forge, Pull
 
+LONGEST_BODY = 8_000
 _COMMIT_ID = re.compile(r"[0-9a-f]{40,64}")
 
 
@@ -29,6 +32,25 @@ def find(target: ForgeTarget, asked: int | None, otherwise: int | None) -> Pull:
     if not all(_COMMIT_ID.fullmatch(str(commit)) for commit in (pull.head, pull.base)):
         raise Inconclusive("The forge names no commits for this pull request.", "Check --api-url.", "forge")
     return pull
+
+
+def intent(repo: Repo, forge: Forge, pull: Pull) -> tuple[Intent, list[str]]:
+    """Return what the author says of the change, and a sentence on each part of that which cannot be read."""
+    found = Intent()
+    missing = []
+    try:
+        title, body = forge.title_and_body(pull)
+        words = f"Title: {text.one_line(text.escaped(title), 300)}\n\n{text.visible(body, LONGEST_BODY)}"
+        found = found.but(pull_request=words.strip())
+    except FORGE_ERRORS as error:
+        missing.append(f"The reviewer did not get the pull request's text, which cannot be read: {error}.")
+    try:
+        if remotes.is_shallow(repo):
+            messages = forge.commit_messages(pull)[-history.MOST_MESSAGES :]
+            found = found.but(commit_messages=[text.escaped(message).strip() for message in messages])
+    except FORGE_ERRORS as error:
+        missing.append(f"The reviewer got only the commit messages that this shallow clone has: {error}.")
+    return found, missing
 
 
 def fetch(repo: Repo, forge: Forge, pull: Pull) -> str:

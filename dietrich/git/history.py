@@ -5,6 +5,7 @@ from typing import NamedTuple
 from dietrich.base import text
 from dietrich.git.repo import Repo
 
+MOST_MESSAGES = 20
 _LOG = ("log", "--no-merges", "--no-show-signature", "--encoding=UTF-8")
 
 
@@ -23,9 +24,10 @@ def commits(repo: Repo, tip: str, without: list[str]) -> list[Commit]:
     return [Commit(id, lines or [""]) for id, *lines in (entry.split("\n") for entry in log.fields)]
 
 
-def messages(repo: Repo, since: str | None, tip: str, most: int = 20) -> list[str]:
+def messages(repo: Repo, since: str | None, tip: str) -> list[str]:
     """Return the last messages up to `tip`, oldest first."""
-    log = repo.git(*_LOG, f"-{most}", "-z", "--reverse", "--format=%B", tip, *([f"^{since}"] if since else []), "--")
+    revisions = [tip, f"^{since}"] if since else [tip]
+    log = repo.git(*_LOG, f"-{MOST_MESSAGES}", "-z", "--reverse", "--format=%B", *revisions, "--")
     return [message.strip() for message in text.decode(log.out.replace(b"\0", b"\f")).split("\f") if message.strip()]
 
 

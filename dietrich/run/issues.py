@@ -18,7 +18,6 @@ _URL = re.compile(
     r"/(?P<number>[1-9]\d{0,9})(?:[/?#].*)?",
     re.ASCII,
 )
-_CODE_OR_HIDDEN = re.compile(r"(?s)(```.*?```|`[^`\n]*`)|<!--.*?-->")
 
 
 def task_for(project: Project, reference: str, words: str = "") -> tuple[str, Issue]:
@@ -34,7 +33,7 @@ def read(project: Project, reference: str) -> Issue:
     try:
         ticket = target.forge.issue(number)
         _check(ticket)
-        parts = [_visible(ticket.body, LONGEST_BODY), *_comments(project, target, ticket)]
+        parts = [text.visible(ticket.body, LONGEST_BODY), *_comments(project, target, ticket)]
     except FORGE_ERRORS as error:
         raise _unreadable(target, number, error) from None
     title = text.one_line(text.escaped(ticket.title), 300)
@@ -90,14 +89,10 @@ def _comments(project: Project, target: forge.ForgeTarget, ticket: Ticket) -> li
         project.emit("note", "The issue's comments were not read, because that needs DIETRICH_FORGE_TOKEN.")
     kept: list[str] = []
     for comment in reversed(comments):
-        shown = f"Comment by {text.one_line(comment.author) or 'nobody'}:\n{_visible(comment.body, LONGEST_COMMENT)}"
+        shown = (
+            f"Comment by {text.one_line(comment.author) or 'nobody'}:\n{text.visible(comment.body, LONGEST_COMMENT)}"
+        )
         if sum(map(len, kept)) + len(shown) > ROOM_FOR_COMMENTS:
             return [f"[Left out: {text.count(len(comments) - len(kept), 'earlier comment')}]", *kept]
         kept.insert(0, shown)
     return kept
-
-
-def _visible(markdown: str, size: int) -> str:
-    """Drop HTML comments, because the user who read the issue in a browser has not seen them."""
-    shown = _CODE_OR_HIDDEN.sub(lambda found: found[1] or "", text.clip(markdown, 2 * size))
-    return text.clip(text.escaped(shown), size)

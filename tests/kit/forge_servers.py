@@ -70,6 +70,8 @@ class Forge(ThreadingHTTPServer):
         self.pulls = []
         self.issues = {}
         self.public = False
+        self.title = "Count quantities"
+        self.body = None
 
     def authorise(self, header, call):
         if header is None and re.match(r"GET .*/issues/", call):
@@ -108,6 +110,11 @@ class Forge(ThreadingHTTPServer):
 
     def commit(self, name):
         return self.project.git("rev-parse", name)
+
+    def commits(self):
+        """Each commit's id, parents and message, newest first."""
+        log = self.project.git("log", "-z", "--format=%H%n%P%n%B", "main..change").split("\0")[:-1]
+        return [(id, parents.split(), message) for id, parents, message in (entry.split("\n", 2) for entry in log)]
 
     def add(self, where, body, author=None, **more):
         must(len(body) <= self.longest, 422, "Body is too long")
@@ -155,7 +162,13 @@ class Github(Forge):
     def route(self, call, body):
         match re.split(r"[ /]+", call):
             case ["GET", "pulls", "1"]:
-                return {"head": {"sha": self.commit("change")}, "base": {"sha": self.commit("main")}}
+                sides = {"head": {"sha": self.commit("change")}, "base": {"sha": self.commit("main")}}
+                return {"title": self.title, "body": self.body, **sides}
+            case ["GET", "pulls", "1", "commits"]:
+                return [
+                    {"sha": id, "commit": {"message": words}, "parents": parents}
+                    for id, parents, words in self.commits()[::-1]
+                ]
             case ["GET", "compare", pair]:
                 return {"merge_base_commit": {"sha": self.project.git("merge-base", *pair.split("..."))}}
             case ["GET", "issues" | "pulls" as kind, "1", "comments"]:
@@ -285,6 +298,10 @@ class Gitlab(Forge):
                 return {"username": self.login}
             case ["GET", "versions"]:
                 return [{f"{name}_commit_sha": commit for name, commit in self.version.items()}]
+            case ["GET", "merge_requests", "1"]:
+                return {"title": self.title, "description": self.body}
+            case ["GET", "commits"]:
+                return [{"id": id, "message": words, "parent_ids": parents} for id, parents, words in self.commits()]
             case ["GET", "notes"]:
                 return self.comments + self.inline
             case ["POST", "notes"]:

@@ -30,6 +30,9 @@ class Gitea(Github):
     def merge_base(self, pull: Pull) -> str:
         return str(self.client.get(f"{self.repo_path}/pulls/{pull.number}")["merge_base"])
 
+    def commit_messages(self, pull: Pull) -> list[str]:
+        return super().commit_messages(pull)[::-1]  # Gitea lists the newest first.
+
     def _reviews(self, pull: Pull) -> list[Any]:
         return list(self.client.pages(f"{self.repo_path}/pulls/{pull.number}/reviews", **self.page_size))
 

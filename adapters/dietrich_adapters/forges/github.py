@@ -85,6 +85,14 @@ class Github:
     def merge_base(self, pull: Pull) -> str:
         return str(self.client.get(f"{self.repo_path}/compare/{pull.base}...{pull.head}")["merge_base_commit"]["sha"])
 
+    def title_and_body(self, pull: Pull) -> tuple[str, str]:
+        found = self.client.get(f"{self.repo_path}/pulls/{pull.number}")
+        return found["title"], found["body"] or ""
+
+    def commit_messages(self, pull: Pull) -> list[str]:
+        commits = self.client.pages(f"{self.repo_path}/pulls/{pull.number}/commits", "sha", **self.page_size)
+        return [one["commit"]["message"] for one in commits if len(one["parents"]) < 2]
+
     def _comments_at(self, path: str) -> list[Comment]:
         found = self.client.pages(self.repo_path + path, **self.page_size)
         return [Comment(one["id"], (one["user"] or {}).get("login", ""), one["body"] or "") for one in found]

@@ -67,6 +67,14 @@ class Gitlab:
     def merge_base(self, pull: Pull) -> str:
         return str(self._version(pull.number)["base_commit_sha"])
 
+    def title_and_body(self, pull: Pull) -> tuple[str, str]:
+        found = self.client.get(self._path(pull.number))
+        return found["title"], found["description"] or ""
+
+    def commit_messages(self, pull: Pull) -> list[str]:
+        newest_first = self.client.pages(f"{self._path(pull.number)}/commits", per_page=100)
+        return [one["message"] for one in newest_first if len(one.get("parent_ids", [])) < 2][::-1]
+
     def comments(self, pull: Pull) -> list[Comment]:
         notes = self.client.pages(f"{self._path(pull.number)}/notes", per_page=100)
         return [Comment(note["id"], note["author"]["username"], note["body"]) for note in notes]

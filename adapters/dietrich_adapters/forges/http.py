@@ -41,14 +41,14 @@ class Client:
         finally:
             self._last_write = time.monotonic()
 
-    def pages(self, path: str, **query: Any) -> Iterator[Any]:
+    def pages(self, path: str, key: str = "id", **query: Any) -> Iterator[Any]:
         """Yield each item once. Gitea sends only a total count, and for some lists it ignores the page number."""
         seen = set[Any]()
         parameters = {**query, "page": 1}
         for page in range(2, MAX_PAGES + 2):
             response = self._call("GET", path, query=parameters)
-            fresh = [item for item in _json(response) or [] if item["id"] not in seen]
-            seen |= {item["id"] for item in fresh}
+            fresh = [item for item in _json(response) or [] if item[key] not in seen]
+            seen |= {item[key] for item in fresh}
             yield from fresh
             if next_url := response.links.get("next", {}).get("url"):
                 path = next_url
