@@ -50,7 +50,8 @@ class Files:
         if words:
             plain = ("--no-color", "--no-line-number", "--no-column", "--no-recurse-submodules")
             patterns = os.fsencode("\n".join(words))
-            found = self.repo.ask("grep", "-oIzFw", *plain, "-f", "-", self.tree, "--", *globs, stdin=patterns)
+            grep = ("--no-literal-pathspecs", "grep", "-oIzFw", *plain, "-f", "-")
+            found = self.repo.ask(*grep, self.tree, "--", *globs, stdin=patterns)
             for path, word in set(re.findall(rb"[0-9a-f]+:([^\0]+)\0(.*)\n", found.out)):
                 holders[os.fsdecode(word)].add(os.fsdecode(path))
         return holders

@@ -49,8 +49,9 @@ class Function(NamedTuple):
 
     def called_as(self, path: str) -> str:
         """Return the word that its callers write. For a constructor, that is the name of its type."""
-        if self.name == _CALLED_THROUGH_ITS_FILE:
-            return PurePosixPath(path).stem
+        if self.name == _CALLED_THROUGH_ITS_FILE:  # Code calls `to-cents.js` toCents.
+            first, *rest = re.split(r"\W+", PurePosixPath(path).stem)
+            return first + "".join(map(str.capitalize, rest)) or self.name
         return self.owner if self.is_constructor else self.name
 
 
