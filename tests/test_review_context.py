@@ -117,6 +117,7 @@ class TestCallers:
         inline = "#[cfg(test)]\nmod tests {\n    #[test]\n    fn adds() {\n        assert!(sum() > 0);\n    }\n}\n"
         sources = {"a.rs": "fn sum() -> u8 { 1 }\n" + "\n" * 4 + inline, "add.js": "module.exports = () => 1\n"}
         titled = "describe('add', () => {\n  it('is one', () => {\n    add()\n  })\n})\n"
+        sources["index.js"] = sources["add.js"]  # Nothing is claimed of it, because its callers may call it anything.
         project = repository(sources | {"add.test.js": titled})
         (context,) = contexts(project, {path: source.replace("1", "2") for path, source in sources.items()})
         assert places(context) == {
@@ -206,6 +207,15 @@ def test_untested_lines_and_surviving_mutants_have_a_section_of_their_own(sound)
     assert "till.py:11: No test runs 1 changed line of fee() in till.py.\n  11: return cents // 50\n" in gaps
     assert "  12 as written: return cents + 30\n  12 as mutated: return cents - 30\n" in gaps
     assert prompt.count("No test runs") == 1
+
+
+def test_a_gap_goes_to_the_part_that_shows_its_line(sound):
+    sound.commit({"big.py": f"x = '{'x' * 1000}'\n" * 100})
+    repo = Repo.open(sound.path)
+    changes = diff.changes(repo, repo.tree_of("HEAD^"), repo.tree_of("HEAD"))
+    lines = [("big.py", 1), ("big.py", 100), (SOURCE, 2)]
+    concerned = [[part.is_concerned(*line, changes) for line in lines] for part in parts.split(changes)]
+    assert concerned == [[True, False, True], [False, True, True]]
 
 
 class TestBenchmark:

@@ -47,9 +47,14 @@ class Function(NamedTuple):
     def is_constructor(self) -> bool:
         return bool(self.owner) and (self.name == self.owner or bool(_CALLED_THROUGH_ITS_TYPE.fullmatch(self.name)))
 
+    @property
+    def is_named_by_its_callers(self) -> bool:
+        """Whoever imports a file's only export may give it any name."""
+        return self.name == _CALLED_THROUGH_ITS_FILE
+
     def called_as(self, path: str) -> str:
         """Return the word that its callers write. For a constructor, that is the name of its type."""
-        if self.name == _CALLED_THROUGH_ITS_FILE:  # Code calls `to-cents.js` toCents.
+        if self.is_named_by_its_callers:  # Most call `to-cents.js` toCents.
             first, *rest = re.split(r"\W+", PurePosixPath(path).stem)
             return first + "".join(map(str.capitalize, rest)) or self.name
         return self.owner if self.is_constructor else self.name

@@ -75,7 +75,8 @@ def _context(search: "_Search", part: Part, changed: list[Changed]) -> Context:
     for one in searched:
         found = [place for place in search.places(one) if (place.path, place.line) not in in_diff]
         shown = _chosen(found, MOST_PLACES_IN_A_PART // len(searched))
-        if found or one.how == "changed" or search.unread(one):
+        would_be_found = one.how == "changed" and not one.function.is_named_by_its_callers
+        if found or would_be_found or search.unread(one):
             uses.append(Uses(one, shown, len(found) - len(shown), search.unread(one)))
     return Context(uses, [one.function.label for one in changed if one not in searched and one.how != "new"])
 

@@ -22,6 +22,11 @@ class Part:
     lines: dict[str, list[Line]] = field(default_factory=dict)
     """The lines that it shows of each file."""
 
+    def is_concerned(self, path: str | None, line: int | None, whole: list[Change]) -> bool:
+        """A line of the diff concerns the part that shows it. Any other, as of a caller's type error, concerns all."""
+        in_diff = any(one.new == line for change in whole if change.path == path for one in change.lines("+ "))
+        return not in_diff or any(one.new == line for one in self.lines.get(path or "", []))
+
 
 class _Piece(NamedTuple):
     text: str

@@ -119,7 +119,7 @@ class Reviewer:
             diff=part.text.rstrip("\n"),
             is_part=is_one_of_many,
             around=around,
-            own_gaps=[gap for gap in subject.gaps if _belongs_to(gap, part, subject)],
+            own_gaps=[gap for gap in subject.gaps if part.is_concerned(gap.path, gap.line, subject.changes)],
             instructions={glob: words for glob, words in instructions if any(map(globs.matcher([glob]), paths))},
         )
         key = digest("review", prompt, asdict(self.agent.options))
@@ -135,14 +135,6 @@ class Reviewer:
             return Inconclusive(cause, "Try again, or name another reviewer with --reviewer.", "review-unreadable")
         self.ledger.put(key, dump(answer))
         return answer
-
-
-def _belongs_to(gap: Finding, part: Part, subject: Subject) -> bool:
-    """A gap goes to the part that shows its line. One outside the diff, such as a caller's type error, goes to all."""
-    lines = (line for change in subject.changes if change.path == gap.path for line in change.lines("+ "))
-    if not any(line.new == gap.line for line in lines):
-        return True
-    return any(line.new == gap.line for line in part.lines.get(gap.path or "", []))
 
 
 def _fault(part: Part, answer: Answer) -> str | None:
