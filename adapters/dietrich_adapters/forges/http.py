@@ -41,7 +41,7 @@ class Client:
         finally:
             self._last_write = time.monotonic()
 
-    def pages(self, path: str, key: str = "id", **query: Any) -> Iterator[Any]:
+    def pages(self, path: str, key: str = "id", /, **query: Any) -> Iterator[Any]:
         """Yield each item once. Gitea sends only a total count, and for some lists it ignores the page number."""
         seen = set[Any]()
         parameters = {**query, "page": 1}
