@@ -36,7 +36,7 @@ micromamba create -y -q -p "$PWD/.tools/gradle" --override-channels -c conda-for
 PATH=$PWD/.tools/conda/bin:$PATH npm install --prefix .tools --no-audit --no-fund --no-package-lock --loglevel=error \
   @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 @google/gemini-cli@0.72.0 opencode-ai@1.19.5 \
   @qwen-code/qwen-code@0.24.4 @github/copilot@1.0.102 jest@30.5.2 vitest@4.1.12 mocha@12.0.3 pnpm@12.30.1 husky@9 \
-  lint-staged@17.7.1 @commitlint/cli@21.3.0 @commitlint/config-conventional@21.3.0
+  lint-staged@17.7.1 @commitlint/cli@21.3.0 @commitlint/config-conventional@21.3.0 eslint@10.17.0 typescript@5.9.3
 # Without CI, lefthook would install its hooks and a lefthook.yml into this repository.
 CI=true PATH=$PWD/.tools/conda/bin:$PATH npm install --prefix .tools --no-audit --no-fund --no-package-lock \
   --loglevel=error lefthook@2.3.3

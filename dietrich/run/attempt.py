@@ -79,7 +79,7 @@ def _call(context: Context, agent: Agent, brief: str, in_brief: int) -> Reply:
                 settings.timeout,
                 context.record.round,
                 session=context.record.session,
-                commands=[*checks, *briefing.allowed_commands(context)],
+                commands=[*checks, *briefing.lint_commands(context), *briefing.allowed_commands(context)],
                 trusted_commands=trusted,
                 writable=checkout.writable,
                 network=settings.agent_network,

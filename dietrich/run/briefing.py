@@ -7,6 +7,7 @@ from dietrich.agents import traits
 from dietrich.agents.prompts import render
 from dietrich.base import text
 from dietrich.git import diff
+from dietrich.judge.gate import linters
 from dietrich.model import failures
 from dietrich.model.reserved import SCRATCH
 from dietrich.run.context import Context
@@ -32,6 +33,11 @@ def gate_commands(context: Context) -> list[str]:
     return list(dict.fromkeys([*tests, *checks, *context.state.contract.commands]))
 
 
+def lint_commands(context: Context) -> list[str]:
+    """Return those of which only new complaints count."""
+    return linters.for_brief(survey(context), context.project.settings, context.state.contract)
+
+
 def allowed_commands(context: Context) -> list[str]:
     """Return how the commands start that an agent without a sandbox may run, beside those of the gate."""
     return [*context.project.settings.agent_commands, *toolchain.commands(survey(context))]
@@ -44,6 +50,7 @@ def brief(context: Context, agent: Agent | None) -> str:
         **facts(context, [contract.outcome, *contract.steering, *contract.notes]),
         contract=contract,
         commands=gate_commands(context),
+        linters=lint_commands(context),
         access=traits.command_access(agent) if agent else "unknown",
         allowed=allowed_commands(context),
         single_tests=toolchain.single_tests(baselines(context)),

@@ -101,6 +101,14 @@ class Workspace:
                 self.cache.put(key, result.dump() if result.is_cacheable and not carry else None)
         return result
 
+    @contextmanager
+    def loaded(self, tree: str, action: str) -> Iterator["Checkout"]:
+        """Give a clean checkout of the tree, for a command that is no suite."""
+        with self._turn():
+            self._emit("action", self._label(tree, action, None))
+            self.test_checkout.load(tree)
+            yield self.test_checkout
+
     def try_out(self, tree: str, command: str, only: Selection | None, seconds: float, purpose: str) -> Result:
         """Run a command with a time limit of its own, and keep nothing of the result."""
         from dietrich.workspace import suite

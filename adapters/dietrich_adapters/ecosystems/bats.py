@@ -14,15 +14,23 @@ from pathlib import Path
 from dietrich_adapters.ecosystems import results, shim, tap
 from dietrich_adapters.ecosystems.files import FileKinds, is_auxiliary
 from dietrich_adapters.ecosystems.protocol import Command, Ecosystem, Language, Signs
+from dietrich_adapters.ecosystems.syntax import Fault, Parser
 
 _WRAPPERS = re.compile(r"(tests?/run|scripts?/test|((tests?|scripts?)/)?run[-_]?tests?|test)(\.(ba)?sh)?")
 _NOT_OWN_TESTS = re.compile(r"(^|/)(fixtures?|bats|bats-(core|support|assert|file|mock))/")
 _SUBMODULE = re.compile(r"(.*/)?bats(-core)?")
 _ONLY_IN_LONG_FORMAT = ("suite ", "begin ")
+# macOS has bash 3, which refuses what later versions allow.
+_BASH = Parser(
+    """bash -c '((BASH_VERSINFO > 3))' && LC_ALL=C bash -O extglob -n "$FILE\"""",
+    r"^FILE: line (?P<line>\d+): (?!warning)(?P<message>.*)",
+)
+_SHEBANG = re.compile(rb"#!.*\b(ba|da)?sh\b")
+_MORE_THAN_SHELL = re.compile(rb"(?m)^(exit\b.*|exec .*\$0.*)\n\s*[^\s#]|\bZSH_|\0")
 
 
 class Bats(Ecosystem):
-    languages = dict.fromkeys(["sh", "bash", "bats"], Language("Shell"))
+    languages = dict.fromkeys(["sh", "bash", "bats"], Language("Shell", parser=_BASH))
     other_sources = r"(^|/)(s?bin|libexec)/([^/.]+/)*[^/.]+$"
     files = FileKinds(tests="test_*.sh {test,tests}.sh *.bats", test_setup="setup_suite.bash", tooling="*.sh")
     tools = {"test": r"([\w./-]*/)?bats(?= )"}
@@ -46,6 +54,12 @@ class Bats(Ecosystem):
         own_copies += [path for path in files if path.endswith("/bin/bats")]
         from_npm = ["node_modules/.bin/bats"] if "package.json" in files else []
         return [shlex.join([program, *targets]) for program in (*sorted(own_copies), "bats", *from_npm)]
+
+    def suspected_fault(self, path: str, content: bytes) -> Fault | None:
+        """There is no grammar, so bash reads each script. After its `exit`, a script may hold anything."""
+        is_named_so = path.endswith((".sh", ".bash")) and "zsh" not in path
+        is_for_bash = _SHEBANG.match(content) if content.startswith(b"#!") else is_named_so
+        return Fault(0) if is_for_bash and not path.endswith(".bats") and not _MORE_THAN_SHELL.search(content) else None
 
     def instrument(self, env: dict[str, str], reports: Path) -> None:
         theirs = shlex.quote(env.get("BASH_ENV", ""))

@@ -13,14 +13,15 @@ from dietrich_adapters.ecosystems.files import FileKinds, name_of
 from dietrich_adapters.ecosystems.packages import Destination, Setup, downloads
 from dietrich_adapters.ecosystems.protocol import Command, Ecosystem, Language, Signs
 from dietrich_adapters.ecosystems.results import LONGEST_MESSAGE, Outcome, Selection, Status
-from dietrich_adapters.ecosystems.syntax import Syntax
+from dietrich_adapters.ecosystems.syntax import Parser, Syntax
 
 _SYNTAX = Syntax("tree_sitter_go", arms="expression_case", entries="keyed_element", wrappers="nil int string")
+_PARSER = Parser('gofmt -l "$FILE"', r"^FILE:(?P<line>\d+):\d+: (?P<message>.*)")
 _STATUS: dict[str, Status] = {"pass": "passed", "fail": "failed", "skip": "skipped"}
 
 
 class Go(Ecosystem):
-    languages = {"go": Language("Go", _SYNTAX)}
+    languages = {"go": Language("Go", _SYNTAX, parser=_PARSER)}
     files = FileKinds(
         manifests="go.mod", package_lists="go.work", lock_files="go.sum", test_settings="go.work", generated="*.pb.go"
     )
@@ -46,6 +47,8 @@ class Go(Ecosystem):
         "broken-code": r"\.go:\d+:\d+: (?!no required module|missing go\.sum|.*(?:dial tcp|lookup))",
         "network": "dial tcp|GOPROXY=off",
     }
+    downloads = r"\bgo (install|get|mod download|run \S+@)"
+    offline = {"GOPROXY": "off", "GONOPROXY": "none"}
     runners = {"go": True}
     interpreter = "go run"
     signs = Signs(
@@ -57,7 +60,7 @@ class Go(Ecosystem):
     def commands(self, files: Collection[str], manifests: Mapping[str, str]) -> Iterator[Command]:
         if "go.mod" in files:
             yield Command("test", "go test ./...", "go.mod")
-            yield Command("lint", "go vet ./...", "go.mod")
+            yield Command("lint", "go vet ./...", "go.mod", is_default=True)
 
     def prepare(self, destination: Destination) -> Setup:
         caches = destination.caches

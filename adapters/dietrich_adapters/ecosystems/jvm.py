@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from dietrich_adapters.ecosystems.files import FileKinds, is_below
 from dietrich_adapters.ecosystems.protocol import Command, Ecosystem, Language
-from dietrich_adapters.ecosystems.syntax import Syntax
+from dietrich_adapters.ecosystems.syntax import Parser, Syntax
 
 if TYPE_CHECKING:
     from xml.etree.ElementTree import Element
@@ -18,11 +18,19 @@ _GRADLE_SETTINGS = ("settings.gradle", "settings.gradle.kts")
 _POM_SECTION = re.compile(r"(\{.*\})?(build|profiles|modules)")
 _POM_PROPERTY = re.compile(r"(?i)(\{.*\})?[\w.]*(skip|test|surefire|groups)[\w.]*(?<!version)")
 _GRADLE_DEPENDENCIES = re.compile(rb"(?ms)^dependencies \{.*?^\}")
+_JAVAC = Parser(
+    'javac -J-Duser.language=en -encoding UTF-8 -proc:none -d "${FILE%/*}" '
+    '-XDshould-stop.ifError=PARSE -XDshould-stop.ifNoError=PARSE "$FILE"',
+    r"\A(?!(?s:.*)(preview feature|not supported in|unmappable))(?s:.*?)FILE:(?P<line>\d+): error: (?P<message>.*)",
+)
 
 
 class Jvm(Ecosystem):
+    downloads = r"\b(mvnw?|gradlew?)\s"
     languages = {
-        "java": Language("Java", Syntax("tree_sitter_java", arms="switch_block_statement_group|switch_rule")),
+        "java": Language(
+            "Java", Syntax("tree_sitter_java", arms="switch_block_statement_group|switch_rule"), parser=_JAVAC
+        ),
         "kt": Language("Kotlin", Syntax("tree_sitter_kotlin", arms="when_entry")),
         "scala": Language("Scala", Syntax("tree_sitter_scala", arms="case_clause")),
     }

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Collection, Iterator, Mapping
 
-from dietrich_adapters.ecosystems.files import FileKinds
+from dietrich_adapters.ecosystems.files import FileKinds, matcher
 from dietrich_adapters.ecosystems.protocol import SCRIPT_NAMES, Command, Ecosystem
 
 MAKEFILES = "GNUmakefile makefile Makefile"
 _RULE = re.compile(r"(?m)^([\w -]+):(?!=)(.*)((?:\n\t.*)*)")
+_RULE_OR_VARIABLE = re.compile(r"(?m)^([^\s#:=][^\n#:=]*)[:=]+(.*(?:\n+\t.*)*)")
 
 
 class Make(Ecosystem):
@@ -33,3 +34,9 @@ class Make(Ecosystem):
             for targets, prerequisites, recipe in _RULE.findall(config):
                 if words.intersection(targets.split()):
                     yield f"make {prerequisites}\n{recipe}"
+
+    def may_reach(self, words: set[str], path: str, config: str) -> Iterator[str]:
+        if words & {"make", "MAKE"} and matcher(self.files.test_settings)(path):
+            for names, rest in _RULE_OR_VARIABLE.findall(config.replace("\\\n", " ")):
+                if words.intersection(re.findall(r"[\w./-]+", names)):
+                    yield re.sub(r"(?m)(^|\s)#.*", "", rest)

@@ -6,7 +6,7 @@ from functools import cache
 
 from dietrich_adapters.ecosystems.files import FileKinds, TreeFiles, in_test_folder, matcher, name_of
 from dietrich_adapters.ecosystems.registry import ECOSYSTEMS
-from dietrich_adapters.ecosystems.syntax import Source
+from dietrich_adapters.ecosystems.syntax import Parser, Source
 
 _LANGUAGES = {suffix: language for one in ECOSYSTEMS for suffix, language in one.languages.items()}
 _BY_PATH = [
@@ -22,6 +22,14 @@ _COMMON = FileKinds(
     never_carried=".*_cache/",
 )
 _TEST_NAME = re.compile(r"[._-](test|spec)\.\w+$")
+_SAMPLE_FOLDER = re.compile(r"(?i)(^|/)[._]*([\w-]+[-_])?(fixtures?|test[-_]?(data|cases|files)|corpus|snippets?)_*/")
+_SAMPLE_AMONG_TESTS = re.compile(
+    r"(?i)(^|/)_*(data|files|samples?|examples?|cases|inputs?|resources|projects?)_*/|broken|invalid|malformed|syntax"
+)
+_TEMPLATE = re.compile(
+    r"(?i)\{\{|\{%|(^|/)[._]*([\w-]+[-_])?(templates?|tmpl|tpl|skeletons?|blueprints?/[^/]+/files|boilerplates?)_*/"
+    r"|(^|/)(template-[^/]+|archetype-resources)/|[._-](template|tmpl|tpl|j2|jinja2?|erb|in)\.\w+$"
+)
 _PROSE = re.compile(
     r"\.(md|rst|adoc)$|^docs?/.*\.(txt|png|jpe?g|svg|gif|html)$"
     r"|(^|/)(\.gitignore|(README|LICEN[CS]E|CHANGELOG|AUTHORS|NOTICE)(\.txt)?)$"
@@ -48,6 +56,12 @@ def language(path: str) -> str | None:
     if found := _LANGUAGES.get(path.rpartition(".")[2]):
         return found.name
     return next((one.name for pattern, one in _BY_PATH if pattern.search(path)), None)
+
+
+def parser(path: str) -> Parser | None:
+    found = _LANGUAGES.get(path.rpartition(".")[2])
+    found = found or next((one for pattern, one in _BY_PATH if pattern.search(path)), None)
+    return found.parser if found else None
 
 
 def compile_error(path: str) -> str:
@@ -97,6 +111,17 @@ def is_test(path: str) -> bool:
 def is_test_code(path: str) -> bool:
     """Tell whether the file is named like one that holds tests."""
     return bool(_TEST_NAME.search(path)) or of_kind("tests")(path)
+
+
+def is_sample(path: str) -> bool:
+    """Tell whether the file may be the input of a test, which is sometimes broken on purpose."""
+    if _SAMPLE_FOLDER.search(path):
+        return True
+    return is_test(path) and not (language(path) and is_test_code(path) and not _SAMPLE_AMONG_TESTS.search(path))
+
+
+def is_template(path: str) -> bool:
+    return bool(_TEMPLATE.search(path))
 
 
 def is_product(path: str) -> bool:

@@ -9,7 +9,7 @@ from dietrich_adapters.ecosystems.files import FileKinds, TreeFiles
 from dietrich_adapters.ecosystems.lines import Lines, Recording, SuiteRun
 from dietrich_adapters.ecosystems.packages import Destination, Setup, UserCheckout
 from dietrich_adapters.ecosystems.results import Outcome
-from dietrich_adapters.ecosystems.syntax import Source, Syntax
+from dietrich_adapters.ecosystems.syntax import Fault, Parser, Source, Syntax
 
 CommandKind = Literal["test", "lint", "types"]
 Symptom = Literal["missing-program", "missing-module", "no-tests", "broken-code", "network"]
@@ -27,7 +27,7 @@ class Command(NamedTuple):
     source: str
     """Where it was found, for the user to read."""
     is_default: bool = False
-    """Nothing in the repository names it: it is the language's own runner."""
+    """Nothing in the repository names it: it is the language's own runner, or the usual call of a tool."""
     is_fallback: bool = False
     """It is tried only if none of the commands before it can start."""
 
@@ -37,6 +37,7 @@ class Language(NamedTuple):
     syntax: Syntax | None = None
     compile_error: str = ""
     """For native source: a line that no compiler accepts. With it the gate finds out whether the tests build a file."""
+    parser: Parser | None = None
 
 
 @dataclass(frozen=True)
@@ -107,6 +108,11 @@ class Ecosystem:
 
     checkout_programs: tuple[str, ...] = ()
     """These programs may be on PATH only inside a checkout."""
+
+    downloads = ""
+    """A regular expression for the commands that download packages or programs, whatever `offline` says."""
+    offline: Mapping[str, str] = {}
+    """The variables that keep its tools from downloading anything."""
 
     def toolchain_stamp(self, env: Mapping[str, str]) -> object:
         """Return a value that changes with the toolchain, where the programs on PATH do not show that."""
@@ -198,6 +204,10 @@ class Ecosystem:
         """Find the shell text in one of `files.runner_configs` that a command of these words would run."""
         return ()
 
+    def may_reach(self, words: set[str], path: str, config: str) -> Iterable[str]:
+        """Find all text in a manifest that such a command may come to, also by a variable or a pattern."""
+        return ()
+
     def with_tests_of(self, path: str, source: bytes, tests: bytes) -> bytes:
         """For one of `files.mixed`: return `source`, with the tests and test settings of the version `tests`."""
         return source
@@ -209,6 +219,13 @@ class Ecosystem:
     # Its source
 
     signs = Signs()
+
+    def suspected_fault(self, path: str, content: bytes) -> Fault | None:
+        """Look for a syntax error quickly, and start no program. The language's `parser` has the last word."""
+        language = self.languages.get(path.rpartition(".")[2])
+        if not language or not language.syntax or b"\0" in content or content.startswith(b"<?xml"):
+            return None  # Other formats share some suffixes, such as video and Qt's translations with TypeScript.
+        return Source(content, language.syntax).fault()
 
     def split_tests(self, content: bytes) -> tuple[bytes, bytes]:
         """Return a source file with the tests inside it blanked, and those tests."""

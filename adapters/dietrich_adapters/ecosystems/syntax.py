@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
 from importlib import import_module
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     from tree_sitter import Language, Node
@@ -47,6 +47,24 @@ class Syntax:
     """The words that may stand around a literal without making it a computed value."""
 
 
+class Fault(NamedTuple):
+    """The first syntax error in a file."""
+
+    line: int
+    """It is 0 if only the language's own tool can tell whether there is an error."""
+    message: str = ""
+    is_certain: bool = False
+
+
+class Parser(NamedTuple):
+    """How a language's own tool checks the syntax of a file, without running any of it."""
+
+    command: str
+    """Shell text that reads the file `$FILE`, and exits with 0 if it parses. `$CHECKOUT` is the top of the tree."""
+    error: str = r"^line (?P<line>\d+): (?P<message>.*)"
+    """A regular expression for a syntax error in its output, where the file is called FILE."""
+
+
 @cache
 def _language(grammar: str) -> "Language":
     from tree_sitter import Language
@@ -59,11 +77,11 @@ class Source:
     """One parsed file. It stays bytes, so that no encoding has to be guessed."""
 
     def __init__(self, content: bytes, syntax: Syntax) -> None:
-        from tree_sitter import Parser
+        import tree_sitter
 
         self.content = content
         self.syntax = syntax
-        self.root = Parser(_language(syntax.grammar)).parse(content).root_node
+        self.root = tree_sitter.Parser(_language(syntax.grammar)).parse(content).root_node
 
     @cached_property
     def _nodes_by_kind(self) -> "dict[str, list[Node]]":
@@ -76,6 +94,13 @@ class Source:
         """Return the nodes whose kind matches the regular expression, in the order of the file."""
         found = [node for kind, nodes in self._nodes_by_kind.items() if _matches(kinds, kind) for node in nodes]
         return sorted(found, key=lambda node: node.start_byte)
+
+    def fault(self) -> Fault | None:
+        if not (node := self.root).has_error:
+            return None
+        while inner := next((child for child in node.children if child.has_error), None):
+            node = inner
+        return Fault(lines(node)[0])
 
     def text(self, node: "Node | None") -> str:
         return self.content[node.start_byte : node.end_byte].decode(errors="replace") if node else ""

@@ -8,9 +8,10 @@ from typing import Any
 from dietrich.base import globs, text
 from dietrich.base.errors import Inconclusive
 from dietrich.git import Files, diff
-from dietrich.judge.gate import changed_code, mutation, recording, unnoticed
+from dietrich.judge.gate import changed_code, linting, mutation, parsing, recording, unnoticed
 from dietrich.judge.gate.candidate import Candidate
 from dietrich.judge.gate.one_suite import SuiteMeasurement
+from dietrich.judge.gate.rules import RULES
 from dietrich.judge.gate.rules import suite as suite_rule
 from dietrich.judge.gate.runs import Check, Suite, TestRuns
 from dietrich.model.contract import Contract
@@ -48,6 +49,7 @@ def measure(workspace: Workspace, candidate: Candidate) -> TestRuns:
                 measurement.look_for_withheld_keys()
         if not measurement.runs.errors:
             measurement.run_checks()
+            measurement.run_linters()
         if measurement.runs.suites and not measurement.has_failed():
             measurement.look_at_the_proof()
     except Inconclusive as error:
@@ -61,12 +63,13 @@ def without_running(candidate: Candidate, junit_files: Sequence[Path], why: str)
     if tests := list(filter(paths.is_test, candidate.paths)):
         notes.append(NotChecked(f"The old versions of {text.some(tests)} were not run on the new source."))
     if not junit_files:
-        return TestRuns(notes=notes)
+        return TestRuns(notes=notes, syntax=parsing.faults(candidate))
     from dietrich_adapters.ecosystems import junit
 
     report = junit.read(junit_files, candidate.new.repo.root)
     names = text.some([file.name for file in junit_files])
-    return TestRuns(notes=notes, reported=Result(names, runners=report.runners, tests=report.tests, fault=report.fault))
+    reported = Result(names, runners=report.runners, tests=report.tests, fault=report.fault)
+    return TestRuns(notes=notes, syntax=parsing.faults(candidate), reported=reported)
 
 
 class _Measurement:
@@ -77,7 +80,7 @@ class _Measurement:
         self.candidate = candidate
         self.base = candidate.old.tree
         self.tree = candidate.new.tree
-        self.runs = TestRuns()
+        self.runs = TestRuns(syntax=parsing.faults(candidate, workspace))
         self._one = SuiteMeasurement(workspace, candidate, self.note)
 
     def _add(self, **results: Any) -> None:
@@ -214,6 +217,10 @@ class _Measurement:
                 after = self._one.run_unless_passed(self.tree, command)
                 before = None if after.clean else self._one.run_unless_passed(self.base, command)
                 self._add(checks=[*self.runs.checks, Check(after, before)])
-        for kind in () if commands else ("lint", "types"):
-            if found := next((one for one in self.workspace.survey(self.base).commands if one.kind == kind), None):
-                self.note(NotChecked(f"`{found.line}` ({kind}) was not run; `dietrich init` makes it a check."))
+
+    def is_red(self) -> bool:
+        found = (one for rule in RULES for one in rule(self.candidate, self.runs))
+        return any(isinstance(one, Finding) and one.status == "red" for one in found)
+
+    def run_linters(self) -> None:
+        self._add(lint=list(linting.run(self.workspace, self.candidate, self.is_red)))

@@ -9,8 +9,10 @@ from dietrich.judge.gate.harness import Harness
 from dietrich.model.result import Result
 from dietrich.model.verdict import Checked, NotChecked
 from dietrich.workspace.baseline import Baseline
+from dietrich_adapters.ecosystems.complaints import Complaint
 from dietrich_adapters.ecosystems.mutants import Mutant
 from dietrich_adapters.ecosystems.results import Outcome
+from dietrich_adapters.ecosystems.syntax import Fault
 
 
 class NewTests(NamedTuple):
@@ -53,6 +55,21 @@ class TriedMutant(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Lint:
+    """The runs of one linter or type checker."""
+
+    command: str
+    why_not: str = ""
+    """Why it says nothing about the change."""
+    after: Result | None = None
+    before: Result | None = None
+    """The run on the base, which is made only if it fails on the candidate."""
+    new: list[Complaint] = field(default_factory=list)
+    """All complaints about the candidate."""
+    old: list[Complaint] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
 class TestRuns:
     suites: list[Suite] = field(default_factory=list)
     deleted: list[Baseline] = field(default_factory=list)
@@ -65,6 +82,9 @@ class TestRuns:
     """It is None after a failure, and with `--proof off`."""
     mutants: list[TriedMutant] | None = None
     checks: list[Check] = field(default_factory=list)
+    lint: list[Lint] = field(default_factory=list)
+    syntax: dict[str, Fault] = field(default_factory=dict)
+    """The new syntax error of each changed file that has one, or may have."""
     reported: Result | None = None
     """The results that CI's own run left as JUnit XML."""
     notes: list[Checked | NotChecked] = field(default_factory=list)

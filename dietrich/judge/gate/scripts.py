@@ -50,6 +50,29 @@ def reached(files: Files, folder: str, command: str) -> set[str]:
     return found
 
 
+def text_of(files: Files, folder: str, command: str) -> str:
+    """Return the command with all shell text that it may reach. In doubt it holds too much."""
+    prefix = f"{folder}/" if folder else ""
+    names = [prefix + name for name in paths.globs("manifests")]
+    configs = files.texts([*names, *(path for path in files.paths.containing(".mk") if path.startswith(prefix))])
+    found = {command: None}
+    while True:
+        script = "\n".join(found)
+        words = {*re.findall(r"[\w:-]+", script), *re.findall(r"[\w./-]+", script)}
+        more = [text for one in ECOSYSTEMS for path in configs for text in one.may_reach(words, path, configs[path])]
+        called = _existing(
+            files, [word for before in _BEFORE_A_PATH for word in re.findall(before + _PATH, script)], {folder}
+        )
+        more += files.texts([path for path in sorted(called) if _is_shell(files, path)]).values()
+        if not set(more) - found.keys():
+            return re.sub(r"""(?m)^[ \t@]*#.*|\becho +("[^"$`\n]*"|'[^'\n]*'|[\w .:-]+)""", "", script)
+        found |= dict.fromkeys(more)
+
+
+def _is_shell(files: Files, path: str) -> bool:
+    return paths.language(path) == "Shell" or bool(re.match(r"#!.*sh\b", files.text(path)))
+
+
 def _existing(files: Files, words: Iterable[str], folders: set[str]) -> set[str]:
     """Return the files that the words stand for, as paths or as names of modules, from any of the folders."""
     names = {*words, *(name for word in words for one in ECOSYSTEMS for name in one.module_files(word))}

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from dietrich_adapters.ecosystems.node import modules, scripts
 from dietrich_adapters.ecosystems.packages import Destination, Setup, UserCheckout
 from dietrich_adapters.ecosystems.protocol import Command, Ecosystem, Language, Signs
 from dietrich_adapters.ecosystems.results import prepend
-from dietrich_adapters.ecosystems.syntax import Syntax
+from dietrich_adapters.ecosystems.syntax import Parser, Syntax
 
 _PROBES = Path(__file__).with_name("probes")
 _TO_STDOUT = "--test-reporter-destination=stdout"
@@ -29,7 +30,8 @@ _LOADED = re.compile(
 
 
 def _language(name: str, grammar: str) -> Language:
-    return Language(name, Syntax(grammar, arms="switch_case", wrappers="String Decimal"))
+    parser = Parser(f'node {shlex.quote(str(_PROBES / "parse.cjs"))} "$FILE"')
+    return Language(name, Syntax(grammar, arms="switch_case", wrappers="String Decimal"), parser=parser)
 
 
 class Node(Ecosystem):
@@ -94,6 +96,15 @@ class Node(Ecosystem):
         "missing-module": "Cannot find (?:module|package) '([^']+)'",
         "no-tests": "(?i)no tests? (?:files )?found|Could not find '",
         "broken-code": r"SyntaxError|does not provide an export|error TS\d+",
+    }
+    downloads = r"\b(bunx|pnpx|dlx|npx (-y|--yes)|(npm|pnpm|yarn|bun) (i|ci|install|add))(?![\w:-])"
+    offline = {
+        "npm_config_offline": "true",
+        "npm_config_yes": "false",
+        "pnpm_config_offline": "true",
+        "pnpm_config_verify_deps_before_run": "false",
+        "YARN_ENABLE_NETWORK": "0",
+        "COREPACK_ENABLE_NETWORK": "0",
     }
     registry_settings = ".npmrc .yarnrc .yarnrc.yml .config/pnpm/rc .config/pnpm/auth.ini .bunfig.toml"
     runners = {"node": False, "jest": True, "vitest": True, "mocha": False}
@@ -173,6 +184,12 @@ class Node(Ecosystem):
         if name_of(path) != "package.json" or not words & {"npm", "pnpm", "yarn", "turbo", "run-s", "npm-run-all"}:
             return []
         return [line for name, line in scripts.read(config).items() if re.sub(r"^(pre|post)", "", name) in words]
+
+    def may_reach(self, words: set[str], path: str, config: str) -> list[str]:
+        """`run-s lint:*` runs each script whose name starts so."""
+        groups = tuple(word for word in words if word.endswith(":"))
+        names = {name for name in scripts.read(config) if name.startswith(groups)} if path.endswith(".json") else set()
+        return self.scripts_for(words | names | ({"npm"} if names else set()), path, config)
 
     def with_tests_of(self, path: str, source: bytes, tests: bytes) -> bytes:
         """A new package brings its own settings, except for those that would govern the old tests."""

@@ -13,7 +13,7 @@ from dietrich_adapters.ecosystems import copies, manifests
 from dietrich_adapters.ecosystems.files import FileKinds, TreeFiles, is_below, parse_manifest, project_folders
 from dietrich_adapters.ecosystems.packages import Destination, Setup, UserCheckout
 from dietrich_adapters.ecosystems.protocol import Command, Ecosystem, Language, Signs
-from dietrich_adapters.ecosystems.syntax import Syntax
+from dietrich_adapters.ecosystems.syntax import Parser, Syntax
 
 _PROBE = Path(__file__).with_name("probes") / "phpunit.php"
 _SETTINGS = ("phpunit.xml", "phpunit.dist.xml", "phpunit.xml.dist")
@@ -22,11 +22,15 @@ _SYNTAX = Syntax(
     arms="case_statement|match_conditional_expression",
     entries="array_element_initializer",
 )
+_PARSER = Parser(
+    'php -n -d short_open_tag=0 -d display_errors=1 -l "$FILE"',
+    r"(Parse|Fatal) error: +(?P<message>.*) in FILE on line (?P<line>\d+)",
+)
 _DECLARATION = re.compile(r"\b(?:namespace|class|interface|trait|enum)\s+[\w\\]+")
 
 
 class Php(Ecosystem):
-    languages = {"php": Language("PHP", _SYNTAX)}
+    languages = {"php": Language("PHP", _SYNTAX, parser=_PARSER)}
     files = FileKinds(
         manifests="composer.json",
         package_lists=" ".join(_SETTINGS),
@@ -41,6 +45,7 @@ class Php(Ecosystem):
         never_carried="vendor/autoload.php vendor/composer/",
     )
     registry_settings = ".composer/auth.json .config/composer/auth.json"
+    downloads = r"\bcomposer (install|update|require)\b"
     tools = {
         "test": r"(php )?(\./)?(vendor/bin/)?phpunit|composer( run(-script)?)? (tests?|phpunit)",
         "lint": r"(\./)?vendor/bin/phpcs",

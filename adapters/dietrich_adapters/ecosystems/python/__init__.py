@@ -9,6 +9,7 @@ import re
 import shlex
 import shutil
 import sys
+import warnings
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 
@@ -18,25 +19,40 @@ from dietrich_adapters.ecosystems.packages import Destination, Setup, UserChecko
 from dietrich_adapters.ecosystems.protocol import Command, CommandKind, Ecosystem, Language, Signs
 from dietrich_adapters.ecosystems.python.interpreter import PROJECT_FILES, Interpreter, interpreter_of, of_subfolders
 from dietrich_adapters.ecosystems.results import prepend
-from dietrich_adapters.ecosystems.syntax import Source, Syntax
+from dietrich_adapters.ecosystems.syntax import Fault, Parser, Source, Syntax
 
 _SYNTAX = Syntax("tree_sitter_python", arms="case_clause", wrappers="Decimal int")
 _PROBES = Path(__file__).with_name("probes")
+_PARSE = shlex.quote(str(_PROBES / "dietrich_parse.py"))
+_PARSER = Parser(f'"$(command -v python || command -v python3)" -BES {_PARSE} "$FILE"')
 _PLUGIN = "dietrich_pytest"
 _PASSED_THROUGH_TOX = "DIETRICH_*,PYTEST_PLUGINS,PYTEST_ADDOPTS,PYTHONPATH"
 _RUNNER_MODULES = {*sys.stdlib_module_names, "pytest", "_pytest", "pluggy", "iniconfig", "coverage", "tox"}
 _PYTEST = ["python -m pytest -q", "pytest -q"]  # pipx and some systems install it only as a program.
-_COMMANDS_BY_SECTION: dict[str, tuple[CommandKind, list[str]]] = {
-    r"(tool[.:])?pytest": ("test", _PYTEST),
-    r"tool\.ruff": ("lint", ["ruff check ."]),
-    "flake8": ("lint", ["flake8"]),
-    r"(tool\.)?mypy": ("types", ["mypy ."]),
-}
+_SETTINGS = ("pytest.ini", "pyproject.toml", "setup.cfg", "tox.ini")
+_LINTERS: list[tuple[CommandKind, str, str, tuple[str, ...]]] = [
+    ("lint", "ruff check .", r"tool\.ruff", ("ruff.toml", ".ruff.toml")),
+    ("lint", "flake8", "flake8", (".flake8",)),
+    ("types", "mypy .", r"(tool\.)?mypy", ()),
+]
+"""Each has its section in the shared settings, and files of its own."""
+_MYPY_HAS_TARGETS = re.compile(r"(?m)^\[(tool\.)?mypy\].*\n((?!\[).*\n)*?(files|packages|modules) *=")
+
+
+def _linters(files: Collection[str], manifests: Mapping[str, str]) -> Iterator[Command]:
+    for kind, line, section, own_files in _LINTERS:
+        shared = [name for name in _SETTINGS if re.search(rf"(?m)^\[{section}[].]", manifests.get(name, ""))]
+        for name in [*shared, *(name for name in own_files if name in files)]:
+            has_targets = kind == "types" and _MYPY_HAS_TARGETS.search(manifests.get(name, ""))
+            yield Command(kind, "mypy" if has_targets else line, name, is_default=True)
+    for name in ("mypy.ini", ".mypy.ini"):
+        if name in files:  # Only a trial shows whether it names the files to check.
+            yield from (Command("types", line, name, is_default=True) for line in ("mypy", "mypy ."))
 
 
 class Python(Ecosystem):
     languages = {
-        **dict.fromkeys(["py", "pyi"], Language("Python", _SYNTAX)),
+        **dict.fromkeys(["py", "pyi"], Language("Python", _SYNTAX, parser=_PARSER)),
         **dict.fromkeys(["pyx", "pxd", "pxi"], Language("Cython", compile_error="this is not Cython")),
     }
     files = FileKinds(
@@ -100,12 +116,19 @@ class Python(Ecosystem):
         "unittest": "python -m unittest FILE -k NAME",
     }
     symptoms = {
-        "missing-program": r"(?m)Failed to spawn|^\S*python[\d.]*: No module named|unrecognized arguments",
+        "missing-program": (
+            r"(?m)Failed to spawn|^\S*python[\d.]*: No module named|unrecognized arguments|Missing target module"
+        ),
         "missing-module": "No module named '([^']+)'",
         "no-tests": "(?i)no tests ran",
         "broken-code": "SyntaxError|IndentationError|NameError|cannot import name",
     }
     checkout_programs = ("python", "pytest", "ruff", "mypy", "tox", "flake8")
+    downloads = (
+        r"(?<![\w.-])(uvx|pipx|pre-commit|prek|tox|nox|hatch|pixi|uv tool|--install-types"
+        r"|(pip3?|uv|poetry|pdm|pipenv|conda) (install|sync))(?![\w.-])"
+    )
+    offline = {"PIP_NO_INDEX": "1", "UV_OFFLINE": "1", "UV_NO_SYNC": "1"}
     registry_settings = ".pypirc .pip/pip.conf .config/pip/pip.conf .config/uv/uv.toml .config/pypoetry/auth.toml"
     runners = {"pytest": True, "unittest": True}
     recorded_suffixes = (".py",)
@@ -127,10 +150,10 @@ class Python(Ecosystem):
     )
 
     def commands(self, files: Collection[str], manifests: Mapping[str, str]) -> Iterator[Command]:
-        for section, (kind, lines) in _COMMANDS_BY_SECTION.items():
-            for name in ("pytest.ini", "pyproject.toml", "setup.cfg", "tox.ini"):
-                if re.search(rf"(?m)^\[{section}[].]", manifests.get(name, "")):
-                    yield from (Command(kind, line, name, is_fallback=line != lines[0]) for line in lines)
+        for name in _SETTINGS:
+            if re.search(r"(?m)^\[(tool[.:])?pytest[].]", manifests.get(name, "")):
+                yield from (Command("test", line, name, is_fallback=line != _PYTEST[0]) for line in _PYTEST)
+        yield from _linters(files, manifests)
         if "uv.lock" in files and "pytest" in manifests.get("pyproject.toml", ""):
             yield Command("test", "uv run pytest -q", "uv.lock")
         if "manage.py" in files:
@@ -252,6 +275,17 @@ class Python(Ecosystem):
     def split_tests(self, content: bytes) -> tuple[bytes, bytes]:
         """Each doctest becomes one line, with its call and its expected output. Docstrings are blanked anyway."""
         return content, b"\n".join(b"; ".join(example) for example in re.findall(rb">>>(.*)\n(.*)", content))
+
+    def suspected_fault(self, path: str, content: bytes) -> Fault | None:
+        """The grammar would accept wrong indentation, and much else that Python refuses."""
+        if not path.endswith((".py", ".pyi")):
+            return None
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                compile(content, "changed", "exec", dont_inherit=True)
+        except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+            return Fault(getattr(error, "lineno", None) or 1)
+        return None
 
     def blind_comparisons(self, source: Source, old: bytes) -> Iterable[range]:
         from dietrich_adapters.ecosystems.python import comparisons

@@ -11,9 +11,10 @@ from dietrich_adapters.ecosystems.files import FileKinds, TreeFiles, in_test_fol
 from dietrich_adapters.ecosystems.packages import Destination, Setup, UserCheckout
 from dietrich_adapters.ecosystems.protocol import Command, Ecosystem, Language, Signs
 from dietrich_adapters.ecosystems.results import prepend
-from dietrich_adapters.ecosystems.syntax import Syntax
+from dietrich_adapters.ecosystems.syntax import Parser, Syntax
 
 _PROBES = Path(__file__).with_name("probes")
+_PARSER = Parser('RUBYOPT= ruby -W0 -c "$FILE"', r"FILE:(?P<line>\d+): (?P<message>.*)")
 _BUNDLERS_FILES = ("Gemfile.lock", ".bundle", "vendor/bundle")
 _TASK = re.compile(
     r"(Rake::TestTask\.new|TestTask\.create|RSpec::Core::RakeTask\.new)(?:[( ] *[:'\"]?(?!do\b)(\w+))?"
@@ -24,7 +25,7 @@ _REQUIRE_EACH = 'Dir["{%s}/**/{test_*,*_test,*_spec,spec_*}.rb"].sort.each { |fi
 
 
 class Ruby(Ecosystem):
-    languages = {"rb": Language("Ruby", Syntax("tree_sitter_ruby", arms="when"))}
+    languages = {"rb": Language("Ruby", Syntax("tree_sitter_ruby", arms="when"), parser=_PARSER)}
     files = FileKinds(
         manifests="Gemfile Rakefile",
         lock_files="Gemfile.lock",
@@ -38,6 +39,7 @@ class Ruby(Ecosystem):
         never_carried="vendor/bundle/ *.gem",
     )
     tools = {"test": r"rspec|rake(?=$)|rake (test|spec)|(bin/)?rails test", "lint": "rubocop|standardrb"}
+    downloads = r"\b(bundle|gem) (install|update)\b"
     launcher = "bundle exec "
     programs = ("ruby", "rake", "rspec", "rubocop", "bundle exec", "bin/rails test")
     one_test = {

@@ -11,17 +11,22 @@ from dietrich_adapters.ecosystems.files import FileKinds, is_below, parse_manife
 from dietrich_adapters.ecosystems.packages import Destination, Setup, downloads
 from dietrich_adapters.ecosystems.protocol import Command, Ecosystem, Language, Signs
 from dietrich_adapters.ecosystems.rust import items, libtest
-from dietrich_adapters.ecosystems.syntax import Source
+from dietrich_adapters.ecosystems.syntax import Parser, Source
 from dietrich_adapters.hashing import signature
 
 _TEST_SETTINGS = (
     "test bench bin lib.test lib.doctest lib.harness package.autotests package.autolib package.autobins "
     "features.default profile.test profile.dev workspace.members workspace.default-members workspace.exclude"
 )
+# On stdin, rustfmt does not look for the file's modules. Each edition has its own keywords.
+_PARSER = Parser(
+    'rustfmt --edition 2021 <"$FILE" >/dev/null || rustfmt --edition 2015 <"$FILE" >/dev/null 2>&1',
+    r"^error(\[E\d+\])?: (?P<message>.*)\n *--> <stdin>:(?P<line>\d+)",
+)
 
 
 class Rust(Ecosystem):
-    languages = {"rs": Language("Rust", items.SYNTAX)}
+    languages = {"rs": Language("Rust", items.SYNTAX, parser=_PARSER)}
     files = FileKinds(
         manifests="Cargo.toml",
         lock_files="Cargo.lock",
@@ -50,6 +55,8 @@ class Rust(Ecosystem):
         "network": "failed to (?:download|get `|load source)|(?:using|in) offline mode|Could not resolve",
     }
     registry_settings = ".cargo/credentials .cargo/credentials.toml .cargo/config .cargo/config.toml"
+    downloads = r"\b(cargo install|rustup (component|toolchain|update))\b"
+    offline = {"CARGO_NET_OFFLINE": "true", "RUSTUP_AUTO_INSTALL": "0"}
     runners = {"cargo": False}
     signs = Signs(
         runner=r"cfg!\((not\()?test\)|cfg\((all\(|any\()?not\(test\)",
@@ -61,7 +68,7 @@ class Rust(Ecosystem):
         if "Cargo.toml" in manifests:
             is_workspace = "[workspace" in manifests["Cargo.toml"]
             yield Command("test", "cargo test --workspace" if is_workspace else "cargo test", "Cargo.toml")
-            yield Command("lint", "cargo clippy", "Cargo.toml")
+            yield Command("lint", "cargo clippy", "Cargo.toml", is_default=True)
 
     def includes(self, subfolder: str, manifests: Mapping[str, str]) -> bool:
         """`--workspace` tests the members. A crate that another one names by its path is a member too."""
