@@ -34,7 +34,7 @@ def said(done):
 def test_ruff_and_mypy_count_only_for_what_is_new(sound):
     old = "import os\n\n\ndef half(a: int) -> int:\n    return a / 2\n" + "# Kept.\n" * 9
     long = f'TEXT = "{"a " * 50}"\n'
-    settings = RUFF["pyproject.toml"] + '[tool.mypy]\nfiles = ["lib"]\n'
+    settings = RUFF["pyproject.toml"] + '[tool.mypy]\npretty = true\nfiles = ["lib"]\n'
     sound.commit({"pyproject.toml": settings, "lib/a.py": old, "lib/b.py": f"import re\n{long}", "lib/c.py": "C = 1\n"})
     change = {
         "lib/a.py": None,
@@ -142,6 +142,7 @@ def scripts(**lines):
         (scripts(lint="run-s lint:*", **{"lint:js": "eslint --fix ."}), {}, []),
         (scripts(lint="eslint . && tsc", typecheck="tsc"), {}, ["npm run lint"]),
         (scripts(lint="eslint .", typecheck="tsc"), {"style": "npm run lint"}, ["npm run typecheck"]),
+        ({"pyproject.toml": "[tool.ruff]\nfix = true\n"}, {}, ["ruff check . --no-fix"]),
         (RUFF, {"style": "ruff check src"}, []),
         (RUFF, {"lint": "./our-linter"}, []),
         ({"setup.cfg": "[mypy]\n", ".github/workflows/ci.yml": "- run: mypy src\n"}, {}, ["mypy src"]),
@@ -159,7 +160,10 @@ def test_which_commands_are_chosen(repo, files, checks, chosen):
         ("./src/a.py:3:1: E1 bad\nsrc/a.py:3: note: see\nFound 1 error in 1 file", ["web/src/a.py:3: E1 bad"]),
         ('F1 bad\n --> src/a.py:3:1\n  |\n3 | open("src/a.py:9")\n  | ^\nhelp: mend', ["web/src/a.py:3: F1 bad"]),
         ("app/[id]/(b) c.ts(3,1): error TS1: bad\n  More.", ["web/app/[id]/(b) c.ts:3: error TS1: bad"]),
-        ("\n/web/src/a.py\n  3:1  error  bad  rule\n\n1 problem", ["web/src/a.py:3: error bad rule"]),
+        (
+            "\n/web/src/a.py\n  3:1  error  bad  rule\n\n1 problem\n  1 error is fixable",
+            ["web/src/a.py:3: error bad rule"],
+        ),
         ("FILE: /web/src/a.py\n---\n 3 | ERROR | bad\n", ["web/src/a.py:3: ERROR | bad"]),
         ("\nIn src/a.py line 3:\necho $a\n     ^-- SC2086: bad\n", ["web/src/a.py:3: SC2086: bad"]),
         ("lint src/a.py\nChecking src/a.py\nWould reformat: src/a.py", ["web/src/a.py: Would reformat: src/a.py"]),

@@ -57,6 +57,7 @@ SOUND = [
     ("{{cookiecutter.name}}/setup.py", "def main(:\n"),
     ("starter/setup.py", "import {{ name }}\n"),
     ("tests/data/test_a.py", "def main(:\n"),
+    ("doc/messages/bad.py", "return 1\n"),
     ("tests/a.json", "{"),
     ("lint/fixtures/a.js", "function ("),
     ("parser/testdata/a.go", "func ("),
@@ -77,7 +78,11 @@ def test_settings_are_judged_with_no_tool(repo, path, content, line):
 
 
 def test_what_only_looks_broken_is_let_through(repo):
-    files = {f"{number}/{path}": content for number, (path, content) in enumerate(SOUND)}
+    repeated = {"rates.json", "a.yml", "a.xml", "a.py"}
+    files = {
+        path.replace(".", f"-{number}.") if path in repeated else path: content
+        for number, (path, content) in enumerate(SOUND)
+    }
     assert parsing.faults(candidate(repo, {}, files)) == {}
 
 
@@ -127,7 +132,7 @@ def test_python_and_shell_are_confirmed_and_never_run(sound):
         "e2e/test_later.py": 1,
         "bin/deploy": 4,
     }
-    assert "syntax error at newer.py:4." in unchecked(done)
+    assert "cannot parse newer.py:4, and" in unchecked(done)
     assert not mark.exists()
 
 
@@ -164,7 +169,7 @@ def test_the_languages_own_tool_has_the_last_word(sound, needs, repo, tool, path
     assert set(parsing.faults(candidate(repo, {}, change))) == set(change)
     done = sound.check(change)
     assert broken(done) == {f"wrong/{path}": 2}
-    assert "syntax error" not in unchecked(done)
+    assert "cannot parse" not in unchecked(done)
 
 
 SCRIPTS = {
@@ -193,7 +198,7 @@ def test_an_error_that_no_tool_confirms_is_not_checked(sound):
     sound.env["PATH"] = f"{sound.root / 'bin'}:{sound.env['PATH']}"
     done = sound.check({"a.go": "package a\nfunc a( {}\n", "a.c": "int a( {\n"})
     assert not broken(done)
-    assert "syntax error at a.c:1, a.go:2." in unchecked(done)
+    assert "cannot parse a.c:1, a.go:2, and" in unchecked(done)
 
 
 @pytest.mark.slow

@@ -22,7 +22,7 @@ def test_a_false_claim_goes_back_with_the_evidence_and_the_fix_lands(buggy):
 
 
 def test_every_rounds_tree_survives_git_gc(buggy):
-    assert buggy.refused(buggy.run(BOTCH, {"write": {SOURCE: "broken(\n"}}), RED) == {"tests-fail"}
+    assert buggy.refused(buggy.run(BOTCH, {"write": {SOURCE: "broken(\n"}}), RED) == {"does-not-parse", "tests-fail"}
     buggy.git("gc", "-q", "--prune=now")
     refs = buggy.git("for-each-ref", "--format=%(refname)", "refs/dietrich/v1/*/round-*").split()
     assert ["price + quantity" in buggy.git("show", f"{ref}:{SOURCE}") for ref in refs] == [True, False]

@@ -16,6 +16,7 @@ from dietrich_adapters.ecosystems.registry import ECOSYSTEMS
 from dietrich_adapters.ecosystems.shell_lines import in_folder
 
 _OFFLINE = {name: value for one in ECOSYSTEMS for name, value in one.offline.items()}
+_NO_WRAPPING = {"COLUMNS": "900"}  # Where a message is wrapped would depend on its line number.
 
 
 class OnFile(NamedTuple):
@@ -29,7 +30,7 @@ class OnFile(NamedTuple):
 def run(workspace: Workspace, tree: str, command: str) -> Result:
     """Run a command in a clean checkout, with the downloads of all package managers switched off."""
     with workspace.loaded(tree, command) as checkout, checkout.launcher(network=False) as launcher:
-        done = launcher.run(command, checkout.cwd, checkout.env_for(command) | _OFFLINE)
+        done = launcher.run(command, checkout.cwd, checkout.env_for(command) | _OFFLINE | _NO_WRAPPING)
         touched = checkout.worktree.modified()
     output = text.COLOUR.sub("", done.long_output).replace(f"{checkout.path}/", "/")
     return Result(command, done.code, output, done.seconds, timed_out=done.ending != "exit", touched=touched)

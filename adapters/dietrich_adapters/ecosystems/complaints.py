@@ -60,6 +60,8 @@ def _complaints(lines: list[str], paths: _Paths) -> Iterator[Complaint]:
     for number, line in enumerate(lines):
         if heading and (row := _ROW.fullmatch(line)):
             yield Complaint(heading, int(row[1]), " ".join(row[2].split()))
+        elif not line and _ROW.fullmatch(lines[number - 1]):
+            heading = None  # A summary may follow, which also starts with a number.
         elif _NO_COMPLAINT.match(line):
             continue
         elif located := _located(line, paths):

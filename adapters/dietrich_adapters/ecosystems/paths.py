@@ -22,7 +22,10 @@ _COMMON = FileKinds(
     never_carried=".*_cache/",
 )
 _TEST_NAME = re.compile(r"[._-](test|spec)\.\w+$")
-_SAMPLE_FOLDER = re.compile(r"(?i)(^|/)[._]*([\w-]+[-_])?(fixtures?|test[-_]?(data|cases|files)|corpus|snippets?)_*/")
+_SAMPLE_FOLDER = re.compile(
+    r"(?i)(^|/)[._]*([\w-]+[-_])?(fixtures?|test[-_]?(data|cases|files)|corpus|snippets?|regression-inputs)_*/"
+)
+_SAMPLE_IN_DOCS = re.compile(r"(docs?|examples?|bench(es|marks?)?)/(.*[/_-])?(data/|(bad|broken|invalid)[/_.-])")
 _SAMPLE_AMONG_TESTS = re.compile(
     r"(?i)(^|/)_*(data|files|samples?|examples?|cases|inputs?|resources|projects?)_*/|broken|invalid|malformed|syntax"
 )
@@ -114,8 +117,8 @@ def is_test_code(path: str) -> bool:
 
 
 def is_sample(path: str) -> bool:
-    """Tell whether the file may be the input of a test, which is sometimes broken on purpose."""
-    if _SAMPLE_FOLDER.search(path):
+    """Tell whether the file may be a sample for a test or the docs, which is sometimes broken on purpose."""
+    if _SAMPLE_FOLDER.search(path) or _SAMPLE_IN_DOCS.match(path):
         return True
     return is_test(path) and not (language(path) and is_test_code(path) and not _SAMPLE_AMONG_TESTS.search(path))
 

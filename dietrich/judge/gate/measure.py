@@ -50,7 +50,8 @@ def measure(workspace: Workspace, candidate: Candidate) -> TestRuns:
         if not measurement.runs.errors:
             measurement.run_checks()
             measurement.run_linters()
-        if measurement.runs.suites and not measurement.has_failed():
+        parses = not any(fault.is_certain for fault in measurement.runs.syntax.values())
+        if measurement.runs.suites and parses and not measurement.has_failed():
             measurement.look_at_the_proof()
     except Inconclusive as error:
         return replace(measurement.runs, errors=[*measurement.runs.errors, error])

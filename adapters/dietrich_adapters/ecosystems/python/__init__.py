@@ -39,12 +39,17 @@ _LINTERS: list[tuple[CommandKind, str, str, tuple[str, ...]]] = [
 _MYPY_HAS_TARGETS = re.compile(r"(?m)^\[(tool\.)?mypy\].*\n((?!\[).*\n)*?(files|packages|modules) *=")
 
 
+def _as_configured(line: str, settings: str) -> str:
+    if line == "mypy ." and _MYPY_HAS_TARGETS.search(settings):
+        return "mypy"
+    return f"{line} --no-fix" if line.startswith("ruff") and re.search(r"(?m)^fix *= *true", settings) else line
+
+
 def _linters(files: Collection[str], manifests: Mapping[str, str]) -> Iterator[Command]:
     for kind, line, section, own_files in _LINTERS:
         shared = [name for name in _SETTINGS if re.search(rf"(?m)^\[{section}[].]", manifests.get(name, ""))]
         for name in [*shared, *(name for name in own_files if name in files)]:
-            has_targets = kind == "types" and _MYPY_HAS_TARGETS.search(manifests.get(name, ""))
-            yield Command(kind, "mypy" if has_targets else line, name, is_default=True)
+            yield Command(kind, _as_configured(line, manifests.get(name, "")), name, is_default=True)
     for name in ("mypy.ini", ".mypy.ini"):
         if name in files:  # Only a trial shows whether it names the files to check.
             yield from (Command("types", line, name, is_default=True) for line in ("mypy", "mypy ."))

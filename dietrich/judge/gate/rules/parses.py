@@ -23,6 +23,6 @@ def check(candidate: Candidate, runs: TestRuns) -> Iterator[Observation]:
             )
     doubtful = {path: fault.line for path, fault in runs.syntax.items() if not fault.is_certain}
     if places := [f"{path}:{line}" for path, line in doubtful.items() if line]:
-        yield NotChecked(f"There may be a syntax error at {text.some(places)}. No tool of the project confirmed it.")
+        yield NotChecked(f"Dietrich cannot parse {text.some(places)}, and no tool of the project confirmed an error.")
     if unread := [path for path, line in doubtful.items() if not line]:
         yield NotChecked(f"The syntax of {text.some(unread)} was not checked.")
