@@ -232,12 +232,11 @@ class Python(Ecosystem):
         from dietrich_adapters.ecosystems.python import executed
 
         executed.request(recording)
-        env["DIETRICH_LINES"] = str(recording.folder)
 
     def recorded_lines(self, recording: Recording, run: SuiteRun) -> Iterator[tuple[str, Lines]]:
         from dietrich_adapters.ecosystems.python import executed
 
-        return executed.read(recording, run, _SYNTAX)
+        return executed.read(recording, run)
 
     def isolates(self, runners: list[str], test_files: Iterable[bytes]) -> bool:
         from dietrich_adapters.ecosystems.python import harness
