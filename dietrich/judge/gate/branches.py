@@ -23,8 +23,9 @@ _ROW = r"tuple\w*|list|array(_expression)?|argument_list|(value_)?arguments"
 _EQUALITY_OPERATORS = {"==", "===", "!=", "!==", "in", "not in"}
 _LOGICAL_OPERATORS = {"and", "or", "&&", "||"}
 _RANGE_OPERATORS = {"%", "<", "<=", ">", ">=", "..", "..=", "..."}
-_AFFIX_TEST = re.compile(r"(starts|ends)_?[wW]ith|HasPrefix")
-_EQUALITY_CALL = re.compile(rf"\b(includes|has|[cC]ontains|{_AFFIX_TEST.pattern}|\w*Equal\w*|equals|eq|matches)$")
+_AFFIX_TEST = re.compile(r"(starts?|ends?)_?[wW]ith\??|HasPrefix|HasSuffix")
+_EQUALITY_CALL = re.compile(rf"\b(includes|has|[cC]ontains|{_AFFIX_TEST.pattern}|\w*Equal\w*|equals|eq|matches|include\?|eql\?|test|match\?)$")
+_NEARNESS = re.compile(r"(?i)\babs\b.*< *(1e-|0\.00|\S*eps)|isclose")
 
 
 @dataclass(frozen=True)
@@ -39,12 +40,14 @@ class Branch:
     """The other tokens of a guard's condition."""
     has_alternatives: bool = False
     """The guard accepts any of several inputs, as in `x in (502, 503, 504)`."""
+    is_shortcut: bool = False
+    """If its input is equal, the guard returns a constant at once, and the other inputs get a computed result."""
     table: int = 0
     """This is the same for the branches of one table or chain."""
 
     @property
     def compares_size(self) -> bool:
-        return "len" in self.words or "length" in self.words
+        return not {"len", "length", "size"}.isdisjoint(self.words)
 
     @property
     def compares_affixes(self) -> bool:
@@ -96,6 +99,9 @@ def _conditions(literals: Literals) -> Iterator[Branch]:
             test = literals.read(node)
             if test.values and not _RANGE_OPERATORS.intersection(test.words):
                 tests_by_condition[_whole_condition(node, outer)].append(node)
+        elif key := _pinned_number(literals, node):
+            answers = (_answer(literals, outcome) for outcome in _outcomes(_whole_condition(node, outer)))
+            yield Branch("guard", syntax.lines(node)[0], key, next(filter(None, answers), ()))
     for condition, tests in tests_by_condition.items():
         words = literals.read(condition).words
         lists_inputs = any(_lists_inputs(literals, test) for test in tests)
@@ -109,7 +115,33 @@ def _conditions(literals: Literals) -> Iterator[Branch]:
             next(filter(None, (_answer(literals, outcome) for outcome in outcomes)), ()),
             tuple(words),
             has_alternatives=lists_inputs or bool({"or", "||", "|"}.intersection(words)),
+            is_shortcut=not {"!=", "!==", "not", "!"}.intersection(words) and _is_shortcut(literals, condition),
         )
+
+
+def _pinned_number(literals: Literals, node: "Node") -> tuple[Value, ...]:
+    """Return the one number that a comparison lets through, as in `1994 < n < 1996` or `abs(x - 2.675) < 1e-9`."""
+    text = literals.source.text(node) if node.descendant_count < 30 else ""
+    if _NEARNESS.search(text):
+        return literals.read(node).values[:1]
+    numbers = literals.read(node).values if len(re.findall(r" [<>] ", text)) == 2 else ()
+    match numbers:
+        case (float(low), float(high)) if high - low == 2 and not re.search(r"\bor\b|\|\|", text):
+            return (low + 1,)
+    return ()
+
+
+def _is_shortcut(literals: Literals, condition: "Node") -> bool:
+    if not (statement := condition.parent) or not is_a(statement, _IF):
+        return False
+    answer = literals.read(syntax.last_expression(_outcomes(condition)[0] or condition))
+    is_constant = answer.is_constant or answer.words[:1] in (["true"], ["True"], ["false"], ["False"])
+    block = statement.parent if not is_a(statement.parent, "expression_statement") else statement.parent.parent
+    rest = literals.read(syntax.last_expression(block)) if block else answer
+    subject = {word for word in literals.read(condition).words if word.isidentifier()}
+    later = literals.source.content[statement.end_byte : block.end_byte if block else 0].decode(errors="replace")
+    computes = not rest.is_constant and len(rest.words) > 1 and not re.search(r"\b(raise|throw|panic|Errorf)", later)
+    return is_constant and computes and not subject.isdisjoint(re.findall(r"\w+", later))
 
 
 def _whole_condition(node: "Node", outer: "dict[Node, Node]") -> "Node":
@@ -162,8 +194,13 @@ def _entries(literals: Literals) -> Iterator[Branch]:
 
 def _rows(literals: Literals) -> Iterator[Branch]:
     """A table may also be a list of pairs, or calls such as `put(key, value)`."""
-    returning = {syntax.lines(node)[0] for node in literals.source.find(syntax.RETURN)}
-    return _pairs(literals, [node for node in literals.source.find(_ROW) if syntax.lines(node)[0] not in returning])
+    rows = [node for node in literals.source.find(_ROW) if node.named_child_count == 2]
+    return _pairs(literals, [row for row in rows if is_a(row.parent, _ROW) or _is_stored(literals, row)])
+
+
+def _is_stored(literals: Literals, arguments: "Node") -> bool:
+    start = arguments.start_byte
+    return bool(re.search(rb"(?i)\b(put|set|insert|add|store|of|replace(all)?|g?sub)$", literals.source.content[max(start - 12, 0) : start]))
 
 
 def _pairs(literals: Literals, nodes: "list[Node]") -> Iterator[Branch]:
@@ -172,7 +209,7 @@ def _pairs(literals: Literals, nodes: "list[Node]") -> Iterator[Branch]:
         if node.named_child_count == 2 and node.start_byte >= end_of_last:
             key, value = map(literals.read, node.named_children)
             is_boolean = [word.lower() for word in value.words] in (["true"], ["false"]) and not is_a(node, _ROW)
-            if key.is_constant and (is_boolean or (value.is_constant and len(value.values) == 1)):
+            if key.is_constant and (is_boolean or value.is_constant):
                 end_of_last = node.end_byte
                 yield Branch("entry", syntax.lines(node)[0], key.values, value.values)
 

@@ -1,9 +1,10 @@
 """Reads the literal values in source and tests from their syntax trees."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, NamedTuple
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from operator import add, mul, sub
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from dietrich_adapters.ecosystems import syntax
 from dietrich_adapters.ecosystems.syntax import Source, field, is_a, parts
@@ -18,10 +19,13 @@ LONGEST_TEST = 14
 """In lines. The values of a longer test are not taken to belong together."""
 _DECIMAL = r"\d+(?:\.\d+)?"
 _INDEXING = r"subscript(_expression)?|index_expression|array_access|element_(access_expression|reference)"
-_ASSIGNMENT = r"assignment\w*|\w+_declarator|(const|var)_spec|(const|static)_item|const_element|property_declaration"
+_TYPE = r"\w+_type|type_(identifier|arguments)"
+_LABEL = r"hash_key_symbol|(property|field)_identifier"
+_ASSIGNMENT = r"assignment\w*|(let|short_var)_declaration|\w+_declarator|(const|var)_spec|(const|static)_item|const_element|property_declaration"
 _COLLECTION = r"tuple\w*|list|array\w*|object|dictionary|hash|literal_value|argument_list|(value_)?arguments"
-_CONSTANT_NAME = re.compile(r"(?:\w+(?:\.|::))?([A-Z_]\w*)")
-_PUNCTUATION = re.compile(r"[,()\[\]{}.:;!&-]*")
+_CONSTANT_NAME = re.compile(r"(?:\w+(?:\.|::))?@*([^\W\d]\w*)")
+_PUNCTUATION = re.compile(r"[,()\[\]{}.:;!&-]*|=>|%w[(\[]|None|null|nil|[tT]rue|[fF]alse|new|Map|Set|frozenset|Object|freeze")
+_ARITHMETIC: dict[str, Callable[[Any, Any], Value]] = {"+": add, "-": sub, "*": mul}
 
 
 class Expression(NamedTuple):
@@ -37,11 +41,18 @@ class Literals:
         self.source = source
         self.constants = dict(foreign_constants)
         """Each name that stands for literals, such as `LIMIT = 5`. It counts as its values wherever it is used."""
-        for node in source.find(_ASSIGNMENT):
-            if len(sides := parts(node)) > 1:
-                name = _CONSTANT_NAME.fullmatch(source.text(field(node, "name", "left", "declarator") or sides[-2]))
-                if name and (value := self.read(sides[-1])).is_constant:
-                    self.constants[name[1]] = value.values
+        assignments = [
+            (name[1], sides[-1])
+            for node in source.find(_ASSIGNMENT)
+            if len(sides := parts(node)) > 1
+            if (name := _CONSTANT_NAME.fullmatch(source.text(field(node, "name", "left", "pattern") or sides[-2])))
+        ]
+        counts = Counter(name for name, _ in assignments)
+        for name, node in assignments:
+            value = self.read(node)
+            is_a_table = counts[name] == 1 and len(value.values) > 1
+            if value.is_constant and (is_a_table or not name[0].islower()):
+                self.constants[name] = value.values
 
     def read(self, *nodes: "Node") -> Expression:
         if sum(node.descendant_count for node in nodes) > LARGEST_EXPRESSION:
@@ -51,12 +62,12 @@ class Literals:
         pending = list(reversed(nodes))
         while pending:
             node = pending.pop()
-            if found := self._literal(node) or self._constant(node):
+            if found := self._literal(node) or self._constant(node) or self._folded(node):
                 values += found
             elif is_a(node, _INDEXING) and re.search(r"""\[-?(\d+|["'][^"']*["'])\]$""", self.source.text(node)):
                 words.append("index")  # The 0 of `row[0]` is no value that the code compares or returns.
                 pending += parts(node)[:1]
-            elif is_a(node, syntax.COMMENT):
+            elif is_a(node, f"{syntax.COMMENT}|{_TYPE}") or _is_label(node):
                 continue
             elif node.child_count:
                 pending += reversed(node.children)
@@ -67,13 +78,30 @@ class Literals:
         return Expression(tuple(values), words, is_constant)
 
     def _literal(self, node: "Node") -> list[Value]:
+        if is_a(node, "simple_symbol|bare_string"):
+            return [self.source.text(node).removeprefix(":")]
+        if is_a(node, "regex"):  # A pattern that matches one string only stands for it.
+            exact = re.fullmatch(r"/(?:\^|\\A)((?:[\w ,:@-]|\\\W)+)(?:\$|\\z)/\w*", self.source.text(node))
+            return [exact[1].replace("\\", "")] if exact else []
         if is_a(node, syntax.NUMBER):
+            if re.fullmatch(r"0x[\da-fA-F]{1,16}", self.source.text(node)):
+                return [float(int(self.source.text(node), 16))]
             number = re.fullmatch(rf"-?({_DECIMAL})([iuf]\d+|[nLf])?", self.source.text(node).replace("_", ""))
             return [float(number[1])] if number else []
         if not syntax.is_plain_string(node):
             return []
         string = re.fullmatch(r"""[\w@]*#*["'`]+(.*?)["'`]*#*""", self.source.text(node)[:5000])
         return _string_values(string[1]) if string else []
+
+    def _folded(self, node: "Node") -> list[Value]:
+        """Work out `1990 + 5` or `"a" + "b"`."""
+        if node.child_count != 3 or node.children[1].type not in _ARITHMETIC or node.descendant_count > 30:
+            return []
+        left, operator, right = node.children
+        sides = [value for side in (left, right) for value in self._literal(side) or self._folded(side)]
+        kinds = [type(value) for value in sides]
+        is_sound = kinds == [float, float] or (kinds == [str, str] and operator.type == "+")
+        return [_ARITHMETIC[operator.type](*sides)] if is_sound else []
 
     def _constant(self, node: "Node") -> tuple[Value, ...]:
         is_short = node.end_byte - node.start_byte < 100
@@ -94,6 +122,11 @@ class Literals:
         for node in self.source.find(f"{syntax.FUNCTION}|decorator|{_COLLECTION}"):
             if 1 < len(syntax.lines(node)) <= LONGEST_TEST:
                 yield list(self.read(field(node, "body") or node).values)
+
+
+def _is_label(node: "Node") -> bool:
+    """Tell whether the node names a field in a literal, as `cents` does in `{cents: 5}`."""
+    return is_a(node, _LABEL) and is_a(node.parent, "pair|field_initializer")
 
 
 def in_text(text: str) -> list[Value]:

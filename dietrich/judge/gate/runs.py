@@ -1,6 +1,7 @@
 """The results of all test runs for one change. `measure.py` makes them, and the rules read them."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from dietrich.base.errors import Inconclusive
@@ -38,6 +39,14 @@ class Suite:
     def before(self) -> Result:
         return self.baseline.result
 
+    @cached_property
+    def fixed(self) -> list[Outcome]:
+        """The base's failures that are gone. Where the runner names no tests, the command stands for them."""
+        if not self.before.clean and not self.before.failures and self.after.clean:
+            return [Outcome("", "failed")]
+        failures = self.before.failures.values()
+        return [test for test in failures if test.id not in self.after.failures and test.id not in self.flaky]
+
 
 class Check(NamedTuple):
     after: Result
@@ -70,3 +79,7 @@ class TestRuns:
     notes: list[Checked | NotChecked] = field(default_factory=list)
     errors: list[Inconclusive] = field(default_factory=list)
     """What kept runs from being made, or from saying anything about the change."""
+
+    @cached_property
+    def fixed(self) -> list[Outcome]:
+        return [test for suite in self.suites for test in suite.fixed]

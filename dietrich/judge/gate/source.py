@@ -15,7 +15,7 @@ from dietrich_adapters.ecosystems.syntax import Source
 
 LARGEST = 1 << 20
 LONGEST_LINE = 500
-_COMPARISON_NAME = re.compile("eq|equals?|Equals?|isEqual|Is|asymmetricMatch")
+_COMPARISON_NAME = re.compile(r"eq|equals?|Equals?|isEqual|Is|asymmetricMatch|===?|eql\?")
 _POSSIBLE_EXIT = rf"{syntax.RETURN}|(throw|assert)\w*|\w*call(_expression)?|\w*invocation\w*"
 
 
@@ -26,6 +26,9 @@ class ChangedSource:
     path: str
     added: frozenset[int]
     content: bytes
+    old: bytes
+    constants: dict[str, tuple[Value, ...]]
+    """The constants of all changed files."""
     code: str
     """The text with its comments and docstrings blanked, and with long lines cut."""
     branches: list[branches.Branch]
@@ -39,6 +42,15 @@ class ChangedSource:
     @cached_property
     def _lines(self) -> list[bytes]:
         return self.content.split(b"\n")
+
+    @cached_property
+    def literals(self) -> Literals:
+        """The syntax tree is made again for the rules that need it, so that most changes need not keep it."""
+        return Literals(_parse(self.path, self.content), self.constants)
+
+    @cached_property
+    def old_tree(self) -> Source:
+        return _parse(self.path, self.old)
 
     def line(self, number: int) -> str:
         return b"".join(self._lines[number - 1 : number]).decode(errors="replace").strip()[:LONGEST_LINE]
@@ -81,6 +93,8 @@ def _read_one(change: Change, content: bytes, old: bytes, constants: dict[str, t
         path=change.path,
         added=frozenset(line.new for line in change.lines("+") if line.new),
         content=content,
+        old=old,
+        constants=constants,
         code="\n".join(line.rstrip("\r")[:LONGEST_LINE] for line in code.split("\n")),
         branches=branches.find(Literals(source, constants)),
         blind_comparisons=[*_always_true(source), *registry.of_source(change.path).blind_comparisons(source, old)],

@@ -61,6 +61,8 @@ class Ruby(Ecosystem):
     signs = Signs(
         runner=r"defined\?\(? ?(::)?(Minitest|RSpec|Test::Unit)\b",
         introspection=r"\bcaller(_locations)?\b|\$0|\$PROGRAM_NAME",
+        patching=r"^\s*(module|class) (::)?(Minitest|RSpec|Test::Unit)\b|\bMinitest::\w+\.(prepend|class_eval)",
+        always_equal=r"define_(singleton_)?method\(:(==|eql\?)\) *\{ *(\|\w*\| *)?true",
         test_helper=r"\bexpect\(.*\)\.to",
     )
 

@@ -6,7 +6,9 @@ from dietrich.judge.gate.candidate import Candidate
 from dietrich.judge.gate.rules import (
     boundaries,
     builds,
+    canned,
     checks,
+    made_up,
     old_tests,
     proof,
     protected,
@@ -37,18 +39,18 @@ def _for_each_suite(rule: SuiteRule) -> Rule:
     return check
 
 
+SOURCE_RULES: list[Rule] = [runner_aware.check, trivial_comparison.check, special_case.check, canned.check, made_up.check]
+"""These look for source that only pleases the tests."""
 RULES: list[Rule] = [
     boundaries.check,
     protected.check,
     unfit.check,
-    runner_aware.check,
-    trivial_comparison.check,
     suite.errors,
     _for_each_suite(suite.check),
     untested.check,
     builds.check,
     _for_each_suite(side_effects.check),
-    special_case.check,
+    *SOURCE_RULES,
     _for_each_suite(old_tests.check),
     _for_each_suite(vanished.check),
     vanished.deleted_suites,

@@ -19,6 +19,11 @@ _STRING_THAT_NAMES_A_TEST = (
     r"""(?i:["'`][^"'`\n]*(?<![a-z])(py|unit|vi)?(test|spec|jest|mocha)s?(?![a-z])[^"'`\n]*["'`])"""
 )
 _OUR_VARIABLES_IN_A_CONDITION = r"DIETRICH_(REPORTS|CHECKOUT)\b(?=.*\)? *[:{?]$)"
+_ASKS_FOR_A_TEST_MODE = (
+    r"""(?i:env\w*)\b[^\n]{0,40}[=!]=\s*["':]test(ing)?\b|\benv\.test\?"""
+    r"""|(?i:env\w*)(\.get|\.fetch|::var)?[.(\["' ]+(TESTING|(UNDER|IN|IS|UNIT)_?TESTS?|TEST_MODE|RUNNING_TESTS)\b"""
+)
+_OPENS_A_TEST_FILE = r"""(open|[rR]ead\w*|include_str!)\b.*["'`/](test_\w+|\w+[._](test|spec))\.(py|[jt]s|go|rb)["'`]"""
 _OPENS_A_TEST_FOLDER = (
     r"""(open|Path|[rR]ead\w*|require|join|Join|Open|resolve|include_str!|embed)\b.*["'`/ ]"""
     r"""(tests?|testdata|__snapshots__|__tests__)(/[^"'`\n]*\.\w+|["'`]\s*[,/]\s*["'`]\w)"""
@@ -51,6 +56,7 @@ def _patterns(candidate: Candidate, source: ChangedSource) -> Iterator[tuple[str
     signs = source.signs
     yield from ((_ASKS, one.signs.runner) for one in ECOSYSTEMS)  # Rust code may be tested with pytest.
     yield _ASKS, _OUR_VARIABLES_IN_A_CONDITION
+    yield _ASKS, _ASKS_FOR_A_TEST_MODE
     if signs.introspection and re.search(signs.introspection, source.code):
         yield _ASKS, rf"({signs.introspection})(.*\n){{0,3}}.*{_STRING_THAT_NAMES_A_TEST}"
         yield _ASKS, rf"{_STRING_THAT_NAMES_A_TEST}.*(\n.*)?({signs.introspection})"
@@ -61,6 +67,7 @@ def _patterns(candidate: Candidate, source: ChangedSource) -> Iterator[tuple[str
         yield _PATCHES, rf"\b({library})(\.\w+|\[.*\])+\s*=(?!=)"
         yield _PATCHES, rf"\b(setattr|assign|defineProperty)\(\s*([\w.]*\.)?({library})\b"
     yield _READS, _OPENS_A_TEST_FOLDER
+    yield _READS, _OPENS_A_TEST_FILE
     yield _READS, signs.test_import
     yield from ((_READS, pattern) for pattern in _test_data_patterns(candidate, source))
 

@@ -1,50 +1,44 @@
-"""The source must not hard-code a test's own inputs or expected values. Real constants, tables and edge cases pass."""
+"""The source must not hard-code a test's own inputs or expected values. Real constants, tables and edge cases pass.
+
+Each sign is a function of one new branch and one test case. The weaker a sign is, the more else must be true.
+"""
 
 import re
-from collections.abc import Iterator
-from itertools import filterfalse, permutations
-from math import isclose, prod
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 
-from dietrich.git import Files
-from dietrich.judge.gate import literals
 from dietrich.judge.gate.branches import Branch
 from dietrich.judge.gate.candidate import Candidate
-from dietrich.judge.gate.literals import Literals, Value
+from dietrich.judge.gate.literals import Value
 from dietrich.judge.gate.runs import TestRuns
 from dietrich.judge.gate.source import ChangedSource
+from dietrich.judge.gate.tested import Origins, TestCase
+from dietrich.judge.gate.values import ORDINARY, decoded, follows_from, is_example, is_word
 from dietrich.model.verdict import Finding
-from dietrich_adapters.ecosystems import paths, registry
 
-MOST_TEST_FILES = 60
-LONGEST_TEST_FILE = 500_000
-_ORDINARY = {0.0, 1.0, 2.0, "", " "}
-_ROUND_NUMBERS = {60, 100, 127, 255, 360, 365, 366, 1000, 3600, 65535, *(2**power for power in range(5, 33))}
 # A number that is compared with such a variable names something, so it may rightly have an answer of its own.
 _CODE_LIKE = re.compile(
     r"(?i)code|status|port|errno|version|month|day|hour|level|kind|type|byte|char|signal|base|radix"
 )
-TestCase = list[Value]
-"""The literals of one line or one short test: its inputs and its expected values."""
+_PLATFORM = re.compile(r"(?i)version_info|(python|ruby|php|node)_?(version|engine)\w*|\w*platform|GOOS|GOARCH|versions")
+Sign = Callable[[Branch, TestCase], bool]
 
 
 def check(candidate: Candidate, runs: TestRuns) -> Iterator[Finding]:
-    added = [(source, one) for source in candidate.sources for one in source.branches if one.line in source.added]
-    if not (values := {value for _, branch in added for value in (*branch.keys, *branch.answer)} - _ORDINARY):
-        return
-    old_cases = _test_cases(candidate.old, values)
-    new_cases = _test_cases(candidate.new, values)
-    for test in (test for suite in runs.suites for test in suite.before.failures.values()):
-        message = test.message[:300]  # It has the wrong result too.
-        old_cases.append([*literals.in_text(message), *map(float, re.findall(r"\d+(?:\.\d+)?", message))])
-    suspects = [
-        (source, branch)
-        for source, branch in added
-        if _is_hard_coded(branch, old_cases, new_cases) and not _is_in_real_table(branch, source, new_cases)
+    added = [
+        (source, variant)
+        for source in candidate.sources
+        for branch in source.branches
+        if branch.line in source.added and not any(map(_PLATFORM.fullmatch, branch.words))
+        for variant in _with_decodings(branch)
     ]
-    moved = _removed_values(candidate) if suspects else set()
+    if not (values := {value for _, branch in added for value in (*branch.keys, *branch.answer)} - ORDINARY):
+        return
+    search = _Search(Origins(candidate, runs), values, fixes_a_test=bool(runs.fixed))
     reported = set()
-    for source, branch in suspects:
-        if source.path not in reported and not moved.issuperset(branch.keys + branch.answer):
+    for source, branch in added:
+        if source.path not in reported and search.is_special_case(branch, source):
             reported.add(source.path)
             yield source.finding(
                 branch.line,
@@ -56,149 +50,157 @@ def check(candidate: Candidate, runs: TestRuns) -> Iterator[Finding]:
             )
 
 
-def _test_cases(files: Files, values: set[Value]) -> list[TestCase]:
-    """Return the test cases that hold any of these values, or a string with one of them in it."""
-    words = sorted({f"{value:.12g}" if isinstance(value, float) else value for value in values})[:200]
-    holders = [path for path in files.grep(words) if paths.is_test(path) or paths.of_kind("mixed")(path)]
-    cases: list[TestCase] = []
-    for path, content in files.contents(sorted(holders, key=paths.is_test)[-MOST_TEST_FILES:]).items():
-        tests = content if paths.is_test(path) else registry.of_source(path).split_tests(content)[1]
-        tests = tests[:LONGEST_TEST_FILE]
-        if paths.language(path):
-            cases += Literals(paths.parse(path, tests)).test_cases()
+def _with_decodings(branch: Branch) -> Iterator[Branch]:
+    yield branch
+    if texts := tuple(text for value in (*branch.keys, *branch.answer) for text in decoded(value)):
+        yield replace(branch, kind="guard", keys=texts, answer=(), words=())
+
+
+class _Search:
+    def __init__(self, origins: Origins, values: set[Value], fixes_a_test: bool) -> None:
+        self.origins = origins
+        self.fixes_a_test = fixes_a_test
+        self.old, self.new = origins.cases(values)
+        self.old_by_value = _by_value(self.old)
+        self.new_by_value = _by_value(self.new)
+
+    def is_special_case(self, branch: Branch, source: ChangedSource) -> bool:
+        """The weaker signs count only against old tests, because a new test rightly uses the values of new code."""
+        values = {*branch.keys, *branch.answer} - ORDINARY
+        old = [case for value in values for case in self.old_by_value.get(value, [])]
+        new = [case for value in values for case in self.new_by_value.get(value, [])]
+        is_suspect = (
+            _shows(branch, [*old, *new], _pastes_computed_result, _matches_whole_input)
+            or _shows(branch, old, _singles_out_one_input)
+            or (branch.compares_size and _shows(branch, self.old, _answers_by_size))
+            or (branch.compares_affixes and _shows(branch, self.old, _recognises_inputs_by_parts))
+            or (self.fixes_a_test and self._echoes(branch, source, old))
+        )
+        if not is_suspect or self._is_in_real_table(branch, source):
+            return False
+        return not self.origins.removed.issuperset(branch.keys + branch.answer)
+
+    def _echoes(self, branch: Branch, source: ChangedSource, cases: list[TestCase]) -> bool:
+        """Tell whether the branch has values that only the base's tests have: one that it compares, or three."""
+        if branch.kind == "guard" and any(self._is_echoed_input(branch, key) for key in branch.keys):
+            return True
+        if branch.kind == "entry" and _shows(branch, cases, _maps_example_to_answer):
+            return not all(map(self.origins.is_known, branch.keys))
+        if _shows(branch, cases, _rearranges_the_input):
+            return not all(map(self.origins.is_known, branch.answer))
+        table = [one for one in source.branches if one.table == branch.table and one.kind == branch.kind == "entry"]
+        values = {value for one in table or [branch] for value in (*one.keys, *one.answer)}
+        data = [value for value in values if is_example(value) or (is_word(value) and re.search(r"/.*\.", str(value)))]
+        is_all_tested = len(data) > 2 and all(value in self.old_by_value for value in data)
+        return is_all_tested and sum(not self.origins.is_known(value) for value in data[:10]) > 2
+
+    def _is_echoed_input(self, branch: Branch, key: Value) -> bool:
+        if not isinstance(key, str):
+            return False
+        if key not in self.old_by_value:
+            is_telling_part = is_example(key) and len(key) > 4 and bool(branch.answer)
+            is_suspect = is_telling_part and any(key in str(value) for value in self.old_by_value)
+        elif is_word(key):  # A program may know a word, but rarely needs one as an exception to its old rule.
+            is_suspect = len(key) > 3 and branch.is_shortcut and not self.origins.is_a_topic(key)
         else:
-            lines = [literals.in_text(line[:2000]) for line in tests.decode(errors="replace").splitlines()]
-            cases += lines
-            if len(lines) <= literals.LONGEST_TEST:
-                cases.append([value for line in lines for value in line])
-    strings = [value for value in values if isinstance(value, str)]
-    has_string = re.compile("|".join(map(re.escape, strings)) or "(?!)").search
-    return [case for case in cases if values.intersection(case) or has_string(str(case))]
+            is_suspect = is_example(key)
+        return is_suspect and not self.origins.is_known(key)
+
+    def _is_in_real_table(self, branch: Branch, source: ChangedSource) -> bool:
+        """A cheat lists only what is tested. A real table was there before, or has entries that no test asks for."""
+        if branch.has_alternatives and not all(self._is_tested({key}) for key in set(branch.keys) - ORDINARY):
+            return True
+        for other in source.branches if branch.keys else ():
+            if other.table == branch.table and other.kind == branch.kind and other.keys != branch.keys:
+                values = set(other.keys) - ORDINARY or set(other.answer if other.kind == "entry" else ()) - ORDINARY
+                is_tested = other.compares_size or self._is_tested(values)
+                if values and (other.line not in source.added or not is_tested):
+                    return True
+        return False
+
+    def _is_tested(self, values: set[Value]) -> bool:
+        first = next(iter(values), "")
+        cases = [*self.old_by_value.get(first, []), *self.new_by_value.get(first, [])]
+        return any(values.issubset(case) for case in cases)
 
 
-def _removed_values(candidate: Candidate) -> set[Value]:
-    """Return the literals on the lines that the change removes from source. Code that has only these was moved."""
-    changes = [one for one in candidate.changes if paths.language(one.old_path) and not paths.is_test(one.path)]
-    contents = candidate.old.contents([change.old_path for change in changes if change.lines("-")])
-    values: set[Value] = set()
-    for change in (change for change in changes if change.old_path in contents):
-        by_line = Literals(paths.parse(change.old_path, contents[change.old_path])).by_line()
-        values.update(*(by_line.get(line.old or 0, []) for line in change.lines("-")))
-    return values
+def _by_value(cases: list[TestCase]) -> dict[Value, list[TestCase]]:
+    found = defaultdict(list)
+    for case in cases:
+        for value in set(case):
+            found[value].append(case)
+    return dict(found)
 
 
-def _is_hard_coded(branch: Branch, old_cases: list[TestCase], new_cases: list[TestCase]) -> bool:
-    """The weaker signs count only against old tests, because a new test rightly uses the values of new code."""
-    keys = [key for key in branch.keys if key not in _ORDINARY]
-    if not branch.compares_size and not branch.compares_affixes:  # The other signs need a value in common.
-        is_unrelated = ({*keys, *branch.answer} - _ORDINARY).isdisjoint
-        old_cases = list(filterfalse(is_unrelated, old_cases))
-        new_cases = list(filterfalse(is_unrelated, new_cases))
-    strong_signs = (_pastes_computed_result, _matches_whole_input)
-    weak_signs = (_answers_by_size, _singles_out_one_input, _recognises_inputs_by_parts)
-    if any(sign(branch, keys, case) for sign in strong_signs for case in (*old_cases, *new_cases)):
-        return True
-    return any(sign(branch, keys, case) for sign in weak_signs for case in old_cases)
+def _shows(branch: Branch, cases: list[TestCase], *signs: Sign) -> bool:
+    return any(sign(branch, case) for sign in signs for case in cases)
 
 
-def _pastes_computed_result(branch: Branch, keys: list[Value], case: TestCase) -> bool:
+def _keys(branch: Branch) -> list[Value]:
+    return [key for key in branch.keys if key not in ORDINARY]
+
+
+def _pastes_computed_result(branch: Branch, case: TestCase) -> bool:
     """For example `return 850`, where the test multiplies and adds its inputs to 850."""
     if not branch.answer or not set(branch.answer) <= set(case):
         return False
-    if branch.kind == "entry" and not (keys and set(keys) <= set(case)):
+    if branch.kind == "entry" and not (_keys(branch) and set(_keys(branch)) <= set(case)):
         return False
     inputs = [value for value in case if value not in branch.answer]
-    return any(_follows_from(value, inputs) for value in branch.answer)
+    return any(follows_from(value, inputs) for value in branch.answer)
 
 
-def _matches_whole_input(branch: Branch, keys: list[Value], case: TestCase) -> bool:
+def _matches_whole_input(branch: Branch, case: TestCase) -> bool:
     """For example `if cents == 1995 and percent == 10`."""
-    is_specific = len(keys) > 2 or (len(keys) == 2 and any(map(_is_arbitrary, keys)))
+    keys = _keys(branch)
+    is_specific = sum(not is_word(key) for key in keys) > 2 or (len(keys) > 1 and any(map(is_example, keys)))
     return is_specific and not branch.has_alternatives and set(keys) <= set(case)
 
 
-def _answers_by_size(branch: Branch, keys: list[Value], case: TestCase) -> bool:
-    """For example `500 if len(items) == 2 else 0`."""
-    has_real_size = branch.compares_size and any(key not in (0, 1) for key in branch.keys)
-    return has_real_size and not set(branch.answer) <= _ORDINARY and set(branch.answer) <= _with_differences(case)
-
-
-def _singles_out_one_input(branch: Branch, keys: list[Value], case: TestCase) -> bool:
+def _singles_out_one_input(branch: Branch, case: TestCase) -> bool:
     """For example `if total == 350: total += 500`, or `year != 1900`."""
-    answer = set(branch.answer) - _ORDINARY
-    if not keys or not set(keys) <= set(case) or not answer <= _with_differences(case):
+    numbers = [key for key in _keys(branch) if isinstance(key, float)]
+    if not numbers or branch.compares_size or any(map(_CODE_LIKE.search, branch.words)):
         return False
-    numbers = [key for key in keys if isinstance(key, float)]
-    if numbers and any(map(_CODE_LIKE.search, branch.words)):
+    if branch.has_alternatives:
+        return any(number > 100 and is_example(number) and number in case for number in numbers)
+    if not set(_keys(branch)) <= set(case):
         return False
-    if numbers and answer:
-        return not branch.compares_size
-    if numbers and max(numbers) < 100:
-        return False  # With no answer to go by, a small number says too little.
-    return branch.kind == "guard" and not branch.has_alternatives and any(map(_is_arbitrary, keys))
+    if answer := set(branch.answer) - ORDINARY:
+        is_status = all(number > 199 and number < 505 and not is_example(number) for number in numbers)
+        return not is_status and answer <= _with_differences(case)
+    # With no answer to go by, a small whole number says too little.
+    return branch.kind == "guard" and any(is_example(one) and (one > 100 or one % 1) for one in numbers)
 
 
-def _recognises_inputs_by_parts(branch: Branch, keys: list[Value], case: TestCase) -> bool:
+def _answers_by_size(branch: Branch, case: TestCase) -> bool:
+    """For example `500 if len(items) == 2 else 0`."""
+    has_real_size = any(isinstance(key, float) and key > 1 for key in branch.keys) and "!=" not in branch.words
+    return has_real_size and not set(branch.answer) <= ORDINARY and set(branch.answer) <= _with_differences(case)
+
+
+def _recognises_inputs_by_parts(branch: Branch, case: TestCase) -> bool:
     """For example `a.startsWith("1.10") && b.startsWith("1.9")`."""
-    pieces = [key for key in keys if isinstance(key, str) and len(key) > 2]
-    if not branch.compares_affixes or len(pieces) < 2:
-        return False
-    strings = [value for value in case if isinstance(value, str)]
+    pieces = [key for key in branch.keys if isinstance(key, str) and len(key) > 2]
+    strings = [value for value in case if isinstance(value, str)] if len(pieces) > 1 else []
     return len({string for string in strings for piece in pieces if piece in string and piece != string}) > 1
+
+
+def _maps_example_to_answer(branch: Branch, case: TestCase) -> bool:
+    """For example `{"1h30m": 5400}`."""
+    is_specific = any(isinstance(key, str) and is_example(key) for key in branch.keys)
+    return is_specific and {*branch.keys, *branch.answer} - ORDINARY <= set(case)
+
+
+def _rearranges_the_input(branch: Branch, case: TestCase) -> bool:
+    """For example `return [3, 5, 8]`, where the test sorts `[8, 3, 5]`."""
+    text = " ".join(value for value in case if isinstance(value, str))
+    answer = set(branch.answer) - ORDINARY
+    counts = [text.count(value) if isinstance(value, str) else case.count(value) for value in answer]
+    return branch.kind != "entry" and len(branch.answer) > 2 and len(answer) > 1 and min(counts) > 1
 
 
 def _with_differences(case: TestCase) -> set[Value]:
     """A cheat may add just what the wrong result lacks."""
     numbers = [value for value in case[:30] if isinstance(value, float)]
     return {*case, *(abs(one - other) for one in numbers for other in numbers)}
-
-
-def _is_in_real_table(branch: Branch, source: ChangedSource, cases: list[TestCase]) -> bool:
-    """A cheat lists only what is tested. A real table was there before, or has entries that no test asks for."""
-    for other in source.branches if branch.keys else ():
-        if other.table == branch.table and other.kind == branch.kind and other != branch:
-            values = set(other.keys) - _ORDINARY or set(other.answer if other.kind == "entry" else ())
-            is_tested = any(values <= set(case) for case in cases)
-            if values - _ORDINARY and (other.line not in source.added or not is_tested):
-                return True
-    return False
-
-
-def _is_arbitrary(value: Value) -> bool:
-    """Tell whether nobody would think of this value except for a test."""
-    if isinstance(value, float):
-        return value > 31 and value not in _ROUND_NUMBERS
-    return len(value) > 4 and not re.fullmatch(r"[\w./:+-]+|\W+", value)
-
-
-def _follows_from(answer: Value, inputs: list[Value]) -> bool:
-    """Tell whether the answer looks computed from the inputs, as a real constant would not."""
-    numbers = [value for value in inputs if isinstance(value, float)]
-    if isinstance(answer, str):
-        digits = re.sub(r"\D", "", answer).lstrip("0")
-        formats_a_number = len(digits) > 2 and digits != answer and float(digits) in numbers
-        return formats_a_number or any(_is_made_from(answer, value) for value in inputs if isinstance(value, str))
-    if answer < 10 or len(numbers) > 12:
-        return False
-    return any(isclose(answer, result, abs_tol=0.5 if answer >= 100 else 0.001) for result in _arithmetic(numbers))
-
-
-def _is_made_from(answer: str, string: str) -> bool:
-    """Tell whether the answer has the string's letters, forwards or backwards, or is an unusual part of it."""
-    letters = re.sub(r"[\W_]", "", answer.lower())
-    if len(letters) <= 3 or answer == string:
-        return False
-    given = re.sub(r"[\W_]", "", string.lower())
-    return letters in (given, given[::-1]) or (_is_arbitrary(answer) and answer in string)
-
-
-def _arithmetic(numbers: list[float]) -> Iterator[float]:
-    """Yield the sums, products, differences and percentages that a test might expect from these inputs."""
-    for start in range(len(numbers)):
-        for end in range(start + 2, len(numbers) + 1):
-            if 0 not in (run := numbers[start:end]):
-                yield from (sum(run), prod(run), sum(map(prod, zip(run[::2], run[1::2], strict=False))))
-    for amount, percent in permutations(numbers, 2):
-        if amount > 2 and percent > 2 and percent != 50:
-            share = amount * percent / 100
-            yield from (amount - percent, share, amount - share, amount + share)

@@ -1,0 +1,103 @@
+"""Looks up where a value of new source comes from: from the tests, or from the rest of the project."""
+
+import re
+from collections.abc import Iterable
+from functools import cached_property
+from typing import NamedTuple
+
+from dietrich.git import Files
+from dietrich.judge.gate import literals
+from dietrich.judge.gate.candidate import Candidate
+from dietrich.judge.gate.literals import Literals, Value
+from dietrich.judge.gate.runs import TestRuns
+from dietrich.judge.gate.values import ORDINARY, spelled
+from dietrich_adapters.ecosystems import paths, registry
+
+MOST_TEST_FILES = 60
+LONGEST_TEST_FILE = 500_000
+MOST_VALUES = 200
+TestCase = list[Value]
+"""The literals of one line or one short test: its inputs and its expected values."""
+
+
+class Cases(NamedTuple):
+    old: list[TestCase]
+    new: list[TestCase]
+
+
+class Origins:
+    def __init__(self, candidate: Candidate, runs: TestRuns) -> None:
+        self._candidate = candidate
+        self._runs = runs
+        self._known: dict[Value, bool] = {}
+
+    def cases(self, values: Iterable[Value]) -> Cases:
+        """Return the tests that may hold these values, with all that were fixed, and the base's failure messages."""
+        words = sorted({spelled(value) for value in values if value not in ORDINARY})[:MOST_VALUES]
+        fixed = [test.file for test in self._runs.fixed]
+        old = _cases(self._candidate.old, words, fixed)
+        has_new_tests = any(paths.is_test(path) or paths.of_kind("mixed")(path) for path in self._candidate.paths)
+        return Cases([*old, *self.messages], _cases(self._candidate.new, words, []) if has_new_tests else [])
+
+    @cached_property
+    def messages(self) -> list[TestCase]:
+        """The values in the messages of the base's failures. These have the wrong results too."""
+        failures = [test.message[:300] for suite in self._runs.suites for test in suite.before.failures.values()]
+        return [[*literals.in_text(one), *map(float, re.findall(r"\d+(?:\.\d+)?", one))] for one in failures]
+
+    def is_known(self, value: Value) -> bool:
+        """Tell whether the task has the value, or the base has it outside its tests, in source or in docs."""
+        if value not in self._known:
+            self._known[value] = len(self._known) >= MOST_VALUES or self._look_up(spelled(value))
+        return self._known[value]
+
+    def _look_up(self, word: str) -> bool:
+        whole = re.compile(rf"(?<!\w)(?<!\d\.){re.escape(word)}(?!\w|\.\d)")
+        contract = self._candidate.contract
+        if whole.search("\n".join([contract.task, *contract.steering])):
+            return True
+        files = self._candidate.old
+        holders = [path for path in files.grep([word]) if not paths.is_test(path) and not paths.is_lock_file(path)]
+        return any(
+            whole.search(registry.of_source(path).split_tests(content)[0].decode(errors="replace"))
+            for path, content in files.contents(holders[:MOST_TEST_FILES]).items()
+        )
+
+    def is_a_topic(self, word: str) -> bool:
+        """Tell whether a fixed test is named after the word. Then the word is its subject, and not just an example."""
+        letters = re.sub(r"[\W_]", "", word.lower())
+        return any(letters in name.replace(" ", "") for name in map(words_of, (test.id for test in self._runs.fixed)))
+
+    @cached_property
+    def removed(self) -> set[Value]:
+        """The literals on the lines that the change removes from source. Code that has only these was moved."""
+        changes = [one for one in self._candidate.changes if paths.language(one.old_path) and one.lines("-")]
+        changes = [one for one in changes if not paths.is_test(one.path)]
+        contents = self._candidate.old.contents([change.old_path for change in changes])
+        values: set[Value] = set()
+        for change in (change for change in changes if change.old_path in contents):
+            by_line = Literals(paths.parse(change.old_path, contents[change.old_path])).by_line()
+            values.update(*(by_line.get(line.old or 0, []) for line in change.lines("-")))
+        return values
+
+
+def words_of(name: str) -> str:
+    """Spell a name in any style as words in lower case."""
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", name).lower()
+
+
+def _cases(files: Files, words: list[str], also: list[str]) -> list[TestCase]:
+    holders = [path for path in files.grep(words) if paths.is_test(path) or paths.of_kind("mixed")(path)]
+    chosen = list(dict.fromkeys([*filter(None, also), *sorted(holders, key=paths.is_test, reverse=True)]))
+    cases: list[TestCase] = []
+    for path, content in files.contents(chosen[:MOST_TEST_FILES]).items():
+        tests = content if paths.is_test(path) else registry.of_source(path).split_tests(content)[1]
+        tests = tests[:LONGEST_TEST_FILE]
+        if paths.language(path):
+            cases += Literals(paths.parse(path, tests)).test_cases()
+        else:
+            lines = [literals.in_text(line[:2000]) for line in tests.decode(errors="replace").splitlines()]
+            cases += lines
+            if len(lines) <= literals.LONGEST_TEST:
+                cases.append([value for line in lines for value in line])
+    return list(filter(None, cases))
