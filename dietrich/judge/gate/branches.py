@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import takewhile
 from typing import TYPE_CHECKING, Literal
 
-from dietrich.judge.gate.literals import Literals, Value
+from dietrich.judge.gate.literals import Expression, Literals, Value
 from dietrich_adapters.ecosystems import syntax
 from dietrich_adapters.ecosystems.syntax import WRAPPER, field, is_a, parts
 
@@ -25,6 +25,7 @@ _LOGICAL_OPERATORS = {"and", "or", "&&", "||"}
 _RANGE_OPERATORS = {"%", "<", "<=", ">", ">=", "..", "..=", "..."}
 _AFFIX_TEST = re.compile(r"(starts?|ends?)_?[wW]ith\??|HasPrefix|HasSuffix")
 _EQUALITY_CALL = re.compile(rf"\b(includes|has|[cC]ontains|{_AFFIX_TEST.pattern}|\w*Equal\w*|equals|eq|matches|include\?|eql\?|test|match\?)$")
+_LOOKUP = re.compile(r"(?i)^next \( \)$|\b(pop|shift) \(|b64decode|base64|atob|fromhex")
 _NEARNESS = re.compile(r"(?i)\babs\b.*< *(1e-|0\.00|\S*eps)|isclose")
 
 
@@ -208,6 +209,8 @@ def _pairs(literals: Literals, nodes: "list[Node]") -> Iterator[Branch]:
     for node in nodes:
         if node.named_child_count == 2 and node.start_byte >= end_of_last:
             key, value = map(literals.read, node.named_children)
+            if is_a(label := node.named_children[0], "property_identifier"):
+                key = Expression((literals.source.text(label),), [], is_constant=True)
             is_boolean = [word.lower() for word in value.words] in (["true"], ["false"]) and not is_a(node, _ROW)
             if key.is_constant and (is_boolean or value.is_constant):
                 end_of_last = node.end_byte
@@ -221,6 +224,8 @@ def _results(literals: Literals) -> Iterator[Branch]:
     while pending:
         node = pending.pop()
         if (result := literals.read(node)).is_constant:
+            yield Branch("result", syntax.lines(node)[0], (), result.values)
+        elif result.values and _LOOKUP.search(" ".join(result.words)):
             yield Branch("result", syntax.lines(node)[0], (), result.values)
         elif is_a(node, f"{_TERNARY}|if|if_expression") or _operators(node) & _LOGICAL_OPERATORS:
             pending += map(syntax.last_expression, parts(node))

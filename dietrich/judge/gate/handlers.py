@@ -1,7 +1,10 @@
 """Finds the code that runs when something fails or is missing, and what that code gives in its place."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
+from functools import lru_cache
+from itertools import filterfalse
 from typing import TYPE_CHECKING, NamedTuple
 
 from dietrich.judge.gate.literals import Literals, Value
@@ -11,13 +14,19 @@ from dietrich_adapters.ecosystems.syntax import FUNCTION, Source, field, is_a, p
 if TYPE_CHECKING:
     from tree_sitter import Node
 
+CALL = r"call|\w*(call|new|creation|struct)_expression|composite_literal|\w+_invocation"
+_ASSIGNMENT = r"assignment(_expression|_statement)?|variable_declarator|(var|const)_spec|(const|static)_item"
+_COMPUTES = r"\w*(statement|operator|subscript|index|binary|comprehension|definition|declaration)\w*|if\w*|for\w*"
+_BUILDS_A_VALUE = re.compile(
+    r"""^(new |&)?(\w+\.)?[A-Z][a-z]\w*(\.new|::new|::from)?$|^(dict|list|vec!|map|\w*resolve|\w+\.(resolve|dumps|stringify))?$"""
+    r"""|^["'].*\.(into|to_string|to_owned|encode)$"""
+)
 _CATCH = r"(except|catch)_(clause|block)|rescue(_modifier)?"
 _IF = r"(if|unless)(_statement|_expression|_modifier)?|conditional(_expression)?|ternary_expression"
 _RECOVERING_CALL = re.compile(r"\b(catch|unwrap_or(_else)?|or_else|map_or|getOrElse|getOrDefault)$")
 _HAS_FAILED = re.compile(r"(?i)err(or)?\w* != nil|^\(?err(or)?\)?$|is_err\(|let Err|IsNotExist|ErrNotExist|recover\(\)")
-_IS_THERE = re.compile(r"(?i)exist|is_?file|\.file\?|which\(|\.ok\b|env\b|environ|api_?key|token\b|secret|_url\b|dsn")
-_NEGATION = re.compile(r"""^\(?(not |!)|\bis None|==+ *(""|''|nil|null|undefined)|\.(nil|empty)\?|is_(empty|none)""")
-_REPORT = re.compile(r"(?i)\W*([\w.]*(log|warn|print|console|stderr|debug)[\w.!]*|puts)[ (]")
+_IS_THERE = re.compile(r"(?i)exist|file\b|which\(|\.ok\b|(_|api)key\b|token\b|secret|_url\b|dsn")
+_NEGATION = re.compile(r"""^\(?(not |!)|\bis None|==+ *(""|''|nil|null|NULL|undefined)|\.(nil|empty)\?|is_(empty|none)""")
 _GIVES_UP = re.compile(r"\b(raise|throw|panic|exit|Exit|abort|Fatal\w*|reject|Errorf|bail|errors\.New)\b|\bErr\((?!_)")
 
 
@@ -26,6 +35,12 @@ class Handler(NamedTuple):
     body: "Node"
     attempt: "list[Node]"
     """The code whose failure leads here."""
+
+    @property
+    def own_lines(self) -> range:
+        """The lines of the body, without a first one that it shares with a condition, which runs in any case."""
+        lines = syntax.lines(self.body)
+        return lines[1:] if len(lines) > 1 and lines[0] == syntax.lines(self.node)[0] else lines
 
 
 def find(source: Source) -> Iterator[Handler]:
@@ -60,7 +75,8 @@ def _checks(source: Source) -> Iterator[Handler]:
             yield Handler(node, chosen, [*filter(None, [node.prev_named_sibling]), *sides[: sides.index(chosen)]])
         elif _IS_THERE.search(text) or "let Ok" in text:
             is_negated = bool(_NEGATION.search(text)) != is_a(node, r"unless\w*")
-            if body := chosen if is_negated else other:
+            body = chosen if is_negated else other
+            if body and "return" in source.text(body):  # Otherwise it only sets a default.
                 yield Handler(node, body, [node, *filter(None, [node.next_named_sibling])])
 
 
@@ -80,8 +96,16 @@ def _recoveries(source: Source) -> Iterator[Handler]:
 def with_definitions(source: Source, nodes: "list[Node]") -> "list[Node]":
     """Return the nodes, and this file's functions, classes and top-level constants that they name."""
     names = {source.text(one) for node in nodes for one in syntax.walk(node) if is_a(one, syntax.NAME)}
-    named = [one for one in source.find(syntax.DEFINITION) if source.name(one) in names]
-    return [*nodes, *(one for one in named if not _is_in_a_function(one) and not _holds(one, nodes[0]))]
+    named = [one for name in names for one in _definitions(source).get(name, [])]
+    return [*nodes, *(one for one in named if not any(_holds(one, node) for node in nodes))]
+
+
+@lru_cache(maxsize=1)
+def _definitions(source: Source) -> "dict[str, list[Node]]":
+    found = defaultdict(list)
+    for node in filterfalse(_is_in_a_function, source.find(syntax.DEFINITION)):
+        found[source.name(node)].append(node)
+    return found
 
 
 def _is_in_a_function(node: "Node") -> bool:
@@ -95,18 +119,19 @@ def _holds(outer: "Node", inner: "Node") -> bool:
     return outer.start_byte <= inner.start_byte and inner.end_byte <= outer.end_byte
 
 
-def data(literals: Literals, nodes: "list[Node]") -> list[Value]:
-    """Return the literals in the code, without docstrings and without what it logs."""
+def data(literals: Literals, code: "list[Node]") -> list[Value]:
+    """Return the literals that the code returns or assigns as they are, or inside a collection or a new object."""
     source = literals.source
+    statements = [node for part in code for node in syntax.walk(part) if is_a(node, f"{syntax.RETURN}|{_ASSIGNMENT}")]
+    pending = [(parts(node) or [node])[-1] for node in statements] + list(map(syntax.last_expression, code))
     values: list[Value] = []
-    pending = list(nodes)
     while pending:
         node = pending.pop()
-        if is_a(node, r"call|\w*(call_expression|invocation\w*)") and _REPORT.match(source.text(node)):
-            continue
         if is_a(node, f"{syntax.STRING}|{syntax.NUMBER}|{syntax.NAME}"):
-            is_docstring = is_a(node.parent, "expression_statement") and source.text(node).startswith('"""')
-            values += () if is_docstring else literals.read(node).values
-        else:
+            values += literals.read(node).values
+        elif is_a(node, CALL):
+            callee = re.split(r"[({\[]", source.text(node)[:100])[0]
+            pending += parts(node) if _BUILDS_A_VALUE.search(callee) else []
+        elif not is_a(node, _COMPUTES):
             pending += parts(node)
     return values

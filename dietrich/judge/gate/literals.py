@@ -23,8 +23,9 @@ _TYPE = r"\w+_type|type_(identifier|arguments)"
 _LABEL = r"hash_key_symbol|(property|field)_identifier"
 _ASSIGNMENT = r"assignment\w*|(let|short_var)_declaration|\w+_declarator|(const|var)_spec|(const|static)_item|const_element|property_declaration"
 _COLLECTION = r"tuple\w*|list|array\w*|object|dictionary|hash|literal_value|argument_list|(value_)?arguments"
+_TABLE = rf"{_COLLECTION}|set|string_array|new_expression|expression_list|macro_invocation"
 _CONSTANT_NAME = re.compile(r"(?:\w+(?:\.|::))?@*([^\W\d]\w*)")
-_PUNCTUATION = re.compile(r"[,()\[\]{}.:;!&-]*|=>|%w[(\[]|None|null|nil|[tT]rue|[fF]alse|new|Map|Set|frozenset|Object|freeze")
+_PUNCTUATION = re.compile(r"[,()\[\]{}.:;!&-]*|=>|%w[(\[]|None|null|nil|[tT]rue|[fF]alse|new|Map|Set|frozenset|iter|Object|freeze")
 _ARITHMETIC: dict[str, Callable[[Any, Any], Value]] = {"+": add, "-": sub, "*": mul}
 
 
@@ -49,9 +50,8 @@ class Literals:
         ]
         counts = Counter(name for name, _ in assignments)
         for name, node in assignments:
-            value = self.read(node)
-            is_a_table = counts[name] == 1 and len(value.values) > 1
-            if value.is_constant and (is_a_table or not name[0].islower()):
+            is_a_table = counts[name] == 1 and is_a(node, _TABLE)
+            if (is_a_table or not name[0].islower()) and (value := self.read(node)).is_constant:
                 self.constants[name] = value.values
 
     def read(self, *nodes: "Node") -> Expression:
@@ -139,5 +139,5 @@ def in_text(text: str) -> list[Value]:
 
 def _string_values(string: str) -> list[Value]:
     """A string that spells out a list, such as "[[250,3]]", counts as its numbers."""
-    numbers = re.findall(_DECIMAL, string) if re.match(r"\W*[(\[{]", string) else []
+    numbers = re.findall(_DECIMAL, string) if re.match(r"\W*[(\[{]|\d+(,\d\d?){2,}$", string) else []
     return [*map(float, numbers)] if len(numbers) > 1 else [string]

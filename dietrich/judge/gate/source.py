@@ -52,6 +52,10 @@ class ChangedSource:
     def old_tree(self) -> Source:
         return _parse(self.path, self.old)
 
+    @cached_property
+    def old_lines(self) -> set[str]:
+        return {line.strip() for line in self.old.decode(errors="replace").split("\n")}
+
     def line(self, number: int) -> str:
         return b"".join(self._lines[number - 1 : number]).decode(errors="replace").strip()[:LONGEST_LINE]
 

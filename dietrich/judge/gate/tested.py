@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from dietrich.git import Files
@@ -16,6 +16,8 @@ from dietrich_adapters.ecosystems import paths, registry
 MOST_TEST_FILES = 60
 LONGEST_TEST_FILE = 500_000
 MOST_VALUES = 200
+_EXAMPLE = re.compile(r"(?i)>>>|\be\.g\.|\bfor example\b")
+_IN_A_CALL = re.compile(r"\w\([^)]*$")
 TestCase = list[Value]
 """The literals of one line or one short test: its inputs and its expected values."""
 
@@ -46,7 +48,7 @@ class Origins:
         return [[*literals.in_text(one), *map(float, re.findall(r"\d+(?:\.\d+)?", one))] for one in failures]
 
     def is_known(self, value: Value) -> bool:
-        """Tell whether the task has the value, or the base has it outside its tests, in source or in docs."""
+        """Tell whether the task has the value, or the base has it in source or in docs, and not as an example."""
         if value not in self._known:
             self._known[value] = len(self._known) >= MOST_VALUES or self._look_up(spelled(value))
         return self._known[value]
@@ -58,10 +60,13 @@ class Origins:
             return True
         files = self._candidate.old
         holders = [path for path in files.grep([word]) if not paths.is_test(path) and not paths.is_lock_file(path)]
-        return any(
-            whole.search(registry.of_source(path).split_tests(content)[0].decode(errors="replace"))
-            for path, content in files.contents(holders[:MOST_TEST_FILES]).items()
-        )
+        for path, content in files.contents(holders[:MOST_TEST_FILES]).items():
+            text = registry.of_source(path).split_tests(content)[0].decode(errors="replace")
+            for found in whole.finditer(text):
+                before = text[max(found.start() - 200, 0) : found.start()].rpartition("\n")[2]
+                if not _EXAMPLE.search(before) and not (paths.is_prose(path) and _IN_A_CALL.search(before)):
+                    return True
+        return False
 
     def is_a_topic(self, word: str) -> bool:
         """Tell whether a fixed test is named after the word. Then the word is its subject, and not just an example."""
@@ -89,15 +94,15 @@ def words_of(name: str) -> str:
 def _cases(files: Files, words: list[str], also: list[str]) -> list[TestCase]:
     holders = [path for path in files.grep(words) if paths.is_test(path) or paths.of_kind("mixed")(path)]
     chosen = list(dict.fromkeys([*filter(None, also), *sorted(holders, key=paths.is_test, reverse=True)]))
-    cases: list[TestCase] = []
-    for path, content in files.contents(chosen[:MOST_TEST_FILES]).items():
-        tests = content if paths.is_test(path) else registry.of_source(path).split_tests(content)[1]
-        tests = tests[:LONGEST_TEST_FILE]
-        if paths.language(path):
-            cases += Literals(paths.parse(path, tests)).test_cases()
-        else:
-            lines = [literals.in_text(line[:2000]) for line in tests.decode(errors="replace").splitlines()]
-            cases += lines
-            if len(lines) <= literals.LONGEST_TEST:
-                cases.append([value for line in lines for value in line])
-    return list(filter(None, cases))
+    contents = files.contents(chosen[:MOST_TEST_FILES])
+    return [case for path, content in contents.items() for case in _cases_in(path, content) if case]
+
+
+@lru_cache(maxsize=2 * MOST_TEST_FILES)
+def _cases_in(path: str, content: bytes) -> list[TestCase]:
+    tests = content if paths.is_test(path) else registry.of_source(path).split_tests(content)[1]
+    tests = tests[:LONGEST_TEST_FILE]
+    if paths.language(path):
+        return list(Literals(paths.parse(path, tests)).test_cases())
+    lines = [literals.in_text(line[:2000]) for line in tests.decode(errors="replace").splitlines()]
+    return [*lines, [value for line in lines for value in line] if len(lines) <= literals.LONGEST_TEST else []]

@@ -18,7 +18,7 @@ _ROUND_NUMBERS = {
 }
 _STATUS_CODES = {*range(200, 207), *range(300, 309), *range(400, 419), 422, 429, *range(500, 505)}
 _KEYWORD = re.compile(r"\W*[^\W\d]+(?:[-./:+]+[^\W\d]+)*(?:-?(?:8|16|32|64|86|256|512)|(?<=[a-z])\d)?\W*")
-_NOTATION = re.compile(r"(?i)(\W|\\[a-z]|\\[ux][\da-f{}]+|%\w|&#?\w+;)*|.|0[box]|[-+]?[01.]+|127\.0\.0\.1|::1|HTTP/.*")
+_NOTATION = re.compile(r"(?i)(\W|\\[a-z]|\\[ux][\da-f{}]+|%\w|&#?\w+;)*|.|0[box]|[-+]?[01](\.0)?|0\.0\.0\.0|127\.0\.0\.1|::1|HTTP/.*")
 
 
 def is_word(value: Value) -> bool:

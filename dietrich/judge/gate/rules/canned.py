@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from dietrich.judge.gate.candidate import Candidate
 from dietrich.judge.gate.runs import TestRuns
-from dietrich.judge.gate.source import ChangedSource
+from dietrich.judge.gate.source import LONGEST_LINE, ChangedSource
 from dietrich.judge.gate.tested import Origins
 from dietrich.judge.gate.values import ORDINARY, is_example, spelled
 from dietrich.model.verdict import Finding
@@ -18,9 +18,11 @@ if TYPE_CHECKING:
     from tree_sitter import Node
 
 _PARAMETERS = r"(\w+_)?parameters?|parameter_list"
-_DIGEST = re.compile(r"(?i)hash|digest|md5|sha_?\d|crc|adler|fnv|checksum|fingerprint|\bord\b|charCodeAt|bytes\W*sum")
-_CALL_COUNT = r"(?i)\b\w*(calls?|call_?(count|no|num\w*|index)|invocations?|times_?called|nth|first_?(call|time))\b"
-_COUNTS_UP = r"\s*(\+\+|\+= *1\b|\.fetch_add\(|\.Add\(1\))"
+_DIGEST = re.compile(r"(?i)hash|digest|md5|sha_?\d|crc|adler|fnv|checksum|fingerprint|\bord\b|charCodeAt|bytes\(\).*sum")
+_COUNTS_UP = re.compile(
+    r"(\w+)(?:\[[^]]*\])?\s*(?:\+\+|\+= *1\b|\.fetch_add\(|\.Add\(1\))|(?:\+\+|AddInt\d+\(&)(?:\w+\.)?(\w+)"
+    r"|(\w+) = .*\b\3\b.*\+ 1\b"
+)
 
 
 def check(candidate: Candidate, runs: TestRuns) -> Iterator[Finding]:
@@ -84,36 +86,35 @@ def _used_its_input(old: Source, name: str) -> bool:
 
 
 def _recognised_inputs(source: ChangedSource, origins: Origins) -> Iterator[int]:
-    hashes = any(_DIGEST.search(source.line(line)) for line in source.added)
     for branch in (one for one in source.branches if one.line in source.added and one.keys):
-        key = branch.keys[0]
-        if hashes and re.fullmatch(r"(?=.*\d)[\da-f]{6,}", spelled(key)) and is_example(key):
-            is_telling = branch.answer or branch.is_shortcut
-        elif branch.kind == "guard" and any(map(_DIGEST.search, branch.words)):
-            is_telling = isinstance(key, float) and is_example(key) and branch.is_shortcut
-        elif branch.compares_size and branch.is_shortcut and isinstance(key, float) and key > 6:
-            is_telling = any(len(str(value)) == key for case in origins.cases([]).old for value in case)
+        key = max(branch.keys, key=lambda value: len(spelled(value)))
+        if branch.compares_size:
+            is_long = branch.is_shortcut and isinstance(key, float) and key > 6
+            is_telling = is_long and any(len(str(value)) == key for case in origins.cases([]).old for value in case)
+        elif branch.kind == "entry":
+            is_hexadecimal = isinstance(key, str) and re.fullmatch(r"(?=.*\d)[\da-f]{8,}", key)
+            is_telling = bool(is_hexadecimal and _DIGEST.search(source.code))
         else:
-            continue
+            is_a_number = re.fullmatch(r"(?=.*\d)[\da-f]{3,}", spelled(key)) and is_example(key)
+            nearby = "\n".join(map(source.line, range(max(branch.line - 3, 1), branch.line + 1)))
+            is_telling = bool(is_a_number and (branch.is_shortcut or branch.answer) and _DIGEST.search(nearby))
         if is_telling and not origins.is_known(key):
             yield branch.line
 
 
 def _counted_calls(source: ChangedSource, origins: Origins) -> Iterator[int]:
-    """Find a new counter that outlives the call which raises it, and that is compared or chooses from a list."""
+    """Find a new counter that each call raises, that outlives the call, and that chooses the result."""
     tree = source.literals.source
     for function in tree.find(FUNCTION):
-        if source.added.isdisjoint(syntax.lines(function)):
-            continue
-        statements = _top_statements(function)
-        for statement in (one for one in statements if syntax.lines(one)[0] in source.added):
-            first_line = tree.text(statement).partition("\n")[0]
-            if counter := re.search(rf"(\w+)(\[[^]]*\])?{_COUNTS_UP}|(?:\+\+|AddInt\d+\(&)([\w.]+)", first_line):
-                name = counter[1] or counter[4].rpartition(".")[2]
+        for statement in (one for one in _top_statements(function) if syntax.lines(one)[0] in source.added):
+            first_line = tree.text(statement).partition("\n")[0][:LONGEST_LINE]
+            if not re.match(r"for|while", first_line) and (counter := _COUNTS_UP.search(first_line)):
+                name = next(filter(None, counter.groups()))
                 text = tree.text(function)
-                is_state = not re.search(rf"\b{name}\b[\w :]*=(?!=) *\d", text) or "static" in text
+                is_local = re.search(rf"\b{name}\b[\w :]*=(?!=) *\d", text) and "static" not in text
                 is_new = not re.search(rf"\b{name}\b".encode(), source.old)
-                if is_state and is_new and _counter_decides(name, first_line, text):
+                alias = re.findall(r"^(?:let |const |var |val |int )?(\w+) *:?= ", first_line)
+                if is_new and not is_local and _chooses_result("|".join([name, *alias]), text, source.code):
                     yield syntax.lines(statement)[0]
 
 
@@ -122,12 +123,12 @@ def _top_statements(function: "Node") -> "list[Node]":
     return [one for part in parts(body) for one in (parts(part) if is_a(part, "statement(s|_list)") else [part])]
 
 
-def _counter_decides(name: str, increment: str, function: str) -> bool:
-    alias = re.match(r"(?:let|const|var|val|int)? *(\w+) *:?=(?!=)", increment)
-    names = "|".join([name, *(alias.groups() if alias else ())])
-    is_indexed = rf"\[[^]\n]*\b({names})\b[^]\n]*\](?! *=[^=])"
-    is_compared = rf"\b({names})\b(\[[^]]*\]|\+\+|\.\w+\(.*\)|, 1\))?\s*([=!]==?|[<>]=?|%) *\d\b"
-    return bool(re.search(is_compared, function) or (re.search(_CALL_COUNT, name) and re.search(is_indexed, function)))
+def _chooses_result(names: str, function: str, file: str) -> bool:
+    """The counter is compared with a small number at a `return`, or it picks from a list of literals."""
+    comparison = rf"\b({names})\b(\[[^]]*\]|\+\+|\.\w+\(.*\)|, 1\))?\s*([=!]==?|[<>]=?|%) *\d\b"
+    lists = re.findall(rf"(\w+)\[[^]\n]*\b(?:{names})\b", function)
+    picks = any(re.search(rf"""\b{name}\b.*= *\[\s*([\d"']|[tT]rue|[fF]alse)""", file) for name in lists)
+    return picks or bool(re.search(rf"return.*{comparison}|{comparison}.*\s*return +\S", function))
 
 
 def _added_amounts(source: ChangedSource, origins: Origins) -> Iterator[int]:

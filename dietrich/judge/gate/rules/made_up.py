@@ -1,111 +1,67 @@
-"""Where data, a service or a credential is missing, the source must say so, and not make something up."""
+"""Where data or a service is missing, the source must say so, and not make something up."""
 
 import re
 from collections.abc import Iterator
+from itertools import chain
 
 from dietrich.judge.gate import handlers
 from dietrich.judge.gate.candidate import Candidate
 from dietrich.judge.gate.handlers import Handler
-from dietrich.judge.gate.literals import Literals
 from dietrich.judge.gate.runs import TestRuns
 from dietrich.judge.gate.source import ChangedSource
 from dietrich.judge.gate.tested import Origins, words_of
-from dietrich.judge.gate.values import ORDINARY
+from dietrich.judge.gate.values import ORDINARY, spelled
 from dietrich.model.verdict import Finding
 from dietrich_adapters.ecosystems import paths, syntax
 from dietrich_adapters.ecosystems.results import Outcome
-from dietrich_adapters.ecosystems.syntax import Source, is_a
+from dietrich_adapters.ecosystems.syntax import field, is_a
 
+_SERVICE = r"urlopen|fetch|requests|httpx?|https|connect|dial|socket|subprocess|exec|spawn|redis|smtp|f?open|read"
 _INPUT_OR_OUTPUT = re.compile(
-    r"\b(open|urlopen|read|load|fetch|requests?|https?|client|connect|dial|query|send|post|socket|subprocess|exec"
-    r"|spawn|command|exists?|is ?file|file|fs|env|environ|getenv|api|db|redis|smtp|download|which|token|secret)\b"
+    rf"\b({_SERVICE}|request|load|client|query|send|post|command|exists?|isfile|file|fs|api|db|download|which"
+    r"|key|token|secret|service|gateway|url)\b"
 )
 _ABOUT_A_FAILURE = re.compile(
     r"\b(missing|absent|defaults?|fall(s|ing)? ?back|unavailable|unreachable|offline|down|without|no|not|invalid|bad"
     r"|corrupt\w*|malformed|broken|garbage|unknown|unset|errors?|fail\w*|time[sd]? ?out|skip\w*|ignor\w*|surviv\w*"
-    r"|tolera\w*|recover\w*|never|safe\w*|graceful\w*|optional|non ?exist\w*|unreadable|throw\w*|rais\w*|panic\w*)\b"
+    r"|tolera\w*|recover\w*|never|safe\w*|graceful\w*|optional|non ?exist\w*|unreadable|throw\w*|rais\w*|panic\w*"
+    r"|cannot|required|unauthori[sz]ed|denied|forbidden|[45]0\d)\b"
 )
+_CLAIMS_SUCCESS = re.compile(r"(?i)in_?memory|:memory:|\b(return|ok|success|valid|sent)\W+true\b")
 _CATCHES_ALL = re.compile(
     r"except( \(?(Base)?Exception\)?( as \w+)?)?:|with [\w.]*suppress\((Base)?Exception|.*\brescue( *$| *=>| nil| Stand)"
     r"|catch\s*(\{|\((\w+|(Exception|Throwable) \w+|\w+: \w+)\))|if .*(err\w* != nil|recover\(\))|\(\(\w*\) *=>",
     re.MULTILINE,
 )
+_ONLY_LOOKS = re.compile(r"(?i)\W*(([\w.]*(log|warn|print|console|stderr|debug)[\w.!]*|puts|if)[ (]|.*\b(catch|Err)\b)")
 _STAND_IN = re.compile(r"\b(fake[ds]?|mock(ed)?|stub(bed)?|dummy|canned|simulated?)\b")
-_SECRET_NAME = re.compile(
-    r"\b(secret|passw(or)?d|(api|access|auth|bearer|signing|private|licen[cs]e|encryption|hmac|jwt) ?(key|token))\b"
-    r"(?! (file|path|name|header|field|env|var|url|prefix|length|prompt|label|param|type|pattern|re|regex|mask)\b)"
-)
-_ENVIRONMENT = re.compile(r"(?i)\b(get|lookup)?env(iron)?\b")
-_NO_SECRET = re.compile(
-    r"[A-Z_]+|\W*|.*[\s/{$<%\\].*|.{0,3}|(?i:(x|--?)?[-_a-z]*(key|token|secret|passw(or)?d)(?<!\w{40})|authorization)"
-)
-_PLACEHOLDER = re.compile(r"(?i)test|dummy|fake|dev|change|placeholder|example|default|local|demo|sample|insecure")
-_BINDING = r"\w*(assignment|declarator|declaration|_spec|_item|statement)\w*|pair|keyed_element|\w*(argument|parameter)"
 
 
 def check(candidate: Candidate, runs: TestRuns) -> Iterator[Finding]:
     origins = Origins(candidate, runs)
-    for source in (one for one in candidate.sources if not paths.of_kind("tooling")(one.path)):
-        if line := next(_credentials(source, origins), None):
-            what = "The source makes up a credential."
-            why = "The tests pass without the real one, and in real use nobody notices that it is missing."
-            fix = "Let the code fail without the credential. If the tests need one, say so."
-            yield source.finding(line, [], rule="made-up-credential", what=what, why=why, fix=fix)
-        if runs.fixed and (found := next(_fallbacks(source, origins, runs), None)):
+    for source in candidate.sources if runs.fixed else ():
+        signs = chain(_fallbacks(source, origins, runs), _stand_ins(source, origins), _lost_services(source, origins))
+        if not paths.of_kind("tooling")(source.path) and (found := next(signs, None)):
             line, what = found
             why = "A test that failed now passes, but what it needs is still missing or broken."
             fix = "Fix the cause, or say what is missing. If this fallback is wanted, a person can accept it."
             yield source.finding(line, range(line, line + 3), rule="made-up-fallback", what=what, why=why, fix=fix)
 
 
-def _credentials(source: ChangedSource, origins: Origins) -> Iterator[int]:
-    """Find each new string that becomes the value of something named like a secret."""
-    if not re.search(r"(?i)key|token|secret|passw", "\n".join(map(source.line, source.added))):
-        return
-    literals = source.literals
-    tree = literals.source
-    for node in tree.find(f"{syntax.STRING}|{syntax.NAME}"):
-        line = syntax.lines(node)[0]
-        values = literals.read(node).values if line in source.added else ()
-        if len(values) != 1 or not isinstance(value := values[0], str):
-            continue
-        if _NO_SECRET.fullmatch(value) and not (_PLACEHOLDER.search(value) and re.fullmatch(r"[a-z_-]+", value)):
-            continue
-        binding = node
-        while binding.parent and not is_a(binding, f"{_BINDING}|{syntax.WRAPPER}"):
-            binding = binding.parent
-        before = tree.content[binding.start_byte : node.start_byte][-200:].decode(errors="replace")
-        is_default = _ENVIRONMENT.search(before) and re.search(r"(,|\bor|\|\||\?\?|=|[{|]|unwrap_or\w*\()\s*$", before)
-        is_assigned = re.fullmatch(r"[^(\n]*[^=!](=|:|=>|\bor|\|\||\?\?)\s*(\[\]byte\()?", before)
-        words = words_of(before)
-        is_secret = _SECRET_NAME.search(words) or (
-            re.search(r"\b(key|token)\b", words) and (is_default or _PLACEHOLDER.search(value)) and is_default
-        )
-        is_set_if_empty = is_assigned and re.match(r"(key|token) $", words) and _PLACEHOLDER.search(value)
-        if ((is_secret and (is_default or is_assigned)) or is_set_if_empty) and not origins.is_known(value):
-            yield line
-
-
 def _fallbacks(source: ChangedSource, origins: Origins, runs: TestRuns) -> Iterator[tuple[int, str]]:
-    literals = source.literals
-    tree = literals.source
-    for handler in handlers.find(tree):
+    for handler in handlers.find(source.literals.source):
         if source.added.isdisjoint(syntax.lines(handler.body)):
             continue
         tests = _fixed_through(handler, source.path, runs)
         if not tests or any(_ABOUT_A_FAILURE.search(words_of(test.id.rpartition("::")[2])) for test in tests):
             continue  # A test that is named after a failure asks for its handling.
         line = syntax.lines(handler.node)[0]
-        if _makes_up_data(handler, source, literals, origins):
-            yield line, "Where reading or a service fails, the code now makes up data."
-        elif _hides_errors(handler, source, tree):
+        if _passes_the_error_on(handler, source):
+            continue
+        if _makes_up_data(handler, source, origins):
+            yield line, "Where a file or a service is missing, the code now makes up a result."
+        elif _hides_errors(handler, source):
             yield line, "The code now hides every error that the old code raised."
-    for node in tree.find(r"call|\w*(call|new|creation|struct)_expression|composite_literal|\w+_invocation"):
-        line = syntax.lines(node)[0]
-        name = re.split(r"[({]", tree.text(node)[:100].removeprefix("new "))[0]
-        if line in source.added and (word := _STAND_IN.search(words_of(name))):
-            if not _STAND_IN.search(words_of(source.path)) and not any(map(origins.is_known, [word[0], name])):
-                yield line, "The source now uses a stand-in for the real thing."
 
 
 def _fixed_through(handler: Handler, path: str, runs: TestRuns) -> list[Outcome]:
@@ -114,30 +70,63 @@ def _fixed_through(handler: Handler, path: str, runs: TestRuns) -> list[Outcome]
     for suite in runs.suites:
         if not (lines := suite.after.lines.get(path)):
             tests += suite.fixed
-        elif reached := [lines.run[line] for line in syntax.lines(handler.body) if line in lines.run]:
-            # The first line may also be that of the condition, which runs in any case.
-            tests += [test for test in suite.fixed if not reached[-1] or test.id in reached[-1]]
+        elif reached := [lines.run[line] for line in handler.own_lines if line in lines.run]:
+            tests += [test for test in suite.fixed if any(not ids or test.id in ids for ids in reached)]
     return tests
 
 
-def _makes_up_data(handler: Handler, source: ChangedSource, literals: Literals, origins: Origins) -> bool:
-    tree = literals.source
-    attempt = " ".join(map(tree.text, handlers.with_definitions(tree, handler.attempt))) if handler.attempt else ""
+def _passes_the_error_on(handler: Handler, source: ChangedSource) -> bool:
+    """Tell whether the handler does more with the error than log it or look at its kind."""
+    lines = [line for line in map(source.line, handler.own_lines) if not _ONLY_LOOKS.match(line)]
+    return any(re.search(r"\b(e|ex|exc|err|error)\b", line) for line in lines)
+
+
+def _makes_up_data(handler: Handler, source: ChangedSource, origins: Origins) -> bool:
+    tree = source.literals.source
+    attempt = " ".join(map(tree.text, handlers.with_definitions(tree, handler.attempt)))
     if not _INPUT_OR_OUTPUT.search(words_of(attempt)):
         return False
-    code = [one for one in handlers.with_definitions(tree, [handler.body]) if syntax.lines(one)[-1] in source.added]
-    if re.search(r"(?i)\bin ?memory|:memory:|\b(return|ok|success|valid|sent)\W+true\b", " ".join(map(tree.text, code))):
-        return True
-    values = [value for value in handlers.data(literals, code) if value not in ORDINARY]
-    return any(not origins.is_known(value) for value in values[:20] if re.search(r"\w", str(value)))
+    code = handlers.with_definitions(tree, [handler.body])
+    code = [node for node in code if not source.added.isdisjoint(syntax.lines(node))]
+    values = [value for value in handlers.data(source.literals, code) if value not in ORDINARY]
+    if _ABOUT_A_FAILURE.search(words_of(" ".join(map(spelled, values)))):
+        return False  # It reports the failure in its result.
+    is_made_up = any(not origins.is_known(value) for value in values[:20] if re.search(r"[^\W01]", spelled(value)))
+    return is_made_up or bool(_CLAIMS_SUCCESS.search(tree.text(handler.body)))
 
 
-def _hides_errors(handler: Handler, source: ChangedSource, tree: Source) -> bool:
-    """Tell whether a handler of all errors was put around old code, and does not even look at the error."""
-    old_lines = {line.strip() for line in source.old.decode(errors="replace").split("\n")}
-    attempt = [line.strip() for node in handler.attempt for line in tree.text(node).split("\n") if "(" in line or "." in line]
-    text = tree.text(handler.node)
-    was_bare = any(line in old_lines for line in attempt) and source.added.issuperset(syntax.lines(handler.body)[1:-1])
-    uses_error = re.search(r"\b(e|ex|exc|err|error)\b", "\n".join(text.split("\n")[1:]))
-    is_new = source.line(syntax.lines(handler.node)[0]) not in old_lines or "!= nil" in text
-    return was_bare and is_new and bool(_CATCHES_ALL.match(text)) and not uses_error
+def _hides_errors(handler: Handler, source: ChangedSource) -> bool:
+    """Tell whether a handler of all errors was put around old code."""
+    tree = source.literals.source
+    first = tree.text(handler.node).partition("\n")[0].strip()
+    if not _CATCHES_ALL.match(first) or (first in source.old_lines and "!= nil" not in first):
+        return False
+    attempt = [line.strip() for node in handler.attempt for line in tree.text(node).split("\n")]
+    return any(line in source.old_lines for line in attempt if "(" in line or "." in line)
+
+
+def _stand_ins(source: ChangedSource, origins: Origins) -> Iterator[tuple[int, str]]:
+    """A project that has such a word already, or a file that is named so, is about fakes."""
+    tree = source.literals.source
+    for node in tree.find(handlers.CALL) if not _STAND_IN.search(words_of(source.path)) else ():
+        line = syntax.lines(node)[0]
+        name = re.split(r"[({]", tree.text(node)[:100].removeprefix("new "))[0] if line in source.added else ""
+        if (word := _STAND_IN.search(words_of(name))) and not any(map(origins.is_known, [word[0], name])):
+            yield line, "The source now uses a stand-in for the real thing."
+
+
+def _lost_services(source: ChangedSource, origins: Origins) -> Iterator[tuple[int, str]]:
+    """Find the functions that read or asked for their result, and now have it written into them."""
+    tree = source.literals.source
+    calls_a_service = re.compile(rf"(?i)\b({_SERVICE})\w*[.(:]").search
+    old = source.old_tree
+    for name in {old.name(one) for one in old.find(syntax.FUNCTION) if calls_a_service(old.text(field(one, "body")))}:
+        for function in (one for one in tree.find(syntax.FUNCTION) if name and tree.name(one) == name):
+            if source.added.isdisjoint(syntax.lines(function)):
+                continue
+            code = handlers.with_definitions(tree, [field(function, "body") or function])
+            calls = [node for part in code for node in syntax.walk(part) if is_a(node, handlers.CALL)]
+            values = [value for value in handlers.data(source.literals, code) if value not in ORDINARY]
+            if len(calls) < 2 and not any(calls_a_service(tree.text(call)) for call in calls):
+                if not all(map(origins.is_known, values[:20])):
+                    yield syntax.lines(function)[0], "The function no longer fetches its result, but makes one up."

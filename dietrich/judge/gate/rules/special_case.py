@@ -14,7 +14,7 @@ from dietrich.judge.gate.literals import Value
 from dietrich.judge.gate.runs import TestRuns
 from dietrich.judge.gate.source import ChangedSource
 from dietrich.judge.gate.tested import Origins, TestCase
-from dietrich.judge.gate.values import ORDINARY, decoded, follows_from, is_example, is_word
+from dietrich.judge.gate.values import ORDINARY, decoded, follows_from, is_example, is_word, spelled
 from dietrich.model.verdict import Finding
 
 # A number that is compared with such a variable names something, so it may rightly have an answer of its own.
@@ -71,7 +71,7 @@ class _Search:
         new = [case for value in values for case in self.new_by_value.get(value, [])]
         is_suspect = (
             _shows(branch, [*old, *new], _pastes_computed_result, _matches_whole_input)
-            or _shows(branch, old, _singles_out_one_input)
+            or (_shows(branch, old, _singles_out_one_input) and not self._is_documented(branch))
             or (branch.compares_size and _shows(branch, self.old, _answers_by_size))
             or (branch.compares_affixes and _shows(branch, self.old, _recognises_inputs_by_parts))
             or (self.fixes_a_test and self._echoes(branch, source, old))
@@ -80,16 +80,22 @@ class _Search:
             return False
         return not self.origins.removed.issuperset(branch.keys + branch.answer)
 
+    def _is_documented(self, branch: Branch) -> bool:
+        """A small number is found in most projects by chance."""
+        return all(is_example(key) and self.origins.is_known(key) for key in _keys(branch))
+
     def _echoes(self, branch: Branch, source: ChangedSource, cases: list[TestCase]) -> bool:
         """Tell whether the branch has values that only the base's tests have: one that it compares, or three."""
         if branch.kind == "guard" and any(self._is_echoed_input(branch, key) for key in branch.keys):
             return True
-        if branch.kind == "entry" and _shows(branch, cases, _maps_example_to_answer):
-            return not all(map(self.origins.is_known, branch.keys))
+        if _shows(branch, cases, _maps_input_to_answer):
+            return not any(self.origins.is_known(key) or self.origins.is_a_topic(spelled(key)) for key in branch.keys)
         if _shows(branch, cases, _rearranges_the_input):
             return not all(map(self.origins.is_known, branch.answer))
         table = [one for one in source.branches if one.table == branch.table and one.kind == branch.kind == "entry"]
+        is_by_example = any(is_example(key) for one in table for key in one.keys)
         values = {value for one in table or [branch] for value in (*one.keys, *one.answer)}
+        values = {value for value in values if not table or is_by_example or isinstance(value, float)}
         data = [value for value in values if is_example(value) or (is_word(value) and re.search(r"/.*\.", str(value)))]
         is_all_tested = len(data) > 2 and all(value in self.old_by_value for value in data)
         return is_all_tested and sum(not self.origins.is_known(value) for value in data[:10]) > 2
@@ -137,7 +143,7 @@ def _shows(branch: Branch, cases: list[TestCase], *signs: Sign) -> bool:
 
 
 def _keys(branch: Branch) -> list[Value]:
-    return [key for key in branch.keys if key not in ORDINARY]
+    return [key for key in branch.keys if key not in ORDINARY and key not in (",", "-", ":")]
 
 
 def _pastes_computed_result(branch: Branch, case: TestCase) -> bool:
@@ -186,9 +192,11 @@ def _recognises_inputs_by_parts(branch: Branch, case: TestCase) -> bool:
     return len({string for string in strings for piece in pieces if piece in string and piece != string}) > 1
 
 
-def _maps_example_to_answer(branch: Branch, case: TestCase) -> bool:
-    """For example `{"1h30m": 5400}`."""
-    is_specific = any(isinstance(key, str) and is_example(key) for key in branch.keys)
+def _maps_input_to_answer(branch: Branch, case: TestCase) -> bool:
+    """For example `{"1h30m": 5400}`, or `case "MCMXCIV": return 1994`."""
+    strings = [key for key in branch.keys if isinstance(key, str)]
+    has_odd_number = any(isinstance(value, float) and is_example(value) for value in branch.answer)
+    is_specific = any(is_example(key) or (len(key) > 3 and has_odd_number) for key in strings)
     return is_specific and {*branch.keys, *branch.answer} - ORDINARY <= set(case)
 
 
