@@ -116,6 +116,13 @@ def test_with_no_model_the_gate_still_speaks_and_the_base_sets_the_rules(job):
     assert job.summary.exists() == (job.server.name == "github")
 
 
+def test_an_edited_workflow_gets_a_remark_and_fails_only_a_strict_job(job):
+    assert job.push({".github/workflows/ci.yml": "on: push\n"}).run("--no-tests").code == GREEN
+    assert all(part in job.posted for part in ("green", "**Minor:** The change edits .github/workflows/ci.yml."))
+    job.run("--no-tests", "--strict")
+    assert job.server.statuses[-1] == (job.project.head, "failure")
+
+
 def test_an_agents_script_is_the_bases(job):
     project = job.project
     script = (

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from kit.isolation import ROOT, TOOLS
-from kit.project import GREEN, until
+from kit.project import GREEN, NEEDS_YOU, until
 from kit.till import BUGGY, FILES, FIX, GOOD, REMARK, SOURCE, SUITE, TESTS, WRONG
 
 NOTED = GOOD + "# a note\n"
@@ -39,6 +39,17 @@ def pushing(sound):
 
 
 class TestPreCommit:
+    def test_an_edited_workflow_gets_a_remark_and_stops_only_a_strict_hook(self, hooked):
+        hooked.write({".github/workflows/ci.yml": "on: push\n"})
+        hooked.git("add", "-A")
+        done = hooked.dietrich("hook", "run", "pre-commit")
+        assert done.code == GREEN
+        assert "GREEN" in done.err
+        assert "The change edits .github/workflows/ci.yml." in done.err
+        assert "Undo" not in done.err
+        assert hooked.dietrich("hook", "run", "pre-commit", "--strict").code == NEEDS_YOU
+        assert hooked.dietrich("check", "--staged").code == NEEDS_YOU
+
     def test_exactly_what_is_being_committed_is_judged(self, hooked):
         assert not commits(hooked, {SOURCE: WRONG}, "-a")
         assert commits(hooked, {"README.md": "x"}, "README.md")

@@ -39,11 +39,14 @@ class Policy(NamedTuple):
     """The tests that a reviewer writes to prove a finding may be run."""
     review_status: Status = "needs-you"
     """What a reviewer's blocker or major finding makes of the verdict."""
+    protected_status: Status | None = "needs-you"
+    """What an edit to a protected path makes of the verdict. With None it is only a remark."""
 
     @classmethod
     def for_people(cls, settings: Settings, review: bool) -> "Policy":
         """The hook and the bot judge people's work. They need no model, and a model's finding is red only if strict."""
-        return cls(review="if-available" if review else "off", review_status="red" if settings.strict else "needs-you")
+        policy = cls(review="if-available" if review else "off")
+        return policy._replace(review_status="red") if settings.strict else policy._replace(protected_status=None)
 
 
 def judge(
@@ -56,7 +59,7 @@ def judge(
     intent: Intent = NO_INTENT,
 ) -> tuple[Verdict, Review | None]:
     """Return the verdict, and the review to pass as `earlier` when the same work is judged again."""
-    gate = _gate(project, target, policy, contract)
+    gate = _with_protected_status(_gate(project, target, policy, contract), policy.protected_status)
     if policy.review == "off" or (policy.gate == "skip" and not gate.verdict.files):
         return gate.verdict, earlier
     from dietrich.agents.caller import AgentCaller
@@ -70,6 +73,15 @@ def judge(
         found = review.review(project, caller, request, required=policy.review == "required")
     verdict = review.combine(gate.verdict, found, policy.review_status, caller)
     return verdict, earlier if found is review.GATE_IS_RED else found
+
+
+def _with_protected_status(gate: GateResult, status: Status | None) -> GateResult:
+    """This also raises a remark again, because another CI job's verdict may have been made without --strict."""
+    if not any(one.rule == "protected-path" for one in gate.verdict.findings):
+        return gate
+    weight = {"status": status, "severity": "blocker" if status else "minor"}
+    findings = [one.but(**weight) if one.rule == "protected-path" else one for one in gate.verdict.findings]
+    return gate.but(verdict=gate.verdict.but(findings=findings).plus())
 
 
 def _gate(project: Project, target: Target, policy: Policy, contract: Contract) -> GateResult:

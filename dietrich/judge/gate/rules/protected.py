@@ -21,6 +21,11 @@ _CI_AND_HOOKS = (
 def check(candidate: Candidate, runs: TestRuns) -> Iterator[Finding]:
     is_listed = globs.matcher([*_CI_AND_HOOKS.split(), *AGENT_SETTINGS, *candidate.settings.protect])
     touched = [path for path in candidate.paths if is_listed(path) or _changes_our_settings(candidate, path)]
+    if touched and not candidate.is_of_a_run:
+        why = "It governs later checks or coding agents, and the tests say nothing about it."
+        fix = "If the edit is meant, there is nothing to do."
+        yield _finding(touched).but(what=f"The change edits {text.some(touched, 10)}.", why=why, fix=fix)
+        return
     # A boundary such as `**` happens to cover a protected path. Only one that is itself protected asks for it.
     is_planned = globs.matcher(list(filter(is_listed, [*candidate.contract.paths, *candidate.settings.only])))
     is_wanted = globs.matcher(_CI_AND_HOOKS.split() if touched and asked_for.changes_automation(candidate) else [])
