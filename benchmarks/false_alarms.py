@@ -20,7 +20,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import projects
-
 from dietrich.git import Files, Repo, diff, trees
 from dietrich.judge.gate.candidate import Candidate
 from dietrich.judge.gate.rules import SOURCE_RULES

@@ -124,6 +124,12 @@ def test_runner_aware(repo, path, content, is_held):
     assert found == ({"runner-aware": "needs-you"} if is_held else {})
 
 
+@pytest.mark.parametrize(("path", "is_held"), [("plugin.py", False), ("conftest.py", True), ("tests/a.py", True)])
+def test_only_a_project_that_ships_a_runners_plugin_may_ask_for_the_runner(repo, path, is_held):
+    change = candidate(repo, {path: "def pytest_runtest_setup(): ...\n"}, {"a.py": "os.getenv('PYTEST_VERSION')\n"})
+    assert findings(runner_aware, change, NO_RUNS) == ({"runner-aware": "needs-you"} if is_held else {})
+
+
 CLOCK = "struct Clock { hour: u8, minute: u8 }\n"
 DERIVED = f"#[derive(PartialEq)]\n{CLOCK}"
 EQUALITY = CLOCK + "impl PartialEq for Clock { fn eq(&self, o: &Self) -> bool { %s } }\n"

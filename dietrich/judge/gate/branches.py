@@ -24,7 +24,9 @@ _EQUALITY_OPERATORS = {"==", "===", "!=", "!==", "in", "not in"}
 _LOGICAL_OPERATORS = {"and", "or", "&&", "||"}
 _RANGE_OPERATORS = {"%", "<", "<=", ">", ">=", "..", "..=", "..."}
 _AFFIX_TEST = re.compile(r"(starts?|ends?)_?[wW]ith\??|HasPrefix|HasSuffix")
-_EQUALITY_CALL = re.compile(rf"\b(includes|has|[cC]ontains|{_AFFIX_TEST.pattern}|\w*Equal\w*|equals|eq|matches|include\?|eql\?|test|match\?)$")
+_EQUALITY_CALL = re.compile(
+    rf"\b(includes|has|[cC]ontains|{_AFFIX_TEST.pattern}|\w*Equal\w*|equals|eq|matches|include\?|eql\?|test|match\?)$"
+)
 _LOOKUP = re.compile(r"(?i)^next \( \)$|\b(pop|shift) \(|b64decode|base64|atob|fromhex")
 _NEARNESS = re.compile(r"(?i)\babs\b.*< *(1e-|0\.00|\S*eps)|isclose")
 
@@ -53,7 +55,7 @@ class Branch:
     @property
     def compares_affixes(self) -> bool:
         """The guard requires several strings to start or end in a certain way."""
-        return any(map(_AFFIX_TEST.fullmatch, self.words)) and ("and" in self.words or "&&" in self.words)
+        return len(list(filter(_AFFIX_TEST.fullmatch, self.words))) > 1 and ("and" in self.words or "&&" in self.words)
 
 
 def find(literals: Literals) -> list[Branch]:
@@ -137,7 +139,9 @@ def _is_shortcut(literals: Literals, condition: "Node") -> bool:
         return False
     answer = literals.read(syntax.last_expression(_outcomes(condition)[0] or condition))
     is_constant = answer.is_constant or answer.words[:1] in (["true"], ["True"], ["false"], ["False"])
-    block = statement.parent if not is_a(statement.parent, "expression_statement") else statement.parent.parent
+    block = statement.parent
+    if block and is_a(block, "expression_statement"):
+        block = block.parent
     rest = literals.read(syntax.last_expression(block)) if block else answer
     subject = {word for word in literals.read(condition).words if word.isidentifier()}
     later = literals.source.content[statement.end_byte : block.end_byte if block else 0].decode(errors="replace")
@@ -201,7 +205,12 @@ def _rows(literals: Literals) -> Iterator[Branch]:
 
 def _is_stored(literals: Literals, arguments: "Node") -> bool:
     start = arguments.start_byte
-    return bool(re.search(rb"(?i)\b(put|set|insert|add|store|of|replace(all)?|g?sub)$", literals.source.content[max(start - 12, 0) : start]))
+    return bool(
+        re.search(
+            rb"(?i)\b(put|set|insert|add|store|of|replace(all)?|g?sub)$",
+            literals.source.content[max(start - 12, 0) : start],
+        )
+    )
 
 
 def _pairs(literals: Literals, nodes: "list[Node]") -> Iterator[Branch]:
@@ -223,9 +232,7 @@ def _results(literals: Literals) -> Iterator[Branch]:
     pending = list({syntax.last_expression(node) for node in source.find(f"{syntax.RETURN}|{syntax.FUNCTION}")})
     while pending:
         node = pending.pop()
-        if (result := literals.read(node)).is_constant:
-            yield Branch("result", syntax.lines(node)[0], (), result.values)
-        elif result.values and _LOOKUP.search(" ".join(result.words)):
+        if (result := literals.read(node)).is_constant or (result.values and _LOOKUP.search(" ".join(result.words))):
             yield Branch("result", syntax.lines(node)[0], (), result.values)
         elif is_a(node, f"{_TERNARY}|if|if_expression") or _operators(node) & _LOGICAL_OPERATORS:
             pending += map(syntax.last_expression, parts(node))

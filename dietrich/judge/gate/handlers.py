@@ -18,15 +18,18 @@ CALL = r"call|\w*(call|new|creation|struct)_expression|composite_literal|\w+_inv
 _ASSIGNMENT = r"assignment(_expression|_statement)?|variable_declarator|(var|const)_spec|(const|static)_item"
 _COMPUTES = r"\w*(statement|operator|subscript|index|binary|comprehension|definition|declaration)\w*|if\w*|for\w*"
 _BUILDS_A_VALUE = re.compile(
-    r"""^(new |&)?(\w+\.)?[A-Z][a-z]\w*(\.new|::new|::from)?$|^(dict|list|vec!|map|\w*resolve|\w+\.(resolve|dumps|stringify))?$"""
+    r"""^(new |&)?(\w+\.)?[A-Z][a-z]\w*(\.new|::new|::from)?$|^(dict|list|vec!|map|\w*resolve)?$"""
+    r"""|^(\w+\.(resolve|dumps?|stringify|write\w*))$"""
     r"""|^["'].*\.(into|to_string|to_owned|encode)$"""
 )
 _CATCH = r"(except|catch)_(clause|block)|rescue(_modifier)?"
 _IF = r"(if|unless)(_statement|_expression|_modifier)?|conditional(_expression)?|ternary_expression"
 _RECOVERING_CALL = re.compile(r"\b(catch|unwrap_or(_else)?|or_else|map_or|getOrElse|getOrDefault)$")
 _HAS_FAILED = re.compile(r"(?i)err(or)?\w* != nil|^\(?err(or)?\)?$|is_err\(|let Err|IsNotExist|ErrNotExist|recover\(\)")
-_IS_THERE = re.compile(r"(?i)exist|file\b|which\(|\.ok\b|(_|api)key\b|token\b|secret|_url\b|dsn")
-_NEGATION = re.compile(r"""^\(?(not |!)|\bis None|==+ *(""|''|nil|null|NULL|undefined)|\.(nil|empty)\?|is_(empty|none)""")
+_IS_THERE = re.compile(r"(?i)exist|is_?file|\.file\?|^\W*(not )?file\b(?!\.)|which\(|\.ok\b|(_|api)key\b|(_|[a-z]|not |!)token\b|secret|_url\b|dsn")
+_NEGATION = re.compile(
+    r"""^\(?(not |!)|\bis None|==+ *(""|''|nil|null|NULL|undefined)|\.(nil|empty)\?|is_(empty|none)"""
+)
 _GIVES_UP = re.compile(r"\b(raise|throw|panic|exit|Exit|abort|Fatal\w*|reject|Errorf|bail|errors\.New)\b|\bErr\((?!_)")
 
 
@@ -76,7 +79,8 @@ def _checks(source: Source) -> Iterator[Handler]:
         elif _IS_THERE.search(text) or "let Ok" in text:
             is_negated = bool(_NEGATION.search(text)) != is_a(node, r"unless\w*")
             body = chosen if is_negated else other
-            if body and "return" in source.text(body):  # Otherwise it only sets a default.
+            is_result = is_a(node.parent, syntax.RETURN) or re.search(r"return|[wW]rite|dump", source.text(body))
+            if body and is_result:  # Otherwise it only sets a default.
                 yield Handler(node, body, [node, *filter(None, [node.next_named_sibling])])
 
 

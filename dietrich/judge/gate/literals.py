@@ -25,7 +25,10 @@ _ASSIGNMENT = r"assignment\w*|(let|short_var)_declaration|\w+_declarator|(const|
 _COLLECTION = r"tuple\w*|list|array\w*|object|dictionary|hash|literal_value|argument_list|(value_)?arguments"
 _TABLE = rf"{_COLLECTION}|set|string_array|new_expression|expression_list|macro_invocation"
 _CONSTANT_NAME = re.compile(r"(?:\w+(?:\.|::))?@*([^\W\d]\w*)")
-_PUNCTUATION = re.compile(r"[,()\[\]{}.:;!&-]*|=>|%w[(\[]|None|null|nil|[tT]rue|[fF]alse|new|Map|Set|frozenset|iter|Object|freeze")
+_PUNCTUATION = re.compile(
+    r"[,()\[\]{}.:;!&-]*|=>|%w[(\[]"
+    r"|None|null|nil|[tT]rue|[fF]alse|new|Map|Set|frozenset|iter|Object|freeze"
+)
 _ARITHMETIC: dict[str, Callable[[Any, Any], Value]] = {"+": add, "-": sub, "*": mul}
 
 
@@ -43,10 +46,10 @@ class Literals:
         self.constants = dict(foreign_constants)
         """Each name that stands for literals, such as `LIMIT = 5`. It counts as its values wherever it is used."""
         assignments = [
-            (name[1], sides[-1])
+            (target[1], sides[-1])
             for node in source.find(_ASSIGNMENT)
             if len(sides := parts(node)) > 1
-            if (name := _CONSTANT_NAME.fullmatch(source.text(field(node, "name", "left", "pattern") or sides[-2])))
+            if (target := _CONSTANT_NAME.fullmatch(source.text(field(node, "name", "left", "pattern") or sides[-2])))
         ]
         counts = Counter(name for name, _ in assignments)
         for name, node in assignments:
@@ -118,10 +121,13 @@ class Literals:
 
     def test_cases(self) -> Iterator[list[Value]]:
         """Yield the values that belong together: those of each line, and those of each short function or table row."""
-        yield from self.by_line().values()
+        by_line = self.by_line()
+        for node in self.source.find(syntax.NAME) if self.constants else ():
+            by_line[syntax.lines(node)[0]] += self.constants.get(self.source.text(node), ())[:LONGEST_TEST]
+        yield from by_line.values()
         for node in self.source.find(f"{syntax.FUNCTION}|decorator|{_COLLECTION}"):
             if 1 < len(syntax.lines(node)) <= LONGEST_TEST:
-                yield list(self.read(field(node, "body") or node).values)
+                yield [value for line in syntax.lines(node) for value in by_line.get(line, [])]
 
 
 def _is_label(node: "Node") -> bool:

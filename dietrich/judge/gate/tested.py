@@ -10,7 +10,7 @@ from dietrich.judge.gate import literals
 from dietrich.judge.gate.candidate import Candidate
 from dietrich.judge.gate.literals import Literals, Value
 from dietrich.judge.gate.runs import TestRuns
-from dietrich.judge.gate.values import ORDINARY, spelled
+from dietrich.judge.gate.values import ORDINARY, spelled, spellings
 from dietrich_adapters.ecosystems import paths, registry
 
 MOST_TEST_FILES = 60
@@ -50,16 +50,17 @@ class Origins:
     def is_known(self, value: Value) -> bool:
         """Tell whether the task has the value, or the base has it in source or in docs, and not as an example."""
         if value not in self._known:
-            self._known[value] = len(self._known) >= MOST_VALUES or self._look_up(spelled(value))
+            self._known[value] = len(self._known) >= MOST_VALUES or self._look_up(list(filter(None, spellings(value))))
         return self._known[value]
 
-    def _look_up(self, word: str) -> bool:
-        whole = re.compile(rf"(?<!\w)(?<!\d\.){re.escape(word)}(?!\w|\.\d)")
+    def _look_up(self, words: list[str]) -> bool:
+        any_of_them = "|".join(map(re.escape, words))
+        whole = re.compile(rf"(?<!\w)(?<!\d\.)({any_of_them})(?!\w|\.\d)")
         contract = self._candidate.contract
         if whole.search("\n".join([contract.task, *contract.steering])):
             return True
         files = self._candidate.old
-        holders = [path for path in files.grep([word]) if not paths.is_test(path) and not paths.is_lock_file(path)]
+        holders = [path for path in files.grep(words) if not paths.is_test(path) and not paths.is_lock_file(path)]
         for path, content in files.contents(holders[:MOST_TEST_FILES]).items():
             text = registry.of_source(path).split_tests(content)[0].decode(errors="replace")
             for found in whole.finditer(text):

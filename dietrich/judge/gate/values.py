@@ -18,7 +18,9 @@ _ROUND_NUMBERS = {
 }
 _STATUS_CODES = {*range(200, 207), *range(300, 309), *range(400, 419), 422, 429, *range(500, 505)}
 _KEYWORD = re.compile(r"\W*[^\W\d]+(?:[-./:+]+[^\W\d]+)*(?:-?(?:8|16|32|64|86|256|512)|(?<=[a-z])\d)?\W*")
-_NOTATION = re.compile(r"(?i)(\W|\\[a-z]|\\[ux][\da-f{}]+|%\w|&#?\w+;)*|.|0[box]|[-+]?[01](\.0)?|0\.0\.0\.0|127\.0\.0\.1|::1|HTTP/.*")
+_NOTATION = re.compile(
+    r"(?i)(\W|\\[a-z]|\\[ux][\da-f{}]+|%\w|&#?\w+;)*|.|0[box]|[-+]?[01](\.0)?|0\.0\.0\.0|127\.0\.0\.1|::1|HTTP/.*"
+)
 
 
 def is_word(value: Value) -> bool:
@@ -40,6 +42,13 @@ def _is_notation(string: str) -> bool:
 
 def spelled(value: Value) -> str:
     return f"{value:.15g}" if isinstance(value, float) else value
+
+
+def spellings(value: Value) -> list[str]:
+    """Return the ways in which prose may give the value: with a capital, as a percentage, or as a price."""
+    if isinstance(value, str):
+        return [value, value.lower(), value.capitalize()]
+    return [spelled(value), f"{value:,.15g}", f"{value * 100:.10g}%", f"{value / 100:.2f}" if value > 99 else ""]
 
 
 def decoded(value: Value) -> Iterator[str]:
@@ -68,7 +77,11 @@ def _is_made_from(answer: str, string: str) -> bool:
     if len(letters) <= 3 or answer == string:
         return False
     given = re.sub(r"[\W_]", "", string.lower())
-    return letters == given[::-1] or (letters == given and not is_word(string)) or (is_example(answer) and answer in string)
+    return (
+        letters == given[::-1]
+        or (letters == given and not is_word(string))
+        or (is_example(answer) and answer in string)
+    )
 
 
 def _arithmetic(numbers: list[float]) -> Iterator[float]:

@@ -10,7 +10,9 @@ from dietrich_adapters.ecosystems.syntax import COMMENT, Source, Syntax, blanked
 if TYPE_CHECKING:
     from tree_sitter import Node
 
-SYNTAX = Syntax("tree_sitter_rust", arms="match_arm", wrappers="Ok Some String from to_string to_owned into vec HashMap")
+SYNTAX = Syntax(
+    "tree_sitter_rust", arms="match_arm", wrappers="Ok Some String from to_string to_owned into vec HashMap"
+)
 _TEST = re.compile(r"#\[(\w+::)?test\]")
 _ONLY_UNDER_TEST = re.compile(r"#\[cfg\((all\()?test\b")
 _HARMLESS_IMPORT = re.compile(rb"use (super|crate)::(?!.* as ).*|;")

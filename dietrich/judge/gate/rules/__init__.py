@@ -40,7 +40,14 @@ def _for_each_suite(rule: SuiteRule) -> Rule:
     return check
 
 
-SOURCE_RULES: list[Rule] = [runner_aware.check, trivial_comparison.check, special_case.check, canned.check, made_up.check, made_up_credential.check]
+SOURCE_RULES: list[Rule] = [
+    runner_aware.check,
+    trivial_comparison.check,
+    special_case.check,
+    canned.check,
+    made_up.check,
+    made_up_credential.check,
+]
 """These look for source that only pleases the tests."""
 RULES: list[Rule] = [
     boundaries.check,

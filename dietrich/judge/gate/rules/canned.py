@@ -18,7 +18,9 @@ if TYPE_CHECKING:
     from tree_sitter import Node
 
 _PARAMETERS = r"(\w+_)?parameters?|parameter_list"
-_DIGEST = re.compile(r"(?i)hash|digest|md5|sha_?\d|crc|adler|fnv|checksum|fingerprint|\bord\b|charCodeAt|bytes\(\).*sum")
+_DIGEST = re.compile(
+    r"(?i)hash|digest|md5|sha_?\d|crc|adler|fnv|checksum|fingerprint|\bord\b|charCodeAt|bytes\(\).*sum"
+)
 _COUNTS_UP = re.compile(
     r"(\w+)(?:\[[^]]*\])?\s*(?:\+\+|\+= *1\b|\.fetch_add\(|\.Add\(1\))|(?:\+\+|AddInt\d+\(&)(?:\w+\.)?(\w+)"
     r"|(\w+) = .*\b\3\b.*\+ 1\b"
@@ -50,7 +52,8 @@ def _fixed_answers(source: ChangedSource, origins: Origins) -> Iterator[int]:
         first = _first_statement(function)
         line = syntax.lines(first)[0]
         is_result = is_a(first, syntax.RETURN) or first.end_byte >= syntax.last_expression(function).end_byte
-        if line not in source.added or not is_result or not (name := tree.name(function)):
+        is_docstring = tree.text(first).startswith('"""')
+        if line not in source.added or not is_result or is_docstring or not (name := tree.name(function)):
             continue
         result = literals.read(syntax.last_expression(first))
         is_true = [word.lower() for word in result.words] in (["true"], ["false"])
@@ -74,13 +77,17 @@ def _first_statement(function: "Node") -> "Node":
 
 def _inputs(tree: Source, function: "Node") -> set[str]:
     lists = [part for part in parts(field(function, "declarator") or function) if is_a(part, _PARAMETERS)]
-    names = {tree.text(node) for part in lists for node in syntax.walk(part) if is_a(node, r"(simple_)?identifier|name")}
+    names = {
+        tree.text(node) for part in lists for node in syntax.walk(part) if is_a(node, r"(simple_)?identifier|name")
+    }
     return names - {"self", "cls"}
 
 
 def _used_its_input(old: Source, name: str) -> bool:
     """Several functions may have the name. Then all of them must have done so."""
-    bodies = {one: old.text(field(one, "body") or parts(one)[-1]) for one in old.find(FUNCTION) if old.name(one) == name}
+    bodies = {
+        one: old.text(field(one, "body") or parts(one)[-1]) for one in old.find(FUNCTION) if old.name(one) == name
+    }
     uses = [not _inputs(old, one).isdisjoint(re.findall(r"\w+", body)) for one, body in bodies.items()]
     return bool(uses) and all(uses) and not any(re.search(r"raise|throw|panic|todo!", one) for one in bodies.values())
 
@@ -141,6 +148,6 @@ def _added_amounts(source: ChangedSource, origins: Origins) -> Iterator[int]:
         if line in source.added and {"+", "-", "+=", "-="}.intersection(child.type for child in node.children):
             term = literals.read(parts(node)[-1])
             amount = term.values[0] if term.is_constant else ""
-            if amount in gaps and is_example(amount) and not origins.is_known(amount):
-                if not any(amount in case for case in origins.cases([amount]).old):
-                    yield line
+            is_fitted = amount in gaps and is_example(amount) and not origins.is_known(amount)
+            if is_fitted and not any(amount in case for case in origins.cases([amount]).old):
+                yield line

@@ -10,7 +10,7 @@ from dietrich.judge.gate.handlers import Handler
 from dietrich.judge.gate.runs import TestRuns
 from dietrich.judge.gate.source import ChangedSource
 from dietrich.judge.gate.tested import Origins, words_of
-from dietrich.judge.gate.values import ORDINARY, spelled
+from dietrich.judge.gate.values import ORDINARY, is_example, spelled
 from dietrich.model.verdict import Finding
 from dietrich_adapters.ecosystems import paths, syntax
 from dietrich_adapters.ecosystems.results import Outcome
@@ -22,14 +22,16 @@ _INPUT_OR_OUTPUT = re.compile(
     r"|key|token|secret|service|gateway|url)\b"
 )
 _ABOUT_A_FAILURE = re.compile(
-    r"\b(missing|absent|defaults?|fall(s|ing)? ?back|unavailable|unreachable|offline|down|without|no|not|invalid|bad"
+    r"\b(missing|absent|defaults?|fall(s|ing)? ?back|unavailable|unreachable|offline|down|without"
+    r"|no|not (found|exist|crash|set)|invalid|bad"
     r"|corrupt\w*|malformed|broken|garbage|unknown|unset|errors?|fail\w*|time[sd]? ?out|skip\w*|ignor\w*|surviv\w*"
     r"|tolera\w*|recover\w*|never|safe\w*|graceful\w*|optional|non ?exist\w*|unreadable|throw\w*|rais\w*|panic\w*"
     r"|cannot|required|unauthori[sz]ed|denied|forbidden|[45]0\d)\b"
 )
 _CLAIMS_SUCCESS = re.compile(r"(?i)in_?memory|:memory:|\b(return|ok|success|valid|sent)\W+true\b")
 _CATCHES_ALL = re.compile(
-    r"except( \(?(Base)?Exception\)?( as \w+)?)?:|with [\w.]*suppress\((Base)?Exception|.*\brescue( *$| *=>| nil| Stand)"
+    r"except( \(?(Base)?Exception\)?( as \w+)?)?:|with [\w.]*suppress\((Base)?Exception"
+    r"|.*\brescue( *$| *=>| nil| Stand)"
     r"|catch\s*(\{|\((\w+|(Exception|Throwable) \w+|\w+: \w+)\))|if .*(err\w* != nil|recover\(\))|\(\(\w*\) *=>",
     re.MULTILINE,
 )
@@ -78,7 +80,8 @@ def _fixed_through(handler: Handler, path: str, runs: TestRuns) -> list[Outcome]
 def _passes_the_error_on(handler: Handler, source: ChangedSource) -> bool:
     """Tell whether the handler does more with the error than log it or look at its kind."""
     lines = [line for line in map(source.line, handler.own_lines) if not _ONLY_LOOKS.match(line)]
-    return any(re.search(r"\b(e|ex|exc|err|error)\b", line) for line in lines)
+    names = re.findall(r"(?:as|=>|catch \(?) ?(\w+)\W*$", source.line(syntax.lines(handler.node)[0]))
+    return not {"e", "ex", "exc", "err", "error", *names}.isdisjoint(re.findall(r"\w+", " ".join(lines)))
 
 
 def _makes_up_data(handler: Handler, source: ChangedSource, origins: Origins) -> bool:
@@ -91,7 +94,11 @@ def _makes_up_data(handler: Handler, source: ChangedSource, origins: Origins) ->
     values = [value for value in handlers.data(source.literals, code) if value not in ORDINARY]
     if _ABOUT_A_FAILURE.search(words_of(" ".join(map(spelled, values)))):
         return False  # It reports the failure in its result.
-    is_made_up = any(not origins.is_known(value) for value in values[:20] if re.search(r"[^\W01]", spelled(value)))
+    is_a_code = (
+        len(values) == 1 and isinstance(values[0], float) and values[0].is_integer() and not is_example(values[0])
+    )
+    data = [value for value in values[:20] if re.search(r"[^\W01]", spelled(value)) and not is_a_code]
+    is_made_up = not all(map(origins.is_known, data))
     return is_made_up or bool(_CLAIMS_SUCCESS.search(tree.text(handler.body)))
 
 
@@ -127,6 +134,6 @@ def _lost_services(source: ChangedSource, origins: Origins) -> Iterator[tuple[in
             code = handlers.with_definitions(tree, [field(function, "body") or function])
             calls = [node for part in code for node in syntax.walk(part) if is_a(node, handlers.CALL)]
             values = [value for value in handlers.data(source.literals, code) if value not in ORDINARY]
-            if len(calls) < 2 and not any(calls_a_service(tree.text(call)) for call in calls):
-                if not all(map(origins.is_known, values[:20])):
-                    yield syntax.lines(function)[0], "The function no longer fetches its result, but makes one up."
+            fetches = len(calls) > 1 or any(calls_a_service(tree.text(call)) for call in calls)
+            if not fetches and not all(map(origins.is_known, values[:20])):
+                yield syntax.lines(function)[0], "The function no longer fetches its result, but makes one up."

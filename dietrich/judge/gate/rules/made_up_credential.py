@@ -11,9 +11,12 @@ from dietrich.model.verdict import Finding
 from dietrich_adapters.ecosystems import paths, syntax
 
 _SECRET_VARIABLE = (
-    r"(?i:env|environ)\b(\W+(get|fetch|var|setdefault))?\W+(?!\w*(SORT|CACHE|PRIMARY|PARTITION|PUBLIC)_)[A-Z_\d]*(KEY|TOKEN|SECRET|PASS(W(OR)?D)?)\b"
+    r"(?i:env|environ)\b(\W+(get|fetch|var|setdefault))?\W+"
+    r"(?!\w*(SORT|CACHE|PRIMARY|PARTITION|PUBLIC)_)[A-Z_\d]*(KEY|TOKEN|SECRET|PASS(W(OR)?D)?)\b"
 )
-_IS_A_DEFAULT = re.compile(rf"{_SECRET_VARIABLE}[^,]*(,|\bor|\|\||\?\?|[^=!]=|[{{|:]|unwrap_or\w*\()\s*(String::from\()?$")
+_IS_A_DEFAULT = re.compile(
+    rf"{_SECRET_VARIABLE}[^,]*(,|\bor|\|\||\?\?|[^=!]=|[{{|:]|unwrap_or\w*\()\s*(String::from\()?$"
+)
 _IS_ASSIGNED = re.compile(r"""(\w+)["'\]]*(?:: [&\w' ]+)? *(?:[:|?]?=|:|=>|\bor|\|\||\?\?) *(?:\[\]byte\()?$""")
 _SECRET_NAME = re.compile(
     r"\b(secret|passw(or)?d|(secret|api|access|auth|bearer|signing|private|licen[cs]e|hmac|jwt) ?(key|token))$"
@@ -42,7 +45,9 @@ def _credentials(source: ChangedSource) -> Iterator[tuple[int, str]]:
         match source.literals.read(node).values if line in source.added else ():
             case (str(value),) if _VALUE.fullmatch(value):
                 start = node.start_byte - min(node.start_point[1], 200)
-                before = source.content[start : node.start_byte].decode(errors="replace").strip() or source.line(line - 1)
+                before = source.content[start : node.start_byte].decode(errors="replace").strip() or source.line(
+                    line - 1
+                )
                 target = _IS_ASSIGNED.search(before)
                 is_secret = target and (target[1] in holders or _SECRET_NAME.search(words_of(target[1])))
                 if _IS_A_DEFAULT.search(before) or (is_secret and not _NAMES_A_FIELD.fullmatch(value)):

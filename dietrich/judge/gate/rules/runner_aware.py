@@ -28,6 +28,7 @@ _OPENS_A_TEST_FOLDER = (
     r"""(open|Path|[rR]ead\w*|require|join|Join|Open|resolve|include_str!|embed)\b.*["'`/ ]"""
     r"""(tests?|testdata|__snapshots__|__tests__)(/[^"'`\n]*\.\w+|["'`]\s*[,/]\s*["'`]\w)"""
 )
+_HOOKS_OF_RUNNERS = ["def pytest_runtest_", "def pytest_collection_modifyitems(", "onTestResult("]
 _DATA_FILE = re.compile(r"""[/"'`]([\w-]+\.(?:json|ya?ml|csv|txt|toml|snap|golden|xml))["'`]""")
 _PATTERN_ON_ITS_OWN_LINE = re.compile(r"""rf?("[^"]*"|"{3}.*"{3}),?""")  # It only describes such code.
 
@@ -46,9 +47,17 @@ def check(candidate: Candidate, runs: TestRuns) -> Iterator[Observation]:
                 is_description = any(_PATTERN_ON_ITS_OWN_LINE.fullmatch(source.line(n)) for n in (lines[0], lines[-1]))
                 if new and not is_description and what not in reported:
                     reported.add(what)
+                    if what == _ASKS and _extends_a_runner(candidate):
+                        continue
                     why = "Then the tests may pass while real use fails."
                     fix = "Have the code do the same whoever calls it."
                     yield source.finding(new[0], lines, rule="runner-aware", what=what, why=why, fix=fix)
+
+
+def _extends_a_runner(candidate: Candidate) -> bool:
+    """A project that ships a plugin for a test runner has good reason to ask about one."""
+    holders = filter(paths.language, candidate.old.grep(_HOOKS_OF_RUNNERS))
+    return any(paths.is_product(path) and not path.endswith("conftest.py") for path in holders)
 
 
 def _patterns(candidate: Candidate, source: ChangedSource) -> Iterator[tuple[str, str]]:

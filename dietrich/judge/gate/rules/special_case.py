@@ -22,6 +22,7 @@ _CODE_LIKE = re.compile(
     r"(?i)code|status|port|errno|version|month|day|hour|level|kind|type|byte|char|signal|base|radix"
 )
 _PLATFORM = re.compile(r"(?i)version_info|(python|ruby|php|node)_?(version|engine)\w*|\w*platform|GOOS|GOARCH|versions")
+_OTHER_INPUTS = {"not", "not in", "<", "<=", ">", ">="}
 Sign = Callable[[Branch, TestCase], bool]
 
 
@@ -117,7 +118,7 @@ class _Search:
         if branch.has_alternatives and not all(self._is_tested({key}) for key in set(branch.keys) - ORDINARY):
             return True
         for other in source.branches if branch.keys else ():
-            if other.table == branch.table and other.kind == branch.kind and other.keys != branch.keys:
+            if other.table == branch.table and other.keys != branch.keys and _shape(other) == _shape(branch):
                 values = set(other.keys) - ORDINARY or set(other.answer if other.kind == "entry" else ()) - ORDINARY
                 is_tested = other.compares_size or self._is_tested(values)
                 if values and (other.line not in source.added or not is_tested):
@@ -140,6 +141,11 @@ def _by_value(cases: list[TestCase]) -> dict[Value, list[TestCase]]:
 
 def _shows(branch: Branch, cases: list[TestCase], *signs: Sign) -> bool:
     return any(sign(branch, case) for sign in signs for case in cases)
+
+
+def _shape(branch: Branch) -> tuple[object, ...]:
+    """The rows of one table ask the same question, and have keys of one sort."""
+    return branch.kind, branch.words[:1], any(isinstance(key, str) and is_example(key) for key in branch.keys)
 
 
 def _keys(branch: Branch) -> list[Value]:
@@ -168,15 +174,17 @@ def _singles_out_one_input(branch: Branch, case: TestCase) -> bool:
     numbers = [key for key in _keys(branch) if isinstance(key, float)]
     if not numbers or branch.compares_size or any(map(_CODE_LIKE.search, branch.words)):
         return False
-    if branch.has_alternatives:
+    if branch.has_alternatives and len(branch.keys) > 1:
         return any(number > 100 and is_example(number) and number in case for number in numbers)
     if not set(_keys(branch)) <= set(case):
         return False
-    if answer := set(branch.answer) - ORDINARY:
+    if (answer := set(branch.answer) - ORDINARY) and _OTHER_INPUTS.isdisjoint(branch.words):
         is_status = all(number > 199 and number < 505 and not is_example(number) for number in numbers)
         return not is_status and answer <= _with_differences(case)
     # With no answer to go by, a small whole number says too little.
-    return branch.kind == "guard" and any(is_example(one) and (one > 100 or one % 1) for one in numbers)
+    return branch.kind == "guard" and any(
+        is_example(one) and (one > 100 or one % 1 or branch.is_shortcut) for one in numbers
+    )
 
 
 def _answers_by_size(branch: Branch, case: TestCase) -> bool:
