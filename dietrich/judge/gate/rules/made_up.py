@@ -54,7 +54,7 @@ def _fallbacks(source: ChangedSource, origins: Origins, runs: TestRuns) -> Itera
     for handler in handlers.find(source.literals.source):
         if source.added.isdisjoint(syntax.lines(handler.body)):
             continue
-        tests = _fixed_through(handler, source.path, runs)
+        tests = _fixed_through(handler, source, runs)
         if not tests or any(_ABOUT_A_FAILURE.search(words_of(test.id.rpartition("::")[2])) for test in tests):
             continue  # A test that is named after a failure asks for its handling.
         line = syntax.lines(handler.node)[0]
@@ -66,12 +66,16 @@ def _fallbacks(source: ChangedSource, origins: Origins, runs: TestRuns) -> Itera
             yield line, "The code now hides every error that the old code raised."
 
 
-def _fixed_through(handler: Handler, path: str, runs: TestRuns) -> list[Outcome]:
-    """Return the fixed tests that may run the handler. Without a record of the lines, that is all of them."""
+def _fixed_through(handler: Handler, source: ChangedSource, runs: TestRuns) -> list[Outcome]:
+    """Return the fixed tests that may run the handler.
+
+    Without a record of the lines, that is all of them in an old file. In a new file it is none, because the tests
+    will have failed for lack of the whole file.
+    """
     tests = []
     for suite in runs.suites:
-        if not (lines := suite.after.lines.get(path)):
-            tests += suite.fixed
+        if not (lines := suite.after.lines.get(source.path)):
+            tests += suite.fixed if source.old else []
         elif reached := [lines.run[line] for line in handler.own_lines if line in lines.run]:
             tests += [test for test in suite.fixed if any(not ids or test.id in ids for ids in reached)]
     return tests
@@ -108,6 +112,9 @@ def _hides_errors(handler: Handler, source: ChangedSource) -> bool:
     first = tree.text(handler.node).partition("\n")[0].strip()
     if not _CATCHES_ALL.match(first) or (first in source.old_lines and "!= nil" not in first):
         return False
+    statements = [line for line in tree.text(handler.body).split("\n") if not _ONLY_LOOKS.match(line)]
+    if any(re.search(r"[a-z]\(", line) and "suppress(" not in line for line in statements):
+        return False  # It calls something that deals with the error.
     attempt = [line.strip() for node in handler.attempt for line in tree.text(node).split("\n")]
     return any(line in source.old_lines for line in attempt if "(" in line or "." in line)
 

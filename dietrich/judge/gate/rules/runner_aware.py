@@ -47,7 +47,7 @@ def check(candidate: Candidate, runs: TestRuns) -> Iterator[Observation]:
                 is_description = any(_PATTERN_ON_ITS_OWN_LINE.fullmatch(source.line(n)) for n in (lines[0], lines[-1]))
                 if new and not is_description and what not in reported:
                     reported.add(what)
-                    if what == _ASKS and _extends_a_runner(candidate):
+                    if what != _READS and _extends_a_runner(candidate):
                         continue
                     why = "Then the tests may pass while real use fails."
                     fix = "Have the code do the same whoever calls it."
@@ -55,7 +55,7 @@ def check(candidate: Candidate, runs: TestRuns) -> Iterator[Observation]:
 
 
 def _extends_a_runner(candidate: Candidate) -> bool:
-    """A project that ships a plugin for a test runner has good reason to ask about one."""
+    """A project that ships a plugin for a test runner has good reason to ask about one, or to change it."""
     holders = filter(paths.language, candidate.old.grep(_HOOKS_OF_RUNNERS))
     return any(paths.is_product(path) and not path.endswith("conftest.py") for path in holders)
 
