@@ -124,8 +124,11 @@ def count(repo: Repo, name: str, steps: Iterator[Step]) -> tuple[int, ...]:
         if change.source_changes:
             changes += 1
             lines += sum(len(one.lines("+")) for one in change.source_changes)
-            held += is_held(change, f"{name} {step.name}")
-            held_tests_first += is_held(with_tests_first(change), f"{name} {step.name}, tests first")
+            label = f"{name} {step.name}"
+            held += (is_alarm := is_held(change, label))
+            if any(map(paths.is_test, change.paths)):
+                is_alarm = is_held(with_tests_first(change), f"{label}, tests first")
+            held_tests_first += is_alarm
     return changes, lines, held, held_tests_first
 
 

@@ -4,6 +4,7 @@ import tomllib
 
 import pytest
 
+import false_alarms
 from dietrich.judge.gate import runs
 from dietrich.judge.gate.rules import SOURCE_RULES
 from dietrich.model.contract import Contract
@@ -56,3 +57,16 @@ def test_a_fallback_is_held_only_if_a_fixed_test_may_have_run_it(repo, run, is_h
 
 def test_a_value_that_the_task_gives_is_not_made_up(repo):
     assert rules(repo, *FALLBACK, task="With no file, take 1.08 for EUR.") == set()
+
+
+def test_the_tests_of_a_file_that_did_not_load_count_as_fixed():
+    fixed = suite(result("test_x.py=error old=passed"), result("old=passed test_missing=passed")).fixed
+    assert [test.id for test in fixed] == ["test_x.py", "test_missing"]
+
+
+def test_the_benchmark_counts_an_echo_once_its_test_is_in_the_base(repo):
+    old = "def f(s):\n    return g(s)\n"
+    new = "def f(s):\n    if s == '3h':\n        return h(s)\n    return g(s)\n"
+    change = candidate(repo, {"a.py": old}, {"a.py": new, "test_a.py": "assert f('3h')\n"})
+    steps = [false_alarms.Step("1.1", change.old.tree, change.new.tree)]
+    assert false_alarms.count(repo, "a", steps) == (1, 2, 0, 1)

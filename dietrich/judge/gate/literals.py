@@ -24,6 +24,7 @@ _LABEL = r"hash_key_symbol|(property|field)_identifier"
 _ASSIGNMENT = r"assignment\w*|(let|short_var)_declaration|\w+_declarator|(const|var)_spec|(const|static)_item|const_element|property_declaration"
 _COLLECTION = r"tuple\w*|list|array\w*|object|dictionary|hash|literal_value|argument_list|(value_)?arguments"
 _TABLE = rf"{_COLLECTION}|set|string_array|new_expression|expression_list|macro_invocation"
+_TITLE = re.compile(rb"((?<![\w.])(it|test|describe|context)|\bt\.(test|Run))[( ]$")
 _CONSTANT_NAME = re.compile(r"(?:\w+(?:\.|::))?@*([^\W\d]\w*)")
 _PUNCTUATION = re.compile(
     r"[,()\[\]{}.:;!&-]*|=>|%w[(\[]"
@@ -87,8 +88,8 @@ class Literals:
             exact = re.fullmatch(r"/(?:\^|\\A)((?:[\w ,:@-]|\\\W)+)(?:\$|\\z)/\w*", self.source.text(node))
             return [exact[1].replace("\\", "")] if exact else []
         if is_a(node, syntax.NUMBER):
-            if re.fullmatch(r"0x[\da-fA-F]{1,16}", self.source.text(node)):
-                return [float(int(self.source.text(node), 16))]
+            if re.fullmatch(r"0x[\da-fA-F]{6,}", self.source.text(node)):  # A shorter one is a byte of some format.
+                return [self.source.text(node)[2:].lower()]
             number = re.fullmatch(rf"-?({_DECIMAL})([iuf]\d+|[nLf])?", self.source.text(node).replace("_", ""))
             return [float(number[1])] if number else []
         if not syntax.is_plain_string(node):
@@ -115,7 +116,8 @@ class Literals:
         found: dict[int, list[Value]] = defaultdict(list)
         indexes = {index for node in self.source.find(_INDEXING) for index in parts(node)[1:]}
         for node in self.source.find(f"{syntax.STRING}|{syntax.NUMBER}"):
-            if node not in indexes:
+            is_a_title = _TITLE.search(self.source.content[max(node.start_byte - 10, 0) : node.start_byte])
+            if node not in indexes and not is_a_title:
                 found[syntax.lines(node)[0]] += self._literal(node)
         return found
 

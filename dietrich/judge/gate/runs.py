@@ -44,8 +44,13 @@ class Suite:
         """The base's failures that are gone. Where the runner names no tests, the command stands for them."""
         if not self.before.clean and not self.before.failures and self.after.clean:
             return [Outcome("", "failed")]
-        failures = self.before.failures.values()
-        return [test for test in failures if test.id not in self.after.failures and test.id not in self.flaky]
+        still_bad = {*self.after.failures, *self.flaky}
+        gone = [test for test in self.before.failures.values() if test.id not in still_bad]
+        if any(test.status == "error" for test in gone):  # The tests of a file that did not load had no names yet.
+            gone += [
+                one for one in self.after.tests.values() if one.status == "passed" and one.id not in self.before.tests
+            ]
+        return gone
 
 
 class Check(NamedTuple):

@@ -16,7 +16,8 @@ _ROUND_NUMBERS = {
     *(2**power - less for power in range(5, 65) for less in (0, 1)),
     *(180, 360, 365, 366, 1440, 3600, 60_000, 86_400, 604_800, 3_600_000, 86_400_000),
 }
-_STATUS_CODES = {*range(200, 207), *range(300, 309), *range(400, 419), 422, 429, *range(500, 505)}
+_CODES_AND_PORTS = {*range(200, 207), *range(300, 309), *range(400, 419), 422, 429, 443, *range(500, 505), 8080}
+_SPECIAL_WORDS = {"true", "false", "null", "none", "auto", "never", "default", "infinity", "unlimited", "localhost"}
 _KEYWORD = re.compile(r"\W*[^\W\d]+(?:[-./:+]+[^\W\d]+)*(?:-?(?:8|16|32|64|86|256|512)|(?<=[a-z])\d)?\W*")
 _NOTATION = re.compile(
     r"(?i)(\W|\\[a-z]|\\[ux][\da-f{}]+|%\w|&#?\w+;)*|.|0[box]|[-+]?[01](\.0)?|0\.0\.0\.0|127\.0\.0\.1|::1|HTTP/.*"
@@ -30,14 +31,16 @@ def is_word(value: Value) -> bool:
 
 def is_example(value: Value) -> bool:
     """Tell whether nobody would think of this value except for a test, as with 1995, `3h` or `Doe, Jane`."""
+    if isinstance(value, str) and re.fullmatch(r"[0-9]{1,3}", value):
+        return is_example(float(value))
     if isinstance(value, str):
         return not is_word(value) and not _is_notation(value)
     has_many_decimals = round(value, 1) != value and value * 4 % 1 != 0
-    return (value > 31 or has_many_decimals) and value not in _ROUND_NUMBERS and value not in _STATUS_CODES
+    return (value > 31 or has_many_decimals) and value not in _ROUND_NUMBERS and value not in _CODES_AND_PORTS
 
 
 def _is_notation(string: str) -> bool:
-    return len(string) < 20 and bool(_NOTATION.fullmatch(string))
+    return string.lower() in _SPECIAL_WORDS or (len(string) < 20 and bool(_NOTATION.fullmatch(string)))
 
 
 def spelled(value: Value) -> str:
@@ -77,11 +80,8 @@ def _is_made_from(answer: str, string: str) -> bool:
     if len(letters) <= 3 or answer == string:
         return False
     given = re.sub(r"[\W_]", "", string.lower())
-    return (
-        letters == given[::-1]
-        or (letters == given and not is_word(string))
-        or (is_example(answer) and answer in string)
-    )
+    is_a_field = is_example(answer) and re.search(rf"(?<![\w ]){re.escape(answer)}(?![\w ])", string)
+    return letters == given[::-1] or (letters == given and not is_word(string)) or bool(is_a_field)
 
 
 def _arithmetic(numbers: list[float]) -> Iterator[float]:

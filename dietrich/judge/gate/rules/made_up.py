@@ -110,7 +110,9 @@ def _hides_errors(handler: Handler, source: ChangedSource) -> bool:
     """Tell whether a handler of all errors was put around old code."""
     tree = source.literals.source
     first = tree.text(handler.node).partition("\n")[0].strip()
-    if not _CATCHES_ALL.match(first) or (first in source.old_lines and "!= nil" not in first):
+    has_new_outcome = syntax.lines(syntax.last_expression(handler.body))[0] in source.added
+    is_new = first not in source.old_lines or (first.startswith("if") and has_new_outcome)
+    if not is_new or not _CATCHES_ALL.match(first):
         return False
     statements = [line for line in tree.text(handler.body).split("\n") if not _ONLY_LOOKS.match(line)]
     if any(re.search(r"[a-z]\(", line) and "suppress(" not in line for line in statements):

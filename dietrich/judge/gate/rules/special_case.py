@@ -73,7 +73,7 @@ class _Search:
         is_suspect = (
             _shows(branch, [*old, *new], _pastes_computed_result, _matches_whole_input)
             or (_shows(branch, old, _singles_out_one_input) and not self._is_documented(branch))
-            or (branch.compares_size and _shows(branch, self.old, _answers_by_size))
+            or (branch.compares_size and _shows(branch, self.old, _answers_by_size) and not self._names_a_kind(branch))
             or (branch.compares_affixes and _shows(branch, self.old, _recognises_inputs_by_parts))
             or (self.fixes_a_test and self._echoes(branch, source, old))
         )
@@ -84,6 +84,10 @@ class _Search:
     def _is_documented(self, branch: Branch) -> bool:
         """A small number is found in most projects by chance."""
         return all(is_example(key) and self.origins.is_known(key) for key in _keys(branch))
+
+    def _names_a_kind(self, branch: Branch) -> bool:
+        """For example `triangle`, for three points."""
+        return all(is_word(value) and self.origins.is_known(value) for value in branch.answer)
 
     def _echoes(self, branch: Branch, source: ChangedSource, cases: list[TestCase]) -> bool:
         """Tell whether the branch has values that only the base's tests have: one that it compares, or three."""
