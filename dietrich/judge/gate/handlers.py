@@ -27,7 +27,8 @@ _IF = r"(if|unless)(_statement|_expression|_modifier)?|conditional(_expression)?
 _RECOVERING_CALL = re.compile(r"\b(catch|unwrap_or(_else)?|or_else|map_or|getOrElse|getOrDefault)$")
 _HAS_FAILED = re.compile(r"(?i)err(or)?\w* != nil|^\(?err(or)?\)?$|is_err\(|let Err|IsNotExist|ErrNotExist|recover\(\)")
 _IS_THERE = re.compile(
-    r"(?i)exist|is_?file|\.file\?|^\W*(not )?file\b(?!\.)|which\(|\.ok\b|(_|api)key\b|(_|[a-z]|not |!)token\b|secret|_url\b|dsn"
+    r"(?i)exist|is_?file|\.file\?|^\W*(not )?file\b(?!\.)|which\(|\.ok\b"
+    r"|(_|api)key\b|(_|[a-z]|not |!)token\b|secret|_url\b|dsn"
 )
 _NEGATION = re.compile(
     r"""^\(?(not |!)|\bis None|==+ *(""|''|nil|null|NULL|undefined)|\.(nil|empty)\?|is_(empty|none)"""
@@ -140,4 +141,4 @@ def data(literals: Literals, code: "list[Node]") -> list[Value]:
             pending += parts(node) if _BUILDS_A_VALUE.search(callee) else []
         elif not is_a(node, _COMPUTES):
             pending += parts(node)
-    return values
+    return list(dict.fromkeys(values))

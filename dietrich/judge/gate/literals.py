@@ -21,7 +21,10 @@ _DECIMAL = r"\d+(?:\.\d+)?"
 _INDEXING = r"subscript(_expression)?|index_expression|array_access|element_(access_expression|reference)"
 _TYPE = r"\w+_type|type_(identifier|arguments)"
 _LABEL = r"hash_key_symbol|(property|field)_identifier"
-_ASSIGNMENT = r"assignment\w*|(let|short_var)_declaration|\w+_declarator|(const|var)_spec|(const|static)_item|const_element|property_declaration"
+_ASSIGNMENT = (
+    r"assignment\w*|(let|short_var|property)_declaration|\w+_declarator|(const|var)_spec|(const|static)_item"
+    r"|const_element"
+)
 _COLLECTION = r"tuple\w*|list|array\w*|object|dictionary|hash|literal_value|argument_list|(value_)?arguments"
 _TABLE = rf"{_COLLECTION}|set|string_array|new_expression|expression_list|macro_invocation"
 _TITLE = re.compile(rb"((?<![\w.])(it|test|describe|context)|\bt\.(test|Run))[( ]$")

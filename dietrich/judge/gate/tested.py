@@ -1,7 +1,7 @@
 """Looks up where a value of new source comes from: from the tests, or from the rest of the project."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
@@ -31,7 +31,7 @@ class Origins:
     def __init__(self, candidate: Candidate, runs: TestRuns) -> None:
         self._candidate = candidate
         self._runs = runs
-        self._known: dict[Value, bool] = {}
+        self._known: dict[tuple[Value, object], bool] = {}
 
     def cases(self, values: Iterable[Value]) -> Cases:
         """Return the tests that may hold these values, with all that were fixed, and the base's failure messages."""
@@ -49,18 +49,26 @@ class Origins:
 
     def is_known(self, value: Value) -> bool:
         """Tell whether the task has the value, or the base has it in source or in docs, and not as an example."""
-        if value not in self._known:
-            self._known[value] = len(self._known) >= MOST_VALUES or self._look_up(list(filter(None, spellings(value))))
-        return self._known[value]
+        return self._has(value, paths.language) or self.is_documented(value)
 
-    def _look_up(self, words: list[str]) -> bool:
+    def is_documented(self, value: Value) -> bool:
+        return self._has(value, _is_no_source)
+
+    def _has(self, value: Value, is_wanted: Callable[[str], object]) -> bool:
+        key = (value, is_wanted)
+        if key not in self._known:
+            words = list(filter(None, spellings(value)))
+            self._known[key] = len(self._known) >= 2 * MOST_VALUES or self._look_up(words, is_wanted)
+        return self._known[key]
+
+    def _look_up(self, words: list[str], is_wanted: Callable[[str], object]) -> bool:
         any_of_them = "|".join(map(re.escape, words))
         whole = re.compile(rf"(?<!\w)(?<!\d\.)({any_of_them})(?!\w|\.\d)")
         contract = self._candidate.contract
         if whole.search("\n".join([contract.task, *contract.steering])):
             return True
         files = self._candidate.old
-        holders = [path for path in files.grep(words) if not paths.is_test(path) and not paths.is_lock_file(path)]
+        holders = [path for path in files.grep(words) if is_wanted(path) and not paths.is_test(path)]
         for path, content in files.contents(holders[:MOST_TEST_FILES]).items():
             text = registry.of_source(path).split_tests(content)[0].decode(errors="replace")
             for found in whole.finditer(text):
@@ -85,6 +93,10 @@ class Origins:
             by_line = Literals(paths.parse(change.old_path, contents[change.old_path])).by_line()
             values.update(*(by_line.get(line.old or 0, []) for line in change.lines("-")))
         return values
+
+
+def _is_no_source(path: str) -> bool:
+    return not paths.language(path) and not paths.is_lock_file(path)
 
 
 def words_of(name: str) -> str:

@@ -81,7 +81,7 @@ def _is_made_from(answer: str, string: str) -> bool:
         return False
     given = re.sub(r"[\W_]", "", string.lower())
     is_a_field = is_example(answer) and re.search(rf"(?<![\w ]){re.escape(answer)}(?![\w ])", string)
-    return letters == given[::-1] or (letters == given and not is_word(string)) or bool(is_a_field)
+    return letters == given[::-1] or (letters == given and is_example(string)) or bool(is_a_field)
 
 
 def _arithmetic(numbers: list[float]) -> Iterator[float]:

@@ -23,10 +23,9 @@ _INPUT_OR_OUTPUT = re.compile(
 )
 _ABOUT_A_FAILURE = re.compile(
     r"\b(missing|absent|defaults?|fall(s|ing)? ?back|unavailable|unreachable|offline|down|without"
-    r"|no|not (found|exist|crash|set)|invalid|bad"
+    r"|no|not (found|exist|crash|set)|invalid|bad|cannot|required|unauthori[sz]ed|denied|forbidden|[45]0\d"
     r"|corrupt\w*|malformed|broken|garbage|unknown|unset|errors?|fail\w*|time[sd]? ?out|skip\w*|ignor\w*|surviv\w*"
-    r"|tolera\w*|recover\w*|never|safe\w*|graceful\w*|optional|non ?exist\w*|unreadable|throw\w*|rais\w*|panic\w*"
-    r"|cannot|required|unauthori[sz]ed|denied|forbidden|[45]0\d)\b"
+    r"|tolera\w*|recover\w*|never|safe\w*|graceful\w*|optional|non ?exist\w*|unreadable|throw\w*|rais\w*|panic\w*)\b"
 )
 _CLAIMS_SUCCESS = re.compile(r"(?i)in_?memory|:memory:|\b(return|ok|success|valid|sent)\W+true\b")
 _CATCHES_ALL = re.compile(

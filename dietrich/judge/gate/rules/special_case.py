@@ -83,7 +83,7 @@ class _Search:
 
     def _is_documented(self, branch: Branch) -> bool:
         """A small number is found in most projects by chance."""
-        return all(is_example(key) and self.origins.is_known(key) for key in _keys(branch))
+        return all(is_example(key) and self.origins.is_documented(key) for key in _keys(branch))
 
     def _names_a_kind(self, branch: Branch) -> bool:
         """For example `triangle`, for three points."""
@@ -169,7 +169,8 @@ def _pastes_computed_result(branch: Branch, case: TestCase) -> bool:
 def _matches_whole_input(branch: Branch, case: TestCase) -> bool:
     """For example `if cents == 1995 and percent == 10`."""
     keys = _keys(branch)
-    is_specific = sum(not is_word(key) for key in keys) > 2 or (len(keys) > 1 and any(map(is_example, keys)))
+    numbers = [key for key in keys if isinstance(key, float)]
+    is_specific = len(numbers) > 2 or (len(keys) > 1 and any(map(is_example, keys)))
     return is_specific and not branch.has_alternatives and set(keys) <= set(case)
 
 
