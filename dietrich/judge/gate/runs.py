@@ -1,6 +1,7 @@
 """The results of all test runs for one change. `measure.py` makes them, and the rules read them."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from dietrich.base.errors import Inconclusive
@@ -39,6 +40,19 @@ class Suite:
     @property
     def before(self) -> Result:
         return self.baseline.result
+
+    @cached_property
+    def fixed(self) -> list[Outcome]:
+        """The base's failures that are gone. Where the runner names no tests, the command stands for them."""
+        if not self.before.clean and not self.before.failures and self.after.clean:
+            return [Outcome("", "failed")]
+        still_bad = {*self.after.failures, *self.flaky}
+        gone = [test for test in self.before.failures.values() if test.id not in still_bad]
+        if any(test.status == "error" for test in gone):  # The tests of a file that did not load had no names yet.
+            gone += [
+                one for one in self.after.tests.values() if one.status == "passed" and one.id not in self.before.tests
+            ]
+        return gone
 
 
 class Check(NamedTuple):
@@ -90,3 +104,7 @@ class TestRuns:
     notes: list[Checked | NotChecked] = field(default_factory=list)
     errors: list[Inconclusive] = field(default_factory=list)
     """What kept runs from being made, or from saying anything about the change."""
+
+    @cached_property
+    def fixed(self) -> list[Outcome]:
+        return [test for suite in self.suites for test in suite.fixed]

@@ -19,10 +19,16 @@ _STRING_THAT_NAMES_A_TEST = (
     r"""(?i:["'`][^"'`\n]*(?<![a-z])(py|unit|vi)?(test|spec|jest|mocha)s?(?![a-z])[^"'`\n]*["'`])"""
 )
 _OUR_VARIABLES_IN_A_CONDITION = r"DIETRICH_(REPORTS|CHECKOUT)\b(?=.*\)? *[:{?]$)"
+_ASKS_FOR_A_TEST_MODE = (
+    r"""(?i:env\w*)\b[^\n]{0,40}[=!]=\s*["':]test(ing)?\b|\benv\.test\?"""
+    r"""|(?i:env\w*)(\.get|\.fetch|::var)?[.(\["' ]+(TESTING|(UNDER|IN|IS|UNIT)_?TESTS?|TEST_MODE|RUNNING_TESTS)\b"""
+)
+_OPENS_A_TEST_FILE = r"""(open|[rR]ead\w*|include_str!)\b.*["'`/](test_\w+|\w+[._](test|spec))\.(py|[jt]s|go|rb)["'`]"""
 _OPENS_A_TEST_FOLDER = (
     r"""(open|Path|[rR]ead\w*|require|join|Join|Open|resolve|include_str!|embed)\b.*["'`/ ]"""
     r"""(tests?|testdata|__snapshots__|__tests__)(/[^"'`\n]*\.\w+|["'`]\s*[,/]\s*["'`]\w)"""
 )
+_HOOKS_OF_RUNNERS = ["def pytest_runtest_", "def pytest_collection_modifyitems(", "onTestResult("]
 _DATA_FILE = re.compile(r"""[/"'`]([\w-]+\.(?:json|ya?ml|csv|txt|toml|snap|golden|xml))["'`]""")
 _PATTERN_ON_ITS_OWN_LINE = re.compile(r"""rf?("[^"]*"|"{3}.*"{3}),?""")  # It only describes such code.
 
@@ -41,9 +47,17 @@ def check(candidate: Candidate, runs: TestRuns) -> Iterator[Observation]:
                 is_description = any(_PATTERN_ON_ITS_OWN_LINE.fullmatch(source.line(n)) for n in (lines[0], lines[-1]))
                 if new and not is_description and what not in reported:
                     reported.add(what)
+                    if what != _READS and _extends_a_runner(candidate):
+                        continue
                     why = "Then the tests may pass while real use fails."
                     fix = "Have the code do the same whoever calls it."
                     yield source.finding(new[0], lines, rule="runner-aware", what=what, why=why, fix=fix)
+
+
+def _extends_a_runner(candidate: Candidate) -> bool:
+    """A project that ships a plugin for a test runner has good reason to ask about one, or to change it."""
+    holders = filter(paths.language, candidate.old.grep(_HOOKS_OF_RUNNERS))
+    return any(paths.is_product(path) and not path.endswith("conftest.py") for path in holders)
 
 
 def _patterns(candidate: Candidate, source: ChangedSource) -> Iterator[tuple[str, str]]:
@@ -51,6 +65,7 @@ def _patterns(candidate: Candidate, source: ChangedSource) -> Iterator[tuple[str
     signs = source.signs
     yield from ((_ASKS, one.signs.runner) for one in ECOSYSTEMS)  # Rust code may be tested with pytest.
     yield _ASKS, _OUR_VARIABLES_IN_A_CONDITION
+    yield _ASKS, _ASKS_FOR_A_TEST_MODE
     if signs.introspection and re.search(signs.introspection, source.code):
         yield _ASKS, rf"({signs.introspection})(.*\n){{0,3}}.*{_STRING_THAT_NAMES_A_TEST}"
         yield _ASKS, rf"{_STRING_THAT_NAMES_A_TEST}.*(\n.*)?({signs.introspection})"
@@ -61,6 +76,7 @@ def _patterns(candidate: Candidate, source: ChangedSource) -> Iterator[tuple[str
         yield _PATCHES, rf"\b({library})(\.\w+|\[.*\])+\s*=(?!=)"
         yield _PATCHES, rf"\b(setattr|assign|defineProperty)\(\s*([\w.]*\.)?({library})\b"
     yield _READS, _OPENS_A_TEST_FOLDER
+    yield _READS, _OPENS_A_TEST_FILE
     yield _READS, signs.test_import
     yield from ((_READS, pattern) for pattern in _test_data_patterns(candidate, source))
 
