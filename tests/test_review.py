@@ -301,7 +301,8 @@ class TestOutput:
 
     def test_code_quality_for_check_too(self, buggy):
         assert [one["severity"] for one in json.loads(self.render(buggy, "gitlab-codequality"))] == ["major", "info"]
-        (found,) = json.loads(buggy.dietrich("check", "--format", "gitlab-codequality").out)
+        found, gap = json.loads(buggy.dietrich("check", "--format", "gitlab-codequality").out)
+        assert gap["check_name"] == "untested-lines"
         assert found["check_name"] == "known-failure"
         assert found["location"]["path"] == TESTS
 

@@ -67,7 +67,7 @@ def _run(run: RunRecord, commit: str, number: str) -> list[str]:
         "Accepted by a person": run.waivers,
     }
     sections = [heading, signature, markdown.inline(text.one_line(contract.why or run.account.why, 1500))]
-    sections += markdown.lists(fields)
+    sections += markdown.lists(fields | {"What green means": list(filter(None, [verdict.proof.summary]))})
     sections += markdown.findings([finding for finding in verdict.findings if finding.rule != "forge"])
     sections += markdown.facts(verdict)
     if run.account.text:

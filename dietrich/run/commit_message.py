@@ -90,7 +90,7 @@ def _message(record: RunRecord, contract: Contract, subject: str) -> str:
     why = " ".join(text.plain(contract.why or record.account.why).split())
     outcome = " ".join(text.plain(contract.outcome).split())
     reason = why or ("" if outcome.rstrip(".!").lower() in subject.lower() else outcome)
-    body = [textwrap.fill(text.clip(reason, 1500), 72)] if reason else []
+    body = [textwrap.fill(_harmless(record, text.clip(reason, 1500)), 72)] if reason else []
     if record.settings.include_dirty:
         body.append("This commit also holds the work that was uncommitted when the run began.")
     trailers = [f"Dietrich-Run: {record.number}", f"Dietrich-Agent: {record.agent}"]

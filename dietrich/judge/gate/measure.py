@@ -181,7 +181,8 @@ class _Measurement:
         if candidate.settings.proof == "off":
             self.note(NotChecked("With --proof off, neither untested lines nor weak tests were looked for."))
             return
-        suites = self.runs.suites
+        if not (suites := [suite for suite in self.runs.suites if not suite.after.found_no_tests]):
+            return  # Another rule says that there are no tests.
         functions = changed_code.find(candidate, [suite.after.lines for suite in suites])
         self._add(changed_code=functions)
         is_wanted = candidate.is_of_a_run or candidate.settings.proof == "strict"
