@@ -1,11 +1,13 @@
 """Which lines of a change need a test, and which mistake is put into each, in every language with a grammar."""
 
+from dataclasses import replace
+
 import pytest
 
-from dietrich.judge.gate import changed_code
+from dietrich.judge.gate import changed_code, suite_coverage
 from dietrich_adapters.ecosystems import mutants, paths, statements
 from dietrich_adapters.ecosystems.lines import Lines
-from kit.candidates import candidate
+from kit.candidates import candidate, suite
 
 BRACES = "{} {{\n  // a < b\n  if (a < b) {{\n    return a + b;\n  }}\n  log(a * b);\n  return 7;\n}}\n"
 IN_CLASS = "class A {{ {} }}"
@@ -99,3 +101,10 @@ def test_a_function_on_one_line_is_not_run_by_being_defined(repo):
 def test_a_language_with_no_grammar_is_judged_by_its_reports_lines(repo):
     lines = Lines({2: frozenset()}, frozenset([3]))
     assert changed(repo, "a.dart", "", "// a\nb();\nc();\n", lines) == {"": [(2, True), (3, False)]}
+
+
+def test_a_line_is_not_called_untested_while_another_suite_has_no_record():
+    one = suite("a=passed", "a=passed")
+    recorded = replace(one, after=replace(one.after, lines={"a.py": Lines({1: frozenset()})}))
+    assert suite_coverage.recorded_lines([recorded])[0]["a.py"].missed is None
+    assert suite_coverage.recorded_lines([recorded, one])[0]["a.py"] == Lines({1: frozenset()}, frozenset())

@@ -8,7 +8,7 @@ from typing import Any
 from dietrich.base import globs, text
 from dietrich.base.errors import Inconclusive
 from dietrich.git import Files, diff
-from dietrich.judge.gate import changed_code, linting, mutation, parsing, recording, unnoticed
+from dietrich.judge.gate import changed_code, linting, mutation, parsing, recording, suite_coverage, unnoticed
 from dietrich.judge.gate.candidate import Candidate
 from dietrich.judge.gate.one_suite import SuiteMeasurement
 from dietrich.judge.gate.rules import RULES
@@ -183,7 +183,7 @@ class _Measurement:
             return
         if not (suites := [suite for suite in self.runs.suites if not suite.after.found_no_tests]):
             return  # Another rule says that there are no tests.
-        functions = changed_code.find(candidate, [suite.after.lines for suite in suites])
+        functions = changed_code.find(candidate, suite_coverage.recorded_lines(suites))
         self._add(changed_code=functions)
         is_wanted = candidate.is_of_a_run or candidate.settings.proof == "strict"
         if is_wanted and all(check.after.clean for check in self.runs.checks):

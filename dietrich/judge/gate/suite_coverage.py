@@ -4,6 +4,7 @@ from dietrich.judge.gate.runs import Suite
 from dietrich.workspace.subprojects import owners
 from dietrich_adapters.ecosystems import registry
 from dietrich_adapters.ecosystems.files import is_below
+from dietrich_adapters.ecosystems.lines import Lines
 from dietrich_adapters.ecosystems.registry import ECOSYSTEMS
 
 
@@ -13,6 +14,18 @@ def suites_for(path: str, suites: list[Suite]) -> list[Suite]:
     if nearest := [suite for suite in suites if suite.baseline.subproject in own]:
         return [suite for suite in nearest if suite.after.ran_tests or not suite.baseline.no_tests]
     return [suite for suite in suites if is_below(path, suite.baseline.folder) and _may_test(suite, path)]
+
+
+def recorded_lines(suites: list[Suite]) -> list[dict[str, Lines]]:
+    """Return each suite's record. Where a suite that may test a file has none, the others show only what did run."""
+
+    def is_complete(path: str) -> bool:
+        return all(path in suite.after.lines for suite in suites_for(path, suites))
+
+    return [
+        {path: one if is_complete(path) else Lines(one.run, frozenset()) for path, one in suite.after.lines.items()}
+        for suite in suites
+    ]
 
 
 def _may_test(suite: Suite, path: str) -> bool:
