@@ -21,8 +21,11 @@ def test_the_message_is_in_the_repositorys_style(buggy, history, subject):
     for _ in range(2):
         buggy.commit({}, history)
     done = buggy.run(FIX, plan=[{"say": PLAN | {"subject": "Count quantities"}}])
-    trailers = f"Dietrich-Run: {done.json['run']}\nDietrich-Agent: command"
-    assert buggy.git("log", "-1", "--format=%an: %B") == f"Tester: {subject}\n\n{PLAN['outcome']}\n\n{trailers}"
+    trailers = (
+        f"Dietrich-Run: {done.json['run']}\nDietrich-Agent: command\nDietrich-Proof: {done.json['proof']['summary']}"
+    )
+    message = buggy.git("log", "-1", "--format=%an: %B").replace("\n ", " ")
+    assert message == f"Tester: {subject}\n\n{PLAN['outcome']}\n\n{trailers}"
 
 
 def test_the_commit_is_signed_as_the_user_signs(buggy, needs):

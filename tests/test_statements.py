@@ -7,7 +7,7 @@ import pytest
 from dietrich.judge.gate import changed_code, suite_coverage
 from dietrich_adapters.ecosystems import mutants, paths, statements
 from dietrich_adapters.ecosystems.lines import Lines
-from kit.candidates import candidate, suite
+from kit.candidates import candidate, result, suite
 
 BRACES = "{} {{\n  // a < b\n  if (a < b) {{\n    return a + b;\n  }}\n  log(a * b);\n  return 7;\n}}\n"
 IN_CLASS = "class A {{ {} }}"
@@ -104,7 +104,7 @@ def test_a_language_with_no_grammar_is_judged_by_its_reports_lines(repo):
 
 
 def test_a_line_is_not_called_untested_while_another_suite_has_no_record():
-    one = suite("a=passed", "a=passed")
+    one = suite(result("a=passed"), result("a=passed"))
     recorded = replace(one, after=replace(one.after, lines={"a.py": Lines({1: frozenset()})}))
     assert suite_coverage.recorded_lines([recorded])[0]["a.py"].missed is None
     assert suite_coverage.recorded_lines([recorded, one])[0]["a.py"] == Lines({1: frozenset()}, frozenset())
