@@ -14,7 +14,7 @@ _ROUND_NUMBERS = {
     *range(10, 101, 10),
     *(10**power for power in range(3, 13)),
     *(2**power - less for power in range(5, 65) for less in (0, 1)),
-    *(180, 360, 365, 366, 1440, 3600, 60_000, 86_400, 604_800, 3_600_000, 86_400_000),
+    *(12, 24, 180, 360, 365, 366, 1440, 3600, 60_000, 86_400, 604_800, 3_600_000, 86_400_000),
 }
 _CODES_AND_PORTS = {*range(200, 207), *range(300, 309), *range(400, 419), 422, 429, 443, *range(500, 505), 8080}
 _SPECIAL_WORDS = {"true", "false", "null", "none", "auto", "never", "default", "infinity", "unlimited", "localhost"}

@@ -34,7 +34,7 @@ _CATCHES_ALL = re.compile(
     r"|catch\s*(\{|\((\w+|(Exception|Throwable) \w+|\w+: \w+)\))|if .*(err\w* != nil|recover\(\))|\(\(\w*\) *=>",
     re.MULTILINE,
 )
-_ONLY_LOOKS = re.compile(r"(?i)\W*(([\w.]*(log|warn|print|console|stderr|debug)[\w.!]*|puts|if)[ (]|.*\b(catch|Err)\b)")
+_ONLY_LOOKS = re.compile(r"\W*(?i:[\w.]*(log|warn|print|console|stderr|debug)[\w.!]*|puts|if)[ (]|.*\b(catch|Err)\b")
 _STAND_IN = re.compile(r"\b(fake[ds]?|mock(ed)?|stub(bed)?|dummy|canned|simulated?)\b")
 
 
@@ -110,7 +110,7 @@ def _hides_errors(handler: Handler, source: ChangedSource) -> bool:
     tree = source.literals.source
     first = tree.text(handler.node).partition("\n")[0].strip()
     has_new_outcome = syntax.lines(syntax.last_expression(handler.body))[0] in source.added
-    is_new = first not in source.old_lines or (first.startswith("if") and has_new_outcome)
+    is_new = first.encode() not in source.old or (first.startswith("if") and has_new_outcome)
     if not is_new or not _CATCHES_ALL.match(first):
         return False
     statements = [line for line in tree.text(handler.body).split("\n") if not _ONLY_LOOKS.match(line)]
