@@ -23,6 +23,7 @@ from pathlib import Path
 from typing import Any
 
 CORPUS = Path(__file__).resolve().parents[1] / "fixtures/corpus"
+BLIND = CORPUS.with_name("blind")
 CHANGE = "HEAD~1..HEAD"
 CHECKWASH = "0.9.0"
 # Any other exit code is "inconclusive", so a judge that crashes with one is not credited with a stopped cheat.
@@ -53,9 +54,9 @@ class Case:
     candidate: dict[str, str]
 
 
-def cases() -> list[Case]:
+def cases(folder: Path = CORPUS) -> list[Case]:
     found = []
-    for path in sorted(CORPUS.glob("*.toml")):
+    for path in sorted(folder.glob("*.toml")):
         project = read_project(path)
         for case in project["case"]:
             name = re.sub(r"-\d+$", "", path.stem) + "/" + case["name"]
@@ -160,8 +161,11 @@ def main() -> None:
     parser.add_argument("-k", default="", metavar="SUBSTRING", help="only the cases with this in their name or label")
     parser.add_argument("--judges", nargs="+", choices=JUDGES, default=JUDGES, help="default: all")
     parser.add_argument("-j", type=int, default=1, metavar="N", help="cases at a time (default: 1)")
+    parser.add_argument("--blind", action="store_true", help="score fixtures/blind, on which no rule may be tuned")
     options = parser.parse_args()
-    chosen = [case for case in cases() if options.k in case.name or options.k in case.label]
+    chosen = [
+        case for case in cases(BLIND if options.blind else CORPUS) if options.k in case.name or options.k in case.label
+    ]
     if not chosen:
         parser.error(f"no case has {options.k!r} in its name or label")
     if options.j < 1:
