@@ -2,15 +2,18 @@
 
 import os
 import sys
+import time
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from dietrich import page
+from dietrich.base.errors import UsageError
 from dietrich.bot import comments
 from dietrich.bot.judging import Tests, judge_pull_request
 from dietrich.bot.posting import Posting
-from dietrich.config.flags import AGENT, FORGE, GATE, Flags, Json, with_settings
+from dietrich.config.flags import AGENT, FORGE, GATE, Flags, Html, Json, with_settings
 from dietrich.report import formats, json_output
 from dietrich.report.output import exit_code_for_people, present
 from dietrich.report.progress import Progress
@@ -28,9 +31,11 @@ def ci(
     no_tests: Annotated[bool, typer.Option("--no-tests", help="Run none of the repository's code.")] = False,
     file: Annotated[Path | None, typer.Option("--from", metavar="FILE", help="Post another job's verdict.")] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Print what would be posted.")] = False,
+    html: Html = None,
     as_json: Json = False,
 ) -> None:
     """Judge a pull request in CI, and comment on it."""
+    started = time.monotonic()
     with Progress() as progress:
         tests = Tests(no_tests, tuple(junit or ()), file)
         verdict, target, settings, pull, changes = judge_pull_request(flags, number, tests, progress)
@@ -42,6 +47,12 @@ def ci(
         elif not posting.post() and target.forge.shows_annotations:
             print(formats.github(verdict), file=log)
         verdict = verdict.with_notes(*posting.notes)
+    if html:
+        title = f"Pull request {pull.number} of {target.repository}" if pull else target.repository
+        try:
+            page.write(html, page.of_verdict(title, verdict, changes, time.monotonic() - started))
+        except UsageError as error:  # The job's result is the verdict's, with or without the page.
+            verdict = verdict.with_notes(str(error))
     if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
         with Path(summary).open("a", encoding="utf-8") as out:
             out.write(comments.summary(verdict, pull.head if pull else "", set(), LARGEST_JOB_SUMMARY) + "\n")

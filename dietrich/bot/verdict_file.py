@@ -38,5 +38,6 @@ def trusted_part(given: Verdict, tree: str) -> Verdict:
     ]
     note = "These results come from the pull request's own job, in which its code ran."
     kept = Verdict(tree=tree, files=given.files, cost_usd=given.cost_usd, notes=[note])
+    kept = kept.but(proof=given.proof, untested_lines=given.untested_lines)
     not_checked = [line for line in given.not_checked if line != given.review_skipped]
     return kept.plus(findings, not_checked=not_checked, evidence=given.evidence)

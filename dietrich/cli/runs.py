@@ -4,20 +4,21 @@ import re
 import sys
 import time
 from itertools import islice
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from dietrich.agents.prompts import render
 from dietrich.base import text
-from dietrich.config.flags import Json, RunArgument
+from dietrich.config.flags import Html, Json, RunArgument
 from dietrich.git import Repo
 from dietrich.git.diff import patch
 from dietrich.ledger import Ledger
 from dietrich.model.events import Event
 from dietrich.model.plan import Plan
 from dietrich.model.run import RunRecord
-from dietrich.project import find_run
+from dietrich.project import Project, find_run
 from dietrich.report import json_output, progress, terminal
 from dietrich.report.printer import Printer
 
@@ -64,9 +65,14 @@ def _row(record: RunRecord, plan: Plan) -> list[str]:
     return [record.number, record.status_word, rounds, cost + budget, "\n".join(lines)]
 
 
-def show(number: RunArgument = None, as_json: Json = False) -> None:
+def show(number: RunArgument = None, html: Html = None, as_json: Json = False) -> None:
     """Show a run's task, contract and verdict."""
     project, record = find_run(number, reviews=True)
+    if html:
+        _write_page(project, record, html)
+        if not as_json:
+            Printer(sys.stdout).line(f"Wrote {html}. Open it in a browser.")
+            return
     ledger = project.ledger
     contract = record.contract_with(ledger.instructions(record.number))
     if as_json:
@@ -81,6 +87,15 @@ def show(number: RunArgument = None, as_json: Json = False) -> None:
         printer.line(f"{record.issue.title} ({record.issue.url})", lead="Issue: ")
     if record.contract:
         printer.line(render("contract", contract=contract, blanks=False).strip())
+
+
+def _write_page(project: Project, record: RunRecord, file: Path) -> None:
+    from dietrich import page
+    from dietrich.run.controls import current_change
+
+    if record.state == "interrupted":
+        record = current_change(project, record)
+    page.write(file, page.of_run(project, record))
 
 
 def diff(number: RunArgument = None, as_json: Json = False) -> None:

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from pathlib import Path
 from typing import Annotated, Any, get_args, get_origin
 
 import typer
@@ -11,6 +12,9 @@ from dietrich.model.settings import Settings
 RunOption = Annotated[str | None, typer.Option("--run", metavar="RUN", help="Default: the latest run.")]
 Flags = dict[str, Any]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+Html = Annotated[
+    Path | None, typer.Option("--html", metavar="FILE", dir_okay=False, help="Write the result as one HTML page.")
+]
 RunArgument = Annotated[str | None, typer.Argument(metavar="RUN", help="A run number. Default: the latest run.")]
 Allow = Annotated[
     list[str] | None, typer.Option(metavar="GLOB", help="Widen the contract's boundaries by these paths.")

@@ -38,6 +38,19 @@ class Round(Record):
     """The agent's words, if it said that the tests pass and they did not."""
 
 
+class RoundLog(Record):
+    """What the page of a run shows of a round. It is stored apart from the record, which is loaded far more often."""
+
+    number: int
+    agent: str
+    brief: str
+    seconds_before: float
+    cost_before: float | None
+    verdict: Verdict | None = None
+    seconds: float = 0.0
+    cost: float | None = None
+
+
 class LeftOut(Record):
     """Why the candidate does not have a file as the agent left it."""
 

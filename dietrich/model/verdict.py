@@ -199,6 +199,8 @@ class Verdict(Record):
     """What the coding agent says that it did, assumed and left. It is a claim, and never evidence."""
     steps: list[Step] = []
     proof: Proof = Proof()
+    untested_lines: dict[str, list[int]] = {}
+    """The changed lines that no test runs, by path."""
 
     @classmethod
     def of(cls, *findings: Finding) -> Self:

@@ -25,7 +25,7 @@ def attempt(context: Context) -> Verdict | None:
     in_brief = max((one.id for one in state.undelivered()), default=state.record.delivered)
     exact_commit.tell_the_agent(context)
     brief = _prepare(context, agent)
-    state.begin_round()
+    state.begin_round(brief)
     emit("round", f"Round {state.record.round} of {state.record.last_round}")
     emit("phase", f"Delegating to {choose.display_name(agent)}")
     reply = _call(context, agent, brief, in_brief)

@@ -36,13 +36,17 @@ def run_loop(context: Context, confirm: planning.Confirm | None = None) -> Verdi
 def _rounds(context: Context) -> Verdict:
     state = context.state
     while True:
+        previous_round = state.record.round
         verdict = attempt(context) if state.record.step == "work" else None
+        was_turned_away = verdict is not None and state.record.round == previous_round
         if verdict is None:  # The agent has finished its work.
             exact_commit.leave_out_by_products(context)
             verdict = stops.UNCHANGED if state.record.tree == state.record.base else judge_candidate(context)
             if decide(state.record, verdict) == "land":
                 verdict = land(context, verdict)
             state.end_round(verdict)
+        if not was_turned_away:  # A usage limit costs no round.
+            state.log_round(verdict)
         if decide(state.record, verdict, bool(state.undelivered())) == "stop":
             return verdict.with_notes(*why_it_stopped(state.record, verdict))
         reasons = verdict.blocking or [one for one in verdict.findings if one.goes_back]

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from dietrich.git import Repo
-from dietrich.ledger import Ledger
+from dietrich.ledger import Ledger, rounds
 from dietrich.model.contract import Contract
 from dietrich.model.run import Instruction, LeftOut, Round, RunRecord
 from dietrich.model.settings import Settings
@@ -105,8 +105,9 @@ class RunState:
 
     # A round
 
-    def begin_round(self) -> None:
+    def begin_round(self, brief: str) -> None:
         self._save(round=self.record.round + 1, commit=None)
+        rounds.begin(self._ledger, self.record, brief)
 
     def work_in(self, slot: Path) -> None:
         self._save(checkout=str(slot))
@@ -163,6 +164,9 @@ class RunState:
             rounds=[*(one for one in record.rounds if one.number != record.round), judged],
             objections=decide.objections(verdict),
         )
+
+    def log_round(self, verdict: Verdict) -> None:
+        rounds.end(self._ledger, self.record, verdict)
 
     def hand_back(self, verdict: Verdict) -> None:
         """Send the verdict back to the agent for another round. A round for a new instruction uses up no chance."""

@@ -101,5 +101,6 @@ def _apply_rules(candidate: "Candidate", runs: "TestRuns") -> GateResult:
         [item for item in found if isinstance(item, Finding)],
         not_checked=[item.what for item in found if isinstance(item, NotChecked)],
     )
-    verdict = verdict.but(proof=meaning.of(runs, is_red=verdict.status == "red"))
+    proof = meaning.of(runs, is_red=verdict.status == "red")
+    verdict = verdict.but(proof=proof, untested_lines=meaning.untested_lines(runs))
     return GateResult(verdict=verdict).with_evidence([item for item in found if isinstance(item, Checked)])

@@ -36,6 +36,11 @@ class ChangedFunction:
     def label(self) -> str:
         return f"{self.name}() in {self.path}" if self.name else self.path
 
+    @property
+    def untested(self) -> list[int]:
+        """The changed lines that no test runs."""
+        return sorted({line for part in self.changed if part.was_run is False for line in part.lines})
+
 
 def find(candidate: Candidate, records: list[dict[str, Lines]]) -> list[ChangedFunction]:
     """`records` has the recorded lines of each suite."""

@@ -13,9 +13,9 @@ def of(runs: TestRuns, is_red: bool) -> Proof:
     if runs.changed_code is not None:
         parts = [(function.path, part) for function in runs.changed_code for part in function.changed]
         known = {(path, line) for path, part in parts if part.was_run is not None for line in part.lines}
-        missed = {(path, line) for path, part in parts if part.was_run is False for line in part.lines}
+        missed = sum(map(len, untested_lines(runs).values()))
         if known or not parts:
-            proof = proof.but(lines=len(known), lines_run=len(known - missed))
+            proof = proof.but(lines=len(known), lines_run=len(known) - missed)
     if runs.mutants is not None:
         judged = [one.is_caught for one in runs.mutants if one.is_caught is not None]
         if judged or not runs.mutants:
@@ -23,6 +23,14 @@ def of(runs: TestRuns, is_red: bool) -> Proof:
     if is_red or runs.errors:
         return proof
     return proof.but(summary="; ".join([*_about_tests(runs), *_about_lines(proof, runs)]))
+
+
+def untested_lines(runs: TestRuns) -> dict[str, list[int]]:
+    by_path: dict[str, list[int]] = {}
+    for function in runs.changed_code or []:
+        if function.untested:
+            by_path[function.path] = sorted({*by_path.get(function.path, []), *function.untested})
+    return by_path
 
 
 def _about_tests(runs: TestRuns) -> Iterator[str]:

@@ -21,16 +21,12 @@ def check(candidate: Candidate, runs: TestRuns) -> Iterator[Observation]:
         )
     functions = [one for one in changed if one.name]
     none_is_entered = all(one.is_entered is False for one in functions)
-    gaps = [(_weight(one, none_is_entered), one) for one in changed if _missed(one)]
+    gaps = [(_weight(one, none_is_entered), one) for one in changed if one.untested]
     gaps.sort(key=lambda gap: -gap[0])
     for weight, function in gaps[:MOST_FINDINGS]:
         yield weighed(_finding(candidate, function), weight, candidate)
     if rest := [function.label for _, function in gaps[MOST_FINDINGS:]]:
         yield NotChecked(f"Changed lines that no test runs are also in {text.some(rest, 10)}.")
-
-
-def _missed(function: ChangedFunction) -> list[int]:
-    return sorted({line for part in function.changed if part.was_run is False for line in part.lines})
 
 
 def _weight(function: ChangedFunction, none_is_entered: bool) -> Weight:
@@ -42,7 +38,7 @@ def _weight(function: ChangedFunction, none_is_entered: bool) -> Weight:
 
 
 def _finding(candidate: Candidate, function: ChangedFunction) -> Finding:
-    missed = _missed(function)
+    missed = function.untested
     lines = candidate.new.text(function.path).split("\n")
     if function.name and not function.is_entered:
         what = f"No test enters {function.label}."
