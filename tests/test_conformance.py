@@ -77,6 +77,8 @@ def test_it_plans_edits_and_reviews_and_litters_nothing(project, model, cli):
     assert project.read("new.py") == f"# @{secret}\n"
     assert all(part in sent(server) for part in ("delegate, you review", PLAN["outcome"], "Your part: reviewer"))
     assert "THE-SECRET" not in sent(server)
+    if cli == "copilot":  # It counts its tokens in a field that the ACP library drops.
+        assert project.dietrich("show", "--json").json["tokens"] > 0
 
 
 @every_cli

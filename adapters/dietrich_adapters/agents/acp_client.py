@@ -11,6 +11,7 @@ from typing import Any
 
 import acp
 from acp import schema
+from acp.connection import StreamEvent
 
 from dietrich_adapters.agents import shell
 from dietrich_adapters.process import LONGEST_LINE
@@ -37,6 +38,13 @@ class Client:
         self.text_has_notices = False
         self.error = ""
         self.tool_kinds: dict[str, Any] = {}
+        self.tokens = 0
+
+    def count_tokens(self, event: StreamEvent) -> None:
+        """Read the raw answer to a prompt, because the SDK drops its `usage` from version 1.2 on."""
+        match event.message:
+            case {"result": {"stopReason": _, "usage": {"totalTokens": int(tokens)}}}:
+                self.tokens += tokens
 
     async def session_update(self, session_id: str, update: Any, **more: Any) -> None:
         if not self.listening:  # A loaded session replays its history.
@@ -83,12 +91,14 @@ async def turn(job: dict[str, Any]) -> None:
     client: Any = Client(job)
     pipes = {"stderr": None, "limit": LONGEST_LINE}
     cwd = str(Path.cwd())
-    async with acp.spawn_agent_process(client, *sys.argv[1:], env=os.environ, transport_kwargs=pipes) as (agent, _):
+    starting = acp.spawn_agent_process(
+        client, *sys.argv[1:], env=os.environ, transport_kwargs=pipes, observers=[client.count_tokens]
+    )
+    async with starting as (agent, _):
         try:
             greeting = await agent.initialize(protocol_version=acp.PROTOCOL_VERSION)
             capabilities = greeting.agent_capabilities
             session = None
-            tokens = 0
             # Copilot has no event for its own notices and errors, and sends each as a piece of the answer.
             client.text_has_notices = bool(greeting.agent_info and "copilot" in greeting.agent_info.name.lower())
             if job["session"] and capabilities and capabilities.load_session:
@@ -101,13 +111,12 @@ async def turn(job: dict[str, Any]) -> None:
             client.listening = True
             for prompt in (job["prompt"], *[AFTER_REFUSAL] * MAX_REFUSALS):  # Some agents end the turn on a refusal.
                 client.refused_last = False
-                answer = await agent.prompt(session_id=session, prompt=[schema.TextContentBlock(text=prompt)])
-                tokens += answer.usage.total_tokens if answer.usage else 0
+                await agent.prompt(session_id=session, prompt=[schema.TextContentBlock(text=prompt)])
                 if not client.refused_last:
                     break
             if client.error:
                 raise acp.RequestError(AUTH_REQUIRED if "Authentication failed" in client.error else 0, client.error)
-            emit(session=session, tokens=tokens)
+            emit(session=session, tokens=client.tokens)
         except acp.RequestError as error:
             message = f"{error} {error.data or ''}".strip()
             # The protocol has a code only for a missing login. Any other HTTP status must be searched for.
