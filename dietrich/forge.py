@@ -3,9 +3,10 @@
 import os
 import re
 from dataclasses import dataclass
+from urllib.parse import urlsplit
 
 from dietrich.base.errors import Inconclusive, UsageError
-from dietrich.git import Repo
+from dietrich.git import Repo, remotes
 from dietrich.model.settings import Settings
 from dietrich_adapters import secrets
 from dietrich_adapters.forges import FORGES
@@ -64,6 +65,15 @@ def for_publishing(repo: Repo, settings: Settings) -> ForgeTarget:
     if not (target := find(repo, settings)).has_token:
         raise UsageError("A pull request needs a token for the forge.", "Set DIETRICH_FORGE_TOKEN.")
     return target
+
+
+def logged_in(repo: Repo, target: ForgeTarget) -> Repo:
+    """Give git the token for the forge's own host. The agent could read credentials that a checkout keeps."""
+    url = urlsplit(repo.config(f"remote.{remote(repo)}.url"))
+    host = url.netloc.rpartition("@")[2].lower()
+    is_the_forge = url.scheme in ("http", "https") and target.addresses[0].startswith(f"{host}/")
+    token = _token(("DIETRICH_FORGE_TOKEN", *target.forge.token_variables))
+    return remotes.with_token(repo, f"{url.scheme}://{host}", token) if is_the_forge and token else repo
 
 
 def default_branch(target: ForgeTarget) -> str:

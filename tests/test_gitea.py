@@ -1,12 +1,17 @@
-"""The bot, `run --issue` and `pr` against a real Gitea."""
+"""The bot, `run --issue`, `pr` and orders in comments against a real Gitea."""
 
+import base64
+import json
 import os
 import socket
 import subprocess
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import httpx
 import pytest
 
+from dietrich_adapters.forges.gitea import Gitea
+from dietrich_adapters.forges.protocol import ForgeError, Post, Trigger
 from kit.project import GREEN, RED, WRONG_CALL, until
 from kit.till import APPROVE, FIX, GOOD, NOTE, PLAN, REMARK, SOURCE, TWO_STEPS, WRONG
 
@@ -24,6 +29,8 @@ SQLITE_JOURNAL_MODE = WAL
 INSTALL_LOCK = true
 [cron.update_checker]
 ENABLED = false
+[webhook]
+ALLOWED_HOST_LIST = loopback
 [oauth2]
 ENABLED = false
 """
@@ -61,6 +68,7 @@ def gitea(needs, env, unprivileged):
             api.post("/user/repos", json={"name": "till", "default_branch": "main"}).raise_for_status()
             api.put("/repos/dev/till/collaborators/dietrich", json={"permission": "write"}).raise_for_status()
             api.clone_url = f"http://dev:{own}@127.0.0.1:{port}/dev/till.git"
+            api.new_token = token
             yield api
         finally:
             server.kill()
@@ -156,3 +164,111 @@ def test_an_issue_becomes_a_pull_request_that_an_amendment_adds_to(buggy, gitea)
     assert buggy.dietrich("pr", "--json").json["action"] == "merged"
     assert buggy.dietrich("brief", "--issue", "1").code == WRONG_CALL
     assert get("issues/2")["state"] == "open"
+
+
+class Webhook(BaseHTTPRequestHandler):
+    def do_POST(self):
+        event = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        if event["action"] == "created":
+            self.server.events[event["comment"]["id"]] = event
+        self.send_response(204)
+        self.end_headers()
+
+
+@pytest.mark.slow
+def test_comments_open_a_pull_request_and_add_to_it_but_not_a_readers(buggy, gitea, serve):
+    def get(path):
+        return gitea.get(f"/repos/dev/till/{path}").json()
+
+    def order(number, words, token=None, **roles):
+        headers = {"Authorization": f"token {token}"} if token else {}
+        id = gitea.post(f"/repos/dev/till/issues/{number}/comments", json={"body": words}, headers=headers).json()["id"]
+        until(lambda: id in hooks.events)
+        buggy.write({"../event.json": json.dumps(hooks.events[id])})
+        clone = buggy.root / f"clone-{id}"
+        buggy.git("clone", "-q", "--depth=1", gitea.clone_url, clone)
+        buggy.git("-C", clone, "remote", "set-url", "origin", f"{site}/dev/till.git")
+        (clone / ".git/hooks/pre-push").write_text(f"#!/bin/sh\nenv >> {seen}\n")
+        (clone / ".git/hooks/pre-push").chmod(0o755)
+        done = buggy.dietrich("respond", *buggy.cast(**roles), "--test", f"env >> {seen}; make test", cwd=clone)
+        answers = [one["body"] for one in get(f"issues/{number}/comments") if f"answer v1 {id} " in one["body"]]
+        assert len(answers) == 1
+        shown = done.said + answers[0] + (clone / ".git/config").read_text() + seen.read_text()
+        assert not any(secret in shown for secret in secrets)
+        return done.code, answers[0], [one["content"] for one in get(f"issues/comments/{id}/reactions") or []]
+
+    site = str(gitea.base_url).removesuffix("/api/v1/")
+    bot_token = buggy.env["DIETRICH_FORGE_TOKEN"]
+    secrets = [bot_token, base64.b64encode(f"x-access-token:{bot_token}".encode()).decode()]
+    seen = buggy.root / "variables"
+    seen.touch()
+    hooks = HTTPServer(("127.0.0.1", 0), Webhook)
+    hooks.events = {}
+    hook = {"type": "gitea", "active": True, "config": {"url": serve(hooks), "content_type": "json"}}
+    gitea.post("/repos/dev/till/hooks", json=hook | {"events": ["issue_comment", "pull_request_comment"]})
+    gitea.patch("/repos/dev/till", json={"private": True}).raise_for_status()
+    reader = gitea.new_token("reader", "write:issue")
+    gitea.put("/repos/dev/till/collaborators/reader", json={"permission": "read"}).raise_for_status()
+    buggy.git("push", "-q", gitea.clone_url, "main")
+    gitea.post("/repos/dev/till/issues", json={"title": "Wrong sums", "body": "Three cost as much as one."})
+    buggy.env |= {
+        "GITEA_ACTIONS": "true",
+        "GITHUB_API_URL": f"{site}/api/v1",
+        "GITHUB_REPOSITORY": "dev/till",
+        "GITHUB_EVENT_NAME": "issue_comment",
+        "GITHUB_EVENT_PATH": str(buggy.root / "event.json"),
+    }
+
+    code, answer, reactions = order(1, "/dietrich delete it all", reader, work=[FIX])
+    assert (code, reactions, buggy.briefs()) == (WRONG_CALL, [], [])
+    assert "`reader` has none" in answer
+
+    fix = FIX | {"sh": f"env >> {seen}"}
+    code, answer, reactions = order(1, "/dietrich count the quantities", work=[fix], plan=[{"say": PLAN}])
+    pull = get("pulls/2")
+    assert (code, reactions) == (GREEN, ["eyes"])
+    assert f"Opened {pull['html_url']}" in answer
+    assert "Closes #1" in pull["body"]
+    assert "DIETRICH_ROLE=work" in seen.read_text()
+
+    plan = [{"say": PLAN | {"boundaries": ["README.md", SOURCE]}}]
+    code, answer, _ = order(2, "/dietrich explain it in the README", work=[NOTE], plan=plan)
+    assert code == GREEN
+    until(lambda: len(get("pulls/2/commits")) == 2)
+    second, first = (commit["sha"] for commit in get("pulls/2/commits"))
+    assert first == pull["head"]["sha"]
+    assert f"Pushed {second[:10]}" in answer
+
+    assert order(2, "/dietrich review", review=[{"findings": [REMARK]}])[0] == GREEN
+    guarded = {"write": {SOURCE: GOOD.replace("* quantity", "* max(quantity, 0)")}}
+    assert order(2, "/dietrich fix", work=[guarded])[0] == GREEN
+    assert f"At {SOURCE}:2:" in buggy.briefs()[-1]
+    assert REMARK["what"] in buggy.briefs()[-1]
+    until(lambda: len(get("pulls/2/commits")) == 3)
+    assert get("branches/main")["commit"]["id"] == buggy.base
+
+
+@pytest.mark.slow
+def test_in_an_organisation_only_who_is_known_to_push_may_order(gitea):
+    def may_write(login):
+        forge = Gitea(str(gitea.base_url).rstrip("/"), "shop/till", token)
+        return forge.may_write(Trigger(1, False, Post(1, login, "", 0, 0)))
+
+    def team(name, units, members):
+        made = gitea.post("/orgs/shop/teams", json={"name": name, "permission": "read", "units_map": units}).json()
+        for path in ("repos/shop/till", *(f"members/{login}" for login in members)):
+            gitea.put(f"/teams/{made['id']}/{path}").raise_for_status()
+
+    token = gitea.new_token("bot", "write:repository,read:organization")
+    gitea.new_token("triager", "read:issue")
+    gitea.post("/orgs", json={"username": "shop"}).raise_for_status()
+    gitea.post("/orgs/shop/repos", json={"name": "till"}).raise_for_status()
+    team("coders", {"repo.code": "write"}, ["bot", "dietrich"])
+    team("triagers", {"repo.code": "read", "repo.issues": "write"}, ["bot", "triager"])
+    assert may_write("dietrich")
+    assert not may_write("nobody")
+    for login in ("triager", "dev"):
+        with pytest.raises(ForgeError, match="none of the teams"):
+            may_write(login)
+    gitea.put("/repos/shop/till/collaborators/bot", json={"permission": "admin"}).raise_for_status()
+    assert may_write("dev")

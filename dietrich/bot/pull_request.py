@@ -34,14 +34,16 @@ def find(target: ForgeTarget, asked: int | None, otherwise: int | None) -> Pull:
     return pull
 
 
+def words(title: str, body: str) -> str:
+    return f"Title: {text.one_line(text.escaped(title), 300)}\n\n{text.visible(body, LONGEST_BODY)}".strip()
+
+
 def intent(repo: Repo, forge: Forge, pull: Pull) -> tuple[Intent, list[str]]:
     """Return what the author says of the change, and a sentence on each part of that which cannot be read."""
     found = Intent()
     missing = []
     try:
-        title, body = forge.title_and_body(pull)
-        words = f"Title: {text.one_line(text.escaped(title), 300)}\n\n{text.visible(body, LONGEST_BODY)}"
-        found = found.but(pull_request=words.strip())
+        found = found.but(pull_request=words(*forge.title_and_body(pull)))
     except FORGE_ERRORS as error:
         missing.append(f"The reviewer did not get the pull request's text, which cannot be read: {error}.")
     try:

@@ -1,13 +1,32 @@
-"""The only code that talks to a remote. git uses its own credentials, and gets no forge token."""
+"""The only code that talks to a remote. git uses its own credentials, unless `with_token` gives it one."""
 
 import os
+from base64 import b64encode
+from dataclasses import replace
 
 from dietrich.base import text
 from dietrich.base.errors import Inconclusive
 from dietrich.git import branches
 from dietrich.git.repo import Repo
+from dietrich_adapters import secrets
 
 _ENV = {"GIT_TERMINAL_PROMPT": "0", "DIETRICH_LANDING": "1"}
+
+
+def with_token(repo: Repo, site: str, token: str) -> Repo:
+    """Have fetches and pushes log in at this site, as in `https://HOST`. The token is in no file and no argument."""
+    login = b64encode(f"x-access-token:{token}".encode()).decode()
+    secrets.hide({"GIT_AUTH": login})
+    header = f"http.{site}/.extraHeader"
+    settings = (
+        (header, ""),  # This drops a header that the checkout has left, because a forge refuses two.
+        (header, f"Authorization: Basic {login}"),
+        # These programs would inherit the token, and the project's installs may have set them up.
+        ("core.hooksPath", os.devnull),
+        ("core.fsmonitor", ""),
+        ("credential.helper", ""),
+    )
+    return replace(repo, remote_config=settings)
 
 
 def is_shallow(repo: Repo) -> bool:
@@ -55,5 +74,8 @@ def push(repo: Repo, remote: str, commit: str, branch: str, is_new: bool) -> str
 
 
 def _call(repo: Repo, *words: str) -> str | None:
-    done = repo.attempt(*words, env=_ENV, start_new_session=False)  # ssh asks for a passphrase on the terminal.
+    env = dict(_ENV)
+    for at, (key, value) in enumerate(repo.remote_config, int(repo.env.get("GIT_CONFIG_COUNT", 0))):
+        env |= {f"GIT_CONFIG_KEY_{at}": key, f"GIT_CONFIG_VALUE_{at}": value, "GIT_CONFIG_COUNT": str(at + 1)}
+    done = repo.attempt(*words, env=env, start_new_session=False)  # ssh asks for a passphrase on the terminal.
     return text.one_line(done.errors, 300) or f"exit {done.code}" if done.code else None

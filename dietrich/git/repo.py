@@ -93,6 +93,8 @@ class Repo:
     """The folder in which the user started Dietrich, relative to the root."""
     object_format: str = "sha1"
     env: Mapping[str, str] = field(default_factory=dict)
+    remote_config: tuple[tuple[str, str], ...] = field(default=(), repr=False)
+    """Settings that only a fetch from a remote and a push get. They may hold a token."""
     _listings: dict[str, Listing] = field(default_factory=dict, repr=False)
 
     @classmethod

@@ -186,7 +186,7 @@ class RunRecord(Record):
         """Runs that share a task are told apart by their outcomes."""
         if self.job or self.then or (self.kind == "card" and self.after):
             return self.goal
-        return f"Issue {self.issue.number}: {self.issue.title}" if self.issue else self.task
+        return f"{self.issue.name}: {self.issue.title}" if self.issue else self.task
 
     @property
     def reason_for_own_branch(self) -> str | None:

@@ -21,10 +21,15 @@ _URL = re.compile(
 
 
 def task_for(project: Project, reference: str, words: str = "") -> tuple[str, Issue]:
-    """`reference` is a number or an address. The task has no `#`, with which a commit would close the issue."""
+    """`reference` is a number or an address."""
     issue = read(project, reference)
     project.emit("note", f"Issue {issue.number}: {issue.title}")
-    return f"Resolve issue {issue.number}.\n\n{words.strip()}".strip(), issue
+    return task_to_resolve(issue, words), issue
+
+
+def task_to_resolve(issue: Issue, words: str) -> str:
+    """The task has no `#`, with which a commit would close the issue."""
+    return f"Resolve issue {issue.number}.\n\n{words.strip()}".strip()
 
 
 def read(project: Project, reference: str) -> Issue:
@@ -33,11 +38,16 @@ def read(project: Project, reference: str) -> Issue:
     try:
         ticket = target.forge.issue(number)
         _check(ticket)
-        parts = [text.visible(ticket.body, LONGEST_BODY), *_comments(project, target, ticket)]
+        return shortened(ticket, _comments(project, target, ticket))
     except FORGE_ERRORS as error:
         raise _unreadable(target, number, error) from None
+
+
+def shortened(ticket: Ticket, comments: list[Comment]) -> Issue:
+    """Return as much of the text as fits into a prompt, without what a reader in a browser has not seen."""
     title = text.one_line(text.escaped(ticket.title), 300)
-    return Issue(number=ticket.number, url=ticket.url, title=title, text="\n\n".join(filter(None, parts)))
+    words = "\n\n".join(filter(None, [text.visible(ticket.body, LONGEST_BODY), *_latest(comments)]))
+    return Issue(number=ticket.number, url=ticket.url, title=title, text=words, is_pull=ticket.is_pull)
 
 
 def _number(target: forge.ForgeTarget, reference: str) -> int:
@@ -78,15 +88,18 @@ def _unreadable(target: forge.ForgeTarget, number: int, error: Exception) -> Die
     return Inconclusive(f"{name} cannot be read: {error}.", "Check --api-url and DIETRICH_FORGE_TOKEN.", "forge")
 
 
-def _comments(project: Project, target: forge.ForgeTarget, ticket: Ticket) -> list[str]:
-    """Return the latest comments that fit, oldest first."""
-    comments: list[Comment] = []
+def _comments(project: Project, target: forge.ForgeTarget, ticket: Ticket) -> list[Comment]:
     try:
-        comments = target.forge.issue_comments(ticket.number)
+        return target.forge.issue_comments(ticket.number)
     except ForgeError as error:
         if error.status != 401 or target.has_token:  # GitLab shows anybody a public issue, but not its comments.
             raise
         project.emit("note", "The issue's comments were not read, because that needs DIETRICH_FORGE_TOKEN.")
+        return []
+
+
+def _latest(comments: list[Comment]) -> list[str]:
+    """Return the latest comments that fit, oldest first."""
     kept: list[str] = []
     for comment in reversed(comments):
         shown = (

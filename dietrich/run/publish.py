@@ -1,4 +1,4 @@
-"""Pushes the landed runs of one task, and opens or updates their pull request. Nothing else ever pushes."""
+"""Pushes the landed runs of one task, and opens or updates their pull request."""
 
 import re
 from typing import Literal, NamedTuple

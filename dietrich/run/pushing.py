@@ -1,4 +1,4 @@
-"""Pushes the branch of a pull request. It creates or fast-forwards a branch of Dietrich's, and never the base."""
+"""Pushes the branch of a pull request. It only creates or fast-forwards a branch, and never pushes to the base."""
 
 import shlex
 from dataclasses import dataclass
@@ -81,10 +81,24 @@ def push(
         private = unpushed.below(repo, remote.name, head, remote.tips.values())
         unpushed.agree([commit for commit in private if commit.id not in known], ask)
     if head != tip:
-        project.emit("remote", f"Pushing {branch} to {remote.name}")
-        if fault := remotes.push(repo, remote.name, head, branch, is_new=not tip):
-            raise Inconclusive(f"git could not push: {fault}", "Fix that, and try again.", "forge")
+        _push(project, remote.name, head, branch, is_new=not tip)
     return [one for one in history.commits(repo, head, [remote.base_tip]) if one.id not in work.commits.values()]
+
+
+def extend(project: Project, branch: str, began_at: str, commit: str) -> None:
+    """Add the work to somebody's branch, if that is still where the work began. Only that state was tested."""
+    name = forge.remote(project.repo)
+    if (tip := remotes.fetch_branches(project.repo, name, [branch]).get(branch)) != began_at:
+        change = f"has moved to {tip[:10]}" if tip else "was deleted"
+        cause = f"Nothing was pushed, because the branch {branch} {change} during the work."
+        raise Inconclusive(cause, "Give the order again, so that the work builds on the branch as it is now.", "forge")
+    _push(project, name, commit, branch, is_new=False)
+
+
+def _push(project: Project, remote: str, commit: str, branch: str, is_new: bool) -> None:
+    project.emit("remote", f"Pushing {branch} to {remote}")
+    if fault := remotes.push(project.repo, remote, commit, branch, is_new):
+        raise Inconclusive(f"git could not push: {fault}", "Fix that, and try again.", "forge")
 
 
 def _fast_forward_of(project: Project, remote: Remote, work: Outgoing, branch: str) -> str:

@@ -2,10 +2,11 @@
 
 import time
 from typing import Any
+from urllib.parse import quote
 
-from dietrich_adapters.forges.github import Github
+from dietrich_adapters.forges.github import WRITE_PERMISSIONS, Github, post_of
 from dietrich_adapters.forges.http import Client
-from dietrich_adapters.forges.protocol import Comment, ForgeError, Inline, Pull
+from dietrich_adapters.forges.protocol import Comment, ForgeError, Inline, Post, Pull, Trigger
 
 
 class Gitea(Github):
@@ -63,3 +64,38 @@ class Gitea(Github):
                     raise
                 time.sleep(0.5)
         return super().open_pull(head, base, title, body)
+
+    def may_write(self, trigger: Trigger) -> bool:
+        """Gitea tells only an administrator what a user may do, and leaves out what a team may do with the code."""
+        login = trigger.post.author
+        permission = self._get_unless((403,), f"{self.repo_path}/collaborators/{quote(login, safe='')}/permission")
+        if permission and permission["permission"] in WRITE_PERMISSIONS:
+            return True
+        if login not in (user["login"] for user in self.client.get(f"{self.repo_path}/assignees")):
+            return False
+        teams = self._get_unless((405,), f"{self.repo_path}/teams")
+        if teams is None:  # A person owns the repository. In an organisation, not every assignee may push.
+            return True
+        writing = [team["id"] for team in teams if team["units_map"].get("repo.code") in WRITE_PERMISSIONS]
+        if any(self._get_unless((403, 404), f"/teams/{id}/members/{quote(login, safe='')}") for id in writing):
+            return True
+        raise ForgeError("none of the teams that may push, and that this token can see, has that user")
+
+    def _get_unless(self, statuses: tuple[int, ...], path: str) -> Any:
+        """Return None if the answer has one of these statuses."""
+        try:
+            return self.client.get(path)
+        except ForgeError as error:
+            if error.status not in statuses:
+                raise
+            return None
+
+    def unresolved_posts(self, number: int) -> list[Post]:
+        reviews = f"{self.repo_path}/pulls/{number}/reviews"
+        listed = self.client.pages(reviews, **self.page_size)
+        posted = [one["id"] for one in listed if one["comments_count"] and one["state"] != "PENDING"]
+        found = [one for id in posted for one in self.client.pages(f"{reviews}/{id}/comments", **self.page_size)]
+        posts = [post_of(one, f"{one['path']}:{one['position'] or one['original_position']}") for one in found]
+        # Only the first comment at a line names who has resolved the thread.
+        resolved = {post.place for post, one in zip(posts, found, strict=True) if one["resolver"]}
+        return [post for post in posts if post.place not in resolved]

@@ -1,10 +1,11 @@
 """The adapter for GitHub."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from dietrich_adapters.forges.http import Client
 from dietrich_adapters.forges.protocol import (
@@ -12,14 +13,18 @@ from dietrich_adapters.forges.protocol import (
     ForgeError,
     Inline,
     Job,
+    Post,
     Proposal,
     Pull,
     State,
     Ticket,
+    Trigger,
     has_body,
+    seconds,
     url_of,
 )
 
+WRITE_PERMISSIONS = ("write", "admin", "owner")
 THREADS_QUERY = """query($owner: String!, $name: String!, $number: Int!, $after: String) {
   repository(owner: $owner, name: $name) { pullRequest(number: $number) { reviewThreads(first: 100, after: $after) {
     nodes { id isResolved comments(first: 1) { nodes { body } } } pageInfo { hasNextPage endCursor } } } } }"""
@@ -131,17 +136,20 @@ class Github:
         self.client.write("PATCH", f"{self.repo_path}/pulls/comments/{comment.id}", {"body": body})
 
     def _thread(self, pull: Pull, comment: Comment) -> str | None:
+        for thread in self._threads(pull.number):
+            if thread["comments"]["nodes"][0]["body"] == comment.body and not thread["isResolved"]:
+                return str(thread["id"])
+        return None
+
+    def _threads(self, number: int) -> Iterator[Any]:
         owner, name = self.repository.split("/")
         after = None
         for _ in range(20):
-            answer = self._graphql(THREADS_QUERY, owner=owner, name=name, number=pull.number, after=after)
+            answer = self._graphql(THREADS_QUERY, owner=owner, name=name, number=number, after=after)
             threads = answer["data"]["repository"]["pullRequest"]["reviewThreads"]
-            for thread in threads["nodes"]:
-                if thread["comments"]["nodes"][0]["body"] == comment.body and not thread["isResolved"]:
-                    return str(thread["id"])
+            yield from threads["nodes"]
             if not (after := threads["pageInfo"]["hasNextPage"] and threads["pageInfo"]["endCursor"]):
                 break
-        return None
 
     def _graphql(self, query: str, **variables: object) -> Any:
         url = f"{self.api.removesuffix('/v3')}/graphql"
@@ -180,10 +188,68 @@ class Github:
     def describe(self, number: int, body: str) -> None:
         self.client.write("PATCH", f"{self.repo_path}/pulls/{number}", {"body": body})
 
+    @staticmethod
+    def trigger(env: Mapping[str, str]) -> Trigger | None:
+        if env.get("GITHUB_EVENT_NAME") not in ("issue_comment", "pull_request_comment"):  # Gitea knows both.
+            raise ValueError("its event is not `issue_comment`")
+        event = json.loads(Path(env.get("GITHUB_EVENT_PATH", "")).read_bytes())
+        if event["action"] != "created":
+            return None
+        issue = event["issue"]
+        names = ("GITHUB_SERVER_URL", "GITHUB_REPOSITORY", "GITHUB_RUN_ID")
+        return Trigger(
+            number=int(issue["number"]),
+            is_pull=bool(issue.get("pull_request")),
+            post=post_of(event["comment"]),
+            job_url="{}/{}/actions/runs/{}".format(*map(env.get, names)) if all(map(env.get, names)) else "",
+            title_and_body=(issue["title"], issue["body"] or ""),
+        )
+
+    def order(self, trigger: Trigger) -> Post:
+        found = self.client.get(f"{self.repo_path}/issues/comments/{trigger.post.id}")
+        if not (found["issue_url"] or found["pull_request_url"]).endswith(f"/{trigger.number}"):
+            raise ForgeError(f"comment {trigger.post.id} is not on number {trigger.number}")
+        return post_of(found)
+
+    def may_write(self, trigger: Trigger) -> bool:
+        found = self.client.get(f"{self.repo_path}/collaborators/{quote(trigger.post.author, safe='')}/permission")
+        return found["permission"] in WRITE_PERMISSIONS
+
+    def acknowledge(self, trigger: Trigger) -> None:
+        self.client.write("POST", f"{self.repo_path}/issues/comments/{trigger.post.id}/reactions", {"content": "eyes"})
+
+    def text_when_ordered(self, trigger: Trigger) -> tuple[str, str] | None:
+        return trigger.title_and_body
+
+    def conversation(self, trigger: Trigger) -> list[Post]:
+        found = self.client.pages(f"{self.repo_path}/issues/{trigger.number}/comments", **self.page_size)
+        return list(map(post_of, found))
+
+    def unresolved_posts(self, number: int) -> list[Post]:
+        found = list(self.client.pages(f"{self.repo_path}/pulls/{number}/comments", **self.page_size))
+        threads = self._threads(number) if found else ()
+        first_bodies = {thread["comments"]["nodes"][0]["body"] for thread in threads if thread["isResolved"]}
+        resolved = {one["id"] for one in found if one["body"] in first_bodies}
+        kept = [one for one in found if one.get("in_reply_to_id", one["id"]) not in resolved]
+        return [post_of(one, f"{one['path']}:{one['line'] or one['original_line']}") for one in kept]
+
+    def answer(self, trigger: Trigger, body: str, instead_of: Post | None) -> None:
+        earlier = Comment(instead_of.id, instead_of.author, instead_of.body) if instead_of else None
+        self.comment(Pull(trigger.number, "", ""), body, earlier)  # An issue's comments have the same paths.
+
+
+def post_of(found: Any, place: str = "") -> Post:
+    user = found["user"] or {}
+    is_by_bot = user.get("type") == "Bot" or user.get("id", 0) < 0  # Gitea's built-in users have negative ids.
+    times = seconds(found["created_at"]), seconds(found["updated_at"])
+    return Post(int(found["id"]), user.get("login", ""), found["body"] or "", *times, is_by_bot, place)
+
 
 def _proposal(found: Any) -> Proposal:
     state: Any = "merged" if found.get("merged_at") else found["state"]
     head = found["head"]
     # Once the branch is deleted, Gitea has its name only in the label.
     branch = head["label"] if head["ref"].startswith("refs/pull/") else head["ref"]
-    return Proposal(found["number"], found["html_url"], state, branch, found["base"]["ref"], found["body"] or "")
+    base = found["base"]
+    is_from_fork = (head["repo"] or {}).get("id") != base["repo"]["id"]
+    return Proposal(found["number"], found["html_url"], state, branch, base["ref"], found["body"] or "", is_from_fork)

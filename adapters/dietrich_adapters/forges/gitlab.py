@@ -1,5 +1,6 @@
 """The adapter for GitLab."""
 
+import re
 from collections.abc import Mapping
 from functools import partial
 from typing import Any
@@ -11,13 +12,20 @@ from dietrich_adapters.forges.protocol import (
     ForgeError,
     Inline,
     Job,
+    Post,
     Proposal,
     Pull,
     State,
     Ticket,
+    Trigger,
     has_body,
+    seconds,
     url_of,
 )
+
+DEVELOPER = 30
+_BOT_LOGIN = re.compile(r"(project|group)_\d+_bot|service_account_")
+_SAYS_EDITED = ("changed the description", "changed title")
 
 
 class Gitlab:
@@ -154,8 +162,82 @@ class Gitlab:
     def describe(self, number: int, body: str) -> None:
         self.client.write("PUT", self._path(number), {"description": body})
 
+    @staticmethod
+    def trigger(env: Mapping[str, str]) -> Trigger | None:
+        """No pipeline starts on a comment. So the order is in variables, and its author is whoever started the job."""
+        issue = env.get("DIETRICH_ISSUE", "").strip().removeprefix("#")
+        pull = env.get("DIETRICH_MR", "").strip().removeprefix("!")
+        if (issue and pull) or not re.fullmatch(r"[1-9][0-9]{0,9}", issue or pull):
+            raise ValueError("it needs a number in either DIETRICH_ISSUE or DIETRICH_MR")
+        login = env["GITLAB_USER_LOGIN"]
+        words = env.get("DIETRICH_ORDER", "").strip().removeprefix("/dietrich")
+        time = seconds(env["CI_JOB_STARTED_AT" if env.get("CI_JOB_MANUAL") == "true" else "CI_PIPELINE_CREATED_AT"])
+        post = Post(int(env["CI_JOB_ID"]), login, f"/dietrich {words}", time, time, bool(_BOT_LOGIN.match(login)))
+        return Trigger(int(issue or pull), bool(pull), post, env.get("CI_JOB_URL", ""), env["GITLAB_USER_ID"])
+
+    def _subject(self, trigger: Trigger) -> str:
+        return self._path(trigger.number) if trigger.is_pull else f"{self.project}/issues/{trigger.number}"
+
+    def order(self, trigger: Trigger) -> Post:
+        return trigger.post
+
+    def may_write(self, trigger: Trigger) -> bool:
+        try:
+            member = self.client.get(f"{self.project}/members/all/{int(trigger.user_id)}")
+        except ForgeError as error:
+            if error.status != 404:
+                raise
+            return False
+        is_the_author = member["username"] == trigger.post.author
+        return bool(is_the_author and member["state"] == "active" and member["access_level"] >= DEVELOPER)
+
+    def acknowledge(self, trigger: Trigger) -> None:
+        self.client.write("POST", f"{self._subject(trigger)}/award_emoji", {"name": "eyes"})
+
+    def _notes(self, trigger: Trigger) -> list[Any]:
+        return sorted(self.client.pages(f"{self._subject(trigger)}/notes", per_page=100), key=lambda note: note["id"])
+
+    def text_when_ordered(self, trigger: Trigger) -> tuple[str, str] | None:
+        found = self.client.get(self._subject(trigger))
+        edits = [note for note in self._notes(trigger) if note.get("system") and _tells_of_an_edit(note["body"])]
+        if any(seconds(note["created_at"]) > trigger.post.created for note in edits):
+            return None
+        return found["title"], found["description"] or ""
+
+    def conversation(self, trigger: Trigger) -> list[Post]:
+        notes = self._notes(trigger)
+        return [_post(note) for note in notes if not any(map(note.get, ("system", "internal", "position")))]
+
+    def unresolved_posts(self, number: int) -> list[Post]:
+        threads = self.client.pages(f"{self._path(number)}/discussions", per_page=100)
+        notes = [note for thread in threads for note in thread["notes"] if note.get("position")]
+        return [_post(note) for note in notes if not any(map(note.get, ("system", "internal", "resolved")))]
+
+    def answer(self, trigger: Trigger, body: str, instead_of: Post | None) -> None:
+        def is_posted() -> bool:
+            return any(post.body.strip() == body.strip() for post in self.conversation(trigger))
+
+        notes = f"{self._subject(trigger)}/notes"
+        if instead_of:
+            self.client.write("PUT", f"{notes}/{instead_of.id}", {"body": body})
+        else:
+            self.client.write("POST", notes, {"body": body}, is_posted)
+
+
+def _tells_of_an_edit(system_note: str) -> bool:
+    return any(words in system_note for words in _SAYS_EDITED)
+
+
+def _post(note: Any) -> Post:
+    at = note.get("position")
+    place = f"{at['new_path']}:{at.get('new_line') or at.get('old_line')}" if at else ""
+    times = seconds(note["created_at"]), seconds(note["updated_at"])
+    return Post(note["id"], note["author"]["username"], note["body"], *times, place=place)
+
 
 def _proposal(found: Any) -> Proposal:
     state: Any = found["state"] if found["state"] in ("merged", "closed") else "open"
     branch = found["source_branch"]
-    return Proposal(found["iid"], found["web_url"], state, branch, found["target_branch"], found["description"] or "")
+    body = found["description"] or ""
+    is_from_fork = found["source_project_id"] != found["target_project_id"]
+    return Proposal(found["iid"], found["web_url"], state, branch, found["target_branch"], body, is_from_fork)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Literal, Protocol
 
 State = Literal["success", "failure", "pending"]
@@ -69,6 +70,38 @@ class Proposal:
     branch: str
     base: str
     body: str
+    is_from_fork: bool = False
+
+
+@dataclass(frozen=True)
+class Post:
+    """A comment with all that decides whether it may count for an order. The times are seconds since 1970."""
+
+    id: int
+    author: str
+    body: str
+    created: float
+    updated: float
+    is_by_bot: bool = False
+    place: str = ""
+    """The file and the line, if it is at one."""
+
+
+@dataclass(frozen=True)
+class Trigger:
+    """What a job says of the order that has started it."""
+
+    number: int
+    is_pull: bool
+    post: Post
+    job_url: str = ""
+    user_id: str = ""
+    title_and_body: tuple[str, str] | None = None
+    """Those of the issue or pull request at the time of the order, if the job has them."""
+
+
+def seconds(timestamp: str) -> float:
+    return datetime.fromisoformat(timestamp).timestamp()
 
 
 def url_of(proposal: Proposal | None) -> str:
@@ -159,3 +192,26 @@ class Forge(Protocol):
 
     def describe(self, number: int, body: str) -> None:
         """Replace the description of a pull request."""
+
+    @staticmethod
+    def trigger(env: Mapping[str, str]) -> Trigger | None:
+        """Return None if no new comment has started the job. Raise a ValueError if its variables are wrong."""
+
+    def order(self, trigger: Trigger) -> Post:
+        """Return the order as the forge has it now."""
+
+    def may_write(self, trigger: Trigger) -> bool:
+        """Tell whether the order's author may push. Raise a ForgeError if the token cannot find that out."""
+
+    def acknowledge(self, trigger: Trigger) -> None: ...
+
+    def text_when_ordered(self, trigger: Trigger) -> tuple[str, str] | None:
+        """Return the title and the description as they were then, or None if that is no longer known."""
+
+    def conversation(self, trigger: Trigger) -> list[Post]:
+        """Return the comments for all readers that are at no line, oldest first."""
+
+    def unresolved_posts(self, number: int) -> list[Post]:
+        """Return the comments at a pull request's lines, but for those in resolved threads."""
+
+    def answer(self, trigger: Trigger, body: str, instead_of: Post | None) -> None: ...

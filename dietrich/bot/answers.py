@@ -1,0 +1,77 @@
+"""Writes the one comment that answers an order. A job that is run again edits it."""
+
+from dietrich.base import text
+from dietrich.base.errors import DietrichError
+from dietrich.bot import orders
+from dietrich.bot.order_work import Work
+from dietrich.model.verdict import Verdict
+from dietrich.report import markdown
+from dietrich_adapters.forges.protocol import Forge, Post, Trigger
+
+_CUT = "*The rest does not fit here. The job's log has it.*"
+_ORDER_AGAIN = (
+    "**What to do:** order again, with what the findings ask for, or run the job again once the cause is gone. "
+    "Commands such as `dietrich resume` do not reach a run in CI."
+)
+
+
+def _marker(trigger: Trigger, is_done: bool) -> str:
+    return f"<!-- dietrich:answer v1 {trigger.post.id} {'done' if is_done else 'open'} -->"
+
+
+def earlier(forge: Forge, trigger: Trigger, own_login: str) -> Post | None:
+    """Anybody can paste a marker, so the author counts too."""
+    markers = _marker(trigger, is_done=True), _marker(trigger, is_done=False)
+    own = (post for post in forge.conversation(trigger) if post.author == own_login)
+    return next((post for post in own if post.body.startswith(markers)), None)
+
+
+def is_done(trigger: Trigger, answer: Post) -> bool:
+    return answer.body.startswith(_marker(trigger, is_done=True))
+
+
+def refusal(trigger: Trigger, error: DietrichError) -> str:
+    """It does not repeat the order, which anybody may have written."""
+    sections = [
+        _marker(trigger, is_done=False),
+        "### Dietrich: this order was not carried out",
+        markdown.inline(error.cause),
+        f"**What to do:** {markdown.inline(error.remedy)}",
+        _signature(trigger),
+    ]
+    return "\n\n".join(sections)
+
+
+def report(trigger: Trigger, work: Work, kept: list[str], limit: int) -> str:
+    """`kept` names the files that hold the work."""
+    verdict = work.verdict
+    top = [
+        _marker(trigger, is_done=bool(work.result)),
+        markdown.headline(verdict),
+        f"> {markdown.inline(text.one_line(orders.words_in(trigger.post.body) or '', 300))}",
+        work.result or ("Nothing was pushed." if work.record else "The change was not reviewed."),
+    ]
+    if work.is_posted and work.result:
+        return "\n\n".join([*top, "The summary comment has the findings and the evidence.", _signature(trigger)])
+    bottom = [] if work.result else [_ORDER_AGAIN]
+    if kept:
+        bottom.append(f"The job keeps {' and '.join(map(markdown.code, kept))} as artifacts.")
+    bottom.append(_signature(trigger))
+    # A run's notes are about the runner's own branches and ledger.
+    facts = markdown.facts(verdict.but(notes=[]) if work.record else verdict)
+    for section in [*_steps(verdict), *markdown.findings(verdict.findings), *facts]:
+        if len("\n\n".join([*top, section, _CUT, *bottom])) > limit:
+            top.append(_CUT)
+            break
+        top.append(section)
+    return "\n\n".join([*top, *bottom])
+
+
+def _steps(verdict: Verdict) -> list[str]:
+    lines = [f"{step.outcome} ({step.status or 'not begun'})" for step in verdict.steps]
+    return markdown.lists({"Steps": lines}) if len(lines) > 1 else []
+
+
+def _signature(trigger: Trigger) -> str:
+    job = f" in [this job](<{trigger.job_url}>)" if trigger.job_url else ""
+    return f"*In answer to {markdown.code(trigger.post.author)}{job}.*"

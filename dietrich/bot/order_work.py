@@ -1,0 +1,142 @@
+"""Carries out an order, with an ordinary run or with the bot's review. The job's checkout stays as it is."""
+
+import os
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from dietrich import forge
+from dietrich.base.errors import Inconclusive, UsageError
+from dietrich.base.signals import cancel_on_signals
+from dietrich.bot import judging, order_task, pull_request
+from dietrich.bot.orders import Order
+from dietrich.bot.posting import Posting
+from dietrich.git import Change, Repo, diff, remotes, targets
+from dietrich.git.repo import OWN_IDENTITY
+from dietrich.judge import Policy, WithoutRunning, judge
+from dietrich.model.events import Emit
+from dietrich.model.run import RunRecord
+from dietrich.model.verdict import Verdict
+from dietrich.project import Project
+from dietrich.run import creation, plan, pushing
+from dietrich.run.context import open_run
+from dietrich.run.publish import Options, publish
+from dietrich.workspace.survey import project_folder
+
+# The commits stay on a branch of their own, until all steps are green and one push takes them to the forge.
+_FOR_EVERY_ORDER = {"branch": True, "pr": False, "include_dirty": False, "yes": True}
+
+
+@dataclass
+class Work:
+    """How far an order has come. It is filled in step by step, so that a failure loses nothing."""
+
+    title: str
+    """The heading of a review's page."""
+    started: float = field(default_factory=time.monotonic)
+    verdict: Verdict = field(default_factory=Verdict)
+    result: str = ""
+    """What the forge now has, in Markdown. It is empty unless the order was carried out."""
+    is_posted: bool = False
+    """The verdict is in the bot's summary."""
+    project: Project | None = None
+    record: RunRecord | None = None
+    changes: list[Change] = field(default_factory=list)
+    """The change that was reviewed."""
+
+
+def carry_out(
+    repo: Repo, target: forge.ForgeTarget, order: Order, flags: Mapping[str, Any], emit: Emit, work: Work
+) -> None:
+    repo = _with_identity(forge.logged_in(repo, target))
+    default = forge.default_branch(target)
+    tip = _tip(repo, default)
+    if order.kind == "review" and order.words:
+        flags = {**flags, "review_instructions": {"**": order.words}}
+    with _project(repo, tip, {**flags, **_FOR_EVERY_ORDER}, emit) as project:
+        work.project = project
+        if order.kind == "review":
+            _review(project, target, order, work)
+        elif not order.pull:
+            if record := _run(project, target, order, default, tip, work):
+                published = publish(project, record, Options(base=default))
+                work.verdict = work.verdict.but(pull_request=published.url)
+                work.result = f"Opened {published.url}"
+        elif order.pull.branch == default:
+            cause = "This pull request comes from the default branch, and Dietrich never pushes to that."
+            raise UsageError(cause, "Give the order on an issue.")
+        elif record := _run(project, target, order, order.pull.branch, _tip(repo, order.pull.branch), work):
+            _push(project, target, order.ticket.number, record, work)
+
+
+def _with_identity(repo: Repo) -> Repo:
+    """A runner's git seldom knows an author."""
+    if repo.config("user.email") or os.environ.get("GIT_AUTHOR_EMAIL"):
+        return repo
+    return replace(repo, env={**repo.env, **OWN_IDENTITY})
+
+
+def _tip(repo: Repo, branch: str) -> str:
+    """The job may have waited, so its checkout can be behind."""
+    remote = forge.remote(repo)
+    if tip := remotes.fetch_branches(repo, remote, [branch]).get(branch):
+        return tip
+    raise Inconclusive(f"{remote} has no branch {branch}.", "Restore it, and give the order again.", "forge")
+
+
+@contextmanager
+def _project(repo: Repo, commit: str, flags: Mapping[str, Any], emit: Emit) -> Iterator[Project]:
+    """Open the project with the settings and the agent's scripts of this commit."""
+    folder = project_folder(repo)
+    with ExitStack() as held:
+        project = Project(repo, folder, judging._base_settings(repo, commit, flags, folder, held), emit)
+        held.enter_context(cancel_on_signals(project.cancel))  # A job that is cancelled still answers.
+        yield held.enter_context(project)
+
+
+def _run(
+    project: Project, target: forge.ForgeTarget, order: Order, branch: str, tip: str, work: Work
+) -> RunRecord | None:
+    """Work off the order on top of this commit. Return the last step, if all have landed."""
+    own_login = project.settings.bot_login or target.forge.me()
+    task, issue = order_task.task_and_issue(target.forge, order, own_login)
+    tree = project.repo.tree_of(tip)
+    start = {"branch": branch, "parent": tip, "base": tree, "tree": tree}
+    work.record = creation.create(project, task, issue, None, state="running", **start)
+    last = plan.work(project, open_run(project, work.record), None)
+    work.verdict = project.ledger.outcome(last).but(next=None)
+    return last if last.landed and not project.ledger.plan(last).next else None
+
+
+def _push(project: Project, target: forge.ForgeTarget, number: int, last: RunRecord, work: Work) -> None:
+    pull = target.forge.proposal(number)
+    if pull.state != "open":
+        cause = f"Nothing was pushed, because the pull request was {pull.state} during the work."
+        raise Inconclusive(cause, "Give the order on an open one, or on an issue.", "forge")
+    commit = last.verdict.commit or ""
+    pushing.extend(project, pull.branch, project.ledger.plan(last).first.parent, commit)
+    work.verdict = work.verdict.but(pull_request=pull.url, branch=pull.branch)
+    work.result = f"Pushed {commit[:10]} to this pull request. `/dietrich review` judges all of it again."
+
+
+def _review(project: Project, target: forge.ForgeTarget, order: Order, work: Work) -> None:
+    repo = project.repo
+    pull = pull_request.find(target, order.ticket.number, None)
+    change = targets.between(repo, pull_request.fetch(repo, target.forge, pull), pull.head)
+    policy = Policy.for_people(project.settings, review=True)
+    is_from_fork = bool(order.pull and order.pull.is_from_fork)
+    if is_from_fork:
+        policy = policy._replace(gate=WithoutRunning("a fork's code never runs in a job that has secrets"))
+    intent, missing = pull_request.intent(repo, target.forge, pull)
+    intent = intent.but(pull_request=pull_request.words(order.ticket.title, order.ticket.body))
+    verdict, _ = judge(project, change, policy, intent=intent)
+    work.verdict = verdict.plus(not_checked=missing)
+    work.changes = diff.changes(repo, change.base, change.tree)
+    if not is_from_fork:  # A verdict without tests must not replace the summary and the status of one with them.
+        posting = Posting(target, pull, work.verdict, work.changes, project.settings)
+        work.is_posted = posting.post() and not posting.notes
+        work.verdict = work.verdict.with_notes(*posting.notes)
+    if verdict.status == "red" or (verdict.status != "inconclusive" and not verdict.review_skipped):
+        work.result = f"Judged commit {pull.head[:10]}."

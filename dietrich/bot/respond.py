@@ -1,0 +1,151 @@
+"""The command `dietrich respond`."""
+
+import os
+import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Annotated, NoReturn
+
+import typer
+
+from dietrich import config, forge
+from dietrich.base.errors import DietrichError, Inconclusive, UsageError
+from dietrich.bot import answers, order_files, order_work, orders
+from dietrich.bot.order_work import Work
+from dietrich.config.flags import AGENT, BUDGETS, FORGE, GATE, Flags, Html, Json, with_settings
+from dietrich.git import Repo
+from dietrich.model.verdict import Finding
+from dietrich.report import json_output
+from dietrich.report.output import exit_code_for_people, present, say
+from dietrich.report.progress import Progress
+from dietrich_adapters.forges.protocol import FORGE_ERRORS, ForgeError
+
+_UNFINISHED = Inconclusive(
+    "The job ended before Dietrich could answer. An install failed, it ran out of time or was cancelled, or a later "
+    "order took its place in the queue.",
+    "Look at the job's log, and then run the job again or order again.",
+)
+
+
+@with_settings(*FORGE, *GATE, *AGENT, *BUDGETS, "planner", "reviewer", "max_steps", "min_severity", "strict", "signoff")
+def respond(
+    flags: Flags,
+    acknowledge: Annotated[
+        bool, typer.Option("--acknowledge", help="Only acknowledge or refuse the order, and do no work.")
+    ] = False,
+    give_up: Annotated[
+        bool, typer.Option("--give-up", help="Say that the job has ended early, unless the order has its answer.")
+    ] = False,
+    patch: Annotated[
+        Path | None, typer.Option(metavar="FILE", dir_okay=False, help="Write the work that was not pushed as a patch.")
+    ] = None,
+    html: Html = None,
+    as_json: Json = False,
+) -> None:
+    """Carry out the `/dietrich` order that has started this CI job, and answer it."""
+    if acknowledge and give_up:
+        raise UsageError("--acknowledge and --give-up exclude each other.", "Give only one.")
+    repo = Repo.open()
+    settings, _ = config.load(flags, lambda name: None, [])  # No file of the checkout is trusted.
+    target = forge.for_publishing(repo, settings)
+    try:
+        trigger = orders.trigger_of(target)
+    except orders.Ignored as reason:
+        _ignore(str(reason), as_json)
+    with _as_dietrich_error():
+        own_login = settings.bot_login or target.forge.me()
+        earlier = answers.earlier(target.forge, trigger, own_login)
+    if earlier and (give_up or answers.is_done(trigger, earlier)):
+        _ignore("the order has its answer already", as_json)
+
+    def answer(body: str) -> None:
+        with _as_dietrich_error():
+            target.forge.answer(trigger, body, earlier)
+        _set_output("answered")
+
+    work = Work(f"Pull request {trigger.number} of {target.repository}")
+    try:
+        with _as_dietrich_error():
+            order = orders.admit(target, trigger, own_login)
+            if give_up:
+                raise _UNFINISHED
+            with suppress(*FORGE_ERRORS):  # GitLab refuses a second one, and the work does not depend on it.
+                target.forge.acknowledge(trigger)
+            if not acknowledge:
+                with Progress() as progress:
+                    order_work.carry_out(repo, target, order, flags, progress, work)
+    except orders.Ignored as reason:
+        _ignore(str(reason), as_json)
+    except DietrichError as error:
+        if not work.record:
+            answer(answers.refusal(trigger, error))
+            if not (acknowledge or give_up):
+                raise
+            say(f"Not carried out: {error}", None, as_json, accepted=False)
+            return
+        failure = error if isinstance(error, Inconclusive) else Inconclusive(error.cause, error.remedy)
+        work.verdict = work.verdict.plus([Finding.of(failure)])
+    if acknowledge:
+        _set_output("accepted")
+        say("The order is accepted.", None, as_json, accepted=True)
+        return
+    kept = _keep(work, patch, html)
+    present(work.verdict, stream=sys.stderr if as_json else sys.stdout)
+    answer(answers.report(trigger, work, kept, target.forge.longest_body))
+    if as_json:
+        print(json_output.dumps(work.verdict.model_dump() | {"accepted": True}))
+    raise typer.Exit(_exit_code(work))
+
+
+def _ignore(reason: str, as_json: bool) -> NoReturn:
+    say(f"Nothing to do: {reason}.", None, as_json, accepted=False)
+    _set_output("answered")
+    raise typer.Exit
+
+
+@contextmanager
+def _as_dietrich_error() -> Iterator[None]:
+    """Give every failure a cause and a remedy, so that the order can still get its answer."""
+    try:
+        yield
+    except (DietrichError, orders.Ignored):
+        raise
+    except ForgeError as error:
+        remedy = "Check the token's permissions, and run the job again."
+        raise Inconclusive(f"A call to the forge failed: {error}.", remedy, "forge") from None
+    except OSError as error:
+        raise Inconclusive(f"The runner reports: {error}.", "Fix that, and run the job again.") from None
+    except Exception as error:
+        detail = "".join(traceback.format_exception(error, limit=-4))
+        raise Inconclusive(
+            "This is a fault in Dietrich.", "Please report it, with the job's log.", "fault", detail
+        ) from None
+
+
+def _set_output(name: str) -> None:
+    """The workflow's later jobs read this."""
+    if file := os.environ.get("GITHUB_OUTPUT"):
+        with Path(file).open("a", encoding="utf-8") as out:
+            out.write(f"{name}=true\n")
+
+
+def _keep(work: Work, patch: Path | None, html: Path | None) -> list[str]:
+    """Write what would be lost with the runner, and return the files' names. A failure must not cost the answer."""
+    kept = []
+    for file, write in ((patch, order_files.write_patch), (html, order_files.write_page)):
+        try:
+            with _as_dietrich_error():
+                if file and write(file, work):
+                    kept.append(file.name)
+        except DietrichError as error:
+            work.verdict = work.verdict.plus(not_checked=[f"{file} was not written: {error}"])
+    return kept
+
+
+def _exit_code(work: Work) -> int:
+    """A review judges people's work, as `dietrich ci` does."""
+    if work.record or not work.project:
+        return work.verdict.exit_code
+    return exit_code_for_people(work.verdict, work.project.settings.strict)
