@@ -3,6 +3,7 @@
 import os
 import re
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from dietrich.base.errors import Inconclusive, UsageError
 from dietrich.git import Repo
@@ -14,6 +15,12 @@ from dietrich_adapters.forges.protocol import FORGE_ERRORS, Forge, Job
 _REMOTE = re.compile(
     r"(?:(https?)://(?:[^@/]*@)?([^/]+)/|(?:ssh://)?(?:[^@/]*@)?([^:/]+)(?::\d+/|[:/]))(.+?)(?:\.git)?/?"
 )
+
+
+class Address(NamedTuple):
+    scheme: str
+    host: str
+    path: str
 
 
 @dataclass(frozen=True)
@@ -31,9 +38,13 @@ def remote(repo: Repo) -> str:
     return own if own not in ("", ".") else "origin"
 
 
+def remote_address(repo: Repo) -> Address:
+    found = _REMOTE.fullmatch(repo.config(f"remote.{remote(repo)}.url"))
+    return Address(found[1] or "https", found[2] or found[3], found[4]) if found else Address("", "", "")
+
+
 def find(repo: Repo, settings: Settings) -> ForgeTarget:
-    address = _REMOTE.fullmatch(repo.config(f"remote.{remote(repo)}.url"))
-    scheme, host, path = (address[1] or "https", address[2] or address[3], address[4]) if address else ("", "", "")
+    scheme, host, path = remote_address(repo)
     in_ci = next((name for name, kind in FORGES.items() if any(map(os.environ.get, kind.ci_variables))), None)
     by_host = next((name for name, kind in FORGES.items() if kind.host == host), None)
     if not (name := settings.forge or in_ci or by_host):

@@ -28,6 +28,9 @@ def ci(
     no_tests: Annotated[bool, typer.Option("--no-tests", help="Run none of the repository's code.")] = False,
     file: Annotated[Path | None, typer.Option("--from", metavar="FILE", help="Post another job's verdict.")] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Print what would be posted.")] = False,
+    require_verdict: Annotated[
+        bool, typer.Option("--require-verdict", help="Fail with exit code 4 if the verdict is inconclusive.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Judge a pull request in CI, and comment on it."""
@@ -49,4 +52,5 @@ def ci(
         print(json_output.dumps(verdict.model_dump() | {"pr": pull and pull.number, "head": pull and pull.head}))
     if not dry_run or not pull:
         present(verdict, stream=log)
-    raise typer.Exit(exit_code_for_people(verdict, settings.strict))
+    is_strict = settings.strict or (require_verdict and verdict.status == "inconclusive")
+    raise typer.Exit(exit_code_for_people(verdict, is_strict))

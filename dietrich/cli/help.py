@@ -1,6 +1,7 @@
 """Prints `--help` in plain sections, because Typer's boxes cut off option names on a narrow terminal."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 from typer.core import TyperCommand, TyperGroup
@@ -26,6 +27,15 @@ def _write(formatter: Any, rows: list[Row]) -> None:
 
 
 class Command(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Typer has no optional values. Here an option whose value is shown in brackets gets `auto` if it has none."""
+        optional = {name for one in self.params if (one.metavar or "").startswith("[") for name in one.opts}
+        words = [
+            f"{word}=auto" if word in optional and word.startswith("-") and following.startswith("-") else word
+            for word, following in pairwise([*args, "-"])
+        ]
+        return super().parse_args(ctx, words)
+
     def collect_usage_pieces(self, ctx: Any) -> list[str]:
         return [piece.replace("{", "").replace("}", "") for piece in super().collect_usage_pieces(ctx)]
 

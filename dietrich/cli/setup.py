@@ -21,7 +21,7 @@ from dietrich.report.printer import Printer
 from dietrich.report.progress import Progress
 from dietrich.setup import demo as demo_setup
 from dietrich.setup.doctor import describe_voice, diagnose
-from dietrich.setup.init import NEXT_STEPS, write_settings, write_workflows
+from dietrich.setup.init import write_settings
 from dietrich.setup.skill import install as install_skill
 from dietrich.setup.trial_calls import try_roles
 
@@ -87,15 +87,20 @@ def doctor(
 def init(
     flags: Flags,
     forge: Annotated[
-        Literal["github", "gitlab", "gitea"] | None,
-        typer.Option("--ci", metavar="FORGE", help="Write a CI job for github, gitlab or gitea."),
+        Literal["auto", "github", "gitlab", "gitea"] | None,
+        typer.Option(
+            "--ci", metavar="[FORGE]", help="Write CI jobs for github, gitlab or gitea. Default: your remote's."
+        ),
     ] = None,
     as_json: Json = False,
 ) -> None:
     """Find and try the project's commands, and write them to .dietrich.toml. With --ci, write a CI job instead."""
     if forge:
-        written = write_workflows(open_project(flags).repo.root, forge)
-        say(f"Wrote {' and '.join(written)}. {NEXT_STEPS[forge]}", None, as_json, files=written)
+        from dietrich.setup import ci  # It imports YAML and Jinja, which the other commands here do without.
+
+        written = ci.write(open_project(flags), None if forge == "auto" else forge)
+        message = "\n".join([f"Wrote {' and '.join(written.files)}.", *written.notes])
+        say(message, None, as_json, files=written.files, forge=written.forge, notes=written.notes)
         return
     with Progress() as progress, open_project(flags, progress) as project:
         file, content = write_settings(project)

@@ -1,4 +1,4 @@
-"""Writes a commented settings file from commands that were tried, or a CI workflow."""
+"""Writes a commented settings file from commands that were tried."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,34 +11,6 @@ from dietrich.model.reserved import SETTINGS_FILE
 from dietrich.model.settings import Settings
 from dietrich.project import Project
 from dietrich.workspace.suites import run_baselines
-
-_WORKFLOWS = {
-    "github": {
-        ".github/workflows/dietrich.yml": "github.yml",
-        ".github/workflows/dietrich-forks.yml": "github-forks.yml",
-    },
-    "gitea": {".gitea/workflows/dietrich.yml": "gitea.yml"},
-    "gitlab": {".gitlab-ci.yml": "gitlab.yml"},
-}
-_SET_SOURCE = "Set the CI variable DIETRICH_SOURCE to where pip finds Dietrich"
-NEXT_STEPS = {
-    "github": f"{_SET_SOURCE}.",
-    "gitea": f"{_SET_SOURCE}, and the secret DIETRICH_FORGE_TOKEN.",
-    "gitlab": f"{_SET_SOURCE}, and DIETRICH_FORGE_TOKEN. A file in .gitlab/ci needs an `include:` in .gitlab-ci.yml.",
-}
-
-
-def write_workflows(root: Path, forge: str) -> list[str]:
-    """Return the paths that were written."""
-    files = _WORKFLOWS[forge]
-    if forge == "gitlab" and (root / ".gitlab-ci.yml").exists():
-        files = {".gitlab/ci/dietrich.yml": "gitlab.yml"}
-    if taken := [name for name in files if (root / name).exists()]:
-        raise UsageError(f"{taken[0]} exists already.", "Edit it, or remove it and run this again.")
-    for name, template in files.items():
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).write_bytes((Path(__file__).with_name("workflows") / template).read_bytes())
-    return list(files)
 
 
 def write_settings(project: Project) -> tuple[Path, str]:

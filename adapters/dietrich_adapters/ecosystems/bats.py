@@ -12,6 +12,7 @@ from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
 from dietrich_adapters.ecosystems import results, shim, tap
+from dietrich_adapters.ecosystems.ci import CiFolder, CiSetup
 from dietrich_adapters.ecosystems.files import FileKinds, is_auxiliary
 from dietrich_adapters.ecosystems.protocol import Command, Ecosystem, Language, Signs
 from dietrich_adapters.ecosystems.syntax import Fault, Parser
@@ -46,6 +47,9 @@ class Bats(Ecosystem):
         if _targets(files):
             for script in sorted(filter(_WRAPPERS.fullmatch, files)):
                 yield Command("test", f"./{script}", script)
+
+    def ci_setup(self, folder: CiFolder) -> CiSetup:
+        return CiSetup(debian={"bats": "bats"} if _targets(folder.files) else {})
 
     def default_commands(self, files: Collection[str], tests: list[str]) -> list[str]:
         if not (targets := _targets(files)):

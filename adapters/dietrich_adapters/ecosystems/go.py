@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 
 from dietrich_adapters.ecosystems import go_coverage, results, shim
+from dietrich_adapters.ecosystems.ci import Action, CiFolder, CiSetup
 from dietrich_adapters.ecosystems.files import FileKinds, name_of
 from dietrich_adapters.ecosystems.lines import FOLDER, Lines, Recording, SuiteRun
 from dietrich_adapters.ecosystems.packages import Destination, Setup, downloads
@@ -63,6 +64,13 @@ class Go(Ecosystem):
         if "go.mod" in files:
             yield Command("test", "go test ./...", "go.mod")
             yield Command("lint", "go vet ./...", "go.mod", is_default=True)
+
+    def ci_setup(self, folder: CiFolder) -> CiSetup:
+        wanted = re.search(r"(?m)^go (\d+\.\d+)", folder.text("go.mod") or folder.text("go.work"))
+        version = wanted[1] if wanted else "1"
+        action = Action("actions/setup-go@v5", {"go-version": version if wanted else "stable"})
+        installs = folder.unless_done("go mod download", "go mod download") if "go.mod" in folder.files else []
+        return CiSetup(action, f"golang:{version}", {"go": "golang"}, installs)
 
     def prepare(self, destination: Destination) -> Setup:
         caches = destination.caches

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from dietrich_adapters.ecosystems.ci import Action, CiFolder, CiSetup
 from dietrich_adapters.ecosystems.files import FileKinds, is_below
 from dietrich_adapters.ecosystems.protocol import Command, Ecosystem, Language
 from dietrich_adapters.ecosystems.syntax import Parser, Syntax
@@ -18,6 +19,9 @@ _GRADLE_SETTINGS = ("settings.gradle", "settings.gradle.kts")
 _POM_SECTION = re.compile(r"(\{.*\})?(build|profiles|modules)")
 _POM_PROPERTY = re.compile(r"(?i)(\{.*\})?[\w.]*(skip|test|surefire|groups)[\w.]*(?<!version)")
 _GRADLE_DEPENDENCIES = re.compile(rb"(?ms)^dependencies \{.*?^\}")
+_JAVA_VERSION = re.compile(
+    r"(?:<(?:java\.version|(?:maven\.compiler\.)?(?:release|source))>|JavaLanguageVersion\.of\(|jvmToolchain\(|VERSION_)(\d+)"
+)
 _JAVAC = Parser(
     'javac -J-Duser.language=en -encoding UTF-8 -proc:none -d "${FILE%/*}" '
     '-XDshould-stop.ifError=PARSE -XDshould-stop.ifNoError=PARSE "$FILE"',
@@ -64,6 +68,17 @@ class Jvm(Ecosystem):
         if name := next((one for one in ("build.gradle", "build.gradle.kts", *_GRADLE_SETTINGS) if one in files), None):
             for program in ["./gradlew", "gradle"] if "gradlew" in files else ["gradle"]:
                 yield Command("test", f"{program} test --continue --no-build-cache --no-daemon", name)
+
+    def ci_setup(self, folder: CiFolder) -> CiSetup:
+        """The version is the oldest long-term one that can build the project. Maven 3.9 and Gradle 9 run on 17."""
+        scripts = "".join(map(folder.text, _BUILD_SCRIPTS.split()))
+        wanted = max(map(int, _JAVA_VERSION.findall(scripts)), default=17)
+        lasting = next((one for one in (17, 21, 25) if one >= wanted), wanted)
+        version = folder.pinned_version("java", ".java-version").removeprefix("1.").partition(".")[0] or str(lasting)
+        action = Action("actions/setup-java@v4", {"distribution": "temurin", "java-version": version})
+        if "pom.xml" in folder.files:
+            return CiSetup(action, f"maven:3-eclipse-temurin-{version}", {"mvn": "maven default-jdk-headless"})
+        return CiSetup(action, f"gradle:jdk{version}", {"javac": "default-jdk-headless"})
 
     def includes(self, subfolder: str, manifests: Mapping[str, str]) -> bool:
         """A Maven module may list further modules. Gradle's settings are a program, which may include any folder."""

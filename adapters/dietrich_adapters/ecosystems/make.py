@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterator, Mapping
 
+from dietrich_adapters.ecosystems.ci import CiFolder, CiSetup
 from dietrich_adapters.ecosystems.files import FileKinds, matcher
 from dietrich_adapters.ecosystems.protocol import SCRIPT_NAMES, Command, Ecosystem
 
@@ -23,6 +24,9 @@ class Make(Ecosystem):
             for kind, usual in SCRIPT_NAMES.items():
                 if target := next((one for one in usual if one in targets), None):
                     yield Command(kind, f"make {target}", name)
+
+    def ci_setup(self, folder: CiFolder) -> CiSetup:
+        return CiSetup(debian={"make": "build-essential"})
 
     def includes(self, subfolder: str, manifests: Mapping[str, str]) -> bool:
         """The Makefile of a subfolder is a part of the build if the one above it names that folder."""

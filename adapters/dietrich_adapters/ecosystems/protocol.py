@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from dietrich_adapters.ecosystems.ci import CiFolder, CiSetup
 from dietrich_adapters.ecosystems.files import FileKinds, TreeFiles
 from dietrich_adapters.ecosystems.lines import Lines, Recording, SuiteRun
 from dietrich_adapters.ecosystems.packages import Destination, Setup, UserCheckout
@@ -129,6 +130,10 @@ class Ecosystem:
     def advice(self, user: UserCheckout) -> str | None:
         """Return a sentence that tells a coding agent how the checkout is set up."""
         return None
+
+    def ci_setup(self, folder: CiFolder) -> CiSetup:
+        """Tell how a CI job gets its toolchain, and the packages of the project in this folder."""
+        return CiSetup()
 
     # Its tools in a sandbox
 

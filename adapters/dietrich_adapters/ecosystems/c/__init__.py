@@ -11,6 +11,7 @@ from pathlib import Path
 
 from dietrich_adapters.ecosystems import results
 from dietrich_adapters.ecosystems.c import automake, build_scripts, cmake, meson
+from dietrich_adapters.ecosystems.ci import CiFolder, CiSetup
 from dietrich_adapters.ecosystems.files import FileKinds
 from dietrich_adapters.ecosystems.protocol import Command, Ecosystem, Language
 from dietrich_adapters.ecosystems.results import Outcome
@@ -78,6 +79,15 @@ class C(Ecosystem):
             yield Command("test", line, "meson.build")
         for line in automake.commands(files):
             yield Command("test", line, "configure.ac")
+
+    def ci_setup(self, folder: CiFolder) -> CiSetup:
+        by_manifest = {
+            "CMakeLists.txt": {"cmake": "cmake"},
+            "meson.build": {"meson": "meson"},
+            "configure.ac": {"automake": "autoconf automake libtool"},
+        }
+        tools = [tool for name, tools in by_manifest.items() if name in folder.files for tool in tools.items()]
+        return CiSetup(debian={"c++": "build-essential", **dict(tools)})
 
     def includes(self, subfolder: str, manifests: Mapping[str, str]) -> bool:
         """A script names only the next folder down, whose own script goes on from there."""

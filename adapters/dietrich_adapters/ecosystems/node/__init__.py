@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 
 from dietrich_adapters.ecosystems import manifests
+from dietrich_adapters.ecosystems.ci import CiFolder, CiSetup
 from dietrich_adapters.ecosystems.files import FileKinds, name_of, parse_manifest
 from dietrich_adapters.ecosystems.lines import Lines, Recording, SuiteRun
 from dietrich_adapters.ecosystems.node import modules, scripts
@@ -132,6 +133,11 @@ class Node(Ecosystem):
 
     def commands(self, files: Collection[str], manifests: Mapping[str, str]) -> Iterator[Command]:
         return scripts.commands(files, manifests.get("package.json", ""))
+
+    def ci_setup(self, folder: CiFolder) -> CiSetup:
+        from dietrich_adapters.ecosystems.node import ci
+
+        return ci.setup(folder)
 
     def default_commands(self, files: Collection[str], tests: list[str]) -> list[str]:
         return ["node --test"]

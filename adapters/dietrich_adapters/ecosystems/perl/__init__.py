@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
 from dietrich_adapters.ecosystems import copies
+from dietrich_adapters.ecosystems.ci import Action, CiFolder, CiSetup
 from dietrich_adapters.ecosystems.files import FileKinds, TreeFiles
 from dietrich_adapters.ecosystems.packages import Destination, Setup, UserCheckout
 from dietrich_adapters.ecosystems.protocol import Command, Ecosystem, Language, Signs
@@ -54,6 +55,12 @@ class Perl(Ecosystem):
     def commands(self, files: Collection[str], manifests: Mapping[str, str]) -> Iterator[Command]:
         """Where there is XS, only a build will do: without one, Perl would load an installed library of that name."""
         yield from (Command("test", line, name) for name, line in _BUILDS.items() if name in files)
+
+    def ci_setup(self, folder: CiFolder) -> CiSetup:
+        action = Action("shogo82148/actions-setup-perl@v1", {"perl-version": "5"})
+        has_list = any(name in folder.files for name in ("cpanfile", *_BUILDS))
+        installs = folder.unless_done(r"\b(cpanm|cpm|carton)\b", "cpanm --notest --installdeps .") if has_list else []
+        return CiSetup(action, "perl:5", {"cpanm": "cpanminus build-essential"}, installs)
 
     def default_commands(self, files: Collection[str], tests: list[str]) -> list[str]:
         has_tests = any(path.startswith("t/") and path.endswith(".t") for path in tests)

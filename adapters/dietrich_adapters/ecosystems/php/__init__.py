@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from dietrich_adapters.ecosystems import copies, manifests
+from dietrich_adapters.ecosystems.ci import Action, CiFolder, CiSetup
 from dietrich_adapters.ecosystems.files import FileKinds, TreeFiles, is_below, parse_manifest, project_folders
 from dietrich_adapters.ecosystems.packages import Destination, Setup, UserCheckout
 from dietrich_adapters.ecosystems.protocol import Command, Ecosystem, Language, Signs
@@ -86,6 +87,15 @@ class Php(Ecosystem):
             if composer:  # Only a PHPUnit that Composer has installed loads the autoloader by itself.
                 yield Command("test", f"phpunit --bootstrap {_vendor_name(composer)}/autoload.php", settings)
         yield from (Command("test", f"composer run-script {one}", "composer.json") for one in names if one not in plain)
+
+    def ci_setup(self, folder: CiFolder) -> CiSetup:
+        """PHP's own image has no Composer, so the job takes both from Debian."""
+        action = Action(
+            "shivammathur/setup-php@v2", {"php-version": folder.pinned_version("php", ".php-version") or "8.3"}
+        )
+        installs = folder.unless_done("composer[ -](install|update)", "composer install --no-interaction")
+        debian = {"composer": "composer php-xml php-mbstring php-curl unzip"}
+        return CiSetup(action, debian=debian, installs=installs if "composer.json" in folder.files else [])
 
     def default_commands(self, files: Collection[str], tests: list[str]) -> list[str]:
         folders = sorted({path.partition("/")[0] for path in tests if path.endswith("Test.php") and "/" in path})

@@ -13,6 +13,7 @@ import warnings
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 
+from dietrich_adapters.ecosystems.ci import CiFolder, CiSetup
 from dietrich_adapters.ecosystems.files import FileKinds, TreeFiles, name_of
 from dietrich_adapters.ecosystems.lines import Lines, Recording, SuiteRun
 from dietrich_adapters.ecosystems.packages import Destination, Setup, UserCheckout, downloads
@@ -163,6 +164,11 @@ class Python(Ecosystem):
             yield Command("test", "uv run pytest -q", "uv.lock")
         if "manage.py" in files:
             yield Command("test", "python manage.py test", "manage.py")
+
+    def ci_setup(self, folder: CiFolder) -> CiSetup:
+        from dietrich_adapters.ecosystems.python import ci
+
+        return ci.setup(folder)
 
     def script_lines(self, manifests: Mapping[str, str]) -> Iterator[tuple[str, str]]:
         from dietrich_adapters.ecosystems.python import task_runners

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
 from dietrich_adapters.ecosystems import copies
+from dietrich_adapters.ecosystems.ci import Action, CiFolder, CiSetup
 from dietrich_adapters.ecosystems.files import FileKinds, TreeFiles, in_test_folder, project_folders
 from dietrich_adapters.ecosystems.lines import Lines, Recording, SuiteRun
 from dietrich_adapters.ecosystems.packages import Destination, Setup, UserCheckout
@@ -81,6 +82,14 @@ class Ruby(Ecosystem):
             yield Command("test", "bin/rails test", "bin/rails")
         for launcher in _launchers(files):
             yield from (Command("test", launcher + line, source) for line, source in lines)
+
+    def ci_setup(self, folder: CiFolder) -> CiSetup:
+        in_gemfile = re.search(r"""(?m)^ruby ["'](\d[\d.]*)""", folder.text("Gemfile"))
+        version = folder.pinned_version("ruby", ".ruby-version") or (in_gemfile[1] if in_gemfile else "3.3")
+        action = Action("ruby/setup-ruby@v1", {"ruby-version": version})
+        installs = folder.unless_done("bundle install|bundler-cache", "bundle install")
+        debian = {"bundle": "ruby-full ruby-bundler build-essential"}
+        return CiSetup(action, f"ruby:{version}", debian, installs if "Gemfile" in folder.files else [])
 
     def default_commands(self, files: Collection[str], tests: list[str]) -> list[str]:
         folders = sorted({path.partition("/")[0] for path in tests if path.endswith(".rb")} & {"test", "tests", "spec"})

@@ -7,6 +7,7 @@ from fnmatch import fnmatch
 from pathlib import Path
 
 from dietrich_adapters.ecosystems import manifests, shim
+from dietrich_adapters.ecosystems.ci import Action, CiFolder, CiSetup
 from dietrich_adapters.ecosystems.files import FileKinds, is_below, parse_manifest
 from dietrich_adapters.ecosystems.packages import Destination, Setup, downloads
 from dietrich_adapters.ecosystems.protocol import Command, Ecosystem, Language, Signs
@@ -69,6 +70,13 @@ class Rust(Ecosystem):
             is_workspace = "[workspace" in manifests["Cargo.toml"]
             yield Command("test", "cargo test --workspace" if is_workspace else "cargo test", "Cargo.toml")
             yield Command("lint", "cargo clippy", "Cargo.toml", is_default=True)
+
+    def ci_setup(self, folder: CiFolder) -> CiSetup:
+        """rustup follows a rust-toolchain.toml by itself."""
+        action = Action("dtolnay/rust-toolchain@stable", {"components": "clippy, rustfmt"})
+        installs = ["cargo fetch"] if "Cargo.toml" in folder.files else []
+        is_workspace = "[workspace" in folder.text("Cargo.toml")
+        return CiSetup(action, "rust:1", {"cargo": "cargo"}, installs, covers_subfolders=is_workspace)
 
     def includes(self, subfolder: str, manifests: Mapping[str, str]) -> bool:
         """`--workspace` tests the members. A crate that another one names by its path is a member too."""

@@ -1,0 +1,75 @@
+"""Writes the CI files for a repository's forge, from the templates in setup/workflows."""
+
+import shlex
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from dietrich.base.errors import UsageError
+from dietrich.git import Files, trees
+from dietrich.project import Project
+from dietrich.setup.ci import actions, gitlab, places, source, yaml_text
+from dietrich.workspace.survey import Survey
+
+FILES = {
+    "github": {"dietrich.yml": "github", "dietrich-forks.yml": "github-forks"},
+    "gitea": {"dietrich.yml": "gitea"},
+    "gitlab": {"dietrich.yml": "gitlab"},
+}
+"""For each forge: the name of each file in its folder of workflows, and the template."""
+_TOKENS = {
+    "gitea": "Set the secret DIETRICH_FORGE_TOKEN to a bot user's token. Without it, the job's own token is tried.",
+    "gitlab": "For comments, set the CI variable DIETRICH_FORGE_TOKEN to a token with the scope `api`.",
+}
+
+
+class Written(NamedTuple):
+    forge: str
+    files: list[str]
+    notes: list[str]
+    """Where the steps come from, and what is left for the user to do."""
+
+
+def write(project: Project, forge: str | None) -> Written:
+    repo = project.repo
+    survey = Survey(Files(repo, trees.snapshot(repo)), project.folder)
+    forge = forge or places.detect_forge(survey.tree, project.settings)
+    templates = {places.path_of(name, forge, survey.tree): template for name, template in FILES[forge].items()}
+    if taken := [path for path in templates if (repo.root / path).exists()]:
+        raise UsageError(f"{taken[0]} exists already.", "Edit it, or remove it and run this again.")
+    job = gitlab.plan(survey) if forge == "gitlab" else actions.plan(survey, forge)
+    origin = source.of_this_install()
+    values = {"forge": forge, "job": job, "folder": project.folder, "source": origin}
+    contents = {path: _render(template, values) for path, template in templates.items()}
+    for path, content in contents.items():
+        (repo.root / path).parent.mkdir(parents=True, exist_ok=True)
+        (repo.root / path).write_text(content, encoding="utf-8")
+    notes = list(job.notes)
+    if forge == "gitlab":
+        notes += [gitlab.include(repo.root, path) for path in contents if path != gitlab.MAIN_FILE]
+    notes.append(source.advice(origin))
+    if forge in _TOKENS:
+        notes.append(_TOKENS[forge])
+    return Written(forge, list(contents), notes)
+
+
+def _render(template: str, values: dict[str, Any]) -> str:
+    """Workflows use Jinja's usual braces themselves, so the templates have `<< value >>` and `<% statement %>`."""
+    templates = Environment(
+        loader=FileSystemLoader(Path(__file__).parent.with_name("workflows")),
+        undefined=StrictUndefined,
+        variable_start_string="<<",
+        variable_end_string=">>",
+        block_start_string="<%",
+        block_end_string="%>",
+        comment_start_string="<#",
+        comment_end_string="#>",
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    templates.filters |= {"yaml": yaml_text.dump, "quote": shlex.quote}
+    # With -I, a PYTHONPATH that is meant for the tests cannot put the project's modules in place of Dietrich's.
+    command = '"$RUNNER_TEMP/dietrich/bin/python" -I -m dietrich'
+    return templates.get_template(f"{template}.yml.jinja").render(values, dietrich=command)

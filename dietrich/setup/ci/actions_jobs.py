@@ -1,0 +1,199 @@
+"""Finds the jobs that run the tests in a repository's workflows, and takes from them what comes before the tests."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from dietrich.git import Files
+from dietrich.setup.ci import toolchains, yaml_text
+from dietrich.setup.ci.yaml_text import mapping, sequence
+
+Step = dict[str, Any]
+
+_WORKFLOW = re.compile(r"\.(github|gitea|forgejo)/workflows/(?!dietrich[.-])[^/]+\.ya?ml")
+_OTHER_SYSTEM = re.compile(r"(?i)windows|macos")
+_UNUSUAL = re.compile(r"(?i)windows|macos|pypy|graal|nightly|beta|dev\b|\dt\b|\barm")
+_SIDE_JOB = re.compile(r"(?i)e2e|end.to.end|integration|browser|bench|release|publish|deploy|docs|nightly|fuzz|lint")
+_NO_SET_UP = re.compile(r"(?i)checkout|actions/cache|-cache@|artifact|codecov|coveralls|lint|pre-commit|harden-runner")
+_STEP_KEYS = ("name", "id", "if", "uses", "with", "working-directory", "shell", "env", "run")
+_EXPRESSION = re.compile(r"\$\{\{(.*?)\}\}", re.DOTALL)
+_NOT_AT_HAND = re.compile(r"(?<![\w.-])(secrets\b|needs\.|inputs\.|github\.token)")
+
+
+@dataclass(frozen=True)
+class TestJob:
+    settings: dict[str, Any]
+    checkout: dict[str, Any]
+    steps: list[Step]
+    test_env: dict[str, Any]
+    matrix: dict[str, Any]
+    """One value for each key of its matrix that an expression still needs."""
+
+
+@dataclass(frozen=True)
+class _Found:
+    path: str
+    name: str
+    workflow: dict[str, Any]
+    job: dict[str, Any]
+    """With the values of one row of its matrix filled in."""
+    row: dict[str, Any]
+    steps: list[Step]
+    """Up to the first that runs tests, which is the last here."""
+
+    @property
+    def is_side_job(self) -> bool:
+        events = str(self.workflow.get("on"))
+        runs_on_changes = re.search("pull_request|push|workflow_call|merge_group", events)
+        return bool(_SIDE_JOB.search(f"{self.path} {self.name}")) or not runs_on_changes
+
+    @property
+    def suite(self) -> object:
+        last = self.steps[-1]
+        return last.get("working-directory"), toolchains.callers(last["run"], "test")[:1]
+
+
+def find(files: Files, forge: str) -> tuple[list[TestJob], list[str]]:
+    """Return the best job for each suite, and notes for the user."""
+    notes = []
+    found: list[_Found] = []
+    for path, text in files.texts(list(filter(_WORKFLOW.fullmatch, files.paths))).items():
+        if (workflow := yaml_text.load(text)) is None:
+            notes.append(f"{path} is no valid workflow, so nothing was taken from it.")
+        else:
+            found += _test_jobs(path, workflow)
+    found.sort(key=lambda one: (one.path.startswith(".github") != (forge == "github"), "test" not in one.name))
+    chosen: list[_Found] = []
+    for one in [one for one in found if not one.is_side_job] or found[:1]:
+        is_rival = chosen and (one.job.get("container") or not toolchains.callers(one.steps[-1]["run"], "test"))
+        if not is_rival and one.suite not in [other.suite for other in chosen]:
+            chosen.append(one)
+    jobs = []
+    for one in chosen:
+        left_out: list[str] = []
+        jobs.append(_set_up(one, left_out))
+        notes.append(f"The set-up follows the job `{one.name}` of {one.path}.")
+        if left_out:
+            names = ", ".join(dict.fromkeys(left_out))
+            notes.append(f"These need a secret or another job's output, and were left out: {names}.")
+    return jobs, notes
+
+
+def _test_jobs(path: str, workflow: dict[str, Any]) -> Iterator[_Found]:
+    for name, written in mapping(workflow.get("jobs")).items():
+        row = _row(mapping(mapping(mapping(written).get("strategy")).get("matrix")))
+        job = mapping(_filled(written, {f"matrix.{key}": value for key, value in row.items()} | _inputs(workflow)))
+        defaults = mapping(mapping(workflow.get("defaults")).get("run")) | mapping(
+            mapping(job.get("defaults")).get("run")
+        )
+        steps = [defaults | step if "run" in step else step for step in map(mapping, sequence(job.get("steps")))]
+        scripts = [step["run"] if isinstance(step.get("run"), str) else "" for step in steps]
+        by_command = [number for number, script in enumerate(scripts) if toolchains.runs_tests(script)]
+        by_name = [
+            number
+            for number, step in enumerate(steps)
+            if scripts[number] and re.match(r"(?i)(run )?(the |unit )?test(s|ing)?\b(?! dep)", str(step.get("name")))
+        ]
+        is_moved = any("checkout@" in str(step.get("uses")) and "path" in mapping(step.get("with")) for step in steps)
+        if (tests := by_command or by_name) and not is_moved and not _OTHER_SYSTEM.search(str(job.get("runs-on"))):
+            yield _Found(path, str(name), workflow, job, row, steps[: tests[0] + 1])
+
+
+def _row(matrix: dict[str, Any]) -> dict[str, Any]:
+    """Choose one combination: on Linux, with the newest version that is no preview."""
+
+    def rank(value: object) -> tuple[bool, list[int]]:
+        is_version = re.fullmatch(r"\d[\d.x]*", str(value))
+        return not _UNUSUAL.search(str(value)), [int(part) for part in re.findall(r"\d+", str(value)) if is_version]
+
+    axes = {key: values for key, values in matrix.items() if key not in ("include", "exclude")}
+    row = {key: max(values, key=rank) for key, values in axes.items() if values and isinstance(values, list)}
+    additions = list(map(mapping, sequence(matrix.get("include"))))
+    if not axes:
+        return max(additions, key=rank, default={})
+    for addition in additions:
+        if all(row.get(key) == value for key, value in addition.items() if key in axes):
+            row = addition | row
+    return row
+
+
+def _inputs(workflow: dict[str, Any]) -> dict[str, Any]:
+    declared = mapping(mapping(mapping(workflow.get("on")).get("workflow_call")).get("inputs"))
+    return {f"inputs.{name}": one["default"] for name, one in declared.items() if "default" in mapping(one)}
+
+
+def _filled(value: Any, known: dict[str, Any]) -> Any:
+    """Replace the expressions that only name one of the known values."""
+
+    def replace(expression: re.Match[str]) -> str:
+        parts = expression[1].strip().split(".")
+        found = known.get(".".join(parts[:2]))
+        for part in parts[2:]:
+            found = mapping(found).get(part)
+        return found if isinstance(found, str) else expression[0]
+
+    if isinstance(value, dict):
+        return {key: _filled(inner, known) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [_filled(inner, known) for inner in value]
+    return _EXPRESSION.sub(replace, value) if isinstance(value, str) else value
+
+
+def _set_up(found: _Found, left_out: list[str]) -> TestJob:
+    *before, test = found.steps
+    lines = test["run"].replace("\\\n", " ").splitlines()
+    start = next((number for number, line in enumerate(lines) if toolchains.runs_tests(line)), 0)
+    if toolchains.are_whole_commands(preparing := "\n".join(lines[:start])):
+        before.append(
+            {key: value for key, value in test.items() if key not in ("name", "id", "if")} | {"run": preparing}
+        )
+    steps: list[Step] = []
+    for step in filter(_is_set_up, before):
+        ids = [one["id"] for one in steps if "id" in one]
+        kept = {key: _at_hand(step[key], ids, left_out) for key in _STEP_KEYS if step.get(key)}
+        if "if" in kept and not _is_at_hand(f"${{{{{kept['if']}}}}}".replace("github.", "needs."), ids):
+            del kept["if"]  # It asks for a cache, or for an event that this job does not have.
+        if _is_at_hand(kept.get("run", ""), ids):
+            steps.append({key: value for key, value in kept.items() if value})
+        else:
+            left_out.append(f"the step `{step.get('name') or step['run'].splitlines()[0]}`")
+    settings = {key: found.job.get(key) for key in ("runs-on", "container", "services")}
+    settings["env"] = mapping(found.workflow.get("env")) | mapping(found.job.get("env"))
+    if "${{" in str(settings["runs-on"]):
+        del settings["runs-on"]
+    settings = {key: value for key, value in _at_hand(settings, [], left_out).items() if value}
+    inputs = next((mapping(step.get("with")) for step in before if "checkout@" in str(step.get("uses"))), {})
+    checkout = {str(key): value for key, value in inputs.items() if key in ("submodules", "lfs")}
+    test_env = _at_hand(mapping(test.get("env")), [one["id"] for one in steps if "id" in one], left_out)
+    used = re.findall(r"\bmatrix\.([\w-]+)", json.dumps([settings, steps, test_env]))
+    return TestJob(settings, checkout, steps, test_env, {key: found.row.get(key, "") for key in used})
+
+
+def _is_set_up(step: Step) -> bool:
+    if "uses" in step:
+        return not _NO_SET_UP.search(str(step["uses"]))
+    return isinstance(step.get("run"), str) and not toolchains.only_checks(step["run"])
+
+
+def _is_at_hand(value: object, ids: list[str]) -> bool:
+    """Tell whether Dietrich's job has all that the value's expressions ask for. It gives the tests no secret."""
+    expressions = " ".join(_EXPRESSION.findall(str(value)))
+    return not _NOT_AT_HAND.search(expressions) and set(re.findall(r"\bsteps\.([\w-]+)", expressions)) <= set(ids)
+
+
+def _at_hand(value: Any, ids: list[str], left_out: list[str]) -> Any:
+    """Return a mapping without the entries that the job cannot fill. Their keys are added to `left_out`."""
+    if not isinstance(value, dict):
+        return value
+    kept = {}
+    for key, inner in value.items():
+        if isinstance(inner, dict):
+            if rest := _at_hand(inner, ids, left_out):
+                kept[key] = rest
+        elif _is_at_hand(inner, ids):
+            kept[key] = inner
+        else:
+            left_out.append(key)
+    return kept

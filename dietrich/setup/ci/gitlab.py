@@ -1,0 +1,99 @@
+"""Plans a job for GitLab: the set-up of the project's own test job, and what that lacks."""
+
+import re
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from dietrich.base import text
+from dietrich.setup.ci import toolchains, yaml_text
+from dietrich.setup.ci.gitlab_pipeline import MAIN_FILE, Pipeline
+from dietrich.setup.ci.yaml_text import mapping, sequence
+from dietrich.workspace.survey import Survey
+
+__all__ = ["MAIN_FILE", "include", "plan"]
+
+PLAIN_IMAGE = "buildpack-deps:stable"
+
+
+@dataclass(frozen=True)
+class Job:
+    settings: dict[str, Any]
+    """The job's own keys: `stage`, `image`, `variables`, and perhaps `services` and `tags`."""
+    commands: list[str]
+    """They set up the toolchains and install the project's packages."""
+    in_merge_requests: bool
+    """The project has merge request pipelines. If not, a job in one would make GitLab ignore the branch's pipeline."""
+    is_whole_pipeline: bool
+    """The project has no CI file yet."""
+    notes: list[str]
+
+
+def plan(survey: Survey) -> Job:
+    pipeline = Pipeline.read(survey.tree)
+    notes = list(pipeline.notes)
+    name, job = pipeline.test_job()
+    if name:
+        notes.append(f"The set-up follows the job `{name}`.")
+    commands = _before_the_tests(job)
+    needs = toolchains.needs(survey, lambda folder: toolchains.lines_in(folder, "\n".join(commands)))
+    if any(re.search(r"\bcd ", command) for command in commands):
+        commands.append('cd "$CI_PROJECT_DIR"')
+    own_image = next((need.setup.image for need in needs if need.setup.image), PLAIN_IMAGE)
+    image = job.get("image") if name and job.get("image") else own_image
+    lacking = [need for need in needs if _name_of(need.setup.image) != _name_of(image)]
+    commands += dict.fromkeys(line for need in lacking for line in toolchains.install_missing(need.setup))
+    for folder, setup in needs:
+        if folder and setup.installs:
+            commands += [f"cd {shlex.quote(f'./{folder}')}", *setup.installs, 'cd "$CI_PROJECT_DIR"']
+        else:
+            commands += setup.installs
+    variables = mapping(job.get("variables")) | {"GIT_DEPTH": "0"}
+    if ".gitmodules" in survey.tree.paths:
+        variables.setdefault("GIT_SUBMODULE_STRATEGY", "recursive")
+    settings = {"stage": pipeline.stage_for(job), "image": image, "variables": variables}
+    settings |= {key: job[key] for key in ("services", "tags") if job.get(key)}
+    is_new = MAIN_FILE not in survey.tree.paths
+    if not (in_merge_requests := is_new or pipeline.has_merge_request_pipelines):
+        notes.append("The project has branch pipelines, so the job runs in those.")
+    return Job(settings, commands, in_merge_requests, is_new, notes)
+
+
+def _name_of(image: object) -> str:
+    return str(mapping(image).get("name", image)).rpartition("/")[2].partition(":")[0]
+
+
+def _before_the_tests(job: dict[str, Any]) -> list[str]:
+    script = [str(line) for line in job.get("script", [])]
+    lines = [line for command in script for line in command.replace("\\\n", " ").splitlines()]
+    first = next((number for number, line in enumerate(lines) if toolchains.runs_tests(line)), len(lines) - 1)
+    preparing = []
+    for command in script:
+        own = command.replace("\\\n", " ").splitlines()
+        if first >= len(own):
+            preparing.append(command)
+        elif first > 0 and toolchains.are_whole_commands("\n".join(own[:first])):
+            preparing.append("\n".join(own[:first]))
+        first -= len(own)
+    return [line for line in [*map(str, job.get("before_script", [])), *preparing] if not toolchains.only_checks(line)]
+
+
+def include(root: Path, path: str) -> str:
+    """Add the file to the `include` of the project's CI file, if a new line does that. Return what to tell the user."""
+    file = root / MAIN_FILE
+    old = file.read_bytes()
+    before = yaml_text.load(text.decode(old))
+    entries = sequence(mapping(before).get("include"))
+    if path in str(entries):
+        return f"{MAIN_FILE} includes {path} already."
+    newline = b"\r\n" if b"\r\n" in old else b"\n"
+    entry = f"- local: {path}".encode() + newline
+    if listed := re.search(rb"(?m)^(?:\xef\xbb\xbf)?include:.*\n(?:\s*(?:#.*)?\n)*( *)(?=- )", old):
+        new = old[: listed.end()] + entry + listed[1] + old[listed.end() :]
+    else:
+        new = old.removesuffix(newline) + newline * 2 + b"include:" + newline + b"  " + entry
+    if before is None or yaml_text.load(text.decode(new)) != before | {"include": [{"local": path}, *entries]}:
+        return f"Add `- local: {path}` to `include:` in {MAIN_FILE}. Until then the job does not run."
+    file.write_bytes(new)
+    return f"Added {path} to `include:` in {MAIN_FILE}."
