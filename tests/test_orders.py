@@ -284,13 +284,13 @@ def test_an_order_is_refused_with_the_reason_and_the_remedy(job, number, words, 
 @both
 def test_only_a_writers_order_is_acknowledged_and_let_into_the_queue(job):
     assert job.order(ISSUE, "/dietrich do it", "reader").run(flags=["--acknowledge"]).code == GREEN
-    assert "accepted" not in job.outputs.read_text()
+    assert "queue" not in job.outputs.read_text()
     assert "write permission" in job.answer(ISSUE)
     assert job.server.reactions == []
     assert job.run(FIX).code == WRONG_CALL
 
     assert job.order(ISSUE, "/dietrich do it").run(FIX, flags=["--acknowledge"]).code == GREEN
-    assert job.outputs.read_text() == "accepted=true\n"
+    assert job.outputs.read_text() == "queue=issue-7\n"
     assert job.server.reactions == ["eyes"]
     assert job.project.briefs() == []
     for _ in range(2):

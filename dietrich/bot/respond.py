@@ -88,7 +88,7 @@ def respond(
         failure = error if isinstance(error, Inconclusive) else Inconclusive(error.cause, error.remedy)
         work.verdict = work.verdict.plus([Finding.of(failure)])
     if acknowledge:
-        _set_output("accepted")
+        _set_output("queue", f"branch-{order.pull.branch}" if order.pull else f"issue-{trigger.number}")
         say("The order is accepted.", None, as_json, accepted=True)
         return
     kept = _keep(work, patch, html)
@@ -124,11 +124,11 @@ def _as_dietrich_error() -> Iterator[None]:
         ) from None
 
 
-def _set_output(name: str) -> None:
+def _set_output(name: str, value: str = "true") -> None:
     """The workflow's later jobs read this."""
     if file := os.environ.get("GITHUB_OUTPUT"):
         with Path(file).open("a", encoding="utf-8") as out:
-            out.write(f"{name}=true\n")
+            out.write(f"{name}={value}\n")
 
 
 def _keep(work: Work, patch: Path | None, html: Path | None) -> list[str]:

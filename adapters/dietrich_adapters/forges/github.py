@@ -196,7 +196,8 @@ class Github:
         if event["action"] != "created":
             return None
         issue = event["issue"]
-        names = ("GITHUB_SERVER_URL", "GITHUB_REPOSITORY", "GITHUB_RUN_ID")
+        run = "GITHUB_RUN_NUMBER" if env.get("GITEA_ACTIONS") else "GITHUB_RUN_ID"  # Gitea's pages go by the number.
+        names = ("GITHUB_SERVER_URL", "GITHUB_REPOSITORY", run)
         return Trigger(
             number=int(issue["number"]),
             is_pull=bool(issue.get("pull_request")),

@@ -9,13 +9,13 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from dietrich.base.errors import UsageError
 from dietrich.git import Files, trees
 from dietrich.project import Project
-from dietrich.setup.ci import actions, gitlab, places, source, yaml_text
+from dietrich.setup.ci import actions, agent, gitlab, places, source, yaml_text
 from dietrich.workspace.survey import Survey
 
 FILES = {
-    "github": {"dietrich.yml": "github", "dietrich-forks.yml": "github-forks"},
-    "gitea": {"dietrich.yml": "gitea"},
-    "gitlab": {"dietrich.yml": "gitlab"},
+    "github": {"dietrich.yml": "github", "dietrich-forks.yml": "github-forks", "dietrich-orders.yml": "orders"},
+    "gitea": {"dietrich.yml": "gitea", "dietrich-orders.yml": "orders"},
+    "gitlab": {"dietrich.yml": "gitlab", "dietrich-orders.yml": "gitlab-orders"},
 }
 """For each forge: the name of each file in its folder of workflows, and the template."""
 _TOKENS = {
@@ -40,7 +40,8 @@ def write(project: Project, forge: str | None) -> Written:
         raise UsageError(f"{taken[0]} exists already.", "Edit it, or remove it and run this again.")
     job = gitlab.plan(survey) if forge == "gitlab" else actions.plan(survey, forge)
     origin = source.of_this_install()
-    values = {"forge": forge, "job": job, "folder": project.folder, "source": origin}
+    coder = agent.chosen(project.settings)
+    values = {"forge": forge, "job": job, "folder": project.folder, "source": origin, "agent": coder}
     contents = {path: _render(template, values) for path, template in templates.items()}
     for path, content in contents.items():
         (repo.root / path).parent.mkdir(parents=True, exist_ok=True)
@@ -51,6 +52,7 @@ def write(project: Project, forge: str | None) -> Written:
     notes.append(source.advice(origin))
     if forge in _TOKENS:
         notes.append(_TOKENS[forge])
+    notes.append(agent.advice(coder))
     return Written(forge, list(contents), notes)
 
 
