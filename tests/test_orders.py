@@ -212,7 +212,7 @@ def test_settings_and_the_agents_script_come_from_the_default_branch_as_it_is_no
 @both
 def test_review_posts_findings_and_fix_takes_the_open_ones(job):
     server = job.server
-    job.push(FIX["write"])
+    job.push(FIX["write"] | {".github/workflows/ci.yml": "on: push\n"})
     assert job.order(PULL, "/dietrich fix").run(FIX).code == WRONG_CALL
     assert "no open finding" in job.answer(PULL)
 
@@ -233,7 +233,8 @@ def test_review_posts_findings_and_fix_takes_the_open_ones(job):
     (brief,) = job.project.briefs()
     assert f"At {SOURCE}:2:" in brief
     assert brief.count(REMARK["what"]) == 1
-    assert brief.count("The currency is fixed.") == 1
+    assert "The change edits .github/workflows/ci.yml." in brief
+    assert "currency" not in brief  # Its line is not in the diff, so it does not count.
     assert "vague" not in brief
     assert "Forged" not in brief
 
