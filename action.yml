@@ -12,14 +12,11 @@ runs:
   steps:
     # In an environment of its own, so that the project's Python and PATH stay as the workflow set them up.
     - shell: bash
-      run: |
-        python=$(command -v python3.13 python3.12 python3.11 python3 | head -n 1)
-        "$python" -I -m venv "$RUNNER_TEMP/dietrich"
-        "$RUNNER_TEMP/dietrich/bin/pip" install -q "$GITHUB_ACTION_PATH"
+      run: DIETRICH_SOURCE="$GITHUB_ACTION_PATH" sh -e "$GITHUB_ACTION_PATH/dietrich/setup/workflows/parts/install.sh"
     - shell: bash
       env:
         DIETRICH_FORGE_TOKEN: ${{ inputs.token }}
         ARGS: ${{ inputs.args }}
       run: |
         read -r -a args <<< "$ARGS"
-        "$RUNNER_TEMP/dietrich/bin/dietrich" ci "${args[@]}"
+        "$RUNNER_TEMP/dietrich/bin/python" -I -m dietrich ci "${args[@]}"

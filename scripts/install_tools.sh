@@ -44,6 +44,12 @@ PATH=$PWD/.tools/conda/bin:$PATH npm install --prefix .tools --no-audit --no-fun
 CI=true PATH=$PWD/.tools/conda/bin:$PATH npm install --prefix .tools --no-audit --no-fund --no-package-lock \
   --loglevel=error lefthook@2.3.3
 
+# These two run the workflows that `init --ci` writes. gitlab-ci-local needs rsync.
+micromamba create -y -q -p "$PWD/.tools/act" --override-channels -c conda-forge act=0.2.87 rsync=3.4.4
+PATH=$PWD/.tools/conda/bin:$PATH npm install --prefix .tools/gitlab-ci-local --no-audit --no-fund --no-package-lock \
+  --loglevel=error gitlab-ci-local@4.75.1
+.venv/bin/python -m pip wheel -q --disable-pip-version-check -w .tools/project-wheels pytest==9.0.2 six==1.17.0
+
 # Each in an environment of its own, and on a Python that Aider runs on.
 python_agent() {
   .tools/conda/bin/python -m venv ".tools/$1"

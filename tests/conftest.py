@@ -82,7 +82,8 @@ def needs(request, env, tmp_path):
     """Put a program on the test's PATH. An agent comes only from .tools: no test runs the one that you use."""
 
     def find(name):
-        places = [isolation.TOOLS / folder / name for folder in (f"{name}/bin", "conda/bin", "node_modules/.bin")]
+        folders = (f"{name}/bin", "conda/bin", "node_modules/.bin", f"{name}/node_modules/.bin", "act/bin")
+        places = [isolation.TOOLS / folder / name for folder in folders]
         pinned = next(filter(Path.exists, places), None)
         if pinned and not (tmp_path / "bin" / name).exists():
             (tmp_path / "bin").mkdir(exist_ok=True)

@@ -22,6 +22,7 @@ class Job:
         self.server = server
         self.url = url
         self.clones = 0
+        self.variables = {}
         self.summary = project.root / "summary.md"
 
     def push(self, change):
@@ -36,9 +37,11 @@ class Job:
         payload = {
             "pull_request": {"number": 1, "head": {"sha": head}, "base": {"sha": project.git("rev-parse", "main")}}
         }
-        project.write(
-            {"../event.json": json.dumps({"workflow_run": {"head_sha": head}} if event == "workflow_run" else payload)}
-        )
+        others = {
+            "workflow_run": {"head_sha": head},
+            "merge_group": {"head_sha": head, "base_sha": project.git("merge-base", "main", "change")},
+        }
+        project.write({"../event.json": json.dumps({event: others[event]} if event in others else payload)})
         github = {
             "GITHUB_ACTIONS": "true",
             "GITHUB_API_URL": self.url,
@@ -56,7 +59,7 @@ class Job:
             "CI_MERGE_REQUEST_PROJECT_ID": "shop/till",
         }
         gitlab |= {"CI_MERGE_REQUEST_IID": "1", "CI_COMMIT_SHA": head, "DIETRICH_FORGE_TOKEN": token}
-        project.env |= github if self.server.name == "github" else gitlab
+        project.env |= (github if self.server.name == "github" else gitlab) | self.variables
         cast = project.cast(review=[review]) if review else []
         done = project.dietrich("ci", *cast, *flags, cwd=f"../clone{self.clones}")
         assert TOKEN not in done.said + json.dumps(self.server.comments + self.server.inline)
@@ -101,7 +104,7 @@ def test_comment_rerun_and_fix(job):
         "gitlab": [["suggestion:-0+0"], [], ["suggestion:-1+0"], []],
     }[server.name]
     assert all(part in job.posted for part in ("needs-you", "2 passed", "On no line.", "In inline comments"))
-    assert server.statuses[-1] == (job.project.head, "success")
+    assert server.statuses == ([(job.project.head, "success")] * 2 if server.name == "github" else [])
     assert job.push({SOURCE: GOOD + "# fixed\n"}).run(review=APPROVE).code == GREEN
     assert [(one["resolved"], "No longer found" in one["body"]) for one in server.inline] == [(True, True)] * 4
     assert "green" in job.posted
@@ -111,7 +114,7 @@ def test_comment_rerun_and_fix(job):
 def test_with_no_model_the_gate_still_speaks_and_the_base_sets_the_rules(job):
     done = job.push({SOURCE: WRONG, ".dietrich.toml": "test = 'true'"}).run()
     assert done.code == RED
-    assert job.server.statuses == [(job.project.head, "failure")]
+    assert job.server.statuses == ([(job.project.head, "failure")] if job.server.name == "github" else [])
     assert all(part in job.posted for part in ("354 != 850", "No reviewer was asked"))
     assert job.summary.exists() == (job.server.name == "github")
 
@@ -171,7 +174,7 @@ def test_where_no_code_may_run_none_does(job, flags, event):
 
 
 @pytest.mark.parametrize(
-    ("inside", "code", "state"), [("", GREEN, "success"), ("<failure/>", RED, "failure"), ("<cut", GREEN, "success")]
+    ("inside", "code", "state"), [("", GREEN, "success"), ("<failure/>", RED, "failure"), ("<cut", GREEN, "pending")]
 )
 def test_results_from_junit(job, inside, code, state):
     job.project.write({"../report.xml": f'<testsuite><testcase name="adds">{inside}</testcase></testsuite>'})
@@ -194,6 +197,79 @@ def test_the_jobs_own_variables_do_not_replace_gitlabs(job):
     job.project.env |= {"PROJECT_ID": "my-cloud-project", "IID": "7", "SOURCE_BRANCH_SHA": "0" * 40}
     assert job.push({SOURCE: WRONG}).run().code == RED
     assert "354 != 850" in job.posted
+
+
+@pytest.mark.parametrize(("source", "code", "state"), [(GOOD, GREEN, "success"), (WRONG, RED, "failure")])
+def test_a_merge_queue_gets_a_status_and_no_comment(job, source, code, state):
+    done = job.push({SOURCE: source}).run("--json", event="merge_group", review=APPROVE)
+    assert done.code == code
+    assert done.json["pr"] is None
+    assert job.server.statuses == [(job.project.head, state)]
+    assert job.server.comments == []
+    assert job.project.briefs("review") == []
+
+
+@pytest.mark.parametrize("event", ["pull_request", "merge_group"])
+@pytest.mark.parametrize(("flags", "code"), [([], GREEN), (["--require-verdict"], INCONCLUSIVE)])
+def test_a_suite_that_cannot_start_is_no_success(job, event, flags, code):
+    assert job.run("--test", "no-such-runner", *flags, event=event).code == code
+    assert job.server.statuses == [(job.project.head, "pending")]
+
+
+def test_tests_that_lack_a_package_are_no_success(job):
+    job.project.git("switch", "-q", "main")
+    job.project.commit({name: f"import not_installed\n{FILES[name]}" for name in FILES if "test_" in name})
+    job.project.git("switch", "-q", "change")
+    job.project.git("merge", "-q", "main")
+    assert job.run("--require-verdict").code == INCONCLUSIVE
+    assert job.server.statuses == [(job.project.head, "pending")]
+
+
+def test_a_verdict_of_needs_you_does_not_hide_that_the_gate_could_not_tell(job):
+    done = job.run("--test", "no-such-runner", "--require-verdict", review={"findings": [REMARK]})
+    assert done.code == INCONCLUSIVE
+    assert job.server.statuses == [(job.project.head, "pending")]
+
+
+def test_a_reviewers_failure_does_not_hold_a_green_gate(job):
+    assert job.run("--require-verdict", review={"say": "?"}).code == GREEN
+    assert job.server.statuses == [(job.project.head, "success")]
+
+
+@pytest.mark.parametrize("has_graphql", [True, False])
+def test_under_an_apps_token_nothing_is_posted_twice(job, has_graphql):
+    server = job.server
+    server.login = "shop-ci[bot]"
+    strangers = ["mallory", "shop-ci", "echo[bot]"] if has_graphql else ["mallory", "shop-ci"]
+    server.faults += [] if has_graphql else [{"on": "graphql", "status": 403, "times": 99}]
+    for name in strangers:
+        server.add(server.comments, "<!-- dietrich:summary --> pasted", author=name)
+    for _ in range(2):
+        job.run("--no-tests", review={"findings": [REMARK]})
+    assert "In inline comments" in job.posted
+    assert len(server.inline) == 1
+    assert not any(call.startswith("PATCH") for call, _ in server.requests)
+
+
+@pytest.mark.parametrize("job", ["Gitlab"], indirect=True)
+@pytest.mark.parametrize(
+    ("listed", "token", "comments"), [("other/till!7,shop/till!1", TOKEN, 1), ("shop/till!1", "", 0), ("", TOKEN, 0)]
+)
+def test_in_a_branch_pipeline_the_merge_request_or_the_default_branch_is_the_base(job, listed, token, comments):
+    job.variables = {"CI_MERGE_REQUEST_IID": "", "CI_OPEN_MERGE_REQUESTS": listed, "CI_PROJECT_PATH": "shop/till"}
+    job.variables |= {"CI_COMMIT_BRANCH": "change", "CI_DEFAULT_BRANCH": "main"}
+    done = job.push({SOURCE: WRONG}).run(token=token)
+    assert done.code == RED
+    assert "354 != 850" in done.out
+    assert len(job.server.comments) == comments
+    assert job.server.statuses == []
+
+
+@pytest.mark.parametrize("job", ["Gitlab"], indirect=True)
+def test_outside_gitlabs_own_ci_the_status_is_set(job):
+    job.variables = {"GITLAB_CI": ""}
+    job.run("--no-tests", "--forge", "gitlab", "--api-url", job.url, "--repo", "shop/till", "--pr", "1")
+    assert job.server.statuses == [(job.project.head, "success")]
 
 
 def test_two_jobs_for_a_fork(job):
@@ -249,8 +325,8 @@ def test_a_redirect_keeps_its_method_and_stays_on_the_host(job, serve):
         else "/api/v4/projects/shop%2Ftill/merge_requests/1/notes"
     )
     job.server.faults.append({"on": f"POST {path}", "status": 301, "headers": {"location": f"/moved{path}"}})
-    job.server.faults.append({"on": "statuses", "status": 307, "headers": {"location": serve(other)}})
-    done = job.run("--no-tests")
+    job.server.faults.append({"on": "GET .*/commits", "status": 307, "headers": {"location": serve(other)}})
+    done = job.run("--no-tests", review=APPROVE)
     assert "green" in job.posted
     assert "another host" in done.out
     assert other.requests == []

@@ -55,11 +55,14 @@ def gitea(needs, env, unprivileged):
             until(lambda: socket.socket().connect_ex(("127.0.0.1", port)) == 0)
             own = token("dev", "all")
             env["DIETRICH_FORGE_TOKEN"] = token("dietrich", "write:repository,write:issue,read:user")
+            narrow = token("narrow", "write:repository,write:issue")
             api = httpx.Client(
                 base_url=f"http://127.0.0.1:{port}/api/v1", headers={"Authorization": f"token {own}"}, trust_env=False
             )
             api.post("/user/repos", json={"name": "till", "default_branch": "main"}).raise_for_status()
             api.put("/repos/dev/till/collaborators/dietrich", json={"permission": "write"}).raise_for_status()
+            api.put("/repos/dev/till/collaborators/narrow", json={"permission": "write"}).raise_for_status()
+            api.token_that_cannot_read_its_user = narrow
             api.clone_url = f"http://dev:{own}@127.0.0.1:{port}/dev/till.git"
             yield api
         finally:
@@ -119,6 +122,19 @@ def test_a_pull_request_from_red_to_green_and_one_of_dietrichs_own(buggy, gitea)
     assert pull["head"]["sha"] == done.json["commit"]
     assert pull["html_url"] == done.json["pull_request"]
     assert all(part in pull["body"] for part in (PLAN["outcome"], "2 passed"))
+
+
+@pytest.mark.slow
+def test_a_token_that_cannot_read_its_user_knows_its_own_comments(buggy, gitea):
+    buggy.env["DIETRICH_FORGE_TOKEN"] = gitea.token_that_cannot_read_its_user
+    open_pull(buggy, gitea, FIX["write"])
+    gitea.post("/repos/dev/till/issues/1/comments", json={"body": "<!-- dietrich:summary --> pasted"})
+    for _ in range(2):
+        assert ci(buggy, gitea, {"findings": [REMARK]}) == GREEN
+    pasted, summary = gitea.get("/repos/dev/till/issues/1/comments").json()
+    assert pasted["body"].endswith("pasted")
+    assert "In inline comments" in summary["body"]
+    assert len(gitea.get("/repos/dev/till/pulls/1/reviews").json()) == 1
 
 
 @pytest.mark.slow

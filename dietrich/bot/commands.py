@@ -9,10 +9,10 @@ from typing import Annotated
 import typer
 
 from dietrich import page
-from dietrich.base.errors import UsageError
+from dietrich.base.errors import Inconclusive, UsageError
 from dietrich.bot import comments
 from dietrich.bot.judging import Tests, judge_pull_request
-from dietrich.bot.posting import Posting
+from dietrich.bot.posting import Posting, gate_could_not_tell
 from dietrich.config.flags import AGENT, FORGE, GATE, Flags, Html, Json, with_settings
 from dietrich.report import formats, json_output
 from dietrich.report.output import exit_code_for_people, present
@@ -32,7 +32,7 @@ def ci(
     file: Annotated[Path | None, typer.Option("--from", metavar="FILE", help="Post another job's verdict.")] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Print what would be posted.")] = False,
     require_verdict: Annotated[
-        bool, typer.Option("--require-verdict", help="Fail with exit code 4 if the verdict is inconclusive.")
+        bool, typer.Option("--require-verdict", help="Exit with 4 if the gate cannot tell, as when no test can start.")
     ] = False,
     html: Html = None,
     as_json: Json = False,
@@ -51,7 +51,7 @@ def ci(
             print(formats.github(verdict), file=log)
         verdict = verdict.with_notes(*posting.notes)
     if html:
-        title = f"Pull request {pull.number} of {target.repository}" if pull else target.repository
+        title = f"Pull request {pull.number} of {target.repository}" if pull and pull.number else target.repository
         try:
             page.write(html, page.of_verdict(title, verdict, changes, time.monotonic() - started))
         except UsageError as error:  # The job's result is the verdict's, with or without the page.
@@ -60,8 +60,10 @@ def ci(
         with Path(summary).open("a", encoding="utf-8") as out:
             out.write(comments.summary(verdict, pull.head if pull else "", set(), LARGEST_JOB_SUMMARY) + "\n")
     if as_json:
-        print(json_output.dumps(verdict.model_dump() | {"pr": pull and pull.number, "head": pull and pull.head}))
+        print(
+            json_output.dumps(verdict.model_dump() | {"pr": (pull and pull.number) or None, "head": pull and pull.head})
+        )
     if not dry_run or not pull:
         present(verdict, stream=log)
-    is_strict = settings.strict or (require_verdict and verdict.status == "inconclusive")
-    raise typer.Exit(exit_code_for_people(verdict, is_strict))
+    code = exit_code_for_people(verdict, settings.strict)
+    raise typer.Exit(code or (Inconclusive.exit_code if require_verdict and gate_could_not_tell(verdict) else 0))

@@ -10,7 +10,7 @@ from dietrich import config, forge
 from dietrich.base.errors import Inconclusive
 from dietrich.bot import pull_request, verdict_file
 from dietrich.git import Change, Files, Repo, diff, targets
-from dietrich.judge import Policy, WithoutRunning, judge
+from dietrich.judge import NO_INTENT, Policy, WithoutRunning, judge
 from dietrich.model.events import Emit
 from dietrich.model.settings import Settings
 from dietrich.model.verdict import Finding, Verdict
@@ -47,13 +47,15 @@ def judge_pull_request(flags: Mapping[str, Any], number: int | None, tests: Test
     folder = project_folder(repo)
     pull = None
     try:
-        pull = pull_request.find(target, number, its_number)
+        pull = pull_request.of_job(repo, target, number, its_number)
         change = targets.between(repo, pull_request.fetch(repo, target.forge, pull), pull.head)
         with ExitStack() as held:
             settings = _base_settings(repo, pull.base, flags, folder, held)
             project = held.enter_context(Project(repo, folder, settings, emit))
             policy = _policy(settings, tests, given, change.tree)
-            intent, missing = pull_request.intent(repo, target.forge, pull)
+            if not pull.number:  # A review would have no place to go.
+                policy = policy._replace(review="off")
+            intent, missing = pull_request.intent(repo, target.forge, pull) if pull.number else (NO_INTENT, [])
             verdict, review = judge(project, change, policy, intent=intent)
         if review and not review.skipped:
             verdict = verdict.plus(not_checked=missing)

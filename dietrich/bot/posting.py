@@ -13,6 +13,12 @@ from dietrich.report import markdown
 from dietrich_adapters.forges.protocol import FORGE_ERRORS, Comment, Pull, State
 
 
+def gate_could_not_tell(verdict: Verdict) -> bool:
+    """A verdict of needs-you can hide that. A reviewer's failure does not count, since the bot needs no model."""
+    unsure = [one.rule for one in verdict.findings if one.status == "inconclusive"]
+    return any(not verdict.tree or not rule.startswith(("agent-", "review-")) for rule in unsure)
+
+
 class Posting:
     def __init__(
         self, target: ForgeTarget, pull: Pull, verdict: Verdict, changes: list[Change], settings: Settings
@@ -24,7 +30,7 @@ class Posting:
         self._pull = pull
         self._verdict = verdict
         self._settings = settings
-        self._login = settings.bot_login
+        self._sets_status = not target.job.is_the_status
         self._inline = comments.inline(verdict, changes, target.forge)
 
     def preview(self) -> str:
@@ -33,19 +39,23 @@ class Posting:
         parts += [
             f"At {markdown.code(f'{one.path}:{one.new or one.old}')}:\n{one.body}" for one in self._inline.values()
         ]
-        return text.plain("\n\n".join([*parts, "Commit status: {} ({})".format(*self._status())]))
+        status = ["Commit status: {} ({})".format(*self._status())] if self._sets_status else []
+        return text.plain("\n\n".join([*parts, *status]))
 
     def post(self) -> bool:
-        """Return False if the verdict should be on the pull request and is not."""
+        """Return False if the findings are on no pull request, though they are current."""
         if not self._has_token:
             self.notes.append("Nothing was posted: DIETRICH_FORGE_TOKEN is not set.")
+            return False
+        if not self._pull.number:
+            self._post_status()
             return False
         posted = False
         with self._note_on_failure("Nothing was posted"):
             if (head := self._forge.pull(self._pull.number).head) != self._pull.head:
                 self.notes.append(f"Nothing was posted: the pull request has moved on to {head[:10]}.")
                 return True
-            self._login = self._login or self._forge.me()
+            self._post_status()  # This is first, because its answer names the token's user.
             # A first summary must come above the comments at the lines. It is corrected once those are posted.
             with suppress(*FORGE_ERRORS):
                 self._post_summary(set(self._inline), only_if_first=True)
@@ -55,9 +65,17 @@ class Posting:
             with self._note_on_failure("The summary could not be posted"):
                 self._post_summary(posted_inline)
                 posted = True
+        return posted
+
+    def _post_status(self) -> None:
+        if self._sets_status:
             with self._note_on_failure("The commit status could not be set"):
                 self._forge.set_status(self._pull, *self._status())
-        return posted
+
+    def _own(self, marked: list[Comment]) -> list[Comment]:
+        """Anybody can paste a marker, so the author counts too."""
+        login = self._settings.bot_login or self._forge.me(marked)
+        return [one for one in marked if one.author.lower() == login.lower()]
 
     @contextmanager
     def _note_on_failure(self, what: str) -> Iterator[None]:
@@ -68,8 +86,7 @@ class Posting:
 
     def _open_comments(self) -> list[tuple[str, str, Comment]]:
         """Return the bot's unresolved comments at lines, each after its fingerprint and its origin: gate or review."""
-        # Anybody can paste a marker, so the author counts too.
-        own = [one for one in self._forge.inline_comments(self._pull) if one.author == self._login]
+        own = self._own([one for one in self._forge.inline_comments(self._pull) if comments.MARKER.match(one.body)])
         marked = [(mark["fingerprint"], mark["state"], one) for one in own if (mark := comments.MARKER.match(one.body))]
         return [one for one in marked if one[1] != comments.FIXED]
 
@@ -95,8 +112,8 @@ class Posting:
         return comments.summary(self._verdict, self._pull.head, posted_inline, self._forge.longest_body)
 
     def _post_summary(self, posted_inline: set[str], only_if_first: bool = False) -> None:
-        own = [one for one in self._forge.comments(self._pull) if one.author == self._login]
-        earlier = next((one for one in own if one.body.startswith(comments.SUMMARY)), None)
+        marked = [one for one in self._forge.comments(self._pull) if one.body.startswith(comments.SUMMARY)]
+        earlier = next(iter(self._own(marked)), None)
         body = self._summary(posted_inline)
         if not earlier or (earlier.body != body and not only_if_first):
             self._forge.comment(self._pull, body, earlier)
@@ -107,7 +124,8 @@ class Posting:
         state: State = "success"
         if verdict.status == "red" or (self._settings.strict and verdict.status == "needs-you"):
             state = "failure"
-        elif self._settings.strict and verdict.status == "inconclusive":
+        elif gate_could_not_tell(verdict) or (self._settings.strict and verdict.status == "inconclusive"):
             state = "pending"
         counted = sum(finding.grade != "C" for finding in verdict.findings)
-        return state, f"{verdict.status}; findings: {counted}; not checked: {len(verdict.not_checked)}"
+        status = "inconclusive" if state == "pending" else verdict.status
+        return state, f"{status}; findings: {counted}; not checked: {len(verdict.not_checked)}"

@@ -34,6 +34,31 @@ def find(target: ForgeTarget, asked: int | None, otherwise: int | None) -> Pull:
     return pull
 
 
+def of_job(repo: Repo, target: ForgeTarget, asked: int | None, otherwise: int | None) -> Pull:
+    """Like `find`, but also for a merge queue, and for a branch whose pull request is not open or cannot be read."""
+    job = target.job
+    if asked or otherwise or not job.head or not _COMMIT_ID.fullmatch(job.head):
+        return find(target, asked, otherwise)
+    if job.is_in_queue and _COMMIT_ID.fullmatch(str(job.base)):
+        return Pull(0, job.head, str(job.base))
+    if not job.base_branch:
+        return find(target, asked, otherwise)
+    if job.number:
+        with suppress(Inconclusive):
+            return find(target, asked, otherwise)
+    return Pull(job.number or 0, job.head, _tip(repo, job.base_branch))
+
+
+def _tip(repo: Repo, branch: str) -> str:
+    """A runner may keep its clone between jobs, so what the clone knows of the branch serves only if a fetch fails."""
+    origin = remote(repo)
+    with suppress(Inconclusive, KeyError):
+        return remotes.fetch_branches(repo, origin, [branch])[branch]
+    if known := repo.resolve(f"refs/remotes/{origin}/{branch}"):
+        return known
+    raise Inconclusive(f"The branch {branch} cannot be fetched from {origin}.", "Fetch it before this step.", "git")
+
+
 def intent(repo: Repo, forge: Forge, pull: Pull) -> tuple[Intent, list[str]]:
     """Return what the author says of the change, and a sentence on each part of that which cannot be read."""
     found = Intent()
@@ -56,7 +81,7 @@ def intent(repo: Repo, forge: Forge, pull: Pull) -> tuple[Intent, list[str]]:
 def fetch(repo: Repo, forge: Forge, pull: Pull) -> str:
     """Get the head, the base and their merge base into the repository. Return the merge base."""
     origin = remote(repo)
-    fault = remotes.fetch_commit(repo, origin, pull.head, forge.head_ref.format(pull.number))
+    fault = remotes.fetch_commit(repo, origin, pull.head, forge.head_ref.format(pull.number) if pull.number else None)
     fault = remotes.fetch_commit(repo, origin, pull.base) or fault
     if remotes.is_shallow(repo):  # There git may find no merge base, or one that is too old.
         with suppress(*FORGE_ERRORS):

@@ -252,6 +252,8 @@ class Github(Forge):
         return {"id": next(self.ids)}
 
     def graphql(self, query, variables):
+        if "viewer" in query:
+            return {"data": {"viewer": {"login": self.login}}}
         if query.startswith("mutation"):
             self.inline[int(variables["t"])]["resolved"] = True
             return {"data": {}}

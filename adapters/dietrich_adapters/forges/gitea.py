@@ -27,6 +27,9 @@ class Gitea(Github):
     def suggestion(self, lines: int) -> str:
         return "diff"
 
+    def _viewer(self) -> None:
+        """Gitea has no GraphQL. A token without the scope read:user learns its name from what it writes."""
+
     def merge_base(self, pull: Pull) -> str:
         return str(self.client.get(f"{self.repo_path}/pulls/{pull.number}")["merge_base"])
 

@@ -1,13 +1,15 @@
 """The adapter for GitHub."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from dietrich_adapters.forges.http import Client
 from dietrich_adapters.forges.protocol import (
+    FORGE_ERRORS,
     Comment,
     ForgeError,
     Inline,
@@ -36,6 +38,7 @@ class Github:
     head_ref = "refs/pull/{}/head"
     actions_login = "github-actions[bot]"
     page_size = {"per_page": 100}
+    _author_of_writes: str | None = None
 
     def __init__(self, api: str, repository: str, token: str | None) -> None:
         headers = {"Accept": "application/vnd.github+json"}
@@ -53,14 +56,16 @@ class Github:
         except (OSError, ValueError):
             event = {}
         first_job = event.get("workflow_run") or {}
+        queued = event.get("merge_group") or {}
         pull: dict[str, Any] = event.get("pull_request") or next(iter(first_job.get("pull_requests") or []), {})
         return Job(
             api=env.get("GITHUB_API_URL"),
             repository=env.get("GITHUB_REPOSITORY"),
             number=pull.get("number") or event.get("issue", {}).get("number"),
-            head=pull.get("head", {}).get("sha"),
-            base=pull.get("base", {}).get("sha"),
+            head=pull.get("head", {}).get("sha") or queued.get("head_sha"),
+            base=pull.get("base", {}).get("sha") or queued.get("base_sha"),
             first_job_head=first_job.get("head_sha"),
+            is_in_queue=bool(queued),
         )
 
     @staticmethod
@@ -70,13 +75,33 @@ class Github:
     def suggestion(self, lines: int) -> str:
         return "suggestion"
 
-    def me(self) -> str:
+    def me(self, marked: Sequence[Comment] = ()) -> str:
+        """If nothing tells, the token is a workflow's or an app's. No person's name can end in `[bot]`."""
+        if known := self._author_of_writes or self._looked_up_login:
+            return known
+        apps = [comment.author for comment in marked if comment.author.endswith("[bot]")]
+        return apps[0] if apps and self.actions_login not in apps else self.actions_login
+
+    @cached_property
+    def _looked_up_login(self) -> str | None:
         try:
             return str(self.client.get("/user")["login"])
         except ForgeError as error:
             if error.status not in (401, 403, 404):
                 raise
-        return self.actions_login  # A workflow's own token may not read /user.
+        return self._viewer()
+
+    def _viewer(self) -> str | None:
+        """The token of a workflow or an app may not read /user, but GraphQL tells it its name."""
+        with suppress(*FORGE_ERRORS):
+            return (
+                f"{self._graphql('query { viewer { login } }')['data']['viewer']['login'].removesuffix('[bot]')}[bot]"
+            )
+        return None
+
+    def _note_author(self, written: Any, key: str) -> None:
+        with suppress(LookupError, TypeError):
+            self._author_of_writes = written[key]["login"]
 
     def pull(self, number: int) -> Pull:
         found = self.client.get(f"{self.repo_path}/pulls/{number}")
@@ -105,7 +130,8 @@ class Github:
             self.client.write("PATCH", f"{self.repo_path}/issues/comments/{instead_of.id}", {"body": body})
         else:
             path = f"{self.repo_path}/issues/{pull.number}/comments"
-            self.client.write("POST", path, {"body": body}, lambda: has_body(self.comments(pull), body))
+            written = self.client.write("POST", path, {"body": body}, lambda: has_body(self.comments(pull), body))
+            self._note_author(written, "user")
 
     def inline_comments(self, pull: Pull) -> list[Comment]:
         return self._comments_at(f"/pulls/{pull.number}/comments")
@@ -149,7 +175,7 @@ class Github:
 
     def set_status(self, pull: Pull, state: State, description: str) -> None:
         status = {"state": state, "context": "dietrich", "description": description[:140]}
-        self.client.write("POST", f"{self.repo_path}/statuses/{pull.head}", status)
+        self._note_author(self.client.write("POST", f"{self.repo_path}/statuses/{pull.head}", status), "creator")
 
     def issue(self, number: int) -> Ticket:
         found = self.client.get(f"{self.repo_path}/issues/{number}")

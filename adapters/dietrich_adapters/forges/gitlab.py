@@ -1,6 +1,6 @@
 """The adapter for GitLab."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 from urllib.parse import quote
@@ -35,13 +35,19 @@ class Gitlab:
 
     @staticmethod
     def job(env: Mapping[str, str]) -> Job:
-        number = env.get("CI_MERGE_REQUEST_IID", "")
+        """A status would mark the job of that name as retried, or take the place of a merged-results pipeline."""
+        listed = [entry.rpartition("!") for entry in env.get("CI_OPEN_MERGE_REQUESTS", "").split(",")]
+        of_branch = next((iid for project, _, iid in listed if project == env.get("CI_PROJECT_PATH")), "")
+        number = env.get("CI_MERGE_REQUEST_IID") or of_branch
+        default = env.get("CI_DEFAULT_BRANCH")
         return Job(
             api=env.get("CI_API_V4_URL"),
             repository=env.get("CI_MERGE_REQUEST_PROJECT_ID") or env.get("CI_PROJECT_ID"),
             number=int(number) if number.isdigit() else None,
             head=env.get("CI_MERGE_REQUEST_SOURCE_BRANCH_SHA") or env.get("CI_COMMIT_SHA"),  # HEAD may be a merge.
             base=env.get("CI_MERGE_REQUEST_DIFF_BASE_SHA"),
+            base_branch=default if env.get("CI_COMMIT_BRANCH", default) != default else None,
+            is_the_status=True,
         )
 
     @staticmethod
@@ -57,7 +63,7 @@ class Gitlab:
     def suggestion(self, lines: int) -> str:
         return f"suggestion:-{lines - 1}+0" if lines <= 100 else "diff"
 
-    def me(self) -> str:
+    def me(self, marked: Sequence[Comment] = ()) -> str:
         return str(self.client.get("/user")["username"])
 
     def pull(self, number: int) -> Pull:

@@ -1,6 +1,6 @@
 """The interface between Dietrich and a forge."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
@@ -28,11 +28,18 @@ class Job:
     base: str | None = None
     first_job_head: str | None = None
     """For a job that another job has triggered, the commit that the first one ran on."""
+    is_in_queue: bool = False
+    """The job tests an entry of a merge queue, from `base` to `head`."""
+    base_branch: str | None = None
+    """For a job in a branch's pipeline, which names no base: the default branch."""
+    is_the_status: bool = False
+    """The job's own result is the commit's status, and a second status would disturb the pipeline."""
 
 
 @dataclass(frozen=True)
 class Pull:
     number: int
+    """It is 0 for commits that have no pull request of their own, as in a merge queue."""
     head: str
     base: str
     """A commit of the target branch."""
@@ -118,7 +125,8 @@ class Forge(Protocol):
     def suggestion(self, lines: int) -> str:
         """Return the language tag of a code block that replaces this many lines, ending at the comment's line."""
 
-    def me(self) -> str: ...
+    def me(self, marked: Sequence[Comment] = ()) -> str:
+        """Return the token's user name. `marked` has the comments with the bot's marker, whoever wrote them."""
 
     def pull(self, number: int) -> Pull: ...
 

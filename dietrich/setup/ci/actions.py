@@ -1,7 +1,6 @@
 """Plans a job for GitHub Actions, Gitea or Forgejo: the set-up of the project's own test jobs, and what that lacks."""
 
 import posixpath
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -72,9 +71,9 @@ def _done_in(folder: str | None, steps: list[Step], files: Files) -> str:
 
 
 def _toolchain_steps(needs: list[toolchains.Need], done: str) -> Iterator[Step]:
-    actions = {need.setup.action.uses: need.setup.action for need in reversed(needs) if need.setup.action}
-    for action in reversed(actions.values()):
-        if not re.search(rf"{re.escape(action.uses.partition('@')[0])}@", done):
+    for action in filter(None, (need.setup.action for need in needs)):
+        if f"{action.uses.partition('@')[0]}@" not in done:
+            done += f"\n{action.uses}"
             yield {"uses": action.uses, "with": dict(action.inputs)}
     lines = [line for need in needs if not need.setup.action for line in toolchains.install_missing(need.setup)]
     if lines:

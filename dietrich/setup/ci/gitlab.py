@@ -80,20 +80,30 @@ def _before_the_tests(job: dict[str, Any]) -> list[str]:
 
 
 def include(root: Path, path: str) -> str:
-    """Add the file to the `include` of the project's CI file, if a new line does that. Return what to tell the user."""
+    """Add the file to the `include` of the project's CI file, if that changes nothing else. Return what to tell the user."""
     file = root / MAIN_FILE
     old = file.read_bytes()
     before = yaml_text.load(text.decode(old))
     entries = sequence(mapping(before).get("include"))
     if path in str(entries):
         return f"{MAIN_FILE} includes {path} already."
-    newline = b"\r\n" if b"\r\n" in old else b"\n"
-    entry = f"- local: {path}".encode() + newline
-    if listed := re.search(rb"(?m)^(?:\xef\xbb\xbf)?include:.*\n(?:\s*(?:#.*)?\n)*( *)(?=- )", old):
-        new = old[: listed.end()] + entry + listed[1] + old[listed.end() :]
-    else:
-        new = old.removesuffix(newline) + newline * 2 + b"include:" + newline + b"  " + entry
+    new = _with_include(old, f"local: {path}".encode())
     if before is None or yaml_text.load(text.decode(new)) != before | {"include": [{"local": path}, *entries]}:
         return f"Add `- local: {path}` to `include:` in {MAIN_FILE}. Until then the job does not run."
     file.write_bytes(new)
     return f"Added {path} to `include:` in {MAIN_FILE}."
+
+
+def _with_include(old: bytes, entry: bytes) -> bytes:
+    """Only insert text, so that the file keeps its comments and its layout."""
+    newline = b"\r\n" if b"\r\n" in old else b"\n"
+    key = rb"(?m)^(?:\xef\xbb\xbf)?include:"
+    if found := re.search(key + rb"[^\n]*\n(?:[ \t\r]*(?:#[^\n]*)?\n)*( *)(?=- )", old):
+        added = b"- " + entry + newline + found[1]
+    elif found := re.search(key + rb" *\[", old):
+        added = b"{" + entry + b"}, "
+    elif found := re.search(key + rb"(?= +\S)", old):
+        added = newline + b"  - " + entry + newline + b"  -"
+    else:
+        return old.removesuffix(newline) + newline * 2 + b"include:" + newline + b"  - " + entry + newline
+    return old[: found.end()] + added + old[found.end() :]

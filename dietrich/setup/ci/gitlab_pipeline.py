@@ -113,11 +113,11 @@ def _runs_in_merge_requests(job: dict[str, Any], otherwise: bool) -> bool:
 
 
 def _admit_merge_requests(rules: object) -> bool:
-    """The first rule that holds in every merge request pipeline decides. One that holds only in some is passed over."""
+    """The first rule for merge requests decides. One that keeps out only some of them is passed over."""
     for rule in map(mapping, sequence(rules)):
         condition = str(rule.get("if", ""))
         admits = rule.get("when") != "never"
-        if not condition and not rule.keys() & {"changes", "exists"}:
+        if not condition and (admits or not rule.keys() & {"changes", "exists"}):
             return admits
         if _IS_MERGE_REQUEST.search(condition) and (
             admits or not re.search(r"&&|_(TITLE|LABELS|NAME|DRAFT)", condition)

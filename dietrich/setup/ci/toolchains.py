@@ -40,7 +40,9 @@ def needs(survey: Survey, done_in: Callable[[str], str]) -> list[Need]:
 
 
 def _count_tests(survey: Survey, ecosystem: Ecosystem) -> int:
-    return sum(len(one.tests) for one in survey.subprojects if one.ecosystem is ecosystem)
+    return sum(
+        len(one.tests) for one in survey.subprojects if one.ecosystem is ecosystem and not is_auxiliary(one.folder)
+    )
 
 
 def _folders(survey: Survey, ecosystem: Ecosystem) -> list[str]:

@@ -1,0 +1,316 @@
+"""What `dietrich init --ci` writes for a repository."""
+
+import json
+
+import pytest
+import yaml
+
+from dietrich.setup.ci import source
+from dietrich.setup.ci.gitlab_pipeline import Pipeline
+from dietrich.setup.ci.yaml_text import load
+from kit.isolation import ROOT
+from kit.project import GREEN, WRONG_CALL
+
+PYTEST = {"tests/test_a.py": "def test_a():\n    assert True\n"}
+JEST = {"package.json": '{"scripts": {"test": "jest"}}', "a.test.js": ""}
+PACKAGE = '[project]\nname = "a"\n'
+WORKFLOW = """
+on: [push, pull_request]
+env: {TZ: UTC, NPM_TOKEN: "${{ secrets.NPM_TOKEN }}"}
+jobs:
+  lint:
+    runs-on: ubuntu-latest
+    steps: [{run: pip install ruff}, {run: ruff check .}]
+  windows:
+    runs-on: windows-latest
+    steps: [{run: choco install make}, {run: pytest}]
+  tests:
+    runs-on: ${{ matrix.os }}
+    strategy:
+      matrix:
+        os: [macos-latest, ubuntu-22.04]
+        python: [3.9, 3.10, pypy3.11, 3.15-dev]
+        include: [{python: 3.10, extra: fast}]
+    services:
+      db: {image: "postgres:16", ports: ["5432:5432"], env: {POSTGRES_PASSWORD: postgres}}
+    steps:
+      - uses: actions/checkout@v4
+        with: {submodules: true, ref: main}
+      - uses: actions/setup-python@v6
+        with: {python-version: "${{ matrix.python }}"}
+      - {uses: actions/cache@v4, id: cache, with: {path: x, key: y}}
+      - if: steps.cache.outputs.cache-hit != 'true'
+        run: pip install -e '.[${{ matrix.extra }}]'
+      - {if: "matrix.os == 'macos-latest'", run: brew install libpq}
+      - {name: Log in, run: "login ${{ secrets.REGISTRY }}"}
+      - run: ruff check .
+      - env: {DATABASE_URL: "postgres://localhost/test"}
+        run: |
+          python manage.py migrate
+          coverage run -m pytest
+      - run: upload-coverage
+"""
+PIPELINE = """
+include: [{local: ci/shared.yml}]
+stages: [prepare, verify]
+default:
+  tags: [docker]
+style:
+  stage: prepare
+  script: [ruff check .]
+unit:
+  extends: .python
+  stage: verify
+  services: ["postgres:16"]
+  parallel: {matrix: [{VERSION: [3.9, 3.10]}]}
+  script:
+    - !reference [.database, script]
+    - pytest --cov
+    - upload-coverage
+"""
+SHARED = """
+.python: &python
+  image: python:$VERSION
+  variables: {TZ: UTC}
+  before_script: [pip install -r requirements.txt]
+.database:
+  <<: *python
+  script: [python manage.py migrate]
+"""
+
+
+def github_job(project):
+    assert project.dietrich("init", "--ci", "github").code == GREEN
+    return yaml.safe_load(project.read(".github/workflows/dietrich.yml"))["jobs"]["judge"]
+
+
+def set_up(job):
+    """The steps between Dietrich's install and his start, one line for each command."""
+    names = [step.get("name") for step in job["steps"]]
+    lines = []
+    for step in job["steps"][names.index("Install Dietrich") + 1 : names.index("Judge")]:
+        if "uses" in step:
+            lines.append(" ".join([step["uses"], *step.get("with", {}).values()]))
+        place = f"{step['working-directory']}: " if "working-directory" in step else ""
+        lines += [place + line for line in step.get("run", "").splitlines() if not line.startswith("command -v")]
+    return lines
+
+
+def pip(*sources):
+    return ["python3 -m venv .venv", *(f".venv/bin/pip install {one}" for one in sources)]
+
+
+PYTHON = "actions/setup-python@v5 3.12"
+NODE = "actions/setup-node@v4 22"
+SET_UPS = {
+    "requirements": (
+        PYTEST | {"requirements.txt": "six", "requirements-test.txt": "pytest", "requirements-docs.txt": "sphinx"},
+        [PYTHON, *pip("-r requirements.txt", "-r requirements-test.txt")],
+    ),
+    "an extra, on an old Python": (
+        PYTEST | {"pyproject.toml": f'{PACKAGE}requires-python = "<3.10"\noptional-dependencies = {{dev = [], test = []}}'},
+        ["actions/setup-python@v5 3.9", *pip("-e '.[test]'", "pytest")],
+    ),
+    "tox": (
+        PYTEST | {"setup.py": "", "tox.ini": "[testenv]\ndeps =\n  mock>=5\n  old: six\n", ".python-version": "\ufeff3.10\r\n"},
+        ["actions/setup-python@v5 3.10", *pip("-e .", "'mock>=5'", "pytest")],
+    ),
+    "a uv workspace": (
+        {"uv.lock": "", "pyproject.toml": "[tool.uv.workspace]\n[dependency-groups]\ntest = []", "a/pyproject.toml": PACKAGE, "a/test_a.py": ""},
+        [PYTHON, "uv sync --frozen --all-packages --group test"],
+    ),
+    "Poetry": (
+        PYTEST | {"pyproject.toml": '[tool.poetry.dependencies]\npython = "^3.13"\n[tool.poetry.group.test]'},
+        ["actions/setup-python@v5 3.13", "POETRY_VIRTUALENVS_IN_PROJECT=true poetry install --no-interaction --with test"],
+    ),
+    "npm": (JEST | {"package-lock.json": "{}", ".nvmrc": "v20.11\n"}, ["actions/setup-node@v4 20.11", "npm ci"]),
+    "a pnpm workspace": (
+        {"package.json": "{}", "pnpm-workspace.yaml": "packages: [a]", "a/package.json": JEST["package.json"]},
+        [NODE, "pnpm install"],
+    ),
+    "yarn": (
+        JEST | {"yarn.lock": "", "package.json": '{"engines": {"node": ">=16 <19"}}'},
+        ["actions/setup-node@v4 16", "yarn install --frozen-lockfile"],
+    ),
+    "subprojects, and an example": (
+        {"api/go.mod": "go 1.24.1", "api/a_test.go": "", "api/b_test.go": ""}
+        | {f"{folder}/{name}": text for folder in ("web", "examples/web") for name, text in JEST.items()},
+        ["actions/setup-go@v5 1.24", NODE, "api: go mod download", "web: npm install --no-package-lock"],
+    ),
+    "Rust": ({"Cargo.toml": ""}, ["dtolnay/rust-toolchain@stable clippy, rustfmt", "cargo fetch"]),
+    "Maven": ({"pom.xml": "<java.version>21</java.version>"}, ["actions/setup-java@v4 temurin 21"]),
+    "Ruby": ({"Gemfile": "", ".tool-versions": "ruby 3.2.2"}, ["ruby/setup-ruby@v1 3.2.2", "bundle install"]),
+    "PHP": ({"composer.json": "{}"}, ["shivammathur/setup-php@v2 8.3", "composer install --no-interaction"]),
+    "Perl": ({"cpanfile": ""}, ["shogo82148/actions-setup-perl@v1 5", "cpanm --notest --installdeps ."]),
+    "nothing": ({"README.md": ""}, []),
+    "a workflow that is broken": (JEST | {".github/workflows/ci.yml": "jobs: ["}, [NODE, "npm install --no-package-lock"]),
+    "a workflow for one of two projects": (
+        PYTEST
+        | {f"web/{name}": text for name, text in JEST.items()}
+        | {".github/workflows/ci.yml": "on: push\njobs: {a: {defaults: {run: {working-directory: web}}, steps: [{run: npm ci}, {run: npm test}]}}"},
+        [NODE, PYTHON, "web: npm ci", *pip("pytest")],
+    ),
+    "a workflow that installs only tox": (
+        PYTEST | {"setup.py": "", ".github/workflows/ci.yml": "on: push\njobs: {a: {steps: [{run: pip install tox}, {run: tox}]}}"},
+        [PYTHON, "pip install tox", "python3 -m pip install -e .", "python3 -m pip install pytest"],
+    ),
+    "an action of the project's own": (
+        JEST
+        | {".github/workflows/ci.yml": "on: push\njobs: {a: {steps: [{uses: ./ready}, {run: npm test}]}}"}
+        | {"ready/action.yml": "runs:\n  steps:\n  - uses: actions/setup-node@v6\n  - run: npm ci\n"},
+        ["./ready"],
+    ),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize(("files", "expected"), SET_UPS.values(), ids=SET_UPS)
+def test_the_toolchains_and_the_installs(repository, files, expected):
+    assert set_up(github_job(repository(files))) == expected
+
+
+@pytest.mark.parametrize("saved", [WORKFLOW, "\ufeff" + WORKFLOW.replace("\n", "\r\n")], ids=["plain", "BOM and CRLF"])
+def test_the_projects_own_test_job_is_followed(repository, needs, saved):
+    project = repository(PYTEST | {"pyproject.toml": PACKAGE, ".github/workflows/ci.yml": saved})
+    job = github_job(project)
+    assert set_up(job) == ["actions/setup-python@v6 3.10", "pip install -e '.[fast]'", "brew install libpq", "python manage.py migrate"]  # fmt: skip
+    assert [step["if"] for step in job["steps"][:-2] if "if" in step] == ["matrix.os == 'macos-latest'"]
+    assert job["strategy"] == {"matrix": {"os": ["ubuntu-22.04"]}}
+    assert job["runs-on"] == "ubuntu-22.04"
+    assert job["env"] == {"TZ": "UTC"}
+    assert job["services"] == yaml.safe_load(WORKFLOW)["jobs"]["tests"]["services"]
+    assert job["steps"][0]["with"] == {"fetch-depth": 0, "persist-credentials": False, "submodules": True}
+    assert job["steps"][-3]["env"]["DATABASE_URL"] == "postgres://localhost/test"
+    assert "secrets." not in json.dumps(job)
+    assert project.call(needs("actionlint"), ".github/workflows/dietrich.yml").code == 0
+
+
+def test_the_user_hears_what_was_left_out(repository):
+    done = repository(PYTEST | {".github/workflows/ci.yml": WORKFLOW}).dietrich("init", "--ci")
+    assert "follows the job `tests` of .github/workflows/ci.yml" in done.out
+    assert "left out: the step `Log in`, NPM_TOKEN." in done.out
+
+
+@pytest.mark.parametrize(
+    ("remote", "existing", "first"),
+    [
+        ("git@github.com:shop/till.git", ".gitlab-ci.yml", ".github/workflows/dietrich.yml"),
+        ("https://gitlab.example.invalid/shop/till", "README.md", ".gitlab-ci.yml"),
+        ("https://git.example.invalid/shop/till", ".gitlab-ci.yml", ".gitlab/ci/dietrich.yml"),
+        ("https://codeberg.org/shop/till", "README.md", ".gitea/workflows/dietrich.yml"),
+        ("https://codeberg.org/shop/till", ".github/workflows/ci.yml", ".github/workflows/dietrich.yml"),
+        ("../elsewhere", ".forgejo/workflows/ci.yml", ".forgejo/workflows/dietrich.yml"),
+    ],
+)
+def test_the_forge_is_found(repository, remote, existing, first):
+    project = repository({existing: ""})
+    project.git("remote", "add", "origin", remote)
+    assert project.dietrich("init", "--ci", "--json").json["files"][0] == first
+
+
+@pytest.mark.parametrize("words", [["--ci"], ["--ci", "jenkins"]])
+def test_an_unknown_forge_is_asked_for(repository, words):
+    project = repository(PYTEST)
+    done = project.dietrich("init", *words)
+    assert done.code == WRONG_CALL
+    assert "gitlab" in done.err
+    assert project.git("status", "--porcelain") == ""
+
+
+def test_a_project_in_a_folder_is_judged_there(repository):
+    project = repository({"my app/.dietrich.toml": "", "my app/test_a.py": ""})
+    for forge in ("github", "gitlab"):
+        project.dietrich("init", "--ci", forge, cwd="my app")
+    steps = yaml.safe_load(project.read(".github/workflows/dietrich.yml"))["jobs"]["judge"]["steps"]
+    assert steps[-3]["working-directory"] == "my app"
+    assert yaml.safe_load(project.read(".gitlab-ci.yml"))["dietrich"]["before_script"][-1] == "cd './my app'"
+
+
+def test_the_gitlab_job_follows_the_test_job_and_stays_in_the_branch_pipeline(repository):
+    project = repository(PYTEST | {".gitlab-ci.yml": PIPELINE, "ci/shared.yml": SHARED})
+    project.dietrich("init", "--ci")
+    written = yaml.safe_load(project.read(".gitlab/ci/dietrich.yml"))
+    job = written["dietrich"]
+    assert "workflow" not in written
+    assert "merge_request" not in str(job["rules"])
+    assert job["stage"] == "verify"
+    assert job["image"] == "python:$VERSION"
+    assert job["variables"] == {"TZ": "UTC", "VERSION": "3.10", "GIT_DEPTH": "0"}
+    assert job["services"] == ["postgres:16"]
+    assert job["tags"] == ["docker"]
+    assert job["before_script"][1:] == ["pip install -r requirements.txt", "python manage.py migrate"]
+
+
+IS_MR = "{if: '$CI_PIPELINE_SOURCE == \"merge_request_event\"'"
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("a: {script: x}", False),
+        ("a: {only: [merge_requests]}", True),
+        ("a: {except: [merge_requests]}", False),
+        (f"a: {{rules: [{IS_MR}}}]}}", True),
+        (f"a: {{rules: [{IS_MR}, when: never}}, {{when: always}}]}}", False),
+        ("a: {rules: [{if: $CI_COMMIT_TAG}]}", False),
+        ("a: {rules: [{if: $CI_COMMIT_TAG, when: never}, {when: on_success}]}", True),
+        ("a: {rules: [{changes: [src/*]}]}", True),
+        (f"workflow: {{rules: [{IS_MR}}}]}}\na: {{script: x}}", True),
+        ("workflow: {rules: [{if: $CI_MERGE_REQUEST_IID}]}\na: {script: x}", True),
+        (f"workflow: {{rules: [{IS_MR}}}]}}\na: {{only: [branches]}}", False),
+        ("workflow: {rules: [{if: $CI_COMMIT_BRANCH}]}\na: {only: [merge_requests]}", False),
+        ("a: {extends: a}", False),
+    ],
+)
+def test_which_projects_have_merge_request_pipelines(text, expected):
+    assert Pipeline(load(text), [], []).has_merge_request_pipelines == expected
+
+
+@pytest.mark.parametrize(
+    "old",
+    [
+        "# Ours\na:\n  script: x",
+        "\ufeffa:\r\n  script: x\r\n",
+        "include:\n  # Shared\n  - local: b.yml\na: {script: x}\n",
+        "include:\n- b.yml\n",
+        "include: b.yml  # Shared\na: {script: x}\n",
+        "include: [b.yml]\n",
+        "",
+    ],
+)
+def test_the_job_is_included_and_the_rest_of_the_file_stays(repository, old):
+    project = repository({".gitlab-ci.yml": old})
+    assert "Added" in project.dietrich("init", "--ci").out
+    new = (project.path / ".gitlab-ci.yml").read_bytes().decode()
+    assert ".gitlab/ci/dietrich.yml" in str(yaml.safe_load(new)["include"][0])
+    characters = iter(new)
+    assert all(character in characters for character in old), "something was removed"
+
+
+@pytest.mark.parametrize("old", ["a: [", "include:\n  local: b.yml\n"])
+def test_where_no_include_can_be_added_the_user_is_told(repository, old):
+    project = repository({".gitlab-ci.yml": old})
+    assert "Until then the job does not run" in project.dietrich("init", "--ci").out
+    assert project.read(".gitlab-ci.yml") == old
+
+
+@pytest.mark.parametrize(
+    ("url", "expected"),
+    [
+        ("https://me:hunter2@git.example.invalid:8443/a/dietrich.git", "git+https://git.example.invalid:8443/a/dietrich.git@abc"),
+        ("ssh://git@git.example.invalid:22/a/dietrich", "git+https://git.example.invalid/a/dietrich@abc"),
+        ("file:///home/me/dietrich", ""),
+        ("https://git.example.invalid/$(id)", ""),
+    ],
+)  # fmt: skip
+def test_the_job_gets_dietrich_from_where_this_one_came(tmp_path, monkeypatch, url, expected):
+    record = tmp_path / "dietrich-9.dist-info/direct_url.json"
+    record.parent.mkdir()
+    record.write_text(json.dumps({"url": url, "vcs_info": {"vcs": "git", "commit_id": "abc"}}))
+    monkeypatch.syspath_prepend(tmp_path)
+    assert source.of_this_install() == expected
+
+
+def test_without_a_source_the_install_stops_and_says_what_to_set(repository):
+    done = repository({}).call("sh", "-e", ROOT / "dietrich/setup/workflows/parts/install.sh")
+    assert done.code != 0
+    assert "DIETRICH_SOURCE: Set this CI variable" in done.err
