@@ -50,6 +50,17 @@ jobs:
           coverage run -m pytest
       - run: upload-coverage
 """
+AFTER_A_BUILD = """
+on: push
+jobs:
+  tests:
+    strategy: {matrix: {python: "${{ fromJson(needs.build.outputs.versions) }}"}}
+    steps:
+      - uses: actions/download-artifact@v4
+      - run: tar xf dist/*.tar.gz && rm -rf src
+      - {uses: actions/setup-python@v6, with: {python-version: "${{ matrix.python }}"}}
+      - run: uvx --with tox-uv tox run
+"""
 PIPELINE = """
 include: [{local: ci/shared.yml}]
 stages: [prepare, verify]
@@ -142,6 +153,7 @@ SET_UPS = {
     "Ruby": ({"Gemfile": "", ".tool-versions": "ruby 3.2.2"}, ["ruby/setup-ruby@v1 3.2.2", "bundle install"]),
     "PHP": ({"composer.json": "{}"}, ["shivammathur/setup-php@v2 8.3", "composer install --no-interaction"]),
     "Perl": ({"cpanfile": ""}, ["shogo82148/actions-setup-perl@v1 5", "cpanm --notest --installdeps ."]),
+    "a manifest that no test needs": (JEST | {"Gemfile": "", "yarn.lock": ""}, [NODE, "yarn install --frozen-lockfile"]),
     "nothing": ({"README.md": ""}, []),
     "a workflow that is broken": (JEST | {".github/workflows/ci.yml": "jobs: ["}, [NODE, "npm install --no-package-lock"]),
     "a workflow for one of two projects": (
@@ -153,6 +165,10 @@ SET_UPS = {
     "a workflow that installs only tox": (
         PYTEST | {"setup.py": "", ".github/workflows/ci.yml": "on: push\njobs: {a: {steps: [{run: pip install tox}, {run: tox}]}}"},
         [PYTHON, "pip install tox", "python3 -m pip install -e .", "python3 -m pip install pytest"],
+    ),
+    "a workflow that tests another job's build": (
+        PYTEST | {".github/workflows/ci.yml": AFTER_A_BUILD},
+        ["actions/setup-python@v6", *pip("pytest")],
     ),
     "an action of the project's own": (
         JEST
@@ -181,6 +197,15 @@ def test_the_projects_own_test_job_is_followed(repository, needs, saved):
     assert job["steps"][0]["with"] == {"fetch-depth": 0, "persist-credentials": False, "submodules": True}
     assert job["steps"][-3]["env"]["DATABASE_URL"] == "postgres://localhost/test"
     assert "secrets." not in json.dumps(job)
+    assert project.call(needs("actionlint"), ".github/workflows/dietrich.yml").code == 0
+
+
+def test_a_job_in_a_container_gets_git_first(repository, needs):
+    workflow = "on: push\njobs: {a: {container: 'node:20-slim', steps: [{run: npm test}]}}"
+    project = repository(JEST | {".github/workflows/ci.yml": workflow})
+    job = github_job(project)
+    assert job["container"] == "node:20-slim"
+    assert "safe.directory" in job["steps"][0]["run"]
     assert project.call(needs("actionlint"), ".github/workflows/dietrich.yml").code == 0
 
 

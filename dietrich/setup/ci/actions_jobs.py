@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from dietrich.base import text
 from dietrich.git import Files
 from dietrich.setup.ci import toolchains, yaml_text
 from dietrich.setup.ci.yaml_text import mapping, sequence
@@ -19,6 +20,7 @@ _SIDE_JOB = re.compile(r"(?i)e2e|end.to.end|integration|browser|bench|release|pu
 _NO_SET_UP = re.compile(r"(?i)checkout|actions/cache|-cache@|artifact|codecov|coveralls|lint|pre-commit|harden-runner")
 _STEP_KEYS = ("name", "id", "if", "uses", "with", "working-directory", "shell", "env", "run")
 _EXPRESSION = re.compile(r"\$\{\{(.*?)\}\}", re.DOTALL)
+_NAMED = re.compile(r"(?<![\w.-])(?:steps|matrix)\.[\w-]+")
 _NOT_AT_HAND = re.compile(r"(?<![\w.-])(secrets\b|needs\.|inputs\.|github\.token)")
 
 
@@ -59,8 +61,8 @@ def find(files: Files, forge: str) -> tuple[list[TestJob], list[str]]:
     """Return the best job for each suite, and notes for the user."""
     notes = []
     found: list[_Found] = []
-    for path, text in files.texts(list(filter(_WORKFLOW.fullmatch, files.paths))).items():
-        if (workflow := yaml_text.load(text)) is None:
+    for path, content in files.texts(list(filter(_WORKFLOW.fullmatch, files.paths))).items():
+        if (workflow := yaml_text.load(content)) is None:
             notes.append(f"{path} is no valid workflow, so nothing was taken from it.")
         else:
             found += _test_jobs(path, workflow)
@@ -83,7 +85,7 @@ def find(files: Files, forge: str) -> tuple[list[TestJob], list[str]]:
 
 def _test_jobs(path: str, workflow: dict[str, Any]) -> Iterator[_Found]:
     for name, written in mapping(workflow.get("jobs")).items():
-        row = _row(mapping(mapping(mapping(written).get("strategy")).get("matrix")))
+        row = _row(mapping(written))
         job = mapping(_filled(written, {f"matrix.{key}": value for key, value in row.items()} | _inputs(workflow)))
         defaults = mapping(mapping(workflow.get("defaults")).get("run")) | mapping(
             mapping(job.get("defaults")).get("run")
@@ -101,22 +103,29 @@ def _test_jobs(path: str, workflow: dict[str, Any]) -> Iterator[_Found]:
             yield _Found(path, str(name), workflow, job, row, steps[: tests[0] + 1])
 
 
-def _row(matrix: dict[str, Any]) -> dict[str, Any]:
-    """Choose one combination: on Linux, with the newest version that is no preview."""
-
-    def rank(value: object) -> tuple[bool, list[int]]:
-        is_version = re.fullmatch(r"\d[\d.x]*", str(value))
-        return not _UNUSUAL.search(str(value)), [int(part) for part in re.findall(r"\d+", str(value)) if is_version]
-
+def _row(job: dict[str, Any]) -> dict[str, Any]:
+    """Choose one combination of the job's matrix. A key whose values another job computes is left out."""
+    matrix = mapping(mapping(job.get("strategy")).get("matrix"))
+    has_preview = "allow-prereleases" in str(job)
     axes = {key: values for key, values in matrix.items() if key not in ("include", "exclude")}
-    row = {key: max(values, key=rank) for key, values in axes.items() if values and isinstance(values, list)}
+    row = {key: _best(values, has_preview) for key, values in axes.items() if values and isinstance(values, list)}
     additions = list(map(mapping, sequence(matrix.get("include"))))
-    if not axes:
-        return max(additions, key=rank, default={})
-    for addition in additions:
-        if all(row.get(key) == value for key, value in addition.items() if key in axes):
-            row = addition | row
-    return row
+    fitting = [one for one in additions if all(row.get(key) == value for key, value in one.items() if key in axes)]
+    for addition in [_best(additions, has_preview)] if additions and not axes else fitting:
+        row = addition | row
+    return {key: "" for one in additions for key in one if key not in axes} | row
+
+
+def _best(values: list[Any], has_preview: bool) -> Any:
+    """Prefer Linux and the newest version. Where previews are allowed, the newest is likely to be one."""
+
+    def version(value: object) -> list[int]:
+        found = next(filter(re.compile(r"\d[\d.x]*").fullmatch, map(str, mapping(value).values() or [value])), "")
+        return [int(part) for part in re.findall(r"\d+", found)]
+
+    usual = [value for value in values if not _UNUSUAL.search(str(value))] or values
+    older = [value for value in usual if version(value) < max(map(version, usual))]
+    return max(older if has_preview and older else usual, key=version)
 
 
 def _inputs(workflow: dict[str, Any]) -> dict[str, Any]:
@@ -141,34 +150,41 @@ def _filled(value: Any, known: dict[str, Any]) -> Any:
     return _EXPRESSION.sub(replace, value) if isinstance(value, str) else value
 
 
-def _set_up(found: _Found, left_out: list[str]) -> TestJob:
+def _before_the_tests(found: _Found) -> list[Step]:
+    """A job that tests what another has built unpacks that, and may delete the source. Only its actions are of use."""
     *before, test = found.steps
     lines = test["run"].replace("\\\n", " ").splitlines()
     start = next((number for number, line in enumerate(lines) if toolchains.runs_tests(line)), 0)
     if toolchains.are_whole_commands(preparing := "\n".join(lines[:start])):
-        before.append(
-            {key: value for key, value in test.items() if key not in ("name", "id", "if")} | {"run": preparing}
-        )
+        before.append(test | {"name": None, "id": None, "run": preparing})
+    has_download = any("download-artifact" in str(step.get("uses")) for step in before)
+    return [step for step in before if _is_set_up(step) and not (has_download and "run" in step)]
+
+
+def _set_up(found: _Found, left_out: list[str]) -> TestJob:
     steps: list[Step] = []
-    for step in filter(_is_set_up, before):
-        ids = [one["id"] for one in steps if "id" in one]
-        kept = {key: _at_hand(step[key], ids, left_out) for key in _STEP_KEYS if step.get(key)}
-        if "if" in kept and not _is_at_hand(f"${{{{{kept['if']}}}}}".replace("github.", "needs."), ids):
-            del kept["if"]  # It asks for a cache, or for an event that this job does not have.
-        if _is_at_hand(kept.get("run", ""), ids):
-            steps.append({key: value for key, value in kept.items() if value})
+    known = [f"matrix.{key}" for key in found.row]
+    for step in _before_the_tests(found):
+        condition = "${{ " + str(step.get("if", "")).strip().removeprefix("${{") + " }}"
+        if "cache-hit" in condition:  # This job has no cache.
+            step = step | {"if": None}
+            condition = ""
+        if _is_at_hand(condition, known) and _is_at_hand(step.get("run"), known):
+            kept = {key: _at_hand(step.get(key), known, left_out) for key in _STEP_KEYS}
+            steps.append({key: value for key, value in kept.items() if value and _is_at_hand(value, known)})
+            known += [f"steps.{name}" for name in sequence(step.get("id"))]
         else:
-            left_out.append(f"the step `{step.get('name') or step['run'].splitlines()[0]}`")
+            left_out.append(f"the step `{text.one_line(str(step.get('name') or step.get('uses') or step['run']), 60)}`")
     settings = {key: found.job.get(key) for key in ("runs-on", "container", "services")}
     settings["env"] = mapping(found.workflow.get("env")) | mapping(found.job.get("env"))
     if "${{" in str(settings["runs-on"]):
         del settings["runs-on"]
-    settings = {key: value for key, value in _at_hand(settings, [], left_out).items() if value}
-    inputs = next((mapping(step.get("with")) for step in before if "checkout@" in str(step.get("uses"))), {})
+    settings = {key: value for key, value in _at_hand(settings, known, left_out).items() if value}
+    inputs = next((mapping(step.get("with")) for step in found.steps if "checkout@" in str(step.get("uses"))), {})
     checkout = {str(key): value for key, value in inputs.items() if key in ("submodules", "lfs")}
-    test_env = _at_hand(mapping(test.get("env")), [one["id"] for one in steps if "id" in one], left_out)
+    test_env = _at_hand(mapping(found.steps[-1].get("env")), known, left_out)
     used = re.findall(r"\bmatrix\.([\w-]+)", json.dumps([settings, steps, test_env]))
-    return TestJob(settings, checkout, steps, test_env, {key: found.row.get(key, "") for key in used})
+    return TestJob(settings, checkout, steps, test_env, {key: value for key, value in found.row.items() if key in used})
 
 
 def _is_set_up(step: Step) -> bool:
@@ -177,22 +193,22 @@ def _is_set_up(step: Step) -> bool:
     return isinstance(step.get("run"), str) and not toolchains.only_checks(step["run"])
 
 
-def _is_at_hand(value: object, ids: list[str]) -> bool:
+def _is_at_hand(value: object, known: list[str]) -> bool:
     """Tell whether Dietrich's job has all that the value's expressions ask for. It gives the tests no secret."""
     expressions = " ".join(_EXPRESSION.findall(str(value)))
-    return not _NOT_AT_HAND.search(expressions) and set(re.findall(r"\bsteps\.([\w-]+)", expressions)) <= set(ids)
+    return not _NOT_AT_HAND.search(expressions) and set(_NAMED.findall(expressions)) <= set(known)
 
 
-def _at_hand(value: Any, ids: list[str], left_out: list[str]) -> Any:
+def _at_hand(value: Any, known: list[str], left_out: list[str]) -> Any:
     """Return a mapping without the entries that the job cannot fill. Their keys are added to `left_out`."""
     if not isinstance(value, dict):
         return value
     kept = {}
     for key, inner in value.items():
         if isinstance(inner, dict):
-            if rest := _at_hand(inner, ids, left_out):
+            if rest := _at_hand(inner, known, left_out):
                 kept[key] = rest
-        elif _is_at_hand(inner, ids):
+        elif _is_at_hand(inner, known):
             kept[key] = inner
         else:
             left_out.append(key)

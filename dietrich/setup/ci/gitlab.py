@@ -80,7 +80,7 @@ def _before_the_tests(job: dict[str, Any]) -> list[str]:
 
 
 def include(root: Path, path: str) -> str:
-    """Add the file to the `include` of the project's CI file, if that changes nothing else. Return what to tell the user."""
+    """Add the file to the `include` of the project's CI file, if nothing else changes by it. Return a note."""
     file = root / MAIN_FILE
     old = file.read_bytes()
     before = yaml_text.load(text.decode(old))

@@ -14,9 +14,11 @@ from dietrich_adapters.ecosystems.files import is_auxiliary, is_below, project_f
 from dietrich_adapters.ecosystems.protocol import CommandKind, Ecosystem
 from dietrich_adapters.ecosystems.registry import ECOSYSTEMS
 
-_START = r"(?m)(?:^|&&|;)\s*(?:\w+=\S* +|xvfb-run (?:-\S+ )*|\S*/bin/|(?:uv|poetry|pdm|pipenv) run (?:-\S+ )*)*"
+_WRAPPERS = r"(?:uvx|xvfb-run|pipx run|(?:uv|poetry|pdm|pipenv) run)(?: +[^\s;&]+)*? +"
+_START = rf"(?m)(?:^|&&|;)\s*(?:\w+=\S* +)*(?:{_WRAPPERS})?(?:\S*/bin/)?"
 _TASK_RUNNERS = (
-    r"(?:uvx |python3? -I?m )?(?:tox|nox)|hatch (?:run \S*)?test|(?:just|task|make) \S*(?:test|check|cov)\S*"
+    r"(?:python3? -I?m )?(?:tox|nox)(?! (?:--list|-l|list|--version))|hatch (?:run \S*)?test"
+    r"|(?:just|task|make) (?:\w+=\S* )*\S*(?:test|check|cov)\S*|ctest|meson test"
 )
 
 
@@ -50,7 +52,8 @@ def _folders(survey: Survey, ecosystem: Ecosystem) -> list[str]:
     own = [one.folder for one in survey.subprojects if one.ecosystem is ecosystem]
     own = [folder for folder in own if folder == survey.folder or not is_auxiliary(folder)]
     manifests = project_folders(survey.tree, ecosystem.files)
-    above = [folder for folder in manifests if any(is_below(inner, folder) for inner in [*own, survey.folder])]
+    inner = own if survey.has_test_commands else [*own, survey.folder]  # The first tests are still to come.
+    above = [folder for folder in manifests if any(is_below(one, folder) for one in inner)]
     return sorted({*above, *own})
 
 
@@ -82,7 +85,7 @@ def callers(script: str, *kinds: CommandKind) -> list[Ecosystem]:
 
 
 def runs_tests(script: str) -> bool:
-    return bool(callers(script, "test") or re.search(rf"{_START}(?:{_TASK_RUNNERS}|ctest|meson test)(?!\S)", script))
+    return bool(callers(script, "test") or re.search(rf"{_START}(?:{_TASK_RUNNERS})(?!\S)", script))
 
 
 def only_checks(script: str) -> bool:

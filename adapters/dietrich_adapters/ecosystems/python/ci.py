@@ -103,7 +103,7 @@ def _with_pip(folder: CiFolder, project: dict[str, Any]) -> list[str]:
     if not (extras or groups or _for_tests(lists)) and (of_tox := _of_tox(folder)):
         sources.append(shlex.join(of_tox))
     declared = dependencies.read({name: folder.text(name) for name in lists})
-    if not any(one.name == "pytest" for one in declared):
+    if "pytest" not in [*(one.name for one in declared), *" ".join([*sources, folder.done]).split()]:
         sources.append("pytest")
     if re.search(r"\bpip3? install\b", folder.done):  # What those commands install must be in the same environment.
         return [f"python3 -m pip install {source}" for source in sources]
