@@ -330,3 +330,17 @@ def test_the_shipped_workflows_pass_actionlint(repository, needs):
     assert len(workflows) == 5
     assert project.call(needs("actionlint"), *workflows).code == 0
     assert project.read(".gitlab-ci.yml") == "mine"
+
+
+@both
+def test_the_page_has_the_verdict_and_the_diff(job):
+    assert job.push({SOURCE: WRONG}).run("--html", "../page.html").code == RED
+    page = job.project.read("../page.html")
+    assert re.search(r"(?s)RED.*Pull request 1 of shop/till.*test_quantity.*price \+ quantity", page)
+
+
+@both
+def test_a_page_that_cannot_be_written_does_not_change_the_result(job):
+    done = job.push({SOURCE: GOOD + "# Prices are in cents.\n"}).run("--html", "README.md/page.html")
+    assert done.code == GREEN
+    assert "cannot be written" in done.said

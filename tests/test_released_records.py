@@ -183,3 +183,9 @@ def test_gc_keeps_the_work_that_has_not_landed(old):
     old.git("gc", "-q", "--prune=now")
     for name in ("red", "reviewed", "paused", "interrupted"):
         assert lost(old, f"diff {RUNS[name]}") == []
+
+
+@pytest.mark.parametrize("name", ["red", "interrupted"])
+def test_a_stored_run_has_a_page(old, name):
+    assert old.dietrich("show", RUNS[name], "--html", "../run.html").code == GREEN
+    assert name.upper() in old.read("../run.html")

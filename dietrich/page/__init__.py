@@ -1,5 +1,6 @@
 """Writes a run or a verdict as one HTML file, which has no script and makes no request."""
 
+import re
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
@@ -89,7 +90,8 @@ def _render(verdict: Verdict, **values: object) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= {"counted": text.count, "duration": _duration, "moment": _moment, "one_line": _one_line}
+    templates.filters |= {"counted": text.count, "duration": _duration, "moment": _moment}
+    templates.filters |= {"one_line": _one_line, "split_at_code": _split_at_code}
     values |= {"verdict": verdict, "headline": terminal.headline(verdict), "prefixes": progress.PREFIXES}
     return templates.get_template("page.html").render(values)
 
@@ -102,6 +104,11 @@ def _filtered(value: object) -> object:
 def _one_line(words: str, size: int) -> str:
     """The secrets go first, because the filter does not know one that is cut in half."""
     return text.one_line(scrub(words), size)
+
+
+def _split_at_code(words: str) -> list[str]:
+    """Every second part stood between backticks."""
+    return re.split(r"`([^`\n]+)`", scrub(words))
 
 
 def _duration(seconds: float) -> str:
