@@ -10,7 +10,7 @@ import sys
 
 import pytest
 
-from kit import forge_servers
+from kit import agents, forge_servers, order_servers
 from kit.forge_servers import TOKEN
 from kit.isolation import ROOT, TOOLS
 from kit.project import GREEN
@@ -35,7 +35,7 @@ NODE = {
 SETS_NOTHING_UP = "runs: {using: composite, steps: [{shell: bash, run: 'true'}]}"
 UPLOADS = """
 inputs: {name: {}, path: {}, if-no-files-found: {}}
-runs: {using: composite, steps: [{shell: bash, run: 'cp "${{ inputs.path }}" "$ARTIFACTS"'}]}
+runs: {using: composite, steps: [{shell: bash, run: 'cp -r "${{ inputs.path }}" "$ARTIFACTS"'}]}
 """
 BRANCH_PIPELINE = """
 stages: [verify]
@@ -84,11 +84,15 @@ class Pipeline:
         sides = {"head": project.head, "base": project.git("rev-parse", "main")}
         pull = {side: {"sha": commit, "repo": {"id": 1}} for side, commit in sides.items()}
         project.write({"../event.json": json.dumps({"pull_request": {"number": 1, **pull}})})
+        return self.act_on("pull_request", "../event.json")
+
+    def act_on(self, event, file, *options):
+        project = self.project
         project.write({"../nothing/action.yml": SETS_NOTHING_UP, "../uploads/action.yml": UPLOADS})
         stand_ins = {"setup-python@v5": "nothing", "setup-node@v4": "nothing", "upload-artifact@v4": "uploads"}
         project.env |= {"ACT_DISABLE_VERSION_CHECK": "1", "ARTIFACTS": str(self.page.parent)}
         return project.call(
-            *("act", "pull_request", "-e", "../event.json", "-P", "ubuntu-latest=-self-hosted"),
+            *("act", event, "-e", file, "-P", "ubuntu-latest=-self-hosted", *options),
             *("--action-offline-mode", "--container-daemon-socket=-", "--no-cache-server"),
             *("--cache-server-addr=127.0.0.1", "--artifact-server-addr=127.0.0.1"),
             *(f"--local-repository=actions/{name}={project.root / folder}" for name, folder in stand_ins.items()),
@@ -142,3 +146,26 @@ def test_the_written_workflow_gives_green_and_red(repository, needs, serve, whee
     assert [state for _, state in pipeline.server.statuses] == (
         ["success", "failure"] if forge.name == "github" else []
     )
+
+
+def test_the_workflow_for_orders_has_the_real_claude_open_a_pull_request(repository, needs, serve, wheel, model):
+    needs("act")
+    wrong = {"shout.py": PYTHON["shout.py"].replace("upper", "lower")}
+    project = repository(PYTHON | wrong | {".dietrich.toml": 'planner = "none"\nreviewer = "none"\n'})
+    pipeline = Pipeline(project, order_servers.Github, serve, wheel)
+    pipeline.page.parent.mkdir()
+    project.git("switch", "-q", "main")
+    project.git("clone", "-q", "--bare", ".", "../remote")
+    project.git("config", "--global", f"url.{project.root}/remote.insteadOf", f"{pipeline.url}/shop/till.git")
+    model("claude", [*agents.replace_file("claude", "shout.py", PYTHON["shout.py"]), {"say": "Done."}])
+    secret = f"--secret=ANTHROPIC_API_KEY={project.env.pop('ANTHROPIC_API_KEY')}"
+
+    event = pipeline.server.order(order_servers.ISSUE, "/dietrich make it loud")["GITHUB_EVENT_PATH"]
+    done = pipeline.act_on("issue_comment", event, secret)
+    assert done.code == 0
+    assert "give-up" not in done.out
+    (pull,) = pipeline.server.pulls
+    assert "upper" in project.git("-C", "../remote", "show", f"{pull['head']}:shout.py")
+    (answer,) = pipeline.server.answers(order_servers.ISSUE)
+    assert "Opened" in answer
+    assert "1 passed" in (pipeline.page.parent / "order/dietrich.html").read_text()

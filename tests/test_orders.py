@@ -329,7 +329,7 @@ def test_broken_settings_and_a_refused_pull_request_are_answered(job):
     job.server.faults.append({"on": "POST .*/pulls$", "status": 403})
     assert job.order(ISSUE, "/dietrich do it").run(FIX).code == INCONCLUSIVE
     assert "403" in job.answer(ISSUE)
-    assert "Nothing was pushed" not in job.answer(ISSUE)
+    assert "No pull request was opened." in job.answer(ISSUE)
     job.push({".dietrich.toml": "tset = 1"}, "main")
     assert job.run(FIX).code == WRONG_CALL
     assert "Unknown setting" in job.answer(ISSUE)
@@ -347,8 +347,9 @@ def test_a_cancelled_job_answers_and_keeps_the_work(job):
     with job.project.start(*words) as process:
         job.project.await_hold()
         process.send_signal(signal.SIGTERM)
+        process.communicate()
     assert process.returncode == NEEDS_YOU
-    assert "Nothing was pushed" in job.answer(PULL)
+    assert "The job was cancelled." in job.answer(PULL)
     assert "price * quantity" in (own.parent / "work.patch").read_text()
 
 

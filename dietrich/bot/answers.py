@@ -4,6 +4,7 @@ from dietrich.base import text
 from dietrich.base.errors import DietrichError
 from dietrich.bot import orders
 from dietrich.bot.order_work import Work
+from dietrich.model.settings import Settings
 from dietrich.model.verdict import Verdict
 from dietrich.report import markdown
 from dietrich_adapters.forges.protocol import Forge, Post, Trigger
@@ -19,15 +20,21 @@ def _marker(trigger: Trigger, is_done: bool) -> str:
     return f"<!-- dietrich:answer v1 {trigger.post.id} {'done' if is_done else 'open'} -->"
 
 
-def earlier(forge: Forge, trigger: Trigger, own_login: str) -> Post | None:
+def _earlier(forge: Forge, trigger: Trigger, settings: Settings) -> Post | None:
     """Anybody can paste a marker, so the author counts too."""
     markers = _marker(trigger, is_done=True), _marker(trigger, is_done=False)
-    own = (post for post in forge.conversation(trigger) if post.author == own_login)
-    return next((post for post in own if post.body.startswith(markers)), None)
+    marked = (one for one in forge.conversation(trigger) if one.body.startswith(markers))
+    return next((one for one in marked if one.author.lower() == orders.own_login(forge, settings)), None)
 
 
-def is_done(trigger: Trigger, answer: Post) -> bool:
-    return answer.body.startswith(_marker(trigger, is_done=True))
+def ignore_if_answered(forge: Forge, trigger: Trigger, settings: Settings, even_if_not_done: bool) -> None:
+    answer = _earlier(forge, trigger, settings)
+    if answer and (even_if_not_done or answer.body.startswith(_marker(trigger, is_done=True))):
+        raise orders.Ignored("the order has its answer already")
+
+
+def post(forge: Forge, trigger: Trigger, settings: Settings, body: str) -> None:
+    forge.answer(trigger, body, _earlier(forge, trigger, settings))
 
 
 def refusal(trigger: Trigger, error: DietrichError) -> str:
@@ -49,7 +56,7 @@ def report(trigger: Trigger, work: Work, kept: list[str], limit: int) -> str:
         _marker(trigger, is_done=bool(work.result)),
         markdown.headline(verdict),
         f"> {markdown.inline(text.one_line(orders.words_in(trigger.post.body) or '', 300))}",
-        work.result or ("Nothing was pushed." if work.record else "The change was not reviewed."),
+        work.result or _what_is_missing(trigger, work),
     ]
     if work.is_posted and work.result:
         return "\n\n".join([*top, "The summary comment has the findings and the evidence.", _signature(trigger)])
@@ -57,14 +64,18 @@ def report(trigger: Trigger, work: Work, kept: list[str], limit: int) -> str:
     if kept:
         bottom.append(f"The job keeps {' and '.join(map(markdown.code, kept))} as artifacts.")
     bottom.append(_signature(trigger))
-    # A run's notes are about the runner's own branches and ledger.
-    facts = markdown.facts(verdict.but(notes=[]) if work.record else verdict)
-    for section in [*_steps(verdict), *markdown.findings(verdict.findings), *facts]:
+    for section in [*_steps(verdict), *markdown.findings(verdict.findings), *markdown.facts(verdict)]:
         if len("\n\n".join([*top, section, _CUT, *bottom])) > limit:
             top.append(_CUT)
             break
         top.append(section)
     return "\n\n".join([*top, *bottom])
+
+
+def _what_is_missing(trigger: Trigger, work: Work) -> str:
+    if not work.record:
+        return "The change was not reviewed in full."
+    return "Nothing was pushed." if trigger.is_pull else "No pull request was opened."
 
 
 def _steps(verdict: Verdict) -> list[str]:

@@ -50,7 +50,7 @@ def judge_pull_request(flags: Mapping[str, Any], number: int | None, tests: Test
         pull = pull_request.of_job(repo, target, number, its_number)
         change = targets.between(repo, pull_request.fetch(repo, target.forge, pull), pull.head)
         with ExitStack() as held:
-            settings = _base_settings(repo, pull.base, flags, folder, held)
+            settings = settings_of(repo, pull.base, flags, folder, held)
             project = held.enter_context(Project(repo, folder, settings, emit))
             policy = _policy(settings, tests, given, change.tree)
             if not pull.number:  # A review would have no place to go.
@@ -76,7 +76,7 @@ def _policy(settings: Settings, tests: Tests, given: Verdict | None, tree: str) 
     return policy
 
 
-def _base_settings(repo: Repo, commit: str, flags: Mapping[str, Any], folder: str, held: ExitStack) -> Settings:
+def settings_of(repo: Repo, commit: str, flags: Mapping[str, Any], folder: str, held: ExitStack) -> Settings:
     """Read the settings from the base branch. An agent's script must be the base's too, so that is checked out."""
     files = Files(repo, repo.tree_of(commit))
     settings, _ = config.load(flags, files.text, [], folder)

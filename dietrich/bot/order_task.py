@@ -22,7 +22,7 @@ def task_and_issue(forge: Forge, order: Order, own_login: str) -> tuple[str, Iss
     conversation = forge.conversation(order.trigger)
     at_lines = forge.unresolved_posts(order.ticket.number) if order.pull else []
     if order.pull and order.kind == "fix":
-        own = [post for post in (*conversation, *at_lines) if post.author == own_login]
+        own = [post for post in (*conversation, *at_lines) if post.author.lower() == own_login]
         issue = issues.shortened(order.ticket, []).but(text=_open_findings(own))
         return f"Fix the open findings of pull request {issue.number}.", issue
     seen = [post for post in (*conversation, *at_lines) if _was_there_before(post, order.trigger.post)]

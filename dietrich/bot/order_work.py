@@ -11,7 +11,7 @@ from dietrich import forge
 from dietrich.base.errors import Inconclusive, UsageError
 from dietrich.base.signals import cancel_on_signals
 from dietrich.bot import judging, order_task, pull_request
-from dietrich.bot.orders import Order
+from dietrich.bot.orders import Order, own_login
 from dietrich.bot.posting import Posting
 from dietrich.git import Change, Repo, diff, remotes, targets
 from dietrich.git.repo import OWN_IDENTITY
@@ -24,6 +24,7 @@ from dietrich.run import creation, plan, pushing
 from dietrich.run.context import open_run
 from dietrich.run.publish import Options, publish
 from dietrich.workspace.survey import project_folder
+from dietrich_adapters.forges.protocol import Job
 
 # The commits stay on a branch of their own, until all steps are green and one push takes them to the forge.
 _FOR_EVERY_ORDER = {"branch": True, "pr": False, "include_dirty": False, "yes": True}
@@ -62,7 +63,7 @@ def carry_out(
         elif not order.pull:
             if record := _run(project, target, order, default, tip, work):
                 published = publish(project, record, Options(base=default))
-                work.verdict = work.verdict.but(pull_request=published.url)
+                work.verdict = work.verdict.but(pull_request=published.url, branch=published.branch)
                 work.result = f"Opened {published.url}"
         elif order.pull.branch == default:
             cause = "This pull request comes from the default branch, and Dietrich never pushes to that."
@@ -91,7 +92,7 @@ def _project(repo: Repo, commit: str, flags: Mapping[str, Any], emit: Emit) -> I
     """Open the project with the settings and the agent's scripts of this commit."""
     folder = project_folder(repo)
     with ExitStack() as held:
-        project = Project(repo, folder, judging._base_settings(repo, commit, flags, folder, held), emit)
+        project = Project(repo, folder, judging.settings_of(repo, commit, flags, folder, held), emit)
         held.enter_context(cancel_on_signals(project.cancel))  # A job that is cancelled still answers.
         yield held.enter_context(project)
 
@@ -100,14 +101,20 @@ def _run(
     project: Project, target: forge.ForgeTarget, order: Order, branch: str, tip: str, work: Work
 ) -> RunRecord | None:
     """Work off the order on top of this commit. Return the last step, if all have landed."""
-    own_login = project.settings.bot_login or target.forge.me()
-    task, issue = order_task.task_and_issue(target.forge, order, own_login)
+    task, issue = order_task.task_and_issue(target.forge, order, own_login(target.forge, project.settings))
     tree = project.repo.tree_of(tip)
     start = {"branch": branch, "parent": tip, "base": tree, "tree": tree}
     work.record = creation.create(project, task, issue, None, state="running", **start)
     last = plan.work(project, open_run(project, work.record), None)
-    work.verdict = project.ledger.outcome(last).but(next=None)
+    work.verdict = _without_advice_for_a_checkout(project.ledger.outcome(last))
     return last if last.landed and not project.ledger.plan(last).next else None
+
+
+def _without_advice_for_a_checkout(verdict: Verdict) -> Verdict:
+    """A run's notes and its next command are about branches and a ledger that end with the runner."""
+    cancelled = {"what": "The job was cancelled.", "why": "The work is not finished.", "fix": "Run the job again."}
+    findings = [one.but(**cancelled) if one.rule == "paused" else one for one in verdict.findings]
+    return verdict.but(findings=findings, notes=[], next=None)
 
 
 def _push(project: Project, target: forge.ForgeTarget, number: int, last: RunRecord, work: Work) -> None:
@@ -123,7 +130,7 @@ def _push(project: Project, target: forge.ForgeTarget, number: int, last: RunRec
 
 def _review(project: Project, target: forge.ForgeTarget, order: Order, work: Work) -> None:
     repo = project.repo
-    pull = pull_request.find(target, order.ticket.number, None)
+    pull = pull_request.find(replace(target, job=Job()), order.ticket.number, None)  # The event's head may be old.
     change = targets.between(repo, pull_request.fetch(repo, target.forge, pull), pull.head)
     policy = Policy.for_people(project.settings, review=True)
     is_from_fork = bool(order.pull and order.pull.is_from_fork)

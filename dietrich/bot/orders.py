@@ -10,8 +10,9 @@ from markdown_it import MarkdownIt
 from dietrich.base import text
 from dietrich.base.errors import Inconclusive, UsageError
 from dietrich.forge import ForgeTarget
+from dietrich.model.settings import Settings
 from dietrich.run.creation import LONGEST_TASK
-from dietrich_adapters.forges.protocol import FORGE_ERRORS, ForgeError, Proposal, Ticket, Trigger
+from dietrich_adapters.forges.protocol import FORGE_ERRORS, Forge, ForgeError, Proposal, Ticket, Trigger
 
 USAGE = (
     "Write `/dietrich` and a task on an issue or a pull request. On a pull request, `/dietrich fix` takes the open "
@@ -69,10 +70,16 @@ def words_in(comment: str) -> str | None:
     return None
 
 
-def admit(target: ForgeTarget, trigger: Trigger, own_login: str) -> Order:
+def own_login(forge: Forge, settings: Settings) -> str:
+    """Return it in small letters. A token that may not look its name up learns it from its first write."""
+    return (settings.bot_login or forge.me()).lower()
+
+
+def admit(target: ForgeTarget, trigger: Trigger, settings: Settings) -> Order:
     """Ask the forge about the order and its author. Raise the reason if it is not to be carried out."""
     author = trigger.post.author
-    if author == own_login and not target.repository.startswith(f"{author}/"):  # An owner may use their own token.
+    is_the_owner = target.repository.startswith(f"{author}/")  # An owner may work with their own token.
+    if author.lower() == own_login(target.forge, settings) and not is_the_owner:
         raise Ignored("Dietrich's own account wrote the comment")
     try:
         post = target.forge.order(trigger)

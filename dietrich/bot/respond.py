@@ -5,6 +5,7 @@ import sys
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, NoReturn
 
@@ -16,11 +17,12 @@ from dietrich.bot import answers, order_files, order_work, orders
 from dietrich.bot.order_work import Work
 from dietrich.config.flags import AGENT, BUDGETS, FORGE, GATE, Flags, Html, Json, with_settings
 from dietrich.git import Repo
+from dietrich.model.settings import Settings
 from dietrich.model.verdict import Finding
 from dietrich.report import json_output
 from dietrich.report.output import exit_code_for_people, present, say
 from dietrich.report.progress import Progress
-from dietrich_adapters.forges.protocol import FORGE_ERRORS, ForgeError
+from dietrich_adapters.forges.protocol import FORGE_ERRORS, ForgeError, Trigger
 
 _UNFINISHED = Inconclusive(
     "The job ended before Dietrich could answer. An install failed, it ran out of time or was cancelled, or a later "
@@ -49,60 +51,76 @@ def respond(
         raise UsageError("--acknowledge and --give-up exclude each other.", "Give only one.")
     repo = Repo.open()
     settings, _ = config.load(flags, lambda name: None, [])  # No file of the checkout is trusted.
-    target = forge.for_publishing(repo, settings)
+    if not (target := forge.find(repo, settings)).has_token:
+        raise UsageError("An answer needs a token for the forge.", "Set DIETRICH_FORGE_TOKEN.")
     try:
-        trigger = orders.trigger_of(target)
+        job = _Job(repo, target, settings, orders.trigger_of(target), as_json)
+        if acknowledge or give_up:
+            job.only_answer(gives_up=give_up)
+        else:
+            job.carry_out(flags, patch, html)
     except orders.Ignored as reason:
-        _ignore(str(reason), as_json)
-    with _as_dietrich_error():
-        own_login = settings.bot_login or target.forge.me()
-        earlier = answers.earlier(target.forge, trigger, own_login)
-    if earlier and (give_up or answers.is_done(trigger, earlier)):
-        _ignore("the order has its answer already", as_json)
-
-    def answer(body: str) -> None:
-        with _as_dietrich_error():
-            target.forge.answer(trigger, body, earlier)
         _set_output("answered")
+        say(f"Nothing to do: {reason}.", None, as_json, accepted=False)
 
-    work = Work(f"Pull request {trigger.number} of {target.repository}")
-    try:
-        with _as_dietrich_error():
-            order = orders.admit(target, trigger, own_login)
-            if give_up:
+
+@dataclass(frozen=True)
+class _Job:
+    repo: Repo
+    target: forge.ForgeTarget
+    settings: Settings
+    trigger: Trigger
+    as_json: bool
+
+    def only_answer(self, gives_up: bool) -> None:
+        """A refusal is no failure of such a job."""
+        try:
+            order = self._accept(only_if_unanswered=gives_up)
+            if gives_up:
                 raise _UNFINISHED
-            with suppress(*FORGE_ERRORS):  # GitLab refuses a second one, and the work does not depend on it.
-                target.forge.acknowledge(trigger)
-            if not acknowledge:
-                with Progress() as progress:
-                    order_work.carry_out(repo, target, order, flags, progress, work)
-    except orders.Ignored as reason:
-        _ignore(str(reason), as_json)
-    except DietrichError as error:
-        if not work.record:
-            answer(answers.refusal(trigger, error))
-            if not (acknowledge or give_up):
+        except DietrichError as error:
+            self._answer(answers.refusal(self.trigger, error))
+            say(f"Not carried out: {error}", None, self.as_json, accepted=False)
+        else:
+            _set_output("queue", f"branch-{order.pull.branch}" if order.pull else f"issue-{order.ticket.number}")
+            say("The order is accepted.", None, self.as_json, accepted=True)
+
+    def carry_out(self, flags: Flags, patch: Path | None, html: Path | None) -> NoReturn:
+        work = Work(f"Pull request {self.trigger.number} of {self.target.repository}")
+        try:
+            order = self._accept(only_if_unanswered=False)
+            with _as_dietrich_error(), Progress() as progress:
+                order_work.carry_out(self.repo, self.target, order, flags, progress, work)
+        except DietrichError as error:
+            if not work.record:
+                self._answer(answers.refusal(self.trigger, error))
                 raise
-            say(f"Not carried out: {error}", None, as_json, accepted=False)
-            return
-        failure = error if isinstance(error, Inconclusive) else Inconclusive(error.cause, error.remedy)
-        work.verdict = work.verdict.plus([Finding.of(failure)])
-    if acknowledge:
-        _set_output("queue", f"branch-{order.pull.branch}" if order.pull else f"issue-{trigger.number}")
-        say("The order is accepted.", None, as_json, accepted=True)
-        return
-    kept = _keep(work, patch, html)
-    present(work.verdict, stream=sys.stderr if as_json else sys.stdout)
-    answer(answers.report(trigger, work, kept, target.forge.longest_body))
-    if as_json:
-        print(json_output.dumps(work.verdict.model_dump() | {"accepted": True}))
-    raise typer.Exit(_exit_code(work))
+            failure = error if isinstance(error, Inconclusive) else Inconclusive(error.cause, error.remedy)
+            work.verdict = work.verdict.plus([Finding.of(failure)])
+        kept = _keep(work, patch, html)
+        try:
+            self._answer(answers.report(self.trigger, work, kept, self.target.forge.longest_body))
+        finally:
+            present(work.verdict, stream=sys.stderr if self.as_json else sys.stdout)
+        if self.as_json:
+            print(json_output.dumps(work.verdict.model_dump() | {"accepted": True}))
+        raise typer.Exit(_exit_code(work))
 
+    def _accept(self, only_if_unanswered: bool) -> orders.Order:
+        client = self.target.forge
+        with _as_dietrich_error():
+            answers.ignore_if_answered(client, self.trigger, self.settings, only_if_unanswered)
+            order = orders.admit(self.target, self.trigger, self.settings)
+            with suppress(*FORGE_ERRORS):  # GitLab refuses a second reaction, and the work does not depend on one.
+                client.acknowledge(self.trigger)
+            # The reaction may have told the token its own name.
+            answers.ignore_if_answered(client, self.trigger, self.settings, only_if_unanswered)
+        return order
 
-def _ignore(reason: str, as_json: bool) -> NoReturn:
-    say(f"Nothing to do: {reason}.", None, as_json, accepted=False)
-    _set_output("answered")
-    raise typer.Exit
+    def _answer(self, body: str) -> None:
+        with _as_dietrich_error():
+            answers.post(self.target.forge, self.trigger, self.settings, body)
+        _set_output("answered")
 
 
 @contextmanager

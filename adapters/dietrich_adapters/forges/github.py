@@ -243,7 +243,8 @@ class Github:
         return found["permission"] in WRITE_PERMISSIONS
 
     def acknowledge(self, trigger: Trigger) -> None:
-        self.client.write("POST", f"{self.repo_path}/issues/comments/{trigger.post.id}/reactions", {"content": "eyes"})
+        path = f"{self.repo_path}/issues/comments/{trigger.post.id}/reactions"
+        self._note_author(self.client.write("POST", path, {"content": "eyes"}), "user")
 
     def text_when_ordered(self, trigger: Trigger) -> tuple[str, str] | None:
         return trigger.title_and_body
