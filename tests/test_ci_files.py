@@ -1,6 +1,7 @@
 """What `dietrich init --ci` writes for a repository."""
 
 import json
+import sys
 
 import pytest
 import yaml
@@ -333,6 +334,19 @@ def test_the_job_gets_dietrich_from_where_this_one_came(tmp_path, monkeypatch, u
     record.write_text(json.dumps({"url": url, "vcs_info": {"vcs": "git", "commit_id": "abc"}}))
     monkeypatch.syspath_prepend(tmp_path)
     assert source.of_this_install() == expected
+
+
+def test_that_source_is_only_the_default(repository, needs):
+    project = repository(PYTEST)
+    record = {"url": "https://me:hunter2@git.example.invalid/dietrich", "vcs_info": {"vcs": "git", "commit_id": "abc"}}
+    project.write({"../site/dietrich-9.dist-info/direct_url.json": json.dumps(record)})
+    project.env["PYTHONPATH"] = str(project.root / "site")
+    for forge in ("github", "gitlab"):
+        assert "hunter2" not in project.must(sys.executable, "-m", "dietrich", "init", "--ci", forge)
+    url = "git+https://git.example.invalid/dietrich@abc"
+    assert f"vars.DIETRICH_SOURCE || '{url}'" in project.read(".github/workflows/dietrich.yml")
+    assert f"DIETRICH_SOURCE=${{DIETRICH_SOURCE:-{url}}}" in project.read(".gitlab-ci.yml")
+    assert project.call(needs("actionlint")).code == 0
 
 
 def test_without_a_source_the_install_stops_and_says_what_to_set(repository):

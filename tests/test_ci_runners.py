@@ -88,7 +88,8 @@ class Pipeline:
         stand_ins = {"setup-python@v5": "nothing", "setup-node@v4": "nothing", "upload-artifact@v4": "uploads"}
         project.env |= {"ACT_DISABLE_VERSION_CHECK": "1", "ARTIFACTS": str(self.page.parent)}
         return project.call(
-            *("act", "pull_request", "-e", "../event.json", "-P", "ubuntu-latest=-self-hosted"),
+            *("act", "pull_request", "-e", "../event.json", "-W", ".github/workflows/dietrich.yml"),
+            "--platform=ubuntu-latest=-self-hosted",
             *("--action-offline-mode", "--container-daemon-socket=-", "--no-cache-server"),
             *("--cache-server-addr=127.0.0.1", "--artifact-server-addr=127.0.0.1"),
             *(f"--local-repository=actions/{name}={project.root / folder}" for name, folder in stand_ins.items()),

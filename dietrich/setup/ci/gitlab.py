@@ -39,14 +39,14 @@ def plan(survey: Survey) -> Job:
     commands = _before_the_tests(job)
     needs = toolchains.needs(survey, lambda folder: toolchains.lines_in(folder, "\n".join(commands)))
     if any(re.search(r"\bcd ", command) for command in commands):
-        commands.append('cd "$CI_PROJECT_DIR"')
+        commands.append('cd "$CHECKOUT"')
     own_image = next((need.setup.image for need in needs if need.setup.image), PLAIN_IMAGE)
     image = job.get("image") if name and job.get("image") else own_image
     lacking = [need for need in needs if _name_of(need.setup.image) != _name_of(image)]
     commands += dict.fromkeys(line for need in lacking for line in toolchains.install_missing(need.setup))
     for folder, setup in needs:
         if folder and setup.installs:
-            commands += [f"cd {shlex.quote(f'./{folder}')}", *setup.installs, 'cd "$CI_PROJECT_DIR"']
+            commands += [f"cd {shlex.quote(f'./{folder}')}", *setup.installs, 'cd "$CHECKOUT"']
         else:
             commands += setup.installs
     variables = mapping(job.get("variables")) | {"GIT_DEPTH": "0"}
