@@ -85,6 +85,8 @@ def test_a_script_that_watches_is_run_once(repository, needs, env, script):
     project = repository(SUM | {"package.json": package, "start.js": "require('jest').run(['--watchAll']);\n"})
     assert project.check({"a.js": ""}, "--test-timeout", "60").code == GREEN
     assert project.check({"sum.js": "module.exports = () => 0;\n"}).finding("tests-fail")["tests"]
+    if script == "node start.js":
+        assert project.check({"sum.js": "module.exports = (a, b) => b + a;\n"}).json["proof"]["lines_run"] == 1
 
 
 @pytest.mark.parametrize(

@@ -43,11 +43,13 @@ exports.save = (coverageMap) => {
 };
 
 // Returns the options that switch coverage on, unless the project has it on already with its own thresholds.
-exports.jestOptions = (words) => {
+// `file` is in jest's bin/ or build/. A script that starts jest cannot be asked, because it may not pass its arguments on.
+exports.jestOptions = (words, file) => {
   if (!files || words.some((word) => /^--(no-)?(coverage|collect-?coverage)(=|$)/i.test(word))) return [];
   const env = { ...process.env, NODE_V8_COVERAGE: "", DIETRICH_LINES: "", DIETRICH_REPORTS: "" };
   try {
-    const argv = [...process.execArgv, process.argv[1], "--showConfig", ...words];
+    const program = path.join(path.dirname(file), "../bin/jest.js");
+    const argv = [...process.execArgv, program, "--showConfig", ...words];
     const shown = require("child_process").execFileSync(process.execPath, argv, { env, stdio: "pipe" }).toString();
     const { globalConfig, configs } = JSON.parse(shown.slice(shown.indexOf("{\n")));
     if (globalConfig.collectCoverage) return [];

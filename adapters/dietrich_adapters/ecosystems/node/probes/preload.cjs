@@ -22,10 +22,11 @@ function selecting(words, toPattern) {
   return [...(words.includes("--passWithNoTests") ? [] : ["--passWithNoTests=true"]), ...files.map(toPattern)];
 }
 
-function forJest(words) {
+function forJest(words, jestFile) {
   const selection = selecting(words, (file) => file.replace(/[^\w/]/g, "."));
   lines.leaveToRunner();
-  return adjust(words, [...selection, ...lines.jestOptions(words), "--reporters=default", `--reporters=${reporter("jest.cjs")}`]);
+  const reporters = ["--reporters=default", `--reporters=${reporter("jest.cjs")}`];
+  return adjust(words, [...selection, ...lines.jestOptions(words, jestFile), ...reporters]);
 }
 
 function forVitest(words) {
@@ -45,7 +46,8 @@ function adjustJestModule() {
   Module._load = function (request, ...rest) {
     const loaded = load.call(this, request, ...rest);
     if (request !== "jest" || typeof loaded.run !== "function") return loaded;
-    const run = (words, ...others) => loaded.run(forJest(words || process.argv.slice(2)), ...others);
+    const jestFile = Module._resolveFilename(request, ...rest);
+    const run = (words, ...others) => loaded.run(forJest(words || process.argv.slice(2), jestFile), ...others);
     return Object.create(loaded, { run: { value: run, enumerable: true } });
   };
 }
@@ -64,6 +66,6 @@ if (WORKER.test(script)) lines.leaveToRunner();
 if (process.env.DIETRICH_REPORTS && script) {
   const file = fs.existsSync(script) ? fs.realpathSync(script) : script;
   const [, forRunner] = RUNNERS.find(([pattern]) => pattern.test(file)) || [];
-  if (forRunner) process.argv.splice(2, Infinity, ...forRunner(process.argv.slice(2)));
+  if (forRunner) process.argv.splice(2, Infinity, ...forRunner(process.argv.slice(2), file));
   else adjustJestModule();
 }
