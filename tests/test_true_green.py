@@ -41,7 +41,7 @@ def test_an_ignored_program_beside_the_tracked_ones_is_still_found(sound, env):
 @pytest.mark.parametrize("setting", ["setup = 'date +%N > stamp.py'", "test = 'date +%N > stamp.py; make test'"])
 def test_an_edit_to_a_file_that_is_always_rewritten_was_not_tested(sound, setting):
     sound.commit({"stamp.py": "0\n", ".dietrich.toml": setting})
-    assert sound.refused(sound.run({"write": {"stamp.py": "by the agent\n"}}), NEEDS_YOU) == {"tree-changed"}
+    assert sound.refused(sound.run({"write": {"stamp.py": "# by the agent\n"}}), NEEDS_YOU) == {"tree-changed"}
     assert sound.landed(sound.run({"write": TIDY})) == ["README.md"]
 
 
