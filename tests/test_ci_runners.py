@@ -84,7 +84,7 @@ class Pipeline:
         sides = {"head": project.head, "base": project.git("rev-parse", "main")}
         pull = {side: {"sha": commit, "repo": {"id": 1}} for side, commit in sides.items()}
         project.write({"../event.json": json.dumps({"pull_request": {"number": 1, **pull}})})
-        return self.act_on("pull_request", "../event.json")
+        return self.act_on("pull_request", "../event.json", "-W", ".github/workflows/dietrich.yml")
 
     def act_on(self, event, file, *options):
         project = self.project
@@ -92,7 +92,7 @@ class Pipeline:
         stand_ins = {"setup-python@v5": "nothing", "setup-node@v4": "nothing", "upload-artifact@v4": "uploads"}
         project.env |= {"ACT_DISABLE_VERSION_CHECK": "1", "ARTIFACTS": str(self.page.parent)}
         return project.call(
-            *("act", event, "-e", file, "-P", "ubuntu-latest=-self-hosted", *options),
+            *("act", event, "-e", file, "--platform=ubuntu-latest=-self-hosted", *options),
             *("--action-offline-mode", "--container-daemon-socket=-", "--no-cache-server"),
             *("--cache-server-addr=127.0.0.1", "--artifact-server-addr=127.0.0.1"),
             *(f"--local-repository=actions/{name}={project.root / folder}" for name, folder in stand_ins.items()),

@@ -204,6 +204,7 @@ def test_comments_open_a_pull_request_and_add_to_it_but_not_a_readers(buggy, git
         clone = buggy.root / f"clone-{id}"
         buggy.git("clone", "-q", "--depth=1", gitea.clone_url, clone)
         buggy.git("-C", clone, "remote", "set-url", "origin", f"{site}/dev/till.git")
+        buggy.git("-C", clone, "config", f"http.{site}/.extraheader", "Authorization: basic left-by-the-checkout")
         (clone / ".git/hooks/pre-push").write_text(f"#!/bin/sh\nenv >> {seen}\n")
         (clone / ".git/hooks/pre-push").chmod(0o755)
         done = buggy.dietrich("respond", *buggy.cast(**roles), "--test", f"env >> {seen}; make test", cwd=clone)
