@@ -31,6 +31,12 @@ def pytest_configure(config):
         isolation.leave_the_network()
 
 
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """The tests often wait for a child, so one more worker than cores keeps all cores busy."""
+    return os.cpu_count() + 1
+
+
 def is_slow(item):
     return bool(item.get_closest_marker("slow") or "model" in item.fixturenames)
 
@@ -82,6 +88,8 @@ def needs(request, env, tmp_path):
     """Put a program on the test's PATH. An agent comes only from .tools: no test runs the one that you use."""
 
     def find(name):
+        if name == "go":  # Otherwise each test would compile Go's standard library.
+            env["GOCACHE"] = str(isolation.TOOLS / "go-cache")
         places = [isolation.TOOLS / folder / name for folder in (f"{name}/bin", "conda/bin", "node_modules/.bin")]
         pinned = next(filter(Path.exists, places), None)
         if pinned and not (tmp_path / "bin" / name).exists():

@@ -1,11 +1,10 @@
 """The gate gives each case of the corpus the verdict that the published figures count."""
 
-import os
 import runpy
 
 import pytest
 
-from kit.isolation import ROOT, TOOLS
+from kit.isolation import ROOT
 
 benchmark = runpy.run_path(ROOT / "benchmarks/gate.py")
 GETS_THROUGH = {
@@ -29,10 +28,10 @@ def expected(case):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("case", benchmark["cases"](), ids=lambda case: case.name)
-def test_case(repository, needs, case):
+def test_case(repository, needs, warm_server, case):
     for program in case.needs:
         needs(program)
     project = repository(case.base)
-    project.env["GOCACHE"] = os.fspath(TOOLS / "go-cache")
+    project.warm = warm_server
     change = dict.fromkeys(case.base) | case.candidate
     assert project.check(change, "--test", case.test).json["status"] in expected(case)

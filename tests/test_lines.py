@@ -277,9 +277,7 @@ GO_CHANGE = {"shop/shop.go": SHOP_GO, "shop/other.go": "//go:build never\n\npack
 @pytest.fixture
 def go_project(repository, needs):
     needs("go")
-    project = repository(GO)
-    project.env["GOCACHE"] = str(TOOLS / "go-cache")
-    return project
+    return repository(GO)
 
 
 @pytest.mark.slow

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from kit.isolation import ROOT, TOOLS
+from kit.isolation import ROOT
 from kit.languages import SAMPLES
 from kit.project import GREEN, RED
 from kit.till import FILES, GOOD, SOURCE, TESTS, WRONG
@@ -60,7 +60,6 @@ def test_the_failing_test_is_named(repository, needs, name):
     needs(program)
     project = repository(files)
     flags = ["--test", command] if command else []
-    project.env["GOCACHE"] = str(TOOLS / "go-cache")
     green = project.check({}, *flags)
     assert green.code == GREEN
     assert "2 passed" in green.json["evidence"][0]

@@ -126,6 +126,7 @@ POMS = {
 MAVEN = Sample("mvn javac", JAVA_SOURCE, JAVA_FILES | POMS, "SumTest::adds")
 GRADLE_FILES = {
     "settings.gradle": "include 'core'\n",
+    "gradle.properties": "org.gradle.jvmargs=-XX:TieredStopAtLevel=1\n",
     "core/build.gradle": f"plugins {{ id 'java' }}\nrepositories {{ maven {{ url = uri('{JAVA_REPOSITORY}') }} }}\ndependencies {{\n  testImplementation 'junit:junit:4.x'\n}}\n",
 }
 GRADLE = Sample("gradle javac", JAVA_SOURCE, JAVA_FILES | GRADLE_FILES, "SumTest::adds")

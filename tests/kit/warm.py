@@ -1,6 +1,6 @@
 """Runs `dietrich` in a fork of a process that has imported it, which saves half of a small run.
 
-Plain calls use it. The slow tests, hooks and runs in the background start the installed command.
+Plain calls use it. Most slow tests, hooks and runs in the background start the installed command.
 """
 
 import contextlib
