@@ -52,7 +52,7 @@ class Job:
         cast = project.cast(work=work, **roles) if work or roles else []
         planner = [] if "plan" in roles else ["--planner", "none"]
         files = ["--patch", str(project.root / "work.patch"), "--html", str(project.root / "page.html")]
-        return ["respond", *cast, *planner, "--max-rounds", "1", *files, *flags]
+        return ["respond", *cast, *planner, "--max-rounds", "1", "--proof", "off", *files, *flags]
 
     def run(self, *work, **options):
         done = self.project.dietrich(*self.words(*work, **options), cwd=self.clone)

@@ -62,7 +62,7 @@ def report(trigger: Trigger, work: Work, kept: list[str], limit: int) -> str:
         return "\n\n".join([*top, "The summary comment has the findings and the evidence.", _signature(trigger)])
     bottom = [] if work.result else [_ORDER_AGAIN]
     if kept:
-        bottom.append(f"The job keeps {' and '.join(map(markdown.code, kept))} as artifacts.")
+        bottom.append(f"The job's artifact has {' and '.join(map(markdown.code, kept))}.")
     bottom.append(_signature(trigger))
     for section in [*_steps(verdict), *markdown.findings(verdict.findings), *markdown.facts(verdict)]:
         if len("\n\n".join([*top, section, _CUT, *bottom])) > limit:
