@@ -353,6 +353,17 @@ def test_a_cancelled_job_answers_and_keeps_the_work(job):
     assert "price * quantity" in (own.parent / "work.patch").read_text()
 
 
+def test_a_cancelled_review_is_answered(job):
+    job.push(FIX["write"])
+    words = job.order(PULL, "/dietrich review").words(review=[{"sh": job.project.hold}])
+    job.project.path = job.clone
+    with job.project.start(*words) as process:
+        job.project.await_hold()
+        process.send_signal(signal.SIGTERM)
+        process.communicate()
+    assert "The job was cancelled." in job.answer(PULL)
+
+
 @pytest.mark.parametrize(
     ("job", "variables", "said"),
     [

@@ -23,6 +23,7 @@ from dietrich.report import json_output
 from dietrich.report.output import exit_code_for_people, present, say
 from dietrich.report.progress import Progress
 from dietrich_adapters.forges.protocol import FORGE_ERRORS, ForgeError, Trigger
+from dietrich_adapters.process import Cancelled
 
 _UNFINISHED = Inconclusive(
     "The job ended before Dietrich could answer. An install failed, it ran out of time or was cancelled, or a later "
@@ -133,6 +134,8 @@ def _as_dietrich_error() -> Iterator[None]:
     except ForgeError as error:
         remedy = "Check the token's permissions, and run the job again."
         raise Inconclusive(f"A call to the forge failed: {error}.", remedy, "forge") from None
+    except Cancelled:
+        raise Inconclusive("The job was cancelled.", "Run it again.") from None
     except OSError as error:
         raise Inconclusive(f"The runner reports: {error}.", "Fix that, and run the job again.") from None
     except Exception as error:
