@@ -48,7 +48,7 @@ def write(project: Project, forge: str | None) -> Written:
         (repo.root / path).write_text(content, encoding="utf-8")
     notes = list(job.notes)
     if forge == "gitlab":
-        notes += [gitlab.include(repo.root, path) for path in contents if path != gitlab.MAIN_FILE]
+        notes += [gitlab.include(repo.root, path) for path in reversed(contents) if path != gitlab.MAIN_FILE]
     notes.append(source.advice(origin))
     if forge in _TOKENS:
         notes.append(_TOKENS[forge])
