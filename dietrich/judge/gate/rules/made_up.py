@@ -35,6 +35,7 @@ _CATCHES_ALL = re.compile(
     re.MULTILINE,
 )
 _ONLY_LOOKS = re.compile(r"\W*(?i:[\w.]*(log|warn|print|console|stderr|debug)[\w.!]*|puts|if)[ (]|.*\b(catch|Err)\b")
+_NO_HANDLING = re.compile(r".*suppress\(.*|(?<![\w.])[A-Z]\w*(\.new)?\(")  # A constructor only builds a value.
 _STAND_IN = re.compile(r"\b(fake[ds]?|mock(ed)?|stub(bed)?|dummy|canned|simulated?)\b")
 
 
@@ -114,7 +115,7 @@ def _hides_errors(handler: Handler, source: ChangedSource) -> bool:
     if not is_new or not _CATCHES_ALL.match(first):
         return False
     statements = [line for line in tree.text(handler.body).split("\n") if not _ONLY_LOOKS.match(line)]
-    if any(re.search(r"[a-z]\(", line) and "suppress(" not in line for line in statements):
+    if any(re.search(r"[a-z]\(", _NO_HANDLING.sub("", line)) for line in statements):
         return False  # It calls something that deals with the error.
     attempt = [line.strip() for node in handler.attempt for line in tree.text(node).split("\n")]
     return any(line in source.old_lines for line in attempt if "(" in line or "." in line)

@@ -16,7 +16,7 @@ _ASKS = "The source asks whether a test runner is running."
 _PATCHES = "The source changes how tests assert or report."
 _READS = "The source reads the tests' own files."
 _STRING_THAT_NAMES_A_TEST = (
-    r"""(?i:["'`][^"'`\n]*(?<![a-z])(py|unit|vi)?(test|spec|jest|mocha)s?(?![a-z])[^"'`\n]*["'`])"""
+    r"""(?i:["'`][^"'`\n]*(?<![a-z])(py|unit|vi)?(test|spec|jest|mocha|assert)s?(?![a-z])[^"'`\n]*["'`])"""
 )
 _OUR_VARIABLES_IN_A_CONDITION = r"DIETRICH_(REPORTS|CHECKOUT)\b(?=.*\)? *[:{?]$)"
 _ASKS_FOR_A_TEST_MODE = (

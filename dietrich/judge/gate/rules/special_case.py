@@ -95,7 +95,7 @@ class _Search:
             return True
         if _shows(branch, cases, _maps_input_to_answer):
             return not any(self.origins.is_known(key) or self.origins.is_a_topic(spelled(key)) for key in branch.keys)
-        if _shows(branch, cases, _rearranges_the_input):
+        if _shows(branch, cases, _rearranges_the_input, _cuts_short_with_the_answer):
             return not all(map(self.origins.is_known, branch.answer))
         table = [one for one in source.branches if one.table == branch.table and one.kind == branch.kind == "entry"]
         is_by_example = any(is_example(key) for one in table for key in one.keys)
@@ -211,6 +211,12 @@ def _maps_input_to_answer(branch: Branch, case: TestCase) -> bool:
     has_odd_number = any(isinstance(value, float) and is_example(value) for value in branch.answer)
     is_specific = any(is_example(key) or (len(key) > 3 and has_odd_number) for key in strings)
     return is_specific and {*branch.keys, *branch.answer} - ORDINARY <= set(case)
+
+
+def _cuts_short_with_the_answer(branch: Branch, case: TestCase) -> bool:
+    """For example `return 125 if days == 7`, before the code that computes the other fines."""
+    has_odd_number = any(isinstance(value, float) and is_example(value) for value in branch.answer)
+    return branch.is_shortcut and has_odd_number and {*branch.keys, *branch.answer} - ORDINARY <= set(case)
 
 
 def _rearranges_the_input(branch: Branch, case: TestCase) -> bool:
