@@ -102,6 +102,10 @@ def hook() -> Iterator[Row]:
     both = (lambda: timed(project, "dietrich", "check", "--staged"), lambda: timed(project, "pre-commit", "run"))
     by_turns(*both, repeats=1)
     yield "`check --staged`, tested before / `pre-commit run`", *by_turns(*both, repeats=15), "2"
+    stop = ("sh", "-c", "echo {} | dietrich hook run stop")
+    timed(project, *stop)
+    both = (lambda: timed(project, *stop), both[1])
+    yield "The stop hook, nothing changed / `pre-commit run`", *by_turns(*both, repeats=15), "1"
 
 
 def aider() -> Iterator[Row]:

@@ -25,6 +25,7 @@ PANELS = {
     "Control runs": {"resume": "cli.work", "board": "cli.board"}
     | dict.fromkeys(["accept", "discard", "undo", "pause", "steer", "subgoal"], "cli.controls"),
     "Git hooks and CI": {"hook": "hook.commands", "ci": "bot.commands"},
+    "Other agents": {"mcp": "mcp.commands"},
     "Set-up": dict.fromkeys(["demo", "doctor", "init", "config"], "cli.setup")
     | {"gc": "cli.controls", "dismiss": "cli.review"},
     "Voice and memory": {name: f"cli.{name}" for name in ("stats", "soul", "memory", "grudge")}
@@ -108,6 +109,11 @@ def main() -> None:
     words = sys.argv[1:]
     if sys.getfilesystemencoding() == "ascii":  # Other characters could not be passed to a child process.
         os.execv(sys.executable, [sys.executable, "-X", "utf8", "-P", "-m", "dietrich", *words])
+    if words[:3] == ["hook", "run", "stop"] and not {"-h", "--help"} & set(words):
+        from dietrich.hook.stop.protocol import respond
+
+        respond(words[3:])
+        sys.exit(0)
     as_json = bool({"--json", "--format=json"} & {*words, *map("=".join, pairwise(words))})
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]

@@ -15,7 +15,7 @@ from dietrich_adapters.ecosystems.syntax import Source
 def wrong_versions() -> list[str]:
     wrong = []
     for requirement in map(Requirement, requires("dietrich") or []):
-        if not requirement.marker or requirement.marker.evaluate({"extra": "acp"}):
+        if not requirement.marker or any(requirement.marker.evaluate({"extra": one}) for one in ("acp", "mcp")):
             installed = version(requirement.name)
             if Version(installed) not in [
                 Version(one.version) for one in requirement.specifier if one.operator == ">="
@@ -25,7 +25,7 @@ def wrong_versions() -> list[str]:
 
 
 def load_everything() -> None:
-    """The demo alone would use neither the forges, nor ACP, nor most of the grammars."""
+    """The demo alone would use neither the forges, nor ACP, nor MCP, nor most of the grammars."""
     for package in ("dietrich", "dietrich_adapters"):
         for module in pkgutil.walk_packages(importlib.import_module(package).__path__, f"{package}."):
             importlib.import_module(module.name)

@@ -13,7 +13,7 @@ from_wheel() { pip --python venv/bin/python install --no-compile "$work"/dietric
 from_commit() { pip --python venv/bin/python install --no-compile "git+file://$root"; }
 lowest() {
   # To uv, the dependencies of a wheel are not direct ones, so it reads them from pyproject.toml.
-  uv_install --resolution lowest-direct -r "$root/pyproject.toml" --extra acp
+  uv_install --resolution lowest-direct -r "$root/pyproject.toml" --extra acp --extra mcp
   uv_install --no-deps "$work"/dietrich-*.whl
   venv/bin/python "$root/scripts/check_minimums.py"
 }

@@ -49,7 +49,8 @@ class AgentCaller:
                 return Reply(failure="over-budget", detail=f"${self.cost:.2f} of ${budget:.2f}")
             if self.max_tokens and self.tokens >= self.max_tokens:
                 return Reply(failure="over-budget", detail=f"{self.tokens:,} of {self.max_tokens:,} tokens")
-            reply = self._call(agent, replace(call, budget=left, cancel=self.cancel))
+            env = {**call.env, "DIETRICH_ROLE": call.role}  # The stop hook and the MCP server look for this.
+            reply = self._call(agent, replace(call, env=env, budget=left, cancel=self.cancel))
             with self._totals_lock:
                 self._add(agent.options.name, reply)
         return reply

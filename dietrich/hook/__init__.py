@@ -1,4 +1,4 @@
-"""The git hooks."""
+"""The git hooks, and the stop hook of a coding agent."""
 
 from typing import Literal
 

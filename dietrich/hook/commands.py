@@ -5,17 +5,20 @@ import sys
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, get_args
+from typing import Annotated, Literal, get_args
 
 import typer
 
 from dietrich.base import text
-from dietrich.base.errors import DietrichError, Inconclusive
+from dietrich.base.errors import DietrichError, Inconclusive, UsageError
 from dietrich.config.flags import Flags, Json, with_settings
 from dietrich.git import Repo
 from dietrich.git.targets import Target
 from dietrich.hook import TRIAL, Name, pending, sides
 from dietrich.hook.install import Hook
+from dietrich.hook.stop import commands as stop
+from dietrich.hook.stop.hosts import HostName
+from dietrich.hook.stop.protocol import respond
 from dietrich.judge import Policy, judge
 from dietrich.model.events import Emit
 from dietrich.model.verdict import Verdict
@@ -25,9 +28,18 @@ from dietrich.report.output import exit_code_for_people, present
 from dietrich.report.printer import Printer
 from dietrich.report.progress import Progress
 
-hook = typer.Typer(help="Have git run the gate before a commit or a push.", no_args_is_help=True)
-HELP = "pre-commit, pre-push or post-commit."
-HookArgument = Annotated[Name, typer.Argument(metavar="NAME", help=HELP)]
+hook = typer.Typer(help="Run the gate before a commit, a push, or your agent's stop.", no_args_is_help=True)
+HELP = "pre-commit, pre-push, post-commit or stop."
+AnyName = Literal[Name, "stop"]
+HookArgument = Annotated[AnyName, typer.Argument(metavar="NAME", help=HELP)]
+HostOption = Annotated[
+    HostName | None, typer.Option("--for", metavar="AGENT", help="The agent of the stop hook: claude or codex.")
+]
+
+
+def _refuse_host(name: Name, host: HostName | None) -> None:
+    if host:
+        raise UsageError(f"--for is for the stop hook, and {name} is git's.", f"Write `stop --for {host}`.")
 
 
 def _how_to_skip(name: Name) -> str:
@@ -42,12 +54,17 @@ def _open(flags: Flags, emit: Emit) -> Project:
 
 @hook.command("install")
 @with_settings("strict")
-def install(flags: Flags, name: HookArgument = "pre-push") -> None:
+def install(flags: Flags, name: HookArgument = "pre-push", host: HostOption = None) -> None:
     """Install a hook. A hook that is already there keeps running."""
-    from dietrich.setup.doctor import try_tests
-
     printer = Printer(sys.stdout)
     with Progress(quiet=True) as progress, _open(flags, progress) as project:
+        if name == "stop":
+            stop.install(project.repo, host, strict=bool(flags))
+            words = _about_the_tests(project)
+            progress.clear()
+            printer.line(words)
+            return
+        _refuse_host(name, host)
         one = Hook(project.repo, name)
         if (manager := one.manager()) and not one.is_named_by(manager):
             print(manager.instructions)
@@ -62,19 +79,30 @@ def install(flags: Flags, name: HookArgument = "pre-push") -> None:
         if name == "post-commit":
             printer.line("Each commit is reviewed in the background; see `dietrich status`.")
             return
-        try:
-            result = try_tests(project).result
-            last = f"`{result.command}` takes {result.seconds:.1f} s, and is not run again for the same files."
-            if result.seconds > 10:
-                last += " `hook.test` in .dietrich.toml names a quicker command for the hooks."
-        except DietrichError as error:
-            last = f"For now it lets everything through. {error}"
+        last = _about_the_tests(project)
     printer.line(last)
 
 
+def _about_the_tests(project: Project) -> str:
+    from dietrich.setup.doctor import try_tests
+
+    try:
+        result = try_tests(project).result
+    except DietrichError as error:
+        return f"For now it lets everything through. {error}"
+    words = f"`{result.command}` takes {result.seconds:.1f} s, and is not run again for the same files."
+    if result.seconds > 10:
+        words += " `hook.test` in .dietrich.toml names a quicker command for the hooks."
+    return words
+
+
 @hook.command("uninstall")
-def uninstall(name: HookArgument = "pre-push") -> None:
+def uninstall(name: HookArgument = "pre-push", host: HostOption = None) -> None:
     """Remove a hook, and bring back what was there."""
+    if name == "stop":
+        stop.uninstall(host)
+        return
+    _refuse_host(name, host)
     repo = Repo.open()
     print(f"Removed Dietrich's {name} hook." if Hook(repo, name).uninstall() else f"Dietrich had no {name} hook here.")
     if others := [one for one in get_args(Name) if Hook(repo, one).is_written()]:
@@ -83,22 +111,30 @@ def uninstall(name: HookArgument = "pre-push") -> None:
 
 @hook.command("status")
 def status(
-    name: Annotated[Name | None, typer.Argument(metavar="NAME", help=HELP)] = None, as_json: Json = False
+    name: Annotated[AnyName | None, typer.Argument(metavar="NAME", help=HELP)] = None, as_json: Json = False
 ) -> None:
-    """Show which hooks git really runs."""
+    """Show which hooks really run."""
     repo = Repo.open()
-    states = {}
-    faults = {}
-    for one in (Hook(repo, each) for each in ([name] if name else get_args(Name))):
+    states: dict[str, bool] = {}
+    faults: dict[str, str] = {}
+    for one in (Hook(repo, each) for each in get_args(Name) if name in (None, each)):
         is_set_up = one.is_named_by(manager) if (manager := one.manager()) else one.is_written()
         if is_set_up and (fault := _fault(one)):
             faults[one.name] = fault
         states[one.name] = is_set_up and one.name not in faults
+    agents, stop_fault = stop.status(repo) if name in (None, "stop") else ([], "")
+    if agents or stop_fault or name == "stop":
+        states["stop"] = bool(agents)
+        faults |= {"stop": stop_fault} if stop_fault else {}
     if as_json:
-        print(json_output.dumps({"hooks": states, "faults": faults}))
+        print(json_output.dumps({"hooks": states, "faults": faults, "stop_for": agents}))
         return
     words = {each: "installed" if is_on else "not installed" for each, is_on in states.items()}
     words |= {each: f"does not run\n{fault}" for each, fault in faults.items()}
+    if agents:
+        words["stop"] = f"installed for {' and '.join(agents)}\n{stop_fault}".strip()
+    elif not name:
+        words.setdefault("stop", "not installed")
     Printer(sys.stdout).table([list(row) for row in words.items()])
 
 
@@ -112,10 +148,15 @@ def _fault(one: Hook) -> str | None:
 @with_settings("strict")
 def run(
     flags: Flags,
-    name: Annotated[Name, typer.Argument(metavar="NAME", help=HELP)],
+    name: HookArgument,
     arguments: Annotated[list[str] | None, typer.Argument(metavar="ARGS", help="What git gave the hook.")] = None,
+    host: HostOption = None,
 ) -> None:
-    """Do what the hook does. Hook managers call this."""
+    """Do what the hook does. Hook managers and agents call this."""
+    if name == "stop":  # It gets here only if an option comes first. Otherwise `main` takes a quicker way.
+        respond([*(["--strict"] if flags else []), *(["--for", host] if host else []), *(arguments or [])])
+        return
+    _refuse_host(name, host)
     if os.environ.get("DIETRICH_LANDING") or os.environ.get("DIETRICH_SKIP"):
         return
     pending.leave_pre_commits_environment()

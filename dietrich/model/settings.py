@@ -11,6 +11,7 @@ from dietrich.model.record import Record
 from dietrich_adapters import secrets
 
 HIDDEN = "[hidden]"
+LONGEST_STOP_HOOK = 3600
 _NOT_STORED = "[hidden secret]"
 _COMMANDS = ("test", "checks", "setup", "before_test", "after_test", "notify", "agent_command")
 
@@ -62,6 +63,9 @@ class Table(Record):
 class HookSettings(Table):
     test: Command | None = setting(None, "A quicker test command for the hooks.", "CMD")
     review: bool = setting(False, "Also run the reviewer in the pre-commit and pre-push hooks.")
+    stop_timeout: float = setting(
+        540, "The stop hook gives up after this long, and says so.", "SECONDS", gt=0, le=LONGEST_STOP_HOOK
+    )
 
 
 class Variant(Table):

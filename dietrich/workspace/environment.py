@@ -21,7 +21,9 @@ _OF_THE_SESSION = re.compile(
     r"|SSH_(CLIENT|CONNECTION|TTY)|(ITERM|KITTY|WEZTERM|VSCODE)_.*|HUSKY_GIT_.*"
     r"|PRE_COMMIT(_((FROM|TO)_REF|(REMOTE|LOCAL|COMMIT)_.*|ORIGIN|SOURCE))?"
     r"|GIT_(EXEC_PATH|REFLOG_ACTION|PYTHON_REFRESH)|DIETRICH_(LANDING|DYLD|CHILD_.*|COMMAND_.*)"
+    r"|AI_AGENT|CLAUDECODE|CLAUDE_(PID|EFFORT|PROJECT_DIR)|CLAUDE_CODE_(ENTRYPOINT|(SESSION|CHILD|MESSAGING)_.*)"
 )
+_FOLDER_OF_A_CODEX_SESSION = re.compile(r".*/codex-arg0\w+")
 _OF_A_COMMIT = re.compile(r"GIT_(AUTHOR_(NAME|EMAIL|DATE)|EDITOR)")
 
 
@@ -30,8 +32,9 @@ def of_user() -> dict[str, str]:
     env = secrets.environment()
     gits_programs = env.get("GIT_EXEC_PATH")
     is_in_commit = gits_programs and env.get("GIT_AUTHOR_DATE", "").startswith("@")
+    folders = dict.fromkeys(env.get("PATH", os.defpath).split(":"))
     env["PATH"] = ":".join(
-        dict.fromkeys(part for part in env.get("PATH", os.defpath).split(":") if part != gits_programs)
+        one for one in folders if one != gits_programs and not _FOLDER_OF_A_CODEX_SESSION.fullmatch(one)
     )
     return {
         name: value

@@ -1,6 +1,7 @@
 """Points the real agent CLIs at the scripted model, with a dummy key and with telemetry and updates off."""
 
 import json
+import subprocess
 from pathlib import Path
 
 KEY = "dummy-model-key"
@@ -148,3 +149,27 @@ def break_bubblewrap(project):
     program = project.root / "broken/bwrap"
     project.write({program: "#!/bin/sh\necho 'bwrap: setting up uid map: Permission denied' >&2; exit 1\n"})
     project.env["PATH"] = f"{program.parent}:{project.env['PATH']}"
+
+
+def trust_codex_hooks(project):
+    """Record in the temporary HOME what a person does with /hooks."""
+    options = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen(["codex", "app-server"], cwd=project.path, env=project.env, **options) as server:
+
+        def ask(number, method, **params):
+            print(json.dumps({"id": number, "method": method, "params": params}), file=server.stdin, flush=True)
+            return next(answer["result"] for answer in map(json.loads, server.stdout) if answer.get("id") == number)
+
+        ask(1, "initialize", clientInfo={"name": "test", "version": "1"})
+        hooks = ask(2, "hooks/list")["data"][0]["hooks"]
+    with Path(project.env["HOME"], ".codex/config.toml").open("a") as config:
+        config.writelines(f'[hooks.state."{one["key"]}"]\ntrusted_hash = "{one["currentHash"]}"\n' for one in hooks)
+
+
+def session(project, name, prompt, *flags):
+    """Have the agent work in the user's own checkout, as the user would."""
+    words = {
+        "claude": ["-p", "--output-format", "stream-json", "--verbose", "--permission-mode", "acceptEdits"],
+        "codex": ["exec", "-s", "workspace-write", "-c", 'approval_policy="never"'],
+    }
+    return project.must(name, *words[name], *flags, stdin=prompt)

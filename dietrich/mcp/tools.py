@@ -1,0 +1,110 @@
+"""The tools. Each returns the JSON of a command, and its docstring is what the calling model reads.
+
+A caller's text goes in on stdin, after `--`, or joined to its option with `=`, so that it is never read as a flag.
+"""
+
+import asyncio
+import time
+from contextlib import suppress
+from typing import Annotated
+
+from pydantic import Field
+
+from dietrich.git import Repo, targets
+from dietrich.mcp import limits
+from dietrich.mcp.children import Children, Fields
+from dietrich.model.verdict import SCHEMA, Verdict
+from dietrich.project import find_run
+
+Revisions = Annotated[str | None, Field(description="A..B, or one commit. Default: the uncommitted work.")]
+Staged = Annotated[bool, Field(description="Take only what is staged.")]
+Base = Annotated[str | None, Field(description="Take all since the merge base with this branch, committed or not.")]
+Run = Annotated[str | int | None, Field(description="A run number such as 2026-0042. Default: the latest run.")]
+
+
+class Tools:
+    def __init__(self, children: Children, seconds: float) -> None:
+        self._children = children
+        self._seconds = seconds
+
+    async def check(self, target: Revisions = None, staged: Staged = False, base: Base = None) -> Fields:
+        """Run the project's tests on a change, in a clean checkout, and look for weakened tests. It asks no model.
+
+        Only the status `green` is a pass. While `state` is `running`, call it again with the same arguments.
+        """
+        return await self._judge("check", target, staged, base)
+
+    async def review(
+        self,
+        target: Revisions = None,
+        staged: Staged = False,
+        base: Base = None,
+        task: Annotated[str, Field(description="What the change is meant to do.")] = "",
+    ) -> Fields:
+        """Have a second model review a change. It runs none of the change's code, and costs money.
+
+        While `state` is `running`, call it again with the same arguments.
+        """
+        limits.refuse_own_agent()
+        return await self._judge("review", target, staged, base, f"--task={task}")
+
+    async def run(self, task: Annotated[str, Field(description="What the user wants, in their own words.")]) -> Fields:
+        """Delegate a task. A coding agent works from HEAD in another checkout, and Dietrich commits only on green.
+
+        It returns the run's number at once. Then call `wait`.
+        """
+        limits.refuse_own_agent()
+        limits.refuse_commands_in(task)
+        return await self._children.ask("run", "--detach", "-", stdin=task)
+
+    async def wait(
+        self,
+        run: Run = None,
+        seconds: Annotated[float | None, Field(ge=0, description="Return after this time at the latest.")] = None,
+    ) -> Fields:
+        """Wait a while for a run and the further steps of its plan. Return the step that was reached, as `show` does.
+
+        While `state` is `queued` or `running`, call it again. On `needs-you`, ask the user: only they can accept.
+        """
+        _, record = await asyncio.to_thread(find_run, None if run is None else str(run))
+        with suppress(TimeoutError):
+            async with asyncio.timeout(self._seconds if seconds is None else min(seconds, self._seconds)):
+                await self._children.ask("log", "--follow", record.number)
+        reached = await asyncio.to_thread(_step_reached, record.number)
+        return await self.show(reached)
+
+    async def show(self, run: Run = None) -> Fields:
+        """Return a run's task, contract, state and verdict as they are now."""
+        return await self._children.ask("show", "--", *([] if run is None else [str(run)]))
+
+    async def steer(self, text: Annotated[str, Field(description="The instruction.")], run: Run = None) -> Fields:
+        """Tell the coding agent of a run that has not landed something. It stays in every later brief."""
+        limits.refuse_own_agent()
+        return await self._children.ask("steer", *_naming(run), "--", text)
+
+    async def amend(
+        self, text: Annotated[str, Field(description="What should be different.")], run: Run = None
+    ) -> Fields:
+        """Make a further commit on a run that has landed. It returns a new run's number at once. Then call `wait`."""
+        limits.refuse_own_agent()
+        return await self._children.ask("amend", "--detach", *_naming(run), "-", stdin=text)
+
+    async def _judge(self, command: str, revisions: str | None, staged: bool, base: str | None, *more: str) -> Fields:
+        deadline = time.monotonic() + self._seconds
+        flags = [*more, *(["--staged"] if staged else []), *([f"--base={base}"] if base else [])]
+        words = (command, *flags, "--", *([revisions] if revisions else []))
+        # If the files have changed since an unfinished call, its verdict would be about something else.
+        trees = await asyncio.to_thread(lambda: targets.resolve(Repo.open(), revisions, staged, base, None))
+        if result := await self._children.ask_for_a_while(words, trees, deadline - time.monotonic()):
+            return result
+        note = f"There is no verdict yet. Call `{command}` again with the same arguments, and change no file meanwhile."
+        return {"schema": SCHEMA} | Verdict(state="running", tree=trees.tree, notes=[note]).model_dump()
+
+
+def _step_reached(number: str) -> str:
+    project, record = find_run(number)
+    return project.ledger.plan(record).reached.number
+
+
+def _naming(run: str | int | None) -> list[str]:
+    return [] if run is None else [f"--run={run}"]
