@@ -89,7 +89,9 @@ def test_the_users_own_red_work_is_not_held_against_the_agent(sound):
     assert "needs-you. A test fails as before" in answer["systemMessage"]
     prompt(sound)
     sound.write({SOURCE: WRONG.replace("EUR", "USD")})
-    assert "test_label" in stop(sound)["reason"]
+    reason = stop(sound)["reason"]
+    assert "test_label" in reason
+    assert "fails as before" not in reason
 
 
 def test_interrupted_work_is_reported_after_a_question_and_sent_back_after_more_work(sound):

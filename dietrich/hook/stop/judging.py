@@ -42,7 +42,7 @@ def judge_work(place: Place, start: Start, strict: bool) -> Outcome:
         return Outcome(f"Dietrich checked nothing. {error}")
     sent_back = ("red", "needs-you") if strict or project.settings.strict else ("red",)
     findings = [one for one in verdict.blocking if one.status in sent_back]
-    evidence = render("stop", findings=verdict.blocking, ran=verdict.evidence) if findings else ""
+    evidence = render("stop", findings=findings, ran=verdict.evidence) if findings else ""
     return Outcome(_summary(verdict), text.clip(text.plain(evidence), LONGEST_EVIDENCE))
 
 
