@@ -90,7 +90,8 @@ def needs(request, env, tmp_path):
     def find(name):
         if name == "go":  # Otherwise each test would compile Go's standard library.
             env["GOCACHE"] = str(isolation.TOOLS / "go-cache")
-        places = [isolation.TOOLS / folder / name for folder in (f"{name}/bin", "conda/bin", "node_modules/.bin")]
+        folders = (f"{name}/bin", "conda/bin", "node_modules/.bin", f"{name}/node_modules/.bin", "act/bin")
+        places = [isolation.TOOLS / folder / name for folder in folders]
         pinned = next(filter(Path.exists, places), None)
         if pinned and not (tmp_path / "bin" / name).exists():
             (tmp_path / "bin").mkdir(exist_ok=True)
