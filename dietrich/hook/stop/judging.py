@@ -88,7 +88,8 @@ def _judge_in_time(project: Project, target: Target) -> Verdict:
 
 def _summary(verdict: Verdict) -> str:
     if verdict.status == "green":
-        lines = [" ".join(verdict.evidence[:1]), *(one.what for one in verdict.findings[:3]), *verdict.not_checked]
+        meaning = verdict.proof.summary and f"{verdict.proof.summary}."
+        lines = [meaning, *(one.what for one in verdict.findings[:3]), *verdict.not_checked]
     elif verdict.status == "inconclusive":
         lines = [f"{one.what} {one.fix}" for one in verdict.blocking]
     else:
