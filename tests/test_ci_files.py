@@ -6,7 +6,7 @@ import sys
 import pytest
 import yaml
 
-from dietrich.setup.ci import source
+from dietrich.setup.ci import scripts, source
 from dietrich.setup.ci.gitlab_pipeline import Pipeline
 from dietrich.setup.ci.yaml_text import load
 from kit.isolation import ROOT
@@ -169,7 +169,13 @@ SET_UPS = {
     ),
     "a workflow that tests another job's build": (
         PYTEST | {".github/workflows/ci.yml": AFTER_A_BUILD},
-        ["actions/setup-python@v6", *pip("pytest")],
+        [PYTHON, *pip("pytest")],
+    ),
+    "a workflow that gets tox from a file": (
+        PYTEST
+        | {"setup.py": "", "ci/needs.txt": "tox\n"}
+        | {".github/workflows/ci.yml": "on: push\njobs: {a: {steps: [{run: pip install -r ci/needs.txt}, {run: tox}]}}"},
+        [PYTHON, "pip install -r ci/needs.txt", "python3 -m pip install -e .", "python3 -m pip install pytest"],
     ),
     "an action of the project's own": (
         JEST
@@ -199,6 +205,126 @@ def test_the_projects_own_test_job_is_followed(repository, needs, saved):
     assert job["steps"][-3]["env"]["DATABASE_URL"] == "postgres://localhost/test"
     assert "secrets." not in json.dumps(job)
     assert project.call(needs("actionlint"), ".github/workflows/dietrich.yml").code == 0
+
+
+def after(steps, job=""):
+    """A workflow that runs these steps, and then the tests."""
+    return {".github/workflows/ci.yml": f"on: push\njobs:\n  a: {{{job}steps: [{steps}, {{run: npm test}}]}}"}
+
+
+SECRET = "'${{ secrets.KEY }}'"
+UNFIT_STEPS = [
+    "{run: npm publish}",
+    "{uses: peaceiris/actions-gh-pages@v4}",
+    f"{{uses: webfactory/ssh-agent@v1, with: {{ssh-private-key: {SECRET}}}}}",
+    "{uses: ruby/setup-ruby@v1, with: {ruby-version: '${{ needs.versions.outputs.latest }}'}}",
+    "{if: false, run: switched-off}",
+    "{name: Run tests, run: ./everything}",
+    f"{{uses: {SECRET}}}",
+    "{uses: true}",
+]
+
+
+def test_steps_that_ship_or_test_or_lack_an_input_are_left_out(repository):
+    fit = f"{{uses: a/setup-b@v1, with: {{token: {SECRET}}}}}, {{run: npm ci, continue-on-error: true}}"
+    job = github_job(repository(JEST | after(", ".join([*UNFIT_STEPS, fit]))))
+    assert set_up(job) == [NODE, "a/setup-b@v1", "npm ci"]
+    assert {"continue-on-error": True, "run": "npm ci"} in job["steps"]
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        after("{run: ./upload}", "environment: live, "),
+        after("{run: ''}", "services: '${{ vars.SERVICES }}', "),
+        {".github/workflows/ci.yml": "on: push\njobs: &jobs {a: *jobs}"},
+    ],
+)
+def test_a_job_that_cannot_be_followed_gives_the_usual_set_up(repository, files):
+    assert set_up(github_job(repository(JEST | files))) == [NODE, "npm install --no-package-lock"]
+
+
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [
+        ("[Node.js 0.10, Node.js 18.x, Node.js 9.x]", "Node.js 18.x"),
+        ("[1.56, stable, beta]", "stable"),
+        ("[ubuntu-latest, ubuntu-20.04]", "ubuntu-latest"),
+    ],
+)
+def test_the_newest_row_of_a_matrix_is_taken(repository, values, expected):
+    files = after("{run: 'use ${{ matrix.v }}'}", f"strategy: {{matrix: {{v: {values}}}}}, ")
+    assert f"use {expected}" in set_up(github_job(repository(JEST | files)))
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "pip install -e . \\\n  pytest",
+        "npx prisma migrate deploy",
+        "php artisan vendor:publish",
+        "bundle install --deployment",
+        "docker compose -f deploy/test.yml up -d",
+        "cargo build --release",
+        "rustup component add clippy",
+        "cat > a <<EOF\nit's lint\nEOF",
+        "python -c '\nimport lint\n'",
+        "if [ -f a ]; then\n  pip install -r a  # It's optional.\nfi",
+    ],
+)
+def test_a_command_that_prepares_is_kept_whole(command):
+    script = f"# Don't deploy yet.\n{command}\nflake8 .\ndocker push a\n./deploy.sh\nprepare\npytest\nreport"
+    assert scripts.set_up_in(script) == [command, "prepare"]
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "cargo nextest run",
+        "${{ env.CARGO }} test",
+        "gotestsum ./...",
+        "pnpm --filter a test",
+        "yarn jest",
+        "npx vitest",
+        "./scripts/test.sh",
+        "if true; then\n  pytest\nfi",
+    ],
+)
+def test_the_test_run_is_not_copied(command):
+    assert scripts.set_up_in(f"prepare\n{command}\nnpm test") == ["prepare"]
+
+
+@pytest.mark.parametrize(
+    "job",
+    [
+        "deploy: {tags: [live], script: [./upload, npm test]}",
+        "a: {environment: live, tags: [live], script: [./upload]}",
+        "spec: {inputs: {image: {default: node}}}\n---\na: {image: '$[[ inputs.image ]]', script: [npm test]}",
+    ],
+)
+def test_a_gitlab_job_that_is_unfit_lends_nothing(repository, job):
+    project = repository(JEST | {".gitlab-ci.yml": job})
+    project.dietrich("init", "--ci")
+    written = yaml.safe_load(project.read(".gitlab/ci/dietrich.yml"))["dietrich"]
+    assert written["image"] == "node:22"
+    assert written["before_script"][1:] == ["npm install --no-package-lock"]
+    assert "tags" not in written
+
+
+def test_a_pipeline_that_has_the_job_gets_no_second_one(repository):
+    project = repository({".gitlab-ci.yml": "dietrich: {script: dietrich ci}"})
+    done = project.dietrich("init", "--ci")
+    assert done.code == WRONG_CALL
+    assert "a job `dietrich` already" in done.err
+    assert project.git("status", "--porcelain") == ""
+
+
+def test_only_a_first_ci_file_warns_of_auto_devops(repository):
+    project = repository({".gitignore": ".gitlab-ci.yml"})
+    assert "Auto DevOps" in project.dietrich("init", "--ci", "gitlab").out
+    project.git("clean", "-fdx")
+    project.write({".gitlab-ci.yml": "a: {script: x}"})
+    assert "Auto DevOps" not in project.dietrich("init", "--ci", "gitlab").out
 
 
 def test_a_job_in_a_container_gets_git_first(repository, needs):
@@ -285,6 +411,13 @@ IS_MR = "{if: '$CI_PIPELINE_SOURCE == \"merge_request_event\"'"
         (f"workflow: {{rules: [{IS_MR}}}]}}\na: {{only: [branches]}}", False),
         ("workflow: {rules: [{if: $CI_COMMIT_BRANCH}]}\na: {only: [merge_requests]}", False),
         ("a: {extends: a}", False),
+        ("a: {extends: !reference [[b], [c]]}", False),
+        ("a: {script: x}\nb: {rules: [{changes: [docs/*]}]}", False),
+        ("a: {only: [branches]}\nb: {only: {refs: [merge_requests], changes: [docs/*]}}", False),
+        ("a: {script: x}\nb: {rules: [{if: $CI_MERGE_REQUEST_TARGET_BRANCH_NAME == 'live'}]}", False),
+        ("a: {script: pytest, rules: [{if: $CI_COMMIT_BRANCH}]}\nb: {rules: [{changes: [docs/*]}]}", False),
+        ("a: {script: x}\nb: {only: [merge_requests]}", True),
+        ("workflow: {rules: [{when: always}]}\na: {except: [merge_requests]}", False),
     ],
 )
 def test_which_projects_have_merge_request_pipelines(text, expected):
@@ -300,6 +433,7 @@ def test_which_projects_have_merge_request_pipelines(text, expected):
         "include:\n- b.yml\n",
         "include: b.yml  # Shared\na: {script: x}\n",
         "include: [b.yml]\n",
+        "include:\n  # - b.yml\na: {script: x}\n",
         "",
     ],
 )
@@ -308,11 +442,12 @@ def test_the_job_is_included_and_the_rest_of_the_file_stays(repository, old):
     assert "Added" in project.dietrich("init", "--ci").out
     new = (project.path / ".gitlab-ci.yml").read_bytes().decode()
     assert ".gitlab/ci/dietrich.yml" in str(yaml.safe_load(new)["include"][0])
+    assert new.count("include:") == 1
     characters = iter(new)
     assert all(character in characters for character in old), "something was removed"
 
 
-@pytest.mark.parametrize("old", ["a: [", "include:\n  local: b.yml\n"])
+@pytest.mark.parametrize("old", ["a: [", "a: &a {b: *a}", "include:\n  local: b.yml\n"])
 def test_where_no_include_can_be_added_the_user_is_told(repository, old):
     project = repository({".gitlab-ci.yml": old})
     assert "Until then the job does not run" in project.dietrich("init", "--ci").out

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from dietrich.git import Files
-from dietrich.setup.ci import actions_jobs, toolchains
+from dietrich.setup.ci import actions_jobs, scripts, toolchains
 from dietrich.setup.ci.actions_jobs import Step, TestJob
+from dietrich.setup.ci.yaml_text import mapping
 from dietrich.workspace.survey import Survey
 
 
@@ -60,13 +61,13 @@ def _done_in(folder: str | None, steps: list[Step], files: Files) -> str:
     texts = []
     for step in steps:
         uses = str(step.get("uses", ""))
-        inputs = [f"{key}: {value}" for key, value in step.get("with", {}).items()]
+        inputs = [f"{key}: {value}" for key, value in mapping(step.get("with")).items()]
         own = [files.text(posixpath.normpath(f"{uses}/action.{end}")) for end in ("yml", "yaml") if uses[:2] == "./"]
         text = "\n".join([uses, str(step.get("run", "")), *inputs, *own])
         if folder is None:
             texts.append(text)
         else:
-            texts.append(toolchains.lines_in(folder, text, step.get("working-directory", "")))
+            texts.append(scripts.lines_in(folder, text, step.get("working-directory", "")))
     return "\n".join(texts)
 
 

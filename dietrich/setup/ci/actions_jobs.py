@@ -2,13 +2,14 @@
 
 import json
 import re
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from dietrich.base import text
 from dietrich.git import Files
-from dietrich.setup.ci import toolchains, yaml_text
+from dietrich.setup.ci import scripts, yaml_text
 from dietrich.setup.ci.yaml_text import mapping, sequence
 
 Step = dict[str, Any]
@@ -16,9 +17,12 @@ Step = dict[str, Any]
 _WORKFLOW = re.compile(r"\.(github|gitea|forgejo)/workflows/(?!dietrich[.-])[^/]+\.ya?ml")
 _OTHER_SYSTEM = re.compile(r"(?i)windows|macos")
 _UNUSUAL = re.compile(r"(?i)windows|macos|pypy|graal|nightly|beta|dev\b|\dt\b|\barm")
-_SIDE_JOB = re.compile(r"(?i)e2e|end.to.end|integration|browser|bench|release|publish|deploy|docs|nightly|fuzz|lint")
-_NO_SET_UP = re.compile(r"(?i)checkout|actions/cache|-cache@|artifact|codecov|coveralls|lint|pre-commit|harden-runner")
-_STEP_KEYS = ("name", "id", "if", "uses", "with", "working-directory", "shell", "env", "run")
+_NO_SET_UP = re.compile(
+    r"(?i)checkout|actions/cache|-cache@|artifact|codecov|coveralls|lint|pre-commit|harden-runner"
+    r"|deploy|publish|(?<!@)release(?!-down)|pages|push|commit|login|credentials|/auth@"
+)
+_TEST_STEP = re.compile(r"(?i)(run )?(the |unit )?test(s|ing)?\b(?! (dep|set|env|data|prep))")
+_STEP_KEYS = ("name", "id", "if", "continue-on-error", "uses", "with", "working-directory", "shell", "env", "run")
 _EXPRESSION = re.compile(r"\$\{\{(.*?)\}\}", re.DOTALL)
 _NAMED = re.compile(r"(?<![\w.-])(?:steps|matrix)\.[\w-]+")
 _NOT_AT_HAND = re.compile(r"(?<![\w.-])(secrets\b|needs\.|inputs\.|github\.token)")
@@ -49,12 +53,12 @@ class _Found:
     def is_side_job(self) -> bool:
         events = str(self.workflow.get("on"))
         runs_on_changes = re.search("pull_request|push|workflow_call|merge_group", events)
-        return bool(_SIDE_JOB.search(f"{self.path} {self.name}")) or not runs_on_changes
+        return bool(scripts.SIDE_JOB.search(f"{self.path} {self.name}")) or not runs_on_changes
 
     @property
     def suite(self) -> object:
         last = self.steps[-1]
-        return last.get("working-directory"), toolchains.callers(last["run"], "test")[:1]
+        return last.get("working-directory"), scripts.callers(last["run"], "test")[:1]
 
 
 def find(files: Files, forge: str) -> tuple[list[TestJob], list[str]]:
@@ -69,7 +73,7 @@ def find(files: Files, forge: str) -> tuple[list[TestJob], list[str]]:
     found.sort(key=lambda one: (one.path.startswith(".github") != (forge == "github"), "test" not in one.name))
     chosen: list[_Found] = []
     for one in [one for one in found if not one.is_side_job] or found[:1]:
-        is_rival = chosen and (one.job.get("container") or not toolchains.callers(one.steps[-1]["run"], "test"))
+        is_rival = chosen and (one.job.get("container") or not scripts.callers(one.steps[-1]["run"], "test"))
         if not is_rival and one.suite not in [other.suite for other in chosen]:
             chosen.append(one)
     jobs = []
@@ -91,15 +95,13 @@ def _test_jobs(path: str, workflow: dict[str, Any]) -> Iterator[_Found]:
             mapping(job.get("defaults")).get("run")
         )
         steps = [defaults | step if "run" in step else step for step in map(mapping, sequence(job.get("steps")))]
-        scripts = [step["run"] if isinstance(step.get("run"), str) else "" for step in steps]
-        by_command = [number for number, script in enumerate(scripts) if toolchains.runs_tests(script)]
-        by_name = [
-            number
-            for number, step in enumerate(steps)
-            if scripts[number] and re.match(r"(?i)(run )?(the |unit )?test(s|ing)?\b(?! dep)", str(step.get("name")))
-        ]
+        steps = [step for step in steps if step.get("if") is not False]
+        runs = {number: step["run"] for number, step in enumerate(steps) if isinstance(step.get("run"), str)}
+        by_command = [number for number, script in runs.items() if scripts.runs_tests(script)]
+        by_name = [number for number in runs if _TEST_STEP.match(str(steps[number].get("name")))]
         is_moved = any("checkout@" in str(step.get("uses")) and "path" in mapping(step.get("with")) for step in steps)
-        if (tests := by_command or by_name) and not is_moved and not _OTHER_SYSTEM.search(str(job.get("runs-on"))):
+        is_unfit = is_moved or _OTHER_SYSTEM.search(str(job.get("runs-on"))) or scripts.ships(str(name), job)
+        if (tests := by_command or by_name) and not is_unfit:
             yield _Found(path, str(name), workflow, job, row, steps[: tests[0] + 1])
 
 
@@ -120,7 +122,11 @@ def _best(values: list[Any], has_preview: bool) -> Any:
     """Prefer Linux and the newest version. Where previews are allowed, the newest is likely to be one."""
 
     def version(value: object) -> list[int]:
-        found = next(filter(re.compile(r"\d[\d.x]*").fullmatch, map(str, mapping(value).values() or [value])), "")
+        words = list(map(str, mapping(value).values() or [value]))
+        if "stable" in words:
+            return [sys.maxsize]
+        in_name = re.findall(r"(?:[a-z ])(\d[\d.]*)", value) if isinstance(value, str) else []
+        found = next(filter(re.compile(r"\d[\d.x]*").fullmatch, [*words, *in_name]), "")
         return [int(part) for part in re.findall(r"\d+", found)]
 
     usual = [value for value in values if not _UNUSUAL.search(str(value))] or values
@@ -153,12 +159,17 @@ def _filled(value: Any, known: dict[str, Any]) -> Any:
 def _before_the_tests(found: _Found) -> list[Step]:
     """A job that tests what another has built unpacks that, and may delete the source. Only its actions are of use."""
     *before, test = found.steps
-    lines = test["run"].replace("\\\n", " ").splitlines()
-    start = next((number for number, line in enumerate(lines) if toolchains.runs_tests(line)), 0)
-    if toolchains.are_whole_commands(preparing := "\n".join(lines[:start])):
-        before.append(test | {"name": None, "id": None, "run": preparing})
+    if scripts.runs_tests(test["run"]):
+        before.append(test | {"name": None, "id": None})
     has_download = any("download-artifact" in str(step.get("uses")) for step in before)
-    return [step for step in before if _is_set_up(step) and not (has_download and "run" in step)]
+    steps = []
+    for step in before:
+        may_prepare = isinstance(step.get("run"), str) and not _TEST_STEP.match(str(step.get("name")))
+        if isinstance(step.get("uses"), str) and step["uses"] and not _NO_SET_UP.search(step["uses"]):
+            steps.append(step)
+        elif may_prepare and not has_download and (commands := scripts.set_up_in(step["run"])):
+            steps.append(step | {"run": "\n".join(commands)})
+    return steps
 
 
 def _set_up(found: _Found, left_out: list[str]) -> TestJob:
@@ -169,13 +180,14 @@ def _set_up(found: _Found, left_out: list[str]) -> TestJob:
         if "cache-hit" in condition:  # This job has no cache.
             step = step | {"if": None}
             condition = ""
-        if _is_at_hand(condition, known) and _is_at_hand(step.get("run"), known):
+        if _is_at_hand([condition, step.get("run"), step.get("uses"), _needed_inputs(step)], known):
             kept = {key: _at_hand(step.get(key), known, left_out) for key in _STEP_KEYS}
             steps.append({key: value for key, value in kept.items() if value and _is_at_hand(value, known)})
             known += [f"steps.{name}" for name in sequence(step.get("id"))]
         else:
             left_out.append(f"the step `{text.one_line(str(step.get('name') or step.get('uses') or step['run']), 60)}`")
-    settings = {key: found.job.get(key) for key in ("runs-on", "container", "services")}
+    settings = {key: found.job.get(key) for key in ("runs-on", "container")}
+    settings["services"] = mapping(found.job.get("services"))
     settings["env"] = mapping(found.workflow.get("env")) | mapping(found.job.get("env"))
     if "${{" in str(settings["runs-on"]):
         del settings["runs-on"]
@@ -187,10 +199,10 @@ def _set_up(found: _Found, left_out: list[str]) -> TestJob:
     return TestJob(settings, checkout, steps, test_env, {key: value for key, value in found.row.items() if key in used})
 
 
-def _is_set_up(step: Step) -> bool:
-    if "uses" in step:
-        return not _NO_SET_UP.search(str(step["uses"]))
-    return isinstance(step.get("run"), str) and not toolchains.only_checks(step["run"])
+def _needed_inputs(step: Step) -> list[object]:
+    """An action that installs something takes a token only to avoid rate limits. Any other input is needed."""
+    installs = re.search(r"(?i)setup|install|toolchain|^\./", str(step.get("uses")))
+    return [value for key, value in mapping(step.get("with")).items() if not (installs and "token" in str(key).lower())]
 
 
 def _is_at_hand(value: object, known: list[str]) -> bool:

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from dietrich.base import text
-from dietrich.setup.ci import toolchains, yaml_text
+from dietrich.base.errors import UsageError
+from dietrich.setup.ci import scripts, toolchains, yaml_text
 from dietrich.setup.ci.gitlab_pipeline import MAIN_FILE, Pipeline
 from dietrich.setup.ci.yaml_text import mapping, sequence
 from dietrich.workspace.survey import Survey
@@ -32,12 +33,14 @@ class Job:
 
 def plan(survey: Survey) -> Job:
     pipeline = Pipeline.read(survey.tree)
+    if "dietrich" in pipeline.content:
+        raise UsageError("The pipeline has a job `dietrich` already.", "Edit it, or remove it and run this again.")
     notes = list(pipeline.notes)
     name, job = pipeline.test_job()
     if name:
         notes.append(f"The set-up follows the job `{name}`.")
     commands = _before_the_tests(job)
-    needs = toolchains.needs(survey, lambda folder: toolchains.lines_in(folder, "\n".join(commands)))
+    needs = toolchains.needs(survey, lambda folder: scripts.lines_in(folder, "\n".join(commands)))
     if any(re.search(r"\bcd ", command) for command in commands):
         commands.append('cd "$CHECKOUT"')
     own_image = next((need.setup.image for need in needs if need.setup.image), PLAIN_IMAGE)
@@ -54,7 +57,8 @@ def plan(survey: Survey) -> Job:
         variables.setdefault("GIT_SUBMODULE_STRATEGY", "recursive")
     settings = {"stage": pipeline.stage_for(job), "image": image, "variables": variables}
     settings |= {key: job[key] for key in ("services", "tags") if job.get(key)}
-    is_new = MAIN_FILE not in survey.tree.paths
+    if is_new := not (survey.tree.repo.root / MAIN_FILE).exists():
+        notes.append(f"If the project uses Auto DevOps, a {MAIN_FILE} replaces that. Include its template there.")
     if not (in_merge_requests := is_new or pipeline.has_merge_request_pipelines):
         notes.append("The project has branch pipelines, so the job runs in those.")
     return Job(settings, commands, in_merge_requests, is_new, notes)
@@ -65,18 +69,11 @@ def _name_of(image: object) -> str:
 
 
 def _before_the_tests(job: dict[str, Any]) -> list[str]:
-    script = [str(line) for line in job.get("script", [])]
-    lines = [line for command in script for line in command.replace("\\\n", " ").splitlines()]
-    first = next((number for number, line in enumerate(lines) if toolchains.runs_tests(line)), len(lines) - 1)
-    preparing = []
-    for command in script:
-        own = command.replace("\\\n", " ").splitlines()
-        if first >= len(own):
-            preparing.append(command)
-        elif first > 0 and toolchains.are_whole_commands("\n".join(own[:first])):
-            preparing.append("\n".join(own[:first]))
-        first -= len(own)
-    return [line for line in [*map(str, job.get("before_script", [])), *preparing] if not toolchains.only_checks(line)]
+    script = "\n".join(map(str, job.get("script", [])))
+    commands = scripts.commands(script)
+    if not scripts.runs_tests(script):  # Only the job's name shows that it tests, so its last command must do that.
+        commands = commands[:-1]
+    return scripts.set_up_in("\n".join([*map(str, job.get("before_script", [])), *commands]))
 
 
 def include(root: Path, path: str) -> str:
@@ -104,6 +101,8 @@ def _with_include(old: bytes, entry: bytes) -> bytes:
         added = b"{" + entry + b"}, "
     elif found := re.search(key + rb"(?= +\S)", old):
         added = newline + b"  - " + entry + newline + b"  -"
+    elif found := re.search(key, old):
+        added = newline + b"  - " + entry
     else:
         return old.removesuffix(newline) + newline * 2 + b"include:" + newline + b"  - " + entry + newline
     return old[: found.end()] + added + old[found.end() :]

@@ -6,15 +6,15 @@ from fnmatch import fnmatch
 from typing import Any, Self
 
 from dietrich.git import Files
-from dietrich.setup.ci import toolchains, yaml_text
+from dietrich.setup.ci import scripts, yaml_text
 from dietrich.setup.ci.yaml_text import Reference, mapping, sequence
 
 MAIN_FILE = ".gitlab-ci.yml"
 DEEPEST = 11  # GitLab follows `extends` no further. The limit also ends a cycle.
 _DEFAULTS = ("image", "services", "before_script", "tags")
 _NO_JOBS = (*_DEFAULTS, "default", "include", "stages", "variables", "workflow", "after_script", "cache")
-_SIDE_JOB = re.compile(r"(?i)e2e|integration|browser|bench|release|deploy|windows|macos|nightly|lint")
 _IS_MERGE_REQUEST = re.compile(r"==\s*.merge_request_event|=~.*merge_request|\$CI_MERGE_REQUEST_\w+\b(?!\s*== *null)")
+_IS_NARROWED = re.compile(r"'(changes|exists|variables)':|&&|_(TITLE|LABELS|NAME|DRAFT)\b")
 
 
 @dataclass(frozen=True)
@@ -49,9 +49,9 @@ class Pipeline:
         if depth > 2 * DEEPEST:
             return None
         if isinstance(value, Reference):
-            found: Any = self._extended(value[0]) if value else None
+            found: Any = self._extended(str(value[0])) if value else None
             for key in value[1:]:
-                found = mapping(found).get(key)
+                found = mapping(found).get(str(key))
             return self._resolved(found, depth + 1)
         if isinstance(value, list):
             return [item for inner in value for item in sequence(self._resolved(inner, depth + 1))]
@@ -80,10 +80,11 @@ class Pipeline:
 
     def test_job(self) -> tuple[str, dict[str, Any]]:
         """Return the name and the keys of the job that runs the tests. Without one, return only the runner's tags."""
-        jobs = self.jobs
-        found = [name for name, job in jobs.items() if toolchains.runs_tests("\n".join(map(str, job["script"])))]
+        # The inputs of a file's `spec` are not filled in outside that file.
+        jobs = {name: job for name, job in self.jobs.items() if not scripts.ships(name, job) and "$[[" not in str(job)}
+        found = [name for name, job in jobs.items() if scripts.runs_tests("\n".join(map(str, job["script"])))]
         found = found or [name for name in jobs if re.fullmatch(r"(unit.?)?tests?", name) and jobs[name]["script"]]
-        name = min(found, key=lambda name: bool(_SIDE_JOB.search(name)), default="")
+        name = min(found, key=lambda name: bool(scripts.SIDE_JOB.search(name)), default="")
         tags = next((job["tags"] for job in jobs.values() if "tags" in job), None)
         return name, jobs.get(name, {"tags": tags})
 
@@ -102,13 +103,24 @@ class Pipeline:
         if workflow and not _admit_merge_requests(workflow):
             return False
         for_all = bool(workflow) or any("MergeRequest-Pipelines" in entry for entry in self.outside)
-        jobs = list(self.jobs.values())
-        return any(_runs_in_merge_requests(job, for_all) for job in jobs) if jobs else for_all
+        if not (jobs := self.jobs):
+            return for_all
+        inside = {name: job for name, job in jobs.items() if _runs_in_merge_requests(job, for_all)}
+        conditions = [[job.get(key) for key in ("rules", "only", "except")] for job in inside.values()]
+        if not all(_IS_NARROWED.search(str(one)) for one in conditions):
+            return True
+        # Only some merge requests get a pipeline. For the others, the jobs of the branch must go on deciding.
+        for_branches = {name for name, job in jobs.items() if not job.keys() & {"rules", "only"}}
+        for_branches |= {name for name, job in jobs.items() if "'branches'" in str(job.get("only"))}
+        for_branches |= {self.test_job()[0]} & jobs.keys()
+        return bool(inside) and for_branches <= inside.keys()
 
 
 def _runs_in_merge_requests(job: dict[str, Any], otherwise: bool) -> bool:
     if "rules" in job:
         return _admit_merge_requests(job["rules"])
+    if "merge_requests" in str(job.get("except")):
+        return False
     return "merge_requests" in str(job["only"]) if "only" in job else otherwise
 
 

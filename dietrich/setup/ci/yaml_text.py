@@ -1,5 +1,6 @@
 """Reads and writes the YAML of CI files. Numbers stay text, so that the version 3.10 does not become 3.1."""
 
+import json
 import re
 import textwrap
 from typing import Any
@@ -38,7 +39,8 @@ def load(text: str) -> dict[str, Any] | None:
     """Return the last document, since GitLab allows a header before it. Return None if that is no mapping."""
     try:
         documents = [one for one in yaml.load_all(text, _Loader) if one is not None] or [{}]
-    except (yaml.YAMLError, RecursionError):
+        json.dumps(documents)  # This refuses an anchor that holds itself, and tags such as !!binary.
+    except (yaml.YAMLError, RecursionError, TypeError, ValueError):
         return None
     return documents[-1] if isinstance(documents[-1], dict) else None
 

@@ -26,13 +26,20 @@ _MAIN_REQUIREMENTS = ("requirements.txt", "requirements/base.txt", "requirements
 def setup(folder: CiFolder) -> CiSetup:
     project = parse_manifest("pyproject.toml", folder.text("pyproject.toml"))
     version = _version(folder)
+    installs = _with_manager(folder, project) or _with_pip(folder, project)
     return CiSetup(
         Action("actions/setup-python@v5", {"python-version": version}),
         f"python:{version}",
         {"pip3": "python3-pip python3-venv python3-dev"},
-        folder.unless_done(_INSTALLS_THE_PROJECT, *(_with_manager(folder, project) or _with_pip(folder, project))),
+        installs if _leaves_it_to_tox(folder) else folder.unless_done(_INSTALLS_THE_PROJECT, *installs),
         covers_subfolders="workspace" in _table(project, "tool", "uv"),
     )
+
+
+def _leaves_it_to_tox(folder: CiFolder) -> bool:
+    """tox and nox install into environments of their own, so a job that gets only them has not got the packages."""
+    named = "\n".join([folder.done, *map(folder.text, re.findall(r"(?:-r|--requirement) +(\S+)", folder.done))])
+    return bool(re.search(r"\b(tox|nox)\b", named)) and "pytest" not in named
 
 
 def _version(folder: CiFolder) -> str:

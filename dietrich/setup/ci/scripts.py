@@ -1,0 +1,113 @@
+"""Reads the shell scripts of a project's CI jobs: what runs the tests, and what prepares for them."""
+
+import posixpath
+import re
+import shlex
+from itertools import takewhile
+
+from dietrich_adapters.ecosystems.protocol import CommandKind, Ecosystem
+from dietrich_adapters.ecosystems.registry import ECOSYSTEMS
+
+SIDE_JOB = re.compile(
+    r"(?i)e2e|end.to.end|integration|browser|bench|release|publish|deploy|docs|nightly|fuzz|lint|type|windows|macos"
+)
+"""A job of such a name is followed only if no other runs tests."""
+_SHIPPING_JOB = re.compile(r"(?i)release|publish|deploy")
+_SHIPS = re.compile(
+    r"(?<![\w-])(?<!migrate )(?<!vendor:)(publish|deploy)(?![\w-]*/|[a-z])"
+    r"|--push\b|\b(docker|git|gem|helm) push\b"
+    r"|\b(twine upload|semantic-release|goreleaser|gh release (create|upload)|(run|rake|yarn|pnpm|make) release)\b"
+    r"|\b(terraform|kubectl) apply\b|\baws s3 sync\b"
+)
+_WRAPPERS = r"(?:uvx|npx|time|xvfb-run|pipx run|(?:uv|poetry|pdm|pipenv) run)(?: +[^\s;&]+)*? +"
+_START = rf"(?m)(?:^|&&|;)\s*(?:\w+=\S* +)*(?:{_WRAPPERS})?(?:\S*/bin/)?"
+_OTHER_TEST_COMMANDS = (
+    r"(?:python3? -I?m ?)?(?:tox|nox)(?! (?:--list|-l|list|--version))|hatch (?:run \S*)?test"
+    r"|(?:just|task|make) (?:\w+=\S* )*\S*(?:test|check|cov)\S*|ctest|meson test|gotestsum|vitest"
+    r"|(?:cargo|cross|\$\{\{[^}]*\}\})(?: \+\S+)? (?:test|nextest run|tarpaulin|llvm-cov)"
+    r"|(?:npm|pnpm|yarn|bun|turbo)(?: (?:-\S+|--(?:filter|prefix|dir|cwd) \S+|workspace \S+|run|exec))* "
+    r"(?:test|coverage|jest|vitest|mocha)(?:[:-]\S+)?"
+    r"|(?:(?:ba)?sh )?[\w./-]*/(?:run[_-]?)?tests?(?:\.sh)?"
+)
+
+
+def ships(name: str, job: dict[str, object]) -> bool:
+    """Tell whether a job deploys or publishes. Neither its runner nor its steps are fit for a pull request."""
+    return "environment" in job or bool(_SHIPPING_JOB.search(name) and "test" not in name.lower())
+
+
+def callers(script: str, *kinds: CommandKind) -> list[Ecosystem]:
+    """Return the ecosystems whose tools of these kinds the script calls."""
+
+    def calls(ecosystem: Ecosystem, tool: str) -> bool:
+        return bool(re.search(rf"{_START}(?:{ecosystem.launcher or ' '})*(?:{tool})(?!\S)(?! --version)", script))
+
+    return [one for one in ECOSYSTEMS if any(calls(one, tool) for kind, tool in one.tools.items() if kind in kinds)]
+
+
+def runs_tests(script: str) -> bool:
+    return any(
+        callers(command, "test") or re.search(rf"{_START}(?:{_OTHER_TEST_COMMANDS})(?!\S)", command)
+        for command in map(_code, commands(script))
+    )
+
+
+def set_up_in(script: str) -> list[str]:
+    """Return the commands before the tests, without those that only check and those that deploy or publish."""
+    before = takewhile(lambda command: not runs_tests(command), commands(script))
+    return [one for one in before if not _only_checks(_code(one)) and not _SHIPS.search(_code(one))]
+
+
+def commands(script: str) -> list[str]:
+    """Split a script where a command ends. An `if`, a loop or a here-document is one command."""
+    found: list[str] = []
+    for line in script.splitlines():
+        if found and not _is_whole(found[-1]):
+            found[-1] += f"\n{line}"
+        elif _code(line).strip():
+            found.append(line)
+    return found
+
+
+def _code(command: str) -> str:
+    return re.sub(r"\s*\\\n\s*", " ", re.sub(r"(?m)(^|\s)#.*", "", command))
+
+
+def _is_whole(command: str) -> bool:
+    if here_document := re.search(r"""(?<!<)<<-? *["']?(\w+)""", command):
+        start, _, body = command.partition(here_document[0])
+        end = re.search(rf"(?m)^\s*{here_document[1]}$", body)
+        return bool(end and _is_whole(start + body[end.end() :]))
+    code = _code(command).rstrip()
+    try:
+        shlex.split(code)
+    except ValueError:  # A quote is open, or the line ends in a backslash.
+        return False
+    opened = re.findall(r"(?m)(^|[;&|])\s*(if|for|while|until|case)\b|[({]\s*$", code)
+    closed = re.findall(r"(?m)(^|;)\s*(fi|done|esac)\b|^\s*[)}]", code)
+    return len(opened) == len(closed) and not code.endswith(("&&", "|"))
+
+
+def _only_checks(command: str) -> bool:
+    """Tell whether the command is a linter's. A complaint of that must not keep Dietrich from starting."""
+    first_line = command.partition("\n")[0]
+    says_so = re.search(r"lint|--check\b|pre-commit run|\baudit\b(?<!no-audit)", first_line)
+    lints = says_so or callers(command, "lint", "types")
+    return bool(lints) and not re.search(r"\b(install|sync|add|(npm|pnpm|bun) ci)\b", command)
+
+
+def lines_in(folder: str, script: str, start: str = "") -> str:
+    """Return the commands of a script that work in this folder, because they start there or name it."""
+    found = []
+    here = start
+    for command in re.split(r"\n|&&|;", script.replace("\\\n", " ")):
+        if moved := re.fullmatch(r"""[\s(]*cd ["']?([^\s"']+)["']?\s*""", command):
+            here = "" if moved[1].startswith(("$", "-")) else posixpath.join(here, moved[1])
+            continue
+        elsewhere = re.search(r"(?:--prefix|--dir|--cwd|--directory|--project| -C)[ =](\S+)", command)
+        place = posixpath.normpath(posixpath.join(here, elsewhere[1] if elsewhere else ""))
+        if place == (folder or ".") or (
+            folder and re.search(rf"""[ "'](\./)?{re.escape(folder)}(?![\w.-])""", command)
+        ):
+            found.append(command.strip())
+    return "\n".join(found)
