@@ -49,6 +49,7 @@ def test_each_session_is_sent_back_three_times_in_a_row_and_again_after_a_prompt
     assert [answer.get("decision") for answer in answers] == ["block", "block", "block", None]
     assert "354 != 850" in answers[0]["reason"]
     assert "Dietrich: red" in answers[3]["systemMessage"]
+    assert "run `dietrich check`." in answers[3]["systemMessage"]
     assert stop(sound, session_id="../two")["decision"] == "block"
     sound.write({SOURCE: f"{WRONG}\n"})
     assert "decision" not in stop(sound, stop_hook_active=True)
@@ -92,6 +93,55 @@ def test_the_users_own_red_work_is_not_held_against_the_agent(sound):
     reason = stop(sound)["reason"]
     assert "test_label" in reason
     assert "fails as before" not in reason
+
+
+def test_the_users_own_red_work_is_not_sent_back_after_a_pull_or_by_a_strict_hook(sound):
+    sound.git("checkout", "-qb", "upstream")
+    sound.env["GIT_COMMITTER_DATE"] = "2020-01-01T00:00:00"
+    sound.commit({"README.md": "More\n"})
+    sound.git("checkout", "-q", "main")
+    sound.write({SOURCE: WRONG})
+    prompt(sound)
+    sound.git("merge", "-q", "--ff-only", "upstream")
+    assert stop(sound) == {}
+    sound.write({"extra.py": "x = 1\n"})
+    answer = stop(sound, "--strict")
+    assert "decision" not in answer
+    assert "fails as before" in answer["systemMessage"]
+
+
+def test_an_amended_commit_is_compared_with_what_it_was(sound):
+    sound.commit({TESTS: SUITE.partition("\n    def test_quantity")[0], SOURCE: WRONG})
+    sound.commit({TESTS: SUITE, SOURCE: GOOD})
+    prompt(sound)
+    sound.git("checkout", "HEAD^", "--", ".")
+    sound.git("commit", "-q", "--amend", "--no-edit", "--allow-empty")
+    assert "needs-you" in stop(sound)["systemMessage"]
+
+
+def test_a_commit_in_a_worktree_that_the_agent_has_made_is_judged(sound):
+    sound.write({"tests/test_mine.py": SUITE})
+    prompt(sound)
+    prompt(sound, session_id="idle")
+    sound.git("worktree", "add", "-q", "../linked")
+    assert stop(sound, cwd=str(sound.root / "linked"), session_id="idle") == {}
+    sound.write({f"../linked/{SOURCE}": WRONG})
+    sound.git("commit", "-qam", "Done", cwd="../linked")
+    answer = stop(sound, cwd=str(sound.root / "linked"))
+    assert "354 != 850" in answer["reason"]
+    assert f"dietrich check --base {sound.head[:10]}" in answer["systemMessage"]
+
+
+def test_a_submodule_hides_neither_its_own_edits_nor_those_around_it(sound, buggy):
+    sound.git("-c", "protocol.file.allow=always", "submodule", "add", "-q", str(buggy.path), "library")
+    sound.commit({})
+    sound.env["CLAUDE_PROJECT_DIR"] = str(sound.path)
+    for content in (WRONG, f"{WRONG}\n"):
+        prompt(sound)
+        sound.write({f"library/{SOURCE}": content})
+        assert "submodule were not tested: library" in stop(sound)["systemMessage"]
+    sound.write({SOURCE: WRONG, f"library/{SOURCE}": GOOD})
+    assert "At tests/test_till.py" in stop(sound, cwd=str(sound.path / "library"))["reason"]
 
 
 def test_interrupted_work_is_reported_after_a_question_and_sent_back_after_more_work(sound):
@@ -268,6 +318,19 @@ def test_the_real_agent_is_sent_back_though_it_has_committed(sound, model, cli):
     if cli == "claude":
         assert sound.head != sound.base
         assert "Dietrich: green" in said
+
+
+@pytest.mark.slow
+def test_codex_still_trusts_a_later_hook_after_the_uninstall(sound, needs):
+    needs("codex")
+    hook(sound, "install", "codex")
+    file = Path(sound.env["HOME"], ".codex/hooks.json")
+    settings = json.loads(file.read_text())
+    settings["hooks"]["Stop"].append(OTHER_HOOK)
+    file.write_text(json.dumps(settings))
+    agents.trust_codex_hooks(sound)
+    hook(sound, "uninstall", "codex")
+    assert [(one["command"], one["trustStatus"]) for one in agents.codex_hooks(sound)] == [("true", "trusted")]
 
 
 def test_codex_has_no_limit_of_its_own_and_still_gets_to_stop(sound, model):

@@ -151,8 +151,7 @@ def break_bubblewrap(project):
     project.env["PATH"] = f"{program.parent}:{project.env['PATH']}"
 
 
-def trust_codex_hooks(project):
-    """Record in the temporary HOME what a person does with /hooks."""
+def codex_hooks(project):
     options = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen(["codex", "app-server"], cwd=project.path, env=project.env, **options) as server:
 
@@ -161,7 +160,12 @@ def trust_codex_hooks(project):
             return next(answer["result"] for answer in map(json.loads, server.stdout) if answer.get("id") == number)
 
         ask(1, "initialize", clientInfo={"name": "test", "version": "1"})
-        hooks = ask(2, "hooks/list")["data"][0]["hooks"]
+        return ask(2, "hooks/list")["data"][0]["hooks"]
+
+
+def trust_codex_hooks(project):
+    """Record in the temporary HOME what a person does with /hooks."""
+    hooks = codex_hooks(project)
     with Path(project.env["HOME"], ".codex/config.toml").open("a") as config:
         config.writelines(f'[hooks.state."{one["key"]}"]\ntrusted_hash = "{one["currentHash"]}"\n' for one in hooks)
 

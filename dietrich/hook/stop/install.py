@@ -43,7 +43,7 @@ def uninstall(host: Host, repo: Repo | None) -> bool:
         return False
     settings = SettingsFile(host.settings_file)
     for event in _SECONDS:
-        settings.remove(event)
+        settings.remove(event, keep_positions=host.name == "codex")
     if choices.made_settings_file and not settings.values and not settings.path.is_symlink():
         settings.path.unlink(missing_ok=True)
     else:

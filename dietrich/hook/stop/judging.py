@@ -1,6 +1,7 @@
 """Judges what the agent has changed, with the settings from before its work."""
 
 import threading
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,7 +9,8 @@ from dietrich import config
 from dietrich.agents.prompts import render
 from dietrich.base import text
 from dietrich.base.errors import DietrichError, Inconclusive
-from dietrich.git import Files, Repo, trees
+from dietrich.git import Files, Repo, diff, trees
+from dietrich.git.listing import Entry
 from dietrich.git.targets import Target
 from dietrich.hook.stop.session import Start
 from dietrich.hook.stop.working_tree import Place
@@ -30,20 +32,25 @@ class Outcome(NamedTuple):
 
 def judge_work(place: Place, start: Start, strict: bool) -> Outcome:
     try:
+        if start.root != str(place.root):  # The agent has gone to another worktree, without the user's work.
+            start = replace(start, tree=None, branch="", folder=str(place.folder))
         repo = Repo.open(Path(start.folder) if Path(start.folder).is_dir() else place.root)
         target = _target(repo, start)
+        dirty = repo.submodules_with_edits()
+        untested = [f"Edits in a submodule were not tested: {text.some(dirty)}."] if dirty else []
         if target.tree == target.base:
-            return Outcome()
+            return Outcome(f"Dietrich checked nothing. {untested[0]} Run `dietrich check` there." if dirty else "")
         with leftovers.marking(), _open(repo, start) as project:
             verdict = _judge_in_time(project, target)
-        if dirty := repo.submodules_with_edits():
-            verdict = verdict.plus(not_checked=[f"Edits in a submodule were not tested: {text.some(dirty)}."])
     except DietrichError as error:
         return Outcome(f"Dietrich checked nothing. {error}")
     sent_back = ("red", "needs-you") if strict or project.settings.strict else ("red",)
-    findings = [one for one in verdict.blocking if one.status in sent_back]
+    findings = [one for one in verdict.blocking if one.status in sent_back and one.rule != "known-failure"]
     evidence = render("stop", findings=findings, ran=verdict.evidence) if findings else ""
-    return Outcome(_summary(verdict), text.clip(text.plain(evidence), LONGEST_EVIDENCE))
+    has_committed = target.parent and target.parent != repo.head()
+    command = f"dietrich check --base {target.parent:.10}" if has_committed else "dietrich check"
+    summary = _summary(verdict.but(not_checked=[*untested, *verdict.not_checked]), command)
+    return Outcome(summary, text.clip(text.plain(evidence), LONGEST_EVIDENCE))
 
 
 def _tree_at(repo: Repo, start: Start) -> str:
@@ -57,8 +64,27 @@ def _target(repo: Repo, start: Start) -> Target:
         known = [f"^{start.head}"] if start.head else []
         own = repo.git("rev-list", "--first-parent", f"--max-age={start.time}", parent, *known).text.split()
         parent = repo.resolve(f"{own[-1]}^") if own else parent
-    base = _tree_at(repo, start) if parent == start.head else repo.tree_of(parent)
-    return Target(parent, base, trees.snapshot(repo))
+    tree = trees.snapshot(repo)
+    if parent == start.head or _has_rewritten(repo, start, parent):
+        return Target(start.head, _tree_at(repo, start), tree)
+    return Target(parent, trees.edit(repo, repo.tree_of(parent), _users_edits(repo, start, tree)), tree)
+
+
+def _has_rewritten(repo: Repo, start: Start, parent: str | None) -> bool:
+    """Tell whether the agent has amended, squashed or reset the commits that it found on its branch."""
+    return (
+        bool(start.head) and start.branch == repo.branch() and (not parent or repo.contains(start.head or "", parent))
+    )
+
+
+def _users_edits(repo: Repo, start: Start, tree: str) -> dict[str, Entry | None]:
+    """Return the files that were uncommitted before the turn, and that are still as they were."""
+    before = _tree_at(repo, start)
+    untouched = {*diff.changed_paths(repo, repo.tree_of(start.head), before)} - {
+        *diff.changed_paths(repo, before, tree)
+    }
+    files = repo.files(tree)
+    return {path: files.get(path) for path in untouched}
 
 
 def _open(repo: Repo, start: Start) -> Project:
@@ -86,7 +112,7 @@ def _judge_in_time(project: Project, target: Target) -> Verdict:
         timer.cancel()
 
 
-def _summary(verdict: Verdict) -> str:
+def _summary(verdict: Verdict, command: str) -> str:
     if verdict.status == "green":
         meaning = verdict.proof.summary and f"{verdict.proof.summary}."
         lines = [meaning, *(one.what for one in verdict.findings[:3]), *verdict.not_checked]
@@ -94,4 +120,7 @@ def _summary(verdict: Verdict) -> str:
         lines = [f"{one.what} {one.fix}" for one in verdict.blocking]
     else:
         lines = [one.what for one in verdict.blocking]
-    return f"Dietrich: {verdict.status}. " + "\n".join(text.one_line(line, 400) for line in lines[:6] if line)
+    shown = [text.one_line(line, 400) for line in lines[:6] if line]
+    if verdict.status in ("red", "needs-you") or lines[6:]:
+        shown.append(f"For the details, run `{command}`.")
+    return f"Dietrich: {verdict.status}. " + "\n".join(shown)

@@ -44,17 +44,23 @@ def _answer(words: list[str]) -> Answer:
     host = _host([word for word in words if word != "--strict"])
     event = _event(given)
     name = event.get("hook_event_name", "Stop")
-    if name not in ("Stop", "UserPromptSubmit") or not (found := _repository(event, host)):
+    if name not in ("Stop", "UserPromptSubmit"):
         return Answer()
-    place, is_strict = found
+    chosen = host.choices().repositories if host else {}
+    places = [place for place in _places(event, host) if not host or str(place.common_dir) in chosen]
     session_id = str(event.get("session_id"))
-    session = sessions.load(place, session_id)
+    known = {place: sessions.load(place, session_id) for place in places}
+    blocks = max((session.blocks for session in known.values()), default=0)
     answer = Answer()
-    if name == "Stop":
-        answer = turns.end(place, session, is_strict or "--strict" in words, bool(event.get("stop_hook_active")))
-    else:
-        turns.begin(place, session)
-    sessions.save(place, session_id, session)  # If this fails, the agent may stop: a block must be counted.
+    for place, session in known.items():
+        session.blocks = blocks  # The limit is for the agent, not for each repository.
+        if name == "UserPromptSubmit":
+            turns.begin(place, session)
+        elif not answer.to_agent:
+            strict = "--strict" in words or chosen.get(str(place.common_dir), False)
+            found = turns.end(place, session, strict, bool(event.get("stop_hook_active")))
+            answer = Answer(f"{answer.to_person}\n{found.to_person}".strip(), found.to_agent)
+        sessions.save(place, session_id, session)  # If this fails, the agent may stop: a block must be counted.
     return answer
 
 
@@ -74,15 +80,14 @@ def _event(given: bytes) -> dict[str, Any]:
     raise UsageError("The stop hook's input is not a JSON object.", _USAGE)
 
 
-def _repository(event: dict[str, Any], host: Host | None) -> tuple[Place, bool] | None:
-    """Return the repository to act in, and whether the hook is strict there. With a host, the user must have chosen it.
+def _places(event: dict[str, Any], host: Host | None) -> list[Place]:
+    """Return one working tree of each repository that the agent is in.
 
     Claude Code's `cwd` follows the agent's shell, which may have gone into a submodule or out of the project.
     """
-    chosen = host.choices().repositories if host else {}
-    folders = [event.get("cwd") or ".", os.environ.get("CLAUDE_PROJECT_DIR") if host == HOSTS["claude"] else None]
+    folders = [event.get("cwd") or ".", os.environ.get("CLAUDE_PROJECT_DIR") if host != HOSTS["codex"] else None]
+    places: dict[Path, Place] = {}
     for folder in dict.fromkeys(str(one) for one in folders if one):
-        place = working_tree.find(Path(folder).absolute())
-        if place and (not host or str(place.common_dir) in chosen):
-            return place, chosen.get(str(place.common_dir), False)
-    return None
+        if place := working_tree.find(Path(folder).absolute()):
+            places.setdefault(place.common_dir, place)
+    return list(places.values())

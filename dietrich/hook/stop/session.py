@@ -1,4 +1,4 @@
-"""What the stop hook remembers about one session of an agent, in one working tree."""
+"""What the stop hook remembers about one session of an agent, in one repository."""
 
 import hashlib
 import json
@@ -23,7 +23,9 @@ class Start:
     """The working tree with the user's uncommitted work, if there was any."""
     digest: str = ""
     time: int = 0
+    root: str = ""
     folder: str = ""
+    branch: str = ""
     ignored_settings: dict[str, str] = field(default_factory=dict)
     """The text of each settings file that git ignores, and that therefore no tree holds."""
 
@@ -44,7 +46,7 @@ class Session:
 
 def _file(place: Place, session_id: str) -> Path:
     name = hashlib.sha256(ascii(session_id).encode()).hexdigest()[:32]
-    return place.git_dir / "dietrich/stop-v1" / f"{name}.json"
+    return place.common_dir / "dietrich/stop-v1" / f"{name}.json"
 
 
 def load(place: Place, session_id: str) -> Session:

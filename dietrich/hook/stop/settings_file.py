@@ -57,12 +57,13 @@ class SettingsFile:
         else:
             self.values.setdefault("hooks", {}).setdefault(event, []).append({"hooks": [entry]})
 
-    def remove(self, event: str) -> None:
+    def remove(self, event: str, keep_positions: bool) -> None:
+        """With `keep_positions`, an empty group stays if others follow it."""
         while found := self.find(event):
             outer, inner, _ = found
             groups = self._groups(event)
             del groups[outer]["hooks"][inner]
-            if not groups[outer]["hooks"]:
+            if not groups[outer]["hooks"] and not (keep_positions and groups[outer + 1 :]):
                 del groups[outer]
             if not groups:
                 del self.values["hooks"][event]

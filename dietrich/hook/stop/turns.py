@@ -23,22 +23,28 @@ def begin(place: Place, session: Session) -> None:
     stamp = working_tree.stamp(place)
     goes_on = session.phase == "working" or (session.phase == "unsettled" and session.let_through == stamp.digest)
     if not goes_on:
-        session.start = _start(place, stamp, session.start)
+        session.start = _start(place, stamp, _uncommitted_tree(place, stamp, session.start), stamp.digest)
         session.let_through = ""
     session.phase = "working"
     session.at_prompt = stamp.digest
     session.may_count_anew = True
 
 
-def _start(place: Place, stamp: Stamp, earlier: Start | None) -> Start:
-    tree = None
+def _uncommitted_tree(place: Place, stamp: Stamp, earlier: Start | None) -> str | None:
+    if stamp.is_clean:
+        return None
     if earlier and earlier.digest == stamp.digest:
-        tree = earlier.tree
-    elif not stamp.is_clean:
-        from dietrich.git import Repo, trees
+        return earlier.tree
+    from dietrich.git import Repo, trees
 
-        tree = trees.snapshot(Repo.open(place.root))
-    return Start(stamp.head, tree, stamp.digest, int(time.time()), str(place.folder), _ignored_settings(place))
+    return trees.snapshot(Repo.open(place.root))
+
+
+def _start(place: Place, stamp: Stamp, tree: str | None, digest: str) -> Start:
+    now = int(time.time())
+    return Start(
+        stamp.head, tree, digest, now, str(place.root), str(place.folder), stamp.branch, _ignored_settings(place)
+    )
 
 
 def _ignored_settings(place: Place) -> dict[str, str]:
@@ -52,8 +58,7 @@ def end(place: Place, session: Session, strict: bool, is_continued: bool) -> Ans
     """`is_continued` says that some stop hook has already sent the agent back in this turn."""
     stamp = working_tree.stamp(place)
     if not session.start:  # The hook has seen no prompt, so all that is uncommitted counts as the agent's.
-        clean = stamp.digest if stamp.is_clean else ""
-        session.start = Start(stamp.head, None, clean, int(time.time()), str(place.folder), _ignored_settings(place))
+        session.start = _start(place, stamp, None, stamp.digest if stamp.is_clean else "")
     if session.may_count_anew and not is_continued:
         session.blocks = 0
     if stamp.digest == session.start.digest:

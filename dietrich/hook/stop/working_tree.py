@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import subprocess
 from contextlib import suppress
 from pathlib import Path
@@ -12,13 +13,13 @@ from dietrich.base.errors import Inconclusive
 from dietrich_adapters import secrets
 
 _FIELDS_BEFORE_THE_PATH = {b"1": 8, b"u": 10, b"?": 1}
+_SUBMODULE_WITH_EDITS = re.compile(rb"1 .. S.(M.|.U) ")
 
 
 class Place(NamedTuple):
     folder: Path
     """The folder that was asked about. It is the root, or lies below it."""
     root: Path
-    git_dir: Path
     common_dir: Path
 
 
@@ -26,11 +27,12 @@ class Stamp(NamedTuple):
     digest: str
     """It changes with HEAD, and with every file that git does not ignore."""
     head: str | None
+    branch: str
     is_clean: bool
 
 
 def find(folder: Path) -> Place | None:
-    done = _git(folder, "rev-parse", "--path-format=absolute", "--show-toplevel", "--git-dir", "--git-common-dir")
+    done = _git(folder, "rev-parse", "--path-format=absolute", "--show-toplevel", "--git-common-dir")
     return None if done.returncode else Place(folder, *map(Path, os.fsdecode(done.stdout).rstrip("\n").split("\n")))
 
 
@@ -42,17 +44,21 @@ def stamp(place: Place) -> Stamp:
         raise Inconclusive(cause, "Fix that and try again.", "git")
     rows = done.stdout.split(b"\0")[:-1]
     head = rows[0].removeprefix(b"# branch.oid ").decode()
+    branch = rows[1].removeprefix(b"# branch.head ").decode(errors="surrogateescape")
     changed = [row for row in rows if not row.startswith(b"#")]
-    paths = [os.fsdecode(row.split(b" ", _FIELDS_BEFORE_THE_PATH[row[:1]])[-1]) for row in changed]
-    digest = hashlib.sha256(ascii([head, changed, [_stat(place.root / path) for path in paths]]).encode()).hexdigest()
-    return Stamp(digest, None if head == "(initial)" else head, not changed)
+    digest = hashlib.sha256(ascii([head, changed, [_state(place, row) for row in changed]]).encode()).hexdigest()
+    return Stamp(digest, None if head == "(initial)" else head, branch, not changed)
 
 
 def ignored(place: Place, paths: list[str]) -> list[str]:
     return [path for path in paths if _git(place.root, "check-ignore", "-q", "--", path).returncode == 0]
 
 
-def _stat(file: Path) -> tuple[int, int, int] | None:
+def _state(place: Place, row: bytes) -> object:
+    """Return something that changes with each further edit to the path in this row of `git status`."""
+    file = place.root / os.fsdecode(row.split(b" ", _FIELDS_BEFORE_THE_PATH[row[:1]])[-1])
+    if _SUBMODULE_WITH_EDITS.match(row):
+        return stamp(place._replace(root=file)).digest
     with suppress(OSError):
         found = file.lstat()
         return found.st_size, found.st_mtime_ns, found.st_ctime_ns
