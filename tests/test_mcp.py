@@ -55,12 +55,13 @@ def test_check_and_review_give_the_commands_json_and_take_nothing_that_weakens_t
 
 
 def test_a_plan_is_started_steered_awaited_and_amended(buggy):
-    work = [FIX | {"sh": buggy.hold}, FIX, NOTE, {"write": {"README.md": "# The till\n"}}]
+    work = [FIX | {"sh": buggy.hold}, FIX, NOTE, {"write": {"README.md": "# The till\n"}, "sh": buggy.hold}]
     with_scripted_agent(buggy, plan=[{"say": TWO_STEPS}], work=work)
     with Client(buggy) as client:
         first = client.call("run", task=f"--test=true {TASK}")["run"]
         buggy.await_hold()
         assert client.call("wait", run=first, seconds=0.2)["state"] == "running"
+        assert "dietrich steer" in client.call("amend", text="More")["error"]["remedy"]
         assert client.call("steer", text="--allow=**")["run"] == first
     buggy.release()  # The run has outlived its server.
     with Client(buggy) as client:
@@ -69,9 +70,20 @@ def test_a_plan_is_started_steered_awaited_and_amended(buggy):
         assert done["commit"] == buggy.head
         assert client.call("show", run=1)["task"] == f"--test=true {TASK}"
         assert "--allow=**" in buggy.briefs()[1]
+        (buggy.root / "go").unlink()
         amendment = client.call("amend", text="42")["run"]
+        assert f"amendment {amendment}" in client.call("wait", run=first, seconds=0)["notes"][-1]
+        buggy.release()
         assert client.finish("wait", run=amendment)["contract"]["outcome"] == "42"
     assert buggy.read("README.md") == "# The till\n"
+
+
+def test_a_run_that_nobody_works_on_is_not_awaited_for_ever(buggy):
+    buggy.dietrich("board", "add", TASK)
+    with Client(buggy) as client:
+        waiting = client.call("wait", run=1, seconds=0)
+    assert waiting["state"] == "queued"
+    assert f"ask the user to run `dietrich resume {waiting['run']}`" in waiting["notes"][-1]
 
 
 def test_a_slow_check_goes_on_between_calls_and_starts_again_for_other_files(sound):

@@ -64,14 +64,21 @@ class Tools:
     ) -> Fields:
         """Wait a while for a run and the further steps of its plan. Return the step that was reached, as `show` does.
 
-        While `state` is `queued` or `running`, call it again. On `needs-you`, ask the user: only they can accept.
+        While `state` is `queued` or `running`, call it again, and follow `notes`. On `needs-you`, `paused` or
+        `interrupted`, ask the user: only they can accept or resume.
         """
         _, record = await asyncio.to_thread(find_run, None if run is None else str(run))
         with suppress(TimeoutError):
             async with asyncio.timeout(self._seconds if seconds is None else min(seconds, self._seconds)):
                 await self._children.ask("log", "--follow", record.number)
-        reached = await asyncio.to_thread(_step_reached, record.number)
-        return await self.show(reached)
+        reached, amendments = await asyncio.to_thread(_progress, record.number)
+        result = await self.show(reached)
+        for number in amendments if "notes" in result else []:
+            result["notes"].append(f"This is not about the amendment {number}, which is at work. Call `wait` for that.")
+        if result.get("state") == "queued":  # A card stays so, as does the step after one that was accepted.
+            command = f"dietrich resume {reached}"
+            result["notes"].append(f"If it is still queued after one more call, ask the user to run `{command}`.")
+        return result
 
     async def show(self, run: Run = None) -> Fields:
         """Return a run's task, contract, state and verdict as they are now."""
@@ -101,9 +108,12 @@ class Tools:
         return {"schema": SCHEMA} | Verdict(state="running", tree=trees.tree, notes=[note]).model_dump()
 
 
-def _step_reached(number: str) -> str:
+def _progress(number: str) -> tuple[str, list[str]]:
+    """Return the step that the run's plan has reached, and the other amendments to its task that are at work."""
     project, record = find_run(number)
-    return project.ledger.plan(record).reached.number
+    at_work = [run for run in project.ledger.job(record) if run.state in ("queued", "running")]
+    amendments = [run.number for run in at_work if run.amends and run.number != number]
+    return project.ledger.plan(record).reached.number, amendments
 
 
 def _naming(run: str | int | None) -> list[str]:

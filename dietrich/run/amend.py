@@ -48,7 +48,8 @@ def _check(amended: RunRecord, words: str) -> None:
     if amended.kind == "review" or amended.state == "discarded":
         raise UsageError(f"{number} has no commit to amend.", "`dietrich status` lists the runs.")
     if not amended.landed:
-        remedy = f"Give it your words with `dietrich resume {number} TEXT`, or name a run that has landed."
+        command = f"steer --run {number}" if amended.state in ("queued", "running") else f"resume {number}"
+        remedy = f"Give it your words with `dietrich {command} TEXT`, or name a run that has landed."
         raise UsageError(f"Run {number} has not landed.", remedy)
 
 
