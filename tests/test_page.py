@@ -84,6 +84,28 @@ def test_no_secret_is_on_the_page(buggy):
     assert ("5", "last") in page.rows("added")
 
 
+def test_neither_a_finding_nor_the_lines_around_a_change_show_a_secret(sound):
+    sound.commit({"secrets.yml": "a: hunter22\n", "notes.txt": PRIVATE_KEY + "\n"})
+    files = {"secrets.yml": "a: hunter22\nb: 2\n", "notes.txt": PRIVATE_KEY + "\nlast\n"}
+    remarks = [
+        REMARK | {"path": "secrets.yml", "quote": "b: 2"},
+        REMARK | {"path": "notes.txt", "line": 5, "quote": "last"},
+    ]
+    sound.run({"write": files}, review=[{"findings": remarks}])
+    page = Page(sound)
+    assert page.has_in_order("secrets.yml:2", "perhaps of a key")
+    assert not re.search("MIIEow|Qx7Qx7|hunter22", page.source)
+
+
+def test_the_top_says_that_a_run_is_an_amendment_or_was_undone(buggy):
+    first = buggy.run(FIX, NOTE).json["run"]
+    buggy.dietrich("amend", "explain it")
+    buggy.dietrich("undo")
+    assert Page(buggy).has_in_order(
+        "undone: ", "UNDONE", f"undone by {buggy.head[:10]}", f"Amends {first}", "explain it"
+    )
+
+
 def test_a_red_run_shows_its_failure_and_its_change(buggy):
     assert buggy.run(BOTCH).code == RED
     assert Page(buggy).has_in_order("RED", "Nothing was committed", "test_quantity", "354 != 850", "price + quantity")
@@ -101,7 +123,7 @@ def test_a_long_diff_is_folded_and_one_beyond_the_limit_is_named(buggy):
 def test_a_run_has_a_page_while_it_works_and_after_a_kill(buggy):
     process = buggy.start(*buggy.run_words(FIX | {"sh": buggy.hold}))
     buggy.await_hold()
-    assert Page(buggy).has_in_order("RUNNING", "Round 1", "not judged", "delegate, you review")
+    assert Page(buggy).has_in_order("RUNNING", "no change yet", "Round 1", "not judged", "delegate, you review")
     process.kill()
     process.communicate()
     assert Page(buggy).has_in_order("INTERRUPTED", "dietrich resume", "price * quantity")
@@ -113,7 +135,7 @@ def test_the_page_says_what_gc_has_freed(buggy):
     buggy.dietrich("discard")
     buggy.dietrich("gc", "--days=0")
     buggy.git("gc", "-q", "--prune=now")
-    assert Page(buggy).has_in_order("The change is gone", "not kept for 1 round")
+    assert Page(buggy).has_in_order("DISCARDED", "The change is gone", "not kept for 1 round")
 
 
 @pytest.mark.parametrize("target", ["tests", "README.md/run.html"])

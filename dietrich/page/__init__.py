@@ -19,6 +19,7 @@ from dietrich.page import annotated
 from dietrich.page.annotated import AnnotatedDiff
 from dietrich.project import Project
 from dietrich.report import progress, terminal
+from dietrich.workspace import carry
 from dietrich_adapters.secrets import scrub
 
 
@@ -91,7 +92,8 @@ def _render(verdict: Verdict, **values: object) -> str:
         lstrip_blocks=True,
     )
     templates.filters |= {"counted": text.count, "duration": _duration, "moment": _moment}
-    templates.filters |= {"one_line": _one_line, "split_at_code": _split_at_code}
+    templates.filters |= {"one_line": _one_line, "split_at_code": _split_at_code, "source": annotated.filtered_source}
+    templates.tests["secret_file"] = carry.is_secret
     values |= {"verdict": verdict, "headline": terminal.headline(verdict), "prefixes": progress.PREFIXES}
     return templates.get_template("page.html").render(values)
 

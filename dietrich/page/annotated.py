@@ -1,5 +1,6 @@
 """Prepares a diff for the page: each finding goes to its line, and the untested lines are marked."""
 
+import re
 from dataclasses import dataclass, field
 from itertools import zip_longest
 
@@ -13,6 +14,7 @@ from dietrich_adapters.secrets import scrub
 MOST_LINES = 20_000
 LONGEST_LINE = 2_000
 MOST_LINES_UNFOLDED = 300
+_LINE_OF_A_KEY = re.compile(r"""(?m)^[ \t"']*(?=\S*[a-z])(?=\S*[A-Z])[A-Za-z0-9+/]{60,}=*(\\n)?[ "',+]*$""")
 
 
 @dataclass
@@ -98,9 +100,14 @@ def _remarks(change: Change) -> list[str]:
 
 def _without_secrets(hunk: list[Line]) -> list[Line]:
     """The hunk is filtered as a whole, because a private key has many lines."""
-    filtered = scrub("\n".join(line.text for line in hunk)).split("\n")
+    filtered = filtered_source("\n".join(line.text for line in hunk)).split("\n")
     pairs = zip_longest(hunk, filtered, fillvalue="")
     return [line._replace(text=_shortened(words)) for line, words in pairs if isinstance(line, Line)]
+
+
+def filtered_source(lines: str) -> str:
+    """An excerpt may begin inside a private key, below the line by which `scrub` knows one."""
+    return _LINE_OF_A_KEY.sub("[base64, perhaps of a key]", scrub(lines))
 
 
 def _shortened(line: str) -> str:
