@@ -24,7 +24,7 @@ PANELS = {
     "Look at runs": dict.fromkeys(["status", "show", "diff", "log"], "cli.runs"),
     "Control runs": {"resume": "cli.work", "board": "cli.board"}
     | dict.fromkeys(["accept", "discard", "undo", "pause", "steer", "subgoal"], "cli.controls"),
-    "Git hooks and CI": {"hook": "hook.commands", "ci": "bot.commands", "respond": "bot.respond"},
+    "Git hooks and CI": {"hook": "hook.commands", "ci": "bot.commands", "respond": "bot.orders.commands"},
     "Other agents": {"mcp": "mcp.commands"},
     "Set-up": dict.fromkeys(["demo", "doctor", "init", "config"], "cli.setup")
     | {"gc": "cli.controls", "dismiss": "cli.review"},

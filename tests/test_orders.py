@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from dietrich.bot.orders import words_in
+from dietrich.bot.orders.admission import words_in
 from kit import order_servers
 from kit.forge_servers import TOKEN
 from kit.order_servers import ISSUE, PULL

@@ -13,8 +13,8 @@ import typer
 
 from dietrich import config, forge
 from dietrich.base.errors import DietrichError, Inconclusive, UsageError
-from dietrich.bot import answers, order_files, order_work, orders
-from dietrich.bot.order_work import Work
+from dietrich.bot.orders import admission, answers, artifacts
+from dietrich.bot.orders.work import Work, carry_out
 from dietrich.config.flags import AGENT, BUDGETS, FORGE, GATE, Flags, Html, Json, with_settings
 from dietrich.git import Repo
 from dietrich.model.settings import Settings
@@ -55,12 +55,12 @@ def respond(
     if not (target := forge.find(repo, settings)).has_token:
         raise UsageError("An answer needs a token for the forge.", "Set DIETRICH_FORGE_TOKEN.")
     try:
-        job = _Job(repo, target, settings, orders.trigger_of(target), as_json)
+        job = _Job(repo, target, settings, admission.trigger_of(target), as_json)
         if acknowledge or give_up:
             job.only_answer(gives_up=give_up)
         else:
             job.carry_out(flags, patch, html)
-    except orders.Ignored as reason:
+    except admission.Ignored as reason:
         _set_output("answered")
         say(f"Nothing to do: {reason}.", None, as_json, accepted=False)
 
@@ -91,7 +91,7 @@ class _Job:
         try:
             order = self._accept(only_if_unanswered=False)
             with _as_dietrich_error(), Progress() as progress:
-                order_work.carry_out(self.repo, self.target, order, flags, progress, work)
+                carry_out(self.repo, self.target, order, flags, progress, work)
         except DietrichError as error:
             if not work.record:
                 self._answer(answers.refusal(self.trigger, error))
@@ -107,11 +107,11 @@ class _Job:
             print(json_output.dumps(work.verdict.model_dump() | {"accepted": True}))
         raise typer.Exit(_exit_code(work))
 
-    def _accept(self, only_if_unanswered: bool) -> orders.Order:
+    def _accept(self, only_if_unanswered: bool) -> admission.Order:
         client = self.target.forge
         with _as_dietrich_error():
             answers.ignore_if_answered(client, self.trigger, self.settings, only_if_unanswered)
-            order = orders.admit(self.target, self.trigger, self.settings)
+            order = admission.admit(self.target, self.trigger, self.settings)
             with suppress(*FORGE_ERRORS):  # GitLab refuses a second reaction, and the work does not depend on one.
                 client.acknowledge(self.trigger)
             # The reaction may have told the token its own name.
@@ -129,7 +129,7 @@ def _as_dietrich_error() -> Iterator[None]:
     """Give every failure a cause and a remedy, so that the order can still get its answer."""
     try:
         yield
-    except (DietrichError, orders.Ignored):
+    except (DietrichError, admission.Ignored):
         raise
     except ForgeError as error:
         remedy = "Check the token's permissions, and run the job again."
@@ -155,7 +155,7 @@ def _set_output(name: str, value: str = "true") -> None:
 def _keep(work: Work, patch: Path | None, html: Path | None) -> list[str]:
     """Write what would be lost with the runner, and return the files' names. A failure must not cost the answer."""
     kept = []
-    for file, write in ((patch, order_files.write_patch), (html, order_files.write_page)):
+    for file, write in ((patch, artifacts.write_patch), (html, artifacts.write_page)):
         try:
             with _as_dietrich_error():
                 if file and write(file, work):

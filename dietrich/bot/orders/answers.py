@@ -2,8 +2,8 @@
 
 from dietrich.base import text
 from dietrich.base.errors import DietrichError
-from dietrich.bot import orders
-from dietrich.bot.order_work import Work
+from dietrich.bot.orders import admission
+from dietrich.bot.orders.work import Work
 from dietrich.model.settings import Settings
 from dietrich.model.verdict import Verdict
 from dietrich.report import markdown
@@ -24,13 +24,13 @@ def _earlier(forge: Forge, trigger: Trigger, settings: Settings) -> Post | None:
     """Anybody can paste a marker, so the author counts too."""
     markers = _marker(trigger, is_done=True), _marker(trigger, is_done=False)
     marked = (one for one in forge.conversation(trigger) if one.body.startswith(markers))
-    return next((one for one in marked if one.author.lower() == orders.own_login(forge, settings)), None)
+    return next((one for one in marked if one.author.lower() == admission.own_login(forge, settings)), None)
 
 
 def ignore_if_answered(forge: Forge, trigger: Trigger, settings: Settings, even_if_not_done: bool) -> None:
     answer = _earlier(forge, trigger, settings)
     if answer and (even_if_not_done or answer.body.startswith(_marker(trigger, is_done=True))):
-        raise orders.Ignored("the order has its answer already")
+        raise admission.Ignored("the order has its answer already")
 
 
 def post(forge: Forge, trigger: Trigger, settings: Settings, body: str) -> None:
@@ -55,7 +55,7 @@ def report(trigger: Trigger, work: Work, kept: list[str], limit: int) -> str:
     top = [
         _marker(trigger, is_done=bool(work.result)),
         markdown.headline(verdict),
-        f"> {markdown.inline(text.one_line(orders.words_in(trigger.post.body) or '', 300))}",
+        f"> {markdown.inline(text.one_line(admission.words_in(trigger.post.body) or '', 300))}",
         work.result or _what_is_missing(trigger, work),
     ]
     if work.is_posted and work.result:

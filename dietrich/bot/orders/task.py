@@ -5,7 +5,7 @@ import re
 from dietrich.base import text
 from dietrich.base.errors import UsageError
 from dietrich.bot import comments
-from dietrich.bot.orders import Order
+from dietrich.bot.orders.admission import Order
 from dietrich.model.issue import Issue
 from dietrich.run import issues
 from dietrich_adapters.forges.protocol import Comment, Forge, Post

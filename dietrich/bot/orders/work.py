@@ -10,8 +10,9 @@ from typing import Any
 from dietrich import forge
 from dietrich.base.errors import Inconclusive, UsageError
 from dietrich.base.signals import cancel_on_signals
-from dietrich.bot import judging, order_task, pull_request
-from dietrich.bot.orders import Order, own_login
+from dietrich.bot import judging, pull_request
+from dietrich.bot.orders.admission import Order, own_login
+from dietrich.bot.orders.task import task_and_issue
 from dietrich.bot.posting import Posting
 from dietrich.git import Change, Repo, diff, remotes, targets
 from dietrich.git.repo import OWN_IDENTITY
@@ -101,7 +102,7 @@ def _run(
     project: Project, target: forge.ForgeTarget, order: Order, branch: str, tip: str, work: Work
 ) -> RunRecord | None:
     """Work off the order on top of this commit. Return the last step, if all have landed."""
-    task, issue = order_task.task_and_issue(target.forge, order, own_login(target.forge, project.settings))
+    task, issue = task_and_issue(target.forge, order, own_login(target.forge, project.settings))
     tree = project.repo.tree_of(tip)
     start = {"branch": branch, "parent": tip, "base": tree, "tree": tree}
     work.record = creation.create(project, task, issue, None, state="running", **start)

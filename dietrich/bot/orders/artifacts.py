@@ -4,7 +4,7 @@ import time
 from pathlib import Path
 
 from dietrich import page
-from dietrich.bot.order_work import Work
+from dietrich.bot.orders.work import Work
 from dietrich.git import diff
 from dietrich.model.run import RunRecord
 from dietrich.project import Project

@@ -1,0 +1,1 @@
+"""Comment commands: admits a `/dietrich` order, carries it out, and answers it."""
