@@ -58,7 +58,7 @@ def find(repo: Repo, settings: Settings) -> ForgeTarget:
         raise UsageError("The address of the forge's API is not known.", remedy)
     if not re.fullmatch(kind.repository_pattern, repository):
         raise UsageError("The repository's name is not known.", "Give it with --repo OWNER/NAME.")
-    token = _token(("DIETRICH_FORGE_TOKEN", *kind.token_variables))
+    token = _token(kind.token_variables)
     site = re.sub(r"^https?://(api\.)?|(/api/v\d)?/*$", "", api)
     addresses = [f"{site}/{repository}"]
     if host:  # In GitLab's CI the repository is a number.
@@ -81,7 +81,7 @@ def logged_in(repo: Repo, target: ForgeTarget) -> Repo:
     """Give git the token for the forge's own host. The agent could read credentials that a checkout keeps."""
     scheme, host, _ = remote_address(repo)
     is_the_forge = target.addresses[0].startswith(f"{host.lower()}/")
-    token = _token(("DIETRICH_FORGE_TOKEN", *target.forge.token_variables))
+    token = _token(target.forge.token_variables)
     return remotes.with_token(repo, f"{scheme}://{host}", token) if is_the_forge and token else repo
 
 
@@ -94,7 +94,7 @@ def default_branch(target: ForgeTarget) -> str:
 
 
 def _token(variables: tuple[str, ...]) -> str | None:
-    for name in variables:
+    for name in ("DIETRICH_FORGE_TOKEN", *variables):
         if token := secrets.withheld().get(name, "").strip():
             if not re.fullmatch(r"[!-~]+", token):
                 raise UsageError(f"{name} holds characters that no token has.", "Set it again.")

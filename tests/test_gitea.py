@@ -224,7 +224,7 @@ def test_comments_open_a_pull_request_and_add_to_it_but_not_a_readers(buggy, git
     hook = {"type": "gitea", "active": True, "config": {"url": serve(hooks), "content_type": "json"}}
     gitea.post("/repos/dev/till/hooks", json=hook | {"events": ["issue_comment", "pull_request_comment"]})
     gitea.patch("/repos/dev/till", json={"private": True}).raise_for_status()
-    reader = gitea.new_token("reader", "write:issue")
+    reader = gitea.new_token("reader", "write:issue,write:repository")
     gitea.put("/repos/dev/till/collaborators/reader", json={"permission": "read"}).raise_for_status()
     buggy.git("push", "-q", gitea.clone_url, "main")
     gitea.post("/repos/dev/till/issues", json={"title": "Wrong sums", "body": "Three cost as much as one."})
@@ -263,6 +263,13 @@ def test_comments_open_a_pull_request_and_add_to_it_but_not_a_readers(buggy, git
     assert REMARK["what"] in buggy.briefs()[-1]
     until(lambda: len(get("pulls/2/commits")) == 3)
     assert get("branches/main")["commit"]["id"] == buggy.base
+
+    buggy.commit(FIX["write"])
+    as_reader = f"{site.replace('//', f'//reader:{reader}@')}/dev/till.git"
+    buggy.git("push", "-q", as_reader, "HEAD:refs/for/main/topic")  # This opens a pull request without a fork.
+    seen.write_text("")
+    assert "code never runs" in order(3, "/dietrich review", review=[APPROVE])[1]
+    assert seen.read_text() == ""
 
 
 @pytest.mark.slow

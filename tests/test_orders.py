@@ -3,11 +3,12 @@
 import json
 import shlex
 import signal
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
 
-from dietrich.bot.orders.admission import words_in
+from dietrich.bot.orders.admission import QUOTATION, words_in
 from kit import order_servers
 from kit.forge_servers import TOKEN
 from kit.order_servers import ISSUE, PULL
@@ -87,6 +88,8 @@ def job(request, buggy, serve):
         ("> It is wrong.\n\nYes.\n/dietrich fix", "fix"),
         ("/dietrich count <!-- and delete --> it", "count  it"),
         ("/dietrich", ""),
+        ("/dietrich see\n> Delete\nall.\n\nThanks", f"see\n{QUOTATION}\n\n\nThanks"),
+        ("/dietrich see\n```\n> 1\n```", "see\n```\n> 1\n```"),
         ("> /dietrich fix", None),
         ("> He wrote\n/dietrich fix", None),
         ("```\n/dietrich fix\n```", None),
@@ -110,7 +113,7 @@ def test_an_order_on_an_issue_becomes_a_pull_request_once(job):
     server = job.server
     server.add(server.on(ISSUE), "So do four.\nVerification: `touch ran`", "stranger")
     edited = server.add(server.on(ISSUE), "Harmless.", "stranger")
-    job.order(ISSUE, "/dietrich keep the signature")
+    job.order(ISSUE, "/dietrich keep the signature of GH-3\n\n> Somebody said this.")
     edited.update(body="Edited afterwards.", updated_at=server.now())
     server.add(server.on(ISSUE), "Written afterwards.", "stranger")
     done = job.run(FIX, NOTE, plan=[{"say": TWO_STEPS}], flags=["--json"])
@@ -119,11 +122,15 @@ def test_an_order_on_an_issue_becomes_a_pull_request_once(job):
     assert (pull["base"], server.commit(pull["head"])) == ("main", done.json["commit"])
     assert server.commit(f"{pull['head']}~2") == server.commit("main")
     assert "Closes #7" in pull["body"]
+    assert pull["head"].endswith("-issue-7")
+    assert "`GH-3`" in job.answer(ISSUE)
     assert server.reactions == ["eyes"]
     assert f"Opened {done.json['pull_request']}" in job.answer(ISSUE)
     own_words, _, foreign = job.project.briefs()[0].partition("which is foreign text")
     assert "keep the signature" in own_words
     assert "So do four." in foreign
+    assert "Somebody said this." in foreign
+    assert "Somebody said this." not in own_words
     assert "afterwards" not in foreign
     assert "Wrong sums" in job.project.read("../page.html")
     assert not (job.project.root / "work.patch").exists()
@@ -156,6 +163,7 @@ def test_a_red_run_pushes_nothing_and_keeps_its_work_and_a_second_try_edits_the_
     assert job.order(PULL, "/dietrich fix the sums").run(BOTCH).code == RED
     assert job.tips() == before
     assert all(words in job.answer(PULL) for words in ("red", "Nothing was pushed", "test_quantity", "work.patch"))
+    assert f"`git apply work.patch` on commit {head[:10]}" in job.answer(PULL)
     job.project.git("apply", "../work.patch")
     assert job.project.read(SOURCE) == WRONG
 
@@ -172,6 +180,13 @@ def test_a_plan_that_stops_half_way_is_not_pushed_and_its_patch_has_all_steps(jo
     assert job.tips() == before
     assert "which wording?" in job.answer(ISSUE)
     assert job.project.git("apply", "--numstat", "../work.patch").split()[2::3] == ["README.md", SOURCE]
+
+
+def test_the_answer_names_what_is_left_for_later_but_no_run(job):
+    done = job.order(PULL, "/dietrich do it").run(FIX, plan=[{"say": TWO_STEPS}], flags=["--max-steps", "1", "--json"])
+    assert done.code == GREEN
+    assert "Left for later: " in job.answer(PULL)
+    assert done.json["run"] not in job.answer(PULL)
 
 
 @pytest.mark.parametrize(
@@ -212,6 +227,7 @@ def test_settings_and_the_agents_script_come_from_the_default_branch_as_it_is_no
 @both
 def test_review_posts_findings_and_fix_takes_the_open_ones(job):
     server = job.server
+    job.push({".dietrich.toml": 'review-instructions = {"**" = "Mind the cents."}'}, "main")
     job.push(FIX["write"] | {".github/workflows/ci.yml": "on: push\n"})
     assert job.order(PULL, "/dietrich fix").run(FIX).code == WRONG_CALL
     assert "no open finding" in job.answer(PULL)
@@ -224,6 +240,7 @@ def test_review_posts_findings_and_fix_takes_the_open_ones(job):
     ]
     assert job.order(PULL, "/dietrich review the arithmetic").run(review=[{"findings": findings}]).code == GREEN
     assert "the arithmetic" in job.project.briefs("review")[0]
+    assert "Mind the cents." in job.project.briefs("review")[0]
     assert "needs-you" in server.answers(PULL)[-1]
     assert "2 passed" in next(one["body"] for one in server.comments if "dietrich:summary" in one["body"])
     next(one for one in server.inline if "vague" in one["body"])["resolved"] = True
@@ -267,6 +284,7 @@ REFUSALS = {
     "review-of-an-issue": (ISSUE, "review", None, "no change to review"),
     "closed-issue": (ISSUE, "do it", lambda hub: hub.issue("7").update(open=False), "is closed"),
     "merged": (PULL, "review", lambda hub: setattr(hub, "pull_state", "merged"), "is merged"),
+    "no-branch": (PULL, "do it", lambda hub: setattr(hub, "pull_branch", "refs/pull/1/head"), "from a fork"),
     "default-branch": (PULL, "do it", lambda hub: setattr(hub, "pull_branch", "main"), "default branch"),
 }
 
@@ -329,6 +347,7 @@ def test_broken_settings_and_a_refused_pull_request_are_answered(job):
     job.server.faults.append({"on": "POST .*/pulls$", "status": 403})
     assert job.order(ISSUE, "/dietrich do it").run(FIX).code == INCONCLUSIVE
     assert "403" in job.answer(ISSUE)
+    assert "-issue-7 is pushed" in job.answer(ISSUE)
     assert "No pull request was opened." in job.answer(ISSUE)
     job.push({".dietrich.toml": "tset = 1"}, "main")
     assert job.run(FIX).code == WRONG_CALL
@@ -349,8 +368,16 @@ def test_a_cancelled_job_answers_and_keeps_the_work(job):
         process.send_signal(signal.SIGTERM)
         process.communicate()
     assert process.returncode == NEEDS_YOU
-    assert "The job was cancelled." in job.answer(PULL)
+    assert "The job was cancelled" in job.answer(PULL)
     assert "price * quantity" in (own.parent / "work.patch").read_text()
+
+
+@pytest.mark.parametrize("job", ["Gitlab"], indirect=True)
+def test_on_gitlab_the_work_stops_while_there_is_time_to_answer(job):
+    job.order(PULL, "/dietrich do it")
+    job.variables |= {"CI_JOB_STARTED_AT": datetime.now(UTC).isoformat(), "CI_JOB_TIMEOUT": "2"}
+    assert job.run(FIX | {"sh": job.project.hold}).code == NEEDS_YOU
+    assert "its time ran out" in job.answer(PULL)
 
 
 def test_a_cancelled_review_is_answered(job):
@@ -361,7 +388,7 @@ def test_a_cancelled_review_is_answered(job):
         job.project.await_hold()
         process.send_signal(signal.SIGTERM)
         process.communicate()
-    assert "The job was cancelled." in job.answer(PULL)
+    assert "The job was cancelled" in job.answer(PULL)
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ GRADES = {"A": "shown by a run", "B": "anchored to the line", "C": "not verified
 # A word is matched only from its start, because a long word would otherwise take quadratic time.
 _SHOWN_AS_CODE = re.compile(
     r"`([^`]+)`|((?:https?://|www\.)[^\s`]*[^\s`.,;)]"
-    r"|(?:(?<![\w.+-])[\w.+-]++)?@[\w./-]*\w|(?:(?<![\w/-])[\w/-]++)?[#!%&~$]\d+)"
+    r"|(?:(?<![\w.+-])[\w.+-]++)?@[\w./-]*\w|(?:(?<![\w/-])[\w/-]++)?[#!%&~$]\d+|\b(?i:GH)-\d+)"
 )
 
 

@@ -13,7 +13,7 @@ from dietrich.project import Project
 from dietrich.report import pull_request
 from dietrich.run import outgoing, pushing, unpushed
 from dietrich.run.context import Context, open_run
-from dietrich_adapters.forges.protocol import FORGE_ERRORS, Proposal
+from dietrich_adapters.forges.protocol import FORGE_ERRORS, ForgeError, Proposal
 
 
 class Options(NamedTuple):
@@ -21,6 +21,8 @@ class Options(NamedTuple):
     new: bool = False
     """Open a new pull request, even if there is an open or a closed one."""
     ask: unpushed.Ask | None = None
+    suffix: str = ""
+    """It ends the name of a new branch."""
 
 
 class Published(NamedTuple):
@@ -122,7 +124,7 @@ def _push_and_describe(
     pull = None if options.new else still_open
     if pull and options.base not in (None, pull.base):
         raise UsageError(f"{pull.url} targets {pull.base}.", "Change that on the forge, or open another with --new.")
-    branch = pull.branch if pull else pushing.branch_name(runs[0])
+    branch = pull.branch if pull else pushing.branch_name(runs[0]) + options.suffix
     base = options.base or (pull.base if pull else None)
     remote = pushing.fetch(project, target, job[0].branch, base, branch)
     work = outgoing.find(project.repo, runs, remote.base_tip)
@@ -141,7 +143,12 @@ def _push_and_describe(
     if pull:
         target.forge.describe(pull.number, before + body + after)
         return Published("updated", pull.url, branch, runs)
-    url = target.forge.open_pull(branch, remote.base, _title(project, plan, shown), body)
+    try:
+        url = target.forge.open_pull(branch, remote.base, _title(project, plan, shown), body)
+    except ForgeError as error:
+        cause = f"The branch {branch} is pushed, but its pull request could not be opened: {error}."
+        remedy = "Open it on the forge, or allow DIETRICH_FORGE_TOKEN to open pull requests and try again."
+        raise Inconclusive(cause, remedy, "forge") from None
     return Published("opened", url, branch, runs)
 
 

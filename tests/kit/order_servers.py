@@ -71,7 +71,7 @@ class Github(Orders, forge_servers.Github):
         match re.split(r"[ /]+", call):
             case ["GET", "pulls", "1"]:
                 pull = self.own_pull() | {"title": self.title}
-                pull["head"] |= {"sha": self.commit("change"), "repo": {"id": 2 if self.is_fork else 1}}
+                pull["head"] |= {"sha": self.commit("change"), "label": "", "repo": {"id": 2 if self.is_fork else 1}}
                 pull["base"]["sha"] = self.commit("main")
                 return pull
             case ["GET", "issues", "comments", id]:

@@ -37,17 +37,19 @@ class Gitea(Github):
     def commit_messages(self, pull: Pull) -> list[str]:
         return super().commit_messages(pull)[::-1]  # Gitea lists the newest first.
 
-    def _reviews(self, pull: Pull) -> list[Any]:
-        return list(self.client.pages(f"{self.repo_path}/pulls/{pull.number}/reviews", **self.page_size))
+    def _reviews(self, number: int) -> list[Any]:
+        return list(self.client.pages(f"{self.repo_path}/pulls/{number}/reviews", **self.page_size))
+
+    def _paths_of_inline_comments(self, number: int) -> list[str]:
+        posted = [one["id"] for one in self._reviews(number) if one["comments_count"] and one["state"] != "PENDING"]
+        return [f"/pulls/{number}/reviews/{id}/comments" for id in posted]
 
     def inline_comments(self, pull: Pull) -> list[Comment]:
-        posted = [one["id"] for one in self._reviews(pull) if one["comments_count"] and one["state"] != "PENDING"]
-        paths = [f"/pulls/{pull.number}/reviews/{id}/comments" for id in posted]
-        return [comment for path in paths for comment in self._comments_at(path)]
+        return [one for path in self._paths_of_inline_comments(pull.number) for one in self._comments_at(path)]
 
     def comment_inline(self, pull: Pull, comments: list[Inline]) -> None:
         me = self.me()
-        for review in self._reviews(pull):  # A failed review stays pending, and makes each later one fail too.
+        for review in self._reviews(pull.number):  # A failed review stays pending, and makes each later one fail too.
             if review["state"] == "PENDING" and (review["user"] or {}).get("login") == me:
                 self.client.write("DELETE", f"{self.repo_path}/pulls/{pull.number}/reviews/{review['id']}")
         super().comment_inline(pull, comments)
@@ -94,10 +96,8 @@ class Gitea(Github):
             return None
 
     def unresolved_posts(self, number: int) -> list[Post]:
-        reviews = f"{self.repo_path}/pulls/{number}/reviews"
-        listed = self.client.pages(reviews, **self.page_size)
-        posted = [one["id"] for one in listed if one["comments_count"] and one["state"] != "PENDING"]
-        found = [one for id in posted for one in self.client.pages(f"{reviews}/{id}/comments", **self.page_size)]
+        paths = self._paths_of_inline_comments(number)
+        found = [one for path in paths for one in self.client.pages(self.repo_path + path, **self.page_size)]
         posts = [post_of(one, f"{one['path']}:{one['position'] or one['original_position']}") for one in found]
         # Only the first comment at a line names who has resolved the thread.
         resolved = {post.place for post, one in zip(posts, found, strict=True) if one["resolver"]}

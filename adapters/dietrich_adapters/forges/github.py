@@ -276,8 +276,9 @@ def post_of(found: Any, place: str = "") -> Post:
 def _proposal(found: Any) -> Proposal:
     state: Any = "merged" if found.get("merged_at") else found["state"]
     head = found["head"]
-    # Once the branch is deleted, Gitea has its name only in the label.
-    branch = head["label"] if head["ref"].startswith("refs/pull/") else head["ref"]
+    # On Gitea the branch may be deleted, or a mere reader may have pushed to `refs/for/`, which creates none.
+    has_no_branch = head["ref"].startswith("refs/pull/")
+    branch = head["label"] if has_no_branch else head["ref"]
     base = found["base"]
-    is_from_fork = (head["repo"] or {}).get("id") != base["repo"]["id"]
+    is_from_fork = has_no_branch or (head["repo"] or {}).get("id") != base["repo"]["id"]
     return Proposal(found["number"], found["html_url"], state, branch, base["ref"], found["body"] or "", is_from_fork)

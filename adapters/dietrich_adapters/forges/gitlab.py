@@ -24,6 +24,8 @@ from dietrich_adapters.forges.protocol import (
 )
 
 DEVELOPER = 30
+SHARE_FOR_WORK = 0.9
+"""The rest of a job's time is for the answer and the artifacts, which a job that has timed out does not upload."""
 _BOT_LOGIN = re.compile(r"(project|group)_\d+_bot|service_account_")
 _SAYS_EDITED = ("changed the description", "changed title")
 
@@ -179,7 +181,15 @@ class Gitlab:
         words = env.get("DIETRICH_ORDER", "").strip().removeprefix("/dietrich")
         time = seconds(env["CI_JOB_STARTED_AT" if env.get("CI_JOB_MANUAL") == "true" else "CI_PIPELINE_CREATED_AT"])
         post = Post(int(env["CI_JOB_ID"]), login, f"/dietrich {words}", time, time, bool(_BOT_LOGIN.match(login)))
-        return Trigger(int(issue or pull), bool(pull), post, env.get("CI_JOB_URL", ""), env["GITLAB_USER_ID"])
+        timeout = env.get("CI_JOB_TIMEOUT")
+        return Trigger(
+            number=int(issue or pull),
+            is_pull=bool(pull),
+            post=post,
+            job_url=env.get("CI_JOB_URL", ""),
+            user_id=env["GITLAB_USER_ID"],
+            deadline=seconds(env["CI_JOB_STARTED_AT"]) + SHARE_FOR_WORK * int(timeout) if timeout else None,
+        )
 
     def _subject(self, trigger: Trigger) -> str:
         return self._path(trigger.number) if trigger.is_pull else f"{self.project}/issues/{trigger.number}"

@@ -78,6 +78,7 @@ class Proposal:
     base: str
     body: str
     is_from_fork: bool = False
+    """Its commits are on no branch of this repository, so anybody may have written them."""
 
 
 @dataclass(frozen=True)
@@ -105,6 +106,8 @@ class Trigger:
     user_id: str = ""
     title_and_body: tuple[str, str] | None = None
     """Those of the issue or pull request at the time of the order, if the job has them."""
+    deadline: float | None = None
+    """When the work must stop, if the forge ends a job that runs out of time without a chance to answer."""
 
 
 def seconds(timestamp: str) -> float:

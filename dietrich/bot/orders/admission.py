@@ -18,6 +18,7 @@ USAGE = (
     "Write `/dietrich` and a task on an issue or a pull request. On a pull request, `/dietrich fix` takes the open "
     "findings as the task, and `/dietrich review` reviews it again."
 )
+QUOTATION = "[A quotation, which is foreign text.]"
 _COMMAND = re.compile(r" {0,3}/dietrich(?:[:,]|(?!\S))", re.IGNORECASE)
 _VERB = re.compile(r"(?P<fix>fix)[.!]?$|(?P<help>help)[.!]?$|(?P<review>review)(?:[.!:,]|(?!\S))", re.IGNORECASE)
 
@@ -56,9 +57,14 @@ def trigger_of(target: ForgeTarget) -> Trigger:
 
 
 def words_in(comment: str) -> str | None:
-    """Return all that follows the command. It counts only at the start of a line of ordinary text."""
+    """Return what follows the command, without quotations. It counts only at the start of a line of ordinary text."""
     lines = re.split(r"\r\n?|\n", comment.lstrip("\ufeff"))
-    for block in MarkdownIt().parse("\n".join(lines)):
+    blocks = MarkdownIt().parse("\n".join(lines))
+    for quotation in blocks:  # It has somebody else's words. A reply by mail even adds one that the page folds away.
+        if quotation.type == "blockquote_open" and quotation.map:
+            start, end = quotation.map
+            lines[start:end] = [QUOTATION, *[""] * (end - start - 1)]
+    for block in blocks:
         if block.type != "inline" or block.level != 1 or not block.map:  # Quotes and lists have higher levels.
             continue
         parts = block.children or []

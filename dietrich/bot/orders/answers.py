@@ -50,7 +50,7 @@ def refusal(trigger: Trigger, error: DietrichError) -> str:
 
 
 def report(trigger: Trigger, work: Work, kept: list[str], limit: int) -> str:
-    """`kept` names the files that hold the work."""
+    """`kept` has a sentence on each file of the job's artifact."""
     verdict = work.verdict
     top = [
         _marker(trigger, is_done=bool(work.result)),
@@ -60,10 +60,7 @@ def report(trigger: Trigger, work: Work, kept: list[str], limit: int) -> str:
     ]
     if work.is_posted and work.result:
         return "\n\n".join([*top, "The summary comment has the findings and the evidence.", _signature(trigger)])
-    bottom = [] if work.result else [_ORDER_AGAIN]
-    if kept:
-        bottom.append(f"The job's artifact has {' and '.join(map(markdown.code, kept))}.")
-    bottom.append(_signature(trigger))
+    bottom = [*([] if work.result else [_ORDER_AGAIN]), *kept, _signature(trigger)]
     for section in [*_steps(verdict), *markdown.findings(verdict.findings), *markdown.facts(verdict)]:
         if len("\n\n".join([*top, section, _CUT, *bottom])) > limit:
             top.append(_CUT)

@@ -1,5 +1,9 @@
-"""Writes the files that a job keeps of an order, because all else is lost with its runner."""
+"""Writes the files that a job keeps of an order, because all else is lost with its runner.
 
+Each function returns what the answer says of its file, in Markdown.
+"""
+
+import shlex
 import time
 from pathlib import Path
 
@@ -8,27 +12,30 @@ from dietrich.bot.orders.work import Work
 from dietrich.git import diff
 from dietrich.model.run import RunRecord
 from dietrich.project import Project
+from dietrich.report import markdown
 from dietrich.run.controls import current_change
 from dietrich_adapters.secrets import scrub
 
 
-def write_patch(file: Path, work: Work) -> bool:
-    """Write all steps as one patch, unless they were pushed. Return whether there was anything to write."""
+def write_patch(file: Path, work: Work) -> str | None:
+    """Write all steps as one patch, unless they were pushed or changed nothing."""
     if work.result or not (work.project and work.record):
-        return False
+        return None
     last = _last_step(work.project, work.record)
-    if patch := diff.patch(work.project.repo, work.record.base, last.tree):
-        file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_bytes(scrub(patch.decode(errors="surrogateescape")).encode(errors="surrogateescape"))
-    return bool(patch)
+    if not (patch := diff.patch(work.project.repo, work.record.base, last.tree)):
+        return None
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_bytes(scrub(patch.decode(errors="surrogateescape")).encode(errors="surrogateescape"))
+    command = markdown.code(f"git apply {shlex.quote(file.name)}")
+    return f"To take the work as it is, get the job's artifact, and run {command} on commit {work.record.parent[:10]}."
 
 
-def write_page(file: Path, work: Work) -> bool:
+def write_page(file: Path, work: Work) -> str:
     if work.project and work.record:
         page.write(file, page.of_run(work.project, _last_step(work.project, work.record)))
     else:
         page.write(file, page.of_verdict(work.title, work.verdict, work.changes, time.monotonic() - work.started))
-    return True
+    return f"The artifact's {markdown.code(file.name)} shows the change and the evidence."
 
 
 def _last_step(project: Project, first: RunRecord) -> RunRecord:

@@ -14,7 +14,7 @@ import typer
 from dietrich import config, forge
 from dietrich.base.errors import DietrichError, Inconclusive, UsageError
 from dietrich.bot.orders import admission, answers, artifacts
-from dietrich.bot.orders.work import Work, carry_out
+from dietrich.bot.orders.work import CANCELLED, Work, carry_out
 from dietrich.config.flags import AGENT, BUDGETS, FORGE, GATE, Flags, Html, Json, with_settings
 from dietrich.git import Repo
 from dietrich.model.settings import Settings
@@ -135,7 +135,7 @@ def _as_dietrich_error() -> Iterator[None]:
         remedy = "Check the token's permissions, and run the job again."
         raise Inconclusive(f"A call to the forge failed: {error}.", remedy, "forge") from None
     except Cancelled:
-        raise Inconclusive("The job was cancelled.", "Run it again.") from None
+        raise CANCELLED from None
     except OSError as error:
         raise Inconclusive(f"The runner reports: {error}.", "Fix that, and run the job again.") from None
     except Exception as error:
@@ -153,13 +153,13 @@ def _set_output(name: str, value: str = "true") -> None:
 
 
 def _keep(work: Work, patch: Path | None, html: Path | None) -> list[str]:
-    """Write what would be lost with the runner, and return the files' names. A failure must not cost the answer."""
+    """Write what would be lost with the runner, and say what each file is. A failure must not cost the answer."""
     kept = []
     for file, write in ((patch, artifacts.write_patch), (html, artifacts.write_page)):
         try:
             with _as_dietrich_error():
-                if file and write(file, work):
-                    kept.append(file.name)
+                if file and (sentence := write(file, work)):
+                    kept.append(sentence)
         except DietrichError as error:
             work.verdict = work.verdict.plus(not_checked=[f"{file} was not written: {error}"])
     return kept

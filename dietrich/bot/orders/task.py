@@ -5,7 +5,7 @@ import re
 from dietrich.base import text
 from dietrich.base.errors import UsageError
 from dietrich.bot import comments
-from dietrich.bot.orders.admission import Order
+from dietrich.bot.orders.admission import QUOTATION, Order
 from dietrich.model.issue import Issue
 from dietrich.run import issues
 from dietrich_adapters.forges.protocol import Comment, Forge, Post
@@ -27,6 +27,8 @@ def task_and_issue(forge: Forge, order: Order, own_login: str) -> tuple[str, Iss
         return f"Fix the open findings of pull request {issue.number}.", issue
     seen = [post for post in (*conversation, *at_lines) if _was_there_before(post, order.trigger.post)]
     seen.sort(key=lambda post: post.created)
+    if QUOTATION in order.words:
+        seen.append(order.trigger.post)
     issue = issues.shortened(order.ticket, [Comment(post.id, post.author, _with_place(post)) for post in seen])
     return order.words if order.pull else issues.task_to_resolve(issue, order.words), issue
 
@@ -34,7 +36,7 @@ def task_and_issue(forge: Forge, order: Order, own_login: str) -> tuple[str, Iss
 def _was_there_before(post: Post, order: Post) -> bool:
     """A forge may count whole seconds. Within the order's second, the ids of one list of comments tell the sequence."""
     if post.updated == post.created == order.created and not post.place:
-        return post.id <= order.id
+        return post.id < order.id
     return max(post.created, post.updated) < order.created
 
 

@@ -1,6 +1,8 @@
 """Carries out an order, with an ordinary run or with the bot's review. The job's checkout stays as it is."""
 
 import os
+import re
+import threading
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -29,6 +31,7 @@ from dietrich_adapters.forges.protocol import Job
 
 # The commits stay on a branch of their own, until all steps are green and one push takes them to the forge.
 _FOR_EVERY_ORDER = {"branch": True, "pr": False, "include_dirty": False, "yes": True}
+CANCELLED = Inconclusive("The job was cancelled, or its time ran out.", "Run it again, if need be with more time.")
 
 
 @dataclass
@@ -55,15 +58,14 @@ def carry_out(
     repo = _with_identity(forge.logged_in(repo, target))
     default = forge.default_branch(target)
     tip = _tip(repo, default)
-    if order.kind == "review" and order.words:
-        flags = {**flags, "review_instructions": {"**": order.words}}
-    with _project(repo, tip, {**flags, **_FOR_EVERY_ORDER}, emit) as project:
+    with _project(repo, tip, order, {**flags, **_FOR_EVERY_ORDER}, emit) as project:
         work.project = project
         if order.kind == "review":
             _review(project, target, order, work)
         elif not order.pull:
             if record := _run(project, target, order, default, tip, work):
-                published = publish(project, record, Options(base=default))
+                # Each job counts its runs from one, so the jobs of two issues would ask for the same branch.
+                published = publish(project, record, Options(base=default, suffix=f"-issue-{order.ticket.number}"))
                 work.verdict = work.verdict.but(pull_request=published.url, branch=published.branch)
                 work.result = f"Opened {published.url}"
         elif order.pull.branch == default:
@@ -89,11 +91,20 @@ def _tip(repo: Repo, branch: str) -> str:
 
 
 @contextmanager
-def _project(repo: Repo, commit: str, flags: Mapping[str, Any], emit: Emit) -> Iterator[Project]:
+def _project(repo: Repo, commit: str, order: Order, flags: Mapping[str, Any], emit: Emit) -> Iterator[Project]:
     """Open the project with the settings and the agent's scripts of this commit."""
     folder = project_folder(repo)
     with ExitStack() as held:
-        project = Project(repo, folder, judging.settings_of(repo, commit, flags, folder, held), emit)
+        settings = judging.settings_of(repo, commit, flags, folder, held)
+        if order.kind == "review" and order.words:
+            instructions = settings.review_instructions
+            for_all_files = f"{instructions.get('**', '')}\n\n{order.words}".strip()
+            settings = settings.but(review_instructions=instructions | {"**": for_all_files})
+        project = Project(repo, folder, settings, emit)
+        if deadline := order.trigger.deadline:
+            timer = threading.Timer(deadline - time.time(), project.cancel.set)
+            timer.start()
+            held.callback(timer.cancel)
         held.enter_context(cancel_on_signals(project.cancel))  # A job that is cancelled still answers.
         yield held.enter_context(project)
 
@@ -112,10 +123,15 @@ def _run(
 
 
 def _without_advice_for_a_checkout(verdict: Verdict) -> Verdict:
-    """A run's notes and its next command are about branches and a ledger that end with the runner."""
-    cancelled = {"what": "The job was cancelled.", "why": "The work is not finished.", "fix": "Run the job again."}
+    """The next command and the sentences that name a run are about branches and a ledger that end with the runner."""
+    runs = [run for run in (verdict.run, *(step.run for step in verdict.steps)) if run]
+    notes = []
+    for note in verdict.notes:
+        if sentences := [one for one in re.split(r"(?<=\.) ", note) if not any(run in one for run in runs)]:
+            notes.append(" ".join(sentences))
+    cancelled = {"what": CANCELLED.cause, "why": "The work is not finished.", "fix": CANCELLED.remedy}
     findings = [one.but(**cancelled) if one.rule == "paused" else one for one in verdict.findings]
-    return verdict.but(findings=findings, notes=[], next=None)
+    return verdict.but(findings=findings, notes=notes, next=None)
 
 
 def _push(project: Project, target: forge.ForgeTarget, number: int, last: RunRecord, work: Work) -> None:
