@@ -2,8 +2,8 @@
 
 from dietrich.base import text
 from dietrich.base.errors import DietrichError
-from dietrich.bot import orders
-from dietrich.bot.order_work import Work
+from dietrich.bot.orders import admission
+from dietrich.bot.orders.work import Work
 from dietrich.model.settings import Settings
 from dietrich.model.verdict import Verdict
 from dietrich.report import markdown
@@ -24,13 +24,13 @@ def _earlier(forge: Forge, trigger: Trigger, settings: Settings) -> Post | None:
     """Anybody can paste a marker, so the author counts too."""
     markers = _marker(trigger, is_done=True), _marker(trigger, is_done=False)
     marked = (one for one in forge.conversation(trigger) if one.body.startswith(markers))
-    return next((one for one in marked if one.author.lower() == orders.own_login(forge, settings)), None)
+    return next((one for one in marked if one.author.lower() == admission.own_login(forge, settings)), None)
 
 
 def ignore_if_answered(forge: Forge, trigger: Trigger, settings: Settings, even_if_not_done: bool) -> None:
     answer = _earlier(forge, trigger, settings)
     if answer and (even_if_not_done or answer.body.startswith(_marker(trigger, is_done=True))):
-        raise orders.Ignored("the order has its answer already")
+        raise admission.Ignored("the order has its answer already")
 
 
 def post(forge: Forge, trigger: Trigger, settings: Settings, body: str) -> None:
@@ -50,20 +50,17 @@ def refusal(trigger: Trigger, error: DietrichError) -> str:
 
 
 def report(trigger: Trigger, work: Work, kept: list[str], limit: int) -> str:
-    """`kept` names the files that hold the work."""
+    """`kept` has a sentence on each file of the job's artifact."""
     verdict = work.verdict
     top = [
         _marker(trigger, is_done=bool(work.result)),
         markdown.headline(verdict),
-        f"> {markdown.inline(text.one_line(orders.words_in(trigger.post.body) or '', 300))}",
+        f"> {markdown.inline(text.one_line(admission.words_in(trigger.post.body) or '', 300))}",
         work.result or _what_is_missing(trigger, work),
     ]
     if work.is_posted and work.result:
         return "\n\n".join([*top, "The summary comment has the findings and the evidence.", _signature(trigger)])
-    bottom = [] if work.result else [_ORDER_AGAIN]
-    if kept:
-        bottom.append(f"The job's artifact has {' and '.join(map(markdown.code, kept))}.")
-    bottom.append(_signature(trigger))
+    bottom = [*([] if work.result else [_ORDER_AGAIN]), *kept, _signature(trigger)]
     for section in [*_steps(verdict), *markdown.findings(verdict.findings), *markdown.facts(verdict)]:
         if len("\n\n".join([*top, section, _CUT, *bottom])) > limit:
             top.append(_CUT)
