@@ -130,7 +130,7 @@ def test_claude_keeps_no_memory_and_no_alias_hides_a_program(buggy, model):
 def test_a_kill_during_a_command_leaves_no_placeholder_in_the_work(buggy, model, cli):
     model(cli, [*replace_file(cli, SOURCE, GOOD), {"shell": "touch .dietrich-scratch/on; sleep 60"}])
     child = buggy.start(TASK, "--agent", cli, "--planner=none", "--reviewer=none")
-    until(lambda: list(Path(buggy.env["HOME"]).rglob(".dietrich-scratch/on")))
+    until(lambda: list(Path(buggy.env["HOME"]).glob("dietrich-checkouts/*/*/checkout/.dietrich-scratch/on")))
     for process in [psutil.Process(child.pid), *psutil.Process(child.pid).children(recursive=True)]:
         with suppress(psutil.NoSuchProcess):
             process.kill()
