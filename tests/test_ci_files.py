@@ -266,6 +266,8 @@ def test_the_newest_row_of_a_matrix_is_taken(repository, values, expected):
         "bundle install --deployment",
         "docker compose -f deploy/test.yml up -d",
         "cargo build --release",
+        "cmake --preset release",
+        "gh release download v1",
         "rustup component add clippy",
         "cat > a <<EOF\nit's lint\nEOF",
         "python -c '\nimport lint\n'",
@@ -273,7 +275,9 @@ def test_the_newest_row_of_a_matrix_is_taken(repository, values, expected):
     ],
 )
 def test_a_command_that_prepares_is_kept_whole(command):
-    script = f"# Don't deploy yet.\n{command}\nflake8 .\ndocker push a\n./deploy.sh\nprepare\npytest\nreport"
+    script = (
+        f"# Don't deploy yet.\n{command}\nflake8 .\ndocker push a\n./deploy.sh\nyarn release\nprepare\npytest\nreport"
+    )
     assert scripts.set_up_in(script) == [command, "prepare"]
 
 
@@ -488,3 +492,15 @@ def test_without_a_source_the_install_stops_and_says_what_to_set(repository):
     done = repository({}).call("sh", "-e", ROOT / "dietrich/setup/workflows/parts/install.sh")
     assert done.code != 0
     assert "DIETRICH_SOURCE: Set this CI variable" in done.err
+
+
+@pytest.mark.parametrize(
+    ("agent", "package", "key"),
+    [("claude", "@anthropic-ai/claude-code", "ANTHROPIC_API_KEY"), ("codex", "@openai/codex", "CODEX_API_KEY")],
+)
+def test_the_job_for_orders_installs_the_chosen_agent(repository, agent, package, key):
+    project = repository(JEST | {".dietrich.toml": f"agent = '{agent}'\n"})
+    assert project.dietrich("init", "--ci", "github").code == GREEN
+    workflow = project.read(".github/workflows/dietrich-orders.yml")
+    assert f" {package}\n" in workflow
+    assert f"secrets.{key}" in workflow

@@ -28,6 +28,7 @@ class Go(Ecosystem):
         manifests="go.mod", package_lists="go.work", lock_files="go.sum", test_settings="go.work", generated="*.pb.go"
     )
     tools = {"test": "go test", "lint": "go vet|golangci-lint run"}
+    other_test_calls = "gotestsum"
     programs = (
         "go test",
         "go build",

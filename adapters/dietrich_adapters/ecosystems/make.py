@@ -15,6 +15,7 @@ _RULE_OR_VARIABLE = re.compile(r"(?m)^([^\s#:=][^\n#:=]*)[:=]+(.*(?:\n+\t.*)*)")
 class Make(Ecosystem):
     files = FileKinds(manifests=MAKEFILES, test_settings=f"{MAKEFILES} *.mk", runner_configs=MAKEFILES)
     tools = {"test": "make test"}
+    other_test_calls = r"(just|task|make) (\w+=\S* )*\S*(test|check|cov)\S*"
     programs = ("make",)
     symptoms = {"missing-program": r"(?m)No rule to make target|\] Error 127|^make: \S+ No such file"}
 

@@ -75,6 +75,8 @@ class Ecosystem:
     files = FileKinds()
     tools: Mapping[CommandKind, str] = {}
     """Regular expressions for the start of a known command, to recognise it in a CI workflow."""
+    other_test_calls = ""
+    """A regular expression for further ways in which a CI job starts tests. None of them becomes a test command."""
     launcher = ""
     """A regular expression for what may stand before such a command."""
     symptoms: Mapping[Symptom, str] = {}

@@ -3,27 +3,23 @@
 from typing import NamedTuple
 
 from dietrich.model.settings import Settings
+from dietrich_adapters.agents import adapter
+
+_KEYS = {"claude": "ANTHROPIC_API_KEY", "codex": "CODEX_API_KEY", "gemini": "GEMINI_API_KEY"}
 
 
 class CiAgent(NamedTuple):
     name: str
     package: str
-    """Its name in npm."""
     key: str
     """The variable with which it logs in."""
 
 
-_AGENTS = (
-    CiAgent("claude", "@anthropic-ai/claude-code", "ANTHROPIC_API_KEY"),
-    CiAgent("codex", "@openai/codex", "CODEX_API_KEY"),
-    CiAgent("gemini", "@google/gemini-cli", "GEMINI_API_KEY"),
-)
-
-
 def chosen(settings: Settings) -> CiAgent | None:
     """Return None if the settings name an agent that the user must install."""
-    name = (settings.agent or _AGENTS[0].name).partition(":")[0]
-    return next((agent for agent in _AGENTS if agent.name == name), None)
+    name = (settings.agent or "claude").partition(":")[0]
+    kind = adapter(name) if name in _KEYS else None
+    return CiAgent(name, kind.install.split()[-1], _KEYS[name]) if kind else None
 
 
 def advice(agent: CiAgent | None) -> str:

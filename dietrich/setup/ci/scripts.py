@@ -16,19 +16,14 @@ _SHIPPING_JOB = re.compile(r"(?i)release|publish|deploy")
 _SHIPS = re.compile(
     r"(?<![\w-])(?<!migrate )(?<!vendor:)(publish|deploy)(?![\w-]*/|[a-z])"
     r"|--push\b|\b(docker|git|gem|helm) push\b"
-    r"|\b(twine upload|semantic-release|goreleaser|gh release (create|upload)|(run|rake|yarn|pnpm|make) release)\b"
+    r"|\b(twine upload|semantic-release|goreleaser|gh release (create|upload)|(run|rake) release)\b"
+    r"|(^|[;&|\n])\s*(?!gh )\w+ release\b"
     r"|\b(terraform|kubectl) apply\b|\baws s3 sync\b"
 )
 _WRAPPERS = r"(?:uvx|npx|time|xvfb-run|pipx run|(?:uv|poetry|pdm|pipenv) run)(?: +[^\s;&]+)*? +"
 _START = rf"(?m)(?:^|&&|;)\s*(?:\w+=\S* +)*(?:{_WRAPPERS})?(?:\S*/bin/)?"
-_OTHER_TEST_COMMANDS = (
-    r"(?:python3? -I?m ?)?(?:tox|nox)(?! (?:--list|-l|list|--version))|hatch (?:run \S*)?test"
-    r"|(?:just|task|make) (?:\w+=\S* )*\S*(?:test|check|cov)\S*|ctest|meson test|gotestsum|vitest"
-    r"|(?:cargo|cross|\$\{\{[^}]*\}\})(?: \+\S+)? (?:test|nextest run|tarpaulin|llvm-cov)"
-    r"|(?:npm|pnpm|yarn|bun|turbo)(?: (?:-\S+|--(?:filter|prefix|dir|cwd) \S+|workspace \S+|run|exec))* "
-    r"(?:test|coverage|jest|vitest|mocha)(?:[:-]\S+)?"
-    r"|(?:(?:ba)?sh )?[\w./-]*/(?:run[_-]?)?tests?(?:\.sh)?"
-)
+_TEST_SCRIPT = r"((ba)?sh )?[\w./-]*/(run[_-]?)?tests?(\.sh)?"
+_OTHER_TEST_COMMANDS = "|".join([_TEST_SCRIPT, *filter(None, (one.other_test_calls for one in ECOSYSTEMS))])
 
 
 def ships(name: str, job: dict[str, object]) -> bool:
@@ -93,7 +88,7 @@ def _only_checks(command: str) -> bool:
     first_line = command.partition("\n")[0]
     says_so = re.search(r"lint|--check\b|pre-commit run|\baudit\b(?<!no-audit)", first_line)
     lints = says_so or callers(command, "lint", "types")
-    return bool(lints) and not re.search(r"\b(install|sync|add|(npm|pnpm|bun) ci)\b", command)
+    return bool(lints) and not re.search(r"(\b(install|sync|add)| ci)\b", command)
 
 
 def lines_in(folder: str, script: str, start: str = "") -> str:

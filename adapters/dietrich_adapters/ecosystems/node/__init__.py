@@ -68,6 +68,10 @@ class Node(Ecosystem):
         "lint": "eslint|(npm|pnpm|yarn) run lint",
         "types": "tsc",
     }
+    other_test_calls = (
+        r"vitest|(npm|pnpm|yarn|bun|turbo)( (-\S+|--(filter|prefix|dir|cwd) \S+|workspace \S+|run|exec))* "
+        r"(test|coverage|jest|vitest|mocha)([:-]\S+)?"
+    )
     launcher = "npx "
     programs = (
         "node",

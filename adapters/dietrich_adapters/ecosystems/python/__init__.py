@@ -89,6 +89,7 @@ class Python(Ecosystem):
         ),
         never_carried="__pycache__/ {,.}venv/ .tox/ *.egg-info/ *.pyc",
     )
+    other_test_calls = r"(python3? -I?m ?)?(tox|nox)(?! (--list|-l|list|--version))|hatch (run \S*)?test"
     tools = {
         "test": r"py\.?test|unittest|manage\.py test|django(-admin)? test",
         "lint": "ruff check|flake8|pylint",

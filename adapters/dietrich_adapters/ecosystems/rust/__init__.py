@@ -38,6 +38,7 @@ class Rust(Ecosystem):
         never_carried="target/",
     )
     tools = {"test": "cargo test", "lint": "cargo clippy"}
+    other_test_calls = r"(cargo|cross|\$\{\{[^}]*\}\})( \+\S+)? (test|nextest run|tarpaulin|llvm-cov)"
     programs = (
         "cargo test",
         "cargo nextest",
