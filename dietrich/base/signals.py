@@ -1,4 +1,4 @@
-"""Turns a signal into a request to stop, so that a command can end its children and clean up."""
+"""Turns a signal or a time limit into a request to stop, so that a command can end its children and clean up."""
 
 import signal
 import threading
@@ -41,3 +41,13 @@ def exit_on_signals(cancel: threading.Event) -> Iterator[None]:
         finally:
             if received:
                 raise SystemExit(128 + received[0])
+
+
+@contextmanager
+def cancel_after(seconds: float, cancel: threading.Event) -> Iterator[None]:
+    timer = threading.Timer(seconds, cancel.set)
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()

@@ -73,27 +73,19 @@ class Gitea(Github):
     def may_write(self, trigger: Trigger) -> bool:
         """Gitea tells only an administrator what a user may do, and leaves out what a team may do with the code."""
         login = trigger.post.author
-        permission = self._get_unless((403,), f"{self.repo_path}/collaborators/{quote(login, safe='')}/permission")
+        in_path = quote(login, safe="")
+        permission = self.client.get_unless((403,), f"{self.repo_path}/collaborators/{in_path}/permission")
         if permission and permission["permission"] in WRITE_PERMISSIONS:
             return True
         if login not in (user["login"] for user in self.client.get(f"{self.repo_path}/assignees")):
             return False
-        teams = self._get_unless((405,), f"{self.repo_path}/teams")
+        teams = self.client.get_unless((405,), f"{self.repo_path}/teams")
         if teams is None:  # A person owns the repository. In an organisation, not every assignee may push.
             return True
         writing = [team["id"] for team in teams if team["units_map"].get("repo.code") in WRITE_PERMISSIONS]
-        if any(self._get_unless((403, 404), f"/teams/{id}/members/{quote(login, safe='')}") for id in writing):
+        if any(self.client.get_unless((403, 404), f"/teams/{id}/members/{in_path}") for id in writing):
             return True
         raise ForgeError("none of the teams that may push, and that this token can see, has that user")
-
-    def _get_unless(self, statuses: tuple[int, ...], path: str) -> Any:
-        """Return None if the answer has one of these statuses."""
-        try:
-            return self.client.get(path)
-        except ForgeError as error:
-            if error.status not in statuses:
-                raise
-            return None
 
     def unresolved_posts(self, number: int) -> list[Post]:
         paths = self._paths_of_inline_comments(number)

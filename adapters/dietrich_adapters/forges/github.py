@@ -89,19 +89,14 @@ class Github:
 
     @cached_property
     def _looked_up_login(self) -> str | None:
-        try:
-            return str(self.client.get("/user")["login"])
-        except ForgeError as error:
-            if error.status not in (401, 403, 404):
-                raise
-        return self._viewer()
+        user = self.client.get_unless((401, 403, 404), "/user")
+        return self._viewer() if user is None else str(user["login"])
 
     def _viewer(self) -> str | None:
         """The token of a workflow or an app may not read /user, but GraphQL tells it its name."""
         with suppress(*FORGE_ERRORS):
-            return (
-                f"{self._graphql('query { viewer { login } }')['data']['viewer']['login'].removesuffix('[bot]')}[bot]"
-            )
+            login = self._graphql("query { viewer { login } }")["data"]["viewer"]["login"]
+            return f"{login.removesuffix('[bot]')}[bot]"
         return None
 
     def _note_author(self, written: Any, key: str) -> None:

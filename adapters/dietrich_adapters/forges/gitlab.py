@@ -198,11 +198,8 @@ class Gitlab:
         return trigger.post
 
     def may_write(self, trigger: Trigger) -> bool:
-        try:
-            member = self.client.get(f"{self.project}/members/all/{int(trigger.user_id)}")
-        except ForgeError as error:
-            if error.status != 404:
-                raise
+        member = self.client.get_unless((404,), f"{self.project}/members/all/{int(trigger.user_id)}")
+        if member is None:
             return False
         is_the_author = member["username"] == trigger.post.author
         return bool(is_the_author and member["state"] == "active" and member["access_level"] >= DEVELOPER)

@@ -32,6 +32,15 @@ class Client:
     def get(self, path: str, **query: Any) -> Any:
         return _json(self._call("GET", path, query=query))
 
+    def get_unless(self, statuses: tuple[int, ...], path: str) -> Any:
+        """Return None if the answer has one of these statuses."""
+        try:
+            return self.get(path)
+        except ForgeError as error:
+            if error.status not in statuses:
+                raise
+            return None
+
     def write(self, method: str, path: str, body: Any = None, took_effect: Callable[[], bool] | None = None) -> Any:
         """Send a write. If it is not safe to repeat, pass `took_effect`, which is checked when the answer is lost."""
         time.sleep(max(0.0, self._last_write + self._write_gap - time.monotonic()))

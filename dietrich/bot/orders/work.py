@@ -2,7 +2,6 @@
 
 import os
 import re
-import threading
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -11,7 +10,7 @@ from typing import Any
 
 from dietrich import forge
 from dietrich.base.errors import Inconclusive, UsageError
-from dietrich.base.signals import cancel_on_signals
+from dietrich.base.signals import cancel_after, cancel_on_signals
 from dietrich.bot import judging, pull_request
 from dietrich.bot.orders.admission import Order, own_login
 from dietrich.bot.orders.task import task_and_issue
@@ -102,9 +101,7 @@ def _project(repo: Repo, commit: str, order: Order, flags: Mapping[str, Any], em
             settings = settings.but(review_instructions=instructions | {"**": for_all_files})
         project = Project(repo, folder, settings, emit)
         if deadline := order.trigger.deadline:
-            timer = threading.Timer(deadline - time.time(), project.cancel.set)
-            timer.start()
-            held.callback(timer.cancel)
+            held.enter_context(cancel_after(deadline - time.time(), project.cancel))
         held.enter_context(cancel_on_signals(project.cancel))  # A job that is cancelled still answers.
         yield held.enter_context(project)
 

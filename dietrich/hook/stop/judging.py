@@ -1,6 +1,5 @@
 """Judges what the agent has changed, with the settings from before its work."""
 
-import threading
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -9,6 +8,7 @@ from dietrich import config
 from dietrich.agents.prompts import render
 from dietrich.base import text
 from dietrich.base.errors import DietrichError, Inconclusive
+from dietrich.base.signals import cancel_after
 from dietrich.git import Files, Repo, diff, trees
 from dietrich.git.listing import Entry
 from dietrich.git.targets import Target
@@ -101,15 +101,12 @@ def _open(repo: Repo, start: Start) -> Project:
 def _judge_in_time(project: Project, target: Target) -> Verdict:
     """An agent that ends the hook itself tells nobody why, so the hook keeps a shorter limit of its own."""
     seconds = project.settings.hook.stop_timeout
-    timer = threading.Timer(seconds, project.cancel.set)
-    timer.start()
     try:
-        return judge(project, target, Policy())[0]
+        with cancel_after(seconds, project.cancel):
+            return judge(project, target, Policy())[0]
     except Cancelled:
         remedy = "Run `dietrich check`. For the next time, name a quicker `hook.test`, or raise `hook.stop-timeout`."
         raise Inconclusive(f"The tests did not end within {seconds:g} s.", remedy) from None
-    finally:
-        timer.cancel()
 
 
 def _summary(verdict: Verdict, command: str) -> str:

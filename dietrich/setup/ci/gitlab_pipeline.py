@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from fnmatch import fnmatch
+from functools import cached_property
 from typing import Any, Self
 
 from dietrich.git import Files
@@ -74,7 +75,7 @@ class Pipeline:
         variables = mapping(job.get("variables")) | {key: sequence(one)[-1] for key, one in row.items() if one}
         return job | {"variables": variables} | {key: sequence(job.get(key)) for key in ("script", "before_script")}
 
-    @property
+    @cached_property
     def jobs(self) -> dict[str, dict[str, Any]]:
         return {name: self._job(name) for name in map(str, self.content) if name not in _NO_JOBS and name[:1] != "."}
 
