@@ -3,93 +3,31 @@
 The agent is scripted and answers at once. `make bench` runs all; names as arguments run those alone.
 """
 
+import argparse
 import contextlib
-import os
 import shutil
 import sqlite3
-import statistics
-import subprocess
 import sys
 import tempfile
 import threading
-import time
 from collections.abc import Callable, Iterator
-from itertools import count
+from functools import partial
 from pathlib import Path
-
-import psutil
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
+import real_suites
 from kit import agents, isolation, till
 from kit.model_server import ModelServer
 from kit.project import Project
-
-REPEATS = 5
-PYTEST = "python -m pytest -q"
-Row = tuple[str, float, float, str]
-"""What, its figure, the figure beside it, and the target."""
-NUMBERS = count()
+from timing import NUMBERS, Row, Taken, by_turns, project_of, timed
 
 
-def project_of(files: dict[str, str]) -> Project:
-    root = Path(tempfile.mkdtemp())
-    path = ":".join([*(str(isolation.TOOLS / name) for name in ("node_modules/.bin", "aider/bin")), os.defpath])
-    return Project(root, isolation.environment(root / "home", path), files)
-
-
-def timed(project: Project, *argv: object, code: int = 0) -> tuple[float, float]:
-    """Seconds, and the peak of the program's own memory in MB."""
-    started = time.monotonic()
-    peak = 0
-    with tempfile.TemporaryFile() as said:
-        child = subprocess.Popen(
-            list(map(str, argv)), cwd=project.path, env=project.env, stdin=subprocess.DEVNULL, stdout=said, stderr=said
-        )
-        (waiting := threading.Thread(target=child.wait)).start()
-        while waiting.is_alive():
-            with contextlib.suppress(psutil.Error):
-                peak = max(peak, psutil.Process(child.pid).memory_info().rss)
-            waiting.join(0.05)
-        said.seek(0)
-        assert child.returncode == code, said.read()[-3000:].decode()
-    return time.monotonic() - started, peak / 1e6
-
-
-def by_turns(*measures: Callable[[], tuple[float, float]], repeats: int = REPEATS) -> list[float]:
-    """The median time of each. They take turns, so that a slow minute of the machine hits all alike."""
-    rounds = [[measure()[0] for measure in measures] for _ in range(repeats)]
-    return [statistics.median(column) for column in zip(*rounds, strict=True)]
-
-
-def run(project: Project, script: str, test: str = PYTEST, code: int = 0) -> tuple[float, float]:
+def run(project: Project, script: str, test: str = "true") -> Taken:
     """The agent is this shell text, with a new number in $N."""
     agent = f"N={next(NUMBERS)}; {script}"
     flags = ["--agent-command", agent, "--planner=none", "--reviewer=none", "--max-rounds=1", "--test", test]
-    return timed(project, "dietrich", "run", "change it", *flags, code=code)
-
-
-def suite() -> Iterator[Row]:
-    """Forty modules with five tests each."""
-    test = "def test_{0}():\n    time.sleep(0.0375)\n    assert part{1}.double({0}) == 2 * {0}\n"
-    files = {f"part{n}.py": "def double(n):\n    return 2 * n\n" for n in range(40)}
-    for n in range(40):
-        files[f"tests/test_part{n}.py"] = f"import time\nimport part{n}\n" + "".join(
-            test.format(k, n) for k in range(5)
-        )
-    project = project_of(files | {".gitignore": "__pycache__\n"})
-    timed(project, "dietrich", "check", "--test", PYTEST)
-    edit = 'echo "# $N" >> part7.py'
-    more = "printf 'def test_new%s():\\n    part7.double(1)\\n' $N >> tests/test_part7.py"
-    bare, green, with_test, red = by_turns(
-        lambda: timed(project, *PYTEST.split()),
-        lambda: run(project, edit),
-        lambda: run(project, f"{edit}; {more}"),
-        lambda: run(project, f"{edit}; sed -i s/2/3/ part7.py", code=1),
-    )
-    yield "A green run, source changed / the suite", green, bare, "1.25"
-    yield "With a test file changed too / the suite", with_test, bare, "1.5"
-    yield "A red run / the suite", red, bare, "0.35"
+    return timed(project, "dietrich", "run", "change it", *flags)
 
 
 def hook() -> Iterator[Row]:
@@ -101,11 +39,11 @@ def hook() -> Iterator[Row]:
     project.git("add", "-A")
     both = (lambda: timed(project, "dietrich", "check", "--staged"), lambda: timed(project, "pre-commit", "run"))
     by_turns(*both, repeats=1)
-    yield "`check --staged`, tested before / `pre-commit run`", *by_turns(*both, repeats=15), "2"
+    yield Row("`check --staged`, tested before / `pre-commit run`", *by_turns(*both, repeats=15), "1")
     stop = ("sh", "-c", "echo {} | dietrich hook run stop")
     timed(project, *stop)
     both = (lambda: timed(project, *stop), both[1])
-    yield "The stop hook, nothing changed / `pre-commit run`", *by_turns(*both, repeats=15), "1"
+    yield Row("The stop hook, nothing changed / `pre-commit run`", *by_turns(*both, repeats=15), "1")
 
 
 def aider() -> Iterator[Row]:
@@ -122,7 +60,7 @@ def aider() -> Iterator[Row]:
         "--no-show-model-warnings",
     ]
 
-    def cold(cli: str, steps: list[dict[str, object]], *argv: str) -> tuple[float, float]:
+    def cold(cli: str, steps: list[dict[str, object]], *argv: str) -> Taken:
         project = project_of(till.FILES)
         server = ModelServer(steps)
         threading.Thread(target=server.serve_forever, daemon=True).start()
@@ -138,8 +76,8 @@ def aider() -> Iterator[Row]:
         lambda: cold("claude", fix, *ours, "--planner=none", "--reviewer=none"),
         lambda: cold("claude", [{"answer": till.PLAN}, *fix, {"answer": review}], *ours),
     )
-    yield "A one-line fix through `claude`, cold / Aider", alone, theirs, "0.5"
-    yield "The same with a planner and a reviewer / Aider", in_full, theirs, ""
+    yield Row("A one-line fix through `claude`, cold / Aider", alone, theirs, "0.5")
+    yield Row("The same with a planner and a reviewer / Aider", in_full, theirs)
 
 
 def large(files: int) -> Project:
@@ -147,8 +85,8 @@ def large(files: int) -> Project:
 
 
 def files() -> Iterator[Row]:
-    def edit(project: Project) -> tuple[float, float]:
-        return run(project, 'echo "# $N" >> src/d0/f0.py', "true")
+    def edit(project: Project) -> Taken:
+        return run(project, 'echo "# $N" >> src/d0/f0.py')
 
     usual = large(5_000)
     ten = large(50_000)
@@ -157,20 +95,31 @@ def files() -> Iterator[Row]:
     ours, theirs = by_turns(
         lambda: edit(ten), lambda: timed(ten, "git", "worktree", "add", "-q", "--detach", f"../tree{next(NUMBERS)}")
     )
-    yield "A warm run on 50,000 files / `git worktree add`", ours, theirs, "1"
+    yield Row("A warm run on 50,000 files / `git worktree add`", ours, theirs, "1")
     yield from tenfold("files (50,000)", edit(usual), edit(ten))
 
 
-def tenfold(what: str, usual: tuple[float, float], ten: tuple[float, float]) -> Iterator[Row]:
-    yield f"Ten times the {what}: time", ten[0], usual[0], "10"
-    yield f"Ten times the {what}: MB", ten[1], usual[1], "10"
+def binary() -> Iterator[Row]:
+    def measure(suffix: str, start: str) -> Callable[[], Taken]:
+        project = project_of({f"assets/d{n // 100}/f{n}{suffix}": f"{start}{n}\n" * 200 for n in range(2000)})
+        edit = partial(run, project, 'for file in assets/*/*; do echo $N >> "$file"; done')
+        edit()
+        return edit
+
+    times = by_turns(measure(".png", "\0"), measure(".txt", "x"))
+    yield Row("A run with 2,000 changed binary files / with 2,000 text files", *times, "1.5")
+
+
+def tenfold(what: str, usual: Taken, ten: Taken) -> Iterator[Row]:
+    yield Row(f"Ten times the {what}: time", [ten.seconds], [usual.seconds], "10")
+    yield Row(f"Ten times the {what}: MB", [ten.megabytes], [usual.megabytes], "10")
 
 
 def growth() -> Iterator[Row]:
-    def diff(size: int) -> tuple[float, float]:
-        return run(large(size), "sed -i 's/x =/y =/' src/*/*.py", "true")
+    def diff(size: int) -> Taken:
+        return run(large(size), "sed -i 's/x =/y =/' src/*/*.py")
 
-    def tests(size: int) -> tuple[float, float]:
+    def tests(size: int) -> Taken:
         cases = "import unittest\nclass T(unittest.TestCase): pass\n"
         cases += f"for n in range({size}): setattr(T, f'test_{{n}}', lambda self: 0)\n"
         return run(
@@ -179,18 +128,18 @@ def growth() -> Iterator[Row]:
             "python -m unittest",
         )
 
-    def ledger(size: int) -> tuple[float, float]:
+    def ledger(size: int) -> Taken:
         project = project_of({"a": ""})
-        run(project, "echo $N > a", "true")
+        run(project, "echo $N > a")
         with contextlib.closing(sqlite3.connect(project.path / ".git/dietrich/ledger.db")) as db, db:
             copy = "INSERT INTO runs SELECT 2000, ?, '2000-' || ?, kind, state, record FROM runs LIMIT 1"
             db.executemany(copy, [(n, n) for n in range(size)])
         steps = [
-            run(project, "echo $N > a", "true"),
+            run(project, "echo $N > a"),
             timed(project, "dietrich", "status"),
             timed(project, "dietrich", "stats"),
         ]
-        return sum(seconds for seconds, _ in steps), max(memory for _, memory in steps)
+        return Taken(sum(one.seconds for one in steps), max(one.megabytes for one in steps))
 
     yield from tenfold("diff (200,000 lines)", diff(100), diff(1000))
     yield from tenfold("tests (20,000)", tests(2000), tests(20_000))
@@ -199,21 +148,35 @@ def growth() -> Iterator[Row]:
 
 def output() -> Iterator[Row]:
     flood = f"yes {'x' * 999} | head -c 1000000000"
-    yield "MB with 1 GB from the agent / 200", run(project_of({"a": ""}), f"echo > a; {flood}", "true")[1], 200, "1"
-    yield "MB with 1 GB from the tests / 200", run(project_of({"a": ""}), "echo > a", flood)[1], 200, "1"
+    from_agent = run(project_of({"a": ""}), f"echo > a; {flood}")
+    from_tests = run(project_of({"a": ""}), "echo > a", flood)
+    yield Row("MB with 1 GB from the agent / 200", [from_agent.megabytes], [200], "1")
+    yield Row("MB with 1 GB from the tests / 200", [from_tests.megabytes], [200], "1")
+
+
+def main() -> None:
+    benchmarks: dict[str, Callable[[], Iterator[Row]]] = {
+        name: lambda name=name: real_suites.suites(name, folders[name]) for name in real_suites.CHANGES
+    }
+    benchmarks["plan"] = lambda: real_suites.plan("click", folders["click"])
+    benchmarks |= {one.__name__: one for one in (hook, aider, files, binary, growth, output)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(benchmarks))
+    parser.add_argument("--work", type=Path, default=isolation.TOOLS / "speed", help="the folder for the real projects")
+    options = parser.parse_args()
+    if unknown := set(options.names) - benchmarks.keys():
+        parser.error(f"there is no benchmark {unknown.pop()}")
+    folders = real_suites.prepare(options.work.resolve())
+    isolation.leave_the_network()
+    print("| What / beside | Figures | Ratio | Spread | Target |\n|---|---|---|---|---|")
+    for name in options.names or benchmarks:
+        tempfile.tempdir = tempfile.mkdtemp()
+        with contextlib.redirect_stdout(None):
+            rows = list(benchmarks[name]())
+        shutil.rmtree(tempfile.tempdir)
+        tempfile.tempdir = None
+        print(*rows, sep="\n", flush=True)
 
 
 if __name__ == "__main__":
-    isolation.leave_the_network()
-    chosen = [
-        one for one in (suite, hook, aider, files, growth, output) if one.__name__ in (sys.argv[1:] or [one.__name__])
-    ]
-    print("| What / beside | Figures | Ratio | Target |\n|---|---|---|---|")
-    for benchmark in chosen:
-        tempfile.tempdir = tempfile.mkdtemp()
-        with contextlib.redirect_stdout(None):
-            rows = list(benchmark())
-        shutil.rmtree(tempfile.tempdir)
-        tempfile.tempdir = None
-        for what, ours, beside, target in rows:
-            print(f"| {what} | {ours:.3g} / {beside:.3g} | {ours / beside:.2f} | {target} |", flush=True)
+    main()
