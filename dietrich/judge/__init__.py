@@ -4,6 +4,7 @@ The commands, the run, the hook and the bot all call `judge`, and differ only in
 are imported only when they are needed, so that a check with no review starts quickly.
 """
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
@@ -37,6 +38,8 @@ class Policy(NamedTuple):
     """`keep` takes the earlier review as it is, and asks no model."""
     runs_review_tests: bool = False
     """The tests that a reviewer writes to prove a finding may be run."""
+    reviews_during_suite: bool = False
+    """The review may start once the likeliest tests have passed. The tests then run beside a process with a key."""
     review_status: Status = "needs-you"
     """What a reviewer's blocker or major finding makes of the verdict."""
     protected_status: Status | None = "needs-you"
@@ -59,20 +62,44 @@ def judge(
     intent: Intent = NO_INTENT,
 ) -> tuple[Verdict, Review | None]:
     """Return the verdict, and the review to pass as `earlier` when the same work is judged again."""
-    gate = _with_protected_status(_gate(project, target, policy, contract), policy.protected_status)
-    if policy.review == "off" or (policy.gate == "skip" and not gate.verdict.files):
-        return gate.verdict, earlier
+    if policy.review == "off":
+        return _gate(project, target, policy, contract).verdict, earlier
     from dietrich.agents.caller import AgentCaller
     from dietrich.judge import review
 
     caller = caller or AgentCaller(project.settings, project.emit, project.cancel)
-    if policy.review == "keep":
-        found = earlier or review.skipped(contract)
-    else:
-        request = review.Request(target, contract, gate, earlier, policy.runs_review_tests, intent)
-        found = review.review(project, caller, request, required=policy.review == "required")
+    request = review.Request(target, contract, earlier, policy.runs_review_tests, policy.review == "required", intent)
+    with review.Reviewing(project, caller, request) as reviewing:
+        # Only the whole suite shows which of the contract's test changes the reviewer has to agree to.
+        starts_early = policy.reviews_during_suite and policy.review != "keep" and not contract.test_changes
+        gate = _gate(project, target, policy, contract, reviewing.start if starts_early else None)
+        if policy.gate == "skip" and not gate.verdict.files:
+            return gate.verdict, earlier
+        found = (earlier or review.skipped(contract)) if policy.review == "keep" else reviewing.finish(gate)
     verdict = review.combine(gate.verdict, found, policy.review_status, caller)
     return verdict, earlier if found is review.GATE_IS_RED else found
+
+
+def _gate(
+    project: Project,
+    target: Target,
+    policy: Policy,
+    contract: Contract,
+    meanwhile: Callable[[GateResult], None] | None = None,
+) -> GateResult:
+    workspace = project.workspace(target.parent, target.base)
+    match policy.gate:
+        case Verdict() as given:
+            gate = GateResult(verdict=given, checked=[Checked(what=line) for line in given.evidence])
+        case WithoutRunning(why, junit):
+            gate = gate_without_running(workspace, target.base, target.tree, junit, why)
+        case "skip":
+            # A diff that is too large for a required review is a wrong call. Otherwise it becomes a finding.
+            changes = diff.changes(project.repo, target.base, target.tree, limited=policy.review == "required")
+            gate = no_gate(changes, target.tree)
+        case _:
+            gate = run_gate(workspace, target.base, target.tree, contract, meanwhile)
+    return _with_protected_status(gate, policy.protected_status)
 
 
 def _with_protected_status(gate: GateResult, status: Status | None) -> GateResult:
@@ -82,18 +109,3 @@ def _with_protected_status(gate: GateResult, status: Status | None) -> GateResul
     weight = {"status": status, "severity": "blocker" if status else "minor"}
     findings = [one.but(**weight) if one.rule == "protected-path" else one for one in gate.verdict.findings]
     return gate.but(verdict=gate.verdict.but(findings=findings).plus())
-
-
-def _gate(project: Project, target: Target, policy: Policy, contract: Contract) -> GateResult:
-    workspace = project.workspace(target.parent, target.base)
-    match policy.gate:
-        case Verdict() as given:
-            return GateResult(verdict=given, checked=[Checked(what=line) for line in given.evidence])
-        case WithoutRunning(why, junit):
-            return gate_without_running(workspace, target.base, target.tree, junit, why)
-        case "skip":
-            # A diff that is too large for a required review is a wrong call. Otherwise it becomes a finding.
-            changes = diff.changes(project.repo, target.base, target.tree, limited=policy.review == "required")
-            return no_gate(changes, target.tree)
-        case _:
-            return run_gate(workspace, target.base, target.tree, contract)

@@ -123,7 +123,7 @@ def judge_candidate(context: Context, *, keep_review: bool = False) -> Verdict:
     """Judge the run's latest tree. After a rebase or a hook's edits, the review is kept and only the gate runs."""
     record = context.record
     context.project.emit("phase", "Testing the change")
-    policy = Policy(review="keep" if keep_review else "required", runs_review_tests=True)
+    policy = Policy(review="keep" if keep_review else "required", runs_review_tests=True, reviews_during_suite=True)
     target = Target(record.parent, record.base, record.tree)
     earlier_steps = [run.goal for run in context.earlier_runs]
     intent = Intent(

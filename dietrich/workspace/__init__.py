@@ -85,14 +85,12 @@ class Workspace:
         changed = {} if only or carry else self._recorded.get(tree, {})
         if may_reuse and (known := self._known_with_lines(key, command, failed_since, changed)):
             return known
-        from dietrich.workspace import suite
-
         with self._turn():
             if may_reuse and (known := self._known_with_lines(key, command, failed_since, changed)):
                 return known  # Whoever held the lock has run just this.
-            leftovers.stop_those_of_killed_commands()
-            self._emit("action", f"{command} ({purpose})" if purpose else self._label(tree, command, only))
-            self.test_checkout.load(tree, carry)
+            from dietrich.workspace import suite
+
+            self._load(tree, f"{command} ({purpose})" if purpose else self._label(tree, command, only), carry)
             result = suite.run(self.test_checkout, tree, command, only, variables or {}, changed)
             if not only:
                 self._results[key] = result
@@ -101,12 +99,19 @@ class Workspace:
                 self.cache.put(key, result.dump() if result.is_cacheable and not carry else None)
         return result
 
+    def run_recorded(self, tree: str, command: str, only: Selection, changed: Mapping[str, list[int]]) -> Result:
+        """Run some of the tests, and record which lines of these files they run."""
+        from dietrich.workspace import suite
+
+        with self._turn():
+            self._load(tree, f"{command} (the likeliest tests)")
+            return suite.run(self.test_checkout, tree, command, only, {}, changed)
+
     @contextmanager
     def loaded(self, tree: str, action: str) -> Iterator["Checkout"]:
         """Give a clean checkout of the tree, for a command that is no suite."""
         with self._turn():
-            self._emit("action", self._label(tree, action, None))
-            self.test_checkout.load(tree)
+            self._load(tree, self._label(tree, action, None))
             yield self.test_checkout
 
     def try_out(self, tree: str, command: str, only: Selection | None, seconds: float, purpose: str) -> Result:
@@ -114,9 +119,13 @@ class Workspace:
         from dietrich.workspace import suite
 
         with self._turn():
-            self._emit("action", f"{command} ({purpose})")
-            self.test_checkout.load(tree)
+            self._load(tree, f"{command} ({purpose})")
             return suite.run(self.test_checkout, tree, command, only, {}, {}, timeout=seconds)
+
+    def _load(self, tree: str, action: str, carry: tuple[str, ...] = ()) -> None:
+        leftovers.stop_those_of_killed_commands()
+        self._emit("action", action)
+        self.test_checkout.load(tree, carry)
 
     def _turn(self) -> AbstractContextManager[object]:
         return nullcontext() if self.settings.parallel_tests else locked(self._suite_lock, cancel=self.origin.cancel)
@@ -130,7 +139,9 @@ class Workspace:
         return f"{command} ({', '.join(details)})" if details else command
 
     def is_known_to_pass(self, tree: str, command: str) -> bool:
-        known = self._known(self.cache.key(tree, command, (), None), command)
+        """While lines are being recorded, a result without them does not count."""
+        key = self.cache.key(tree, command, (), None)
+        known = self._known_with_lines(key, command, 0.0, self._recorded.get(tree, {}))
         return bool(known and known.clean)
 
     def may_keep_verdict(self, tree: str) -> bool:

@@ -153,6 +153,8 @@ class Ecosystem:
 
     runners: Mapping[str, bool] = {}
     """The name of each runner in its reports, and whether it can run a selection of the tests."""
+    selects_files = False
+    """Those runners can also run single files. Otherwise a selection with files runs the whole suite."""
     names_rows_alike = True
     """The rows of a parametrised test have ids that show that they belong together."""
 
@@ -172,6 +174,10 @@ class Ecosystem:
 
     def isolates(self, runners: list[str], test_files: Iterable[bytes]) -> bool:
         """Tell whether it is certain that these test files cannot affect the tests in other files."""
+        return False
+
+    def only_adds_tests(self, old: bytes, new: bytes) -> bool:
+        """Tell whether it is certain that this edit of a test file has no effect until one of the new tests starts."""
         return False
 
     # The lines that its tests run

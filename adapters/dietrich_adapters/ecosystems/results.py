@@ -5,7 +5,8 @@ variables, and every process that turns out to be a runner writes a report of it
 
 A report is a file `RUNNER-*.jsonl` in the folder that DIETRICH_REPORTS names. Each line is a test, with the fields
 of `Outcome`. The last is `{"end": true, "loaded": [...]}`, with the files that the process imported. If the folder
-holds `selection.json`, a runner may leave out the tests that are neither in its `ids` nor in its `files`.
+holds `selection.json`, a runner may leave out the tests that are neither in its `ids` nor in its `files`, and those of
+the `files` that are `known`.
 """
 
 import json
@@ -46,6 +47,8 @@ class Selection:
     ids: dict[str, str] = field(default_factory=dict)
     """The file of each test, or an empty string where that is not known."""
     files: list[str] = field(default_factory=list)
+    known: list[str] = field(default_factory=list)
+    """The tests in `files` that are not wanted, unless they are in `ids`."""
 
     @classmethod
     def of(cls, tests: Iterable[Outcome], files: Iterable[str] = ()) -> "Selection | None":

@@ -3,7 +3,7 @@
 The rules are imported only when they are needed, so that a cached green costs next to nothing.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -43,7 +43,14 @@ class GateResult(Record):
         return [*(one.what for one in self.checked), *self.verdict.not_checked, *(one.what for one in findings)]
 
 
-def run_gate(workspace: Workspace, base: str, tree: str, contract: Contract) -> GateResult:
+def run_gate(
+    workspace: Workspace,
+    base: str,
+    tree: str,
+    contract: Contract,
+    meanwhile: Callable[[GateResult], None] | None = None,
+) -> GateResult:
+    """If the suite is slow and nothing is red before it starts, `meanwhile` gets the result up to then."""
     cache = workspace.cache
     settings = workspace.settings.model_dump(include=_SETTINGS_THAT_DECIDE)
     key = cache.key(base, tree, contract.model_dump(), settings)
@@ -53,7 +60,7 @@ def run_gate(workspace: Workspace, base: str, tree: str, contract: Contract) -> 
     from dietrich.judge.gate import measure
 
     candidate = measure.candidate_in(workspace, base, tree, contract)
-    runs = measure.measure(workspace, candidate)
+    runs = measure.measure(workspace, candidate, meanwhile and (lambda runs: meanwhile(_apply_rules(candidate, runs))))
     result = _apply_rules(candidate, runs)
     if confinement := workspace.origin.confinement:
         result = _with_sandbox(result, runs, confinement)

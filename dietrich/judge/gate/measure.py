@@ -1,6 +1,6 @@
 """Makes every test run that the rules need. It is the only part of the gate that starts the project's code."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -8,9 +8,10 @@ from typing import Any
 from dietrich.base import globs, text
 from dietrich.base.errors import Inconclusive
 from dietrich.git import Files, diff
-from dietrich.judge.gate import changed_code, linting, mutation, parsing, recording, suite_coverage, unnoticed
+from dietrich.judge.gate import linting, parsing, recording, unnoticed
 from dietrich.judge.gate.candidate import Candidate
 from dietrich.judge.gate.one_suite import SuiteMeasurement
+from dietrich.judge.gate.proof_runs import ProofMeasurement, leaves_no_gap
 from dietrich.judge.gate.rules import RULES
 from dietrich.judge.gate.rules import suite as suite_rule
 from dietrich.judge.gate.runs import Check, Suite, TestRuns
@@ -24,6 +25,9 @@ from dietrich_adapters import secrets
 from dietrich_adapters.ecosystems import paths, registry
 from dietrich_adapters.ecosystems.files import is_auxiliary, is_below
 
+Meanwhile = Callable[[TestRuns], None]
+"""It is called before a slow suite starts, if all that is known until then speaks for the change."""
+
 
 def candidate_in(workspace: Workspace, base: str, tree: str, contract: Contract) -> Candidate:
     repo = workspace.repo
@@ -33,8 +37,8 @@ def candidate_in(workspace: Workspace, base: str, tree: str, contract: Contract)
     )
 
 
-def measure(workspace: Workspace, candidate: Candidate) -> TestRuns:
-    measurement = _Measurement(workspace, candidate)
+def measure(workspace: Workspace, candidate: Candidate, meanwhile: Meanwhile | None = None) -> TestRuns:
+    measurement = _Measurement(workspace, candidate, meanwhile)
     skipped = candidate.settings.skip_tests_for
     try:
         if candidate.paths and all(map(globs.matcher(skipped), candidate.paths)):
@@ -48,8 +52,7 @@ def measure(workspace: Workspace, candidate: Candidate) -> TestRuns:
                 measurement.look_for_tests_left_out()
                 measurement.look_for_withheld_keys()
         if not measurement.runs.errors:
-            measurement.run_checks()
-            measurement.run_linters()
+            measurement.run_checks_and_linters()
         parses = not any(fault.is_certain for fault in measurement.runs.syntax.values())
         if measurement.runs.suites and parses and not measurement.has_failed():
             measurement.look_at_the_proof()
@@ -76,13 +79,16 @@ def without_running(candidate: Candidate, junit_files: Sequence[Path], why: str)
 class _Measurement:
     """Each step adds to `runs`, so that the earlier results are kept if a later step fails."""
 
-    def __init__(self, workspace: Workspace, candidate: Candidate) -> None:
+    def __init__(self, workspace: Workspace, candidate: Candidate, meanwhile: Meanwhile | None) -> None:
         self.workspace = workspace
         self.candidate = candidate
         self.base = candidate.old.tree
         self.tree = candidate.new.tree
         self.runs = TestRuns(syntax=parsing.faults(candidate, workspace))
         self._one = SuiteMeasurement(workspace, candidate, self.note)
+        self._proof = ProofMeasurement(workspace, candidate)
+        self._meanwhile = meanwhile
+        self._has_linted = False
 
     def _add(self, **results: Any) -> None:
         self.runs = replace(self.runs, **results)
@@ -106,7 +112,7 @@ class _Measurement:
             elif self.has_failed() and baseline not in touched:
                 self.note(NotChecked(f"`{baseline.command.line}` was not run after that failure."))
             else:
-                self._run_suite(baseline, baseline in touched)
+                self._run_suite(baseline, baseline in touched, is_alone=touched == [baseline])
         if not self.has_failed():
             self._run_new_suites(survey, has_none=not self.runs.suites)
 
@@ -133,20 +139,43 @@ class _Measurement:
         for trial in found:
             self._run_suite(replace(trial, result=Result(trial.command.line), no_tests=True), is_touched=True)
 
-    def _run_suite(self, baseline: Baseline, is_touched: bool) -> None:
+    def _run_suite(self, baseline: Baseline, is_touched: bool, is_alone: bool = False) -> None:
+        """`is_alone` says that the change is in no other suite's part of the repository."""
         for caveat in baseline.caveats:
             self.note(NotChecked(caveat))
         if not is_touched and (baseline.fault or not (baseline.result.clean or baseline.result.ran_tests)):
             why = baseline.fault.cause if baseline.fault else "It runs no test, even before the change."
             self.note(NotChecked(f"`{baseline.command.line}` was left out. {why}"))
             return
-        suite = replace(self._one.on_candidate(baseline), is_touched=is_touched)
+        suite = replace(self._on_candidate(baseline, is_alone), is_touched=is_touched)
         if error := suite_rule.outside_cause(self.candidate, suite) or self._withheld_key(suite):
             self._add(errors=[*self.runs.errors, error])
             return
         if baseline.subproject:
             self.note(Checked(what=f"`{baseline.command.line}` was chosen because {baseline.reason}."))
         self._add(suites=[*self.runs.suites, suite])
+
+    def _on_candidate(self, baseline: Baseline, is_alone: bool) -> Suite:
+        first = self._one.likeliest_tests(baseline.result)
+        if first and first.confirmed:
+            return Suite(baseline, first.result)
+        if first and first.have_passed and is_alone:
+            ahead = self._look_ahead(Suite(baseline, first.result, is_whole=False))
+            if leaves_no_gap(ahead):
+                return self._one.on_candidate(baseline, first.result.lines)
+        return self._one.on_candidate(baseline)
+
+    def _look_ahead(self, likeliest: Suite) -> TestRuns:
+        """Measure the proof with the likeliest tests. The whole suite can close its gaps, but cannot open any."""
+        if self._proof.wants_mutants or self._meanwhile:
+            self.run_checks_and_linters(likeliest.after.command)
+            if self.is_red():
+                return self.runs
+        ahead = self._proof.added_to(self.runs, [likeliest])
+        if self._meanwhile:
+            pending = NotChecked("The other tests run during this review. They may close gaps that are listed here.")
+            self._meanwhile(replace(ahead, notes=[likeliest.after.summary("The likeliest tests"), pending]))
+        return ahead
 
     def _withheld_key(self, suite: Suite) -> Inconclusive | None:
         """The change may bring the first code that reads such a key."""
@@ -177,17 +206,10 @@ class _Measurement:
 
     def look_at_the_proof(self) -> None:
         """This comes last, because mutants are worth their time only if nothing else is wrong."""
-        candidate = self.candidate
-        if candidate.settings.proof == "off":
+        if self.candidate.settings.proof == "off":
             self.note(NotChecked("With --proof off, neither untested lines nor weak tests were looked for."))
-            return
-        if not (suites := [suite for suite in self.runs.suites if not suite.after.found_no_tests]):
-            return  # Another rule says that there are no tests.
-        functions = changed_code.find(candidate, suite_coverage.recorded_lines(suites))
-        self._add(changed_code=functions)
-        is_wanted = candidate.is_of_a_run or candidate.settings.proof == "strict"
-        if is_wanted and all(check.after.clean for check in self.runs.checks):
-            self._add(mutants=mutation.try_mutants(self.workspace, candidate, functions, suites))
+        elif suites := [suite for suite in self.runs.suites if not suite.after.found_no_tests]:
+            self.runs = self._proof.added_to(self.runs, suites)
 
     def look_for_tests_left_out(self) -> None:
         """This works only for the runners that say in which file a test is."""
@@ -211,18 +233,19 @@ class _Measurement:
                 what = f"Dietrich withholds {name}, which {text.some(files, 3)} reads"
                 self.note(NotChecked(f"{what}, so tests that need it may not have run. See `pass-env`."))
 
-    def run_checks(self) -> None:
-        """Run the named checks of the settings, and the commands of the contract."""
-        commands = dict.fromkeys([*self.candidate.settings.checks.values(), *self.candidate.contract.commands])
-        for command in commands:
-            if not any(command == suite.after.command for suite in self.runs.suites):
+    def run_checks_and_linters(self, *coming: str) -> None:
+        """Run the settings' checks and the contract's commands, but none that has run or is `coming` as a suite."""
+        results = [one.after for one in self.runs.suites] + [one.after for one in self.runs.checks]
+        done = {*coming, *(result.command for result in results)}
+        for command in dict.fromkeys([*self.candidate.settings.checks.values(), *self.candidate.contract.commands]):
+            if command not in done:
                 after = self._one.run_unless_passed(self.tree, command)
                 before = None if after.clean else self._one.run_unless_passed(self.base, command)
                 self._add(checks=[*self.runs.checks, Check(after, before)])
+        if not self._has_linted:
+            self._has_linted = True
+            self._add(lint=list(linting.run(self.workspace, self.candidate, self.is_red)))
 
     def is_red(self) -> bool:
         found = (one for rule in RULES for one in rule(self.candidate, self.runs))
         return any(isinstance(one, Finding) and one.status == "red" for one in found)
-
-    def run_linters(self) -> None:
-        self._add(lint=list(linting.run(self.workspace, self.candidate, self.is_red)))

@@ -1,6 +1,7 @@
 """Runs the tests on mutants of the changed lines, for as long as the time allows."""
 
 import time
+from collections import defaultdict
 from typing import NamedTuple
 
 from dietrich.git import Entry, trees
@@ -27,25 +28,9 @@ class _Planned(NamedTuple):
     statement: Statement
     mutant: Mutant
 
-
-def try_mutants(
-    workspace: Workspace, candidate: Candidate, functions: list[ChangedFunction], suites: list[Suite]
-) -> list[TriedMutant]:
-    """Return every mutant, also those for which no time was left."""
-    runner = _Runner(
-        workspace, candidate, max(LEAST_SECONDS, SHARE_OF_SUITE * sum(one.after.seconds for one in suites))
-    )
-    per_function = [_planned(function, may_destroy=candidate.settings.sandbox) for function in functions]
-    # Each function gets its first mutant before any gets its second.
-    in_turn = sorted(
-        ((place, one) for group in per_function for place, one in enumerate(group)), key=lambda pair: pair[0]
-    )
-    tried = []
-    for count, (_, planned) in enumerate(in_turn):
-        covering = suite_coverage.suites_for(planned.function.path, suites)
-        is_caught = runner.is_caught(planned, covering) if covering and count < MOST_MUTANTS else None
-        tried.append(TriedMutant(planned.function, planned.mutant, is_caught))
-    return tried
+    @property
+    def key(self) -> tuple[str, Mutant]:
+        return self.function.path, self.mutant
 
 
 def _planned(function: ChangedFunction, may_destroy: bool) -> list[_Planned]:
@@ -60,22 +45,52 @@ def _planned(function: ChangedFunction, may_destroy: bool) -> list[_Planned]:
     return list(by_line.values())
 
 
-class _Runner:
-    def __init__(self, workspace: Workspace, candidate: Candidate, seconds: float) -> None:
+class Mutation:
+    """It may be asked twice: with the likeliest tests, and with the whole suites. No test then meets a mutant twice."""
+
+    def __init__(self, workspace: Workspace, candidate: Candidate) -> None:
         self._workspace = workspace
         self._candidate = candidate
-        self._deadline = time.monotonic() + seconds
+        self._seconds_spent = 0.0
+        self._deadline = 0.0
         self._durations: dict[tuple[str, frozenset[str]], float | None] = {}
         """How long each selection of tests takes without a mutant. None says that it does not pass by itself."""
+        self._caught: set[tuple[str, Mutant]] = set()
+        self._survived: dict[tuple[str, Mutant], set[Outcome]] = defaultdict(set)
+        """The tests that each mutant has passed."""
 
-    def is_caught(self, planned: _Planned, suites: list[Suite]) -> bool | None:
+    def try_mutants(self, functions: list[ChangedFunction], suites: list[Suite]) -> list[TriedMutant]:
+        """Return every mutant, also those for which no time was left."""
+        started = time.monotonic()
+        suite_seconds = sum(one.after.seconds if one.is_whole else one.before.seconds for one in suites)
+        self._deadline = started + max(LEAST_SECONDS, SHARE_OF_SUITE * suite_seconds) - self._seconds_spent
+        for part in (one.after for one in suites if not one.is_whole):
+            self._durations[part.command, frozenset(part.tests)] = part.seconds
+        per_function = [_planned(function, may_destroy=self._candidate.settings.sandbox) for function in functions]
+        # Each function gets its first mutant before any gets its second.
+        in_turn = sorted(
+            ((place, one) for group in per_function for place, one in enumerate(group)), key=lambda pair: pair[0]
+        )
+        tried = []
+        for count, (_, planned) in enumerate(in_turn):
+            covering = suite_coverage.suites_for(planned.function.path, suites)
+            is_caught = self._is_caught(planned, covering) if covering and count < MOST_MUTANTS else None
+            tried.append(TriedMutant(planned.function, planned.mutant, is_caught))
+        self._seconds_spent += time.monotonic() - started
+        return tried
+
+    def _is_caught(self, planned: _Planned, suites: list[Suite]) -> bool | None:
         """Return None if the mutant cannot be built, or if the tests that might catch it do not fit into the time."""
-        if self._seconds_left <= 0 or not mutants.parses(planned.mutant, planned.statement.source):
+        if planned.key in self._caught:
+            return True
+        is_hopeless = self._seconds_left <= 0 and not self._survived[planned.key]
+        if is_hopeless or not mutants.parses(planned.mutant, planned.statement.source):
             return None
         answers = []
         for suite in suites:
             answers.append(self._is_caught_by(suite, planned))
             if answers[-1]:
+                self._caught.add(planned.key)
                 return True
         return None if None in answers else False
 
@@ -86,6 +101,9 @@ class _Runner:
     def _is_caught_by(self, suite: Suite, planned: _Planned) -> bool | None:
         whole = suite.after
         tests, are_all = self._tests_for(suite, planned)
+        survived = self._survived[planned.key]
+        if tests and not (tests := [test for test in tests if test not in survived]):
+            return False if are_all else None
         seconds = self._duration(whole, tests) if tests else whole.seconds
         if seconds is None or seconds > self._seconds_left:
             return None
@@ -95,20 +113,23 @@ class _Runner:
         result = self._run(self._tree_with(planned), whole.command, tests, limit, label)
         if result.timed_out:  # A mutant may well make a loop endless.
             return True if limit == patience else None
-        is_caught = _is_worse(result, whole)
+        if (is_caught := _is_worse(result, whole)) is False:
+            survived.update(tests)
         return is_caught if is_caught or are_all else None
 
     def _tests_for(self, suite: Suite, planned: _Planned) -> tuple[list[Outcome], bool]:
         """Return the tests to run, or none for the whole suite, and whether no other test could catch the mutant."""
         whole = suite.after
         can_select = whole.runners and all(registry.of_runners([one]).runners.get(one) for one in whole.runners)
-        if whole.seconds < INSTANT_SUITE_SECONDS or not can_select:
+        if suite.is_whole and (whole.seconds < INSTANT_SUITE_SECONDS or not can_select):
             return [], True
         passed = [test for test in whole.tests.values() if test.status == "passed" and test.id not in suite.flaky]
         record = whole.lines.get(planned.function.path)
         reaching = [record.run[line] for line in planned.statement.lines if line in record.run] if record else []
         if reaching and all(reaching) and (tests := [one for one in passed if any(one.id in ids for ids in reaching)]):
             return tests, True
+        if not suite.is_whole:
+            return passed, True
         if whole.seconds * 3 < LEAST_SECONDS:
             return [], True
         likeliest = [one for one in passed if one.file in self._candidate.paths or one.id not in suite.before.tests]

@@ -1,9 +1,10 @@
 """Finds the old tests whose outcome can depend on the change to the harness."""
 
 import posixpath
+from itertools import takewhile
 
 from dietrich.judge.gate.candidate import Candidate
-from dietrich.judge.gate.harness import Harness
+from dietrich.judge.gate.runs import Suite
 from dietrich.model.result import Result
 from dietrich_adapters.ecosystems import paths, registry
 from dietrich_adapters.ecosystems.files import name_of
@@ -11,11 +12,32 @@ from dietrich_adapters.ecosystems.results import Outcome
 from dietrich_adapters.ecosystems.shell_lines import folder_of
 
 
-def affected(candidate: Candidate, harness: Harness, before: Result) -> list[Outcome] | None:
+def affected(candidate: Candidate, suite: Suite) -> list[Outcome] | None:
     """Return those tests together with the base's failures. Return None if any test may be affected."""
-    changed = harness.whole
-    if harness.mixed or not all(map(paths.is_test_code, changed)):
+    changed = suite.harness.whole
+    if suite.harness.mixed or not all(map(paths.is_test_code, changed)):
         return None
+    tests = _within_reach(candidate, changed, suite.before)
+    if not (unaffected := _ran_before_any_effect(candidate, suite)):
+        return tests
+    tests = list(suite.before.tests.values()) if tests is None else tests
+    return [test for test in tests if test.bad or test.id not in unaffected]
+
+
+def _ran_before_any_effect(candidate: Candidate, suite: Suite) -> set[str]:
+    """If the change only adds tests, all that ran before the first of them ran as it would have without them."""
+    changed = suite.harness.whole
+    old = candidate.old.contents(changed)
+    new = candidate.new.contents(changed)
+    if suite.flaky or not old.keys() == new.keys() == set(changed):
+        return set()
+    if not all(registry.of_source(path).only_adds_tests(old[path], new[path]) for path in changed):
+        return set()
+    earlier = takewhile(lambda test: test.id in suite.before.tests, suite.after.tests.values())
+    return {test.id for test in earlier if test.status == suite.before.tests[test.id].status}
+
+
+def _within_reach(candidate: Candidate, changed: list[str], before: Result) -> list[Outcome] | None:
     ecosystem = registry.of_runners(before.runners)
     tests = list(before.tests.values())
     folder = folder_of(before.command, candidate.folder)

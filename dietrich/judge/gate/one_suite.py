@@ -2,10 +2,11 @@
 
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import replace
 
 from dietrich.base import text
-from dietrich.judge.gate import fail_fast, flaky, harness, narrowing, recording
+from dietrich.judge.gate import fail_fast, flaky, harness, likeliest, narrowing, recording
 from dietrich.judge.gate.candidate import Candidate
 from dietrich.judge.gate.runs import NewTests, Suite
 from dietrich.model.result import Result
@@ -13,6 +14,7 @@ from dietrich.model.verdict import Checked, NotChecked
 from dietrich.workspace import Workspace, causes
 from dietrich.workspace.baseline import Baseline, with_cause
 from dietrich_adapters.ecosystems import paths
+from dietrich_adapters.ecosystems.lines import Lines
 from dietrich_adapters.ecosystems.registry import diagnose
 from dietrich_adapters.ecosystems.results import Selection
 
@@ -28,24 +30,23 @@ class SuiteMeasurement:
         self.tree = candidate.new.tree
         self.started_at = time.time()
 
-    def on_candidate(self, baseline: Baseline) -> Suite:
-        if early := self._likeliest_tests(baseline.result):
-            return Suite(baseline, early)
+    def on_candidate(self, baseline: Baseline, lines: dict[str, Lines] | None = None) -> Suite:
+        """Run the whole suite. Recording slows it down, so that is left out if the `lines` are known already."""
         command = baseline.command.line
-        with recording.of_changed_lines(self.workspace, self.candidate):
+        with recording.of_changed_lines(self.workspace, self.candidate) if lines is None else nullcontext():
             result = self.run_unless_passed(self.tree, command)
             result = result if baseline.no_tests else causes.with_generated_files(self.workspace, self.tree, result)
             if flaky.passed_by_luck(self.workspace, baseline.result, self.tree, result):
                 result = self.workspace.run(self.tree, command, fresh=True)
         result = recording.undisturbed(self.workspace, self.candidate, baseline.result, result)
         self.note(result.summary())
-        fail_fast.remember_failures(self.workspace, result)
+        likeliest.remember_failures(self.workspace, result)
         result, excused = self._excuse_flaky(baseline.result, self.tree, result)
         if not baseline.no_tests and self._is_out_of_date(baseline.result, result):
             again = self.workspace.run(self.base, command, fresh=True)
             baseline = replace(baseline, result=again)
             baseline = baseline if again.clean else with_cause(self.workspace, self.base, baseline)
-        return Suite(baseline, result, flaky=excused)
+        return Suite(baseline, result if lines is None else replace(result, lines=lines), flaky=excused)
 
     def _is_out_of_date(self, before: Result, after: Result) -> bool:
         """Tell whether the base would fare otherwise now, for instance because a service has stopped or come back.
@@ -65,18 +66,18 @@ class SuiteMeasurement:
         again = self.workspace.run(self.base, before.command, Selection.of(tests), fresh=True)
         return any(test.bad != (test.id in again.failures) for test in tests)
 
-    def _likeliest_tests(self, before: Result) -> Result | None:
-        """Return the result of the tests that are likeliest to fail, if it already makes the change red."""
-        if self.workspace.is_known_to_pass(self.tree, before.command):
-            return None
-        if not (early := fail_fast.early_failure(self.workspace, self.candidate, before)):
-            return None
-        fail_fast.remember_failures(self.workspace, early.result)
-        self.note(early.result.summary(f"The likeliest tests first: `{before.command}`"))
-        self.note(NotChecked("The rest of the suite was not run after that failure."))
-        if len(early.result.failures) > 1:
-            self.note(NotChecked(f"Of the failures, only {early.confirmed} was run again and on the base."))
-        return early.result
+    def likeliest_tests(self, before: Result) -> fail_fast.FirstTests | None:
+        with recording.of_changed_lines(self.workspace, self.candidate):
+            if self.workspace.is_known_to_pass(self.tree, before.command):
+                return None
+        first = fail_fast.run(self.workspace, self.candidate, before)
+        if first and first.confirmed:
+            likeliest.remember_failures(self.workspace, first.result)
+            self.note(first.result.summary(f"The likeliest tests first: `{before.command}`"))
+            self.note(NotChecked("The rest of the suite was not run after that failure."))
+            if len(first.result.failures) > 1:
+                self.note(NotChecked(f"Of the failures, only {first.confirmed} was run again and on the base."))
+        return first
 
     def run_unless_passed(self, tree: str, command: str) -> Result:
         """An earlier failure is not trusted, because its cause may have gone away."""
@@ -111,7 +112,7 @@ class SuiteMeasurement:
 
     def _affected_old_tests(self, suite: Suite, tree: str) -> Result | None:
         """Run only the old tests that the change to the harness can affect. Return None if that is not enough."""
-        tests = narrowing.affected(self.candidate, suite.harness, suite.before)
+        tests = narrowing.affected(self.candidate, suite)
         if tests is None or not (selection := Selection.of(tests)):
             return None
         outcomes = self.workspace.run(tree, suite.before.command, selection).tests if tests else {}

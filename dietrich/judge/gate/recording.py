@@ -13,11 +13,14 @@ from dietrich_adapters.ecosystems.results import Outcome, Selection
 _ABOUT_TIME = re.compile(r"(?i)timed? ?out|deadline|elapsed|duration|too slow|seconds|perf_counter|monotonic")
 
 
-def of_changed_lines(workspace: Workspace, candidate: Candidate) -> AbstractContextManager[None]:
+def changed_lines(candidate: Candidate) -> dict[str, list[int]]:
     changes = [] if candidate.settings.proof == "off" else candidate.source_changes
     files = [one for one in changes if one.new and one.new.mode != SYMLINK]
-    changed = {one.path: [line.new for line in one.lines("+") if line.new] for one in files}
-    return workspace.recording(candidate.new.tree, changed)
+    return {one.path: [line.new for line in one.lines("+") if line.new] for one in files}
+
+
+def of_changed_lines(workspace: Workspace, candidate: Candidate) -> AbstractContextManager[None]:
+    return workspace.recording(candidate.new.tree, changed_lines(candidate))
 
 
 def undisturbed(workspace: Workspace, candidate: Candidate, before: Result, result: Result) -> Result:

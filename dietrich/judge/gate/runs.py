@@ -36,6 +36,8 @@ class Suite:
     flaky: frozenset[str] = frozenset()
     is_touched: bool = True
     """The change is in this suite's part of the repository. Elsewhere, what failed before does not hold it up."""
+    is_whole: bool = True
+    """Otherwise `after` holds only the likeliest tests."""
 
     @property
     def before(self) -> Result:

@@ -1,10 +1,11 @@
 """Has a model review a change, drops what the user does not want to hear, and runs the tests that prove a finding."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from dietrich.agents import choose
 from dietrich.agents.caller import AgentCaller
@@ -16,6 +17,7 @@ from dietrich.judge.gate import GateResult, no_gate
 from dietrich.judge.review import parts, proof
 from dietrich.judge.review.reviewer import Reviewer, Subject
 from dietrich.model.contract import Contract, mentions_test
+from dietrich.model.events import Emit
 from dietrich.model.intent import Intent
 from dietrich.model.rules import ABOUT_THE_PROOF
 from dietrich.model.verdict import Finding, Review, Status, Verdict
@@ -23,6 +25,7 @@ from dietrich.project import Project, ledger_anywhere
 from dietrich.voice.context import PromptContext
 from dietrich.workspace import Workspace, suites
 from dietrich.workspace.baseline import Baseline
+from dietrich_adapters.agents.protocol import Agent
 
 GATE_IS_RED = Review(skipped="The change was not reviewed, because the gate is red.")
 _WAIVABLE_RULES = ("test-changed", "test-removed")
@@ -31,31 +34,79 @@ _WAIVABLE_RULES = ("test-changed", "test-removed")
 class Request(NamedTuple):
     target: Target
     contract: Contract
-    gate: GateResult
     earlier: Review | None
     """After an earlier review of the same work, only its findings and the new edits are judged."""
     runs_tests: bool
+    is_required: bool
     intent: Intent
 
 
-def review(project: Project, caller: AgentCaller, request: Request, *, required: bool) -> Review:
-    try:
-        agent = choose.reviewer(caller.coding_agent, project.settings)
-    except Inconclusive as error:
-        if required:
-            raise
-        return skipped(request.contract, error.cause)
-    if not agent:
-        return skipped(request.contract)
-    if not required and agent.presence().logged_in is False:
-        return skipped(request.contract, f"{agent.options.name} is not logged in.")
-    if request.gate.verdict.status == "red":
-        return GATE_IS_RED
-    workspace = project.workspace(request.target.parent, request.target.base)
-    try:
-        return _review(workspace, Reviewer(agent, caller, project.ledger), request)
-    except diff.TooLarge as error:
-        return Review(findings=[Finding.of(Inconclusive(error.cause, error.remedy, "review-too-large"))])
+class Reviewing:
+    """One review. The model reads in another thread, so that the tests can run meanwhile."""
+
+    def __init__(self, project: Project, caller: AgentCaller, request: Request) -> None:
+        self._project = project
+        self._caller = caller
+        self._request = request
+        self._thread = ThreadPoolExecutor(1)
+        self._result: Callable[[], Review] | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if error and not isinstance(error, Exception):
+            self._caller.cancel.set()  # After Ctrl-C or a signal, nobody waits for the model.
+        self._thread.shutdown()
+
+    def start(self, gate: GateResult) -> None:
+        """Start the review with what the gate knows so far."""
+        self._result = self._begin(gate)
+
+    def finish(self, gate: GateResult) -> Review:
+        """A review that has started is paid for, so it counts even if the gate has turned red since."""
+        return (self._result or self._begin(gate))()
+
+    def _begin(self, gate: GateResult) -> Callable[[], Review]:
+        """Return a function that waits for the review, and then runs the reviewer's tests."""
+        request = self._request
+        agent = self._agent()
+        if isinstance(agent, Review):
+            return lambda: agent
+        if gate.verdict.status == "red":
+            return lambda: GATE_IS_RED
+        _, base, tree, _ = request.target
+        earlier = request.earlier if _still_applies(request) else None
+        if earlier and earlier.tree == tree:
+            return lambda: earlier
+        workspace = self._project.workspace(request.target.parent, base)
+        reviewer = Reviewer(agent, self._caller, self._project.ledger)
+        try:
+            subject = _subject(workspace, request, gate, earlier, self._caller.emit)
+        except diff.TooLarge as error:
+            finding = Finding.of(Inconclusive(error.cause, error.remedy, "review-too-large"))
+            return lambda: Review(findings=[finding])
+
+        def read() -> Review:
+            with workspace.reading(tree, agent.hidden) as folder:
+                found = reviewer.read(subject, folder).but(base=base, tree=tree, subgoals=request.contract.subgoals)
+            return reviewer.without_unwanted(_with_proven_findings(found, earlier) if earlier else found)
+
+        reading = self._thread.submit(read)
+        return lambda: _with_tests_run(workspace, subject.test_command, reading.result())
+
+    def _agent(self) -> Agent | Review:
+        """Return the reviewer, or else a review that says why none is asked."""
+        contract = self._request.contract
+        try:
+            agent = choose.reviewer(self._caller.coding_agent, self._project.settings)
+        except Inconclusive as error:
+            if self._request.is_required:
+                raise
+            return skipped(contract, error.cause)
+        if agent and not self._request.is_required and agent.presence().logged_in is False:
+            return skipped(contract, f"{agent.options.name} is not logged in.")
+        return agent or skipped(contract)
 
 
 def review_bare_patch(repo: Repo | None, caller: AgentCaller, changes: list[Change], intent: Intent) -> Verdict:
@@ -96,39 +147,42 @@ def _waive(gated: Verdict, agreed_tests: list[str]) -> Iterator[Finding]:
         yield finding
 
 
-def _review(workspace: Workspace, reviewer: Reviewer, request: Request) -> Review:
-    parent, base, tree, tip = request.target
-    subgoals = request.contract.subgoals
+def _still_applies(request: Request) -> bool:
+    """Tell whether the earlier review was a whole one, with the same base and the same subgoals."""
     earlier = request.earlier
-    if earlier and (earlier.base != base or earlier.subgoals != subgoals or not earlier.is_complete):
-        earlier = None
-    if earlier and earlier.tree == tree:
-        return earlier
+    if not earlier or not earlier.is_complete:
+        return False
+    return earlier.base == request.target.base and earlier.subgoals == request.contract.subgoals
+
+
+def _subject(workspace: Workspace, request: Request, gate: GateResult, earlier: Review | None, emit: Emit) -> Subject:
+    parent, base, tree, tip = request.target
     survey = workspace.survey(base)
     changes = diff.changes(workspace.repo, base, tree, limited=True)
     messages = history.messages(workspace.repo, parent, tip) if tip else []
     subject = Subject(
         changes,
         skipped=parts.skipped(changes, workspace.settings.review_ignore, survey.tree),
-        prompt_context=PromptContext.of(workspace.settings, workspace.repo, reviewer.caller.emit),
-        gate_results=request.gate.for_prompt(),
+        prompt_context=PromptContext.of(workspace.settings, workspace.repo, emit),
+        gate_results=gate.for_prompt(),
         contract=request.contract,
         intent=request.intent,
         commit_messages=request.intent.commit_messages or messages,
         rules=survey.rules.for_paths(path for change in changes for path in change.paths),
         test_command=_baselines(workspace, request)[0].command.line if request.runs_tests else None,
-        declared_tests=_declared_tests(workspace, request),
+        declared_tests=_declared_tests(workspace, request, gate),
         files=Files(workspace.repo, tree),
-        gaps=[finding for finding in request.gate.verdict.findings if finding.rule in ABOUT_THE_PROOF],
+        gaps=[finding for finding in gate.verdict.findings if finding.rule in ABOUT_THE_PROOF],
     )
     if earlier:
         unproven = [finding for finding in earlier.findings if finding.is_significant and finding.grade == "B"]
         subject = replace(subject, earlier=unproven, edits=diff.changes(workspace.repo, earlier.tree, tree))
-    with workspace.reading(tree, reviewer.agent.hidden) as folder:
-        found = reviewer.read(subject, folder).but(base=base, tree=tree, subgoals=subgoals)
-    found = reviewer.without_unwanted(_with_proven_findings(found, earlier) if earlier else found)
-    if subject.test_command:
-        return proof.try_findings(workspace, subject.test_command, found)
+    return subject
+
+
+def _with_tests_run(workspace: Workspace, command: str | None, found: Review) -> Review:
+    if command:
+        return proof.try_findings(workspace, command, found)
     if any(finding.test for finding in found.findings):
         return found.but(
             not_checked=[*found.not_checked, "The reviewer's tests were not run; `dietrich review --exec` runs them."]
@@ -136,9 +190,9 @@ def _review(workspace: Workspace, reviewer: Reviewer, request: Request) -> Revie
     return found
 
 
-def _declared_tests(workspace: Workspace, request: Request) -> list[str]:
+def _declared_tests(workspace: Workspace, request: Request, gate: GateResult) -> list[str]:
     """Return the broken old tests that the contract named beforehand. No model can waive one that failed before."""
-    broken = [name for one in request.gate.verdict.blocking if one.rule in _WAIVABLE_RULES for name in one.tests]
+    broken = [name for one in gate.verdict.blocking if one.rule in _WAIVABLE_RULES for name in one.tests]
     if not (declared := [name for name in broken if mentions_test("\n".join(request.contract.test_changes), name)]):
         return []
     before = {name: test for one in _baselines(workspace, request) for name, test in one.result.tests.items()}

@@ -114,6 +114,7 @@ class Node(Ecosystem):
     }
     registry_settings = ".npmrc .yarnrc .yarnrc.yml .config/pnpm/rc .config/pnpm/auth.ini .bunfig.toml"
     runners = {"node": False, "jest": True, "vitest": True, "mocha": False}
+    selects_files = True
     recorded_suffixes = (".js", ".cjs", ".mjs", ".jsx", ".ts", ".cts", ".mts", ".tsx")
     names_rows_alike = False
     interpreter = r"node|tsx|ts-node|\$[({]NODE[)}]"

@@ -48,6 +48,7 @@ class Perl(Ecosystem):
         "broken-code": r"syntax error at |had compilation errors|Compilation failed in require",
     }
     runners = {"prove": True}
+    selects_files = True
     names_rows_alike = False
     interpreter = "perl"
     signs = Signs(runner=r"\bHARNESS_ACTIVE\b|\bTEST2?_ACTIVE\b|\$INC\{.Test")

@@ -138,6 +138,7 @@ class Python(Ecosystem):
     offline = {"PIP_NO_INDEX": "1", "UV_OFFLINE": "1", "UV_NO_SYNC": "1"}
     registry_settings = ".pypirc .pip/pip.conf .config/pip/pip.conf .config/uv/uv.toml .config/pypoetry/auth.toml"
     runners = {"pytest": True, "unittest": True}
+    selects_files = True
     recorded_suffixes = (".py",)
     interpreter = r"python[\d.]*(?: -m(?= \S*test))?|\$[({]PYTHON[)}]"
     signs = Signs(
@@ -249,6 +250,11 @@ class Python(Ecosystem):
         from dietrich_adapters.ecosystems.python import harness
 
         return all(harness.has_no_side_effects(Source(content, _SYNTAX)) for content in test_files)
+
+    def only_adds_tests(self, old: bytes, new: bytes) -> bool:
+        from dietrich_adapters.ecosystems.python import added_tests
+
+        return added_tests.is_all_that_changed(old, new)
 
     def is_harness(self, path: str, folder: str, old: TreeFiles, new: TreeFiles) -> bool:
         """A deleted settings file counts, and so does a new module that hides one that the runner imports."""

@@ -27,6 +27,7 @@ class Report:
         if os.path.exists(os.path.join(folder, "selection.json")):
             with open(os.path.join(folder, "selection.json")) as file:
                 self.selection = json.load(file)
+            self.selection["known"] = set(self.selection["known"])
 
     def wants_file(self, file: str) -> bool:
         selection = self.selection
@@ -34,7 +35,10 @@ class Report:
 
     def wants(self, test: str, file: str) -> bool:
         selection = self.selection
-        return not selection or file in selection["files"] or test.replace(_ROOT + "/", "") in selection["ids"]
+        name = test.replace(_ROOT + "/", "")
+        return (
+            not selection or name in selection["ids"] or (file in selection["files"] and name not in selection["known"])
+        )
 
     def add(self, test: str, status: str, file: str, message: str = "", assertion: bool = False) -> None:
         self._write_row({"id": test, "status": status, "file": file, "message": message[:2000], "assertion": assertion})

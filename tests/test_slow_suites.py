@@ -1,0 +1,155 @@
+"""What the gate saves on a slow suite, and that no saving changes a verdict."""
+
+import pytest
+
+from dietrich_adapters.ecosystems.python.added_tests import is_all_that_changed
+from kit.project import GREEN, NEEDS_YOU, RED
+from kit.till import APPROVE, FILES, GOOD, SOURCE, SUITE, TESTS, WRONG
+
+DISCOUNT = "\n\ndef discount(cents, percent):\n    if percent > 50:\n        return 0\n    return cents - cents * percent // 100\n"
+THOROUGH = ["till.discount(200, 10) == 180", "till.discount(200, 50) == 100", "till.discount(200, 51) == 0"]
+# It notes whether the suite was traced, and whether the reviewer has started.
+SLOW_TEST = """import os, sys, time, unittest
+import till
+
+class Slow(unittest.TestCase):
+    def test_slow(self):
+        time.sleep(3)
+        facts = ["recorded" * ("DIETRICH_LINES" in os.environ), "reviewed" * os.path.exists(ROOT + "/stage/review.0")]
+        with open(ROOT + "/runs", "a") as log:
+            print("suite", *filter(None, facts), file=log)
+
+    def test_far_away(self):
+        assert till.label(5) == "0.05 EUR"
+        assert not hasattr(till, "discount") or till.discount(200, 90) == 0
+
+for number in range(40):
+    setattr(Slow, f"test_{number}", lambda self: None)
+"""
+
+
+@pytest.fixture
+def slow(repository):
+    project = repository(FILES | {SOURCE: GOOD})
+    project.commit({"tests/test_other.py": f"ROOT = {str(project.root)!r}\n{SLOW_TEST}"})
+    return project
+
+
+def whole_runs(project):
+    """Leave out the run on the base."""
+    return (project.root / "runs").read_text().splitlines()[1:]
+
+
+def adding(assertions, source=GOOD):
+    test = "\n    def test_the_discount(self):\n" + "".join(f"        assert {one}\n" for one in assertions)
+    return {"write": {SOURCE: source + DISCOUNT, TESTS: SUITE + test}}
+
+
+def test_the_reviewer_reads_while_the_suite_runs_and_a_whole_proof_needs_no_second_record(slow):
+    done = slow.run(adding(THOROUGH), review=[APPROVE])
+    assert slow.landed(done) == [TESTS, SOURCE]
+    assert whole_runs(slow) == ["suite reviewed"]
+    assert len(slow.briefs("review")) == 1
+    proof = done.json["proof"]
+    assert proof["lines_run"] == proof["lines"] >= 3
+    assert proof["mutants_caught"] == proof["mutants"] >= 2
+    assert not any("during this review" in line for line in done.json["not_checked"])
+
+
+def test_the_reviewer_gets_the_gaps_so_far_and_the_whole_suite_closes_them(slow):
+    done = slow.run(adding(["till.discount(200, 10) >= 0"]), review=[APPROVE])
+    assert done.code == GREEN
+    assert whole_runs(slow) == ["suite recorded reviewed"]
+    (prompt,) = slow.briefs("review")
+    assert "No test runs 1 changed line of discount()" in prompt
+    assert "No test notices" in prompt
+    assert done.json["proof"]["lines_run"] == done.json["proof"]["lines"]
+    assert [one["rule"] for one in done.json["findings"]] == ["weak-test"]
+
+
+@pytest.mark.parametrize(
+    "work",
+    [
+        {"write": {SOURCE: WRONG}},
+        adding(["till.discount(200, 10) == 7"]),
+        adding(THOROUGH, GOOD + "'''\n<<<<<<< a\n=======\n>>>>>>> b\n'''\n"),
+    ],
+    ids=["an old test", "a new test", "a rule"],
+)
+def test_no_reviewer_is_paid_for_what_is_red_before_the_suite(slow, work):
+    assert slow.run(work, review=[APPROVE]).code == RED
+    assert slow.briefs("review") == []
+
+
+def test_a_review_that_began_before_the_suite_failed_is_not_thrown_away(slow):
+    unpadded = GOOD.replace("{cents % 100:02}", "{cents % 100}")
+    remark = {"path": SOURCE, "line": 6, "quote": unpadded.splitlines()[5], "severity": "major"}
+    review = {"findings": [remark | {"what": "Cents lose their zero.", "why": "5 is not 50.", "fix": "Pad them."}]}
+    done = slow.run({"write": {SOURCE: unpadded}}, review=[review])
+    assert slow.refused(done, RED) == {"tests-fail", "review"}
+
+
+def test_a_test_that_ran_a_function_before_is_among_the_first_next_time(slow):
+    slow.commit({TESTS: SUITE.replace("till.label(150)", '"1.50 EUR"')})
+    assert slow.check({SOURCE: GOOD.replace(" EUR", ' " + "EUR')}).code == GREEN
+    assert slow.check({SOURCE: GOOD.replace("EUR", "USD")}).code == RED
+    assert whole_runs(slow) == ["suite recorded"]
+
+
+def test_a_new_test_that_makes_a_later_old_one_pass_is_still_found_out(slow):
+    source = GOOD.replace("price * quantity", "price * quantity * RATE") + "RATE = 2\n"
+    helps = "\n    def test_prepare(self):\n        till.RATE = 1\n"
+    done = slow.check({SOURCE: source, TESTS: SUITE + helps})
+    assert done.code == NEEDS_YOU
+    assert done.rules == {"test-changed"}
+
+
+OLD = "import pytest\nfrom till import total\n\nclass TestTill:\n    def test_one(self):\n        assert abs(total([])) == 0\n"
+
+
+@pytest.mark.parametrize(
+    "new",
+    [
+        OLD + "\n    def test_two(self):\n        pass\n",
+        OLD + "\n@pytest.mark.parametrize('n', [1, pytest.param(2)])\ndef test_two(n):\n    pass\n",
+        OLD + '\nclass TestMore:\n    """More."""\n    def test_two(self):\n        pass\n',
+        "import math\n" + OLD.replace("import total", "import label, total") + "# A comment.\n",
+    ],
+)
+def test_these_edits_only_add_tests(new):
+    assert is_all_that_changed(OLD.encode(), new.encode())
+
+
+@pytest.mark.parametrize(
+    "new",
+    [
+        OLD.replace("== 0", ">= 0"),
+        OLD + "\n    def test_one(self):\n        pass\n",
+        OLD + "\n    def setup_method(self):\n        pass\n",
+        OLD + "\n@pytest.fixture(autouse=True)\ndef test_two():\n    pass\n",
+        OLD + "\ndef test_two(x=total.__setattr__('a', 1)):\n    pass\n",
+        OLD + "\n@pytest.mark.parametrize('n', [total := len])\ndef test_two(n):\n    pass\n",
+        OLD + "\nclass TestMore:\n    total.a = 1\n",
+        OLD + "\nclass TestMore(TestTill):\n    def test_two(self):\n        pass\n",
+        OLD + "\ntotal = len\n",
+        OLD + "\nfrom operator import abs\n",
+        OLD + "\nfrom till import *\n",
+        OLD + "\nfrom till import setup_module\n",
+        OLD + "\nimport patches\n",
+        OLD + "\ndef test_two(:\n",
+    ],
+)
+def test_these_edits_may_reach_the_old_tests(new):
+    assert not is_all_that_changed(OLD.encode(), new.encode())
+
+
+def test_old_tests_that_ran_before_the_first_new_one_are_not_run_again(sound):
+    sound.commit({TESTS: SUITE + "\nprint('This file does something when it is imported.')\n"})
+    added = sound.read(TESTS).replace(
+        "\nprint", "\n    def test_zero(self):\n        assert till.total([]) == 0\n\nprint"
+    )
+    done = sound.check({TESTS: added})
+    assert done.code == GREEN
+    assert not any("old" in line for line in done.json["evidence"])
+    done = sound.check({TESTS: added.replace("test_zero", "test_nothing")})
+    assert "The old version of 1 test passes too." in done.json["evidence"]
