@@ -18,18 +18,36 @@ from dietrich.cli.help import Command, Group
 
 # This maps each section of --help to its commands, and each command to its module.
 PANELS = {
-    "The main job": {"run": "cli.work", "check": "cli.check", "review": "cli.review"}
-    | dict.fromkeys(["brief", "amend"], "cli.work")
-    | {"pr": "cli.pr"},
-    "Look at runs": dict.fromkeys(["status", "show", "diff", "log"], "cli.runs"),
-    "Control runs": {"resume": "cli.work", "board": "cli.board"}
-    | dict.fromkeys(["accept", "discard", "undo", "pause", "steer", "subgoal"], "cli.controls"),
-    "Git hooks and CI": {"hook": "hook.commands", "ci": "bot.commands", "respond": "bot.orders.commands"},
-    "Other agents": {"mcp": "mcp.commands"},
-    "Set-up": dict.fromkeys(["demo", "doctor", "init", "config"], "cli.setup")
-    | {"gc": "cli.controls", "dismiss": "cli.review"},
-    "Voice and memory": {name: f"cli.{name}" for name in ("stats", "soul", "memory", "grudge")}
-    | {"skill": "cli.setup"},
+    "Every day": {
+        "run": "cli.work",
+        "check": "cli.check",
+        "review": "cli.review",
+        "status": "cli.runs",
+        "amend": "cli.work",
+        "pr": "cli.pr",
+    },
+    "Getting started": dict.fromkeys(["demo", "doctor", "init"], "cli.setup"),
+    "After a run": dict.fromkeys(["show", "diff", "log"], "cli.runs")
+    | {"resume": "cli.work"}
+    | dict.fromkeys(["accept", "discard", "undo"], "cli.controls"),
+    "Long runs and many tasks": dict.fromkeys(["pause", "steer", "subgoal"], "cli.controls") | {"board": "cli.board"},
+    "Hooks, CI and other agents": {
+        "ci": "bot.commands",
+        "respond": "bot.orders.commands",
+        "mcp": "mcp.commands",
+        "hook": "hook.commands",
+        "skill": "cli.setup",
+    },
+    "Settings and upkeep": {
+        "config": "cli.setup",
+        "brief": "cli.work",
+        "dismiss": "cli.review",
+        "stats": "cli.stats",
+        "gc": "cli.controls",
+        "memory": "cli.memory",
+        "soul": "cli.soul",
+        "grudge": "cli.grudge",
+    },
 }
 COMMANDS = {name: (module, panel) for panel, commands in PANELS.items() for name, module in commands.items()}
 INTERRUPTED = 130
@@ -50,9 +68,13 @@ def _version(asked: bool) -> None:
 def _root(
     version: Annotated[bool, typer.Option("--version", callback=_version, help="Show the version.")] = False,
 ) -> None:
-    """Dietrich delegates your task to a coding agent, runs the tests himself, and commits only on green.
+    """Dietrich delegates your task to a coding agent, runs the tests himself, and commits only if they pass.
 
-    dietrich "two or more words" is short for: dietrich run "two or more words"
+    \b
+    Examples:
+      dietrich "fix the failing test"   Start a run. `run` may be left out.
+      dietrich check                    Test your own uncommitted change.
+      dietrich run --help               Show a command's options.
     """
 
 

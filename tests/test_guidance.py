@@ -69,7 +69,7 @@ def test_a_run_without_its_agent_is_resumed_once_that_is_there(buggy):
 @pytest.mark.parametrize(
     ("words", "said"),
     [
-        (["help"], "The main job:"),
+        (["help"], "Every day:"),
         (["help", "dismiss"], "[OPTIONS] FINGERPRINT..."),
         (["version"], "dietrich 0."),
         (["--json", "status"], '"runs": []'),

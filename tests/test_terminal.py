@@ -31,7 +31,7 @@ def test_go(buggy):
     terminal.sendline("x")
     terminal.expect_exact("Type g, e or s")
     terminal.sendline("")
-    terminal.expect(r"0:\d\d · Round 1 of 1 · Delegating")
+    terminal.expect(r"Delegating to your command[^\n]*\n[^\n]*Round 1 of 1 · 0:\d\d")
     terminal.expect_exact("\x1b[1;32mGREEN")
     assert finish(terminal) == GREEN
     assert buggy.read(SOURCE) == GOOD
@@ -82,7 +82,7 @@ def test_the_steps_of_a_plan_can_be_reordered_and_deleted(buggy):
         terminal.expect_exact(shown)
         terminal.expect_exact("[s]top?")
         terminal.sendline(answer)
-    terminal.expect(r"0:\d\d · Step 2 of 2 · Round 1")
+    terminal.expect(r"Step 2 of 2 · Round 1 of 1 · 0:\d\d")
     assert finish(terminal) == NEEDS_YOU  # The boundaries were left as they were, so they are still a guess.
     assert "Outcome: Third" in buggy.briefs()[0]
     assert "See the loop." in buggy.briefs()[0]
@@ -151,7 +151,9 @@ def test_help_fits_80_columns_and_cuts_no_name(buggy):
     buggy.env["COLUMNS"] = "80"
     top = buggy.dietrich("--help").out
     run = buggy.dietrich("run", "--help").out
-    assert re.findall(r"(?m)^  (\w+)  ", top)[:4] == ["run", "check", "review", "brief"]
+    assert re.findall(r"(?m)^  (\w+)  ", top)[:4] == ["run", "check", "review", "status"]
+    assert not re.search(r"(?m)^ {9}", top.partition("Options:")[0]), "each command has one line"
+    assert run.index("  --agent ") < run.index("  --yes ") < run.index("Agents:")
     assert "--allow-known-failures " in run
     assert "--cache, --no-cache" in run
     assert "--allow-test-changes GLOB" in run

@@ -11,16 +11,17 @@ from dietrich.base import text
 from dietrich.base.errors import UsageError
 from dietrich.base.signals import cancel_on_signals
 from dietrich.cli import confirm
+from dietrich.cli.next_command import command_to_look_at
 from dietrich.cli.runs import summary
 from dietrich.cli.work import IssueOption, Task, read_task, task_and_issue
-from dietrich.config.flags import RUN_SETTINGS, Flags, Json, with_settings
+from dietrich.config.flags import COMMON, RUN_SETTINGS, Flags, Json, with_settings
 from dietrich.git import Repo
 from dietrich.ledger import Ledger
 from dietrich.model.run import RunRecord
 from dietrich.model.verdict import EXIT_CODES
 from dietrich.project import open_project
 from dietrich.report import json_output
-from dietrich.report.output import say
+from dietrich.report.output import say, suggest
 from dietrich.report.printer import Printer
 from dietrich.run import board as queue
 from dietrich.run.checklist import Item, checklist
@@ -29,17 +30,19 @@ board = typer.Typer(help="Queue many tasks, and work on several at once.", no_ar
 
 
 @board.command("add")
-@with_settings(*RUN_SETTINGS)
+@with_settings(*RUN_SETTINGS, common=COMMON)
 def add(
     flags: Flags,
     task: Task = None,
-    after: Annotated[list[str] | None, typer.Option(metavar="RUN", help="Start only when this has landed.")] = None,
-    file: Annotated[Path | None, typer.Option("--file", metavar="F", help="Add the tasks of a checklist.")] = None,
+    after: Annotated[
+        list[str] | None, typer.Option(metavar="RUN", help="Start only when this run is committed.")
+    ] = None,
+    file: Annotated[Path | None, typer.Option("--file", metavar="FILE", help="Add the tasks of a checklist.")] = None,
     reference: IssueOption = None,
     later: Annotated[str | None, typer.Option(metavar="RUN", help="Add what this run left for later.")] = None,
     as_json: Json = False,
 ) -> None:
-    """Put a task on the board, with the options of `run`."""
+    """Queue a task, with the options of `run`."""
     project = open_project(flags)
     if sum(map(bool, (task or reference is not None, file, later))) > 1:
         raise UsageError("There is more than one source of tasks.", "Give a task or --issue, or --file, or --later.")
@@ -50,22 +53,24 @@ def add(
         items = checklist(text.read(file)) if file else [Item(words)]
         cards = queue.add(project, items, after or [], issue, confirm.about_unpushed())
     lines = [f"{card.number}  {text.one_line(card.title, 66)}" for card in cards]
-    say("\n".join([*lines, "Next: dietrich board work"]), cards[0], as_json, cards=[card.number for card in cards])
+    say("\n".join(lines), cards[0], as_json, "dietrich board work", cards=[card.number for card in cards])
 
 
 @board.command("list")
 def listing(as_json: Json = False) -> None:
-    """List the cards, and what each waits for."""
+    """List the tasks, and what each waits for."""
     repo = Repo.open()
     _print_cards(repo, Ledger(repo.common_dir), as_json)
 
 
 @board.command("work")
 def work(
-    jobs: Annotated[int, typer.Option("-j", "--jobs", metavar="N", min=1, help="Work on so many at once.")] = 1,
+    jobs: Annotated[
+        int, typer.Option("-j", "--jobs", metavar="N", min=1, help="Work on this many at once. Default: 1.")
+    ] = 1,
     as_json: Json = False,
 ) -> None:
-    """Run the cards. It exits with 0 when every card has landed."""
+    """Run the queued tasks. It exits with 0 when every one is committed."""
     repo = Repo.open()
     ledger = Ledger(repo.common_dir)
 
@@ -91,6 +96,15 @@ def _print_cards(repo: Repo, ledger: Ledger, as_json: bool) -> list[RunRecord]:
             [one.number, one.status_word, text.one_line(one.title, 54) + notes.get(one.number, "")] for one in cards
         ]
         Printer(sys.stdout).table([["RUN", "STATE", "TASK"], *table])
+        suggest(_next_command(cards, waiting))
     else:
-        print('The board is empty. Add to it with: dietrich board add "your task"')
+        say("The board is empty.", None, as_json, 'dietrich board add "your task"')
     return cards
+
+
+def _next_command(cards: list[RunRecord], waiting: dict[str, str | None]) -> str:
+    if None in waiting.values():
+        return "dietrich board work"
+    if unfinished := next((card for card in cards if not card.landed and card.state != "queued"), None):
+        return command_to_look_at(unfinished)
+    return "dietrich status"

@@ -1,5 +1,6 @@
 """The command `dietrich check`, and the options that it shares with `review`."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -9,21 +10,24 @@ from dietrich.base import text
 from dietrich.config.flags import GATE, Flags, Json, with_settings
 from dietrich.git import targets
 from dietrich.judge import Policy, judge
+from dietrich.model.verdict import Verdict
 from dietrich.project import open_project
 from dietrich.report.language import is_german
-from dietrich.report.output import Style, conclude
+from dietrich.report.output import Style, conclude, typed_command
 from dietrich.report.progress import Progress
+from dietrich.report.terminal import Commands
 
 Range = Annotated[
-    str | None, typer.Argument(metavar="TARGET", help="A..B, or one commit. Default: HEAD to the working tree.")
+    str | None,
+    typer.Argument(metavar="TARGET", help="A commit, or a range such as main..HEAD. Default: your uncommitted change."),
 ]
-Staged = Annotated[bool, typer.Option("--staged", help="Take what is staged.")]
-Base = Annotated[str | None, typer.Option(metavar="REF", help="Take all since the merge base with REF.")]
-Patch = Annotated[Path | None, typer.Option(metavar="FILE|-", help="Take a patch on top of HEAD.")]
-Format = Annotated[Style, typer.Option("--format", metavar="NAME", help=f"Print one of {', '.join(Style)}.")]
+Staged = Annotated[bool, typer.Option("--staged", help="Take only what is staged.")]
+Base = Annotated[str | None, typer.Option(metavar="REF", help="Take all changes since your branch left REF.")]
+Patch = Annotated[Path | None, typer.Option(metavar="FILE|-", help="Take this patch, applied to HEAD.")]
+Format = Annotated[Style, typer.Option("--format", metavar="NAME", help=f"The output format: {', '.join(Style)}.")]
 
 
-@with_settings(*GATE, "profile")
+@with_settings(*GATE, "profile", common=("test",))
 def check(
     flags: Flags,
     revisions: Range = None,
@@ -33,7 +37,14 @@ def check(
     style: Format = Style.text,
     as_json: Json = False,
 ) -> None:
-    """Put a change through the gate. It needs no model."""
+    """Test your own change, and catch weakened tests. It calls no model.
+
+    \b
+    Examples:
+      dietrich check               Your uncommitted change.
+      dietrich check HEAD          The last commit.
+      dietrich check --base main   Your whole branch.
+    """
     with Progress(quiet=True) as progress, open_project(flags, progress) as project:
         target = targets.resolve(project.repo, revisions, staged, base, targets.read_patch(patch) if patch else None)
         verdict, _ = judge(project, target, Policy())
@@ -42,7 +53,24 @@ def check(
                 not_checked=[f"Uncommitted edits in a submodule were not tested: {text.some(dirty)}."]
             )
     if not verdict.files:
-        verdict = verdict.with_notes("These are the results with no change. For the last commit: dietrich check HEAD")
-    if verdict.status == "needs-you":
+        verdict = verdict.with_notes("These are the results with no change. For the last commit: `dietrich check HEAD`")
+    elif verdict.status == "needs-you":
         verdict = verdict.with_notes("This is for you to judge. If the change is as you intend it, commit it.")
-    conclude(verdict, as_json, style, is_german(project.settings.language))
+    commands = _next_commands(verdict, target_words(revisions, staged, base, patch))
+    conclude(verdict, as_json, style, is_german(project.settings.language), commands)
+
+
+def target_words(revisions: str | None, staged: bool, base: str | None, patch: Path | None) -> list[str]:
+    """Return the arguments that name the same change to another command."""
+    words = [revisions, "--staged" if staged else None, base and f"--base={base}", patch and f"--patch={patch}"]
+    return [word for word in words if word]
+
+
+def _next_commands(verdict: Verdict, target: list[str]) -> Commands:
+    if any(finding.status in ("red", "inconclusive") for finding in verdict.findings):
+        return [("After fix", typed_command())]
+    if not verdict.files:
+        return []
+    if target == ["--staged"]:
+        return [("Next", "git commit")]
+    return [("Next", shlex.join(["dietrich", "review", *target]) if target else "git add -A && git commit")]

@@ -1,24 +1,21 @@
 """Asks the user to confirm the plan, and to agree before their own commits are published."""
 
-import os
 import signal
-import subprocess
 import sys
 import tempfile
-from functools import partial
 from pathlib import Path
 
 from dietrich.agents.prompts import render
 from dietrich.base import text
 from dietrich.base.errors import UsageError
 from dietrich.brief import editing
+from dietrich.cli.editor import edit
 from dietrich.model.contract import Contract
 from dietrich.report.printer import Printer
 from dietrich.report.progress import Progress
 from dietrich.run import unpushed
 from dietrich.run.planning import Confirm
 from dietrich.workspace.survey import Survey
-from dietrich_adapters import secrets
 
 ANSWERS: dict[str | None, str] = {
     **dict.fromkeys(["", "g", "go", "y", "yes", "ok", "go ahead", "yes please", "looks good"], "go"),
@@ -29,11 +26,20 @@ ANSWERS: dict[str | None, str] = {
 
 def confirmation(progress: Progress) -> Confirm | None:
     """Return the question about the plan, if somebody is there to answer it."""
-    return partial(_confirm, progress) if sys.stdin.isatty() and sys.stderr.isatty() else None
+
+    def confirm(steps: list[Contract], survey: Survey, max_steps: int) -> tuple[list[Contract], str] | None:
+        with progress.paused():
+            return _confirm(steps, survey, max_steps)
+
+    return confirm if _is_somebody_there() else None
 
 
 def about_unpushed() -> unpushed.Ask | None:
-    return _may_publish if sys.stdin.isatty() and sys.stderr.isatty() else None
+    return _may_publish if _is_somebody_there() else None
+
+
+def _is_somebody_there() -> bool:
+    return sys.stdin.isatty() and sys.stderr.isatty()
 
 
 def _may_publish(commits: list[str]) -> bool:
@@ -44,10 +50,7 @@ def _may_publish(commits: list[str]) -> bool:
     return (_ask("Publish that too? [y/N] ") or "").lower() in ("y", "yes")
 
 
-def _confirm(
-    progress: Progress, steps: list[Contract], survey: Survey, max_steps: int
-) -> tuple[list[Contract], str] | None:
-    progress.clear()
+def _confirm(steps: list[Contract], survey: Survey, max_steps: int) -> tuple[list[Contract], str] | None:
     printer = Printer(sys.stderr)
     while True:
         printer.line()
@@ -100,12 +103,6 @@ def _agreeing_to(command: str, contract: Contract) -> Contract:
         commands=[*contract.commands, command],
         proposed=[one for one in contract.proposed if one != command],
     )
-
-
-def edit(file: Path) -> bool:
-    editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
-    argv = ["/bin/sh", "-c", f'{editor} "$1"', "sh", str(file)]
-    return subprocess.call(argv, stdout=sys.stderr, env=secrets.environment()) == 0
 
 
 def _edited(printer: Printer, steps: list[Contract], survey: Survey) -> list[Contract]:

@@ -6,10 +6,11 @@ from typing import Annotated
 import typer
 
 from dietrich.base import text
+from dietrich.cli.next_command import NEW_RUN, command_to_follow
 from dietrich.config.flags import Allow, Json, RunArgument, RunOption
 from dietrich.git import Repo
 from dietrich.model.run import RunRecord
-from dietrich.project import find_run, find_step
+from dietrich.project import Project, find_run, find_step
 from dietrich.report.output import conclude, say
 from dietrich.report.progress import Progress
 from dietrich.run import controls
@@ -18,7 +19,7 @@ from dietrich.run.undo import undo as revert
 
 
 def accept(number: RunArgument = None, as_json: Json = False) -> None:
-    """Commit a run that waits for you. A red one is refused."""
+    """Commit a run's change that waits for your approval. A red one is refused."""
     project, record = find_run(number)
     with Progress() as progress:
         verdict = controls.accept(replace(project, emit=progress), record)
@@ -29,10 +30,10 @@ def pause(number: RunArgument = None, which: RunOption = None, as_json: Json = F
     """Stop a run's agent, and keep its work."""
     record = controls.pause(*find_step(number, which))
     if record.state == "paused":
-        words = f"Run {record.number} is paused. Next: dietrich resume {record.number}"
+        say(f"Run {record.number} is paused.", record, as_json, f"dietrich resume {record.number}")
     else:
-        words = f"Run {record.number} ended first, and is {record.status_word}. Next: dietrich show {record.number}"
-    say(words, record, as_json)
+        words = f"Run {record.number} ended first, and is {record.status_word}."
+        say(words, record, as_json, f"dietrich show {record.number}")
 
 
 def steer(
@@ -41,13 +42,13 @@ def steer(
     which: RunOption = None,
     as_json: Json = False,
 ) -> None:
-    """Tell a run's agent something. It stays in every later brief."""
+    """Give a run's agent a further instruction. It stays in every later prompt."""
     project, record = find_step(which)
     if words or not allow:
         controls.instruct(project.ledger, record.number, "steer", " ".join(words or []))
     controls.widen(project.ledger, record.number, allow or [])
     widened = f"Run {record.number} may now also change {text.some(allow or [])}."
-    say(_when_it_arrives(record) if words else widened, record, as_json)
+    say(_when_it_arrives(record) if words else widened, record, as_json, _command_to_go_on(project, record))
 
 
 def subgoal(
@@ -60,7 +61,7 @@ def subgoal(
     which: RunOption = None,
     as_json: Json = False,
 ) -> None:
-    """Add a criterion that the reviewer must find met."""
+    """Add a condition that a run must meet before it commits. The reviewer checks it."""
     project, record = find_step(which)
     ledger = project.ledger
     if words or verify:
@@ -71,26 +72,32 @@ def subgoal(
     lines = [f"{position}. {goal}" for position, goal in enumerate(goals, 1)] or ["There is no subgoal."]
     if words or verify:
         lines.append(_when_it_arrives(record))
-    say("\n".join(lines), record, as_json, subgoals=goals)
+    then = _command_to_go_on(project, record) if goals else f'dietrich subgoal --run {record.number} "a condition"'
+    say("\n".join(lines), record, as_json, then if record.is_open else None, subgoals=goals)
 
 
 def _when_it_arrives(record: RunRecord) -> str:
     if record.state in ("running", "queued"):
         return f"Run {record.number} will not land before its agent has had this."
-    return f"The agent gets this when you run: dietrich resume {record.number}"
+    return "The agent gets this when the run goes on."
+
+
+def _command_to_go_on(project: Project, record: RunRecord) -> str:
+    step = project.ledger.plan(record).reached
+    return command_to_follow(step) or f"dietrich resume {step.number}"
 
 
 def discard(number: RunArgument = None, which: RunOption = None, as_json: Json = False) -> None:
-    """Drop a run that has not landed. Without a number, drop all that is left of the latest plan."""
+    """Drop a run that has made no commit. Without a number, drop all that is left of the latest plan."""
     project, record = find_run(number, which)
     is_named = number is not None or which is not None
     dropped = [controls.discard(project, record)] if is_named else controls.discard_rest(project, record)
     lines = [f"Run {record.number} is discarded. `dietrich diff {record.number}` still shows its change."]
     if len(dropped) > 1:
         lines.append(f"So are the steps after it: {text.some([step.number for step in dropped[1:]])}.")
-    elif project.ledger.plan(dropped[0]).next:
-        lines.append("`dietrich resume` goes on with the other steps of its plan.")
-    say("\n".join(lines), dropped[0], as_json)
+    if left := project.ledger.plan(dropped[0]).next:
+        lines.append("The other steps of its plan stay.")
+    say("\n".join(lines), dropped[0], as_json, _command_to_go_on(project, left) if left else NEW_RUN)
 
 
 def undo(
@@ -111,16 +118,16 @@ def undo(
         lines.append(f"The steps that had not landed are discarded: {text.some(unfinished)}.")
     if any(step.stands for step in steps if step not in chosen):
         lines.append(f"The other steps of its plan stay. `dietrich undo {record.number} --all` takes them back too.")
-    say("\n".join(lines), undone[-1], as_json, undone_by=undone[-1].undone)
+    say("\n".join(lines), undone[-1], as_json, "dietrich check HEAD", undone_by=undone[-1].undone)
 
 
 def gc(
     days: Annotated[float, typer.Option(metavar="N", min=0, help="Keep the logs of so many days.")] = 30,
     as_json: Json = False,
 ) -> None:
-    """Free idle checkouts and old logs. Work that has not landed stays."""
+    """Free the disk space of idle checkouts and old logs. Work that is not yet committed stays."""
     freed = collect(Repo.open(), days)
     words = f"Freed {text.count(freed.checkouts, 'checkout')} and the logs of {text.count(freed.logs, 'run')}."
     if freed.kept:
         words += f" The work of {text.some(freed.kept)} has not landed, and stays until you discard it."
-    say(words, None, as_json, **freed._asdict())
+    say(words, None, as_json, "dietrich status --all" if freed.kept else None, **freed._asdict())

@@ -8,7 +8,7 @@ import typer
 from dietrich.report.printer import Printer
 from dietrich.voice import grudge as register
 
-grudge = typer.Typer(help="Show, stop or restart the register of rude tasks.", no_args_is_help=True)
+grudge = typer.Typer(help="Show, stop or restart the optional record of rude tasks.", no_args_is_help=True)
 
 
 @grudge.command("show")
@@ -32,3 +32,4 @@ def stop() -> None:
 def start() -> None:
     """Undo `grudge stop`. The setting `grudge` must also be true."""
     register.load().model_copy(update={"stopped": False}).save()
+    print("The grudge is on wherever the setting `grudge` is true. `dietrich grudge stop` ends it.")

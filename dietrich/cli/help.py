@@ -1,10 +1,17 @@
-"""Prints `--help` in plain sections, because Typer's boxes cut off option names on a narrow terminal."""
+"""Explains the command line: `--help`, and the error for a wrong call.
+
+The help has plain sections, because Typer's boxes cut off option names on a narrow terminal.
+"""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import pairwise
 from typing import Any
 
+from typer import TyperException
 from typer.core import TyperCommand, TyperGroup
+
+from dietrich.base.errors import UsageError
 
 Row = tuple[str, str, str]
 """The section, the name and its help."""
@@ -26,6 +33,21 @@ def _write(formatter: Any, rows: list[Row]) -> None:
             formatter.write_dl([row[1:] for row in rows if row[0] == section], col_max=24)
 
 
+def _first_sentence(words: str) -> str:
+    return words.partition("\n")[0].partition(". ")[0].removesuffix(".") + "."
+
+
+@contextmanager
+def _pointing_to_help(ctx: Any) -> Iterator[None]:
+    """Report Typer's complaint like any other wrong call."""
+    try:
+        yield
+    except TyperException as error:
+        cause = " ".join(error.format_message().replace("Value error, ", "").split())
+        sentence = cause if cause.endswith((".", "?", "?)")) else f"{cause}."
+        raise UsageError(sentence, f"`{ctx.command_path} --help` shows the usage.") from None
+
+
 class Command(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         """Typer has no optional values. Here an option whose value is shown in brackets gets `auto` if it has none."""
@@ -34,7 +56,8 @@ class Command(TyperCommand):
             f"{word}=auto" if word in optional and word.startswith("-") and following.startswith("-") else word
             for word, following in pairwise([*args, "-"])
         ]
-        return super().parse_args(ctx, words)
+        with _pointing_to_help(ctx):
+            return super().parse_args(ctx, words)
 
     def collect_usage_pieces(self, ctx: Any) -> list[str]:
         return [piece.replace("{", "").replace("}", "") for piece in super().collect_usage_pieces(ctx)]
@@ -44,7 +67,17 @@ class Command(TyperCommand):
 
 
 class Group(TyperGroup):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        if not args:  # Typer shows the help by raising an error.
+            return super().parse_args(ctx, args)
+        with _pointing_to_help(ctx):
+            return super().parse_args(ctx, args)
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        with _pointing_to_help(ctx):
+            return super().resolve_command(ctx, args)
+
     def format_options(self, ctx: Any, formatter: Any) -> None:
         commands: Any = self.commands
-        rows = [(commands[name].rich_help_panel or "Commands", name, commands[name].help) for name in commands]
+        rows = [(one.rich_help_panel or "Commands", name, _first_sentence(one.help)) for name, one in commands.items()]
         _write(formatter, [*rows, *_parameters(self.get_params(ctx))])

@@ -15,7 +15,7 @@ from dietrich.project import anywhere
 from dietrich.report.output import say
 from dietrich.voice import memory as memories
 
-memory = typer.Typer(help="Show or change the notes that go into every brief.", no_args_is_help=True)
+memory = typer.Typer(help="Show or change the notes that go into every prompt.", no_args_is_help=True)
 User = Annotated[bool, typer.Option("--user", help="Use your own memory, which applies in every repository.")]
 
 
@@ -31,7 +31,8 @@ def show_memory(flags: Flags, as_json: Json = False) -> None:
         cut = ", so it is cut" if size > one.limit else ""
         lines.append(f"The {one.whose}'s memory: {size:,} of {one.limit:,} characters{cut}, in {one.file}")
         lines += [f"{number:3}. {entry.removeprefix('- ')}" for number, entry in enumerate(one.entries(), 1)]
-    say("\n".join(lines), None, as_json, **{one.whose: one.entries() for one in both})
+    then = None if any(one.entries() for one in both) else 'dietrich memory add "a fact"'
+    say("\n".join(lines), None, as_json, then, **{one.whose: one.entries() for one in both})
 
 
 def _memory_to_change(flags: Flags, user: bool, locks: ExitStack) -> memories.Memory:
@@ -53,10 +54,12 @@ def add(
     """Remember something."""
     fact = " ".join(words)
     if not fact.strip():
-        raise UsageError("There is nothing to remember.", "Give a sentence.")
+        raise UsageError(
+            "There is nothing to remember.", 'Give a sentence, as in `dietrich memory add "prices are in cents"`.'
+        )
     with ExitStack() as locks:
         _memory_to_change(flags, user, locks).add(text.escaped(fact), (page.stem, text.read(page)) if page else None)
-    print("Noted.")
+    say("Noted.", None, False, "dietrich memory show")
 
 
 @memory.command("forget")
@@ -68,4 +71,5 @@ def forget(
 ) -> None:
     """Forget an entry, and its page."""
     with ExitStack() as locks:
-        say(f"Forgotten: {_memory_to_change(flags, user, locks).forget(which).removeprefix('- ')}", None, False)
+        entry = _memory_to_change(flags, user, locks).forget(which).removeprefix("- ")
+    say(f"Forgotten: {entry}", None, False, "dietrich memory show")

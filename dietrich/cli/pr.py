@@ -20,12 +20,12 @@ def pr(
     flags: Flags,
     number: RunArgument = None,
     base: Annotated[
-        str | None, typer.Option(metavar="BRANCH", help="Its target. Default: the branch on which the run began.")
+        str | None, typer.Option(metavar="BRANCH", help="The branch to merge into. Default: where the run began.")
     ] = None,
     new: Annotated[bool, typer.Option("--new", help="Open another pull request in place of the last one.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Push a run or a plan that has landed, with its amendments, and open or update its pull request."""
+    """Push a run's commits, and open or update a pull request. That includes its whole plan and its amendments."""
     project, record = find_run(number)
     # The consent that was given for the run does not cover the commits that the user has made since.
     record = record.but(settings=record.settings.but(include_unpushed=False))

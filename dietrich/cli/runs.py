@@ -11,6 +11,7 @@ import typer
 
 from dietrich.agents.prompts import render
 from dietrich.base import text
+from dietrich.cli.next_command import NEW_RUN, command_to_follow, command_to_look_at
 from dietrich.config.flags import Html, Json, RunArgument
 from dietrich.git import Repo
 from dietrich.git.diff import patch
@@ -18,8 +19,10 @@ from dietrich.ledger import Ledger
 from dietrich.model.events import Event
 from dietrich.model.plan import Plan
 from dietrich.model.run import RunRecord
+from dietrich.model.verdict import Verdict
 from dietrich.project import Project, find_run
 from dietrich.report import json_output, progress, terminal
+from dietrich.report.output import say, suggest
 from dietrich.report.printer import Printer
 
 
@@ -50,8 +53,9 @@ def status(
         print(json_output.dumps(latest | {"runs": list(map(summary, records))}))
     elif rows := [_row(record, ledger.plan(record)) for record in records]:
         Printer(sys.stdout).table([["RUN", "STATE", "ROUND", "COST", "TASK"], *rows])
+        suggest(command_to_look_at(ledger.plan(records[0]).reached))
     else:
-        print('There has been no run here. Start one with: dietrich "your task"')
+        say("There has been no run here.", None, as_json, NEW_RUN)
 
 
 def _row(record: RunRecord, plan: Plan) -> list[str]:
@@ -66,7 +70,7 @@ def _row(record: RunRecord, plan: Plan) -> list[str]:
 
 
 def show(number: RunArgument = None, html: Html = None, as_json: Json = False) -> None:
-    """Show a run's task, contract and verdict."""
+    """Show a run's verdict and task in full."""
     project, record = find_run(number, reviews=True)
     if html:
         _write_page(project, record, html)
@@ -80,13 +84,24 @@ def show(number: RunArgument = None, html: Html = None, as_json: Json = False) -
         print(json_output.dumps(summary(record, ledger.plan(record)) | details))
         return
     printer = Printer(sys.stdout)
-    terminal.verdict(printer, ledger.outcome(record), in_full=True)
+    verdict = ledger.outcome(record)
+    if record.undone:
+        verdict = verdict.with_notes(f"The commit was undone by {record.undone:.10}.")
+    terminal.verdict(printer, verdict, in_full=True)
     printer.line()
     printer.line(record.task, lead="Task: ")
     if record.issue:
         printer.line(f"{record.issue.title} ({record.issue.url})", lead="Issue: ")
     if record.contract:
         printer.line(render("contract", contract=contract, blanks=False).strip())
+    if commands := _next_commands(record, verdict):
+        printer.line()
+        terminal.print_commands(printer, commands)
+
+
+def _next_commands(record: RunRecord, verdict: Verdict) -> terminal.Commands:
+    following = command_to_follow(record)
+    return [("Next", following)] if following else terminal.next_commands(verdict)
 
 
 def _write_page(project: Project, record: RunRecord, file: Path) -> None:
@@ -120,7 +135,7 @@ def log(
     follow: Annotated[bool, typer.Option("--follow", "-f", help="Follow the run, then show its verdict.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Show a run's events."""
+    """Show what happened in a run, or follow it live."""
     project, record = find_run(number, reviews=True)
     ledger = project.ledger
     printer = Printer(sys.stderr if as_json else sys.stdout)
@@ -145,4 +160,8 @@ def log(
     if as_json:
         print(json_output.dumps(summary(record, plan) | {"events": [event.model_dump() for event in events.values()]}))
     elif follow:
-        terminal.verdict(printer, plan.outcome(record))
+        verdict = plan.outcome(record)
+        terminal.verdict(printer, verdict)
+        terminal.print_commands(printer, terminal.next_commands(verdict))
+    else:
+        suggest(command_to_look_at(record))

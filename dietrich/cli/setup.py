@@ -1,6 +1,7 @@
 """The commands that set Dietrich up: `demo`, `doctor`, `init`, `config` and `skill`."""
 
 import json
+import os
 import shlex
 import sys
 import threading
@@ -11,12 +12,13 @@ import typer
 
 from dietrich.base.errors import Inconclusive
 from dietrich.base.signals import cancel_on_signals
+from dietrich.cli.next_command import NEW_RUN
 from dietrich.cli.work import start
 from dietrich.config.flags import RUN_SETTINGS, SANDBOX, Flags, Json, with_settings
 from dietrich.git import Repo
 from dietrich.project import anywhere, load_settings, open_project
 from dietrich.report import json_output
-from dietrich.report.output import conclude, say
+from dietrich.report.output import conclude, say, suggest, typed_command
 from dietrich.report.printer import Printer
 from dietrich.report.progress import Progress
 from dietrich.setup import demo as demo_setup
@@ -33,12 +35,12 @@ ABILITIES = {
     "cost": "reports cost",
     "foreign": "review",
 }
-skill = typer.Typer(help="Teach another agent to call Dietrich.", no_args_is_help=True)
+skill = typer.Typer(help="Teach Claude Code, Codex or Hermes to call Dietrich.", no_args_is_help=True)
 
 
 @with_settings("agent")
 def demo(flags: Flags, as_json: Json = False) -> None:
-    """Watch a run on a small old repository. It needs no account."""
+    """Watch a run on a sample repository, with no account needed."""
     folder = demo_setup.enter_repository()
     printer = Printer(sys.stderr)
     printer.line(f"A small old repository is in {folder}.", "dim")
@@ -58,7 +60,7 @@ def doctor(
     ] = False,
     as_json: Json = False,
 ) -> None:
-    """Check git, the agents and the test command, and name the remedy for each fault."""
+    """Check that git, an agent and your tests are ready. It says how to fix each fault."""
     with Progress(quiet=True) as progress:
         diagnosis = diagnose(flags, progress)
     if tries and diagnosis.agents:
@@ -77,9 +79,9 @@ def doctor(
             rows = [[name, *("yes" if can else "no" for can in abilities[name].values())] for name in installed]
             printer.line()
             printer.table([["Agent", *ABILITIES.values()], *rows])
-        ready = 'Ready. Next: dietrich "your task"'
         printer.line()
-        printer.line(ready if diagnosis.healthy else "Fix each fault. One working agent is enough.", "bold")
+        printer.line("Ready." if diagnosis.healthy else "Fix each fault. One working agent is enough.", "bold")
+        suggest(NEW_RUN if diagnosis.healthy else typed_command())
     raise typer.Exit(0 if diagnosis.healthy else Inconclusive.exit_code)
 
 
@@ -94,20 +96,30 @@ def init(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Find and try the project's commands, and write them to .dietrich.toml. With --ci, write a CI job instead."""
+    """Write .dietrich.toml, or with --ci the CI jobs. It finds and tries the project's commands."""
     if forge:
         from dietrich.setup import ci  # It imports YAML and Jinja, which the other commands here do without.
 
-        written = ci.write(open_project(flags), None if forge == "auto" else forge)
-        message = "\n".join([f"Wrote {' and '.join(written.files)}.", *written.notes])
-        say(message, None, as_json, files=written.files, forge=written.forge, notes=written.notes)
+        project = open_project(flags)
+        written = ci.write(project, None if forge == "auto" else forge)
+        message = "\n".join([f"Wrote {', '.join(written.files)}.", *written.notes])
+        including = [ci.gitlab.MAIN_FILE] if written.forge == "gitlab" else []
+        files = [project.repo.root / name for name in dict.fromkeys([*written.files, *including])]
+        commit = _command_to_commit(files, "Run Dietrich in CI")
+        say(message, None, as_json, commit, files=written.files, forge=written.forge, notes=written.notes)
         return
     with Progress() as progress, open_project(flags, progress) as project:
         file, content = write_settings(project)
     say(f"Wrote {file}:", None, as_json, file=str(file), text=content)
     if not as_json:
         Printer(sys.stdout).quote(content)
-        print('Commit it. Next: dietrich "your task"')
+        suggest(_command_to_commit([file], "Add settings for Dietrich"))
+
+
+def _command_to_commit(files: list[Path], message: str) -> str:
+    """The command commits only these files, whatever else is staged."""
+    paths = shlex.join(os.path.relpath(file) for file in files)
+    return f'git add {paths} && git commit -m "{message}" {paths}'
 
 
 @with_settings(*RUN_SETTINGS)
@@ -134,3 +146,4 @@ def install(
 ) -> None:
     """Install a SKILL.md that tells the host to delegate coding tasks to Dietrich, and to review the result."""
     print(f"Wrote {install_skill(host)}.")
+    print(f'Start a new session of `{host}`, and say: "Have Dietrich fix the failing test."')

@@ -7,10 +7,10 @@ import typer
 
 from dietrich.base import folders, text
 from dietrich.base.errors import UsageError
-from dietrich.cli import confirm
+from dietrich.cli.editor import edit
 from dietrich.config.flags import Flags, Json, with_settings
 from dietrich.project import anywhere
-from dietrich.report.output import say
+from dietrich.report.output import say, suggest
 from dietrich.report.printer import Printer
 from dietrich.voice import soul as souls
 
@@ -39,8 +39,9 @@ def edit_soul(flags: Flags) -> None:
     file = Path(settings.soul).expanduser() if settings.soul else folders.own_folders(settings.profile)[0] / "SOUL.md"
     if not file.exists():
         text.replace_file(file, _soul(flags).full_text + "\n")
-    if not confirm.edit(file):
+    if not edit(file):
         raise UsageError(f"The editor failed on {file}.", "Set $EDITOR to use another.")
+    suggest("dietrich soul check")
 
 
 @soul.command("check")
@@ -52,3 +53,5 @@ def check_soul(flags: Flags, as_json: Json = False) -> None:
     remarks = list(souls.remarks(found))
     length = f"{found.file}: {size:,} characters, about {size // 4:,} tokens."
     say("\n".join([length, *remarks]), None, as_json, characters=size, remarks=remarks)
+    if remarks and not as_json:
+        suggest("dietrich soul edit")

@@ -2,11 +2,13 @@
 
 import sys
 
+from dietrich.cli.next_command import NEW_RUN
 from dietrich.config.flags import Json
 from dietrich.git import Repo
 from dietrich.ledger import Ledger
 from dietrich.ledger.stats import TrackRecord, by_agent
 from dietrich.report import json_output
+from dietrich.report.output import say
 from dietrich.report.printer import Printer
 
 
@@ -17,7 +19,10 @@ def stats(as_json: Json = False) -> None:
     if as_json:
         print(json_output.dumps({"agents": {name: _fields(track) for name, track in tracks.items()}}))
         return
-    printer.line("Rounds, cost and time are averages per run." if tracks else "No agent has worked here yet.")
+    if not tracks:
+        say("No agent has worked here yet.", None, as_json, NEW_RUN)
+        return
+    printer.line("Rounds, cost and time are averages per run.")
     for name, track in tracks.items():
         printer.line()
         _show(printer, name, track)

@@ -14,14 +14,25 @@ from dietrich.base import text
 from dietrich.base.errors import DietrichError, UsageError
 from dietrich.base.signals import cancel_on_signals
 from dietrich.cli import confirm
-from dietrich.config.flags import AGENT, BUDGETS, GATE, RUN_SETTINGS, Allow, Flags, Json, RunOption, with_settings
+from dietrich.config.flags import (
+    AGENT,
+    BUDGETS,
+    COMMON,
+    GATE,
+    RUN_SETTINGS,
+    Allow,
+    Flags,
+    Json,
+    RunOption,
+    with_settings,
+)
 from dietrich.model.issue import Issue
 from dietrich.model.run import RunRecord
 from dietrich.model.verdict import EXIT_CODES
 from dietrich.project import Project, find_run, open_project
 from dietrich.report import json_output
 from dietrich.report.language import is_german
-from dietrich.report.output import present, say
+from dietrich.report.output import present, say, suggest
 from dietrich.report.printer import Printer
 from dietrich.report.progress import Progress
 from dietrich.run import amend as amendments
@@ -33,11 +44,11 @@ from dietrich.voice import grudge
 from dietrich_adapters import process_tree
 
 Task = Annotated[list[str] | None, typer.Argument(metavar="TASK", help="What you want. `-` reads it from stdin.")]
-File = Annotated[Path | None, typer.Option("--file", "-f", metavar="F", help="Read the task from a file.")]
+File = Annotated[Path | None, typer.Option("--file", "-f", metavar="FILE", help="Read the task from a file.")]
 IssueOption = Annotated[
-    str | None, typer.Option("--issue", metavar="N|URL", help="Resolve this issue. A task then adds your own words.")
+    str | None, typer.Option("--issue", metavar="N|URL", help="Take the task from this issue. TASK adds to it.")
 ]
-Detached = Annotated[bool, typer.Option("--detach", help="Print the run number, and work in the background.")]
+Detached = Annotated[bool, typer.Option("--detach", help="Work in the background, and print the run number.")]
 _CHANGEABLE = (*AGENT, *BUDGETS, *GATE, "reviewer", "yes", "branch", "signoff")
 
 
@@ -69,44 +80,49 @@ def _work_off(project: Project, record: RunRecord) -> RunRecord:
         return plan.work(shown, open_run(shown, record), confirm.confirmation(progress))
 
 
-@with_settings(*RUN_SETTINGS)
+@with_settings(*RUN_SETTINGS, common=COMMON)
 def run(
     flags: Flags,
     task: Task = None,
     file: File = None,
     reference: IssueOption = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the brief and stop.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only print the prompt that the agent would get.")] = False,
     detached: Detached = False,
     as_json: Json = False,
 ) -> None:
-    """Delegate a task, test the result, and commit it on green."""
+    """Give a task to a coding agent, and commit if the tests pass.
+
+    \b
+    Examples:
+      dietrich run "fix the rounding in total()"
+      dietrich run "add a CSV export" --only "src/**" --budget 2
+      dietrich run --issue 12 --pr
+    """
     if dry_run:
         _print_brief(flags, read_task(task, file), reference, as_json)
         return
     project = open_project(flags)
     words, issue = task_and_issue(project, read_task(task, file), reference)
     state = "queued" if detached else "running"
-    record = creation.create(project, words, issue, confirm.about_unpushed(), state=state)
-    if detached:
-        _go_on_in_background(record, as_json)
-    else:
-        _conclude(project, _work_off(project, record), as_json)
+    _carry_out(project, creation.create(project, words, issue, confirm.about_unpushed(), state=state), as_json)
 
 
-@with_settings(*RUN_SETTINGS)
+@with_settings(*RUN_SETTINGS, common=COMMON)
 def brief(
     flags: Flags, task: Task = None, file: File = None, reference: IssueOption = None, as_json: Json = False
 ) -> None:
-    """Print the brief for a task, and stop."""
+    """Print the prompt that the agent would get for a task. The planner is asked, but no code is written."""
     _print_brief(flags, read_task(task, file), reference, as_json)
 
 
-@with_settings(*_CHANGEABLE)
+@with_settings(*_CHANGEABLE, common=("agent", "max_rounds", "budget"))
 def resume(
     flags: Flags,
     words: Annotated[
         list[str] | None,
-        typer.Argument(metavar="RUN|ANSWER", help="The run, and then an answer for its blocked agent."),
+        typer.Argument(
+            metavar="RUN|ANSWER", help="A run number (default: the latest run), then a hint or an answer for the agent."
+        ),
     ] = None,
     which: RunOption = None,
     answer: Annotated[str, typer.Option(metavar="TEXT", help="Give an answer that looks like a run number.")] = "",
@@ -116,7 +132,13 @@ def resume(
     unattended: Annotated[bool, typer.Option("--alone", hidden=True)] = False,
     as_json: Json = False,
 ) -> None:
-    """Go on with a run or a plan, with its options, your settings as they are now, and a new budget of rounds."""
+    """Go on with a run that stopped without a commit. It keeps its options, and the agent gets new tries.
+
+    \b
+    Examples:
+      dietrich resume
+      dietrich resume 2026-0042 "round half up"
+    """
     number, said = _run_and_words(which, words)
     project, record = find_run(number)
     record = project.ledger.plan(record).next or record  # Steps are worked off in their order.
@@ -135,23 +157,34 @@ def resume(
     _conclude(project, record, as_json)
 
 
-@with_settings(*_CHANGEABLE)
+@with_settings(*_CHANGEABLE, common=("agent", "budget"))
 def amend(
     flags: Flags,
     words: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[RUN] TEXT", help="What should be different. `-` reads it from stdin."),
+        typer.Argument(
+            metavar="[RUN] TEXT", help="A run number (default: the latest run), then what to change. `-` reads stdin."
+        ),
     ] = None,
     which: RunOption = None,
     detached: Detached = False,
     as_json: Json = False,
 ) -> None:
-    """Make a further commit on a run that has landed, with its options."""
+    """Ask for a correction to a run's result, as a further commit. It uses that run's options.
+
+    \b
+    Examples:
+      dietrich amend "rename it to total"
+      dietrich amend 2026-0042 "also handle an empty list"
+    """
     number, said = _run_and_words(which, words)
     project, amended = find_run(number)
     state = "queued" if detached else "running"
-    record = amendments.create(project, amended, read_task([said], None), flags, state=state)
-    if detached:
+    _carry_out(project, amendments.create(project, amended, read_task([said], None), flags, state=state), as_json)
+
+
+def _carry_out(project: Project, record: RunRecord, as_json: bool) -> None:
+    if record.state == "queued":
         _go_on_in_background(record, as_json)
     else:
         _conclude(project, _work_off(project, record), as_json)
@@ -178,7 +211,8 @@ def _print_brief(flags: Flags, task: str, reference: str | None, as_json: bool) 
 def _go_on_in_background(record: RunRecord, as_json: bool) -> None:
     detach("resume", record.number, "--alone")
     say(record.number, record, as_json)
-    print(f"It works in the background. Follow it with: dietrich log -f {record.number}", file=sys.stderr)
+    print("It works in the background.", file=sys.stderr)
+    suggest(f"dietrich log -f {record.number}")
 
 
 def _conclude(project: Project, record: RunRecord, as_json: bool) -> NoReturn:

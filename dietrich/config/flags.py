@@ -9,7 +9,7 @@ import typer
 
 from dietrich.model.settings import Settings
 
-RunOption = Annotated[str | None, typer.Option("--run", metavar="RUN", help="Default: the latest run.")]
+RunOption = Annotated[str | None, typer.Option("--run", metavar="RUN", help="A run number. Default: the latest run.")]
 Flags = dict[str, Any]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 Html = Annotated[
@@ -17,7 +17,7 @@ Html = Annotated[
 ]
 RunArgument = Annotated[str | None, typer.Argument(metavar="RUN", help="A run number. Default: the latest run.")]
 Allow = Annotated[
-    list[str] | None, typer.Option(metavar="GLOB", help="Widen the contract's boundaries by these paths.")
+    list[str] | None, typer.Option(metavar="GLOB", help="Let the agent also change these paths. Repeatable.")
 ]
 
 AGENT = ("agent", "agent_command", "timeout", "budget")
@@ -30,18 +30,26 @@ VOICE = ("profile", "soul", "personality", "language")
 FORGE = ("forge", "api_url", "repo")
 BUDGETS = ("max_rounds", "max_tokens", "max_time", "silence", "fallback", "limit_wait")
 SECTIONS = {
-    "The agents": (*AGENT, "planner", "reviewer", "min_severity", "agent_network", "agent_commands"),
-    "The gate": GATE,
-    "The rounds": ("yes", "include_dirty", "max_steps", *BUDGETS),
-    "The end": ("branch", "signoff", "pr", "include_unpushed", "notify"),
-    "The forge": FORGE,
-    "The voice": VOICE,
+    "Agents": ("agent", "planner", "reviewer", "min_severity", "agent_command", "agent_network", "agent_commands"),
+    "Tests": tuple(name for name in GATE if name not in SANDBOX),
+    "Limits": ("budget", "max_steps", "timeout", *BUDGETS),
+    "Start and commit": ("yes", "include_dirty", "branch", "signoff", "notify"),
+    "Pull requests": ("pr", "include_unpushed", *FORGE),
+    "Sandbox": SANDBOX,
+    "Tone and language": VOICE,
 }
-RUN_SETTINGS = tuple(name for names in SECTIONS.values() for name in names)
+_SECTION_OF = {name: title for title, names in SECTIONS.items() for name in names}
+RUN_SETTINGS = tuple(_SECTION_OF)
+COMMON = ("agent", "test", "only", "budget", "yes", "branch", "pr")
+MOST_WITHOUT_SECTIONS = 5
 
 
-def with_settings(*names: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    """Give a command one option for each of these settings. Its argument `flags` gets those that the user gave."""
+def with_settings(*names: str, common: tuple[str, ...] = ()) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Give a command one option for each of these settings. Its argument `flags` gets those that the user gave.
+
+    In --help, the `common` ones come first, and the others follow in their sections. A few options need no sections.
+    """
+    common = common or (names if len(names) <= MOST_WITHOUT_SECTIONS else ())
 
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
         def wrapper(**given: Any) -> None:
@@ -49,7 +57,9 @@ def with_settings(*names: str) -> Callable[[Callable[..., None]], Callable[..., 
             command(flags=passed, **given)
 
         own = [one for one in inspect.signature(command).parameters.values() if one.name != "flags"]
-        parameters = [one.replace(kind=one.KEYWORD_ONLY) for one in (*own, *map(_option, names))]
+        first = [_option(name, None) for name in names if name in common or name not in _SECTION_OF]
+        rest = [_option(name, title) for name, title in _SECTION_OF.items() if name in names and name not in common]
+        parameters = [one.replace(kind=one.KEYWORD_ONLY) for one in (*own, *first, *rest)]
         vars(wrapper)["__signature__"] = inspect.Signature(parameters)
         wrapper.__annotations__ = {one.name: one.annotation for one in parameters}
         wrapper.__doc__ = command.__doc__
@@ -58,7 +68,7 @@ def with_settings(*names: str) -> Callable[[Callable[..., None]], Callable[..., 
     return decorate
 
 
-def _option(name: str) -> inspect.Parameter:
+def _option(name: str, section: str | None) -> inspect.Parameter:
     """Build the option for a setting. Values stay text, so that `Settings` checks them alike for every source."""
     field = Settings.model_fields[name]
     kind: Any = list[str] if get_origin(field.annotation) is list else str
@@ -67,7 +77,7 @@ def _option(name: str) -> inspect.Parameter:
     numeric = {int, float} & {field.annotation, *get_args(field.annotation)}
     default = f" Default: {field.default:g}." if numeric and field.default else ""
     flag = f"--{field.alias}/--no-{field.alias}" if field.default is True else f"--{field.alias}"
-    section = next((title for title, names in SECTIONS.items() if name in names), None)
-    option = typer.Option(flag, help=f"{field.description}{default}", metavar=field.title, rich_help_panel=section)
+    words = f"{field.description}{default}{' Repeatable.' if get_origin(kind) is list else ''}"
+    option = typer.Option(flag, help=words, metavar=field.title, rich_help_panel=section)
     annotation: Any = Annotated[kind | None, option]
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)

@@ -24,11 +24,11 @@ from dietrich.model.events import Emit
 from dietrich.model.verdict import Verdict
 from dietrich.project import Project, open_project
 from dietrich.report import json_output
-from dietrich.report.output import exit_code_for_people, present
+from dietrich.report.output import exit_code_for_people, present, suggest
 from dietrich.report.printer import Printer
 from dietrich.report.progress import Progress
 
-hook = typer.Typer(help="Run the gate before a commit, a push, or your agent's stop.", no_args_is_help=True)
+hook = typer.Typer(help="Check each commit, each push, or each turn of your agent.", no_args_is_help=True)
 HELP = "pre-commit, pre-push, post-commit or stop."
 AnyName = Literal[Name, "stop"]
 HookArgument = Annotated[AnyName, typer.Argument(metavar="NAME", help=HELP)]
@@ -136,6 +136,8 @@ def status(
     elif not name:
         words.setdefault("stop", "not installed")
     Printer(sys.stdout).table([list(row) for row in words.items()])
+    if not any(states.values()) and not faults:
+        suggest(f"dietrich hook install {name or 'pre-push'}{' --for claude' if name == 'stop' else ''}")
 
 
 def _fault(one: Hook) -> str | None:

@@ -83,7 +83,10 @@ class Hook:
 
     def install(self, strict: bool) -> str:
         if self.file.parent.exists() and not self.file.parent.is_dir():
-            raise UsageError(f"core.hooksPath is {self.file.parent}, so git runs no hook.", "Unset it first.")
+            raise UsageError(
+                f"core.hooksPath is {self.file.parent}, so git runs no hook.",
+                "Unset it where `git config --show-origin core.hooksPath` finds it.",
+            )
         _write_executable(self.launcher, scripts.launcher(self.name, strict))
         if self.husky:
             self._add_block(self.husky)

@@ -18,7 +18,7 @@ def mcp(
         int, typer.Option("--wait", metavar="SECONDS", min=1, help="The longest that a call waits. Default: 50.")
     ] = 50,
 ) -> None:
-    """Serve check, review, run, wait, show, steer and amend to an agent, over MCP on stdio."""
+    """Serve Dietrich to an agent, over MCP on stdio. The tools: check, review, run, wait, show, steer and amend."""
     try:
         from dietrich.mcp.server import serve
     except ImportError as error:

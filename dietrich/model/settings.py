@@ -80,10 +80,12 @@ class Variant(Table):
 class Settings(Table):
     version: int = setting(1, "The version of the settings file's format.", ge=1, le=1)
 
-    agent: str | None = setting(None, "The coding agent. Default: the first that is logged in.", "NAME[:MODEL]")
-    planner: str | None = setting(None, "Who drafts the contract. Default: the agent.", "NAME|none")
-    reviewer: str | None = setting(None, "Who reviews the change. Default: the agent.", "NAME|none")
-    agent_command: Command | None = setting(None, "A command to use as the agent. It gets the brief on stdin.", "CMD")
+    agent: str | None = setting(
+        None, "The coding agent, such as claude or codex. Default: the first that is logged in.", "NAME[:MODEL]"
+    )
+    planner: str | None = setting(None, "The agent that plans the work. Default: the coding agent.", "NAME|none")
+    reviewer: str | None = setting(None, "The agent that reviews the change. Default: the coding agent.", "NAME|none")
+    agent_command: Command | None = setting(None, "Use this program as the agent. It gets its prompt on stdin.", "CMD")
     agents: dict[str, Variant] = setting({}, "Your own agents, by name.")
     agent_network: bool = setting(False, "Let the agent reach the network.")
     agent_commands: Words = setting([], "An extra command that the agent may run.", "CMD")
@@ -104,17 +106,17 @@ class Settings(Table):
     )
     parallel_tests: bool = setting(False, "Let several test suites run at the same time in this repository.")
     skip_tests_for: Globs = setting([], "Skip the tests if only these paths change.", "GLOB")
-    cache: bool = setting(True, "Reuse the results for a tree that was tested before.")
-    only: Globs = setting([], "Paths that may change. Default: all.", "GLOB")
+    cache: bool = setting(True, "Reuse earlier results for the same files.")
+    only: Globs = setting([], "Let only these paths change.", "GLOB")
     protect: Globs = setting([], "Extra paths that may change only with a person's approval.", "GLOB")
     proof: Literal["off", "normal", "strict"] = setting(
-        "normal", "How much untested lines, weak tests and new lint count: off, normal or strict.", "LEVEL"
+        "normal", "How strictly to judge untested lines, weak tests and new lint: off, normal or strict.", "LEVEL"
     )
-    require_proof: bool = setting(False, "Require a test that fails without the change to the source.")
-    allow_test_changes: Globs = setting([], "Old tests in these paths do not have to pass any more.", "GLOB")
-    allow_known_failures: bool = setting(False, "Tolerate tests that fail on the base in the same way.")
+    require_proof: bool = setting(False, "Require a test that fails without the change.")
+    allow_test_changes: Globs = setting([], "Let old tests in these paths be changed or removed.", "GLOB")
+    allow_known_failures: bool = setting(False, "Tolerate tests that already failed in the same way before the change.")
 
-    sandbox: bool = setting(False, "Confine the tests, installs and commit hooks.")
+    sandbox: bool = setting(False, "Run the tests, installs and commit hooks in a sandbox.")
     sandbox_kind: Literal["bubblewrap", "landlock", "sandbox-exec"] | None = setting(
         None, "The sandbox: bubblewrap, landlock or sandbox-exec. Default: the first that starts.", "NAME"
     )
@@ -130,10 +132,10 @@ class Settings(Table):
     review_instructions: dict[str, str] = setting({}, "Instructions for the reviewer, by glob.")
     dismissed: Words = setting([], "Fingerprints of findings that the team has dismissed.")
 
-    max_steps: int = setting(5, "The most steps of a plan that are worked off. The rest are listed.", "N", ge=1)
-    max_rounds: int = setting(5, "The number of rounds that the agent gets for each step.", "N", ge=1)
+    max_steps: int = setting(5, "The most commits for one task. Further steps are listed for later.", "N", ge=1)
+    max_rounds: int = setting(5, "How many tries the agent gets for each commit.", "N", ge=1)
     timeout: float = setting(1800, "The time limit for one call of an agent.", "SECONDS", gt=0)
-    budget: float | None = setting(None, "Stop when the run, with all its steps, has cost this much.", "USD", gt=0)
+    budget: float | None = setting(None, "Stop when the whole task has cost this much.", "USD", gt=0)
     max_tokens: int | None = setting(None, "Stop when the run has used this many tokens.", "N", gt=0)
     max_time: float | None = setting(None, "Pause when the run has taken this long.", "SECONDS", gt=0)
     silence: float | None = setting(None, "Restart the coding agent if it is silent this long.", "SECONDS", gt=0)
@@ -145,15 +147,20 @@ class Settings(Table):
         ge=0,
     )
     notify: Command | None = setting(None, "A command that gets the verdict as JSON when a run ends.", "CMD")
-    branch: bool = setting(False, "Leave the commit on a branch of its own.")
+    branch: bool = setting(False, "Commit on a new branch, not on yours.")
     signoff: bool = setting(False, "Add your Signed-off-by line to the commit message.")
-    include_dirty: bool = setting(False, "Start from your uncommitted work, and land on a branch.")
-    yes: bool = setting(False, "Start without asking you to confirm the contract.")
+    include_dirty: bool = setting(False, "Start from your uncommitted work, and commit on a new branch.")
+    yes: bool = setting(False, "Start without asking you to confirm the plan.")
 
     profile: str | None = setting(
-        None, "A folder of settings, SOUL.md and notes. A repository cannot set this.", "NAME", pattern=r"^\w[\w.-]*$"
+        None,
+        "Use this profile: a folder of settings, SOUL.md and notes. A repository cannot set this.",
+        "NAME",
+        pattern=r"^\w[\w.-]*$",
     )
-    soul: str | None = setting(None, "The SOUL.md that sets the tone. A repository cannot set this.", "FILE")
+    soul: str | None = setting(
+        None, "The file that sets the planner's and reviewer's tone. A repository cannot set this.", "FILE"
+    )
     personality: str | None = setting(None, "A tone that is added to SOUL.md.", "NAME|off")
     language: str | None = setting(
         None,
@@ -165,10 +172,10 @@ class Settings(Table):
 
     strict: bool = setting(False, "Make the hook and the bot fail on every verdict but green.")
     hook: HookSettings = Field(default_factory=HookSettings)
-    pr: bool = setting(False, "Push the green branch, and open a pull request.")
-    include_unpushed: bool = setting(False, "Let the pull request also publish your own unpushed commits below it.")
+    pr: bool = setting(False, "Commit on a new branch, push it, and open a pull request.")
+    include_unpushed: bool = setting(False, "Let the pull request also publish your own unpushed commits.")
     forge: Literal["github", "gitlab", "gitea"] | None = setting(
-        None, "The forge: github, gitlab or gitea. Default: detected from CI or the remote.", "NAME"
+        None, "The forge that hosts the repository: github, gitlab or gitea. Default: detected.", "NAME"
     )
     api_url: str | None = setting(None, "The address of the forge's API.", "URL")
     repo: str | None = setting(None, "The repository's name on the forge.", "OWNER/NAME")

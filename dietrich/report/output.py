@@ -1,5 +1,6 @@
 """Prints a command's result in the form that was asked for, and gives its exit code."""
 
+import shlex
 import sys
 from enum import StrEnum
 from typing import NoReturn, TextIO
@@ -21,18 +22,38 @@ class Style(StrEnum):
     code_quality = "gitlab-codequality"
 
 
-def conclude(verdict: Verdict, as_json: bool, style: Style = Style.text, german: bool = False) -> NoReturn:
-    """Print the verdict, and exit with its code."""
+def conclude(
+    verdict: Verdict, as_json: bool, style: Style = Style.text, german: bool = False, commands: terminal.Commands = ()
+) -> NoReturn:
+    """Print the verdict, and exit with its code. `commands` are for a person, so no other format has them."""
     present(verdict, as_json, style, german=german)
+    if style == Style.text and not as_json:
+        terminal.print_commands(Printer(sys.stdout), commands)
     raise typer.Exit(verdict.exit_code)
 
 
-def say(words: str, record: RunRecord | None, as_json: bool, **more: object) -> None:
-    """Print the answer of a command that judges nothing. As JSON, it is the run's state with the further fields."""
+def say(words: str, record: RunRecord | None, as_json: bool, then: str | None = None, **more: object) -> None:
+    """Print the answer of a command that judges nothing, and `then` as the command to type next.
+
+    As JSON, the answer is the run's state with the further fields.
+    """
     if as_json:
         print(json_output.dumps((record.outcome().model_dump() if record else {}) | more))
-    else:
-        Printer(sys.stdout).line(words)
+        return
+    Printer(sys.stdout).line(words)
+    if then:
+        suggest(then)
+
+
+def suggest(command: str) -> None:
+    """Name the command to type next. It goes to stderr, so that a pipe gets only the answer."""
+    sys.stdout.flush()
+    Printer(sys.stderr).command(command, "Next: ")
+
+
+def typed_command() -> str:
+    """Return the command line of this call, to suggest it again."""
+    return shlex.join(["dietrich", *sys.argv[1:]])
 
 
 def exit_code_for_people(verdict: Verdict, strict: bool) -> int:
@@ -56,4 +77,6 @@ def present(
     else:
         if verdict.run and sys.stderr.isatty():
             print(file=sys.stderr)
-        terminal.verdict(Printer(stream or sys.stdout), verdict, german=german)
+        printer = Printer(stream or sys.stdout)
+        terminal.verdict(printer, verdict, german=german)
+        terminal.print_commands(printer, terminal.next_commands(verdict))

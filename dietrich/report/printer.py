@@ -35,6 +35,10 @@ class Printer:
             start = " " * len(lead) if number else self.paint(lead, lead_style)
             print((start + self.paint(line, style)).rstrip(), file=self.stream, flush=True)
 
+    def command(self, command: str, lead: str) -> None:
+        """Print a command on one line, however long, so that it works when it is copied."""
+        print(self.paint(lead, "dim") + self.paint(text.plain(command), "bold"), file=self.stream, flush=True)
+
     def quote(self, block: str, indent: str = "") -> None:
         """Print output or code as a quoted block."""
         lines = text.plain(block).strip("\n").split("\n")

@@ -1,8 +1,10 @@
-"""Shows events on stderr as they happen. A terminal also gets a live status line."""
+"""Shows events on stderr as they happen. A terminal also gets the live view."""
 
 import sys
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Self
 
 from dietrich.base import text
@@ -10,9 +12,7 @@ from dietrich.model.events import Kind
 from dietrich.report.printer import Printer, is_terminal
 
 if TYPE_CHECKING:
-    from rich.console import RenderableType
-    from rich.live import Live
-    from rich.spinner import Spinner
+    from dietrich.report.live_view import LiveView
 
 PREFIXES: dict[Kind, str] = {
     "action": "    ",
@@ -22,80 +22,82 @@ PREFIXES: dict[Kind, str] = {
     "verdict": "  Verdict: ",
     "cost": "  Cost so far: ",
 }
-_IN_THE_STATUS_LINE: tuple[Kind, ...] = ("cost", "step", "round", "phase", "action")
-
-
-def _line(printer: Printer, kind: Kind, words: str) -> None:
-    style = {"step": "bold", "round": "bold", "action": "dim", "verdict": words.partition(":")[0]}.get(kind)
-    printer.line(text.one_line(words, 160 if kind in ("say", "action") else 400), style, lead=PREFIXES.get(kind, ""))
 
 
 class Progress:
-    """An `Emit` that prints events. With `quiet`, it shows only the live status line."""
+    """An `Emit` that prints events, from any thread. With `quiet`, it shows only the live view."""
 
     def __init__(self, quiet: bool = False) -> None:
         self._printer = Printer(sys.stderr)
         self._quiet = quiet
         self._started = time.monotonic()
-        self._lock = threading.Lock()
-        self._latest: dict[Kind, str] = {}
-        self._live: Live | None = None
-        self._spinner: Spinner | None = None
+        self._lock = threading.RLock()
+        self._is_live = is_terminal(sys.stderr)
+        self._view: LiveView | None = None
+        self._last_action = ""
+        self._held_back: list[tuple[Kind, str]] | None = None
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *error: object) -> None:
-        self.clear()
+        with self._lock:
+            self.clear()
+            self._is_live = False  # A late event must not draw over the result.
 
     def __call__(self, kind: Kind, words: str) -> None:
-        with self._lock:  # The parts of a review run in parallel threads.
-            self._show(kind, words)
-
-    def _show(self, kind: Kind, words: str) -> None:
-        live = is_terminal(sys.stderr)
-        is_echo = kind == "say" and not live and words.strip() == self._latest.get("action")
-        self._latest[kind] = words
-        if kind == "phase":
-            self._latest["action"] = ""
-        if kind == "step":
-            self._latest |= {"step": words.partition(":")[0], "round": ""}
-        if kind != "cost" and not self._quiet and not is_echo and not (live and kind == "action"):
-            self.clear()
-            _line(self._printer, kind, words)
-        if kind == "remote":  # The status line would overwrite the question for a passphrase.
-            self.clear()
-        elif live and (kind == "action" or not self._quiet):
-            self._start()
+        with self._lock:
+            if self._held_back is not None:
+                self._held_back.append((kind, words))
+                return
+            if self._gets_a_line(kind, words):
+                self.clear()
+                self._print(kind, words)
+            if kind == "action":
+                self._last_action = words
+            if kind == "remote":  # The view would overwrite the question for a passphrase.
+                self.clear()
+            elif self._is_live and (kind == "action" or not self._quiet):
+                self._show_live(kind, words)
 
     def clear(self) -> None:
-        """Remove the status line before printing or asking. The next event brings it back."""
-        if self._live:
-            self._live.stop()
+        """Remove the live view before printing. The next event brings it back."""
+        with self._lock:
+            if self._view:
+                self._view.hide()
 
-    def _start(self) -> None:
-        from rich.console import Console
-        from rich.live import Live
-        from rich.spinner import Spinner
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Leave the terminal to a question. The events of other threads are shown after it."""
+        events: list[tuple[Kind, str]] = []
+        with self._lock:
+            self.clear()
+            self._held_back = events
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._held_back = None
+                for kind, words in events:
+                    if self._gets_a_line(kind, words):
+                        self._print(kind, words)
 
-        if not self._live:
-            self._spinner = Spinner("dots" if "utf" in sys.stderr.encoding.lower() else "line")
-            self._live = Live(
-                console=Console(stderr=True),
-                get_renderable=self._draw,
-                transient=True,
-                redirect_stdout=False,
-                redirect_stderr=False,
-            )
-        self._live.start(refresh=True)
+    def _gets_a_line(self, kind: Kind, words: str) -> bool:
+        if self._quiet or kind == "cost":
+            return False
+        if self._is_live:
+            return kind != "action"
+        return kind != "say" or words.strip() != self._last_action  # A plain program's answer is its last action too.
 
-    def _draw(self) -> "RenderableType":
-        from rich.text import Text
+    def _print(self, kind: Kind, words: str) -> None:
+        status = words.partition(":")[0]
+        style = {"step": "bold", "round": "bold", "action": "dim", "verdict": status}.get(kind)
+        size = 160 if kind in ("say", "action") else 400
+        self._printer.line(text.one_line(words, size), style, lead=PREFIXES.get(kind, ""))
 
-        minutes, seconds = divmod(int(time.monotonic() - self._started), 60)
-        latest = map(self._latest.get, _IN_THE_STATUS_LINE)
-        parts = filter(None, [f"{minutes}:{seconds:02}", *latest])
-        words = text.one_line(text.plain(" · ".join(parts)), (self._printer.width or 80) - 4)
-        assert self._spinner
-        self._spinner.update(text=Text(words, "dim"))
-        return self._spinner
+    def _show_live(self, kind: Kind, words: str) -> None:
+        from dietrich.report.live_view import LiveView  # Rich is slow to import, and a cached check draws nothing.
+
+        self._view = self._view or LiveView(self._started, self._printer.colour)
+        self._view.update(kind, words)
+        self._view.show()

@@ -1,10 +1,16 @@
 """Prints a short verdict for a person, with the result first."""
 
+from collections.abc import Sequence
+
 from dietrich.base import text
 from dietrich.model.rules import NOT_ABOUT_THE_WORK
 from dietrich.model.verdict import Finding, Step, Verdict
 from dietrich.report.printer import Printer
 
+Commands = Sequence[tuple[str, str]]
+"""What to type next, each with a label such as `Next`, `Then` or `Or`."""
+
+LABEL_WIDTH = 11
 MAX_FILES = 10
 MAX_DETAIL_LINES = 8
 GRADES = "Grade A means that a test proved the finding, B that its line is in the diff, and C neither."
@@ -82,15 +88,29 @@ def verdict(printer: Printer, verdict: Verdict, *, in_full: bool = False, german
         sections["Review"] = [GRADES, f"To hide a finding from now on: `dietrich dismiss {fingerprints[0]}`"]
     for label, lines in sections.items():
         for number, line in enumerate(lines):
-            printer.line(line, lead=f"{'' if number else label:11}", lead_style="dim")
-    if verdict.next:
-        printer.line(verdict.next, "bold", lead=f"{'Next':11}", lead_style="dim")
-    if any(finding.rule in NOT_ABOUT_THE_WORK for finding in verdict.blocking):
-        return
-    if verdict.next and verdict.state == "ended" and verdict.status in ("red", "needs-you") and not verdict.commit:
-        if verdict.status == "needs-you" and verdict.files:
-            printer.line(f"dietrich accept {verdict.run}", "bold", lead=f"{'Then':11}", lead_style="dim")
-        printer.line(f'dietrich resume {verdict.run} "a hint"', "bold", lead=f"{'Or':11}", lead_style="dim")
+            printer.line(line, lead=f"{'' if number else label:{LABEL_WIDTH}}", lead_style="dim")
+
+
+def next_commands(verdict: Verdict) -> Commands:
+    """Return the verdict's own next command, and the user's choices for a run that has stopped short of a commit."""
+    if not verdict.next:
+        return []
+    rules = {finding.rule for finding in verdict.blocking}
+    has_stopped = verdict.state == "ended" and verdict.status in ("red", "needs-you") and not verdict.commit
+    if not has_stopped or rules & NOT_ABOUT_THE_WORK:
+        return [("Next", verdict.next)]
+    words = "your answer" if "blocked" in rules else "a hint"
+    resume = f'dietrich resume {verdict.run} "{words}"'
+    if "blocked" in rules and not verdict.files:
+        return [("Next", resume)]
+    if verdict.status == "needs-you" and verdict.files:
+        return [("Next", verdict.next), ("Then", f"dietrich accept {verdict.run}"), ("Or", resume)]
+    return [("Next", verdict.next), ("Or", resume)]
+
+
+def print_commands(printer: Printer, commands: Commands) -> None:
+    for label, command in commands:
+        printer.command(command, label.ljust(LABEL_WIDTH))
 
 
 def _step(position: int, step: Step) -> str:

@@ -44,7 +44,9 @@ def _check(amended: RunRecord, words: str) -> None:
         remedy = 'Say in a few sentences what should be different, as in `dietrich amend "rename it to total"`.'
         raise UsageError("The amendment is too long." if words.strip() else "The amendment is empty.", remedy)
     if amended.undone:
-        raise UsageError(f"Run {number} was undone, so there is nothing to amend.", "Start a new run with your words.")
+        raise UsageError(
+            f"Run {number} was undone, so there is nothing to amend.", 'Start a new run: `dietrich "your task"`.'
+        )
     if amended.kind == "review" or amended.state == "discarded":
         raise UsageError(f"{number} has no commit to amend.", "`dietrich status` lists the runs.")
     if not amended.landed:

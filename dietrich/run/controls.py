@@ -35,11 +35,15 @@ def instruct(ledger: Ledger, number: str, kind: InstructionKind, words: str, com
     """Store an instruction under the lock that a run holds while it commits, so that it is in time or refused."""
     if not words.strip() or len(words) > LONGEST_TASK:
         fault = f"longer than {LONGEST_TASK:,} characters" if words.strip() else "empty"
-        raise UsageError(f"The instruction is {fault}.", "Say it in a few sentences.")
+        raise UsageError(
+            f"The instruction is {fault}.", 'Say it in a few sentences, as in `dietrich steer "use no loop"`.'
+        )
     with ledger.lock(f"{number}-orders"):
         must_be_open(record := ledger.stored(number))
         if record.commit and record.state == "running":
-            raise UsageError(f"Run {number} has made its commit already.", "Start another with this instruction.")
+            raise UsageError(
+                f"Run {number} has made its commit already.", f"When it ends, run `dietrich amend {number} TEXT`."
+            )
         ledger.add_instruction(number, kind, words.strip(), command)
 
 
@@ -54,7 +58,7 @@ def remove_subgoals(ledger: Ledger, record: RunRecord, position: int | None) -> 
     must_be_open(record)
     ids = [one.id for one in ledger.instructions(record.number) if one.kind == "subgoal"]
     if position is not None and not 1 <= position <= len(ids):
-        raise UsageError(f"There is no subgoal {position}.", "`dietrich subgoal` lists them.")
+        raise UsageError(f"There is no subgoal {position}.", f"`dietrich subgoal --run {record.number}` lists them.")
     ledger.drop_instructions(record.number, "subgoal", ids[position - 1] if position else None)
 
 
@@ -62,8 +66,8 @@ def pause(project: Project, record: RunRecord) -> RunRecord:
     """Return when the agent has been stopped and its work is kept."""
     must_be_open(record)
     if record.state not in ("running", "queued"):
-        cause = f"Run {record.number} is not at work: it is {record.state}."
-        raise UsageError(cause, "`dietrich resume` goes on with it.")
+        cause = f"Run {record.number} is not at work: it is {record.status_word}."
+        raise UsageError(cause, f"`dietrich resume {record.number}` goes on with it.")
     with _stopped(project, record) as context:
         if context.record.state in ("queued", "interrupted"):
             context.state.finish(stops.PAUSED)
@@ -113,7 +117,8 @@ def accept(project: Project, record: RunRecord) -> Verdict:
             )
         if context.state.undelivered():
             raise UsageError(
-                f"The agent has not had your last instruction to {record.number}.", "Run `dietrich resume`."
+                f"The agent has not had your last instruction to {record.number}.",
+                f"Run `dietrich resume {record.number}`.",
             )
         who = project.repo.identity()
         verdict = judge_candidate(context, keep_review=True)
@@ -129,7 +134,11 @@ def accept(project: Project, record: RunRecord) -> Verdict:
         context.state.withdraw_waivers(verdict)
         has_change = context.record.tree != context.record.base
         is_unexplained = has_change and not verdict.next
-        return finish(context, verdict, ["`accept` waives only what needs you."] if is_unexplained else [])
+        return finish(
+            context,
+            verdict,
+            ["`accept` overrules only a needs-you, not a red or inconclusive gate."] if is_unexplained else [],
+        )
 
 
 def current_change(project: Project, record: RunRecord) -> RunRecord:
@@ -138,5 +147,6 @@ def current_change(project: Project, record: RunRecord) -> RunRecord:
         with open_run(project, record, calls_agents=False) as context:
             record = context.record
     if not project.repo.resolve(record.tree, "tree"):
-        raise UsageError(f"The change of {record.number} is gone.", "It was discarded, and `dietrich gc` has freed it.")
+        cause = f"The change of {record.number} is gone: it was discarded, and `dietrich gc` has freed it."
+        raise UsageError(cause, f"`dietrich show {record.number}` still shows its verdict.")
     return record

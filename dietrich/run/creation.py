@@ -111,7 +111,10 @@ def project_starting_from(project: Project, tree: str) -> Project:
         return project
     if tree == trees.snapshot(project.repo):
         return replace(project, settings=project.settings.but(include_dirty=True))
-    raise UsageError("--fix works on HEAD or on the working tree, and this target is neither.", "Check it out first.")
+    raise UsageError(
+        "--fix works on HEAD or on the working tree, and this target is neither.",
+        "Check it out, and run `dietrich review HEAD --fix`.",
+    )
 
 
 def task_to_fix(verdict: Verdict) -> str | None:

@@ -37,7 +37,7 @@ def fetch(project: Project, target: forge.ForgeTarget, began_on: str | None, bas
         tips |= remotes.fetch_branches(repo, name, bases)
     if not (found := next((one for one in bases if one in tips), None)):
         raise UsageError(
-            f"{name} has no branch {bases[0]}.", "Push it first, or name another with `dietrich pr --base`."
+            f"{name} has no branch {bases[0]}.", "Push it first, or name another with `dietrich pr --base BRANCH`."
         )
     return Remote(name, found, tips)
 

@@ -11,7 +11,12 @@ def _stop(rule: str, status: Status, what: str, why: str, fix: str, state: State
 _KEPT = "Its work so far is kept."
 PAUSED = _stop("paused", "needs-you", "The run is paused.", _KEPT, "Go on with `dietrich resume`.", "paused")
 OUT_OF_TIME = _stop(
-    "out-of-time", "needs-you", "The run has used up its time.", _KEPT, "Resume it with a higher --max-time.", "paused"
+    "out-of-time",
+    "needs-you",
+    "The run has used up its time.",
+    _KEPT,
+    "Give it more with `dietrich resume --max-time SECONDS`.",
+    "paused",
 )
 DECLINED = _stop(
     "declined",
@@ -33,7 +38,7 @@ NOTHING_LEFT = _stop(
     "red",
     "Nothing is left to commit.",
     "The branch has this change already, or a commit hook reverted it.",
-    "Discard the run, if the branch is as you want it.",
+    "If the branch is as you want it, run `dietrich discard`.",
 )
 UNDELIVERED = _stop(
     "undelivered",

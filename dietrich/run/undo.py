@@ -42,7 +42,10 @@ def undo(project: Project, records: list[RunRecord]) -> tuple[list[RunRecord], s
 
 def _is_undone(repo: Repo, record: RunRecord, tip: str) -> bool:
     if not tip or not repo.contains(tip, record.verdict.commit or ""):
-        raise UsageError(f"The commit of {record.number} is not on this branch.", "Switch to the branch that has it.")
+        raise UsageError(
+            f"The commit of {record.number} is not on this branch.",
+            f"Switch to a branch that `git branch --contains {record.verdict.commit:.10}` lists.",
+        )
     return bool(record.undone and repo.contains(tip, record.undone))
 
 
@@ -70,7 +73,9 @@ def _revert(context: Context, tip: str) -> str:
         cause = f"Later commits conflict with the undo, in {text.some(conflicts)}."
         raise UsageError(cause, f"Resolve that yourself with `git revert {commit[:10]}`.")
     if tree == repo.tree_of(tip):
-        raise UsageError(f"The change of {record.number} is gone already.", "There is nothing to undo.")
+        raise UsageError(
+            f"The change of {record.number} is gone already.", f"`git log {commit[:10]}..` lists the commits since."
+        )
     words = f'Revert "{repo.subject(commit)}"\n\nThis reverts commit {commit}.\n\nDietrich-Undo: {record.number}\n'
     if commit_message.is_sign_off_wanted(repo, record.settings.signoff):
         words = commit_message.signed_off(words, repo.identity())

@@ -19,7 +19,9 @@ def install(host: str) -> Path:
     variable, usual_home = _HOMES[host]
     file = Path(os.environ.get(variable) or Path.home() / usual_home) / "skills/dietrich/SKILL.md"
     if file.exists() and _MARK not in text.read(file):
-        raise UsageError(f"{file} is a skill of your own.", "Move it away first.")
+        raise UsageError(
+            f"{file} is a skill of your own.", f"Move it away, and run `dietrich skill install {host}` again."
+        )
     text.replace_file(file, render("SKILL", command=_command()))
     return file
 

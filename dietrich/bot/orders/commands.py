@@ -47,7 +47,7 @@ def respond(
     html: Html = None,
     as_json: Json = False,
 ) -> None:
-    """Carry out the `/dietrich` order that has started this CI job, and answer it."""
+    """Carry out the `/dietrich` comment that started this CI job."""
     if acknowledge and give_up:
         raise UsageError("--acknowledge and --give-up exclude each other.", "Give only one.")
     repo = Repo.open()

@@ -14,7 +14,9 @@ from dietrich.report.printer import Printer
 
 def install(repo: Repo, name: HostName | None, strict: bool) -> None:
     if not name:
-        raise UsageError("The stop hook needs an agent.", "Add `--for claude` or `--for codex`.")
+        raise UsageError(
+            "The stop hook needs an agent.", "Run `dietrich hook install stop --for claude`, or `--for codex`."
+        )
     host = HOSTS[name]
     installation.install(host, repo, strict)
     printer = Printer(sys.stdout)

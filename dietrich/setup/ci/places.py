@@ -24,7 +24,7 @@ def detect_forge(files: Files, settings: Settings) -> str:
         return "gitea"
     if len(by_files) != 1:
         cause = "Neither the remote nor the CI files show which forge this repository is on."
-        raise UsageError(cause, f"Name it: `dietrich init --ci {'|'.join(sorted(FORGES))}`.")
+        raise UsageError(cause, f"Name one of {', '.join(sorted(FORGES))}, as in `dietrich init --ci github`.")
     return by_files.pop()
 
 

@@ -1,0 +1,114 @@
+"""Each command ends with the next thing to type, and that works when it is typed into a shell."""
+
+import re
+
+import pytest
+
+from kit.project import GREEN, INCONCLUSIVE, NEEDS_YOU, RED, WRONG_CALL
+from kit.till import APPROVE, BOTCH, FIX, GOOD, NOTE, REMARK, SOURCE, WRONG
+
+
+def suggestion(done):
+    """The command on the last line of stderr, or else on the last line of stdout."""
+    for stream in (done.err, done.out):
+        if found := re.search(r"(?:^|\n)(?:Next: |Next +|Or +|After fix +)(.*)\n$", stream):
+            return found[1]
+    raise AssertionError(f"It ends with no command:\n{done.said}")
+
+
+def follow(project, done, cwd=""):
+    project.env["GIT_EDITOR"] = "echo Message >"
+    return project.call("sh", "-c", suggestion(done), cwd=cwd)
+
+
+@pytest.mark.parametrize(
+    ("words", "command"),
+    [
+        ("status", 'dietrich "your task"'),
+        ("stats", 'dietrich "your task"'),
+        ("doctor --agent-command true", 'dietrich "your task"'),
+        ("doctor --test nonesuch", "dietrich doctor --test nonesuch"),
+        ("board list", 'dietrich board add "your task"'),
+        ("board work", 'dietrich board add "your task"'),
+        ("memory show", 'dietrich memory add "a fact"'),
+        ("memory add cents", "dietrich memory show"),
+        ("hook status", "dietrich hook install pre-push"),
+    ],
+)
+def test_in_a_new_repository(sound, words, command):
+    done = sound.dietrich(*words.split())
+    assert suggestion(done) == command
+    assert "Next" not in done.out
+
+
+@pytest.mark.parametrize("words", ["run --nonesuch", "run x --max-rounds", "board nonesuch", "skill install", "--nix"])
+def test_a_wrong_call_ends_with_its_help(sound, words):
+    done = sound.dietrich(*words.split())
+    assert done.code == WRONG_CALL
+    command = re.fullmatch(r"dietrich: .* `(dietrich .*)--help` shows the usage\.\n", done.err)[1]
+    assert sound.dietrich(*command.split()[1:], "--help").out.startswith(f"Usage: {command}[OPTIONS]")
+
+
+@pytest.mark.parametrize("flags", [[], ["--ci", "github"], ["--ci", "gitlab"]], ids=" ".join)
+def test_what_init_wrote_is_committed_and_nothing_else(sound, flags):
+    sound.commit({".gitlab-ci.yml": "lint:\n  script: make lint\n"})
+    sound.write({"draft.txt": ""})
+    sound.git("add", "draft.txt")
+    assert follow(sound, sound.dietrich("init", *flags, cwd="tests"), cwd="tests").code == 0
+    assert sound.head != sound.base
+    assert sound.git("status", "--porcelain") == "A  draft.txt"
+
+
+def test_check_leads_from_red_to_a_commit(buggy):
+    buggy.write({SOURCE: WRONG})
+    red = buggy.dietrich("check", "--test", "make test")
+    assert red.code == RED
+    buggy.write({SOURCE: GOOD, "NEWS.md": "Totals are right.\n"})
+    assert follow(buggy, follow(buggy, red)).code == 0
+    assert buggy.git("status", "--porcelain") == ""
+    assert suggestion(buggy.dietrich("check", "HEAD")) == "dietrich review HEAD"
+
+
+@pytest.mark.parametrize("style", ["json", "markdown", "sarif", "github", "gitlab-codequality"])
+def test_a_format_for_programs_suggests_nothing(sound, style):
+    sound.write(NOTE["write"])
+    assert "git commit" not in sound.dietrich("check", "--format", style).said
+
+
+def test_review_leads_to_a_fix_where_a_run_can_start(buggy):
+    buggy.commit({SOURCE: GOOD})
+    cast = buggy.cast(review=[{"findings": [REMARK]}, {"findings": [REMARK]}, APPROVE], work=[NOTE])
+    assert suggestion(buggy.dietrich("review", "HEAD", *cast)).endswith(" --fix")
+    buggy.commit(NOTE["write"])
+    assert "--fix" not in suggestion(buggy.dietrich("review", "HEAD~", *cast, "--no-cache"))
+    assert suggestion(buggy.dietrich("review", "--base", "HEAD~", *cast)) == "dietrich check '--base=HEAD~'"
+
+
+def test_the_commands_around_a_run_lead_to_its_commit_and_back(buggy):
+    blocked = buggy.dietrich(*buggy.run_words({"say": "BLOCKED: which currency?"}, FIX))
+    assert blocked.code == NEEDS_YOU
+    number = buggy.dietrich("status", "--json").json["run"]
+    assert suggestion(blocked) == suggestion(buggy.dietrich("show")) == f'dietrich resume {number} "your answer"'
+    for words in ("status", "log"):
+        assert suggestion(buggy.dietrich(words)) == f"dietrich show {number}"
+    for words in ("steer euros", "steer --allow NEWS.md"):
+        assert suggestion(buggy.dietrich(*words.split())) == f"dietrich resume {number}"
+    assert suggestion(buggy.dietrich("subgoal")) == f'dietrich subgoal --run {number} "a condition"'
+    green = follow(buggy, blocked)
+    assert green.code == GREEN
+    assert "+    return sum(price * quantity" in follow(buggy, green).out
+    assert suggestion(buggy.dietrich("undo")) == "dietrich check HEAD"
+    assert f"undone by {buggy.head[:10]}" in buggy.dietrich("show").out
+
+
+def test_the_board_leads_to_the_task_that_failed(buggy):
+    added = buggy.dietrich("board", "add", *buggy.run_words(BOTCH)[1:])
+    assert suggestion(added) == suggestion(buggy.dietrich("board", "list")) == "dietrich board work"
+    worked = follow(buggy, added)
+    assert worked.code == RED
+    assert "[tests-fail]" in follow(buggy, worked).out
+
+
+def test_a_run_without_an_agent_can_be_discarded(buggy):
+    assert buggy.dietrich("fix the sums").code == INCONCLUSIVE
+    assert suggestion(buggy.dietrich("discard")) == 'dietrich "your task"'
