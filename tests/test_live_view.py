@@ -10,6 +10,8 @@ import pytest
 from dietrich.report.printer import Printer
 from dietrich.report.progress import Progress
 
+CURSOR_UP = "\x1b[1A"
+
 
 class Terminal(io.StringIO):
     encoding = "utf-8"
@@ -66,6 +68,15 @@ def test_two_threads_have_a_line_each_and_the_figures_fit_60_columns(use_termina
         reviewer.join()
         progress("note", "This one too.")
         assert "Reviewing" not in "".join(terminal.last_view())
+
+
+def test_the_view_erases_no_printed_line(use_terminal):
+    terminal = use_terminal()
+    with Progress() as progress:
+        progress("phase", "Testing the change")
+        progress("note", "2 passed")
+        before_the_view = terminal.getvalue().partition("2 passed\n")[2].partition("Testing")[0]
+    assert CURSOR_UP not in before_the_view
 
 
 def test_no_event_draws_over_a_question_or_the_result(use_terminal):

@@ -36,13 +36,7 @@ class LiveView:
         self._cost = ""
         self._console = Console(stderr=True)
         self._spinner = Spinner("dots" if "utf" in sys.stderr.encoding.lower() else "line")
-        self._live = Live(
-            console=self._console,
-            get_renderable=self._draw,
-            transient=True,
-            redirect_stdout=False,
-            redirect_stderr=False,
-        )
+        self._live: Live | None = None
 
     def update(self, kind: Kind, words: str) -> None:
         thread = threading.current_thread()
@@ -64,10 +58,22 @@ class LiveView:
                 self._cost = words
 
     def show(self) -> None:
+        if self._live:
+            return
+        # A restarted `Live` remembers its old height, and would erase the lines that were printed since.
+        self._live = Live(
+            console=self._console,
+            get_renderable=self._draw,
+            transient=True,
+            redirect_stdout=False,
+            redirect_stderr=False,
+        )
         self._live.start(refresh=True)
 
     def hide(self) -> None:
-        self._live.stop()
+        if self._live:
+            self._live.stop()
+            self._live = None
 
     def _draw(self) -> Group:
         now = time.monotonic()
