@@ -77,11 +77,13 @@ def test_a_format_for_programs_suggests_nothing(sound, style):
 
 def test_review_leads_to_a_fix_where_a_run_can_start(buggy):
     buggy.commit({SOURCE: GOOD})
-    cast = buggy.cast(review=[{"findings": [REMARK]}, {"findings": [REMARK]}, APPROVE], work=[NOTE])
-    assert suggestion(buggy.dietrich("review", "HEAD", *cast)).endswith(" --fix")
-    buggy.commit(NOTE["write"])
-    assert "--fix" not in suggestion(buggy.dietrich("review", "HEAD~", *cast, "--no-cache"))
-    assert suggestion(buggy.dietrich("review", "--base", "HEAD~", *cast)) == "dietrich check '--base=HEAD~'"
+    objecting = [*buggy.cast(review=[{"findings": [REMARK]}], work=[NOTE]), "--planner=none", "--max-rounds=1"]
+    follow(buggy, buggy.dietrich("review", "HEAD", *objecting))
+    assert REMARK["what"] in buggy.briefs()[0]
+    buggy.commit({"NEWS.md": "Totals are right.\n"})
+    assert "--fix" not in suggestion(buggy.dietrich("review", "HEAD~", *objecting))
+    approved = buggy.dietrich("review", "--base", "HEAD~", *buggy.cast(review=[APPROVE]))
+    assert suggestion(approved) == "dietrich check '--base=HEAD~'"
 
 
 def test_the_commands_around_a_run_lead_to_its_commit_and_back(buggy):
@@ -99,6 +101,15 @@ def test_the_commands_around_a_run_lead_to_its_commit_and_back(buggy):
     assert "+    return sum(price * quantity" in follow(buggy, green).out
     assert suggestion(buggy.dietrich("undo")) == "dietrich check HEAD"
     assert f"undone by {buggy.head[:10]}" in buggy.dietrich("show").out
+
+
+def test_a_detached_run_is_followed_and_a_paused_one_resumed(buggy):
+    detached = buggy.dietrich(*buggy.run_words({"sh": buggy.hold}, flags=["--detach"]))
+    number = detached.out.strip()
+    buggy.await_hold()
+    for done in (detached, buggy.dietrich("status"), buggy.dietrich("show"), buggy.dietrich("steer", "Be brief")):
+        assert suggestion(done) == f"dietrich log -f {number}"
+    assert suggestion(buggy.dietrich("pause")) == f"dietrich resume {number}"
 
 
 def test_the_board_leads_to_the_task_that_failed(buggy):
