@@ -66,9 +66,10 @@ def judge(
         return _gate(project, target, policy, contract).verdict, earlier
     from dietrich.agents.caller import AgentCaller
     from dietrich.judge import review
+    from dietrich.judge.review.request import Request
 
     caller = caller or AgentCaller(project.settings, project.emit, project.cancel)
-    request = review.Request(target, contract, earlier, policy.runs_review_tests, policy.review == "required", intent)
+    request = Request(target, contract, earlier, policy.runs_review_tests, policy.review == "required", intent)
     with review.Reviewing(project, caller, request) as reviewing:
         # Only the whole suite shows which of the contract's test changes the reviewer has to agree to.
         starts_early = policy.reviews_during_suite and policy.review != "keep" and not contract.test_changes

@@ -1,0 +1,80 @@
+"""What a review is asked for, and all that the reviewer is shown for it."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from dietrich.git import Files, diff, history
+from dietrich.git.targets import Target
+from dietrich.judge.gate import GateResult
+from dietrich.judge.review import parts
+from dietrich.judge.review.reviewer import Subject
+from dietrich.model.contract import Contract, mentions_test
+from dietrich.model.events import Emit
+from dietrich.model.intent import Intent
+from dietrich.model.rules import ABOUT_THE_PROOF
+from dietrich.model.verdict import Review
+from dietrich.voice.context import PromptContext
+from dietrich.workspace import Workspace, suites
+from dietrich.workspace.baseline import Baseline
+
+WAIVABLE_RULES = ("test-changed", "test-removed")
+
+
+class Request(NamedTuple):
+    target: Target
+    contract: Contract
+    earlier: Review | None
+    """After an earlier review of the same work, only its findings and the new edits are judged."""
+    runs_tests: bool
+    is_required: bool
+    intent: Intent
+
+    @property
+    def usable_earlier(self) -> Review | None:
+        """The earlier review counts only if it was a whole one, with the same base and the same subgoals."""
+        earlier = self.earlier
+        if earlier and earlier.base == self.target.base and earlier.subgoals == self.contract.subgoals:
+            return earlier if earlier.is_complete else None
+        return None
+
+
+def subject_of(workspace: Workspace, request: Request, gate: GateResult, emit: Emit) -> Subject:
+    parent, base, tree, tip = request.target
+    survey = workspace.survey(base)
+    changes = diff.changes(workspace.repo, base, tree, limited=True)
+    messages = history.messages(workspace.repo, parent, tip) if tip else []
+    subject = Subject(
+        changes,
+        skipped=parts.skipped(changes, workspace.settings.review_ignore, survey.tree),
+        prompt_context=PromptContext.of(workspace.settings, workspace.repo, emit),
+        gate_results=gate.for_prompt(),
+        contract=request.contract,
+        intent=request.intent,
+        commit_messages=request.intent.commit_messages or messages,
+        rules=survey.rules.for_paths(path for change in changes for path in change.paths),
+        test_command=_baselines(workspace, request)[0].command.line if request.runs_tests else None,
+        declared_tests=_declared_tests(workspace, request, gate),
+        files=Files(workspace.repo, tree),
+        gaps=[finding for finding in gate.verdict.findings if finding.rule in ABOUT_THE_PROOF],
+    )
+    if earlier := request.usable_earlier:
+        unproven = [finding for finding in earlier.findings if finding.is_significant and finding.grade == "B"]
+        subject = replace(subject, earlier=unproven, edits=diff.changes(workspace.repo, earlier.tree, tree))
+    return subject
+
+
+def _declared_tests(workspace: Workspace, request: Request, gate: GateResult) -> list[str]:
+    """Return the broken old tests that the contract named beforehand. No model can waive one that failed before."""
+    broken = [name for one in gate.verdict.blocking if one.rule in WAIVABLE_RULES for name in one.tests]
+    if not (declared := [name for name in broken if mentions_test("\n".join(request.contract.test_changes), name)]):
+        return []
+    before = {name: test for one in _baselines(workspace, request) for name, test in one.result.tests.items()}
+    return [name for name in declared if name in before and before[name].status == "passed"]
+
+
+def _baselines(workspace: Workspace, request: Request) -> list[Baseline]:
+    """Return the suites, first those in whose part of the repository the change lies."""
+    changed = diff.changed_paths(workspace.repo, request.target.base, request.target.tree)
+    found = suites.run_baselines(workspace, workspace.survey(request.target.base), changed)
+    touched = suites.touched(found, changed)
+    return sorted(found, key=lambda one: one not in touched)
