@@ -1,4 +1,4 @@
-"""Rewrites the tables of commands, settings and rule ids in docs/reference.md from the code."""
+"""Rewrites the tables of commands, settings and rule ids in the docs from the code."""
 
 import json
 import re
@@ -10,7 +10,7 @@ from dietrich.__main__ import application
 from dietrich.model.rules import RULES
 from dietrich.model.settings import Settings, Variant
 
-PAGE = Path(__file__).parents[1] / "docs/reference.md"
+PAGES = [Path(__file__).parents[1] / "docs" / name for name in ("reference.md", "rules.md")]
 
 
 def commands(group, prefix=""):
@@ -37,8 +37,8 @@ def settings(model, prefix=""):
             yield f"`{prefix}{field.alias}`", default, field.description
 
 
-def rules():
-    return [(f"`{rule}`", status, meaning) for status, group in RULES.items() for rule, meaning in group.items()]
+def rules(status):
+    return [(f"`{name}`", rule.meaning, rule.remedy) for name, rule in RULES[status].items()]
 
 
 def table(head, rows):
@@ -46,15 +46,16 @@ def table(head, rows):
     return "".join("| " + " | ".join(cell.replace("|", "\\|") for cell in line) + " |\n" for line in lines)
 
 
-def current():
+def current(page):
     tables = {
         "commands": table(["Command", "Does"], commands(typer.main.get_command(application()))),
         "settings": table(["Key", "Default", "Meaning"], settings(Settings)),
-        "rules": table(["Id", "Status", "Meaning"], rules()),
+        **{status: table(["Id", "Means", "What to do"], rules(status)) for status in RULES},
     }
-    marked = r"(?s)<!-- (\w+) -->\n.*?<!-- end -->"
-    return re.sub(marked, lambda found: f"<!-- {found[1]} -->\n{tables[found[1]]}<!-- end -->", PAGE.read_text())
+    marked = r"(?s)<!-- ([\w -]+) -->\n.*?<!-- end -->"
+    return re.sub(marked, lambda found: f"<!-- {found[1]} -->\n{tables[found[1]]}<!-- end -->", page.read_text())
 
 
 if __name__ == "__main__":
-    PAGE.write_text(current())
+    for page in PAGES:
+        page.write_text(current(page))
