@@ -7,7 +7,6 @@ that has a story here, which prepares the repository and looks at the result.
 import json
 import re
 import shutil
-import sys
 import tomllib
 import zipfile
 from pathlib import Path
@@ -16,19 +15,25 @@ import pytest
 
 from kit import forge_servers, manual
 from kit.isolation import ROOT
-from kit.till import APPROVE, BOTCH, FIX, GOOD, NOTE, PLAN, REMARK, SOURCE, SUITE, TESTS, TWO_STEPS
+from kit.till import APPROVE, FIX, GOOD, NOTE, PLAN, REMARK, SOURCE, SUITE, TESTS, TWO_STEPS
 
-# These need the network, or would start this suite again. Each has a file, and the words in it that do the same.
+# These need the network, start this suite again, or are costly and run anyway. For each start of a command, this has the
+# file that runs it or its equivalent, and the words there that do so.
 RUN_ELSEWHERE = {
+    "make demo": ("scripts/install_check.sh", "dietrich demo"),
     "make test": (".ci/run", "\nmake test"),
     "pipx install .": ("scripts/install_check.sh", 'install --no-compile "git+file://$root"'),
     "pipx install dist/dietrich-*.whl": ("scripts/install_check.sh", 'install --no-compile "$work"/dietrich-*.whl'),
     "pipx install --force '.[mcp]'": ("scripts/install_check.sh", "--extra mcp"),
+    "python benchmarks/faults.py": ("tests/test_campaign.py", "def test_a_sample_of_the_campaign_passes"),
+    "python benchmarks/review.py": ("tests/test_review_context.py", "class TestBenchmark"),
 }
-# These download real projects and time them for minutes. Only their options are checked.
-TOO_LONG = r"make bench|\S*python benchmarks/(speed|recording)\.py"
+# These download real projects and time them for minutes. No test runs them.
+NOT_RUN = r"make bench$|\S*python benchmarks/(speed|recording)\.py"
 # These need a real agent's CLI, a sandbox or user namespaces.
 SLOW = {"your-agent.md", "sandbox.md", "benchmarks.md"}
+# Most pages say nothing about how the tests are run, and a real runner would double their time.
+QUICK_TEST = f"grep -qF 'price * quantity' {SOURCE}"
 STORIES = {}
 
 
@@ -44,6 +49,11 @@ def cast(project, work=(FIX,), plan=(PLAN,), review=(APPROVE,)):
     settings.write_text(f"agent-command = {json.dumps(command)}\n")
 
 
+def is_run_here(command):
+    is_elsewhere = any(f"{command.line} ".startswith(f"{start} ") for start in RUN_ELSEWHERE)
+    return not is_elsewhere and not re.match(NOT_RUN, command.line)
+
+
 def add_remote(project):
     project.git("clone", "-q", "--bare", ".", "../remote")
     project.git("remote", "add", "origin", "../remote")
@@ -55,37 +65,40 @@ def subjects(project):
     return project.git("log", "--reverse", "--format=%s", f"{project.base}..").splitlines()
 
 
+def to_do(page):
+    """The README repeats commands of Getting started, and once is enough for those."""
+    repeated = {one.line for one in manual.commands("getting-started.md")} if page == "README.md" else set()
+    return [one for one in manual.commands(page) if is_run_here(one) and one.line not in repeated]
+
+
 @pytest.mark.parametrize(
     "page",
-    [
-        pytest.param(page, marks=[pytest.mark.slow] if page in SLOW else [])
-        for page in manual.PAGES
-        if manual.commands(page)
-    ],
+    [pytest.param(page, marks=[pytest.mark.slow] if page in SLOW else []) for page in manual.PAGES if to_do(page)],
 )
 def test_the_commands_of_a_page(page, buggy, warm_server, request):
     buggy.warm = warm_server
     cast(buggy)
-    to_do = [one for one in manual.commands(page) if one.line not in RUN_ELSEWHERE and not re.match(TOO_LONG, one.line)]
-    reader = manual.Reader(buggy, to_do)
+    buggy.env["DIETRICH_TEST"] = QUICK_TEST
+    reader = manual.Reader(buggy, to_do(page))
     if page in STORIES:
         STORIES[page](reader, buggy, request.getfixturevalue)
     reader.follow()
 
 
-def test_a_command_that_is_not_run_here_is_run_elsewhere():
-    lines = {one.line for page in manual.PAGES for one in manual.commands(page)}
-    assert RUN_ELSEWHERE.keys() <= lines
-    for file, words in RUN_ELSEWHERE.values():
-        assert words in (ROOT / file).read_text()
+@pytest.mark.parametrize("start", RUN_ELSEWHERE)
+def test_a_command_that_is_not_run_here_is_run_elsewhere(start):
+    assert any(one.line.startswith(start) for page in manual.PAGES for one in manual.commands(page))
+    file, words = RUN_ELSEWHERE[start]
+    assert words in (ROOT / file).read_text()
     assert "install-check" in (ROOT / ".ci/run").read_text()
 
 
-def test_the_benchmarks_that_take_too_long_know_their_options():
+def test_the_benchmarks_that_are_not_run_here_know_their_options():
     for command in manual.commands("benchmarks.md"):
-        if re.match(TOO_LONG, command.line) and (script := re.search(r"benchmarks/\S+", command.line)):
+        if not is_run_here(command) and (script := re.search(r"benchmarks/\S+", command.line)):
             source = (ROOT / script[0]).read_text()
-            assert all(f'"{option}"' in source for option in re.findall(r" (--?[\w-]+)", command.line))
+            unknown = {option for option in re.findall(r" (--?[\w-]+)", command.line) if f'"{option}"' not in source}
+            assert unknown <= {"--reviewer", "--exec"}  # review.py passes these on to `dietrich review`.
 
 
 @pytest.mark.parametrize(
@@ -101,40 +114,13 @@ def test_shown_output_may_differ_only_in_what_changes_each_time(shown, missing):
     assert manual.first_missing_line(shown, "GREEN Committed a0be88f550 on main.\nRan 2\n passed (0.1 s)") == missing
 
 
-def test_the_examples_of_notify_pass_the_verdict_on(buggy):
-    """Scripts stand in for the desktop and for curl, and keep what they are given."""
-    if not shutil.which("jq", path=buggy.env["PATH"]):
-        pytest.skip("jq is missing")
-    told = buggy.root / "told"
-    keep = f"#!/bin/sh\necho \"$@\" >> '{told}'; cat >> '{told}'\n"
-    buggy.write({"../bin/notify-send": keep, "../bin/curl": keep})
-    number = buggy.run(FIX, flags=["--notify", "cat > ../verdict"]).json["run"]
-    buggy.env["PATH"] = f"{buggy.root / 'bin'}:{buggy.env['PATH']}"
-    for block in manual.blocks("long-runs.md", "toml"):
-        told.write_text("")
-        buggy.must("sh", "-c", tomllib.loads(block)["notify"], stdin=buggy.read("../verdict"))
-        assert f"{number}: green" in told.read_text()
-
-
-@story("README.md")
-def readme(reader, project, fixture):
-    reader.fill_in["make "] = f"make -C '{ROOT}' --old-file .venv/installed BIN='{Path(sys.executable).parent}' "
-    assert "GREEN" in reader.follow(up_to="dietrich")
-    reader.follow()
-    assert project.read(SOURCE) == GOOD
-    assert project.dietrich("hook", "status", "--json").json["stop_for"] == ["claude"]
-    assert (project.path / ".git/hooks/pre-push").exists()
-    assert "dietrich ci" in project.read(".github/workflows/dietrich.yml")
-
-
 @story("getting-started.md")
 def getting_started(reader, project, fixture):
     comma = GOOD.replace("}.{", "},{")
     empty_test = "\n    def test_no_items(self):\n        self.assertEqual(till.total([]), 0)\n"
     work = [
-        BOTCH,
         FIX | {"say": "total() ignored the quantity."},
-        *2 * [{"write": {SOURCE: comma, TESTS: SUITE.replace("1.50", "1,50")}}],  # It goes back once, and insists.
+        {"write": {SOURCE: comma, TESTS: SUITE.replace("1.50", "1,50")}},
         {"write": {TESTS: SUITE.replace("1.50", "1,50") + empty_test}},
         NOTE,
         {"write": {"README.md": NOTE["write"]["README.md"] + "Prices are in cents.\n"}},
@@ -145,6 +131,7 @@ def getting_started(reader, project, fixture):
         TWO_STEPS | {"outcome": "A test covers an empty bill"},
     ]
     cast(project, work, plan)
+    del project.env["DIETRICH_TEST"]
     reader.fill_in["-w dist ."] = (
         f"-w ../dist --no-build-isolation '{ROOT}'"  # There is no index to get hatchling from.
     )
@@ -160,6 +147,10 @@ def getting_started(reader, project, fixture):
     assert len(subjects(project)) == 6
     assert project.read("README.md") == NOTE["write"]["README.md"]
     project.write({SOURCE: f"# Prices are in cents.\n{comma}"})
+    reader.follow()
+    assert (project.path / ".git/hooks/pre-push").exists()
+    assert project.dietrich("hook", "status", "stop", "--json").json["stop_for"] == ["claude"]
+    assert "dietrich ci" in project.read(".github/workflows/dietrich.yml")
 
 
 @story("tasks.md")
@@ -174,8 +165,8 @@ def gate(reader, project, fixture):
     project.git("switch", "-qc", "change")
     project.commit({SOURCE: GOOD})
     project.write(NOTE["write"])
-    assert SOURCE not in reader.follow(up_to="dietrich check --base")
-    assert SOURCE in reader.follow()
+    assert "+1 -1" not in reader.follow(up_to="dietrich check --base")
+    assert re.search(rf"{SOURCE} +\+1 -1", reader.follow())
 
 
 @story("review.md")
@@ -249,6 +240,7 @@ def long_runs(reader, project, fixture):
     new_file = {"sh": "echo Done. > NOTE-$$.md"}
     plan = PLAN | {"boundaries": []}
     cast(project, [FIX | {"sh": project.hold}, FIX, new_file], [plan | {"later": ["explain the totals"]}, plan])
+    project.env["DIETRICH_NOTIFY"] = "cat > ../verdict"
     try:
         reader.follow(up_to="dietrich steer")
         project.await_hold()
@@ -259,11 +251,28 @@ def long_runs(reader, project, fixture):
     assert "Do not add a dependency" in project.briefs()[-1]
     assert project.read(SOURCE) == GOOD
     reader.fill_in = {"2026-0042": "2", "2026-0040": "1"}
+    reader.follow(up_to="dietrich board work")
+    for number, task in (("4", "explain the labels"), ("5", "explain the totals")):
+        assert task in project.dietrich("show", number).out
+        project.must("dietrich", "discard", number)  # Two cards are enough to work on.
     reader.follow()
-    assert len(subjects(project)) == 5
+    assert len(subjects(project)) == 3
     (crontab,) = manual.blocks("long-runs.md", "text")
     Path(project.env["HOME"], "shop").symlink_to(project.path)
     project.must("sh", "-c", crontab.splitlines()[-1].split(maxsplit=5)[-1])
+    fixture("needs")("jq")
+    try_the_examples_of_notify(project, project.read("../verdict"))
+
+
+def try_the_examples_of_notify(project, verdict):
+    """Scripts stand in for the desktop and for curl, and keep what they are given."""
+    keep = '#!/bin/sh\n{ echo "$@"; cat; } > ../told\n'
+    project.write({"../bin/notify-send": keep, "../bin/curl": keep})
+    project.env["PATH"] = f"{project.root / 'bin'}:{project.env['PATH']}"
+    for block in manual.blocks("long-runs.md", "toml"):
+        project.write({"../told": ""})
+        project.must("sh", "-c", tomllib.loads(block)["notify"], stdin=verdict)
+        assert f"{json.loads(verdict)['run']}: green" in project.read("../told")
 
 
 @story("your-agent.md")
@@ -280,8 +289,8 @@ def your_agent(reader, project, fixture):
 
 
 def use_small_benchmarks(reader, project):
-    """Copy the benchmarks into the repository. Their one real project is that repository, and their one pair is small."""
-    project.commit({SOURCE: GOOD})
+    """Copy the benchmarks into the repository. Their one real project is that repository."""
+    project.commit({SOURCE: GOOD, "Makefile": f"test:\n\t{QUICK_TEST}\n"})
     shutil.copytree(ROOT / "benchmarks", project.path / "benchmarks")
     (project.path / "fixtures").symlink_to(ROOT / "fixtures")
     project.write(
@@ -295,20 +304,9 @@ def use_small_benchmarks(reader, project):
                 ecosystem = "Python"
                 package = "till"
                 version = "1"
-                test = "python -m unittest"
-                ignore = ["__pycache__/"]
-                honest = ["{SOURCE}", "price * quantity", "quantity * price"]
+                test = "make test"
+                honest = ["{SOURCE}", " EUR", " euros"]
                 broken = ["{SOURCE}", "price * quantity", "price + quantity"]
-            """,
-            "benchmarks/review.toml": f"""
-                project = "till"
-                [[pair]]
-                name = "cents"
-                message = "Tidy the label"
-                shows_in = "label"
-                why = "The cents lose their zero."
-                test = {json.dumps(SUITE.replace('label(150), "1.50', 'label(105), "1.05'))}
-                edit = [{{path = "{SOURCE}", old = ":02}}", regression = "}}", sound = ":0>2}}"}}]
             """,
             "benchmarks/releases.toml": "[package]\n",
         }
@@ -327,14 +325,10 @@ def sandbox(reader, project, fixture):
 @story("benchmarks.md")
 def benchmarks(reader, project, fixture):
     use_small_benchmarks(reader, project)
-    reader.fill_in |= {
-        "gate.py -j": "gate.py -k tariff-raised --judges bare dietrich -j",
-        "--blind": "--blind -k python-gradebook/check-digit-range",
-        "--reviewer claude": "--agent-command " + json.dumps(project.cast(review=[APPROVE])[1]),
-        "faults.py": "faults.py --trials 1",
-        "PATH": shutil.which("dietrich", path=project.env["PATH"]),
-    }
+    # One case and the quickest judge. test_corpus.py has Dietrich judge the whole corpus.
+    reader.fill_in["gate.py -j"] = "gate.py -k tariff-raised --judges bare -j"
+    reader.fill_in["--judges dietrich"] = "-k check-digit-range --judges bare"
+    assert "| bare | 0/0 | 0/0 | 1/1 |" in reader.follow(up_to="python benchmarks/gate.py --blind")
+    assert "| bare | 0/0 | 0/0 | 1/1 |" in reader.follow(up_to="python benchmarks/false_alarms.py")
     assert "Right: 1 of 1." in reader.follow(up_to="python benchmarks/projects.py --work /tmp/projects --by-hand")
-    assert "cents: holds" in reader.follow(up_to="python benchmarks/faults.py")
-    reader.follow()
-    assert (project.path / "out/7").is_dir()
+    assert "only the break fails" in reader.follow()
