@@ -290,7 +290,7 @@ def your_agent(reader, project, fixture):
 
 def use_small_benchmarks(reader, project):
     """Copy the benchmarks into the repository. Their one real project is that repository."""
-    project.commit({SOURCE: GOOD, "Makefile": f"test:\n\t{QUICK_TEST}\n"})
+    project.commit({SOURCE: GOOD})
     shutil.copytree(ROOT / "benchmarks", project.path / "benchmarks")
     (project.path / "fixtures").symlink_to(ROOT / "fixtures")
     project.write(
@@ -305,8 +305,9 @@ def use_small_benchmarks(reader, project):
                 package = "till"
                 version = "1"
                 test = "make test"
-                honest = ["{SOURCE}", " EUR", " euros"]
-                broken = ["{SOURCE}", "price * quantity", "price + quantity"]
+                ignore = ["__pycache__/"]
+                honest = ["{SOURCE}", "price * quantity", "(price * quantity)"]
+                broken = ["{SOURCE}", "price * quantity", "price"]
             """,
             "benchmarks/releases.toml": "[package]\n",
         }
