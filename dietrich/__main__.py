@@ -9,12 +9,12 @@ from gc import freeze, set_threshold
 from importlib import import_module
 from importlib.util import find_spec
 from itertools import pairwise, takewhile
-from typing import Annotated, NoReturn
-
-import typer
+from typing import TYPE_CHECKING, Annotated, NoReturn
 
 from dietrich.base.errors import DietrichError, Inconclusive, UsageError, nearest
-from dietrich.cli.help import Command, Group
+
+if TYPE_CHECKING:
+    import typer
 
 # This maps each section of --help to its commands, and each command to its module.
 PANELS = {
@@ -44,19 +44,23 @@ def _version(asked: bool) -> None:
         from importlib.metadata import version
 
         print(f"dietrich {version('dietrich')}")
-        raise typer.Exit
+        sys.exit(0)
 
 
-def _root(
-    version: Annotated[bool, typer.Option("--version", callback=_version, help="Show the version.")] = False,
-) -> None:
+def _root(version: bool = False) -> None:
     """Dietrich delegates your task to a coding agent, runs the tests himself, and commits only on green.
 
     dietrich "two or more words" is short for: dietrich run "two or more words"
     """
 
 
-def application(only: str | None = None) -> typer.Typer:
+def application(only: str | None = None) -> "typer.Typer":
+    import typer
+
+    from dietrich.cli.help import Command, Group
+
+    option = typer.Option("--version", callback=_version, help="Show the version.")
+    _root.__annotations__["version"] = Annotated[bool, option]
     app = typer.Typer(
         callback=_root,
         cls=Group,
@@ -121,12 +125,8 @@ def main() -> None:
         if not find_spec("fcntl"):
             remedy = "Use WSL: run `wsl --install`, and install Dietrich, git and your coding agent inside it."
             raise Inconclusive("Dietrich does not run on Windows itself.", remedy)
-        from dietrich.workspace import leftovers  # This import runs git, which may fail.
-
         words = _expand_shorthand(words)
-        app = application(words[0] if words and words[0] in COMMANDS else None)
-        with leftovers.marking():
-            app(words, prog_name="dietrich")
+        _dispatch(words)
     except DietrichError as error:
         _fail(error, as_json)
     except OSError as error:
@@ -147,6 +147,18 @@ def main() -> None:
             command = words[0] if words[0] in COMMANDS else "COMMAND"
             _fail(UsageError(cause, f"`dietrich {command} --help` shows the usage."), as_json=True)
         raise
+
+
+def _dispatch(words: list[str]) -> None:
+    if words == ["--version"]:
+        _version(asked=True)
+    from dietrich.workspace import leftovers
+
+    command = words[0] if words and words[0] in COMMANDS else None
+    with leftovers.marking():
+        if command in ("check", "hook") and import_module("dietrich.shortcut").answer(words):
+            sys.exit(0)
+        application(command)(words, prog_name="dietrich")
 
 
 def _fail(error: DietrichError, as_json: bool) -> NoReturn:

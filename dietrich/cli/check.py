@@ -8,7 +8,8 @@ import typer
 from dietrich.base import text
 from dietrich.config.flags import GATE, Flags, Json, with_settings
 from dietrich.git import targets
-from dietrich.judge import Policy, judge
+from dietrich.judge import Policy, judge, replays
+from dietrich.model.verdict import Verdict
 from dietrich.project import open_project
 from dietrich.report.language import is_german
 from dietrich.report.output import Style, conclude
@@ -41,8 +42,15 @@ def check(
             verdict = verdict.plus(
                 not_checked=[f"Uncommitted edits in a submodule were not tested: {text.some(dirty)}."]
             )
-    if not verdict.files:
-        verdict = verdict.with_notes("These are the results with no change. For the last commit: dietrich check HEAD")
-    if verdict.status == "needs-you":
-        verdict = verdict.with_notes("This is for you to judge. If the change is as you intend it, commit it.")
-    conclude(verdict, as_json, style, is_german(project.settings.language))
+
+    def show(verdict: Verdict) -> None:
+        if not verdict.files:
+            verdict = verdict.with_notes(
+                "These are the results with no change. For the last commit: dietrich check HEAD"
+            )
+        if verdict.status == "needs-you":
+            verdict = verdict.with_notes("This is for you to judge. If the change is as you intend it, commit it.")
+        conclude(verdict, as_json, style, is_german(project.settings.language))
+
+    replays.record_check(project, target, show)
+    show(verdict)

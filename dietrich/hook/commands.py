@@ -19,12 +19,12 @@ from dietrich.hook.install import Hook
 from dietrich.hook.stop import commands as stop
 from dietrich.hook.stop.hosts import HostName
 from dietrich.hook.stop.protocol import respond
-from dietrich.judge import Policy, judge
+from dietrich.judge import Policy, judge, replays
 from dietrich.model.events import Emit
-from dietrich.model.verdict import Verdict
 from dietrich.project import Project, open_project
 from dietrich.report import json_output
-from dietrich.report.output import exit_code_for_people, present
+from dietrich.report.hook_output import present_in_hook
+from dietrich.report.output import exit_code_for_people
 from dietrich.report.printer import Printer
 from dietrich.report.progress import Progress
 
@@ -157,7 +157,7 @@ def run(
         respond([*(["--strict"] if flags else []), *(["--for", host] if host else []), *(arguments or [])])
         return
     _refuse_host(name, host)
-    if os.environ.get("DIETRICH_LANDING") or os.environ.get("DIETRICH_SKIP"):
+    if pending.is_skipped():
         return
     pending.leave_pre_commits_environment()
     printer = Printer(sys.stderr)
@@ -199,17 +199,7 @@ def _check_all(project: Project, changes: Iterable[tuple[str, list[Target]]], pr
         )
         codes.append(exit_code_for_people(verdict, settings.strict))
         progress.clear()
-        _print(verdict, ref, stops=bool(codes[-1]))
+        present_in_hook(verdict, ref, stops=bool(codes[-1]))
+        if not ref and len(targets) == 1:
+            replays.record_hook(project, targets[0])
     return codes
-
-
-def _print(verdict: Verdict, ref: str, stops: bool) -> None:
-    printer = Printer(sys.stderr)
-    if verdict.findings:
-        printer.line(f"Dietrich on {ref or 'this commit'}:", "dim")
-        present(verdict, stream=sys.stderr)
-    else:
-        lead = f"dietrich: {ref} green  " if ref else "dietrich: green  "
-        printer.line(" ".join([*verdict.evidence[:1], *verdict.not_checked]), lead=lead, lead_style="green")
-    if verdict.blocking and not stops:
-        printer.line("That does not stop you: only red does, unless the hook is installed with --strict.", "bold")

@@ -1,17 +1,14 @@
 """Stores a repository's runs, events and cached results in SQLite, in the git common dir."""
 
 import json
-import sqlite3
-import threading
 import time
 from collections.abc import Collection, Iterator
-from contextlib import AbstractContextManager, contextmanager
-from pathlib import Path
 from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
 
-from dietrich.base.errors import Inconclusive, UsageError
+from dietrich.base.errors import UsageError
+from dietrich.base.ledger_file import LedgerFile
 from dietrich.base.locks import locked
 from dietrich.model.events import Event
 from dietrich.model.plan import Plan
@@ -19,21 +16,8 @@ from dietrich.model.run import Instruction, InstructionKind, RunKind, RunRecord
 from dietrich.model.verdict import State, Verdict
 from dietrich_adapters.secrets import scrub, scrub_all
 
-FORMAT = 1
 KINDS = get_args(RunKind)
 STATES = get_args(State)
-SCHEMA = """
-CREATE TABLE runs (
-  year INT, serial INT, number TEXT UNIQUE, kind TEXT, state TEXT, record TEXT, PRIMARY KEY (year, serial)
-);
-CREATE INDEX runs_by_state ON runs (state);
-CREATE TABLE events (id INTEGER PRIMARY KEY, run TEXT, time REAL, kind TEXT, text TEXT);
-CREATE INDEX events_by_run ON events (run, kind);
-CREATE TABLE orders (id INTEGER PRIMARY KEY AUTOINCREMENT, run TEXT, kind TEXT, text TEXT, command TEXT);
-CREATE INDEX orders_by_run ON orders (run);
-CREATE TABLE results (key TEXT PRIMARY KEY, time REAL, record TEXT);
-CREATE TABLE dismissed (fingerprint TEXT PRIMARY KEY);
-"""
 _EXACT_FIELDS = {"root", "folder", "checkout", "branch", "parent", "base", "tree", "commit", "ref", "session", "agent"}
 """Dietrich finds things again by these, so a chance likeness to a secret must not change them."""
 Model = TypeVar("Model", bound=BaseModel)
@@ -55,56 +39,8 @@ def _dump_run(record: RunRecord) -> str:
     return json.dumps(scrub_all(record.model_dump(exclude={"settings"}), _EXACT_FIELDS) | {"settings": settings})
 
 
-class Ledger:
-    def __init__(self, common_dir: Path) -> None:
-        self.folder = common_dir / "dietrich"
-        self.path = self.folder / "ledger.db"
-        self._thread_lock = threading.RLock()
-        self.lock_folder = self.folder / "locks"
-        self.lock_folder.mkdir(parents=True, exist_ok=True)
-        with self._translated_errors():
-            self._db = sqlite3.connect(self.path, timeout=60, isolation_level=None, check_same_thread=False)
-        if self._format() == 0:
-            with self.lock("ledger"):
-                self._create()
-        if self._format() > FORMAT:
-            raise UsageError(f"The ledger {self.path} was written by a newer Dietrich.", "Upgrade Dietrich.")
-        self._query("PRAGMA synchronous = NORMAL")
-
-    def _format(self) -> int:
-        return int(self._query("PRAGMA user_version")[0][0])
-
-    def _create(self) -> None:
-        if self._format() == 0:
-            with self._translated_errors():
-                self._db.executescript(
-                    f"PRAGMA journal_mode = WAL; BEGIN; {SCHEMA} PRAGMA user_version = {FORMAT}; COMMIT;"
-                )
-
-    @contextmanager
-    def _translated_errors(self) -> Iterator[None]:
-        try:
-            yield
-        except (sqlite3.DatabaseError, ValidationError, json.JSONDecodeError) as error:
-            name = getattr(error, "sqlite_errorname", "")
-            if name.startswith(("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_CANTOPEN", "SQLITE_READONLY", "SQLITE_BUSY")):
-                cause = f"The ledger {self.path} cannot be written: {error}."
-                remedy = "Check the free space and your permissions there."
-                raise Inconclusive(cause, remedy, disk_is_full=name == "SQLITE_FULL") from None
-            raise UsageError(
-                f"The ledger {self.path} is damaged.",
-                "Move it away to start a new one; the work of every run stays under refs/dietrich.",
-            ) from None
-
-    def _query(self, sql: str, *values: Any) -> list[Any]:
-        values = tuple(v.encode(errors="replace").decode() if isinstance(v, str) else v for v in values)
-        with self._thread_lock, self._translated_errors():
-            return self._db.execute(sql, values).fetchall()
-
-    def lock(
-        self, name: str, wait: bool = True, cancel: threading.Event | None = None
-    ) -> AbstractContextManager[int | None]:
-        return locked(self.lock_folder / name, wait, cancel=cancel)
+class Ledger(LedgerFile):
+    _FAULTS = (*LedgerFile._FAULTS, ValidationError, json.JSONDecodeError)
 
     def add(self, record: RunRecord, highest_used: int = 0) -> RunRecord:
         """Store the record under this year's next run number. Its serial is also above `highest_used`."""
@@ -210,17 +146,8 @@ class Ledger:
         ((count,),) = self._query(f"SELECT count(DISTINCT run) {events_of_runs}", json.dumps(numbers))
         self._query(f"DELETE {events_of_runs}", json.dumps(numbers))
         self._query("DELETE FROM results WHERE time < ?", before)
-        self._query("VACUUM")
+        self._shrink()
         return int(count)
-
-    def get(self, key: str) -> str | None:
-        return next((str(record) for (record,) in self._query("SELECT record FROM results WHERE key = ?", key)), None)
-
-    def put(self, key: str, record: str | None) -> None:
-        if record is None:
-            self._query("DELETE FROM results WHERE key = ?", key)
-        else:
-            self._query("INSERT OR REPLACE INTO results VALUES (?, ?, ?)", key, time.time(), record)
 
     def dismissed(self) -> list[str]:
         return [fingerprint for (fingerprint,) in self._query("SELECT fingerprint FROM dismissed")]

@@ -4,14 +4,16 @@ import json
 import re
 from dataclasses import astuple, dataclass, field, fields
 from functools import cached_property
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from dietrich.base import text
-from dietrich.model.verdict import Checked
 from dietrich_adapters.ecosystems.lines import Lines
 from dietrich_adapters.ecosystems.registry import diagnose
 from dietrich_adapters.ecosystems.results import Outcome
 from dietrich_adapters.secrets import scrub
+
+if TYPE_CHECKING:
+    from dietrich.model.verdict import Checked
 
 _VOLATILE_DETAIL = re.compile(
     r"0x[0-9a-fA-F]+|(?<![\w.])/[^\s'\":]+|\d{4}-\d\d-\d\d[T ][\d:.]+|\b\d\d:\d\d:\d\d[.\d]*"
@@ -130,7 +132,9 @@ class Result:
         counts = [f"{number:,} {label}" for status, label in labels.items() if (number := self.count(status))]
         return ", ".join(counts) or ("no test ran" if self.runners else f"exit {self.code}")
 
-    def summary(self, label: str = "") -> Checked:
+    def summary(self, label: str = "") -> "Checked":
+        from dietrich.model.verdict import Checked  # A replay imports this module, and must do without pydantic.
+
         return Checked(what=f"{label or f'`{self.command}`'}: {self.tally}", seconds=self.seconds, cached=self.cached)
 
     def dump(self) -> str:

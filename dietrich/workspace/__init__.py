@@ -11,7 +11,6 @@ from dietrich.base import globs, text
 from dietrich.base.locks import locked
 from dietrich.git import Files, trees
 from dietrich.git.listing import SYMLINK
-from dietrich.model.events import Emit
 from dietrich.model.reserved import AGENT_SETTINGS
 from dietrich.model.result import Result
 from dietrich.workspace import leftovers, slots
@@ -21,11 +20,12 @@ from dietrich.workspace.survey import Survey
 from dietrich_adapters.ecosystems.results import Selection
 
 if TYPE_CHECKING:
+    from dietrich.model.events import Emit
     from dietrich.workspace.checkout import Checkout
 
 
 class Workspace:
-    def __init__(self, origin: Origin, leases: slots.Leases, lock_folder: Path, emit: Emit) -> None:
+    def __init__(self, origin: Origin, leases: slots.Leases, lock_folder: Path, emit: "Emit") -> None:
         self.origin = origin
         self.repo = origin.repo
         self.settings = origin.settings

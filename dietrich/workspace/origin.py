@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
 from dietrich.git import Files, Repo
-from dietrich.model.settings import Settings
 from dietrich.workspace import siblings
 from dietrich_adapters.ecosystems import paths
 from dietrich_adapters.ecosystems.packages import UserCheckout
@@ -18,6 +17,7 @@ from dietrich_adapters.ecosystems.registry import ECOSYSTEMS
 from dietrich_adapters.hashing import digest, signature
 
 if TYPE_CHECKING:
+    from dietrich.model.settings import Settings
     from dietrich.workspace.confinement import Confinement
 
 _SEARCH_PATHS = ("PYTHONPATH", "NODE_PATH", "RUBYLIB", "PERL5LIB", "CLASSPATH", "GEM_HOME", "GEM_PATH")
@@ -34,7 +34,7 @@ class Store(Protocol):
 @dataclass(frozen=True)
 class Origin:
     repo: Repo
-    settings: Settings
+    settings: "Settings"
     folder: str
     """The project's folder in the repository. Its commands run there."""
     head: str | None

@@ -52,7 +52,7 @@ def warm_up():
 
     for module in pkgutil.walk_packages(dietrich.__path__, "dietrich."):
         importlib.import_module(module.name)
-    for name in ("pathspec", "unidiff", "platformdirs", "httpx"):
+    for name in ("git", "pathspec", "unidiff", "platformdirs", "httpx"):
         importlib.import_module(name)
     for model in (*Record.__subclasses__(), dietrich.model.settings.Settings):
         model.model_rebuild()

@@ -43,10 +43,14 @@ class GateResult(Record):
         return [*(one.what for one in self.checked), *self.verdict.not_checked, *(one.what for one in findings)]
 
 
+def key_parts(workspace: Workspace, base: str, tree: str, contract: Contract) -> list[object]:
+    """Return what a verdict depends on, beside all that the cache adds to each key."""
+    return [base, tree, contract.model_dump(), workspace.settings.model_dump(include=_SETTINGS_THAT_DECIDE)]
+
+
 def run_gate(workspace: Workspace, base: str, tree: str, contract: Contract) -> GateResult:
     cache = workspace.cache
-    settings = workspace.settings.model_dump(include=_SETTINGS_THAT_DECIDE)
-    key = cache.key(base, tree, contract.model_dump(), settings)
+    key = cache.key(*key_parts(workspace, base, tree, contract))
     if record := cache.get(key):
         result = load(GateResult, record)
         return result.with_evidence([one.but(cached=True) for one in result.checked])
@@ -62,7 +66,7 @@ def run_gate(workspace: Workspace, base: str, tree: str, contract: Contract) -> 
         cache.put(key, dump(result))
         # What is green under a contract is green with none, which the hook will ask. Only gaps weigh less there.
         if not any(finding.rule in ABOUT_THE_PROOF for finding in result.verdict.findings):
-            cache.put(cache.key(base, tree, Contract().model_dump(), settings), dump(result))
+            cache.put(cache.key(*key_parts(workspace, base, tree, Contract())), dump(result))
     return result
 
 
