@@ -152,13 +152,17 @@ def main() -> None:
 def _dispatch(words: list[str]) -> None:
     if words == ["--version"]:
         _version(asked=True)
+    command = words[0] if words and words[0] in COMMANDS else None
+    if command in ("check", "hook"):
+        from dietrich import shortcut
+
+        if shortcut.answer(words):
+            sys.exit(0)
     from dietrich.workspace import leftovers
 
-    command = words[0] if words and words[0] in COMMANDS else None
+    app = application(command)
     with leftovers.marking():
-        if command in ("check", "hook") and import_module("dietrich.shortcut").answer(words):
-            sys.exit(0)
-        application(command)(words, prog_name="dietrich")
+        app(words, prog_name="dietrich")
 
 
 def _fail(error: DietrichError, as_json: bool) -> NoReturn:

@@ -18,8 +18,8 @@ from dietrich.model.events import Emit, ignore
 from dietrich.model.run import RunRecord
 from dietrich.model.settings import Settings
 from dietrich.workspace import Workspace, secret_files, slots
+from dietrich.workspace.folder import project_folder
 from dietrich.workspace.origin import Origin
-from dietrich.workspace.survey import project_folder
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from dietrich.model.settings import Settings
 from dietrich.model.verdict import Finding, Verdict
 from dietrich.project import Project
 from dietrich.workspace import slots
-from dietrich.workspace.survey import project_folder
+from dietrich.workspace.folder import project_folder
 from dietrich_adapters.forges.protocol import Pull
 
 # For these events, a workflow has the repository's secrets whoever wrote the pull request.

@@ -14,7 +14,7 @@ from dietrich.base.errors import DietrichError, Inconclusive, UsageError
 from dietrich.config.flags import Flags, Json, with_settings
 from dietrich.git import Repo
 from dietrich.git.targets import Target
-from dietrich.hook import TRIAL, Name, pending, sides
+from dietrich.hook import TRIAL, Name, is_skipped, pending, sides
 from dietrich.hook.install import Hook
 from dietrich.hook.stop import commands as stop
 from dietrich.hook.stop.hosts import HostName
@@ -157,7 +157,7 @@ def run(
         respond([*(["--strict"] if flags else []), *(["--for", host] if host else []), *(arguments or [])])
         return
     _refuse_host(name, host)
-    if pending.is_skipped():
+    if is_skipped():
         return
     pending.leave_pre_commits_environment()
     printer = Printer(sys.stderr)

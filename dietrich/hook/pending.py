@@ -13,10 +13,6 @@ from dietrich.hook import Name
 _MAIN_BRANCHES = ("main", "master")
 
 
-def is_skipped() -> bool:
-    return bool(os.environ.get("DIETRICH_LANDING") or os.environ.get("DIETRICH_SKIP"))
-
-
 def leave_pre_commits_environment() -> None:
     """Deactivate the virtual environment that pre-commit made for Dietrich, because it is not the project's."""
     if os.environ.get("VIRTUAL_ENV") == sys.prefix and any(Path(sys.prefix).glob(".install_state_v*")):

@@ -9,7 +9,8 @@ from dietrich.git.targets import Target
 from dietrich.judge import NO_CONTRACT, Policy, gate, judge
 from dietrich.model.verdict import Verdict
 from dietrich.project import Project
-from dietrich.replay import HOOK, Replay, is_plain_check, layout_of, result_digest
+from dietrich.replay import HOOK, is_plain_check
+from dietrich.replay.record import Replay, layout_of, result_digest
 from dietrich.report import capture
 from dietrich.report.hook_output import present_in_hook
 

@@ -16,12 +16,12 @@ from dietrich.model.result import Result
 from dietrich.workspace import leftovers, slots
 from dietrich.workspace.cache import Cache
 from dietrich.workspace.origin import Origin
-from dietrich.workspace.survey import Survey
 from dietrich_adapters.ecosystems.results import Selection
 
 if TYPE_CHECKING:
     from dietrich.model.events import Emit
     from dietrich.workspace.checkout import Checkout
+    from dietrich.workspace.survey import Survey
 
 
 class Workspace:
@@ -53,7 +53,9 @@ class Workspace:
 
         return Checkout(self.origin, self._leases.slot("work"), for_agent=True)
 
-    def survey(self, tree: str) -> Survey:
+    def survey(self, tree: str) -> "Survey":
+        from dietrich.workspace.survey import Survey
+
         return self._surveys.setdefault(tree, Survey(Files(self.repo, tree), self.origin.folder))
 
     @contextmanager

@@ -33,9 +33,9 @@ class Cache:
         self._origin.store.put(key, record)
 
     @cached_property
-    def _environment(self) -> object:
+    def _environment(self) -> str:
         env = environment.of_user()
-        return (
+        return digest(
             env,
             sorted(secrets.withheld()),
             environment.stamp_of_programs(self._origin),

@@ -6,6 +6,7 @@ import re
 import shlex
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from dietrich.git.worktree import remove
@@ -112,11 +113,11 @@ def _entries_in(folder: Path) -> Iterator[os.DirEntry[str]]:
 def stamp_of_programs(origin: Origin) -> list[object]:
     """Return values that change when a program on PATH does. The tree itself covers the tracked ones."""
     found: list[object] = []
+    stats_in = cache(lambda real_folder: sorted(_stats_in(real_folder)))  # /bin is often a link to /usr/bin.
     for folder in _folders_on_path():
+        stats = stats_in(Path(os.path.realpath(folder)))
         is_tracked = origin.tracked_path(folder) is not None
-        found.append(
-            sorted(one for one in _stats_in(folder) if not (is_tracked and origin.tracked_path(folder / one[0])))
-        )
+        found.append([one for one in stats if not origin.tracked_path(folder / one[0])] if is_tracked else stats)
         if folder.name == "shims":  # These programs stay the same when a version manager's choice changes.
             choices = [
                 folder.parent / "version",

@@ -3,6 +3,8 @@
 import os
 import re
 import threading
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
@@ -45,6 +47,8 @@ class Origin:
     cancel: threading.Event
     generated: list[str] = field(default_factory=list)
     """Globs for the ignored files that the user's build wrote, and that the tests have turned out to need."""
+    signature_of: Callable[[Path], str] = signature
+    """A caller that has prefetched the signatures of the package folders gives them here."""
     _trees_by_time: dict[datetime, str] = field(default_factory=dict)
 
     @cached_property
@@ -68,7 +72,7 @@ class Origin:
         """All that the tests may load and no tree holds: the user's packages, and the folders that those lead to."""
         words = re.findall(r"[\w./-]+", " ".join([self.settings.test or "", *self.settings.checks.values()]))
         found = [folder.resolve() for one in ECOSYSTEMS for folder in one.package_folders(self.user, words)]
-        links = [path for folder in found for path in (*folder.glob("*"), *folder.glob("@*/*")) if path.is_symlink()]
+        links = [link for folder in found for link in _links_in(folder)]
         scripts = [Path(word) for word in words if word.startswith("/") and _is_script(Path(word))]
         named = [*siblings.absolute_in(self._manifests), *(self.repo.root / one for one in self.siblings)]
         found += [path.resolve() for path in (*links, *scripts, *named)]
@@ -84,7 +88,7 @@ class Origin:
     @cached_property
     def packages(self) -> str:
         """A digest of what the user has installed."""
-        return digest(*map(signature, self.package_folders))
+        return digest(*map(self.signature_of, self.package_folders))
 
     def tracked_path(self, path: Path) -> str | None:
         """Return the path in the repository, if this is a file or folder of the user's checkout that git tracks."""
@@ -118,6 +122,16 @@ class Origin:
             commit = self.repo.resolve(f"HEAD@{{{moment:%Y-%m-%d %H:%M:%S} +0000}}")
             self._trees_by_time[moment] = self.repo.tree_of(commit) if commit else self.base
         return self._trees_by_time[moment]
+
+
+def _links_in(folder: Path, with_scopes: bool = True) -> Iterator[Path]:
+    """Yield the linked packages. Those of a scope lie in a folder whose name starts with `@`."""
+    with suppress(OSError), os.scandir(folder) as entries:
+        for entry in entries:
+            if entry.is_symlink():
+                yield Path(entry)
+            if with_scopes and entry.name.startswith("@"):
+                yield from _links_in(Path(entry), with_scopes=False)
 
 
 def _is_script(file: Path) -> bool:

@@ -8,7 +8,6 @@ from functools import cached_property
 
 from dietrich.base import text
 from dietrich.git import Files, Repo
-from dietrich.model.reserved import SETTINGS_FILE
 from dietrich.workspace import commands, subprojects
 from dietrich.workspace.repository_rules import RepositoryRules
 from dietrich.workspace.subprojects import Subproject
@@ -20,19 +19,6 @@ _HOLDS_NO_TEST = re.compile(
     r"(^|/)(\.|__init__\.|conftest\.|(fixtures?|data|testdata|samples?)/)|\.(json|txt|csv|xml|html|ini|cfg|toml|svg)$"
 )
 _CHECKS_SOMETHING = re.compile(rb"(?i)assert|expect|should|\bfail|\bok\b")
-
-
-def project_folder(repo: Repo) -> str:
-    """Return the nearest folder with Dietrich's settings. Without any, the top is preferred if it has a manifest."""
-
-    def has(folder: str, names: list[str]) -> bool:
-        return any((repo.root / folder / name).is_file() for name in names)
-
-    parts = repo.prefix.split("/") if repo.prefix else []
-    upwards = ["/".join(parts[:depth]) for depth in range(len(parts), 0, -1)]
-    with_settings = [folder for folder in [*upwards, ""] if has(folder, [SETTINGS_FILE])]
-    with_manifest = [folder for folder in ["", *upwards] if has(folder, paths.globs("manifests"))]
-    return [*with_settings, *with_manifest, ""][0]
 
 
 @dataclass(frozen=True)

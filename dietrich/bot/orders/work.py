@@ -25,7 +25,7 @@ from dietrich.project import Project
 from dietrich.run import creation, plan, pushing
 from dietrich.run.context import open_run
 from dietrich.run.publish import Options, publish
-from dietrich.workspace.survey import project_folder
+from dietrich.workspace.folder import project_folder
 from dietrich_adapters.forges.protocol import Job
 
 # The commits stay on a branch of their own, until all steps are green and one push takes them to the forge.

@@ -18,7 +18,7 @@ from dietrich.judge import Policy, judge
 from dietrich.model.verdict import Verdict
 from dietrich.project import Project
 from dietrich.workspace import leftovers
-from dietrich.workspace.survey import project_folder
+from dietrich.workspace.folder import project_folder
 from dietrich_adapters.process import Cancelled
 
 LONGEST_EVIDENCE = 9000  # Both agents cut off a hook's text at about 10,000 characters.

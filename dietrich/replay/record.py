@@ -1,11 +1,10 @@
-"""Stores what a command prints for a cached green verdict, so that it can be printed again without the models.
-
-A replay counts only while `Cache.key` still leads to the very verdict that it was made from.
-"""
+"""A replay counts only while `Cache.key` still leads to the very verdict that it was made from."""
 
 import json
 import sys
 import threading
+from collections.abc import Callable
+from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, NamedTuple, Self, cast
 
@@ -13,20 +12,14 @@ from dietrich.base import settings_files
 from dietrich.base.ledger_file import LedgerFile
 from dietrich.git import Repo
 from dietrich.git.targets import Target
+from dietrich.replay import key_of_package_folders
 from dietrich.report.printer import Printer
 from dietrich.workspace import secret_files
 from dietrich.workspace.cache import Cache
+from dietrich.workspace.folder import project_folder
 from dietrich.workspace.origin import Origin
-from dietrich.workspace.survey import project_folder
 from dietrich_adapters.hashing import digest
 from dietrich_adapters.secrets import scrub_all
-
-HOOK = ["hook", "run", "pre-commit"]
-
-
-def is_plain_check(words: list[str]) -> bool:
-    """Only these calls of `check` are replayed, because they can be understood without Typer."""
-    return words[:1] == ["check"] and set(words[1:]) <= {"--staged", "--json"}
 
 
 class Replay(NamedTuple):
@@ -45,11 +38,13 @@ class Replay(NamedTuple):
     def store(self, origin: Origin, words: list[str], tree: str) -> None:
         if not self._holds_secret():
             origin.store.put(_name(words, origin.repo, origin.folder, origin.base, tree), json.dumps(self._asdict()))
+            origin.store.put(key_of_package_folders(origin.repo), json.dumps(list(map(str, origin.package_folders))))
 
     @classmethod
-    def find(cls, words: list[str], repo: Repo, target: Target) -> Self | None:
+    def find(
+        cls, words: list[str], repo: Repo, target: Target, ledger: LedgerFile, signature_of: Callable[[Path], str]
+    ) -> Self | None:
         """Return the replay if the command would print just the same now."""
-        ledger = LedgerFile(repo.common_dir)
         folder = project_folder(repo)
         if not (record := ledger.get(_name(words, repo, folder, target.base, target.tree))):
             return None
@@ -57,8 +52,10 @@ class Replay(NamedTuple):
         if replay.layout != layout_of(replay.output) or not settings_files.are_unchanged(replay.settings_stamps):
             return None
         settings = cast(Any, SimpleNamespace(**replay.settings))
-        cache = Cache(Origin(repo, settings, folder, target.parent, target.base, ledger, threading.Event()))
-        if result_digest(cache, replay.key_parts) != replay.result_digest:
+        origin = Origin(
+            repo, settings, folder, target.parent, target.base, ledger, threading.Event(), signature_of=signature_of
+        )
+        if result_digest(Cache(origin), replay.key_parts) != replay.result_digest:
             return None
         secret_files.hide_values(repo, folder, settings.carry, lambda: target.base)
         return None if replay._holds_secret() else replay
