@@ -14,7 +14,7 @@ from dietrich.base import prefetch
 from dietrich.ledger import Ledger
 from dietrich_adapters.hashing import signature
 from kit.project import GREEN, RED, WRONG_CALL
-from kit.till import GOOD, SOURCE, WRONG
+from kit.till import BOTCH, FIX, GOOD, SOURCE, WRONG
 
 HOOK = ("hook", "run", "pre-commit")
 CALLS = [("check",), ("check", "--staged"), ("check", "--json"), HOOK, ("hook", "run", "--strict", "pre-commit")]
@@ -229,3 +229,10 @@ def test_gc_shrinks_the_ledger_and_keeps_what_is_recent(staged, is_open_elsewher
     staged.must("dietrich", "gc")
     assert size() < 250_000
     assert query(staged, "SELECT key FROM results") == [("round/v1/2000-7/1",)]
+
+
+def test_gc_keeps_the_rounds_of_a_run_that_has_not_landed(buggy):
+    red = buggy.run(BOTCH).json["run"]
+    assert buggy.run(FIX).code == GREEN
+    buggy.must("dietrich", "gc", "--days=0")
+    assert query(buggy, "SELECT key FROM results") == [(f"round/v1/{red}/1",)]

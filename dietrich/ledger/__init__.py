@@ -140,12 +140,13 @@ class Ledger(LedgerFile):
     def drop_instructions(self, number: str, kind: InstructionKind, id: int | None = None) -> None:
         self._query("DELETE FROM orders WHERE run = ? AND kind = ? AND id = coalesce(?, id)", number, kind, id)
 
-    def forget(self, numbers: list[str], before: float) -> int:
+    def forget(self, numbers: list[str], before: float, except_keys: list[str]) -> int:
         """Delete these runs' events, and the results older than `before`. Return how many runs still had events."""
         events_of_runs = "FROM events WHERE run IN (SELECT value FROM json_each(?))"
         ((count,),) = self._query(f"SELECT count(DISTINCT run) {events_of_runs}", json.dumps(numbers))
         self._query(f"DELETE {events_of_runs}", json.dumps(numbers))
-        self._query("DELETE FROM results WHERE time < ?", before)
+        is_old = "time < ? AND key NOT IN (SELECT value FROM json_each(?))"
+        self._query(f"DELETE FROM results WHERE {is_old}", before, json.dumps(except_keys))
         self._shrink()
         return int(count)
 

@@ -1,4 +1,4 @@
-"""Keeps each round's brief and verdict, which only the page of a run reads. `gc` frees them with the cached results."""
+"""Keeps each round's brief and verdict, which only the page of a run reads. `gc` frees them with the run's log."""
 
 from dietrich.ledger import Ledger, dump, load
 from dietrich.model.run import RoundLog, RunRecord
@@ -26,6 +26,10 @@ def end(ledger: Ledger, record: RunRecord, verdict: Verdict) -> None:
 
 def of_run(ledger: Ledger, record: RunRecord) -> list[RoundLog]:
     return [log for number in range(1, record.round + 1) if (log := _stored(ledger, record, number))]
+
+
+def keys_of(record: RunRecord) -> list[str]:
+    return [_key(record, number) for number in range(1, record.round + 1)]
 
 
 def _stored(ledger: Ledger, record: RunRecord, number: int) -> RoundLog | None:

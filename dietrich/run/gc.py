@@ -6,7 +6,7 @@ from typing import NamedTuple
 from dietrich.base.locks import locked
 from dietrich.git import Repo, branches
 from dietrich.git.worktree import remove
-from dietrich.ledger import Ledger
+from dietrich.ledger import Ledger, rounds
 from dietrich.workspace import slots
 
 
@@ -32,6 +32,7 @@ def collect(repo: Repo, days: float) -> Freed:
     cutoff = time.time() - days * 86_400
     old = []
     kept = []
+    kept_rounds = []
     for run in ledger.runs():
         is_closed = run.landed or run.state == "discarded" or run.kind == "review"
         if not is_closed and run.tree != run.base:
@@ -39,4 +40,6 @@ def collect(repo: Repo, days: float) -> Freed:
         elif is_closed and run.created + run.seconds <= cutoff and not ledger.is_locked(run.number):
             branches.delete_refs(repo, run.ref("*"), keep=[run.ref("base"), run.ref("commit")] if run.landed else [])
             old.append(run.number)
-    return Freed(checkouts, ledger.forget(old, cutoff), kept)
+            continue
+        kept_rounds += rounds.keys_of(run)
+    return Freed(checkouts, ledger.forget(old, cutoff, except_keys=kept_rounds), kept)
