@@ -2,6 +2,8 @@ PYTHON ?= python3
 BIN = .venv/bin
 # `make test ALL=1` also runs the slow tests, and fails where a tool that `make tools` installs is missing.
 ALL ?=
+# Without bytecode, each run of pytest inside a test would compile pytest's plugins again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint tools install-check docs bench
 
@@ -35,4 +37,5 @@ docs: .venv/installed
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv || $(PYTHON) -m pip --python $(BIN)/python install -q pip
 	$(BIN)/python -m pip install -q --disable-pip-version-check -e '.[dev]'
+	$(BIN)/python -m compileall -q dietrich adapters
 	touch $@

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from dietrich.git import Repo
-from kit import agents, isolation, till
+from kit import agents, isolation, till, venvs
 from kit.model_server import ModelServer
 from kit.warm import Warm
 
@@ -27,6 +27,9 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "slow: runs only with --all, as does every test with a real agent's CLI")
+    config.addinivalue_line(
+        "markers", "cold: always starts the installed command, as does every test with an agent's CLI"
+    )
     if "PYTEST_XDIST_WORKER" not in os.environ:
         isolation.leave_the_network()
 
@@ -39,6 +42,10 @@ def pytest_xdist_auto_num_workers():
 
 def is_slow(item):
     return bool(item.get_closest_marker("slow") or "model" in item.fixturenames)
+
+
+def starts_cold(item):
+    return bool(item.get_closest_marker("cold") or "model" in item.fixturenames)
 
 
 def pytest_collection_modifyitems(config, items):
@@ -70,7 +77,7 @@ def warm_server():
 
 @pytest.fixture(autouse=True)
 def warm(request, warm_server):
-    Project.warm = None if is_slow(request.node) else warm_server
+    Project.warm = None if starts_cold(request.node) else warm_server
 
 
 @pytest.fixture(scope="session")
@@ -116,14 +123,26 @@ def repo(repository):
     return Repo.open(repository({}).path)
 
 
+@pytest.fixture(scope="session")
+def small_venv(tmp_path_factory):
+    return venvs.small(tmp_path_factory.mktemp("venv"))
+
+
 @pytest.fixture
-def buggy(repository):
+def small_python(request, env, small_venv):
+    """Dietrich watches each file of the project's packages, and the environment of these tests has thousands."""
+    if not starts_cold(request.node):
+        env["PATH"] = f"{small_venv / 'bin'}:{env['PATH']}"
+
+
+@pytest.fixture
+def buggy(repository, small_python):
     """One test of two fails."""
     return repository(till.FILES)
 
 
 @pytest.fixture
-def sound(repository):
+def sound(repository, small_python):
     return repository(till.FILES | {till.SOURCE: till.GOOD})
 
 

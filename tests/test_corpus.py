@@ -28,10 +28,9 @@ def expected(case):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("case", benchmark["cases"](), ids=lambda case: case.name)
-def test_case(repository, needs, warm_server, case):
+def test_case(repository, needs, case):
     for program in case.needs:
         needs(program)
     project = repository(case.base)
-    project.warm = warm_server
     change = dict.fromkeys(case.base) | case.candidate
     assert project.check(change, "--test", case.test).json["status"] in expected(case)

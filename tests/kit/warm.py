@@ -1,9 +1,10 @@
 """Runs `dietrich` in a fork of a process that has imported it, which saves half of a small run.
 
-Plain calls use it. Most slow tests, hooks and runs in the background start the installed command.
+Plain calls use it. Hooks, runs in the background and tests with an agent's CLI start the installed command.
 """
 
 import contextlib
+import dataclasses
 import gc
 import importlib
 import json
@@ -47,17 +48,22 @@ class Warm:
 
 def warm_up():
     import dietrich
+    import dietrich_adapters.ecosystems
     from dietrich.agents.prompts import _templates
     from dietrich.model.record import Record
+    from dietrich_adapters.ecosystems import files, paths
 
-    for module in pkgutil.walk_packages(dietrich.__path__, "dietrich."):
-        importlib.import_module(module.name)
-    for name in ("pathspec", "unidiff", "platformdirs", "httpx"):
+    for package in (dietrich, dietrich_adapters.ecosystems):
+        for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
+            importlib.import_module(module.name)
+    for name in ("pathspec", "unidiff", "platformdirs", "httpx", "tree_sitter", "dietrich_adapters.agents.command"):
         importlib.import_module(name)
     for model in (*Record.__subclasses__(), dietrich.model.settings.Settings):
         model.model_rebuild()
     for name in _templates().list_templates():
         _templates().get_template(name)
+    for kind in dataclasses.fields(files.FileKinds):
+        paths.of_kind(kind.name)
     gc.freeze()
 
 
