@@ -458,6 +458,9 @@ def test_where_no_include_can_be_added_the_user_is_told(repository, old):
     assert project.read(".gitlab-ci.yml") == old
 
 
+METADATA = "Name: dietrich\nVersion: 9\n"
+
+
 @pytest.mark.parametrize(
     ("url", "expected"),
     [
@@ -470,6 +473,7 @@ def test_where_no_include_can_be_added_the_user_is_told(repository, old):
 def test_the_job_gets_dietrich_from_where_this_one_came(tmp_path, monkeypatch, url, expected):
     record = tmp_path / "dietrich-9.dist-info/direct_url.json"
     record.parent.mkdir()
+    record.with_name("METADATA").write_text(METADATA)
     record.write_text(json.dumps({"url": url, "vcs_info": {"vcs": "git", "commit_id": "abc"}}))
     monkeypatch.syspath_prepend(tmp_path)
     assert source.of_this_install() == expected
@@ -479,6 +483,7 @@ def test_that_source_is_only_the_default(repository, needs):
     project = repository(PYTEST)
     record = {"url": "https://me:hunter2@git.example.invalid/dietrich", "vcs_info": {"vcs": "git", "commit_id": "abc"}}
     project.write({"../site/dietrich-9.dist-info/direct_url.json": json.dumps(record)})
+    project.write({"../site/dietrich-9.dist-info/METADATA": METADATA})
     project.env["PYTHONPATH"] = str(project.root / "site")
     for forge in ("github", "gitlab"):
         assert "hunter2" not in project.must(sys.executable, "-m", "dietrich", "init", "--ci", forge)
