@@ -49,6 +49,11 @@ def plan(destination: Destination, places: Iterable[str], search_paths: Iterable
     )
 
 
+def original_target(link: Path, source: Path, copy: Path) -> Path:
+    """For a link in the copy of a folder, return where the same link in the folder itself leads."""
+    return Path(os.path.normpath((source / link.relative_to(copy)).parent / link.readlink()))
+
+
 def _copy(source: Path, target: Path, destination: Destination) -> None:
     target.parent.mkdir(parents=True, exist_ok=True)
     if source.is_file():
@@ -57,7 +62,7 @@ def _copy(source: Path, target: Path, destination: Destination) -> None:
     shutil.copytree(source, target, symlinks=True)
     for link in filter(Path.is_symlink, list(target.rglob("*"))):
         # A link into the user's checkout must now lead into ours. Any other must lead to the same place as before.
-        old_place = Path(os.path.normpath((source / link.relative_to(target)).parent / link.readlink()))
+        old_place = original_target(link, source, target)
         link.unlink()
         if old_place.is_relative_to(source):
             link.symlink_to(target / old_place.relative_to(source))

@@ -123,3 +123,16 @@ def parse_manifest(name: str, text: str) -> dict[str, Any]:
     except (ValueError, RecursionError):
         return {}
     return value if isinstance(value, dict) else {}
+
+
+def value_at(manifest: Any, *keys: str) -> Any:
+    """Follow the keys through nested tables. Return None if one is missing."""
+    for key in keys:
+        manifest = manifest.get(key) if isinstance(manifest, dict) else None
+    return manifest
+
+
+def table_at(manifest: Any, *keys: str) -> dict[str, Any]:
+    """Like `value_at`, but anything other than a table counts as an empty one."""
+    value = value_at(manifest, *keys)
+    return value if isinstance(value, dict) else {}

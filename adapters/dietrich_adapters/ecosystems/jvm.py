@@ -4,20 +4,14 @@ import posixpath
 import re
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from dietrich_adapters.ecosystems.ci import Action, CiFolder, CiSetup
 from dietrich_adapters.ecosystems.files import FileKinds, is_below
 from dietrich_adapters.ecosystems.protocol import Command, Ecosystem, Language
 from dietrich_adapters.ecosystems.syntax import Parser, Syntax
 
-if TYPE_CHECKING:
-    from xml.etree.ElementTree import Element
-
 _BUILD_SCRIPTS = "pom.xml build.gradle build.gradle.kts"
 _GRADLE_SETTINGS = ("settings.gradle", "settings.gradle.kts")
-_POM_SECTION = re.compile(r"(\{.*\})?(build|profiles|modules)")
-_POM_PROPERTY = re.compile(r"(?i)(\{.*\})?[\w.]*(skip|test|surefire|groups)[\w.]*(?<!version)")
 _GRADLE_DEPENDENCIES = re.compile(rb"(?ms)^dependencies \{.*?^\}")
 _JAVA_VERSION = re.compile(
     r"(?:<(?:java\.version|(?:maven\.compiler\.)?(?:release|source))>|JavaLanguageVersion\.of\(|jvmToolchain\(|VERSION_)(\d+)"
@@ -109,47 +103,11 @@ class Jvm(Ecosystem):
         if not tests:
             return source
         if path.endswith(".xml"):
-            return _pom_with_tests_of(source, tests)
+            from dietrich_adapters.ecosystems import maven_pom
+
+            return maven_pom.with_tests_of(source, tests)
         # A Gradle script is a program, so all of it counts as test settings but for the dependencies.
         script = _GRADLE_DEPENDENCIES.sub(b"", tests)
         if script == _GRADLE_DEPENDENCIES.sub(b"", source):
             return source
         return b"\n".join([script, *_GRADLE_DEPENDENCIES.findall(source)])
-
-
-def _pom_with_tests_of(source: bytes, tests: bytes) -> bytes:
-    from xml.etree import ElementTree
-
-    try:
-        ours = ElementTree.fromstring(_with_numeric_entities(source))
-        theirs = ElementTree.fromstring(_with_numeric_entities(tests))
-    except (ElementTree.ParseError, ValueError, LookupError):
-        return tests  # Maven may read more than this parser, so the whole file counts as test settings.
-    namespace = ours.tag.removesuffix("project")
-    ElementTree.register_namespace("", namespace.strip("{}"))
-    if ours.find("{*}properties") is None:
-        ElementTree.SubElement(ours, f"{namespace}properties")
-    before = ElementTree.tostring(ours)
-    _replace_children(ours, theirs, _POM_SECTION)
-    _replace_children(ours.findall("{*}properties")[0], theirs.find("{*}properties"), _POM_PROPERTY)
-    after = ElementTree.tostring(ours)
-    return source if after == before else after
-
-
-def _with_numeric_entities(pom: bytes) -> bytes:
-    """Maven also knows HTML's entities, such as `&oslash;`."""
-    from html.entities import name2codepoint
-
-    return re.sub(rb"&(?!apos;)(\w+);", lambda name: b"&#%d;" % name2codepoint[name[1].decode()], pom)
-
-
-def _replace_children(ours: "Element", theirs: "Element | None", tags: re.Pattern[str]) -> None:
-    """Give `ours` the children of `theirs` that have these tags, unless they are the same but for their layout."""
-
-    def contents(children: "list[Element]") -> list[object]:
-        return [(one.tag, one.attrib, (one.text or "").strip(), len(one)) for top in children for one in top.iter()]
-
-    old = [child for child in ours if tags.fullmatch(child.tag)]
-    new = [child for child in ([] if theirs is None else theirs) if tags.fullmatch(child.tag)]
-    if contents(old) != contents(new):
-        ours[:] = [*(child for child in ours if child not in old), *new]

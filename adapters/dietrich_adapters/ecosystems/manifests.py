@@ -1,9 +1,8 @@
 """Swaps the test settings of a JSON or TOML manifest, and leaves its dependencies as they are."""
 
 import json
-from typing import Any
 
-from dietrich_adapters.ecosystems.files import parse_manifest
+from dietrich_adapters.ecosystems.files import parse_manifest, value_at
 
 
 def with_settings_of(name: str, source: bytes, tests: bytes, keys: str) -> bytes:
@@ -11,7 +10,7 @@ def with_settings_of(name: str, source: bytes, tests: bytes, keys: str) -> bytes
     ours = parse_manifest(name, source.decode("utf-8-sig", errors="replace"))
     theirs = parse_manifest(name, tests.decode("utf-8-sig", errors="replace"))
     paths = [key.split(".") for key in keys.split()]
-    differing = [path for path in paths if _value_at(ours, path) != _value_at(theirs, path)]
+    differing = [path for path in paths if value_at(ours, *path) != value_at(theirs, *path)]
     if not differing or not ours:
         return source
     for *parents, last in differing:
@@ -21,16 +20,10 @@ def with_settings_of(name: str, source: bytes, tests: bytes, keys: str) -> bytes
                 table[parent] = {}
             table = table[parent]
         table.pop(last, None)
-        if (value := _value_at(theirs, [*parents, last])) is not None:
+        if (value := value_at(theirs, *parents, last)) is not None:
             table[last] = value
     if name.endswith(".json"):
         return json.dumps(ours, indent=2).encode()
     import tomlkit
 
     return tomlkit.dumps(ours).encode()
-
-
-def _value_at(table: Any, path: list[str]) -> Any:
-    for key in path:
-        table = table.get(key) if isinstance(table, dict) else None
-    return table

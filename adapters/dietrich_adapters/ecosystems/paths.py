@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import cache
 
 from dietrich_adapters.ecosystems.files import FileKinds, TreeFiles, in_test_folder, matcher, name_of
+from dietrich_adapters.ecosystems.protocol import Language
 from dietrich_adapters.ecosystems.registry import ECOSYSTEMS
 from dietrich_adapters.ecosystems.syntax import Parser, Source
 
@@ -55,20 +56,26 @@ def manifests_in(files: TreeFiles) -> list[str]:
     return files.named(*globs("manifests"), *globs("package_lists"))
 
 
+def _by_suffix(path: str) -> Language | None:
+    return _LANGUAGES.get(path.rpartition(".")[2])
+
+
+def _by_suffix_or_path(path: str) -> Language | None:
+    return _by_suffix(path) or next((one for pattern, one in _BY_PATH if pattern.search(path)), None)
+
+
 def language(path: str) -> str | None:
-    if found := _LANGUAGES.get(path.rpartition(".")[2]):
-        return found.name
-    return next((one.name for pattern, one in _BY_PATH if pattern.search(path)), None)
+    found = _by_suffix_or_path(path)
+    return found.name if found else None
 
 
 def parser(path: str) -> Parser | None:
-    found = _LANGUAGES.get(path.rpartition(".")[2])
-    found = found or next((one for pattern, one in _BY_PATH if pattern.search(path)), None)
+    found = _by_suffix_or_path(path)
     return found.parser if found else None
 
 
 def compile_error(path: str) -> str:
-    found = _LANGUAGES.get(path.rpartition(".")[2])
+    found = _by_suffix(path)
     return found.compile_error if found else ""
 
 
@@ -78,7 +85,7 @@ def is_native(path: str) -> bool:
 
 
 def has_grammar(path: str) -> bool:
-    found = _LANGUAGES.get(path.rpartition(".")[2])
+    found = _by_suffix(path)
     return bool(found and found.syntax)
 
 
@@ -88,7 +95,7 @@ def parse(path: str, content: bytes) -> Source:
     A language with no grammar here gets JavaScript's, after its comments have been blanked. The parser recovers from
     errors, and most languages write literals and comparisons alike.
     """
-    found = _LANGUAGES.get(path.rpartition(".")[2])
+    found = _by_suffix(path)
     if found and found.syntax:
         return Source(content, found.syntax)
     return parse(".js", _without_comments(path, content))

@@ -93,7 +93,7 @@ class Gitlab:
 
     def comments(self, pull: Pull) -> list[Comment]:
         notes = self.client.pages(f"{self._path(pull.number)}/notes", per_page=100)
-        return [Comment(note["id"], note["author"]["username"], note["body"]) for note in notes]
+        return list(map(_comment, notes))
 
     def comment(self, pull: Pull, body: str, instead_of: Comment | None) -> None:
         notes = f"{self._path(pull.number)}/notes"
@@ -148,7 +148,7 @@ class Gitlab:
         notes = self.client.pages(f"{self.project}/issues/{number}/notes", per_page=100)
         public = [note for note in notes if not note.get("system") and not note.get("internal")]
         public.sort(key=lambda note: note["id"])
-        return [Comment(note["id"], note["author"]["username"], note["body"]) for note in public]
+        return list(map(_comment, public))
 
     def default_branch(self) -> str:
         return str(self.client.get(self.project)["default_branch"])
@@ -239,6 +239,10 @@ class Gitlab:
 
 def _tells_of_an_edit(system_note: str) -> bool:
     return any(words in system_note for words in _SAYS_EDITED)
+
+
+def _comment(note: Any) -> Comment:
+    return Comment(note["id"], note["author"]["username"], note["body"])
 
 
 def _post(note: Any) -> Post:

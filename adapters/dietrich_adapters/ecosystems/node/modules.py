@@ -4,7 +4,6 @@ Links would not do. Through a symbolic link, a workspace package would resolve t
 empty the user's folder. Through hard links, an edit would reach the user's files.
 """
 
-import os
 import posixpath
 import re
 import shutil
@@ -13,6 +12,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from dietrich_adapters import process, secrets
+from dietrich_adapters.ecosystems.copies import original_target
 from dietrich_adapters.ecosystems.files import TreeFiles, in_test_folder, is_auxiliary, is_below, matcher
 from dietrich_adapters.ecosystems.node import upgrades
 from dietrich_adapters.ecosystems.packages import Destination, Setup, UserCheckout
@@ -129,14 +129,14 @@ def _copy(source: Path, target: Path, destination: Destination) -> None:
     _clone(source, target, destination)
     for link in filter(Path.is_symlink, [*target.glob("*"), *target.glob("@*/*"), *target.glob(".bin/*")]):
         # A link into the user's checkout must now lead into ours. Any other must lead to the same files as before.
-        old_place = os.path.normpath((source / link.relative_to(target)).parent / link.readlink())
-        new_place = destination.redirect(old_place)
-        leads_outside = new_place == old_place and not Path(old_place).is_relative_to(source)
-        if leads_outside and destination.caches and Path(old_place).is_dir():  # An agent could edit it.
-            new_place = str(_linked_packages(destination) / digest(old_place)[:12] / Path(old_place).name)
-            if not Path(new_place).exists():
-                Path(new_place).parent.mkdir(parents=True)
-                _clone(Path(old_place).resolve(), Path(new_place), destination)
+        old_place = original_target(link, source, target)
+        new_place = Path(destination.redirect(str(old_place)))
+        leads_outside = new_place == old_place and not old_place.is_relative_to(source)
+        if leads_outside and destination.caches and old_place.is_dir():  # An agent could edit it.
+            new_place = _linked_packages(destination) / digest(str(old_place))[:12] / old_place.name
+            if not new_place.exists():
+                new_place.parent.mkdir(parents=True)
+                _clone(old_place.resolve(), new_place, destination)
         if link.readlink().is_absolute() or leads_outside:
             link.unlink()
             link.symlink_to(new_place)

@@ -4,7 +4,7 @@ import re
 import shlex
 from collections.abc import Collection, Iterator
 
-from dietrich_adapters.ecosystems.files import parse_manifest
+from dietrich_adapters.ecosystems.files import parse_manifest, table_at
 from dietrich_adapters.ecosystems.protocol import SCRIPT_NAMES, Command
 
 _SOURCE = "package.json"
@@ -14,8 +14,8 @@ _NODE_WATCHES = re.compile(r"(\b(?:node|tsx)(?: -\S+)*?) --watch(?!\S)")
 
 
 def read(package: str) -> dict[str, str]:
-    scripts = parse_manifest(_SOURCE, package).get("scripts")
-    return {name: str(line) for name, line in scripts.items()} if isinstance(scripts, dict) else {}
+    scripts = table_at(parse_manifest(_SOURCE, package), "scripts")
+    return {name: str(line) for name, line in scripts.items()}
 
 
 def commands(files: Collection[str], package: str) -> Iterator[Command]:

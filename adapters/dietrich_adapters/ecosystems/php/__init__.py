@@ -11,7 +11,7 @@ from typing import Any
 
 from dietrich_adapters.ecosystems import copies, manifests
 from dietrich_adapters.ecosystems.ci import Action, CiFolder, CiSetup
-from dietrich_adapters.ecosystems.files import FileKinds, TreeFiles, is_below, parse_manifest, project_folders
+from dietrich_adapters.ecosystems.files import FileKinds, TreeFiles, is_below, parse_manifest, project_folders, table_at
 from dietrich_adapters.ecosystems.packages import Destination, Setup, UserCheckout
 from dietrich_adapters.ecosystems.protocol import Command, Ecosystem, Language, Signs
 from dietrich_adapters.ecosystems.syntax import Parser, Syntax
@@ -156,8 +156,7 @@ def _composer_json(files: TreeFiles, folder: str) -> str:
 
 
 def _table(composer: str, key: str) -> dict[str, Any]:
-    value = parse_manifest("composer.json", composer).get(key)
-    return value if isinstance(value, dict) else {}
+    return table_at(parse_manifest("composer.json", composer), key)
 
 
 def _vendor_name(composer: str) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from dietrich_adapters.ecosystems.ci import Action, CiFolder, CiSetup
-from dietrich_adapters.ecosystems.files import parse_manifest
+from dietrich_adapters.ecosystems.files import parse_manifest, table_at
 from dietrich_adapters.ecosystems.python import dependencies
 
 _VERSIONS = ("3.12", "3.13", "3.14", "3.11", "3.10", "3.9", "3.8")
@@ -32,7 +32,7 @@ def setup(folder: CiFolder) -> CiSetup:
         f"python:{version}",
         {"pip3": "python3-pip python3-venv python3-dev"},
         installs if _leaves_it_to_tox(folder) else folder.unless_done(_INSTALLS_THE_PROJECT, *installs),
-        covers_subfolders="workspace" in _table(project, "tool", "uv"),
+        covers_subfolders="workspace" in table_at(project, "tool", "uv"),
     )
 
 
@@ -54,12 +54,6 @@ def _version(folder: CiFolder) -> str:
     return _VERSIONS[0]
 
 
-def _table(data: Any, *keys: str) -> dict[str, Any]:
-    for key in keys:
-        data = data.get(key) if isinstance(data, dict) else None
-    return data if isinstance(data, dict) else {}
-
-
 def _for_tests(names: list[str]) -> list[str]:
     """Choose among extras, groups or files. Those for development often hold much else, so they come second."""
     for words in ("tests?|testing", "dev|devel|develop|development|ci"):
@@ -75,15 +69,15 @@ def _options(option: str, names: list[str]) -> str:
 
 def _with_manager(folder: CiFolder, project: dict[str, Any]) -> list[str]:
     """Each manager is told to put the environment into .venv, where Dietrich finds it."""
-    extras = _for_tests(list(_table(project, "project", "optional-dependencies")))
-    groups = _for_tests(list(_table(project, "dependency-groups")))
-    poetry = _table(project, "tool", "poetry")
+    extras = _for_tests(list(table_at(project, "project", "optional-dependencies")))
+    groups = _for_tests(list(table_at(project, "dependency-groups")))
+    poetry = table_at(project, "tool", "poetry")
     if "uv.lock" in folder.files:
-        members = " --all-packages" if "workspace" in _table(project, "tool", "uv") else ""
+        members = " --all-packages" if "workspace" in table_at(project, "tool", "uv") else ""
         return [_get("uv"), f"uv sync --frozen{members}{_options('--extra', extras)}{_options('--group', groups)}"]
     if "poetry.lock" in folder.files or poetry.keys() & {"group", "dev-dependencies", "dependencies"}:
-        options = _options("--extras", extras or _for_tests(list(_table(poetry, "extras"))))
-        options += _options("--with", _for_tests(list(_table(poetry, "group"))) or groups)
+        options = _options("--extras", extras or _for_tests(list(table_at(poetry, "extras"))))
+        options += _options("--with", _for_tests(list(table_at(poetry, "group"))) or groups)
         return [_get("poetry"), f"POETRY_VIRTUALENVS_IN_PROJECT=true poetry install --no-interaction{options}"]
     if "pdm.lock" in folder.files:
         return [_get("pdm"), f"pdm install{_options('--group', extras)}"]
@@ -105,7 +99,7 @@ def _with_pip(folder: CiFolder, project: dict[str, Any]) -> list[str]:
     extras = _for_tests(_extras(folder, project))
     if _is_package(folder, project):
         sources.append("-e " + shlex.quote(f".[{','.join(extras)}]" if extras else "."))
-    if groups := _for_tests(list(_table(project, "dependency-groups"))):
+    if groups := _for_tests(list(table_at(project, "dependency-groups"))):
         sources += ["'pip>=25.1'", _options("--group", groups).strip()]
     if not (extras or groups or _for_tests(lists)) and (of_tox := _of_tox(folder)):
         sources.append(shlex.join(of_tox))
@@ -122,6 +116,7 @@ def _is_package(folder: CiFolder, project: dict[str, Any]) -> bool:
 
 
 def _ini(text: str) -> configparser.RawConfigParser:
+    """Unlike `ini.read`, this drops comments after a value, and keeps what it can read of an invalid file."""
     parser = configparser.RawConfigParser(strict=False, inline_comment_prefixes=["#"])
     with suppress(configparser.Error):
         parser.read_string(text)
@@ -133,7 +128,7 @@ def _extras(folder: CiFolder, project: dict[str, Any]) -> list[str]:
     settings = _ini(folder.text("setup.cfg"))
     script = folder.text("setup.py")
     return [
-        *_table(project, "project", "optional-dependencies"),
+        *table_at(project, "project", "optional-dependencies"),
         *(settings["options.extras_require"] if settings.has_section("options.extras_require") else ()),
         *(dict.fromkeys(re.findall(r"""["']([\w-]+)["']\s*:""", script)) if "extras_require" in script else ()),
     ]

@@ -1,7 +1,6 @@
 """Reads which Python packages a tree's manifests and lock files ask for, and which are installed."""
 
 import ast
-import configparser
 import json
 import re
 import tomllib
@@ -13,6 +12,8 @@ from typing import NamedTuple
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
+
+from dietrich_adapters.ecosystems.python import ini
 
 _FOR_TESTS = re.compile(r"(?i)test|dev|^ci$")
 
@@ -44,7 +45,7 @@ def installed_in(sites: list[Path]) -> dict[str, metadata.Distribution]:
 def read(texts: Mapping[str, str]) -> Iterator[Dependency]:
     for name, content in texts.items():
         # A broken manifest is skipped, because the project's own tools will report it.
-        with suppress(ValueError, SyntaxError, LookupError, TypeError, AttributeError, configparser.Error):
+        with suppress(ValueError, SyntaxError, LookupError, TypeError, AttributeError):
             for line, always in _lines(name, content):
                 if line.strip():
                     yield Dependency(name, line.strip(), always)
@@ -70,9 +71,7 @@ def _lines(name: str, content: str) -> Iterator[tuple[str, bool]]:
         for group, lines in [*groups.items(), *data.get("dependency-groups", {}).items()]:
             yield from ((line, not group or bool(_FOR_TESTS.search(group))) for line in lines if isinstance(line, str))
     elif name == "setup.cfg":
-        parser = configparser.RawConfigParser(strict=False)
-        parser.read_string(content)
-        yield from ((line, True) for line in parser.get("options", "install_requires", fallback="").split("\n"))
+        yield from ((line, True) for line in ini.section(content, "options").get("install_requires", "").split("\n"))
     else:
         yield from _of_setup_py(content)
 

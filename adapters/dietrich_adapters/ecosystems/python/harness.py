@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Callable
 
 from dietrich_adapters.ecosystems import manifests
+from dietrich_adapters.ecosystems.python import ini
 from dietrich_adapters.ecosystems.syntax import NAME, Source, field, is_a, parts
 
 _PYPROJECT_SETTINGS = (
@@ -65,10 +66,9 @@ def with_settings_of(name: str, source: bytes, tests: bytes) -> bytes:
 
 
 def _with_options_of(source: bytes, tests: bytes, is_for_tests: Callable[[str, str], bool]) -> bytes:
-    try:
-        ours = _options(source)
-        theirs = _options(tests)
-    except configparser.Error:
+    ours = _options(source)
+    theirs = _options(tests)
+    if ours is None or theirs is None:
         return tests
     wanted = {key: value for key, value in ours.items() if not is_for_tests(*key)}
     wanted |= {key: value for key, value in theirs.items() if is_for_tests(*key)}
@@ -81,10 +81,10 @@ def _with_options_of(source: bytes, tests: bytes, is_for_tests: Callable[[str, s
     return written.getvalue().encode(errors="surrogateescape")
 
 
-def _options(content: bytes) -> dict[tuple[str, str], str]:
-    parser = configparser.RawConfigParser(strict=False)
-    parser.read_string(content.decode("utf-8-sig", errors="surrogateescape"))
-    return {(section, option): value for section in parser.sections() for option, value in parser.items(section)}
+def _options(content: bytes) -> dict[tuple[str, str], str] | None:
+    if (sections := ini.read(content.decode("utf-8-sig", errors="surrogateescape"))) is None:
+        return None
+    return {(name, option): value for name, options in sections.items() for option, value in options.items()}
 
 
 def has_no_side_effects(source: Source) -> bool:

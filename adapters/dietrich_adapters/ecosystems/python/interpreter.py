@@ -58,17 +58,28 @@ class Interpreter:
     def run(self, *arguments: str) -> process.Finished:
         return _run([str(self.path), *arguments], Path("/"))
 
+    def pth_folders(self) -> list[Path]:
+        """Return the folders that its .pth files add to the import path."""
+        return [
+            site / line
+            for site in self.sites
+            for file in site.glob("*.pth")
+            for line in map(str.strip, pth_lines(file))
+            if line and not line.startswith(("#", "import"))
+        ]
+
     def editable(self, except_in: list[Path]) -> list[Path]:
         """Return what can be imported from the folders that its .pth files and the hooks of editable installs name."""
-        found = []
+        found = self.pth_folders()
         for site in self.sites:
-            for file in site.glob("*.pth"):
-                lines = map(str.strip, os.fsdecode(file.read_bytes()).splitlines())
-                found += [site / line for line in lines if line and not line.startswith(("#", "import"))]
             for hook in site.glob("_*editable*.py"):
                 found += map(Path, re.findall(r"""['"](/[^'"]+)['"]""", os.fsdecode(hook.read_bytes())))
         outside = [one for one in found if not any(map(one.resolve().is_relative_to, except_in))]
         return [path for one in outside for path in _importable(one)]
+
+
+def pth_lines(file: Path) -> list[str]:
+    return os.fsdecode(file.read_bytes()).splitlines()
 
 
 def _importable(place: Path) -> list[Path]:

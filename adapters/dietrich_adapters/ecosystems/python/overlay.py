@@ -16,7 +16,13 @@ from typing import TYPE_CHECKING
 from dietrich_adapters.ecosystems.files import TreeFiles, in_test_folder, is_auxiliary, is_below, project_folders
 from dietrich_adapters.ecosystems.packages import Destination, Setup, SetupError
 from dietrich_adapters.ecosystems.python import extensions
-from dietrich_adapters.ecosystems.python.interpreter import PROJECT_FILES, Interpreter, interpreter_of, of_subfolders
+from dietrich_adapters.ecosystems.python.interpreter import (
+    PROJECT_FILES,
+    Interpreter,
+    interpreter_of,
+    of_subfolders,
+    pth_lines,
+)
 from dietrich_adapters.ecosystems.shell_lines import in_folder
 from dietrich_adapters.process import RESTORE_DYLD
 
@@ -127,7 +133,7 @@ class Overlay:
         (own_site / "!dietrich.pth").write_bytes(b"".join(os.fsencode(f"{path}\n") for path in folders))
         for site in reversed(self.interpreter.sites):
             for file in site.glob("*.pth"):
-                lines = [self._redirect_pth_line(line, site, own_site) for line in _lines(file)]
+                lines = [self._redirect_pth_line(line, site, own_site) for line in pth_lines(file)]
                 (own_site / file.name).write_bytes(os.fsencode("\n".join(lines) + "\n"))
         for folder in self._editable_folders():  # `setup.py develop` keeps the metadata beside the user's source.
             for metadata in Path(folder).glob("*.egg-info/"):
@@ -169,13 +175,7 @@ class Overlay:
 
     def _editable_folders(self) -> list[str]:
         """Return the folders in the user's checkout that the interpreter's .pth files name."""
-        folders = [
-            str(_source_folder(site / line.strip()))
-            for site in self.interpreter.sites
-            for file in site.glob("*.pth")
-            for line in _lines(file)
-            if line.strip() and not line.startswith(("#", "import"))
-        ]
+        folders = [str(_source_folder(entry)) for entry in self.interpreter.pth_folders()]
         return [folder for folder in folders if self._redirect(folder) != folder]
 
     def _wrap_scripts(self) -> None:
@@ -194,10 +194,6 @@ class Overlay:
                     wrapper.chmod(0o755)
                 elif self.interpreter.venv:
                     wrapper.symlink_to(script)
-
-
-def _lines(file: Path) -> list[str]:
-    return os.fsdecode(file.read_bytes()).splitlines()
 
 
 def _source_folder(entry: Path) -> Path:

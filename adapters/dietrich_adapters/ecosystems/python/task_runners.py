@@ -1,7 +1,6 @@
 """Reads what tox and nox would run. Bare, they run every environment, also for docs and for absent Pythons."""
 
 import ast
-import configparser
 import re
 import shlex
 from collections.abc import Iterator, Mapping
@@ -9,6 +8,7 @@ from contextlib import suppress
 
 from dietrich_adapters.ecosystems.files import parse_manifest
 from dietrich_adapters.ecosystems.protocol import Command
+from dietrich_adapters.ecosystems.python import ini
 
 _NEEDED_ONLY_FOR_COVERAGE = re.compile(r" --cov(?:[ =](?!-)\S+)?(?= |$)| --cov-[\w-]+(?:[ =](?!-)\S+)?")
 _COVERAGE_RUN = re.compile(r"^(?:python3? -m )?coverage run(?: -(?!m )\S+)*")
@@ -41,12 +41,11 @@ def _plain(line: str) -> str:
 
 def _tox_environments(manifests: Mapping[str, str]) -> Iterator[tuple[str, str, list[str]]]:
     """Yield the file, the variables and the commands of the environment on which all others are based."""
-    parser = configparser.RawConfigParser(strict=False)
-    with suppress(configparser.Error):
-        parser.read_string(manifests.get("tox.ini", ""))
-        variables = parser.get("testenv", "setenv", fallback=parser.get("testenv", "set_env", fallback=""))
+    testenv = ini.section(manifests.get("tox.ini", ""), "testenv")
+    if "commands" in testenv:
+        variables = testenv.get("setenv", testenv.get("set_env", ""))
         prefix = "".join(f"{name}={value} " for name, value in _PLAIN_VARIABLE.findall(variables))
-        yield "tox.ini", prefix, parser.get("testenv", "commands").replace("\\\n", " ").strip().splitlines()
+        yield "tox.ini", prefix, testenv["commands"].replace("\\\n", " ").strip().splitlines()
     for name in ("tox.toml", "pyproject.toml"):
         with suppress(LookupError, TypeError):
             data = parse_manifest(name, manifests[name])
