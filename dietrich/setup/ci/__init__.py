@@ -9,7 +9,8 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from dietrich.base.errors import UsageError
 from dietrich.git import Files, trees
 from dietrich.project import Project
-from dietrich.setup.ci import actions, agent, gitlab, places, source, yaml_text
+from dietrich.setup.ci import actions, agent, gitlab, gitlab_include, places, source, yaml_text
+from dietrich.setup.ci.gitlab_pipeline import MAIN_FILE
 from dietrich.workspace.survey import Survey
 
 FILES = {
@@ -48,7 +49,7 @@ def write(project: Project, forge: str | None) -> Written:
         (repo.root / path).write_text(content, encoding="utf-8")
     notes = list(job.notes)
     if forge == "gitlab":
-        notes += [gitlab.include(repo.root, path) for path in reversed(contents) if path != gitlab.MAIN_FILE]
+        notes += [gitlab_include.add(repo.root, path) for path in reversed(contents) if path != MAIN_FILE]
     notes.append(source.advice(origin))
     if forge in _TOKENS:
         notes.append(_TOKENS[forge])

@@ -2,30 +2,26 @@
 
 import json
 import re
-import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from dietrich.base import text
 from dietrich.git import Files
-from dietrich.setup.ci import scripts, yaml_text
+from dietrich.setup.ci import actions_matrix, expressions, scripts, yaml_text
 from dietrich.setup.ci.yaml_text import mapping, sequence
+from dietrich_adapters.ecosystems.files import table_at
 
 Step = dict[str, Any]
 
 _WORKFLOW = re.compile(r"\.(github|gitea|forgejo)/workflows/(?!dietrich[.-])[^/]+\.ya?ml")
 _OTHER_SYSTEM = re.compile(r"(?i)windows|macos")
-_UNUSUAL = re.compile(r"(?i)windows|macos|pypy|graal|nightly|beta|dev\b|\dt\b|\barm")
 _NO_SET_UP = re.compile(
     r"(?i)checkout|actions/cache|-cache@|artifact|codecov|coveralls|lint|pre-commit|harden-runner"
     r"|deploy|publish|(?<!@)release(?!-down)|pages|push|commit|login|credentials|/auth@"
 )
 _TEST_STEP = re.compile(r"(?i)(run )?(the |unit )?test(s|ing)?\b(?! (dep|set|env|data|prep))")
 _STEP_KEYS = ("name", "id", "if", "continue-on-error", "uses", "with", "working-directory", "shell", "env", "run")
-_EXPRESSION = re.compile(r"\$\{\{(.*?)\}\}", re.DOTALL)
-_NAMED = re.compile(r"(?<![\w.-])(?:steps|matrix)\.[\w-]+")
-_NOT_AT_HAND = re.compile(r"(?<![\w.-])(secrets\b|needs\.|inputs\.|github\.token)")
 
 
 @dataclass(frozen=True)
@@ -89,11 +85,10 @@ def find(files: Files, forge: str) -> tuple[list[TestJob], list[str]]:
 
 def _test_jobs(path: str, workflow: dict[str, Any]) -> Iterator[_Found]:
     for name, written in mapping(workflow.get("jobs")).items():
-        row = _row(mapping(written))
-        job = mapping(_filled(written, {f"matrix.{key}": value for key, value in row.items()} | _inputs(workflow)))
-        defaults = mapping(mapping(workflow.get("defaults")).get("run")) | mapping(
-            mapping(job.get("defaults")).get("run")
-        )
+        row = actions_matrix.best_row(mapping(written))
+        known = {f"matrix.{key}": value for key, value in row.items()} | _inputs(workflow)
+        job = mapping(expressions.filled(written, known))
+        defaults = table_at(workflow, "defaults", "run") | table_at(job, "defaults", "run")
         steps = [defaults | step if "run" in step else step for step in map(mapping, sequence(job.get("steps")))]
         steps = [step for step in steps if step.get("if") is not False]
         runs = {number: step["run"] for number, step in enumerate(steps) if isinstance(step.get("run"), str)}
@@ -105,55 +100,9 @@ def _test_jobs(path: str, workflow: dict[str, Any]) -> Iterator[_Found]:
             yield _Found(path, str(name), workflow, job, row, steps[: tests[0] + 1])
 
 
-def _row(job: dict[str, Any]) -> dict[str, Any]:
-    """Choose one combination of the job's matrix. A key whose values another job computes is left out."""
-    matrix = mapping(mapping(job.get("strategy")).get("matrix"))
-    has_preview = "allow-prereleases" in str(job)
-    axes = {key: values for key, values in matrix.items() if key not in ("include", "exclude")}
-    row = {key: _best(values, has_preview) for key, values in axes.items() if values and isinstance(values, list)}
-    additions = list(map(mapping, sequence(matrix.get("include"))))
-    fitting = [one for one in additions if all(row.get(key) == value for key, value in one.items() if key in axes)]
-    for addition in [_best(additions, has_preview)] if additions and not axes else fitting:
-        row = addition | row
-    return {key: "" for one in additions for key in one if key not in axes} | row
-
-
-def _best(values: list[Any], has_preview: bool) -> Any:
-    """Prefer Linux and the newest version. Where previews are allowed, the newest is likely to be one."""
-
-    def version(value: object) -> list[int]:
-        words = list(map(str, mapping(value).values() or [value]))
-        if "stable" in words:
-            return [sys.maxsize]
-        in_name = re.findall(r"(?:[a-z ])(\d[\d.]*)", value) if isinstance(value, str) else []
-        found = next(filter(re.compile(r"\d[\d.x]*").fullmatch, [*words, *in_name]), "")
-        return [int(part) for part in re.findall(r"\d+", found)]
-
-    usual = [value for value in values if not _UNUSUAL.search(str(value))] or values
-    older = [value for value in usual if version(value) < max(map(version, usual))]
-    return max(older if has_preview and older else usual, key=version)
-
-
 def _inputs(workflow: dict[str, Any]) -> dict[str, Any]:
-    declared = mapping(mapping(mapping(workflow.get("on")).get("workflow_call")).get("inputs"))
+    declared = table_at(workflow, "on", "workflow_call", "inputs")
     return {f"inputs.{name}": one["default"] for name, one in declared.items() if "default" in mapping(one)}
-
-
-def _filled(value: Any, known: dict[str, Any]) -> Any:
-    """Replace the expressions that only name one of the known values."""
-
-    def replace(expression: re.Match[str]) -> str:
-        parts = expression[1].strip().split(".")
-        found = known.get(".".join(parts[:2]))
-        for part in parts[2:]:
-            found = mapping(found).get(part)
-        return found if isinstance(found, str) else expression[0]
-
-    if isinstance(value, dict):
-        return {key: _filled(inner, known) for key, inner in value.items()}
-    if isinstance(value, list):
-        return [_filled(inner, known) for inner in value]
-    return _EXPRESSION.sub(replace, value) if isinstance(value, str) else value
 
 
 def _before_the_tests(found: _Found) -> list[Step]:
@@ -180,9 +129,11 @@ def _set_up(found: _Found, left_out: list[str]) -> TestJob:
         if "cache-hit" in condition:  # This job has no cache.
             step = step | {"if": None}
             condition = ""
-        if _is_at_hand([condition, step.get("run"), step.get("uses"), _needed_inputs(step)], known):
-            kept = {key: _at_hand(step.get(key), known, left_out) for key in _STEP_KEYS}
-            steps.append({key: value for key, value in kept.items() if value and _is_at_hand(value, known)})
+        if expressions.is_available([condition, step.get("run"), step.get("uses"), _needed_inputs(step)], known):
+            kept = {key: expressions.only_available(step.get(key), known, left_out) for key in _STEP_KEYS}
+            steps.append(
+                {key: value for key, value in kept.items() if value and expressions.is_available(value, known)}
+            )
             known += [f"steps.{name}" for name in sequence(step.get("id"))]
         else:
             left_out.append(f"the step `{text.one_line(str(step.get('name') or step.get('uses') or step['run']), 60)}`")
@@ -191,10 +142,10 @@ def _set_up(found: _Found, left_out: list[str]) -> TestJob:
     settings["env"] = mapping(found.workflow.get("env")) | mapping(found.job.get("env"))
     if "${{" in str(settings["runs-on"]):
         del settings["runs-on"]
-    settings = {key: value for key, value in _at_hand(settings, known, left_out).items() if value}
+    settings = {key: value for key, value in expressions.only_available(settings, known, left_out).items() if value}
     inputs = next((mapping(step.get("with")) for step in found.steps if "checkout@" in str(step.get("uses"))), {})
     checkout = {str(key): value for key, value in inputs.items() if key in ("submodules", "lfs")}
-    test_env = _at_hand(mapping(found.steps[-1].get("env")), known, left_out)
+    test_env = expressions.only_available(mapping(found.steps[-1].get("env")), known, left_out)
     used = re.findall(r"\bmatrix\.([\w-]+)", json.dumps([settings, steps, test_env]))
     return TestJob(settings, checkout, steps, test_env, {key: value for key, value in found.row.items() if key in used})
 
@@ -203,25 +154,3 @@ def _needed_inputs(step: Step) -> list[object]:
     """An action that installs something takes a token only to avoid rate limits. Any other input is needed."""
     installs = re.search(r"(?i)setup|install|toolchain|^\./", str(step.get("uses")))
     return [value for key, value in mapping(step.get("with")).items() if not (installs and "token" in str(key).lower())]
-
-
-def _is_at_hand(value: object, known: list[str]) -> bool:
-    """Tell whether Dietrich's job has all that the value's expressions ask for. It gives the tests no secret."""
-    expressions = " ".join(_EXPRESSION.findall(str(value)))
-    return not _NOT_AT_HAND.search(expressions) and set(_NAMED.findall(expressions)) <= set(known)
-
-
-def _at_hand(value: Any, known: list[str], left_out: list[str]) -> Any:
-    """Return a mapping without the entries that the job cannot fill. Their keys are added to `left_out`."""
-    if not isinstance(value, dict):
-        return value
-    kept = {}
-    for key, inner in value.items():
-        if isinstance(inner, dict):
-            if rest := _at_hand(inner, known, left_out):
-                kept[key] = rest
-        elif _is_at_hand(inner, known):
-            kept[key] = inner
-        else:
-            left_out.append(key)
-    return kept

@@ -4,12 +4,12 @@ from dietrich import forge
 from dietrich.base.errors import UsageError
 from dietrich.git import Files
 from dietrich.model.settings import Settings
-from dietrich.setup.ci import gitlab
+from dietrich.setup.ci.gitlab_pipeline import MAIN_FILE
 from dietrich_adapters.forges import FORGES
 
 _NAMES_IN_HOSTS = {"github": "github", "gitlab": "gitlab", "gitea": "gitea", "forgejo": "gitea"}
 _SIGNS = {
-    gitlab.MAIN_FILE: "gitlab",
+    MAIN_FILE: "gitlab",
     ".forgejo/workflows/": "gitea",
     ".gitea/workflows/": "gitea",
     ".github/workflows/": "github",
@@ -36,8 +36,8 @@ def _by_remote(files: Files) -> str | None:
 
 def path_of(name: str, forge_name: str, files: Files) -> str:
     if forge_name == "gitlab":
-        is_first = name == "dietrich.yml" and not (files.repo.root / gitlab.MAIN_FILE).exists()
-        return gitlab.MAIN_FILE if is_first else f".gitlab/ci/{name}"
+        is_first = name == "dietrich.yml" and not (files.repo.root / MAIN_FILE).exists()
+        return MAIN_FILE if is_first else f".gitlab/ci/{name}"
     return f"{_gitea_folder(files) if forge_name == 'gitea' else '.github/workflows/'}{name}"
 
 
