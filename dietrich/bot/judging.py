@@ -6,16 +6,15 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from dietrich import config, forge
+from dietrich import forge
 from dietrich.base.errors import Inconclusive
-from dietrich.bot import pull_request, verdict_file
-from dietrich.git import Change, Files, Repo, diff, targets
+from dietrich.bot import pull_request, trusted_settings, verdict_file
+from dietrich.git import Change, Repo, diff
 from dietrich.judge import NO_INTENT, Policy, WithoutRunning, judge
 from dietrich.model.events import Emit
 from dietrich.model.settings import Settings
 from dietrich.model.verdict import Finding, Verdict
 from dietrich.project import Project
-from dietrich.workspace import slots
 from dietrich.workspace.survey import project_folder
 from dietrich_adapters.forges.protocol import Pull
 
@@ -41,16 +40,16 @@ class Judged(NamedTuple):
 
 def judge_pull_request(flags: Mapping[str, Any], number: int | None, tests: Tests, emit: Emit) -> Judged:
     repo = Repo.open()
-    settings, _ = config.load(flags, lambda name: None, [])  # No file of the checkout is trusted.
+    settings = trusted_settings.without_repository(flags)
     target = forge.find(repo, settings)
     given, its_number = verdict_file.read(tests.verdict_file) if tests.verdict_file else (None, None)
     folder = project_folder(repo)
     pull = None
     try:
         pull = pull_request.of_job(repo, target, number, its_number)
-        change = targets.between(repo, pull_request.fetch(repo, target.forge, pull), pull.head)
+        change = pull_request.fetch_change(repo, target.forge, pull)
         with ExitStack() as held:
-            settings = settings_of(repo, pull.base, flags, folder, held)
+            settings = trusted_settings.at_commit(repo, pull.base, flags, folder, held)
             project = held.enter_context(Project(repo, folder, settings, emit))
             policy = _policy(settings, tests, given, change.tree)
             if not pull.number:  # A review would have no place to go.
@@ -74,13 +73,3 @@ def _policy(settings: Settings, tests: Tests, given: Verdict | None, tree: str) 
     if event in PRIVILEGED_EVENTS:
         return policy._replace(gate=WithoutRunning(f"a `{event}` job holds secrets, so it runs none of this code"))
     return policy
-
-
-def settings_of(repo: Repo, commit: str, flags: Mapping[str, Any], folder: str, held: ExitStack) -> Settings:
-    """Read the settings from the base branch. An agent's script must be the base's too, so that is checked out."""
-    files = Files(repo, repo.tree_of(commit))
-    settings, _ = config.load(flags, files.text, [], folder)
-    if not settings.has_agent_command:
-        return settings
-    worktree = held.enter_context(slots.bare_checkout(repo, files.tree, commit))
-    return config.load(flags, files.text, [worktree.path / folder], folder)[0]

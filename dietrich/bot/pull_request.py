@@ -6,7 +6,7 @@ from contextlib import suppress
 from dietrich.base import text
 from dietrich.base.errors import Inconclusive, UsageError
 from dietrich.forge import ForgeTarget, remote
-from dietrich.git import Repo, history, remotes
+from dietrich.git import Repo, history, remotes, targets
 from dietrich.model.intent import Intent
 from dietrich_adapters.forges.protocol import FORGE_ERRORS, Forge, Pull
 
@@ -15,7 +15,7 @@ _COMMIT_ID = re.compile(r"[0-9a-f]{40,64}")
 
 
 def find(target: ForgeTarget, asked: int | None, otherwise: int | None) -> Pull:
-    """Return the pull request at the commit that this job is for. If the forge does not answer, CI's word serves."""
+    """Return the pull request at the commit that this job is for. The job's variables serve if the forge fails."""
     job = target.job
     if not (number := asked or job.number or otherwise):
         raise UsageError("This job is not for a pull request.", "Run it on one, or give --pr N.")
@@ -80,7 +80,12 @@ def intent(repo: Repo, forge: Forge, pull: Pull) -> tuple[Intent, list[str]]:
     return found, missing
 
 
-def fetch(repo: Repo, forge: Forge, pull: Pull) -> str:
+def fetch_change(repo: Repo, forge: Forge, pull: Pull) -> targets.Target:
+    """Return what the pull request changes since its merge base."""
+    return targets.between(repo, _fetch(repo, forge, pull), pull.head)
+
+
+def _fetch(repo: Repo, forge: Forge, pull: Pull) -> str:
     """Get the head, the base and their merge base into the repository. Return the merge base."""
     origin = remote(repo)
     fault = remotes.fetch_commit(repo, origin, pull.head, forge.head_ref.format(pull.number) if pull.number else None)

@@ -75,7 +75,7 @@ class Tools:
         result = await self.show(reached)
         for number in amendments if "notes" in result else []:
             result["notes"].append(f"This is not about the amendment {number}, which is at work. Call `wait` for that.")
-        if result.get("state") == "queued":  # A card stays so, as does the step after one that was accepted.
+        if result.get("state") == "queued":  # Nothing starts a card, or the step after an accepted one.
             command = f"dietrich resume {reached}"
             result["notes"].append(f"If it is still queued after one more call, ask the user to run `{command}`.")
         return result

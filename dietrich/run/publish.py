@@ -22,7 +22,7 @@ class Options(NamedTuple):
     """Open a new pull request, even if there is an open or a closed one."""
     ask: unpushed.Ask | None = None
     suffix: str = ""
-    """It ends the name of a new branch."""
+    """It is appended to the name of a new branch."""
 
 
 class Published(NamedTuple):

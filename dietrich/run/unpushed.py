@@ -1,4 +1,4 @@
-"""A pushed commit takes all commits below it along. This keeps the user's own from being published unasked."""
+"""Keeps the user's own commits from being published unasked, since a push also sends a commit's ancestors."""
 
 from collections.abc import Callable, Collection
 

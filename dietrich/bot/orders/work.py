@@ -11,11 +11,11 @@ from typing import Any
 from dietrich import forge
 from dietrich.base.errors import Inconclusive, UsageError
 from dietrich.base.signals import cancel_after, cancel_on_signals
-from dietrich.bot import judging, pull_request
+from dietrich.bot import pull_request, trusted_settings
 from dietrich.bot.orders.admission import Order, own_login
 from dietrich.bot.orders.task import task_and_issue
 from dietrich.bot.posting import Posting
-from dietrich.git import Change, Repo, diff, remotes, targets
+from dietrich.git import Change, Repo, diff, remotes
 from dietrich.git.repo import OWN_IDENTITY
 from dietrich.judge import Policy, WithoutRunning, judge
 from dietrich.model.events import Emit
@@ -94,7 +94,7 @@ def _project(repo: Repo, commit: str, order: Order, flags: Mapping[str, Any], em
     """Open the project with the settings and the agent's scripts of this commit."""
     folder = project_folder(repo)
     with ExitStack() as held:
-        settings = judging.settings_of(repo, commit, flags, folder, held)
+        settings = trusted_settings.at_commit(repo, commit, flags, folder, held)
         if order.kind == "review" and order.words:
             instructions = settings.review_instructions
             for_all_files = f"{instructions.get('**', '')}\n\n{order.words}".strip()
@@ -109,7 +109,7 @@ def _project(repo: Repo, commit: str, order: Order, flags: Mapping[str, Any], em
 def _run(
     project: Project, target: forge.ForgeTarget, order: Order, branch: str, tip: str, work: Work
 ) -> RunRecord | None:
-    """Work off the order on top of this commit. Return the last step, if all have landed."""
+    """Carry out the order on top of this commit. Return the last step, if all have landed."""
     task, issue = task_and_issue(target.forge, order, own_login(target.forge, project.settings))
     tree = project.repo.tree_of(tip)
     start = {"branch": branch, "parent": tip, "base": tree, "tree": tree}
@@ -145,7 +145,7 @@ def _push(project: Project, target: forge.ForgeTarget, number: int, last: RunRec
 def _review(project: Project, target: forge.ForgeTarget, order: Order, work: Work) -> None:
     repo = project.repo
     pull = pull_request.find(replace(target, job=Job()), order.ticket.number, None)  # The event's head may be old.
-    change = targets.between(repo, pull_request.fetch(repo, target.forge, pull), pull.head)
+    change = pull_request.fetch_change(repo, target.forge, pull)
     policy = Policy.for_people(project.settings, review=True)
     is_from_fork = bool(order.pull and order.pull.is_from_fork)
     if is_from_fork:
