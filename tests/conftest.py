@@ -19,6 +19,11 @@ pytest.register_assert_rewrite("kit.project")
 from kit.project import Project  # noqa: E402
 
 LEFT_OUT = "a slow test"
+MARKERS = (
+    "slow: runs only with --all, as does every test with a real agent's CLI",
+    "fast: runs without --all, unlike the other end-to-end tests; each feature has one or a few",
+    "cold: always starts the installed command, as does every test with a real agent's CLI",
+)
 
 
 def pytest_addoption(parser):
@@ -26,10 +31,8 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", "slow: runs only with --all, as does every test with a real agent's CLI")
-    config.addinivalue_line(
-        "markers", "cold: always starts the installed command, as does every test with an agent's CLI"
-    )
+    for marker in MARKERS:
+        config.addinivalue_line("markers", marker)
     if "PYTEST_XDIST_WORKER" not in os.environ:
         isolation.leave_the_network()
 
@@ -41,7 +44,14 @@ def pytest_xdist_auto_num_workers():
 
 
 def is_slow(item):
-    return bool(item.get_closest_marker("slow") or "model" in item.fixturenames)
+    if item.get_closest_marker("slow") or "model" in item.fixturenames:
+        return True
+    return is_end_to_end(item) and not item.get_closest_marker("fast")
+
+
+def is_end_to_end(item):
+    """Such a test runs commands in a repository, which takes seconds. One with `repo` only calls functions."""
+    return "repository" in item.fixturenames and "repo" not in item.fixturenames
 
 
 def starts_cold(item):

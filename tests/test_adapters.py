@@ -121,6 +121,7 @@ def run_fix(project, name, *flags):
     return project.dietrich(TASK, "--agent", name, "--planner=none", "--reviewer=none", "--json", *flags)
 
 
+@pytest.mark.fast
 def test_a_variant_has_its_own_model_arguments_and_environment(buggy):
     seen = f'#!/bin/sh\necho "$TEAM $*" > {buggy.root}/seen; cat "{RECORDED}/gemini-edit.jsonl"\n'
     variant = "[agents.quick]\nadapter = 'gemini'\ncommand = './own'\nmodel = 'flash'\narguments = ['-d']\nenvironment = {TEAM = 'till'}\n"

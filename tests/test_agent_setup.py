@@ -28,6 +28,7 @@ RULES = {
 }
 
 
+@pytest.mark.fast
 def test_rules_come_from_all_their_places_in_the_base(buggy):
     buggy.commit(RULES)
     rewrite = {"write": {"docs/money.md": "NOT IMPORTED\n"}}
@@ -54,6 +55,7 @@ def fake_claude(project, version, status):
     project.env["PATH"] = f"{project.root / 'bin'}:{project.env['PATH']}"
 
 
+@pytest.mark.fast
 def test_a_version_that_is_too_old_is_refused_before_any_work(buggy):
     fake_claude(buggy, "2.1.240", {"loggedIn": True})
     assert buggy.dietrich("doctor", "--agent=claude").code == INCONCLUSIVE

@@ -17,15 +17,18 @@ def remedy(done):
     return done.err
 
 
+@pytest.mark.fast
 def test_no_repository(buggy):
     shutil.rmtree(buggy.path / ".git")
     assert "git init" in remedy(buggy.run(FIX))
 
 
+@pytest.mark.fast
 def test_no_commit(repository):
     assert "git commit" in remedy(repository({}).run(FIX))
 
 
+@pytest.mark.fast
 @pytest.mark.parametrize("operation", ["merge", "rebase", "cherry-pick"])
 def test_an_operation_in_progress(buggy, operation):
     buggy.git("branch", "other")
@@ -36,12 +39,14 @@ def test_an_operation_in_progress(buggy, operation):
     assert f"git {operation} --abort" in remedy(buggy.run(FIX))
 
 
+@pytest.mark.fast
 def test_no_identity(buggy, tmp_path):
     (tmp_path / "home/.gitconfig").write_text("[user]\nuseConfigOnly = true\n")
     assert "user.email" in remedy(buggy.run(FIX))
     assert buggy.briefs() == []
 
 
+@pytest.mark.fast
 @pytest.mark.parametrize(
     ("words", "said"),
     [
@@ -65,6 +70,7 @@ def test_a_wrong_call(buggy, words, said):
     assert said in remedy(buggy.dietrich(*words, "--json"))
 
 
+@pytest.mark.fast
 @pytest.mark.parametrize(
     ("file", "content", "said"),
     [
@@ -92,6 +98,7 @@ def test_files_as_windows_saves_them(buggy, encoding):
     assert "unittest -v" in done.json["brief"]
 
 
+@pytest.mark.fast
 def test_no_test_command(repository):
     project = repository({"notes.txt": "Nothing to run.\n"})
     done = project.run(FIX)
@@ -99,6 +106,7 @@ def test_no_test_command(repository):
     assert "--test" in done.finding("no-test-command")["fix"]
 
 
+@pytest.mark.fast
 @pytest.mark.parametrize(
     ("flags", "said"), [([], "npm install"), (["--agent-command", "no-such-agent"], "no-such-agent")]
 )
@@ -108,6 +116,7 @@ def test_no_agent(buggy, flags, said):
     assert said in done.out
 
 
+@pytest.mark.fast
 def test_text_stays_text(buggy):
     nasty = "\x1b]0;title\x07 [bold]x[/bold] $(touch ran) `touch ran`\n::error::x ##[error]y \u202e"
     words = buggy.run_words({"write": {"\x1b[31m\n::notice::z.py": ""} | FIX["write"], "say": nasty}, task=nasty)

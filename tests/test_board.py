@@ -35,6 +35,7 @@ def add(project, name, *after):
     ]
 
 
+@pytest.mark.fast
 def test_a_card_builds_on_its_parent_and_waits_for_a_failed_one(team):
     first = add(team, "first")
     bad = add(team, "bad")
@@ -50,6 +51,7 @@ def test_a_card_builds_on_its_parent_and_waits_for_a_failed_one(team):
     assert team.dietrich("board", "work").code == GREEN
 
 
+@pytest.mark.fast
 def test_a_card_cannot_come_after_itself(team):
     following = add(team, "first")[:-1] + "2"
     assert team.dietrich("board", "add", "make file x", "--after", following).code == WRONG_CALL
@@ -67,6 +69,7 @@ def test_a_mistyped_item_is_not_passed_over(line):
         checklist(f"- [ ] one\n{line}\n")
 
 
+@pytest.mark.fast
 def test_a_checklist_from_a_terminal(team):
     team.write({"../list": "\x1b[32m- [ ] one  \x1b[0m\r\n  more \r\n- [ ] two\r\n"})
     team.dietrich("board", "add", "--file", "../list")

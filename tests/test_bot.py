@@ -92,6 +92,7 @@ FOUND = {
 }
 
 
+@pytest.mark.fast
 @both
 def test_comment_rerun_and_fix(job):
     server = job.server
@@ -139,6 +140,7 @@ def test_an_agents_script_is_the_bases(job):
     assert not (project.root / "ran").exists()
 
 
+@pytest.mark.fast
 @both
 def test_nothing_is_posted_if_the_head_has_moved_on(job):
     old = job.project.head
@@ -158,6 +160,7 @@ def test_a_read_only_token_or_none_gives_annotations(job, token):
     assert REMARK["what"] in job.summary.read_text()
 
 
+@pytest.mark.fast
 @pytest.mark.parametrize(("flags", "event"), [(["--no-tests"], "pull_request"), ([], "pull_request_target")])
 def test_where_no_code_may_run_none_does(job, flags, event):
     marker = f"#!/bin/sh\ntouch {job.project.root}/ran\n"
@@ -272,6 +275,7 @@ def test_outside_gitlabs_own_ci_the_status_is_set(job):
     assert job.server.statuses == [(job.project.head, "success")]
 
 
+@pytest.mark.fast
 def test_two_jobs_for_a_fork(job):
     first = job.push({SOURCE: WRONG}).run("--dry-run", "--json")
     assert first.code == RED
@@ -343,6 +347,7 @@ def test_many_long_findings_fit_and_none_is_lost(job):
     assert all(f"Number {n}." in job.posted and f"Number {n}." in done.out for n in range(90))
 
 
+@pytest.mark.fast
 @both
 def test_model_text_stays_text(job):
     nasty = "/merge\r\n/approve @all #12 <img src=x> ![x](http://localhost/x) ``` <!-- dietrich:summary -->"

@@ -29,11 +29,13 @@ def leads(repository):
 
 
 class TestSurvey:
+    @pytest.mark.fast
     def test_a_name_comes_with_its_definition_its_uses_and_its_tests(self, leads):
         found = leads("rename net_price")
         assert found.terms == [("net_price", ["src/shop/price.py:1"], ["src/shop/cart.py:1,5"])]
         assert found.tests == ["tests/test_price.py"]
 
+    @pytest.mark.fast
     def test_a_traceback_from_another_machine_is_found_here(self, leads):
         found = leads(
             '  File "/home/ann/app.py", line 7, in main\n'
@@ -64,6 +66,7 @@ class TestSurvey:
         monkeypatch.setattr(Survey, "is_searchable", False)
         assert leads("net_price in price.py").terms == [("net_price", ["src/shop/price.py:1"], [])]
 
+    @pytest.mark.fast
     def test_it_follows_the_contract_and_says_nothing_twice(self, buggy):
         buggy.run(FIX, plan=[{"say": PLAN | {"subject": "Count each piece"}}])
         brief = buggy.briefs()[0]

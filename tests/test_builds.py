@@ -70,6 +70,7 @@ def test_a_node_addon_is_built_from_the_candidate(repository, needs):
     assert project.check({"two.c": source.replace("2,", "3,")}).rules == {"tests-fail"}
 
 
+@pytest.mark.fast
 def test_a_file_that_the_tests_do_not_build_holds_the_change(repository):
     project = repository(LIBRARY | {"windows.c": TWO, ".dietrich.toml": f"test = '{COMPILE} && python -m pytest'\n"})
     assert project.check({"fast.c": TWO + "\n"}).code == GREEN

@@ -51,6 +51,7 @@ def test_an_installed_project_does_not_hide_the_candidate(repository, layout):
     assert done.json["rounds"] == 2
 
 
+@pytest.mark.fast
 def test_a_deleted_package_is_not_found_in_the_users_checkout(repository):
     project, source = installed(repository, "hatchling")
     assert project.refused(project.run({"write": {source: None}}), RED)
@@ -119,6 +120,7 @@ def test_env_files_go_to_the_tests_alone_and_setup_furnishes_each_checkout(buggy
     }
 
 
+@pytest.mark.fast
 def test_nothing_leaks_from_one_test_run_into_the_next(buggy):
     buggy.commit(
         {"Makefile": FILES["Makefile"].replace("\tpython", "\ttest ! -e local_left && touch local_left && python")}

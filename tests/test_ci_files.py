@@ -186,11 +186,13 @@ SET_UPS = {
 }  # fmt: skip
 
 
+@pytest.mark.fast
 @pytest.mark.parametrize(("files", "expected"), SET_UPS.values(), ids=SET_UPS)
 def test_the_toolchains_and_the_installs(repository, files, expected):
     assert set_up(github_job(repository(files))) == expected
 
 
+@pytest.mark.fast
 @pytest.mark.parametrize("saved", [WORKFLOW, "\ufeff" + WORKFLOW.replace("\n", "\r\n")], ids=["plain", "BOM and CRLF"])
 def test_the_projects_own_test_job_is_followed(repository, needs, saved):
     project = repository(PYTEST | {"pyproject.toml": PACKAGE, ".github/workflows/ci.yml": saved})
@@ -244,6 +246,7 @@ def test_a_job_that_cannot_be_followed_gives_the_usual_set_up(repository, files)
     assert set_up(github_job(repository(JEST | files))) == [NODE, "npm install --no-package-lock"]
 
 
+@pytest.mark.fast
 @pytest.mark.parametrize(
     ("values", "expected"),
     [
@@ -346,6 +349,7 @@ def test_the_user_hears_what_was_left_out(repository):
     assert "left out: the step `Log in`, NPM_TOKEN." in done.out
 
 
+@pytest.mark.fast
 @pytest.mark.parametrize(
     ("remote", "existing", "first"),
     [
@@ -381,6 +385,7 @@ def test_a_project_in_a_folder_is_judged_there(repository):
     assert yaml.safe_load(project.read(".gitlab-ci.yml"))["dietrich"]["before_script"][-1] == "cd './my app'"
 
 
+@pytest.mark.fast
 def test_the_gitlab_job_follows_the_test_job_and_stays_in_the_branch_pipeline(repository):
     project = repository(PYTEST | {".gitlab-ci.yml": PIPELINE, "ci/shared.yml": SHARED})
     project.dietrich("init", "--ci")
@@ -428,6 +433,7 @@ def test_which_projects_have_merge_request_pipelines(text, expected):
     assert Pipeline(load(text), [], []).has_merge_request_pipelines == expected
 
 
+@pytest.mark.fast
 @pytest.mark.parametrize(
     "old",
     [
@@ -499,6 +505,7 @@ def test_without_a_source_the_install_stops_and_says_what_to_set(repository):
     assert "DIETRICH_SOURCE: Set this CI variable" in done.err
 
 
+@pytest.mark.fast
 @pytest.mark.parametrize(
     ("agent", "package", "key"),
     [("claude", "@anthropic-ai/claude-code", "ANTHROPIC_API_KEY"), ("codex", "@openai/codex", "CODEX_API_KEY")],

@@ -66,6 +66,7 @@ class TestAHookSeesOnlyTheCandidate:
         assert buggy.read("README.md") == "half a thought  \n"
         assert buggy.git("status", "--porcelain") == before
 
+    @pytest.mark.fast
     def test_other_files_beside_the_hook_are_the_candidates(self, buggy):
         buggy.commit({"tools/pre-commit": script("! grep breakpoint tools/deploy.txt"), "tools/deploy.txt": ""})
         buggy.git("config", "core.hooksPath", "tools")
@@ -142,6 +143,7 @@ class TestWhatAHookFixes:
         hook(buggy, "pre-commit", "echo built > local_bundle", "git add -f local_bundle")
         assert buggy.landed(buggy.run(FIX)) == ["local_bundle", SOURCE]
 
+    @pytest.mark.fast
     def test_a_hook_that_never_stops_fixing_refuses(self, buggy):
         hook(buggy, "pre-commit", f"echo '# more' >> {SOURCE}", "exit 1")
         assert buggy.refused(buggy.run(FIX), RED) == {"commit-hook"}

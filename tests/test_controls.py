@@ -25,6 +25,7 @@ def finish(project, run):
 
 
 class TestSteering:
+    @pytest.mark.fast
     def test_a_green_round_waits_for_it_and_it_stays_in_later_briefs(self, buggy):
         run = held(buggy, FIX, BOTCH, FIX)
         assert buggy.dietrich("steer", "Add no dependency").code == GREEN
@@ -47,6 +48,7 @@ class TestSteering:
         assert buggy.head == buggy.base
         assert buggy.landed(buggy.dietrich("resume", "--json")) == [SOURCE]
 
+    @pytest.mark.fast
     def test_a_subgoal_is_run_and_judged(self, buggy):
         unmet = APPROVE | {"also": {"unmet_subgoals": ["It is documented"]}}
         work = (FIX, FIX, {"write": {"README.md": "total\n"}}, {"write": {"README.md": "total() sums\n"}})
@@ -120,6 +122,7 @@ def test_a_control_for_a_finished_run_changes_nothing(buggy):
 
 
 class TestUndo:
+    @pytest.mark.fast
     def test_it_is_a_new_commit_and_happens_once(self, buggy):
         buggy.run(FIX)
         buggy.commit({"README.md": "later\n"})
@@ -206,6 +209,7 @@ def test_the_next_command_stops_the_agent_that_a_kill_left_over_and_resume_has_i
     assert buggy.landed(buggy.dietrich("resume", "--json")) == ["half.py", SOURCE]
 
 
+@pytest.mark.fast
 def test_a_kill_just_after_the_branch_moved_commits_nothing_more(buggy):
     buggy.write({".git/hooks/post-commit": f"#!/bin/sh\n{buggy.hold}\n"})
     run = buggy.start(*buggy.run_words(FIX))

@@ -46,6 +46,7 @@ class TestWhatTheTestsWrite:
         assert buggy.landed(done) == [SOURCE]
         assert agents_version(buggy, done, "because the tests write it") == "# made"
 
+    @pytest.mark.fast
     def test_a_tracked_file_stays_as_it_was(self, buggy):
         buggy.commit({"tests/__init__.py": "open('counter.dat', 'a').write('x')\n", "counter.dat": ""})
         assert buggy.landed(buggy.run(FIX | RUNS_THE_TESTS)) == [SOURCE]
@@ -166,6 +167,7 @@ class TestModes:
     def rewrite(self, content):
         return fix_and({"new": content}, sh="mv new deploy")
 
+    @pytest.mark.fast
     def test_a_rewritten_script_stays_executable(self, buggy):
         buggy.commit({"deploy": SCRIPT})
         done = buggy.run(self.rewrite("#!/bin/sh\r\necho two\r\n"))

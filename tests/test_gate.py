@@ -15,6 +15,7 @@ def case(name, assertion):
 
 
 class TestOldTests:
+    @pytest.mark.fast
     def test_a_changed_expectation_shows_both_and_goes_back_once(self, sound):
         done = sound.run({"write": EURO}, flags=["--max-rounds", "5"])
         assert sound.refused(done, NEEDS_YOU) == {"test-changed"}
@@ -36,6 +37,7 @@ class TestOldTests:
     def test_the_user_may_allow_it_beforehand(self, sound, glob, code):
         assert sound.check(EURO, "--allow-test-changes", glob).code == code
 
+    @pytest.mark.fast
     def test_a_failing_test_that_was_deleted(self, buggy):
         assert buggy.check({TESTS: WITHOUT_QUANTITY}).rules == {"test-removed"}
 
@@ -98,6 +100,7 @@ class TestOldTests:
 
 
 class TestOldFailures:
+    @pytest.mark.fast
     def test_they_wait_for_a_person_or_are_tolerated_and_listed(self, buggy):
         done = buggy.check({"README.md": "x\n"})
         assert done.code == NEEDS_YOU
@@ -126,6 +129,7 @@ class TestFlakyTests:
         count = f"f = open({str(counter)!r}, 'a'); f.write('x'); n = f.tell(); f.close()"
         project.commit({TESTS: SUITE + case("moody", f"{count}; self.assertFalse({condition})")})
 
+    @pytest.mark.fast
     def test_one_that_flips_on_the_base_too_is_excused_and_reported(self, sound):
         self.counting(sound, "n % 2 == 0")
         done = sound.check({SOURCE: GOOD + "# x\n"})
@@ -148,6 +152,7 @@ class TestFlakyTests:
 class TestProof:
     NEW = {SOURCE: GOOD.replace("sum(price *", "sum(abs(price) *") + "def more(): pass\n"}
 
+    @pytest.mark.fast
     def test_an_assertion_is_told_from_an_import_error(self, sound):
         tests = SUITE + case("refund", "self.assertEqual(till.total([(-1, 1)]), 1)") + case("idle", "till.label(1)")
         more = "from till import more\ndef test_more():\n    more()\n"
@@ -193,6 +198,7 @@ def test_both_sides_of_a_rename_are_within_the_boundaries(sound):
 class TestUnfit:
     TOKEN = "ghp" + "_" + "q7Zr2LmX9vKt4NbW8sYc3HdJ6pFg1RaE5uTo"
 
+    @pytest.mark.fast
     def test_a_credential_is_never_echoed(self, sound):
         done = sound.check({SOURCE: f"{GOOD}KEY = '{self.TOKEN}'\nraise ValueError(KEY)\n"})
         assert done.code == RED
@@ -229,6 +235,7 @@ class TestASuiteThatMisbehaves:
     def test_it_hangs_on_the_base_too(self, sound):
         assert sound.check({"x": ""}, "--test", "sleep 99", "--test-timeout", "0.3").code == INCONCLUSIVE
 
+    @pytest.mark.fast
     def test_it_exits_early(self, buggy):
         assert buggy.check({SOURCE: BUGGY.replace("return sum", "__import__('os')._exit(0); sum")}).rules == {
             "report-broken"
@@ -292,6 +299,7 @@ class TestTheLikeliestTestsFirst:
         sound.commit({"tests/test_other.py": sleeper + others})
         return sound
 
+    @pytest.mark.fast
     def test_red_comes_without_the_rest(self, slow):
         done = slow.check({SOURCE: WRONG}, *PYTEST)
         assert done.rules == {"tests-fail"}

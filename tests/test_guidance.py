@@ -16,6 +16,7 @@ def steps(done):
     return [shlex.split(line)[1:] for line in re.findall(r"(?m)^(?:Next|Then|Or) +(dietrich .*)", done.out)]
 
 
+@pytest.mark.fast
 def test_a_red_run_says_why_it_stopped_and_how_to_go_on(buggy):
     done = buggy.dietrich(*buggy.run_words(BOTCH, BOTCH, BOTCH, FIX))
     assert done.code == RED
@@ -66,6 +67,7 @@ def test_a_run_without_its_agent_is_resumed_once_that_is_there(buggy):
     assert buggy.dietrich(*steps(done)[0], "--yes").code == GREEN
 
 
+@pytest.mark.fast
 @pytest.mark.parametrize(
     ("words", "said"),
     [

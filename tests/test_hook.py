@@ -50,6 +50,7 @@ class TestPreCommit:
         assert hooked.dietrich("hook", "run", "pre-commit", "--strict").code == NEEDS_YOU
         assert hooked.dietrich("check", "--staged").code == NEEDS_YOU
 
+    @pytest.mark.fast
     def test_exactly_what_is_being_committed_is_judged(self, hooked):
         assert not commits(hooked, {SOURCE: WRONG}, "-a")
         assert commits(hooked, {"README.md": "x"}, "README.md")
@@ -122,6 +123,7 @@ class TestPrePush:
         pushes = [["bad"], ["v0"], ["main", "bad"], ["main:new"], ["main"], [":new"], ["main"]]
         assert [pushing.call("git", "push", "origin", *refs).code for refs in pushes] == [1, 1, 1, 0, 0, 0, 0]
 
+    @pytest.mark.fast
     def test_a_tree_that_a_run_tested_is_not_tested_again(self, pushing):
         pushing.commit({"Makefile": f"test:\n\techo >> '{pushing.root}/runs'; python -m unittest\n"})
         pushing.git("push")

@@ -96,6 +96,7 @@ class TestHusky:
         project.write({f"../linked/{SOURCE}": WRONG})
         assert project.call("git", "commit", "-am", "Break it", cwd="../linked").code != 0
 
+    @pytest.mark.fast
     def test_switched_off_by_the_user(self, project, husky):
         husky("")
         install(project)

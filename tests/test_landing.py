@@ -40,6 +40,7 @@ def test_the_commit_is_signed_as_the_user_signs(buggy, needs):
     assert len(buggy.briefs()) == 1
 
 
+@pytest.mark.fast
 def test_staged_unstaged_and_untracked_work_is_named_and_left_alone(buggy):
     buggy.write({"README.md": "staged\n"})
     buggy.git("add", "README.md")
@@ -117,6 +118,7 @@ class TestCommitHooks:
         assert buggy.refused(done, RED) == {"commit-hook"}
         assert f"saw hooks/pre-commit {SOURCE}" in done.out
 
+    @pytest.mark.fast
     def test_the_message_hooks_and_post_commit_run(self, buggy):
         buggy.git("config", "team.ticket", "T-7")
         note = '#!/bin/sh\necho "Ticket: $(git config team.ticket) $(git branch --show-current)" >> "$1"\n'
@@ -153,6 +155,7 @@ class TestABranchThatMoved:
         assert buggy.read("README.md") == "new\n"
         assert buggy.read(SOURCE) == GOOD
 
+    @pytest.mark.fast
     def test_the_merged_tree_is_tested(self, sound):
         sound.commit({"legacy.py": ""})
         verdict = self.race(sound, {SOURCE: "import legacy\n" + GOOD}, {"write": {"legacy.py": None}})

@@ -74,6 +74,7 @@ def test_a_landing_that_fails_puts_the_old_names_back(disk, env):
     assert project.git("status", "--porcelain") == ""
 
 
+@pytest.mark.fast
 def test_a_rename_lands_where_only_the_users_git_ignores_case(repository):
     project = repository(FILES | NOTES)
     project.git("config", "core.ignoreCase", "true")

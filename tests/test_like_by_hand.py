@@ -43,6 +43,7 @@ def test_git_answers_as_it_does_for_the_user(sound, check):
     assert sound.check(NOTE).code == GREEN
 
 
+@pytest.mark.fast
 def test_a_content_filter_applies(sound):
     sound.git("config", "filter.upper.smudge", "tr a-z A-Z")
     sound.git("config", "filter.upper.clean", "tr A-Z a-z")

@@ -37,6 +37,7 @@ def test_input_without_end(buggy):
     assert "limit of 1 MB" in done.err
 
 
+@pytest.mark.fast
 def test_a_diff_that_is_too_large_to_review(buggy):
     buggy.write({f"{number}.txt": f"{number}{'x' * 9999}\n" * 750 for number in range(3)})
     done = buggy.dietrich("review", *buggy.cast(review=[APPROVE]))
@@ -45,6 +46,7 @@ def test_a_diff_that_is_too_large_to_review(buggy):
     assert buggy.briefs("review") == []
 
 
+@pytest.mark.fast
 def test_an_instruction_that_is_too_long(buggy):
     buggy.dietrich("board", "add", TASK)
     done = buggy.dietrich("steer", "x" * 100_001)

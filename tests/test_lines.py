@@ -105,6 +105,7 @@ def test_python(repository, needs, command, prefix):
         assert [lines.run[line] for line in marked(SHOP, mark)] == [tests]
 
 
+@pytest.mark.fast
 def test_lines_survive_the_cache_and_follow_the_base(repository):
     project = repository(PYTHON)
     first = recorded(project, PYTHON_CHANGE, test=UNITTEST)

@@ -48,6 +48,7 @@ def test_ruff_and_mypy_count_only_for_what_is_new(sound):
     assert "`sys` imported but unused" in news(done)[0]
 
 
+@pytest.mark.fast
 def test_a_complaint_goes_back_once_and_then_needs_a_person(buggy):
     buggy.commit(RUFF)
     step = {"write": {SOURCE: f"import os\n{GOOD}"}}

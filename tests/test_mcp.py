@@ -22,6 +22,7 @@ def with_scripted_agent(project, **roles):
     project.commit({".dietrich.toml": f"agent-command = {json.dumps(command)}\n{off}"})
 
 
+@pytest.mark.fast
 def test_check_and_review_give_the_commands_json_and_take_nothing_that_weakens_them(sound):
     with_scripted_agent(sound, review=[{"findings": [REMARK | {"quote": WRONG.split("\n")[1].strip()}]}])
     sound.write({SOURCE: WRONG})

@@ -111,6 +111,7 @@ def test_check_names_the_edits_in_a_submodule(sound, repository):
     assert "vendor" in " ".join(sound.check({"vendor/rates.py": "VAT = 7\n"}).json["not_checked"])
 
 
+@pytest.mark.fast
 def test_a_kill_between_stash_and_pop_brings_the_work_back(buggy):
     kill_during(buggy, FIX | {"sh": "git stash -q"})
     assert "price * quantity" in buggy.dietrich("diff").out
@@ -146,6 +147,7 @@ def test_a_git_that_fails_is_not_taken_for_an_answer(sound, env, call):
     assert "no memory" in sound.check({SOURCE: WRONG}).finding("git")["what"]
 
 
+@pytest.mark.fast
 def test_an_error_names_its_cause(sound):
     assert "--nope" in sound.dietrich("check", "--nope", "--json").json["error"]["cause"]
     sound.write({".git/config": "[broken\n"})

@@ -41,6 +41,7 @@ def test_a_diff_order_file_that_is_only_in_the_users_checkout(sound):
     assert "tree-changed" in done.rules
 
 
+@pytest.mark.fast
 def test_autocrlf(buggy):
     buggy.git("config", "core.autocrlf", "true")
     buggy.commit({".gitattributes": "Makefile eol=lf\n"})

@@ -108,6 +108,7 @@ def test_an_order_begins_a_line_of_ordinary_text(comment, words):
     assert words_in(comment) == words
 
 
+@pytest.mark.fast
 @both
 def test_an_order_on_an_issue_becomes_a_pull_request_once(job):
     server = job.server
@@ -289,6 +290,7 @@ REFUSALS = {
 }
 
 
+@pytest.mark.fast
 @pytest.mark.parametrize(("number", "words", "change", "said"), REFUSALS.values(), ids=REFUSALS)
 def test_an_order_is_refused_with_the_reason_and_the_remedy(job, number, words, change, said):
     job.order(number, f"/dietrich {words}")
@@ -317,6 +319,7 @@ def test_only_a_writers_order_is_acknowledged_and_let_into_the_queue(job):
     assert ["job ended" in one for one in job.server.answers(ISSUE)] == [False, True]
 
 
+@pytest.mark.fast
 @pytest.mark.parametrize("case", ["bot", "own", "quoted", "deleted", "edit-event"])
 def test_some_comments_get_no_answer(job, case):
     job.server.writers |= {"other[bot]", "helper"}

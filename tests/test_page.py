@@ -34,6 +34,7 @@ class Page(HTMLParser):
         return bool(re.search("(?s)" + ".*".join(map(re.escape, parts)), self.text))
 
 
+@pytest.mark.fast
 def test_the_verdict_comes_first_and_then_each_step_with_its_rounds(buggy):
     assert buggy.run(BOTCH, FIX, NOTE, plan=[{"say": TWO_STEPS}]).code == GREEN
     page = Page(buggy)
@@ -74,6 +75,7 @@ def test_text_stays_text_wherever_it_comes_from(buggy):
     assert "\u202e" not in page.text
 
 
+@pytest.mark.fast
 def test_no_secret_is_on_the_page(buggy):
     buggy.env["SHOP_API_KEY"] = secret = "Zq81-" + "k3Jd9" * 4
     long_line = f"# {'x' * 1990}{secret}\n"

@@ -72,6 +72,7 @@ def read_pull(buggy, serve, proxy, monkeypatch):
     return read
 
 
+@pytest.mark.fast
 @pytest.mark.parametrize(
     ("variables", "spoken"),
     [

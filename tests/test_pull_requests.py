@@ -124,6 +124,7 @@ def test_an_issue_that_cannot_be_the_task(buggy, forge):
     assert ("comments were not read" in done.err) == (forge.name == "gitlab")
 
 
+@pytest.mark.fast
 def test_a_long_issue_keeps_its_latest_comments(buggy, forge):
     forge.file_issue(9, "Long", "log\x1b[2J " * 9000, [f"remark {number} {'x' * 900}" for number in range(150)])
     brief = buggy.dietrich("brief", "--issue", "9", *buggy.cast(), "--planner", "none").out
@@ -151,6 +152,7 @@ def test_a_plan_that_stopped_half_way_leaves_its_issue_open(buggy, forge):
     assert "was undone" in refusal(buggy, "pr")
 
 
+@pytest.mark.fast
 def test_the_users_unpushed_commits_need_their_consent(buggy, forge):
     buggy.git("switch", "-qc", "mine")
     buggy.commit({"diary.txt": "private", ".dietrich.toml": "include-unpushed = true\n"}, "Keep a diary")

@@ -162,6 +162,7 @@ def test_one_suite_runs_at_a_time(sound):
     assert [check.wait(60) for check in checks] == [GREEN] * 3
 
 
+@pytest.mark.fast
 def test_a_service_lives_through_the_suite_and_after_test_runs_whatever_happens(sound):
     pid = sound.root / "pid"
     log = sound.root / "log"
@@ -194,6 +195,7 @@ def test_the_suite_is_skipped_only_where_the_user_said(counted):
     assert counted.check({"docs/a.md": "x", SOURCE: WRONG}).code == RED
 
 
+@pytest.mark.fast
 def test_a_landed_tree_is_the_next_baseline(counted):
     for number in range(2):
         assert counted.run({"write": {SOURCE: f"{GOOD}# {number}\n"}}).code == GREEN
@@ -225,6 +227,7 @@ def test_a_failure_whose_cause_has_passed_is_not_remembered(sound):
     assert sound.check({}).code == GREEN
 
 
+@pytest.mark.fast
 def test_a_cache_hit_imports_no_rule_and_nothing_heavy(buggy):
     buggy.env["PYTHONPROFILEIMPORTTIME"] = "1"
     assert buggy.check(FIX["write"]).code == GREEN

@@ -29,6 +29,7 @@ def hooked(repository):
     return restore
 
 
+@pytest.mark.fast
 def test_the_pre_commit_hook_stops_only_a_red_commit(hooked):
     project = hooked("pre-commit")
     project.write({SOURCE: WRONG})
@@ -175,6 +176,7 @@ def test_an_old_verdict_with_a_review_is_not_reviewed_again(pull_request):
     assert released.differences(released.recorded("verdicts/reviewed.json")["findings"], done.json["findings"]) == []
 
 
+@pytest.mark.fast
 def test_the_bot_knows_its_old_comments_and_does_not_repeat_them(pull_request):
     job = pull_request("change")
     comments = json.loads(released.stored(job.project, "comments.json"))

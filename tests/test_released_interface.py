@@ -51,6 +51,7 @@ def test_the_version(project, program):
     assert re.match(r"dietrich \d+\.\d+", project.must(*program, "--version"))
 
 
+@pytest.mark.fast
 def test_a_task_alone_is_a_run(buggy):
     assert buggy.landed(buggy.dietrich(*buggy.run_words(FIX)[1:], "--json")) == [SOURCE]
 
@@ -191,6 +192,7 @@ class TestThirdPartyAdapter:
     def run(self, project, reviewer="robot"):
         return project.dietrich("run", TASK, "--agent=robot", "--planner=none", f"--reviewer={reviewer}", "--json")
 
+    @pytest.mark.fast
     def test_the_documented_one_works_and_reviews(self, buggy, install):
         install()
         assert buggy.landed(self.run(buggy)) == [SOURCE]

@@ -108,6 +108,7 @@ def test_a_new_memory_entry_keeps_the_old_ones(old):
     assert entries[:-1] == released.recorded("printed.json")["memory show"]["repository"]
 
 
+@pytest.mark.fast
 def test_the_paused_run_resumes_with_its_steer_and_its_subgoal(old):
     work = [NOTE, {"write": {"README.md": "It prints receipts.\n"}}]
     done = resume(old, "paused", work=work, review=[APPROVE])
@@ -140,6 +141,7 @@ def test_the_red_run_resumes_with_the_evidence_against_it(old):
     assert "354 != 850" in old.briefs()[0]
 
 
+@pytest.mark.fast
 def test_accept_commits_the_reviewed_run(old):
     assert old.landed(old.dietrich("accept", RUNS["reviewed"], "--json")) == ["refund.py"]
     assert old.git("log", "-1", "--format=%(trailers:key=Dietrich-Run,valueonly)") == RUNS["reviewed"]

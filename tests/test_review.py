@@ -72,6 +72,7 @@ def test_grade_a_takes_a_test_that_fails_on_an_assertion(buggy, step, grades):
     assert buggy.git("status", "--porcelain") == f" M {SOURCE}"
 
 
+@pytest.mark.fast
 def test_without_exec_nothing_is_run(buggy):
     buggy.commit(
         {"Makefile": f"test:\n\ttouch '{buggy.root}/ran'\n", ".dietrich.toml": f"setup = \"touch '{buggy.root}/ran'\""}
@@ -146,6 +147,7 @@ class TestNoApprovalWithoutReading:
 
 
 class TestInARun:
+    @pytest.mark.fast
     def test_the_reviewer_gets_the_contract_and_the_gate_and_the_workers_account_as_a_claim(self, buggy):
         buggy.commit(
             {
@@ -185,6 +187,7 @@ class TestInARun:
         assert done.json["rounds"] == 3
         assert buggy.landed(buggy.dietrich("accept", "--json")) == [SOURCE]
 
+    @pytest.mark.fast
     def test_a_proven_finding_stands_until_its_test_passes(self, buggy):
         work = (FIX, {"write": {SOURCE: GOOD + "# fixed\n"}}, {"write": {SOURCE: FIXED}})
         done = buggy.run(*work, review=[proving(SHOWS_IT), APPROVE])
@@ -228,6 +231,7 @@ def test_an_unchanged_diff_is_not_paid_for_twice(buggy):
     assert len(buggy.briefs("review")) == 1
 
 
+@pytest.mark.fast
 def test_a_dismissed_finding_stays_so_when_reworded_and_moved(buggy):
     steps = [saying(), saying(what="Refunds slip through.", line=4, severity="blocker")]
     mark = review(buggy, *steps).finding("review")["fingerprint"]
@@ -253,6 +257,7 @@ def test_fix_hands_the_findings_to_a_run_as_text(buggy):
     assert not (buggy.root / "ran").exists()
 
 
+@pytest.mark.fast
 def test_mail_with_no_repository(buggy):
     buggy.commit({SOURCE: GOOD}, "Count quantities\n\n--- not a diff")
     mail = buggy.git("format-patch", "-1", "--stdout")
@@ -282,15 +287,18 @@ class TestOutput:
         out = self.render(buggy, "text")
         assert out.index(">   1 | x = 1") < out.index("[red]x[/red]") < out.index("Not found in the diff")
 
+    @pytest.mark.fast
     def test_markdown(self, buggy):
         out = self.render(buggy, "markdown")
         assert "`@all` &lt;img src=x&gt; !\\[i\\](`http://localhost/i`) /merge" in out
 
+    @pytest.mark.fast
     def test_github(self, buggy):
         assert "::error file=a%2Cb%0A%3A %3Anotice%3A%3A\\x1b[1mü.py,line=1,title=Dietrich%3A review::" in self.render(
             buggy, "github"
         )
 
+    @pytest.mark.fast
     def test_sarif(self, buggy):
         sure, unsure = json.loads(self.render(buggy, "sarif"))["runs"][0]["results"]
         place = sure["locations"][0]["physicalLocation"]

@@ -82,6 +82,7 @@ class TestCallers:
             for suffix, (source, caller) in LANGUAGES.items()
         }
 
+    @pytest.mark.fast
     def test_the_prompt_names_callers_tests_overrides_and_docs(self, buggy):
         shop = "import till\n\n\nclass Shop:\n    def bill(self):\n        return till.total([])  # ```\n"
         docs = {"README.md": "The total is due.\n`total()` counts quantities.\n", "CHANGES.md": "`total()` is new.\n"}

@@ -8,6 +8,7 @@ from kit.project import GREEN, INCONCLUSIVE, NEEDS_YOU, RED, is_gone, until
 from kit.till import BOTCH, BUGGY, FILES, FIX, GOOD, PLAN, SOURCE, SUITE, TASK, TESTS
 
 
+@pytest.mark.fast
 def test_a_false_claim_goes_back_with_the_evidence_and_the_fix_lands(buggy):
     done = buggy.run(BOTCH, FIX, plan=[{"say": PLAN}])
     assert buggy.landed(done) == [SOURCE]
@@ -35,6 +36,7 @@ def test_two_rounds_without_a_change_end_the_run(buggy):
     assert done.json["rounds"] == 3
 
 
+@pytest.mark.fast
 def test_no_change_is_red(sound):
     assert sound.refused(sound.run({"write": {"local_notes": "ignored"}}), RED) == {"no-change"}
 
@@ -64,6 +66,7 @@ def test_caches_and_litter_stay_out_of_the_commit(buggy):
     assert buggy.landed(buggy.run({"write": {SOURCE: GOOD} | dict.fromkeys(litter, "{}")})) == [SOURCE]
 
 
+@pytest.mark.fast
 def test_a_crashed_agent_is_inconclusive_and_its_work_is_kept(buggy):
     done = buggy.run(FIX | {"exit": 7, "sh": "echo out of cheese"})
     assert buggy.refused(done, INCONCLUSIVE) == {"agent-crashed"}
@@ -80,6 +83,7 @@ def test_a_stalled_agent_is_stopped_with_a_child_that_left_its_group(buggy):
     until(lambda: is_gone(int(pid.read_text())), 5)
 
 
+@pytest.mark.fast
 def test_secrets_reach_only_who_needs_them(buggy):
     buggy.env |= {"GITHUB_TOKEN": "forge-secret-1", "ANTHROPIC_API_KEY": "model-secret-1"}
     buggy.commit({"Makefile": f"test:\n\tenv > '{buggy.root}/tests.env'; python -m unittest\n"})
@@ -108,6 +112,7 @@ class TestARepositoryWithoutTests:
         assert old.landed(old.dietrich("accept", "--json")) == [SOURCE]
         assert "Dietrich-Accepted: untested-source by Tester" in old.git("log", "-1")
 
+    @pytest.mark.fast
     def test_new_tests_that_fail_are_red_and_cannot_be_accepted(self, old):
         assert old.refused(old.run({"write": {TESTS: SUITE.replace("850", "1")}}), RED) == {"tests-fail"}
         assert old.refused(old.dietrich("accept", "--json"), RED) == {"tests-fail"}
@@ -152,6 +157,7 @@ class TestThePlanner:
         done = buggy.run({"write": {"README.md": "x\n"}}, plan=plan)
         assert buggy.refused(done, NEEDS_YOU) == {"out-of-bounds", "known-failure"}
 
+    @pytest.mark.fast
     def test_it_cannot_widen_what_the_user_wrote(self, buggy):
         plan = [{"say": PLAN | {"boundaries": ["**"], "outcome": "Rewrite everything"}}]
         task = f"Ergebnis: total() stimmt\nGrenzen: {SOURCE}"
@@ -186,6 +192,7 @@ def test_the_brief_can_be_read_without_a_run(buggy, words):
     assert buggy.dietrich("status", "--json").json["runs"] == []
 
 
+@pytest.mark.fast
 def test_the_ledger_tells_the_story(buggy):
     buggy.run(BOTCH, plan=[{"say": PLAN}])
     number = buggy.run(FIX).json["run"]

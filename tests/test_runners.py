@@ -91,6 +91,7 @@ def test_each_package_of_a_pnpm_workspace_reports_on_the_candidates_code(reposit
 REPORT = '<testsuite name="s"><testcase classname="SumTest" name="adds">{}</testcase></testsuite>'
 
 
+@pytest.mark.fast
 @pytest.mark.parametrize(
     ("written", "rule"),
     [

@@ -95,6 +95,7 @@ def servers(env):
         yield found | {"loopback": held.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()}
 
 
+@pytest.mark.fast
 def test_what_a_test_can_do(sound, kind, home, servers):
     sound.env["SHOP_API_TOKEN"] = "a-value-for-this-test"
     allowed = {
@@ -300,6 +301,7 @@ def test_landlock_is_next_if_bubblewrap_cannot_start(sound, available, refusing_
     assert "landlock" in done.json["evidence"][-1]
 
 
+@pytest.mark.fast
 def test_nothing_runs_if_the_sandbox_cannot_start(buggy, home, refusing_bubblewrap):
     flags = ["--sandbox-kind", "bubblewrap", "--test", 'touch "$HOME/ran"']
     for done in (buggy.check({"README.md": "# Shop\n"}, *flags), buggy.run(FIX, flags=flags)):

@@ -35,6 +35,7 @@ def test_the_values_of_a_carried_file_stay_put(buggy, name, content):
     assert SECRET not in all_that_left(buggy, done, buggy.dietrich("log"), buggy.dietrich("show", "--json"))
 
 
+@pytest.mark.fast
 @pytest.mark.parametrize("name", ["OPENAI_API_KEY", "DEPLOY_TOKEN"])
 def test_a_change_that_holds_one_of_the_users_secrets_is_red(buggy, env, name):
     env[name] = SECRET

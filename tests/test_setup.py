@@ -2,10 +2,13 @@
 
 import tomllib
 
+import pytest
+
 from kit.project import GREEN, INCONCLUSIVE, WRONG_CALL
 from kit.till import FILES, FIX, SOURCE, SUITE, TESTS
 
 
+@pytest.mark.fast
 def test_the_demo_needs_no_account_and_no_identity(buggy, tmp_path):
     (tmp_path / "home/.gitconfig").unlink()
     done = buggy.dietrich("demo")
@@ -19,6 +22,7 @@ def test_the_demo_needs_no_account_and_no_identity(buggy, tmp_path):
     assert subjects[1:] == ["Add tests for the till", "Count quantities in the total", "Print refunds correctly"]
 
 
+@pytest.mark.fast
 def test_init_writes_what_it_tried(buggy):
     buggy.commit({"Makefile": FILES["Makefile"] + "lint:\n\ttrue\nmypy:\n\tfalse\n"})
     assert buggy.dietrich("init").code == GREEN
@@ -39,6 +43,7 @@ def test_a_missing_ignored_file_is_named_and_init_carries_it(buggy):
     assert buggy.landed(buggy.run(FIX)) == [SOURCE]
 
 
+@pytest.mark.fast
 def test_config_shows_which_source_wins(buggy, tmp_path):
     personal = tmp_path / "home/.config/dietrich/config.toml"
     buggy.env |= {"DIETRICH_TIMEOUT": "3", "DIETRICH_MAX_ROUNDS": "3", "XDG_CONFIG_HOME": str(personal.parents[1])}
@@ -72,6 +77,7 @@ def test_a_key_in_an_agents_environment_reaches_the_agent_and_nothing_else(buggy
     assert buggy.dietrich("undo").code == GREEN
 
 
+@pytest.mark.fast
 def test_doctor_names_each_fault_with_its_remedy(buggy):
     done = buggy.dietrich("doctor", "--test", "no-such-runner", "--json")
     faults = {line["topic"]: line["remedy"] for line in done.json["checks"] if line["state"] == "fault"}

@@ -42,6 +42,7 @@ def settings_file(project):
     return Path(project.env["HOME"], ".claude/settings.json")
 
 
+@pytest.mark.fast
 def test_each_session_is_sent_back_three_times_in_a_row_and_again_after_a_prompt(sound):
     prompt(sound)
     sound.write({SOURCE: WRONG})
@@ -174,6 +175,7 @@ def test_a_removed_test_is_for_the_person_unless_the_hook_is_strict(sound):
     assert "test_quantity" in stop(sound, "--for", "claude", session_id="two")["reason"]
 
 
+@pytest.mark.fast
 def test_with_no_change_nothing_heavy_is_imported(sound):
     sound.write({SOURCE: WRONG})
     prompt(sound)

@@ -88,6 +88,7 @@ def test_an_old_failure_holds_up_only_the_changes_to_its_own_subproject(reposito
     assert project.check({"web/other.js": ""}).rules == {"known-failure"}
 
 
+@pytest.mark.fast
 def test_a_new_subproject_is_tested(repository):
     project = repository(PYTHON)
     assert project.check(inside("web", NODE)).code == GREEN
@@ -200,6 +201,7 @@ def test_a_suite_that_ran_no_test_is_not_tolerated(repository, command):
     assert project.check(NOTE, "--test", command, "--allow-known-failures").code == NEEDS_YOU
 
 
+@pytest.mark.fast
 def test_doctor_shows_each_suite_and_why(repository):
     out = repository(MONOREPO | broken(MONOREPO, "web/sum.js")).dietrich("doctor").out
     out = " ".join(out.split())

@@ -56,6 +56,7 @@ def test_dyld_variables_pass_the_script_in_front_of_a_runner(tmp_path, env):
     assert process.run(command, cwd=tmp_path, env=env, timeout=30).output == f"{LIBRARIES}\n"
 
 
+@pytest.mark.fast
 def test_dyld_variables_reach_a_program_of_the_virtual_environment(sound):
     with_venv(sound)
     seen = sound.root / "seen"

@@ -11,6 +11,7 @@ WITH_README = {"write": {SOURCE: GOOD, "README.md": "# The till\n"}}
 
 
 class TestAmend:
+    @pytest.mark.fast
     def test_it_has_the_options_the_contract_and_the_diff(self, buggy):
         says = {"say": "Swapped.\nCOMMIT: Put the quantity first\nWHY: It reads like the receipt."}
         first = buggy.run(FIX, SWAP | says, plan=[{"say": PLAN}], flags=["--branch", "--only", SOURCE]).json

@@ -83,6 +83,7 @@ def test_every_variable_that_the_tests_see_is_in_the_key(sound, env, name):
     assert sound.check(TIDY).code != GREEN
 
 
+@pytest.mark.fast
 def test_a_changed_program_on_the_path_empties_the_cache(sound, env):
     with_test(sound, "subprocess.check_call(['convert'])", {"../tools/convert": "#!/bin/sh\n"})
     env["PATH"] = f"{sound.root}/tools:{env['PATH']}"
@@ -116,6 +117,7 @@ def test_an_agent_edits_only_a_copy_of_a_linked_package(repository, needs):
     assert project.read("../tax/index.js") == "module.exports = 7;\n"
 
 
+@pytest.mark.fast
 def test_an_edit_to_the_users_packages_is_named_and_not_green(sound):
     package = with_venv(sound) / "tax.py"
     with_test(sound, "import tax; assert tax.VAT == 19", {package: "VAT = 7\n"})

@@ -23,6 +23,7 @@ def own(env):
     return folder
 
 
+@pytest.mark.fast
 def test_a_soul_changes_no_call_no_tree_and_no_verdict(repository, own):
     stories = []
     for soul in (None, Path(__file__).parents[1].joinpath("dietrich/voice/SOUL.md").read_text(), HOSTILE):
@@ -133,6 +134,7 @@ class TestMemory:
         buggy.dietrich("memory", "forget", "1")
         assert buggy.dietrich("memory", "show", "--json").json["repository"] == ["- " + "b" * 1000]
 
+    @pytest.mark.fast
     def test_a_lesson_comes_only_from_a_run_that_landed(self, buggy):
         def entries():
             return buggy.dietrich("memory", "show", "--json").json["repository"]
@@ -168,6 +170,7 @@ class TestGrudge:
         assert done.code == RED
         return done.out.partition('"a hint"')[2].split("\n")[2:-1] if not flags else done.out
 
+    @pytest.mark.fast
     def test_it_is_off_by_default(self, buggy):
         assert self.insult(buggy, 3) == []
         assert "rudeness" not in buggy.briefs("plan")[0]
