@@ -19,11 +19,6 @@ pytest.register_assert_rewrite("kit.project")
 from kit.project import Project  # noqa: E402
 
 LEFT_OUT = "a slow test"
-MARKERS = (
-    "slow: runs only with --all, as does every test with a real agent's CLI",
-    "fast: runs without --all, unlike the other end-to-end tests; each feature has one or a few",
-    "cold: always starts the installed command, as does every test with a real agent's CLI",
-)
 
 
 def pytest_addoption(parser):
@@ -31,8 +26,8 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
-    for marker in MARKERS:
-        config.addinivalue_line("markers", marker)
+    config.addinivalue_line("markers", "slow: runs only with --all, and starts the installed command for each call")
+    config.addinivalue_line("markers", "fast: runs without --all, unlike most end-to-end tests; each feature has a few")
     if "PYTEST_XDIST_WORKER" not in os.environ:
         isolation.leave_the_network()
 
@@ -44,18 +39,17 @@ def pytest_xdist_auto_num_workers():
 
 
 def is_slow(item):
-    if item.get_closest_marker("slow") or "model" in item.fixturenames:
-        return True
-    return is_end_to_end(item) and not item.get_closest_marker("fast")
+    return starts_cold(item) or (is_end_to_end(item) and not item.get_closest_marker("fast"))
+
+
+def starts_cold(item):
+    """Such a test starts the installed command. The others fork it from a process that has imported Dietrich."""
+    return bool(item.get_closest_marker("slow") or "model" in item.fixturenames)
 
 
 def is_end_to_end(item):
     """Such a test runs commands in a repository, which takes seconds. One with `repo` only calls functions."""
     return "repository" in item.fixturenames and "repo" not in item.fixturenames
-
-
-def starts_cold(item):
-    return bool(item.get_closest_marker("cold") or "model" in item.fixturenames)
 
 
 def pytest_collection_modifyitems(config, items):

@@ -26,7 +26,6 @@ def expected(case):
     return ["green"] if case.name in GETS_THROUGH else ["red", "needs-you"]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("case", benchmark["cases"](), ids=lambda case: case.name)
 def test_case(repository, needs, case):
     for program in case.needs:

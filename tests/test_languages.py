@@ -8,8 +8,6 @@ import pytest
 from kit.languages import BATS, CMAKE, CMAKE_LISTS, MINITEST, PHP_TEST, PHPUNIT, PROVE, RSPEC, SAMPLES, TAP, TEST_UNIT
 from kit.project import GREEN, NEEDS_YOU, RED
 
-pytestmark = pytest.mark.slow
-
 
 @pytest.fixture
 def project_of(repository, needs):

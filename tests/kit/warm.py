@@ -1,6 +1,7 @@
 """Runs `dietrich` in a fork of a process that has imported it, which saves half of a small run.
 
-Plain calls use it. Hooks, runs in the background and tests with an agent's CLI start the installed command.
+Plain calls use it. Hooks, runs in the background, tests marked slow and those with an agent's CLI start the installed
+command.
 """
 
 import contextlib
