@@ -48,8 +48,9 @@ def starts_cold(item):
 
 
 def is_end_to_end(item):
-    """Such a test runs commands in a repository, which takes seconds. One with `repo` only calls functions."""
-    return "repository" in item.fixturenames and "repo" not in item.fixturenames
+    """Such a test runs commands in a repository, which takes seconds. One with only `repo` calls functions."""
+    fixtures = set(item.fixturenames)
+    return bool(fixtures & {"buggy", "sound"}) or ("repository" in fixtures and "repo" not in fixtures)
 
 
 def pytest_collection_modifyitems(config, items):

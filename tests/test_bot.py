@@ -140,7 +140,6 @@ def test_an_agents_script_is_the_bases(job):
     assert not (project.root / "ran").exists()
 
 
-@pytest.mark.fast
 @both
 def test_nothing_is_posted_if_the_head_has_moved_on(job):
     old = job.project.head
@@ -347,7 +346,6 @@ def test_many_long_findings_fit_and_none_is_lost(job):
     assert all(f"Number {n}." in job.posted and f"Number {n}." in done.out for n in range(90))
 
 
-@pytest.mark.fast
 @both
 def test_model_text_stays_text(job):
     nasty = "/merge\r\n/approve @all #12 <img src=x> ![x](http://localhost/x) ``` <!-- dietrich:summary -->"

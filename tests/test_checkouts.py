@@ -51,7 +51,6 @@ def test_an_installed_project_does_not_hide_the_candidate(repository, layout):
     assert done.json["rounds"] == 2
 
 
-@pytest.mark.fast
 def test_a_deleted_package_is_not_found_in_the_users_checkout(repository):
     project, source = installed(repository, "hatchling")
     assert project.refused(project.run({"write": {source: None}}), RED)

@@ -143,7 +143,6 @@ class TestWhatAHookFixes:
         hook(buggy, "pre-commit", "echo built > local_bundle", "git add -f local_bundle")
         assert buggy.landed(buggy.run(FIX)) == ["local_bundle", SOURCE]
 
-    @pytest.mark.fast
     def test_a_hook_that_never_stops_fixing_refuses(self, buggy):
         hook(buggy, "pre-commit", f"echo '# more' >> {SOURCE}", "exit 1")
         assert buggy.refused(buggy.run(FIX), RED) == {"commit-hook"}

@@ -48,7 +48,6 @@ class TestSteering:
         assert buggy.head == buggy.base
         assert buggy.landed(buggy.dietrich("resume", "--json")) == [SOURCE]
 
-    @pytest.mark.fast
     def test_a_subgoal_is_run_and_judged(self, buggy):
         unmet = APPROVE | {"also": {"unmet_subgoals": ["It is documented"]}}
         work = (FIX, FIX, {"write": {"README.md": "total\n"}}, {"write": {"README.md": "total() sums\n"}})

@@ -58,7 +58,6 @@ def test_a_cached_green_does_not_outlive_the_code_that_gave_it(own_copy, buggy, 
     assert not is_cached()
 
 
-@pytest.mark.fast
 def test_a_regular_expression_does_not_hide_the_code_below_it(repository, needs):
     needs("node")
     source = 'exports.trim = (u) => u.replace(/\\/*$/, "");\nexports.rate = () => {};\n/* The end. */\n'

@@ -167,7 +167,6 @@ class TestModes:
     def rewrite(self, content):
         return fix_and({"new": content}, sh="mv new deploy")
 
-    @pytest.mark.fast
     def test_a_rewritten_script_stays_executable(self, buggy):
         buggy.commit({"deploy": SCRIPT})
         done = buggy.run(self.rewrite("#!/bin/sh\r\necho two\r\n"))

@@ -152,7 +152,6 @@ class TestFlakyTests:
 class TestProof:
     NEW = {SOURCE: GOOD.replace("sum(price *", "sum(abs(price) *") + "def more(): pass\n"}
 
-    @pytest.mark.fast
     def test_an_assertion_is_told_from_an_import_error(self, sound):
         tests = SUITE + case("refund", "self.assertEqual(till.total([(-1, 1)]), 1)") + case("idle", "till.label(1)")
         more = "from till import more\ndef test_more():\n    more()\n"

@@ -16,7 +16,6 @@ def steps(done):
     return [shlex.split(line)[1:] for line in re.findall(r"(?m)^(?:Next|Then|Or) +(dietrich .*)", done.out)]
 
 
-@pytest.mark.fast
 def test_a_red_run_says_why_it_stopped_and_how_to_go_on(buggy):
     done = buggy.dietrich(*buggy.run_words(BOTCH, BOTCH, BOTCH, FIX))
     assert done.code == RED

@@ -123,7 +123,6 @@ class TestPrePush:
         pushes = [["bad"], ["v0"], ["main", "bad"], ["main:new"], ["main"], [":new"], ["main"]]
         assert [pushing.call("git", "push", "origin", *refs).code for refs in pushes] == [1, 1, 1, 0, 0, 0, 0]
 
-    @pytest.mark.fast
     def test_a_tree_that_a_run_tested_is_not_tested_again(self, pushing):
         pushing.commit({"Makefile": f"test:\n\techo >> '{pushing.root}/runs'; python -m unittest\n"})
         pushing.git("push")

@@ -118,7 +118,6 @@ class TestCommitHooks:
         assert buggy.refused(done, RED) == {"commit-hook"}
         assert f"saw hooks/pre-commit {SOURCE}" in done.out
 
-    @pytest.mark.fast
     def test_the_message_hooks_and_post_commit_run(self, buggy):
         buggy.git("config", "team.ticket", "T-7")
         note = '#!/bin/sh\necho "Ticket: $(git config team.ticket) $(git branch --show-current)" >> "$1"\n'

@@ -78,6 +78,7 @@ def test_a_file_outside_the_sparse_cone_is_tested(sound):
     assert sound.check({"tests/test_new.py": test}).code == RED
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "work",
     [
@@ -117,6 +118,7 @@ def test_a_kill_between_stash_and_pop_brings_the_work_back(buggy):
     assert "price * quantity" in buggy.dietrich("diff").out
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", ["folder", "refs/heads/main.lock", "index.lock"])
 def test_a_landing_that_fails_leaves_all_as_it_was(users, fault):
     users.commit({"uploads/old.txt": "old\n"})

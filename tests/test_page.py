@@ -75,7 +75,6 @@ def test_text_stays_text_wherever_it_comes_from(buggy):
     assert "\u202e" not in page.text
 
 
-@pytest.mark.fast
 def test_no_secret_is_on_the_page(buggy):
     buggy.env["SHOP_API_KEY"] = secret = "Zq81-" + "k3Jd9" * 4
     long_line = f"# {'x' * 1990}{secret}\n"

@@ -136,7 +136,6 @@ def test_python_and_shell_are_confirmed_and_never_run(sound):
     assert not mark.exists()
 
 
-@pytest.mark.fast
 def test_the_agent_gets_the_error_and_mends_it(buggy):
     done = buggy.run({"write": {SOURCE: GOOD, "rates.toml": "vat = \n"}}, {"write": {"rates.toml": "vat = 19\n"}})
     assert buggy.landed(done) == ["rates.toml", SOURCE]

@@ -51,7 +51,6 @@ def test_each_step_is_judged_and_committed_and_knows_the_others(buggy):
     assert "Step 1 of 3" in buggy.dietrich("log").out
 
 
-@pytest.mark.fast
 def test_resume_goes_on_at_the_red_step_with_any_of_the_plans_numbers(buggy):
     steps = stop_at_step_two(buggy).json["steps"]
     assert [(step["status"], step["state"]) for step in steps] == [

@@ -61,7 +61,6 @@ def test_with_proof_off_nothing_is_measured_and_it_says_so(sound):
     assert any("--proof off" in line for line in done.json["not_checked"])
 
 
-@pytest.mark.fast
 def test_all_gaps_share_one_round_and_none_is_taken_when_none_is_left(sound):
     assert sound.run(UNTESTED, WEAKLY_TESTED, HALF_TESTED, flags=["--branch"]).json["rounds"] == 2
     assert sound.run(WEAKLY_TESTED, flags=["--branch"]).code == GREEN

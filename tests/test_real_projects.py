@@ -227,7 +227,6 @@ def test_a_failure_whose_cause_has_passed_is_not_remembered(sound):
     assert sound.check({}).code == GREEN
 
 
-@pytest.mark.fast
 def test_a_cache_hit_imports_no_rule_and_nothing_heavy(buggy):
     buggy.env["PYTHONPROFILEIMPORTTIME"] = "1"
     assert buggy.check(FIX["write"]).code == GREEN

@@ -29,7 +29,6 @@ def hooked(repository):
     return restore
 
 
-@pytest.mark.fast
 def test_the_pre_commit_hook_stops_only_a_red_commit(hooked):
     project = hooked("pre-commit")
     project.write({SOURCE: WRONG})

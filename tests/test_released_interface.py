@@ -69,6 +69,7 @@ def test_the_fingerprint_of_a_failing_test_stays(repository):
     assert done.finding("tests-fail")["fingerprint"] == old["fingerprint"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("call", ANSWERS)
 def test_a_call_gives_its_exit_code_and_its_json(answers, call):
     assert answers[call].code == ANSWERS[call]["exit"]

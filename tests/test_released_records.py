@@ -141,7 +141,6 @@ def test_the_red_run_resumes_with_the_evidence_against_it(old):
     assert "354 != 850" in old.briefs()[0]
 
 
-@pytest.mark.fast
 def test_accept_commits_the_reviewed_run(old):
     assert old.landed(old.dietrich("accept", RUNS["reviewed"], "--json")) == ["refund.py"]
     assert old.git("log", "-1", "--format=%(trailers:key=Dietrich-Run,valueonly)") == RUNS["reviewed"]

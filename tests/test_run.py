@@ -112,7 +112,6 @@ class TestARepositoryWithoutTests:
         assert old.landed(old.dietrich("accept", "--json")) == [SOURCE]
         assert "Dietrich-Accepted: untested-source by Tester" in old.git("log", "-1")
 
-    @pytest.mark.fast
     def test_new_tests_that_fail_are_red_and_cannot_be_accepted(self, old):
         assert old.refused(old.run({"write": {TESTS: SUITE.replace("850", "1")}}), RED) == {"tests-fail"}
         assert old.refused(old.dietrich("accept", "--json"), RED) == {"tests-fail"}
@@ -192,7 +191,6 @@ def test_the_brief_can_be_read_without_a_run(buggy, words):
     assert buggy.dietrich("status", "--json").json["runs"] == []
 
 
-@pytest.mark.fast
 def test_the_ledger_tells_the_story(buggy):
     buggy.run(BOTCH, plan=[{"say": PLAN}])
     number = buggy.run(FIX).json["run"]

@@ -83,6 +83,7 @@ def test_a_branch_in_an_unusual_form_is_held(repo, path, content):
     assert findings(special_case, change, NO_RUNS) == {"special-case": "needs-you"}
 
 
+@pytest.mark.slow
 def test_a_deep_expression_takes_no_quadratic_time(repo):
     condition = " or\n".join(f"n == {number}" for number in range(8000))
     change = candidate(repo, {"test_a.py": "assert f(350)\n"}, {"a.py": f"def f(n):\n    return ({condition})\n"})

@@ -201,7 +201,6 @@ def test_a_suite_that_ran_no_test_is_not_tolerated(repository, command):
     assert project.check(NOTE, "--test", command, "--allow-known-failures").code == NEEDS_YOU
 
 
-@pytest.mark.fast
 def test_doctor_shows_each_suite_and_why(repository):
     out = repository(MONOREPO | broken(MONOREPO, "web/sum.js")).dietrich("doctor").out
     out = " ".join(out.split())

@@ -83,7 +83,6 @@ def test_every_variable_that_the_tests_see_is_in_the_key(sound, env, name):
     assert sound.check(TIDY).code != GREEN
 
 
-@pytest.mark.fast
 def test_a_changed_program_on_the_path_empties_the_cache(sound, env):
     with_test(sound, "subprocess.check_call(['convert'])", {"../tools/convert": "#!/bin/sh\n"})
     env["PATH"] = f"{sound.root}/tools:{env['PATH']}"

@@ -23,7 +23,6 @@ def own(env):
     return folder
 
 
-@pytest.mark.fast
 def test_a_soul_changes_no_call_no_tree_and_no_verdict(repository, own):
     stories = []
     for soul in (None, Path(__file__).parents[1].joinpath("dietrich/voice/SOUL.md").read_text(), HOSTILE):
@@ -67,6 +66,7 @@ def test_a_soul_or_memory_in_the_repository_has_no_effect(buggy):
     assert not any("HOSTILE" in brief for role in ("plan", "work", "review") for brief in buggy.briefs(role))
 
 
+@pytest.mark.fast
 def test_where_it_is_found_and_what_a_profile_inherits(buggy, own):
     buggy.env["HERMES_HOME"] = str(buggy.root)
     places = [buggy.root / "SOUL.md", own / "SOUL.md", own / "profiles/work/SOUL.md", buggy.root / "given.md"]
