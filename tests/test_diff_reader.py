@@ -85,6 +85,7 @@ def edits(changes):
     )
 
 
+@pytest.mark.fast
 @pytest.mark.parametrize("seed", range(25))
 def test_paths_and_line_numbers(repository, seed):
     project = repository({})
