@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from dietrich.git import Repo
-from kit import agents, isolation, till
+from kit import agents, isolation, till, venvs
 from kit.model_server import ModelServer
 from kit.warm import Warm
 
@@ -26,7 +26,8 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", "slow: runs only with --all, as does every test with a real agent's CLI")
+    config.addinivalue_line("markers", "slow: runs only with --all, and starts the installed command for each call")
+    config.addinivalue_line("markers", "fast: runs without --all, unlike most end-to-end tests; each feature has a few")
     if "PYTEST_XDIST_WORKER" not in os.environ:
         isolation.leave_the_network()
 
@@ -38,7 +39,18 @@ def pytest_xdist_auto_num_workers():
 
 
 def is_slow(item):
+    return starts_cold(item) or (is_end_to_end(item) and not item.get_closest_marker("fast"))
+
+
+def starts_cold(item):
+    """Such a test starts the installed command. The others fork it from a process that has imported Dietrich."""
     return bool(item.get_closest_marker("slow") or "model" in item.fixturenames)
+
+
+def is_end_to_end(item):
+    """Such a test runs commands in a repository, which takes seconds. One with only `repo` calls functions."""
+    fixtures = set(item.fixturenames)
+    return bool(fixtures & {"buggy", "sound"}) or ("repository" in fixtures and "repo" not in fixtures)
 
 
 def pytest_collection_modifyitems(config, items):
@@ -70,7 +82,7 @@ def warm_server():
 
 @pytest.fixture(autouse=True)
 def warm(request, warm_server):
-    Project.warm = None if is_slow(request.node) else warm_server
+    Project.warm = None if starts_cold(request.node) else warm_server
 
 
 @pytest.fixture(scope="session")
@@ -116,14 +128,26 @@ def repo(repository):
     return Repo.open(repository({}).path)
 
 
+@pytest.fixture(scope="session")
+def small_venv(tmp_path_factory):
+    return venvs.small(tmp_path_factory.mktemp("venv"))
+
+
 @pytest.fixture
-def buggy(repository):
+def small_python(request, env, small_venv):
+    """Dietrich watches each file of the project's packages, and the environment of these tests has thousands."""
+    if not starts_cold(request.node):
+        env["PATH"] = f"{small_venv / 'bin'}:{env['PATH']}"
+
+
+@pytest.fixture
+def buggy(repository, small_python):
     """One test of two fails."""
     return repository(till.FILES)
 
 
 @pytest.fixture
-def sound(repository):
+def sound(repository, small_python):
     return repository(till.FILES | {till.SOURCE: till.GOOD})
 
 

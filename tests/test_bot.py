@@ -92,6 +92,7 @@ FOUND = {
 }
 
 
+@pytest.mark.fast
 @both
 def test_comment_rerun_and_fix(job):
     server = job.server
@@ -158,6 +159,7 @@ def test_a_read_only_token_or_none_gives_annotations(job, token):
     assert REMARK["what"] in job.summary.read_text()
 
 
+@pytest.mark.fast
 @pytest.mark.parametrize(("flags", "event"), [(["--no-tests"], "pull_request"), ([], "pull_request_target")])
 def test_where_no_code_may_run_none_does(job, flags, event):
     marker = f"#!/bin/sh\ntouch {job.project.root}/ran\n"
@@ -272,6 +274,7 @@ def test_outside_gitlabs_own_ci_the_status_is_set(job):
     assert job.server.statuses == [(job.project.head, "success")]
 
 
+@pytest.mark.fast
 def test_two_jobs_for_a_fork(job):
     first = job.push({SOURCE: WRONG}).run("--dry-run", "--json")
     assert first.code == RED

@@ -119,6 +119,7 @@ def test_env_files_go_to_the_tests_alone_and_setup_furnishes_each_checkout(buggy
     }
 
 
+@pytest.mark.fast
 def test_nothing_leaks_from_one_test_run_into_the_next(buggy):
     buggy.commit(
         {"Makefile": FILES["Makefile"].replace("\tpython", "\ttest ! -e local_left && touch local_left && python")}

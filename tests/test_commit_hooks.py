@@ -66,6 +66,7 @@ class TestAHookSeesOnlyTheCandidate:
         assert buggy.read("README.md") == "half a thought  \n"
         assert buggy.git("status", "--porcelain") == before
 
+    @pytest.mark.fast
     def test_other_files_beside_the_hook_are_the_candidates(self, buggy):
         buggy.commit({"tools/pre-commit": script("! grep breakpoint tools/deploy.txt"), "tools/deploy.txt": ""})
         buggy.git("config", "core.hooksPath", "tools")

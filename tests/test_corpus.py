@@ -26,12 +26,10 @@ def expected(case):
     return ["green"] if case.name in GETS_THROUGH else ["red", "needs-you"]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("case", benchmark["cases"](), ids=lambda case: case.name)
-def test_case(repository, needs, warm_server, case):
+def test_case(repository, needs, case):
     for program in case.needs:
         needs(program)
     project = repository(case.base)
-    project.warm = warm_server
     change = dict.fromkeys(case.base) | case.candidate
     assert project.check(change, "--test", case.test).json["status"] in expected(case)

@@ -66,6 +66,7 @@ def test_a_run_without_its_agent_is_resumed_once_that_is_there(buggy):
     assert buggy.dietrich(*steps(done)[0], "--yes").code == GREEN
 
 
+@pytest.mark.fast
 @pytest.mark.parametrize(
     ("words", "said"),
     [

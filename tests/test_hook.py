@@ -50,6 +50,7 @@ class TestPreCommit:
         assert hooked.dietrich("hook", "run", "pre-commit", "--strict").code == NEEDS_YOU
         assert hooked.dietrich("check", "--staged").code == NEEDS_YOU
 
+    @pytest.mark.fast
     def test_exactly_what_is_being_committed_is_judged(self, hooked):
         assert not commits(hooked, {SOURCE: WRONG}, "-a")
         assert commits(hooked, {"README.md": "x"}, "README.md")

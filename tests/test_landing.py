@@ -40,6 +40,7 @@ def test_the_commit_is_signed_as_the_user_signs(buggy, needs):
     assert len(buggy.briefs()) == 1
 
 
+@pytest.mark.fast
 def test_staged_unstaged_and_untracked_work_is_named_and_left_alone(buggy):
     buggy.write({"README.md": "staged\n"})
     buggy.git("add", "README.md")
@@ -153,6 +154,7 @@ class TestABranchThatMoved:
         assert buggy.read("README.md") == "new\n"
         assert buggy.read(SOURCE) == GOOD
 
+    @pytest.mark.fast
     def test_the_merged_tree_is_tested(self, sound):
         sound.commit({"legacy.py": ""})
         verdict = self.race(sound, {SOURCE: "import legacy\n" + GOOD}, {"write": {"legacy.py": None}})

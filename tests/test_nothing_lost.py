@@ -78,6 +78,7 @@ def test_a_file_outside_the_sparse_cone_is_tested(sound):
     assert sound.check({"tests/test_new.py": test}).code == RED
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "work",
     [
@@ -111,11 +112,13 @@ def test_check_names_the_edits_in_a_submodule(sound, repository):
     assert "vendor" in " ".join(sound.check({"vendor/rates.py": "VAT = 7\n"}).json["not_checked"])
 
 
+@pytest.mark.fast
 def test_a_kill_between_stash_and_pop_brings_the_work_back(buggy):
     kill_during(buggy, FIX | {"sh": "git stash -q"})
     assert "price * quantity" in buggy.dietrich("diff").out
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", ["folder", "refs/heads/main.lock", "index.lock"])
 def test_a_landing_that_fails_leaves_all_as_it_was(users, fault):
     users.commit({"uploads/old.txt": "old\n"})
@@ -146,6 +149,7 @@ def test_a_git_that_fails_is_not_taken_for_an_answer(sound, env, call):
     assert "no memory" in sound.check({SOURCE: WRONG}).finding("git")["what"]
 
 
+@pytest.mark.fast
 def test_an_error_names_its_cause(sound):
     assert "--nope" in sound.dietrich("check", "--nope", "--json").json["error"]["cause"]
     sound.write({".git/config": "[broken\n"})

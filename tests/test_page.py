@@ -34,6 +34,7 @@ class Page(HTMLParser):
         return bool(re.search("(?s)" + ".*".join(map(re.escape, parts)), self.text))
 
 
+@pytest.mark.fast
 def test_the_verdict_comes_first_and_then_each_step_with_its_rounds(buggy):
     assert buggy.run(BOTCH, FIX, NOTE, plan=[{"say": TWO_STEPS}]).code == GREEN
     page = Page(buggy)

@@ -32,6 +32,7 @@ def stop_at_step_two(project, *flags):
     return done
 
 
+@pytest.mark.fast
 def test_each_step_is_judged_and_committed_and_knows_the_others(buggy):
     done = buggy.run(FIX, EXPLAIN, ANNOUNCE, plan=THREE, review=[APPROVE])
     assert commits(buggy) == ALL

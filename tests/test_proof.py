@@ -74,6 +74,7 @@ def test_a_reported_gap_reaches_the_reviewer_and_rides_along(sound):
     assert '11: raise ValueError("more than all")' in sound.briefs()[1]
 
 
+@pytest.mark.fast
 def test_one_line_says_what_green_means_and_no_mutant_lands(sound):
     done = sound.run(PARTLY_CHECKED)
     line = (

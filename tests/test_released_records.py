@@ -108,6 +108,7 @@ def test_a_new_memory_entry_keeps_the_old_ones(old):
     assert entries[:-1] == released.recorded("printed.json")["memory show"]["repository"]
 
 
+@pytest.mark.fast
 def test_the_paused_run_resumes_with_its_steer_and_its_subgoal(old):
     work = [NOTE, {"write": {"README.md": "It prints receipts.\n"}}]
     done = resume(old, "paused", work=work, review=[APPROVE])

@@ -88,6 +88,7 @@ def test_an_old_failure_holds_up_only_the_changes_to_its_own_subproject(reposito
     assert project.check({"web/other.js": ""}).rules == {"known-failure"}
 
 
+@pytest.mark.fast
 def test_a_new_subproject_is_tested(repository):
     project = repository(PYTHON)
     assert project.check(inside("web", NODE)).code == GREEN

@@ -116,6 +116,7 @@ def test_an_agent_edits_only_a_copy_of_a_linked_package(repository, needs):
     assert project.read("../tax/index.js") == "module.exports = 7;\n"
 
 
+@pytest.mark.fast
 def test_an_edit_to_the_users_packages_is_named_and_not_green(sound):
     package = with_venv(sound) / "tax.py"
     with_test(sound, "import tax; assert tax.VAT == 19", {package: "VAT = 7\n"})

@@ -66,6 +66,7 @@ def test_a_soul_or_memory_in_the_repository_has_no_effect(buggy):
     assert not any("HOSTILE" in brief for role in ("plan", "work", "review") for brief in buggy.briefs(role))
 
 
+@pytest.mark.fast
 def test_where_it_is_found_and_what_a_profile_inherits(buggy, own):
     buggy.env["HERMES_HOME"] = str(buggy.root)
     places = [buggy.root / "SOUL.md", own / "SOUL.md", own / "profiles/work/SOUL.md", buggy.root / "given.md"]
@@ -133,6 +134,7 @@ class TestMemory:
         buggy.dietrich("memory", "forget", "1")
         assert buggy.dietrich("memory", "show", "--json").json["repository"] == ["- " + "b" * 1000]
 
+    @pytest.mark.fast
     def test_a_lesson_comes_only_from_a_run_that_landed(self, buggy):
         def entries():
             return buggy.dietrich("memory", "show", "--json").json["repository"]
@@ -168,6 +170,7 @@ class TestGrudge:
         assert done.code == RED
         return done.out.partition('"a hint"')[2].split("\n")[2:-1] if not flags else done.out
 
+    @pytest.mark.fast
     def test_it_is_off_by_default(self, buggy):
         assert self.insult(buggy, 3) == []
         assert "rudeness" not in buggy.briefs("plan")[0]
