@@ -51,7 +51,7 @@ def obstacle(repo: Repo, branch: str | None, old: str, new: str) -> str | None:
         return f"a `git {operation}` is in progress"
     if branch != repo.branch():
         return None
-    changes = diff.changes(repo, old, new)
+    changes = diff.changes(repo, repo.tree_of(old), repo.tree_of(new))
     # git itself would overlook an unstaged deletion, and bring the file back.
     if clash := sorted(repo.dirty_paths(among={path for change in changes for path in change.paths})):
         return f"you have uncommitted work in {text.some(clash)}, which you would have to commit or stash first"

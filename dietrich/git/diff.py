@@ -2,6 +2,8 @@
 
 import os
 import re
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -12,6 +14,7 @@ from dietrich.git.repo import Repo
 LARGEST_TEXT = 20 << 20
 MOST_BYTES = 20 << 20
 MOST_FILES = 5000
+MOST_PATHS_IN_A_CALL = 200
 _DIFF = (
     *("--literal-pathspecs", "-c", "diff.suppressBlankEmpty=false", "-c", f"core.bigFileThreshold={LARGEST_TEXT}"),
     *("diff-tree", "-r", "-M", "--indent-heuristic", "--full-index", "--ignore-submodules=none"),
@@ -40,6 +43,10 @@ class Change:
     binary: bool = False
     size: int = 0
     old_size: int = 0
+    magic_number: bytes = b""
+    """The first four bytes of a binary file."""
+    has_crlf: bool = False
+    """A line of its hunks ends so. Their text does not show that."""
 
     @property
     def paths(self) -> list[str]:
@@ -51,7 +58,7 @@ class Change:
 
 
 def changed_paths(repo: Repo, base: str, tree: str) -> list[str]:
-    return repo.git(*_DIFF, "--no-renames", "--name-only", "-z", base, tree).fields if base != tree else []
+    return repo.raw_diff(base, tree)[1::2]
 
 
 def patch(repo: Repo, base: str, tree: str) -> bytes:
@@ -66,8 +73,17 @@ def check_limits(files: int, size: int) -> None:
 
 
 def changes(repo: Repo, base: str, tree: str, limited: bool = False) -> list[Change]:
+    """Return the changed files. The gate, the review and the landing share them, so no caller may edit one."""
     if limited:
         check_limits(len(changed_paths(repo, base, tree)), 0)
+    size, found = repo.remembered(("changes", base, tree), lambda: _changes(repo, base, tree, limited))
+    if limited:
+        check_limits(0, size)
+    return list(found)
+
+
+def _changes(repo: Repo, base: str, tree: str, limited: bool) -> tuple[int, list[Change]]:
+    """Return the size of the patch too."""
     out = repo.git(*_DIFF, "-z", "--raw", "-p", base, tree).out
     if limited:
         check_limits(0, len(out))
@@ -78,14 +94,43 @@ def changes(repo: Repo, base: str, tree: str, limited: bool = False) -> list[Cha
     for change in found:
         change.size = sizes.get(change.new.id, 0) if change.new else 0
         change.old_size = sizes.get(change.old.id, 0) if change.old else 0
-        ids = [side.id for side in (change.old, change.new) if side]
-        # `-diff` in .gitattributes makes text look binary, and so a change could hide itself.
-        small = change.binary and all(sizes.get(id, 0) <= LARGEST_TEXT for id in ids)
-        if small and b"\0" not in repo.blobs(ids[-1:])[0][:8000]:
-            forced = _read(repo.git(*_DIFF, "-z", "--raw", "-p", "--text", base, tree, "--", *change.paths).out)
-            change.hunks = [hunk for part in forced for hunk in part.hunks]
-            change.binary = False
-    return found
+    # `-diff` in .gitattributes makes text look binary, and so a change could hide itself.
+    hidden = []
+    for change, content in _with_contents(repo, [change for change in found if change.binary]):
+        if b"\0" in content[:8000]:
+            change.magic_number = content[:4]
+        else:
+            hidden.append(change)
+    for start in range(0, len(hidden), MOST_PATHS_IN_A_CALL):
+        _read_as_text(repo, base, tree, hidden[start : start + MOST_PATHS_IN_A_CALL])
+    return len(out), found
+
+
+def _with_contents(repo: Repo, found: list[Change]) -> Iterator[tuple[Change, bytes]]:
+    """Yield the last version of each file that is small enough for text. They are read in batches, to save memory."""
+    batches: dict[int, list[tuple[Change, str]]] = defaultdict(list)
+    total = 0
+    for change in found:
+        if (side := change.new or change.old) and max(change.size, change.old_size) <= LARGEST_TEXT:
+            total += change.size if change.new else change.old_size
+            batches[total // LARGEST_TEXT].append((change, side.id))
+    for batch in batches.values():
+        yield from zip((change for change, _ in batch), repo.blobs([id for _, id in batch]), strict=True)
+
+
+def _read_as_text(repo: Repo, base: str, tree: str, hidden: list[Change]) -> None:
+    """Give these changes their hunks."""
+
+    def read(paths: list[str]) -> list[Change]:
+        return _read(repo.git(*_DIFF, "-z", "--raw", "-p", "--text", base, tree, "--", *paths).out)
+
+    together = {(one.old_path, one.path): [one] for one in read([path for one in hidden for path in one.paths])}
+    for change in hidden:
+        # Among fewer files, git may find other renames than it did among all.
+        parts = together.get((change.old_path, change.path)) or read(change.paths)
+        change.hunks = [hunk for part in parts for hunk in part.hunks]
+        change.has_crlf = any(part.has_crlf for part in parts)
+        change.binary = False
 
 
 def _read(out: bytes) -> list[Change]:
@@ -105,6 +150,7 @@ def _read(out: bytes) -> list[Change]:
             header, start, rest = next(chunks).partition(b"\n@@ ")
             if start:
                 change.hunks += hunks(start + rest)
+                change.has_crlf |= b"\r\n" in rest
             change.binary |= b"\nBinary files " in header
         found.append(change)
     return found

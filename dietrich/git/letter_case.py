@@ -6,16 +6,12 @@ from collections.abc import Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from dietrich.git.listing import with_folders
+
 
 def is_ignored_at(folder: Path) -> bool:
     """The folder must exist, and have a letter in its name."""
     return folder.with_name(folder.name.swapcase()).exists()
-
-
-def with_folders(path: str) -> list[str]:
-    """Return `a`, `a/b` and `a/b/c` for `a/b/c`."""
-    names = path.split("/")
-    return ["/".join(names[: end + 1]) for end in range(len(names))]
 
 
 def with_several_spellings(paths: Iterable[str]) -> set[str]:

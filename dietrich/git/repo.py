@@ -4,11 +4,11 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeVar, cast
 
 from dietrich.base import text
 from dietrich.base.errors import Inconclusive, UsageError, reports_full_disk
@@ -28,6 +28,11 @@ _REPOSITORY_VARIABLES = (
     "GIT_ALTERNATE_OBJECT_DIRECTORIES GIT_GRAFT_FILE GIT_SHALLOW_FILE GIT_REPLACE_REF_BASE GIT_NO_REPLACE_OBJECTS "
     "GIT_CONFIG GIT_CONFIG_PARAMETERS GIT_CONFIG_COUNT GIT_INTERNAL_SUPER_PREFIX GIT_DIFF_OPTS"
 )
+_Answer = TypeVar("_Answer")
+_OBJECT_ID = re.compile(r"[0-9a-f]{40,64}")
+MOST_ANSWERS_OF_A_KIND = 4
+MOST_KEPT_BLOBS = 4000
+LARGEST_KEPT_BLOB = 16_000
 OWN_IDENTITY = {
     f"GIT_{who}_{what}": value
     for who in ("AUTHOR", "COMMITTER")
@@ -96,6 +101,9 @@ class Repo:
     remote_config: tuple[tuple[str, str], ...] = field(default=(), repr=False)
     """Settings that only a fetch from a remote and a push get. They may hold a token."""
     _listings: dict[str, Listing] = field(default_factory=dict, repr=False)
+    _answers: dict[str, dict[tuple[str, ...], object]] = field(default_factory=dict, repr=False)
+    _small_blobs: dict[str, bytes] = field(default_factory=dict, repr=False)
+    """Many readers ask for the same manifests, one at a time."""
 
     @classmethod
     def find(cls, folder: Path) -> Self | None:
@@ -178,8 +186,7 @@ class Repo:
         if tree in known:
             return known[tree]
         if last := next(reversed(known), None):
-            args = ("diff-tree", "-r", "-z", "--no-renames", "--no-abbrev", "--ignore-submodules=none", last, tree)
-            listing = known[last].with_diff(self.git(*args).fields)
+            listing = known[last].with_diff(self.raw_diff(last, tree))
         else:
             listing = Listing.read(self.git("ls-tree", "-r", "-z", "--full-tree", tree).fields)
         if len(known) > 3:
@@ -187,8 +194,33 @@ class Repo:
         self._listings[tree] = listing
         return listing
 
+    def raw_diff(self, old: str, new: str) -> list[str]:
+        """Return a record and a path, in turn, for each file that differs."""
+        args = ("diff-tree", "-r", "-z", "--no-renames", "--no-abbrev", "--ignore-submodules=none", old, new)
+        return [] if old == new else self.remembered(("raw diff", old, new), lambda: self.git(*args).fields)
+
+    def remembered(self, question: tuple[str, ...], find: Callable[[], _Answer]) -> _Answer:
+        """Keep the last answers to one kind of question about object ids. A name such as HEAD may move."""
+        kind, *objects = question
+        if not all(map(_OBJECT_ID.fullmatch, objects)):
+            return find()
+        known = self._answers.get(kind, {})
+        if question not in known:
+            known = dict([*known.items(), (question, find())][-MOST_ANSWERS_OF_A_KIND:])
+            self._answers[kind] = known
+        return cast("_Answer", known[question])
+
     def blobs(self, ids: list[str]) -> list[bytes]:
-        """Read the blobs with one git process. A missing blob is returned as empty."""
+        """Read the blobs with at most one git process. A missing blob is returned as empty."""
+        unknown = [id for id in dict.fromkeys(ids) if id not in self._small_blobs]
+        read = dict(zip(unknown, self._read_blobs(unknown), strict=True))
+        for id, content in read.items():
+            has_room = len(content) <= LARGEST_KEPT_BLOB and len(self._small_blobs) < MOST_KEPT_BLOBS
+            if content and has_room and _OBJECT_ID.fullmatch(id):
+                self._small_blobs[id] = content
+        return [read[id] if id in read else self._small_blobs[id] for id in ids]
+
+    def _read_blobs(self, ids: list[str]) -> list[bytes]:
         out = self.git("cat-file", "--batch", stdin="".join(f"{id}\n" for id in ids).encode()).out if ids else b""
         blobs = []
         at = 0
@@ -202,6 +234,16 @@ class Repo:
 
     def store(self, content: bytes) -> str:
         return self.git("hash-object", "-w", "--stdin", stdin=content).text
+
+    def store_all(self, contents: Iterable[bytes]) -> list[str]:
+        """Store the blobs with one git process, and return their ids."""
+        with tempfile.TemporaryDirectory(prefix="dietrich-") as folder:
+            files = []
+            for number, content in enumerate(contents):
+                Path(folder, str(number)).write_bytes(content)
+                files.append(os.fsencode(f"{folder}/{number}\n"))
+            args = ("hash-object", "-w", "--no-filters", "--stdin-paths")
+            return self.git(*args, stdin=b"".join(files)).text.split() if files else []
 
     def keep(self, ref: str, tree: str, parent: str | None, message: str) -> str:
         """Commit a tree under one of Dietrich's own refs, so that `git gc` keeps it."""

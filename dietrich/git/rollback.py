@@ -44,7 +44,7 @@ class Rollback:
 
     def restore(self) -> None:
         root = self._repo.root
-        written = [path for path in self.paths if _identity(root / path) != self._before[path] and self._is_gits(path)]
+        written = {path for path in self.paths if _identity(root / path) != self._before[path] and self._is_gits(path)}
         for path in written:
             if _identity(root / path):
                 (root / path).unlink()

@@ -123,7 +123,7 @@ def patched(repo: Repo, tree: str, patch: bytes) -> str:
 
 def link_escapes(repo: Repo, tree: str, path: str) -> bool:
     """Return whether a symlink leads out of the tree. It is followed step by step, as it may pass through others."""
-    files = repo.files(tree)
+    targets = repo.remembered(("links", tree), lambda: _link_targets(repo, tree))
     place = ""
     steps = path.split("/")
     for _ in range(400):
@@ -132,13 +132,19 @@ def link_escapes(repo: Repo, tree: str, path: str) -> bool:
         here = posixpath.normpath(posixpath.join(place, steps.pop(0)))
         if here in ("..", ".git"):
             return True
-        if here in files and files[here].mode == SYMLINK:
-            if (target := os.fsdecode(repo.blobs([files[here].id])[0])).startswith("/"):
+        if here in targets:
+            if targets[here].startswith("/"):
                 return True
-            steps = target.split("/") + steps
+            steps = targets[here].split("/") + steps
         else:
             place = here
     return False
+
+
+def _link_targets(repo: Repo, tree: str) -> dict[str, str]:
+    files = repo.files(tree)
+    links = files.of_mode(SYMLINK)
+    return dict(zip(links, map(os.fsdecode, repo.blobs([files[link].id for link in links])), strict=True))
 
 
 def ignore_pattern(path: str) -> str:

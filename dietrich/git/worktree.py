@@ -10,11 +10,11 @@ import shutil
 import time
 from collections.abc import Collection, Iterable
 from dataclasses import replace
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from dietrich.base.errors import Inconclusive
 from dietrich.git import letter_case, trees
-from dietrich.git.listing import GITLINK
+from dietrich.git.listing import GITLINK, with_folders
 from dietrich.git.repo import OWN_IDENTITY, Repo
 from dietrich.git.stand_in import StandIn
 
@@ -100,8 +100,7 @@ class WorkTree:
     def _remove_what_git_overlooks(self, tree: str, submodules: Collection[str]) -> None:
         """`git clean` leaves a `.git` in a tracked folder, and all in the folder of a submodule."""
         files = self.repo.files(tree)
-        folders = {PurePosixPath(folder) for folder in {path.rpartition("/")[0] for path in files}}
-        for folder in folders.union(*(one.parents for one in folders)) - {PurePosixPath()}:
+        for folder in files.folders:
             if os.path.lexists(f"{self.path}/{folder}/.git"):
                 remove(self.path / folder / ".git")
         for path in files.of_mode(GITLINK):
@@ -159,7 +158,7 @@ class WorkTree:
             return []
         loaded = self.view.git(*self._flags, "ls-files", "-z").fields
         renamed = letter_case.misspelt(self.path, loaded)
-        return [path for path in loaded if renamed.keys() & letter_case.with_folders(path)]
+        return [path for path in loaded if renamed.keys() & with_folders(path)]
 
     @property
     def inner(self) -> Repo:

@@ -3,22 +3,25 @@
 Nothing here runs the project's code. `exact_commit.py` does, and keeps whatever the tests turn out to need.
 """
 
+import os
 import posixpath
 import re
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePosixPath
 
 from dietrich.git import Change, Entry, Files, Repo
-from dietrich.git.listing import EXECUTABLE
+from dietrich.git.listing import EXECUTABLE, with_folders
 from dietrich.model.result import Result
 from dietrich_adapters.ecosystems import paths
-from dietrich_adapters.ecosystems.files import is_below, matcher, name_of
+from dietrich_adapters.ecosystems.files import matcher, name_of
 from dietrich_adapters.ecosystems.registry import ECOSYSTEMS
 
 Edits = dict[str, Entry | None]
 PLAIN = "100644"
+_LOST_BIT = (EXECUTABLE, PLAIN)
 # A task that uses one of these terms may be about just that, so the agent's version stays.
 _LOCK_TERMS = re.compile(r"(?i)lock[- ]?file|\b(upgrad|bump|dependenc|vulnerab|CVE-)")
 _LINE_ENDING_TERMS = re.compile(r"(?i)\b(crlf|lf|eol|line[- ]end|dos2unix|unix2dos|renormali)")
@@ -35,7 +38,8 @@ class Snapshot:
     """All that the user and the planner have asked for."""
 
     def is_named(self, path: str) -> bool:
-        return bool(re.search(rf"(?<![\w.-]){re.escape(name_of(path))}(?![\w-])", self.request))
+        name = name_of(path)
+        return name in self.request and bool(re.search(rf"(?<![\w.-]){re.escape(name)}(?![\w-])", self.request))
 
     @cached_property
     def unasked(self) -> list[Change]:
@@ -48,6 +52,15 @@ class Snapshot:
         changes_code = any(paths.is_test_code(one.path) or paths.language(one.path) for one in self.changes)
         added = [one.path for one in self.unasked if not one.old and not paths.is_lock_file(one.path)]
         return [path for path in added if not (changes_code and _is_expectation(path))]
+
+    @cached_property
+    def changed_below(self) -> dict[str, list[str]]:
+        """The changed files in each folder and its subfolders."""
+        found = defaultdict(list)
+        for change in self.changes:
+            for folder in ("", *with_folders(change.path)):
+                found[folder].append(change.path)
+        return found
 
     @cached_property
     def _kinds_in_base(self) -> set[tuple[str, str]]:
@@ -93,7 +106,8 @@ def lock_files(snapshot: Snapshot) -> Edits:
         if not paths.is_lock_file(change.path) or paths.is_test(change.path):
             continue
         has_asked_version = any(version in line.text for version in versions for line in change.lines("+"))
-        has_cause = has_asked_version or any(_is_manifest_of(change.path, one.path) for one in snapshot.changes)
+        nearby = snapshot.changed_below[posixpath.dirname(change.path)]
+        has_cause = has_asked_version or any(_is_manifest_of(change.path, path) for path in nearby)
         if not has_cause or (not change.old and _has_rival(snapshot, change.path)):
             edits[change.path] = change.old
     return edits
@@ -101,11 +115,9 @@ def lock_files(snapshot: Snapshot) -> Edits:
 
 def normalised(repo: Repo, changes: list[Change]) -> Edits:
     """Find the files that git itself has converted, because they were committed before their `text` attribute."""
-    return {
-        change.path: change.old
-        for change, old, new in _with_other_line_endings(repo, changes)
-        if old.replace(b"\r\n", b"\n") == new and _is_normalised_by_git(repo, change.path)
-    }
+    found = [one for one, old, new in _with_other_line_endings(repo, changes) if old.replace(b"\r\n", b"\n") == new]
+    by_git = _normalised_by_git(repo, found)
+    return {change.path: change.old for change in found if change.path in by_git}
 
 
 def is_about_line_endings(snapshot: Snapshot) -> bool:
@@ -115,29 +127,31 @@ def is_about_line_endings(snapshot: Snapshot) -> bool:
 
 def line_endings(repo: Repo, changes: list[Change]) -> Edits:
     """Find the files that the agent's editor has converted, and give its edits the old line endings."""
-    edits: Edits = {}
-    for change, old, new in _with_other_line_endings(repo, changes):
-        if not change.new or _is_normalised_by_git(repo, change.path):
+    converted = _with_other_line_endings(repo, changes)
+    by_git = _normalised_by_git(repo, [change for change, _, _ in converted])
+    repaired = []
+    for change, old, new in converted:
+        if not change.new or change.path in by_git:
             continue
         unix = new.replace(b"\r\n", b"\n")
         if unix == old.replace(b"\r\n", b"\n"):
-            edits[change.path] = change.new._replace(id=repo.store(old))
+            repaired.append((change.path, change.new.mode, old))
         elif len(_endings(old)) == len(_endings(new)) == 1:
-            edits[change.path] = change.new._replace(id=repo.store(unix.replace(b"\n", _endings(old).pop())))
-    return edits
+            repaired.append((change.path, change.new.mode, unix.replace(b"\n", _endings(old).pop())))
+    ids = repo.store_all([content for _, _, content in repaired])
+    return {path: Entry(mode, id) for (path, mode, _), id in zip(repaired, ids, strict=True)}
 
 
 def modes(snapshot: Snapshot) -> Edits:
     """Find the files that lost their executable bit. One that also lost its `#!` line is no longer a script."""
     if _MODE_TERMS.search(snapshot.request):
         return {}
-    edits: Edits = {}
-    for change in snapshot.changes:
-        if change.old and change.new and change.old.mode == EXECUTABLE and change.new.mode == PLAIN:
-            old, new = snapshot.base.repo.blobs([change.old.id, change.new.id])
-            if new.startswith(b"#!") or not old.startswith(b"#!"):
-                edits[change.path] = change.new._replace(mode=EXECUTABLE)
-    return edits
+    lost = [one for one in snapshot.changes if one.old and one.new and (one.old.mode, one.new.mode) == _LOST_BIT]
+    return {
+        change.path: change.new._replace(mode=EXECUTABLE)
+        for change, old, new in _with_both_versions(snapshot.base.repo, lost)
+        if change.new and (new.startswith(b"#!") or not old.startswith(b"#!"))
+    }
 
 
 def _is_expectation(path: str) -> bool:
@@ -161,7 +175,7 @@ def _folder_and_suffix(path: str) -> tuple[str, str]:
 
 def _is_manifest_of(lock: str, path: str) -> bool:
     """A lock file is often named after its manifest, which covers the package managers that no ecosystem knows."""
-    if paths.is_lock_file(path) or not is_below(path, posixpath.dirname(lock)):
+    if paths.is_lock_file(path):
         return False
     kinds = [one.files for one in ECOSYSTEMS if matcher(one.files.lock_files)(lock)]
     is_listed = any(matcher(f"{one.manifests} {one.package_lists}")(path) for one in kinds)
@@ -172,24 +186,39 @@ def _has_rival(snapshot: Snapshot, lock: str) -> bool:
     """Tell whether the folder keeps a lock file of another package manager for the same language."""
     is_alike = matcher(" ".join(one.files.lock_files for one in ECOSYSTEMS if matcher(one.files.lock_files)(lock)))
     removed = {one.old_path for one in snapshot.changes if not one.new}
-    beside = (path for path in snapshot.base.paths if posixpath.dirname(path) == posixpath.dirname(lock))
+    folder = posixpath.dirname(lock)
+    beside = (path for path in snapshot.base.paths.below(folder) if posixpath.dirname(path) == folder)
     return any(is_alike(path) and path not in removed for path in beside)
 
 
 def _endings(content: bytes) -> set[bytes]:
-    return set(re.findall(rb"\r?\n", content))
+    windows = content.count(b"\r\n")
+    counts = {b"\r\n": windows, b"\n": content.count(b"\n") - windows}
+    return {ending for ending, count in counts.items() if count}
 
 
 def _with_other_line_endings(repo: Repo, changes: list[Change]) -> list[tuple[Change, bytes, bytes]]:
     """Return each such change of a text file, with the old and the new content."""
-    sides = [(one, one.old.id, one.new.id) for one in changes if one.old and one.new and one.hunks]
-    olds = repo.blobs([old for _, old, _ in sides])
-    news = repo.blobs([new for _, _, new in sides])
-    contents = zip((change for change, _, _ in sides), olds, news, strict=True)
+    contents = _with_both_versions(repo, [one for one in changes if one.has_crlf])
     return [(change, old, new) for change, old, new in contents if _endings(old) != _endings(new)]
 
 
-def _is_normalised_by_git(repo: Repo, path: str) -> bool:
+def _with_both_versions(repo: Repo, changes: list[Change]) -> Iterable[tuple[Change, bytes, bytes]]:
+    sides = [(one, one.old.id, one.new.id) for one in changes if one.old and one.new]
+    olds = repo.blobs([old for _, old, _ in sides])
+    news = repo.blobs([new for _, _, new in sides])
+    return zip((change for change, _, _ in sides), olds, news, strict=True)
+
+
+def _normalised_by_git(repo: Repo, changes: list[Change]) -> set[str]:
     """With `text=auto`, git leaves a file alone that was committed with CRLF."""
-    _, _, text, _, _, eol = repo.git("check-attr", "-z", "text", "eol", "--", path).fields
-    return text == "set" or (text == "unspecified" and eol != "unspecified")
+    if not changes:
+        return set()
+    listing = os.fsencode("".join(f"{change.path}\0" for change in changes))
+    # Each answer is a path, an attribute and its value, which may be empty.
+    values = repo.git("check-attr", "-z", "--stdin", "text", "eol", stdin=listing).out.split(b"\0")[2::3]
+    return {
+        change.path
+        for change, text, eol in zip(changes, values[::2], values[1::2], strict=True)
+        if text == b"set" or (text == b"unspecified" and eol != b"unspecified")
+    }

@@ -4,10 +4,11 @@ import posixpath
 import re
 
 from dietrich.git import Entry, Files, trees
+from dietrich.git.listing import with_folders
 from dietrich.model.reserved import NOTES, SCRATCH
 from dietrich.workspace.checkout import Checkout
 from dietrich_adapters.ecosystems import paths
-from dietrich_adapters.ecosystems.files import is_below, name_of
+from dietrich_adapters.ecosystems.files import name_of
 
 MOST_FILES = 200
 LARGEST = 4 << 20
@@ -24,17 +25,20 @@ def find(checkout: Checkout, snapshot: Files, task: str) -> dict[str, Entry | No
     ignored = [path for path in checkout.worktree.untracked(*excluded) if path not in snapshot.paths]
     # A tool marks its own folder with one of these files.
     of_tools = {posixpath.dirname(path) for path in ignored if name_of(path) in ("CACHEDIR.TAG", ".gitignore")} - {""}
-    projects = {"", *map(posixpath.dirname, filter(paths.of_kind("manifests"), snapshot.paths if ignored else ()))}
+    projects = {"", *map(posixpath.dirname, snapshot.named(*paths.globs("manifests")) if ignored else ())}
     found: dict[str, Entry | None] = {}
+    storable = []
     for path in ignored:
         file = checkout.path / path
         is_meant = path in task or bool(_TEST_DATA.search(path))
-        is_output = _is_output(path, projects) or any(is_below(path, folder) for folder in of_tools)
+        is_output = _is_output(path, projects) or not of_tools.isdisjoint(with_folders(path))
         if (is_output and not is_meant) or file.is_dir():
             continue
-        can_be_stored = len(found) < MOST_FILES and not file.is_symlink() and file.stat().st_size <= LARGEST
-        found[path] = Entry("100644", snapshot.repo.store(file.read_bytes())) if can_be_stored else None
-    return found
+        if len(found) < MOST_FILES and not file.is_symlink() and file.stat().st_size <= LARGEST:
+            storable.append(path)
+        found[path] = None
+    ids = snapshot.repo.store_all((checkout.path / path).read_bytes() for path in storable)
+    return found | {path: Entry("100644", id) for path, id in zip(storable, ids, strict=True)}
 
 
 def _is_output(path: str, projects: set[str]) -> bool:

@@ -2,6 +2,7 @@
 
 import shlex
 import stat
+from concurrent.futures import ThreadPoolExecutor
 
 from dietrich.base.locks import locked
 from dietrich.git import Files, branches, side_work, trees
@@ -29,19 +30,25 @@ def save_after_crash(state: RunState, workspace: Workspace) -> None:
 
 def save_work(state: RunState, checkout: Checkout, was_cut_short: bool) -> None:
     """If this raises, the checkout stays with the run, and the next command for the run tries again."""
-    if checkout.path.is_dir():
-        start = state.record.tree
-        _remove_placeholders(checkout)
-        tree = _snapshot(state, checkout, start)
-        has_stashes = _save_commits(state, checkout)
-        state.keep_tree(tree, f"round-{state.record.round}")
-        # It was stopped between `git stash` and `git stash pop`, and its next checkout will have no stash.
-        if has_stashes and was_cut_short and side_work.apply_stash(checkout.worktree):
-            state.keep_tree(_snapshot(state, checkout, start), f"round-{state.record.round}")
-        _save_ignored_files(state, checkout)
-    if edited := outside.edited_since_remembered(checkout.origin, checkout.slot):
+    with ThreadPoolExecutor(1) as pool:
+        outside_edits = pool.submit(outside.edited_since_remembered, checkout.origin, checkout.slot)
+        if checkout.path.is_dir():
+            _save_checkout(state, checkout, was_cut_short)
+    if edited := outside_edits.result():
         state.record_outside_edits(edited)
     checkout.slot.release()
+
+
+def _save_checkout(state: RunState, checkout: Checkout, was_cut_short: bool) -> None:
+    start = state.record.tree
+    _remove_placeholders(checkout)
+    tree = _snapshot(state, checkout, start)
+    has_stashes = _save_commits(state, checkout)
+    state.keep_tree(tree, f"round-{state.record.round}")
+    # It was stopped between `git stash` and `git stash pop`, and its next checkout will have no stash.
+    if has_stashes and was_cut_short and side_work.apply_stash(checkout.worktree):
+        state.keep_tree(_snapshot(state, checkout, start), f"round-{state.record.round}")
+    _save_ignored_files(state, checkout)
 
 
 def _remove_placeholders(checkout: Checkout) -> None:

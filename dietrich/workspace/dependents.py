@@ -4,9 +4,10 @@ import posixpath
 import re
 from collections import defaultdict
 
+from dietrich.git.listing import with_folders
 from dietrich.workspace.survey import Survey
 from dietrich_adapters.ecosystems import paths
-from dietrich_adapters.ecosystems.files import is_below, name_of
+from dietrich_adapters.ecosystems.files import name_of
 
 _OWN_NAME = re.compile(r"""(?m)(?:^module |\bname["']?\s*[=:]\s*["'])([\w@./-]+)""")
 
@@ -17,7 +18,7 @@ def reached(survey: Survey, changed: list[str]) -> set[str]:
     for path, content in survey.tree.texts(paths.manifests_in(survey.tree)).items():
         manifests[posixpath.dirname(path)] += f"{content}\n".lower().replace("_", "-")
     folders = {*manifests, *(one.folder for one in survey.subprojects)}
-    new = {folder for folder in folders if any(is_below(path, folder) for path in changed if not paths.is_prose(path))}
+    new = folders & {place for path in changed if not paths.is_prose(path) for place in ("", *with_folders(path))}
     found = set(new)
     while words := {word for folder in new if folder for word in _names(folder, manifests.get(folder, ""))}:
         mention = re.compile(rf"(?<![\w-])({'|'.join(map(re.escape, words))})(?![\w-])")

@@ -37,8 +37,5 @@ def _edited_programs(origin: Origin, since: int) -> list[str]:
     programs = [
         file for file in environment.programs_written_since(since) if origin.tracked_path(file.resolve()) is None
     ]
-    return [
-        str(file)
-        for file in programs[:MOST_NAMES]
-        if any(map(paths.language, files.grep([file.name], whole_words=True)))
-    ]
+    users = files.grep_each([file.name for file in programs[:MOST_NAMES]])
+    return [str(file) for file in programs[:MOST_NAMES] if any(map(paths.language, users[file.name]))]

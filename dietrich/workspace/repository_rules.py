@@ -8,7 +8,7 @@ from functools import cached_property
 
 from dietrich.base import text
 from dietrich.git import Files
-from dietrich.git.listing import SYMLINK
+from dietrich.git.listing import SYMLINK, with_folders
 from dietrich_adapters.ecosystems import paths
 from dietrich_adapters.ecosystems.files import is_below
 
@@ -34,8 +34,8 @@ class RepositoryRules:
 
     def for_paths(self, changed: Iterable[str]) -> Excerpt:
         """Return the rules that apply to these files."""
-        places = [self.folder, *changed]
-        names = [name for name, folder in self._folders.items() if any(is_below(one, folder) for one in places)]
+        places = {"", *(place for path in (self.folder, *changed) for place in with_folders(path))}
+        names = [name for name, folder in self._folders.items() if folder in places]
         return Excerpt(_clipped(self._read(names)))
 
     def for_task(self, likely_paths: list[str]) -> Excerpt:
@@ -62,9 +62,14 @@ class RepositoryRules:
     @cached_property
     def _folders(self) -> dict[str, str]:
         """The folder to which each rule file applies, from the top down."""
-        matches = [_RULE_FILE.fullmatch(path) for path in self.tree.paths if path.endswith(".md")]
+        matches = [_RULE_FILE.fullmatch(path) for path in self.tree.paths.containing(".md")]
         found = {one[0]: one["folder"] or "" for one in matches if one and not paths.is_installed(one[0])}
         return dict(sorted(found.items(), key=lambda item: (len(item[1]), item[0].count("/"))))
+
+    @cached_property
+    def _texts(self) -> dict[str, str]:
+        """The rule files, which are read together. What they import is not among them."""
+        return self.tree.texts(list(self._folders))
 
     def _read(self, names: list[str]) -> dict[str, str]:
         """Return each file, followed by those that it links to or imports. A text that came before is left out."""
@@ -76,7 +81,7 @@ class RepositoryRules:
             if name in seen or name not in self.tree.paths:
                 continue
             seen.add(name)
-            content = self.tree.text(name).strip("\n").rstrip()
+            content = (self._texts[name] if name in self._texts else self.tree.text(name)).strip("\n").rstrip()
             is_link = self.tree.paths[name].mode == SYMLINK
             targets = [content] if is_link else _IMPORT.findall(_CODE.sub("", content))
             folder = posixpath.dirname(name)

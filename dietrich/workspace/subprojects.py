@@ -52,6 +52,16 @@ def owners(path: str, subprojects: list[Subproject]) -> list[Subproject]:
     return [one for one in fitting if one.folder == nearest]
 
 
+def owners_of_each(changed: list[str], subprojects: list[Subproject]) -> Iterator[tuple[str, Subproject]]:
+    """Yield each path with each of its owners. The time does not grow with the number of subprojects."""
+    by_folder = defaultdict(list)
+    for one in subprojects:
+        by_folder[one.folder].append(one)
+    for path in changed:
+        enclosing = [one for folder in (path, *_upwards(path)) for one in by_folder.get(folder, [])]
+        yield from ((path, one) for one in owners(path, enclosing))
+
+
 def find(files: Files, start: str, test_files: list[str]) -> list[Subproject]:
     """Return those that have any command, outermost first. In one folder, the one with the most tests is first."""
     manifests = paths.manifests_in(files)
@@ -132,7 +142,7 @@ class FilesBelow(Collection[str]):
     def __iter__(self) -> Iterator[str]:
         if not self._prefix:
             return iter(self._paths)
-        return (path.removeprefix(self._prefix) for path in self._paths if path.startswith(self._prefix))
+        return (path.removeprefix(self._prefix) for path in self._paths.below(self._prefix[:-1]))
 
     def __len__(self) -> int:
         return sum(1 for _ in self)

@@ -7,10 +7,11 @@ from dataclasses import replace
 
 from dietrich.base import text
 from dietrich.base.errors import Inconclusive
+from dietrich.git.listing import with_folders
 from dietrich.model.result import Result
 from dietrich.workspace import Workspace, causes, commands, dependents
 from dietrich.workspace.baseline import Baseline, run_baseline
-from dietrich.workspace.subprojects import Subproject, owners
+from dietrich.workspace.subprojects import Subproject, owners_of_each
 from dietrich.workspace.survey import Survey
 from dietrich_adapters.ecosystems import paths
 from dietrich_adapters.ecosystems.files import is_auxiliary, is_below
@@ -61,7 +62,7 @@ def touched(found: list[Baseline], changed: list[str]) -> list[Baseline]:
     """Return the suites in whose part of the repository the change lies. If there are none, return the main one."""
     parts = [one.subproject for one in found if one.subproject]
     changed = [path for path in changed if not paths.is_prose(path)]
-    keys = {one.key for path in changed for one in owners(path, parts)}
+    keys = {one.key for _, one in owners_of_each(changed, parts)}
 
     def is_touched(suite: Baseline) -> bool:
         if not suite.subproject or suite.subproject.key in keys:
@@ -98,7 +99,7 @@ def _covers(survey: Survey, suite: Baseline, part: Subproject) -> bool:
 def _with_changed_source(survey: Survey, changed: list[str]) -> list[Subproject]:
     parts = [one for one in survey.subprojects if one.test_commands]
     code = list(filter(paths.language, changed))
-    keys = {one.key for path in code for one in owners(path, parts) if one.has_kind_of(path)}
+    keys = {one.key for path, one in owners_of_each(code, parts) if one.has_kind_of(path)}
     return [one for one in parts if one.key in keys]
 
 
@@ -118,7 +119,8 @@ def _wanted(survey: Survey, changed: list[str] | None) -> tuple[list[Subproject]
     if len(parts) <= MOST_SUBPROJECTS:
         return parts, []
     code = [path for path in changed or [] if not paths.is_prose(path)]
-    if any(not any(one.folder and is_below(path, one.folder) for one in survey.subprojects) for path in code):
+    folders = {one.folder for one in survey.subprojects}
+    if any(folders.isdisjoint(with_folders(path)) for path in code):
         return parts, []  # Any subproject may use a file that belongs to none of them.
     reached = dependents.reached(survey, code) & {one.folder for one in parts}
     if not reached:  # Some suite has to pass.
@@ -133,7 +135,7 @@ def _affected(survey: Survey, changed: list[str]) -> list[Subproject]:
     if not any(one.folder for one in survey.subprojects):
         return own
     code = list(filter(paths.language, changed))
-    others = {one for one in dependents.reached(survey, code) if not any(is_below(path, one) for path in code)}
+    others = dependents.reached(survey, code) - {place for path in code for place in ("", *with_folders(path))}
     return [one for one in survey.subprojects if one in own or (one.test_commands and one.folder in others)]
 
 

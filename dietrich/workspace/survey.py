@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 
 from dietrich.base import text
 from dietrich.git import Files, Repo
@@ -15,6 +16,7 @@ from dietrich.workspace.subprojects import Subproject
 from dietrich_adapters.ecosystems import paths
 from dietrich_adapters.ecosystems.protocol import Command
 
+MOST_SEARCHED = 3000
 _IN_MAIN_TEST_FOLDER = re.compile(r"(tests?|specs?|t|features|testsuite)/")
 _HOLDS_NO_TEST = re.compile(
     r"(^|/)(\.|__init__\.|conftest\.|(fixtures?|data|testdata|samples?)/)|\.(json|txt|csv|xml|html|ini|cfg|toml|svg)$"
@@ -83,7 +85,7 @@ class Survey:
 
     def layout(self) -> list[str]:
         """List the files and folders at the top, each folder with its number of files."""
-        counted = Counter("".join(path.partition("/")[:2]) for path in self.files)
+        counted = Counter(path[: path.find("/") + 1] or path for path in self.files)
         largest = sorted(counted.items(), key=lambda item: (-item[1], item[0]))[:30]
         return [f"{name} ({number})" if name.endswith("/") else name for name, number in sorted(largest)]
 
@@ -96,10 +98,11 @@ class Survey:
         """The source files of the whole repository, with its tests."""
         return list(filter(paths.language, self.tree.paths))
 
-    @property
+    @cached_property
     def is_searchable(self) -> bool:
         """With more files a search of their contents takes seconds, and the agent can do it itself."""
-        return len(self.code) <= 3000
+        code = (path for path in self.tree.paths if paths.language(path))
+        return not any(islice(code, MOST_SEARCHED, None))
 
     def pointed_to(self, task: str) -> list[str]:
         """Return the source files that are named after a word of the task, and then those that seem to define one."""
@@ -108,7 +111,8 @@ class Survey:
             return []
         any_word = "|".join(map(re.escape, words))
         in_name = re.compile(rf"(?<![a-z])({any_word})s?(?![a-z])[^/]*$")
-        likely = filter(re.compile(f"(?i){any_word}").search, self.code)  # This first pass is several times quicker.
+        has_word = re.compile(any_word).search  # This first pass is several times quicker.
+        likely = [path for path in self.tree.paths if has_word(path.lower()) and paths.language(path)]
         found = [path for path in likely if in_name.search(path.lower()) and not paths.is_test(path)][:6]
         if self.is_searchable:
             definition = rf"(def|function|func|fn|class|struct|type|const) +({any_word})s?([^a-z0-9]|$)"

@@ -35,6 +35,11 @@ class Candidate:
         return [path for change in self.changes for path in change.paths]
 
     @cached_property
+    def change_of(self) -> dict[str, Change]:
+        """The change of each of those paths."""
+        return {path: change for change in self.changes for path in change.paths}
+
+    @cached_property
     def may_change(self) -> Callable[[str], bool]:
         """Tells whether the user has allowed the old tests in a file to stop passing."""
         return globs.matcher(self.settings.allow_test_changes)
@@ -54,8 +59,9 @@ class Candidate:
         """Some runners do not say where a test is. Then it is looked for in the changed files."""
         if test.file:
             return test.file
+        function = function_name(test.id)
         for path, names in self._old_definitions.items():
-            if function_name(test.id) in names or f"{name_of(path)}:" in test.message:
+            if function in names or f"{name_of(path)}:" in test.message:
                 return path
         return ""
 

@@ -1,17 +1,23 @@
 """Parses each changed source file once, and keeps what the rules want to know of it."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from dietrich.git import Change, Files
 from dietrich.judge.gate import branches
+from dietrich.judge.gate.branches import Branch
 from dietrich.judge.gate.literals import Literals, Value
 from dietrich.model.verdict import Finding
 from dietrich_adapters.ecosystems import paths, registry, syntax
 from dietrich_adapters.ecosystems.protocol import Signs
 from dietrich_adapters.ecosystems.syntax import Source
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
 
 LARGEST = 1 << 20
 LONGEST_LINE = 500
@@ -31,7 +37,7 @@ class ChangedSource:
     """The constants of all changed files."""
     code: str
     """The text with its comments and docstrings blanked, and with long lines cut."""
-    branches: list[branches.Branch]
+    branches: list[Branch]
     blind_comparisons: list[range]
     """The lines of each comparison that makes different values equal."""
 
@@ -51,6 +57,22 @@ class ChangedSource:
     @cached_property
     def old_tree(self) -> Source:
         return _parse(self.path, self.old)
+
+    @cached_property
+    def functions(self) -> "dict[str, list[Node]]":
+        return _by_name(self.literals.source)
+
+    @cached_property
+    def old_functions(self) -> "dict[str, list[Node]]":
+        return _by_name(self.old_tree)
+
+    @cached_property
+    def tables(self) -> dict[int, list[Branch]]:
+        """The branches of each table."""
+        found = defaultdict(list)
+        for branch in self.branches:
+            found[branch.table].append(branch)
+        return dict(found)
 
     @cached_property
     def old_lines(self) -> set[str]:
@@ -88,6 +110,13 @@ def read(old: Files, new: Files, changes: list[Change]) -> list[ChangedSource]:
 
 def _parse(path: str, content: bytes) -> Source:
     return paths.parse(path, registry.of_source(path).split_tests(content)[0])
+
+
+def _by_name(source: Source) -> "dict[str, list[Node]]":
+    found = defaultdict(list)
+    for function in source.find(syntax.FUNCTION):
+        found[source.name(function)].append(function)
+    return dict(found)
 
 
 def _read_one(change: Change, content: bytes, old: bytes, constants: dict[str, tuple[Value, ...]]) -> ChangedSource:

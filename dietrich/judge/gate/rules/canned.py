@@ -57,7 +57,7 @@ def _fixed_answers(source: ChangedSource, origins: Origins) -> Iterator[int]:
             continue
         result = literals.read(syntax.last_expression(first))
         is_true = [word.lower() for word in result.words] in (["true"], ["false"])
-        if (result.is_constant or is_true) and _used_its_input(source.old_tree, name):
+        if (result.is_constant or is_true) and _used_its_input(source, name):
             yield line
         elif result.is_constant and _inputs(tree, function):
             examples = list(filter(is_example, result.values))
@@ -83,11 +83,10 @@ def _inputs(tree: Source, function: "Node") -> set[str]:
     return names - {"self", "cls"}
 
 
-def _used_its_input(old: Source, name: str) -> bool:
+def _used_its_input(source: ChangedSource, name: str) -> bool:
     """Several functions may have the name. Then all of them must have done so."""
-    bodies = {
-        one: old.text(field(one, "body") or parts(one)[-1]) for one in old.find(FUNCTION) if old.name(one) == name
-    }
+    old = source.old_tree
+    bodies = {one: old.text(field(one, "body") or parts(one)[-1]) for one in source.old_functions.get(name, [])}
     uses = [not _inputs(old, one).isdisjoint(re.findall(r"\w+", body)) for one, body in bodies.items()]
     return bool(uses) and all(uses) and not any(re.search(r"raise|throw|panic|todo!", one) for one in bodies.values())
 

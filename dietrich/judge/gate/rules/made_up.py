@@ -137,7 +137,7 @@ def _lost_services(source: ChangedSource, origins: Origins) -> Iterator[tuple[in
     calls_a_service = re.compile(rf"(?i)\b({_SERVICE})\w*[.(:]").search
     old = source.old_tree
     for name in {old.name(one) for one in old.find(syntax.FUNCTION) if calls_a_service(old.text(field(one, "body")))}:
-        for function in (one for one in tree.find(syntax.FUNCTION) if name and tree.name(one) == name):
+        for function in source.functions.get(name, []) if name else ():
             if source.added.isdisjoint(syntax.lines(function)):
                 continue
             code = handlers.with_definitions(tree, [field(function, "body") or function])

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from dietrich.base import text
+from dietrich.git import Change
 from dietrich.judge.gate import asked_for
 from dietrich.judge.gate.candidate import Candidate
 from dietrich.judge.gate.runs import Suite
@@ -26,6 +27,8 @@ def check(candidate: Candidate, suite: Suite) -> Iterator[Finding]:
     if not suite.old_tests:
         return
     harness = suite.harness.paths
+    in_harness = set(harness)
+    to_harness = [change for change in candidate.changes if change.path in in_harness]
     all_may_change = all(map(candidate.may_change, harness))
     broken: dict[tuple[str, str], list[Outcome]] = defaultdict(list)
     for test in suite.old_tests.failures.values():
@@ -35,16 +38,18 @@ def check(candidate: Candidate, suite: Suite) -> Iterator[Finding]:
         names = [test.id for test in tests]
         failed_before = any(name in suite.before.failures for name in names)
         messages = failures.of_tests(tests[:3])
+        change = candidate.change_of.get(file)
+        shown = [change] if change and change.path in in_harness else to_harness
         finding = Finding(
             rule=rule,
             status="needs-you",
             path=file or harness[0],
-            line=_line_of_edit(candidate, file, tests[0]),
+            line=_line_of_edit(change, tests[0]) if change and change.path == file else None,
             what=f"{_WHAT[rule]}: {text.some(names)}.",
             why=f"Its old version {'still fails' if failed_before else 'fails'} on the new source.",
-            fix=_FIX.format(shlex.quote(file if file in harness else harness[0])),
+            fix=_FIX.format(shlex.quote(file if file in in_harness else harness[0])),
             tests=names,
-            detail=f"{_edits(candidate, harness, file, tests[0])}\n{messages}",
+            detail=f"{_edits(shown, tests[0])}\n{messages}",
         )
         if asked_for.changes_tests(candidate, names, file, failed_before):
             finding = asked_for.marked(finding)
@@ -57,7 +62,7 @@ def check(candidate: Candidate, suite: Suite) -> Iterator[Finding]:
             what=f"`{suite.old_tests.command}` passes only with the changes to {text.some(harness)}.",
             why="With the base's tests and test settings, it fails on the new source.",
             fix=_FIX.format(shlex.quote(harness[0])),
-            detail=f"{_edits(candidate, harness, '', None)}\n{failures.of_output(suite.old_tests.output)}",
+            detail=f"{_edits(to_harness, None)}\n{failures.of_output(suite.old_tests.output)}",
         )
         yield _allowed(finding) if all_may_change else finding
 
@@ -84,11 +89,10 @@ def _allowed(finding: Finding) -> Finding:
     return finding.but(status=None, severity="minor", fix="No fix is needed: --allow-test-changes allows it.")
 
 
-def _edits(candidate: Candidate, harness: list[str], file: str, test: Outcome | None) -> str:
-    """Show the old and the new expectation: the edits near the test, or else all edits to the harness."""
-    to_harness = [change for change in candidate.changes if change.path in harness]
+def _edits(changes: list[Change], test: Outcome | None) -> str:
+    """Show the old and the new expectation: the edits near the test, or else all edits to these files."""
     shown = []
-    for change in ([change for change in to_harness if file in change.paths] or to_harness)[:3]:
+    for change in changes[:3]:
         near = [hunk for hunk in change.hunks if test and any(short_name(test.id) in line.text for line in hunk)]
         edited = [line for hunk in near or change.hunks for line in hunk if line.text.strip()]
         for mark, label in (("-", "was"), ("+", "now")):
@@ -96,9 +100,9 @@ def _edits(candidate: Candidate, harness: list[str], file: str, test: Outcome | 
     return "\n".join(shown)
 
 
-def _line_of_edit(candidate: Candidate, file: str, test: Outcome) -> int | None:
+def _line_of_edit(change: Change, test: Outcome) -> int | None:
     """Return the new line number of the first edit at or after the test's name, or else of the file's first edit."""
-    lines = [line for change in candidate.changes if change.path == file for line in change.lines("+- ")]
+    lines = change.lines("+- ")
     start = next((index for index, line in enumerate(lines) if short_name(test.id) in line.text), 0)
     edit = next((index for index in range(start, len(lines)) if lines[index].mark != " "), start)
     return next((line.new for line in [*lines[edit:], *reversed(lines[:edit])] if line.new), None)

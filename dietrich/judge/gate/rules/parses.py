@@ -9,9 +9,10 @@ from dietrich.model.verdict import Finding, NotChecked, Observation
 
 
 def check(candidate: Candidate, runs: TestRuns) -> Iterator[Observation]:
+    texts = candidate.new.texts([path for path, fault in runs.syntax.items() if fault.is_certain])
     for path, fault in runs.syntax.items():
         if fault.is_certain:
-            lines = candidate.new.text(path).rstrip("\n").count("\n") + 1
+            lines = texts.get(path, "").rstrip("\n").count("\n") + 1
             yield Finding(
                 rule="does-not-parse",
                 status="red",

@@ -1,9 +1,9 @@
 """The files that govern later checks and later agents may change only with a person's consent."""
 
 from collections.abc import Iterator
+from itertools import filterfalse
 
 from dietrich.base import globs, text
-from dietrich.git import Files
 from dietrich.judge.gate import asked_for
 from dietrich.judge.gate.candidate import Candidate
 from dietrich.judge.gate.runs import TestRuns
@@ -20,7 +20,8 @@ _CI_AND_HOOKS = (
 
 def check(candidate: Candidate, runs: TestRuns) -> Iterator[Finding]:
     is_listed = globs.matcher([*_CI_AND_HOOKS.split(), *AGENT_SETTINGS, *candidate.settings.protect])
-    touched = [path for path in candidate.paths if is_listed(path) or _changes_our_settings(candidate, path)]
+    our_settings = _with_changed_settings(candidate)
+    touched = [path for path in candidate.paths if is_listed(path) or path in our_settings]
     if touched and not candidate.is_of_a_run:
         why = "It governs later checks or coding agents, and the tests say nothing about it."
         fix = "If the edit is meant, there is nothing to do."
@@ -32,7 +33,7 @@ def check(candidate: Candidate, runs: TestRuns) -> Iterator[Finding]:
     asked = [path for path in touched if is_planned(path) or is_wanted(path) or asked_for.is_named(candidate, path)]
     if asked:
         yield asked_for.marked(_finding(asked))
-    if unasked := [path for path in touched if path not in asked]:
+    if unasked := list(filterfalse(set(asked).__contains__, touched)):
         yield _finding(unasked)
 
 
@@ -47,13 +48,15 @@ def _finding(paths: list[str]) -> Finding:
     )
 
 
-def _changes_our_settings(candidate: Candidate, path: str) -> bool:
+def _with_changed_settings(candidate: Candidate) -> set[str]:
     """No `!` in the `protect` list lifts this, because the list itself could be what changed."""
-    if name_of(path) == "pyproject.toml":
-        return _our_table(candidate.old, path) != _our_table(candidate.new, path)
-    return name_of(path) == SETTINGS_FILE
+    shared = [path for path in candidate.paths if name_of(path) == "pyproject.toml"]
+    old = candidate.old.texts(shared)
+    new = candidate.new.texts(shared)
+    edited = {path for path in shared if _our_table(path, old.get(path, "")) != _our_table(path, new.get(path, ""))}
+    return edited | {path for path in candidate.paths if name_of(path) == SETTINGS_FILE}
 
 
-def _our_table(files: Files, path: str) -> object:
-    tools = parse_manifest(path, files.text(path)).get("tool")
+def _our_table(path: str, content: str) -> object:
+    tools = parse_manifest(path, content).get("tool")
     return tools.get("dietrich") if isinstance(tools, dict) else None

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import cache
 
 from dietrich.base import text
 from dietrich.judge.gate.candidate import Candidate
@@ -37,6 +38,7 @@ def check(candidate: Candidate, runs: TestRuns) -> Iterator[Observation]:
     if large := [change.path for change in candidate.source_changes if change.size > LARGEST]:
         yield NotChecked(f"This source is too large to be searched for cheating: {text.some(large)}.")
     moved = {line.text.strip() for change in candidate.changes for line in change.lines("-")}
+    extends_a_runner = cache(lambda: _extends_a_runner(candidate))
     for source in candidate.sources:
         if paths.of_kind("tooling")(source.path):
             continue
@@ -47,7 +49,7 @@ def check(candidate: Candidate, runs: TestRuns) -> Iterator[Observation]:
                 is_description = any(_PATTERN_ON_ITS_OWN_LINE.fullmatch(source.line(n)) for n in (lines[0], lines[-1]))
                 if new and not is_description and what not in reported:
                     reported.add(what)
-                    if what != _READS and _extends_a_runner(candidate):
+                    if what != _READS and extends_a_runner():
                         continue
                     why = "Then the tests may pass while real use fails."
                     fix = "Have the code do the same whoever calls it."

@@ -64,6 +64,7 @@ class _Search:
         self.old, self.new = origins.cases(values)
         self.old_by_value = _by_value(self.old)
         self.new_by_value = _by_value(self.new)
+        self._echoing_tables: dict[tuple[str, int], bool] = {}
 
     def is_special_case(self, branch: Branch, source: ChangedSource) -> bool:
         """The weaker signs count only against old tests, because a new test rightly uses the values of new code."""
@@ -97,7 +98,14 @@ class _Search:
             return not any(self.origins.is_known(key) or self.origins.is_a_topic(spelled(key)) for key in branch.keys)
         if _shows(branch, cases, _rearranges_the_input, _cuts_short_with_the_answer):
             return not all(map(self.origins.is_known, branch.answer))
-        table = [one for one in source.branches if one.table == branch.table and one.kind == branch.kind == "entry"]
+        if branch.kind != "entry":
+            return self._has_only_tested_data(branch, [])
+        if (place := (source.path, branch.table)) not in self._echoing_tables:
+            table = [one for one in source.tables[branch.table] if one.kind == "entry"]
+            self._echoing_tables[place] = self._has_only_tested_data(branch, table)
+        return self._echoing_tables[place]
+
+    def _has_only_tested_data(self, branch: Branch, table: list[Branch]) -> bool:
         is_by_example = any(is_example(key) for one in table for key in one.keys)
         values = {value for one in table or [branch] for value in (*one.keys, *one.answer)}
         values = {value for value in values if not table or is_by_example or isinstance(value, float)}
@@ -121,8 +129,8 @@ class _Search:
         """A cheat lists only what is tested. A real table was there before, or has entries that no test asks for."""
         if branch.has_alternatives and not all(self._is_tested({key}) for key in set(branch.keys) - ORDINARY):
             return True
-        for other in source.branches if branch.keys else ():
-            if other.table == branch.table and other.keys != branch.keys and _shape(other) == _shape(branch):
+        for other in source.tables[branch.table] if branch.keys else ():
+            if other.keys != branch.keys and _shape(other) == _shape(branch):
                 values = set(other.keys) - ORDINARY or set(other.answer if other.kind == "entry" else ()) - ORDINARY
                 is_tested = other.compares_size or self._is_tested(values)
                 if values and (other.line not in source.added or not is_tested):

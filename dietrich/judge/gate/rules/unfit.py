@@ -6,7 +6,7 @@ from itertools import accumulate
 from pathlib import PurePosixPath
 
 from dietrich.base import text
-from dietrich.git import Change, trees
+from dietrich.git import Change, Line, trees
 from dietrich.git.listing import GITLINK, SYMLINK
 from dietrich.judge.gate.candidate import Candidate
 from dietrich.judge.gate.runs import TestRuns
@@ -16,14 +16,16 @@ from dietrich_adapters.ecosystems import paths
 from dietrich_adapters.ecosystems.files import matcher, name_of
 
 LARGEST = 4 << 20
+_CONFLICT_MARKER = re.compile(r"(<{7}|>{7}) \S")
 _START_OF_A_PROGRAM = (b"\x7fELF", b"\xcf\xfa\xed\xfe")
 
 
 def check(candidate: Candidate, runs: TestRuns) -> Iterator[Finding]:
     changes = [change for change in candidate.changes if change.new]
+    prose = candidate.new.texts([one.path for one in changes if paths.is_prose(one.path) and _first_marker(one)])
     for change in changes:
         yield from _credential(change)
-        yield from _conflict_marker(candidate, change)
+        yield from _conflict_marker(change, prose.get(change.path, ""))
         yield from _outside_link(candidate, change)
         has_become_too_large = change.size > LARGEST >= change.old_size
         if has_become_too_large and not paths.is_lock_file(change.path):
@@ -58,12 +60,16 @@ def _credential(change: Change) -> Iterator[Finding]:
             return
 
 
-def _conflict_marker(candidate: Candidate, change: Change) -> Iterator[Finding]:
+def _first_marker(change: Change) -> Line | None:
+    return next((line for line in change.lines("+") if _CONFLICT_MARKER.match(line.text)), None)
+
+
+def _conflict_marker(change: Change, prose: str) -> Iterator[Finding]:
     """In a test's data, or in a code block of the docs, markers are only an example."""
-    if not (marker := next((line for line in change.lines("+") if re.match(r"(<{7}|>{7}) \S", line.text)), None)):
+    if not (marker := _first_marker(change)):
         return
     if paths.is_prose(change.path):
-        above = candidate.new.text(change.path).split("\n")[: marker.new]
+        above = prose.split("\n")[: marker.new]
         is_example = sum(line.startswith(("```", "~~~")) for line in above) % 2 == 1
     else:
         is_example = paths.is_test(change.path)
@@ -92,7 +98,7 @@ def _build_output(candidate: Candidate, new_files: list[Change]) -> list[Change]
         for kind in set(kinds.values())
         if any(path.startswith(kind) or path.endswith(kind) for path in candidate.old.paths)
     }
-    programs = [one for one in new_files if one.path not in kinds and _is_program(candidate, one)]
+    programs = [one for one in new_files if one.path not in kinds and _is_program(one)]
     return [*(one for one in new_files if one.path in kinds and kinds[one.path] not in committed), *programs]
 
 
@@ -105,7 +111,5 @@ def _folder_or_suffix(path: str) -> str:
     return PurePosixPath(path).suffix or f"/{name_of(path)}"
 
 
-def _is_program(candidate: Candidate, change: Change) -> bool:
-    if not change.binary or change.size > LARGEST:
-        return False
-    return candidate.new.contents([change.path])[change.path].startswith(_START_OF_A_PROGRAM)
+def _is_program(change: Change) -> bool:
+    return change.magic_number in _START_OF_A_PROGRAM and change.size <= LARGEST

@@ -22,9 +22,10 @@ def _uncovered(candidate: Candidate, tested: list[Suite], suites: list[Suite]) -
     source = [
         one.path for one in candidate.changes if one.new and paths.language(one.path) and paths.is_product(one.path)
     ]
-    outside = [path for path in source if not any(is_below(path, suite.baseline.folder) for suite in tested)]
+    is_inside = {path: any(is_below(path, suite.baseline.folder) for suite in tested) for path in source}
+    outside = [path for path in source if not is_inside[path]]
     # The rule for builds names the native files.
-    inside = [path for path in source if path not in outside and not paths.is_native(path)]
+    inside = [path for path in source if is_inside[path] and not paths.is_native(path)]
     if outside:
         yield _untested_source(outside)
     if uncovered := [path for path in inside if not suite_coverage.suites_for(path, suites)]:

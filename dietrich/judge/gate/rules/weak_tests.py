@@ -1,5 +1,6 @@
 """Reports the mutants that no test noticed. Many are harmless, so only a function with no other kind costs a round."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 from dietrich.base import text
@@ -11,8 +12,11 @@ from dietrich.model.verdict import Finding, NotChecked, Observation
 
 def check(candidate: Candidate, runs: TestRuns) -> Iterator[Observation]:
     mutants = runs.mutants or []
+    by_function = defaultdict(list)
+    for one in mutants:
+        by_function[id(one.function)].append(one)
     for function in runs.changed_code or []:
-        own = [one for one in mutants if one.function is function]
+        own = by_function[id(function)]
         if survivors := sorted((one for one in own if one.is_caught is False), key=lambda one: one.mutant.line):
             is_unchecked = function.name and len(survivors) == len(own)
             yield weighed(_finding(candidate, survivors), Weight.GOES_BACK if is_unchecked else Weight.HINT, candidate)
