@@ -116,7 +116,10 @@ class Survey:
         found = [path for path in likely if in_name.search(path.lower()) and not paths.is_test(path)][:6]
         if self.is_searchable:
             definition = rf"(def|function|func|fn|class|struct|type|const) +({any_word})s?([^a-z0-9]|$)"
-            hits = self.tree.repo.attempt("grep", "-liIzE", "-e", definition, self.tree.tree).fields
+            # This search is slow, and translations and docs often outweigh the source.
+            globs = sorted({f"*{path.rpartition('.')[2]}" for path in self.code})
+            grep = ("--no-literal-pathspecs", "grep", "-liIzE", "-e", definition)
+            hits = self.tree.repo.attempt(*grep, self.tree.tree, "--", *globs).fields
             found += [path for hit in hits if paths.language(path := hit.partition(":")[2]) and paths.is_product(path)][
                 :6
             ]
