@@ -64,6 +64,16 @@ def test_a_check_starts_no_git_for_each_fault(repository):
     assert counts[1] <= counts[0] + LEEWAY
 
 
+def test_a_check_starts_no_git_for_each_edited_data_file(repository):
+    counts = []
+    for count in (FEW, MANY):
+        project = repository(till.FILES | {till.SOURCE: till.GOOD} | each(count, {"images/N.png": b"\0old"}))
+        done, gits = gits_started(project, lambda: project.check(each(count, {"images/N.png": b"\0new"})))  # noqa: B023
+        assert done.code == GREEN
+        counts.append(gits)
+    assert counts[1] <= counts[0] + LEEWAY
+
+
 def test_text_that_is_marked_as_binary_is_read_in_every_batch(repo, monkeypatch):
     monkeypatch.setattr(diff, "MOST_PATHS_IN_A_CALL", 2)
     monkeypatch.setattr(diff, "LARGEST_TEXT", 300)

@@ -75,7 +75,7 @@ def write_programs(origin: Origin, slot: Slot) -> None:
     remove(slot.programs)
     wanted: dict[str, Path] = {}
     seen = set()
-    tracked_names = set(map(name_of, origin.user.files.paths))
+    tracked_names = origin.repo.files(origin.base).names
     for folder in _folders_on_path():
         in_repository = origin.tracked_path(folder)
         for entry in _entries_in(folder):

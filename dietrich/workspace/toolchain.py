@@ -11,7 +11,7 @@ from dietrich_adapters.ecosystems.shell_lines import folder_of
 
 def commands(survey: Survey) -> list[str]:
     """Return how they start: the toolchain of each language in the repository, git, and everyday programs."""
-    names = {path.rpartition("/")[2] for path in survey.tree.paths}
+    names = survey.tree.paths.names
     suffixes = {name.rpartition(".")[2] for name in names}
     used = [one for one in ECOSYSTEMS if suffixes & one.languages.keys() or names & set(one.files.manifests.split())]
     programs = [program for one in used for program in one.programs]

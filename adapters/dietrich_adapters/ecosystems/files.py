@@ -16,6 +16,7 @@ _AUXILIARY_FOLDER = re.compile(
     r"|vendor(ed)?|_vendor|(third|3rd)[-_]?party|extern(al)?|deps|subprojects|node_modules|\.[^/]+)(/|$)"
 )
 _WILDCARDS = {"**": ".*", "*": "[^/]*", "{": "(?:", ",": "|", "}": ")"}
+_SWAP_BRACES = str.maketrans("{}", "}{")
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,9 @@ class TreeFiles(Protocol):
     def named(self, *names: str) -> list[str]:
         """Return the files that have one of these names, in any folder."""
 
+    def below(self, folder: str) -> list[str]:
+        """Return the files in a folder and its subfolders."""
+
     def texts(self, paths: list[str]) -> dict[str, str]:
         """Read those of these manifests and settings that exist."""
 
@@ -75,7 +79,8 @@ def matcher(globs: str) -> Callable[[str], bool]:
     A glob matches in any folder, unless it starts with a slash. One that ends with a slash matches all in a folder.
     `*` stands for part of a name, `**` for part of a path, and `{a,b}` for either.
     """
-    names = [_regex(glob) for glob in globs.split() if "/" not in glob]
+    # A name is matched from its end. Most globs start with a wildcard, and fail at once on the suffix.
+    names = [_regex(glob[::-1].translate(_SWAP_BRACES)) for glob in globs.split() if "/" not in glob]
     places = [
         ("^" if glob.startswith("/") else "/") + _regex(glob) + ("" if glob.endswith("/") else "$")
         for glob in globs.split()
@@ -83,7 +88,7 @@ def matcher(globs: str) -> Callable[[str], bool]:
     ]
     is_name = re.compile("|".join(names) or "(?!)").fullmatch
     is_place = re.compile("|".join(places)).search
-    return lambda path: bool(is_name(path, path.rfind("/") + 1) or (places and is_place(f"/{path}")))
+    return lambda path: bool(is_name(path[::-1].partition("/")[0]) or (places and is_place(f"/{path}")))
 
 
 def _regex(glob: str) -> str:

@@ -79,6 +79,7 @@ def _in_file(change: Change, old: bytes, new: bytes, records: list[Lines]) -> It
     unmatched = Counter(one.shape for one in old_statements)
     unmatched.subtract(one.shape for group in by_function.values() for one in group if added.isdisjoint(one.lines))
     first_lines = Counter(statements.function_lines(after))
+    old_names = before.function_names()
     for group in by_function.values():
         was_run = {one: _was_run(one, records, first_lines) for one in group}
         changed = []
@@ -88,7 +89,7 @@ def _in_file(change: Change, old: bytes, new: bytes, records: list[Lines]) -> It
                 changed.append(Changed(frozenset(statement.lines & added), was_run[statement], statement))
         if changed:
             name = group[0].function_name
-            is_new = name not in before.function_names()
+            is_new = name not in old_names
             yield ChangedFunction(path, name, changed, is_new, _any_of(list(was_run.values())))
 
 

@@ -70,7 +70,8 @@ def find(candidate: Candidate, baseline: Baseline) -> Harness:
         found |= _files_that_held_tests(candidate, baseline).intersection(rest)
         suspects = _suspects(candidate, [path for path in rest if path not in found])
         unsearched = suspects[MOST_SEARCHES:]
-        found |= {path for path in suspects[:MOST_SEARCHES] if _serves_only_tests(candidate, path, baseline, reached)}
+        users = _users(candidate, suspects[:MOST_SEARCHES])
+        found |= {path for path in users if _serves_only_tests(path, users[path], baseline, reached)}
     all_mixed = list(_mixed_files(candidate, found))
     whole = [path for path in candidate.paths if path in found]
     return Harness(whole, list(_with_changed_harness(all_mixed)), all_mixed, unsearched)
@@ -129,13 +130,23 @@ def _suspects(candidate: Candidate, changed: list[str]) -> list[str]:
     return sorted(suspects, key=lambda path: (not _HOLDS_EXPECTED_VALUES.search(path), path))
 
 
-def _serves_only_tests(candidate: Candidate, path: str, baseline: Baseline, test_scripts: set[str]) -> bool:
+def _users(candidate: Candidate, suspects: list[str]) -> dict[str, set[str]]:
+    """Return the other files of the base that name each suspect, without the docs."""
+    holders = candidate.old.grep_each(sorted({word for path in suspects for word in _names_for(path)}))
+    return {
+        path: {one for word in _names_for(path) for one in holders[word] if one != path and not paths.is_prose(one)}
+        for path in suspects
+    }
+
+
+def _names_for(path: str) -> list[str]:
     *folders, name = path.split("/")
     if paths.language(path):
-        words = [registry.of_source(path).module_name(path)]
-    else:
-        words = [name, *filter(_HOLDS_EXPECTED_VALUES.search, folders[-1:])]
-    users = [one for one in candidate.old.grep(words, whole_words=True) if one != path and not paths.is_prose(one)]
+        return [registry.of_source(path).module_name(path)]
+    return [name, *filter(_HOLDS_EXPECTED_VALUES.search, folders[-1:])]
+
+
+def _serves_only_tests(path: str, users: set[str], baseline: Baseline, test_scripts: set[str]) -> bool:
     if users and all(map(paths.is_test, users)):
         return True
     # What a test script mentions may as well be the input of a build, so then the file's name must say so too.

@@ -4,7 +4,7 @@ import posixpath
 import re
 from typing import NamedTuple
 
-from dietrich_adapters.ecosystems.files import is_below, matcher
+from dietrich_adapters.ecosystems.files import matcher
 from dietrich_adapters.ecosystems.packages import Destination
 from dietrich_adapters.ecosystems.python.interpreter import Interpreter
 from dietrich_adapters.ecosystems.shell_lines import in_folder
@@ -34,5 +34,5 @@ def build(interpreter: Interpreter, destination: Destination, folder: str) -> Bu
         return None
     # An environment often lacks what the build itself requires, or has it too old. An installer then fetches that.
     line = f"({in_place} || {interpreter.installer()} --no-deps -e .)"
-    sources = [path for path in files.paths if is_below(path, folder) and _is_source(path)]
+    sources = list(filter(_is_source, files.below(folder)))
     return Build(in_folder(line, folder, destination.user.folder), sources)

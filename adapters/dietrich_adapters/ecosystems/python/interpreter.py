@@ -12,10 +12,14 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from importlib.util import find_spec
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from dietrich_adapters import process, secrets
 from dietrich_adapters.ecosystems.files import FileKinds, project_folders
 from dietrich_adapters.ecosystems.packages import UserCheckout
+
+if TYPE_CHECKING:
+    from importlib.metadata import Distribution
 
 PROJECT_FILES = FileKinds(
     manifests="pyproject.toml setup.cfg setup.py tox.ini pytest.ini",
@@ -42,7 +46,14 @@ class Interpreter:
             return [Path(site) for site in json.loads(self.run("-c", _PRINT_SITES).output.splitlines()[-1])]
         return []
 
-    @property
+    @cached_property
+    def packages(self) -> "dict[str, Distribution]":
+        """Every project that shares this interpreter asks for them."""
+        from dietrich_adapters.ecosystems.python import dependencies
+
+        return dependencies.installed_in(self.sites)
+
+    @cached_property
     def last_install(self) -> float:
         """The time at which a package was last installed."""
         return max((one.stat().st_mtime for site in self.sites for one in site.glob("*.dist-info")), default=0)

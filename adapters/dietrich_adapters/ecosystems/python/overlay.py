@@ -77,7 +77,7 @@ def _upgrade(interpreter: Interpreter, destination: Destination, folder: str) ->
         return None
     from dietrich_adapters.ecosystems.python import upgrades
 
-    paths = sorted({*filter(is_manifest, destination.new.paths), *changed})
+    paths = sorted({*filter(is_manifest, destination.new.below(folder)), *changed})
 
     def manifests(files: TreeFiles) -> dict[str, str]:
         return {path.removeprefix(prefix): text for path, text in files.texts(paths).items()}
@@ -115,12 +115,12 @@ class Overlay:
         """Return the folders that go before the user's packages: an installed copy of the project must not win."""
         prefix = f"{folder}/" if folder else ""
         files = self.destination.new
-        packages = [path.removeprefix(prefix) for path in files.named("__init__.py") if path.startswith(prefix)]
+        packages = [path.removeprefix(prefix) for path in files.below(folder) if path.endswith("/__init__.py")]
         first = []
         for parent, _, package in (posixpath.dirname(path).rpartition("/") for path in sorted(packages)):
             if package and parent in ("src", "") and any((site / package).is_dir() for site in self.interpreter.sites):
                 first.append(parent)
-        if any(map(re.compile(rf"{re.escape(prefix)}src/[^/]+/[^/]+\.py").fullmatch, files.paths)):
+        if any(map(re.compile(rf"{re.escape(prefix)}src/[^/]+/[^/]+\.py").fullmatch, files.below(f"{prefix}src"))):
             first.append("src")
         places = dict.fromkeys(prefix + parent for parent in sorted(first, reverse=True))
         return [self.destination.path / place for place in places if not in_test_folder(f"{place}/")]

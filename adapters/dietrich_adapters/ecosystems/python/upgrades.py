@@ -30,7 +30,7 @@ def plan(
     """Compare the manifests of a tree with those of its base, and with those that the user's packages belong to."""
     if _poetry_lines(new) - _poetry_lines(base) and base.get("poetry.lock") == new.get("poetry.lock"):
         raise SetupError("Poetry's dependencies changed, but its lock file did not.", "Run `poetry lock`.")
-    installed = dependencies.installed_in(interpreter.sites)
+    installed = interpreter.packages
     of_user = set(dependencies.read(when_installed))
     of_base = set(dependencies.read(base))
     after = set(dependencies.read(new))
