@@ -1,6 +1,8 @@
 """Measures checks, runs and plans beside the bare suite of a real project. Dietrich gets no settings."""
 
+import os
 import shutil
+import sys
 import tomllib
 from collections.abc import Iterator
 from pathlib import Path
@@ -30,6 +32,10 @@ class RealProject:
         self.changes = CHANGES[name]
         self.project = project_of({})
         self.project.path = folder
+        programs = self.project.root / "bin"  # Otherwise the linters beside `dietrich` would count as the project's.
+        programs.mkdir()
+        (programs / "dietrich").symlink_to(Path(sys.executable).with_name("dietrich"))
+        self.project.env["PATH"] = f"{programs}:{os.defpath}"
         self.base = self.project.git("rev-list", "--max-parents=0", "HEAD")
         self.reset()
         self.run(self.changes["source"])

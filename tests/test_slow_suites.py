@@ -45,6 +45,7 @@ def adding(assertions, source=GOOD):
     return {"write": {SOURCE: source + DISCOUNT, TESTS: SUITE + test}}
 
 
+@pytest.mark.fast
 def test_the_reviewer_reads_while_the_suite_runs_and_a_whole_proof_needs_no_second_record(slow):
     done = slow.run(adding(THOROUGH), review=[APPROVE])
     assert slow.landed(done) == [TESTS, SOURCE]

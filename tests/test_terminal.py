@@ -24,6 +24,7 @@ def finish(terminal):
     return terminal.wait()
 
 
+@pytest.mark.fast
 def test_go(buggy):
     terminal = spawn(buggy, FIX | {"sh": "sleep 1"})
     terminal.expect_exact(f"Outcome: {PLAN['outcome']}")

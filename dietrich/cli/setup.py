@@ -103,7 +103,7 @@ def init(
         project = open_project(flags)
         written = ci.write(project, None if forge == "auto" else forge)
         message = "\n".join([f"Wrote {', '.join(written.files)}.", *written.notes])
-        including = [ci.gitlab.MAIN_FILE] if written.forge == "gitlab" else []
+        including = [ci.gitlab_pipeline.MAIN_FILE] if written.forge == "gitlab" else []
         files = [project.repo.root / name for name in dict.fromkeys([*written.files, *including])]
         commit = _command_to_commit(files, "Run Dietrich in CI")
         say(message, None, as_json, commit, files=written.files, forge=written.forge, notes=written.notes)
