@@ -49,8 +49,9 @@ def run(
             finished = launcher.run(command, checkout.cwd, env | variables, timeout=timeout)
             if finished.code and any(one.retry(env, reports, finished.output) for one in ECOSYSTEMS):
                 finished = launcher.run(command, checkout.cwd, env | variables, timeout=timeout)
-        with ThreadPoolExecutor(1) as pool:
+        with ThreadPoolExecutor(2) as pool:
             modified = pool.submit(checkout.worktree.modified)
+            created = pool.submit(checkout.worktree.created, checkout.provided_paths)
             printed = text.COLOUR.sub("", finished.long_output)
             for ecosystem in ECOSYSTEMS:
                 ecosystem.collect(printed, reports)
@@ -80,7 +81,7 @@ def run(
         runners=report.runners,
         fault=report.fault,
         touched=modified.result(),
-        created=checkout.worktree.created(checkout.provided_paths),
+        created=created.result(),
         tests=report.tests,
         printed=finished.printed,
         ended_at=time.time(),

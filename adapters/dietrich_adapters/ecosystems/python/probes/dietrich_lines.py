@@ -100,6 +100,12 @@ class _Recorder:
     def verify(self) -> None:
         pass
 
+    def pause(self) -> None:
+        pass
+
+    def resume(self) -> None:
+        pass
+
     def hit(self, one: _Code, line: int) -> None:
         if line in one.shared:
             return
@@ -231,8 +237,10 @@ class _Tracer(_Recorder):
 
             return on_line
 
-        self._function: object = on_call
+        self._function: "Any" = on_call
         self._current = sys.gettrace
+        self._set = sys.settrace
+        self._is_paused = False
         atexit.register(self.verify)
         if sys.gettrace():
             self.verify()
@@ -244,6 +252,16 @@ class _Tracer(_Recorder):
         if self._function and self._current() is not self._function:
             self._function = None
             self.note("displaced")
+
+    def pause(self) -> None:
+        if self._function and self._current() is self._function:
+            self._is_paused = True
+            self._set(None)
+
+    def resume(self) -> None:
+        if self._is_paused and not self._current():
+            self._set(self._function)
+        self._is_paused = False
 
     def after_fork(self) -> None:
         super().after_fork()
@@ -278,3 +296,14 @@ def enter(test: "str | None") -> "str | None":
     running = _recorder.test
     _recorder.enter(test)
     return running
+
+
+def pause() -> None:
+    """Stop tracing this thread while the runner does work of its own, which tracing makes several times slower."""
+    if _recorder:
+        _recorder.pause()
+
+
+def resume() -> None:
+    if _recorder:
+        _recorder.resume()

@@ -98,6 +98,13 @@ class TestNames:
     def pytest_runtest_teardown(self) -> None:
         dietrich_lines.enter(None)
 
+    def pytest_runtest_makereport(self, call: Any) -> Any:
+        if call.excinfo:  # pytest is about to format a traceback.
+            dietrich_lines.pause()
+        yield
+        dietrich_lines.resume()
+
+    pytest_runtest_makereport.pytest_impl = {"hookwrapper": True}  # type: ignore[attr-defined]
     pytest_xdist_setupnodes.pytest_impl = {"optionalhook": True}  # type: ignore[attr-defined]
     pytest_fixture_setup.pytest_impl = {"hookwrapper": True}  # type: ignore[attr-defined]
     pytest_runtest_teardown.pytest_impl = {"tryfirst": True}  # type: ignore[attr-defined]
