@@ -33,12 +33,29 @@ def follow(project, done, cwd=""):
         ("memory show", 'dietrich memory add "a fact"'),
         ("memory add cents", "dietrich memory show"),
         ("hook status", "dietrich hook install pre-push"),
+        ("hook install pre-push", "dietrich check"),
+        ("hook install post-commit", "git commit"),
+        ("hook install stop --for codex", "codex"),
+        ("hook uninstall pre-push", "dietrich hook status"),
+        ("hook uninstall stop", "dietrich hook status"),
     ],
 )
 def test_in_a_new_repository(sound, words, command):
     done = sound.dietrich(*words.split())
     assert suggestion(done) == command
     assert "Next" not in done.out
+
+
+@pytest.mark.parametrize(
+    ("files", "command"),
+    [
+        ({".dietrich.toml": 'test = "nonesuch"\n'}, "dietrich doctor"),
+        ({"lefthook.yml": "pre-push:\n"}, "dietrich hook status pre-push"),
+    ],
+)
+def test_a_hook_that_cannot_work_yet_leads_to_a_diagnosis(sound, files, command):
+    sound.commit(files)
+    assert suggestion(sound.dietrich("hook", "install")) == command
 
 
 @pytest.mark.parametrize("words", ["run --nonesuch", "run x --max-rounds", "board nonesuch", "skill install", "--nix"])

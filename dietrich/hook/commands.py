@@ -24,7 +24,7 @@ from dietrich.model.events import Emit
 from dietrich.model.verdict import Verdict
 from dietrich.project import Project, open_project
 from dietrich.report import json_output
-from dietrich.report.output import exit_code_for_people, present, suggest
+from dietrich.report.output import exit_code_for_people, present, say, suggest
 from dietrich.report.printer import Printer
 from dietrich.report.progress import Progress
 
@@ -60,14 +60,15 @@ def install(flags: Flags, name: HookArgument = "pre-push", host: HostOption = No
     with Progress(quiet=True) as progress, _open(flags, progress) as project:
         if name == "stop":
             stop.install(project.repo, host, strict=bool(flags))
-            words = _about_the_tests(project)
+            words, then = _about_the_tests(project, then=str(host))
             progress.clear()
-            printer.line(words)
+            say(words, None, as_json=False, then=then)
             return
         _refuse_host(name, host)
         one = Hook(project.repo, name)
         if (manager := one.manager()) and not one.is_named_by(manager):
             print(manager.instructions)
+            suggest(f"dietrich hook status {name}")
             return
         printer.line("The hook manager's settings name Dietrich." if manager else one.install(strict=bool(flags)))
         if fault := _fault(one):
@@ -78,22 +79,24 @@ def install(flags: Flags, name: HookArgument = "pre-push", host: HostOption = No
         printer.line(_how_to_skip(name))
         if name == "post-commit":
             printer.line("Each commit is reviewed in the background; see `dietrich status`.")
+            suggest("git commit")
             return
-        last = _about_the_tests(project)
-    printer.line(last)
+        words, then = _about_the_tests(project, then="dietrich check")
+    say(words, None, as_json=False, then=then)
 
 
-def _about_the_tests(project: Project) -> str:
+def _about_the_tests(project: Project, then: str) -> tuple[str, str]:
+    """Return a sentence on the hook's tests, and the next command. That is `then` if the tests can run."""
     from dietrich.setup.doctor import try_tests
 
     try:
         result = try_tests(project).result
     except DietrichError as error:
-        return f"For now it lets everything through. {error}"
+        return f"For now it lets everything through. {error}", "dietrich doctor"
     words = f"`{result.command}` takes {result.seconds:.1f} s, and is not run again for the same files."
     if result.seconds > 10:
         words += " `hook.test` in .dietrich.toml names a quicker command for the hooks."
-    return words
+    return words, then
 
 
 @hook.command("uninstall")
@@ -107,6 +110,7 @@ def uninstall(name: HookArgument = "pre-push", host: HostOption = None) -> None:
     print(f"Removed Dietrich's {name} hook." if Hook(repo, name).uninstall() else f"Dietrich had no {name} hook here.")
     if others := [one for one in get_args(Name) if Hook(repo, one).is_written()]:
         print(f"Still installed: {', '.join(others)}.")
+    suggest("dietrich hook status")
 
 
 @hook.command("status")

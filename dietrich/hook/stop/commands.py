@@ -9,6 +9,7 @@ from dietrich.git import Repo
 from dietrich.hook.stop import install as installation
 from dietrich.hook.stop.hosts import HOSTS, HostName
 from dietrich.hook.stop.turns import MOST_BLOCKS
+from dietrich.report.output import suggest
 from dietrich.report.printer import Printer
 
 
@@ -39,6 +40,8 @@ def uninstall(name: HostName | None) -> None:
     for host in hosts:
         if others := [folder.removesuffix("/.git") for folder in host.choices().repositories]:
             printer.line(f"Its entries stay in {host.settings_file}, for {text.some(others)}.")
+    if repo:
+        suggest("dietrich hook status")
 
 
 def status(repo: Repo) -> tuple[list[str], str]:
