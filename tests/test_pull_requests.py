@@ -80,7 +80,9 @@ def test_an_issue_is_foreign_text_from_the_plan_to_the_pull_request(buggy, forge
     assert pushed(buggy) == {"main": buggy.base, opened["pushed"]: buggy.head}
     pull["body"] += "\n\nA person's remark."
     assert buggy.dietrich("amend", "a shorter title").code == GREEN
-    assert "updated" in buggy.dietrich("pr").out
+    updated = buggy.dietrich("pr")
+    assert "updated" in updated.out
+    assert re.search(r'Next: dietrich amend \d{4}-\d{4} "a correction"\n$', updated.err)
 
     assert pushed(buggy) == {"main": buggy.base, opened["pushed"]: buggy.head}
     assert forge.pulls == [pull]
@@ -190,7 +192,9 @@ def test_a_pull_request_that_was_closed_or_squashed_meanwhile(buggy, forge):
     assert buggy.dietrich("pr", "--new").code == GREEN
     forge.pulls[1]["state"] = "merged"
     squashed = commit_on_the_forge(buggy, "main", branch, "Squashed")
-    assert "is merged" in buggy.dietrich("pr").out
+    merged = buggy.dietrich("pr")
+    assert "is merged" in merged.out
+    assert merged.err.endswith('Next: dietrich "your task"\n')
     assert buggy.dietrich("amend", "a better title").code == GREEN
     follow_remedy(buggy, refusal(buggy, "pr"))
     further = buggy.dietrich("pr", "--json").json

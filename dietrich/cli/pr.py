@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from dietrich.cli import confirm
+from dietrich.cli.next_command import NEW_RUN
 from dietrich.config.flags import FORGE, Flags, Json, RunArgument, with_settings
 from dietrich.project import find_run
 from dietrich.report import json_output
@@ -37,4 +38,5 @@ def pr(
         outcome = project.ledger.outcome(project.ledger.run(published.runs[-1].number))
         print(json_output.dumps(outcome.model_dump() | {"action": published.action, "pushed": published.branch}))
     else:
-        say(str(published), None, as_json)
+        amend = f'dietrich amend {published.runs[-1].number} "a correction"'
+        say(str(published), None, as_json, NEW_RUN if published.action == "merged" else amend)
