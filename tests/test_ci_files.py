@@ -504,3 +504,22 @@ def test_the_job_for_orders_installs_the_chosen_agent(repository, agent, package
     workflow = project.read(".github/workflows/dietrich-orders.yml")
     assert f" {package}\n" in workflow
     assert f"secrets.{key}" in workflow
+
+
+@pytest.mark.parametrize(
+    ("settings", "need"),
+    [
+        ("agent-command = './agent.sh'", "must be able to run your agent's command"),
+        ("agent = 'mine'\nagents.mine.command = './agent.sh'", "must be able to run your agent's command"),
+        ("agent = 'aider'", "add a step that installs aider"),
+        ("agent = 'careful'\nagents.careful.adapter = 'codex'", "set the secret CODEX_API_KEY"),
+    ],
+)
+def test_init_says_what_is_left_to_do_for_the_chosen_agent(repository, settings, need):
+    project = repository(JEST | {".dietrich.toml": settings})
+    said = project.dietrich("init", "--ci", "github").out
+    assert said.startswith("Wrote .github/workflows/dietrich.yml.\nWrote .github/workflows/dietrich-forks.yml.\n")
+    assert need in said
+    assert "lets GitHub Actions create pull requests" in said
+    marker = "# Install your agent here"
+    assert (marker in said) == (marker in project.read(".github/workflows/dietrich-orders.yml"))

@@ -102,7 +102,7 @@ def init(
 
         project = open_project(flags)
         written = ci.write(project, None if forge == "auto" else forge)
-        message = "\n".join([f"Wrote {', '.join(written.files)}.", *written.notes])
+        message = "\n".join([*(f"Wrote {name}." for name in written.files), *written.notes])
         including = [ci.gitlab.MAIN_FILE] if written.forge == "gitlab" else []
         files = [project.repo.root / name for name in dict.fromkeys([*written.files, *including])]
         commit = _command_to_commit(files, "Run Dietrich in CI")

@@ -22,6 +22,11 @@ _TOKENS = {
     "gitea": "Set the secret DIETRICH_FORGE_TOKEN to a bot user's token. Without it, the job's own token is tried.",
     "gitlab": "For comments, set the CI variable DIETRICH_FORGE_TOKEN to a token with the scope `api`.",
 }
+_SETTINGS_PAGES = {
+    "github": "Settings > Secrets and variables > Actions",
+    "gitea": "Settings > Actions",
+    "gitlab": "Settings > CI/CD > Variables",
+}
 
 
 class Written(NamedTuple):
@@ -52,7 +57,11 @@ def write(project: Project, forge: str | None) -> Written:
     notes.append(source.advice(origin))
     if forge in _TOKENS:
         notes.append(_TOKENS[forge])
-    notes.append(agent.advice(coder))
+    notes.append(agent.advice(project.settings))
+    if forge == "github":
+        notes.append("Orders also need the setting that lets GitHub Actions create pull requests.")
+    notes.append(f"Variables and secrets are set under {_SETTINGS_PAGES[forge]}.")
+    notes.append("Once the files are on the default branch of your forge, each pull request gets a verdict.")
     return Written(forge, list(contents), notes)
 
 

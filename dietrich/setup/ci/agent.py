@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from dietrich.model.settings import Settings
+from dietrich.model.settings import Settings, Variant
 from dietrich_adapters.agents import adapter
 
 _KEYS = {"claude": "ANTHROPIC_API_KEY", "codex": "CODEX_API_KEY", "gemini": "GEMINI_API_KEY"}
@@ -17,11 +17,24 @@ class CiAgent(NamedTuple):
 
 def chosen(settings: Settings) -> CiAgent | None:
     """Return None if the settings name an agent that the user must install."""
-    name = (settings.agent or "claude").partition(":")[0]
-    kind = adapter(name) if name in _KEYS else None
+    name = _name(settings)
+    variant = settings.agents.get(name) or Variant()
+    name = variant.adapter or name
+    kind = adapter(name) if name in _KEYS and not variant.command else None
     return CiAgent(name, kind.install.split()[-1], _KEYS[name]) if kind else None
 
 
-def advice(agent: CiAgent | None) -> str:
-    need = f"set the secret {agent.key}" if agent else "install your agent in it"
-    return f"dietrich-orders.yml carries out orders such as `/dietrich fix`. For that, {need}."
+def advice(settings: Settings) -> str:
+    name = _name(settings)
+    variant = settings.agents.get(name) or Variant()
+    if agent := chosen(settings):
+        need = f"set the secret {agent.key}"
+    elif name == "command" or variant.command:
+        need = "its job must be able to run your agent's command. Add what that needs at `# Install your agent here`"
+    else:
+        need = f"add a step that installs {variant.adapter or name} at `# Install your agent here`, and give it its key"
+    return f"dietrich-orders.yml is optional, and carries out orders such as `/dietrich fix`. For that, {need}."
+
+
+def _name(settings: Settings) -> str:
+    return (settings.agent or "claude").partition(":")[0]
