@@ -33,7 +33,9 @@ def stop_at_step_two(project, *flags):
 
 
 def test_each_step_is_judged_and_committed_and_knows_the_others(buggy):
+    buggy.write({"draft.txt": "mine\n"})
     done = buggy.run(FIX, EXPLAIN, ANNOUNCE, plan=THREE, review=[APPROVE])
+    assert done.err.count("is not part of this run") == 1
     assert commits(buggy) == ALL
     assert [step["commit"] for step in done.json["steps"]] == buggy.git("rev-list", "-3", "--reverse", "HEAD").split()
     assert done.json["run"] == done.json["steps"][2]["run"]

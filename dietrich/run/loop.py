@@ -17,7 +17,7 @@ from dietrich_adapters.process import Cancelled
 def run_loop(context: Context, confirm: planning.Confirm | None = None) -> Verdict:
     """Take a new or resumed run to its end."""
     context.state.start()
-    user_edits = UserEditWatcher(context.project)
+    user_edits = UserEditWatcher(context.project, context.record)
     try:
         with watching(context):
             verdict = already_landed(context) or (_rounds(context) if _prepare(context, confirm) else stops.DECLINED)

@@ -3,14 +3,16 @@
 import os
 
 from dietrich.base import text
+from dietrich.model.run import RunRecord
 from dietrich.project import Project
 
 
 class UserEditWatcher:
-    def __init__(self, project: Project) -> None:
+    def __init__(self, project: Project, record: RunRecord) -> None:
         self._repo = project.repo
         self._before = self._uncommitted_files()
-        if self._before and not project.settings.include_dirty:
+        starts_later_step = record.job and not record.amends and not record.round  # The first step has said it.
+        if self._before and not starts_later_step and not project.settings.include_dirty:
             names = text.some(list(self._before), 3)
             project.emit(
                 "note", f"Your uncommitted work ({names}) is not part of this run; --include-dirty takes it in."
