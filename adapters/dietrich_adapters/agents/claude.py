@@ -168,7 +168,7 @@ class Claude(Program):
     abilities = Abilities(read_only=True, resume=True, steer=True, cost=True, foreign=True, schema=True)
     install = "npm install -g @anthropic-ai/claude-code"
     login = "run `claude auth login`, or set ANTHROPIC_API_KEY"
-    confinement = "its sandbox or else permission rules"
+    confinement = "its commands run in its sandbox if that starts, and otherwise under permission rules"
     least_version = "2.1.248"
 
     def logged_in(self) -> bool:
