@@ -97,6 +97,20 @@ def test_a_test_that_ran_a_function_before_is_among_the_first_next_time(slow):
     assert whole_runs(slow) == ["suite recorded"]
 
 
+def test_the_workers_of_xdist_run_only_the_likeliest_tests_first(slow):
+    done = slow.check({SOURCE: GOOD.replace("price * quantity", "quantity * price")}, "--test", "python -m pytest -n1")
+    assert done.code == GREEN
+    assert whole_runs(slow) == ["suite"]
+    assert done.json["proof"]["lines_run"] == 1
+
+
+def test_only_some_of_very_many_new_tests_run_first(slow):
+    many = SUITE + "\nfor number in range(200):\n    setattr(Till, f'test_{number}', lambda self: None)\n"
+    done = slow.check({SOURCE: WRONG, TESTS: many})
+    assert done.code == RED
+    assert "101 passed, 1 failed" in done.json["evidence"][0]
+
+
 def test_a_new_test_that_makes_a_later_old_one_pass_is_still_found_out(slow):
     source = GOOD.replace("price * quantity", "price * quantity * RATE") + "RATE = 2\n"
     helps = "\n    def test_prepare(self):\n        till.RATE = 1\n"

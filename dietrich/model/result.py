@@ -2,8 +2,9 @@
 
 import json
 import re
-from dataclasses import astuple, dataclass, field, fields
+from dataclasses import dataclass, field, fields
 from functools import cached_property
+from operator import attrgetter
 from typing import TYPE_CHECKING, Self
 
 from dietrich.base import text
@@ -15,6 +16,7 @@ from dietrich_adapters.secrets import scrub
 if TYPE_CHECKING:
     from dietrich.model.verdict import Checked
 
+_FIELDS_OF_TEST = attrgetter(*(one.name for one in fields(Outcome)))  # `astuple` would copy each value.
 _VOLATILE_DETAIL = re.compile(
     r"0x[0-9a-fA-F]+|(?<![\w.])/[^\s'\":]+|\d{4}-\d\d-\d\d[T ][\d:.]+|\b\d\d:\d\d:\d\d[.\d]*"
     r"|\b\d+(\.\d+)? ?(ms|s|µs|ns|sec|seconds)\b|(?<=[a-z]):\d+(:\d+)?|\bline \d+|(?<=' \()\d+(?=\))|goroutine \d+"
@@ -140,7 +142,7 @@ class Result:
     def dump(self) -> str:
         """The command is left out, because it may hold a secret. Whoever asks for the result knows it."""
         plain = {one.name: getattr(self, one.name) for one in fields(self) if one.name != "command"}
-        tests = [astuple(test) for test in self.tests.values()]
+        tests = list(map(_FIELDS_OF_TEST, self.tests.values()))
         lines = {path: one.dump() for path, one in self.lines.items()}
         return json.dumps(plain | {"output": scrub(self.output), "tests": tests, "lines": lines, "cached": True})
 

@@ -6,7 +6,7 @@ variables, and every process that turns out to be a runner writes a report of it
 A report is a file `RUNNER-*.jsonl` in the folder that DIETRICH_REPORTS names. Each line is a test, with the fields
 of `Outcome`. The last is `{"end": true, "loaded": [...]}`, with the files that the process imported. If the folder
 holds `selection.json`, a runner may leave out the tests that are neither in its `ids` nor in its `files`, and those of
-the `files` that are `known`.
+the `files` that are `known` or beyond `most`.
 """
 
 import json
@@ -49,6 +49,8 @@ class Selection:
     files: list[str] = field(default_factory=list)
     known: list[str] = field(default_factory=list)
     """The tests in `files` that are not wanted, unless they are in `ids`."""
+    most: int | None = None
+    """How many other tests of the `files` are wanted."""
 
     @classmethod
     def of(cls, tests: Iterable[Outcome], files: Iterable[str] = ()) -> "Selection | None":

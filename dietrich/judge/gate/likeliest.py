@@ -16,6 +16,7 @@ from dietrich_adapters.ecosystems.shell_lines import folder_of
 from dietrich_adapters.hashing import digest
 
 SHARE_OF_SUITE = 0.1
+MOST_NEW_TESTS = 100
 MOST_FUNCTIONS = 50
 MOST_FAILURES = 200
 MOST_TESTS_OF_A_FUNCTION = 20
@@ -48,10 +49,11 @@ def selection(workspace: Workspace, candidate: Candidate, before: Result) -> Sel
         *_named_after(functions, list(tests.values())),
         *_near(candidate, before, list(tests.values())),
     ]
-    old = list(dict.fromkeys(ranked))[: int(len(tests) * SHARE_OF_SUITE)]
+    share = int(len(tests) * SHARE_OF_SUITE)
+    old = {test.id: test.file for test in list(dict.fromkeys(ranked))[:share]}
     files = _changed_test_files(candidate, before)
     known = [test.id for test in before.tests.values() if test.file in files]
-    return Selection({test.id: test.file for test in old}, files, known) if old or files else None
+    return Selection(old, files, known, MOST_NEW_TESTS) if old or files else None
 
 
 def _key_of_failures(result: Result) -> str:

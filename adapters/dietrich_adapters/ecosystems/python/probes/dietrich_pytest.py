@@ -10,14 +10,21 @@ import dietrich_report
 
 def pytest_load_initial_conftests(early_config: Any) -> None:
     report = dietrich_report.begin("pytest")
-    if not report and not os.environ.pop("DIETRICH_WORKER", ""):
+    folder = report.folder if report else os.environ.pop("DIETRICH_WORKER", "")
+    if not folder:
         return
     # A pytest that a test starts with its own PYTHONPATH could not import this plugin.
     plugins = os.environ.get("PYTEST_PLUGINS", "")
     os.environ["PYTEST_PLUGINS"] = plugins.replace(__name__, "").strip(",")
     early_config.add_cleanup(lambda: os.environ.update(PYTEST_PLUGINS=plugins))
-    if "DIETRICH_LINES" in os.environ:
-        early_config.pluginmanager.register(TestNames(early_config, plugins))
+    selection = report.selection if report else dietrich_report.Selection(folder)
+    is_recording = "DIETRICH_LINES" in os.environ
+    if is_recording:
+        early_config.pluginmanager.register(TestNames(early_config))
+    if not selection.is_all:
+        early_config.pluginmanager.register(TestFilter(selection))
+    if is_recording or not selection.is_all:
+        early_config.pluginmanager.register(Workers(early_config, plugins, folder))
     if report:
         early_config.pluginmanager.register(Recorder(report, early_config))
         early_config.add_cleanup(report.release)
@@ -41,11 +48,6 @@ class Recorder:
     def pytest_configure(self, config: Any) -> None:
         config.option.continue_on_collection_errors = True
         config.option.maxfail = 0
-        if int(__import__("pytest").__version__.partition(".")[0]) >= 7:
-            config.pluginmanager.register(FileFilter(self.report))
-
-    def pytest_collection_modifyitems(self, items: "list[Any]") -> None:
-        items[:] = [item for item in items if self.report.wants(*_locate(self.config, item.nodeid))]
 
     def pytest_collectreport(self, report: Any) -> None:
         if not report.passed:
@@ -68,21 +70,29 @@ class Recorder:
     def pytest_sessionfinish(self, exitstatus: int) -> None:
         if exitstatus not in (2, 3):  # 2 means interrupted, and 3 an internal error.
             self.report.end()
-        if self.report.selection and hasattr(gc, "freeze"):
+        if not self.report.selection.is_all and hasattr(gc, "freeze"):
             gc.freeze()  # This skips the garbage collection at exit, which takes a fifth of a short run.
+
+
+class Workers:
+    """Passes this plugin on to the workers of pytest-xdist. They report nothing, but collect and run the tests."""
+
+    def __init__(self, config: Any, plugins: str, folder: str) -> None:
+        self.config = config
+        self.variables = {"PYTEST_PLUGINS": plugins, "DIETRICH_WORKER": folder}
+
+    def pytest_xdist_setupnodes(self) -> None:
+        os.environ.update(self.variables)
+        self.config.add_cleanup(lambda: os.environ.pop("DIETRICH_WORKER", ""))
+
+    pytest_xdist_setupnodes.pytest_impl = {"optionalhook": True}  # type: ignore[attr-defined]
 
 
 class TestNames:
     """Tells the recording of lines which test is running. A fixture that tests share belongs to none of them."""
 
-    def __init__(self, config: Any, plugins: str) -> None:
+    def __init__(self, config: Any) -> None:
         self.config = config
-        self.plugins = plugins
-
-    def pytest_xdist_setupnodes(self) -> None:
-        """The workers report no results, but they are the ones that run the lines."""
-        os.environ.update(PYTEST_PLUGINS=self.plugins, DIETRICH_WORKER="1")
-        self.config.add_cleanup(lambda: os.environ.pop("DIETRICH_WORKER", ""))
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:
         dietrich_lines.enter(_locate(self.config, nodeid)[0])
@@ -105,19 +115,31 @@ class TestNames:
         dietrich_lines.resume()
 
     pytest_runtest_makereport.pytest_impl = {"hookwrapper": True}  # type: ignore[attr-defined]
-    pytest_xdist_setupnodes.pytest_impl = {"optionalhook": True}  # type: ignore[attr-defined]
     pytest_fixture_setup.pytest_impl = {"hookwrapper": True}  # type: ignore[attr-defined]
     pytest_runtest_teardown.pytest_impl = {"tryfirst": True}  # type: ignore[attr-defined]
+
+
+class TestFilter:
+    """Leaves out the tests that are not selected."""
+
+    def __init__(self, selection: Any) -> None:
+        self.selection = selection
+
+    def pytest_configure(self, config: Any) -> None:
+        if int(__import__("pytest").__version__.partition(".")[0]) >= 7:
+            config.pluginmanager.register(FileFilter(self.selection))
+
+    def pytest_collection_modifyitems(self, config: Any, items: "list[Any]") -> None:
+        items[:] = [item for item in items if self.selection.takes(*_locate(config, item.nodeid))]
 
 
 class FileFilter:
     """Keeps pytest from importing the files that have no selected test."""
 
-    def __init__(self, report: Any) -> None:
-        self.report = report
+    def __init__(self, selection: Any) -> None:
+        self.selection = selection
 
     def pytest_ignore_collect(self, collection_path: Any) -> "bool | None":
         is_module = collection_path.suffix == ".py" and collection_path.name != "__init__.py"
-        return (
-            True if is_module and not self.report.wants_file(dietrich_report.relative(str(collection_path))) else None
-        )
+        is_wanted = self.selection.wants_file(dietrich_report.relative(str(collection_path)))
+        return True if is_module and not is_wanted else None

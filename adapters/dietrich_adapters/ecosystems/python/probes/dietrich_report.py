@@ -14,6 +14,33 @@ def relative(path: str) -> str:
     return path[len(_ROOT) + 1 :] if path.startswith(_ROOT + "/") else path
 
 
+class Selection:
+    def __init__(self, folder: str) -> None:
+        path = os.path.join(folder, "selection.json")
+        self.is_all = not os.path.exists(path)
+        if self.is_all:
+            return
+        with open(path) as file:
+            selection = json.load(file)
+        self._ids = selection["ids"]
+        self._files = set(selection["files"])
+        self._known = set(selection["known"])
+        self._room = selection["most"] or sys.maxsize
+
+    def wants_file(self, file: str) -> bool:
+        return self.is_all or file in self._files or file in self._ids.values()
+
+    def takes(self, test: str, file: str) -> bool:
+        """Ask once for each test, because the tests that are taken through their file are counted."""
+        name = test.replace(_ROOT + "/", "")
+        if self.is_all or name in self._ids:
+            return True
+        if file not in self._files or name in self._known:
+            return False
+        self._room -= 1
+        return bool(self._room >= 0)
+
+
 class Report:
     busy = False
 
@@ -23,22 +50,8 @@ class Report:
         self._file = os.open(path, os.O_WRONLY | os.O_CREAT)
         self._write = os.write
         self._encode = json.dumps
-        self.selection = None
-        if os.path.exists(os.path.join(folder, "selection.json")):
-            with open(os.path.join(folder, "selection.json")) as file:
-                self.selection = json.load(file)
-            self.selection["known"] = set(self.selection["known"])
-
-    def wants_file(self, file: str) -> bool:
-        selection = self.selection
-        return not selection or file in selection["files"] or file in selection["ids"].values()
-
-    def wants(self, test: str, file: str) -> bool:
-        selection = self.selection
-        name = test.replace(_ROOT + "/", "")
-        return (
-            not selection or name in selection["ids"] or (file in selection["files"] and name not in selection["known"])
-        )
+        self.folder = folder
+        self.selection = Selection(folder)
 
     def add(self, test: str, status: str, file: str, message: str = "", assertion: bool = False) -> None:
         self._write_row({"id": test, "status": status, "file": file, "message": message[:2000], "assertion": assertion})

@@ -50,7 +50,7 @@ def _keep_selected(suite: Any, report: Any) -> Any:
         suite._tests = [
             _keep_selected(test, report)
             for test in suite._tests
-            if not hasattr(test, "id") or not _file(test) or report.wants(test.id(), _file(test))
+            if not hasattr(test, "id") or not _file(test) or report.selection.takes(test.id(), _file(test))
         ]
     return suite
 
