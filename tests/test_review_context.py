@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 import tomllib
 
 import pytest
@@ -241,7 +242,8 @@ class TestBenchmark:
         project.write(
             {"../pairs.toml": 'project = "till"\n' + table("[[pair]]", self.PAIR) + table("[[pair.edit]]", edit)}
         )
-        return project.call("python", ROOT / "benchmarks/review.py", "--work=../work", "--data=../pairs.toml", *flags)
+        script = ROOT / "benchmarks/review.py"
+        return project.call(sys.executable, script, "--work=../work", "--data=../pairs.toml", *flags)
 
     def test_it_scores_each_side_and_shows_the_reviewer_no_label(self, sound):
         done = self.call(
