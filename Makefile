@@ -2,6 +2,8 @@ PYTHON ?= python3
 BIN = .venv/bin
 # `make test ALL=1` also runs the slow tests, and fails where a tool that `make tools` installs is missing.
 ALL ?=
+# Further options for pytest.
+OPTIONS =
 # Without bytecode, each run of pytest inside a test would compile pytest's plugins again.
 unexport PYTHONDONTWRITEBYTECODE
 
@@ -11,7 +13,7 @@ demo: .venv/installed
 	@$(BIN)/dietrich demo
 
 test: .venv/installed
-	$(BIN)/python -m pytest -q -n auto --dist worksteal $(if $(ALL),--all)
+	$(BIN)/python -m pytest -q -n auto --dist worksteal $(if $(ALL),--all) $(OPTIONS)
 
 lint: .venv/installed
 	$(BIN)/ruff check .
