@@ -144,7 +144,7 @@ def postgres(needs, env, unprivileged):
 
 @pytest.mark.slow
 def test_the_manuals_example_gives_each_suite_a_database_of_its_own(sound, postgres):
-    (example,) = re.findall(r"(?s)```toml\n([^`]*createdb[^`]*)```", (ROOT / "docs/gate.md").read_text())
+    (example,) = re.findall(r"(?s)```toml\n([^`]*createdb[^`]*)```", (ROOT / "docs/suites.md").read_text())
     # Each suite makes the same table, and then waits until another is under way.
     meet = f"touch {sound.root}/at.$PGDATABASE; until [ $(ls {sound.root}/at.* | wc -l) -gt 1 ]; do sleep .1; done"
     test = f"import os\ndef test_table():\n    assert os.system('psql -c \"create table sales ()\" && {{ {meet}; }}') == 0\n"
