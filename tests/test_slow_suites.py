@@ -2,7 +2,7 @@
 
 import pytest
 
-from dietrich_adapters.ecosystems.python.added_tests import is_all_that_changed
+from dietrich_adapters.ecosystems.python import added_tests
 from kit.project import GREEN, NEEDS_YOU, RED
 from kit.till import APPROVE, FILES, GOOD, SOURCE, SUITE, TESTS, WRONG
 
@@ -24,7 +24,7 @@ class Slow(unittest.TestCase):
         assert not hasattr(till, "discount") or till.discount(200, 90) == 0
 
 for number in range(40):
-    setattr(Slow, f"test_{number}", lambda self: None)
+    setattr(Slow, f"test_quick_{number}", lambda self: None)
 """
 
 
@@ -104,6 +104,14 @@ def test_the_workers_of_xdist_run_only_the_likeliest_tests_first(slow):
     assert done.json["proof"]["lines_run"] == 1
 
 
+@pytest.mark.parametrize("runner", ["pytest", "unittest discover -s tests -t ."])
+def test_a_slow_test_does_not_run_first_for_its_file_alone(repository, runner):
+    project = repository(FILES | {SOURCE: GOOD})
+    project.commit({TESTS: f"ROOT = {str(project.root)!r}\n{SLOW_TEST}".replace("test_slow", "test_00")})
+    assert project.check({SOURCE: GOOD.replace(" EUR", ' " + "EUR')}, "--test", f"python -m {runner}").code == GREEN
+    assert len(whole_runs(project)) == 1
+
+
 def test_only_some_of_very_many_new_tests_run_first(slow):
     many = SUITE + "\nfor number in range(200):\n    setattr(Till, f'test_{number}', lambda self: None)\n"
     done = slow.check({SOURCE: WRONG, TESTS: many})
@@ -132,7 +140,7 @@ OLD = "import pytest\nfrom till import total\n\nclass TestTill:\n    def test_on
     ],
 )
 def test_these_edits_only_add_tests(new):
-    assert is_all_that_changed(OLD.encode(), new.encode())
+    assert added_tests.names(OLD.encode(), new.encode())
 
 
 @pytest.mark.parametrize(
@@ -155,7 +163,7 @@ def test_these_edits_only_add_tests(new):
     ],
 )
 def test_these_edits_may_reach_the_old_tests(new):
-    assert not is_all_that_changed(OLD.encode(), new.encode())
+    assert added_tests.names(OLD.encode(), new.encode()) is None
 
 
 def test_old_tests_that_ran_before_the_first_new_one_are_not_run_again(sound):
@@ -168,3 +176,23 @@ def test_old_tests_that_ran_before_the_first_new_one_are_not_run_again(sound):
     assert not any("old" in line for line in done.json["evidence"])
     done = sound.check({TESTS: added.replace("test_zero", "test_nothing")})
     assert "The old version of 1 test passes too." in done.json["evidence"]
+
+
+@pytest.mark.parametrize(
+    ("imported", "added"),
+    [
+        (
+            "from shared import Sums\nclass Till(Sums, unittest.TestCase):\n    a = 1\n",
+            "    def test_sum(self): pass\n",
+        ),
+        ("from shared import *\n", "def test_alone(): pass\n"),
+    ],
+    ids=["a method that is inherited", "a function that is imported"],
+)
+def test_an_added_test_that_hides_an_old_one_from_another_file_is_found_out(sound, imported, added):
+    check = "assert till.total([(2, 3)]) == 6\n"
+    shared = f"import till\nclass Sums:\n    def test_sum(self): {check}def test_alone(): {check}"
+    sound.commit({"shared.py": shared, TESTS: f"import unittest\n{imported}"})
+    done = sound.check({SOURCE: WRONG, TESTS: sound.read(TESTS) + added}, "--test=python -m pytest", "--proof=off")
+    assert done.code == NEEDS_YOU
+    assert "test-changed" in done.rules

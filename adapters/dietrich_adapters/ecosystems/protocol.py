@@ -176,9 +176,9 @@ class Ecosystem:
         """Tell whether it is certain that these test files cannot affect the tests in other files."""
         return False
 
-    def only_adds_tests(self, old: bytes, new: bytes) -> bool:
-        """Tell whether it is certain that this edit of a test file has no effect until one of the new tests starts."""
-        return False
+    def added_test_names(self, old: bytes, new: bytes) -> set[str] | None:
+        """Return the names that an edit adds to a test file, if it has no effect until one of its tests starts."""
+        return None
 
     # The lines that its tests run
 

@@ -32,6 +32,8 @@ class Outcome:
     message: str = ""
     assertion: bool = False
     """The test failed on an assertion, and not on another error."""
+    seconds: float = field(default=0.0, compare=False)
+    """It stays 0 where the runner's report has no times."""
 
     @property
     def bad(self) -> bool:

@@ -44,10 +44,12 @@ def selection(workspace: Workspace, candidate: Candidate, before: Result) -> Sel
     tests = {name: test for name, test in before.tests.items() if test.ran}
     keys = [_key_of_failures(before), *(_key_of_function(before, function) for function in functions)]
     remembered = [name for key in keys for name in json.loads(workspace.cache.get(key) or "[]")]
+    average = before.seconds / len(tests)
     ranked = [
         *(tests[name] for name in [*before.failures, *remembered] if name in tests),
         *_named_after(functions, list(tests.values())),
-        *_near(candidate, before, list(tests.values())),
+        # Being near the change is too little reason to run a slow test twice.
+        *(test for test in _near(candidate, before, list(tests.values())) if test.seconds <= average),
     ]
     share = int(len(tests) * SHARE_OF_SUITE)
     old = {test.id: test.file for test in list(dict.fromkeys(ranked))[:share]}

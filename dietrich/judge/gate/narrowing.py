@@ -1,6 +1,7 @@
 """Finds the old tests whose outcome can depend on the change to the harness."""
 
 import posixpath
+import re
 from itertools import takewhile
 
 from dietrich.judge.gate.candidate import Candidate
@@ -31,9 +32,17 @@ def _ran_before_any_effect(candidate: Candidate, suite: Suite) -> set[str]:
     new = candidate.new.contents(changed)
     if suite.flaky or not old.keys() == new.keys() == set(changed):
         return set()
-    if not all(registry.of_source(path).only_adds_tests(old[path], new[path]) for path in changed):
-        return set()
-    earlier = takewhile(lambda test: test.id in suite.before.tests, suite.after.tests.values())
+    added: set[str] = set()
+    for path in changed:
+        if (names := registry.of_source(path).added_test_names(old[path], new[path])) is None:
+            return set()
+        added |= names
+
+    def is_old(test: Outcome) -> bool:
+        """An added test takes over the id of an inherited or imported test of the same name."""
+        return test.id in suite.before.tests and added.isdisjoint(re.findall(r"\w+", test.id))
+
+    earlier = takewhile(is_old, suite.after.tests.values())
     return {test.id for test in earlier if test.status == suite.before.tests[test.id].status}
 
 

@@ -251,10 +251,10 @@ class Python(Ecosystem):
 
         return all(harness.has_no_side_effects(Source(content, _SYNTAX)) for content in test_files)
 
-    def only_adds_tests(self, old: bytes, new: bytes) -> bool:
+    def added_test_names(self, old: bytes, new: bytes) -> set[str] | None:
         from dietrich_adapters.ecosystems.python import added_tests
 
-        return added_tests.is_all_that_changed(old, new)
+        return added_tests.names(old, new)
 
     def is_harness(self, path: str, folder: str, old: TreeFiles, new: TreeFiles) -> bool:
         """A deleted settings file counts, and so does a new module that hides one that the runner imports."""

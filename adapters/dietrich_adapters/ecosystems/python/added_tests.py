@@ -11,19 +11,27 @@ _MARK = re.compile(r"pytest\.(mark\.(parametrize|skip|xfail)|param)")
 _BASE = re.compile(r"(unittest\.)?TestCase")
 
 
-def is_all_that_changed(old: bytes, new: bytes) -> bool:
+def names(old: bytes, new: bytes) -> set[str] | None:
+    """Return the names that the edit adds, or None if it does more than that."""
     before = parse(old)
     after = parse(new)
     if not before or not after:
-        return False
-    return ast.dump(_WithoutAdditions(before).visit(after)) == ast.dump(before)
+        return None
+    defined = [node.name for node in ast.walk(after) if isinstance(node, (*_FUNCTIONS, ast.ClassDef))]
+    imported = [node.asname or node.name for node in ast.walk(after) if isinstance(node, ast.alias)]
+    added = {*defined, *imported} - _words(before)
+    return added if ast.dump(_WithoutAdditions(before).visit(after)) == ast.dump(before) else None
+
+
+def _words(module: ast.Module) -> set[str]:
+    return set(re.findall(r"\w+", ast.unparse(module)))
 
 
 class _WithoutAdditions(ast.NodeTransformer):
-    """Takes the harmless additions out. A name that the old file has anywhere is never new, so nothing is replaced."""
+    """Takes the harmless additions out. A name that the old file has anywhere is never new."""
 
     def __init__(self, old: ast.Module) -> None:
-        self._old_words = set(re.findall(r"\w+", ast.unparse(old)))
+        self._old_words = _words(old)
         sources = {node.module for node in old.body if isinstance(node, ast.ImportFrom)}
         self._harmless_modules = {"pytest", *sys.stdlib_module_names, *sources}
 

@@ -65,7 +65,8 @@ class Recorder:
             lines = str(report.longrepr).splitlines()
             message = crash.message if crash else "\n".join([x[4:] for x in lines if x[:4] == "E   "] or lines[-30:])
         test, file = _locate(self.config, report.nodeid)
-        self.report.add(test, status, file, message, message.startswith(("assert", "AssertionError", "Failed")))
+        assertion = message.startswith(("assert", "AssertionError", "Failed"))
+        self.report.add(test, status, file, message, assertion, getattr(report, "duration", 0.0))
 
     def pytest_sessionfinish(self, exitstatus: int) -> None:
         if exitstatus not in (2, 3):  # 2 means interrupted, and 3 an internal error.

@@ -53,8 +53,9 @@ class Report:
         self.folder = folder
         self.selection = Selection(folder)
 
-    def add(self, test: str, status: str, file: str, message: str = "", assertion: bool = False) -> None:
-        self._write_row({"id": test, "status": status, "file": file, "message": message[:2000], "assertion": assertion})
+    def add(self, test: str, status: str, file: str, message: str, assertion: bool, seconds: float) -> None:
+        row = {"id": test, "status": status, "file": file, "message": message[:2000], "assertion": assertion}
+        self._write_row({**row, "seconds": round(seconds, 4)})
 
     def end(self) -> None:
         files = []

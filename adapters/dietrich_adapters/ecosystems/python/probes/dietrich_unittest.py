@@ -2,6 +2,7 @@
 
 import sys
 import traceback
+from time import perf_counter
 from typing import Any
 
 import dietrich_lines
@@ -77,8 +78,12 @@ def _naming_tests(result: Any) -> Any:
 
 
 def _recording(result: Any, report: Any) -> Any:
+    """The time of a test counts from the report of the one before."""
+    last_report = perf_counter()
+
     def recorder(name: str, method: Any) -> Any:
         def record(test: Any, *rest: Any) -> Any:
+            nonlocal last_report
             error = rest[-1] if rest and isinstance(rest[-1], tuple) and STATUS[name] == "failed" else None
             if error or name != "addSubTest":
                 case = getattr(test, "test_case", test)
@@ -86,7 +91,8 @@ def _recording(result: Any, report: Any) -> Any:
                 message = "".join(traceback.format_exception_only(*error[:2])).strip() if error else ""
                 assertion = bool(error and issubclass(error[0], AssertionError))
                 status = "error" if failed_to_load else STATUS[name]
-                report.add(case.id(), status, _file(case), message, assertion)
+                report.add(case.id(), status, _file(case), message, assertion, perf_counter() - last_report)
+                last_report = perf_counter()
             return method(test, *rest)
 
         return record
