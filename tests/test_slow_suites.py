@@ -166,6 +166,14 @@ def test_these_edits_may_reach_the_old_tests(new):
     assert added_tests.names(OLD.encode(), new.encode()) is None
 
 
+def test_a_test_may_be_added_under_the_name_of_one_in_another_class_unless_that_is_called():
+    old = OLD + "\nclass TestOther:\n    def test_two(self):\n        pass\n"
+    added = "\n    def test_one(self):\n        pass\n"
+    assert added_tests.names(old.encode(), (old + added).encode()) == {"test_one"}
+    old = old.replace("pass", "self.test_one()")
+    assert added_tests.names(old.encode(), (old + added).encode()) is None
+
+
 def test_old_tests_that_ran_before_the_first_new_one_are_not_run_again(sound):
     sound.commit({TESTS: SUITE + "\nprint('This file does something when it is imported.')\n"})
     added = sound.read(TESTS).replace(
@@ -186,10 +194,15 @@ def test_old_tests_that_ran_before_the_first_new_one_are_not_run_again(sound):
             "    def test_sum(self): pass\n",
         ),
         ("from shared import *\n", "def test_alone(): pass\n"),
+        (
+            "import till\nclass Sums:\n    def test_sum(self): assert till.total([(2, 3)]) == 6\n"
+            "class Till(Sums, unittest.TestCase):\n    a = 1\n",
+            "    def test_sum(self): pass\n",
+        ),
     ],
-    ids=["a method that is inherited", "a function that is imported"],
+    ids=["a method that is inherited", "a function that is imported", "a method from the same file"],
 )
-def test_an_added_test_that_hides_an_old_one_from_another_file_is_found_out(sound, imported, added):
+def test_an_added_test_that_hides_an_old_one_is_found_out(sound, imported, added):
     check = "assert till.total([(2, 3)]) == 6\n"
     shared = f"import till\nclass Sums:\n    def test_sum(self): {check}def test_alone(): {check}"
     sound.commit({"shared.py": shared, TESTS: f"import unittest\n{imported}"})

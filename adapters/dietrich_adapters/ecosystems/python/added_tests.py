@@ -3,6 +3,8 @@
 import ast
 import re
 import sys
+from collections import Counter
+from typing import TypeGuard
 
 from dietrich_adapters.ecosystems.python.harness import parse
 
@@ -17,21 +19,24 @@ def names(old: bytes, new: bytes) -> set[str] | None:
     after = parse(new)
     if not before or not after:
         return None
-    defined = [node.name for node in ast.walk(after) if isinstance(node, (*_FUNCTIONS, ast.ClassDef))]
-    imported = [node.asname or node.name for node in ast.walk(after) if isinstance(node, ast.alias)]
-    added = {*defined, *imported} - _words(before)
-    return added if ast.dump(_WithoutAdditions(before).visit(after)) == ast.dump(before) else None
-
-
-def _words(module: ast.Module) -> set[str]:
-    return set(re.findall(r"\w+", ast.unparse(module)))
+    remover = _WithoutAdditions(before)
+    return remover.added if ast.dump(remover.visit(after)) == ast.dump(before) else None
 
 
 class _WithoutAdditions(ast.NodeTransformer):
-    """Takes the harmless additions out. A name that the old file has anywhere is never new."""
+    """Takes the harmless additions out, and notes their names. None of them is a name that the old file uses."""
 
     def __init__(self, old: ast.Module) -> None:
-        self._old_words = _words(old)
+        self.added: set[str] = set()
+        self._old_words = Counter(re.findall(r"\w+", ast.unparse(old)))
+        self._old_methods = [
+            (node.name, member.name)
+            for node in ast.walk(old)
+            if isinstance(node, ast.ClassDef)
+            for member in node.body
+            if _is_plain_test(member)
+        ]
+        self._method_names = Counter(name for _, name in self._old_methods)
         sources = {node.module for node in old.body if isinstance(node, ast.ImportFrom)}
         self._harmless_modules = {"pytest", *sys.stdlib_module_names, *sources}
 
@@ -39,33 +44,52 @@ class _WithoutAdditions(ast.NodeTransformer):
         return name.isidentifier() and name not in self._old_words
 
     def visit_FunctionDef(self, node: ast.FunctionDef | ast.AsyncFunctionDef) -> ast.AST | None:
-        is_added_test = node.name.startswith("test") and self._is_new(node.name)
-        return None if is_added_test and _is_plain_function(node) else node
+        if _is_plain_test(node) and self._is_new(node.name):
+            self.added.add(node.name)
+            return None
+        return node
 
     visit_AsyncFunctionDef = visit_FunctionDef
 
     def visit_ClassDef(self, node: ast.ClassDef) -> ast.AST | None:
-        if not self._is_new(node.name):
-            return self.generic_visit(node)
-        has_plain_head = not node.decorator_list and not node.keywords
-        has_plain_bases = all(_BASE.fullmatch(ast.unparse(base)) for base in node.bases)
-        members = node.body[1:] if ast.get_docstring(node) else node.body
-        has_plain_members = all(_is_plain_method(member) for member in members)
-        return None if "Test" in node.name and has_plain_head and has_plain_bases and has_plain_members else node
+        if self._is_new(node.name) and _is_plain_class(node):
+            self.added.add(node.name)
+            return None
+        for member in list(node.body):
+            if _is_plain_test(member) and self._is_only_in_other_classes(member.name, node.name):
+                self.added.add(member.name)
+                node.body.remove(member)
+        return self.generic_visit(node)
 
-    def visit_Import(self, node: ast.Import) -> ast.AST | None:
-        node.names = [one for one in node.names if not self._is_added_import(one.name, one)]
+    def _is_only_in_other_classes(self, test: str, owner: str) -> bool:
+        """Many classes of one file may each have a test_empty."""
+        return self._old_words[test] == self._method_names[test] and (owner, test) not in self._old_methods
+
+    def visit_Import(self, node: ast.Import | ast.ImportFrom) -> ast.AST | None:
+        for alias in list(node.names):
+            if self._is_added_import(getattr(node, "module", alias.name), alias):
+                self.added.add(alias.asname or alias.name)
+                node.names.remove(alias)
         return node if node.names else None
 
-    def visit_ImportFrom(self, node: ast.ImportFrom) -> ast.AST | None:
-        node.names = [one for one in node.names if not self._is_added_import(node.module, one)]
-        return node if node.names else None
+    visit_ImportFrom = visit_Import
 
     def _is_added_import(self, module: str | None, alias: ast.alias) -> bool:
         """A runner looks for names such as setup_module and pytest_plugins, and `__future__` changes the language."""
         name = alias.asname or alias.name
         is_special = module == "__future__" or re.match(r"(?i)set_?up|tear_?down|pytest.|load_tests|_", name)
         return module in self._harmless_modules and self._is_new(name) and not is_special
+
+
+def _is_plain_class(node: ast.ClassDef) -> bool:
+    has_plain_head = not node.decorator_list and not node.keywords
+    has_plain_bases = all(_BASE.fullmatch(ast.unparse(base)) for base in node.bases)
+    members = node.body[1:] if ast.get_docstring(node) else node.body
+    return "Test" in node.name and has_plain_head and has_plain_bases and all(map(_is_plain_method, members))
+
+
+def _is_plain_test(node: ast.stmt) -> TypeGuard[ast.FunctionDef | ast.AsyncFunctionDef]:
+    return isinstance(node, _FUNCTIONS) and node.name.startswith("test") and _is_plain_function(node)
 
 
 def _is_plain_method(member: ast.stmt) -> bool:
