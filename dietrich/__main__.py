@@ -175,11 +175,6 @@ def _dispatch(words: list[str]) -> None:
     if words == ["--version"]:
         _version(asked=True)
     command = words[0] if words and words[0] in COMMANDS else None
-    if command in ("check", "hook"):
-        from dietrich import shortcut
-
-        if shortcut.answer(words):
-            sys.exit(0)
     from dietrich.workspace import leftovers
 
     app = application(command)

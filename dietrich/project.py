@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any, Self
 
 from dietrich import config
-from dietrich.base import settings_files
 from dietrich.base.errors import UsageError
 from dietrich.base.signals import exit_on_signals
 from dietrich.git import Repo
@@ -36,8 +35,6 @@ class Project:
     """Setting this stops all that was started for the project."""
     given: Mapping[str, str] = field(default_factory=dict)
     """The settings that came from a flag or a variable, each with its source."""
-    settings_stamps: Mapping[str, str] = field(default_factory=dict)
-    """A digest of each file that the settings were looked for in."""
     _workspaces: dict[tuple[str | None, str], Workspace] = field(default_factory=dict, init=False)
     _held: ExitStack = field(default_factory=ExitStack, init=False)
 
@@ -77,7 +74,7 @@ def open_project(flags: Mapping[str, Any], emit: Emit = ignore, repo: Repo | Non
     repo = repo or Repo.open()
     settings, origins = load_settings(repo, flags)
     given = config.not_from_files(origins)
-    return Project(repo, project_folder(repo), settings, emit, given=given, settings_stamps=dict(settings_files.stamps))
+    return Project(repo, project_folder(repo), settings, emit, given=given)
 
 
 def load_settings(repo: Repo | None, flags: Mapping[str, Any]) -> tuple[Settings, dict[str, str]]:

@@ -9,7 +9,7 @@ import typer
 from dietrich.base import text
 from dietrich.config.flags import GATE, Flags, Json, with_settings
 from dietrich.git import targets
-from dietrich.judge import Policy, judge, replays
+from dietrich.judge import Policy, judge
 from dietrich.model.verdict import Verdict
 from dietrich.project import open_project
 from dietrich.report.language import is_german
@@ -52,19 +52,12 @@ def check(
             verdict = verdict.plus(
                 not_checked=[f"Uncommitted edits in a submodule were not tested: {text.some(dirty)}."]
             )
-
-    def show(verdict: Verdict) -> None:
-        if not verdict.files:
-            verdict = verdict.with_notes(
-                "These are the results with no change. For the last commit: `dietrich check HEAD`"
-            )
-        elif verdict.status == "needs-you":
-            verdict = verdict.with_notes("This is for you to judge. If the change is as you intend it, commit it.")
-        commands = _next_commands(verdict, target_words(revisions, staged, base, patch))
-        conclude(verdict, as_json, style, is_german(project.settings.language), commands)
-
-    replays.record_check(project, target, show)
-    show(verdict)
+    if not verdict.files:
+        verdict = verdict.with_notes("These are the results with no change. For the last commit: `dietrich check HEAD`")
+    elif verdict.status == "needs-you":
+        verdict = verdict.with_notes("This is for you to judge. If the change is as you intend it, commit it.")
+    commands = _next_commands(verdict, target_words(revisions, staged, base, patch))
+    conclude(verdict, as_json, style, is_german(project.settings.language), commands)
 
 
 def target_words(revisions: str | None, staged: bool, base: str | None, patch: Path | None) -> list[str]:

@@ -11,7 +11,7 @@ from typing import Any, get_origin
 
 from pydantic import ValidationError
 
-from dietrich.base import settings_files, text
+from dietrich.base import text
 from dietrich.base.errors import UsageError, nearest
 from dietrich.base.folders import own_folders, user_folder
 from dietrich.model.reserved import SETTINGS_FILE
@@ -42,7 +42,7 @@ class Source:
 
 
 def on_disk(root: Path) -> Read:
-    return lambda name: settings_files.read(root / name)
+    return lambda name: text.read(root / name) if (root / name).is_file() else None
 
 
 def load(flags: Mapping[str, Any], read: Read, places: list[Path], folder: str = "") -> tuple[Settings, dict[str, str]]:

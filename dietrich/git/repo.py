@@ -3,11 +3,8 @@
 import os
 import re
 import shutil
-import subprocess
 import tempfile
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from pathlib import Path
@@ -36,7 +33,6 @@ OWN_IDENTITY = {
     for who in ("AUTHOR", "COMMITTER")
     for what, value in (("NAME", "Dietrich"), ("EMAIL", "dietrich@localhost"))
 }
-_uses_gitpython = ContextVar("uses_gitpython", default=True)
 
 
 class Output(NamedTuple):
@@ -69,25 +65,18 @@ def execute(
     with tempfile.TemporaryFile() as stdin_file:
         stdin_file.write(stdin)
         stdin_file.seek(0)
-        start = _with_gitpython if _uses_gitpython.get() else _with_subprocess
-        # In its own session, git survives Ctrl-C and a kill of Dietrich's process group, so it leaves no lock.
-        options = {"start_new_session": True, **options}
-        done = start(["git", "-C", str(folder), *args], stdin_file, dict(env or {}), options)
-    return done._replace(errors=secrets.redact(done.errors))
-
-
-def _with_gitpython(argv: list[str], stdin: Any, env: dict[str, str], options: dict[str, Any]) -> Output:
-    done = _gitpython().execute(
-        argv,
-        istream=stdin,
-        env=env,
-        with_extended_output=True,
-        with_exceptions=False,
-        stdout_as_string=False,
-        strip_newline_in_stdout=False,
-        **options,
-    )
-    return Output(*done)
+        code, out, errors = _gitpython().execute(
+            ["git", "-C", str(folder), *args],
+            istream=stdin_file,
+            env=dict(env or {}),
+            with_extended_output=True,
+            with_exceptions=False,
+            stdout_as_string=False,
+            strip_newline_in_stdout=False,
+            # In its own session, git survives Ctrl-C and a kill of Dietrich's process group, so it leaves no lock.
+            **{"start_new_session": True, **options},
+        )
+    return Output(code, out, secrets.redact(errors))
 
 
 @cache
@@ -97,22 +86,6 @@ def _gitpython() -> Any:
     except ImportError as error:  # GitPython calls `git version` while it is imported.
         raise Inconclusive(f"git does not work: {text.one_line(str(error), 300)}", "Repair it.", "git") from None
     return Git()
-
-
-def _with_subprocess(argv: list[str], stdin: Any, env: dict[str, str], options: dict[str, Any]) -> Output:
-    env = {**os.environ, "LANGUAGE": "C", "LC_ALL": "C", **env}  # GitPython also asks for English messages.
-    done = subprocess.run(argv, stdin=stdin, env=env, capture_output=True, **options)
-    return Output(done.returncode, done.stdout, os.fsdecode(done.stderr).removesuffix("\n"))
-
-
-@contextmanager
-def without_gitpython() -> Iterator[None]:
-    """Start git directly within this block. Importing GitPython takes longer than a few git commands do."""
-    token = _uses_gitpython.set(False)
-    try:
-        yield
-    finally:
-        _uses_gitpython.reset(token)
 
 
 def _verb(args: tuple[str, ...]) -> str:

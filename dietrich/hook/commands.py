@@ -19,7 +19,7 @@ from dietrich.hook.install import Hook
 from dietrich.hook.stop import commands as stop
 from dietrich.hook.stop.hosts import HostName
 from dietrich.hook.stop.protocol import respond
-from dietrich.judge import Policy, judge, replays
+from dietrich.judge import Policy, judge
 from dietrich.model.events import Emit
 from dietrich.project import Project, open_project
 from dietrich.report import json_output
@@ -206,6 +206,4 @@ def _check_all(project: Project, changes: Iterable[tuple[str, list[Target]]], pr
         codes.append(exit_code_for_people(verdict, settings.strict))
         progress.clear()
         present_in_hook(verdict, ref, stops=bool(codes[-1]))
-        if not ref and len(targets) == 1:
-            replays.record_hook(project, targets[0])
     return codes

@@ -8,8 +8,8 @@ from typing import Any, TypeVar, get_args
 from pydantic import BaseModel, ValidationError
 
 from dietrich.base.errors import UsageError
-from dietrich.base.ledger_file import LedgerFile
 from dietrich.base.locks import locked
+from dietrich.ledger.file import LedgerFile
 from dietrich.model.events import Event
 from dietrich.model.plan import Plan
 from dietrich.model.run import Instruction, InstructionKind, RunKind, RunRecord

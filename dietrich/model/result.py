@@ -5,16 +5,14 @@ import re
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from operator import attrgetter
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from dietrich.base import text
+from dietrich.model.verdict import Checked
 from dietrich_adapters.ecosystems.lines import Lines
 from dietrich_adapters.ecosystems.registry import diagnose
 from dietrich_adapters.ecosystems.results import Outcome
 from dietrich_adapters.secrets import scrub
-
-if TYPE_CHECKING:
-    from dietrich.model.verdict import Checked
 
 _FIELDS_OF_TEST = attrgetter(*(one.name for one in fields(Outcome)))  # `astuple` would copy each value.
 _VOLATILE_DETAIL = re.compile(
@@ -134,9 +132,7 @@ class Result:
         counts = [f"{number:,} {label}" for status, label in labels.items() if (number := self.count(status))]
         return ", ".join(counts) or ("no test ran" if self.runners else f"exit {self.code}")
 
-    def summary(self, label: str = "") -> "Checked":
-        from dietrich.model.verdict import Checked  # A replay imports this module, and must do without pydantic.
-
+    def summary(self, label: str = "") -> Checked:
         return Checked(what=f"{label or f'`{self.command}`'}: {self.tally}", seconds=self.seconds, cached=self.cached)
 
     def dump(self) -> str:
@@ -150,5 +146,5 @@ class Result:
     def load(cls, record: str, command: str) -> Self:
         plain = json.loads(record)
         tests = {row[0]: Outcome(*row) for row in plain["tests"]}
-        lines = {path: Lines.load(one) for path, one in plain.get("lines", {}).items()}
+        lines = {path: Lines.load(one) for path, one in plain["lines"].items()}
         return cls(command, **plain | {"tests": tests, "lines": lines})

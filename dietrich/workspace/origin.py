@@ -3,7 +3,7 @@
 import os
 import re
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -47,8 +47,6 @@ class Origin:
     cancel: threading.Event
     generated: list[str] = field(default_factory=list)
     """Globs for the ignored files that the user's build wrote, and that the tests have turned out to need."""
-    signature_of: Callable[[Path], str] = signature
-    """A caller that has prefetched the signatures of the package folders gives them here."""
     _trees_by_time: dict[datetime, str] = field(default_factory=dict)
 
     @cached_property
@@ -88,7 +86,7 @@ class Origin:
     @cached_property
     def packages(self) -> str:
         """A digest of what the user has installed."""
-        return digest(*map(self.signature_of, self.package_folders))
+        return digest(*map(signature, self.package_folders))
 
     def tracked_path(self, path: Path) -> str | None:
         """Return the path in the repository, if this is a file or folder of the user's checkout that git tracks."""

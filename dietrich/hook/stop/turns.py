@@ -4,6 +4,7 @@ import time
 from typing import NamedTuple
 
 from dietrich.base import text
+from dietrich.git import Repo, trees
 from dietrich.hook.stop import working_tree
 from dietrich.hook.stop.session import Session, Start
 from dietrich.hook.stop.working_tree import Place, Stamp
@@ -35,8 +36,6 @@ def _uncommitted_tree(place: Place, stamp: Stamp, earlier: Start | None) -> str 
         return None
     if earlier and earlier.digest == stamp.digest:
         return earlier.tree
-    from dietrich.git import Repo, trees
-
     return trees.snapshot(Repo.open(place.root))
 
 

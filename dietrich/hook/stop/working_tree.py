@@ -1,16 +1,13 @@
-"""Tells quickly whether a working tree has changed. It asks git directly, because `dietrich.git` is slow to import."""
+"""Tells quickly whether a working tree has changed. It stores nothing, unlike a snapshot."""
 
 import hashlib
 import os
 import re
-import subprocess
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from dietrich.base import text
-from dietrich.base.errors import Inconclusive
-from dietrich_adapters import secrets
+from dietrich.git.repo import execute
 
 _FIELDS_BEFORE_THE_PATH = {b"1": 8, b"u": 10, b"?": 1}
 _SUBMODULE_WITH_EDITS = re.compile(rb"1 .. S.(M.|.U) ")
@@ -32,17 +29,16 @@ class Stamp(NamedTuple):
 
 
 def find(folder: Path) -> Place | None:
-    done = _git(folder, "rev-parse", "--path-format=absolute", "--show-toplevel", "--git-common-dir")
-    return None if done.returncode else Place(folder, *map(Path, os.fsdecode(done.stdout).rstrip("\n").split("\n")))
+    done = execute(folder, "rev-parse", "--path-format=absolute", "--show-toplevel", "--git-common-dir")
+    return None if done.code else Place(folder, *map(Path, os.fsdecode(done.out).rstrip("\n").split("\n")))
 
 
 def stamp(place: Place) -> Stamp:
     flags = ("--porcelain=2", "-z", "--branch", "--no-ahead-behind", "--no-renames", "--untracked-files=all")
-    done = _git(place.root, "--no-optional-locks", "status", *flags)
-    if done.returncode:
-        cause = f"git status failed: {text.one_line(done.stderr.decode(errors='replace'), 400)}"
-        raise Inconclusive(cause, "Fix that and try again.", "git")
-    rows = done.stdout.split(b"\0")[:-1]
+    done = execute(place.root, "--no-optional-locks", "status", *flags)
+    if done.code:
+        raise done.error("git status failed")
+    rows = done.out.split(b"\0")[:-1]
     head = rows[0].removeprefix(b"# branch.oid ").decode()
     branch = rows[1].removeprefix(b"# branch.head ").decode(errors="surrogateescape")
     changed = [row for row in rows if not row.startswith(b"#")]
@@ -51,7 +47,7 @@ def stamp(place: Place) -> Stamp:
 
 
 def ignored(place: Place, paths: list[str]) -> list[str]:
-    return [path for path in paths if _git(place.root, "check-ignore", "-q", "--", path).returncode == 0]
+    return [path for path in paths if execute(place.root, "check-ignore", "-q", "--", path).code == 0]
 
 
 def _state(place: Place, row: bytes) -> object:
@@ -63,8 +59,3 @@ def _state(place: Place, row: bytes) -> object:
         found = file.lstat()
         return found.st_size, found.st_mtime_ns, found.st_ctime_ns
     return None
-
-
-def _git(folder: Path, *args: str) -> subprocess.CompletedProcess[bytes]:
-    argv = ["git", "-C", str(folder), *args]
-    return subprocess.run(argv, env=secrets.environment(), stdin=subprocess.DEVNULL, capture_output=True)

@@ -1,4 +1,4 @@
-"""The ledger's SQLite file and its cached results. It needs none of the models, which are slow to import."""
+"""The ledger's SQLite file: its tables, its faults, and the results that it stores by key."""
 
 import sqlite3
 import threading
