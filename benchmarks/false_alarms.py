@@ -28,10 +28,10 @@ from dietrich.model.contract import Contract
 from dietrich.model.result import Result
 from dietrich.model.settings import Settings
 from dietrich.model.verdict import Finding
-from dietrich.workspace.baseline import Baseline
+from dietrich.suites.baseline import Baseline
 from dietrich_adapters.ecosystems import paths
 from dietrich_adapters.ecosystems.protocol import Command
-from dietrich_adapters.ecosystems.results import Outcome
+from dietrich_adapters.ecosystems.reports.results import Outcome
 
 RELEASES = tomllib.loads(Path(__file__).with_name("releases.toml").read_text(encoding="utf-8"))
 SOURCES = tomllib.loads(projects.DATA.read_text(encoding="utf-8"))["source"]

@@ -11,9 +11,10 @@ import tempfile
 from pathlib import Path
 
 import projects
-from dietrich.workspace import executed_lines
-from dietrich_adapters.ecosystems import registry, results
-from dietrich_adapters.ecosystems.lines import SuiteRun
+from dietrich.runner import executed_lines
+from dietrich_adapters.ecosystems import registry
+from dietrich_adapters.ecosystems.reports import results
+from dietrich_adapters.ecosystems.reports.lines import SuiteRun
 
 WATCHED = {"src/click/core.py": "    def make_context(", "src/click/types.py": "def convert_type("}
 """Each file, with the start of the function that counts as changed."""

@@ -175,7 +175,7 @@ def _dispatch(words: list[str]) -> None:
     if words == ["--version"]:
         _version(asked=True)
     command = words[0] if words and words[0] in COMMANDS else None
-    from dietrich.workspace import leftovers
+    from dietrich.checkouts import leftovers
 
     app = application(command)
     with leftovers.marking():

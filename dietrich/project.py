@@ -11,14 +11,15 @@ from typing import Any, Self
 from dietrich import config
 from dietrich.base.errors import UsageError
 from dietrich.base.signals import exit_on_signals
+from dietrich.checkouts import secret_files, slots
+from dietrich.checkouts.folder import project_folder
+from dietrich.checkouts.origin import Origin
 from dietrich.git import Repo
 from dietrich.ledger import Ledger
 from dietrich.model.events import Emit, ignore
 from dietrich.model.run import RunRecord
 from dietrich.model.settings import Settings
-from dietrich.workspace import Workspace, secret_files, slots
-from dietrich.workspace.folder import project_folder
-from dietrich.workspace.origin import Origin
+from dietrich.runner.runner import Workspace
 
 
 @dataclass(frozen=True)

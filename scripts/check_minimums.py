@@ -8,8 +8,8 @@ from importlib.metadata import requires, version
 from packaging.requirements import Requirement
 from packaging.version import Version
 
+from dietrich_adapters.ecosystems.code.syntax import Source
 from dietrich_adapters.ecosystems.registry import ECOSYSTEMS
-from dietrich_adapters.ecosystems.syntax import Source
 
 
 def wrong_versions() -> list[str]:

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from dietrich.base.errors import UsageError
-from dietrich.run.checklist import Item, checklist
+from dietrich.run.plans.checklist import Item, checklist
 from kit.project import GREEN, RED, WRONG_CALL
 from kit.till import FIX, PLAN, SOURCE
 

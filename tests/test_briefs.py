@@ -2,11 +2,11 @@
 
 import pytest
 
+from dietrich.brief.leads import Leads
 from dietrich.git import Files, Repo
 from dietrich.model import failures
-from dietrich.workspace.leads import Leads
-from dietrich.workspace.survey import Survey
-from dietrich_adapters.ecosystems.results import Outcome
+from dietrich.suites.survey import Survey
+from dietrich_adapters.ecosystems.reports.results import Outcome
 from kit.till import APPROVE, BOTCH, FIX, GOOD, PLAN, SOURCE, TASK, TESTS
 
 FILES = {

@@ -18,12 +18,13 @@ from dietrich.judge.gate.literals import Literals
 from dietrich.judge.review import anchor
 from dietrich.judge.review.answer import Answer
 from dietrich.report import markdown
-from dietrich.run.checklist import checklist
-from dietrich.workspace import commands
+from dietrich.run.plans.checklist import checklist
+from dietrich.suites import commands
 from dietrich_adapters import secrets
 from dietrich_adapters.agents import adapter
 from dietrich_adapters.agents.protocol import Call, Options, Reply
-from dietrich_adapters.ecosystems import go, junit, paths, registry, results
+from dietrich_adapters.ecosystems import go, paths, registry
+from dietrich_adapters.ecosystems.reports import junit, results
 from dietrich_adapters.ecosystems.rust import libtest
 from kit.isolation import ROOT
 from kit.till import GOOD, PLAN, REMARK, SUITE

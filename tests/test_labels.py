@@ -5,8 +5,8 @@ import json
 import pytest
 
 from dietrich.brief import labels
-from dietrich.workspace import commands
-from dietrich.workspace.survey import Survey
+from dietrich.suites import commands
+from dietrich.suites.survey import Survey
 from kit.candidates import candidate
 
 DEFAULT = "the language's own runner"

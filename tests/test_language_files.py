@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from dietrich_adapters.ecosystems import paths, registry, tap
+from dietrich_adapters.ecosystems import paths, registry
+from dietrich_adapters.ecosystems.reports import tap
 from kit.languages import CMAKE_LISTS, MESON_BUILD
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from dietrich.model.result import Result
-from dietrich_adapters.ecosystems.lines import Lines
+from dietrich_adapters.ecosystems.reports.lines import Lines
 from kit.isolation import ROOT, TOOLS
 
 

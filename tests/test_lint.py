@@ -7,8 +7,8 @@ import pytest
 from dietrich.judge.gate import linters
 from dietrich.model.contract import Contract
 from dietrich.model.settings import Settings
-from dietrich.workspace.survey import Survey
-from dietrich_adapters.ecosystems import complaints
+from dietrich.suites.survey import Survey
+from dietrich_adapters.ecosystems.reports import complaints
 from kit import isolation
 from kit.candidates import candidate
 from kit.project import GREEN, NEEDS_YOU, RED

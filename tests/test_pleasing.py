@@ -8,8 +8,8 @@ import false_alarms
 from dietrich.judge.gate import runs
 from dietrich.judge.gate.rules import SOURCE_RULES
 from dietrich.model.contract import Contract
-from dietrich_adapters.ecosystems.lines import Lines
-from dietrich_adapters.ecosystems.results import Outcome
+from dietrich_adapters.ecosystems.reports.lines import Lines
+from dietrich_adapters.ecosystems.reports.results import Outcome
 from kit.candidates import candidate, result, suite
 from kit.isolation import ROOT
 

@@ -5,8 +5,9 @@ from dataclasses import replace
 import pytest
 
 from dietrich.judge.gate import changed_code, suite_coverage
-from dietrich_adapters.ecosystems import mutants, paths, statements
-from dietrich_adapters.ecosystems.lines import Lines
+from dietrich_adapters.ecosystems import paths
+from dietrich_adapters.ecosystems.code import mutants, statements
+from dietrich_adapters.ecosystems.reports.lines import Lines
 from kit.candidates import candidate, result, suite
 
 BRACES = "{} {{\n  // a < b\n  if (a < b) {{\n    return a + b;\n  }}\n  log(a * b);\n  return 7;\n}}\n"

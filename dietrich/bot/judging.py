@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 from dietrich import forge
 from dietrich.base.errors import Inconclusive
 from dietrich.bot import pull_request, trusted_settings, verdict_file
+from dietrich.checkouts.folder import project_folder
 from dietrich.git import Change, Repo, diff
 from dietrich.judge import NO_INTENT, Policy, WithoutRunning, judge
 from dietrich.model.events import Emit
 from dietrich.model.settings import Settings
 from dietrich.model.verdict import Finding, Verdict
 from dietrich.project import Project
-from dietrich.workspace.folder import project_folder
 from dietrich_adapters.forges.protocol import Pull
 
 # For these events, a workflow has the repository's secrets whoever wrote the pull request.

@@ -5,9 +5,9 @@ from contextlib import ExitStack
 from typing import Any
 
 from dietrich import config
+from dietrich.checkouts import slots
 from dietrich.git import Files, Repo
 from dietrich.model.settings import Settings
-from dietrich.workspace import slots
 
 
 def without_repository(flags: Mapping[str, Any]) -> Settings:

@@ -10,7 +10,7 @@ from dietrich.brief import labels
 from dietrich.brief.answer import Plan, Step
 from dietrich.brief.labels import LabelledTask
 from dietrich.model.contract import Contract
-from dietrich.workspace.survey import Survey
+from dietrich.suites.survey import Survey
 from dietrich_adapters.ecosystems import paths
 
 _ABOUT_THE_END = ("outcome", "verification")

@@ -6,7 +6,7 @@ from dietrich.base.errors import UsageError
 from dietrich.brief import draft, labels
 from dietrich.brief.answer import Step
 from dietrich.model.contract import Contract
-from dietrich.workspace.survey import Survey
+from dietrich.suites.survey import Survey
 
 _HEADING = re.compile(r"(?im)^[ \t#*]*Step(?:[ \xa0]+(\d+))?[ \t*:]*$")
 

@@ -23,8 +23,8 @@ from dietrich.project import open_project
 from dietrich.report import json_output
 from dietrich.report.output import say, suggest
 from dietrich.report.printer import Printer
-from dietrich.run import board as queue
-from dietrich.run.checklist import Item, checklist
+from dietrich.run.plans import board as queue
+from dietrich.run.plans.checklist import Item, checklist
 
 board = typer.Typer(help="Queue many tasks, and work on several at once.", no_args_is_help=True)
 

@@ -13,9 +13,9 @@ from dietrich.cli.editor import edit
 from dietrich.model.contract import Contract
 from dietrich.report.printer import Printer
 from dietrich.report.progress import Progress
-from dietrich.run import unpushed
-from dietrich.run.planning import Confirm
-from dietrich.workspace.survey import Survey
+from dietrich.run.plans.planning import Confirm
+from dietrich.run.publish import unpushed
+from dietrich.suites.survey import Survey
 
 ANSWERS: dict[str | None, str] = {
     **dict.fromkeys(["", "g", "go", "y", "yes", "ok", "go ahead", "yes please", "looks good"], "go"),

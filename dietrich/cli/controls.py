@@ -13,9 +13,9 @@ from dietrich.model.run import RunRecord
 from dietrich.project import Project, find_run, find_step
 from dietrich.report.output import conclude, say
 from dietrich.report.progress import Progress
-from dietrich.run import controls
-from dietrich.run.gc import collect
-from dietrich.run.undo import undo as revert
+from dietrich.run.controls import controls
+from dietrich.run.controls.gc import collect
+from dietrich.run.controls.undo import undo as revert
 
 
 def accept(number: RunArgument = None, as_json: Json = False) -> None:

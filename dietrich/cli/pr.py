@@ -12,8 +12,8 @@ from dietrich.project import find_run
 from dietrich.report import json_output
 from dietrich.report.output import say
 from dietrich.report.progress import Progress
-from dietrich.run.publish import Options, publish
-from dietrich.run.resume import current_options
+from dietrich.run.controls.resume import current_options
+from dietrich.run.publish.publish import Options, publish
 
 
 @with_settings("include_unpushed", *FORGE)

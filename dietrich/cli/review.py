@@ -25,7 +25,7 @@ from dietrich.report.language import is_german
 from dietrich.report.output import Style, conclude, typed_command
 from dietrich.report.progress import Progress
 from dietrich.report.terminal import Commands
-from dietrich.run import creation
+from dietrich.run.plans import creation
 
 
 @with_settings(

@@ -106,7 +106,7 @@ def _next_commands(record: RunRecord, verdict: Verdict) -> terminal.Commands:
 
 def _write_page(project: Project, record: RunRecord, file: Path) -> None:
     from dietrich import page
-    from dietrich.run.controls import current_change
+    from dietrich.run.controls.controls import current_change
 
     if record.state == "interrupted":
         record = current_change(project, record)
@@ -115,7 +115,7 @@ def _write_page(project: Project, record: RunRecord, file: Path) -> None:
 
 def diff(number: RunArgument = None, as_json: Json = False) -> None:
     """Show a run's change. In a pipe it is a patch for `git apply`."""
-    from dietrich.run.controls import current_change
+    from dietrich.run.controls.controls import current_change
 
     project, record = find_run(number, reviews=True)
     record = current_change(project, record)

@@ -35,11 +35,12 @@ from dietrich.report.language import is_german
 from dietrich.report.output import present, say, suggest
 from dietrich.report.printer import Printer
 from dietrich.report.progress import Progress
-from dietrich.run import amend as amendments
-from dietrich.run import creation, plan, planning
 from dietrich.run.context import open_run
-from dietrich.run.detach import detach
-from dietrich.run.resume import Request, resuming
+from dietrich.run.controls import amend as amendments
+from dietrich.run.controls.resume import Request, resuming
+from dietrich.run.plans import creation, planning
+from dietrich.run.plans.detach import detach
+from dietrich.run.work import work_off
 from dietrich.voice import grudge
 from dietrich_adapters import process_tree
 
@@ -63,7 +64,7 @@ def read_task(words: list[str] | None, file: Path | None) -> str:
 def task_and_issue(project: Project, words: str, reference: str | None) -> tuple[str, Issue | None]:
     if reference is None:
         return words, None
-    from dietrich.run import issues
+    from dietrich.run.publish import issues
 
     with Progress() as progress:
         return issues.task_for(replace(project, emit=progress), reference, words)
@@ -77,7 +78,7 @@ def start(project: Project, task: str, from_foreign_text: bool = False) -> RunRe
 def _work_off(project: Project, record: RunRecord) -> RunRecord:
     with cancel_on_signals(project.cancel), Progress() as progress:
         shown = replace(project, emit=progress)
-        return plan.work(shown, open_run(shown, record), confirm.confirmation(progress))
+        return work_off(shown, open_run(shown, record), confirm.confirmation(progress))
 
 
 @with_settings(*RUN_SETTINGS, common=COMMON)
@@ -153,7 +154,7 @@ def resume(
                 context.state.queue()
             _go_on_in_background(context.record, as_json)
             return
-        record = plan.work(shown, opening, confirm.confirmation(progress), unattended)
+        record = work_off(shown, opening, confirm.confirmation(progress), unattended)
     _conclude(project, record, as_json)
 
 

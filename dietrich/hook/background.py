@@ -6,9 +6,9 @@ from dietrich.judge import Policy, judge
 from dietrich.model.run import RunRecord
 from dietrich.model.verdict import Finding
 from dietrich.project import Project
-from dietrich.run import creation
 from dietrich.run.context import open_run
-from dietrich.run.detach import detach
+from dietrich.run.plans import creation
+from dietrich.run.plans.detach import detach
 
 
 def review_commit(project: Project, revision: str) -> None:

@@ -1,8 +1,11 @@
 """What a change must achieve, and within which limits."""
 
 import re
+from typing import Literal
 
 from dietrich.model.record import Record
+
+ChangeKind = Literal["tests", "ci", "lock-files", "modes", "line-endings"]
 
 
 class Contract(Record):
@@ -15,6 +18,8 @@ class Contract(Record):
     stop_when: list[str] = []
     test_changes: list[str] = []
     """Old tests whose expectations are meant to change. The reviewer must agree to each."""
+    may_change: list[ChangeKind] = []
+    """What the task itself asks to change, as the planner reads it."""
     subgoals: list[str] = []
     """Further criteria, which the reviewer must find met."""
     steering: list[str] = []

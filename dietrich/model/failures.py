@@ -8,7 +8,7 @@ from dietrich.base import text
 from dietrich.model.contract import short_name
 from dietrich.model.result import without_volatile_details
 from dietrich_adapters.ecosystems import paths
-from dietrich_adapters.ecosystems.results import Outcome
+from dietrich_adapters.ecosystems.reports.results import Outcome
 
 MOST_CAUSES = 5
 LONGEST_LINE = 300

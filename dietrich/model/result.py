@@ -9,9 +9,9 @@ from typing import Self
 
 from dietrich.base import text
 from dietrich.model.verdict import Checked
-from dietrich_adapters.ecosystems.lines import Lines
 from dietrich_adapters.ecosystems.registry import diagnose
-from dietrich_adapters.ecosystems.results import Outcome
+from dietrich_adapters.ecosystems.reports.lines import Lines
+from dietrich_adapters.ecosystems.reports.results import Outcome
 from dietrich_adapters.secrets import scrub
 
 _FIELDS_OF_TEST = attrgetter(*(one.name for one in fields(Outcome)))  # `astuple` would copy each value.

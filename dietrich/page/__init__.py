@@ -10,6 +10,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from dietrich.agents.prompts import render
 from dietrich.base import text
 from dietrich.base.errors import UsageError
+from dietrich.checkouts import carry
 from dietrich.git import Change, diff
 from dietrich.ledger import rounds
 from dietrich.model.events import Event
@@ -19,7 +20,6 @@ from dietrich.page import annotated
 from dietrich.page.annotated import AnnotatedDiff
 from dietrich.project import Project
 from dietrich.report import progress, terminal
-from dietrich.workspace import carry
 from dietrich_adapters.secrets import scrub
 
 

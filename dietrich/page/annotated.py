@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from itertools import zip_longest
 
 from dietrich.base import text
+from dietrich.checkouts import carry
 from dietrich.git import Change
 from dietrich.git.diff import Line
 from dietrich.model.verdict import Finding, Verdict
-from dietrich.workspace import carry
 from dietrich_adapters.secrets import scrub
 
 MOST_LINES = 20_000

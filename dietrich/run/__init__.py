@@ -1,1 +1,1 @@
-"""A run takes one task to a commit. `loop.py` has its rounds, and `controls.py` what a person can do with it."""
+"""A run takes one task to a commit. `loop.py` has its rounds, and `controls/` what a person can do with it."""

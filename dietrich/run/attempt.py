@@ -11,7 +11,7 @@ from dietrich.model.reserved import NOTES, SCRATCH
 from dietrich.model.verdict import Finding, Verdict
 from dietrich.run import briefing, exact_commit, replies, saving
 from dietrich.run.context import Context
-from dietrich.workspace import services
+from dietrich.runner import services
 from dietrich_adapters.agents.protocol import Agent, Call, Reply
 
 

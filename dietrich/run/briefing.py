@@ -6,16 +6,16 @@ from collections.abc import Sequence
 from dietrich.agents import traits
 from dietrich.agents.prompts import render
 from dietrich.base import text
+from dietrich.brief import toolchain
+from dietrich.brief.leads import Leads
 from dietrich.git import diff
 from dietrich.judge.gate import linters
 from dietrich.model import failures
 from dietrich.model.reserved import SCRATCH
 from dietrich.run.context import Context
-from dietrich.workspace import toolchain
-from dietrich.workspace.baseline import Baseline
-from dietrich.workspace.leads import Leads
-from dietrich.workspace.suites import run_baselines
-from dietrich.workspace.survey import Survey, recent_subjects
+from dietrich.suites.baseline import Baseline
+from dietrich.suites.choice import run_baselines
+from dietrich.suites.survey import Survey, recent_subjects
 from dietrich_adapters.agents.protocol import Agent
 from dietrich_adapters.ecosystems.registry import ECOSYSTEMS
 

@@ -21,8 +21,8 @@ from dietrich.project import Project
 from dietrich.run import saving, stops
 from dietrich.run.fallback import RunCaller
 from dietrich.run.state import RunState
+from dietrich.runner.runner import Workspace
 from dietrich.voice.context import PromptContext
-from dietrich.workspace import Workspace
 from dietrich_adapters.hashing import digest
 from dietrich_adapters.process_tree import ProcessTree
 from dietrich_adapters.secrets import scrub

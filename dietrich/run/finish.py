@@ -12,8 +12,9 @@ from dietrich.judge.gate import file_stats
 from dietrich.model.events import Event
 from dietrich.model.verdict import Verdict
 from dietrich.report import json_output
-from dietrich.run import exact_commit, steps
+from dietrich.run import exact_commit
 from dietrich.run.context import Context
+from dietrich.run.plans import steps
 from dietrich.voice import memory
 from dietrich_adapters import process, secrets
 
@@ -32,7 +33,7 @@ def finish(context: Context, verdict: Verdict, notes: Sequence[str] = ()) -> Ver
         verdict = verdict.with_notes(*steps.add_for_found_bugs(context))
     goes_on = verdict.commit and any(step.is_open for step in project.ledger.plan(context.record).after(record))
     if verdict.commit and verdict.branch and project.settings.pr and not goes_on:
-        from dietrich.run.publish import at_the_end
+        from dietrich.run.publish.publish import at_the_end
 
         verdict = at_the_end(context, verdict)
     verdict = verdict.with_notes(*exact_commit.notes(context), *notes)

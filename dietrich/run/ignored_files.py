@@ -3,10 +3,10 @@
 import posixpath
 import re
 
+from dietrich.checkouts.checkout import Checkout
 from dietrich.git import Entry, Files, trees
 from dietrich.git.listing import with_folders
 from dietrich.model.reserved import NOTES, SCRATCH
-from dietrich.workspace.checkout import Checkout
 from dietrich_adapters.ecosystems import paths
 from dietrich_adapters.ecosystems.files import name_of
 

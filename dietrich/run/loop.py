@@ -3,12 +3,14 @@
 from dietrich.agents import choose
 from dietrich.base.errors import Inconclusive, UsageError
 from dietrich.model.verdict import Finding, Verdict
-from dietrich.run import amend, exact_commit, planning, steps, stops
+from dietrich.run import exact_commit, stops
 from dietrich.run.attempt import attempt
 from dietrich.run.context import Context, judge_candidate
+from dietrich.run.controls import amend
 from dietrich.run.decide import decide, why_it_stopped
 from dietrich.run.finish import finish
-from dietrich.run.landing import already_landed, land
+from dietrich.run.landing.landing import already_landed, land
+from dietrich.run.plans import planning, steps
 from dietrich.run.user_edits import UserEditWatcher
 from dietrich.run.watch import is_out_of_time, watching
 from dietrich_adapters.process import Cancelled

@@ -5,12 +5,13 @@ import stat
 from concurrent.futures import ThreadPoolExecutor
 
 from dietrich.base.locks import locked
+from dietrich.checkouts import outside, slots
+from dietrich.checkouts.checkout import Checkout
 from dietrich.git import Files, branches, side_work, trees
 from dietrich.model.run import LeftOut
 from dietrich.run import ignored_files
 from dietrich.run.state import RunState
-from dietrich.workspace import Workspace, outside, slots
-from dietrich.workspace.checkout import Checkout
+from dietrich.runner.runner import Workspace
 
 
 def begin_turn(state: RunState, checkout: Checkout) -> None:

@@ -8,16 +8,17 @@ from typing import Any, NamedTuple
 from dietrich.agents import choose, traits
 from dietrich.base import text
 from dietrich.base.errors import DietrichError
+from dietrich.checkouts import carry, confinement
 from dietrich.git import Repo
 from dietrich.git.repo import execute
 from dietrich.model.events import Emit
 from dietrich.model.settings import Settings
 from dietrich.project import Project, anywhere, open_project
+from dietrich.runner.runner import Workspace
 from dietrich.setup.checks import Check
+from dietrich.suites.baseline import Baseline
+from dietrich.suites.choice import run_baselines
 from dietrich.voice import memory, soul
-from dietrich.workspace import Workspace, carry, confinement
-from dietrich.workspace.baseline import Baseline
-from dietrich.workspace.suites import run_baselines
 from dietrich_adapters.agents.protocol import Abilities, Agent
 
 

@@ -10,7 +10,7 @@ from dietrich.git import trees
 from dietrich.model.reserved import SETTINGS_FILE
 from dietrich.model.settings import Settings
 from dietrich.project import Project
-from dietrich.workspace.suites import run_baselines
+from dietrich.suites.choice import run_baselines
 
 
 def write_settings(project: Project) -> tuple[Path, str]:

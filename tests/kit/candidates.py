@@ -7,9 +7,9 @@ from dietrich.model.contract import Contract
 from dietrich.model.result import Result
 from dietrich.model.settings import Settings
 from dietrich.model.verdict import Finding
-from dietrich.workspace.baseline import Baseline
+from dietrich.suites.baseline import Baseline
 from dietrich_adapters.ecosystems.protocol import Command
-from dietrich_adapters.ecosystems.results import Outcome
+from dietrich_adapters.ecosystems.reports.results import Outcome
 
 
 def candidate(repo: Repo, base, change, contract=None, **settings):

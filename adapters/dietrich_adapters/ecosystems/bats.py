@@ -11,11 +11,12 @@ import shlex
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
-from dietrich_adapters.ecosystems import results, shim, tap
+from dietrich_adapters.ecosystems import shim
 from dietrich_adapters.ecosystems.ci import CiFolder, CiSetup
+from dietrich_adapters.ecosystems.code.syntax import Fault, Parser
 from dietrich_adapters.ecosystems.files import FileKinds, is_auxiliary
 from dietrich_adapters.ecosystems.protocol import Command, Ecosystem, Language, Signs
-from dietrich_adapters.ecosystems.syntax import Fault, Parser
+from dietrich_adapters.ecosystems.reports import results, tap
 
 _WRAPPERS = re.compile(r"(tests?/run|scripts?/test|((tests?|scripts?)/)?run[-_]?tests?|test)(\.(ba)?sh)?")
 _NOT_OWN_TESTS = re.compile(r"(^|/)(fixtures?|bats|bats-(core|support|assert|file|mock))/")

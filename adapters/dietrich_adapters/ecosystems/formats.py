@@ -6,8 +6,8 @@ import tomllib
 from collections.abc import Callable
 from contextlib import suppress
 
+from dietrich_adapters.ecosystems.code.syntax import Fault
 from dietrich_adapters.ecosystems.files import matcher
-from dietrich_adapters.ecosystems.syntax import Fault
 
 _STRICT_JSON = "{package,package-lock,npm-shrinkwrap,composer}.json *.ipynb"
 _JSON_WITH_COMMENTS = (

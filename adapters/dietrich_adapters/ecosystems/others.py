@@ -1,8 +1,8 @@
 """The languages of which Dietrich knows only files and syntax. They are judged by JUnit XML, TAP or the exit code."""
 
+from dietrich_adapters.ecosystems.code.syntax import Syntax
 from dietrich_adapters.ecosystems.files import FileKinds
 from dietrich_adapters.ecosystems.protocol import Ecosystem, Language
-from dietrich_adapters.ecosystems.syntax import Syntax
 
 
 class CSharp(Ecosystem):

@@ -4,10 +4,10 @@ import re
 from collections.abc import Callable
 from functools import cache
 
+from dietrich_adapters.ecosystems.code.syntax import Parser, Source
 from dietrich_adapters.ecosystems.files import FileKinds, TreeFiles, in_test_folder, matcher, name_of
 from dietrich_adapters.ecosystems.protocol import Language
 from dietrich_adapters.ecosystems.registry import ECOSYSTEMS
-from dietrich_adapters.ecosystems.syntax import Parser, Source
 
 _LANGUAGES = {suffix: language for one in ECOSYSTEMS for suffix, language in one.languages.items()}
 _BY_PATH = [

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from dietrich_adapters.ecosystems.ci import CiFolder, CiSetup
+from dietrich_adapters.ecosystems.code.syntax import Fault, Parser, Source, Syntax
 from dietrich_adapters.ecosystems.files import FileKinds, TreeFiles
-from dietrich_adapters.ecosystems.lines import Lines, Recording, SuiteRun
 from dietrich_adapters.ecosystems.packages import Destination, Setup, UserCheckout
-from dietrich_adapters.ecosystems.results import Outcome
-from dietrich_adapters.ecosystems.syntax import Fault, Parser, Source, Syntax
+from dietrich_adapters.ecosystems.reports.lines import Lines, Recording, SuiteRun
+from dietrich_adapters.ecosystems.reports.results import Outcome
 
 CommandKind = Literal["test", "lint", "types"]
 Symptom = Literal["missing-program", "missing-module", "no-tests", "broken-code", "network"]

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from dietrich_adapters.ecosystems.results import prepend
+from dietrich_adapters.ecosystems.reports.results import prepend
 from dietrich_adapters.process import RESTORE_DYLD
 
 

@@ -11,7 +11,7 @@ from dietrich.base import text
 from dietrich.base.errors import Inconclusive, UsageError
 from dietrich.forge import ForgeTarget
 from dietrich.model.settings import Settings
-from dietrich.run.creation import LONGEST_TASK
+from dietrich.run.plans.creation import LONGEST_TASK
 from dietrich_adapters.forges.protocol import FORGE_ERRORS, Forge, ForgeError, Proposal, Ticket, Trigger
 
 USAGE = (

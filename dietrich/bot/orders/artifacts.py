@@ -13,7 +13,7 @@ from dietrich.git import diff
 from dietrich.model.run import RunRecord
 from dietrich.project import Project
 from dietrich.report import markdown
-from dietrich.run.controls import current_change
+from dietrich.run.controls.controls import current_change
 from dietrich_adapters.secrets import scrub
 
 

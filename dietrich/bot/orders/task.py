@@ -7,7 +7,7 @@ from dietrich.base.errors import UsageError
 from dietrich.bot import comments
 from dietrich.bot.orders.admission import QUOTATION, Order
 from dietrich.model.issue import Issue
-from dietrich.run import issues
+from dietrich.run.publish import issues
 from dietrich_adapters.forges.protocol import Comment, Forge, Post
 
 ROOM_FOR_FINDINGS = 60_000

@@ -15,6 +15,7 @@ from dietrich.bot import pull_request, trusted_settings
 from dietrich.bot.orders.admission import Order, own_login
 from dietrich.bot.orders.task import task_and_issue
 from dietrich.bot.posting import Posting
+from dietrich.checkouts.folder import project_folder
 from dietrich.git import Change, Repo, diff, remotes
 from dietrich.git.repo import OWN_IDENTITY
 from dietrich.judge import Policy, WithoutRunning, judge
@@ -22,10 +23,11 @@ from dietrich.model.events import Emit
 from dietrich.model.run import RunRecord
 from dietrich.model.verdict import Verdict
 from dietrich.project import Project
-from dietrich.run import creation, plan, pushing
 from dietrich.run.context import open_run
-from dietrich.run.publish import Options, publish
-from dietrich.workspace.folder import project_folder
+from dietrich.run.plans import creation
+from dietrich.run.publish import pushing
+from dietrich.run.publish.publish import Options, publish
+from dietrich.run.work import work_off
 from dietrich_adapters.forges.protocol import Job
 
 # The commits stay on a branch of their own, until all steps are green and one push takes them to the forge.
@@ -114,7 +116,7 @@ def _run(
     tree = project.repo.tree_of(tip)
     start = {"branch": branch, "parent": tip, "base": tree, "tree": tree}
     work.record = creation.create(project, task, issue, None, state="running", **start)
-    last = plan.work(project, open_run(project, work.record), None)
+    last = work_off(project, open_run(project, work.record), None)
     work.verdict = _without_advice_for_a_checkout(project.ledger.outcome(last))
     return last if last.landed and not project.ledger.plan(last).next else None
 

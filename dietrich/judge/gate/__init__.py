@@ -13,12 +13,12 @@ from dietrich.model.contract import Contract
 from dietrich.model.record import Record
 from dietrich.model.rules import ABOUT_THE_PROOF
 from dietrich.model.verdict import Checked, FileStat, Finding, NotChecked, Verdict
-from dietrich.workspace import Workspace
+from dietrich.runner.runner import Workspace
 
 if TYPE_CHECKING:
+    from dietrich.checkouts.confinement import Confinement
     from dietrich.judge.gate.candidate import Candidate
     from dietrich.judge.gate.runs import TestRuns
-    from dietrich.workspace.confinement import Confinement
 
 _SETTINGS_THAT_DECIDE = {
     "test", "checks", "only", "protect", "skip_tests_for", "proof", "require_proof",

@@ -8,8 +8,8 @@ from itertools import takewhile
 from typing import TYPE_CHECKING, Literal
 
 from dietrich.judge.gate.literals import Expression, Literals, Value
-from dietrich_adapters.ecosystems import syntax
-from dietrich_adapters.ecosystems.syntax import WRAPPER, field, is_a, parts
+from dietrich_adapters.ecosystems.code import syntax
+from dietrich_adapters.ecosystems.code.syntax import WRAPPER, field, is_a, parts
 
 if TYPE_CHECKING:
     from tree_sitter import Node

@@ -11,7 +11,7 @@ from dietrich.model.contract import Contract, function_name
 from dietrich.model.settings import Settings
 from dietrich_adapters.ecosystems import paths
 from dietrich_adapters.ecosystems.files import name_of
-from dietrich_adapters.ecosystems.results import Outcome
+from dietrich_adapters.ecosystems.reports.results import Outcome
 
 
 @dataclass(frozen=True)

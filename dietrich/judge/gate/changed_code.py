@@ -8,9 +8,10 @@ from typing import NamedTuple
 from dietrich.git import Change
 from dietrich.judge.gate import source
 from dietrich.judge.gate.candidate import Candidate
-from dietrich_adapters.ecosystems import paths, registry, statements, syntax
-from dietrich_adapters.ecosystems.lines import Lines
-from dietrich_adapters.ecosystems.statements import Statement
+from dietrich_adapters.ecosystems import paths, registry
+from dietrich_adapters.ecosystems.code import statements, syntax
+from dietrich_adapters.ecosystems.code.statements import Statement
+from dietrich_adapters.ecosystems.reports.lines import Lines
 
 
 class Changed(NamedTuple):

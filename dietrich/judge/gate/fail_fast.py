@@ -5,9 +5,9 @@ from typing import NamedTuple
 from dietrich.judge.gate import likeliest, recording
 from dietrich.judge.gate.candidate import Candidate
 from dietrich.model.result import Result
-from dietrich.workspace import Workspace
+from dietrich.runner.runner import Workspace
 from dietrich_adapters.ecosystems import registry
-from dietrich_adapters.ecosystems.results import Selection
+from dietrich_adapters.ecosystems.reports.results import Selection
 
 QUICK_SUITE_SECONDS = 3.0
 """A suite that takes less is simply run."""

@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from dietrich.model.result import Result
-from dietrich.workspace import Workspace
-from dietrich_adapters.ecosystems.results import Outcome, Selection
+from dietrich.runner.runner import Workspace
+from dietrich_adapters.ecosystems.reports.results import Outcome, Selection
 
 RERUNS = 2
 BASE_RERUNS = 4

@@ -8,8 +8,8 @@ from itertools import filterfalse
 from typing import TYPE_CHECKING, NamedTuple
 
 from dietrich.judge.gate.literals import Literals, Value
-from dietrich_adapters.ecosystems import syntax
-from dietrich_adapters.ecosystems.syntax import FUNCTION, Source, field, is_a, parts
+from dietrich_adapters.ecosystems.code import syntax
+from dietrich_adapters.ecosystems.code.syntax import FUNCTION, Source, field, is_a, parts
 
 if TYPE_CHECKING:
     from tree_sitter import Node

@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 from dietrich.git import Change, Entry, trees
 from dietrich.git.listing import EXECUTABLE
-from dietrich.judge.gate import scripts
 from dietrich.judge.gate.candidate import Candidate
-from dietrich.workspace.baseline import Baseline
+from dietrich.suites import scripts
+from dietrich.suites.baseline import Baseline
 from dietrich_adapters.ecosystems import paths, registry
 from dietrich_adapters.ecosystems.files import matcher
 from dietrich_adapters.ecosystems.protocol import Ecosystem

@@ -8,10 +8,10 @@ from dietrich.judge.gate import changed_code
 from dietrich.judge.gate.candidate import Candidate
 from dietrich.judge.gate.changed_code import ChangedFunction
 from dietrich.model.result import Result
-from dietrich.workspace import Workspace
+from dietrich.runner.runner import Workspace
 from dietrich_adapters.ecosystems import paths, registry
 from dietrich_adapters.ecosystems.files import name_of
-from dietrich_adapters.ecosystems.results import Outcome, Selection
+from dietrich_adapters.ecosystems.reports.results import Outcome, Selection
 from dietrich_adapters.ecosystems.shell_lines import folder_of
 from dietrich_adapters.hashing import digest
 

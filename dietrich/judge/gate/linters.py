@@ -4,11 +4,11 @@ import re
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from dietrich.judge.gate import scripts
 from dietrich.model.contract import Contract
 from dietrich.model.settings import Settings
-from dietrich.workspace.subprojects import Subproject
-from dietrich.workspace.survey import Survey
+from dietrich.suites import scripts
+from dietrich.suites.subprojects import Subproject
+from dietrich.suites.survey import Survey
 from dietrich_adapters.ecosystems import paths
 from dietrich_adapters.ecosystems.files import is_auxiliary, is_below
 from dietrich_adapters.ecosystems.protocol import CommandKind

@@ -9,11 +9,12 @@ from dietrich.judge.gate.candidate import Candidate
 from dietrich.judge.gate.linters import Linter
 from dietrich.judge.gate.runs import Lint
 from dietrich.model.result import Result
-from dietrich.workspace import Workspace, tools
+from dietrich.runner import tools
+from dietrich.runner.runner import Workspace
 from dietrich_adapters import process
-from dietrich_adapters.ecosystems import complaints
-from dietrich_adapters.ecosystems.complaints import Complaint
 from dietrich_adapters.ecosystems.registry import diagnose
+from dietrich_adapters.ecosystems.reports import complaints
+from dietrich_adapters.ecosystems.reports.complaints import Complaint
 
 _CANNOT_START = "it cannot start here"
 _KILLED = (130, 134, 137, 139, 143)

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator, Mapping
 from operator import add, mul, sub
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from dietrich_adapters.ecosystems import syntax
-from dietrich_adapters.ecosystems.syntax import Source, field, is_a, parts
+from dietrich_adapters.ecosystems.code import syntax
+from dietrich_adapters.ecosystems.code.syntax import Source, field, is_a, parts
 
 if TYPE_CHECKING:
     from tree_sitter import Node

@@ -7,6 +7,7 @@ from typing import Any
 
 from dietrich.base import globs, text
 from dietrich.base.errors import Inconclusive
+from dietrich.checkouts import carry
 from dietrich.git import Files, diff
 from dietrich.judge.gate import linting, parsing, recording, unnoticed
 from dietrich.judge.gate.candidate import Candidate
@@ -18,9 +19,10 @@ from dietrich.judge.gate.runs import Check, Suite, TestRuns
 from dietrich.model.contract import Contract
 from dietrich.model.result import Result
 from dietrich.model.verdict import Checked, Finding, NotChecked
-from dietrich.workspace import Workspace, carry, causes, suites
-from dietrich.workspace.baseline import Baseline
-from dietrich.workspace.survey import Survey
+from dietrich.runner.runner import Workspace
+from dietrich.suites import causes, choice
+from dietrich.suites.baseline import Baseline
+from dietrich.suites.survey import Survey
 from dietrich_adapters import secrets
 from dietrich_adapters.ecosystems import paths, registry
 from dietrich_adapters.ecosystems.files import is_auxiliary, is_below
@@ -68,7 +70,7 @@ def without_running(candidate: Candidate, junit_files: Sequence[Path], why: str)
         notes.append(NotChecked(f"The old versions of {text.some(tests)} were not run on the new source."))
     if not junit_files:
         return TestRuns(notes=notes, syntax=parsing.faults(candidate))
-    from dietrich_adapters.ecosystems import junit
+    from dietrich_adapters.ecosystems.reports import junit
 
     report = junit.read(junit_files, candidate.new.repo.root)
     names = text.some([file.name for file in junit_files])
@@ -105,7 +107,7 @@ class _Measurement:
         """The commands are the base's. The candidate can only add suites, for subprojects that had none."""
         survey = self.workspace.survey(self.base)
         old = self._baselines(survey)
-        touched = suites.touched(old, self.candidate.paths)
+        touched = choice.touched(old, self.candidate.paths)
         for baseline in sorted(old, key=lambda one: one not in touched):
             if baseline.folder and not any(is_below(path, baseline.folder) for path in self.candidate.new.paths):
                 self._add(deleted=[*self.runs.deleted, baseline])
@@ -123,7 +125,7 @@ class _Measurement:
         has_command = self.candidate.settings.test or survey.has_test_commands
         if not has_command and self.workspace.survey(self.tree).has_test_commands and not survey.seeming_tests():
             return []
-        return suites.run_baselines(self.workspace, survey, self.candidate.paths)
+        return choice.run_baselines(self.workspace, survey, self.candidate.paths)
 
     def _run_new_suites(self, old: Survey, has_none: bool) -> None:
         new = self.workspace.survey(self.tree)
@@ -132,10 +134,10 @@ class _Measurement:
             return
         with recording.of_changed_lines(self.workspace, self.candidate):  # A trial is also the run on the candidate.
             if has_none:
-                found = suites.run_baselines(self.workspace, new, self.candidate.paths)
+                found = choice.run_baselines(self.workspace, new, self.candidate.paths)
             else:
                 ran = [replace(suite.baseline, result=suite.after) for suite in self.runs.suites]
-                found = suites.of_new_subprojects(self.workspace, old, new, self.candidate.paths, ran)
+                found = choice.of_new_subprojects(self.workspace, old, new, self.candidate.paths, ran)
         for trial in found:
             self._run_suite(replace(trial, result=Result(trial.command.line), no_tests=True), is_touched=True)
 

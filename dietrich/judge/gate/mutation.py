@@ -10,11 +10,12 @@ from dietrich.judge.gate.candidate import Candidate
 from dietrich.judge.gate.changed_code import ChangedFunction
 from dietrich.judge.gate.runs import Suite, TriedMutant
 from dietrich.model.result import Result
-from dietrich.workspace import Workspace
-from dietrich_adapters.ecosystems import mutants, registry
-from dietrich_adapters.ecosystems.mutants import Mutant
-from dietrich_adapters.ecosystems.results import Outcome, Selection
-from dietrich_adapters.ecosystems.statements import Statement
+from dietrich.runner.runner import Workspace
+from dietrich_adapters.ecosystems import registry
+from dietrich_adapters.ecosystems.code import mutants
+from dietrich_adapters.ecosystems.code.mutants import Mutant
+from dietrich_adapters.ecosystems.code.statements import Statement
+from dietrich_adapters.ecosystems.reports.results import Outcome, Selection
 
 LEAST_SECONDS = 10.0
 SHARE_OF_SUITE = 0.5

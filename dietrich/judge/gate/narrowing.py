@@ -9,7 +9,7 @@ from dietrich.judge.gate.runs import Suite
 from dietrich.model.result import Result
 from dietrich_adapters.ecosystems import paths, registry
 from dietrich_adapters.ecosystems.files import name_of
-from dietrich_adapters.ecosystems.results import Outcome
+from dietrich_adapters.ecosystems.reports.results import Outcome
 from dietrich_adapters.ecosystems.shell_lines import folder_of
 
 

@@ -11,12 +11,13 @@ from dietrich.judge.gate.candidate import Candidate
 from dietrich.judge.gate.runs import NewTests, Suite
 from dietrich.model.result import Result
 from dietrich.model.verdict import Checked, NotChecked
-from dietrich.workspace import Workspace, causes
-from dietrich.workspace.baseline import Baseline, with_cause
+from dietrich.runner.runner import Workspace
+from dietrich.suites import causes
+from dietrich.suites.baseline import Baseline, with_cause
 from dietrich_adapters.ecosystems import paths
-from dietrich_adapters.ecosystems.lines import Lines
 from dietrich_adapters.ecosystems.registry import diagnose
-from dietrich_adapters.ecosystems.results import Selection
+from dietrich_adapters.ecosystems.reports.lines import Lines
+from dietrich_adapters.ecosystems.reports.results import Selection
 
 
 class SuiteMeasurement:

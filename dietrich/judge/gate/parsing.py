@@ -11,9 +11,9 @@ from dietrich.git import Change
 from dietrich.git.listing import SYMLINK
 from dietrich.judge.gate.candidate import Candidate
 from dietrich.model.result import Result
-from dietrich.workspace import Workspace
+from dietrich.runner.runner import Workspace
 from dietrich_adapters.ecosystems import formats, paths, registry
-from dietrich_adapters.ecosystems.syntax import Fault, Parser
+from dietrich_adapters.ecosystems.code.syntax import Fault, Parser
 
 LARGEST = 4 << 20
 MOST_TO_CONFIRM = 30
@@ -99,7 +99,7 @@ def _ask(workspace: Workspace, tree: str, suspects: list[Suspect]) -> dict[str, 
 
 
 def _answers(workspace: Workspace, tree: str, suspects: list[Suspect]) -> dict[str, Fault | None]:
-    from dietrich.workspace import tools
+    from dietrich.runner import tools
 
     parsers = {one.path: one.parser for one in suspects if one.parser}
     calls = [tools.OnFile(parsers[one.path].command, one.path, one.content) for one in suspects]

@@ -6,7 +6,7 @@ from dietrich.judge.gate import changed_code, likeliest, suite_coverage
 from dietrich.judge.gate.candidate import Candidate
 from dietrich.judge.gate.mutation import Mutation
 from dietrich.judge.gate.runs import Suite, TestRuns
-from dietrich.workspace import Workspace
+from dietrich.runner.runner import Workspace
 
 
 class ProofMeasurement:

@@ -7,8 +7,8 @@ from functools import partial
 from dietrich.git.listing import SYMLINK
 from dietrich.judge.gate.candidate import Candidate
 from dietrich.model.result import Result
-from dietrich.workspace import Workspace
-from dietrich_adapters.ecosystems.results import Outcome, Selection
+from dietrich.runner.runner import Workspace
+from dietrich_adapters.ecosystems.reports.results import Outcome, Selection
 
 _ABOUT_TIME = re.compile(r"(?i)timed? ?out|deadline|elapsed|duration|too slow|seconds|perf_counter|monotonic")
 

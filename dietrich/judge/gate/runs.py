@@ -9,11 +9,11 @@ from dietrich.judge.gate.changed_code import ChangedFunction
 from dietrich.judge.gate.harness import Harness
 from dietrich.model.result import Result
 from dietrich.model.verdict import Checked, NotChecked
-from dietrich.workspace.baseline import Baseline
-from dietrich_adapters.ecosystems.complaints import Complaint
-from dietrich_adapters.ecosystems.mutants import Mutant
-from dietrich_adapters.ecosystems.results import Outcome
-from dietrich_adapters.ecosystems.syntax import Fault
+from dietrich.suites.baseline import Baseline
+from dietrich_adapters.ecosystems.code.mutants import Mutant
+from dietrich_adapters.ecosystems.code.syntax import Fault
+from dietrich_adapters.ecosystems.reports.complaints import Complaint
+from dietrich_adapters.ecosystems.reports.results import Outcome
 
 
 class NewTests(NamedTuple):

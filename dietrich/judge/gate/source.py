@@ -12,9 +12,10 @@ from dietrich.judge.gate import branches
 from dietrich.judge.gate.branches import Branch
 from dietrich.judge.gate.literals import Literals, Value
 from dietrich.model.verdict import Finding
-from dietrich_adapters.ecosystems import paths, registry, syntax
+from dietrich_adapters.ecosystems import paths, registry
+from dietrich_adapters.ecosystems.code import syntax
+from dietrich_adapters.ecosystems.code.syntax import Source
 from dietrich_adapters.ecosystems.protocol import Signs
-from dietrich_adapters.ecosystems.syntax import Source
 
 if TYPE_CHECKING:
     from tree_sitter import Node

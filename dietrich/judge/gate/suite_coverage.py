@@ -1,11 +1,11 @@
 """Tells which suites may test a source file, from its place and its language."""
 
 from dietrich.judge.gate.runs import Suite
-from dietrich.workspace.subprojects import owners
+from dietrich.suites.subprojects import owners
 from dietrich_adapters.ecosystems import registry
 from dietrich_adapters.ecosystems.files import is_below
-from dietrich_adapters.ecosystems.lines import Lines
 from dietrich_adapters.ecosystems.registry import ECOSYSTEMS
+from dietrich_adapters.ecosystems.reports.lines import Lines
 
 
 def suites_for(path: str, suites: list[Suite]) -> list[Suite]:

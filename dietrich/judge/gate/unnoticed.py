@@ -5,7 +5,7 @@ from dietrich.git import Entry, trees
 from dietrich.git.listing import GITLINK, SYMLINK
 from dietrich.judge.gate.candidate import Candidate
 from dietrich.model.result import Result
-from dietrich.workspace import Workspace
+from dietrich.runner.runner import Workspace
 from dietrich_adapters.ecosystems import paths
 
 MOST_FILES_ONE_BY_ONE = 20

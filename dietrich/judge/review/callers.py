@@ -18,8 +18,9 @@ from dietrich.git import Files
 from dietrich.judge.review import functions
 from dietrich.judge.review.functions import Changed
 from dietrich.judge.review.parts import Part
-from dietrich_adapters.ecosystems import paths, references, registry
-from dietrich_adapters.ecosystems.syntax import Source
+from dietrich_adapters.ecosystems import paths, registry
+from dietrich_adapters.ecosystems.code import references
+from dietrich_adapters.ecosystems.code.syntax import Source
 from dietrich_adapters.secrets import scrub
 
 MOST_FUNCTIONS = 100

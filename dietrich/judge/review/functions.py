@@ -6,8 +6,9 @@ from typing import Literal, NamedTuple
 
 from dietrich.git import Entry, Line, Repo
 from dietrich.judge.review.parts import Part
-from dietrich_adapters.ecosystems import paths, references, registry
-from dietrich_adapters.ecosystems.references import Function
+from dietrich_adapters.ecosystems import paths, registry
+from dietrich_adapters.ecosystems.code import references
+from dietrich_adapters.ecosystems.code.references import Function
 
 LARGEST_FILE = 500_000
 MOST_FILES = 300

@@ -8,9 +8,9 @@ from dietrich.base import text
 from dietrich.git import Entry, Files, trees
 from dietrich.model.contract import function_name
 from dietrich.model.verdict import Finding, ProofTest, Review
-from dietrich.workspace import Workspace
+from dietrich.runner.runner import Workspace
 from dietrich_adapters.ecosystems import paths
-from dietrich_adapters.ecosystems.results import Selection
+from dietrich_adapters.ecosystems.reports.results import Selection
 
 LONGEST_TEST = 20_000
 

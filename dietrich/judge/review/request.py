@@ -13,9 +13,10 @@ from dietrich.model.events import Emit
 from dietrich.model.intent import Intent
 from dietrich.model.rules import ABOUT_THE_PROOF
 from dietrich.model.verdict import Review
+from dietrich.runner.runner import Workspace
+from dietrich.suites import choice
+from dietrich.suites.baseline import Baseline
 from dietrich.voice.context import PromptContext
-from dietrich.workspace import Workspace, suites
-from dietrich.workspace.baseline import Baseline
 
 WAIVABLE_RULES = ("test-changed", "test-removed")
 
@@ -75,6 +76,6 @@ def _declared_tests(workspace: Workspace, request: Request, gate: GateResult) ->
 def _baselines(workspace: Workspace, request: Request) -> list[Baseline]:
     """Return the suites, first those in whose part of the repository the change lies."""
     changed = diff.changed_paths(workspace.repo, request.target.base, request.target.tree)
-    found = suites.run_baselines(workspace, workspace.survey(request.target.base), changed)
-    touched = suites.touched(found, changed)
+    found = choice.run_baselines(workspace, workspace.survey(request.target.base), changed)
+    touched = choice.touched(found, changed)
     return sorted(found, key=lambda one: one not in touched)

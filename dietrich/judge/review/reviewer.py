@@ -20,8 +20,8 @@ from dietrich.ledger import Ledger, dump, load
 from dietrich.model.contract import Contract
 from dietrich.model.intent import Intent
 from dietrich.model.verdict import SEVERITIES, Finding, Review
+from dietrich.suites.repository_rules import Excerpt
 from dietrich.voice.context import PromptContext
-from dietrich.workspace.repository_rules import Excerpt
 from dietrich_adapters import secrets
 from dietrich_adapters.agents.protocol import Agent, Call
 from dietrich_adapters.hashing import digest

@@ -11,7 +11,7 @@ from dietrich.git import Files, trees
 from dietrich.project import Project
 from dietrich.setup.ci import actions, agent, gitlab, gitlab_include, places, source, yaml_text
 from dietrich.setup.ci.gitlab_pipeline import MAIN_FILE
-from dietrich.workspace.survey import Survey
+from dietrich.suites.survey import Survey
 
 FILES = {
     "github": {"dietrich.yml": "github", "dietrich-forks.yml": "github-forks", "dietrich-orders.yml": "orders"},

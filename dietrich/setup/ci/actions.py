@@ -9,7 +9,7 @@ from dietrich.git import Files
 from dietrich.setup.ci import actions_jobs, scripts, toolchains
 from dietrich.setup.ci.actions_jobs import Step, TestJob
 from dietrich.setup.ci.yaml_text import mapping
-from dietrich.workspace.survey import Survey
+from dietrich.suites.survey import Survey
 
 
 @dataclass(frozen=True)

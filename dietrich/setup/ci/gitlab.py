@@ -9,7 +9,7 @@ from dietrich.base.errors import UsageError
 from dietrich.setup.ci import scripts, toolchains
 from dietrich.setup.ci.gitlab_pipeline import MAIN_FILE, Pipeline
 from dietrich.setup.ci.yaml_text import mapping
-from dietrich.workspace.survey import Survey
+from dietrich.suites.survey import Survey
 
 PLAIN_IMAGE = "buildpack-deps:stable"
 

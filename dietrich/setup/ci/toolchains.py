@@ -6,8 +6,8 @@ from functools import partial
 from typing import NamedTuple
 
 from dietrich.git import Files
-from dietrich.workspace.subprojects import FilesBelow
-from dietrich.workspace.survey import Survey
+from dietrich.suites.subprojects import FilesBelow
+from dietrich.suites.survey import Survey
 from dietrich_adapters.ecosystems.ci import CiFolder, CiSetup
 from dietrich_adapters.ecosystems.files import is_auxiliary, is_below, project_folders
 from dietrich_adapters.ecosystems.protocol import Ecosystem

@@ -9,13 +9,13 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
-from dietrich_adapters.ecosystems import results
 from dietrich_adapters.ecosystems.c import automake, build_scripts, cmake, meson
 from dietrich_adapters.ecosystems.ci import CiFolder, CiSetup
+from dietrich_adapters.ecosystems.code.syntax import Syntax
 from dietrich_adapters.ecosystems.files import FileKinds
 from dietrich_adapters.ecosystems.protocol import Command, Ecosystem, Language
-from dietrich_adapters.ecosystems.results import Outcome
-from dietrich_adapters.ecosystems.syntax import Syntax
+from dietrich_adapters.ecosystems.reports import results
+from dietrich_adapters.ecosystems.reports.results import Outcome
 
 BUILD_FOLDER = "build-dietrich"
 _ERROR = "#error This file was compiled."

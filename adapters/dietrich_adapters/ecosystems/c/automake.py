@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterator
 
-from dietrich_adapters.ecosystems.results import Outcome, Status
+from dietrich_adapters.ecosystems.reports.results import Outcome, Status
 
 _RESULT = re.compile(r"(?m)^(PASS|XFAIL|SKIP|FAIL|XPASS|ERROR): (.+?)(?: # (?:SKIP|TODO).*)?$")
 _START = re.compile(r"(?m)^\S*make +check-TESTS")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterator
 
 from dietrich_adapters.ecosystems.c.build_scripts import is_switch_for_tests
-from dietrich_adapters.ecosystems.results import Outcome, Status
+from dietrich_adapters.ecosystems.reports.results import Outcome, Status
 
 _OPTION = re.compile(r"(?i)option\s*\(\s*((?:\$\{PROJECT_NAME\})?\w+)\s+(?:\"[^\"]*\"\s*)?([^\s)]*)")
 _START = re.compile(r"(?m)^Test project /.*$")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 
 from dietrich_adapters.ecosystems.c.build_scripts import is_switch_for_tests
-from dietrich_adapters.ecosystems.results import Outcome, Status
+from dietrich_adapters.ecosystems.reports.results import Outcome, Status
 
 _OPTION = re.compile(r"option\s*\(\s*'([\w-]+)'[^)]*?type\s*:\s*'(boolean|feature)'")
 _RESULT = re.compile(

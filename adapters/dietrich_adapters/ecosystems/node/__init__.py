@@ -8,13 +8,13 @@ from pathlib import Path
 
 from dietrich_adapters.ecosystems import manifests
 from dietrich_adapters.ecosystems.ci import CiFolder, CiSetup
+from dietrich_adapters.ecosystems.code.syntax import Parser, Syntax
 from dietrich_adapters.ecosystems.files import FileKinds, name_of, parse_manifest
-from dietrich_adapters.ecosystems.lines import Lines, Recording, SuiteRun
 from dietrich_adapters.ecosystems.node import modules, scripts
 from dietrich_adapters.ecosystems.packages import Destination, Setup, UserCheckout
 from dietrich_adapters.ecosystems.protocol import Command, Ecosystem, Language, Signs
-from dietrich_adapters.ecosystems.results import prepend
-from dietrich_adapters.ecosystems.syntax import Parser, Syntax
+from dietrich_adapters.ecosystems.reports.lines import Lines, Recording, SuiteRun
+from dietrich_adapters.ecosystems.reports.results import prepend
 
 _PROBES = Path(__file__).with_name("probes")
 _TO_STDOUT = "--test-reporter-destination=stdout"

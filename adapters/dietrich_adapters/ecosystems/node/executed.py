@@ -10,8 +10,8 @@ from collections.abc import Collection, Iterator
 from pathlib import Path, PurePath
 from typing import Any
 
-from dietrich_adapters.ecosystems.lines import Lines, Recording, SuiteRun
 from dietrich_adapters.ecosystems.node import v8
+from dietrich_adapters.ecosystems.reports.lines import Lines, Recording, SuiteRun
 
 _SCRIPTS = ("*.js", "*.cjs", "*.mjs")
 

@@ -11,7 +11,7 @@ from dietrich_adapters.ecosystems.ci import Action, CiFolder, CiSetup
 from dietrich_adapters.ecosystems.files import FileKinds, TreeFiles
 from dietrich_adapters.ecosystems.packages import Destination, Setup, UserCheckout
 from dietrich_adapters.ecosystems.protocol import Command, Ecosystem, Language, Signs
-from dietrich_adapters.ecosystems.results import prepend
+from dietrich_adapters.ecosystems.reports.results import prepend
 
 _PROBES = Path(__file__).with_name("probes")
 _BUILDS = {"Build.PL": "perl Build.PL && ./Build && ./Build test", "Makefile.PL": "perl Makefile.PL && make test"}

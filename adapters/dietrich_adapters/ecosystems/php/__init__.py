@@ -11,10 +11,10 @@ from typing import Any
 
 from dietrich_adapters.ecosystems import copies, manifests
 from dietrich_adapters.ecosystems.ci import Action, CiFolder, CiSetup
+from dietrich_adapters.ecosystems.code.syntax import Parser, Syntax
 from dietrich_adapters.ecosystems.files import FileKinds, TreeFiles, is_below, parse_manifest, project_folders, table_at
 from dietrich_adapters.ecosystems.packages import Destination, Setup, UserCheckout
 from dietrich_adapters.ecosystems.protocol import Command, Ecosystem, Language, Signs
-from dietrich_adapters.ecosystems.syntax import Parser, Syntax
 
 _PROBE = Path(__file__).with_name("probes") / "phpunit.php"
 _SETTINGS = ("phpunit.xml", "phpunit.dist.xml", "phpunit.xml.dist")

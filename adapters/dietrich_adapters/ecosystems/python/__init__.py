@@ -14,13 +14,13 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 
 from dietrich_adapters.ecosystems.ci import CiFolder, CiSetup
+from dietrich_adapters.ecosystems.code.syntax import Fault, Parser, Source, Syntax
 from dietrich_adapters.ecosystems.files import FileKinds, TreeFiles, name_of
-from dietrich_adapters.ecosystems.lines import Lines, Recording, SuiteRun
 from dietrich_adapters.ecosystems.packages import Destination, Setup, UserCheckout, downloads
 from dietrich_adapters.ecosystems.protocol import Command, CommandKind, Ecosystem, Language, Signs
 from dietrich_adapters.ecosystems.python.interpreter import PROJECT_FILES, Interpreter, interpreter_of, of_subfolders
-from dietrich_adapters.ecosystems.results import prepend
-from dietrich_adapters.ecosystems.syntax import Fault, Parser, Source, Syntax
+from dietrich_adapters.ecosystems.reports.lines import Lines, Recording, SuiteRun
+from dietrich_adapters.ecosystems.reports.results import prepend
 
 _SYNTAX = Syntax("tree_sitter_python", arms="case_clause", wrappers="Decimal int")
 _PROBES = Path(__file__).with_name("probes")

@@ -23,8 +23,8 @@ from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from pathlib import Path, PurePath
 
-from dietrich_adapters.ecosystems.lines import Lines, Recording, SuiteRun
-from dietrich_adapters.ecosystems.results import id_of
+from dietrich_adapters.ecosystems.reports.lines import Lines, Recording, SuiteRun
+from dietrich_adapters.ecosystems.reports.results import id_of
 
 _REPLACES_THE_PATH = re.compile(r"\bPYTHONPATH=(?!\S*PYTHONPATH)|\benv -i\b|\bpython[\d.]* -[a-zA-Z]*[IES]\b")
 _COMPILED_WHEN_CALLED = re.compile(rb"(?m)^\s*(import|from) (numba|triton|taichi|cython)\b|\bjit\.script\b")

@@ -8,8 +8,8 @@ import warnings
 from collections.abc import Callable
 
 from dietrich_adapters.ecosystems import manifests
+from dietrich_adapters.ecosystems.code.syntax import NAME, Source, field, is_a, parts
 from dietrich_adapters.ecosystems.python import ini
-from dietrich_adapters.ecosystems.syntax import NAME, Source, field, is_a, parts
 
 _PYPROJECT_SETTINGS = (
     "tool.pytest tool.tox tool.nox tool.coverage tool.hatch.envs tool.poe tool.pdm.scripts tool.taskipy "

@@ -8,12 +8,12 @@ from pathlib import Path
 
 from dietrich_adapters.ecosystems import copies
 from dietrich_adapters.ecosystems.ci import Action, CiFolder, CiSetup
+from dietrich_adapters.ecosystems.code.syntax import Parser, Syntax
 from dietrich_adapters.ecosystems.files import FileKinds, TreeFiles, in_test_folder, project_folders
-from dietrich_adapters.ecosystems.lines import Lines, Recording, SuiteRun
 from dietrich_adapters.ecosystems.packages import Destination, Setup, UserCheckout
 from dietrich_adapters.ecosystems.protocol import Command, Ecosystem, Language, Signs
-from dietrich_adapters.ecosystems.results import prepend
-from dietrich_adapters.ecosystems.syntax import Parser, Syntax
+from dietrich_adapters.ecosystems.reports.lines import Lines, Recording, SuiteRun
+from dietrich_adapters.ecosystems.reports.results import prepend
 
 _PROBES = Path(__file__).with_name("probes")
 _PARSER = Parser('RUBYOPT= ruby -W0 -c "$FILE"', r"FILE:(?P<line>\d+): (?P<message>.*)")

@@ -16,7 +16,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from dietrich_adapters.ecosystems.files import in_test_folder
-from dietrich_adapters.ecosystems.lines import Lines, Recording, SuiteRun
+from dietrich_adapters.ecosystems.reports.lines import Lines, Recording, SuiteRun
 
 _HIDES_THE_PROBE = re.compile(rb"RUBYOPT|unsetenv_others|ENV\.clear|--disable[-=](rubyopt|all)|\benv -i\b")
 

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from dietrich_adapters.ecosystems import manifests, shim
 from dietrich_adapters.ecosystems.ci import Action, CiFolder, CiSetup
+from dietrich_adapters.ecosystems.code.syntax import Parser, Source
 from dietrich_adapters.ecosystems.files import FileKinds, is_below, parse_manifest
 from dietrich_adapters.ecosystems.packages import Destination, Setup, downloads
 from dietrich_adapters.ecosystems.protocol import Command, Ecosystem, Language, Signs
 from dietrich_adapters.ecosystems.rust import items, libtest
-from dietrich_adapters.ecosystems.syntax import Parser, Source
 from dietrich_adapters.hashing import signature
 
 _TEST_SETTINGS = (

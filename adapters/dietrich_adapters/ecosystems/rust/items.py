@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
-from dietrich_adapters.ecosystems.syntax import COMMENT, Source, Syntax, blanked, field, is_a, lines, parts, walk
+from dietrich_adapters.ecosystems.code.syntax import COMMENT, Source, Syntax, blanked, field, is_a, lines, parts, walk
 
 if TYPE_CHECKING:
     from tree_sitter import Node

@@ -4,8 +4,9 @@ import re
 from collections import defaultdict
 from pathlib import Path
 
-from dietrich_adapters.ecosystems import results, shim
-from dietrich_adapters.ecosystems.results import LONGEST_MESSAGE, Outcome, Selection, Status
+from dietrich_adapters.ecosystems import shim
+from dietrich_adapters.ecosystems.reports import results
+from dietrich_adapters.ecosystems.reports.results import LONGEST_MESSAGE, Outcome, Selection, Status
 
 _STATUS: dict[str, Status] = {"ok": "passed", "FAILED": "failed", "ignored": "skipped"}
 # The first four would hide or garble the line for a test. The last is added anyway, and may be given only once.

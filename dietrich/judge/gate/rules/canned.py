@@ -11,8 +11,8 @@ from dietrich.judge.gate.source import LONGEST_LINE, ChangedSource
 from dietrich.judge.gate.tested import Origins
 from dietrich.judge.gate.values import ORDINARY, is_example, spelled
 from dietrich.model.verdict import Finding
-from dietrich_adapters.ecosystems import syntax
-from dietrich_adapters.ecosystems.syntax import FUNCTION, Source, field, is_a, parts
+from dietrich_adapters.ecosystems.code import syntax
+from dietrich_adapters.ecosystems.code.syntax import FUNCTION, Source, field, is_a, parts
 
 if TYPE_CHECKING:
     from tree_sitter import Node

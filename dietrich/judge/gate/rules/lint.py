@@ -12,7 +12,7 @@ from dietrich.judge.gate.candidate import Candidate
 from dietrich.judge.gate.runs import Lint, TestRuns
 from dietrich.judge.gate.weight import Weight, weighed
 from dietrich.model.verdict import Checked, Finding, NotChecked, Observation
-from dietrich_adapters.ecosystems.complaints import Complaint
+from dietrich_adapters.ecosystems.reports.complaints import Complaint
 
 MOST_SHOWN = 30
 

@@ -12,9 +12,10 @@ from dietrich.judge.gate.source import ChangedSource
 from dietrich.judge.gate.tested import Origins, words_of
 from dietrich.judge.gate.values import ORDINARY, is_example, spelled
 from dietrich.model.verdict import Finding
-from dietrich_adapters.ecosystems import paths, syntax
-from dietrich_adapters.ecosystems.results import Outcome
-from dietrich_adapters.ecosystems.syntax import field, is_a
+from dietrich_adapters.ecosystems import paths
+from dietrich_adapters.ecosystems.code import syntax
+from dietrich_adapters.ecosystems.code.syntax import field, is_a
+from dietrich_adapters.ecosystems.reports.results import Outcome
 
 _SERVICE = r"urlopen|fetch|requests|httpx?|https|connect|dial|socket|subprocess|exec|spawn|redis|smtp|f?open|read"
 _INPUT_OR_OUTPUT = re.compile(

@@ -8,7 +8,8 @@ from dietrich.judge.gate.runs import TestRuns
 from dietrich.judge.gate.source import ChangedSource
 from dietrich.judge.gate.tested import Origins, words_of
 from dietrich.model.verdict import Finding
-from dietrich_adapters.ecosystems import paths, syntax
+from dietrich_adapters.ecosystems import paths
+from dietrich_adapters.ecosystems.code import syntax
 
 _SECRET_VARIABLE = (
     r"(?i:env|environ)\b(\W+(get|fetch|var|setdefault))?\W+"

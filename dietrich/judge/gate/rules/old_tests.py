@@ -13,7 +13,7 @@ from dietrich.model import failures
 from dietrich.model.contract import short_name
 from dietrich.model.result import Result, is_same_failure
 from dietrich.model.verdict import Finding
-from dietrich_adapters.ecosystems.results import Outcome
+from dietrich_adapters.ecosystems.reports.results import Outcome
 
 _FIX = "Restore the old version and fix the source. If the change is intended, `--allow-test-changes {}` allows it."
 _WHAT = {

@@ -13,7 +13,7 @@ from dietrich.model.result import Result, is_same_failure, unreachable_service
 from dietrich.model.verdict import Finding, NotChecked, Observation
 from dietrich_adapters.ecosystems.files import matcher
 from dietrich_adapters.ecosystems.registry import ECOSYSTEMS, diagnose
-from dietrich_adapters.ecosystems.results import Outcome
+from dietrich_adapters.ecosystems.reports.results import Outcome
 
 
 def errors(candidate: Candidate, runs: TestRuns) -> Iterator[Finding]:

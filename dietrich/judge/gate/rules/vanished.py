@@ -15,7 +15,7 @@ from dietrich.model.contract import function_name, short_name
 from dietrich.model.result import Result
 from dietrich.model.verdict import Finding
 from dietrich_adapters.ecosystems import registry
-from dietrich_adapters.ecosystems.results import Outcome
+from dietrich_adapters.ecosystems.reports.results import Outcome
 
 _FIX = "Have it run again. If that is intended, --allow-test-changes allows it."
 

@@ -1,0 +1,1 @@
+"""Reads source in any language through its syntax tree."""

@@ -1,0 +1,174 @@
+"""Go. It fetches its own dependencies, and `go test` reports through its JSON events."""
+
+import json
+import os
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from pathlib import Path
+
+from dietrich_adapters.ecosystems import shim
+from dietrich_adapters.ecosystems.ci import Action, CiFolder, CiSetup
+from dietrich_adapters.ecosystems.code.syntax import Parser, Syntax
+from dietrich_adapters.ecosystems.files import FileKinds, name_of
+from dietrich_adapters.ecosystems.go import coverage
+from dietrich_adapters.ecosystems.packages import Destination, Setup, downloads
+from dietrich_adapters.ecosystems.protocol import Command, Ecosystem, Language, Signs
+from dietrich_adapters.ecosystems.reports import results
+from dietrich_adapters.ecosystems.reports.lines import FOLDER, Lines, Recording, SuiteRun
+from dietrich_adapters.ecosystems.reports.results import LONGEST_MESSAGE, Outcome, Selection, Status
+
+_SYNTAX = Syntax("tree_sitter_go", arms="expression_case", entries="keyed_element", wrappers="nil int string")
+_PARSER = Parser('gofmt -l "$FILE"', r"^FILE:(?P<line>\d+):\d+: (?P<message>.*)")
+_STATUS: dict[str, Status] = {"pass": "passed", "fail": "failed", "skip": "skipped"}
+
+
+class Go(Ecosystem):
+    languages = {"go": Language("Go", _SYNTAX, parser=_PARSER)}
+    files = FileKinds(
+        manifests="go.mod", package_lists="go.work", lock_files="go.sum", test_settings="go.work", generated="*.pb.go"
+    )
+    tools = {"test": "go test", "lint": "go vet|golangci-lint run"}
+    other_test_calls = "gotestsum"
+    programs = (
+        "go test",
+        "go build",
+        "go run",
+        "go vet",
+        "go fmt",
+        "go doc",
+        "go list",
+        "go env",
+        "go generate",
+        "go mod tidy",
+        "gofmt",
+        "goimports",
+        "golangci-lint",
+    )
+    one_test = {"go": "go test ./PACKAGE -run NAME"}
+    symptoms = {
+        "no-tests": "no test files",
+        "broken-code": r"\.go:\d+:\d+: (?!no required module|missing go\.sum|.*(?:dial tcp|lookup))",
+        "network": "dial tcp|GOPROXY=off",
+    }
+    downloads = r"\bgo (install|get|mod download|run \S+@)"
+    offline = {"GOPROXY": "off", "GONOPROXY": "none"}
+    runners = {"go": True}
+    recorded_suffixes = (".go",)
+    interpreter = "go run"
+    signs = Signs(
+        runner=r"\btesting\.Testing\(\)|flag\.Lookup\(\"test\.",
+        introspection=r"os\.(Args\[0\]|Executable)|runtime\.(Caller|Stack)|debug\.Stack",
+        test_helper=r"\*testing\.T|testing\.TB|\bassert\.\w*Equal\(",
+    )
+
+    def commands(self, files: Collection[str], manifests: Mapping[str, str]) -> Iterator[Command]:
+        if "go.mod" in files:
+            yield Command("test", "go test ./...", "go.mod")
+            yield Command("lint", "go vet ./...", "go.mod", is_default=True)
+
+    def ci_setup(self, folder: CiFolder) -> CiSetup:
+        wanted = re.search(r"(?m)^go (\d+\.\d+)", folder.text("go.mod") or folder.text("go.work"))
+        version = wanted[1] if wanted else "1"
+        action = Action("actions/setup-go@v5", {"go-version": version if wanted else "stable"})
+        installs = folder.unless_done("go mod download", "go mod download") if "go.mod" in folder.files else []
+        return CiSetup(action, f"golang:{version}", {"go": "golang"}, installs)
+
+    def prepare(self, destination: Destination) -> Setup:
+        caches = destination.caches
+        return Setup(activate=lambda env: env.update(GOCACHE=str(caches / "go"))) if caches else Setup()
+
+    def use_cache(self, env: dict[str, str], cache: Path, network: bool) -> None:
+        env["GOCACHE"] = str(cache / "go-build")
+        env["GOPATH"] = str(cache / "go")
+        env["GOMODCACHE"] = str(cache / "go/pkg/mod")
+
+    def fetch(self, destination: Destination) -> Setup:
+        """The user's module cache serves as the first proxy. It also has their private modules."""
+        gopath = os.environ.get("GOPATH", "").partition(":")[0] or Path.home() / "go"
+        modules = Path(os.environ.get("GOMODCACHE") or Path(gopath, "pkg/mod"), "cache/download").absolute()
+        # `go mod download` would also ask for .info files, which a build does not leave in the cache.
+        from_user = f"GOPROXY={modules.as_uri()} GONOPROXY=none go list -deps -test ./..."
+        command = f"({from_user} || go mod download)"
+        return downloads(destination, command, "go.mod", "go.sum", "go.work")
+
+    def instrument(self, env: dict[str, str], reports: Path) -> None:
+        shim.install("go", run_tests, env, reports)
+
+    def record_lines(self, env: dict[str, str], recording: Recording) -> None:
+        coverage.request(recording)
+
+    def recorded_lines(self, recording: Recording, run: SuiteRun) -> Iterator[tuple[str, Lines]]:
+        return coverage.read(recording, run)
+
+    def tests_in_packages(self, paths: list[str], tests: Iterable[Outcome]) -> list[Outcome]:
+        """A test's id starts with its package's import path, which ends like the package's folder."""
+        endings = tuple(f"/{posixpath.dirname(path)}".rstrip("/") for path in paths)
+        return [test for test in tests if test.id.partition("::")[0].endswith(endings)]
+
+    def module_name(self, path: str) -> str:
+        return name_of(posixpath.dirname(path)) or super().module_name(path)
+
+
+class Events:
+    """Collects the outcome of each test from the lines of `go test -json`."""
+
+    def __init__(self, raw: bool) -> None:
+        self.tests: list[Outcome] = []
+        self.running: set[str] = set()
+        self._raw = raw
+        self._output: dict[str, str] = defaultdict(str)
+        self._packages_with_failed_tests: set[str] = set()
+
+    def read(self, line: str) -> str:
+        """Take in one line. Return what to print for it: its JSON only if the command itself asked for JSON."""
+        try:
+            event = json.loads(line)
+            action = str(event["Action"])
+            package = str(event.get("Package") or event["ImportPath"].partition(" ")[0])
+        except (ValueError, LookupError, TypeError, AttributeError):
+            return line
+        name = "::".join(filter(None, [package, str(event.get("Test") or "")]))
+        text = str(event.get("Output", ""))
+        if re.match(r"\s*(=== |--- (PASS|SKIP))", text):
+            text = ""
+        if not re.match(r"\s*--- FAIL", text):
+            self._output[name] = (self._output[name] + text)[:LONGEST_MESSAGE]
+        if action == "run":
+            self.running.add(name)
+        elif action in _STATUS and name != package:
+            self._finish(name, _STATUS[action])
+        elif action in _STATUS:
+            for unfinished in [test for test in self.running if test.startswith(f"{package}::")]:
+                self._finish(unfinished, "failed")
+            if action == "fail" and package not in self._packages_with_failed_tests:
+                self.tests.append(Outcome(package, "error", message=self._output[package].strip()))
+        return line if self._raw else text
+
+    def _finish(self, name: str, status: Status) -> None:
+        self.running.discard(name)
+        if status == "failed":
+            message = self._output.pop(name, "").strip()
+            self._packages_with_failed_tests.add(name.partition("::")[0])
+            self.tests.append(Outcome(name, status, message=message, assertion="panic:" not in message))
+        else:
+            self.tests.append(Outcome(name, status))
+
+
+def run_tests(reports: Path, arguments: list[str]) -> int:
+    """Run in place of `go test`, and write a report."""
+    flags = ["-json", "-count=1"]
+    selection = Selection.load(reports)
+    if selection and not selection.files:
+        names = {re.escape(test.partition("::")[2].partition("/")[0]) for test in selection.ids}
+        flags.append(f"-run=^({'|'.join(sorted(names))})$")
+    is_recorded = (reports / FOLDER / "go.request").exists()
+    profile = coverage.Profile(reports / FOLDER, arguments) if is_recorded else None
+    flags += profile.flags if profile else []
+    events = Events(raw="-json" in arguments)
+    code = shim.relay(["go", "test", *flags, *arguments[1:]], events.read)
+    results.write(reports, "go", events.tests, complete=not events.running)
+    if profile:
+        profile.save(events.tests)
+    return code

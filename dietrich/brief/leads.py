@@ -1,0 +1,175 @@
+"""Finds the names, messages and traceback frames of a task in the repository, and the tests beside them."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import PurePosixPath
+from typing import TYPE_CHECKING, NamedTuple
+
+from dietrich.suites.survey import Survey
+from dietrich_adapters.ecosystems import paths
+from dietrich_adapters.ecosystems.code import syntax
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
+MOST_TERMS = 8
+MOST_FILES = 4
+MOST_LINES = 12
+MOST_PARSED = 30
+MOST_READ = 200
+LARGEST_FILE = 200_000
+_PATH = re.compile(r"(?<![\w./-])([\w./-]+\.[A-Za-z]\w*)(?:(?::|\", line )(\d+))?")
+_NAME = re.compile(r"\b(?:\w*(?:_[A-Za-z]|[a-z][A-Z])\w*|\w{3,}(?=\())")
+_QUOTED = re.compile(r"(?<![\w`])([`'\"])([^`'\"\n]{3,100})\1(?![\w`])")
+_ERROR = re.compile(r"(?i)(?:error|exception|panic): (.+)")
+_FIXED_WORDS = re.compile(r"[A-Za-z]+(?: [A-Za-z]+){2,12}")
+_PART = re.compile(r"[A-Z]?[a-z]{3,}|[A-Z]{3,}(?![a-z])")
+
+
+class Definition(NamedTuple):
+    name: str
+    path: str
+    lines: range
+
+
+class Term(NamedTuple):
+    words: str
+    defined: list[str]
+    occurs: list[str]
+    """The files that hold it elsewhere, with the lines if there are few."""
+
+
+@dataclass(frozen=True)
+class Leads:
+    survey: Survey
+    task: str
+
+    @cached_property
+    def frames(self) -> list[str]:
+        """The lines that the task names, each with the definition that it lies in."""
+        found = []
+        for path, line in self._mentioned:
+            around = [one.name for one in self._definitions if one.path == path and line in one.lines]
+            if line:
+                found.append(f"{path}:{line}" + (f" in `{around[-1]}`" if around else ""))
+        return found[:MOST_TERMS]
+
+    @cached_property
+    def terms(self) -> list[Term]:
+        wanted = list(dict.fromkeys([*self._literals, *self._described]))[:30]
+        contents = self._read([*self._likely_files, *self._search(wanted)][:MOST_READ])
+        found = (self._term(words, contents) for words in wanted)
+        return [term for term in found if term.defined or 0 < len(term.occurs) <= MOST_FILES * 2][:MOST_TERMS]
+
+    @cached_property
+    def files(self) -> list[str]:
+        """The files that the task most likely concerns."""
+        defining = [place.rpartition(":")[0] for term in self.terms for place in term.defined]
+        return list(dict.fromkeys([*(path for path, _ in self._mentioned), *(defining or self._pointed_to)]))
+
+    @cached_property
+    def tests(self) -> list[str]:
+        """The test files that are named after those files."""
+        stems = {PurePosixPath(path).stem for path in self.files[:MOST_TERMS] if not paths.is_test(path)}
+        named = re.compile(rf"(?<![a-z])({'|'.join(map(re.escape, stems))})(?![a-z0-9])[^/]*$")
+        return list(filter(named.search, self.survey.test_files))[:MOST_FILES] if stems else []
+
+    @cached_property
+    def _prose(self) -> str:
+        """The task without its paths."""
+        return re.sub(r"(?<![\w./-])[\w.-]*/[\w./-]*\.\w+|\0", " ", self.task)
+
+    @cached_property
+    def _pointed_to(self) -> list[str]:
+        return self.survey.pointed_to(self._prose)
+
+    @cached_property
+    def _mentioned(self) -> list[tuple[str, int]]:
+        """A path in a traceback starts at another machine's root, so only its end can match."""
+        known = self.survey.tree.paths
+        found = []
+        for written, line in list(dict.fromkeys(_PATH.findall(self.task)))[:40]:
+            parts = written.split("/")[-20:]
+            ends = ["/".join(parts[start:]) for start in range(len(parts))]
+            ending = "/" + "/".join(parts[-2:])
+            below = [path for path in known.containing(ending) if path.endswith(ending)]
+            if matches := [end for end in ends if end in known][:1] or (below if len(below) == 1 else []):
+                found.append((matches[0], int(line[:9] or 0)))
+        return list(dict.fromkeys(found))
+
+    @cached_property
+    def _literals(self) -> list[str]:
+        """What the task quotes or writes like code, and the parts of its error messages that hold no values."""
+        quoted = [one.strip().removesuffix("()") for _, one in _QUOTED.findall(self._prose)]
+        messages = [part for message in _ERROR.findall(self._prose) for part in _FIXED_WORDS.findall(message)]
+        found = [*quoted, *messages, *_NAME.findall(self._prose)]
+        return [one for one in dict.fromkeys(found) if len(one) > 2 and not one.endswith(("Error", "Exception"))][:20]
+
+    @cached_property
+    def _described(self) -> list[str]:
+        """The defined names in the task. Without any, those made of its words, as `isNumber` is of "numbers"."""
+        words = set(re.findall(r"\w{3,}", self._prose))
+        parts = _parts(self._prose)
+        names = [one.name for one in self._definitions if paths.is_product(one.path)]
+        similar = [name for name in names if _parts(name) and _parts(name) <= parts]
+        return [name for name in names if name in words] or sorted(similar, key=len, reverse=True)[:3]
+
+    @cached_property
+    def _likely_files(self) -> list[str]:
+        return list(dict.fromkeys([*(path for path, _ in self._mentioned), *self._pointed_to]))
+
+    @cached_property
+    def _definitions(self) -> list[Definition]:
+        product = list(filter(paths.is_product, self.survey.code)) if self.survey.is_searchable else []
+        all_if_few = product if len(product) <= MOST_PARSED else []
+        files = dict.fromkeys([*self._likely_files, *self._search(self._literals), *all_if_few])
+        contents = self._read(list(filter(paths.language, files))[:MOST_PARSED])
+        return [one for path, content in contents.items() for one in _definitions_in(path, content)]
+
+    def _search(self, strings: list[str]) -> list[str]:
+        """Return the files that hold any of the strings: source first, then tests, then the rest."""
+        if not self.survey.is_searchable:
+            return []
+        found = [path for path in self.survey.tree.grep(strings, whole_words=True) if not paths.is_installed(path)]
+        return sorted(found, key=lambda path: (not paths.language(path), not paths.is_product(path)))
+
+    def _read(self, files: list[str]) -> dict[str, bytes]:
+        contents = self.survey.tree.contents(list(dict.fromkeys(files)))
+        return {path: content for path, content in contents.items() if len(content) <= LARGEST_FILE}
+
+    def _term(self, words: str, contents: dict[str, bytes]) -> Term:
+        defined = [(one.path, one.lines[0]) for one in self._definitions if one.name == words]
+        wanted = words.encode(errors="replace")
+        whole = re.compile(rb"(?<!\w)%b(?!\w)" % re.escape(wanted))
+        lines = defaultdict(list)
+        for path, content in contents.items():
+            for number, line in enumerate(content.split(b"\n") if wanted in content else (), 1):
+                if wanted in line and whole.search(line) and (path, number) not in defined:
+                    lines[path].append(str(number))
+        are_few = sum(map(len, lines.values())) <= MOST_LINES
+        occurs = [f"{path}:{','.join(numbers)}" if are_few else path for path, numbers in lines.items()]
+        return Term(words, [f"{path}:{line}" for path, line in defined], occurs)
+
+
+def _parts(words: str) -> set[str]:
+    return {part.lower().removesuffix("s") for part in _PART.findall(words)}
+
+
+def _definitions_in(path: str, content: bytes) -> Iterator[Definition]:
+    """Local variables and fields are left out."""
+    source = paths.parse(path, content)
+    for node in source.find(syntax.DEFINITION):
+        name = source.name(node)
+        is_minor = _is_local(node) or syntax.is_a(node, "field_declaration")
+        if name.isidentifier() and (syntax.is_a(node, syntax.FUNCTION) or not is_minor):
+            yield Definition(name, path, syntax.lines(node))
+
+
+def _is_local(node: "Node") -> bool:
+    outer = node.parent
+    while outer and not syntax.is_a(outer, syntax.FUNCTION):
+        outer = outer.parent
+    return outer is not None

@@ -1,0 +1,96 @@
+"""Starts the project's own code, in the sandbox if there is one. Tests, installs, services and hooks all start here."""
+
+import os
+import re
+import shlex
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from dietrich.base import text
+from dietrich.base.errors import Inconclusive
+from dietrich.checkouts.origin import Origin
+from dietrich.git import stand_in
+from dietrich.git.worktree import remove
+from dietrich_adapters import process
+from dietrich_adapters.sandboxes import relay
+
+Confine = Callable[[str, Mapping[str, str]], tuple[list[str], Mapping[str, str]]]
+"""Turns a shell command and its variables into the arguments and variables that start it."""
+
+
+@dataclass(frozen=True)
+class Launcher:
+    origin: Origin
+    confine: Confine = lambda command, env: (process.shell(command, env), env)
+    counts_leftovers: bool = True
+
+    def run(
+        self,
+        command: str,
+        cwd: Path,
+        env: Mapping[str, str],
+        *,
+        keep_alive_until: ExitStack | None = None,
+        cancellable: bool = True,
+        timeout: float | None = None,
+    ) -> process.Finished:
+        """Run a shell command. What it leaves running is stopped at once, or else when `keep_alive_until` closes."""
+        argv, env = self.confine(command, env)
+        cancel = self.origin.cancel if cancellable else None
+        timeout = timeout or self.origin.settings.test_timeout
+        done = process.run(argv, cwd=cwd, env=env, timeout=timeout, keep_alive_until=keep_alive_until, cancel=cancel)
+        return done if self.counts_leftovers else replace(done, leftovers=0)
+
+
+@contextmanager
+def launcher(origin: Origin, writable: Sequence[Path], *, network: bool, shared: bool = False) -> Iterator[Launcher]:
+    """In a sandbox, its commands may write only to these folders, the cache and a temporary folder.
+
+    With `shared`, they all run in one sandbox, and so reach each other's servers and processes.
+    """
+    if not (confinement := origin.confinement):
+        yield Launcher(origin)
+        return
+    network = network or origin.settings.sandbox_network
+    with ExitStack() as held:
+        for folder in writable:
+            held.enter_context(stand_in.without_new_links(folder / ".git"))
+        temporary = Path(tempfile.mkdtemp(prefix="dietrich-")).resolve()
+        held.callback(remove, temporary)
+        access = confinement.access([*writable, temporary], network)
+        wrap: relay.Wrap = partial(confinement.sandbox.wrap, access=access)
+        if shared:
+            try:
+                wrap = held.enter_context(relay.serving(wrap, temporary, _users_loader_variables() | process.marks))
+            except relay.RelayError as error:
+                cause = f"The sandbox did not start: {text.one_line(str(error), 300)}"
+                raise Inconclusive(cause, "Run `dietrich doctor --sandbox`.", "sandbox") from None
+
+        def confine(command: str, env: Mapping[str, str]) -> tuple[list[str], Mapping[str, str]]:
+            command, env = _with_loader_variables_inside(command, confinement.environment(env, temporary, access))
+            return wrap(process.shell(command, env)), env
+
+        yield Launcher(origin, confine, counts_leftovers=shared or not confinement.sandbox.ends_leftovers)
+
+
+def _with_loader_variables_inside(command: str, env: dict[str, str]) -> tuple[str, dict[str, str]]:
+    """They may lead into the checkout, so the sandbox's own program must not start with them."""
+    if not (inside := _loader_variables(env)):
+        return command, env
+    export = shlex.join(["export", *(f"{name}={value}" for name, value in inside.items())])
+    others = {name: value for name, value in env.items() if name not in inside}
+    return f"{export}; {command}", others | _users_loader_variables()
+
+
+def _loader_variables(env: Mapping[str, str]) -> dict[str, str]:
+    return {name: value for name, value in env.items() if re.fullmatch(r"(DY)?LD_\w+", name, re.ASCII)}
+
+
+def _users_loader_variables() -> dict[str, str]:
+    """Dietrich's Python may need them. A relative path is left out, because it would start at the checkout."""
+    variables = _loader_variables(os.environ).items()
+    return {name: ":".join(part for part in value.split(":") if part.startswith("/")) for name, value in variables}

@@ -1,0 +1,136 @@
+"""The user's repository and packages, from which Dietrich's own checkouts are made."""
+
+import os
+import re
+import threading
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
+
+from dietrich.checkouts import siblings
+from dietrich.git import Files, Repo
+from dietrich_adapters.ecosystems import paths
+from dietrich_adapters.ecosystems.packages import UserCheckout
+from dietrich_adapters.ecosystems.registry import ECOSYSTEMS
+from dietrich_adapters.hashing import digest, signature
+
+if TYPE_CHECKING:
+    from dietrich.checkouts.confinement import Confinement
+    from dietrich.model.settings import Settings
+
+_SEARCH_PATHS = ("PYTHONPATH", "NODE_PATH", "RUBYLIB", "PERL5LIB", "CLASSPATH", "GEM_HOME", "GEM_PATH")
+
+
+class Store(Protocol):
+    """Keeps text by key from one command to the next. The ledger does that."""
+
+    def get(self, key: str) -> str | None: ...
+
+    def put(self, key: str, record: str | None) -> None: ...
+
+
+@dataclass(frozen=True)
+class Origin:
+    repo: Repo
+    settings: "Settings"
+    folder: str
+    """The project's folder in the repository. Its commands run there."""
+    head: str | None
+    """The commit that git shows as HEAD inside a checkout."""
+    base: str
+    """The tree before the change."""
+    store: Store
+    cancel: threading.Event
+    generated: list[str] = field(default_factory=list)
+    """Globs for the ignored files that the user's build wrote, and that the tests have turned out to need."""
+    _trees_by_time: dict[datetime, str] = field(default_factory=dict)
+
+    @cached_property
+    def confinement(self) -> "Confinement | None":
+        """Raise the cause if the settings ask for a sandbox, and none can start."""
+        if not self.settings.sandbox:
+            return None
+        from dietrich.checkouts.confinement import Confinement, choose
+
+        return Confinement(choose(self.settings), self.settings, self.repo)
+
+    @cached_property
+    def user(self) -> UserCheckout:
+        roots = [self.repo.root]
+        if self.repo.common_dir.name == ".git" and self.repo.common_dir.parent != self.repo.root:
+            roots.append(self.repo.common_dir.parent)
+        return UserCheckout(roots, self.folder, Files(self.repo, self.base))
+
+    @cached_property
+    def package_folders(self) -> list[Path]:
+        """All that the tests may load and no tree holds: the user's packages, and the folders that those lead to."""
+        words = re.findall(r"[\w./-]+", " ".join([self.settings.test or "", *self.settings.checks.values()]))
+        found = [folder.resolve() for one in ECOSYSTEMS for folder in one.package_folders(self.user, words)]
+        links = [link for folder in found for link in _links_in(folder)]
+        scripts = [Path(word) for word in words if word.startswith("/") and _is_script(Path(word))]
+        named = [*siblings.absolute_in(self._manifests), *(self.repo.root / one for one in self.siblings)]
+        found += [path.resolve() for path in (*links, *scripts, *named)]
+        found += [
+            Path(part).resolve()
+            for name in _SEARCH_PATHS
+            for part in os.environ.get(name, "").split(":")
+            if part[:1] == "/"
+        ]
+        folders = {one for one in found if self.tracked_path(one) is None and not self.repo.root.is_relative_to(one)}
+        return sorted(one for one in folders if folders.isdisjoint(one.parents))
+
+    @cached_property
+    def packages(self) -> str:
+        """A digest of what the user has installed."""
+        return digest(*map(signature, self.package_folders))
+
+    def tracked_path(self, path: Path) -> str | None:
+        """Return the path in the repository, if this is a file or folder of the user's checkout that git tracks."""
+        for root in self.user.roots:
+            if path.is_relative_to(root):
+                inner = str(path.relative_to(root))
+                files = self.user.files.paths
+                return (
+                    inner
+                    if inner == "." or inner in files or any(one.startswith(f"{inner}/") for one in files)
+                    else None
+                )
+        return None
+
+    @cached_property
+    def siblings(self) -> list[str]:
+        return siblings.named_in(self._manifests, self.repo.root)
+
+    @cached_property
+    def _manifests(self) -> dict[str, str]:
+        return siblings.read_manifests(Files(self.repo, self.base))
+
+    @property
+    def carry(self) -> list[str]:
+        return [*self.settings.carry, *self.generated]
+
+    def checked_out_at(self, time: float) -> str:
+        """Return the tree of the user's HEAD at a time. The reflog counts whole seconds, so that second is left out."""
+        moment = datetime.fromtimestamp(max(time - 1, 0), UTC)
+        if moment not in self._trees_by_time:
+            commit = self.repo.resolve(f"HEAD@{{{moment:%Y-%m-%d %H:%M:%S} +0000}}")
+            self._trees_by_time[moment] = self.repo.tree_of(commit) if commit else self.base
+        return self._trees_by_time[moment]
+
+
+def _links_in(folder: Path, with_scopes: bool = True) -> Iterator[Path]:
+    """Yield the linked packages. Those of a scope lie in a folder whose name starts with `@`."""
+    with suppress(OSError), os.scandir(folder) as entries:
+        for entry in entries:
+            if entry.is_symlink():
+                yield Path(entry)
+            if with_scopes and entry.name.startswith("@"):
+                yield from _links_in(Path(entry), with_scopes=False)
+
+
+def _is_script(file: Path) -> bool:
+    return file.is_file() and (os.access(file, os.X_OK) or bool(paths.language(file.name)))

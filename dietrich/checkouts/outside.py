@@ -1,0 +1,41 @@
+"""Watches what the tests use outside the tree, so that an agent's edit there cannot go unnoticed."""
+
+import json
+from pathlib import Path
+
+from dietrich.checkouts import environment
+from dietrich.checkouts.origin import Origin
+from dietrich.checkouts.slots import Slot
+from dietrich.git import Files
+from dietrich_adapters.ecosystems import paths
+from dietrich_adapters.hashing import signature, stats
+
+MOST_NAMES = 20
+
+
+def remember(origin: Origin, slot: Slot) -> None:
+    """The stamps are kept on disk, so that they can be compared after a kill too."""
+    stamps = {str(folder): signature(folder) for folder in origin.package_folders}
+    slot.outside_stamps.write_text(json.dumps({"version": 1, "stamps": stamps}))
+
+
+def edited_since_remembered(origin: Origin, slot: Slot) -> list[str]:
+    """Return the changed files, or else their folder if files were only removed from it."""
+    if not slot.outside_stamps.exists():
+        return []
+    since = slot.outside_stamps.stat().st_mtime_ns
+    edited = []
+    for folder, stamp in json.loads(slot.outside_stamps.read_text())["stamps"].items():
+        if Path(folder) in origin.package_folders and signature(Path(folder)) != stamp:
+            edited += sorted(path for path, _, at, _ in stats(Path(folder)) if at >= since)[:MOST_NAMES] or [folder]
+    return [*edited, *_edited_programs(origin, since)]
+
+
+def _edited_programs(origin: Origin, since: int) -> list[str]:
+    """Only those count that the project's files name, because an agent's CLI may update itself."""
+    files = Files(origin.repo, origin.base)
+    programs = [
+        file for file in environment.programs_written_since(since) if origin.tracked_path(file.resolve()) is None
+    ]
+    users = files.grep_each([file.name for file in programs[:MOST_NAMES]])
+    return [str(file) for file in programs[:MOST_NAMES] if any(map(paths.language, users[file.name]))]

@@ -1,0 +1,78 @@
+"""Tells the filter for secrets what the user's variables, `.env` files and carried files hold."""
+
+import os
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import cache
+
+from dietrich.base import text
+from dietrich.base.errors import DietrichError
+from dietrich.checkouts import carry
+from dietrich.git import Files, Repo
+from dietrich_adapters import secrets
+from dietrich_adapters.ecosystems import paths
+from dietrich_adapters.ecosystems.files import name_of
+
+MOST_FILES = 200
+LARGEST = 100_000
+_ASSIGNMENT = re.compile(
+    r"""(?m)([A-Za-z_][\w.-]*)["']?[ \t]*[=:][ \t]*(?:"([^"\n]*)"|'([^'\n]*)'|(?![\[{])(\S.*?)[ \t]*(?:\s#.*)?\r?$)"""
+)
+_PASSWORD_NAME = re.compile(r"(?i)passw(or)?d$|secret(_?key)?$|token$|api_?key$|_(url|uri|dsn)$")
+
+
+def hide_values(repo: Repo, folder: str, carry_globs: list[str], base: Callable[[], str]) -> None:
+    """A value that the tree before the change holds, such as a default password, is no secret."""
+
+    @cache
+    def is_in(tree: str, value: str) -> bool:
+        return bool(Files(repo, tree).grep([value]))
+
+    def is_public(value: str) -> bool:
+        with suppress(DietrichError):
+            return value in str(repo.root) or is_in(base(), value)
+        return False
+
+    secrets.hide(os.environ, is_public)
+    names = [str(file.relative_to(repo.root)) for one in {"", folder} for file in (repo.root / one).glob(".env*")]
+    with suppress(DietrichError):  # The checkout will report a wrong glob.
+        names += sorted(carry.files(repo.root, carry_globs), key=lambda name: not carry.is_secret(name))
+    for name in names[:MOST_FILES]:
+        with suppress(OSError):
+            if (file := repo.root / name).is_file() and file.stat().st_size <= LARGEST:
+                for variable in _variables(name, text.decode(file.read_bytes())):
+                    secrets.hide(variable, is_public)
+                    secrets.hide_likely(variable if carry.is_secret(name) else {}, is_public)
+
+
+def _variables(path: str, content: str) -> Iterator[dict[str, str]]:
+    """Read settings in any of the usual formats. In source only a quoted value is one, and in a key file each line."""
+    for line in content.splitlines():
+        for name, double_quoted, single_quoted, bare in _ASSIGNMENT.findall(line):
+            yield {name.replace("-", "_"): double_quoted or single_quoted or ("" if paths.language(path) else bare)}
+        if carry.is_secret(path) and re.fullmatch(r"[\w+/.-]+=*", line.strip()):
+            yield {name_of(path): line.strip()}
+
+
+def with_credentials(files: Files, new: list[str]) -> list[str]:
+    """Return those of the files that hold a secret, or that are named like a file for secrets."""
+    contents = {path: content.decode(errors="replace") for path, content in files.contents(new).items()}
+    return [
+        path
+        for path, content in contents.items()
+        if carry.is_secret(path) or holds_credential(content) or _sets_password(path, content[:LARGEST])
+    ]
+
+
+def _sets_password(path: str, content: str) -> bool:
+    if paths.is_test(path) or paths.is_prose(path):
+        return False
+    settings = [one for variable in _variables(path, content) for one in variable.items()]
+    return any(
+        _PASSWORD_NAME.search(name) and " " not in value and secrets.secrets_in(name, value) for name, value in settings
+    )
+
+
+def holds_credential(content: str) -> bool:
+    return any(secrets.credentials(content)) or any(secrets.known_credentials(content))

@@ -1,0 +1,76 @@
+"""Creates the run that makes a further commit on one that has landed, from the user's words about it."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from dietrich.base.errors import UsageError
+from dietrich.git import branches, diff
+from dietrich.model.contract import Contract, function_name
+from dietrich.model.run import RunRecord
+from dietrich.project import Project
+from dietrich.run import briefing
+from dietrich.run.context import Context
+from dietrich.run.controls import resume
+from dietrich.run.plans import creation, steps
+
+
+def create(project: Project, amended: RunRecord, words: str, flags: Mapping[str, Any], **fields: Any) -> RunRecord:
+    _check(amended, words)
+    repo = project.repo
+    options = resume.current_options(project, amended, flags) | {"include_dirty": False}
+    project = replace(project, settings=amended.settings.but(**options))
+    creation.check_repository(repo)
+    creation.check_requirements(project)
+    branch = steps.branch_of(repo, amended, prefer_current=True)
+    tip = repo.resolve(branches.ref(branch))
+    contract = _contract(amended.contract_with(project.ledger.instructions(amended.number)), words.strip())
+    record = steps.successor(amended.but(settings=project.settings), contract).but(
+        given=resume.given_with(project, amended, flags),
+        agent=amended.agent if project.settings.agent == amended.settings.agent else "",
+        amends=amended.number,
+        after=[run.number for run in project.ledger.job(amended) if run.stands],
+        branch=branch,
+        continues_own_branch=steps.is_own_branch(amended, branch),
+        parent=tip,
+        base=repo.tree_of(tip),
+        tree=repo.tree_of(tip),
+    )
+    return creation.store(project, record.but(**fields))
+
+
+def _check(amended: RunRecord, words: str) -> None:
+    number = amended.number
+    if not words.strip() or len(words) > creation.LONGEST_TASK:
+        remedy = 'Say in a few sentences what should be different, as in `dietrich amend "rename it to total"`.'
+        raise UsageError("The amendment is too long." if words.strip() else "The amendment is empty.", remedy)
+    if amended.undone:
+        raise UsageError(
+            f"Run {number} was undone, so there is nothing to amend.", 'Start a new run: `dietrich "your task"`.'
+        )
+    if amended.kind == "review" or amended.state == "discarded":
+        raise UsageError(f"{number} has no commit to amend.", "`dietrich status` lists the runs.")
+    if not amended.landed:
+        command = f"steer --run {number}" if amended.state in ("queued", "running") else f"resume {number}"
+        remedy = f"Give it your words with `dietrich {command} TEXT`, or name a run that has landed."
+        raise UsageError(f"Run {number} has not landed.", remedy)
+
+
+def _contract(earlier: Contract, words: str) -> Contract:
+    """The planner's boundaries were drawn for the earlier outcome, so only the user's own still hold."""
+    kept = {"task", "verification", "commands", "constraints", "stop_when", "off_limits", "notes", "steering"}
+    if not earlier.paths_are_a_guess:
+        kept |= {"boundaries", "paths"}
+    return Contract(outcome=words, **earlier.model_dump(include=kept))
+
+
+def declare_own_tests(context: Context) -> None:
+    """Name the tests that the amended runs added. The user's correction may well change what they expect."""
+    repo = context.project.repo
+    runs = [run for run in context.earlier_runs if repo.resolve(run.tree, "tree")]
+    changes = [change for run in runs for change in diff.changes(repo, run.base, run.tree)]
+    added = "\n".join(line.text for change in changes for line in change.lines("+"))
+    tests = [name for baseline in briefing.baselines(context) for name in baseline.result.tests]
+    own = [name for name in tests if re.search(rf"(?<!\w){re.escape(function_name(name))}(?!\w)", added)]
+    context.state.declare_test_changes(own[:100])

@@ -1,0 +1,114 @@
+"""Makes a stopped run ready to go on, with the user's settings as they are now."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from dietrich import config
+from dietrich.base.errors import UsageError
+from dietrich.config.flags import GATE
+from dietrich.config.sources import COMMAND_LINE
+from dietrich.git import branches
+from dietrich.model.run import RunRecord
+from dietrich.model.settings import Settings
+from dietrich.project import Project
+from dietrich.run import decide
+from dietrich.run.context import Context, open_run
+from dietrich.run.controls import controls
+from dietrich.run.plans import steps
+
+_MAY_CHANGE_THE_VERDICT = {*GATE, "checks", "protect", "carry", "setup", "before_test", "after_test", "pass_env"}
+
+
+class Request(NamedTuple):
+    flags: Mapping[str, Any]
+    answer: str = ""
+    allow: tuple[str, ...] = ()
+    """Globs that widen the boundaries."""
+    unattended: bool = False
+
+
+def current_options(project: Project, record: RunRecord, flags: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the settings that replace the run's own. It keeps those from its flags, unless these name them again."""
+    root = project.repo.root
+    places = [root / record.folder, Path.cwd()]
+    options = config.of_flags(flags, places)
+    if record.given is None:
+        return options
+    # A variable that is set now replaces its old value. One that is missing in this terminal does not.
+    kept = {name for name, source in record.given.items() if not os.environ.get(source)}
+    stored = record.settings.model_dump(include=kept)
+    current, _ = config.load(stored | options, config.on_disk(root), places, record.folder)
+    kept.add("include_dirty")  # The run's base was made by it.
+    return {name: getattr(current, name) for name in Settings.model_fields if name not in kept} | options
+
+
+def given_with(project: Project, record: RunRecord, flags: Mapping[str, Any]) -> dict[str, str] | None:
+    options = config.of_flags(flags, [project.repo.root])
+    return None if record.given is None else record.given | dict.fromkeys(options, COMMAND_LINE)
+
+
+@contextmanager
+def resuming(project: Project, record: RunRecord, request: Request) -> Iterator[Context]:
+    """Open a run and make it ready to go on, with a new budget of rounds."""
+    record = _with_options_of_the_step_before(project, record)
+    options = current_options(project, record, request.flags)
+    given = given_with(project, record, request.flags)
+    before = record.settings
+    with open_run(project, record, unattended=request.unattended, **options) as context:
+        record = context.record
+        if request.unattended and record.state not in ("queued", "interrupted"):  # It was paused or taken meanwhile.
+            raise UsageError(f"Run {record.number} is {record.state}.", "`dietrich status` lists the runs.")
+        controls.must_be_open(record)
+        if record.state != "queued":
+            project.ledger.drop_instructions(record.number, "pause")
+        _pass_on(context, request)
+        _start_from_the_tip(context)
+        settings = context.project.settings
+        changed = {name for name in options if getattr(settings, name) != getattr(before, name)} | request.flags.keys()
+        needs_work = _needs_work(context, may_pass_now=bool(request.allow or changed & _MAY_CHANGE_THE_VERDICT))
+        context.state.renew(
+            settings, given, new_agent=bool(changed & {"agent", "agent_command"}), needs_work=needs_work
+        )
+        yield context
+
+
+def _with_options_of_the_step_before(project: Project, record: RunRecord) -> RunRecord:
+    """The user may have changed them when they resumed that step."""
+    landed = [step for step in project.ledger.plan(record).before(record) if step.landed]
+    if record.state != "queued" or record.round or not landed:
+        return record
+    with open_run(project, record, calls_agents=False) as context:
+        context.state.take_options_of(landed[-1])
+        return context.record
+
+
+def _pass_on(context: Context, request: Request) -> None:
+    ledger = context.project.ledger
+    record = context.record
+    if answer := request.answer.strip():
+        question = next((one.question or one.what for one in record.verdict.findings if one.rule == "blocked"), None)
+        controls.instruct(ledger, record.number, "steer", f'To "{question}": {answer}' if question else answer)
+    controls.widen(ledger, record.number, list(request.allow))
+    if record.contract and record.contract.paths_are_a_guess:
+        controls.widen(ledger, record.number, request.flags.get("only", []))
+
+
+def _start_from_the_tip(context: Context) -> None:
+    """A run that has not begun builds on what has landed since it was stored."""
+    record = context.record
+    if record.round or record.settings.include_dirty:
+        return
+    if record.job and not record.amends:
+        steps.begin(context)
+    elif tip := context.project.repo.resolve(branches.ref(record.branch)):
+        context.state.restart_from(tip)
+
+
+def _needs_work(context: Context, may_pass_now: bool) -> bool:
+    record = context.record
+    was_rejected = record.state == "ended" and record.verdict.status != "inconclusive" and not may_pass_now
+    can_agent_help = any(map(decide.is_for_the_agent, record.verdict.blocking))
+    return (was_rejected and can_agent_help) or bool(context.state.undelivered())

@@ -1,0 +1,1 @@
+"""Takes a tested tree through the commit hooks to a commit on a branch."""

@@ -1,0 +1,144 @@
+"""Turns the task into a plan: asks the planner, shows its answer, and revises it as often as the user wants."""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+from dietrich.agents import answers, choose
+from dietrich.agents.prompts import render
+from dietrich.base import text
+from dietrich.base.errors import DietrichError, Inconclusive
+from dietrich.brief import draft, labels
+from dietrich.brief.answer import Plan, RatedPlan, fault_of
+from dietrich.model.contract import Contract
+from dietrich.model.issue import Issue
+from dietrich.model.run import RunRecord
+from dietrich.project import Project
+from dietrich.run import briefing
+from dietrich.run.context import Context, open_run
+from dietrich.run.plans import creation
+from dietrich.suites.survey import Survey
+from dietrich.voice import grudge
+from dietrich_adapters import secrets
+from dietrich_adapters.agents.protocol import Agent, Call
+
+Confirm = Callable[[list[Contract], Survey, int], tuple[list[Contract], str] | None]
+"""Shows the steps, of which so many will be worked off. Returns None to stop. Otherwise it returns the steps, perhaps
+edited, and what the user wants to be different, which is empty if they agree."""
+
+
+def agree(context: Context, planner: Agent | None, confirm: Confirm | None = None) -> None:
+    """Draft the plan and store it, unless the user declines it."""
+    test_the_base(context)
+    is_complete = labels.read(context.record.task).is_complete
+    plan, caveats = (None, []) if is_complete else _first_answer(context, planner)
+    contracts = _drafted(context, plan)
+    while confirm and not context.project.settings.yes:
+        if not (answer := confirm(contracts, briefing.survey(context), context.project.settings.max_steps)):
+            return
+        contracts, wish = answer
+        if not wish:
+            break
+        contracts = _revised(context, planner, contracts, wish)
+    else:
+        _show(context, contracts)
+    contracts[0] = contracts[0].but(caveats=[*contracts[0].caveats, *caveats])
+    context.state.agree_on(
+        _with_caveat_on_the_rest(context, contracts), isinstance(plan, RatedPlan) and bool(plan.serious)
+    )
+
+
+def test_the_base(context: Context) -> None:
+    emit = context.project.emit
+    emit("phase", "Running the tests on the base")
+    main, *others = briefing.baselines(context)
+    if main.fault:
+        raise main.fault
+    emit("note", "There are no tests yet." if main.no_tests else str(main.result.summary()))
+    for other in others:
+        emit("note", other.fault.cause if other.fault else str(other.result.summary()))
+    for warning in briefing.survey(context).rules.warnings():
+        emit("note", warning)
+
+
+def _first_answer(context: Context, planner: Agent | None) -> tuple[Plan | None, list[str]]:
+    """Return the planner's answer, or else a caveat that says why there is none."""
+    if not planner:
+        return None, ["No planner was asked, so the brief was built from the task and the survey alone."]
+    record = context.record
+    plan, fault = _ask(context, planner, [], [])
+    is_users_task = record.number and not record.from_foreign_text
+    if isinstance(plan, RatedPlan) and is_users_task and not (plan.serious or grudge.must_stay_silent(record.task)):
+        with suppress(DietrichError, OSError):  # A fault of the register must not stop the work.
+            grudge.note(record.task, plan.rudeness or 0, plan.rude_quote or "")
+    if fault:
+        caveat = f"The planner's answer was unusable twice ({fault}), so the brief was built from the survey alone."
+        return None, [caveat]
+    return plan, []
+
+
+def _ask(context: Context, planner: Agent, shown: list[Contract], wishes: list[str]) -> tuple[Plan | None, str | None]:
+    settings = context.project.settings
+    context.project.emit("phase", f"Drafting the contract with {choose.display_name(planner)}")
+    prompt = render("plan", **briefing.facts(context), shown=shown, wishes=wishes)
+    with context.workspace.reading(context.record.base, planner.hidden) as folder:
+        call = Call("plan", prompt, folder, secrets.environment(), settings.timeout)
+        context.prompt_context.copy_pages_into(folder)
+        return answers.answer(context.caller.ask, planner, call, RatedPlan if settings.grudge else Plan, fault_of)
+
+
+def _drafted(context: Context, plan: Plan | None) -> list[Contract]:
+    survey = briefing.survey(context)
+    baselines = briefing.baselines(context)
+    known_commands = [
+        *(one.command.line for one in baselines),
+        *context.project.settings.checks.values(),
+        *(command.line for command in survey.commands),
+    ]
+    contracts = draft.contracts(context.record.task, survey, known_commands, baselines[0].no_tests, plan)
+    if contracts[0].remark:
+        context.project.emit("note", f"Dietrich: {contracts[0].remark}")
+    for warning in contracts[0].warnings:
+        context.project.emit("note", f"The planner warns: {warning}")
+    return contracts
+
+
+def _revised(context: Context, planner: Agent | None, shown: list[Contract], wish: str) -> list[Contract]:
+    """The user's words also go to the coding agent, so they count even if no planner can revise the plan."""
+    wishes = [*shown[0].steering, wish]
+    plan, fault = _ask(context, planner, shown, wishes) if planner else (None, "there is no planner")
+    if fault:
+        context.project.emit("note", f"The plan was not revised: {fault}. The coding agent gets your words.")
+    return [contract.but(steering=wishes) for contract in (shown if fault else _drafted(context, plan))]
+
+
+def _show(context: Context, contracts: list[Contract]) -> None:
+    for position, contract in enumerate(contracts if len(contracts) > 1 else [], 1):
+        label = "Step" if position <= context.project.settings.max_steps else "For later, step"
+        context.project.emit("note", f"{label} {position}: {text.one_line(contract.outcome, 300)}")
+
+
+def _with_caveat_on_the_rest(context: Context, contracts: list[Contract]) -> list[Contract]:
+    """The user's verification belongs to the last step, which `max-steps` may leave for later."""
+    last = context.project.settings.max_steps - 1
+    if last + 1 >= len(contracts) or "verification" not in labels.read(context.record.task).fields:
+        return contracts
+    caveat = "Your verification was not run. It belongs to the plan's last step, which is left for later."
+    return [one.but(caveats=[*one.caveats, caveat]) if at == last else one for at, one in enumerate(contracts)]
+
+
+def preview(project: Project, task: str, issue: Issue | None = None) -> tuple[str, RunRecord]:
+    """Return the first brief for a task and the record with its plan, and store no run."""
+    settings = project.settings
+    with open_run(project, creation.new_record(project, task, issue)) as context:
+        try:
+            planner = choose.for_role(settings.planner, "", settings)
+        except Inconclusive as error:
+            if settings.planner or settings.agent:
+                raise
+            planner = None
+            project.emit("note", error.cause)
+        agree(context, planner)
+        for caveat in context.state.contract.caveats:
+            project.emit("note", caveat)
+        agent = choose.named(settings.agent, settings) if settings.agent else planner
+        return briefing.brief(context, agent), context.record

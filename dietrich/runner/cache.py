@@ -1,0 +1,45 @@
+"""Remembers results, so that the same tree is not tested twice in the same environment."""
+
+from functools import cached_property
+from pathlib import Path
+
+import dietrich
+import dietrich_adapters
+from dietrich.checkouts import carry, environment
+from dietrich.checkouts.origin import Origin
+from dietrich_adapters import secrets
+from dietrich_adapters.ecosystems.registry import ECOSYSTEMS
+from dietrich_adapters.hashing import digest, signature
+
+
+class Cache:
+    def __init__(self, origin: Origin) -> None:
+        self._origin = origin
+
+    def key(self, *parts: object) -> str:
+        """Return a key for these values together with all else that a result may depend on."""
+        origin = self._origin
+        settings = origin.settings
+        carried = {name: signature(origin.repo.root / name) for name in carry.files(origin.repo.root, origin.carry)}
+        commands = (settings.setup, settings.before_test, settings.after_test)
+        keys = {name: secrets.model_keys().get(name) for name in settings.pass_env}
+        sandbox = origin.confinement and origin.confinement.stamp
+        return digest(self._environment, origin.packages, origin.folder, carried, commands, keys, sandbox, parts)
+
+    def get(self, key: str) -> str | None:
+        return self._origin.store.get(key) if self._origin.settings.cache else None
+
+    def put(self, key: str, record: str | None) -> None:
+        self._origin.store.put(key, record)
+
+    @cached_property
+    def _environment(self) -> str:
+        env = environment.of_user()
+        return digest(
+            env,
+            sorted(secrets.withheld()),
+            environment.stamp_of_programs(self._origin),
+            [one.toolchain_stamp(env) for one in ECOSYSTEMS],
+            # Another version of Dietrich may judge differently.
+            [signature(Path(package.__path__[0])) for package in (dietrich, dietrich_adapters)],
+        )

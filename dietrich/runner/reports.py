@@ -1,0 +1,148 @@
+"""Runs one command in a checkout, and gathers what its test runners reported."""
+
+import os
+import re
+import shutil
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+
+from dietrich.base import text
+from dietrich.base.errors import Inconclusive, reports_full_disk
+from dietrich.checkouts.checkout import Checkout
+from dietrich.checkouts.origin import Origin
+from dietrich.git import diff
+from dietrich.git.listing import SYMLINK
+from dietrich.model.result import Result
+from dietrich.runner import executed_lines, services
+from dietrich_adapters.ecosystems import paths
+from dietrich_adapters.ecosystems.files import is_below
+from dietrich_adapters.ecosystems.registry import ECOSYSTEMS
+from dietrich_adapters.ecosystems.reports import results, tap
+from dietrich_adapters.ecosystems.reports.lines import SuiteRun
+from dietrich_adapters.ecosystems.reports.results import Report, Selection
+
+LITTLE_SPACE = 200 << 20
+
+
+def run(
+    checkout: Checkout,
+    tree: str,
+    command: str,
+    selection: Selection | None,
+    extra: dict[str, str],
+    changed: executed_lines.Changed,
+    timeout: float | None = None,
+) -> Result:
+    with tempfile.TemporaryDirectory(prefix="dietrich-", ignore_cleanup_errors=True) as folder:
+        reports = Path(folder)
+        env = checkout.env_for(command) | extra | {"DIETRICH_REPORTS": folder, "DIETRICH_CHECKOUT": str(checkout.path)}
+        trace = reports / "git-trace"
+        env["GIT_TRACE2"] = str(trace)  # git then notes each repository that it opens.
+        if selection:
+            selection.save(reports)
+        for ecosystem in ECOSYSTEMS:
+            ecosystem.instrument(env, reports)
+        recordings = executed_lines.start(changed, checkout.path, reports, env)
+        with services.with_launcher(checkout, reports, network=False) as (launcher, variables):
+            finished = launcher.run(command, checkout.cwd, env | variables, timeout=timeout)
+            if finished.code and any(one.retry(env, reports, finished.output) for one in ECOSYSTEMS):
+                finished = launcher.run(command, checkout.cwd, env | variables, timeout=timeout)
+        with ThreadPoolExecutor(2) as pool:
+            modified = pool.submit(checkout.worktree.modified)
+            created = pool.submit(checkout.worktree.created, checkout.provided_paths)
+            printed = text.COLOUR.sub("", finished.long_output)
+            for ecosystem in ECOSYSTEMS:
+                ecosystem.collect(printed, reports)
+            report, loaded = results.read(reports, checkout.path)
+            if not report.runners:
+                report = _junit_report(checkout, reports)
+            if not report.runners:
+                report = tap.read(printed, checkout.path)
+        lines = {}
+        if changed and finished.ending == "exit" and not report.fault:
+            tracked = checkout.origin.repo.files(tree)
+            ran = SuiteRun(command, printed, reports, report.runners, loaded, tracked, partial(_written, checkout))
+            lines = executed_lines.gather(changed, checkout.path, recordings, ran)
+        asked_git = trace.exists() and _names_worktree(trace, checkout.path)
+    _verify_imports(checkout.origin, tree, loaded)
+    _verify_links(checkout, tree)
+    if finished.code and reports_full_disk(finished.output) and _is_short_of_space(checkout.path):
+        cause = f"`{command}` failed because the disk is full."
+        raise Inconclusive(cause, "Free some disk space, and try again.", disk_is_full=True)
+    return Result(
+        command=command,
+        code=finished.code,
+        output=text.COLOUR.sub("", finished.output).replace(f"{checkout.path}/", ""),
+        seconds=finished.seconds,
+        timed_out=finished.ending != "exit",
+        leftovers=finished.leftovers,
+        runners=report.runners,
+        fault=report.fault,
+        touched=modified.result(),
+        created=created.result(),
+        tests=report.tests,
+        printed=finished.printed,
+        ended_at=time.time(),
+        asked_git=asked_git,
+        failed_installs=checkout.installed.failed_installs,
+        failed_builds=checkout.installed.failed_builds,
+        left_behind=[path for path in checkout.left_behind if not (checkout.path / path).exists()],
+        lines={path: one for path, one in lines.items() if path not in modified.result()},
+        watched=list(changed),
+        has_recorder=bool(recordings),
+    )
+
+
+def _names_worktree(trace: Path, checkout: Path) -> bool:
+    """git may quote the path. Its last parts never need that."""
+    ending = re.escape(os.fsencode("/".join(checkout.parts[-3:])))
+    return bool(re.search(rb"(?m) worktree .*%s'?$" % ending, trace.read_bytes()))
+
+
+def _is_short_of_space(checkout: Path) -> bool:
+    """A test may well print that message on purpose."""
+    return any(shutil.disk_usage(folder).free < LITTLE_SPACE for folder in (checkout, tempfile.gettempdir()))
+
+
+def _written(checkout: Checkout, *globs: str) -> list[str]:
+    """The checkout was clean, so these files were written by this run."""
+    excluded = [f"--exclude={pattern}" for pattern in (*checkout.provided_paths, *paths.globs("litter"))]
+    return checkout.worktree.untracked(*excluded, *globs)
+
+
+def _junit_report(checkout: Checkout, reports: Path) -> Report:
+    untracked = _written(checkout, "*.xml")
+    if not (written := [*reports.glob("*.xml"), *(checkout.path / path for path in untracked)]):
+        return Report()
+    from dietrich_adapters.ecosystems.reports import junit
+
+    return junit.read(filter(junit.is_report, written), checkout.path)
+
+
+def _verify_imports(origin: Origin, tree: str, loaded: set[str]) -> None:
+    """A result is worthless if the tests imported the user's code in place of the tree's."""
+    prefixes = [f"{root}/" for root in origin.user.roots]
+    from_user = [file.removeprefix(prefix) for prefix in prefixes for file in loaded if file.startswith(prefix)]
+    if tracked := sorted(
+        path for path in from_user if path in origin.repo.files(tree) or path in origin.user.files.paths
+    ):
+        raise Inconclusive(
+            f"The tests imported {text.some(tracked, 3)} from your checkout, not from the one under test.",
+            "Use a test command that has no path into your checkout.",
+            "wrong-code",
+        )
+
+
+def _verify_links(checkout: Checkout, tree: str) -> None:
+    """Through a committed link to a whole path in the user's checkout, the tests would not see a change there."""
+    origin = checkout.origin
+    for link in origin.repo.files(tree).of_mode(SYMLINK):
+        target = origin.tracked_path(Path(os.path.realpath(checkout.path / link)))
+        if target and any(
+            is_below(path, "" if target == "." else target)
+            for path in diff.changed_paths(origin.repo, origin.base, tree)
+        ):
+            raise Inconclusive(f"The link {link} leads into your checkout.", "Make it a relative link.", "wrong-code")

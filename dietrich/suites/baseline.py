@@ -1,0 +1,132 @@
+"""Chooses the command for one suite by trying those that were found, and keeps its result before the change."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from itertools import islice
+
+from dietrich.base.errors import Inconclusive
+from dietrich.model.result import Result, unreachable_service
+from dietrich.runner.runner import Workspace
+from dietrich.suites import causes
+from dietrich.suites.subprojects import Subproject
+from dietrich_adapters.ecosystems.protocol import Command
+from dietrich_adapters.ecosystems.registry import diagnose
+
+MOST_FURTHER_TRIALS = 3
+SHARE_THAT_MUST_STAY = 0.9
+"""A command that passes replaces one that fails only if it runs about as many tests."""
+
+
+@dataclass(frozen=True, eq=False)
+class Baseline:
+    command: Command
+    result: Result
+    subproject: Subproject | None = None
+    """The command of the settings has none, and neither has the one that is offered for a repository's first tests."""
+    no_tests: bool = False
+    fault: Inconclusive | None = None
+    """Why the suite cannot run here, if the cause is not in the code."""
+    missing_files: list[str] = field(default_factory=list)
+    """The user's ignored files without which the suite fails."""
+    caveats: list[str] = field(default_factory=list)
+
+    @property
+    def folder(self) -> str:
+        return self.subproject.folder if self.subproject else ""
+
+    @property
+    def reason(self) -> str:
+        """Say why this command was chosen."""
+        if self.command.is_default:
+            evidence = f"it is {self.command.source}"
+        else:
+            evidence = f"it is the test command in {self.command.source}"
+        return f"{evidence}, and its trial ran tests" if self.result.ran_tests else evidence
+
+
+def run_baseline(workspace: Workspace, tree: str, commands: list[Command], part: Subproject | None = None) -> Baseline:
+    """Take the first command that runs tests, unless it fails and a later one passes them."""
+    tried: list[Baseline] = []
+    trials = _trials(workspace, tree, commands, part, tried)
+    chosen = next(filter(_is_suite, trials), None)
+    if chosen and not chosen.result.timed_out and _is_doubtful(chosen):
+        first = chosen
+        further = islice(trials, MOST_FURTHER_TRIALS)
+        chosen = next((one for one in further if _is_better(one.result, first.result)), first)
+    started = [one for one in tried if not one.result.program_missing]
+    if not chosen and (not started or _missed_the_tests(tried, started[0])):
+        return replace(tried[0], fault=causes.cannot_start(tried[0].result))
+    chosen = chosen or started[0]
+    passed_over = [one for one in tried[: tried.index(chosen)] if not one.command.is_default or one in started]
+    chosen = replace(chosen, caveats=[_caveat(one, chosen) for one in passed_over], no_tests=_has_no_tests(chosen))
+    return chosen if chosen.result.clean or chosen.no_tests else with_cause(workspace, tree, chosen)
+
+
+def _trials(
+    workspace: Workspace, tree: str, commands: list[Command], part: Subproject | None, tried: list[Baseline]
+) -> Iterator[Baseline]:
+    for command in commands:
+        if not command.is_fallback or all(one.result.program_missing for one in tried):
+            result = workspace.run(tree, command.line)
+            if not any(other.line.endswith(f" && {command.line}") for other in commands):  # Building is better.
+                result = causes.with_generated_files(workspace, tree, result)
+            tried.append(Baseline(command, result, part))
+            yield tried[-1]
+
+
+def _is_suite(trial: Baseline) -> bool:
+    """A command with an unknown runner can only show that it passes. One that hangs would make the next hang too."""
+    result = trial.result
+    if trial.command.is_default and trial.command.is_fallback:  # It may fail on every test that is not meant for it.
+        return result.count("passed") > 0
+    return result.ran_tests or result.timed_out or (result.clean and not result.runners)
+
+
+def _is_doubtful(trial: Baseline) -> bool:
+    return not trial.result.clean or (trial.command.is_default and trial.command.is_fallback)
+
+
+def _is_better(other: Result, result: Result) -> bool:
+    """A command that merely leaves out a failing test is not better, unless that test needs a service."""
+    failed = [one.id for one in result.failures.values() if one.ran and not unreachable_service(one.message)]
+    passed = {name for name, test in other.tests.items() if test.status == "passed"}
+    has_enough = len(passed) > result.count("passed") * (1 if result.clean else SHARE_THAT_MUST_STAY)
+    return other.clean and has_enough and passed.issuperset(failed)
+
+
+def _missed_the_tests(tried: list[Baseline], started: Baseline) -> bool:
+    """If the project's own runner is missing, the language's default one may start and still pass none of the tests."""
+    has_test_files = bool(started.subproject and started.subproject.tests)
+    is_stand_in = started is not tried[0] and started.command.is_default
+    return has_test_files and is_stand_in and not (tried[0].command.is_default and started.result.ran_tests)
+
+
+def _caveat(passed_over: Baseline, chosen: Baseline) -> str:
+    result = passed_over.result
+    if result.program_missing:
+        fault = "cannot start here"
+    else:
+        fault = "runs fewer tests" if result.clean or result.found_no_tests else "fails before the change"
+    return f"`{result.command}` ({passed_over.command.source}) {fault}, so `{chosen.command.line}` ran."
+
+
+def _has_no_tests(baseline: Baseline) -> bool:
+    result = baseline.result
+    if result.ran_tests or result.failures or (baseline.subproject and baseline.subproject.tests):
+        return result.found_no_tests
+    return result.found_no_tests or baseline.command.is_default or bool(diagnose(result.output, "no-tests"))
+
+
+def with_cause(workspace: Workspace, tree: str, baseline: Baseline) -> Baseline:
+    """Add the fault, if the suite fails for a reason that no change to the code could remove."""
+    result = baseline.result
+    if not result.timed_out:
+        if missing := causes.missing_files(workspace, tree, result):
+            return replace(baseline, missing_files=missing, fault=causes.for_missing_files(missing))
+        if fault := causes.withheld_key(workspace, tree, result):
+            return replace(baseline, fault=fault)
+    fault = causes.cannot_run(workspace, tree, result)
+    confinement = workspace.origin.confinement
+    if fault and confinement and (advice := confinement.advice(result)):
+        fault = Inconclusive(fault.cause, f"{advice} Otherwise: {fault.remedy}", fault.rule, fault.detail)
+    return replace(baseline, fault=fault)

@@ -1,0 +1,131 @@
+"""Finds out whether tests fail for a reason that no change to the code could remove."""
+
+import re
+from collections.abc import Callable
+from functools import partial
+
+from dietrich.base import text
+from dietrich.base.errors import Inconclusive
+from dietrich.checkouts import carry
+from dietrich.git import Files
+from dietrich.model.reserved import SETTINGS_FILE
+from dietrich.model.result import Result
+from dietrich.runner.runner import Workspace
+from dietrich_adapters import secrets
+from dietrich_adapters.ecosystems import paths
+from dietrich_adapters.ecosystems.registry import diagnose
+
+NAME_THE_COMMAND = f'Name the command with --test, or as `test = "..."` in {SETTINGS_FILE}.'
+MOST_MISSING_IN_A_ROW = 5
+_PLACEHOLDER = "withheld-by-dietrich"
+
+
+def with_generated_files(workspace: Workspace, tree: str, result: Result) -> Result:
+    """If the tests lack files that the user's build wrote, carry those from now on, and return the new result."""
+    if result.clean or result.program_missing or result.timed_out:
+        return result
+    if not (needed := missing_files(workspace, tree, result, partial(carry.is_generated, workspace.repo.root))):
+        return result
+    workspace.origin.generated.extend(needed)
+    return workspace.run(tree, result.command)
+
+
+def missing_files(
+    workspace: Workspace, tree: str, result: Result, may_carry: Callable[[str], bool] = bool
+) -> list[str]:
+    """Return globs for the fewest of the user's ignored files with which the tests get further."""
+    suspects: list[str] = []
+    for _ in range(MOST_MISSING_IN_A_ROW):  # The output names only the first file that an import lacks.
+        known = [*workspace.origin.carry, *suspects]
+        new = [
+            glob for glob in carry.suspects(workspace.repo, result.all_output) if glob not in known and may_carry(glob)
+        ]
+        if not new or result.clean:
+            break
+        suspects += new
+        result = workspace.run(tree, result.command, carry=tuple(suspects))
+    return _needed(workspace, tree, result.command, suspects)
+
+
+def for_missing_files(missing: list[str]) -> Inconclusive:
+    cause = f"The tests fail in a clean checkout only because it lacks {text.some(missing)}, which git ignores."
+    return Inconclusive(cause, f"Add `carry = {missing}` to {SETTINGS_FILE}; `dietrich init` does so.", "missing-file")
+
+
+def _needed(workspace: Workspace, tree: str, command: str, suspects: list[str]) -> list[str]:
+    def score(files: list[str]) -> tuple[bool, bool, int, int]:
+        result = workspace.run(tree, command, carry=tuple(files))
+        return result.clean, result.ran_tests, -len(result.failures), result.count("passed")
+
+    if not suspects or (best := score(suspects))[:3] <= score([])[:3]:  # Fewer skips alone explain no failure.
+        return []
+    needed = suspects
+    for file in suspects:
+        if score(fewer := [other for other in needed if other != file]) >= best:
+            needed = fewer
+    return needed
+
+
+def withheld_key(workspace: Workspace, tree: str, result: Result) -> Inconclusive | None:
+    """Try the tests with placeholders for the secrets that the user has set, and that the output or the code names."""
+    withheld = [name for name in secrets.withheld() if name not in workspace.settings.pass_env]
+    in_output = [name for name in withheld if name in result.all_output]
+    files = Files(workspace.repo, tree)
+    names = in_output or [name for name in withheld if any(map(paths.language, files.grep([name])))]
+    if not names:
+        return None
+    tried = workspace.run(tree, result.command, variables=dict.fromkeys(names, _PLACEHOLDER))
+    cured = [name for name in result.failures if name not in tried.failures]
+    changed = [test for test in result.failures.values() if not tried.fails_alike(test)]
+    if not (tried.clean or cured or (in_output and (changed or tried.ran_tests > result.ran_tests))):
+        return None
+    cause = f"The tests fail because Dietrich withholds {text.some(names)} from them."
+    if any(map(secrets.FORGE_TOKEN.fullmatch, names)):
+        remedy = 'A forge token never reaches the tests. Give them a stand-in, as in `test = "NAME=dummy COMMAND"`.'
+    else:
+        remedy = f"If the code under test may see that, add `pass-env = {names}` to {SETTINGS_FILE}."
+    return Inconclusive(cause, remedy, "withheld-variable", text.clip(result.output, 2000))
+
+
+def cannot_run(workspace: Workspace, tree: str, result: Result) -> Inconclusive | None:
+    """Return why a suite that fails on the base gives no result, unless the repository's own code is at fault."""
+    detail = text.clip(result.output, 2000)
+    if result.timed_out:
+        cause = f"`{result.command}` does not end within {workspace.settings.test_timeout:g} s, even before the change."
+        remedy = "Raise --test-timeout."
+        if re.search(r"(?i)\bwatch|waiting for (file )?changes", result.output):
+            remedy = "It seems to watch for changes. Name a command that runs the tests once, with --test."
+        return Inconclusive(cause, remedy, "suite-timeout", detail)
+    if result.ran_tests:
+        return None
+    if service := result.unreachable_service:
+        cause = f"The tests cannot start, because a service does not answer: {service}."
+        return Inconclusive(cause, "Start it, or have the `before-test` setting start it.", "service-down", detail)
+    if result.fault and not result.code:
+        cause = f"`{result.command}` leaves no complete report, even before the change: {result.fault}."
+        return Inconclusive(cause, "Fix what writes the report.", "report-broken", detail)
+    seems_unprepared = result.runners or diagnose(result.all_output, "missing-module")
+    if seems_unprepared and not _is_code_at_fault(result.all_output, Files(workspace.repo, tree)):
+        return cannot_start(result)
+    return None
+
+
+def _is_code_at_fault(output: str, files: Files) -> bool:
+    """Tell whether the repository's own code keeps the tests from starting. An agent can fix that."""
+    own = {part.partition(".")[0] for path in files.paths if paths.language(path) for part in path.split("/")}
+    if missing := diagnose(output, "missing-module"):
+        return all(name.startswith(".") or re.split(r"[./]", name)[0] in own for name in missing)
+    return bool(diagnose(output, "broken-code"))
+
+
+def cannot_start(result: Result) -> Inconclusive:
+    output = next((test.message for test in result.failures.values()), "") or result.output
+    errors = [line for line in output.splitlines() if re.search(r"(?i)error|not found|no module|missing|no such", line)]
+    last = (errors or output.strip().splitlines() or [f"exit {result.code}"])[-1]
+    why = text.one_line(re.sub(r"^/\S*/bin/(?=[\w.]+: \D)", "", last), 200).rstrip(".")  # Our folder means nothing.
+    return Inconclusive(
+        f"The tests cannot start, even before the change: `{result.command}` says: {why}.",
+        f"Install the project's packages as you would to run its tests yourself. {NAME_THE_COMMAND}",
+        "suite-cannot-start",
+        "" if result.output.strip() == last else text.clip(result.output, 2000),
+    )

@@ -1,0 +1,148 @@
+"""Divides a repository into subprojects: one for each folder and ecosystem that has a manifest or tests of its own."""
+
+import posixpath
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+
+from dietrich.git import Files
+from dietrich.suites import commands
+from dietrich_adapters.ecosystems import paths, registry
+from dietrich_adapters.ecosystems.files import in_test_folder, is_below, name_of
+from dietrich_adapters.ecosystems.protocol import Command, Ecosystem
+from dietrich_adapters.ecosystems.registry import ECOSYSTEMS
+from dietrich_adapters.ecosystems.shell_lines import in_folder
+
+MOST_MANIFESTS = 2000
+
+
+@dataclass(frozen=True, eq=False)
+class Subproject:
+    folder: str
+    ecosystem: Ecosystem
+    tests: list[str]
+    """The test files of its languages that no deeper subproject of this ecosystem has."""
+    commands: list[Command]
+    """They are written to be started in the project's folder."""
+
+    @property
+    def test_commands(self) -> list[Command]:
+        return [command for command in self.commands if command.kind == "test"]
+
+    @property
+    def is_for_any_language(self) -> bool:
+        return not self.ecosystem.languages
+
+    @property
+    def key(self) -> tuple[str, Ecosystem]:
+        return self.folder, self.ecosystem
+
+    def has_kind_of(self, path: str) -> bool:
+        """Tell whether the file is in its folder, and is source or a manifest of its ecosystem."""
+        kinds = self.ecosystem.files
+        names = f"{kinds.manifests} {kinds.package_lists} {kinds.lock_files}".split()
+        return is_below(path, self.folder) and (registry.of_source(path) is self.ecosystem or name_of(path) in names)
+
+
+def owners(path: str, subprojects: list[Subproject]) -> list[Subproject]:
+    """Return the nearest subproject of the file's language, or else all in the nearest folder that has any."""
+    enclosing = [one for one in subprojects if is_below(path, one.folder)]
+    fitting = [one for one in enclosing if one.has_kind_of(path)] or enclosing
+    nearest = max((one.folder for one in fitting), key=len, default="")
+    return [one for one in fitting if one.folder == nearest]
+
+
+def owners_of_each(changed: list[str], subprojects: list[Subproject]) -> Iterator[tuple[str, Subproject]]:
+    """Yield each path with each of its owners. The time does not grow with the number of subprojects."""
+    by_folder = defaultdict(list)
+    for one in subprojects:
+        by_folder[one.folder].append(one)
+    for path in changed:
+        enclosing = [one for folder in (path, *_upwards(path)) for one in by_folder.get(folder, [])]
+        yield from ((path, one) for one in owners(path, enclosing))
+
+
+def find(files: Files, start: str, test_files: list[str]) -> list[Subproject]:
+    """Return those that have any command, outermost first. In one folder, the one with the most tests is first."""
+    manifests = paths.manifests_in(files)
+    manifests = [path for path in manifests if not paths.is_installed(path) and not in_test_folder(_folder(path))]
+    manifests = sorted(manifests, key=lambda path: path.count("/"))[:MOST_MANIFESTS]
+    texts: dict[str, dict[str, str]] = defaultdict(dict)
+    for path, content in files.texts(manifests).items():
+        texts[_folder(path)][name_of(path)] = content
+    workflows = files.texts(list(filter(commands.WORKFLOW.fullmatch, files.paths.containing("ml"))))
+    guides = files.texts(list(filter(commands.GUIDE.fullmatch, files.paths)))
+    tests_by_ecosystem: dict[Ecosystem, list[str]] = defaultdict(list)
+    for path in test_files:
+        tests_by_ecosystem[registry.of_source(path)].append(path)
+    found = []
+    for ecosystem in ECOSYSTEMS:
+        for folder, tests in _folders(ecosystem, texts, tests_by_ecosystem[ecosystem], start).items():
+            own_texts = texts.get(folder, {}) | ({} if folder else workflows)
+            hints = guides | (workflows if folder else {})
+            relative = [posixpath.relpath(path, folder or ".") for path in tests]
+            lines = commands.find(ecosystem, FilesBelow(files, folder), own_texts, relative, hints)
+            if moved := [_moved(command, folder, start, own_texts) for command in lines]:
+                found.append(Subproject(folder, ecosystem, tests, moved))
+    return sorted(found, key=lambda one: (_depth(one.folder), one.is_for_any_language, -len(one.tests)))
+
+
+def _folders(
+    ecosystem: Ecosystem, texts: Mapping[str, Mapping[str, str]], tests: list[str], start: str
+) -> dict[str, list[str]]:
+    """Return the folders of the ecosystem's subprojects, each with its tests."""
+    found: dict[str, list[str]] = {}
+    for folder in sorted(texts, key=_depth):
+        marks = ecosystem.files.manifests.split()
+        if not in_test_folder(f"{folder}/"):  # A list of packages in a test folder belongs to the project above.
+            marks += ecosystem.files.package_lists.split()
+        outer = [one for one in _upwards(folder) if one in found]
+        is_included = any(ecosystem.includes(posixpath.relpath(folder, one or "."), texts[one]) for one in outer)
+        if texts[folder].keys() & marks and not is_included:
+            found[folder] = []
+    has_manifests = bool(found)
+    for path in tests:
+        nearest = next((one for one in _upwards(path) if one in found), start if is_below(path, start) else "")
+        found.setdefault(nearest, []).append(path)
+    if not has_manifests:
+        found.setdefault("", [])  # A CI workflow may still name one of its tools.
+    return found
+
+
+def _moved(command: Command, folder: str, start: str, texts: Mapping[str, str]) -> Command:
+    source = posixpath.join(folder, command.source) if command.source in texts else command.source
+    return command._replace(line=in_folder(command.line, folder, start), source=source)
+
+
+def _folder(path: str) -> str:
+    return path.rpartition("/")[0]
+
+
+def _depth(folder: str) -> int:
+    return len(folder.split("/")) if folder else 0
+
+
+def _upwards(path: str) -> Iterator[str]:
+    """Yield the folders that hold the path, nearest first."""
+    while path:
+        path = _folder(path)
+        yield path
+
+
+class FilesBelow(Collection[str]):
+    """The paths in a folder, relative to it. Most uses only ask for one name, so no list is made."""
+
+    def __init__(self, files: Files, folder: str) -> None:
+        self._paths = files.paths
+        self._prefix = f"{folder}/" if folder else ""
+
+    def __contains__(self, path: object) -> bool:
+        return f"{self._prefix}{path}" in self._paths
+
+    def __iter__(self) -> Iterator[str]:
+        if not self._prefix:
+            return iter(self._paths)
+        return (path.removeprefix(self._prefix) for path in self._paths.below(self._prefix[:-1]))
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
