@@ -7,7 +7,7 @@ import pytest
 
 from kit.isolation import ROOT
 from kit.languages import SAMPLES
-from kit.project import GREEN, RED
+from kit.project import GREEN, NEEDS_YOU, RED
 from kit.till import FILES, GOOD, SOURCE, TESTS, WRONG
 
 PYTHON = FILES | {SOURCE: GOOD}
@@ -86,6 +86,60 @@ def test_each_package_of_a_pnpm_workspace_reports_on_the_candidates_code(reposit
     assert "`pnpm -r test`: 4 passed" in project.check({}).json["evidence"][0]
     done = project.check({"lib/sum.js": "module.exports = (a, b) => a * b - 1;\n"})
     assert done.finding("tests-fail")["tests"] == [f"app/{ADDS}"]
+
+
+SHARED = {
+    "till.js": "module.exports = { rate: 1 };\n",
+    "test/b.test.js": "it('b', () => require('assert').equal(require('../till').rate, 1));\n",
+    "test/a.test.js": "it('a', () => {});\n",
+}
+
+
+@pytest.mark.parametrize(
+    ("script", "is_isolated"),
+    [
+        ("jest", True),
+        ("vitest run --globals", True),
+        ("vitest run --globals --no-isolate", False),
+        ("mocha", False),
+        ("node --test", True),
+        ("node --test --experimental-test-isolation=none", False),
+        ("node -r ./test/a.test.js test/b.test.js", False),
+    ],
+)
+def test_all_old_tests_run_again_unless_each_file_is_isolated(repository, needs, script, is_isolated):
+    program = script.split()[0]
+    needs(program)
+    header = "const { it } = require('node:test');\n" if program == "node" else ""
+    files = {path: header + content for path, content in SHARED.items()}
+    project = repository(files | {"package.json": json.dumps({"scripts": {"test": script}})})
+    done = project.check({"test/a.test.js": files["test/a.test.js"] + "it('c', () => {});\n"}, "--proof=off")
+    assert done.code == GREEN
+    assert ("The old version of 1 test passes too." in done.json["evidence"]) == is_isolated
+
+
+def test_an_old_test_of_a_step_that_writes_no_report_runs_again(repository):
+    step = f"const sum = require('../sum');\n{ASSERT.replace('2, 3', '5, 0')};\n"
+    package = json.dumps({"scripts": {"test": "node --test test/sum.test.js && node test/e2e.js"}})
+    project = repository(NODE | {"package.json": package, "test/e2e.js": step})
+    done = project.check({"sum.js": "module.exports = (a, b) => b && a + b;\n", "test/e2e.js": ""}, "--proof=off")
+    assert done.rules == {"harness-changed"}
+
+
+def test_an_added_rust_test_does_not_hide_a_break(repository, needs):
+    needs("cargo")
+    source = (
+        "#![deny(warnings)]\nuse std::sync::atomic::{AtomicI32, Ordering::SeqCst};\n"
+        "static RATE: AtomicI32 = AtomicI32::new(1);\npub fn rate() -> i32 { RATE.load(SeqCst) }\n"
+        "#[cfg(test)]\nmod tests {\n#[test]\nfn old() { assert_eq!(super::rate(), 1) }\n}\n"
+    )
+    project = repository(CARGO | {"src/lib.rs": source})
+    added = source.replace("tests {", "tests {\nuse super::*;\n#[test]\nfn a() { RATE.store(1, SeqCst) }")
+    flags = ("--test", "cargo test --lib -- --test-threads=1", "--proof=off")
+    assert project.check({"src/lib.rs": added}, *flags).code == GREEN
+    done = project.check({"src/lib.rs": added.replace("new(1)", "new(0)")}, *flags)
+    assert done.code == NEEDS_YOU
+    assert done.finding("test-changed")["tests"] == ["sum src/lib.rs::tests::old"]
 
 
 REPORT = '<testsuite name="s"><testcase classname="SumTest" name="adds">{}</testcase></testsuite>'

@@ -2,7 +2,6 @@
 
 import pytest
 
-from dietrich_adapters.ecosystems.python import added_tests
 from kit.project import GREEN, NEEDS_YOU, RED
 from kit.till import APPROVE, FILES, GOOD, SOURCE, SUITE, TESTS, WRONG
 
@@ -127,63 +126,18 @@ def test_a_new_test_that_makes_a_later_old_one_pass_is_still_found_out(slow):
     assert done.rules == {"test-changed"}
 
 
-OLD = "import pytest\nfrom till import total\n\nclass TestTill:\n    def test_one(self):\n        assert abs(total([])) == 0\n"
-
-
 @pytest.mark.parametrize(
-    "new",
+    "tests",
     [
-        OLD + "\n    def test_two(self):\n        pass\n",
-        OLD + "\n@pytest.mark.parametrize('n', [1, pytest.param(2)])\ndef test_two(n):\n    pass\n",
-        OLD + '\nclass TestMore:\n    """More."""\n    def test_two(self):\n        pass\n',
-        "import math\n" + OLD.replace("import total", "import label, total") + "# A comment.\n",
+        {TESTS: SUITE.replace("import till", "import rates, till")},
+        {"tests/test_a.py": "import till\n\n\ndef test_a():\n    till.use(1)\n"},
     ],
+    ids=["an added import", "a new test file"],
 )
-def test_these_edits_only_add_tests(new):
-    assert added_tests.names(OLD.encode(), new.encode())
-
-
-@pytest.mark.parametrize(
-    "new",
-    [
-        OLD.replace("== 0", ">= 0"),
-        OLD + "\n    def test_one(self):\n        pass\n",
-        OLD + "\n    def setup_method(self):\n        pass\n",
-        OLD + "\n@pytest.fixture(autouse=True)\ndef test_two():\n    pass\n",
-        OLD + "\ndef test_two(x=total.__setattr__('a', 1)):\n    pass\n",
-        OLD + "\n@pytest.mark.parametrize('n', [total := len])\ndef test_two(n):\n    pass\n",
-        OLD + "\nclass TestMore:\n    total.a = 1\n",
-        OLD + "\nclass TestMore(TestTill):\n    def test_two(self):\n        pass\n",
-        OLD + "\ntotal = len\n",
-        OLD + "\nfrom operator import abs\n",
-        OLD + "\nfrom till import *\n",
-        OLD + "\nfrom till import setup_module\n",
-        OLD + "\nimport patches\n",
-        OLD + "\ndef test_two(:\n",
-    ],
-)
-def test_these_edits_may_reach_the_old_tests(new):
-    assert added_tests.names(OLD.encode(), new.encode()) is None
-
-
-def test_a_test_may_be_added_under_the_name_of_one_in_another_class_unless_that_is_called():
-    old = OLD + "\nclass TestOther:\n    def test_two(self):\n        pass\n"
-    added = "\n    def test_one(self):\n        pass\n"
-    assert added_tests.names(old.encode(), (old + added).encode()) == {"test_one"}
-    old = old.replace("pass", "self.test_one()")
-    assert added_tests.names(old.encode(), (old + added).encode()) is None
-
-
-def test_old_tests_that_ran_before_the_first_new_one_are_not_run_again(sound):
-    sound.commit({TESTS: SUITE + "\nprint('This file does something when it is imported.')\n"})
-    added = sound.read(TESTS).replace(
-        "\nprint", "\n    def test_zero(self):\n        assert till.total([]) == 0\n\nprint"
-    )
-    done = sound.check({TESTS: added})
-    assert done.code == GREEN
-    assert not any("old" in line for line in done.json["evidence"])
-    done = sound.check({TESTS: added.replace("test_zero", "test_nothing")})
-    assert "The old version of 1 test passes too." in done.json["evidence"]
+def test_python_tests_share_a_process_so_all_old_ones_run_again(sound, tests):
+    source = GOOD.replace("quantity for", "quantity * RATE[0] for") + "RATE = [2]\nuse = lambda n: RATE.insert(0, n)\n"
+    change = {SOURCE: source, "rates.py": "import till\n\ntill.use(1)\n"} | tests
+    assert sound.check(change, "--test=python -m pytest", "--proof=off").rules == {"test-changed"}
 
 
 @pytest.mark.parametrize(

@@ -172,14 +172,6 @@ class Ecosystem:
         """If each package is tested in a process of its own, return the tests in the packages of these files."""
         return None
 
-    def isolates(self, runners: list[str], test_files: Iterable[bytes]) -> bool:
-        """Tell whether it is certain that these test files cannot affect the tests in other files."""
-        return False
-
-    def added_test_names(self, old: bytes, new: bytes) -> set[str] | None:
-        """Return the names that an edit adds to a test file, if it has no effect until one of its tests starts."""
-        return None
-
     # The lines that its tests run
 
     recorded_suffixes: tuple[str, ...] = ()
@@ -225,9 +217,12 @@ class Ecosystem:
         """For one of `files.mixed`: return `source`, with the tests and test settings of the version `tests`."""
         return source
 
-    def keeps_old_tests(self, versions: list[tuple[bytes, bytes]]) -> bool:
-        """Tell from the old and new versions of all changed source files that tests were only added or moved."""
-        return False
+    def without_added_tests(self, versions: list[tuple[bytes, bytes]]) -> list[bytes] | None:
+        """Take the old and new versions of all changed source files, and return the new ones with only the old tests.
+
+        Return None unless tests were only added or moved.
+        """
+        return None
 
     # Its source
 

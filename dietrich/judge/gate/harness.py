@@ -44,15 +44,15 @@ class MixedFile(NamedTuple):
 class Harness:
     whole: list[str] = field(default_factory=list)
     """The changed files that are harness and nothing else."""
-    mixed: list[MixedFile] = field(default_factory=list)
-    """The mixed files in which the old harness is no longer as it was."""
+    mixed: dict[str, bytes] = field(default_factory=dict)
+    """The mixed files whose harness changed, each with the old harness on its new source."""
     all_mixed: list[MixedFile] = field(default_factory=list)
     unsearched: list[str] = field(default_factory=list)
     """The files that may be harness, but were too many to look up."""
 
     @cached_property
     def paths(self) -> list[str]:
-        return [*self.whole, *(file.change.path for file in self.mixed)]
+        return [*self.whole, *self.mixed]
 
     def leaves_source(self, changed: list[str]) -> bool:
         """Tell whether any code changed beside the harness."""
@@ -74,13 +74,13 @@ def find(candidate: Candidate, baseline: Baseline) -> Harness:
         found |= {path for path in users if _serves_only_tests(path, users[path], baseline, reached)}
     all_mixed = list(_mixed_files(candidate, found))
     whole = [path for path in candidate.paths if path in found]
-    return Harness(whole, list(_with_changed_harness(all_mixed)), all_mixed, unsearched)
+    return Harness(whole, _with_old_harness(all_mixed), all_mixed, unsearched)
 
 
 def old_tests_on_new_source(candidate: Candidate, harness: Harness, except_for: list[str]) -> str:
     entries = {path: candidate.old.paths.get(path) for path in harness.whole if path not in except_for}
-    for file in harness.mixed:
-        entries[file.change.path] = _store(candidate, file, file.combined(source=file.new, tests=file.old))
+    for path, content in harness.mixed.items():
+        entries[path] = _store(candidate, path, content)
     return trees.edit(candidate.new.repo, candidate.new.tree, entries)
 
 
@@ -88,12 +88,12 @@ def new_tests_on_old_source(candidate: Candidate, harness: Harness) -> str:
     entries = {path: candidate.new.paths.get(path) for path in harness.whole}
     for file in harness.all_mixed:
         if file.old and (content := file.combined(source=file.old, tests=file.new)) != file.old:
-            entries[file.change.old_path] = _store(candidate, file, content)
+            entries[file.change.old_path] = _store(candidate, file.change.path, content)
     return trees.edit(candidate.old.repo, candidate.old.tree, entries)
 
 
-def _store(candidate: Candidate, file: MixedFile, content: bytes) -> Entry:
-    return Entry(candidate.new.paths[file.change.path].mode, candidate.new.repo.store(content))
+def _store(candidate: Candidate, path: str, content: bytes) -> Entry:
+    return Entry(candidate.new.paths[path].mode, candidate.new.repo.store(content))
 
 
 def _is_harness_by_name(candidate: Candidate, path: str, folder: str) -> bool:
@@ -163,11 +163,15 @@ def _mixed_files(candidate: Candidate, whole: set[str]) -> Iterator[MixedFile]:
         yield from (MixedFile(one, ecosystem, old.get(one.old_path, b""), new.get(one.path, b"")) for one in own)
 
 
-def _with_changed_harness(files: list[MixedFile]) -> Iterator[MixedFile]:
+def _with_old_harness(files: list[MixedFile]) -> dict[str, bytes]:
+    changed = {}
     for ecosystem in ECOSYSTEMS:
         own = [file for file in files if file.ecosystem is ecosystem]
         code = {file.change.path: (file.old, file.new) for file in own if paths.language(file.change.path)}
-        unharmed = code if ecosystem.keeps_old_tests(list(code.values())) else {}
+        kept = dict(zip(code, ecosystem.without_added_tests(list(code.values())) or (), strict=False))
         for file in own:
-            if file.change.path not in unharmed and file.combined(source=file.new, tests=file.old) != file.new:
-                yield file
+            path = file.change.path
+            content = kept[path] if path in kept else file.combined(source=file.new, tests=file.old)
+            if content != file.new:
+                changed[path] = content
+    return changed

@@ -102,8 +102,10 @@ class Go(Ecosystem):
     def recorded_lines(self, recording: Recording, run: SuiteRun) -> Iterator[tuple[str, Lines]]:
         return coverage.read(recording, run)
 
-    def tests_in_packages(self, paths: list[str], tests: Iterable[Outcome]) -> list[Outcome]:
+    def tests_in_packages(self, paths: list[str], tests: Iterable[Outcome]) -> list[Outcome] | None:
         """A test's id starts with its package's import path, which ends like the package's folder."""
+        if not all(path.endswith("_test.go") for path in paths):
+            return None  # Other packages can import any other file.
         endings = tuple(f"/{posixpath.dirname(path)}".rstrip("/") for path in paths)
         return [test for test in tests if test.id.partition("::")[0].endswith(endings)]
 

@@ -3,7 +3,7 @@
 import json
 import re
 import shlex
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
 from dietrich_adapters.ecosystems import manifests
@@ -189,10 +189,6 @@ class Node(Ecosystem):
         from dietrich_adapters.ecosystems.node import executed
 
         return executed.read(recording, run)
-
-    def isolates(self, runners: list[str], test_files: Iterable[bytes]) -> bool:
-        """All but mocha give each test file a process or a sandbox of its own."""
-        return "mocha" not in runners
 
     def module_files(self, name: str) -> list[str]:
         return [f"{name}.js", f"{name}.cjs"]

@@ -246,16 +246,6 @@ class Python(Ecosystem):
 
         return executed.read(recording, run)
 
-    def isolates(self, runners: list[str], test_files: Iterable[bytes]) -> bool:
-        from dietrich_adapters.ecosystems.python import harness
-
-        return all(harness.has_no_side_effects(Source(content, _SYNTAX)) for content in test_files)
-
-    def added_test_names(self, old: bytes, new: bytes) -> set[str] | None:
-        from dietrich_adapters.ecosystems.python import added_tests
-
-        return added_tests.names(old, new)
-
     def is_harness(self, path: str, folder: str, old: TreeFiles, new: TreeFiles) -> bool:
         """A deleted settings file counts, and so does a new module that hides one that the runner imports."""
         if name_of(path) in ("tox.ini", "setup.cfg", "pyproject.toml"):

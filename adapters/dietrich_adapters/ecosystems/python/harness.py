@@ -1,4 +1,4 @@
-"""Tells Python's tests from its source: doctests, test settings, and test files that affect others."""
+"""Tells Python's tests from its source: doctests and test settings."""
 
 import ast
 import configparser
@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Callable
 
 from dietrich_adapters.ecosystems import manifests
-from dietrich_adapters.ecosystems.code.syntax import NAME, Source, field, is_a, parts
+from dietrich_adapters.ecosystems.code.syntax import Source, field, is_a, parts
 from dietrich_adapters.ecosystems.python import ini
 
 _PYPROJECT_SETTINGS = (
@@ -17,10 +17,6 @@ _PYPROJECT_SETTINGS = (
 )
 _SETUP_CFG_SECTIONS = re.compile(r"tool:pytest|coverage:|tox:|testenv|aliases|nose")
 _DOCSTRING = "string|concatenated_string|parenthesized_expression"
-_SHARED_STATE = re.compile(
-    r"(setattr|delattr|globals|vars|exec|eval|reload|__dict__|builtins|atexit|pytest_plugins|load_tests)"
-    r"|sys\.(modules|path|meta_path)|os\.(environ|putenv|chdir)|.*\.start\(\)|global .*|scope\s*=.*"
-)
 
 
 def parse(content: bytes) -> ast.Module | None:
@@ -85,31 +81,3 @@ def _options(content: bytes) -> dict[tuple[str, str], str] | None:
     if (sections := ini.read(content.decode("utf-8-sig", errors="surrogateescape"))) is None:
         return None
     return {(name, option): value for name, options in sections.items() for option, value in options.items()}
-
-
-def has_no_side_effects(source: Source) -> bool:
-    """Test files share a process. Tell whether this one runs nothing on import, and changes no shared state."""
-    module = parse(source.content)
-    if not module or not all(map(_is_declaration, module.body)):
-        return False
-    for node in source.find(rf"{NAME}|attribute|call|global_statement|keyword_argument"):
-        is_monkeypatch = source.content.endswith(b".setattr", 0, node.end_byte)  # pytest undoes that.
-        if _SHARED_STATE.fullmatch(source.text(node).replace("\n", " ")) and not is_monkeypatch:
-            return False
-    nodes = list(ast.walk(module))
-    imported = {(node.asname or node.name).partition(".")[0] for node in nodes if isinstance(node, ast.alias)}
-    assigned = {
-        re.split(r"\W", ast.unparse(node))[0]
-        for node in nodes
-        if isinstance(node, ast.Attribute | ast.Subscript) and not isinstance(node.ctx, ast.Load)
-    }
-    return not imported & assigned
-
-
-def _is_declaration(statement: ast.stmt) -> bool:
-    if isinstance(statement, ast.Import | ast.ImportFrom | ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
-        return True
-    if isinstance(statement, ast.If) and ast.unparse(statement.test) == "__name__ == '__main__'":
-        return True
-    calls = [ast.unparse(node.func) for node in ast.walk(statement) if isinstance(node, ast.Call)]
-    return all(call.startswith("pytest.") for call in calls)

@@ -34,6 +34,8 @@ class Outcome:
     """The test failed on an assertion, and not on another error."""
     seconds: float = field(default=0.0, compare=False)
     """It stays 0 where the runner's report has no times."""
+    isolated: bool = field(default=False, compare=False)
+    """The runner gave this test's file a process or a sandbox of its own."""
 
     @property
     def bad(self) -> bool:

@@ -125,8 +125,8 @@ class Rust(Ecosystem):
             return items.with_tests_of(source, tests)
         return manifests.with_settings_of(path, source, tests, _TEST_SETTINGS) if tests else source
 
-    def keeps_old_tests(self, versions: list[tuple[bytes, bytes]]) -> bool:
-        return items.keeps_old_tests(versions)
+    def without_added_tests(self, versions: list[tuple[bytes, bytes]]) -> list[bytes] | None:
+        return items.without_added_tests(versions)
 
     def split_tests(self, content: bytes) -> tuple[bytes, bytes]:
         return items.split_tests(content)

@@ -15,6 +15,8 @@ SYNTAX = Syntax(
 )
 _TEST = re.compile(r"#\[(\w+::)?test\]")
 _ONLY_UNDER_TEST = re.compile(r"#\[cfg\((all\()?test\b")
+# The function stays, because a crate may forbid the unused imports that its removal would leave.
+_NO_TEST = b"#[cfg(test)] #[allow(unused)]"
 _HARMLESS_IMPORT = re.compile(rb"use (super|crate)::(?!.* as ).*|;")
 
 
@@ -130,8 +132,8 @@ def with_tests_of(source: bytes, tests: bytes) -> bytes:
     return source
 
 
-def _test_code(content: bytes) -> Iterator[bytes]:
-    """Yield each test and each helper in a test module, without its comments and its layout."""
+def _test_code(content: bytes) -> Iterator[tuple[Item, bytes]]:
+    """Yield each test and each helper in a test module, with its text free of comments and layout."""
     source = parse(content)
     code = source.without_prose()
     for test in tests_in(source):
@@ -140,16 +142,26 @@ def _test_code(content: bytes) -> Iterator[bytes]:
         for item in _items_in(source, body) if body else [test]:
             text = b" ".join(item.text(code).split())
             if not _HARMLESS_IMPORT.fullmatch(text):
-                yield text
+                yield item, text
 
 
-def keeps_old_tests(versions: list[tuple[bytes, bytes]]) -> bool:
-    """Tell whether every old test is still there word for word, in any file, and all that is new is a test too."""
-    old = Counter(text for content, _ in versions for text in _test_code(content))
-    new = Counter(text for _, content in versions for text in _test_code(content))
+def without_added_tests(versions: list[tuple[bytes, bytes]]) -> list[bytes] | None:
+    """Every old test must still be there word for word, in any file, and all that is new must be a test too."""
+    old = Counter(text for content, _ in versions for _, text in _test_code(content))
+    results = []
+    for _, content in versions:
+        for item, text in reversed(list(_test_code(content))):
+            if old[text]:
+                old[text] -= 1
+            elif b"#[test]" in text:
+                start, end = item.span
+                content = content[:start] + content[start:end].replace(b"#[test]", _NO_TEST) + content[end:]
+            else:
+                return None
+        results.append(content)
     old_examples = Counter(text for content, _ in versions for text in _examples(content))
     new_examples = Counter(text for _, content in versions for text in _examples(content))
-    return old <= new and old_examples <= new_examples and all(b"#[test]" in text for text in new - old)
+    return results if not old.total() and old_examples <= new_examples else None
 
 
 def narrowed_comparisons(source: Source, old: bytes) -> Iterator[range]:

@@ -1,6 +1,6 @@
 // The jest reporter.
 const lines = require("./lines.cjs");
-const report = require("./report.cjs").begin("jest");
+const report = require("./report.cjs").begin("jest", () => true);
 
 module.exports = class {
   onTestResult(_test, { testFilePath: file, testResults, testExecError, failureMessage }) {

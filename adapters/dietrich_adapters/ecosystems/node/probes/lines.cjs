@@ -18,11 +18,15 @@ function write(name, value = "") {
 
 const globsFrom = (root) => files.map((file) => path.relative(root, file).replace(/[^\w/.-]/g, "?"));
 
-// The process of `node --test` that only starts the others writes no report.
+// Tells whether this is a `node --test` that starts a process for each file. A settings file may switch that off too.
+exports.onlyStartsOthers = () => {
+  const options = [...process.execArgv, ...(process.env.NODE_OPTIONS || "").split(" ")];
+  return options.includes("--test") && !options.some((word) => /(^|=)none$|^--[\w-]*config-file/.test(word));
+};
+
+// Such a process writes no report.
 exports.noteStart = () => {
-  const options = process.execArgv;
-  const onlyStartsOthers = options.includes("--test") && !options.some((word) => /(^|=)none$/.test(word));
-  if (files && !onlyStartsOthers) write(`node-started-${process.pid}`);
+  if (files && !exports.onlyStartsOthers()) write(`node-started-${process.pid}`);
 };
 
 // Counting would keep every module of every test file in memory. v8.stopCoverage() would print an error at exit.

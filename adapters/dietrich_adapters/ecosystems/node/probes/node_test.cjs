@@ -3,7 +3,8 @@ const fs = require("fs");
 const path = require("path");
 const { fileURLToPath } = require("url");
 
-const report = require("./report.cjs").begin("node");
+const { onlyStartsOthers } = require("./lines.cjs");
+const report = require("./report.cjs").begin("node", onlyStartsOthers);
 
 // Node counts a file that ran no test as a pass. That is true only of a script of bare assertions.
 function isScript(file) {

@@ -16,7 +16,8 @@ exports.selectedFiles = () => {
 };
 
 // Only the outermost runner reports, because a runner that a test starts may be meant to fail.
-exports.begin = (runner) => {
+// `isolates` tells whether the runner gives each file a process or a sandbox of its own.
+exports.begin = (runner, isolates = () => false) => {
   if (!folder) return { add() {}, end() {} };
   delete process.env.DIETRICH_REPORTS;
   const { writeSync } = fs;
@@ -28,7 +29,8 @@ exports.begin = (runner) => {
       const text = error ? (typeof error === "string" ? error : `${error.name}: ${error.message}`) : "";
       const message = text.replace(/\x1b\[[\d;]*m/g, "").replace(/\n\s+at .*/g, "").trim().slice(0, 2000);
       const assertion = /^(AssertionError|(Error: )?(expect|assert))/.test(message);
-      write({ id: [file, names.join(" > ")].filter(Boolean).join("::"), status, file, message, assertion });
+      const id = [file, names.join(" > ")].filter(Boolean).join("::");
+      write({ id, status, file, message, assertion, isolated: isolates() });
     },
     end: () => write({ end: true, loaded: [] }),
   };

@@ -2,7 +2,16 @@
 import lines from "./lines.cjs";
 import reports from "./report.cjs";
 
-const report = reports.begin("vitest");
+let configs = [];
+
+// Up to version 3, each pool has settings of its own. The pools that run files in a `vm` share their workers.
+function isolates({ isolate, pool, poolOptions, browser, threads, singleThread }) {
+  const own = poolOptions?.[pool] ?? {};
+  const sharesWorker = own.singleThread || own.singleFork || singleThread || threads === false || /^vm/.test(pool);
+  return !sharesWorker && !browser?.enabled && isolate !== false && own.isolate !== false;
+}
+
+const report = reports.begin("vitest", () => configs.every(isolates));
 
 function add(task, file, names) {
   const { state, errors = [] } = task.result ?? {};
@@ -17,6 +26,7 @@ function add(task, file, names) {
 
 export default class {
   onInit(vitest) {
+    configs = [vitest, ...(vitest.projects ?? [])].map(({ config }) => config);
     return lines.switchOnInVitest(vitest);
   }
 
