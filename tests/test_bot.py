@@ -87,7 +87,7 @@ FOUND = {
         REMARK | {"quote": BUGGY.split("\n")[1], "what": "On a removed line."},
         REMARK | {"quote": "\n".join(GOOD.split("\n")[:2]), "what": "On two lines.", "replacement": "total = sum"},
         REMARK | {"quote": "def label(cents):", "what": "On a line of context."},
-        REMARK | {"quote": "not there", "what": "On no line."},
+        REMARK | {"quote": "not there", "line": 40, "what": "On no line."},
     ]
 }
 

@@ -111,8 +111,8 @@ def test_answers(tmp_path, shape, sample):
         answer, fault = answers.answer(lambda *_, text=text: Reply(text), agent, call, shape, lambda _: None)
         assert (answer is None) == bool(fault)
         for remark in getattr(answer, "findings", []):
-            finding = anchor.graded(remark, changes)
-            assert (finding.grade == "B") == bool(finding.line)
+            finding = anchor.graded(remark, changes, None, [])
+            assert finding.grade == "B" or not finding.line
             assert "\n/" not in markdown.finding(finding.but(code="", replacement=None))
 
 

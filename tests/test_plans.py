@@ -176,6 +176,7 @@ class TestUndo:
         (PLAN | {"then": [MANUAL] * 40}, "it has 41 steps"),
         (PLAN | {"then": "the rest"}, "`then`"),
         (json.dumps(PLAN | {"then": [PLAN | MANUAL, NEWS]})[:-20], "it is not JSON"),
+        (f"{json.dumps(PLAN)} or {json.dumps(PLAN | {'boundaries': ['**']})}", "several that differ"),
         ({"then": []}, "`outcome`"),
     ],
 )

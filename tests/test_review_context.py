@@ -86,7 +86,7 @@ class TestCallers:
     @pytest.mark.fast
     def test_the_prompt_names_callers_tests_overrides_and_docs(self, buggy):
         shop = "import till\n\n\nclass Shop:\n    def bill(self):\n        return till.total([])  # ```\n"
-        docs = {"README.md": "The total is due.\n`total()` counts quantities.\n", "CHANGES.md": "`total()` is new.\n"}
+        docs = {"README.md": "The total is due.\n`total()` counts quantities.\n"}
         buggy.commit({"shop.py": shop, "gift.py": "class Gift:\n    def total(self):\n        return 0\n", **docs})
         buggy.write({SOURCE: GOOD})
         assert buggy.dietrich("review", *buggy.cast(review=[APPROVE])).code == GREEN
@@ -247,7 +247,7 @@ class TestBenchmark:
 
     def test_it_scores_each_side_and_shows_the_reviewer_no_label(self, sound):
         done = self.call(
-            sound, "{cents % 100}", *sound.cast(review=[{"findings": [REMARK | {"quote": "{cents % 100} "}]}])
+            sound, "{cents % 100}", *sound.cast(review=[{"findings": [REMARK | {"quote": "{cents % 100} "}]}, APPROVE])
         )
         assert "Regressions stopped: 1 of 1, 0 by a failing test.\nSound changes stopped: 0 of 1" in done.out
         assert all("Tidy the label" in one and "regression" not in one for one in sound.briefs("review"))

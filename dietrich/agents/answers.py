@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import islice
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -18,44 +19,80 @@ Ask = Callable[[Agent, Call], Reply]
 """A function that calls the agent and records the cost."""
 
 
+class _Ambiguous(Exception):
+    """The reply can be read in more than one way."""
+
+
 def answer(
-    ask: Ask, agent: Agent, call: Call, shape: type[Answer], fault_of: Callable[[Answer], str | None]
+    ask: Ask,
+    agent: Agent,
+    call: Call,
+    shape: type[Answer],
+    fault_of: Callable[[Answer], str | None],
+    doubt_of: Callable[[Answer], str | None] = lambda answer: None,
 ) -> tuple[Answer | None, str | None]:
-    """Ask, and retry once if the answer is unusable. Return the last readable answer and what is wrong with it."""
-    call = replace(call, schema=shape.model_json_schema())
+    """Ask, and retry once after a fault or a doubt. Return the last readable answer and its fault."""
+    schema = shape.model_json_schema()
+    call = replace(call, schema=schema)
     found = None
     fault = None
+    retry_note = ""
     if not agent.abilities.schema:
-        call = replace(call, prompt=call.prompt + render("schema", schema=json.dumps(call.schema)))
-    for _ in range(2):
-        retry_note = render("again", fault=fault) if fault else ""
+        call = replace(call, prompt=call.prompt + render("schema", schema=json.dumps(schema)))
+    for is_first in (True, False):
         reply = ask(agent, replace(call, prompt=call.prompt + retry_note))
         if reply.failure not in (None, "crashed", "timed-out"):
             raise AgentFailed(agent, reply)
         try:
-            found = None if reply.failure else shape.model_validate(_json_in(reply.text, shape))
+            found = None if reply.failure else shape.model_validate(_json_in(reply.text, schema))
             fault = fault_of(found) if found else text.one_line(reply.detail, 300)
         except ValidationError as error:
             first = error.errors()[0]
             fault = f"`{'.'.join(map(str, first['loc']))}`: {first['msg']}" if first["loc"] else "it is not JSON"
-        if fault is None:
+        except _Ambiguous as error:
+            fault = str(error)
+        doubt = doubt_of(found) if found and is_first else None
+        if fault is None and not doubt:
             break
+        reasons = "; ".join(filter(None, [fault, doubt]))
+        retry_note = render("again", fault=reasons, last_answer=reply.text)  # The next call remembers nothing.
     return found, fault
 
 
-def _json_in(output: str, shape: type[BaseModel]) -> Any:
-    """Return the last JSON object that has a field of `shape`. Models often wrap it in prose or a code fence."""
+def _json_in(output: str, schema: dict[str, Any]) -> Any:
+    """Return the JSON object that has the schema's first field. Models often wrap it in prose or a code fence."""
+    first_field = schema["required"][0]
+    decoder = json.JSONDecoder(strict=False, object_pairs_hook=_without_contradiction)
     found = None
+    incomplete = None
+    rest = output
     end = 0
-    is_broken = False
-    for start in [opening.start() for opening in re.finditer(r'\{\s*"', output)][:2000]:
-        # An item of an object that is cut off, such as one step of a plan, must not pass for the whole answer.
-        is_item_of_broken_object = is_broken and output[:start].rstrip().endswith(("[", ","))
+    for opening in islice(re.finditer(r'\{\s*"', output), 2000):
+        if opening.start() < end:
+            continue
         try:
-            if start >= end and not is_item_of_broken_object:
-                value, end = json.JSONDecoder(strict=False).raw_decode(output, start)
-                if value.keys() & shape.model_fields.keys():
-                    found = value
+            value, end = decoder.raw_decode(output, opening.start())
         except (ValueError, RecursionError):
-            is_broken = True
-    return found
+            continue
+        if first_field not in value:
+            if value.keys() & schema["properties"].keys():
+                incomplete = value
+            continue
+        if found and value != found:
+            raise _Ambiguous("it is not JSON with one answer, but holds several that differ")
+        found = value
+        rest = rest.replace(output[opening.start() : end], "")
+    # What could be read must not pass for the whole, if another answer or a piece of one lies beside it.
+    required = {name for shape in (schema, *schema.get("$defs", {}).values()) for name in shape.get("required", [])}
+    stray_fields = required.intersection(re.findall(r"""[{,]\s*["']?(\w+)["']?\s*:""", rest))
+    if found and (first_field in stray_fields or len(stray_fields) > 1):
+        raise _Ambiguous("it is not JSON with one answer, but has fields outside of it")
+    return found or incomplete
+
+
+def _without_contradiction(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    fields = dict(pairs)
+    for name, value in pairs:
+        if fields[name] is not value and fields[name] != value:
+            raise ValueError(f"{name} has two values")
+    return fields

@@ -1,33 +1,80 @@
 """The schema of a reviewer's answer. Every claim in it is checked before it counts."""
 
-from typing import Annotated, Literal
+from collections.abc import Callable
+from difflib import get_close_matches
+from typing import Annotated, Any, Literal, get_args
 
-from pydantic import BaseModel, BeforeValidator, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator
+from pydantic.json_schema import SkipJsonSchema
+from pydantic_core import PydanticUseDefault
 
 from dietrich.model.verdict import ProofTest, Severity, Tag
 
-_Lower = BeforeValidator(lambda value: value.strip().lower() or None if isinstance(value, str) else value)
+Decision = Literal["approve", "changes", "blocked"]
+
+
+def _spelled_as(choices: Any) -> BeforeValidator:
+    """Forgive letter case, punctuation and a letter too many or too few. Any other word becomes None."""
+
+    def choice(value: object) -> str | None:
+        letters = "".join(filter(str.isalpha, str(value).lower()))
+        close = get_close_matches(letters, get_args(choices), cutoff=0.9)
+        return close[0] if close else None
+
+    return BeforeValidator(choice)
+
+
+def _asking_for(*names: str) -> ConfigDict:
+    """The schema that the model gets requires these fields, though an answer can be read without some of them."""
+
+    def require(schema: dict[str, Any]) -> None:
+        schema["required"] = list(names)
+        for name in names:
+            schema["properties"][name].pop("default", None)
+
+    return ConfigDict(json_schema_extra=require)
+
+
+def _or_default(value: object, validate: Callable[[object], object]) -> object:
+    """One bad field must not cost the rest of the answer."""
+    try:
+        return validate(value)
+    except ValueError:
+        raise PydanticUseDefault from None
 
 
 class Remark(BaseModel):
-    path: str
-    line: int | None = Field(description="The number in the diff's margin.")
-    quote: str = Field(description="The text of that line, or of the lines that the replacement replaces.")
-    severity: Annotated[Severity, _Lower]
-    what: str = Field(min_length=1)
-    why: str = Field(min_length=1)
-    fix: str = Field(min_length=1)
-    tag: Annotated[Tag | None, _Lower] = Field(default=None, description="Set if the change could be smaller.")
+    model_config = _asking_for("path", "line", "quote", "severity", "what", "why", "fix")
+    _lenient = field_validator("*", mode="wrap")(_or_default)
+
+    path: str = ""
+    line: int | None = Field(default=None, description="The number in the diff's margin.")
+    quote: str = Field(default="", description="The text of that line, or of the lines that the replacement replaces.")
+    severity: Annotated[Severity | SkipJsonSchema[None], _spelled_as(Severity)] = None
+    what: str = Field(default="", min_length=1)
+    why: str = Field(default="The reviewer gave no reason.", min_length=1)
+    fix: str = Field(default="The reviewer named no fix.", min_length=1)
+    tag: Annotated[Tag | None, _spelled_as(Tag)] = Field(
+        default=None, description="Set if the change could be smaller."
+    )
     replacement: str | None = Field(default=None, description="Indented code that replaces the quoted lines.")
     lines_saved: int | None = None
     test: ProofTest | None = Field(default=None, description="A new file that fails on an assertion if you are right.")
+
+    @property
+    def is_serious(self) -> bool:
+        """A severity that cannot be read counts as major."""
+        return self.severity != "minor"
 
 
 class Answer(BaseModel):
     """The review of one part of a diff."""
 
-    verdict: Annotated[Literal["approve", "changes", "blocked"], _Lower]
-    files: list[str] = Field(description="Each changed path that you read.")
+    model_config = _asking_for("verdict", "files", "findings")
+    _lenient = field_validator("files", "reason", "agreed_test_changes", mode="wrap")(_or_default)
+
+    verdict: Annotated[Decision | SkipJsonSchema[None], _spelled_as(Decision)]
+    files: list[str] = Field(default=[], description="Each changed path that you read.")
     findings: list[Remark]
     reason: str | None = Field(default=None, description="If blocked: what a person must decide.")
     agreed_test_changes: list[str] | None = Field(default=None, description="Ids of old tests whose change is right.")

@@ -34,7 +34,6 @@ MOST_IN_A_FILE = 200
 Role = Literal["caller", "test", "namesake", "doc"]
 _MOST_SHOWN: dict[Role, int] = {"caller": 10, "test": 4, "namesake": 3, "doc": 3}
 _DOCS = ("*.md", "*.rst", "*.adoc")
-_HISTORY = re.compile(r"(?i)(^|/)(change|history|news|release)")
 
 
 class Place(NamedTuple):
@@ -127,9 +126,7 @@ class _Search:
     @cached_property
     def _holding(self) -> dict[Changed, list[str]]:
         def may_use(changed: Changed, path: str) -> bool:
-            if paths.is_prose(path):
-                return not _HISTORY.search(path)
-            return path.rpartition(".")[2] in registry.of_source(changed.path).languages
+            return paths.is_prose(path) or path.rpartition(".")[2] in registry.of_source(changed.path).languages
 
         return {one: [path for path in self._words[one.word] if may_use(one, path)] for one in self.wanted}
 

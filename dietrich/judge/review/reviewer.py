@@ -1,11 +1,13 @@
 """Asks a model about a diff, and checks every statement of the answer."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, field
 from functools import partial
 from itertools import repeat
 from pathlib import Path
+from typing import NamedTuple
 
 from dietrich.agents import answers, choose
 from dietrich.agents.caller import AgentCaller
@@ -14,7 +16,7 @@ from dietrich.base import globs, text
 from dietrich.base.errors import Inconclusive
 from dietrich.git import Change, Files
 from dietrich.judge.review import anchor, callers, parts
-from dietrich.judge.review.answer import Answer
+from dietrich.judge.review.answer import Answer, Remark
 from dietrich.judge.review.parts import Part
 from dietrich.ledger import Ledger, dump, load
 from dietrich.model.contract import Contract
@@ -55,6 +57,13 @@ class Subject:
     """The gate's findings on what the tests leave unproven."""
 
 
+class _Reply(NamedTuple):
+    """What came of one part. The findings of an answer count even if its review could not be finished."""
+
+    answer: Answer | None
+    failure: Inconclusive | None = None
+
+
 @dataclass(frozen=True)
 class Reviewer:
     agent: Agent
@@ -78,16 +87,19 @@ class Reviewer:
             except KeyboardInterrupt:
                 self.caller.cancel.set()  # Otherwise the pool would wait for every part.
                 raise
-        findings = {(one.fingerprint, one.what): one for reply in replies for one in _findings(reply, subject)}
-        answered = [(part, reply) for part, reply in zip(all_parts, replies, strict=True) if isinstance(reply, Answer)]
-        agreed = {name for _, answer in answered for name in answer.agreed_test_changes or []}
-        read = {change.path for part, _ in answered for change in part.changes}
-        by_reason = {
-            why: [path for path, its in subject.skipped.items() if its == why] for why in subject.skipped.values()
-        }
+        findings: dict[tuple[str, str], Finding] = {}
+        agreed: set[str] = set()
+        read: set[str] = set()
+        for part, reply in zip(all_parts, replies, strict=True):
+            for finding in _findings(reply, subject):
+                key = finding.fingerprint, finding.what
+                findings[key] = min(findings.get(key, finding), finding, key=_rank)
+            if reply.answer and not reply.failure:
+                agreed.update(reply.answer.agreed_test_changes or [])
+                read.update(change.path for change in part.changes)
         return Review(
             findings=list(findings.values()),
-            not_checked=[f"Not reviewed ({why}): {text.some(paths, 50)}." for why, paths in by_reason.items()],
+            not_checked=list(_not_checked(subject, list(findings.values()))),
             evidence=[f"Reviewed {text.count(len(read), 'file')}, with `{self.agent.options.name}`."] if read else [],
             agreed=[name for name in subject.declared_tests if name in agreed],
         )
@@ -107,9 +119,7 @@ class Reviewer:
             return review.but(findings=kept, evidence=[*review.evidence, note])
         return review
 
-    def _ask(
-        self, subject: Subject, folder: Path, is_one_of_many: bool, part: Part, around: callers.Context
-    ) -> Answer | Inconclusive:
+    def _ask(self, subject: Subject, folder: Path, is_one_of_many: bool, part: Part, around: callers.Context) -> _Reply:
         settings = self.caller.settings
         paths = [path for change in part.changes for path in change.paths]
         instructions = settings.review_instructions.items()
@@ -124,34 +134,109 @@ class Reviewer:
         )
         key = digest("review", prompt, asdict(self.agent.options))
         if settings.cache and (record := self.ledger.get(key)):
-            return load(Answer, record)
+            return _Reply(load(Answer, record))
         call = Call("review", prompt, folder, secrets.environment(), settings.timeout, self.caller.round)
+        readable: list[Answer] = []
+
+        def fault_of(answer: Answer) -> str | None:
+            readable.append(answer)
+            return _fault(part, subject, answer)
+
         try:
-            answer, fault = answers.answer(self.caller.ask, self.agent, call, Answer, partial(_fault, part))
+            _, fault = answers.answer(self.caller.ask, self.agent, call, Answer, fault_of, partial(_doubt, subject))
         except Inconclusive as error:
-            return error
-        if not answer or fault:
+            return _Reply(_merged(readable, subject), error)
+        answer = _merged(readable, subject)
+        if not answer or fault is not None:
             cause = f"The review of {text.some(paths) or 'the earlier findings'} was unusable twice: {fault}."
-            return Inconclusive(cause, "Try again, or name another reviewer with --reviewer.", "review-unreadable")
+            remedy = "Try again, or name another reviewer with --reviewer."
+            return _Reply(answer, Inconclusive(cause, remedy, "review-unreadable"))
         self.ledger.put(key, dump(answer))
-        return answer
+        return _Reply(answer)
 
 
-def _fault(part: Part, answer: Answer) -> str | None:
+def _fault(part: Part, subject: Subject, answer: Answer) -> str | None:
     """Return why a well-formed answer cannot be used, if so."""
-    unread = [one.path for one in part.changes if not any(anchor.is_named(one, name) for name in answer.files)]
+    unread = {change.path for change in part.changes}
+    for name in answer.files:
+        if len(own := anchor.named(name, part.changes)) == 1:
+            unread.discard(own[0].path)
     if unread and answer.verdict != "blocked":
-        return f"`files` does not account for {text.some(list(map(parts.shown, unread)), 20)}"
-    if answer.verdict == "changes" and not answer.findings and not answer.unmet_subgoals:
+        return f"`files` does not account for {text.some(sorted(map(parts.shown, unread)), 20)}"
+    if not all(remark.what for remark in answer.findings):
+        return "a finding has no `what`"
+    if not answer.verdict and not any(_graded(remark, subject).is_significant for remark in answer.findings):
+        return "`verdict` must be `approve`, `changes` or `blocked`"
+    has_unmet_subgoals = subject.contract.subgoals and answer.unmet_subgoals
+    if answer.verdict == "changes" and not answer.findings and not has_unmet_subgoals:
         return "it asks for changes and names none"
     return None
 
 
-def _findings(answer: Answer | Inconclusive, subject: Subject) -> Iterator[Finding]:
-    if isinstance(answer, Inconclusive):
-        yield Finding.of(answer)
+def _doubt(subject: Subject, answer: Answer) -> str:
+    """Return what is worth a second question, though the answer could be used without it."""
+    doubts = []
+    for number, remark in enumerate(answer.findings, 1):
+        if not remark.severity:
+            doubts.append(f"the `severity` of finding {number} must be `blocker`, `major` or `minor`")
+        if remark.is_serious and not _graded(remark, subject).line:
+            doubts.append(
+                f"the quote of finding {number} is not in the diff of its `path`, so quote the changed line "
+                "that causes the fault, or leave the finding out if it was a mistake"
+            )
+    return "; ".join(doubts)
+
+
+def _merged(readable: list[Answer], subject: Subject) -> Answer | None:
+    """The second answer replaces the first, but for the first's serious findings that were not in doubt."""
+    if len(readable) < 2:
+        return readable[0] if readable else None
+    first, second = readable
+    repeated = [_graded(remark, subject) for remark in second.findings]
+    kept = []
+    for remark in first.findings:
+        finding = _graded(remark, subject)
+        on_its_line = [other for other in repeated if other.fingerprint == finding.fingerprint]
+        is_replaced = any(not remark.severity or _rank(other) <= _rank(finding) for other in on_its_line)
+        if remark.is_serious and remark.what and finding.line and not is_replaced:
+            kept.append(remark)
+    unmet = list(dict.fromkeys([*(first.unmet_subgoals or []), *(second.unmet_subgoals or [])]))
+    merged = second.model_copy(update={"findings": [*kept, *second.findings], "unmet_subgoals": unmet})
+    if first.verdict == "blocked":
+        return merged.model_copy(update={"verdict": first.verdict, "reason": first.reason})
+    return merged
+
+
+def _graded(remark: Remark, subject: Subject) -> Finding:
+    return anchor.graded(remark, subject.changes, subject.files, subject.edits or [])
+
+
+def _rank(finding: Finding) -> tuple[bool, int]:
+    return finding.grade == "C", SEVERITIES.index(finding.severity)
+
+
+def _not_checked(subject: Subject, findings: list[Finding]) -> Iterator[str]:
+    unread = defaultdict(list)
+    for change in subject.changes:
+        if why := subject.skipped.get(change.path) or parts.left_out(change):
+            unread[why].append(change.path)
+    for why, paths in unread.items():
+        yield f"Not reviewed ({why}): {text.some(paths, 50)}."
+    for finding in findings:
+        if finding.grade == "C" and finding.severity != "minor":
+            yield f"Not counted, because neither its quote nor its line exists: {text.one_line(finding.what, 300)}"
+
+
+def _findings(reply: _Reply, subject: Subject) -> Iterator[Finding]:
+    answer, failure = reply
+    if failure:
+        yield Finding.of(failure)
+    if not answer:
         return
-    yield from (anchor.graded(remark, subject.changes) for remark in answer.findings)
+    for remark in answer.findings:
+        finding = _graded(remark, subject)
+        if remark.what and (finding.line or not failure):
+            yield finding
     if subject.contract.subgoals:
         for goal in answer.unmet_subgoals or []:
             what = f"A subgoal is not met: {text.one_line(goal, 500)}"
