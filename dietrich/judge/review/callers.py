@@ -6,12 +6,12 @@ One search of the tree tells which files hold each name. Only those nearest to t
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice, zip_longest
 from pathlib import PurePosixPath
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar
 
 from dietrich.base import text
 from dietrich.git import Files
@@ -31,6 +31,7 @@ COMMON = 30
 """A name in more files than this is looked for only in those that have something to do with the function."""
 MOST_IN_A_FILE = 200
 
+Item = TypeVar("Item")
 Role = Literal["caller", "test", "namesake", "doc"]
 _MOST_SHOWN: dict[Role, int] = {"caller": 10, "test": 4, "namesake": 3, "doc": 3}
 _DOCS = ("*.md", "*.rst", "*.adoc")
@@ -63,34 +64,40 @@ class Context(NamedTuple):
 
 def for_parts(files: Files, all_parts: list[Part]) -> list[Context]:
     changed = functions.in_parts(files.repo, all_parts)
-    in_turn = [one for row in islice(zip_longest(*changed), MOST_FUNCTIONS_IN_A_PART) for one in row if one]
+    in_turn = _in_turn(own[:MOST_FUNCTIONS_IN_A_PART] for own in changed)
     search = _Search(files, list(dict.fromkeys(in_turn))[:MOST_FUNCTIONS])
     return [_context(search, part, own) for part, own in zip(all_parts, changed, strict=True)]
 
 
+def _in_turn(groups: Iterable[list[Item]]) -> list[Item]:
+    """Return the first item of each group, then the second of each, and so on."""
+    return [item for row in zip_longest(*groups) for item in row if item]
+
+
 def _context(search: "_Search", part: Part, changed: list[Changed]) -> Context:
-    searched = [one for one in changed if one in search.wanted][:MOST_FUNCTIONS_IN_A_PART]
+    searched = [edited for edited in changed if edited in search.wanted][:MOST_FUNCTIONS_IN_A_PART]
     in_diff = {(path, line.new) for path, lines in part.lines.items() for line in lines}
     uses = []
-    for one in searched:
-        found = [place for place in search.places(one) if (place.path, place.line) not in in_diff]
+    for edited in searched:
+        found = [place for place in search.places(edited) if (place.path, place.line) not in in_diff]
         shown = _chosen(found, MOST_PLACES_IN_A_PART // len(searched))
-        would_be_found = one.how == "changed" and not one.function.is_named_by_its_callers
-        if found or would_be_found or search.unread(one):
-            uses.append(Uses(one, shown, len(found) - len(shown), search.unread(one)))
-    return Context(uses, [one.function.label for one in changed if one not in searched and one.how != "new"])
+        would_be_found = edited.how == "changed" and not edited.function.is_named_by_its_callers
+        if found or would_be_found or search.unread(edited):
+            uses.append(Uses(edited, shown, len(found) - len(shown), search.unread(edited)))
+    not_searched = [edited for edited in changed if edited not in searched and edited.how != "new"]
+    return Context(uses, [edited.function.label for edited in not_searched])
 
 
 def _chosen(places: list[Place], most: int) -> list[Place]:
     """Take from each role in turn. Calls come before mentions, and a function's first call before its others."""
     repeats: Counter[tuple[str, str]] = Counter()
     ranks = {}
-    for place in sorted(places, key=lambda one: not one.is_call):
+    for place in sorted(places, key=lambda place: not place.is_call):
         ranks[place] = (not place.is_call, repeats[place.path, place.within])
         repeats[place.path, place.within] += 1
     ranked = sorted(ranks, key=ranks.__getitem__)
-    by_role = [[one for one in ranked if one.role == role][:limit] for role, limit in _MOST_SHOWN.items()]
-    taken = [place for row in zip_longest(*by_role) for place in row if place][:most]
+    by_role = [[place for place in ranked if place.role == role][:limit] for role, limit in _MOST_SHOWN.items()]
+    taken = _in_turn(by_role)[:most]
     return [place for group in by_role for place in group if place in taken]
 
 
@@ -110,8 +117,8 @@ class _Search:
                     found.setdefault((path, place.line), place)
         places = list(found.values())
         # Among many calls, a bare word is mostly a variable of the same name.
-        has_many_calls = sum(one.is_call and one.role == "caller" for one in places) >= _MOST_SHOWN["caller"]
-        return [one for one in places if one.is_call or not has_many_calls]
+        has_many_calls = sum(place.is_call and place.role == "caller" for place in places) >= _MOST_SHOWN["caller"]
+        return [place for place in places if place.is_call or not has_many_calls]
 
     def unread(self, changed: Changed) -> int:
         read = self._contents.keys() & self._nearest[changed]
@@ -119,8 +126,8 @@ class _Search:
 
     @cached_property
     def _words(self) -> dict[str, set[str]]:
-        words = {word for one in self.wanted for word in (one.word, *_hints(one))}
-        suffixes = {suffix for one in self.wanted for suffix in registry.of_source(one.path).languages}
+        words = {word for changed in self.wanted for word in (changed.word, *_hints(changed))}
+        suffixes = {suffix for changed in self.wanted for suffix in registry.of_source(changed.path).languages}
         return self.files.with_words(sorted(words), [*_DOCS, *(f"*.{suffix}" for suffix in sorted(suffixes))])
 
     @cached_property
@@ -128,12 +135,14 @@ class _Search:
         def may_use(changed: Changed, path: str) -> bool:
             return paths.is_prose(path) or path.rpartition(".")[2] in registry.of_source(changed.path).languages
 
-        return {one: [path for path in self._words[one.word] if may_use(one, path)] for one in self.wanted}
+        return {
+            changed: [path for path in self._words[changed.word] if may_use(changed, path)] for changed in self.wanted
+        }
 
     @cached_property
     def _nearest(self) -> dict[Changed, list[str]]:
         most = min(COMMON, MOST_FILES_READ // len(self.wanted))
-        return {one: self._nearest_to(one, most) for one in self.wanted}
+        return {changed: self._nearest_to(changed, most) for changed in self.wanted}
 
     def _nearest_to(self, changed: Changed, most: int) -> list[str]:
         """Source, tests and docs each get their share."""
@@ -150,7 +159,7 @@ class _Search:
         for path in related[:MOST_FILES_READ]:
             if not paths.is_installed(path) and not paths.of_kind("generated")(path):
                 groups[_role(path)].append(path)
-        return [path for row in zip_longest(*groups.values()) for path in row if path][:most]
+        return _in_turn(groups.values())[:most]
 
     @cached_property
     def _contents(self) -> dict[str, bytes]:
@@ -184,7 +193,9 @@ def _hints(changed: Changed) -> list[str]:
 
 
 def _role(path: str) -> Role:
-    return "doc" if paths.is_prose(path) else "test" if paths.is_test(path) else "caller"
+    if paths.is_prose(path):
+        return "doc"
+    return "test" if paths.is_test(path) else "caller"
 
 
 def _in_prose(changed: Changed, path: str, content: bytes) -> Iterator[Place]:

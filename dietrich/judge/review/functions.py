@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Literal, NamedTuple
 
-from dietrich.git import Entry, Line, Repo
+from dietrich.git import Change, Entry, Line, Repo
 from dietrich.judge.review.parts import Part
 from dietrich_adapters.ecosystems import paths, registry
 from dietrich_adapters.ecosystems.code import references
@@ -28,14 +28,7 @@ class Changed(NamedTuple):
 
 def in_parts(repo: Repo, parts: list[Part]) -> list[list[Changed]]:
     """Return each part's functions, first those whose callers are most likely to break."""
-    sources = {
-        change.path: change
-        for part in parts
-        for change in part.changes
-        if paths.has_grammar(change.path) and not paths.is_test(change.path)
-        if max(change.size, change.old_size) <= LARGEST_FILE
-    }
-    sources = {change.path: change for change in sorted(sources.values(), key=lambda one: not one.old)[:MOST_FILES]}
+    sources = _sources(parts)
     ids = [side.id for change in sources.values() for side in (change.old, change.new) if side]
     blobs = dict(zip(ids, repo.blobs(ids), strict=True))
 
@@ -49,7 +42,19 @@ def in_parts(repo: Repo, parts: list[Part]) -> list[list[Changed]]:
             if change := sources.get(path):
                 yield from _in_file(path, lines, defined(path, change.old), defined(path, change.new))
 
-    return [sorted(of(part), key=lambda one: _ORDER.index(one.how)) for part in parts]
+    return [sorted(of(part), key=lambda changed: _ORDER.index(changed.how)) for part in parts]
+
+
+def _sources(parts: list[Part]) -> dict[str, Change]:
+    """Return the changed files that are worth parsing, the old ones first."""
+    sources = {}
+    for part in parts:
+        for change in part.changes:
+            is_small = max(change.size, change.old_size) <= LARGEST_FILE
+            if is_small and paths.has_grammar(change.path) and not paths.is_test(change.path):
+                sources[change.path] = change
+    old_first = sorted(sources.values(), key=lambda change: not change.old)
+    return {change.path: change for change in old_first[:MOST_FILES]}
 
 
 def _in_file(path: str, lines: list[Line], old: list[Function], new: list[Function]) -> Iterator[Changed]:

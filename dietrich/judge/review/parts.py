@@ -27,8 +27,9 @@ class Part:
 
     def is_concerned(self, path: str | None, line: int | None, whole: list[Change]) -> bool:
         """A line of the diff concerns the part that shows it. Any other, as of a caller's type error, concerns all."""
-        in_diff = any(one.new == line for change in whole if change.path == path for one in change.lines("+ "))
-        return not in_diff or any(one.new == line for one in self.lines.get(path or "", []))
+        in_diff = {row.new for change in whole if change.path == path for row in change.lines("+ ")}
+        in_part = {row.new for row in self.lines.get(path or "", [])}
+        return line not in in_diff or line in in_part
 
 
 class _Piece(NamedTuple):

@@ -109,11 +109,11 @@ class Reviewer:
         settings = self.caller.settings
         dismissed = {*settings.dismissed, *self.ledger.dismissed()}
         wanted = SEVERITIES[: SEVERITIES.index(settings.min_severity) + 1]
-        kept = [
-            one
-            for one in review.findings
-            if one.rule != "review" or (one.severity in wanted and one.fingerprint not in dismissed)
-        ]
+        kept = []
+        for finding in review.findings:
+            is_wanted = finding.severity in wanted and finding.fingerprint not in dismissed
+            if is_wanted or finding.rule != "review":
+                kept.append(finding)
         if dropped := len(review.findings) - len(kept):
             note = f"{text.count(dropped, 'finding')} left out: dismissed, or below --min-severity."
             return review.but(findings=kept, evidence=[*review.evidence, note])
