@@ -252,7 +252,7 @@ def test_review_posts_findings_and_fix_takes_the_open_ones(job):
     assert f"At {SOURCE}:2:" in brief
     assert brief.count(REMARK["what"]) == 1
     assert "The change edits .github/workflows/ci.yml." in brief
-    assert "currency" not in brief  # Its line is not in the diff, so it does not count.
+    assert "currency" in brief  # Its line is outside the hunks, but in a changed file.
     assert "vague" not in brief
     assert "Forged" not in brief
 
