@@ -106,13 +106,17 @@ class TestHusky:
     @pytest.mark.parametrize(
         ("earlier", "works"), [("true || exit 1", True), ("cat > /dev/null", False), ("exit", False)]
     )
-    def test_the_line_that_the_first_release_appended(self, project, husky, earlier, works):
-        husky(earlier)
+    def test_a_line_of_the_users_above_the_block(self, project, husky, earlier, works):
+        husky("")
         install(project)
-        project.write({".husky/pre-push": f"{earlier}\n{scripts.line('pre-push')}\n"})
+        project.write({".husky/pre-push": f"{earlier}\n{project.read('.husky/pre-push')}"})
         assert status(project)[0] is works
         project.commit({SOURCE: WRONG})
         assert pushes(project, "--dry-run") is not works
+
+    def test_install_replaces_the_line_that_the_first_release_appended(self, project, husky):
+        husky(f"true\n{scripts.line('pre-push')}\n")
+        project.commit({SOURCE: WRONG})
         install(project)
         assert scripts.line("pre-push") not in project.read(".husky/pre-push")
         assert not pushes(project)

@@ -1,4 +1,4 @@
-"""The hooks and the CI workflows that release 0.1.0 wrote keep working, and so do its verdict files."""
+"""The hooks and the CI workflows that the releases wrote keep working, and so do their verdict files."""
 
 import itertools
 import json
@@ -10,9 +10,10 @@ import pytest
 
 from kit import forge_servers, released
 from kit.project import GREEN, RED, until
-from kit.released import KEPT_REMARK, REFUND
+from kit.released import KEPT_REMARK, REFUND, SECOND
 from kit.till import SOURCE, WRONG
 
+both_releases = pytest.mark.parametrize("release", ["", SECOND], ids=["first", "second"])
 HOOKS = ["pre-commit", "pre-push", "post-commit"]
 FINDING = [{"findings": [KEPT_REMARK | {"what": "The sign is wrong."}]}]
 
@@ -83,7 +84,8 @@ def test_install_replaces_the_old_hook_and_keeps_the_one_before_it(hooked):
 class PullRequest:
     """A CI job with a fresh home folder, for the old branch `change` or `broken`."""
 
-    def __init__(self, project, server, url):
+    def __init__(self, project, server, url, release):
+        self.release = release
         self.project = project
         self.server = server
         self.url = url
@@ -100,7 +102,8 @@ class PullRequest:
 
     def post(self, verdict, *flags):
         released.enter_job(self.project, "github", self.url, "workflow_run")
-        return self.project.dietrich("ci", "--from", released.FOLDER / f"verdicts/{verdict}.json", "--json", *flags)
+        file = released.FOLDER / self.release / f"verdicts/{verdict}.json"
+        return self.project.dietrich("ci", "--from", file, "--json", *flags)
 
     @property
     def summary(self):
@@ -114,11 +117,11 @@ class PullRequest:
 
 @pytest.fixture
 def pull_request(repository, serve):
-    def start(branch, forge=forge_servers.Github):
-        project = released.restore_history(repository({}))
+    def start(branch, forge=forge_servers.Github, release=""):
+        project = released.restore_history(repository({}), release)
         project.git("switch", "-qC", "change", branch)
         server = forge(project)
-        return PullRequest(project, server, serve(server))
+        return PullRequest(project, server, serve(server), release)
 
     return start
 
@@ -148,24 +151,34 @@ def test_the_workflow_for_forks_posts_the_file_of_the_first_workflow(pull_reques
     assert job.state == "success"
 
 
-def test_an_old_red_verdict_is_posted_whole(pull_request):
-    job = pull_request("broken")
+@both_releases
+def test_an_old_red_verdict_is_posted_whole(pull_request, release):
+    job = pull_request("broken", release=release)
     done = job.post("red")
     assert done.code == RED
     assert job.state == "failure"
-    assert released.differences(released.recorded("verdicts/red.json")["findings"], done.json["findings"]) == []
+    assert (
+        released.differences(released.recorded(f"{release}verdicts/red.json")["findings"], done.json["findings"]) == []
+    )
     assert "354 != 850" in job.summary
 
 
 @pytest.mark.parametrize("verdict", ["no-agent", "reviewer-none"])
 def test_an_old_verdict_without_a_review_is_reviewed(pull_request, verdict):
-    job = pull_request("change")
+    job = pull_request("change", release=SECOND)
     done = job.post(verdict, *job.project.cast(review=FINDING))
     assert done.code == GREEN
-    assert [finding["what"] for finding in done.json["findings"]] == ["The sign is wrong."]
-    old = released.recorded(f"verdicts/{verdict}.json")
+    old = released.recorded(f"{SECOND}verdicts/{verdict}.json")
+    of_the_gate = [finding["what"] for finding in old["findings"]]
+    assert [finding["what"] for finding in done.json["findings"]] == ["The sign is wrong.", *of_the_gate]
     assert set(old["evidence"]) <= set(done.json["evidence"])
     assert not set(old["not_checked"]) & set(done.json["not_checked"]), "it still says that nobody reviewed it"
+
+
+def test_a_verdict_of_the_first_release_without_a_review_says_so(pull_request):
+    job = pull_request("change")
+    assert job.post("no-agent").code == GREEN
+    assert "No reviewer was asked" in job.summary
 
 
 def test_an_old_verdict_with_a_review_is_not_reviewed_again(pull_request):
@@ -176,12 +189,13 @@ def test_an_old_verdict_with_a_review_is_not_reviewed_again(pull_request):
 
 
 @pytest.mark.fast
-def test_the_bot_knows_its_old_comments_and_does_not_repeat_them(pull_request):
-    job = pull_request("change")
-    comments = json.loads(released.stored(job.project, "comments.json"))
+@both_releases
+def test_the_bot_knows_its_old_comments_and_does_not_repeat_them(pull_request, release):
+    job = pull_request("change", release=release)
+    comments = json.loads(released.stored(job.project, f"{release}comments.json"))
     job.server.comments += comments["summary"]
     job.server.inline += comments["inline"]
     job.server.ids = itertools.count(100)
     assert job.post("reviewed").code == GREEN
     assert len(job.server.comments) == 1
-    assert len(job.server.inline) == 1
+    assert len(job.server.inline) == len(comments["inline"])

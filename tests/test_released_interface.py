@@ -1,4 +1,4 @@
-"""A program that was written against release 0.1.0 keeps working. A later release may only add."""
+"""A program that was written against the first release keeps working. A later release may only add."""
 
 import json
 import re

@@ -1,6 +1,7 @@
-"""What release 0.1.0 stored opens whole, and its runs can be taken up again."""
+"""What the first release stored opens whole, and its runs can be taken up again."""
 
 import json
+import os
 
 import pytest
 
@@ -120,6 +121,17 @@ def test_the_paused_run_resumes_with_its_steer_and_its_subgoal(old):
 
 
 def test_the_interrupted_run_resumes_with_what_its_agent_had_written(old):
+    assert old.landed(resume(old, "interrupted", work=[NOTE])) == ["NOTES.md", "discount.py"]
+
+
+def test_a_checkout_that_was_claimed_before_the_run_began_is_another_clones(old):
+    (owner,) = released.checkouts_folder(old).glob("*/owner")
+    os.utime(owner, (0, 0))
+    assert old.landed(resume(old, "interrupted", work=[NOTE])) == ["NOTES.md"]
+
+
+def test_a_run_keeps_its_settings_because_their_sources_are_unknown(old):
+    old.write({".dietrich.toml": 'test = "false"\n'})
     assert old.landed(resume(old, "interrupted", work=[NOTE])) == ["NOTES.md", "discount.py"]
 
 

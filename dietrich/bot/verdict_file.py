@@ -14,17 +14,12 @@ LARGEST = 5 << 20
 def read(file: Path) -> tuple[Verdict, int | None]:
     """Return the verdict and the number of its pull request."""
     try:
-        fields = json.loads(text.decode(text.read_bytes(file, LARGEST)))
+        fields = json.loads(text.read_bytes(file, LARGEST))
         verdict = Verdict.model_validate(json.loads(json.dumps(fields, ensure_ascii=False).encode(errors="replace")))
     except (ValueError, RecursionError):
         verdict = None
     if not verdict or fields.get("schema") != SCHEMA or verdict.status != verdict.plus().status:
         raise UsageError(f"{file} holds no verdict.", "Write it with `dietrich ci --dry-run --json`.")
-    if "review_skipped" not in fields:  # Version 0.1.0 wrote no such field, but always one of these sentences.
-        released = ("No reviewer was asked", "The change was not reviewed, because the gate is red.")
-        verdict = verdict.but(
-            review_skipped=next((one for one in verdict.not_checked if one.startswith(released)), None)
-        )
     number = fields.get("pr")
     return verdict, number if isinstance(number, int) and number > 0 else None
 

@@ -51,12 +51,16 @@ class Slot:
         self.owner_file.unlink()
 
     def belongs_to(self, number: str, created: float) -> bool:
-        """A run in another clone may have the same number. Version 0.1.0 wrote only that number."""
+        """A run in another clone may have the same number."""
         if self.owner != number:
             return False
-        if self.owner_time_file.exists():
-            return self.owner_time_file.read_text() == repr(created)
-        return self.owner_file.stat().st_mtime >= created
+        self._migrate_claim(number, created)
+        return self.owner_time_file.exists() and self.owner_time_file.read_text() == repr(created)
+
+    def _migrate_claim(self, number: str, created: float) -> None:
+        """Complete a claim that has only a number. It is this run's if it was made after the run began."""
+        if not self.owner_time_file.exists() and self.owner_file.stat().st_mtime >= created:
+            self.claim(number, created)
 
     @property
     def is_in_use_by_an_agent(self) -> bool:
@@ -129,7 +133,7 @@ def sandbox_cache(repo: Repo) -> Path:
 
 
 def all_of(repo: Repo) -> list[Slot]:
-    """Return the repository's slots in every place, because earlier versions chose another."""
+    """Return the repository's slots in every place, because another one may have been the best before."""
     homes = {place.resolve() / _name(repo) for place in _places()}
     folders = [folder for home in sorted(homes) for pool in get_args(Pool) for folder in home.glob(f"{pool}-*/")]
     return [Slot(folder) for folder in folders if not folder.is_symlink() and folder.stat().st_uid == os.getuid()]

@@ -60,13 +60,11 @@ class Hook:
         # If pre-commit was installed later, it has renamed our hook and runs it.
         self.file = legacy if MARK in read(legacy) else self.entry
         self.launcher = repo.common_dir / "dietrich" / name
-        self.line = scripts.line(name)
         self.husky = _husky_script(folder, name)
 
     def is_written(self) -> bool:
         """Tell whether Dietrich's lines are in place. Only a trial shows whether git reaches them."""
-        content = read(self.husky or self.file)
-        return self.launcher.exists() and (self.line in content or bool(HUSKY_BLOCK.search(content)))
+        return self.launcher.exists() and MARK in read(self.husky or self.file)
 
     def manager(self) -> Manager | None:
         """Return the hook manager that is in charge of this hook, if there is one."""
@@ -109,8 +107,8 @@ class Hook:
             script.chmod(script.stat().st_mode | 0o111)
 
     def _without_ours(self, content: str) -> str:
-        content = HUSKY_BLOCK.sub("", content).removesuffix(f"\n{self.line}\n")
-        return content.replace(f"{self.line}\n", "").replace(self.line, "")
+        """A script may still have the bare call of the launcher, which the block replaces."""
+        return HUSKY_BLOCK.sub("", content).replace(f"{scripts.line(self.name)}\n", "")
 
     def uninstall(self) -> bool:
         """Return False if Dietrich's hook was not installed."""

@@ -60,7 +60,7 @@ def launcher(name: Name, strict: bool) -> str:
 
 
 def line(name: Name) -> str:
-    """Return the line that calls the launcher. Version 0.1.0 appended it to husky's scripts."""
+    """Return the line that calls the launcher."""
     return _LINE.format(name=name)
 
 

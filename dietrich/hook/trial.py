@@ -15,7 +15,7 @@ from dietrich.base import text
 from dietrich.git.repo import OWN_IDENTITY
 from dietrich.hook import TRIAL
 from dietrich.hook.install import Hook, Manager, read
-from dietrich.hook.scripts import HUSKY_BLOCK, HUSKY_HEADER
+from dietrich.hook.scripts import HUSKY_BLOCK, HUSKY_HEADER, MARK
 from dietrich_adapters import process, secrets
 
 SECONDS = 120
@@ -64,16 +64,16 @@ def fault(hook: Hook) -> str | None:
     return None
 
 
-def _split(hook: Hook, script: str) -> tuple[str, str, str]:
+def _split(script: str) -> tuple[str, str, str]:
     """Return husky's header, the user's lines that come before ours, and ours."""
     header = found[0] if (found := HUSKY_HEADER.match(script)) else ""
-    ours = block[0] if (block := HUSKY_BLOCK.search(script)) else f"{hook.line}\n"
-    return header, script.removeprefix(header).partition(ours.rstrip())[0], ours
+    ours = block[0] if (block := HUSKY_BLOCK.search(script)) else ""
+    return header, script.removeprefix(header).partition(MARK)[0], ours
 
 
 def _is_obstructed(hook: Hook, script: str) -> bool:
     """The user's lines are read, because the trial does not run them. `hook install` puts ours in front of them."""
-    _, earlier, _ = _split(hook, script)
+    _, earlier, _ = _split(script)
     return bool(re.search(_LEAVES_EARLY, earlier) or (hook.name == "pre-push" and re.search(_READS_THE_REFS, earlier)))
 
 
@@ -112,7 +112,7 @@ def _copy(hook: Hook, manager: Manager | None, root: Path) -> str:
             (root / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(source, root / name)
     if hook.husky and not manager:
-        header, _, ours = _split(hook, read(hook.husky))
+        header, _, ours = _split(read(hook.husky))
         (root / ".husky" / hook.name).write_bytes(os.fsencode(header + ours))
     return hooks_path
 

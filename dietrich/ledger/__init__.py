@@ -34,8 +34,8 @@ def load(kind: type[Model], record: str) -> Model:
 
 
 def _dump_run(record: RunRecord) -> str:
-    """Leave out the settings at their defaults, because version 0.1.0 refuses a run with an unknown setting."""
-    settings = record.settings.without_secrets().model_dump(exclude_defaults=True)
+    """Store only the settings that were given, even at their defaults, because a default may change."""
+    settings = record.settings.without_secrets().model_dump(exclude_unset=True)
     return json.dumps(scrub_all(record.model_dump(exclude={"settings"}), _EXACT_FIELDS) | {"settings": settings})
 
 

@@ -11,7 +11,7 @@ from typing import Any
 from dietrich.base.errors import Inconclusive, UsageError
 from dietrich.base.locks import locked
 
-FORMAT = 1
+FORMAT = 2
 SCHEMA = """
 CREATE TABLE runs (
   year INT, serial INT, number TEXT UNIQUE, kind TEXT, state TEXT, record TEXT, PRIMARY KEY (year, serial)
@@ -24,6 +24,19 @@ CREATE INDEX orders_by_run ON orders (run);
 CREATE TABLE results (key TEXT PRIMARY KEY, time REAL, record TEXT);
 CREATE TABLE dismissed (fingerprint TEXT PRIMARY KEY);
 """
+_FROM_FORMAT_1 = """
+-- A run that does not say where its settings came from keeps them all.
+UPDATE runs SET record = json_set(
+  record, '$.given', (SELECT json_group_object(key, 'the command line') FROM json_each(record, '$.settings'))
+) WHERE json_valid(record) AND json_extract(record, '$.given') IS NULL;
+-- A setting that was given at its default was not stored. These two were off by default.
+UPDATE runs SET record = json_insert(record, '$.settings.sandbox', json('false'))
+WHERE json_valid(record) AND json_extract(record, '$.given.sandbox') IS NOT NULL;
+UPDATE runs SET record = json_insert(record, '$.settings.allow_known_failures', json('false'))
+WHERE json_valid(record) AND json_extract(record, '$.given.allow_known_failures') IS NOT NULL;
+"""
+_UPGRADES = {0: SCHEMA, 1: _FROM_FORMAT_1}
+"""The SQL that brings a file from each earlier format to the present one. An empty file has the format 0."""
 
 
 class LedgerFile:
@@ -37,9 +50,9 @@ class LedgerFile:
         self.lock_folder.mkdir(parents=True, exist_ok=True)
         with self._translated_errors():
             self._db = sqlite3.connect(self.path, timeout=60, isolation_level=None, check_same_thread=False)
-        if self._format() == 0:
+        if self._format() in _UPGRADES:
             with self.lock("ledger"):
-                self._create()
+                self._upgrade()
         if self._format() > FORMAT:
             raise UsageError(f"The ledger {self.path} was written by a newer Dietrich.", "Upgrade Dietrich.")
         self._query("PRAGMA synchronous = NORMAL")
@@ -47,11 +60,11 @@ class LedgerFile:
     def _format(self) -> int:
         return int(self._query("PRAGMA user_version")[0][0])
 
-    def _create(self) -> None:
-        if self._format() == 0:
+    def _upgrade(self) -> None:
+        if script := _UPGRADES.get(self._format()):
             with self._translated_errors():
                 self._db.executescript(
-                    f"PRAGMA journal_mode = WAL; BEGIN; {SCHEMA} PRAGMA user_version = {FORMAT}; COMMIT;"
+                    f"PRAGMA journal_mode = WAL; BEGIN IMMEDIATE; {script} PRAGMA user_version = {FORMAT}; COMMIT;"
                 )
 
     @contextmanager

@@ -82,9 +82,8 @@ class RunRecord(Record):
     task: str
     issue: Issue | None = None
     settings: Settings
-    given: dict[str, str] | None = None
-    """The settings that came from a flag or a variable, each with its source. A resume reads all others again.
-    Version 0.1.0 did not store this, so its runs keep all their settings."""
+    given: dict[str, str] = {}
+    """The settings that came from a flag or a variable, each with its source. A resume reads all others again."""
     root: str
     """The user's checkout."""
     folder: str = ""

@@ -11,6 +11,8 @@ from dietrich.model.record import Record
 from dietrich_adapters import secrets
 
 HIDDEN = "[hidden]"
+NOT_GIVEN = object()
+"""As a value for `Settings.but`, this puts a setting back to its default."""
 LONGEST_STOP_HOOK = 3600
 _NOT_STORED = "[hidden secret]"
 _COMMANDS = ("test", "checks", "setup", "before_test", "after_test", "notify", "agent_command")
@@ -181,6 +183,11 @@ class Settings(Table):
     repo: str | None = setting(None, "The repository's name on the forge.", "OWNER/NAME")
     bot_login: str | None = setting(None, "The bot's user name, if its token cannot look that up.")
 
+    def but(self, **changes: Any) -> Self:
+        """`model_fields_set` keeps naming the settings that were given, as against those left at their defaults."""
+        values = {name: getattr(self, name) for name in self.model_fields_set} | changes
+        return self.model_construct(**{name: value for name, value in values.items() if value is not NOT_GIVEN})
+
     @property
     def has_agent_command(self) -> bool:
         return bool(self.agent_command) or any(variant.command for variant in self.agents.values())
@@ -188,7 +195,11 @@ class Settings(Table):
     def without_secrets(self) -> Self:
         """Return the settings as they may be shown and stored."""
         hidden = self._with_variables(lambda _, name, value: HIDDEN if secrets.is_secret(name, value) else value)
-        return hidden.but(**{name: _without_secrets(getattr(self, name)) for name in _COMMANDS})
+        return hidden.but(**{name: _without_secrets(getattr(self, name)) for name in self._given_commands})
+
+    @property
+    def _given_commands(self) -> set[str]:
+        return self.model_fields_set.intersection(_COMMANDS)
 
     @property
     def lacks_secrets(self) -> bool:
@@ -207,7 +218,7 @@ class Settings(Table):
             return current.agents.get(agent, Variant()).environment.get(name) if value == HIDDEN else value
 
         as_stored = current.without_secrets()
-        same = [name for name in _COMMANDS if getattr(self, name) == getattr(as_stored, name)]
+        same = [name for name in self._given_commands if getattr(self, name) == getattr(as_stored, name)]
         return self._with_variables(restored).but(**{name: getattr(current, name) for name in same})
 
     def _with_variables(self, value_for: Callable[[str, str, str], str | None]) -> Self:
@@ -216,7 +227,7 @@ class Settings(Table):
             values = {name: value_for(agent, name, value) for name, value in variant.environment.items()}
             kept = {name: value for name, value in values.items() if value is not None}
             agents[agent] = variant.but(environment=kept)
-        return self.but(agents=agents)
+        return self.but(agents=agents) if agents else self
 
     @property
     def reason_for_own_branch(self) -> str | None:

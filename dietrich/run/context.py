@@ -23,8 +23,6 @@ from dietrich.run.fallback import RunCaller
 from dietrich.run.state import RunState
 from dietrich.runner.runner import Workspace
 from dietrich.voice.context import PromptContext
-from dietrich_adapters.hashing import digest
-from dietrich_adapters.process_tree import ProcessTree
 from dietrich_adapters.secrets import scrub
 
 
@@ -96,8 +94,6 @@ def open_run(
         project = held.enter_context(replace(project, folder=record.folder, settings=settings, emit=emit))
         state = RunState(project.repo, ledger, record)
         context = Context(project, state, RunCaller(project, state, unattended))
-        if record.state == "interrupted":  # Version 0.1.0 gave its children only this mark.
-            ProcessTree(f"DIETRICH_RUN_{digest(project.repo.common_dir, record.number)[:16]}", record.created).stop()
         if record.number:
             saving.save_after_crash(state, context.workspace)
         yield context

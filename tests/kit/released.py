@@ -23,7 +23,10 @@ from kit.forge_servers import TOKEN
 from kit.project import Project
 
 FOLDER = isolation.ROOT / "fixtures/released"
+SECOND = "ee36a42/"
+"""What the second release wrote has this before its name. The files of the first have nothing there."""
 AGENT = "scripted-agent"
+ORDER = "/dietrich fix the sums"
 STEER = "Add no dependency"
 SUBGOAL = "The README mentions receipts"
 REFUND = {"refund.py": "def refund(cents):\n    amount = -cents\n    return amount\n"}
@@ -44,10 +47,16 @@ def user_folder(project):
     return Path(project.env["HOME"], ".config/dietrich")
 
 
-def checkouts_folder(project):
+def folders(project):
+    """The place of each recorded folder."""
+    claude = Path(project.env["HOME"], ".claude")
+    return {"git-folder": project.path / ".git", "user-folder": user_folder(project), "claude-folder": claude}
+
+
+def checkouts_folder(project, release=""):
     """Where the released program keeps the checkouts of this repository."""
     name = hashlib.sha256(os.fsencode(project.path / ".git")).hexdigest()[:12]
-    return Path(project.env["HOME"], ".cache/dietrich", name)
+    return Path(project.env["HOME"], "dietrich-checkouts" if release else ".cache/dietrich", name)
 
 
 def install_agent(project):
@@ -61,6 +70,7 @@ def install_agent(project):
 def placeholders(project, python=sys.executable):
     """The hook launchers hold the last two as shell words."""
     return {
+        "@CHECKOUTS@": str(checkouts_folder(project, SECOND)),
         "@REPOSITORY@": str(project.path),
         "@HOME@": project.env["HOME"],
         "@PATH@": shlex.quote(project.env["PATH"]),
@@ -78,23 +88,24 @@ def stored(project, name):
     return filled(project, (FOLDER / name).read_text())
 
 
-def restore_history(project):
-    project.git("fast-import", "--quiet", stdin=(FOLDER / "history.fast-export").read_text())
+def restore_history(project, release=""):
+    project.git("fast-import", "--quiet", stdin=(FOLDER / release / "history.fast-export").read_text())
     project.git("reset", "-q", "--hard")
     return project
 
 
-def restore(project):
+def restore(project, release=""):
     """Make an empty repository and its home folder what the released program left behind."""
     install_agent(project)
-    restore_history(project)
-    for source, target in (("git-folder", project.path / ".git"), ("user-folder", user_folder(project))):
-        for file in filter(Path.is_file, (FOLDER / source).rglob("*")):
-            project.write({target / file.relative_to(FOLDER / source): filled(project, file.read_text())})
+    restore_history(project, release)
+    for name, target in folders(project).items():
+        source = FOLDER / release / name
+        for file in filter(Path.is_file, source.rglob("*")):
+            project.write({target / file.relative_to(source): filled(project, file.read_text())})
     with contextlib.closing(sqlite3.connect(project.path / ".git/dietrich/ledger.db")) as ledger:
-        ledger.executescript(stored(project, "ledger.sql"))
-    checkout = json.loads(stored(project, "interrupted.json"))
-    slot = checkouts_folder(project) / checkout["name"]
+        ledger.executescript(stored(project, f"{release}ledger.sql"))
+    checkout = json.loads(stored(project, f"{release}interrupted.json"))
+    slot = checkouts_folder(project, release) / checkout["name"]
     project.write({slot / name: content for name, content in checkout["files"].items()})
     project.must("env", f"GIT_INDEX_FILE={slot / 'index'}", "git", "read-tree", checkout["index"])
     project.base = project.head
@@ -124,6 +135,23 @@ def enter_job(project, forge, url, event="pull_request"):
         },
     }
     project.env |= variables[forge] | {"DIETRICH_FORGE_TOKEN": TOKEN}
+
+
+def use_forge(project, server, url):
+    """Make the server this repository's forge, with a remote that has the branches as they were last pushed."""
+    project.git("init", "-q", "--bare", "-b", "main", "../remote")
+    project.git("remote", "add", "origin", "../remote")
+    project.git("push", "-q", "origin", "refs/remotes/origin/*:refs/heads/*")
+    server.file_issue(7, "No refunds", "The till cannot give money back.")
+    names = {"FORGE": "github", "API_URL": url, "REPO": "shop/till", "FORGE_TOKEN": TOKEN}
+    project.env |= {f"DIETRICH_{name}": value for name, value in names.items()}
+
+
+def tell_stop_hook(project, name, **fields):
+    """Run the command that Claude Code's settings have for this event."""
+    settings = json.loads((folders(project)["claude-folder"] / "settings.json").read_text())
+    event = {"hook_event_name": name, "session_id": "first", "cwd": str(project.path)} | fields
+    return project.call("sh", "-c", settings["hooks"][name][0]["hooks"][0]["command"], stdin=json.dumps(event)).json
 
 
 def script(project, **roles):

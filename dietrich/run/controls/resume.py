@@ -12,7 +12,7 @@ from dietrich.config.flags import GATE
 from dietrich.config.sources import COMMAND_LINE
 from dietrich.git import branches
 from dietrich.model.run import RunRecord
-from dietrich.model.settings import Settings
+from dietrich.model.settings import NOT_GIVEN, Settings
 from dietrich.project import Project
 from dietrich.run import decide
 from dietrich.run.context import Context, open_run
@@ -35,19 +35,19 @@ def current_options(project: Project, record: RunRecord, flags: Mapping[str, Any
     root = project.repo.root
     places = [root / record.folder, Path.cwd()]
     options = config.of_flags(flags, places)
-    if record.given is None:
-        return options
     # A variable that is set now replaces its old value. One that is missing in this terminal does not.
     kept = {name for name, source in record.given.items() if not os.environ.get(source)}
     stored = record.settings.model_dump(include=kept)
     current, _ = config.load(stored | options, config.on_disk(root), places, record.folder)
     kept.add("include_dirty")  # The run's base was made by it.
-    return {name: getattr(current, name) for name in Settings.model_fields if name not in kept} | options
+    values = dict.fromkeys(Settings.model_fields, NOT_GIVEN)
+    values |= {name: getattr(current, name) for name in current.model_fields_set}
+    return {name: value for name, value in values.items() if name not in kept} | options
 
 
-def given_with(project: Project, record: RunRecord, flags: Mapping[str, Any]) -> dict[str, str] | None:
+def given_with(project: Project, record: RunRecord, flags: Mapping[str, Any]) -> dict[str, str]:
     options = config.of_flags(flags, [project.repo.root])
-    return None if record.given is None else record.given | dict.fromkeys(options, COMMAND_LINE)
+    return record.given | dict.fromkeys(options, COMMAND_LINE)
 
 
 @contextmanager
