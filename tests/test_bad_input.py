@@ -88,7 +88,7 @@ def test_wrong_settings(buggy, file, content, said):
     assert said in remedy(buggy.run(FIX))
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-32", "cp1252"])
 def test_files_as_windows_saves_them(buggy, encoding):
     task = f"Kümmer dich drum\r\nGrenzen:\r\n{SOURCE}\r\n".encode(encoding)
     buggy.write({".dietrich.toml": '# Grüße\r\ntest = "python -m unittest -v"\r\n'.encode(encoding), "task": task})

@@ -263,6 +263,11 @@ class TestTargets:
         assert codes == [GREEN, RED, GREEN, RED, RED, GREEN, GREEN]
         assert (sound.path / ".git/index").read_bytes() == index
 
+    def test_a_patch_with_only_some_lines_in_colour(self, buggy):
+        buggy.write({SOURCE: GOOD})
+        buggy.write({"../patch": buggy.git("diff").replace("\n+ ", "\n\x1b[32m+ ") + "\n", SOURCE: BUGGY})
+        assert buggy.dietrich("check", "--patch", "../patch").code == GREEN
+
     @pytest.mark.parametrize("encoding", ["utf-16", "utf-8-sig"])
     def test_a_patch_from_windows(self, buggy, encoding):
         buggy.write(FIX["write"])

@@ -44,7 +44,7 @@ SOUND = [
     (".vscode/launch.json", '{"a": 1,}'),
     ("a.toml", "point = {\n  x = 1,\n}\n"),
     ("a.yml", "a: !Ref b\n---\n? [c]\n: !!python/name:os.system\n---\nd: *elsewhere\n"),
-    ("a.yml", "%YAML 1.2\n---\na: &b.c [::1, :d]\n\t\ne:\t*b.c\n"),
+    ("a.yml", "%YAML 1.2\n---\na: &b [c]\ne:\t*b\n"),
     ("a.yml", "a: é\n".encode("utf-16")),
     ("chart/templates/a.yaml", "a: [\n"),
     ("salt/a.yaml", "{% if a %}\na: 1\n{% endif %}\n"),
@@ -90,6 +90,23 @@ def test_only_its_reader_knows_whether_these_are_right(repo):
     files = {"a.json": '{\n// Ours.\n"a": 1}', "renovate.json": "{a: 1}", "part.xml": "<a/><b/>", "a.c": "int a( {"}
     found = parsing.faults(candidate(repo, {}, files))
     assert {path: fault.is_certain for path, fault in found.items()} == dict.fromkeys(files, False)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "a: &b.c 1\nd: *b.c\n",
+        "- &größe 1\n",
+        "a: [::1, :d]\n",
+        "a: 1\n\t\nb: 2\n",
+        "a: |\n \tb\n",
+        "%FOO\n---\na: 1\n",
+        'a: "\x9f"\n',
+    ],
+)
+def test_what_only_yaml_1_2_allows_is_never_red(repo, content):
+    found = parsing.faults(candidate(repo, {}, {"a.yml": content}))
+    assert not any(fault.is_certain for fault in found.values())
 
 
 def test_an_old_error_is_not_the_changes(repo):

@@ -1,45 +1,41 @@
 """Decodes text files in the common encodings, and escapes and shortens text for display."""
 
-import codecs
 import os
 import re
 import sys
+from math import inf
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from dietrich.base.errors import UsageError
 from dietrich_adapters.secrets import scrub
+
+if TYPE_CHECKING:
+    from charset_normalizer import CharsetMatch
 
 LARGEST_FILE = 1 << 20
 _UNSAFE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _REFERENCE = re.compile(r"(?i)([#!]|\bGH-|/(?:issues|work_items|pulls?|merge_requests)/)(\d+)")
 COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _CODE_OR_HIDDEN = re.compile(r"(?s)(```.*?```|`[^`\n]*`)|<!--.*?-->")
-_BYTE_ORDER_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",  # This must come first, because it starts with the mark of UTF-16.
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
+_ANY_BYTES = "latin_1"
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252", _ANY_BYTES]
 
 
-def wide_encoding(data: bytes) -> str | None:
-    """Return the name of the encoding if it is UTF-16 or UTF-32, with or without a byte order mark."""
-    for mark, encoding in _BYTE_ORDER_MARKS.items():
-        if data.startswith(mark):
-            return encoding
-    even = data[0:200:2]
-    odd = data[1:200:2]
-    if odd.count(0) > len(odd) / 2 and 0 not in even:
-        return "utf-16-le"
-    return "utf-16-be" if even.count(0) > len(even) / 2 and 0 not in odd else None
+def reading_of(data: bytes) -> "CharsetMatch":
+    """Take the first encoding that fits. The library's own favourite is often wrong for a short text."""
+    from charset_normalizer import from_bytes
+
+    readings = from_bytes(data, cp_isolation=_ENCODINGS, threshold=inf, preemptive_behaviour=False)
+    return min(readings, key=lambda reading: _ENCODINGS.index(reading.encoding))
 
 
 def decode(data: bytes) -> str:
-    """Decode UTF-8, UTF-16, UTF-32 or Windows-1252, and turn every line ending into \\n."""
-    try:
-        text = data.decode(wide_encoding(data) or "utf-8")
-    except UnicodeDecodeError:
-        text = data.decode("cp1252", errors="replace")
+    """Decode a file that a person saved, and turn every line ending into \\n. The output of programs is UTF-8."""
+    return _normalized(str(reading_of(data)))
+
+
+def _normalized(text: str) -> str:
     return text.replace("\ufeff", "").rstrip("\x1a").replace("\r\n", "\n").replace("\r", "\n")
 
 
@@ -57,10 +53,11 @@ def read_bytes(path: Path, limit: int) -> bytes:
 
 
 def read(path: Path) -> str:
-    text = decode(read_bytes(path, LARGEST_FILE))
-    if "\0" in text:
-        raise UsageError(f"{path} is not a text file.", "Save it as plain UTF-8 text.")
-    return COLOUR.sub("", text)  # The file may be saved terminal output.
+    reading = reading_of(read_bytes(path, LARGEST_FILE))
+    if reading.encoding == _ANY_BYTES or "\0" in str(reading):
+        cause = f"{path} is not a text file in UTF-8, Windows-1252, or UTF-16 with a byte order mark."
+        raise UsageError(cause, "Save it as plain UTF-8 text.")
+    return COLOUR.sub("", _normalized(str(reading)))  # The file may be saved terminal output.
 
 
 def escaped(text: str) -> str:

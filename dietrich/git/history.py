@@ -28,7 +28,7 @@ def messages(repo: Repo, since: str | None, tip: str) -> list[str]:
     """Return the last messages up to `tip`, oldest first."""
     revisions = [tip, f"^{since}"] if since else [tip]
     log = repo.git(*_LOG, f"-{MOST_MESSAGES}", "-z", "--reverse", "--format=%B", *revisions, "--")
-    return [message.strip() for message in text.decode(log.out.replace(b"\0", b"\f")).split("\f") if message.strip()]
+    return [message.strip() for message in log.out.decode(errors="replace").split("\0") if message.strip()]
 
 
 def has_line(repo: Repo, tip: str, line: str) -> bool:

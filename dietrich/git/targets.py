@@ -59,14 +59,15 @@ def resolve(repo: Repo, revisions: str | None, staged: bool, base: str | None, p
 def read_patch(path: Path) -> bytes:
     """Read a patch as bytes. PowerShell saves one as UTF-16 and Notepad adds a byte order mark, so undo both."""
     data = text.read_bytes(path, diff.MOST_BYTES)
-    data = text.decode(data).encode() if text.wide_encoding(data) else data.removeprefix(b"\xef\xbb\xbf")
-    if re.search(rb"(?m)^\x1b\[[\d;]*m(diff|@@) ", data):  # It was made with `git diff --color`.
+    reading = text.reading_of(data)
+    data = str(reading).encode() if reading.byte_order_mark else data.removeprefix(b"\xef\xbb\xbf")
+    if re.search(rb"(?m)^\x1b\[[\d;]*m(diff |@@ |[-+])", data):  # It was made with `git diff --color`.
         data = re.sub(text.COLOUR.pattern.encode(), b"", data)
     if b"\n" not in data:
         data = data.replace(b"\r", b"\n")
     first = next((line for line in data.split(b"\n") if line.startswith((b"@@ ", b"diff "))), None)
     if first is None:
-        raise UsageError(f"{path} holds no patch.", "Make one with `git diff` or `git format-patch`.")
+        raise UsageError(f"{path} holds no patch.", "Make one with `git diff` or `git format-patch`, in UTF-8.")
     if first.endswith(b"\r"):  # git ends its own lines with LF, so the whole patch was converted to CRLF.
         data = data.replace(b"\r\n", b"\n")
     return data if data.endswith(b"\n") else data + b"\n"

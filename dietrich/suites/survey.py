@@ -116,4 +116,4 @@ def recent_subjects(repo: Repo, commit: str | None) -> list[str]:
     if not commit:
         return []
     log = repo.git("log", "--no-merges", "--no-show-signature", "--encoding=UTF-8", "-20", "--format=%s", commit, "--")
-    return text.decode(log.out).split("\n")[:-1]
+    return log.out.decode(errors="replace").split("\n")[:-1]

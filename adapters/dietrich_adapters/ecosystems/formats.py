@@ -2,9 +2,7 @@
 
 import json
 import re
-import tomllib
 from collections.abc import Callable
-from contextlib import suppress
 
 from dietrich_adapters.ecosystems.code.syntax import Fault
 from dietrich_adapters.ecosystems.files import matcher
@@ -20,7 +18,8 @@ _STRING = r'("(?:[^"\\\n]|\\.)*+")'
 _COMMENT = re.compile(rf"{_STRING}|//.*|/\*(?s:.*?)(?:\*/|\Z)")
 _TRAILING_COMMA = re.compile(rf"{_STRING}|,(?=\s*[]}}])")
 _NOT_SPACE = re.compile(r"\S")
-_ONLY_IN_YAML_1_2 = re.compile(r"(?m)^%YAML.*|(?<=[\s\[,][&*])[^\s,\[\]{}]+|(?<=[\[,\s])[:?](?=\S)|[\x7f-\x9f]")
+_LAXER_IN_YAML_1_2 = re.compile(r"^%|[^\t]\t|^\t\s*(#|$)|(^|[\s\[,{])([&*][\w-]*[^\s,\[\]{}a-zA-Z\d_-]|[:?]\S)")
+"""It finds directives, tabs that do not indent, anchors with unusual names, and values that start with : or ?."""
 
 
 def _json(path: str, text: str) -> Fault | None:
@@ -58,37 +57,26 @@ def _blanked(pattern: re.Pattern[str], text: str) -> str:
 
 
 def _toml(path: str, text: str) -> Fault | None:
-    try:
-        tomllib.loads(text)
-    except tomllib.TOMLDecodeError as error:
-        import tomlkit
+    import tomli  # Unlike the standard library, it reads TOML 1.1.
 
-        with suppress(tomlkit.exceptions.TOMLKitError):  # It also reads TOML 1.1.
-            tomlkit.parse(text)
-            return None
-        message, _, place = str(error).rpartition(" (at ")
-        line = re.match(r"line (\d+)", place)
-        return Fault(int(line[1]) if line else text.count("\n") + 1, message, is_certain=True)
+    try:
+        tomli.loads(text)
+    except tomli.TOMLDecodeError as error:
+        return Fault(error.lineno, error.msg, is_certain=True)
     return None
 
 
 def _yaml(path: str, text: str) -> Fault | None:
-    """PyYAML follows YAML 1.1, so it gets a second try without what later versions have come to allow."""
-    if not _yaml_events(text):
-        return None
-    without_tabs = re.sub(r"(?m)(?<=[^\t\n])\t+|^\t+(?=\s*(#|$))", " ", text)
-    return _yaml_events(_ONLY_IN_YAML_1_2.sub(lambda found: "#" if found[0][0] == "%" else "x", without_tabs))
-
-
-def _yaml_events(text: str) -> Fault | None:
-    """No value is built, so tags and aliases need no meaning."""
+    """No value is built, so tags and aliases need no meaning. PyYAML follows YAML 1.1, which allows less than 1.2."""
     import yaml
 
     try:
         for _ in yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)):
             pass
     except yaml.MarkedYAMLError as error:
-        return Fault(error.problem_mark.line + 1, error.problem, is_certain=True)
+        at = error.problem_mark.line
+        line = "".join(text.split("\n")[at : at + 1])
+        return Fault(at + 1, error.problem, is_certain=not _LAXER_IN_YAML_1_2.search(line))
     except yaml.YAMLError as error:
         return Fault(1, str(error))
     return None

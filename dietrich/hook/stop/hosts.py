@@ -44,7 +44,7 @@ class Host(NamedTuple):
         if not self.choices_file.exists():
             return Choices({})
         try:
-            stored = json.loads(text.read(self.choices_file))
+            stored = json.loads(self.choices_file.read_bytes())
             if stored["version"] != VERSION:
                 raise UsageError(f"{self.choices_file} is from a later version.", "Upgrade Dietrich.")
             repositories = {folder: one["strict"] for folder, one in stored["repositories"].items()}
