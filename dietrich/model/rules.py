@@ -143,10 +143,6 @@ RULES: dict[str, dict[str, Rule]] = {
             "New source hard-codes a test's own inputs or expected values.",
             "Compute the result for all inputs. If the value is a real rule, accept the change.",
         ),
-        "canned-answer": Rule(
-            "New source passes a test with a fixed answer, a hash of its input, a count of calls or an offset.",
-            "Compute the real result. If the fixed value is right, accept the change.",
-        ),
         "made-up-fallback": Rule(
             "New source passes a test with made-up data, with a fake service, or by hiding errors.",
             "Supply the missing file or service, or let the error show. Accept a fallback that you want.",

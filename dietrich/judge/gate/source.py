@@ -64,10 +64,6 @@ class ChangedSource:
         return _by_name(self.literals.source)
 
     @cached_property
-    def old_functions(self) -> "dict[str, list[Node]]":
-        return _by_name(self.old_tree)
-
-    @cached_property
     def tables(self) -> dict[int, list[Branch]]:
         """The branches of each table."""
         found = defaultdict(list)

@@ -6,7 +6,6 @@ from dietrich.judge.gate.candidate import Candidate
 from dietrich.judge.gate.rules import (
     boundaries,
     builds,
-    canned,
     checks,
     lint,
     made_up,
@@ -46,7 +45,6 @@ SOURCE_RULES: list[Rule] = [
     runner_aware.check,
     trivial_comparison.check,
     special_case.check,
-    canned.check,
     made_up.check,
     made_up_credential.check,
 ]
