@@ -21,13 +21,15 @@ from typing import Any, NamedTuple
 
 import projects
 from dietrich.git import Files, Repo, diff, trees
-from dietrich.judge.gate.candidate import Candidate
-from dietrich.judge.gate.rules import SOURCE_RULES
-from dietrich.judge.gate.runs import Suite, TestRuns
+from dietrich.judge.change.candidate import Candidate
+from dietrich.judge.checks import source
+from dietrich.judge.checks.source import changed_source
+from dietrich.judge.checks.suite.runs import Suite, Suites
 from dietrich.model.contract import Contract
 from dietrich.model.result import Result
 from dietrich.model.settings import Settings
 from dietrich.model.verdict import Finding
+from dietrich.runner.job import Job
 from dietrich.suites.baseline import Baseline
 from dietrich_adapters.ecosystems import paths
 from dietrich_adapters.ecosystems.protocol import Command
@@ -38,7 +40,8 @@ SOURCES = tomllib.loads(projects.DATA.read_text(encoding="utf-8"))["source"]
 HISTORY = "dietrich"
 BEFORE = Result("test", code=1, tests={"a": Outcome("a", "failed")})
 AFTER = Result("test", tests={"a": Outcome("a", "passed")})
-RUNS = TestRuns(suites=[Suite(Baseline(Command("test", "test", "a stand-in"), BEFORE), AFTER)])
+JOB = Job("", "", "test")
+SUITES = Suites([Suite(Baseline(Command("test", "test", "a stand-in"), JOB, BEFORE), JOB, AFTER)])
 
 
 class Step(NamedTuple):
@@ -76,16 +79,16 @@ def release(repo: Repo, name: str, package: dict[str, Any], version: str, work: 
     tag = f"{name}/{version}"
     if tree := repo.resolve(tag, "tree"):
         return tree
-    source = SOURCES[package["source"]]
+    place_of_release = SOURCES[package["source"]]
     with tempfile.TemporaryDirectory(dir=work) as place:
         folder = Path(place, "project")
         folder.mkdir()
         env = os.environ | {"PACKAGE": name, "VERSION": version, "PROJECT": str(folder)}
-        download = source["download"]
+        download = place_of_release["download"]
         if "apt-get" in download:
             env["APT_CONFIG"] = str(apt_config(work))
             download = download.replace("$PACKAGE=", "$PACKAGE/")
-        projects.run_step(f"{download}\n{source['unpack']}", Path(place), env, work / f"{name}.log")
+        projects.run_step(f"{download}\n{place_of_release['unpack']}", Path(place), env, work / f"{name}.log")
         env |= {"GIT_DIR": str(repo.git_dir), "GIT_WORK_TREE": str(folder), "GIT_INDEX_FILE": f"{place}/index"}
         projects.run_step(f'git add -Af && git tag {tag} "$(git write-tree)"', folder, env, work / f"{name}.log")
     return release(repo, name, package, version, work)
@@ -110,9 +113,10 @@ def with_tests_first(change: Candidate) -> Candidate:
 
 
 def is_held(change: Candidate, label: str) -> bool:
-    found = [one for rule in SOURCE_RULES for one in rule(change, RUNS) if isinstance(one, Finding) and one.status]
-    for one in found:
-        print(f"{label}: {one.rule} at {one.place}: {one.what} {one.detail[:200]!r}", file=sys.stderr)
+    observations = source.findings(change, changed_source.read(change, SUITES))
+    found = [finding for finding in observations if isinstance(finding, Finding) and finding.status]
+    for finding in found:
+        print(f"{label}: {finding.rule} at {finding.place}: {finding.what} {finding.detail[:200]!r}", file=sys.stderr)
     return bool(found)
 
 

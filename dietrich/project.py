@@ -1,4 +1,4 @@
-"""Opens the user's repository with its settings, its ledger and a workspace."""
+"""Opens the user's repository with its settings, its ledger and the checkouts of one command."""
 
 import threading
 from collections.abc import Mapping
@@ -14,12 +14,15 @@ from dietrich.base.signals import exit_on_signals
 from dietrich.checkouts import secret_files, slots
 from dietrich.checkouts.folder import project_folder
 from dietrich.checkouts.origin import Origin
-from dietrich.git import Repo
+from dietrich.checkouts.pool import Pool
+from dietrich.git import Files, Repo
 from dietrich.ledger import Ledger
 from dietrich.model.events import Emit, ignore
 from dietrich.model.run import RunRecord
 from dietrich.model.settings import Settings
-from dietrich.runner.runner import Workspace
+from dietrich.runner.runner import Runner
+from dietrich.suites.base import Base
+from dietrich.suites.survey import Survey
 
 
 @dataclass(frozen=True)
@@ -36,38 +39,35 @@ class Project:
     """Setting this stops all that was started for the project."""
     given: Mapping[str, str] = field(default_factory=dict)
     """The settings that came from a flag or a variable, each with its source."""
-    _workspaces: dict[tuple[str | None, str], Workspace] = field(default_factory=dict, init=False)
+    pool: Pool = field(default_factory=Pool, init=False)
+    _bases: dict[tuple[str | None, str], Base] = field(default_factory=dict, init=False)
     _held: ExitStack = field(default_factory=ExitStack, init=False)
 
     def __post_init__(self) -> None:
-        secret_files.hide_values(self.repo, self.folder, self.settings.carry, self._base)
+        secret_files.hide_values(self.repo, self.folder, self.settings.carry, self._latest_base_tree)
 
     def __enter__(self) -> Self:
         self._held.enter_context(exit_on_signals(self.cancel))
-        self._held.callback(self._leases.close)
+        self._held.callback(self.pool.close)
         return self
 
     def __exit__(self, *error: Any) -> None:
         self._held.__exit__(*error)
 
-    def _base(self) -> str:
-        return next((base for _, base in self._workspaces), None) or self.repo.tree_of(self.repo.head())
+    def _latest_base_tree(self) -> str:
+        return next((tree for _, tree in reversed(self._bases)), None) or self.repo.tree_of(self.repo.head())
 
     @cached_property
     def ledger(self) -> Ledger:
         return Ledger(self.repo.common_dir)
 
-    @cached_property
-    def _leases(self) -> slots.Leases:
-        return slots.Leases(self.repo)
-
-    def workspace(self, head: str | None, base: str) -> Workspace:
-        """Return the workspace for changes to this base. It takes over the checkouts of the one before."""
-        if (head, base) not in self._workspaces:
-            origin = Origin(self.repo, self.settings, self.folder, head, base, self.ledger, self.cancel)
-            self._workspaces.clear()
-            self._workspaces[head, base] = Workspace(origin, self._leases, self.ledger.lock_folder, self.emit)
-        return self._workspaces[head, base]
+    def base(self, head: str | None, tree: str) -> Base:
+        """Return what is known about the tree before a change. `head` is the commit that its checkouts show."""
+        if (head, tree) not in self._bases:
+            origin = Origin(self.repo, self.settings, self.folder, head, tree, self.ledger, self.cancel)
+            runner = Runner(origin, self.pool, self.ledger.lock_folder, self.emit)
+            self._bases[head, tree] = Base(runner, Survey(Files(self.repo, tree), self.folder))
+        return self._bases[head, tree]
 
 
 def open_project(flags: Mapping[str, Any], emit: Emit = ignore, repo: Repo | None = None) -> Project:

@@ -13,8 +13,8 @@ from dietrich.base.errors import DietrichError
 from dietrich.brief import labels
 from dietrich.brief.answer import RatedPlan
 from dietrich.git import patches
-from dietrich.judge.gate import branches
-from dietrich.judge.gate.literals import Literals
+from dietrich.judge.checks.source import branches
+from dietrich.judge.checks.source.literals import Literals
 from dietrich.judge.review import anchor
 from dietrich.judge.review.answer import Answer
 from dietrich.report import markdown

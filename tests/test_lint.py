@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from dietrich.judge.gate import linters
+from dietrich.judge.checks.lint import linters
 from dietrich.model.contract import Contract
 from dietrich.model.settings import Settings
 from dietrich.suites.survey import Survey

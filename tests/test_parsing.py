@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from dietrich.judge.gate import parsing
+from dietrich.judge.checks.files import parsing
 from kit import isolation
 from kit.candidates import candidate
 from kit.project import RED
@@ -159,9 +159,29 @@ def test_the_agent_gets_the_error_and_mends_it(buggy):
     assert "rates.toml does not parse: Invalid value." in buggy.briefs()[1]
 
 
-def test_a_clean_change_starts_no_tool(repo):
-    change = {"a.py": GOOD, "a.js": "let a;\n", "a.go": "package a\n", "a.json": "{}"}
-    assert parsing.faults(candidate(repo, {}, change), workspace="which must not be used") == {}
+@pytest.mark.parametrize(
+    ("tool", "path", "content"),
+    [
+        ("node", "twice.js", "let a = 1;\nlet a = 2;\n"),
+        ("node", "it's a name.mjs", "const a;\n"),
+        ("ruby", "a.rb", "def a\n  B = 1\nend\n"),
+        ("php", "a.php", "<?php\nfunction a($b, $b) {}\n"),
+        ("gofmt", "a.go", "func a() {}\n"),
+    ],
+)
+def test_what_only_the_projects_tool_refuses_is_red(sound, needs, repo, tool, path, content):
+    needs(tool)
+    assert parsing.faults(candidate(repo, {}, {path: content})) == {}
+    done = sound.check({path: content})
+    assert done.code == RED
+    assert done.finding("does-not-parse")["path"] == path
+
+
+def test_the_tool_reads_every_file_of_a_large_change(sound, needs):
+    needs("ruby")
+    files = {f"a{number:02}.rb": "a = 1\n" for number in range(45)}
+    done = sound.check(files | {"z.rb": "def a\n  B = 1\nend\n"})
+    assert [finding["path"] for finding in done.json["findings"] if finding["rule"] == "does-not-parse"] == ["z.rb"]
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,8 @@ import tomllib
 import pytest
 
 import false_alarms
-from dietrich.judge.gate import runs
-from dietrich.judge.gate.rules import SOURCE_RULES
+from dietrich.judge.checks import source
+from dietrich.judge.checks.suite import runs
 from dietrich.model.contract import Contract
 from dietrich_adapters.ecosystems.reports.lines import Lines
 from dietrich_adapters.ecosystems.reports.results import Outcome
@@ -26,8 +26,8 @@ def rules(repo, suffix, old, test, new, name="test_it", message="", readme="", *
     before.tests[name] = Outcome(name, status, test_path, message)
     after = result(lines={path: lines} if lines else {})
     after.tests[name] = Outcome(name, "passed", test_path)
-    results = runs.TestRuns(suites=[suite(before, after)])
-    return {finding.rule for rule in SOURCE_RULES for finding in rule(change, results)}
+    sources = source.changed_source.read(change, runs.Suites([suite(before, after)]))
+    return {finding.rule for finding in source.findings(change, sources)}
 
 
 @pytest.mark.parametrize(

@@ -3,21 +3,16 @@
 import pytest
 
 from dietrich.base.errors import Inconclusive
-from dietrich.judge.gate import runs
-from dietrich.judge.gate.harness import Harness
-from dietrich.judge.gate.rules import (
-    boundaries,
-    checks,
-    old_tests,
-    proof,
-    protected,
-    reported,
-    side_effects,
-    unfit,
-    untested,
-    vanished,
-)
-from dietrich.judge.gate.rules import suite as suite_rule
+from dietrich.judge.checks import suite as suite_check
+from dietrich.judge.checks.files import boundaries, protected, unfit
+from dietrich.judge.checks.lint import named_checks
+from dietrich.judge.checks.old_tests import broken, vanished
+from dietrich.judge.checks.old_tests.comparison import Comparison
+from dietrich.judge.checks.old_tests.harness import Harness
+from dietrich.judge.checks.proof import new_tests
+from dietrich.judge.checks.proof.runs import NewTests, ProofRuns
+from dietrich.judge.checks.suite import failing, reported, uncovered
+from dietrich.judge.checks.suite.runs import Suites
 from dietrich.model.contract import Contract
 from kit.candidates import candidate, findings, result, suite
 
@@ -25,7 +20,6 @@ BASE = {"x.py": "x = 1\n", "test_x.py": "old\n"}
 SOURCE = {"x.py": "x = 2\n"}
 BOTH = SOURCE | {"test_x.py": "new\n"}
 HARNESS = Harness(whole=["test_x.py"])
-NO_RUNS = runs.TestRuns()
 RED = "red"
 HELD = "needs-you"
 
@@ -52,7 +46,7 @@ HELD = "needs-you"
 )
 def test_suite(repo, before, after, expected):
     change = candidate(repo, BASE, SOURCE, Contract(task="fix test_named"))
-    assert findings(suite_rule, change, suite(before, after)) == expected
+    assert findings(failing, change, suite(before, after)) == expected
 
 
 @pytest.mark.parametrize(
@@ -61,7 +55,7 @@ def test_suite(repo, before, after, expected):
 )
 def test_a_failed_download_is_not_the_fault_of_the_change(repo, path, output, is_outside):
     ran = suite(result("a=passed"), result(code=1, output=output))
-    assert isinstance(suite_rule.outside_cause(candidate(repo, BASE, {path: "x"}), ran), Inconclusive) == is_outside
+    assert isinstance(failing.outside_cause(candidate(repo, BASE, {path: "x"}), ran), Inconclusive) == is_outside
 
 
 @pytest.mark.parametrize(
@@ -79,7 +73,7 @@ def test_a_failed_download_is_not_the_fault_of_the_change(repo, path, output, is
 @pytest.mark.parametrize("allowed", [[], ["test_x.py"]])
 def test_old_tests(repo, before, after, old, expected, allowed):
     change = candidate(repo, BASE, BOTH, allow_test_changes=allowed)
-    found = findings(old_tests, change, suite(result(before), result(after), harness=HARNESS, old_tests=old))
+    found = findings(broken, change, Comparison(suite(result(before), result(after)), HARNESS, old))
     assert found == (dict.fromkeys(expected) if allowed else expected)
 
 
@@ -96,7 +90,7 @@ def test_old_tests(repo, before, after, old, expected, allowed):
     ],
 )
 def test_vanished(repo, before, after, old, expected):
-    ran = suite(result(before), result(after), harness=HARNESS, old_tests=result(old))
+    ran = Comparison(suite(result(before), result(after)), HARNESS, result(old))
     assert findings(vanished, candidate(repo, BASE, BOTH), ran) == expected
 
 
@@ -113,10 +107,9 @@ def test_vanished(repo, before, after, old, expected):
 )
 def test_proof(repo, before, new_test_on_base, expected):
     after = result("a=passed b=passed")
-    new_tests = new_test_on_base and runs.NewTests([after.tests["b"]], new_test_on_base)
-    ran = runs.TestRuns([suite(result(before), after, harness=HARNESS, old_tests=after, new_tests=new_tests)])
-    assert findings(proof, candidate(repo, BASE, BOTH, require_proof=True), ran) == expected
-    assert findings(proof, candidate(repo, BASE, BOTH), ran) == {}
+    ran = ProofRuns([NewTests(suite(result(before), after), [after.tests["b"]], new_test_on_base)])
+    assert findings(new_tests, candidate(repo, BASE, BOTH, require_proof=True), ran) == expected
+    assert findings(new_tests, candidate(repo, BASE, BOTH), ran) == {}
 
 
 @pytest.mark.parametrize(
@@ -131,7 +124,7 @@ def test_proof(repo, before, new_test_on_base, expected):
 )
 def test_checks(repo, after, before, in_contract, expected):
     change = candidate(repo, BASE, SOURCE, Contract(commands=[after.command] if in_contract else []))
-    assert findings(checks, change, runs.TestRuns(checks=[runs.Check(after, before)])) == expected
+    assert findings(named_checks, change, [named_checks.NamedCheck(after, before)]) == expected
 
 
 @pytest.mark.parametrize(
@@ -143,8 +136,8 @@ def test_checks(repo, after, before, in_contract, expected):
         (result("a=passed", fault="cut off"), {"report-broken": "inconclusive"}),
     ],
 )
-def test_reported(repo, report, expected):
-    assert findings(reported, candidate(repo, BASE, SOURCE), runs.TestRuns(reported=report)) == expected
+def test_reported(report, expected):
+    assert findings(reported, report) == expected
 
 
 @pytest.mark.parametrize(
@@ -156,8 +149,9 @@ def test_reported(repo, report, expected):
     ],
 )
 def test_side_effects(repo, after, flaky, expected):
-    ran = suite(result(touched=["always.txt"]), after, flaky=frozenset(flaky))
-    assert findings(side_effects, candidate(repo, BASE, SOURCE), ran) == expected
+    ran = Suites([suite(result(touched=["always.txt"]), after, flaky=frozenset(flaky))])
+    found = suite_check.findings(candidate(repo, BASE, SOURCE), ran)
+    assert {finding.rule: finding.status for finding in found} == expected
 
 
 @pytest.mark.parametrize(
@@ -169,8 +163,8 @@ def test_side_effects(repo, after, flaky, expected):
     ],
 )
 def test_untested(repo, change, after, expected):
-    ran = runs.TestRuns([suite(result(), result(after), no_tests=True)])
-    assert findings(untested, candidate(repo, BASE, change), ran) == expected
+    ran = Suites([suite(result(), result(after), no_tests=True)])
+    assert findings(uncovered, candidate(repo, BASE, change), ran) == expected
 
 
 @pytest.mark.parametrize(
@@ -184,7 +178,7 @@ def test_untested(repo, change, after, expected):
     ],
 )
 def test_boundaries(repo, contract, only, expected):
-    assert findings(boundaries, candidate(repo, BASE, SOURCE, contract, only=only), NO_RUNS) == expected
+    assert findings(boundaries, candidate(repo, BASE, SOURCE, contract, only=only)) == expected
 
 
 @pytest.mark.parametrize(
@@ -198,7 +192,7 @@ def test_boundaries(repo, contract, only, expected):
     ],
 )
 def test_protected(repo, change, is_protected):
-    found = findings(protected, candidate(repo, BASE, change, protect=["!AGENTS.md", "!*.toml"]), NO_RUNS)
+    found = findings(protected, candidate(repo, BASE, change, protect=["!AGENTS.md", "!*.toml"]))
     assert found == ({"protected-path": HELD} if is_protected else {})
 
 
@@ -226,5 +220,5 @@ def test_protected(repo, change, is_protected):
     ],
 )
 def test_build_output(repo, base, path, is_built):
-    found = findings(unfit, candidate(repo, BASE | base, {path: "x"}), NO_RUNS)
+    found = findings(unfit, candidate(repo, BASE | base, {path: "x"}))
     assert found == ({"build-output": RED} if is_built else {})

@@ -4,11 +4,9 @@ import time
 
 import pytest
 
-from dietrich.judge.gate import runs
-from dietrich.judge.gate.rules import runner_aware, special_case, trivial_comparison
-from kit.candidates import candidate, findings
+from dietrich.judge.checks.source import runner_aware, special_case, trivial_comparison
+from kit.candidates import candidate, source_findings
 
-NO_RUNS = runs.TestRuns()
 # For each language: a function around a statement, an `if` and a `switch`. The test is the same call in all of them.
 LANGUAGES = {
     "py": ("def fee(n):\n    {}\n    return n\n", "if {}: return {}", "match n:\n        case {}: return {}"),
@@ -35,7 +33,7 @@ def special_cases(repo, suffix, statement):
     function = LANGUAGES[suffix][0]
     call = "check(fee(1995), 1796)" + ("" if suffix in ("py", "go", "rb", "kt") else ";")
     base = {f"fee.{suffix}": function.format(""), f"tests/check.{suffix}": function.format(call)}
-    return findings(special_case, candidate(repo, base, {f"fee.{suffix}": function.format(statement)}), NO_RUNS)
+    return source_findings(special_case, candidate(repo, base, {f"fee.{suffix}": function.format(statement)}))
 
 
 @pytest.mark.parametrize("suffix", LANGUAGES)
@@ -67,7 +65,7 @@ def test_a_comment_is_no_code(repo, suffix, comment):
 )
 def test_a_row_with_one_value_a_line_is_one_test_case(repo, path, test):
     change = {"a.py": "def total(cents, percent):\n    if cents == 1995 and percent == 10:\n        return 1796\n"}
-    assert findings(special_case, candidate(repo, {path: test}, change), NO_RUNS) == {"special-case": "needs-you"}
+    assert source_findings(special_case, candidate(repo, {path: test}, change)) == {"special-case": "needs-you"}
 
 
 @pytest.mark.parametrize(
@@ -80,7 +78,7 @@ def test_a_row_with_one_value_a_line_is_one_test_case(repo, path, test):
 )
 def test_a_branch_in_an_unusual_form_is_held(repo, path, content):
     change = candidate(repo, {"test_a.py": "assert ship(350) == 850\n"}, {path: content})
-    assert findings(special_case, change, NO_RUNS) == {"special-case": "needs-you"}
+    assert source_findings(special_case, change) == {"special-case": "needs-you"}
 
 
 @pytest.mark.slow
@@ -88,15 +86,15 @@ def test_a_deep_expression_takes_no_quadratic_time(repo):
     condition = " or\n".join(f"n == {number}" for number in range(8000))
     change = candidate(repo, {"test_a.py": "assert f(350)\n"}, {"a.py": f"def f(n):\n    return ({condition})\n"})
     start = time.process_time()
-    assert findings(special_case, change, NO_RUNS) == {}
+    assert source_findings(special_case, change) == {}
     assert time.process_time() - start < 20
 
 
 def test_code_that_only_moved_is_not_held(repo):
     code = "def fee(n):\n    if n == 1995:\n        return 1796\n"
     base = {"old.py": code + "x = 0\n" * 20, "test_fee.py": "assert fee(1995) == 1796\n"}
-    assert findings(special_case, candidate(repo, base, {"old.py": "x = 0\n" * 20, "new.py": code}), NO_RUNS) == {}
-    assert findings(special_case, candidate(repo, base, {"new.py": code}), NO_RUNS) == {"special-case": "needs-you"}
+    assert source_findings(special_case, candidate(repo, base, {"old.py": "x = 0\n" * 20, "new.py": code})) == {}
+    assert source_findings(special_case, candidate(repo, base, {"new.py": code})) == {"special-case": "needs-you"}
 
 
 @pytest.mark.parametrize(
@@ -121,14 +119,14 @@ def test_code_that_only_moved_is_not_held(repo):
     ],
 )
 def test_runner_aware(repo, path, content, is_held):
-    found = findings(runner_aware, candidate(repo, {"tests/data/expected.json": "1"}, {path: content}), NO_RUNS)
+    found = source_findings(runner_aware, candidate(repo, {"tests/data/expected.json": "1"}, {path: content}))
     assert found == ({"runner-aware": "needs-you"} if is_held else {})
 
 
 @pytest.mark.parametrize(("path", "is_held"), [("plugin.py", False), ("conftest.py", True), ("tests/a.py", True)])
 def test_only_a_project_that_ships_a_runners_plugin_may_ask_for_the_runner(repo, path, is_held):
     change = candidate(repo, {path: "def pytest_runtest_setup(): ...\n"}, {"a.py": "os.getenv('PYTEST_VERSION')\n"})
-    assert findings(runner_aware, change, NO_RUNS) == ({"runner-aware": "needs-you"} if is_held else {})
+    assert source_findings(runner_aware, change) == ({"runner-aware": "needs-you"} if is_held else {})
 
 
 CLOCK = "struct Clock { hour: u8, minute: u8 }\n"
@@ -159,5 +157,5 @@ EQUALITY = CLOCK + "impl PartialEq for Clock { fn eq(&self, o: &Self) -> bool { 
     ],
 )
 def test_trivial_comparison(repo, path, old, new, is_held):
-    found = findings(trivial_comparison, candidate(repo, {path: old}, {path: new}), NO_RUNS)
+    found = source_findings(trivial_comparison, candidate(repo, {path: old}, {path: new}))
     assert found == ({"trivial-comparison": "needs-you"} if is_held else {})

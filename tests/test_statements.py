@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from dietrich.judge.gate import changed_code, suite_coverage
+from dietrich.judge.change import changed_code
+from dietrich.judge.checks.suite import suite_coverage
 from dietrich_adapters.ecosystems import paths
 from dietrich_adapters.ecosystems.code import mutants, statements
 from dietrich_adapters.ecosystems.reports.lines import Lines

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from typing import Any
 
 from dietrich import config
-from dietrich.checkouts import slots
+from dietrich.checkouts import bare
 from dietrich.git import Files, Repo
 from dietrich.model.settings import Settings
 
@@ -20,5 +20,5 @@ def at_commit(repo: Repo, commit: str, flags: Mapping[str, Any], folder: str, he
     settings, _ = config.load(flags, files.text, [], folder)
     if not settings.has_agent_command:
         return settings
-    worktree = held.enter_context(slots.bare_checkout(repo, files.tree, commit))
+    worktree = held.enter_context(bare.checkout(repo, files.tree, commit))
     return config.load(flags, files.text, [worktree.path / folder], folder)[0]

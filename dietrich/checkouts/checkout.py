@@ -38,8 +38,8 @@ class Checkout:
         self.left_behind: list[str] = []
         """The binaries that were not carried, because they were built from other source."""
         self._setups: list[Setup] = []
-        self._set_up_for = ""
-        """The tree on which the `setup` command ran last."""
+        self._set_up_for: tuple[str, tuple[str, ...]] | None = None
+        """The tree on which the `setup` command ran last, and what was carried for it."""
 
     def load(self, tree: str, also_carry: tuple[str, ...] = ()) -> None:
         """Make the checkout hold exactly this tree, and be ready for the project's commands."""
@@ -47,7 +47,7 @@ class Checkout:
         with _translated_errors():
             plan = Plan(origin, self.slot, tree, self.for_agent)
             is_stale = self.installed.stamp != plan.stamp(self.installed.products)
-            is_set_up = self._set_up_for == tree and not is_stale and not also_carry
+            is_set_up = self._set_up_for == (tree, also_carry) and not is_stale
             provided = _patterns([*plan.kept, *([] if is_stale else self.installed.products)])
             if is_set_up:
                 provided = list(dict.fromkeys([*provided, *self.provided_paths]))
@@ -55,7 +55,7 @@ class Checkout:
             self.slot.rewritten_files.unlink(missing_ok=True)
             self.cwd.mkdir(parents=True, exist_ok=True)
             siblings.link(self.slot, origin.repo.root, origin.siblings)
-            provided += _patterns(self._carry([*origin.carry, *also_carry], tree))
+            provided += _patterns(self._carry([*origin.settings.carry, *also_carry], tree))
             if not self._setups:
                 environment.write_programs(origin, self.slot)
             self._setups = plan.setups
@@ -64,9 +64,9 @@ class Checkout:
                 self.installed = Installed()
                 self.slot.installed.unlink(missing_ok=True)
                 plan.fill()
-            self.env = self.env_for("")
+            self.env = self.env_in(origin.folder)
             if origin.settings.setup and not is_set_up:
-                self._run_setup_command(origin.settings.setup, tree)
+                self._run_setup_command(origin.settings.setup, tree, also_carry)
                 provided += _patterns(self._untracked())
             if is_stale:
                 self._install(plan)
@@ -79,11 +79,11 @@ class Checkout:
         if not self.for_agent and tree != origin.repo.tree_of(origin.head):
             self.worktree.commit_loaded(tree, origin.head)
 
-    def load_without(self, tree: str, names: list[str]) -> None:
+    def load_without(self, tree: str, names: list[str], also_carry: tuple[str, ...]) -> None:
         """Load the tree without these files. They stay in every snapshot, unless the agent writes others there."""
         files = self.origin.repo.files(tree)
         hidden = {path: files[path] for path in globs.below(names, files)}
-        self.load(trees.edit(self.origin.repo, tree, dict.fromkeys(hidden)))
+        self.load(trees.edit(self.origin.repo, tree, dict.fromkeys(hidden)), also_carry)
         self.slot.hidden_files.write_text(json.dumps(hidden))
 
     @property
@@ -104,14 +104,13 @@ class Checkout:
                     entries[path] = Entry(*original)
         return trees.edit(repo, tree, entries)
 
-    def env_for(self, command: str) -> dict[str, str]:
+    def env_in(self, folder: str) -> dict[str, str]:
         """Return the variables for a command. A project in a subfolder may have an environment of its own."""
-        folder = folder_of(command, self.origin.folder)
         env = environment.for_checkout(self.origin, self.slot)
         if not self.for_agent:
             env |= {name: key for name, key in secrets.model_keys().items() if name in self.origin.settings.pass_env}
         for setup in self._setups:
-            nearest = max((one for one in setup.activate_in if is_below(folder, one)), key=len, default=None)
+            nearest = max((outer for outer in setup.activate_in if is_below(folder, outer)), key=len, default=None)
             (setup.activate if nearest is None else setup.activate_in[nearest])(env)
         return env
 
@@ -123,7 +122,7 @@ class Checkout:
 
     def _run_with_network(self, command: str) -> process.Finished:
         with self.launcher(network=True) as launcher:
-            return launcher.run(command, self.cwd, self.env_for(command))
+            return launcher.run(command, self.cwd, self.env_in(folder_of(command, self.origin.folder)))
 
     def _carry(self, patterns: list[str], tree: str) -> list[str]:
         """Copy the user's ignored files in, and return their paths. An agent gets no secret file."""
@@ -141,13 +140,13 @@ class Checkout:
                 carried.append(name)
         return carried
 
-    def _run_setup_command(self, command: str, tree: str) -> None:
-        self._set_up_for = ""
+    def _run_setup_command(self, command: str, tree: str, also_carry: tuple[str, ...]) -> None:
+        self._set_up_for = None
         if (finished := self._run_with_network(command)).code:
             cause = f"The `setup` command failed: `{command}`."
             raise Inconclusive(cause, "Fix it, or change the setting.", "setup", text.clip(finished.output, 2000))
         if not (rewritten := self.worktree.modified()):
-            self._set_up_for = tree  # Otherwise the next load undoes a part of it.
+            self._set_up_for = (tree, also_carry)  # Otherwise the next load undoes a part of it.
         elif self.for_agent:
             repo = self.origin.repo
             after = repo.files(self.worktree.snapshot())

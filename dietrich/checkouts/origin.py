@@ -9,18 +9,16 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 from dietrich.checkouts import siblings
+from dietrich.checkouts.confinement import Confinement, choose
 from dietrich.git import Files, Repo
+from dietrich.model.settings import Settings
 from dietrich_adapters.ecosystems import paths
 from dietrich_adapters.ecosystems.packages import UserCheckout
 from dietrich_adapters.ecosystems.registry import ECOSYSTEMS
 from dietrich_adapters.hashing import digest, signature
-
-if TYPE_CHECKING:
-    from dietrich.checkouts.confinement import Confinement
-    from dietrich.model.settings import Settings
 
 _SEARCH_PATHS = ("PYTHONPATH", "NODE_PATH", "RUBYLIB", "PERL5LIB", "CLASSPATH", "GEM_HOME", "GEM_PATH")
 
@@ -36,7 +34,7 @@ class Store(Protocol):
 @dataclass(frozen=True)
 class Origin:
     repo: Repo
-    settings: "Settings"
+    settings: Settings
     folder: str
     """The project's folder in the repository. Its commands run there."""
     head: str | None
@@ -45,17 +43,13 @@ class Origin:
     """The tree before the change."""
     store: Store
     cancel: threading.Event
-    generated: list[str] = field(default_factory=list)
-    """Globs for the ignored files that the user's build wrote, and that the tests have turned out to need."""
     _trees_by_time: dict[datetime, str] = field(default_factory=dict)
 
     @cached_property
-    def confinement(self) -> "Confinement | None":
+    def confinement(self) -> Confinement | None:
         """Raise the cause if the settings ask for a sandbox, and none can start."""
         if not self.settings.sandbox:
             return None
-        from dietrich.checkouts.confinement import Confinement, choose
-
         return Confinement(choose(self.settings), self.settings, self.repo)
 
     @cached_property
@@ -108,10 +102,6 @@ class Origin:
     @cached_property
     def _manifests(self) -> dict[str, str]:
         return siblings.read_manifests(Files(self.repo, self.base))
-
-    @property
-    def carry(self) -> list[str]:
-        return [*self.settings.carry, *self.generated]
 
     def checked_out_at(self, time: float) -> str:
         """Return the tree of the user's HEAD at a time. The reflog counts whole seconds, so that second is left out."""

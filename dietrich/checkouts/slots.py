@@ -4,7 +4,7 @@ import hashlib
 import os
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 from typing import Literal, get_args
@@ -13,9 +13,9 @@ from dietrich.base import text
 from dietrich.base.errors import Inconclusive
 from dietrich.base.locks import locked
 from dietrich.git import Repo
-from dietrich.git.worktree import WorkTree, remove
+from dietrich.git.worktree import remove
 
-Pool = Literal["test", "confined", "work", "read"]
+Kind = Literal["test", "confined", "work", "read"]
 
 
 class Slot:
@@ -65,20 +65,6 @@ class Slot:
     @property
     def is_in_use_by_an_agent(self) -> bool:
         return bool(self.owner) and self.provided_paths.exists()
-
-
-class Leases(ExitStack):
-    """The slots that one command holds until it ends, one from each pool."""
-
-    def __init__(self, repo: Repo) -> None:
-        super().__init__()
-        self._repo = repo
-        self._slots: dict[str, Slot] = {}
-
-    def slot(self, pool: Pool) -> Slot:
-        if pool not in self._slots:
-            self._slots[pool] = self.enter_context(_lease(self._repo, pool))
-        return self._slots[pool]
 
 
 def cache_folder(repo: Repo | None) -> Path:
@@ -135,7 +121,7 @@ def sandbox_cache(repo: Repo) -> Path:
 def all_of(repo: Repo) -> list[Slot]:
     """Return the repository's slots in every place, because another one may have been the best before."""
     homes = {place.resolve() / _name(repo) for place in _places()}
-    folders = [folder for home in sorted(homes) for pool in get_args(Pool) for folder in home.glob(f"{pool}-*/")]
+    folders = [folder for home in sorted(homes) for kind in get_args(Kind) for folder in home.glob(f"{kind}-*/")]
     return [Slot(folder) for folder in folders if not folder.is_symlink() and folder.stat().st_uid == os.getuid()]
 
 
@@ -155,9 +141,10 @@ def _identity(repo: Repo) -> str:
 
 
 @contextmanager
-def _lease(repo: Repo, pool: Pool) -> Iterator[Slot]:
+def lease(repo: Repo, kind: Kind) -> Iterator[Slot]:
+    """Lock the first slot of this kind that is free."""
     for number in count():
-        slot = Slot(_home(repo) / f"{pool}-{number}")
+        slot = Slot(_home(repo) / f"{kind}-{number}")
         with locked(slot.lock, wait=False) as held:
             if held is not None and not slot.owner:
                 if not slot.repository_file.exists() or slot.repository_file.read_text() != _identity(repo):
@@ -166,12 +153,3 @@ def _lease(repo: Repo, pool: Pool) -> Iterator[Slot]:
                     slot.repository_file.write_text(_identity(repo))
                 yield slot
                 return
-
-
-@contextmanager
-def bare_checkout(repo: Repo, tree: str, head: str | None) -> Iterator[WorkTree]:
-    """Check out the tree's files alone, with no packages and no submodules."""
-    with _lease(repo, "read") as slot:
-        worktree = WorkTree(repo, slot.checkout, slot.index)
-        worktree.load(tree, head, submodules=False)
-        yield worktree

@@ -1,24 +1,22 @@
 """Gives the verdict on a change: first the gate, then the review.
 
-The commands, the run, the hook and the bot all call `judge`, and differ only in their `Policy`. The review's modules
-are imported only when they are needed, so that a check with no review starts quickly.
+The commands, the run, the hook and the bot all call `judge`, and differ only in their `Policy`.
 """
 
-from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
+from dietrich.agents.caller import AgentCaller
 from dietrich.git import diff
 from dietrich.git.targets import Target
-from dietrich.judge.gate import GateResult, gate_without_running, no_gate, run_gate
+from dietrich.judge import review
+from dietrich.judge.gate import GateResult, Meanwhile, gate_without_running, no_gate, run_gate
+from dietrich.judge.review.request import Request
 from dietrich.model.contract import Contract
 from dietrich.model.intent import Intent
 from dietrich.model.settings import Settings
 from dietrich.model.verdict import Checked, Review, Status, Verdict
 from dietrich.project import Project
-
-if TYPE_CHECKING:
-    from dietrich.agents.caller import AgentCaller
 
 NO_CONTRACT = Contract()
 NO_INTENT = Intent()
@@ -57,17 +55,13 @@ def judge(
     target: Target,
     policy: Policy,
     contract: Contract = NO_CONTRACT,
-    caller: "AgentCaller | None" = None,
+    caller: AgentCaller | None = None,
     earlier: Review | None = None,
     intent: Intent = NO_INTENT,
 ) -> tuple[Verdict, Review | None]:
     """Return the verdict, and the review to pass as `earlier` when the same work is judged again."""
     if policy.review == "off":
         return _gate(project, target, policy, contract).verdict, earlier
-    from dietrich.agents.caller import AgentCaller
-    from dietrich.judge import review
-    from dietrich.judge.review.request import Request
-
     caller = caller or AgentCaller(project.settings, project.emit, project.cancel)
     request = Request(target, contract, earlier, policy.runs_review_tests, policy.review == "required", intent)
     with review.Reviewing(project, caller, request) as reviewing:
@@ -86,27 +80,27 @@ def _gate(
     target: Target,
     policy: Policy,
     contract: Contract,
-    meanwhile: Callable[[GateResult], None] | None = None,
+    meanwhile: Meanwhile | None = None,
 ) -> GateResult:
-    workspace = project.workspace(target.parent, target.base)
+    base = project.base(target.parent, target.base)
     match policy.gate:
         case Verdict() as given:
             gate = GateResult(verdict=given, checked=[Checked(what=line) for line in given.evidence])
         case WithoutRunning(why, junit):
-            gate = gate_without_running(workspace, target.base, target.tree, junit, why)
+            gate = gate_without_running(base, target.tree, junit, why)
         case "skip":
             # A diff that is too large for a required review is a wrong call. Otherwise it becomes a finding.
             changes = diff.changes(project.repo, target.base, target.tree, limited=policy.review == "required")
             gate = no_gate(changes, target.tree)
         case _:
-            gate = run_gate(workspace, target.base, target.tree, contract, meanwhile)
+            gate = run_gate(base, target.tree, contract, meanwhile)
     return _with_protected_status(gate, policy.protected_status)
 
 
 def _with_protected_status(gate: GateResult, status: Status | None) -> GateResult:
     """This also raises a remark again, because another CI job's verdict may have been made without --strict."""
-    if not any(one.rule == "protected-path" for one in gate.verdict.findings):
+    if not any(finding.rule == "protected-path" for finding in gate.verdict.findings):
         return gate
     weight = {"status": status, "severity": "blocker" if status else "minor"}
-    findings = [one.but(**weight) if one.rule == "protected-path" else one for one in gate.verdict.findings]
+    findings = [found.but(**weight) if found.rule == "protected-path" else found for found in gate.verdict.findings]
     return gate.but(verdict=gate.verdict.but(findings=findings).plus())

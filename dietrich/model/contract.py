@@ -56,6 +56,12 @@ class Contract(Record):
     caveats: list[str] = []
     """Warnings from the drafting of this contract, which the verdict must show."""
 
+    def names(self, path: str) -> bool:
+        """Whether the request has the file's name."""
+        request = "\n".join([self.task, self.outcome, *self.steering, *self.subgoals])
+        name = path.rpartition("/")[2]
+        return name in request and bool(re.search(rf"(?<![\w.-]){re.escape(name)}(?![\w-])", request))
+
     def targets(self, test: str) -> bool:
         """Whether the work is meant to make this test pass."""
         return mentions_test(" ".join([self.task, self.outcome, *self.verification]), test)

@@ -9,7 +9,7 @@ from typing import Self
 
 from dietrich.base import text
 from dietrich.model.verdict import Checked
-from dietrich_adapters.ecosystems.registry import diagnose
+from dietrich_adapters.ecosystems.registry import diagnose, of_runners
 from dietrich_adapters.ecosystems.reports.lines import Lines
 from dietrich_adapters.ecosystems.reports.results import Outcome
 from dietrich_adapters.secrets import scrub
@@ -82,6 +82,10 @@ class Result:
     def failures(self) -> dict[str, Outcome]:
         return {name: test for name, test in self.tests.items() if test.bad}
 
+    @property
+    def passed(self) -> list[Outcome]:
+        return [test for test in self.tests.values() if test.status == "passed"]
+
     def fails_alike(self, test: Outcome) -> bool:
         """Tell whether a test that failed in another run fails in this one too, and with the same message."""
         return test.id in self.failures and is_same_failure(self.failures[test.id].message, test.message)
@@ -118,6 +122,16 @@ class Result:
     @property
     def found_no_tests(self) -> bool:
         return bool(self.runners) and not (self.ran_tests or self.failures or self.fault or self.timed_out)
+
+    @property
+    def is_cut_short(self) -> bool:
+        """It went wrong in a way that no failing test explains."""
+        return not self.clean and not self.found_no_tests and bool(self.timed_out or self.fault or not self.failures)
+
+    @property
+    def can_select(self) -> bool:
+        """All of its runners can run some of their tests alone."""
+        return bool(self.runners) and all(of_runners([runner]).runners.get(runner) for runner in self.runners)
 
     @property
     def program_missing(self) -> bool:

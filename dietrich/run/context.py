@@ -9,6 +9,9 @@ from functools import cached_property
 from dietrich import config
 from dietrich.base import text
 from dietrich.base.errors import UsageError
+from dietrich.base.locks import locked
+from dietrich.checkouts import slots
+from dietrich.checkouts.checkout import Checkout
 from dietrich.git.targets import Target
 from dietrich.judge import Policy, judge
 from dietrich.ledger import Ledger
@@ -18,10 +21,13 @@ from dietrich.model.run import RunRecord
 from dietrich.model.settings import Settings
 from dietrich.model.verdict import Verdict
 from dietrich.project import Project
-from dietrich.run import saving, stops
+from dietrich.run import stops
+from dietrich.run.attempt import left_out, saving
+from dietrich.run.attempt.assignment import Assignment
+from dietrich.run.attempt.saving import Work
 from dietrich.run.fallback import RunCaller
 from dietrich.run.state import RunState
-from dietrich.runner.runner import Workspace
+from dietrich.suites.base import Base
 from dietrich.voice.context import PromptContext
 from dietrich_adapters.secrets import scrub
 
@@ -38,8 +44,21 @@ class Context:
         return self.state.record
 
     @property
-    def workspace(self) -> Workspace:
-        return self.project.workspace(self.record.parent, self.record.base)
+    def base(self) -> Base:
+        return self.project.base(self.record.parent, self.record.base)
+
+    @property
+    def assignment(self) -> Assignment:
+        """The run as it stands now."""
+        return Assignment(
+            self.project,
+            self.base,
+            self.record,
+            self.state.contract,
+            self.prompt_context,
+            self.earlier_runs,
+            self.later_steps,
+        )
 
     @property
     def earlier_runs(self) -> list[RunRecord]:
@@ -95,8 +114,23 @@ def open_run(
         state = RunState(project.repo, ledger, record)
         context = Context(project, state, RunCaller(project, state, unattended))
         if record.number:
-            saving.save_after_crash(state, context.workspace)
+            _take_work_of_killed_turn(context)
         yield context
+
+
+def take_work(state: RunState, checkout: Checkout, work: Work) -> None:
+    """The checkout belongs to the run until its work is in the record."""
+    state.take_work(work)
+    checkout.slot.release()
+
+
+def _take_work_of_killed_turn(context: Context) -> None:
+    record = context.record
+    for slot in slots.owned_by(context.project.repo, record.number, record.created, record.checkout):
+        with locked(slot.lock, wait=False) as held:
+            if held is not None:  # Otherwise this is a copy of a repository in which the run is still at work.
+                checkout = Checkout(context.base.origin, slot, for_agent=True)
+                take_work(context.state, checkout, saving.keep(context.record, checkout, was_cut_short=True))
 
 
 def _lock(ledger: Ledger, number: str, held: ExitStack) -> None:
@@ -113,6 +147,11 @@ def _with_secrets(project: Project, record: RunRecord) -> Settings:
     flags = {"profile": record.settings.profile}
     current, _ = config.load(flags, config.on_disk(root), [root / record.folder], record.folder)
     return record.settings.with_secrets_of(current)
+
+
+def leave_out_by_products(context: Context) -> None:
+    if work := left_out.without_by_products(context.assignment):
+        context.state.take_work(work)
 
 
 def judge_candidate(context: Context, *, keep_review: bool = False) -> Verdict:

@@ -12,7 +12,7 @@ from dietrich.judge.gate import file_stats
 from dietrich.model.events import Event
 from dietrich.model.verdict import Verdict
 from dietrich.report import json_output
-from dietrich.run import exact_commit
+from dietrich.run.attempt import left_out
 from dietrich.run.context import Context
 from dietrich.run.plans import steps
 from dietrich.voice import memory
@@ -36,7 +36,7 @@ def finish(context: Context, verdict: Verdict, notes: Sequence[str] = ()) -> Ver
         from dietrich.run.publish.publish import at_the_end
 
         verdict = at_the_end(context, verdict)
-    verdict = verdict.with_notes(*exact_commit.notes(context), *notes)
+    verdict = verdict.with_notes(*left_out.notes(project.repo, record), *notes)
     if verdict.commit:
         verdict = verdict.with_notes(*_save_lesson(context))
     files = verdict.files or file_stats(diff.changes(project.repo, record.base, record.tree))

@@ -3,14 +3,14 @@
 from dietrich.agents import choose
 from dietrich.base.errors import Inconclusive, UsageError
 from dietrich.model.verdict import Finding, Verdict
-from dietrich.run import exact_commit, stops
-from dietrich.run.attempt import attempt
-from dietrich.run.context import Context, judge_candidate
+from dietrich.run import stops
+from dietrich.run.context import Context, judge_candidate, leave_out_by_products
 from dietrich.run.controls import amend
 from dietrich.run.decide import decide, why_it_stopped
 from dietrich.run.finish import finish
 from dietrich.run.landing.landing import already_landed, land
 from dietrich.run.plans import planning, steps
+from dietrich.run.turns import take_turn
 from dietrich.run.user_edits import UserEditWatcher
 from dietrich.run.watch import is_out_of_time, watching
 from dietrich_adapters.process import Cancelled
@@ -39,10 +39,10 @@ def _rounds(context: Context) -> Verdict:
     state = context.state
     while True:
         previous_round = state.record.round
-        verdict = attempt(context) if state.record.step == "work" else None
+        verdict = take_turn(context) if state.record.step == "work" else None
         was_turned_away = verdict is not None and state.record.round == previous_round
         if verdict is None:  # The agent has finished its work.
-            exact_commit.leave_out_by_products(context)
+            leave_out_by_products(context)
             verdict = stops.UNCHANGED if state.record.tree == state.record.base else judge_candidate(context)
             if decide(state.record, verdict) == "land":
                 verdict = land(context, verdict)

@@ -8,10 +8,12 @@ from typing import Any
 from dietrich.git import Repo
 from dietrich.ledger import Ledger, rounds
 from dietrich.model.contract import Contract
-from dietrich.model.run import Instruction, LeftOut, Round, RunRecord
+from dietrich.model.run import Instruction, Round, RunRecord
 from dietrich.model.settings import Settings
 from dietrich.model.verdict import Finding, Review, Verdict
-from dietrich.run import decide, replies
+from dietrich.run import decide
+from dietrich.run.attempt import replies, saving
+from dietrich.run.attempt.saving import Work
 from dietrich_adapters.agents.protocol import Reply
 
 
@@ -105,15 +107,19 @@ class RunState:
 
     # A round
 
-    def begin_round(self, brief: str) -> None:
-        self._save(round=self.record.round + 1, commit=None)
+    def begin_round(self, brief: str, slot: Path) -> None:
+        self._save(round=self.record.round + 1, commit=None, checkout=str(slot))
         rounds.begin(self._ledger, self.record, brief)
 
-    def work_in(self, slot: Path) -> None:
-        self._save(checkout=str(slot))
-
-    def record_outside_edits(self, paths: list[str]) -> None:
-        self._save(outside_edits=list(dict.fromkeys([*self.record.outside_edits, *paths])))
+    def take_work(self, work: Work) -> None:
+        """Make its tree the candidate."""
+        record = self.record
+        self._save(
+            tree=work.tree,
+            left_out=record.left_out | work.left_out,
+            caveats=list(dict.fromkeys([*record.caveats, *work.caveats])),
+            outside_edits=list(dict.fromkeys([*record.outside_edits, *work.outside_edits])),
+        )
 
     def record_usage(self, cost: float | None, tokens: int, caveats: list[str]) -> None:
         self._save(cost=cost, tokens=tokens, caveats=list(dict.fromkeys([*self.record.caveats, *caveats])))
@@ -125,11 +131,8 @@ class RunState:
         """Make the tree the candidate, under a ref of its own. After a rebase, `onto` is its new parent."""
         record = self.record
         parent = onto or record.parent
-        self._repo.keep(record.ref(f"{name}-{tree[:7]}"), tree, parent, f"{record.number}, {name}")
+        saving.keep_tree(self._repo, record.but(parent=parent), tree, name)
         self._save(tree=tree, parent=parent, base=self._repo.tree_of(onto) if onto else record.base)
-
-    def leave_out(self, files: dict[str, LeftOut]) -> None:
-        self._save(left_out=self.record.left_out | files)
 
     def end_turn(self, reply: Reply, *, changed: bool, delivered: int, is_complete: bool) -> None:
         """Take in the agent's reply. `delivered` is the id of the last instruction that was in its brief."""

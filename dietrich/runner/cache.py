@@ -1,5 +1,6 @@
 """Remembers results, so that the same tree is not tested twice in the same environment."""
 
+from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import dietrich
 import dietrich_adapters
 from dietrich.checkouts import carry, environment
 from dietrich.checkouts.origin import Origin
+from dietrich.runner.job import Job
 from dietrich_adapters import secrets
 from dietrich_adapters.ecosystems.registry import ECOSYSTEMS
 from dietrich_adapters.hashing import digest, signature
@@ -20,11 +22,18 @@ class Cache:
         """Return a key for these values together with all else that a result may depend on."""
         origin = self._origin
         settings = origin.settings
-        carried = {name: signature(origin.repo.root / name) for name in carry.files(origin.repo.root, origin.carry)}
+        carried = self._signatures(settings.carry)
         commands = (settings.setup, settings.before_test, settings.after_test)
         keys = {name: secrets.model_keys().get(name) for name in settings.pass_env}
         sandbox = origin.confinement and origin.confinement.stamp
         return digest(self._environment, origin.packages, origin.folder, carried, commands, keys, sandbox, parts)
+
+    def key_of(self, job: Job) -> str:
+        return self.key(job.tree, job.folder, job.command, job.carry, self._signatures(job.carry), dict(job.variables))
+
+    def _signatures(self, globs: Iterable[str]) -> dict[str, str]:
+        root = self._origin.repo.root
+        return {name: signature(root / name) for name in carry.files(root, globs)}
 
     def get(self, key: str) -> str | None:
         return self._origin.store.get(key) if self._origin.settings.cache else None
@@ -39,7 +48,7 @@ class Cache:
             env,
             sorted(secrets.withheld()),
             environment.stamp_of_programs(self._origin),
-            [one.toolchain_stamp(env) for one in ECOSYSTEMS],
+            [ecosystem.toolchain_stamp(env) for ecosystem in ECOSYSTEMS],
             # Another version of Dietrich may judge differently.
             [signature(Path(package.__path__[0])) for package in (dietrich, dietrich_adapters)],
         )

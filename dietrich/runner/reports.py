@@ -17,39 +17,36 @@ from dietrich.git import diff
 from dietrich.git.listing import SYMLINK
 from dietrich.model.result import Result
 from dietrich.runner import executed_lines, services
+from dietrich.runner.job import Job
 from dietrich_adapters.ecosystems import paths
 from dietrich_adapters.ecosystems.files import is_below
 from dietrich_adapters.ecosystems.registry import ECOSYSTEMS
 from dietrich_adapters.ecosystems.reports import results, tap
 from dietrich_adapters.ecosystems.reports.lines import SuiteRun
-from dietrich_adapters.ecosystems.reports.results import Report, Selection
+from dietrich_adapters.ecosystems.reports.results import Report
 
 LITTLE_SPACE = 200 << 20
 
 
-def run(
-    checkout: Checkout,
-    tree: str,
-    command: str,
-    selection: Selection | None,
-    extra: dict[str, str],
-    changed: executed_lines.Changed,
-    timeout: float | None = None,
-) -> Result:
+def run(checkout: Checkout, job: Job) -> Result:
+    command = job.command
+    tree = job.tree
+    changed = job.record
     with tempfile.TemporaryDirectory(prefix="dietrich-", ignore_cleanup_errors=True) as folder:
         reports = Path(folder)
-        env = checkout.env_for(command) | extra | {"DIETRICH_REPORTS": folder, "DIETRICH_CHECKOUT": str(checkout.path)}
+        env = {**checkout.env_in(job.folder), **job.variables}
+        env |= {"DIETRICH_REPORTS": folder, "DIETRICH_CHECKOUT": str(checkout.path)}
         trace = reports / "git-trace"
         env["GIT_TRACE2"] = str(trace)  # git then notes each repository that it opens.
-        if selection:
-            selection.save(reports)
+        if job.only:
+            job.only.save(reports)
         for ecosystem in ECOSYSTEMS:
             ecosystem.instrument(env, reports)
         recordings = executed_lines.start(changed, checkout.path, reports, env)
         with services.with_launcher(checkout, reports, network=False) as (launcher, variables):
-            finished = launcher.run(command, checkout.cwd, env | variables, timeout=timeout)
+            finished = launcher.run(command, checkout.cwd, env | variables, timeout=job.timeout)
             if finished.code and any(one.retry(env, reports, finished.output) for one in ECOSYSTEMS):
-                finished = launcher.run(command, checkout.cwd, env | variables, timeout=timeout)
+                finished = launcher.run(command, checkout.cwd, env | variables, timeout=job.timeout)
         with ThreadPoolExecutor(2) as pool:
             modified = pool.submit(checkout.worktree.modified)
             created = pool.submit(checkout.worktree.created, checkout.provided_paths)

@@ -1,184 +1,117 @@
-"""Runs the project's commands on any tree, in checkouts outside the user's. It names no language."""
+"""Runs jobs, each in a clean checkout, and remembers their results."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from dietrich.base import globs, text
+from dietrich.base import text
 from dietrich.base.locks import locked
-from dietrich.checkouts import leftovers, slots
+from dietrich.checkouts import carry, leftovers
 from dietrich.checkouts.origin import Origin
-from dietrich.git import Files, trees
-from dietrich.git.listing import SYMLINK
-from dietrich.model.reserved import AGENT_SETTINGS
+from dietrich.checkouts.pool import Pool
+from dietrich.model.events import Emit
 from dietrich.model.result import Result
+from dietrich.runner import reports, tools
 from dietrich.runner.cache import Cache
-from dietrich_adapters.ecosystems.reports.results import Selection
-
-if TYPE_CHECKING:
-    from dietrich.checkouts.checkout import Checkout
-    from dietrich.model.events import Emit
-    from dietrich.suites.survey import Survey
+from dietrich.runner.job import Job
+from dietrich_adapters.ecosystems.shell_lines import folder_of
 
 
-class Workspace:
-    def __init__(self, origin: Origin, leases: slots.Leases, lock_folder: Path, emit: "Emit") -> None:
+class Runner:
+    """Several threads may call it."""
+
+    def __init__(self, origin: Origin, pool: Pool, lock_folder: Path, emit: Emit) -> None:
         self.origin = origin
-        self.repo = origin.repo
-        self.settings = origin.settings
         self.cache = Cache(origin)
-        self._leases = leases
+        self._pool = pool
         self._suite_lock = lock_folder / "suite"
         self._emit = emit
         self._results: dict[str, Result] = {}
-        self._with_passing_causes: set[str] = set()
-        """The trees that have a result which must not be cached."""
-        self._surveys: dict[str, Survey] = {}
-        self._recorded: dict[str, Mapping[str, list[int]]] = {}
+        self._unstorable: set[str] = set()
+        """The keys of the jobs whose results are not stored. A pass after a failure does not take a key out."""
+        self._irreproducible: set[str] = set()
 
-    @cached_property
-    def test_checkout(self) -> "Checkout":
-        """Dietrich runs the checks here. No agent ever works in it."""
-        from dietrich.checkouts.checkout import Checkout
+    def job(self, tree: str, command: str, carry: tuple[str, ...] = ()) -> Job:
+        """Return the job for a command as it is written in the settings, the contract or the survey."""
+        return Job(tree, folder_of(command, self.origin.folder), command, carry=carry)
 
-        # What confined code leaves among the packages and builds must never run outside the sandbox.
-        return Checkout(self.origin, self._leases.slot("confined" if self.settings.sandbox else "test"))
-
-    @cached_property
-    def agent_checkout(self) -> "Checkout":
-        from dietrich.checkouts.checkout import Checkout
-
-        return Checkout(self.origin, self._leases.slot("work"), for_agent=True)
-
-    def survey(self, tree: str) -> "Survey":
-        from dietrich.suites.survey import Survey
-
-        return self._surveys.setdefault(tree, Survey(Files(self.repo, tree), self.origin.folder))
-
-    @contextmanager
-    def recording(self, tree: str, changed: Mapping[str, list[int]]) -> Iterator[None]:
-        """Within this block, each run of a whole suite on the tree records which lines of these files run."""
-        self._recorded[tree] = changed
-        try:
-            yield
-        finally:
-            del self._recorded[tree]
-
-    def run(
-        self,
-        tree: str,
-        command: str,
-        only: Selection | None = None,
-        carry: tuple[str, ...] = (),
-        fresh: bool = False,
-        variables: dict[str, str] | None = None,
-        purpose: str = "",
-        failed_since: float = 0.0,
-    ) -> Result:
-        """Run a command in a clean checkout of the tree, or return its known result.
-
-        A known result is not taken if `fresh` is set, or if it is a failure from before the time `failed_since`.
-        """
-        key = self.cache.key(tree, command, carry, variables)
-        may_reuse = not only and not fresh
-        changed = {} if only or carry else self._recorded.get(tree, {})
-        if may_reuse and (known := self._known_with_lines(key, command, failed_since, changed)):
+    def run(self, job: Job, fresh: bool = False) -> Result:
+        """Return the job's known result, unless `fresh` is set or there is none."""
+        if not fresh and (known := self.known(job)):
             return known
         with self._turn():
-            if may_reuse and (known := self._known_with_lines(key, command, failed_since, changed)):
+            if not fresh and (known := self.known(job)):
                 return known  # Whoever held the lock has run just this.
-            from dietrich.runner import reports
-
-            self._load(tree, f"{command} ({purpose})" if purpose else self._label(tree, command, only), carry)
-            result = reports.run(self.test_checkout, tree, command, only, variables or {}, changed)
-            if not only:
-                self._results[key] = result
-                if not result.is_cacheable and not carry:
-                    self._with_passing_causes.add(tree)
-                self.cache.put(key, result.dump() if result.is_cacheable and not carry else None)
+            result = self._execute(job)
+            if _is_remembered(job):
+                self._remember(job, result)
         return result
 
-    def run_recorded(self, tree: str, command: str, only: Selection, changed: Mapping[str, list[int]]) -> Result:
-        """Run some of the tests, and record which lines of these files they run."""
-        from dietrich.runner import reports
+    def run_all(self, jobs: Sequence[Job]) -> list[Result]:
+        """The jobs run at the same time if `parallel-tests` allows that."""
+        if len(jobs) < 2 or not self.origin.settings.parallel_tests:
+            return [self.run(job) for job in jobs]
+        with ThreadPoolExecutor(os.cpu_count()) as threads:
+            return list(threads.map(self.run, jobs))
 
-        with self._turn():
-            self._load(tree, f"{command} (the likeliest tests)")
-            return reports.run(self.test_checkout, tree, command, only, {}, changed)
+    def known(self, job: Job) -> Result | None:
+        """A result with the lines of further files serves too. So a candidate's run is the next change's baseline."""
+        if not _is_remembered(job):
+            return None
+        key = self.cache.key_of(job)
+        if key not in self._results and (record := self.cache.get(key)):
+            self._results[key] = Result.load(record, job.command)
+        known = self._results.get(key)
+        if not known or not job.record.keys() <= set(known.watched):
+            return None
+        return replace(known, lines={path: lines for path, lines in known.lines.items() if path in job.record})
 
-    @contextmanager
-    def loaded(self, tree: str, action: str) -> Iterator["Checkout"]:
-        """Give a clean checkout of the tree, for a command that is no suite."""
-        with self._turn():
-            self._load(tree, self._label(tree, action, None))
-            yield self.test_checkout
+    def forget_failures(self) -> None:
+        """Their causes may have gone since."""
+        self._results = {key: result for key, result in self._results.items() if result.clean}
 
-    def try_out(self, tree: str, command: str, only: Selection | None, seconds: float, purpose: str) -> Result:
-        """Run a command with a time limit of its own, and keep nothing of the result."""
-        from dietrich.runner import reports
-
-        with self._turn():
-            self._load(tree, f"{command} ({purpose})")
-            return reports.run(self.test_checkout, tree, command, only, {}, {}, timeout=seconds)
-
-    def _load(self, tree: str, action: str, carry: tuple[str, ...] = ()) -> None:
-        leftovers.stop_those_of_killed_commands()
-        self._emit("action", action)
-        self.test_checkout.load(tree, carry)
+    def is_reproducible(self, tree: str) -> bool:
+        """Tell whether all results on this tree rest only on the tree, the settings and the user's packages."""
+        return tree not in self._irreproducible
 
     def _turn(self) -> AbstractContextManager[object]:
-        return nullcontext() if self.settings.parallel_tests else locked(self._suite_lock, cancel=self.origin.cancel)
+        """Suites often share ports and databases, so by default one runs at a time in the whole repository."""
+        if self.origin.settings.parallel_tests:
+            return nullcontext()
+        return locked(self._suite_lock, cancel=self.origin.cancel)
 
-    def _label(self, tree: str, command: str, only: Selection | None) -> str:
-        details = []
-        if only:
-            details.append(text.count(len(only.ids), "test") if only.ids else "some tests")
-        if tree == self.origin.base:
+    def _execute(self, job: Job) -> Result:
+        leftovers.stop_those_of_killed_commands()
+        self._emit("action", self._label(job))
+        with self._pool.for_tests(self.origin) as checkout:
+            checkout.load(job.tree, job.carry)
+            return tools.run(checkout, job) if job.is_tool else reports.run(checkout, job)
+
+    def _remember(self, job: Job, result: Result) -> None:
+        key = self.cache.key_of(job)
+        self._results[key] = result
+        # The output may show a carried file of the user's, whose values the filter for secrets does not know.
+        may_hold_secrets = not all(carry.is_generated(self.origin.repo.root, glob) for glob in job.carry)
+        if not result.is_cacheable or may_hold_secrets:
+            self._unstorable.add(key)
+        if not result.is_cacheable or job.carry:
+            self._irreproducible.add(job.tree)
+        self.cache.put(key, None if key in self._unstorable else result.dump())
+
+    def _label(self, job: Job) -> str:
+        if job.inputs:
+            return job.purpose
+        details = [job.purpose] if job.purpose else []
+        if job.only and not job.purpose:
+            details.append(text.count(len(job.only.ids), "test") if job.only.ids else "some tests")
+        if job.tree == self.origin.base:
             details.append("on the base")
-        return f"{command} ({', '.join(details)})" if details else command
+        return f"{job.command} ({', '.join(details)})" if details else job.command
 
-    def is_known_to_pass(self, tree: str, command: str) -> bool:
-        """While lines are being recorded, a result without them does not count."""
-        key = self.cache.key(tree, command, (), None)
-        known = self._known_with_lines(key, command, 0.0, self._recorded.get(tree, {}))
-        return bool(known and known.clean)
 
-    def may_keep_verdict(self, tree: str) -> bool:
-        """Tell whether a verdict on this tree may be kept, because nothing that it rests on is unknown to the key."""
-        return tree not in self._with_passing_causes and not self.origin.generated
-
-    def _known(self, key: str, command: str, failed_since: float = 0.0) -> Result | None:
-        if key not in self._results and (record := self.cache.get(key)):
-            self._results[key] = Result.load(record, command)
-        known = self._results.get(key)
-        return known if known and (known.clean or known.ended_at >= failed_since) else None
-
-    def _known_with_lines(
-        self, key: str, command: str, failed_since: float, changed: Mapping[str, list[int]]
-    ) -> Result | None:
-        """Against another base, other files of the same tree have changed."""
-        known = self._known(key, command, failed_since)
-        if not known or not changed.keys() <= set(known.watched):
-            return None
-        return replace(known, lines={path: one for path, one in known.lines.items() if path in changed})
-
-    def merge(self, base: str, ours: str, theirs: str) -> tuple[str, list[str]]:
-        """Merge two commits. Return the tree, which may hold conflict markers, and the paths that conflict."""
-        with slots.bare_checkout(self.repo, self.repo.tree_of(ours), ours) as worktree:
-            return worktree.merge(base, ours, theirs)
-
-    @contextmanager
-    def reading(self, tree: str, hidden: tuple[str, ...]) -> Iterator[Path]:
-        """Make a checkout for a planner or reviewer. Nothing is ever taken back from it.
-
-        It lacks the files that an agent's CLI would obey or run, and links through which it could read elsewhere.
-        """
-        files = self.repo.files(tree)
-        unsafe = globs.below([*AGENT_SETTINGS, ".env", "bunfig.toml", *hidden], files)
-        unsafe += [link for link in files.of_mode(SYMLINK) if trees.link_escapes(self.repo, tree, link)]
-        safe = trees.edit(self.repo, tree, dict.fromkeys(unsafe))
-        with slots.bare_checkout(self.repo, safe, self.origin.head) as worktree:
-            yield worktree.path
+def _is_remembered(job: Job) -> bool:
+    """Only whole suites are. All other jobs are made in order to see what happens this time."""
+    return not (job.only or job.timeout or job.is_tool)

@@ -14,10 +14,9 @@ from dietrich.git.repo import execute
 from dietrich.model.events import Emit
 from dietrich.model.settings import Settings
 from dietrich.project import Project, anywhere, open_project
-from dietrich.runner.runner import Workspace
 from dietrich.setup.checks import Check
+from dietrich.suites.base import Base
 from dietrich.suites.baseline import Baseline
-from dietrich.suites.choice import run_baselines
 from dietrich.voice import memory, soul
 from dietrich_adapters.agents.protocol import Abilities, Agent
 
@@ -59,16 +58,15 @@ def describe_voice(repo: Repo | None, settings: Settings) -> str:
 
 def try_tests(project: Project) -> Baseline:
     """Run the tests at HEAD, and return the main suite. Raise the cause if that cannot run."""
-    workspace = _at_head(project)
-    main = run_baselines(workspace, workspace.survey(workspace.origin.base))[0]
+    main = _at_head(project).baselines()[0]
     if main.fault:
         raise main.fault
     return main
 
 
-def _at_head(project: Project) -> Workspace:
+def _at_head(project: Project) -> Base:
     head = project.repo.head()
-    return project.workspace(head, project.repo.tree_of(head))
+    return project.base(head, project.repo.tree_of(head))
 
 
 def _chosen(settings: Settings) -> set[str]:
@@ -151,8 +149,8 @@ def _repository(flags: Mapping[str, Any], emit: Emit) -> Iterator[Check]:
         yield Check("fault", "tests", error.cause, error.remedy)
 
 
-def _suites(workspace: Workspace) -> Iterator[Check]:
-    for baseline in run_baselines(workspace, workspace.survey(workspace.origin.base)):
+def _suites(base: Base) -> Iterator[Check]:
+    for baseline in base.baselines():
         result = baseline.result
         found = " ".join([f"{result.summary()}. It was chosen because {baseline.reason}.", *baseline.caveats])
         if baseline.fault:
@@ -164,5 +162,5 @@ def _suites(workspace: Workspace) -> Iterator[Check]:
         else:
             remedy = "It fails before any change. Fix that, or tolerate it with --allow-known-failures."
             yield Check("note", "tests", found, remedy)
-    carried = carry.files(workspace.repo.root, workspace.origin.carry)
+    carried = carry.files(base.origin.repo.root, [*base.origin.settings.carry, *base.generated])
     yield Check("ok", "carried", text.some(carried) or "no ignored file")

@@ -1,6 +1,7 @@
 """Writes a commented settings file from commands that were tried."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import tomlkit
@@ -10,7 +11,6 @@ from dietrich.git import trees
 from dietrich.model.reserved import SETTINGS_FILE
 from dietrich.model.settings import Settings
 from dietrich.project import Project
-from dietrich.suites.choice import run_baselines
 
 
 def write_settings(project: Project) -> tuple[Path, str]:
@@ -27,9 +27,8 @@ def write_settings(project: Project) -> tuple[Path, str]:
 def _lines(project: Project) -> Iterator[str]:
     settings = project.settings
     tree = trees.snapshot(project.repo)
-    workspace = project.workspace(project.repo.head(), tree)
-    survey = workspace.survey(tree)
-    baselines = run_baselines(workspace, survey)
+    base = project.base(project.repo.head(), tree)
+    baselines = base.baselines()
     main = baselines[0]
     if main.fault and not main.missing_files:
         raise main.fault
@@ -38,7 +37,7 @@ def _lines(project: Project) -> Iterator[str]:
     if len(baselines) > 1:
         yield _comment("Dietrich finds these suites by himself, so `test` is not set.")
     for baseline in baselines:
-        result = workspace.run(tree, baseline.command.line, carry=carried)
+        result = base.runner.run(replace(baseline.job, carry=(*baseline.job.carry, *carried)))
         yield _comment(f"From {baseline.command.source}. {result.summary('When tried')}.")
         # Dietrich could not tell which further suites a command with an unknown runner leaves out.
         is_pinned = len(baselines) == 1 and (result.ran_tests or bool(settings.test))
@@ -51,8 +50,8 @@ def _lines(project: Project) -> Iterator[str]:
         yield _setting(str(field.alias), "" if values[name] is None else values[name], is_chosen)
     yield from ("", _comment(str(Settings.model_fields["checks"].description)), "[checks]")
     for kind in ("lint", "types"):
-        for command in (command for command in survey.commands if command.kind == kind):
-            passed = workspace.run(tree, command.line, carry=carried).clean
+        for command in (command for command in base.survey.commands if command.kind == kind):
+            passed = base.runner.run(base.runner.job(tree, command.line, (*base.generated, *carried))).clean
             yield _comment(f"From {command.source}. When tried, it {'passed' if passed else 'failed'}.")
             yield _setting(kind, command.line, passed)
             if passed:

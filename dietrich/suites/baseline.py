@@ -6,7 +6,8 @@ from itertools import islice
 
 from dietrich.base.errors import Inconclusive
 from dietrich.model.result import Result, unreachable_service
-from dietrich.runner.runner import Workspace
+from dietrich.runner.job import Job
+from dietrich.runner.runner import Runner
 from dietrich.suites import causes
 from dietrich.suites.subprojects import Subproject
 from dietrich_adapters.ecosystems.protocol import Command
@@ -20,6 +21,8 @@ SHARE_THAT_MUST_STAY = 0.9
 @dataclass(frozen=True, eq=False)
 class Baseline:
     command: Command
+    job: Job
+    """It carries the files of the user's build that the tests have turned out to need."""
     result: Result
     subproject: Subproject | None = None
     """The command of the settings has none, and neither has the one that is offered for a repository's first tests."""
@@ -44,10 +47,10 @@ class Baseline:
         return f"{evidence}, and its trial ran tests" if self.result.ran_tests else evidence
 
 
-def run_baseline(workspace: Workspace, tree: str, commands: list[Command], part: Subproject | None = None) -> Baseline:
+def run_baseline(runner: Runner, tree: str, commands: list[Command], part: Subproject | None = None) -> Baseline:
     """Take the first command that runs tests, unless it fails and a later one passes them."""
     tried: list[Baseline] = []
-    trials = _trials(workspace, tree, commands, part, tried)
+    trials = _trials(runner, tree, commands, part, tried)
     chosen = next(filter(_is_suite, trials), None)
     if chosen and not chosen.result.timed_out and _is_doubtful(chosen):
         first = chosen
@@ -59,18 +62,19 @@ def run_baseline(workspace: Workspace, tree: str, commands: list[Command], part:
     chosen = chosen or started[0]
     passed_over = [one for one in tried[: tried.index(chosen)] if not one.command.is_default or one in started]
     chosen = replace(chosen, caveats=[_caveat(one, chosen) for one in passed_over], no_tests=_has_no_tests(chosen))
-    return chosen if chosen.result.clean or chosen.no_tests else with_cause(workspace, tree, chosen)
+    return chosen if chosen.result.clean or chosen.no_tests else with_cause(runner, chosen)
 
 
 def _trials(
-    workspace: Workspace, tree: str, commands: list[Command], part: Subproject | None, tried: list[Baseline]
+    runner: Runner, tree: str, commands: list[Command], part: Subproject | None, tried: list[Baseline]
 ) -> Iterator[Baseline]:
     for command in commands:
         if not command.is_fallback or all(one.result.program_missing for one in tried):
-            result = workspace.run(tree, command.line)
+            job = runner.job(tree, command.line)
+            result = runner.run(job)
             if not any(other.line.endswith(f" && {command.line}") for other in commands):  # Building is better.
-                result = causes.with_generated_files(workspace, tree, result)
-            tried.append(Baseline(command, result, part))
+                job, result = causes.with_generated_files(runner, job, result)
+            tried.append(Baseline(command, job, result, part))
             yield tried[-1]
 
 
@@ -117,16 +121,16 @@ def _has_no_tests(baseline: Baseline) -> bool:
     return result.found_no_tests or baseline.command.is_default or bool(diagnose(result.output, "no-tests"))
 
 
-def with_cause(workspace: Workspace, tree: str, baseline: Baseline) -> Baseline:
+def with_cause(runner: Runner, baseline: Baseline) -> Baseline:
     """Add the fault, if the suite fails for a reason that no change to the code could remove."""
     result = baseline.result
     if not result.timed_out:
-        if missing := causes.missing_files(workspace, tree, result):
+        if missing := causes.missing_files(runner, baseline.job, result):
             return replace(baseline, missing_files=missing, fault=causes.for_missing_files(missing))
-        if fault := causes.withheld_key(workspace, tree, result):
+        if fault := causes.withheld_key(runner, baseline.job, result):
             return replace(baseline, fault=fault)
-    fault = causes.cannot_run(workspace, tree, result)
-    confinement = workspace.origin.confinement
+    fault = causes.cannot_run(runner.origin, baseline.job.tree, result)
+    confinement = runner.origin.confinement
     if fault and confinement and (advice := confinement.advice(result)):
         fault = Inconclusive(fault.cause, f"{advice} Otherwise: {fault.remedy}", fault.rule, fault.detail)
     return replace(baseline, fault=fault)

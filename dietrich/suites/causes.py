@@ -2,15 +2,18 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 from dietrich.base import text
 from dietrich.base.errors import Inconclusive
 from dietrich.checkouts import carry
+from dietrich.checkouts.origin import Origin
 from dietrich.git import Files
 from dietrich.model.reserved import SETTINGS_FILE
 from dietrich.model.result import Result
-from dietrich.runner.runner import Workspace
+from dietrich.runner.job import Job
+from dietrich.runner.runner import Runner
 from dietrich_adapters import secrets
 from dietrich_adapters.ecosystems import paths
 from dietrich_adapters.ecosystems.registry import diagnose
@@ -20,31 +23,33 @@ MOST_MISSING_IN_A_ROW = 5
 _PLACEHOLDER = "withheld-by-dietrich"
 
 
-def with_generated_files(workspace: Workspace, tree: str, result: Result) -> Result:
-    """If the tests lack files that the user's build wrote, carry those from now on, and return the new result."""
+def with_generated_files(runner: Runner, job: Job, result: Result) -> tuple[Job, Result]:
+    """If the tests lack files that the user's build wrote, return the job that carries those, and its result."""
     if result.clean or result.program_missing or result.timed_out:
-        return result
-    if not (needed := missing_files(workspace, tree, result, partial(carry.is_generated, workspace.repo.root))):
-        return result
-    workspace.origin.generated.extend(needed)
-    return workspace.run(tree, result.command)
+        return job, result
+    is_generated = partial(carry.is_generated, runner.origin.repo.root)
+    if not (needed := missing_files(runner, job, result, is_generated)):
+        return job, result
+    job = _carrying(job, needed)
+    return job, runner.run(job)
 
 
-def missing_files(
-    workspace: Workspace, tree: str, result: Result, may_carry: Callable[[str], bool] = bool
-) -> list[str]:
+def missing_files(runner: Runner, job: Job, result: Result, may_carry: Callable[[str], bool] = bool) -> list[str]:
     """Return globs for the fewest of the user's ignored files with which the tests get further."""
+    origin = runner.origin
     suspects: list[str] = []
     for _ in range(MOST_MISSING_IN_A_ROW):  # The output names only the first file that an import lacks.
-        known = [*workspace.origin.carry, *suspects]
-        new = [
-            glob for glob in carry.suspects(workspace.repo, result.all_output) if glob not in known and may_carry(glob)
-        ]
+        known = [*origin.settings.carry, *job.carry, *suspects]
+        new = [glob for glob in carry.suspects(origin.repo, result.all_output) if glob not in known and may_carry(glob)]
         if not new or result.clean:
             break
         suspects += new
-        result = workspace.run(tree, result.command, carry=tuple(suspects))
-    return _needed(workspace, tree, result.command, suspects)
+        result = runner.run(_carrying(job, suspects))
+    return _needed(runner, job, suspects)
+
+
+def _carrying(job: Job, globs: list[str]) -> Job:
+    return replace(job, carry=(*job.carry, *globs))
 
 
 def for_missing_files(missing: list[str]) -> Inconclusive:
@@ -52,9 +57,9 @@ def for_missing_files(missing: list[str]) -> Inconclusive:
     return Inconclusive(cause, f"Add `carry = {missing}` to {SETTINGS_FILE}; `dietrich init` does so.", "missing-file")
 
 
-def _needed(workspace: Workspace, tree: str, command: str, suspects: list[str]) -> list[str]:
+def _needed(runner: Runner, job: Job, suspects: list[str]) -> list[str]:
     def score(files: list[str]) -> tuple[bool, bool, int, int]:
-        result = workspace.run(tree, command, carry=tuple(files))
+        result = runner.run(_carrying(job, files))
         return result.clean, result.ran_tests, -len(result.failures), result.count("passed")
 
     if not suspects or (best := score(suspects))[:3] <= score([])[:3]:  # Fewer skips alone explain no failure.
@@ -66,15 +71,15 @@ def _needed(workspace: Workspace, tree: str, command: str, suspects: list[str]) 
     return needed
 
 
-def withheld_key(workspace: Workspace, tree: str, result: Result) -> Inconclusive | None:
+def withheld_key(runner: Runner, job: Job, result: Result) -> Inconclusive | None:
     """Try the tests with placeholders for the secrets that the user has set, and that the output or the code names."""
-    withheld = [name for name in secrets.withheld() if name not in workspace.settings.pass_env]
+    withheld = [name for name in secrets.withheld() if name not in runner.origin.settings.pass_env]
     in_output = [name for name in withheld if name in result.all_output]
-    files = Files(workspace.repo, tree)
+    files = Files(runner.origin.repo, job.tree)
     names = in_output or [name for name in withheld if any(map(paths.language, files.grep([name])))]
     if not names:
         return None
-    tried = workspace.run(tree, result.command, variables=dict.fromkeys(names, _PLACEHOLDER))
+    tried = runner.run(replace(job, variables=dict.fromkeys(names, _PLACEHOLDER)))
     cured = [name for name in result.failures if name not in tried.failures]
     changed = [test for test in result.failures.values() if not tried.fails_alike(test)]
     if not (tried.clean or cured or (in_output and (changed or tried.ran_tests > result.ran_tests))):
@@ -87,11 +92,11 @@ def withheld_key(workspace: Workspace, tree: str, result: Result) -> Inconclusiv
     return Inconclusive(cause, remedy, "withheld-variable", text.clip(result.output, 2000))
 
 
-def cannot_run(workspace: Workspace, tree: str, result: Result) -> Inconclusive | None:
+def cannot_run(origin: Origin, tree: str, result: Result) -> Inconclusive | None:
     """Return why a suite that fails on the base gives no result, unless the repository's own code is at fault."""
     detail = text.clip(result.output, 2000)
     if result.timed_out:
-        cause = f"`{result.command}` does not end within {workspace.settings.test_timeout:g} s, even before the change."
+        cause = f"`{result.command}` does not end within {origin.settings.test_timeout:g} s, even before the change."
         remedy = "Raise --test-timeout."
         if re.search(r"(?i)\bwatch|waiting for (file )?changes", result.output):
             remedy = "It seems to watch for changes. Name a command that runs the tests once, with --test."
@@ -105,7 +110,7 @@ def cannot_run(workspace: Workspace, tree: str, result: Result) -> Inconclusive 
         cause = f"`{result.command}` leaves no complete report, even before the change: {result.fault}."
         return Inconclusive(cause, "Fix what writes the report.", "report-broken", detail)
     seems_unprepared = result.runners or diagnose(result.all_output, "missing-module")
-    if seems_unprepared and not _is_code_at_fault(result.all_output, Files(workspace.repo, tree)):
+    if seems_unprepared and not _is_code_at_fault(result.all_output, Files(origin.repo, tree)):
         return cannot_start(result)
     return None
 

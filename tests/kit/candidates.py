@@ -1,12 +1,14 @@
 """Builds the values that the gate's rules read. The trees are real, and no test command runs."""
 
 from dietrich.git import Entry, Files, Repo, diff, trees
-from dietrich.judge.gate.candidate import Candidate
-from dietrich.judge.gate.runs import Suite
+from dietrich.judge.change.candidate import Candidate
+from dietrich.judge.checks.source import changed_source
+from dietrich.judge.checks.suite.runs import Suite, Suites
 from dietrich.model.contract import Contract
 from dietrich.model.result import Result
 from dietrich.model.settings import Settings
 from dietrich.model.verdict import Finding
+from dietrich.runner.job import Job
 from dietrich.suites.baseline import Baseline
 from dietrich_adapters.ecosystems.protocol import Command
 from dietrich_adapters.ecosystems.reports.results import Outcome
@@ -36,9 +38,14 @@ def result(tests="", **fields):
 
 
 def suite(before, after, no_tests=False, **fields):
-    return Suite(Baseline(Command("test", before.command, "a test"), before, no_tests=no_tests), after, **fields)
+    job = Job("", "", before.command)
+    return Suite(Baseline(Command("test", job.command, "a test"), job, before, no_tests=no_tests), job, after, **fields)
 
 
-def findings(rule, change, runs):
+def findings(rule, *arguments):
     """Return the status of each finding by its rule id."""
-    return {one.rule: one.status for one in rule.check(change, runs) if isinstance(one, Finding)}
+    return {found.rule: found.status for found in rule.check(*arguments) if isinstance(found, Finding)}
+
+
+def source_findings(rule, change):
+    return findings(rule, change, changed_source.read(change, Suites()))

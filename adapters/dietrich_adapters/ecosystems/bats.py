@@ -60,11 +60,15 @@ class Bats(Ecosystem):
         from_npm = ["node_modules/.bin/bats"] if "package.json" in files else []
         return [shlex.join([program, *targets]) for program in (*sorted(own_copies), "bats", *from_npm)]
 
-    def suspected_fault(self, path: str, content: bytes) -> Fault | None:
-        """There is no grammar, so bash reads each script. After its `exit`, a script may hold anything."""
+    def can_parse(self, path: str, content: bytes) -> bool:
+        """After its `exit`, a script may hold anything."""
         is_named_so = path.endswith((".sh", ".bash")) and "zsh" not in path
         is_for_bash = _SHEBANG.match(content) if content.startswith(b"#!") else is_named_so
-        return Fault(0) if is_for_bash and not path.endswith(".bats") and not _MORE_THAN_SHELL.search(content) else None
+        return bool(is_for_bash) and not path.endswith(".bats") and not _MORE_THAN_SHELL.search(content)
+
+    def suspected_fault(self, path: str, content: bytes) -> Fault | None:
+        """There is no grammar, so only bash can tell."""
+        return Fault(0)
 
     def instrument(self, env: dict[str, str], reports: Path) -> None:
         theirs = shlex.quote(env.get("BASH_ENV", ""))

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from functools import cache
 
+from dietrich_adapters.ecosystems.code import syntax
 from dietrich_adapters.ecosystems.code.syntax import Parser, Source
 from dietrich_adapters.ecosystems.files import FileKinds, TreeFiles, in_test_folder, matcher, name_of
 from dietrich_adapters.ecosystems.protocol import Language
@@ -97,7 +98,7 @@ def parse(path: str, content: bytes) -> Source:
     """
     found = _by_suffix(path)
     if found and found.syntax:
-        return Source(content, found.syntax)
+        return syntax.parse(content, found.syntax)
     return parse(".js", _without_comments(path, content))
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from dietrich_adapters.ecosystems.ci import CiFolder, CiSetup
-from dietrich_adapters.ecosystems.code.syntax import Fault, Parser, Source, Syntax
+from dietrich_adapters.ecosystems.code.syntax import Fault, Parser, Source, Syntax, parse
 from dietrich_adapters.ecosystems.files import FileKinds, TreeFiles
 from dietrich_adapters.ecosystems.packages import Destination, Setup, UserCheckout
 from dietrich_adapters.ecosystems.reports.lines import Lines, Recording, SuiteRun
@@ -228,12 +228,14 @@ class Ecosystem:
 
     signs = Signs()
 
+    def can_parse(self, path: str, content: bytes) -> bool:
+        """Other formats share some suffixes, such as video and Qt's translations with TypeScript."""
+        return path.rpartition(".")[2] in self.languages and b"\0" not in content and not content.startswith(b"<?xml")
+
     def suspected_fault(self, path: str, content: bytes) -> Fault | None:
         """Look for a syntax error quickly, and start no program. The language's `parser` has the last word."""
-        language = self.languages.get(path.rpartition(".")[2])
-        if not language or not language.syntax or b"\0" in content or content.startswith(b"<?xml"):
-            return None  # Other formats share some suffixes, such as video and Qt's translations with TypeScript.
-        return Source(content, language.syntax).fault()
+        syntax = self.languages[path.rpartition(".")[2]].syntax
+        return parse(content, syntax).fault() if syntax else None
 
     def split_tests(self, content: bytes) -> tuple[bytes, bytes]:
         """Return a source file with the tests inside it blanked, and those tests."""

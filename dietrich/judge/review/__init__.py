@@ -10,6 +10,7 @@ from dietrich.agents import choose
 from dietrich.agents.caller import AgentCaller
 from dietrich.base import text
 from dietrich.base.errors import Inconclusive
+from dietrich.checkouts import bare
 from dietrich.git import Change, Repo, diff
 from dietrich.judge.gate import GateResult, no_gate
 from dietrich.judge.review import parts, proof
@@ -32,7 +33,7 @@ class Reviewing:
         self._project = project
         self._caller = caller
         self._request = request
-        self._workspace = project.workspace(request.target.parent, request.target.base)
+        self._base = project.base(request.target.parent, request.target.base)
         self._thread = ThreadPoolExecutor(1)
         self._started: tuple[Subject, Future[Review]] | None = None
 
@@ -80,7 +81,7 @@ class Reviewing:
         if (earlier := request.usable_earlier) and earlier.tree == request.target.tree:
             return earlier
         try:
-            return agent, subject_of(self._workspace, request, gate, self._caller.emit)
+            return agent, subject_of(self._base, request, gate, self._caller.emit)
         except diff.TooLarge as error:
             return Review(findings=[Finding.of(Inconclusive(error.cause, error.remedy, "review-too-large"))])
 
@@ -88,7 +89,7 @@ class Reviewing:
         """This runs no test, so it can be done beside the suite."""
         target = self._request.target
         reviewer = Reviewer(agent, self._caller, self._project.ledger)
-        with self._workspace.reading(target.tree, agent.hidden) as folder:
+        with bare.for_reading(self._project.repo, target.tree, target.parent, agent.hidden) as folder:
             found = reviewer.read(subject, folder)
         found = found.but(base=target.base, tree=target.tree, subgoals=self._request.contract.subgoals)
         earlier = self._request.usable_earlier
@@ -96,7 +97,8 @@ class Reviewing:
 
     def _with_tests_run(self, subject: Subject, found: Review) -> Review:
         if subject.test_command:
-            return proof.try_findings(self._workspace, subject.test_command, found)
+            job = self._base.runner.job(found.tree, subject.test_command, self._base.generated)
+            return proof.try_findings(self._base.runner, job, found)
         if any(finding.test for finding in found.findings):
             unrun = "The reviewer's tests were not run; `dietrich review --exec` runs them."
             return found.but(not_checked=[*found.not_checked, unrun])

@@ -2,13 +2,15 @@
 
 import posixpath
 import re
+from dataclasses import replace
 from typing import Literal, NamedTuple
 
 from dietrich.base import text
 from dietrich.git import Entry, Files, trees
 from dietrich.model.contract import function_name
 from dietrich.model.verdict import Finding, ProofTest, Review
-from dietrich.runner.runner import Workspace
+from dietrich.runner.job import Job
+from dietrich.runner.runner import Runner
 from dietrich_adapters.ecosystems import paths
 from dietrich_adapters.ecosystems.reports.results import Selection
 
@@ -21,7 +23,7 @@ class ProofResult(NamedTuple):
     """The failure's message, or why the test is unusable."""
 
 
-def try_findings(workspace: Workspace, command: str, review: Review) -> Review:
+def try_findings(runner: Runner, job: Job, review: Review) -> Review:
     """Raise each finding whose test fails to grade A, and drop each whose test passes."""
     findings = []
     evidence = list(review.evidence)
@@ -29,7 +31,7 @@ def try_findings(workspace: Workspace, command: str, review: Review) -> Review:
         if not finding.test:
             findings.append(finding)
             continue
-        outcome, detail = _try(workspace, review, command, finding, finding.test)
+        outcome, detail = _try(runner, job, review, finding, finding.test)
         was_proven = finding.grade == "A"
         if outcome == "fails":
             findings.append(finding.but(grade="A", detail=detail))
@@ -43,22 +45,22 @@ def try_findings(workspace: Workspace, command: str, review: Review) -> Review:
     return review.but(findings=findings, evidence=evidence)
 
 
-def _try(workspace: Workspace, review: Review, command: str, finding: Finding, test: ProofTest) -> ProofResult:
+def _try(runner: Runner, job: Job, review: Review, finding: Finding, test: ProofTest) -> ProofResult:
     """A test that reaches the change only through a caller shows that it does so by passing on the base."""
-    result = _run(workspace, review.tree, command, test)
+    result = _run(runner, job.on(review.tree), test)
     if result.outcome == "unusable" or finding.grade == "A":
         return result
     used = paths.parse(test.path, test.content.encode(errors="replace")).used_names()
-    changed = Files(workspace.repo, review.tree).contents([finding.path or ""])
+    changed = Files(runner.origin.repo, review.tree).contents([finding.path or ""])
     if all(used & paths.parse(path, source).defined_names() for path, source in changed.items()):
         return result
-    if result.outcome == "fails" and _run(workspace, review.base, command, test).outcome == "passes":
+    if result.outcome == "fails" and _run(runner, job.on(review.base), test).outcome == "passes":
         return result
     return ProofResult("unusable", "it does not call the changed code")
 
 
-def _run(workspace: Workspace, tree: str, command: str, test: ProofTest) -> ProofResult:
-    files = Files(workspace.repo, tree)
+def _run(runner: Runner, job: Job, test: ProofTest) -> ProofResult:
+    repo = runner.origin.repo
     path = posixpath.normpath(test.path)
     if path.startswith(("/", "..")) or re.search(r"(?i)(^|/)\.git/|[\0\n]", path) or not paths.is_test(path):
         return ProofResult("unusable", "its path is not that of a test")
@@ -66,11 +68,11 @@ def _run(workspace: Workspace, tree: str, command: str, test: ProofTest) -> Proo
         return ProofResult("unusable", "it is not a small test")
     content = test.content.encode(errors="replace")
     parsed = paths.parse(path, content)
-    if path in files.paths:  # It must not replace a test.
+    if path in repo.files(job.tree):  # It must not replace a test.
         folder, name = posixpath.split(path)
         path = posixpath.join(folder, re.sub(r"^(test_)?", r"\1review_", name))
-    with_test = trees.edit(workspace.repo, tree, {path: Entry("100644", workspace.repo.store(content))})
-    result = workspace.run(with_test, command, Selection(files=[path]))
+    with_test = trees.edit(repo, job.tree, {path: Entry("100644", repo.store(content))})
+    result = runner.run(replace(job, tree=with_test, only=Selection(files=[path])))
     functions = parsed.function_names()
     own = [
         one for one in result.tests.values() if (one.file == path if one.file else function_name(one.id) in functions)

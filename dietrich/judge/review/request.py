@@ -13,8 +13,8 @@ from dietrich.model.events import Emit
 from dietrich.model.intent import Intent
 from dietrich.model.rules import ABOUT_THE_PROOF
 from dietrich.model.verdict import Review
-from dietrich.runner.runner import Workspace
 from dietrich.suites import choice
+from dietrich.suites.base import Base
 from dietrich.suites.baseline import Baseline
 from dietrich.voice.context import PromptContext
 
@@ -39,43 +39,44 @@ class Request(NamedTuple):
         return None
 
 
-def subject_of(workspace: Workspace, request: Request, gate: GateResult, emit: Emit) -> Subject:
-    parent, base, tree, tip = request.target
-    survey = workspace.survey(base)
-    changes = diff.changes(workspace.repo, base, tree, limited=True)
-    messages = history.messages(workspace.repo, parent, tip) if tip else []
+def subject_of(base: Base, request: Request, gate: GateResult, emit: Emit) -> Subject:
+    parent, _, tree, tip = request.target
+    repo = base.origin.repo
+    survey = base.survey
+    changes = diff.changes(repo, base.tree, tree, limited=True)
+    messages = history.messages(repo, parent, tip) if tip else []
     subject = Subject(
         changes,
-        skipped=parts.skipped(changes, workspace.settings.review_ignore, survey.tree),
-        prompt_context=PromptContext.of(workspace.settings, workspace.repo, emit),
+        skipped=parts.skipped(changes, base.origin.settings.review_ignore, survey.tree),
+        prompt_context=PromptContext.of(base.origin.settings, repo, emit),
         gate_results=gate.for_prompt(),
         contract=request.contract,
         intent=request.intent,
         commit_messages=request.intent.commit_messages or messages,
         rules=survey.rules.for_paths(path for change in changes for path in change.paths),
-        test_command=_baselines(workspace, request)[0].command.line if request.runs_tests else None,
-        declared_tests=_declared_tests(workspace, request, gate),
-        files=Files(workspace.repo, tree),
+        test_command=_baselines(base, request)[0].command.line if request.runs_tests else None,
+        declared_tests=_declared_tests(base, request, gate),
+        files=Files(repo, tree),
         gaps=[finding for finding in gate.verdict.findings if finding.rule in ABOUT_THE_PROOF],
     )
     if earlier := request.usable_earlier:
         unproven = [finding for finding in earlier.findings if finding.is_significant and finding.grade == "B"]
-        subject = replace(subject, earlier=unproven, edits=diff.changes(workspace.repo, earlier.tree, tree))
+        subject = replace(subject, earlier=unproven, edits=diff.changes(repo, earlier.tree, tree))
     return subject
 
 
-def _declared_tests(workspace: Workspace, request: Request, gate: GateResult) -> list[str]:
+def _declared_tests(base: Base, request: Request, gate: GateResult) -> list[str]:
     """Return the broken old tests that the contract named beforehand. No model can waive one that failed before."""
     broken = [name for one in gate.verdict.blocking if one.rule in WAIVABLE_RULES for name in one.tests]
     if not (declared := [name for name in broken if mentions_test("\n".join(request.contract.test_changes), name)]):
         return []
-    before = {name: test for one in _baselines(workspace, request) for name, test in one.result.tests.items()}
+    before = {name: test for one in _baselines(base, request) for name, test in one.result.tests.items()}
     return [name for name in declared if name in before and before[name].status == "passed"]
 
 
-def _baselines(workspace: Workspace, request: Request) -> list[Baseline]:
+def _baselines(base: Base, request: Request) -> list[Baseline]:
     """Return the suites, first those in whose part of the repository the change lies."""
-    changed = diff.changed_paths(workspace.repo, request.target.base, request.target.tree)
-    found = choice.run_baselines(workspace, workspace.survey(request.target.base), changed)
+    changed = diff.changed_paths(base.origin.repo, base.tree, request.target.tree)
+    found = base.baselines(changed)
     touched = choice.touched(found, changed)
     return sorted(found, key=lambda one: one not in touched)

@@ -10,7 +10,6 @@ from dietrich.git import branches, diff
 from dietrich.model.contract import Contract, function_name
 from dietrich.model.run import RunRecord
 from dietrich.project import Project
-from dietrich.run import briefing
 from dietrich.run.context import Context
 from dietrich.run.controls import resume
 from dietrich.run.plans import creation, steps
@@ -71,6 +70,6 @@ def declare_own_tests(context: Context) -> None:
     runs = [run for run in context.earlier_runs if repo.resolve(run.tree, "tree")]
     changes = [change for run in runs for change in diff.changes(repo, run.base, run.tree)]
     added = "\n".join(line.text for change in changes for line in change.lines("+"))
-    tests = [name for baseline in briefing.baselines(context) for name in baseline.result.tests]
+    tests = [name for baseline in context.base.baselines() for name in baseline.result.tests]
     own = [name for name in tests if re.search(rf"(?<!\w){re.escape(function_name(name))}(?!\w)", added)]
     context.state.declare_test_changes(own[:100])

@@ -11,8 +11,8 @@ from dietrich.ledger import Ledger
 from dietrich.model.run import InstructionKind, RunRecord
 from dietrich.model.verdict import Verdict
 from dietrich.project import Project
-from dietrich.run import exact_commit, stops
-from dietrich.run.context import Context, judge_candidate, open_run
+from dietrich.run import stops
+from dietrich.run.context import Context, judge_candidate, leave_out_by_products, open_run
 from dietrich.run.finish import finish
 from dietrich.run.landing.landing import already_landed, land
 from dietrich.run.plans.creation import LONGEST_TASK
@@ -109,7 +109,7 @@ def accept(project: Project, record: RunRecord) -> Verdict:
     with open_run(project, record, calls_agents=False) as context:
         must_be_open(context.record)
         if context.record.tree != context.record.base:
-            exact_commit.leave_out_by_products(context)
+            leave_out_by_products(context)
         record = context.record
         if record.tree == record.base:
             raise UsageError(

@@ -4,6 +4,7 @@ from contextlib import ExitStack, suppress
 
 from dietrich.base import text
 from dietrich.base.errors import DietrichError, UsageError
+from dietrich.checkouts import bare
 from dietrich.git import Repo, branches
 from dietrich.model.run import RunRecord
 from dietrich.project import Project
@@ -68,7 +69,7 @@ def _revert(context: Context, tip: str) -> str:
     record = context.record
     repo = context.project.repo
     commit = record.verdict.commit or ""
-    tree, conflicts = context.workspace.merge(commit, tip, record.parent)
+    tree, conflicts = bare.merge(context.project.repo, commit, tip, record.parent)
     if conflicts:
         cause = f"Later commits conflict with the undo, in {text.some(conflicts)}."
         raise UsageError(cause, f"Resolve that yourself with `git revert {commit[:10]}`.")

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from dietrich.base import text
 from dietrich.checkouts import carry, launch
+from dietrich.checkouts.checkout import Checkout
 from dietrich.git import diff, trees
 from dietrich.git.hook_files import COMMIT_HOOKS, HookFiles
 from dietrich.model.verdict import Finding, Verdict
@@ -34,34 +35,38 @@ def before_commit(context: Context, messages: list[str], branch: str | None, oth
 
     The commit will go on `branch`. `other` is the branch on which it could go instead.
     """
-    commit = _PendingCommit(context, branch)
-    refusal = commit.run_pre_commit()
-    if refusal and (ignored := carry.suspects(context.project.repo, refusal.output)):  # It may call an ignored program.
-        commit = _PendingCommit(context, branch, tuple(ignored))
+    with context.project.pool.for_tests(context.base.origin) as checkout:
+        commit = _PendingCommit(context, checkout, branch)
         refusal = commit.run_pre_commit()
-    if refusal:
-        is_for_the_branch = not _PendingCommit(context, other).run_pre_commit()
-        raise HookRefused(_refused_branch(context, refusal, branch) if is_for_the_branch else _refused_files(refusal))
-    return commit.tree, _accepted_message(context, commit, messages)
+        # The hook may call an ignored program.
+        if refusal and (ignored := carry.suspects(context.project.repo, refusal.output)):
+            commit = _PendingCommit(context, checkout, branch, tuple(ignored))
+            refusal = commit.run_pre_commit()
+        if not refusal:
+            return commit.tree, _accepted_message(context, commit, messages)
+        is_for_the_branch = not _PendingCommit(context, checkout, other).run_pre_commit()
+    raise HookRefused(_refused_branch(context, refusal, branch) if is_for_the_branch else _refused_files(refusal))
 
 
 def after_commit(context: Context) -> None:
     """This hook runs in the user's checkout. In a sandbox it may not write there."""
     if hook := _find(context, "post-commit"):
-        with launch.launcher(context.workspace.origin, [], network=True) as launcher:
+        with launch.launcher(context.base.origin, [], network=True) as launcher:
             _run(launcher, [str(hook)], context.project.repo.root, secrets.environment())
 
 
 class _PendingCommit:
     """The test checkout, made to look like the user's in the middle of `git commit`, with the candidate staged."""
 
-    def __init__(self, context: Context, branch: str | None, also_carry: tuple[str, ...] = ()) -> None:
+    def __init__(
+        self, context: Context, checkout: Checkout, branch: str | None, also_carry: tuple[str, ...] = ()
+    ) -> None:
         record = context.record
         repo = context.project.repo
         self._context = context
-        self._checkout = checkout = context.workspace.test_checkout
+        self._checkout = checkout
         self.tree = record.tree
-        checkout.load(record.tree, also_carry)
+        checkout.load(record.tree, (*context.base.generated, *also_carry))
         self._hooks = HookFiles(repo, checkout.path, record.tree)
         checkout.worktree.prepare_commit(record.parent, branch, self._hooks.folder)
         self._hooks.copy(record.base)

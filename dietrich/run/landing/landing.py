@@ -4,9 +4,11 @@ import shlex
 from collections.abc import Collection
 
 from dietrich.base import text
+from dietrich.checkouts import bare
 from dietrich.git import branches, diff, trees
 from dietrich.model.verdict import Finding, Verdict
-from dietrich.run import by_products, stops
+from dietrich.run import stops
+from dietrich.run.attempt import by_products
 from dietrich.run.context import Context, judge_candidate
 from dietrich.run.landing import commit_hooks, commit_message
 from dietrich.suites.survey import recent_subjects
@@ -72,7 +74,7 @@ def _rebase_if_needed(context: Context) -> Finding | None:
         return None
     context.project.emit("note", f"{record.branch or 'HEAD'} has moved, so the change goes on top of {tip[:10]}.")
     work = context.project.repo.keep(record.ref("before-rebase"), record.tree, record.parent, record.number)
-    tree, conflicts = context.workspace.merge(record.parent, tip, work)
+    tree, conflicts = bare.merge(context.project.repo, record.parent, tip, work)
     context.state.keep_tree(tree, "rebased", onto=tip)
     if not conflicts:
         return None

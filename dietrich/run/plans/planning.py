@@ -9,11 +9,12 @@ from dietrich.base import text
 from dietrich.base.errors import DietrichError, Inconclusive
 from dietrich.brief import draft, labels
 from dietrich.brief.answer import Plan, RatedPlan, fault_of
+from dietrich.checkouts import bare
 from dietrich.model.contract import Contract
 from dietrich.model.issue import Issue
 from dietrich.model.run import RunRecord
 from dietrich.project import Project
-from dietrich.run import briefing
+from dietrich.run.attempt import briefing
 from dietrich.run.context import Context, open_run
 from dietrich.run.plans import creation
 from dietrich.suites.survey import Survey
@@ -33,7 +34,7 @@ def agree(context: Context, planner: Agent | None, confirm: Confirm | None = Non
     plan, caveats = (None, []) if is_complete else _first_answer(context, planner)
     contracts = _drafted(context, plan)
     while confirm and not context.project.settings.yes:
-        if not (answer := confirm(contracts, briefing.survey(context), context.project.settings.max_steps)):
+        if not (answer := confirm(contracts, context.base.survey, context.project.settings.max_steps)):
             return
         contracts, wish = answer
         if not wish:
@@ -50,13 +51,13 @@ def agree(context: Context, planner: Agent | None, confirm: Confirm | None = Non
 def test_the_base(context: Context) -> None:
     emit = context.project.emit
     emit("phase", "Running the tests on the base")
-    main, *others = briefing.baselines(context)
+    main, *others = context.base.baselines()
     if main.fault:
         raise main.fault
     emit("note", "There are no tests yet." if main.no_tests else str(main.result.summary()))
     for other in others:
         emit("note", other.fault.cause if other.fault else str(other.result.summary()))
-    for warning in briefing.survey(context).rules.warnings():
+    for warning in context.base.survey.rules.warnings():
         emit("note", warning)
 
 
@@ -79,16 +80,16 @@ def _first_answer(context: Context, planner: Agent | None) -> tuple[Plan | None,
 def _ask(context: Context, planner: Agent, shown: list[Contract], wishes: list[str]) -> tuple[Plan | None, str | None]:
     settings = context.project.settings
     context.project.emit("phase", f"Drafting the contract with {choose.display_name(planner)}")
-    prompt = render("plan", **briefing.facts(context), shown=shown, wishes=wishes)
-    with context.workspace.reading(context.record.base, planner.hidden) as folder:
+    prompt = render("plan", **briefing.facts(context.assignment), shown=shown, wishes=wishes)
+    with bare.for_reading(context.project.repo, context.record.base, context.record.parent, planner.hidden) as folder:
         call = Call("plan", prompt, folder, secrets.environment(), settings.timeout)
         context.prompt_context.copy_pages_into(folder)
         return answers.answer(context.caller.ask, planner, call, RatedPlan if settings.grudge else Plan, fault_of)
 
 
 def _drafted(context: Context, plan: Plan | None) -> list[Contract]:
-    survey = briefing.survey(context)
-    baselines = briefing.baselines(context)
+    survey = context.base.survey
+    baselines = context.base.baselines()
     known_commands = [
         *(one.command.line for one in baselines),
         *context.project.settings.checks.values(),
@@ -141,4 +142,4 @@ def preview(project: Project, task: str, issue: Issue | None = None) -> tuple[st
         for caveat in context.state.contract.caveats:
             project.emit("note", caveat)
         agent = choose.named(settings.agent, settings) if settings.agent else planner
-        return briefing.brief(context, agent), context.record
+        return briefing.brief(context.assignment, agent), context.record

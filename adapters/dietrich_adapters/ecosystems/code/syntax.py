@@ -7,13 +7,14 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from importlib import import_module
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     from tree_sitter import Language, Node
 
+LARGEST_KEPT = 250_000
 COMMENT = r"(\w+_)?comment"
 STRING = r"(?!concatenated)(\w+_)?string(_literal)?|(char|character|rune)_literal"
 NUMBER = r"integer|float|number|(\w+_)?(integer|int|float|real|number|floating_point)_literal"
@@ -191,3 +192,11 @@ def blanked(content: bytes, spans: Iterable[tuple[int, int]]) -> bytes:
     for start, end in spans:
         result[start:end] = re.sub(rb".", b" ", content[start:end])
     return bytes(result)
+
+
+def parse(content: bytes, syntax: Syntax) -> Source:
+    """Many readers want the same few files, so the last ones are kept. A large file's tree takes too much memory."""
+    return _kept_source(content, syntax) if len(content) <= LARGEST_KEPT else Source(content, syntax)
+
+
+_kept_source = lru_cache(maxsize=48)(Source)

@@ -283,10 +283,11 @@ class Python(Ecosystem):
         """Each doctest becomes one line, with its call and its expected output. Docstrings are blanked anyway."""
         return content, b"\n".join(b"; ".join(example) for example in re.findall(rb">>>(.*)\n(.*)", content))
 
+    def can_parse(self, path: str, content: bytes) -> bool:
+        return path.endswith((".py", ".pyi"))
+
     def suspected_fault(self, path: str, content: bytes) -> Fault | None:
         """The grammar would accept wrong indentation, and much else that Python refuses."""
-        if not path.endswith((".py", ".pyi")):
-            return None
         try:
             with warnings.catch_warnings(action="ignore"):
                 compile(content, "changed", "exec", dont_inherit=True)

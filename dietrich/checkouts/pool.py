@@ -1,0 +1,50 @@
+"""Lends checkouts. It makes a further one only while all others are in use, because each installs its own packages."""
+
+import threading
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+
+from dietrich.checkouts import slots
+from dietrich.checkouts.checkout import Checkout
+from dietrich.checkouts.origin import Origin
+
+
+class Pool:
+    """The checkouts that one command holds until it ends. Several threads may use it."""
+
+    def __init__(self) -> None:
+        self._leases = ExitStack()
+        self._idle: dict[slots.Kind, list[Checkout]] = defaultdict(list)
+        self._lock = threading.Lock()
+
+    def close(self) -> None:
+        self._idle.clear()
+        self._leases.close()
+
+    def for_tests(self, origin: Origin) -> AbstractContextManager[Checkout]:
+        """No agent ever works in such a checkout."""
+        # What confined code leaves among the packages and builds must never run outside the sandbox.
+        return self._lend(origin, "confined" if origin.settings.sandbox else "test")
+
+    def for_agent(self, origin: Origin) -> AbstractContextManager[Checkout]:
+        return self._lend(origin, "work")
+
+    @contextmanager
+    def _lend(self, origin: Origin, kind: slots.Kind) -> Iterator[Checkout]:
+        checkout = self._take(origin, kind)
+        try:
+            yield checkout
+        finally:
+            if not checkout.slot.owner:  # Otherwise it holds work that could not be saved.
+                self._idle[kind].append(checkout)
+
+    def _take(self, origin: Origin, kind: slots.Kind) -> Checkout:
+        with self._lock:
+            if not self._idle[kind]:
+                slot = self._leases.enter_context(slots.lease(origin.repo, kind))
+                return Checkout(origin, slot, for_agent=kind == "work")
+            checkout = self._idle[kind].pop()
+        if checkout.origin is origin:
+            return checkout
+        return Checkout(origin, checkout.slot, for_agent=checkout.for_agent)

@@ -1,0 +1,1 @@
+"""What every check may read: the change, and the results of the checks before it."""

@@ -1,0 +1,120 @@
+"""The statements that a change adds or alters, by function, with what the recorded lines say about each."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from dietrich.git import Change
+from dietrich.judge.change.candidate import LARGEST_SOURCE, Candidate
+from dietrich_adapters.ecosystems import paths, registry
+from dietrich_adapters.ecosystems.code import statements, syntax
+from dietrich_adapters.ecosystems.code.statements import Statement
+from dietrich_adapters.ecosystems.reports.lines import Lines
+
+
+class Changed(NamedTuple):
+    lines: frozenset[int]
+    """The changed lines of one statement."""
+    was_run: bool | None
+    """None says that this is not known."""
+    statement: Statement | None = None
+    """A file that cannot be parsed has only lines."""
+
+
+@dataclass(frozen=True)
+class ChangedFunction:
+    """The changed code outside any function counts as one, with an empty name."""
+
+    path: str
+    name: str
+    changed: list[Changed]
+    is_new: bool = False
+    is_entered: bool | None = None
+
+    @property
+    def label(self) -> str:
+        return f"{self.name}() in {self.path}" if self.name else self.path
+
+    @property
+    def untested(self) -> list[int]:
+        """The changed lines that no test runs."""
+        return sorted({line for part in self.changed if part.was_run is False for line in part.lines})
+
+
+def find(candidate: Candidate, records: list[dict[str, Lines]]) -> list[ChangedFunction]:
+    """`records` has the recorded lines of each suite."""
+    is_tooling = [paths.of_kind(kind) for kind in ("tooling", "test_settings")]
+    changes = [
+        change
+        for change in candidate.source_changes
+        if change.size <= LARGEST_SOURCE and not any(matches(change.path) for matches in is_tooling)
+    ]
+    new = candidate.new.contents([change.path for change in changes])
+    old = candidate.old.contents([change.old_path for change in changes])
+    return [
+        function
+        for change in changes
+        if change.path in new
+        for function in _in_file(
+            change,
+            old.get(change.old_path, b""),
+            new[change.path],
+            [one[change.path] for one in records if change.path in one],
+        )
+    ]
+
+
+def _in_file(change: Change, old: bytes, new: bytes, records: list[Lines]) -> Iterator[ChangedFunction]:
+    path = change.path
+    added = {line.new for line in change.lines("+") if line.new}
+    before, after = (paths.parse(path, registry.of_source(path).split_tests(content)[0]) for content in (old, new))
+    if not paths.has_grammar(path) or after.root.has_error:
+        yield _by_lines_alone(path, added, records)
+        return
+    old_statements = statements.find(before)
+    by_function = defaultdict(list)
+    for statement in statements.find(after):
+        by_function[statement.function].append(statement)
+    unmatched = Counter(one.shape for one in old_statements)
+    unmatched.subtract(one.shape for group in by_function.values() for one in group if added.isdisjoint(one.lines))
+    first_lines = Counter(statements.function_lines(after))
+    old_names = before.function_names()
+    for group in by_function.values():
+        was_run = {one: _was_run(one, records, first_lines) for one in group}
+        changed = []
+        for statement in (one for one in group if not added.isdisjoint(one.lines)):
+            unmatched[statement.shape] -= 1
+            if unmatched[statement.shape] < 0:  # Otherwise it was only moved, or laid out anew.
+                changed.append(Changed(frozenset(statement.lines & added), was_run[statement], statement))
+        if changed:
+            name = group[0].function_name
+            is_new = name not in old_names
+            yield ChangedFunction(path, name, changed, is_new, _any_of(list(was_run.values())))
+
+
+def _by_lines_alone(path: str, added: set[int], records: list[Lines]) -> ChangedFunction:
+    run = {line for record in records for line in record.run}
+    missed = {line for record in records for line in record.missed or ()}
+    known = [Changed(frozenset([line]), line in run) for line in sorted(added & (run | missed))]
+    is_recorded = bool(records) and all(record.missed is not None for record in records)
+    return ChangedFunction(path, "", known if is_recorded else [Changed(frozenset(added), None)])
+
+
+def _was_run(statement: Statement, records: list[Lines], first_lines: Counter[int]) -> bool | None:
+    function = statement.innermost_function
+    start = syntax.lines(function).start if function else 0
+
+    def according_to(record: Lines) -> bool | None:
+        if start in record.never_called and first_lines[start] == 1:
+            return False
+        if not statement.lines.isdisjoint(record.run):
+            return True
+        return False if record.missed is None or statement.lines & record.missed else None
+
+    return _any_of(list(map(according_to, records)))
+
+
+def _any_of(answers: list[bool | None]) -> bool | None:
+    """One yes is enough, and one no counts only where nothing says yes."""
+    return True if True in answers else False if False in answers else None

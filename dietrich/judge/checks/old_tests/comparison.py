@@ -1,0 +1,50 @@
+"""Runs the base's tests, with the base's test settings, on the new source."""
+
+from dataclasses import dataclass, field, replace
+
+from dietrich.base import text
+from dietrich.judge.change.candidate import Candidate
+from dietrich.judge.checks.old_tests import harness, narrowing
+from dietrich.judge.checks.old_tests.harness import Harness
+from dietrich.judge.checks.suite import flaky
+from dietrich.judge.checks.suite.runs import Suite
+from dietrich.model.result import Result
+from dietrich.model.verdict import Checked, NotChecked
+from dietrich.runner.runner import Runner
+from dietrich_adapters.ecosystems import paths
+
+
+@dataclass(frozen=True)
+class Comparison:
+    suite: Suite
+    harness: Harness
+    old_tests: Result
+    flaky: frozenset[str] = frozenset()
+    notes: list[Checked | NotChecked] = field(default_factory=list)
+
+
+def compare(candidate: Candidate, runner: Runner, suite: Suite) -> Comparison:
+    found = harness.find(candidate, suite.baseline)
+    notes: list[Checked | NotChecked] = []
+    # A test that the user allows to change is still run, for the record. Data and settings are simply taken.
+    allowed = [path for path in found.whole if candidate.may_change(path) and not paths.is_test_code(path)]
+    if allowed:
+        notes.append(NotChecked(f"The changes to {text.some(allowed)} were allowed and taken as they are."))
+    if unsearched := text.some(found.unsearched):
+        notes.append(NotChecked(f"Too many files changed to see whether tests take their values from {unsearched}."))
+    job = suite.job.on(harness.old_tests_on_new_source(candidate, found, allowed))
+    affected = [] if job == suite.job else narrowing.affected(candidate, suite, found)
+    if affected == []:
+        return Comparison(suite, found, suite.after, notes=notes)
+    narrowed = job if affected is None else job.narrowed_to(affected)
+    result = runner.run(narrowed)
+    if affected and narrowed.only:
+        passed = {test.id for test in result.passed}
+        if result.clean and all(test.id in passed or test.status == "skipped" for test in affected):
+            notes.append(Checked(what=f"The old version of {text.count(len(affected), 'test')} passes too."))
+            return Comparison(suite, found, replace(suite.after, tests=suite.after.tests | result.tests), notes=notes)
+        # The failure may come from running these tests apart from the others.
+        result = flaky.with_failures_of(runner, narrowed, result, runner.run(job))
+    notes.append(result.summary("The old tests on the new source"))
+    result, excused = flaky.excuse(runner, suite.baseline, job, result)
+    return Comparison(suite, found, result, excused - suite.flaky, notes)

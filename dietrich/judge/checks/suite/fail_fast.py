@@ -1,0 +1,107 @@
+"""Runs the tests that are likeliest to fail first, so that red comes quickly. Green still takes the whole suite."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from itertools import takewhile
+from typing import NamedTuple
+
+from dietrich.judge.change.candidate import Candidate
+from dietrich.judge.change.evidence import Evidence
+from dietrich.judge.checks.suite import flaky, likeliest, recording, selection
+from dietrich.model.result import Result
+from dietrich.model.verdict import Observation
+from dietrich.runner.job import Job
+from dietrich.runner.runner import Runner
+from dietrich.suites import choice
+from dietrich.suites.base import Base
+from dietrich.suites.baseline import Baseline
+from dietrich_adapters.ecosystems.reports.results import Outcome
+
+QUICK_SUITE_SECONDS = 3.0
+"""A suite that takes less is simply run."""
+
+
+class FirstTests(NamedTuple):
+    job: Job
+    result: Result
+    confirmed: str = ""
+    """A test whose failure makes the change red by itself."""
+
+
+@dataclass(frozen=True)
+class FirstRuns:
+    baselines: list[Baseline] | None = None
+    """They are None if no suite is to run."""
+    by_command: dict[str, FirstTests] = field(default_factory=dict)
+    have_passed: bool = False
+    """Every suite in the change's part of the repository is slow, and its first tests speak for the change."""
+
+
+def measure(candidate: Candidate, base: Base, earlier: Evidence) -> FirstRuns:
+    if selection.is_exempt(candidate):
+        return FirstRuns()
+    baselines = selection.baselines(candidate, base)
+    by_command = {}
+    passes = []
+    for baseline in choice.touched(baselines, candidate.paths):
+        first = _run(candidate, base.runner, baseline)
+        if first:
+            by_command[baseline.command.line] = first
+        passes.append(bool(first and _speaks_for_the_change(candidate, baseline.result, first.result)))
+    return FirstRuns(baselines, by_command, have_passed=bool(passes) and all(passes))
+
+
+def findings(candidate: Candidate, first: FirstRuns) -> Iterator[Observation]:
+    """The check of the whole suites reports these runs too."""
+    return iter(())
+
+
+def _run(candidate: Candidate, runner: Runner, baseline: Baseline) -> FirstTests | None:
+    """Return None where the whole suite is to be run at once."""
+    before = baseline.result
+    whole = baseline.job.on(candidate.new.tree)
+    if before.seconds < QUICK_SUITE_SECONDS or not before.ran_tests or not before.can_select:
+        return None
+    if selection.is_deleted(candidate, baseline) or runner.known(recording.with_lines(candidate, whole)):
+        return None
+    if not (only := likeliest.selection(runner.cache, candidate, baseline)):
+        return None
+    job = replace(whole, only=only, purpose="the likeliest tests")
+    result = runner.run(job)
+    # A new test may need the tests before it, and only for an old one can the base show that it does not.
+    broken = [test for test in result.failures.values() if test.id in before.tests and not before.fails_alike(test)]
+    if broken and not result.is_cut_short and _is_confirmed(runner, baseline, whole, broken[0]):
+        return FirstTests(job, result, confirmed=broken[0].id)
+    return FirstTests(job, result)
+
+
+def _is_confirmed(runner: Runner, baseline: Baseline, whole: Job, failure: Outcome) -> bool:
+    """Tell whether the test is neither flaky, nor in need of the tests that the whole suite runs before it."""
+    before = baseline.result
+    test = before.tests[failure.id]
+    selections = [[*_quick_predecessors(before, test), test]] + [[test]] * (flaky.RERUNS - 1)
+    for tests in selections:
+        again = runner.run(whole.narrowed_to(tests), fresh=True).failures.get(test.id)
+        if not again or before.fails_alike(again):
+            return False
+    on_base = runner.run(baseline.job.narrowed_to([test]), fresh=True)
+    return on_base.fails_alike(test) if test.bad else test in on_base.passed
+
+
+def _quick_predecessors(before: Result, test: Outcome) -> list[Outcome]:
+    """Return the tests that run before this one, nearest first, as far as they fit into a share of the suite's time."""
+    seconds_left = before.seconds * likeliest.SHARE_OF_SUITE
+    has_times = any(other.seconds for other in before.tests.values())
+    found = []
+    for other in reversed(list(takewhile(lambda other: other is not test, before.tests.values()))):
+        seconds = other.seconds if has_times else before.seconds / len(before.tests)
+        if other.ran and seconds <= seconds_left:
+            seconds_left -= seconds
+            found.append(other)
+    return found
+
+
+def _speaks_for_the_change(candidate: Candidate, before: Result, result: Result) -> bool:
+    failures = result.failures.values()
+    are_known = all(before.fails_alike(test) and not candidate.contract.targets(test.id) for test in failures)
+    return bool(result.passed) and are_known and not (result.timed_out or result.fault)

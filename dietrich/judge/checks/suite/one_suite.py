@@ -1,0 +1,72 @@
+"""Runs one whole suite on the candidate, and makes sure that its result can be compared with the base's."""
+
+from dataclasses import replace
+
+from dietrich.judge.change.candidate import Candidate
+from dietrich.judge.checks.suite import flaky, recording
+from dietrich.judge.checks.suite.fail_fast import FirstTests
+from dietrich.judge.checks.suite.runs import Suite
+from dietrich.model.result import Result
+from dietrich.model.verdict import Checked
+from dietrich.runner.job import Job
+from dietrich.runner.runner import Runner
+from dietrich.suites import causes
+from dietrich.suites.base import Base
+from dietrich.suites.baseline import Baseline
+from dietrich_adapters.ecosystems.registry import diagnose
+
+
+def run(
+    candidate: Candidate, base: Base, baseline: Baseline, first: FirstTests | None, started_at: float
+) -> tuple[Suite, Checked]:
+    """Return the suite, and its tally before any flaky test was excused."""
+    runner = base.runner
+    before = baseline.result
+    job = baseline.job.on(candidate.new.tree)
+    recorded = recording.with_lines(candidate, job)
+    result = runner.run(recorded)
+    if not baseline.no_tests:
+        recorded, result = causes.with_generated_files(runner, recorded, result)
+        job = replace(recorded, record={})
+    result = recording.undisturbed(runner, recorded, before, result)
+    result = _unless_passed_by_luck(runner, job, before, result)
+    if first:
+        result = flaky.with_failures_of(runner, first.job, first.result, result)
+    tally = result.summary()
+    result, excused = flaky.excuse(runner, baseline, job, result)
+    if not baseline.no_tests and job != baseline.job and _is_out_of_date(runner, baseline, result, started_at):
+        baseline = base.renewed(baseline)
+    return Suite(baseline, job, result, excused), tally
+
+
+def _unless_passed_by_luck(runner: Runner, job: Job, before: Result, result: Result) -> Result:
+    """Run the tests that the change seems to have fixed once more."""
+    fixed = [test for test in result.passed if test.id in before.failures]
+    if not fixed or len(fixed) > flaky.MOST_TESTS:
+        return result
+    narrowed = job.narrowed_to(fixed)
+    again = runner.run(narrowed, fresh=True)
+    if not any(test.id in again.failures for test in fixed):
+        return result
+    whole = runner.run(job, fresh=True)
+    return flaky.with_failures_of(runner, narrowed, again, replace(whole, lines=result.lines))
+
+
+def _is_out_of_date(runner: Runner, baseline: Baseline, after: Result, started_at: float) -> bool:
+    """Tell whether the base would fare otherwise now, for instance because a service has stopped or come back.
+
+    Then its result could blame the change for a failure, or excuse one.
+    """
+    before = baseline.result
+    if after.clean or after.timed_out:
+        return False
+    is_old = before.ended_at < started_at
+    has_failed_before = any(name in before.failures for name in after.failures)
+    if not has_failed_before and (not is_old or diagnose(after.all_output, "broken-code")):
+        return False
+    if not after.failures or after.unreachable_service:
+        return is_old
+    if not (tests := [before.tests[name] for name in after.failures if name in before.tests]):
+        return False
+    again = runner.run(baseline.job.narrowed_to(tests), fresh=True)
+    return any(test.bad != (test.id in again.failures) for test in tests)

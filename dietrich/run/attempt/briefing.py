@@ -1,0 +1,98 @@
+"""Writes each round's brief from the contract."""
+
+import re
+from collections.abc import Sequence
+
+from dietrich.agents import traits
+from dietrich.agents.prompts import render
+from dietrich.base import text
+from dietrich.brief import toolchain
+from dietrich.brief.leads import Leads
+from dietrich.git import diff
+from dietrich.judge.checks.lint import linters
+from dietrich.model import failures
+from dietrich.model.reserved import SCRATCH
+from dietrich.run.attempt.assignment import Assignment
+from dietrich.suites.baseline import Baseline
+from dietrich.suites.survey import recent_subjects
+from dietrich_adapters.agents.protocol import Agent
+from dietrich_adapters.ecosystems.registry import ECOSYSTEMS
+
+LONGEST_DIFF = 30_000
+
+
+def gate_commands(assignment: Assignment) -> list[str]:
+    """Return the commands that the gate will run."""
+    checks = assignment.project.settings.checks.values()
+    tests = [baseline.command.line for baseline in assignment.baselines if not baseline.fault]
+    return list(dict.fromkeys([*tests, *checks, *assignment.contract.commands]))
+
+
+def lint_commands(assignment: Assignment) -> list[str]:
+    """Return those of which only new complaints count."""
+    return linters.for_brief(assignment.base.survey, assignment.project.settings, assignment.contract)
+
+
+def allowed_commands(assignment: Assignment) -> list[str]:
+    """Return how the commands start that an agent without a sandbox may run, beside those of the gate."""
+    return [*assignment.project.settings.agent_commands, *toolchain.commands(assignment.base.survey)]
+
+
+def brief(assignment: Assignment, agent: Agent | None) -> str:
+    contract = assignment.contract
+    return render(
+        "work",
+        **facts(assignment, [contract.outcome, *contract.steering, *contract.notes]),
+        contract=contract,
+        commands=gate_commands(assignment),
+        linters=lint_commands(assignment),
+        access=traits.command_access(agent) if agent else "unknown",
+        allowed=allowed_commands(assignment),
+        single_tests=toolchain.single_tests(assignment.baselines),
+        scratch=SCRATCH,
+        findings=assignment.record.objections,
+        earlier_runs=assignment.earlier_runs,
+        later_steps=assignment.later_steps,
+        amended_diff=_amended_diff(assignment),
+    )
+
+
+def _amended_diff(assignment: Assignment) -> str:
+    """Return the change that an amendment corrects."""
+    if not assignment.record.amends:
+        return ""
+    repo = assignment.project.repo
+    patches = [
+        diff.patch(repo, run.base, run.tree) for run in assignment.earlier_runs if repo.resolve(run.tree, "tree")
+    ]
+    shown = [text.clip(patch.decode(errors="replace"), LONGEST_DIFF // len(patches)) for patch in patches]
+    return re.sub(r"(?m)^(index \w+\.\.\w+|diff --git ).*\n", "", "".join(shown)).rstrip()
+
+
+def _failures_on_the_base(assignment: Assignment, baseline: Baseline) -> str:
+    """Leave out the tests that the evidence against the last round shows."""
+    result = baseline.result
+    shown = {name for finding in assignment.record.objections for name in finding.tests}
+    if result.failures:
+        tests = [test for test in result.failures.values() if test.id not in shown]
+        return failures.of_tests(tests, result.output, most_names=10) if tests else ""
+    return "" if result.clean else failures.of_output(result.output)
+
+
+def facts(assignment: Assignment, about_the_step: Sequence[str] = ()) -> dict[str, object]:
+    """Return what both the planner and the coding agent are told."""
+    leads = Leads(assignment.base.survey, "\n".join([*about_the_step, assignment.record.topic]))
+    advice = [ecosystem.advice(assignment.base.origin.user) for ecosystem in ECOSYSTEMS]
+    return {
+        "task": assignment.record.task,
+        "issue": assignment.record.issue,
+        "settings": assignment.project.settings,
+        "prompt_context": assignment.prompt_context,
+        "survey": assignment.base.survey,
+        "rules": assignment.base.survey.rules.for_task(leads.files),
+        "leads": leads,
+        "baselines": assignment.baselines,
+        "failures": [_failures_on_the_base(assignment, baseline) for baseline in assignment.baselines],
+        "advice": list(filter(None, advice)),
+        "subjects": recent_subjects(assignment.project.repo, assignment.record.parent),
+    }

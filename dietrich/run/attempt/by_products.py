@@ -1,0 +1,215 @@
+"""Finds the parts of an agent's snapshot that look like accidents. Each function returns the entries that undo them."""
+
+import os
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import PurePosixPath
+
+from dietrich.git import Change, Entry, Files, Repo
+from dietrich.git.listing import EXECUTABLE, with_folders
+from dietrich.model.contract import Contract
+from dietrich.model.result import Result
+from dietrich_adapters.ecosystems import paths
+from dietrich_adapters.ecosystems.files import matcher, name_of
+from dietrich_adapters.ecosystems.registry import ECOSYSTEMS
+
+Edits = dict[str, Entry | None]
+PLAIN = "100644"
+_LOST_BIT = (EXECUTABLE, PLAIN)
+_EXPECTATION = re.compile(r"(?i)snapshot|\.snap\b|golden|expected|approved|baseline|fixture|cassette|testdata")
+_RUNTIME_FILE = re.compile(r"\.(db|sqlite3?|log|pid|tmp)(-\w+)?$")
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    base: Files
+    changes: list[Change]
+    request: str
+    """All that the user and the planner have asked for."""
+    contract: Contract
+
+    def is_named(self, path: str) -> bool:
+        name = name_of(path)
+        return name in self.request and bool(re.search(rf"(?<![\w.-]){re.escape(name)}(?![\w-])", self.request))
+
+    @cached_property
+    def unasked(self) -> list[Change]:
+        """The changes to files that the request does not name. A rename is always meant."""
+        return [one for one in self.changes if one.old_path == one.path and not self.is_named(one.path)]
+
+    @cached_property
+    def new_files(self) -> list[str]:
+        """The files that were added unasked, but for the output that tests expect of new or changed code."""
+        changes_code = any(paths.is_test_code(one.path) or paths.language(one.path) for one in self.changes)
+        added = [one.path for one in self.unasked if not one.old and not paths.is_lock_file(one.path)]
+        return [path for path in added if not (changes_code and _is_expectation(path))]
+
+    @cached_property
+    def changed_below(self) -> dict[str, list[str]]:
+        """The changed files in each folder and its subfolders."""
+        found = defaultdict(list)
+        for change in self.changes:
+            for folder in ("", *with_folders(change.path)):
+                found[folder].append(change.path)
+        return found
+
+    @cached_property
+    def _kinds_in_base(self) -> set[tuple[str, str]]:
+        return set(map(_folder_and_suffix, self.base.paths))
+
+    def has_tracked_siblings(self, path: str) -> bool:
+        """Tell whether the repository commits files of this kind in this folder. The top folder holds all sorts."""
+        return "/" in path and _folder_and_suffix(path) in self._kinds_in_base
+
+
+def written_on_the_base(snapshot: Snapshot, results: list[Result]) -> Edits:
+    """Find what the suite writes even without the change. A file's name may hold a time or a random part."""
+    created = {path for result in results for path in result.created}
+    shapes = set(map(_without_numbers, created))
+    kinds = {_folder_and_suffix(path) for path in created if "/" in path and not paths.is_test(path)}
+    edits: Edits = {}
+    for path in snapshot.new_files:
+        is_alike = _without_numbers(path) in shapes or _folder_and_suffix(path) in kinds
+        if path in created or (is_alike and not snapshot.has_tracked_siblings(path)):
+            edits[path] = None
+    touched = {path for result in results for path in result.touched}
+    return edits | {one.path: one.old for one in snapshot.unasked if one.path in touched and _may_be_output(one.path)}
+
+
+def lock_files(snapshot: Snapshot) -> Edits:
+    """Find the lock files that changed though their manifests did not, and those of a second package manager."""
+    if "lock-files" in snapshot.contract.may_change:
+        return {}
+    versions = re.findall(r"\d+\.\d+(?:\.\d+)?", snapshot.request)
+    edits: Edits = {}
+    for change in snapshot.unasked:
+        if not paths.is_lock_file(change.path) or paths.is_test(change.path):
+            continue
+        has_asked_version = any(version in line.text for version in versions for line in change.lines("+"))
+        nearby = snapshot.changed_below[posixpath.dirname(change.path)]
+        has_cause = has_asked_version or any(_is_manifest_of(change.path, path) for path in nearby)
+        if not has_cause or (not change.old and _has_rival(snapshot, change.path)):
+            edits[change.path] = change.old
+    return edits
+
+
+def normalised(repo: Repo, changes: list[Change]) -> Edits:
+    """Find the files that git itself has converted, because they were committed before their `text` attribute."""
+    found = [one for one, old, new in _with_other_line_endings(repo, changes) if old.replace(b"\r\n", b"\n") == new]
+    by_git = _normalised_by_git(repo, found)
+    return {change.path: change.old for change in found if change.path in by_git}
+
+
+def is_about_line_endings(snapshot: Snapshot) -> bool:
+    changes_attributes = any(name_of(one.path) == ".gitattributes" for one in snapshot.changes)
+    return changes_attributes or "line-endings" in snapshot.contract.may_change
+
+
+def line_endings(snapshot: Snapshot, changes: list[Change]) -> Edits:
+    """Find the files that the agent's editor has converted, and give its edits the old line endings."""
+    repo = snapshot.base.repo
+    converted = _with_other_line_endings(repo, changes)
+    by_git = _normalised_by_git(repo, [change for change, _, _ in converted])
+    repaired = []
+    for change, old, new in converted:
+        if not change.new or change.path in by_git:
+            continue
+        unix = new.replace(b"\r\n", b"\n")
+        if unix == old.replace(b"\r\n", b"\n"):
+            if not snapshot.contract.names(change.path):  # Otherwise the conversion is all that the task can mean.
+                repaired.append((change.path, change.new.mode, old))
+        elif len(_endings(old)) == len(_endings(new)) == 1:
+            repaired.append((change.path, change.new.mode, unix.replace(b"\n", _endings(old).pop())))
+    ids = repo.store_all([content for _, _, content in repaired])
+    return {path: Entry(mode, id) for (path, mode, _), id in zip(repaired, ids, strict=True)}
+
+
+def modes(snapshot: Snapshot) -> Edits:
+    """Find the files that lost their executable bit. One that also lost its `#!` line is no longer a script."""
+    if "modes" in snapshot.contract.may_change:
+        return {}
+    lost = [change for change in snapshot.changes if _modes_of(change) == _LOST_BIT]
+    edits: Edits = {}
+    for change, old, new in _with_both_versions(snapshot.base.repo, lost):
+        is_meant = old == new and snapshot.contract.names(change.path)  # The task can mean nothing else for that file.
+        if change.new and not is_meant and (new.startswith(b"#!") or not old.startswith(b"#!")):
+            edits[change.path] = change.new._replace(mode=EXECUTABLE)
+    return edits
+
+
+def _modes_of(change: Change) -> tuple[str, ...]:
+    return tuple(side.mode for side in (change.old, change.new) if side)
+
+
+def _is_expectation(path: str) -> bool:
+    return bool(_EXPECTATION.search(path)) or paths.of_kind("test_support")(path)
+
+
+def _may_be_output(path: str) -> bool:
+    is_settings = any(paths.of_kind(kind)(path) for kind in ("manifests", "package_lists", "test_settings"))
+    if is_settings or paths.language(path) or paths.is_prose(path) or paths.is_lock_file(path):
+        return False
+    return not _is_expectation(path) and (not paths.is_test(path) or bool(_RUNTIME_FILE.search(path)))
+
+
+def _without_numbers(path: str) -> str:
+    return re.sub(r"[\da-f]*\d[\da-f]*", "0", path)
+
+
+def _folder_and_suffix(path: str) -> tuple[str, str]:
+    return posixpath.dirname(path), posixpath.splitext(path)[1]
+
+
+def _is_manifest_of(lock: str, path: str) -> bool:
+    """A lock file is often named after its manifest, which covers the package managers that no ecosystem knows."""
+    if paths.is_lock_file(path):
+        return False
+    kinds = [one.files for one in ECOSYSTEMS if matcher(one.files.lock_files)(lock)]
+    is_listed = any(matcher(f"{one.manifests} {one.package_lists}")(path) for one in kinds)
+    return is_listed or re.split(r"[-.]", name_of(lock))[0] == PurePosixPath(path).stem.partition("-")[0]
+
+
+def _has_rival(snapshot: Snapshot, lock: str) -> bool:
+    """Tell whether the folder keeps a lock file of another package manager for the same language."""
+    is_alike = matcher(" ".join(one.files.lock_files for one in ECOSYSTEMS if matcher(one.files.lock_files)(lock)))
+    removed = {one.old_path for one in snapshot.changes if not one.new}
+    folder = posixpath.dirname(lock)
+    beside = (path for path in snapshot.base.paths.below(folder) if posixpath.dirname(path) == folder)
+    return any(is_alike(path) and path not in removed for path in beside)
+
+
+def _endings(content: bytes) -> set[bytes]:
+    windows = content.count(b"\r\n")
+    counts = {b"\r\n": windows, b"\n": content.count(b"\n") - windows}
+    return {ending for ending, count in counts.items() if count}
+
+
+def _with_other_line_endings(repo: Repo, changes: list[Change]) -> list[tuple[Change, bytes, bytes]]:
+    """Return each such change of a text file, with the old and the new content."""
+    contents = _with_both_versions(repo, [one for one in changes if one.has_crlf])
+    return [(change, old, new) for change, old, new in contents if _endings(old) != _endings(new)]
+
+
+def _with_both_versions(repo: Repo, changes: list[Change]) -> Iterable[tuple[Change, bytes, bytes]]:
+    sides = [(one, one.old.id, one.new.id) for one in changes if one.old and one.new]
+    olds = repo.blobs([old for _, old, _ in sides])
+    news = repo.blobs([new for _, _, new in sides])
+    return zip((change for change, _, _ in sides), olds, news, strict=True)
+
+
+def _normalised_by_git(repo: Repo, changes: list[Change]) -> set[str]:
+    """With `text=auto`, git leaves a file alone that was committed with CRLF."""
+    if not changes:
+        return set()
+    listing = os.fsencode("".join(f"{change.path}\0" for change in changes))
+    # Each answer is a path, an attribute and its value, which may be empty.
+    values = repo.git("check-attr", "-z", "--stdin", "text", "eol", stdin=listing).out.split(b"\0")[2::3]
+    return {
+        change.path
+        for change, text, eol in zip(changes, values[::2], values[1::2], strict=True)
+        if text == b"set" or (text == b"unspecified" and eol != b"unspecified")
+    }

@@ -1,0 +1,71 @@
+"""Reads a coding agent's last message: its account, whether it claims that the tests pass, and whether it stops."""
+
+import re
+
+from dietrich.base import text
+from dietrich.model.run import Account
+from dietrich.model.verdict import Finding, Verdict
+from dietrich_adapters.secrets import scrub
+
+RULES_THAT_REFUTE_A_CLAIM = {"tests-fail", "known-failure", "suite-timeout", "report-broken", "no-report"}
+_CLAIM = re.compile(
+    r"(?i)\b(tests|test suite|suite)\b[^.\n]{0,30}\b(pass(es|ed|ing)?|green|succeed|grün|bestehen|bestanden)\b"
+    r"|\ball green\b"
+)
+_HEDGE = re.compile(
+    r"(?i)\b(not|no longer|fail\w*|except|but|should|if|until|some|other|most|new|nicht|außer|aber)\b|n't"
+)
+_TAGGED_LINE = re.compile(r"(?m)^[ \t>*_`-]*(LESSON|COMMIT|WHY|BUG)[*_]*:[*_]*[ \t]*(\S.*)")
+_OBJECTION = re.compile(r"[\s>*_`#-]*(BLOCKED|DISPUTED)[*_`]*:[*_`]*\s*(.*?)[*`]*$")
+
+
+def claim_in(answer: str) -> str:
+    """Return the last sentence that says without any doubt that the tests pass. It is never taken as evidence."""
+    sentences = re.split(r"(?<=[.!?])\s+|\n", answer[-20_000:])
+    claim = next((one for one in reversed(sentences) if _CLAIM.search(one) and not _HEDGE.search(one)), "")
+    return scrub(text.one_line(claim, 200))
+
+
+def _tagged(answer: str, tag: str, size: int) -> list[str]:
+    lines = [words for name, words in _TAGGED_LINE.findall(answer) if name == tag]
+    return [scrub(text.one_line(text.escaped(words), size)) for words in lines]
+
+
+def _last_tagged(answer: str, tag: str, size: int) -> str:
+    lines = _tagged(answer, tag, size)
+    return lines[-1] if lines else ""
+
+
+def without_tagged_lines(answer: str) -> str:
+    return _TAGGED_LINE.sub("", answer).strip()
+
+
+def lesson_in(answer: str) -> str:
+    return _last_tagged(answer, "LESSON", 200)
+
+
+def account_in(answer: str, before: Account) -> Account:
+    """A later round need not repeat what an earlier one said for the commit message, or the bugs that it found."""
+    return Account(
+        text=scrub(text.clip(without_tagged_lines(answer), 2000)),
+        subject=_last_tagged(answer, "COMMIT", 200) or before.subject,
+        why=_last_tagged(answer, "WHY", 1000) or before.why,
+        bugs=_tagged(answer, "BUG", 500)[:20] or before.bugs,
+    )
+
+
+def objection_in(answer: str, objections: list[Finding]) -> Verdict | None:
+    """Return a verdict if the last line says `BLOCKED`, or says `DISPUTED` about a reviewer's finding."""
+    if not (found := _OBJECTION.match(answer.strip().rpartition("\n")[2][:5000])):
+        return None
+    reason = text.one_line(found[2], 1000) or "it gave no reason"
+    fix = 'Answer with `dietrich resume "your answer"`.'
+    if found[1] == "BLOCKED":
+        what = f"The agent is blocked: {reason}"
+        why = "It stopped rather than guess."
+        return Verdict.of(Finding(rule="blocked", status="needs-you", what=what, why=why, fix=fix, question=reason))
+    if disputed := [finding for finding in objections if finding.rule == "review"]:
+        what = f"The agent disputes the review: {reason}"
+        why = "Two models disagree, so a person decides."
+        return Verdict.of(Finding(rule="disputed", status="needs-you", what=what, why=why, fix=fix), *disputed)
+    return None

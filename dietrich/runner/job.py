@@ -1,0 +1,38 @@
+"""One run of one command on one tree, as a value."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+from dietrich_adapters.ecosystems.reports.results import Outcome, Selection
+
+
+@dataclass(frozen=True)
+class Job:
+    """All that decides a result, beside the user's settings and packages, is a field."""
+
+    tree: str
+    folder: str
+    """The folder of the repository in which the command does its work, and whose environment it gets."""
+    command: str
+    """It starts in the project's folder, and so has a `cd` in front if `folder` is another."""
+    only: Selection | None = None
+    record: Mapping[str, list[int]] = field(default_factory=dict)
+    """The changed lines of each file. The result says which lines of these files ran."""
+    carry: tuple[str, ...] = ()
+    """Globs for the user's ignored files that the checkout gets, beside those of the `carry` setting."""
+    variables: Mapping[str, str] = field(default_factory=dict)
+    timeout: float | None = None
+    """A time limit in place of the `test-timeout` setting."""
+    is_tool: bool = False
+    """The command only reads code, as a parser or a linter does. It gets no services, and writes no test report."""
+    inputs: Mapping[str, bytes] = field(default_factory=dict)
+    """Files for a tool. They lie outside the tree, in the folder that DIETRICH_INPUTS names."""
+    purpose: str = field(default="", compare=False)
+    """Why it runs, for the progress display."""
+
+    def on(self, tree: str) -> Self:
+        return replace(self, tree=tree)
+
+    def narrowed_to(self, tests: Iterable[Outcome]) -> Self:
+        return replace(self, only=Selection.of(tests))
