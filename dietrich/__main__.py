@@ -117,7 +117,7 @@ def _expand_shorthand(words: list[str]) -> list[str]:
     starts_with_option = words[0].startswith("-")
     possible_tasks = words if starts_with_option else words[:1]
     has_task = any(len(word.split()) > 1 or word.partition("=")[0] == "--issue" for word in possible_tasks)
-    if has_task and not COMMANDS.keys() & words:
+    if has_task and not _names_a_command(words):
         return ["run", *words]
     if starts_with_option:
         return words
@@ -126,6 +126,17 @@ def _expand_shorthand(words: list[str]) -> list[str]:
     in_quotes = f"A task goes in quotes, as in `dietrich {example}`."
     remedy = in_quotes if len(task) > 2 else nearest(words[0], list(COMMANDS), in_quotes)
     raise UsageError(f"There is no command `{words[0]}`.", remedy)
+
+
+def _names_a_command(words: list[str]) -> bool:
+    """The value of an option of `run` may be spelt like a command, as in `--only config`."""
+    if not COMMANDS.keys() & words:
+        return False
+    from typer.main import get_command
+
+    run = get_command(application("run")).commands["run"]  # type: ignore[attr-defined]
+    with_value = {name for option in run.params if not getattr(option, "is_flag", True) for name in option.opts}
+    return any(word in COMMANDS and before not in with_value for before, word in pairwise(words))
 
 
 def main() -> None:

@@ -7,6 +7,7 @@ import sqlite3
 
 import pytest
 
+from dietrich.__main__ import _expand_shorthand
 from kit.project import GREEN, INCONCLUSIVE, WRONG_CALL
 from kit.till import FIX, SOURCE, TASK
 
@@ -68,6 +69,16 @@ def test_no_identity(buggy, tmp_path):
 )
 def test_a_wrong_call(buggy, words, said):
     assert said in remedy(buggy.dietrich(*words, "--json"))
+
+
+@pytest.mark.parametrize("words", [["fix it", "--only", "config"], ["--only", "ci", "fix it"], ["fix it", "-f", "log"]])
+def test_the_value_of_an_option_is_no_command(words):
+    assert _expand_shorthand(words) == ["run", *words]
+
+
+@pytest.mark.parametrize("words", [["--yes", "amend", "fix it"], ["--only", "ci", "amend", "fix it"]])
+def test_a_command_after_an_option_is_no_task(words):
+    assert _expand_shorthand(words) == words
 
 
 @pytest.mark.fast

@@ -63,6 +63,18 @@ def test_a_checklist():
     assert checklist(text) == [Item("one\nVerify: `true`"), Item("inner", 0), Item("in done"), Item("last")]
 
 
+@pytest.mark.parametrize(
+    "sample", ["```\n- [ ] a\n-[ ] b\n```", "~~~md\n- [ ] a\n~~~", "As in:\n\n    - [ ] a", "<!--\n- [ ] a\n-->"]
+)
+def test_a_sample_box_is_no_item(sample):
+    assert checklist(f"{sample}\n\n- [ ] real\n") == [Item("real")]
+
+
+def test_code_in_an_item_stays_code():
+    text = "- [ ] Write this:\n\n      Verify: `make`\n      - [ ] a\n\n- [ ] last\n"
+    assert checklist(text) == [Item("Write this:\n\n    Verify: `make`\n    - [ ] a"), Item("last")]
+
+
 @pytest.mark.parametrize("line", ["-[ ] two", "- [] two", "• [ ] two", "[ ] two", "  - [ ]two", "☐ two"])
 def test_a_mistyped_item_is_not_passed_over(line):
     with pytest.raises(UsageError, match="Line 2 is not a proper item"):

@@ -10,7 +10,7 @@ import pytest
 
 from dietrich.agents import answers
 from dietrich.base.errors import DietrichError
-from dietrich.brief import labels
+from dietrich.brief import labels, literals
 from dietrich.brief.answer import RatedPlan
 from dietrich.git import patches
 from dietrich.judge.checks.source import branches
@@ -55,8 +55,8 @@ def raw(text):
 def test_labels_and_checklists():
     for text in mutants("Do it\n**Verify:** `pytest -q` passes\nGrenzen:\n- src/**, a.py\n- [ ] one\n  - [x] two\n"):
         for line in (line for lines in labels.read(text).fields.values() for line in lines):
-            assert all(word in line for word in labels.globs_in(line, "src".__eq__))
-            assert all(word in line for word in labels.commands_in(line))
+            assert all(word in line for word in literals.globs_in(line, "src".__eq__))
+            assert all(word in line for word in literals.commands_in(line, [], "src".__eq__))
         with contextlib.suppress(DietrichError):
             assert all(item.parent is None or item.parent < place for place, item in enumerate(checklist(text)))
 
@@ -151,8 +151,9 @@ def test_manifests(name, suffix, sample):
 def test_long_monotonous_text_takes_linear_time(piece):
     """A pattern that is quadratic would need many minutes for each."""
     started = time.process_time()
-    for reader in (markdown.inline, markdown.block, secrets.scrub, labels.read, labels.commands_in):
+    for reader in (markdown.inline, markdown.block, secrets.scrub, labels.read):
         reader(f"{piece * 100_000}.")
+    literals.commands_in(f"sort {piece * 100_000}.", [], "src".__eq__)
     assert time.process_time() - started < 20
 
 

@@ -4,10 +4,13 @@ import json
 
 import pytest
 
-from dietrich.brief import labels
+from dietrich.agents.prompts import render
+from dietrich.brief import draft, editing, labels, literals
+from dietrich.brief.answer import Plan
 from dietrich.suites import commands
 from dietrich.suites.survey import Survey
 from kit.candidates import candidate
+from kit.till import FILES, PLAN, SOURCE
 
 DEFAULT = "the language's own runner"
 SPELLINGS = {
@@ -43,29 +46,167 @@ def test_a_label_that_carries_the_meaning_is_kept():
 
 
 @pytest.mark.parametrize(
-    ("line", "globs"),
+    "sample",
     [
-        ("src/**, tests/", ["src/**", "tests/"]),
-        ("only `src` and README.md", ["src", "README.md"]),
-        ("everything but src/legacy.py", []),
-        ("stay within the pricing code", []),
+        "~~~\nVerify: `make clean`\n~~~",
+        "````\n```\nVerify: `make clean`\n```\n````",
+        "\n    Verify: `make clean`",
+        "<!--\nVerify: `make clean`\n-->",
+        "```\nSteps to reproduce\nOutcome: x\n```",
     ],
 )
-def test_only_a_list_of_paths_is_enforced(line, globs):
-    assert labels.globs_in(line, {"src"}.__contains__) == globs
+def test_a_sample_is_no_field(sample):
+    assert labels.read(f"Do it\n{sample}\n\nFiles: a.py").fields == {"boundaries": ["a.py"]}
 
 
 @pytest.mark.parametrize(
-    ("line", "found"),
+    "block", ["```sh\nmake a\n\nmake b\n```", "~~~\nmake a\nmake b\n~~~", "\n    make a\n    make b"]
+)
+def test_a_code_block_below_a_label_is_its_value(block):
+    assert labels.read(f"Do it\nVerify:\n{block}").fields == {"verification": ["`make a`", "`make b`"]}
+
+
+exists = {".", "src", "docs", "tests", "Makefile", "My Notes"}.__contains__
+
+
+@pytest.mark.parametrize(
+    ("line", "globs"),
     [
-        ("pytest tests/a.py passes", ["pytest tests/a.py"]),
-        ("`make lint` is green, and `total` is shorter", ["make lint"]),
-        ("make sure that the page loads", []),
-        ("find no regressions in the output.", []),
+        ("src/**, tests/", ["src/**", "tests/"]),
+        ("`src` README.md", ["src", "README.md"]),
+        ("shop.properties, a.c, .env, App.R", ["shop.properties", "a.c", ".env", "App.R"]),
+        ("Makefile, Dockerfile", ["Makefile", "Dockerfile"]),
+        ("./Dockerfile", ["./Dockerfile"]),
+        ("src/new", ["src/new"]),
+        ("My Notes", ["My Notes"]),
+        ("everything but src/legacy.py", []),
+        ("stay within the pricing code", []),
+        ("do not touch docs", []),
+        ("inte docs", []),
+        ("n/a", []),
+        ("backend, frontend", []),
     ],
 )
-def test_prose_is_not_run(line, found):
-    assert labels.commands_in(line) == found
+def test_only_a_list_of_paths_is_enforced(line, globs):
+    assert literals.globs_in(line, exists) == globs
+
+
+KNOWN = ["make lint", "python -m unittest"]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "pytest",
+        "pytest -q",
+        "pytest tests",
+        "pytest tests/a.py::test_b -k test_total -n 4",
+        "make lint",
+        "make lint && ./check.sh",
+        "CI=1 python -m pytest",
+        "git diff --exit-code",
+        "grep -q Fixed README.md",
+        "grep -q 'it is fixed' README.md",
+        "test -f NEWS.md",
+        "sh check.sh",
+    ],
+)
+def test_a_command_needs_no_backticks(line):
+    assert literals.commands_in(line, KNOWN, exists) == [line]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "sort order stays stable",
+        "sort order",
+        "sort ordningen bevaras",
+        "make sure it works",
+        "make sure --export writes out.csv",
+        "make tests pass",
+        "test that src/a.py loads",
+        "find no regressions in the output.",
+        "time < 2s",
+        "go through README.md",
+        "pytest -q passes",
+        "`sort` keeps the order",
+    ],
+)
+def test_prose_is_not_run(line):
+    assert literals.commands_in(line, KNOWN, exists) == []
+
+
+@pytest.mark.parametrize(
+    ("line", "command"),
+    [
+        ("`make docs` is green, and `total` is shorter", "make docs"),
+        ("$ make all", "make all"),
+        ("`make` passes", "make"),
+    ],
+)
+def test_a_marked_command_is_run(line, command):
+    assert literals.commands_in(line, KNOWN, exists) == [command]
+
+
+class TestTheContract:
+    @pytest.fixture
+    def survey(self, repo):
+        return Survey(candidate(repo, {}, FILES).new)
+
+    def drafted(self, survey, task="Do it", tests_first=False, **answer):
+        return draft.contracts(task, survey, KNOWN, tests_first, Plan.model_validate(PLAN | answer))
+
+    def test_a_line_that_is_not_run_is_kept_and_named(self, survey):
+        [contract] = self.drafted(survey, "Do it\nVerify: sort order stays stable")
+        assert contract.verification == ["sort order stays stable"]
+        assert contract.commands == []
+        assert '"sort order stays stable" was not run' in contract.caveats[0]
+
+    def test_the_planners_fields_say_what_is_a_command(self, survey):
+        [contract] = self.drafted(survey, verification=["make lint", "make it all"], criteria=["`make lint` is new"])
+        assert contract.commands == ["make lint"]
+        assert contract.proposed == ["make it all"]
+        assert contract.verification == ["make lint", "`make lint` is new"]
+
+    def test_each_boundary_of_the_planner_is_a_glob(self, survey):
+        boundaries = [SOURCE, "shop.properties", "Dockerfile", "My Notes.md", "app/(shop)/page.tsx"]
+        assert self.drafted(survey, boundaries=boundaries)[0].paths == boundaries
+
+    @pytest.mark.parametrize("boundary", ["the pricing code", "!"])
+    def test_boundaries_that_can_match_nothing_are_dropped(self, survey, boundary):
+        [contract] = self.drafted(survey, boundaries=[boundary])
+        assert contract.paths == []
+        assert "were dropped" in contract.caveats[0]
+
+    def test_the_planners_globs_stand_in_for_the_users_prose(self, survey):
+        [contract] = self.drafted(survey, "Do it\nBoundaries: do not touch tests")
+        assert contract.boundaries == ["do not touch tests", *PLAN["boundaries"]]
+        assert contract.paths_are_a_guess
+        assert "is not a list of paths" in contract.caveats[0]
+
+    def test_a_new_file_in_the_users_list(self, survey):
+        [contract] = self.drafted(survey, "Do it\nBoundaries:\n- tests\n- Dockerfile")
+        assert contract.paths == ["tests", "Dockerfile"]
+        assert not contract.paths_are_a_guess
+
+    def test_each_step_says_what_may_change(self, survey):
+        steps = self.drafted(survey, may_change=["ci", "unheard-of"], then=[{"outcome": "B", "may_change": "tests"}])
+        assert [step.may_change for step in steps] == [["ci"], ["tests"]]
+
+    @pytest.mark.parametrize(("only_adds_tests", "count"), [(None, 2), (True, 1)])
+    def test_a_word_in_the_outcome_does_not_spare_the_first_tests(self, survey, only_adds_tests, count):
+        answer = {"outcome": "Show the latest price", "boundaries": [], "only_adds_tests": only_adds_tests}
+        assert len(self.drafted(survey, tests_first=True, **answer)) == count
+
+    def test_editing_keeps_the_meaning_of_untouched_lines(self, survey):
+        answer = {"verification": ["make lint"], "criteria": ["`touch x` works"], "boundaries": ["Dockerfile"]}
+        before = self.drafted(survey, may_change=["ci"], **answer)
+        words = render("steps", steps=before, blanks=True).replace("- make lint", "- make lint\n- pytest -q")
+        [after] = editing.edited(words, before, survey)
+        assert after.commands == ["make lint", "pytest -q"]
+        assert after.paths == ["Dockerfile"]
+        assert after.paths_are_a_guess
+        assert after.may_change == ["ci"]
 
 
 @pytest.mark.parametrize(

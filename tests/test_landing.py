@@ -4,8 +4,15 @@ import json
 
 import pytest
 
+from dietrich.git.diff import Change, Entry
+from dietrich.model.contract import Contract
+from dietrich.model.run import RunRecord
+from dietrich.model.settings import Settings
+from dietrich.run.landing import commit_message
 from kit.project import GREEN, INCONCLUSIVE, RED
 from kit.till import BUGGY, FILES, FIX, GOOD, PLAN, SOURCE, WRONG
+
+ENTRY = Entry("100644", "0" * 40)
 
 
 @pytest.mark.parametrize(
@@ -26,6 +33,47 @@ def test_the_message_is_in_the_repositorys_style(buggy, history, subject):
     )
     message = buggy.git("log", "-1", "--format=%an: %B").replace("\n ", " ")
     assert message == f"Tester: {subject}\n\n{PLAN['outcome']}\n\n{trailers}"
+
+
+def message(subject, recent, task="", branch="main", changes=None, **fields):
+    record = RunRecord(task=task, branch=branch, root="", settings=Settings())
+    changes = changes or [Change(SOURCE, SOURCE, ENTRY, ENTRY)]
+    return commit_message.wordings(record, Contract(subject=subject, **fields), changes, [recent] * 2)[0]
+
+
+@pytest.mark.parametrize(
+    ("task", "branch", "by_planner", "subject"),
+    [
+        ("as ADR-0007 says", "fix/SHOP-12-sums", "", "SHOP-12 Count"),
+        ("as ADR-0007 says", "me/shop-12-sums", "", "SHOP-12 Count"),
+        ("as ADR-0007 says", "OPS-4", "", "OPS-4 Count"),
+        ("ISO-8601 dates, for SHOP-9", "fix/UTF-8", "", "SHOP-9 Count"),
+        ("SHA-256 is wrong, see ADR-0007", "utf-8-names", "", "Count"),
+        ("see ADR-0007 and OPS-4", "main", "OPS-4", "OPS-4 Count"),
+        ("count", "main", "SHOP-3", "Count"),
+    ],
+)
+def test_not_all_that_looks_like_a_ticket_is_one(task, branch, by_planner, subject):
+    assert message("Count", "SHOP-3 Add a thing", task, branch, ticket=by_planner).startswith(f"{subject}\n")
+
+
+@pytest.mark.parametrize(
+    ("facts", "kind"),
+    [
+        ({}, "fix"),
+        ({"commit_type": "perf"}, "perf"),
+        ({"branch": "refactor/sums"}, "refactor"),
+        ({"branch": "me/sums"}, "fix"),
+        ({"changes": [Change("till/csv.py", "till/csv.py", None, ENTRY)]}, "feat"),
+    ],
+)
+def test_the_type_does_not_depend_on_the_subjects_words(facts, kind):
+    assert message("Address the crash", "refactor: tidy", **facts).startswith(f"{kind}: address the crash\n")
+
+
+@pytest.mark.parametrize("word", ["docs/long-runs-and-the-board.md", f"https://example.invalid/{'x' * 80}"])
+def test_the_body_breaks_no_word(word):
+    assert word in message("Count", "Add", why=f"{'word ' * 11}{word} was wrong.")
 
 
 def test_the_commit_is_signed_as_the_user_signs(buggy, needs):

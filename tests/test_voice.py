@@ -104,18 +104,14 @@ def test_edit_overwrites_nothing_and_check_points_things_out(buggy, own):
 
 
 @pytest.mark.parametrize(
-    ("task", "flags", "german"),
-    [
-        ("uralt, kümmer dich drum", [], True),
-        (TASK, ["--language=de"], True),
-        ("uralt, kümmer dich drum", ["--language=English"], False),
-    ],
+    ("language", "flags", "german"),
+    [("de", [], True), ("sv", [], False), (None, ["--language=de"], True), ("de", ["--language=English"], False)],
 )
-def test_the_verdict_line_in_german(buggy, task, flags, german):
-    assert (
-        buggy.dietrich(*buggy.run_words(FIX, task=task, flags=flags)).out.startswith("GREEN  Kann man nicht meckern.")
-        == german
+def test_the_verdict_line_in_german(buggy, language, flags, german):
+    words = buggy.run_words(
+        FIX, task="lös fel på räkningen", plan=[{"say": PLAN | {"language": language}}], flags=flags
     )
+    assert buggy.dietrich(*words).out.startswith("GREEN  Kann man nicht meckern.") == german
 
 
 class TestMemory:
@@ -164,9 +160,9 @@ def test_stats_quotes_false_claims(buggy):
 
 
 class TestGrudge:
-    def insult(self, project, rating, task="fix it, you dolt", flags=()):
-        plan = [{"say": PLAN | {"rudeness": rating, "rude_quote": "you dolt"}}]
-        done = project.dietrich(*project.run_words(BOTCH, task=task, plan=plan, flags=flags))
+    def insult(self, project, rating, flags=(), serious=False):
+        plan = [{"say": PLAN | {"rudeness": rating, "rude_quote": "you dolt", "serious": serious}}]
+        done = project.dietrich(*project.run_words(BOTCH, task="fix it, you dolt", plan=plan, flags=flags))
         assert done.code == RED
         return done.out.partition('"a hint"')[2].split("\n")[2:-1] if not flags else done.out
 
@@ -195,7 +191,7 @@ class TestGrudge:
             "30",
             "30",
         ]
-        assert self.insult(buggy, 3, task="urgent, you dolt") == []
+        assert self.insult(buggy, 3, serious=True) == []
         assert "A-38" not in self.insult(buggy, 0, flags=["--json"])
         buggy.env["CI"] = "true"
         assert self.insult(buggy, 3) == []

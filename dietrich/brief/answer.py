@@ -1,10 +1,11 @@
 """The planner's answer. A step needs only its outcome, and the first one its five fields."""
 
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 from pydantic import BaseModel, BeforeValidator, Field, WrapValidator
 
+from dietrich.model.contract import ChangeKind
 from dietrich.model.settings import Words
 
 LONGEST_PLAN = 30
@@ -25,7 +26,12 @@ def _flattened(steps: Any) -> Any:
     return [one for step, rest in zip(steps, inner, strict=True) for one in (step, *(rest or []))]
 
 
-_OrNone = WrapValidator(_or_none)  # An invalid rating must not make the whole plan invalid.
+def _known_kinds(kinds: object) -> list[object]:
+    listed = kinds if isinstance(kinds, list) else [kinds]
+    return [kind for kind in listed if kind in get_args(ChangeKind)]
+
+
+_OrNone = WrapValidator(_or_none)  # An invalid detail must not make the whole plan invalid.
 
 
 class Step(BaseModel):
@@ -33,19 +39,25 @@ class Step(BaseModel):
 
     outcome: str = Field(description="One small result that can be checked.")
     verification: Words = []
+    criteria: Words | None = Field(default=None, description="Sentences that a reviewer can check.")
     constraints: Words = []
     boundaries: Words = []
     stop_when: Words = []
     subject: str | None = Field(default=None, description="The commit's subject line.")
+    commit_type: Annotated[str | None, _OrNone] = Field(default=None, description="Such as fix, feat or refactor.")
     why: str | None = Field(default=None, description="Why the change is needed, for the commit's body.")
     test_changes: Words | None = Field(default=None, description="Old tests whose expectations the task changes.")
+    may_change: Annotated[list[ChangeKind] | None, BeforeValidator(_known_kinds)] = Field(
+        default=None, description="What the task itself asks to change."
+    )
+    only_adds_tests: Annotated[bool | None, _OrNone] = None
     notes: Words | None = Field(default=None, description="What you learnt, for the coding agent.")
 
 
 class Plan(Step):
     """The contract for the first commit, and the steps that follow it."""
 
-    verification: Words = Field(description="Commands from the survey, or sentences that a reviewer can check.")
+    verification: Words = Field(description="Commands from the survey, one per item.")
     constraints: Words = Field()
     boundaries: Words = Field(description="Globs of the paths that may change, one per item.")
     stop_when: Words = Field()
@@ -53,6 +65,8 @@ class Plan(Step):
     warnings: Words | None = Field(default=None, description="What the user must know before the work begins.")
     test: str | None = Field(default=None, description="A further test command that every step must pass.")
     later: Words | None = Field(default=None, description="What the plan leaves out, each as a task of its own.")
+    ticket: Annotated[str | None, _OrNone] = Field(default=None, description="The ticket that the task names.")
+    language: Annotated[str | None, _OrNone] = Field(default=None, description="The task's language, such as en.")
     remark: str | None = Field(default=None, description="One sentence for the user.")
 
     @property

@@ -2,13 +2,13 @@
 
 import posixpath
 import re
-from collections.abc import Callable
 
 from dietrich.agents.prompts import render
-from dietrich.base import text
-from dietrich.brief import labels
+from dietrich.base import globs, text
+from dietrich.brief import labels, literals
 from dietrich.brief.answer import Plan, Step
 from dietrich.brief.labels import LabelledTask
+from dietrich.brief.literals import Exists
 from dietrich.model.contract import Contract
 from dietrich.suites.survey import Survey
 from dietrich_adapters.ecosystems import paths
@@ -30,11 +30,12 @@ def contracts(task: str, survey: Survey, known: list[str], tests_first: bool, pl
         completed = step.model_copy(
             update={
                 "notes": list(dict.fromkeys([*shared_notes, *(step.notes or [])])),
-                "verification": [*step.verification, *([f"`{plan.test}`"] if plan.test else [])],
+                "verification": [*step.verification, plan.test] if plan.test else step.verification,
             }
         )
         for_step = written if len(steps) == 1 else _for_one_of_several(written, is_last=step is steps[-1])
-        drafted.append(contract(for_step, completed, survey, known).but(task=task))
+        step_contract = contract(for_step, completed, survey, known)
+        drafted.append(step_contract.but(task=task, ticket=plan.ticket or "", language=plan.language or ""))
     first = drafted[0].but(
         remark=text.one_line(plan.remark or "", 300),
         warnings=[text.one_line(warning, 1000) for warning in plan.warnings or [] if warning.strip()],
@@ -45,8 +46,8 @@ def contracts(task: str, survey: Survey, known: list[str], tests_first: bool, pl
 
 
 def _only_adds_tests(step: Step) -> bool:
-    if not step.boundaries:
-        return bool(re.search(r"(?i)test|\bpin|\bspec", step.outcome))
+    if step.only_adds_tests is not None:
+        return step.only_adds_tests
     folders_and_code = [one for one in step.boundaries if one.endswith(("*", "/")) or paths.language(one)]
     return all(paths.is_test(one.replace("*", "x")) for one in folders_and_code) and bool(folders_and_code)
 
@@ -60,70 +61,135 @@ def _for_one_of_several(written: LabelledTask, is_last: bool) -> LabelledTask:
 
 
 def contract(written: LabelledTask, step: Step, survey: Survey, known: list[str]) -> Contract:
-    exists = _path_checker(survey)
     user_fields = written.fields
-    verification, commands, proposed = _verification(user_fields.get("verification"), step, known)
-    caveats = []
-    boundaries = user_fields.get("boundaries", step.boundaries)
-    globs = [_relative_to_root(glob, survey, exists) for line in boundaries for glob in labels.globs_in(line, exists)]
-    is_plausible = any(_could_match(glob, exists, step.outcome) for glob in globs)
-    if globs and "boundaries" not in user_fields and not is_plausible:
-        caveats.append(f"The planner's boundaries match no path here and were dropped: {text.some(globs)}.")
-        boundaries = []
-        globs = []
-    return Contract(
+    drafted = Contract(
         outcome=" ".join(user_fields.get("outcome", [step.outcome.strip()])),
-        verification=verification,
         constraints=user_fields.get("constraints", step.constraints),
-        boundaries=boundaries,
         stop_when=user_fields.get("stop_when", step.stop_when),
         test_changes=user_fields.get("test_changes", step.test_changes or []),
-        commands=commands,
-        proposed=proposed,
-        paths=globs,
-        paths_are_a_guess="boundaries" not in user_fields,
-        off_limits=[glob for line in written.do_not_change for glob in labels.globs_in(line, exists)],
+        may_change=step.may_change or [],
         subject="" if "outcome" in user_fields else step.subject or "",
+        commit_type=step.commit_type or "",
         why=step.why or "",
         notes=step.notes or [],
-        caveats=caveats,
     )
+    if "verification" in user_fields:
+        drafted = _with_users_verification(drafted, user_fields["verification"], survey, known)
+    else:
+        drafted = _with_planners_verification(drafted, step, known)
+    drafted = _with_users_boundaries(drafted, written, survey)
+    return drafted if drafted.paths else _with_planners_boundaries(drafted, step, survey)
 
 
-def _verification(by_user: list[str] | None, step: Step, known: list[str]) -> tuple[list[str], list[str], list[str]]:
-    """Return the lines of the verification, the commands in them that may run, and those that may not."""
+def caveat_on_prose(line: str) -> str:
+    return f'"{text.one_line(line, 200)}" was not run, but left to the reviewer. A command goes in backticks.'
+
+
+def _with_users_verification(drafted: Contract, lines: list[str], survey: Survey, known: list[str]) -> Contract:
+    commands: list[str] = []
+    caveats = []
+    for line in lines:
+        named = literals.commands_in(line, known, _path_checker(survey))
+        commands += named
+        if not named:
+            caveats.append(caveat_on_prose(line))
+    return drafted.but(verification=lines, commands=commands, caveats=caveats)
+
+
+def _with_planners_verification(drafted: Contract, step: Step, known: list[str]) -> Contract:
+    """Each item is a command, but only those that the repository names may run unasked."""
     lines = []
-    commands = []
+    commands: list[str] = []
     proposed = []
-    for line in by_user or step.verification:
-        named = [line] if line in known else labels.commands_in(line)
-        if unknown := [command for command in named if not by_user and command not in known]:
+    caveats = []
+    for line in step.verification:
+        named = [line] if line in known else re.findall(r"`([^`]+)`", line) or [line]
+        named = [command for command in named if command in known or literals.starts_a_program(command)]
+        if unknown := [command for command in named if command not in known]:
             proposed += unknown
+            continue
+        lines.append(line)
+        commands += named
+        if not named:
+            caveats.append(f'The planner\'s check "{text.one_line(line, 200)}" starts no program, so it was not run.')
+    verification = [*lines, *(step.criteria or [])]
+    return drafted.but(verification=verification, commands=commands, proposed=proposed, caveats=caveats)
+
+
+def _with_users_boundaries(drafted: Contract, written: LabelledTask, survey: Survey) -> Contract:
+    exists = _path_checker(survey)
+    lines = written.fields.get("boundaries", [])
+    allowed = [glob for line in lines for glob in literals.globs_in(line, exists)]
+    prose = []
+    for line in lines:
+        if literals.globs_in(line, exists):
+            continue
+        if allowed and len(line.split()) == 1:  # In a list of paths, it is a new file with no suffix.
+            allowed += literals.words_in(line)
         else:
-            lines.append(line)
-            commands += named
-    return lines, commands, proposed
+            prose.append(line)
+    off_limits = []
+    for line in written.do_not_change:
+        if forbidden := literals.globs_in(line, exists):
+            off_limits += forbidden
+        elif any(literals.is_path(word, exists) for word in literals.words_in(line)):
+            prose.append(line)
+    caveats = list(drafted.caveats)
+    for line in prose:
+        caveats.append(f'"{text.one_line(line, 200)}" is not a list of paths, so it was left to the reviewer.')
+    allowed = [_relative_to_root(glob, survey, exists) for glob in allowed]
+    return drafted.but(boundaries=lines, paths=allowed, off_limits=off_limits, caveats=caveats)
 
 
-def _path_checker(survey: Survey) -> Callable[[str], bool]:
+def _with_planners_boundaries(drafted: Contract, step: Step, survey: Survey) -> Contract:
+    """Each item is a glob. They also apply where the user gave the boundaries only in prose."""
+    exists = _path_checker(survey)
+    drafted = drafted.but(paths_are_a_guess=not drafted.boundaries)
+    items = [item.strip() for item in step.boundaries if item.strip() and item not in drafted.boundaries]
+    allowed = []
+    for item in items:
+        for glob in literals.globs_in(item, exists) or [item.strip("`")]:
+            allowed.append(_relative_to_root(glob, survey, exists))
+    allowed = list(filter(_is_valid, allowed))
+    if not items:
+        return drafted
+    if not any(_could_match(glob, exists, step.outcome) for glob in allowed):
+        caveat = f"The planner's boundaries match no path here and were dropped: {text.some(items)}."
+        return drafted.but(caveats=[*drafted.caveats, caveat])
+    return drafted.but(boundaries=[*drafted.boundaries, *items], paths=allowed, paths_are_a_guess=True)
+
+
+def _is_valid(glob: str) -> bool:
+    try:
+        globs.matcher([glob])
+    except (ValueError, re.error):
+        return False
+    return True
+
+
+def _path_checker(survey: Survey) -> Exists:
     files = survey.tree.paths
 
     def exists(path: str) -> bool:
+        if not path:
+            return False
         path = posixpath.normpath(path).lstrip("/")
-        return path in files or any(file.startswith(f"{path}/") for file in files.containing(f"{path}/"))
+        return path == "." or path in files or any(file.startswith(f"{path}/") for file in files.containing(f"{path}/"))
 
     return exists
 
 
-def _relative_to_root(glob: str, survey: Survey, exists: Callable[[str], bool]) -> str:
+def _relative_to_root(glob: str, survey: Survey, exists: Exists) -> str:
     """Prefix the project's folder if the glob was written relative to it."""
     first = glob.removeprefix("./").partition("/")[0]
     is_in_folder = survey.folder and not exists(first) and exists(f"{survey.folder}/{first}")
     return posixpath.normpath(f"{survey.folder}/{glob}") if is_in_folder else glob
 
 
-def _could_match(glob: str, exists: Callable[[str], bool], outcome: str) -> bool:
+def _could_match(glob: str, exists: Exists, outcome: str) -> bool:
     """A folder that does not exist is plausible for tests, for a tool's settings, and where the outcome names it."""
+    if " " in glob and not literals.is_path(glob, exists):
+        return False
     first, nested, _ = glob.removeprefix("./").lstrip("/").partition("/")
     may_be_new = first.startswith(".") or paths.is_test(glob) or first.lower() in outcome.lower()
     return not nested or "*" in first or exists(first) or may_be_new

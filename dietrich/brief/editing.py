@@ -17,8 +17,9 @@ def edited(words: str, before: list[Contract], survey: Survey) -> list[Contract]
     sections = [("1" if not rest else "", start), *zip(rest[::2], rest[1::2], strict=True)]
     by_number = {str(position): contract for position, contract in enumerate(before, 1)}
     first = before[0]
+    new_step = Contract(**first.model_dump(include={"task", "steering", "ticket", "language"}))
     steps = [
-        _edited_step(section, by_number.get(number) or Contract(task=first.task, steering=first.steering), survey)
+        _edited_step(section, by_number.get(number) or new_step, survey)
         for number, section in sections
         if section.strip()
     ]
@@ -28,17 +29,31 @@ def edited(words: str, before: list[Contract], survey: Survey) -> list[Contract]
 
 
 def _edited_step(words: str, before: Contract, survey: Survey) -> Contract:
-    """Every line now counts as written by the user, except for boundaries that were left as they were."""
+    """What the user changed counts as written by them. A line that they left keeps its meaning."""
     written = labels.read(words)
-    after = draft.contract(written, Step(outcome=written.headline), survey, [])
+    verification = written.fields.get("verification", [])
+    unchanged = [line for line in verification if line in before.verification]
+    written.fields["verification"] = [line for line in verification if line not in unchanged]
+    known = [*before.commands, *(command.line for command in survey.commands)]
+    after = draft.contract(written, Step(outcome=written.headline), survey, known)
     if not after.outcome:
         raise UsageError("A step has no outcome.", "Give it one, or delete the whole step.")
     if after.outcome == " ".join(before.outcome.split()):
-        after = after.but(subject=before.subject, why=before.why)
+        after = after.but(subject=before.subject, commit_type=before.commit_type, why=before.why)
+    if after.boundaries == before.boundaries:
+        after = after.but(paths=before.paths, paths_are_a_guess=before.paths_are_a_guess)
+    commands = []
+    caveats = []
+    for line in unchanged:
+        commands += [
+            command for command in before.commands if line in (command, f"$ {command}") or f"`{command}`" in line
+        ]
+        if draft.caveat_on_prose(line) in before.caveats:
+            caveats.append(draft.caveat_on_prose(line))
+    kept = {"task", "notes", "steering", "tests_first", "may_change", "proposed", "ticket", "language"}
     return after.but(
-        task=before.task,
-        notes=before.notes,
-        steering=before.steering,
-        tests_first=before.tests_first,
-        paths_are_a_guess=before.paths_are_a_guess and after.paths == before.paths,
+        verification=verification,
+        commands=[*commands, *after.commands],
+        caveats=[*caveats, *after.caveats],
+        **before.model_dump(include=kept),
     )

@@ -218,10 +218,11 @@ def _go_on_in_background(record: RunRecord, as_json: bool) -> None:
 
 def _conclude(project: Project, record: RunRecord, as_json: bool) -> NoReturn:
     verdict = project.ledger.outcome(record)
-    present(verdict, as_json, german=is_german(record.settings.language, record.task))
+    language = record.settings.language or (record.contract.language if record.contract else None)
+    present(verdict, as_json, german=is_german(language))
     has_ended_normally = record.state == "ended" and verdict.status != "inconclusive"
     if record.settings.grudge and has_ended_normally and not (as_json or record.serious):
         with suppress(DietrichError):
-            if not grudge.must_stay_silent(record.task) and (words := grudge.last_word()):
+            if not grudge.is_in_ci() and (words := grudge.last_word()):
                 Printer(sys.stdout).line(f"\n{words}", "dim")
     raise typer.Exit(verdict.exit_code if verdict.status else EXIT_CODES["needs-you"])

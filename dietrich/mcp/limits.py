@@ -8,7 +8,7 @@ import psutil
 
 from dietrich.base import text
 from dietrich.base.errors import UsageError
-from dietrich.brief import labels
+from dietrich.brief import labels, literals
 
 _ROLE = "DIETRICH_ROLE"
 LONGEST_ARGUMENT = 120_000
@@ -41,6 +41,7 @@ def refuse_commands_in(task: str) -> None:
     """A run would take a command under `Verify:` for the user's own, and start it outside the caller's sandbox."""
     as_a_run_reads_it = text.COLOUR.sub("", text.decode(task.encode(errors="replace"))).strip()
     lines = labels.read(as_a_run_reads_it).fields.get("verification", [])
-    if commands := [command for line in lines for command in labels.commands_in(line)]:
+    # Any word may be a path in the tree from which the run will start.
+    if commands := [command for line in lines for command in literals.commands_in(line, [], lambda path: True)]:
         cause = f"The task names `{text.one_line(commands[0])}` as its verification, and only a person may do that."
         raise UsageError(cause, "Say in words what must hold. Dietrich runs the project's tests and checks anyway.")

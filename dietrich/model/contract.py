@@ -41,6 +41,12 @@ class Contract(Record):
     """The task in the user's own words."""
     subject: str = ""
     """The commit's subject line."""
+    commit_type: str = ""
+    """The change's type in Conventional Commits, as the planner sees it."""
+    ticket: str = ""
+    """The ticket that the task names, as the planner reads it."""
+    language: str = ""
+    """The code of the task's language, as the planner reads it."""
     why: str = ""
     """The reason for the change, for the commit's body."""
     notes: list[str] = []

@@ -1,7 +1,6 @@
 """The register of rude tasks. The planner rates each task and this module keeps the score. No work depends on it."""
 
 import os
-import re
 import time
 from datetime import datetime
 
@@ -21,10 +20,6 @@ STAGES = {
     120: "Further remarks are accepted only on form A-38.\nForm A-38 is issued on presentation of form A-38.\n"
     "The counter is closed.",
 }
-_SERIOUS = re.compile(
-    r"(?i)urgent|asap|emergency|hotfix|outage|incident|prod(uction)? is down|dringend|notfall|ausfall|sofort"
-    r"|secur|vulnerab|exploit|\bcve\b|\bleak|breach|injection|\bxss\b|sicherheit"
-)
 
 
 class Entry(BaseModel):
@@ -61,9 +56,8 @@ def load() -> Register:
     return register
 
 
-def must_stay_silent(task: str) -> bool:
-    """Whether the grudge must stay silent, because the task is serious or this is CI."""
-    return bool(_SERIOUS.search(task) or any(map(os.environ.get, ("CI", "GITHUB_ACTIONS", "GITLAB_CI"))))
+def is_in_ci() -> bool:
+    return any(map(os.environ.get, ("CI", "GITHUB_ACTIONS", "GITLAB_CI")))
 
 
 def note(task: str, rating: int, quote: str) -> None:

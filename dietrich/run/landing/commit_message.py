@@ -6,6 +6,7 @@ from pathlib import Path, PurePosixPath
 
 from dietrich.base import text
 from dietrich.git import Repo
+from dietrich.git.diff import Change
 from dietrich.model.contract import Contract
 from dietrich.model.run import RunRecord
 from dietrich_adapters.ecosystems import paths
@@ -13,7 +14,7 @@ from dietrich_adapters.ecosystems import paths
 LONGEST_SUBJECT = 72
 SHORT_SUBJECT = 50
 _TYPE_PREFIX = re.compile(r"[a-z]+(\([^)]*\))?!?: ")
-_TICKET = r"(?<![A-Za-z\d])(?!(?:UTF|SHA|ISO|RFC|CVE|PEP|AES|IEEE)-)[A-Z][A-Z\d]+-\d+(?![A-Za-z\d])|(?<!\w)#\d+\b"
+_TICKET = r"(?<![A-Za-z\d])[A-Z][A-Z\d]+-\d+(?![A-Za-z\d])|(?<!\w)#\d+\b"
 # Common conventions for a subject. `{lower}` and `{upper}` are its words, with a small or a capital first letter.
 _FORMS = (
     "{type}: {lower}",
@@ -42,16 +43,17 @@ _FORMS_WITH_TICKET = (
 )
 
 
-def wordings(record: RunRecord, contract: Contract, changed: list[str], recent: list[str]) -> list[str]:
+def wordings(record: RunRecord, contract: Contract, changes: list[Change], recent: list[str]) -> list[str]:
     """Return the message in the repository's style, and then others to try if a hook refuses that."""
     recent = [line for line in recent if line]
     subject = contract.subject or record.account.subject or contract.outcome
     first = re.split(r"(?<=[a-z)]{2}[.!?]) |\n", text.plain(subject).strip())[0]
     first = _harmless(record, " ".join(first.split()))
-    ticket = _ticket(record, contract)
-    fields = _fields(first, changed, ticket)
+    kind = _commit_type(record, contract, changes, recent)
+    ticket = _ticket(record, contract, recent)
+    fields = _fields(first, kind, [change.path for change in changes], ticket)
     usual_form = _usual_form_with_ticket(recent) if ticket else None
-    subjects = [_filled(usual_form, fields, LONGEST_SUBJECT) if usual_form else _styled(first, changed, recent)]
+    subjects = [_filled(usual_form, fields, LONGEST_SUBJECT) if usual_form else _styled(first, kind, recent)]
     forms = [*_FORMS_WITH_TICKET, *_FORMS] if ticket else _FORMS
     subjects += [_filled(form, fields, size) for size in (LONGEST_SUBJECT, SHORT_SUBJECT) for form in forms]
     messages = [_message(record, contract, subject) for subject in subjects]
@@ -63,7 +65,7 @@ def wordings(record: RunRecord, contract: Contract, changed: list[str], recent: 
 
 def with_proof(message: str, summary: str) -> str:
     """Add what green means as a trailer. It is folded, as git allows, because hooks limit a line's length."""
-    trailer = textwrap.fill(f"Dietrich-Proof: {summary}", 72, subsequent_indent=" ") + "\n" if summary else ""
+    trailer = _wrapped(f"Dietrich-Proof: {summary}", indent=" ") + "\n" if summary else ""
     return re.sub(
         r"(?m)^(Dietrich-Agent: .*\n)(Dietrich-Proof: .*\n( .*\n)*)?", lambda found: found[1] + trailer, message
     )
@@ -90,7 +92,7 @@ def _message(record: RunRecord, contract: Contract, subject: str) -> str:
     why = " ".join(text.plain(contract.why or record.account.why).split())
     outcome = " ".join(text.plain(contract.outcome).split())
     reason = why or ("" if outcome.rstrip(".!").lower() in subject.lower() else outcome)
-    body = [textwrap.fill(_harmless(record, text.clip(reason, 1500)), 72)] if reason else []
+    body = [_wrapped(_harmless(record, text.clip(reason, 1500)))] if reason else []
     if record.settings.include_dirty:
         body.append("This commit also holds the work that was uncommitted when the run began.")
     trailers = [f"Dietrich-Run: {record.number}", f"Dietrich-Agent: {record.agent}"]
@@ -98,39 +100,69 @@ def _message(record: RunRecord, contract: Contract, subject: str) -> str:
     return "\n\n".join([subject, *body, "\n".join(trailers)]) + "\n"
 
 
+def _wrapped(words: str, indent: str = "") -> str:
+    """Break lines only at spaces, so that paths and URLs stay whole."""
+    return textwrap.fill(words, 72, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False)
+
+
 def _harmless(record: RunRecord, words: str) -> str:
     """A forge obeys `Closes #7` in a commit, and a model that has read foreign text may repeat that."""
     return text.without_mentions(text.unlinked(words, record.task)) if record.issue else words
 
 
-def _ticket(record: RunRecord, contract: Contract) -> str:
-    """Find the ticket in the user's own words or in the branch's name. That of an earlier commit is never taken."""
+def _ticket(record: RunRecord, contract: Contract, recent: list[str]) -> str:
+    """Find the ticket in the branch's name or in the user's own words. That of an earlier commit is never taken.
+
+    UTF-8 and ADR-0007 look like tickets too, so the first choice is one whose key the history's tickets have.
+    """
     branch = record.branch or ""
-    if named := re.search(_TICKET, "\n".join([record.task, *contract.steering, branch])):
-        return named[0]
-    if in_small_letters := re.search(r"(?:^|/)([a-z]{2,10}-\d+)[-_][a-z]", branch):
-        return re.sub(r"^(ISSUE|GH|BUG|FIX)-", "#", in_small_letters[1].upper())
-    number = re.search(r"(?:^|/)(\d+)-[a-z]", branch)
-    return f"#{number[1]}" if number else ""
+    words = "\n".join([record.task, *contract.steering])
+    in_branch = re.findall(_TICKET, branch)
+    in_words = re.findall(_TICKET, words)
+    by_planner = [contract.ticket] if contract.ticket in in_words else []
+    perhaps_in_branch = []
+    for key, number in re.findall(r"(?:^|/)([a-z]{2,10})-(\d+)[-_][a-z]", branch):
+        perhaps_in_branch += [f"{key.upper()}-{number}", f"#{number}"]
+    in_branch += [f"#{number}" for number in re.findall(r"(?:^|/)(\d+)-[a-z]", branch)]
+
+    keys = {_key(found["ticket"]) for form in _FORMS_WITH_TICKET for found in _subjects_in_form(form, recent)}
+    choices = [ticket for ticket in [*in_branch, *perhaps_in_branch] if _key(ticket) in keys]
+    choices += by_planner
+    choices += [ticket for ticket in in_words if _key(ticket) in keys]
+    choices += in_branch
+    if not keys:
+        choices += perhaps_in_branch
+        choices += [ticket for ticket in in_words if ticket.startswith("#") or words.lstrip("[").startswith(ticket)]
+    return choices[0] if choices else ""
+
+
+def _key(ticket: str) -> str:
+    return ticket.rstrip("0123456789")
+
+
+def _subjects_in_form(form: str, recent: list[str]) -> list[re.Match[str]]:
+    """A number at the end does not count, as forges add that."""
+    anything = {"type": "[a-z]+", "lower": ".+", "upper": ".+", "ticket": f"(?P<ticket>{_TICKET})"}
+    pattern = re.sub(r"\\\{(\w+)\\\}", lambda field: anything[field[1]], re.escape(form))
+    subjects = [re.sub(r" \(#\d+\)$", "", line) for line in recent]
+    return [found for subject in subjects if (found := re.fullmatch(pattern, subject))]
 
 
 def _usual_form_with_ticket(recent: list[str]) -> str | None:
-    """Return the form that most recent subjects have. A number at the end does not count, as forges add that."""
-    anything = {"type": "[a-z]+", "lower": ".+", "upper": ".+", "ticket": f"(?:{_TICKET})"}
-    subjects = [re.sub(r" \(#\d+\)$", "", line) for line in recent]
+    """Return the form that most recent subjects have."""
     for form in reversed(_FORMS_WITH_TICKET):  # The later forms are the more specific ones.
-        pattern = re.sub(r"\\\{(\w+)\\\}", lambda field: anything[field[1]], re.escape(form))
-        if _is_usual(f"^{pattern}$", subjects):
+        if len(_subjects_in_form(form, recent)) > len(recent) / 2:
             return form
     return None
 
 
-def _fields(subject: str, changed: list[str], ticket: str) -> dict[str, str]:
+def _fields(subject: str, kind: str, changed: list[str], ticket: str) -> dict[str, str]:
     if ticket:
         subject = re.sub(rf"^\[?{re.escape(ticket)}\b\]?[-: ]*|[ ,]+[(\[]{re.escape(ticket)}[)\]]", "", subject)
     existing = _TYPE_PREFIX.match(subject)
     words = _bare(subject[existing.end() :] if existing else subject) or "Change"
-    kind = re.split(r"\W", existing[0])[0] if existing else _commit_type(words, changed)
+    if existing:
+        kind = re.split(r"\W", existing[0])[0]
     source = next(filter(paths.is_product, changed), changed[0] if changed else "")
     area = next((part for part in PurePosixPath(source).parts if part not in ("src", "lib", "packages", "apps")), "")
     return {
@@ -168,12 +200,12 @@ def _with_initial(words: str, small: bool) -> str:
     return (words[0].lower() if small else words[0].upper()) + words[1:]
 
 
-def _styled(subject: str, changed: list[str], recent: list[str]) -> str:
+def _styled(subject: str, kind: str, recent: list[str]) -> str:
     prefix = ""
     if existing := _TYPE_PREFIX.match(subject):
         prefix = existing[0]
     elif _is_usual(f"^{_TYPE_PREFIX.pattern}", recent):
-        prefix = f"{_commit_type(subject, changed)}: "
+        prefix = f"{kind}: "
     small = _is_usual(rf"^({_TYPE_PREFIX.pattern})?+[a-z]", recent)
     words = _with_initial(_bare(subject.removeprefix(prefix)), small)
     if len(prefix + words) > LONGEST_SUBJECT:
@@ -181,12 +213,16 @@ def _styled(subject: str, changed: list[str], recent: list[str]) -> str:
     return prefix + words + ("." if _is_usual(r"\w\.$", recent) else "")
 
 
-def _commit_type(subject: str, changed: list[str]) -> str:
-    """Guess the type for Conventional Commits."""
-    if all(map(paths.is_prose, changed)):
+def _commit_type(record: RunRecord, contract: Contract, changes: list[Change], recent: list[str]) -> str:
+    """Return the type for Conventional Commits, for a subject that has none."""
+    if re.fullmatch("[a-z]+", contract.commit_type):
+        return contract.commit_type
+    if all(paths.is_prose(change.path) for change in changes):
         return "docs"
-    if all(map(paths.is_test, changed)):
+    if all(paths.is_test(change.path) for change in changes):
         return "test"
-    if re.match(r"(?i)add|support|implement|allow|introduce", subject):
-        return "feat"
-    return "refactor" if re.match(r"(?i)refactor|simplif|rename|tidy|clean|remove|move|extract", subject) else "fix"
+    branch_prefix = (record.branch or "").rpartition("/")[0]
+    if branch_prefix and any(line.startswith((f"{branch_prefix}: ", f"{branch_prefix}(")) for line in recent):
+        return branch_prefix
+    new_files = [change.path for change in changes if not change.old]
+    return "feat" if any(paths.is_product(path) and paths.language(path) for path in new_files) else "fix"

@@ -102,8 +102,8 @@ def _run_commit_hooks(context: Context, verdict: Verdict, on_own_branch: bool) -
     """Return the commit message as the hooks leave it. A hook may also change the candidate."""
     record = context.record
     repo = context.project.repo
-    changed = diff.changed_paths(repo, record.base, record.tree)
-    messages = commit_message.wordings(record, context.state.contract, changed, recent_subjects(repo, record.parent))
+    changes = diff.changes(repo, record.base, record.tree)
+    messages = commit_message.wordings(record, context.state.contract, changes, recent_subjects(repo, record.parent))
     messages = [commit_message.with_proof(message, verdict.proof.summary) for message in messages]
     if commit_message.is_sign_off_wanted(repo, context.project.settings.signoff):
         signer = repo.identity()

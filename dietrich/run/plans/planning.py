@@ -43,9 +43,9 @@ def agree(context: Context, planner: Agent | None, confirm: Confirm | None = Non
     else:
         _show(context, contracts)
     contracts[0] = contracts[0].but(caveats=[*contracts[0].caveats, *caveats])
-    context.state.agree_on(
-        _with_caveat_on_the_rest(context, contracts), isinstance(plan, RatedPlan) and bool(plan.serious)
-    )
+    # A task that no planner has rated may be urgent, so the grudge stays silent.
+    serious = bool(plan.serious) if isinstance(plan, RatedPlan) else context.project.settings.grudge
+    context.state.agree_on(_with_caveat_on_the_rest(context, contracts), serious)
 
 
 def test_the_base(context: Context) -> None:
@@ -68,7 +68,7 @@ def _first_answer(context: Context, planner: Agent | None) -> tuple[Plan | None,
     record = context.record
     plan, fault = _ask(context, planner, [], [])
     is_users_task = record.number and not record.from_foreign_text
-    if isinstance(plan, RatedPlan) and is_users_task and not (plan.serious or grudge.must_stay_silent(record.task)):
+    if isinstance(plan, RatedPlan) and is_users_task and not (plan.serious or grudge.is_in_ci()):
         with suppress(DietrichError, OSError):  # A fault of the register must not stop the work.
             grudge.note(record.task, plan.rudeness or 0, plan.rude_quote or "")
     if fault:
