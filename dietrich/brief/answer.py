@@ -22,8 +22,12 @@ def _flattened(steps: Any) -> Any:
     """A step has the same form as the whole answer, so a planner may give the next step inside it."""
     if not isinstance(steps, list):
         return [steps] if isinstance(steps, dict) else steps
-    inner = [_flattened(step.get("then")) if isinstance(step, dict) else None for step in steps]
-    return [one for step, rest in zip(steps, inner, strict=True) for one in (step, *(rest or []))]
+    flat = []
+    for step in steps:
+        flat.append(step)
+        if isinstance(step, dict):
+            flat.extend(_flattened(step.get("then")) or [])
+    return flat
 
 
 def _known_kinds(kinds: object) -> list[object]:

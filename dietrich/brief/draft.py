@@ -48,8 +48,8 @@ def contracts(task: str, survey: Survey, known: list[str], tests_first: bool, pl
 def _only_adds_tests(step: Step) -> bool:
     if step.only_adds_tests is not None:
         return step.only_adds_tests
-    folders_and_code = [one for one in step.boundaries if one.endswith(("*", "/")) or paths.language(one)]
-    return all(paths.is_test(one.replace("*", "x")) for one in folders_and_code) and bool(folders_and_code)
+    folders_and_code = [glob for glob in step.boundaries if glob.endswith(("*", "/")) or paths.language(glob)]
+    return bool(folders_and_code) and all(paths.is_test(glob.replace("*", "x")) for glob in folders_and_code)
 
 
 def _for_one_of_several(written: LabelledTask, is_last: bool) -> LabelledTask:

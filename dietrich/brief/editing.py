@@ -18,11 +18,10 @@ def edited(words: str, before: list[Contract], survey: Survey) -> list[Contract]
     by_number = {str(position): contract for position, contract in enumerate(before, 1)}
     first = before[0]
     new_step = Contract(**first.model_dump(include={"task", "steering", "ticket", "language"}))
-    steps = [
-        _edited_step(section, by_number.get(number) or new_step, survey)
-        for number, section in sections
-        if section.strip()
-    ]
+    steps = []
+    for number, section in sections:
+        if section.strip():
+            steps.append(_edited_step(section, by_number.get(number, new_step), survey))
     if not steps:
         raise UsageError("No step is left.", "Keep at least one, or stop.")
     return [steps[0].but(later=first.later, warnings=first.warnings), *steps[1:]]

@@ -91,11 +91,13 @@ def _print_cards(repo: Repo, ledger: Ledger, as_json: bool) -> list[RunRecord]:
         rows = [summary(card) | {"after": card.after, "waiting": waiting.get(card.number)} for card in cards]
         print(json_output.dumps({"cards": rows}))
     elif cards:
-        notes = {number: f"\n{why}" for number, why in waiting.items() if why}
-        table = [
-            [one.number, one.status_word, text.one_line(one.title, 54) + notes.get(one.number, "")] for one in cards
-        ]
-        Printer(sys.stdout).table([["RUN", "STATE", "TASK"], *table])
+        table = [["RUN", "STATE", "TASK"]]
+        for card in cards:
+            task = text.one_line(card.title, 54)
+            if why := waiting.get(card.number):
+                task += f"\n{why}"
+            table.append([card.number, card.status_word, task])
+        Printer(sys.stdout).table(table)
         suggest(_next_command(cards, waiting))
     else:
         say("The board is empty.", None, as_json, 'dietrich board add "your task"')

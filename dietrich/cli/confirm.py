@@ -101,7 +101,7 @@ def _agreeing_to(command: str, contract: Contract) -> Contract:
     return contract.but(
         verification=[*contract.verification, command],
         commands=[*contract.commands, command],
-        proposed=[one for one in contract.proposed if one != command],
+        proposed=[other for other in contract.proposed if other != command],
     )
 
 

@@ -31,7 +31,11 @@ class PromptContext:
     @property
     def pages(self) -> dict[str, Path]:
         """The memory's longer pages, by their paths in a checkout. Most agents may read nothing outside it."""
-        return {f"{NOTES}/{one.whose}/{page.name}": page for one in self.memories for page in one.pages()}
+        pages = {}
+        for store in self.memories:
+            for page in store.pages():
+                pages[f"{NOTES}/{store.whose}/{page.name}"] = page
+        return pages
 
     def copy_pages_into(self, checkout: Path) -> None:
         remove(checkout / NOTES)

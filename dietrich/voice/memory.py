@@ -57,7 +57,10 @@ class Memory:
     def forget(self, which: str) -> str:
         """Remove and return the entry with this number, or the only entry that contains this text."""
         entries = self.entries()
-        found = [one for at, one in enumerate(entries, 1) if (which == str(at) if which.isdigit() else which in one)]
+        if which.isdigit():
+            found = [entry for number, entry in enumerate(entries, 1) if which == str(number)]
+        else:
+            found = [entry for entry in entries if which in entry]
         if len(found) != 1:
             cause = f"{len(found) or 'No'} entries match `{text.one_line(which, 40)}`."
             raise UsageError(cause, "Give the number that `dietrich memory show` lists.")

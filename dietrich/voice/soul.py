@@ -51,7 +51,8 @@ class Soul:
 def find(settings: Settings, root: Path | None) -> Soul:
     """Return the chosen SOUL.md, or else the first outside the repository. An empty file means the built-in one."""
     hermes = [Path(home)] if (home := os.environ.get("HERMES_HOME")) else []
-    places = [one for one in (*folders.own_folders(settings.profile), *hermes) if not is_inside(one / "SOUL.md", root)]
+    candidates = [*folders.own_folders(settings.profile), *hermes]
+    places = [place for place in candidates if not is_inside(place / "SOUL.md", root)]
     files = [place / "SOUL.md" for place in places]
     if settings.soul:
         files.insert(0, Path(settings.soul).expanduser())

@@ -42,7 +42,9 @@ def add_left_for_later(project: Project, record: RunRecord, after: list[str]) ->
     if not plan.beyond_limit and not plan.later:
         remedy = f"`dietrich show {record.number}` shows its contract."
         raise UsageError(f"Run {record.number} left nothing for later.", remedy)
-    steps = [Item(one.task, index - 1 if index else None, one) for index, one in enumerate(plan.beyond_limit)]
+    steps = []
+    for index, contract in enumerate(plan.beyond_limit):
+        steps.append(Item(contract.task, parent=index - 1 if index else None, contract=contract))
     # Each task goes on one line and behind a word, so that a planner's text cannot pass for a field of the user's.
     tasks = [Item(f"Next: {text.one_line(task, 2000)}") for task in plan.later]
     issue = record.issue and record.issue.but(is_left_over=True)

@@ -70,11 +70,15 @@ def _uncommitted_work(project: Project, head: str) -> tuple[str, list[str]]:
     repo = project.repo
     tree = trees.snapshot(repo)
     changes = [change for change in diff.changes(repo, head, tree) if change.new]
-    added_lines = {one.path: "\n".join(line.text for line in one.lines("+")) for one in changes if one.old}
-    if edited := [path for path, lines in added_lines.items() if secret_files.holds_credential(lines)]:
+    edited = []
+    for change in changes:
+        if change.old and secret_files.holds_credential("\n".join(line.text for line in change.lines("+"))):
+            edited.append(change.path)
+    if edited:
         cause = f"Your uncommitted edits to {text.some(edited)} hold a credential, and the run would commit them."
         raise UsageError(cause, "Take it out, or leave out --include-dirty.")
-    left_out = secret_files.with_credentials(Files(repo, tree), [one.path for one in changes if not one.old])
+    new_files = [change.path for change in changes if not change.old]
+    left_out = secret_files.with_credentials(Files(repo, tree), new_files)
     caveat = f"Left out of your uncommitted work, because it may hold a credential: {text.some(left_out)}."
     return trees.edit(repo, tree, dict.fromkeys(left_out)), [caveat] if left_out else []
 

@@ -91,7 +91,7 @@ def _drafted(context: Context, plan: Plan | None) -> list[Contract]:
     survey = context.base.survey
     baselines = context.base.baselines()
     known_commands = [
-        *(one.command.line for one in baselines),
+        *(baseline.command.line for baseline in baselines),
         *context.project.settings.checks.values(),
         *(command.line for command in survey.commands),
     ]
@@ -113,7 +113,9 @@ def _revised(context: Context, planner: Agent | None, shown: list[Contract], wis
 
 
 def _show(context: Context, contracts: list[Contract]) -> None:
-    for position, contract in enumerate(contracts if len(contracts) > 1 else [], 1):
+    if len(contracts) == 1:
+        return
+    for position, contract in enumerate(contracts, 1):
         label = "Step" if position <= context.project.settings.max_steps else "For later, step"
         context.project.emit("note", f"{label} {position}: {text.one_line(contract.outcome, 300)}")
 
@@ -124,7 +126,8 @@ def _with_caveat_on_the_rest(context: Context, contracts: list[Contract]) -> lis
     if last + 1 >= len(contracts) or "verification" not in labels.read(context.record.task).fields:
         return contracts
     caveat = "Your verification was not run. It belongs to the plan's last step, which is left for later."
-    return [one.but(caveats=[*one.caveats, caveat]) if at == last else one for at, one in enumerate(contracts)]
+    with_caveat = contracts[last].but(caveats=[*contracts[last].caveats, caveat])
+    return [*contracts[:last], with_caveat, *contracts[last + 1 :]]
 
 
 def preview(project: Project, task: str, issue: Issue | None = None) -> tuple[str, RunRecord]:

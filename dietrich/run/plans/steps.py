@@ -15,7 +15,7 @@ def store(context: Context) -> None:
     first = context.record
     stored = context.project.ledger.plan(first).steps
     for contract in first.then[len(stored) - 1 : first.settings.max_steps - 1]:
-        step = successor(first, contract).but(after=[one.number for one in stored])
+        step = successor(first, contract).but(after=[earlier.number for earlier in stored])
         stored.append(creation.store(context.project, step))
 
 
