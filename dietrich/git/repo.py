@@ -14,6 +14,7 @@ from dietrich.base import text
 from dietrich.base.errors import Inconclusive, UsageError, reports_full_disk
 from dietrich.git.listing import Listing
 from dietrich_adapters import secrets
+from dietrich_adapters.hashing import digest, signature
 
 os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")  # Otherwise a missing git raises an ImportError.
 
@@ -23,6 +24,7 @@ _REPOSITORY_VARIABLES = (
     "GIT_ALTERNATE_OBJECT_DIRECTORIES GIT_GRAFT_FILE GIT_SHALLOW_FILE GIT_REPLACE_REF_BASE GIT_NO_REPLACE_OBJECTS "
     "GIT_CONFIG GIT_CONFIG_PARAMETERS GIT_CONFIG_COUNT GIT_INTERNAL_SUPER_PREFIX GIT_DIFF_OPTS"
 )
+_SETTINGS_FOR_CONTENTS = r"^(filter\..*|core\.(autocrlf|eol|symlinks|precomposeunicode|attributesfile))$"
 _Answer = TypeVar("_Answer")
 _OBJECT_ID = re.compile(r"[0-9a-f]{40,64}")
 MOST_ANSWERS_OF_A_KIND = 4
@@ -53,6 +55,12 @@ class Output(NamedTuple):
     @property
     def fields(self) -> list[str]:
         return list(filter(None, os.fsdecode(self.out).split("\0")))
+
+    @property
+    def settings(self) -> list[tuple[str, str]]:
+        """The keys and values that `git config -z` printed."""
+        rows = (row.partition("\n") for row in self.fields)
+        return [(key, value if has_value else "true") for key, has_value, value in rows]
 
 
 def execute(
@@ -183,6 +191,17 @@ class Repo:
     def config(self, key: str, kind: str = "") -> str:
         flags = [f"--type={kind}"] if kind else []
         return self.ask("config", *flags, "--get", key).text
+
+    @cached_property
+    def settings_for_contents(self) -> list[tuple[str, str]]:
+        return self.ask("config", "-z", "--get-regexp", _SETTINGS_FOR_CONTENTS).settings
+
+    def conversion_stamp(self) -> str:
+        """Return a value that changes with the settings and untracked attributes by which git writes a tree's files."""
+        default = Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config", "git/attributes")
+        users = os.path.expanduser(dict(self.settings_for_contents).get("core.attributesfile", default))  # noqa: PTH111
+        files = [Path("/etc/gitattributes"), self.root / users, self.common_dir / "info/attributes"]
+        return digest(self.settings_for_contents, [signature(file) for file in files])
 
     def files(self, tree: str) -> Listing:
         """List a tree. If another was listed before, apply the diff between them, which is usually small."""

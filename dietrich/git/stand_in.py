@@ -16,7 +16,6 @@ from dietrich.git import letter_case, trees
 from dietrich.git.repo import OWN_IDENTITY, Repo
 
 _OWN_BRANCH = "dietrich"
-_SETTINGS_FOR_CONTENTS = r"^(filter\..*|core\.(autocrlf|eol|symlinks|precomposeunicode))$"
 _SETTINGS_FOR_THE_USERS_FOLDER = re.compile(
     r"(include|includeif|extensions|index)\..*"
     r"|core\.(worktree|repositoryformatversion|fsmonitor|splitindex|untrackedcache|filemode|hookspath)"
@@ -54,7 +53,7 @@ class StandIn:
 
     def take_all_settings(self, hooks_folder: Path) -> None:
         """The values are copied, because an include with a condition on the repository's path would not apply here."""
-        rows = _pairs(self.repo.git("config", "-z", "--list").fields)
+        rows = self.repo.git("config", "-z", "--list").settings
         settings = [(key, value) for key, value in rows if not _SETTINGS_FOR_THE_USERS_FOLDER.fullmatch(key)]
         if self.repo.config("core.hooksPath"):
             settings.append(("core.hooksPath", str(hooks_folder)))
@@ -73,16 +72,12 @@ class StandIn:
 
     def _config(self, from_user: list[tuple[str, str]]) -> str:
         common = self.repo.common_dir
-        settings = [("lfs.storage", str(common / "lfs")), *self._settings_for_contents, *from_user]
+        settings = [("lfs.storage", str(common / "lfs")), *self.repo.settings_for_contents, *from_user]
         settings += [("core.bare", "false"), ("core.sparseCheckout", "false"), ("gc.auto", "0")]
         settings.append(("core.ignoreCase", str(letter_case.is_ignored_at(self.folder))))
         if self.repo.object_format != "sha1":
             settings += [("core.repositoryformatversion", "1"), ("extensions.objectformat", self.repo.object_format)]
         return "".join(_config_lines(key, value) for key, value in settings)
-
-    @cached_property
-    def _settings_for_contents(self) -> list[tuple[str, str]]:
-        return _pairs(self.repo.ask("config", "-z", "--get-regexp", _SETTINGS_FOR_CONTENTS).fields)
 
     @cached_property
     def _refs(self) -> dict[str, str]:
@@ -111,10 +106,6 @@ def without_new_links(folder: Path) -> Iterator[None]:
 def _would_collide(one: str, other: str) -> bool:
     """git cannot have both `a` and `a/b`."""
     return f"{one}/".startswith(f"{other}/") or other.startswith(f"{one}/")
-
-
-def _pairs(rows: list[str]) -> list[tuple[str, str]]:
-    return [(key, value if has_value else "true") for key, has_value, value in (row.partition("\n") for row in rows)]
 
 
 def _config_lines(key: str, value: str) -> str:

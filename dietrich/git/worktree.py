@@ -6,7 +6,9 @@ every snapshot goes into the user's object store. The `.git` inside is a stand-i
 
 import json
 import os
+import posixpath
 import shutil
+import stat
 import time
 from collections.abc import Collection, Iterable
 from dataclasses import replace
@@ -17,7 +19,9 @@ from dietrich.git import letter_case, trees
 from dietrich.git.listing import GITLINK, with_folders
 from dietrich.git.repo import OWN_IDENTITY, Repo
 from dietrich.git.stand_in import StandIn
+from dietrich_adapters.hashing import digest
 
+_ATTRIBUTES = ".gitattributes"
 FULL_CHECKOUT = ("-c", "core.sparseCheckout=false", "-c", "core.ignoreStat=false", "-c", "submodule.recurse=false")
 _WITH_MODES = ("-c", "core.fileMode=true")  # The user's disk may know no file modes, but that of the checkouts does.
 _CAREFUL_STATUS = ("-c", "core.untrackedCache=false", "-c", "core.checkStat=default", "-c", "core.trustctime=true")
@@ -56,6 +60,8 @@ class WorkTree:
         self.path = path
         self.view = replace(repo, root=path, index=index, env={**repo.env, "GIT_INDEX_FILE": str(index)})
         self._stand_in = StandIn(repo, path / ".git")
+        self._last_load = index.with_name(f"{index.name}.loaded")
+        """The file has the time of the last load, and holds a stamp of the rules by which git wrote the files."""
         # The user's core.ignoreCase describes the disk of their repository, which may be another.
         self._ignores_case = letter_case.is_ignored_at(index.parent)
         self._flags = (*FLAGS, "-c", f"core.ignoreCase={self._ignores_case}")
@@ -65,6 +71,11 @@ class WorkTree:
         keep = list(keep)
         inner_checkouts = self.submodules(tree) if submodules else {}
         self._await_index()
+        files = self.repo.files(tree)
+        rules = digest(self.repo.conversion_stamp(), {path: files[path] for path in files.named([_ATTRIBUTES])})
+        if not any(".." in folder.split("/") for folder in files.folders):  # git is about to refuse any other tree.
+            self._reset_folders(tree)
+            self._remove_outdated_files(tree, rules)
         try:
             self._fill(tree, keep)
         except Inconclusive as error:  # A test left something that git cannot overwrite.
@@ -75,9 +86,10 @@ class WorkTree:
             self._fill(tree, keep)
         self._remove_what_git_overlooks(tree, inner_checkouts)
         self.write_git_dir(head)
+        self._last_load.write_text(rules)
         for path, inner in inner_checkouts.items():
             source = inner.repo
-            commit = self.repo.files(tree)[path].id
+            commit = files[path].id
             if not source.resolve(commit):
                 raise Inconclusive(f"The submodule {path} lacks commit {commit[:10]}.", "Run `git submodule update`.")
             inner.load(source.tree_of(commit), commit)
@@ -89,6 +101,35 @@ class WorkTree:
             path: WorkTree(source, self.path / path, index.with_name(f"{index.name}-{path.replace('/', '-')}"))
             for path, source in self._submodule_sources(tree).items()
         }
+
+    def _reset_folders(self, tree: str) -> None:
+        """git leaves a folder's mode as it is, and obeys a .gitattributes that is not in the tree."""
+        files = self.repo.files(tree)
+        usual_mode = self.view.index.parent.stat().st_mode
+        for folder in sorted({"", *files.folders}):  # Parents come first, so that no link is followed.
+            place = Path(f"{self.path}/{folder}")
+            if place.is_symlink() or not place.is_dir():
+                remove(place)
+                continue
+            if place.stat().st_mode != usual_mode:
+                place.chmod(usual_mode)
+            if posixpath.join(folder, _ATTRIBUTES) not in files:
+                remove(place / _ATTRIBUTES)
+
+    def _remove_outdated_files(self, tree: str, rules: str) -> None:
+        """Remove the files that were written by other rules or touched since, so that git writes them anew.
+
+        git itself would miss new attributes, and a change that it does not store, such as that of a file's mode.
+        """
+        has_same_rules = self._last_load.exists() and self._last_load.read_text() == rules
+        loaded_at = self._last_load.stat().st_ctime_ns if has_same_rules else 0
+        for path in self.repo.files(tree):
+            try:
+                status = os.lstat(f"{self.path}/{path}")
+            except OSError:
+                continue
+            if status.st_ctime_ns >= loaded_at and not stat.S_ISDIR(status.st_mode):
+                Path(f"{self.path}/{path}").unlink()
 
     def _fill(self, tree: str, keep: list[str]) -> None:
         self.path.mkdir(parents=True, exist_ok=True)
