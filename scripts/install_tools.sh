@@ -44,6 +44,11 @@ PATH=$PWD/.tools/conda/bin:$PATH npm install --prefix .tools --no-audit --no-fun
 CI=true PATH=$PWD/.tools/conda/bin:$PATH npm install --prefix .tools --no-audit --no-fund --no-package-lock \
   --loglevel=error lefthook@2.3.3
 
+# pnpm 10 is another program than pnpm 12, and reads other variables.
+PATH=$PWD/.tools/conda/bin:$PATH npm install --prefix .tools/pnpm10 --no-audit --no-fund --no-package-lock \
+  --loglevel=error pnpm@10.34.10
+ln -sf pnpm .tools/pnpm10/node_modules/.bin/pnpm10
+
 # These two run the workflows that `init --ci` writes. gitlab-ci-local needs rsync.
 micromamba create -y -q -p "$PWD/.tools/act" --override-channels -c conda-forge act=0.2.87 rsync=3.4.4
 PATH=$PWD/.tools/conda/bin:$PATH npm install --prefix .tools/gitlab-ci-local --no-audit --no-fund --no-package-lock \

@@ -170,7 +170,8 @@ class Node(Ecosystem):
         preload = json.dumps(str(_PROBES / "preload.cjs"), ensure_ascii=False)
         prepend(env, "NODE_OPTIONS", f"--require {preload} {_REPORTERS}", " ")
         env.pop("NODE_TEST_CONTEXT", None)
-        env |= _NO_TASK_CACHE | {"WIREIT_CACHE": "none", "npm_config_bail": "false", "pnpm_config_bail": "false"}
+        env |= _NO_TASK_CACHE | {"WIREIT_CACHE": "none"}
+        env["pnpm_config_bail"] = "false"  # This is for pnpm 12, which is no Node program. See forPnpm in the preload.
 
     def retry(self, env: dict[str, str], reports: Path, output: str) -> bool:
         options = env["NODE_OPTIONS"]

@@ -25,6 +25,7 @@ function selecting(words, toPattern) {
 function forJest(words, jestFile) {
   const selection = selecting(words, (file) => file.replace(/[^\w/]/g, "."));
   lines.leaveToRunner();
+  if (!words.some((word) => word.startsWith("--reporters"))) keepJestReporters();
   const reporters = ["--reporters=default", `--reporters=${reporter("jest.cjs")}`];
   return adjust(words, [...selection, ...lines.jestOptions(words, jestFile), ...reporters]);
 }
@@ -40,22 +41,49 @@ function forMocha(words) {
   return adjust(once, [`--reporter=${reporter("mocha.cjs")}`]);
 }
 
-// Scripts such as that of Create React App start jest through its module.
-function adjustJestModule() {
+// A failing package must not keep the others from being tested. But with `--no-bail`, a call for a single package
+// exits with 0 whatever its script does, so only a recursive call gets that.
+function forPnpm(words) {
+  delete process.env.pnpm_config_bail;
+  const isRecursive = /^(run )?(-r|--recursive|-F|--filter)\b/.test(words.join(" "));
+  return isRecursive && (words.includes("run") || words.includes("test")) ? ["--no-bail", ...words] : words;
+}
+
+// Replaces one function of a module for all that require it. `wrap` gets that function and the module's file.
+function wrapExport(name, key, wrap) {
   const load = Module._load;
   Module._load = function (request, ...rest) {
     const loaded = load.call(this, request, ...rest);
-    if (request !== "jest" || typeof loaded.run !== "function") return loaded;
-    const jestFile = Module._resolveFilename(request, ...rest);
-    const run = (words, ...others) => loaded.run(forJest(words || process.argv.slice(2), jestFile), ...others);
-    return Object.create(loaded, { run: { value: run, enumerable: true } });
+    if (request !== name || typeof loaded[key] !== "function") return loaded;
+    const value = wrap(loaded[key], Module._resolveFilename(request, ...rest));
+    return Object.create(loaded, { [key]: { value, enumerable: true } });
   };
+}
+
+// `--reporters` replaces those of the project's settings, and one of them may be what fails the run.
+function keepJestReporters() {
+  const withOwn = ({ globalConfig, ...rest }) => {
+    const reporters = [...(globalConfig.reporters || [["default", {}]]), [reporter("jest.cjs"), {}]];
+    return { ...rest, globalConfig: Object.freeze({ ...globalConfig, reporters }) };
+  };
+  wrapExport("jest-config", "readConfigs", (read) => ({ reporters, ...options }, ...others) => {
+    const configs = read(options, ...others);
+    return configs.then ? configs.then(withOwn) : withOwn(configs);
+  });
+}
+
+// Scripts such as that of Create React App start jest through its module.
+function adjustJestModule() {
+  wrapExport("jest", "run", (run, file) => (words, ...others) => {
+    return run(forJest(words || process.argv.slice(2), file), ...others);
+  });
 }
 
 const RUNNERS = [
   [/\/jest(-cli)?\/bin\/jest\.js$/, forJest],
   [/\/vitest\/vitest\.mjs$/, forVitest],
   [/\/mocha\/bin\/_?mocha(\.[cm]?js)?$/, forMocha],
+  [/\/pnpm(\.[cm]?js)?$/, forPnpm],
 ];
 
 const WORKER = /\/node_modules\/(jest-worker|tinypool|vitest\/dist\/workers)\//;

@@ -24,8 +24,27 @@ function add(task, file, names) {
   }
 }
 
+const BUILT_IN = /^(default|agent|minimal|basic|verbose|dot|tree|json|junit|html|blob|tap(-flat)?|hanging-process|github-actions)$/;
+
+// `--reporter` has replaced those of the project's settings, and one of its own may be what fails the run.
+async function keepReporters(vitest) {
+  const given = process.argv.filter((word) => word.startsWith("--reporter"));
+  if (given.length > 2) return; // The script replaces them too.
+  for (const entry of [(vitest.vite ?? vitest.server).config.test?.reporters ?? []].flat()) {
+    let [kept, options = {}] = [entry].flat();
+    if (typeof kept === "string") {
+      if (BUILT_IN.test(kept)) continue;
+      const module = await (vitest.import ? vitest.import(kept) : vitest.runner.executeId(kept));
+      kept = new module.default(options);
+    }
+    vitest.reporters.push(kept);
+    await kept.onInit?.(vitest);
+  }
+}
+
 export default class {
-  onInit(vitest) {
+  async onInit(vitest) {
+    await keepReporters(vitest);
     configs = [vitest, ...(vitest.projects ?? [])].map(({ config }) => config);
     return lines.switchOnInVitest(vitest);
   }
