@@ -40,7 +40,7 @@ def files(root: Path, globs: Iterable[str]) -> list[str]:
 
 def suspects(repo: Repo, output: str) -> list[str]:
     """Return globs for the ignored files whose absence could explain this output. Files of one name share a glob."""
-    ignored = repo.git("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory").fields
+    ignored = repo.ignored_paths()
     words = set(re.findall(r"[\w-]+", output))
     variables = set(os.environ.values())
     by_name: dict[str, list[str]] = defaultdict(list)

@@ -37,12 +37,18 @@ class Checkout:
         self.installed = Installed.load(slot)
         self.left_behind: list[str] = []
         """The binaries that were not carried, because they were built from other source."""
+        self.still_holds: tuple[str, tuple[str, ...]] | None = None
+        """Its last user sets this to what was loaded, if nothing has been written here since."""
         self._setups: list[Setup] = []
         self._set_up_for: tuple[str, tuple[str, ...]] | None = None
         """The tree on which the `setup` command ran last, and what was carried for it."""
 
     def load(self, tree: str, also_carry: tuple[str, ...] = ()) -> None:
         """Make the checkout hold exactly this tree, and be ready for the project's commands."""
+        is_loaded = self.still_holds == (tree, also_carry)
+        self.still_holds = None
+        if is_loaded:
+            return
         origin = self.origin
         with _translated_errors():
             plan = Plan(origin, self.slot, tree, self.for_agent)

@@ -30,10 +30,12 @@ _OBJECT_ID = re.compile(r"[0-9a-f]{40,64}")
 MOST_ANSWERS_OF_A_KIND = 4
 MOST_KEPT_BLOBS = 4000
 LARGEST_KEPT_BLOB = 16_000
+OWN_NAME = "Dietrich"
+OWN_EMAIL = "dietrich@localhost"
 OWN_IDENTITY = {
     f"GIT_{who}_{what}": value
     for who in ("AUTHOR", "COMMITTER")
-    for what, value in (("NAME", "Dietrich"), ("EMAIL", "dietrich@localhost"))
+    for what, value in (("NAME", OWN_NAME), ("EMAIL", OWN_EMAIL))
 }
 
 
@@ -169,7 +171,9 @@ class Repo:
         return None if found.code else found.text
 
     def tree_of(self, commit: str | None) -> str:
-        return self.git("rev-parse", f"{commit}^{{tree}}").text if commit else self.empty_tree
+        if not commit:
+            return self.empty_tree
+        return self.remembered(("tree", commit), lambda: self.git("rev-parse", f"{commit}^{{tree}}").text)
 
     @cached_property
     def empty_tree(self) -> str:
@@ -189,12 +193,19 @@ class Repo:
         return bool(both_exist) and self.ask("merge-base", "--is-ancestor", commit, tip).code == 0
 
     def config(self, key: str, kind: str = "") -> str:
+        """Most settings are not set, and the list of all says so without a further process."""
+        if not any(name.lower() == key.lower() for name, _ in self.settings):
+            return ""
         flags = [f"--type={kind}"] if kind else []
         return self.ask("config", *flags, "--get", key).text
 
-    @cached_property
+    @property
+    def settings(self) -> list[tuple[str, str]]:
+        return self.remembered(("settings",), lambda: self.git("config", "-z", "--list").settings)
+
+    @property
     def settings_for_contents(self) -> list[tuple[str, str]]:
-        return self.ask("config", "-z", "--get-regexp", _SETTINGS_FOR_CONTENTS).settings
+        return [(key, value) for key, value in self.settings if re.match(_SETTINGS_FOR_CONTENTS, key)]
 
     def conversion_stamp(self) -> str:
         """Return a value that changes with the settings and untracked attributes by which git writes a tree's files."""
@@ -204,16 +215,16 @@ class Repo:
         return digest(self.settings_for_contents, [signature(file) for file in files])
 
     def files(self, tree: str) -> Listing:
-        """List a tree. If another was listed before, apply the diff between them, which is usually small."""
+        """List a tree. If another was listed before, apply the diff between them, which is usually small and known."""
         known = dict(self._listings)
         if tree in known:
             return known[tree]
-        if last := next(reversed(known), None):
-            listing = known[last].with_diff(self.raw_diff(last, tree))
+        if first := next(iter(known), None):
+            listing = known[first].with_diff(self.raw_diff(first, tree))
         else:
             listing = Listing.read(self.git("ls-tree", "-r", "-z", "--full-tree", tree).fields)
-        if len(known) > 3:
-            self._listings.clear()
+        for older in list(known)[1:-2]:
+            self._listings.pop(older, None)
         self._listings[tree] = listing
         return listing
 
@@ -223,7 +234,7 @@ class Repo:
         return [] if old == new else self.remembered(("raw diff", old, new), lambda: self.git(*args).fields)
 
     def remembered(self, question: tuple[str, ...], find: Callable[[], _Answer]) -> _Answer:
-        """Keep the last answers to one kind of question about object ids. A name such as HEAD may move."""
+        """Keep the last answers to one kind of question. None is kept about a name such as HEAD, which may move."""
         kind, *objects = question
         if not all(map(_OBJECT_ID.fullmatch, objects)):
             return find()
@@ -254,6 +265,11 @@ class Repo:
             blobs.append(out[start:end])
             at = end + 1
         return blobs
+
+    def ignored_paths(self) -> list[str]:
+        """Return the user's ignored files. A folder stands for all in it."""
+        listing = ("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+        return self.remembered(("ignored",), lambda: self.git(*listing).fields)
 
     def store(self, content: bytes) -> str:
         return self.git("hash-object", "-w", "--stdin", stdin=content).text
@@ -320,4 +336,6 @@ class Repo:
 
     @cached_property
     def hooks_folder(self) -> Path:
+        if not any(name == "core.hookspath" for name, _ in self.settings):
+            return self.common_dir / "hooks"
         return self.root / self.git("rev-parse", "--git-path", "hooks").text

@@ -22,7 +22,7 @@ class Rollback:
         self._repo = repo
         self._old = old
         self._new = new
-        self.paths = diff.changed_paths(repo, old, new)
+        self.paths = diff.changed_paths(repo, repo.tree_of(old), repo.tree_of(new))
         self._folder = repo.git_dir / "dietrich-rollback"
         self._before = {path: _identity(repo.root / path) for path in self.paths}
         self._new_folders = {one for path in self.paths for one in (repo.root / path).parents if not one.is_dir()}

@@ -5,15 +5,17 @@ there as it does in the user's checkout, but an agent or a test cannot change th
 """
 
 import contextlib
+import hashlib
 import os
 import re
 import shutil
+import time
+import zlib
 from collections.abc import Iterator
-from functools import cached_property
 from pathlib import Path
 
 from dietrich.git import letter_case, trees
-from dietrich.git.repo import OWN_IDENTITY, Repo
+from dietrich.git.repo import OWN_EMAIL, OWN_NAME, Repo
 
 _OWN_BRANCH = "dietrich"
 _SETTINGS_FOR_THE_USERS_FOLDER = re.compile(
@@ -33,7 +35,7 @@ class StandIn:
         for name in ("objects/info", "refs/heads", "info"):
             (self.folder / name).mkdir(parents=True)
         ref = f"refs/heads/{branch or _OWN_BRANCH}"
-        refs = {name: id for name, id in self._refs.items() if not _would_collide(name, ref)}
+        refs = {name: id for name, id in self._refs(head).items() if not _would_collide(name, ref)}
         if head:
             refs[ref] = head
         for file, content in {
@@ -53,7 +55,7 @@ class StandIn:
 
     def take_all_settings(self, hooks_folder: Path) -> None:
         """The values are copied, because an include with a condition on the repository's path would not apply here."""
-        rows = self.repo.git("config", "-z", "--list").settings
+        rows = self.repo.settings
         settings = [(key, value) for key, value in rows if not _SETTINGS_FOR_THE_USERS_FOLDER.fullmatch(key)]
         if self.repo.config("core.hooksPath"):
             settings.append(("core.hooksPath", str(hooks_folder)))
@@ -65,9 +67,14 @@ class StandIn:
 
     def commit(self, tree: str, parent: str | None) -> None:
         """Commit a tree on the stand-in's own branch. The commit is stored only here."""
-        env = OWN_IDENTITY | {"GIT_OBJECT_DIRECTORY": str(self.folder / "objects")}
-        parents = ("-p", parent) if parent else ()
-        commit = self.repo.git("commit-tree", "--no-gpg-sign", *parents, "-m", "Test the change", tree, env=env).text
+        author = f"{OWN_NAME} <{OWN_EMAIL}> {int(time.time())} +0000"
+        header = [f"tree {tree}", *([f"parent {parent}"] if parent else []), f"author {author}", f"committer {author}"]
+        body = "\n".join([*header, "", "Test the change\n"])
+        # Each test run needs this commit, and a loose object is quicker to write than git is to start.
+        stored = f"commit {len(body)}\0{body}".encode()
+        commit = hashlib.new(self.repo.object_format, stored).hexdigest()
+        (self.folder / "objects" / commit[:2]).mkdir(exist_ok=True)
+        (self.folder / "objects" / commit[:2] / commit[2:]).write_bytes(zlib.compress(stored))
         (self.folder / "refs/heads" / _OWN_BRANCH).write_text(f"{commit}\n")
 
     def _config(self, from_user: list[tuple[str, str]]) -> str:
@@ -79,13 +86,11 @@ class StandIn:
             settings += [("core.repositoryformatversion", "1"), ("extensions.objectformat", self.repo.object_format)]
         return "".join(_config_lines(key, value) for key, value in settings)
 
-    @cached_property
-    def _refs(self) -> dict[str, str]:
-        """The user's branches, remote branches and tags, by their full names."""
-        rows = self.repo.git(
-            "for-each-ref", "--format=%(refname) %(objectname)", "refs/heads", "refs/remotes", "refs/tags"
-        )
-        return dict(row.split(" ") for row in os.fsdecode(rows.out).split("\n") if row)
+    def _refs(self, head: str | None) -> dict[str, str]:
+        """Return the user's branches, remote branches and tags, by their full names, as they were for this HEAD."""
+        listing = ("for-each-ref", "--format=%(refname) %(objectname)", "refs/heads", "refs/remotes", "refs/tags")
+        rows = self.repo.remembered(("refs", head or ""), lambda: self.repo.git(*listing).text.split("\n"))
+        return dict(row.split(" ") for row in rows if row)
 
 
 @contextlib.contextmanager

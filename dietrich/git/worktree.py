@@ -132,11 +132,13 @@ class WorkTree:
                 Path(f"{self.path}/{path}").unlink()
 
     def _fill(self, tree: str, keep: list[str]) -> None:
+        is_new = not self.path.exists()
         self.path.mkdir(parents=True, exist_ok=True)
         self.view.git(*self._flags, "read-tree", "--reset", "-u", tree)
         if self._ignores_case:
             letter_case.correct(self.path, self.repo.files(tree))
-        self.view.git(*self._flags, "clean", "-ffdxq", *(f"--exclude={pattern}" for pattern in keep))
+        if not is_new:
+            self.view.git(*self._flags, "clean", "-ffdxq", *(f"--exclude={pattern}" for pattern in keep))
 
     def _remove_what_git_overlooks(self, tree: str, submodules: Collection[str]) -> None:
         """`git clean` leaves a `.git` in a tracked folder, and all in the folder of a submodule."""

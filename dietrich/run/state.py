@@ -52,7 +52,7 @@ class RunState:
 
     # Before the rounds
 
-    def renew(self, settings: Settings, given: dict[str, str] | None, *, new_agent: bool, needs_work: bool) -> None:
+    def renew(self, settings: Settings, given: dict[str, str], *, new_agent: bool, needs_work: bool) -> None:
         """Make a stopped run ready to go on, with a new budget of rounds."""
         record = self.record
         self._save(

@@ -31,6 +31,11 @@ class Job:
     purpose: str = field(default="", compare=False)
     """Why it runs, for the progress display."""
 
+    @property
+    def is_whole_suite(self) -> bool:
+        """All other jobs are trials, whose results are not remembered."""
+        return not (self.only or self.timeout or self.is_tool)
+
     def on(self, tree: str) -> Self:
         return replace(self, tree=tree)
 

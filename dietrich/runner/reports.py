@@ -45,19 +45,11 @@ def run(checkout: Checkout, job: Job) -> Result:
         recordings = executed_lines.start(changed, checkout.path, reports, env)
         with services.with_launcher(checkout, reports, network=False) as (launcher, variables):
             finished = launcher.run(command, checkout.cwd, env | variables, timeout=job.timeout)
-            if finished.code and any(one.retry(env, reports, finished.output) for one in ECOSYSTEMS):
+            if finished.code and any(ecosystem.retry(env, reports, finished.output) for ecosystem in ECOSYSTEMS):
                 finished = launcher.run(command, checkout.cwd, env | variables, timeout=job.timeout)
-        with ThreadPoolExecutor(2) as pool:
-            modified = pool.submit(checkout.worktree.modified)
-            created = pool.submit(checkout.worktree.created, checkout.provided_paths)
-            printed = text.COLOUR.sub("", finished.long_output)
-            for ecosystem in ECOSYSTEMS:
-                ecosystem.collect(printed, reports)
-            report, loaded = results.read(reports, checkout.path)
-            if not report.runners:
-                report = _junit_report(checkout, reports)
-            if not report.runners:
-                report = tap.read(printed, checkout.path)
+        touched, created = _written_files(checkout) if job.is_whole_suite else ([], [])
+        printed = text.COLOUR.sub("", finished.long_output)
+        report, loaded = _report(checkout, reports, printed)
         lines = {}
         if changed and finished.ending == "exit" and not report.fault:
             tracked = checkout.origin.repo.files(tree)
@@ -78,8 +70,8 @@ def run(checkout: Checkout, job: Job) -> Result:
         leftovers=finished.leftovers,
         runners=report.runners,
         fault=report.fault,
-        touched=modified.result(),
-        created=created.result(),
+        touched=touched,
+        created=created,
         tests=report.tests,
         printed=finished.printed,
         ended_at=time.time(),
@@ -87,10 +79,30 @@ def run(checkout: Checkout, job: Job) -> Result:
         failed_installs=checkout.installed.failed_installs,
         failed_builds=checkout.installed.failed_builds,
         left_behind=[path for path in checkout.left_behind if not (checkout.path / path).exists()],
-        lines={path: one for path, one in lines.items() if path not in modified.result()},
+        lines={path: record for path, record in lines.items() if path not in touched},
         watched=list(changed),
         has_recorder=bool(recordings),
     )
+
+
+def _written_files(checkout: Checkout) -> tuple[list[str], list[str]]:
+    """Return the tracked files that the command changed, and the new ones that it left."""
+    with ThreadPoolExecutor(1) as pool:
+        modified = pool.submit(checkout.worktree.modified)
+        created = checkout.worktree.created(checkout.provided_paths)
+    return modified.result(), created
+
+
+def _report(checkout: Checkout, reports: Path, printed: str) -> tuple[Report, set[str]]:
+    """Return the runners' own reports, or else JUnit XML, or else TAP. Return the files that were loaded too."""
+    for ecosystem in ECOSYSTEMS:
+        ecosystem.collect(printed, reports)
+    report, loaded = results.read(reports, checkout.path)
+    if not report.runners:
+        report = _junit_report(checkout, reports)
+    if not report.runners:
+        report = tap.read(printed, checkout.path)
+    return report, loaded
 
 
 def _names_worktree(trace: Path, checkout: Path) -> bool:

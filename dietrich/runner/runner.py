@@ -46,7 +46,7 @@ class Runner:
             if not fresh and (known := self.known(job)):
                 return known  # Whoever held the lock has run just this.
             result = self._execute(job)
-            if _is_remembered(job):
+            if job.is_whole_suite:
                 self._remember(job, result)
         return result
 
@@ -59,7 +59,7 @@ class Runner:
 
     def known(self, job: Job) -> Result | None:
         """A result with the lines of further files serves too. So a candidate's run is the next change's baseline."""
-        if not _is_remembered(job):
+        if not job.is_whole_suite:
             return None
         key = self.cache.key_of(job)
         if key not in self._results and (record := self.cache.get(key)):
@@ -88,7 +88,10 @@ class Runner:
         self._emit("action", self._label(job))
         with self._pool.for_tests(self.origin) as checkout:
             checkout.load(job.tree, job.carry)
-            return tools.run(checkout, job) if job.is_tool else reports.run(checkout, job)
+            result = tools.run(checkout, job) if job.is_tool else reports.run(checkout, job)
+            if job.inputs:  # Such a tool works on its inputs alone.
+                checkout.still_holds = (job.tree, job.carry)
+        return result
 
     def _remember(self, job: Job, result: Result) -> None:
         key = self.cache.key_of(job)
@@ -110,8 +113,3 @@ class Runner:
         if job.tree == self.origin.base:
             details.append("on the base")
         return f"{job.command} ({', '.join(details)})" if details else job.command
-
-
-def _is_remembered(job: Job) -> bool:
-    """Only whole suites are. All other jobs are made in order to see what happens this time."""
-    return not (job.only or job.timeout or job.is_tool)

@@ -115,5 +115,5 @@ class Survey:
 def recent_subjects(repo: Repo, commit: str | None) -> list[str]:
     if not commit:
         return []
-    log = repo.git("log", "--no-merges", "--no-show-signature", "--encoding=UTF-8", "-20", "--format=%s", commit, "--")
-    return log.out.decode(errors="replace").split("\n")[:-1]
+    log = ("log", "--no-merges", "--no-show-signature", "--encoding=UTF-8", "-20", "--format=%s", commit, "--")
+    return repo.remembered(("subjects", commit), lambda: repo.git(*log).out.decode(errors="replace").split("\n")[:-1])

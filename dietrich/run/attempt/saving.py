@@ -2,6 +2,7 @@
 
 import shlex
 import stat
+from collections.abc import Container
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
@@ -46,7 +47,7 @@ def keep_tree(repo: Repo, record: RunRecord, tree: str, name: str) -> str:
 
 
 def _keep_checkout(work: Work, record: RunRecord, checkout: Checkout, was_cut_short: bool) -> None:
-    _remove_placeholders(checkout)
+    _remove_placeholders(checkout, checkout.origin.repo.files(record.tree))
     _keep_files(work, record, checkout)
     has_stashes = _keep_commits(work, record, checkout)
     # It was stopped between `git stash` and `git stash pop`, and its next checkout will have no stash.
@@ -55,12 +56,15 @@ def _keep_checkout(work: Work, record: RunRecord, checkout: Checkout, was_cut_sh
     _keep_ignored_files(work, record, checkout)
 
 
-def _remove_placeholders(checkout: Checkout) -> None:
+def _remove_placeholders(checkout: Checkout, tracked: Container[str]) -> None:
     """If an agent is killed during a command, its sandbox leaves an empty, read-only file at each protected path."""
-    for name in checkout.worktree.untracked("--exclude=/*/", "--exclude=!/.*/"):
-        found = (checkout.path / name).lstat()
-        if name.startswith(".") and found.st_size == 0 and found.st_mode == stat.S_IFREG | 0o444:
-            (checkout.path / name).unlink()
+    for pattern in (".*", ".*/*", ".*/*/*"):
+        for file in checkout.path.glob(pattern):
+            is_inside = file.parent.resolve() == file.parent and not file.is_relative_to(checkout.path / ".git")
+            found = file.lstat()
+            is_tracked = str(file.relative_to(checkout.path)) in tracked
+            if found.st_size == 0 and found.st_mode == stat.S_IFREG | 0o444 and is_inside and not is_tracked:
+                file.unlink()
 
 
 def _keep_files(work: Work, record: RunRecord, checkout: Checkout) -> None:

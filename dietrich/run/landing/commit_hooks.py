@@ -48,9 +48,9 @@ def before_commit(context: Context, messages: list[str], branch: str | None, oth
     raise HookRefused(_refused_branch(context, refusal, branch) if is_for_the_branch else _refused_files(refusal))
 
 
-def after_commit(context: Context) -> None:
+def after_commit(context: Context, commit: str) -> None:
     """This hook runs in the user's checkout. In a sandbox it may not write there."""
-    if hook := _find(context, "post-commit"):
+    if (hook := _find(context, "post-commit")) and context.project.repo.head() == commit:
         with launch.launcher(context.base.origin, [], network=True) as launcher:
             _run(launcher, [str(hook)], context.project.repo.root, secrets.environment())
 

@@ -38,7 +38,7 @@ def land(context: Context, verdict: Verdict, waived: Collection[Finding] = ()) -
                 words = commit_message.with_proof(words, verdict.proof.summary)
             if not (commit := _commit(context, words, verdict)):
                 return verdict.plus(stops.UNDELIVERED.findings)
-            if not _moved_tip(context) and (landed := _move_branch(context, verdict, commit, lock, obstacle)):
+            if landed := _move_branch(context, verdict, commit, lock, obstacle):
                 break
     return landed
 
@@ -145,8 +145,7 @@ def _move_branch(
     settings = context.project.settings
     obstacle = obstacle or branches.fast_forward(repo, record.branch, record.parent, commit, lock)
     if not obstacle:
-        if repo.head() == commit:
-            commit_hooks.after_commit(context)
+        commit_hooks.after_commit(context, commit)
         is_elsewhere = record.continues_own_branch and record.branch != repo.branch()
         step = f"git merge {shlex.quote(record.branch or commit)}" if is_elsewhere else None
         return verdict.but(commit=commit, branch=record.branch, next=step)

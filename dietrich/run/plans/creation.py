@@ -10,7 +10,7 @@ from dietrich.base import text
 from dietrich.base.errors import UsageError
 from dietrich.checkouts import secret_files
 from dietrich.checkouts.slots import Slot
-from dietrich.git import Files, Repo, diff, trees
+from dietrich.git import Files, Repo, branches, diff, trees
 from dietrich.model.issue import Issue
 from dietrich.model.run import REFS, RunRecord
 from dietrich.model.verdict import Verdict
@@ -105,7 +105,10 @@ def store(project: Project, record: RunRecord) -> RunRecord:
     serials = [ref.partition(f"/{year}-")[2].partition("/")[0] for ref in refs.text.split()]
     highest_in_refs = max((int(serial) for serial in serials if serial.isdigit()), default=0)
     record = project.ledger.add(record, highest_in_refs)
-    repo.keep(record.ref("base"), record.base, record.parent, f"The base of {record.number}")
+    if record.base == repo.tree_of(record.parent):
+        branches.set_ref(repo, record.ref("base"), record.parent)
+    else:
+        repo.keep(record.ref("base"), record.base, record.parent, f"The base of {record.number}")
     return record
 
 
