@@ -51,6 +51,10 @@ def test_a_slow_suite_is_not_run_to_its_end_after_a_confirmed_failure(repo):
     assert not any(SLOW in job.only.ids for job in jobs[1:])
 
 
+def test_a_test_that_passed_by_itself_and_now_needs_a_slow_one_is_red_if_it_runs_first(repo):
+    assert judged(repo, lambda now: not now.is_new or SLOW in now.earlier, is_slow=True)[:2] == ("red", {"tests-fail"})
+
+
 def test_a_baseline_that_has_gone_stale_does_not_blame_the_change(repo):
     service = {"is_up": True}
     change = change_of_source(repo)

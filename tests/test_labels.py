@@ -7,7 +7,7 @@ import pytest
 from dietrich.agents.prompts import render
 from dietrich.brief import draft, editing, labels, literals
 from dietrich.brief.answer import Plan
-from dietrich.suites import commands
+from dietrich.suites import commands, scripts
 from dietrich.suites.survey import Survey
 from kit.candidates import candidate
 from kit.till import FILES, PLAN, SOURCE
@@ -146,6 +146,21 @@ def test_prose_is_not_run(line):
 )
 def test_a_marked_command_is_run(line, command):
     assert literals.commands_in(line, KNOWN, exists) == [command]
+
+
+@pytest.mark.parametrize(
+    ("line", "is_command"),
+    [
+        ("npm run build", True),
+        ("make docs", True),
+        ("make sure", False),
+        ("make docs clearer", False),
+        ("npm works", False),
+    ],
+)
+def test_a_script_of_the_project_needs_no_backticks(repo, line, is_command):
+    files = {"package.json": '{"scripts": {"build": "tsc"}}', "Makefile": "docs:\n\tmkdocs build\n"}
+    assert scripts.is_declared(candidate(repo, files, {}).old, "", line) == is_command
 
 
 class TestTheContract:

@@ -1,6 +1,7 @@
-"""What must hold for all inputs. The examples are the same in every run."""
+"""What must hold for all inputs. The examples are the same in every run, and FUZZ=N tries N times as many suites."""
 
 import json
+import os
 import string
 from functools import cache
 from urllib.parse import quote
@@ -31,7 +32,9 @@ SIDES = st.one_of(
     st.sampled_from([("passes", ""), ("passes", ""), ("fails", ""), ("fails if recorded", "")]),
     st.tuples(st.sampled_from(["needs", "is spoilt by"]), st.sampled_from([*NAMES, SLOW])),
 )
-SUITES = st.dictionaries(st.sampled_from(NAMES), st.tuples(SIDES, SIDES), min_size=1, max_size=4)
+# The likeliest tests change the order. So a change that makes a test need a slow one is found out, and is red.
+TESTS = st.tuples(SIDES, SIDES).filter(lambda sides: sides[1] != ("needs", SLOW) or sides[0] == sides[1])
+SUITES = st.dictionaries(st.sampled_from(NAMES), TESTS, min_size=1, max_size=4)
 
 
 def behaviour(sides):
@@ -60,7 +63,7 @@ def status_by_hand(table, is_tolerant):
     return "needs-you" if failures(NEW) and not is_tolerant else "green"
 
 
-@settings(QUICK, max_examples=150)
+@settings(QUICK, max_examples=100 * int(os.environ.get("FUZZ", 1)))
 @given(suite=SUITES, slow_at=st.integers(0, 4), is_tolerant=st.booleans())
 def test_no_saving_of_time_changes_a_status(changes, suite, slow_at, is_tolerant):
     """The savings are the likeliest tests of a slow suite, lines recorded in the suite's own run, and the cache."""

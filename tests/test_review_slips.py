@@ -149,3 +149,10 @@ def test_only_the_base_says_what_is_generated(buggy):
 def test_a_bare_patch_has_no_generated_file():
     changes = patches.read(b"--- a/a_pb2.py\n+++ b/a_pb2.py\n@@ -1 +1 @@\n-a\n+b\n")
     assert parts.skipped(changes, [], None) == {}
+
+
+def test_a_nul_byte_does_not_hide_source_from_the_reviewer(sound):
+    sound.write({"hidden.js": "// \0\nexports.total = () => 700;\n", "film.ts": b"G@\0\x10\xff\xfe"})
+    sound.dietrich("review", *sound.cast(review=[{"findings": []}]))
+    assert "exports.total = () => 700;" in sound.briefs("review")[0]
+    assert "G@" not in sound.briefs("review")[0]

@@ -10,6 +10,7 @@ from dietrich.brief.answer import Plan, Step
 from dietrich.brief.labels import LabelledTask
 from dietrich.brief.literals import Exists
 from dietrich.model.contract import Contract
+from dietrich.suites import scripts
 from dietrich.suites.survey import Survey
 from dietrich_adapters.ecosystems import paths
 
@@ -89,7 +90,8 @@ def _with_users_verification(drafted: Contract, lines: list[str], survey: Survey
     commands: list[str] = []
     caveats = []
     for line in lines:
-        named = literals.commands_in(line, known, _path_checker(survey))
+        is_declared = scripts.is_declared(survey.tree, survey.folder, line)
+        named = [line] if is_declared else literals.commands_in(line, known, _path_checker(survey))
         commands += named
         if not named:
             caveats.append(caveat_on_prose(line))

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from dietrich.base.errors import UsageError
 from dietrich.git.listing import GITLINK, Entry
 from dietrich.git.repo import Repo
+from dietrich_adapters.ecosystems import paths
 
 LARGEST_TEXT = 20 << 20
 MOST_BYTES = 20 << 20
@@ -97,13 +98,18 @@ def _changes(repo: Repo, base: str, tree: str, limited: bool) -> tuple[int, list
     # `-diff` in .gitattributes makes text look binary, and so a change could hide itself.
     hidden = []
     for change, content in _with_contents(repo, [change for change in found if change.binary]):
-        if b"\0" in content[:8000]:
+        if b"\0" in content[:8000] and not _is_source(change.path, content):
             change.magic_number = content[:4]
         else:
             hidden.append(change)
     for start in range(0, len(hidden), MOST_PATHS_IN_A_CALL):
         _read_as_text(repo, base, tree, hidden[start : start + MOST_PATHS_IN_A_CALL])
     return len(out), found
+
+
+def _is_source(path: str, content: bytes) -> bool:
+    """Several languages accept a NUL byte in a comment. Video shares a suffix with TypeScript, and is not UTF-8."""
+    return bool(paths.language(path)) and content.decode(errors="replace").encode() == content
 
 
 def _with_contents(repo: Repo, found: list[Change]) -> Iterator[tuple[Change, bytes]]:
@@ -121,8 +127,8 @@ def _with_contents(repo: Repo, found: list[Change]) -> Iterator[tuple[Change, by
 def _read_as_text(repo: Repo, base: str, tree: str, hidden: list[Change]) -> None:
     """Give these changes their hunks."""
 
-    def read(paths: list[str]) -> list[Change]:
-        return _read(repo.git(*_DIFF, "-z", "--raw", "-p", "--text", base, tree, "--", *paths).out)
+    def read(names: list[str]) -> list[Change]:
+        return _read(repo.git(*_DIFF, "-z", "--raw", "-p", "--text", base, tree, "--", *names).out)
 
     together = {(one.old_path, one.path): [one] for one in read([path for one in hidden for path in one.paths])}
     for change in hidden:

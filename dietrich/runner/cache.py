@@ -47,6 +47,7 @@ class Cache:
         return digest(
             env,
             sorted(secrets.withheld()),
+            self._origin.repo.conversion_stamp(),
             environment.stamp_of_programs(self._origin),
             [ecosystem.toolchain_stamp(env) for ecosystem in ECOSYSTEMS],
             # Another version of Dietrich may judge differently.

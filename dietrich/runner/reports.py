@@ -24,6 +24,7 @@ from dietrich_adapters.ecosystems.registry import ECOSYSTEMS
 from dietrich_adapters.ecosystems.reports import results, tap
 from dietrich_adapters.ecosystems.reports.lines import SuiteRun
 from dietrich_adapters.ecosystems.reports.results import Report
+from dietrich_adapters.process import Finished
 
 LITTLE_SPACE = 200 << 20
 
@@ -43,10 +44,10 @@ def run(checkout: Checkout, job: Job) -> Result:
         for ecosystem in ECOSYSTEMS:
             ecosystem.instrument(env, reports)
         recordings = executed_lines.start(changed, checkout.path, reports, env)
-        with services.with_launcher(checkout, reports, network=False) as (launcher, variables):
-            finished = launcher.run(command, checkout.cwd, env | variables, timeout=job.timeout)
-            if finished.code and any(ecosystem.retry(env, reports, finished.output) for ecosystem in ECOSYSTEMS):
-                finished = launcher.run(command, checkout.cwd, env | variables, timeout=job.timeout)
+        finished = _launch(checkout, job, env, reports)
+        if finished.code and any(ecosystem.retry(env, reports, finished.output) for ecosystem in ECOSYSTEMS):
+            checkout.load(tree, job.carry)
+            finished = _launch(checkout, job, env, reports)
         touched, created = _written_files(checkout) if job.is_whole_suite else ([], [])
         printed = text.COLOUR.sub("", finished.long_output)
         report, loaded = _report(checkout, reports, printed)
@@ -83,6 +84,11 @@ def run(checkout: Checkout, job: Job) -> Result:
         watched=list(changed),
         has_recorder=bool(recordings),
     )
+
+
+def _launch(checkout: Checkout, job: Job, env: dict[str, str], reports: Path) -> Finished:
+    with services.with_launcher(checkout, reports, network=False) as (launcher, variables):
+        return launcher.run(job.command, checkout.cwd, env | variables, timeout=job.timeout)
 
 
 def _written_files(checkout: Checkout) -> tuple[list[str], list[str]]:

@@ -69,6 +69,18 @@ def text_of(files: Files, folder: str, command: str) -> str:
         found |= dict.fromkeys(more)
 
 
+def is_declared(files: Files, folder: str, command: str) -> bool:
+    """Tell whether all that the command does is call a script or a target that a manifest in the folder has."""
+    if not (call := re.fullmatch(r"(\w+)(?: run)? ([\w:-]+)", command)):
+        return False
+    configs = files.texts([posixpath.join(folder, name) for name in paths.globs("manifests")])
+    return any(
+        list(ecosystem.scripts_for(set(call.groups()), path, content))
+        for path, content in configs.items()
+        for ecosystem in ECOSYSTEMS
+    )
+
+
 def _is_shell(files: Files, path: str) -> bool:
     return paths.language(path) == "Shell" or bool(re.match(r"#!.*sh\b", files.text(path)))
 

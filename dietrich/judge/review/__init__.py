@@ -145,6 +145,7 @@ def _waive(gated: Verdict, agreed_tests: list[str]) -> Iterator[Finding]:
 
 def _with_proven_findings(found: Review, earlier: Review) -> Review:
     """A finding that a test has proven stands until that test passes, whatever the reviewer says now."""
-    repeated = {finding.fingerprint for finding in found.findings if finding.test}
-    kept = [one for one in earlier.findings if one.grade == "A" and one.test and one.fingerprint not in repeated]
-    return found.but(findings=[*kept, *found.findings])
+    proven = [finding for finding in earlier.findings if finding.grade == "A" and finding.test]
+    known = [(finding.fingerprint, finding.test) for finding in proven]
+    new = [finding for finding in found.findings if (finding.fingerprint, finding.test) not in known]
+    return found.but(findings=[*proven, *new])

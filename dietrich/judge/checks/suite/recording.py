@@ -33,7 +33,7 @@ def undisturbed(runner: Runner, job: Job, before: Result, result: Result) -> Res
 def _is_suspect(test: Outcome, before: Result) -> bool:
     if test.status == "skipped":  # A test may skip itself when it is traced.
         return test.id in before.tests and before.tests[test.id].status != "skipped"
-    return test.bad and not before.fails_alike(test)
+    return test.bad
 
 
 def _repeats(tests: list[Outcome], result: Result) -> bool:
