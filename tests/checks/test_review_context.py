@@ -7,13 +7,13 @@ import tomllib
 
 import pytest
 
+from automation.test_bot import both, job  # noqa: F401
 from dietrich.git import Files, Repo, diff
 from dietrich.judge.review import callers, parts
 from dietrich_adapters.ecosystems.registry import ECOSYSTEMS
 from kit.isolation import ROOT
 from kit.project import GREEN, until
 from kit.till import APPROVE, GOOD, REMARK, SOURCE, SUITE, TESTS
-from test_bot import both, job  # noqa: F401
 
 # Each has a function `total` whose 1 changes, and another file in which `checkout` calls it, on the last line but one.
 LANGUAGES = {

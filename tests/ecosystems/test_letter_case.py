@@ -20,7 +20,7 @@ def disk(tmp_path):
     place = tmp_path / "disk"
     store.mkdir()
     place.mkdir()
-    server = subprocess.Popen([sys.executable, Path(__file__).parent / "kit/folding_disk.py", store, place])
+    server = subprocess.Popen([sys.executable, Path(__file__).parents[1] / "kit/folding_disk.py", store, place])
     until(lambda: place.is_mount() or server.poll() is not None)
     if not place.is_mount():
         pytest.skip("this user cannot mount a FUSE file system, or libfuse 2 is missing")

@@ -4,12 +4,12 @@ import json
 import subprocess
 
 import pytest
+from test_runners import ADDS, ASSERT, JS_BUG, NODE, RUNNERS, javascript
 
 from dietrich_adapters.ecosystems import registry
 from dietrich_adapters.ecosystems.reports import results
 from dietrich_adapters.ecosystems.reports.lines import FOLDER, Recording
 from kit.languages import SAMPLES
-from test_runners import ADDS, ASSERT, JS_BUG, NODE, RUNNERS, javascript
 
 LATER = {"later.js": "console.log('step', 'two'); process.exit(1);\n"}
 NEVER = "console.log('step', 'two'); process.exitCode = 1;"

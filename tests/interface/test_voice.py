@@ -25,7 +25,7 @@ def own(env):
 
 def test_a_soul_changes_no_call_no_tree_and_no_verdict(repository, own):
     stories = []
-    for soul in (None, Path(__file__).parents[1].joinpath("dietrich/voice/SOUL.md").read_text(), HOSTILE):
+    for soul in (None, Path(__file__).parents[2].joinpath("dietrich/voice/SOUL.md").read_text(), HOSTILE):
         project = repository(FILES)
         project.write({own / "SOUL.md": soul} if soul else {})
         done = project.run(BOTCH, FIX, **ROLES)
