@@ -99,7 +99,7 @@ def secrets_in(name: str, value: str) -> list[str]:
     is_setting = _NAME_OF_A_SETTING.search(name) or _PLAIN_URL.fullmatch(value) or _PATH_OR_SWITCH.fullmatch(value)
     is_whole = _CREDENTIAL.search(value) or (_SECRET_NAME.search(name) and not is_setting)
     found = _PASSWORD_IN_URL.findall(value) or ([value] if is_whole else [])
-    return [one for one in found if len(one) >= _MIN_PASSWORD_LENGTH and not _USUAL_DEFAULT.fullmatch(one)]
+    return [secret for secret in found if len(secret) >= _MIN_PASSWORD_LENGTH and not _USUAL_DEFAULT.fullmatch(secret)]
 
 
 def hide_likely(variables: Mapping[str, str], is_public: Callable[[str], bool]) -> None:
@@ -114,7 +114,7 @@ def _found_in(text: str) -> Iterator[tuple[str, _Secret]]:
     """Yield each known secret in the text, also as a URL or a string literal would spell it. Longer ones come first."""
     keys = {value: _Secret(name, True, bool) for name, value in _withheld.items() if len(value) >= _MIN_SECRET_LENGTH}
     for value, secret in sorted((_known | keys).items(), key=lambda item: -len(item[0])):
-        spellings = [one for one in _spellings(value) if one in text]
+        spellings = [spelling for spelling in _spellings(value) if spelling in text]
         if spellings and (value in keys or not _is_public(value, secret)):
             yield from ((spelling, secret) for spelling in spellings)
 
@@ -170,7 +170,7 @@ def scrub(text: str, stand_in: str = "") -> str:
 def scrub_all(value: Any, except_keys: Collection[str] = ()) -> Any:
     """Scrub every string in a JSON value."""
     if isinstance(value, dict):
-        return {key: one if key in except_keys else scrub_all(one, except_keys) for key, one in value.items()}
+        return {key: item if key in except_keys else scrub_all(item, except_keys) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [scrub_all(one, except_keys) for one in value]
+        return [scrub_all(item, except_keys) for item in value]
     return scrub(value) if isinstance(value, str) else value

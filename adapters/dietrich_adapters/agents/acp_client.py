@@ -68,7 +68,9 @@ class Client:
         self.refused_last = not allowed
         if not allowed:
             emit(refused=_command_or_title(tool_call))
-        chosen = next((one for one in options if one.kind == ("allow_once" if allowed else "reject_once")), None)
+        chosen = next(
+            (option for option in options if option.kind == ("allow_once" if allowed else "reject_once")), None
+        )
         outcome = schema.AllowedOutcome(option_id=chosen.option_id) if chosen else schema.DeniedOutcome()
         return schema.RequestPermissionResponse(outcome=outcome)
 
@@ -79,7 +81,7 @@ class Client:
             return bool(self.job["network"])
         if kind in ("read", "search") and self.job["works"]:  # Installed packages lie outside the checkout.
             return True
-        paths = [one.path for one in (*(call.locations or ()), *(call.content or ())) if hasattr(one, "path")]
+        paths = [part.path for part in (*(call.locations or ()), *(call.content or ())) if hasattr(part, "path")]
         if not all(Path(path).resolve().is_relative_to(Path.cwd()) for path in paths):
             return False
         if kind in ("edit", "delete", "move"):

@@ -85,7 +85,11 @@ class Bats(Ecosystem):
 def _targets(files: Collection[str]) -> list[str]:
     """Return the folders that hold the project's own bats files."""
     folders = {posixpath.dirname(path) for path in files if path.endswith(".bats") and not _NOT_OWN_TESTS.search(path)}
-    return [f"./{one}" if one.startswith("-") else one or "." for one in sorted(folders) if not is_auxiliary(one)]
+    return [
+        f"./{folder}" if folder.startswith("-") else folder or "."
+        for folder in sorted(folders)
+        if not is_auxiliary(folder)
+    ]
 
 
 def run_suite(reports: Path, argv: list[str]) -> int:

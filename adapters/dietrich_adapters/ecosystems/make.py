@@ -23,7 +23,7 @@ class Make(Ecosystem):
         for name in MAKEFILES.split():
             targets = {target for rule in _RULE.finditer(manifests.get(name, "")) for target in rule[1].split()}
             for kind, usual in SCRIPT_NAMES.items():
-                if target := next((one for one in usual if one in targets), None):
+                if target := next((usual_name for usual_name in usual if usual_name in targets), None):
                     yield Command(kind, f"make {target}", name)
 
     def ci_setup(self, folder: CiFolder) -> CiSetup:

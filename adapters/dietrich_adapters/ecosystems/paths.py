@@ -10,9 +10,11 @@ from dietrich_adapters.ecosystems.files import FileKinds, TreeFiles, in_test_fol
 from dietrich_adapters.ecosystems.protocol import Language
 from dietrich_adapters.ecosystems.registry import ECOSYSTEMS
 
-_LANGUAGES = {suffix: language for one in ECOSYSTEMS for suffix, language in one.languages.items()}
+_LANGUAGES = {suffix: language for ecosystem in ECOSYSTEMS for suffix, language in ecosystem.languages.items()}
 _BY_PATH = [
-    (re.compile(one.other_sources), next(iter(one.languages.values()))) for one in ECOSYSTEMS if one.other_sources
+    (re.compile(ecosystem.other_sources), next(iter(ecosystem.languages.values())))
+    for ecosystem in ECOSYSTEMS
+    if ecosystem.other_sources
 ]
 _COMMON = FileKinds(
     lock_files="flake.lock",
@@ -43,7 +45,11 @@ _PROSE = re.compile(
 
 def globs(kind: str) -> list[str]:
     """Return the globs of all ecosystems for one field of `FileKinds`."""
-    return [glob for files in (_COMMON, *(one.files for one in ECOSYSTEMS)) for glob in getattr(files, kind).split()]
+    return [
+        glob
+        for files in (_COMMON, *(ecosystem.files for ecosystem in ECOSYSTEMS))
+        for glob in getattr(files, kind).split()
+    ]
 
 
 @cache
@@ -62,7 +68,7 @@ def _by_suffix(path: str) -> Language | None:
 
 
 def _by_suffix_or_path(path: str) -> Language | None:
-    return _by_suffix(path) or next((one for pattern, one in _BY_PATH if pattern.search(path)), None)
+    return _by_suffix(path) or next((language for pattern, language in _BY_PATH if pattern.search(path)), None)
 
 
 def language(path: str) -> str | None:

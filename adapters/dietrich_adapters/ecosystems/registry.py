@@ -27,16 +27,20 @@ _UNKNOWN = Ecosystem()
 def of_source(path: str) -> Ecosystem:
     """Return the ecosystem of the file's language, or one that knows nothing."""
     suffix = path.rpartition(".")[2]
-    by_path = (one for one in ECOSYSTEMS if one.other_sources and re.search(one.other_sources, path))
-    return next((one for one in ECOSYSTEMS if suffix in one.languages), None) or next(by_path, _UNKNOWN)
+    by_path = (
+        ecosystem for ecosystem in ECOSYSTEMS if ecosystem.other_sources and re.search(ecosystem.other_sources, path)
+    )
+    return next((ecosystem for ecosystem in ECOSYSTEMS if suffix in ecosystem.languages), None) or next(
+        by_path, _UNKNOWN
+    )
 
 
 def of_runners(runners: list[str]) -> Ecosystem:
     """Return the ecosystem that all these test runners belong to, or one that knows nothing."""
-    return next((one for one in ECOSYSTEMS if runners and set(runners) <= set(one.runners)), _UNKNOWN)
+    return next((ecosystem for ecosystem in ECOSYSTEMS if runners and set(runners) <= set(ecosystem.runners)), _UNKNOWN)
 
 
 def diagnose(output: str, symptom: Symptom) -> list[str]:
     """Return each place where a command's output shows the symptom, in the words of any language's tools."""
-    patterns = [one.symptoms[symptom] for one in ECOSYSTEMS if symptom in one.symptoms]
+    patterns = [ecosystem.symptoms[symptom] for ecosystem in ECOSYSTEMS if symptom in ecosystem.symptoms]
     return [found[found.lastindex or 0] for pattern in patterns for found in re.finditer(pattern, output)]

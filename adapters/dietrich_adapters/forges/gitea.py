@@ -41,11 +41,15 @@ class Gitea(Github):
         return list(self.client.pages(f"{self.repo_path}/pulls/{number}/reviews", **self.page_size))
 
     def _paths_of_inline_comments(self, number: int) -> list[str]:
-        posted = [one["id"] for one in self._reviews(number) if one["comments_count"] and one["state"] != "PENDING"]
+        posted = [
+            review["id"]
+            for review in self._reviews(number)
+            if review["comments_count"] and review["state"] != "PENDING"
+        ]
         return [f"/pulls/{number}/reviews/{id}/comments" for id in posted]
 
     def inline_comments(self, pull: Pull) -> list[Comment]:
-        return [one for path in self._paths_of_inline_comments(pull.number) for one in self._comments_at(path)]
+        return [comment for path in self._paths_of_inline_comments(pull.number) for comment in self._comments_at(path)]
 
     def comment_inline(self, pull: Pull, comments: list[Inline]) -> None:
         me = self.me()
@@ -89,8 +93,11 @@ class Gitea(Github):
 
     def unresolved_posts(self, number: int) -> list[Post]:
         paths = self._paths_of_inline_comments(number)
-        found = [one for path in paths for one in self.client.pages(self.repo_path + path, **self.page_size)]
-        posts = [post_of(one, f"{one['path']}:{one['position'] or one['original_position']}") for one in found]
+        found = [comment for path in paths for comment in self.client.pages(self.repo_path + path, **self.page_size)]
+        posts = [
+            post_of(comment, f"{comment['path']}:{comment['position'] or comment['original_position']}")
+            for comment in found
+        ]
         # Only the first comment at a line names who has resolved the thread.
-        resolved = {post.place for post, one in zip(posts, found, strict=True) if one["resolver"]}
+        resolved = {post.place for post, comment in zip(posts, found, strict=True) if comment["resolver"]}
         return [post for post in posts if post.place not in resolved]

@@ -116,11 +116,13 @@ class Github:
 
     def commit_messages(self, pull: Pull) -> list[str]:
         commits = self.client.pages(f"{self.repo_path}/pulls/{pull.number}/commits", "sha", **self.page_size)
-        return [one["commit"]["message"] for one in commits if len(one["parents"]) < 2]
+        return [commit["commit"]["message"] for commit in commits if len(commit["parents"]) < 2]
 
     def _comments_at(self, path: str) -> list[Comment]:
         found = self.client.pages(self.repo_path + path, **self.page_size)
-        return [Comment(one["id"], (one["user"] or {}).get("login", ""), one["body"] or "") for one in found]
+        return [
+            Comment(comment["id"], (comment["user"] or {}).get("login", ""), comment["body"] or "") for comment in found
+        ]
 
     def comments(self, pull: Pull) -> list[Comment]:
         return self._comments_at(f"/issues/{pull.number}/comments")
@@ -141,7 +143,9 @@ class Github:
             "commit_id": pull.head,
             "event": "COMMENT",
             "body": "Findings at their lines. The summary comment has the verdict.",
-            "comments": [{"path": one.path, "body": one.body, **self._position(one)} for one in comments],
+            "comments": [
+                {"path": comment.path, "body": comment.body, **self._position(comment)} for comment in comments
+            ],
         }
         path = f"{self.repo_path}/pulls/{pull.number}/reviews"
         self.client.write("POST", path, review, lambda: has_body(self.inline_comments(pull), comments[0].body))
@@ -197,8 +201,8 @@ class Github:
 
     def open_proposal_from(self, branch: str) -> Proposal | None:
         pulls = self.client.pages(f"{self.repo_path}/pulls", state="open", **self.page_size)
-        own = (one for one in pulls if (one["head"]["repo"] or {}).get("id") == one["base"]["repo"]["id"])
-        return next((_proposal(one) for one in own if one["head"]["ref"] == branch), None)
+        own = (pull for pull in pulls if (pull["head"]["repo"] or {}).get("id") == pull["base"]["repo"]["id"])
+        return next((_proposal(pull) for pull in own if pull["head"]["ref"] == branch), None)
 
     def open_pull(self, head: str, base: str, title: str, body: str) -> str:
         request = {"head": head, "base": base, "title": title, "body": body}
@@ -252,9 +256,11 @@ class Github:
         found = list(self.client.pages(f"{self.repo_path}/pulls/{number}/comments", **self.page_size))
         threads = self._threads(number) if found else ()
         first_bodies = {thread["comments"]["nodes"][0]["body"] for thread in threads if thread["isResolved"]}
-        resolved = {one["id"] for one in found if one["body"] in first_bodies}
-        kept = [one for one in found if one.get("in_reply_to_id", one["id"]) not in resolved]
-        return [post_of(one, f"{one['path']}:{one['line'] or one['original_line']}") for one in kept]
+        resolved = {comment["id"] for comment in found if comment["body"] in first_bodies}
+        kept = [comment for comment in found if comment.get("in_reply_to_id", comment["id"]) not in resolved]
+        return [
+            post_of(comment, f"{comment['path']}:{comment['line'] or comment['original_line']}") for comment in kept
+        ]
 
     def answer(self, trigger: Trigger, body: str, instead_of: Post | None) -> None:
         earlier = Comment(instead_of.id, instead_of.author, instead_of.body) if instead_of else None

@@ -89,7 +89,7 @@ class Gitlab:
 
     def commit_messages(self, pull: Pull) -> list[str]:
         newest_first = self.client.pages(f"{self._path(pull.number)}/commits", per_page=100)
-        return [one["message"] for one in newest_first if len(one.get("parent_ids", [])) < 2][::-1]
+        return [commit["message"] for commit in newest_first if len(commit.get("parent_ids", [])) < 2][::-1]
 
     def comments(self, pull: Pull) -> list[Comment]:
         notes = self.client.pages(f"{self._path(pull.number)}/notes", per_page=100)
@@ -113,13 +113,19 @@ class Gitlab:
     def comment_inline(self, pull: Pull, comments: list[Inline]) -> None:
         version = self._version(pull.number)
         commits = {f"{name}_sha": version[f"{name}_commit_sha"] for name in ("base", "start", "head")}
-        for one in comments:
-            lines = {name: number for name, number in (("old_line", one.old), ("new_line", one.new)) if number}
-            position = {"position_type": "text", "old_path": one.old_path, "new_path": one.path, **commits, **lines}
+        for comment in comments:
+            lines = {name: number for name, number in (("old_line", comment.old), ("new_line", comment.new)) if number}
+            position = {
+                "position_type": "text",
+                "old_path": comment.old_path,
+                "new_path": comment.path,
+                **commits,
+                **lines,
+            }
             try:
                 path = f"{self._path(pull.number)}/discussions"
-                took_effect = partial(self._has_inline, pull, one.body)
-                self.client.write("POST", path, {"body": one.body, "position": position}, took_effect)
+                took_effect = partial(self._has_inline, pull, comment.body)
+                self.client.write("POST", path, {"body": comment.body, "position": position}, took_effect)
             except ForgeError as error:
                 if error.status not in (400, 422):  # If one position is refused, the other comments are still posted.
                     raise
@@ -158,8 +164,8 @@ class Gitlab:
 
     def open_proposal_from(self, branch: str) -> Proposal | None:
         found = self.client.get(f"{self.project}/merge_requests", source_branch=branch, state="opened")
-        own = (_proposal(one) for one in found if one["source_project_id"] == one["target_project_id"])
-        return next((one for one in own if one.branch == branch), None)
+        own = (_proposal(request) for request in found if request["source_project_id"] == request["target_project_id"])
+        return next((proposal for proposal in own if proposal.branch == branch), None)
 
     def open_pull(self, head: str, base: str, title: str, body: str) -> str:
         request = {"source_branch": head, "target_branch": base, "title": title, "description": body}

@@ -41,7 +41,7 @@ def paths() -> Iterator[Path]:
         yield from _places(name)
     for variable in _VARIABLES_WITH_PATHS:
         yield from named_by(variable)
-    for name in (".env", *(name for one in ECOSYSTEMS for name in one.registry_settings.split())):
+    for name in (".env", *(name for ecosystem in ECOSYSTEMS for name in ecosystem.registry_settings.split())):
         yield from filter(_holds_login, _places(name))
 
 

@@ -98,7 +98,7 @@ def _wrap(argv: list[str], access: Access, own_network: bool) -> list[str]:
 
 
 def _call(function: str, *arguments: int | bytes | None) -> int:
-    words = [ctypes.c_long(one) if isinstance(one, int) else one for one in arguments]
+    words = [ctypes.c_long(argument) if isinstance(argument, int) else argument for argument in arguments]
     result: int = getattr(ctypes.CDLL(None, use_errno=True), function)(*words)
     if result < 0:
         raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()), function)

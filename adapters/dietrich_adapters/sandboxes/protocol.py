@@ -44,7 +44,7 @@ def without(path: Path, exceptions: Collection[Path]) -> Iterator[Path]:
     """Yield the fewest paths that together hold all of `path` but the exceptions. Links are left out."""
     if path in exceptions:
         return
-    if not (inside := [one for one in exceptions if one.is_relative_to(path)]):
+    if not (inside := [exception for exception in exceptions if exception.is_relative_to(path)]):
         yield path
         return
     with suppress(OSError):

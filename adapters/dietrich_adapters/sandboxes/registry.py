@@ -13,5 +13,5 @@ def candidates(kind: str | None) -> list[Sandbox]:
     on_linux: list[Sandbox] = [Bubblewrap(), Landlock()]
     on_macos: list[Sandbox] = [SandboxExec()]
     if kind:
-        return [one for one in (*on_linux, *on_macos) if one.name == kind]
+        return [sandbox for sandbox in (*on_linux, *on_macos) if sandbox.name == kind]
     return on_macos if sys.platform == "darwin" else on_linux

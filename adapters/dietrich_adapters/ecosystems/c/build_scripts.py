@@ -32,7 +32,7 @@ def with_tests_of(source: bytes, tests: bytes) -> bytes:
             pairs.append((b"".join(ours[start:end]), b"".join(theirs[their_start:their_end])))
     if not any(_differ_in_tests(*pair) for pair in pairs):
         return source
-    return b"".join(other if _differ_in_tests(one, other) else one for one, other in pairs)
+    return b"".join(other if _differ_in_tests(own, other) else own for own, other in pairs)
 
 
 def _statements(script: bytes) -> Iterator[bytes]:
@@ -50,9 +50,9 @@ def _statements(script: bytes) -> Iterator[bytes]:
         yield statement
 
 
-def _differ_in_tests(one: bytes, other: bytes) -> bool:
-    one, other = (re.sub(rb"(?m)^\s*#.*", b"", side) for side in (one, other))
-    if one.split() == other.split():
+def _differ_in_tests(own: bytes, other: bytes) -> bool:
+    own, other = (re.sub(rb"(?m)^\s*#.*", b"", side) for side in (own, other))
+    if own.split() == other.split():
         return False
-    changed_words = set(_WORD.findall(one)) ^ set(_WORD.findall(other))
-    return bool(_DEFINES_A_TEST.search(one + other)) or any(map(_NAMES_A_TEST.search, changed_words))
+    changed_words = set(_WORD.findall(own)) ^ set(_WORD.findall(other))
+    return bool(_DEFINES_A_TEST.search(own + other)) or any(map(_NAMES_A_TEST.search, changed_words))

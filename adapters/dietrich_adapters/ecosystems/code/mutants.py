@@ -52,8 +52,10 @@ def of_statement(statement: Statement, lines: set[int]) -> list[Mutant]:
     if _NOT_WORTH_A_TEST.search(" ".join(map(source.text, code))):
         return []
     order = [*_SWAPS]
-    found = sorted(_possible(statement), key=lambda one: order.index(one.old) if one.old in _SWAPS else len(order))
-    return list({one.line: one for one in reversed(found) if one.line in lines}.values())[::-1]
+    found = sorted(
+        _possible(statement), key=lambda mutant: order.index(mutant.old) if mutant.old in _SWAPS else len(order)
+    )
+    return list({mutant.line: mutant for mutant in reversed(found) if mutant.line in lines}.values())[::-1]
 
 
 def parses(mutant: Mutant, source: Source) -> bool:
@@ -62,7 +64,7 @@ def parses(mutant: Mutant, source: Source) -> bool:
 
 def _possible(statement: Statement) -> Iterator[Mutant]:
     pairs = [node for node in statement.own if node.type in ("is not", "not in")]
-    for token in [*pairs, *(one for one in statement.tokens if one.parent not in pairs)]:
+    for token in [*pairs, *(leaf for leaf in statement.tokens if leaf.parent not in pairs)]:
         old = token.type if token in pairs else statement.source.text(token)
         if new := _replacement(token, old):
             yield Mutant(syntax.lines(token).start, token.start_byte, token.end_byte, old, new)

@@ -120,10 +120,10 @@ def _kind(source: Source, name: "Node") -> Kind:
 def _holder(source: Source, node: "Node") -> str:
     """A test in the style of `it("adds", ...)` goes by its title."""
     around = [outer for outer in syntax.ancestors(node) if is_a(outer, f"{_FUNCTION}|block")]
-    if named := [one for outer in around if is_a(outer, _FUNCTION) and (one := _function(source, outer))]:
-        return next((one for one in reversed(named) if one.hides_its_locals), named[0]).label
+    if named := [function for outer in around if is_a(outer, _FUNCTION) and (function := _function(source, outer))]:
+        return next((function for function in reversed(named) if function.hides_its_locals), named[0]).label
     for outer in around:
-        call = next((one for one in syntax.ancestors(outer) if is_a(one, _CALL)), None)
+        call = next((ancestor for ancestor in syntax.ancestors(outer) if is_a(ancestor, _CALL)), None)
         if title := _TITLE.match(source.text(call)[:200]):
             return title[1]
     return _owner(source, node)

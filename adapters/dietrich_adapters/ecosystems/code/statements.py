@@ -73,7 +73,9 @@ class Statement:
 def find(source: Source) -> list[Statement]:
     nodes = dict.fromkeys(node for node in _candidates(source) if not _is_declaration(source, node))
     found = [Statement(node, list(_own_nodes(node, nodes)), _named_function(source, node), source) for node in nodes]
-    return sorted((one for one in found if one.tokens), key=lambda one: one.node.start_byte)
+    return sorted(
+        (statement for statement in found if statement.tokens), key=lambda statement: statement.node.start_byte
+    )
 
 
 def function_lines(source: Source) -> list[int]:
@@ -130,5 +132,5 @@ def _has_name(source: Source, function: "Node") -> bool:
 
 
 def _named_function(source: Source, node: "Node") -> "Node | None":
-    functions = [one for one in syntax.ancestors(node) if is_a(one, _FUNCTION) and _has_name(source, one)]
+    functions = [outer for outer in syntax.ancestors(node) if is_a(outer, _FUNCTION) and _has_name(source, outer)]
     return functions[-1] if functions else None

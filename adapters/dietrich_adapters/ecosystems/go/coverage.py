@@ -18,7 +18,7 @@ _STARTS_A_PROGRAM = re.compile(rb'exec\.Command(?:Context)?\((?!.*(?:os\.Args\[0
 
 def request(recording: Recording) -> None:
     (recording.folder / "go.request").write_text(
-        json.dumps([str(recording.checkout / one) for one in recording.changed])
+        json.dumps([str(recording.checkout / path) for path in recording.changed])
     )
 
 
@@ -66,7 +66,7 @@ def _by_import_path(files: list[str]) -> dict[str, str]:
 
 
 def read(recording: Recording, run: SuiteRun) -> Iterator[tuple[str, Lines]]:
-    calls = [json.loads(one.read_text()) for one in recording.folder.glob("go-*.json")]
+    calls = [json.loads(saved.read_text()) for saved in recording.folder.glob("go-*.json")]
     tests = (recording.checkout / path for path in run.tracked if path.endswith("_test.go") and "vendor/" not in path)
     if not calls or None in calls or any(_STARTS_A_PROGRAM.search(file.read_bytes()) for file in tests):
         return
@@ -75,7 +75,10 @@ def read(recording: Recording, run: SuiteRun) -> Iterator[tuple[str, Lines]]:
         profiles = [call[file] for call in calls if file in call]
         if profiles and None not in profiles:  # A file that its build tags exclude is in no profile.
             blocks = [
-                (range(first, last + 1), count) for one in profiles for first, last, size, count in one if size or count
+                (range(first, last + 1), count)
+                for profile in profiles
+                for first, last, size, count in profile
+                if size or count
             ]
             hit = {line for lines, count in blocks if count for line in lines}
             missed = frozenset(line for lines, _ in blocks for line in lines) - hit

@@ -59,7 +59,9 @@ class Jvm(Ecosystem):
             for program in ["./mvnw", "mvn"] if "mvnw" in files else ["mvn"]:
                 yield Command("test", f"{program} -B test", "pom.xml")
         # A build of several projects may have only its settings at the top.
-        if name := next((one for one in ("build.gradle", "build.gradle.kts", *_GRADLE_SETTINGS) if one in files), None):
+        if name := next(
+            (script for script in ("build.gradle", "build.gradle.kts", *_GRADLE_SETTINGS) if script in files), None
+        ):
             for program in ["./gradlew", "gradle"] if "gradlew" in files else ["gradle"]:
                 yield Command("test", f"{program} test --continue --no-build-cache --no-daemon", name)
 
@@ -67,7 +69,7 @@ class Jvm(Ecosystem):
         """The version is the oldest long-term one that can build the project. Maven 3.9 and Gradle 9 run on 17."""
         scripts = "".join(map(folder.text, _BUILD_SCRIPTS.split()))
         wanted = max(map(int, _JAVA_VERSION.findall(scripts)), default=17)
-        lasting = next((one for one in (17, 21, 25) if one >= wanted), wanted)
+        lasting = next((release for release in (17, 21, 25) if release >= wanted), wanted)
         version = folder.pinned_version("java", ".java-version").removeprefix("1.").partition(".")[0] or str(lasting)
         action = Action("actions/setup-java@v4", {"distribution": "temurin", "java-version": version})
         if "pom.xml" in folder.files:

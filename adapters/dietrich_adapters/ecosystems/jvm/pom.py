@@ -35,7 +35,11 @@ def _replace_children(ours: Element, theirs: Element | None, tags: re.Pattern[st
     """Give `ours` the children of `theirs` that have these tags, unless they are the same but for their layout."""
 
     def contents(children: list[Element]) -> list[object]:
-        return [(one.tag, one.attrib, (one.text or "").strip(), len(one)) for top in children for one in top.iter()]
+        return [
+            (element.tag, element.attrib, (element.text or "").strip(), len(element))
+            for top in children
+            for element in top.iter()
+        ]
 
     old = [child for child in ours if tags.fullmatch(child.tag)]
     new = [child for child in ([] if theirs is None else theirs) if tags.fullmatch(child.tag)]

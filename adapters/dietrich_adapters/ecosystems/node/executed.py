@@ -24,10 +24,12 @@ def request(env: dict[str, str], recording: Recording) -> None:
 
 def read(recording: Recording, run: SuiteRun) -> Iterator[tuple[str, Lines]]:
     ignored = _process_ids(recording, "ignored")
-    reports = [one for one in recording.folder.glob("v8/coverage-*.json") if one.name.split("-")[1] not in ignored]
-    if _process_ids(recording, "started") - ignored - {one.name.split("-")[1] for one in reports}:
+    reports = [
+        report for report in recording.folder.glob("v8/coverage-*.json") if report.name.split("-")[1] not in ignored
+    ]
+    if _process_ids(recording, "started") - ignored - {report.name.split("-")[1] for report in reports}:
         return  # A process was killed, or has reported elsewhere.
-    by_runners = [json.loads(one.read_bytes()) for one in recording.folder.glob("node-istanbul-*")]
+    by_runners = [json.loads(report.read_bytes()) for report in recording.folder.glob("node-istanbul-*")]
     if len(by_runners) < len([*run.reports.glob("jest-*.jsonl"), *run.reports.glob("vitest-*.jsonl")]):
         return
     built = {path for path in run.written(*_SCRIPTS) if "coverage" not in PurePath(path).parts}
@@ -100,7 +102,7 @@ def _kind(path: str) -> tuple[str, bool]:
 
 
 def _process_ids(recording: Recording, state: str) -> set[str]:
-    return {one.name.rpartition("-")[2] for one in recording.folder.glob(f"node-{state}-*")}
+    return {marker.name.rpartition("-")[2] for marker in recording.folder.glob(f"node-{state}-*")}
 
 
 def _add_istanbul(hits: v8.Hits, file: dict[str, Any]) -> None:

@@ -55,7 +55,7 @@ def prepare(destination: Destination) -> Setup:
     addons = [folder for folder in addons if not is_auxiliary(folder) and not in_test_folder(f"{folder}/")]
 
     local = _local_packages(files) if sources else {}
-    copied = [folder for name, folder in local.items() if any(_is_copy(one, name) for one in sources.values())]
+    copied = [folder for name, folder in local.items() if any(_is_copy(modules, name) for modules in sources.values())]
     inputs = [path for path in files.paths if any(is_below(path, folder) for folder in copied)] if copied else []
 
     def fill() -> None:
@@ -113,7 +113,7 @@ def _is_copy(modules: Path, name: str) -> bool:
 def _refresh_copy(modules: Path, name: str, source: Path) -> None:
     if _is_copy(modules, name):
         copy = (modules / name).resolve()
-        for old in (one for one in copy.iterdir() if one.name != "node_modules"):
+        for old in (entry for entry in copy.iterdir() if entry.name != "node_modules"):
             _remove_package(old)
         shutil.copytree(source, copy, symlinks=True, dirs_exist_ok=True, ignore=shutil.ignore_patterns("node_modules"))
 

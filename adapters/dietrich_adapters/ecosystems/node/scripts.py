@@ -25,7 +25,7 @@ def commands(files: Collection[str], package: str) -> Iterator[Command]:
     for tool in (own_tool, "npm"):
         yield from (Command("test", line, _SOURCE, is_fallback=tool != own_tool) for line in _test_lines(tool, scripts))
         for kind in ("lint", "types"):
-            if name := next((one for one in SCRIPT_NAMES[kind] if one in scripts), None):
+            if name := next((usual for usual in SCRIPT_NAMES[kind] if usual in scripts), None):
                 yield Command(kind, f"{tool} run {name}", _SOURCE)
     if "pnpm-workspace.yaml" in files:
         yield Command("test", "pnpm -r test", "pnpm-workspace.yaml")

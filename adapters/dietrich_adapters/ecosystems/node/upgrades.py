@@ -86,13 +86,15 @@ def _entries(path: str, content: str) -> set[str]:
         entries = [*_dependencies(path, content).items(), *((key, data[key]) for key in _RULES if data.get(key))]
     else:
         locked = data.get("packages") or data.get("dependencies") or {}
-        entries = [(name, [one.get("version"), one.get("resolved")]) for name, one in locked.items() if name]
+        entries = [
+            (name, [package.get("version"), package.get("resolved")]) for name, package in locked.items() if name
+        ]
     return {json.dumps(entry, sort_keys=True) for entry in entries}
 
 
 def _dependencies(path: str, content: str) -> dict[str, object]:
     lists = map(parse_manifest(path, content).get, reversed(_LISTS))
-    return {name: version for one in lists if isinstance(one, dict) for name, version in one.items()}
+    return {name: version for listed in lists if isinstance(listed, dict) for name, version in listed.items()}
 
 
 def _commands(destination: Destination, changed: list[str], manifests: list[str]) -> list[str]:
@@ -115,7 +117,7 @@ def _install_root(path: str, manifests: list[str]) -> str:
     """Return the nearest folder with a lock file, or else the outermost with a package.json."""
     parts = path.split("/")[:-1]
     upwards = ["/".join(parts[:depth]) for depth in range(len(parts), -1, -1)]
-    locked = {posixpath.dirname(one) for one in manifests if name_of(one) != "package.json"}
+    locked = {posixpath.dirname(manifest) for manifest in manifests if name_of(manifest) != "package.json"}
     with_lock = [folder for folder in upwards if folder in locked]
     with_package = [folder for folder in reversed(upwards) if posixpath.join(folder, "package.json") in manifests]
     return [*with_lock, *with_package, upwards[0]][0]

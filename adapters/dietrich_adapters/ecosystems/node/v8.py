@@ -48,9 +48,9 @@ def own_places(script: dict[str, Any], file: Path) -> Places | None:
     text = re.sub("[\U00010000-\U0010ffff]", "__", text)
     # Where Node strips types, it blanks them and appends the file's name.
     endings = ["", *(f"\n\n//# sourceURL={name}{end}" for name in (script["url"], file) for end in ("", ";"))]
-    for one in (text, text.removeprefix("\ufeff")):
-        if _length(script) - len(one) in map(len, endings):
-            lines = one.split("\n")
+    for variant in (text, text.removeprefix("\ufeff")):
+        if _length(script) - len(variant) in map(len, endings):
+            lines = variant.split("\n")
             starts = accumulate((len(line) + 1 for line in lines), initial=0)
             numbered = enumerate(zip(starts, lines, strict=False), 1)
             return [(start + word.start(), n) for n, (start, line) in numbered for word in re.finditer(r"\w+|\S", line)]

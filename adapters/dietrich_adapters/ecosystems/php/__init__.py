@@ -86,7 +86,9 @@ class Php(Ecosystem):
             yield from (Command("test", program, settings) for program in _programs(files, composer))
             if composer:  # Only a PHPUnit that Composer has installed loads the autoloader by itself.
                 yield Command("test", f"phpunit --bootstrap {_vendor_name(composer)}/autoload.php", settings)
-        yield from (Command("test", f"composer run-script {one}", "composer.json") for one in names if one not in plain)
+        yield from (
+            Command("test", f"composer run-script {name}", "composer.json") for name in names if name not in plain
+        )
 
     def ci_setup(self, folder: CiFolder) -> CiSetup:
         """PHP's own image has no Composer, so the job takes both from Debian."""
@@ -101,7 +103,7 @@ class Php(Ecosystem):
         folders = sorted({path.partition("/")[0] for path in tests if path.endswith("Test.php") and "/" in path})
         if not folders:
             return []
-        folder = next((one for one in folders if one.lower() in ("test", "tests")), folders[0])
+        folder = next((name for name in folders if name.lower() in ("test", "tests")), folders[0])
         options = " --bootstrap vendor/autoload.php" if "composer.json" in files else ""
         return [f"{program}{options} {shlex.quote(f'./{folder}')}" for program in _programs(files, "")]
 
@@ -177,5 +179,7 @@ def _autoloaded(files: TreeFiles, folder: str) -> object:
     if _table(composer, "config").get("classmap-authoritative"):
         listed = ["."]
     places = [posixpath.normpath(f"/{folder}/{entry.partition('*')[0]}").lstrip("/") for entry in listed]
-    sources = [one for one in files.paths if one.endswith((".php", ".inc")) and any(is_below(one, at) for at in places)]
+    sources = [
+        path for path in files.paths if path.endswith((".php", ".inc")) and any(is_below(path, at) for at in places)
+    ]
     return rules, {path: _DECLARATION.findall(text) for path, text in files.texts(sources).items()}

@@ -193,7 +193,11 @@ class Python(Ecosystem):
     def package_folders(self, user: UserCheckout, words: list[str]) -> list[Path]:
         named = [Interpreter(Path(word)) for word in words if re.fullmatch(r"/.*/python[\d.]*", word)]
         interpreters = filter(None, [interpreter_of(user), *of_subfolders(user).values(), *named])
-        return [path for one in interpreters for path in (one.path.resolve(), *one.sites, *one.editable(user.roots))]
+        return [
+            path
+            for interpreter in interpreters
+            for path in (interpreter.path.resolve(), *interpreter.sites, *interpreter.editable(user.roots))
+        ]
 
     def prepare(self, destination: Destination) -> Setup:
         from dietrich_adapters.ecosystems.python import overlay

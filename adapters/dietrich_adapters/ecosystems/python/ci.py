@@ -50,7 +50,7 @@ def _version(folder: CiFolder) -> str:
     ):
         wanted = re.sub(r"^~?(\d+\.\d+)(\.\*)?$", r"==\1.*", wanted.strip().replace("^", ">="))  # Poetry's and Pipenv's
         with suppress(InvalidSpecifier, StopIteration):
-            return next(one for one in _VERSIONS if f"{one}.99" in SpecifierSet(wanted))
+            return next(version for version in _VERSIONS if f"{version}.99" in SpecifierSet(wanted))
     return _VERSIONS[0]
 
 
@@ -104,7 +104,7 @@ def _with_pip(folder: CiFolder, project: dict[str, Any]) -> list[str]:
     if not (extras or groups or _for_tests(lists)) and (of_tox := _of_tox(folder)):
         sources.append(shlex.join(of_tox))
     declared = dependencies.read({name: folder.text(name) for name in lists})
-    if "pytest" not in [*(one.name for one in declared), *" ".join([*sources, folder.done]).split()]:
+    if "pytest" not in [*(dependency.name for dependency in declared), *" ".join([*sources, folder.done]).split()]:
         sources.append("pytest")
     if re.search(r"\bpip3? install\b", folder.done):  # What those commands install must be in the same environment.
         return [f"python3 -m pip install {source}" for source in sources]

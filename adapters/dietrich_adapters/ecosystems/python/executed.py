@@ -91,7 +91,7 @@ def _read_logs(recording: Recording, files: list[_Hits]) -> list[str]:
 def _from_coverage_py(checkout: Path, path: str) -> set[int]:
     """Return the lines of a file in the data that the project's own coverage.py has left above it."""
     lines: set[int] = set()
-    for folder in (checkout / one for one in PurePath(path).parents):
+    for folder in (checkout / parent for parent in PurePath(path).parents):
         names = [str(checkout / path), os.path.relpath(checkout / path, folder)]
         where = "WHERE file_id IN (SELECT id FROM file WHERE path IN (?, ?))"
         for data in [*folder.glob(".coverage"), *folder.glob(".coverage.*")]:
@@ -114,4 +114,4 @@ def _is_loaded_in_another_form(path: str, run: SuiteRun) -> bool:
     """A build may have compiled or rewritten the module."""
     module = PurePath(path)
     names = (PurePath(file) for file in run.loaded)
-    return any(one.name.partition(".")[0] == module.stem and one.parent.name == module.parent.name for one in names)
+    return any(name.name.partition(".")[0] == module.stem and name.parent.name == module.parent.name for name in names)

@@ -56,7 +56,7 @@ class Interpreter:
     @cached_property
     def last_install(self) -> float:
         """The time at which a package was last installed."""
-        return max((one.stat().st_mtime for site in self.sites for one in site.glob("*.dist-info")), default=0)
+        return max((info.stat().st_mtime for site in self.sites for info in site.glob("*.dist-info")), default=0)
 
     def installer(self, prefers_uv: bool = False) -> str:
         """Return the start of a command that installs into the active environment."""
@@ -85,8 +85,8 @@ class Interpreter:
         for site in self.sites:
             for hook in site.glob("_*editable*.py"):
                 found += map(Path, re.findall(r"""['"](/[^'"]+)['"]""", os.fsdecode(hook.read_bytes())))
-        outside = [one for one in found if not any(map(one.resolve().is_relative_to, except_in))]
-        return [path for one in outside for path in _importable(one)]
+        outside = [place for place in found if not any(map(place.resolve().is_relative_to, except_in))]
+        return [path for place in outside for path in _importable(place)]
 
 
 def pth_lines(file: Path) -> list[str]:
@@ -97,7 +97,9 @@ def _importable(place: Path) -> list[Path]:
     """The folder is often a whole checkout, with tools and data beside the code."""
     if (place / "__init__.py").exists() or not place.is_dir():
         return [place, place.with_suffix(".py")] if place.name else []
-    packages = [one for one in place.glob("*/") if one.name.isidentifier() and one.name not in _NEVER_PACKAGES]
+    packages = [
+        folder for folder in place.glob("*/") if folder.name.isidentifier() and folder.name not in _NEVER_PACKAGES
+    ]
     return [*packages, *place.glob("*.py"), *place.glob("*.so")]
 
 

@@ -45,7 +45,7 @@ def prepare(destination: Destination) -> Setup:
     projects = [folder for folder in project_folders(destination.new, PROJECT_FILES) if not is_auxiliary(folder)]
     sharing = [folder for folder in projects if not any(is_below(folder, other) for other in own if other)]
     main = Overlay(interpreter, destination, list(dict.fromkeys([user.folder, *sharing])))
-    others = {folder: Overlay(one, destination, [folder]) for folder, one in own.items()}
+    others = {folder: Overlay(own_interpreter, destination, [folder]) for folder, own_interpreter in own.items()}
     overlays = [main, *others.values()]
     upgrades = [upgrade for overlay in overlays for upgrade in overlay.upgrades]
     builds = [build for overlay in overlays for build in overlay.builds]
@@ -61,8 +61,8 @@ def prepare(destination: Destination) -> Setup:
         fill=fill,
         activate=main.activate,
         activate_in={folder: overlay.activate for folder, overlay in others.items()},
-        commands=[command for one in upgrades if one.is_required for command in one.commands],
-        optional_commands=[command for one in upgrades if not one.is_required for command in one.commands],
+        commands=[command for upgrade in upgrades if upgrade.is_required for command in upgrade.commands],
+        optional_commands=[command for upgrade in upgrades if not upgrade.is_required for command in upgrade.commands],
         builds=[build.command for build in builds],
         sources=[path for build in builds for path in build.sources],
     )
@@ -108,7 +108,7 @@ class Overlay:
         self.first_on_path = [path for folder in projects for path in self._source_folders(folder)]
         self.upgrades = list(filter(None, (_upgrade(interpreter, destination, folder) for folder in projects)))
         self.builds = list(filter(None, (extensions.build(interpreter, destination, folder) for folder in projects)))
-        dropped = {name for one in self.upgrades for name in one.hidden_modules}
+        dropped = {name for upgrade in self.upgrades for name in upgrade.hidden_modules}
         self.hidden_modules = dropped if len(projects) == 1 else set()  # Another project may still need them.
 
     def _source_folders(self, folder: str) -> list[Path]:
@@ -150,12 +150,12 @@ class Overlay:
         env.pop("VIRTUAL_ENV", None)
         if exists:
             env["VIRTUAL_ENV"] = str(self.path)
-        elif any(one.is_required and one.commands for one in self.upgrades):
+        elif any(upgrade.is_required and upgrade.commands for upgrade in self.upgrades):
             raise SetupError("No environment could be made for the new dependencies.", "Install `venv`.")
         if self.place_in_tree:  # `uv run` must take the overlay as it is.
             env |= {"UV_NO_SYNC": "1", "UV_PROJECT_ENVIRONMENT": str(self.path)}
         # A command that names the user's interpreter by its whole path bypasses the overlay, but not PYTHONPATH.
-        differs = any(one.commands for one in self.upgrades) or self.hidden_modules
+        differs = any(upgrade.commands for upgrade in self.upgrades) or self.hidden_modules
         own_sites = map(str, self.path.glob("lib/*/site-packages")) if differs else ()
         editable = map(self._redirect, self._editable_folders())
         env["PYTHONPATH"] = ":".join(filter(None, [*own_sites, *editable, env.get("PYTHONPATH")]))

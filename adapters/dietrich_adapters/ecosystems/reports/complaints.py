@@ -52,7 +52,7 @@ def read(output: str, files: Collection[str], folder: str) -> list[Complaint]:
     """Return the complaints about these files. The tool ran in `folder`, and a whole path starts at the tree's top."""
     lines = [line[:_LONGEST_LINE].rstrip() for line in output.splitlines()]
     found = _complaints(lines, _Paths(files, folder))
-    return [one for one in found if not re.match(r"(note|info|help)\b", one.message)]
+    return [complaint for complaint in found if not re.match(r"(note|info|help)\b", complaint.message)]
 
 
 def _complaints(lines: list[str], paths: _Paths) -> Iterator[Complaint]:

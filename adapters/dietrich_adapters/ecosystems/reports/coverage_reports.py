@@ -60,6 +60,6 @@ def _cobertura(report: Path, folders: list[Path]) -> Iterator[_Entry]:
             return
     root = ElementTree.parse(report).getroot()
     sources = [(source.text or "").strip() for source in root.iterfind("sources/source")] or [""]
-    for one in root.iterfind("packages/package/classes/class"):
-        counts = {int(line.attrib["number"]): int(line.attrib["hits"] != "0") for line in one.iterfind("lines/line")}
-        yield [folder / source / one.attrib["filename"] for folder in folders for source in sources], counts
+    for entry in root.iterfind("packages/package/classes/class"):
+        counts = {int(line.attrib["number"]): int(line.attrib["hits"] != "0") for line in entry.iterfind("lines/line")}
+        yield [folder / source / entry.attrib["filename"] for folder in folders for source in sources], counts

@@ -84,10 +84,10 @@ class Rust(Ecosystem):
         manifest = manifests.get("Cargo.toml", "")
         workspace = parse_manifest("Cargo.toml", manifest).get("workspace")
         if not isinstance(workspace, dict) or any(
-            is_below(subfolder, str(one)) for one in workspace.get("exclude", [])
+            is_below(subfolder, str(excluded)) for excluded in workspace.get("exclude", [])
         ):
             return False
-        members = [posixpath.normpath(str(one)) for one in workspace.get("members", [])]
+        members = [posixpath.normpath(str(member)) for member in workspace.get("members", [])]
         return any(fnmatch(subfolder, member) for member in members) or f'"{subfolder}"' in manifest
 
     def toolchain_stamp(self, env: Mapping[str, str]) -> object:

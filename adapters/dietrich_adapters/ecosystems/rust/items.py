@@ -58,7 +58,9 @@ def _items_in(source: Source, container: "Node") -> Iterator[Item]:
 
 def _all_items(source: Source) -> list[Item]:
     containers = source.find("source_file|declaration_list|block|ERROR")
-    return sorted((item for one in containers for item in _items_in(source, one)), key=lambda item: item.span[0])
+    return sorted(
+        (item for container in containers for item in _items_in(source, container)), key=lambda item: item.span[0]
+    )
 
 
 def tests_in(source: Source) -> list[Item]:

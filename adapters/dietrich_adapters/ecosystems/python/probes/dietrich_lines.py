@@ -82,19 +82,19 @@ class _Recorder:
     def enter(self, test: "str | None") -> None:
         """From now on, lines belong to this test."""
         reached, self._reached = self._reached, set()
-        places = [f"{one.file.number}:{line}" for one in list(reached) for line in list(one.in_test)]
+        places = [f"{watched.file.number}:{line}" for watched in list(reached) for line in list(watched.in_test)]
         if places and self.test:
             self.note(f"test {','.join(places)} {self.test.encode('utf-8', 'replace').hex()}")
         self.test = test
-        for one in list(reached):
-            one.in_test = set()
-            self.watch_again(one)
+        for watched in list(reached):
+            watched.in_test = set()
+            self.watch_again(watched)
         self.verify()
 
     def after_fork(self) -> None:
         self.enter(None)  # The child may serve later tests too.
 
-    def watch_again(self, one: _Code) -> None:
+    def watch_again(self, watched: _Code) -> None:
         pass
 
     def verify(self) -> None:
@@ -106,26 +106,26 @@ class _Recorder:
     def resume(self) -> None:
         pass
 
-    def hit(self, one: _Code, line: int) -> None:
-        if line in one.shared:
+    def hit(self, watched: _Code, line: int) -> None:
+        if line in watched.shared:
             return
-        if self.test and one.names_tests:
-            one.in_test.add(line)
-            self._reached.add(one)
-            if line not in one.seen:
-                one.seen.add(line)
-                self.note(f"ran {one.file.number} {line}")
+        if self.test and watched.names_tests:
+            watched.in_test.add(line)
+            self._reached.add(watched)
+            if line not in watched.seen:
+                watched.seen.add(line)
+                self.note(f"ran {watched.file.number} {line}")
         else:
-            one.shared.add(line)
-            self.note(f"shared {one.file.number} {line}")
+            watched.shared.add(line)
+            self.note(f"shared {watched.file.number} {line}")
 
     def called(self, code: "CodeType", file: _File) -> _Code:
-        one = self._codes.get(id(code))
-        if not one:
-            one = self._codes[id(code)] = _Code(code, file)
+        watched = self._codes.get(id(code))
+        if not watched:
+            watched = self._codes[id(code)] = _Code(code, file)
             if code.co_flags & _IS_FUNCTION and not code.co_name.startswith("<"):
                 self.note(f"called {file.number} {code.co_firstlineno}")
-        return one
+        return watched
 
     def file_of(self, name: str) -> "_File | None":
         if name not in self._files:
@@ -201,15 +201,15 @@ class _Monitor(_Recorder):
         return self._monitoring.DISABLE
 
     def _on_line(self, code: "CodeType", line: int) -> object:
-        one = self._codes.get(id(code))
-        if one:
-            self.hit(one, line)
+        watched = self._codes.get(id(code))
+        if watched:
+            self.hit(watched, line)
         return self._monitoring.DISABLE
 
-    def watch_again(self, one: _Code) -> None:
+    def watch_again(self, watched: _Code) -> None:
         """restart_events() would do so for all code, and for all tools."""
-        self._monitoring.set_local_events(_TOOL, one.code, 0)
-        self._monitoring.set_local_events(_TOOL, one.code, self._monitoring.events.LINE)
+        self._monitoring.set_local_events(_TOOL, watched.code, 0)
+        self._monitoring.set_local_events(_TOOL, watched.code, self._monitoring.events.LINE)
 
 
 class _Tracer(_Recorder):
@@ -228,11 +228,11 @@ class _Tracer(_Recorder):
                 self.starts_child(frame)
             return None
 
-        def tracer_for(one: _Code) -> "Any":
+        def tracer_for(watched: _Code) -> "Any":
             def on_line(frame: "FrameType", event: str, argument: object) -> "Any":
                 line = frame.f_lineno
-                if line not in one.shared and line not in one.in_test and event == "line":
-                    self.hit(one, line)
+                if line not in watched.shared and line not in watched.in_test and event == "line":
+                    self.hit(watched, line)
                 return on_line
 
             return on_line
