@@ -121,11 +121,8 @@ def _found_in(text: str) -> Iterator[tuple[str, _Secret]]:
 
 @cache
 def _spellings(value: str) -> list[str]:
-    return list(
-        dict.fromkeys(
-            [value, unquote(value), quote(value, safe="", errors="replace"), json.dumps(value)[1:-1], repr(value)[1:-1]]
-        )
-    )
+    in_url = quote(value, safe="", errors="replace")
+    return list(dict.fromkeys([value, unquote(value), in_url, json.dumps(value)[1:-1], repr(value)[1:-1]]))
 
 
 def _is_public(value: str, secret: _Secret) -> bool:

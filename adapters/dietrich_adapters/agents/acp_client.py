@@ -68,9 +68,8 @@ class Client:
         self.refused_last = not allowed
         if not allowed:
             emit(refused=_command_or_title(tool_call))
-        chosen = next(
-            (option for option in options if option.kind == ("allow_once" if allowed else "reject_once")), None
-        )
+        wanted = "allow_once" if allowed else "reject_once"
+        chosen = next((option for option in options if option.kind == wanted), None)
         outcome = schema.AllowedOutcome(option_id=chosen.option_id) if chosen else schema.DeniedOutcome()
         return schema.RequestPermissionResponse(outcome=outcome)
 

@@ -60,9 +60,8 @@ class CodexTurn(Turn):
     def sandbox_settings(self) -> dict[str, Any]:
         call = self.call
         writable = [str(folder) for folder in call.writable]
-        if any(
-            "sandbox_workspace_write" in argument for argument in self.options.arguments
-        ):  # A profile would override those.
+        # A profile would override the user's own arguments for the sandbox.
+        if any("sandbox_workspace_write" in argument for argument in self.options.arguments):
             older = {"network_access": call.network, "exclude_slash_tmp": True, "writable_roots": writable}
             return {"sandbox_mode": "workspace-write", "sandbox_workspace_write": older}
         git = call.folder / ".git"

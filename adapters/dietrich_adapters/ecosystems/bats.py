@@ -85,11 +85,8 @@ class Bats(Ecosystem):
 def _targets(files: Collection[str]) -> list[str]:
     """Return the folders that hold the project's own bats files."""
     folders = {posixpath.dirname(path) for path in files if path.endswith(".bats") and not _NOT_OWN_TESTS.search(path)}
-    return [
-        f"./{folder}" if folder.startswith("-") else folder or "."
-        for folder in sorted(folders)
-        if not is_auxiliary(folder)
-    ]
+    own = [folder or "." for folder in sorted(folders) if not is_auxiliary(folder)]
+    return [f"./{folder}" if folder.startswith("-") else folder for folder in own]
 
 
 def run_suite(reports: Path, argv: list[str]) -> int:

@@ -117,10 +117,8 @@ def project_folders(files: TreeFiles, kinds: FileKinds) -> list[str]:
     """Return the folders that have one of these manifests, outermost first. The tests' samples do not count."""
     manifests = files.named(*kinds.manifests.split(), *kinds.package_lists.split())
     folders = {path.rpartition("/")[0] for path in manifests if "node_modules/" not in path}
-    return sorted(
-        (folder for folder in folders if not in_test_folder(folder)),
-        key=lambda folder: (bool(folder), folder.count("/"), folder),
-    )
+    own = [folder for folder in folders if not in_test_folder(folder)]
+    return sorted(own, key=lambda folder: (bool(folder), folder.count("/"), folder))
 
 
 def parse_manifest(name: str, text: str) -> dict[str, Any]:

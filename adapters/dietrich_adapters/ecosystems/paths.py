@@ -45,11 +45,8 @@ _PROSE = re.compile(
 
 def globs(kind: str) -> list[str]:
     """Return the globs of all ecosystems for one field of `FileKinds`."""
-    return [
-        glob
-        for files in (_COMMON, *(ecosystem.files for ecosystem in ECOSYSTEMS))
-        for glob in getattr(files, kind).split()
-    ]
+    kinds = [_COMMON, *(ecosystem.files for ecosystem in ECOSYSTEMS)]
+    return [glob for files in kinds for glob in getattr(files, kind).split()]
 
 
 @cache

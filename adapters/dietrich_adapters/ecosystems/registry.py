@@ -37,7 +37,8 @@ def of_source(path: str) -> Ecosystem:
 
 def of_runners(runners: list[str]) -> Ecosystem:
     """Return the ecosystem that all these test runners belong to, or one that knows nothing."""
-    return next((ecosystem for ecosystem in ECOSYSTEMS if runners and set(runners) <= set(ecosystem.runners)), _UNKNOWN)
+    owners = [ecosystem for ecosystem in ECOSYSTEMS if set(runners) <= set(ecosystem.runners)]
+    return owners[0] if runners and owners else _UNKNOWN
 
 
 def diagnose(output: str, symptom: Symptom) -> list[str]:

@@ -41,15 +41,12 @@ class Gitea(Github):
         return list(self.client.pages(f"{self.repo_path}/pulls/{number}/reviews", **self.page_size))
 
     def _paths_of_inline_comments(self, number: int) -> list[str]:
-        posted = [
-            review["id"]
-            for review in self._reviews(number)
-            if review["comments_count"] and review["state"] != "PENDING"
-        ]
-        return [f"/pulls/{number}/reviews/{id}/comments" for id in posted]
+        posted = [review for review in self._reviews(number) if review["comments_count"]]
+        return [f"/pulls/{number}/reviews/{review['id']}/comments" for review in posted if review["state"] != "PENDING"]
 
     def inline_comments(self, pull: Pull) -> list[Comment]:
-        return [comment for path in self._paths_of_inline_comments(pull.number) for comment in self._comments_at(path)]
+        paths = self._paths_of_inline_comments(pull.number)
+        return [comment for path in paths for comment in self._comments_at(path)]
 
     def comment_inline(self, pull: Pull, comments: list[Inline]) -> None:
         me = self.me()
@@ -92,12 +89,12 @@ class Gitea(Github):
         raise ForgeError("none of the teams that may push, and that this token can see, has that user")
 
     def unresolved_posts(self, number: int) -> list[Post]:
-        paths = self._paths_of_inline_comments(number)
-        found = [comment for path in paths for comment in self.client.pages(self.repo_path + path, **self.page_size)]
-        posts = [
-            post_of(comment, f"{comment['path']}:{comment['position'] or comment['original_position']}")
-            for comment in found
-        ]
-        # Only the first comment at a line names who has resolved the thread.
-        resolved = {post.place for post, comment in zip(posts, found, strict=True) if comment["resolver"]}
+        posts = []
+        resolved = set()
+        for path in self._paths_of_inline_comments(number):
+            for comment in self.client.pages(self.repo_path + path, **self.page_size):
+                place = f"{comment['path']}:{comment['position'] or comment['original_position']}"
+                posts.append(post_of(comment, place))
+                if comment["resolver"]:  # Only the first comment at a line names who has resolved the thread.
+                    resolved.add(place)
         return [post for post in posts if post.place not in resolved]

@@ -120,9 +120,7 @@ class Github:
 
     def _comments_at(self, path: str) -> list[Comment]:
         found = self.client.pages(self.repo_path + path, **self.page_size)
-        return [
-            Comment(comment["id"], (comment["user"] or {}).get("login", ""), comment["body"] or "") for comment in found
-        ]
+        return [Comment(item["id"], (item["user"] or {}).get("login", ""), item["body"] or "") for item in found]
 
     def comments(self, pull: Pull) -> list[Comment]:
         return self._comments_at(f"/issues/{pull.number}/comments")
@@ -139,13 +137,12 @@ class Github:
         return self._comments_at(f"/pulls/{pull.number}/comments")
 
     def comment_inline(self, pull: Pull, comments: list[Inline]) -> None:
+        placed = [{"path": comment.path, "body": comment.body, **self._position(comment)} for comment in comments]
         review = {
             "commit_id": pull.head,
             "event": "COMMENT",
             "body": "Findings at their lines. The summary comment has the verdict.",
-            "comments": [
-                {"path": comment.path, "body": comment.body, **self._position(comment)} for comment in comments
-            ],
+            "comments": placed,
         }
         path = f"{self.repo_path}/pulls/{pull.number}/reviews"
         self.client.write("POST", path, review, lambda: has_body(self.inline_comments(pull), comments[0].body))

@@ -114,14 +114,10 @@ class Gitlab:
         version = self._version(pull.number)
         commits = {f"{name}_sha": version[f"{name}_commit_sha"] for name in ("base", "start", "head")}
         for comment in comments:
-            lines = {name: number for name, number in (("old_line", comment.old), ("new_line", comment.new)) if number}
-            position = {
-                "position_type": "text",
-                "old_path": comment.old_path,
-                "new_path": comment.path,
-                **commits,
-                **lines,
-            }
+            sides = {"old_line": comment.old, "new_line": comment.new}
+            lines = {name: number for name, number in sides.items() if number}
+            paths = {"old_path": comment.old_path, "new_path": comment.path}
+            position = {"position_type": "text", **paths, **commits, **lines}
             try:
                 path = f"{self._path(pull.number)}/discussions"
                 took_effect = partial(self._has_inline, pull, comment.body)

@@ -51,10 +51,8 @@ def of_statement(statement: Statement, lines: set[int]) -> list[Mutant]:
     code = [token for token in statement.tokens if not is_a(token, r"\w*string_(content|fragment)")]
     if _NOT_WORTH_A_TEST.search(" ".join(map(source.text, code))):
         return []
-    order = [*_SWAPS]
-    found = sorted(
-        _possible(statement), key=lambda mutant: order.index(mutant.old) if mutant.old in _SWAPS else len(order)
-    )
+    order = {old: place for place, old in enumerate(_SWAPS)}
+    found = sorted(_possible(statement), key=lambda mutant: order.get(mutant.old, len(order)))
     return list({mutant.line: mutant for mutant in reversed(found) if mutant.line in lines}.values())[::-1]
 
 

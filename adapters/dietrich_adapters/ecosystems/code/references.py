@@ -120,7 +120,7 @@ def _kind(source: Source, name: "Node") -> Kind:
 def _holder(source: Source, node: "Node") -> str:
     """A test in the style of `it("adds", ...)` goes by its title."""
     around = [outer for outer in syntax.ancestors(node) if is_a(outer, f"{_FUNCTION}|block")]
-    if named := [function for outer in around if is_a(outer, _FUNCTION) and (function := _function(source, outer))]:
+    if named := list(filter(None, (_function(source, outer) for outer in around if is_a(outer, _FUNCTION)))):
         return next((function for function in reversed(named) if function.hides_its_locals), named[0]).label
     for outer in around:
         call = next((ancestor for ancestor in syntax.ancestors(outer) if is_a(ancestor, _CALL)), None)

@@ -73,9 +73,8 @@ class Statement:
 def find(source: Source) -> list[Statement]:
     nodes = dict.fromkeys(node for node in _candidates(source) if not _is_declaration(source, node))
     found = [Statement(node, list(_own_nodes(node, nodes)), _named_function(source, node), source) for node in nodes]
-    return sorted(
-        (statement for statement in found if statement.tokens), key=lambda statement: statement.node.start_byte
-    )
+    found.sort(key=lambda statement: statement.node.start_byte)
+    return [statement for statement in found if statement.tokens]
 
 
 def function_lines(source: Source) -> list[int]:

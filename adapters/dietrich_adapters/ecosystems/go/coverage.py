@@ -6,6 +6,7 @@ import re
 import subprocess
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 
 from dietrich_adapters.ecosystems.reports.lines import Lines, Recording, SuiteRun
@@ -74,12 +75,8 @@ def read(recording: Recording, run: SuiteRun) -> Iterator[tuple[str, Lines]]:
         file = str(recording.checkout / path)
         profiles = [call[file] for call in calls if file in call]
         if profiles and None not in profiles:  # A file that its build tags exclude is in no profile.
-            blocks = [
-                (range(first, last + 1), count)
-                for profile in profiles
-                for first, last, size, count in profile
-                if size or count
-            ]
+            rows = chain.from_iterable(profiles)
+            blocks = [(range(first, last + 1), count) for first, last, size, count in rows if size or count]
             hit = {line for lines, count in blocks if count for line in lines}
             missed = frozenset(line for lines, _ in blocks for line in lines) - hit
             yield path, Lines(dict.fromkeys(hit, frozenset()), missed)

@@ -23,6 +23,11 @@ _JAVAC = Parser(
 )
 
 
+def _programs(tool: str, files: Collection[str]) -> list[str]:
+    """The project's own wrapper comes first."""
+    return [f"./{tool}w", tool] if f"{tool}w" in files else [tool]
+
+
 class Jvm(Ecosystem):
     downloads = r"\b(mvnw?|gradlew?)\s"
     languages = {
@@ -56,14 +61,13 @@ class Jvm(Ecosystem):
 
     def commands(self, files: Collection[str], manifests: Mapping[str, str]) -> Iterator[Command]:
         if "pom.xml" in files:
-            for program in ["./mvnw", "mvn"] if "mvnw" in files else ["mvn"]:
+            for program in _programs("mvn", files):
                 yield Command("test", f"{program} -B test", "pom.xml")
         # A build of several projects may have only its settings at the top.
-        if name := next(
-            (script for script in ("build.gradle", "build.gradle.kts", *_GRADLE_SETTINGS) if script in files), None
-        ):
-            for program in ["./gradlew", "gradle"] if "gradlew" in files else ["gradle"]:
-                yield Command("test", f"{program} test --continue --no-build-cache --no-daemon", name)
+        scripts = [name for name in ("build.gradle", "build.gradle.kts", *_GRADLE_SETTINGS) if name in files]
+        if scripts:
+            for program in _programs("gradle", files):
+                yield Command("test", f"{program} test --continue --no-build-cache --no-daemon", scripts[0])
 
     def ci_setup(self, folder: CiFolder) -> CiSetup:
         """The version is the oldest long-term one that can build the project. Maven 3.9 and Gradle 9 run on 17."""

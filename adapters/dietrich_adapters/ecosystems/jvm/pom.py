@@ -35,13 +35,10 @@ def _replace_children(ours: Element, theirs: Element | None, tags: re.Pattern[st
     """Give `ours` the children of `theirs` that have these tags, unless they are the same but for their layout."""
 
     def contents(children: list[Element]) -> list[object]:
-        return [
-            (element.tag, element.attrib, (element.text or "").strip(), len(element))
-            for top in children
-            for element in top.iter()
-        ]
+        elements = [element for child in children for element in child.iter()]
+        return [(element.tag, element.attrib, (element.text or "").strip(), len(element)) for element in elements]
 
     old = [child for child in ours if tags.fullmatch(child.tag)]
-    new = [child for child in ([] if theirs is None else theirs) if tags.fullmatch(child.tag)]
+    new = [] if theirs is None else [child for child in theirs if tags.fullmatch(child.tag)]
     if contents(old) != contents(new):
         ours[:] = [*(child for child in ours if child not in old), *new]

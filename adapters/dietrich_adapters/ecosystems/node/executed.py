@@ -24,9 +24,7 @@ def request(env: dict[str, str], recording: Recording) -> None:
 
 def read(recording: Recording, run: SuiteRun) -> Iterator[tuple[str, Lines]]:
     ignored = _process_ids(recording, "ignored")
-    reports = [
-        report for report in recording.folder.glob("v8/coverage-*.json") if report.name.split("-")[1] not in ignored
-    ]
+    reports = [file for file in recording.folder.glob("v8/coverage-*.json") if file.name.split("-")[1] not in ignored]
     if _process_ids(recording, "started") - ignored - {report.name.split("-")[1] for report in reports}:
         return  # A process was killed, or has reported elsewhere.
     by_runners = [json.loads(report.read_bytes()) for report in recording.folder.glob("node-istanbul-*")]

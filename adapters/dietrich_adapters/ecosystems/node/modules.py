@@ -95,9 +95,8 @@ def _last_install(folders: Collection[Path]) -> float:
 def _local_packages(files: TreeFiles) -> dict[str, str]:
     """Return the folder of each package that a manifest takes from the repository itself, by name."""
     found = {}
-    for manifest, content in files.texts(
-        [place.replace("node_modules", "package.json") for place in _places(files)]
-    ).items():
+    manifests = [place.replace("node_modules", "package.json") for place in _places(files)]
+    for manifest, content in files.texts(manifests).items():
         for name, relative in re.findall(r'"((?:@\w[\w.-]*/)?\w[\w.-]*)"\s*:\s*"file:([^"]+)"', content):
             folder = posixpath.normpath(posixpath.join(posixpath.dirname(manifest), relative))
             if f"{folder}/package.json" in files.paths:

@@ -86,9 +86,7 @@ def _entries(path: str, content: str) -> set[str]:
         entries = [*_dependencies(path, content).items(), *((key, data[key]) for key in _RULES if data.get(key))]
     else:
         locked = data.get("packages") or data.get("dependencies") or {}
-        entries = [
-            (name, [package.get("version"), package.get("resolved")]) for name, package in locked.items() if name
-        ]
+        entries = [(name, [entry.get("version"), entry.get("resolved")]) for name, entry in locked.items() if name]
     return {json.dumps(entry, sort_keys=True) for entry in entries}
 
 
@@ -120,4 +118,6 @@ def _install_root(path: str, manifests: list[str]) -> str:
     locked = {posixpath.dirname(manifest) for manifest in manifests if name_of(manifest) != "package.json"}
     with_lock = [folder for folder in upwards if folder in locked]
     with_package = [folder for folder in reversed(upwards) if posixpath.join(folder, "package.json") in manifests]
-    return [*with_lock, *with_package, upwards[0]][0]
+    if with_lock:
+        return with_lock[0]
+    return with_package[0] if with_package else upwards[0]

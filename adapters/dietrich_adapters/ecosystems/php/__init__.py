@@ -86,15 +86,13 @@ class Php(Ecosystem):
             yield from (Command("test", program, settings) for program in _programs(files, composer))
             if composer:  # Only a PHPUnit that Composer has installed loads the autoloader by itself.
                 yield Command("test", f"phpunit --bootstrap {_vendor_name(composer)}/autoload.php", settings)
-        yield from (
-            Command("test", f"composer run-script {name}", "composer.json") for name in names if name not in plain
-        )
+        others = [name for name in names if name not in plain]
+        yield from (Command("test", f"composer run-script {name}", "composer.json") for name in others)
 
     def ci_setup(self, folder: CiFolder) -> CiSetup:
         """PHP's own image has no Composer, so the job takes both from Debian."""
-        action = Action(
-            "shivammathur/setup-php@v2", {"php-version": folder.pinned_version("php", ".php-version") or "8.3"}
-        )
+        version = folder.pinned_version("php", ".php-version") or "8.3"
+        action = Action("shivammathur/setup-php@v2", {"php-version": version})
         installs = folder.unless_done("composer[ -](install|update)", "composer install --no-interaction")
         debian = {"composer": "composer php-xml php-mbstring php-curl unzip"}
         return CiSetup(action, debian=debian, installs=installs if "composer.json" in folder.files else [])
@@ -179,7 +177,6 @@ def _autoloaded(files: TreeFiles, folder: str) -> object:
     if _table(composer, "config").get("classmap-authoritative"):
         listed = ["."]
     places = [posixpath.normpath(f"/{folder}/{entry.partition('*')[0]}").lstrip("/") for entry in listed]
-    sources = [
-        path for path in files.paths if path.endswith((".php", ".inc")) and any(is_below(path, at) for at in places)
-    ]
+    code = [path for path in files.paths if path.endswith((".php", ".inc"))]
+    sources = [path for path in code if any(is_below(path, place) for place in places)]
     return rules, {path: _DECLARATION.findall(text) for path, text in files.texts(sources).items()}

@@ -192,12 +192,10 @@ class Python(Ecosystem):
 
     def package_folders(self, user: UserCheckout, words: list[str]) -> list[Path]:
         named = [Interpreter(Path(word)) for word in words if re.fullmatch(r"/.*/python[\d.]*", word)]
-        interpreters = filter(None, [interpreter_of(user), *of_subfolders(user).values(), *named])
-        return [
-            path
-            for interpreter in interpreters
-            for path in (interpreter.path.resolve(), *interpreter.sites, *interpreter.editable(user.roots))
-        ]
+        folders = []
+        for interpreter in filter(None, [interpreter_of(user), *of_subfolders(user).values(), *named]):
+            folders += [interpreter.path.resolve(), *interpreter.sites, *interpreter.editable(user.roots)]
+        return folders
 
     def prepare(self, destination: Destination) -> Setup:
         from dietrich_adapters.ecosystems.python import overlay

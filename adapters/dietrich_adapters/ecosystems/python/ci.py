@@ -45,9 +45,8 @@ def _leaves_it_to_tox(folder: CiFolder) -> bool:
 def _version(folder: CiFolder) -> str:
     if pinned := folder.pinned_version("python", ".python-version"):
         return pinned
-    for wanted in _SUPPORTED.findall(
-        "\n".join(map(folder.text, ("pyproject.toml", "setup.cfg", "setup.py", "Pipfile")))
-    ):
+    manifests = "\n".join(map(folder.text, ("pyproject.toml", "setup.cfg", "setup.py", "Pipfile")))
+    for wanted in _SUPPORTED.findall(manifests):
         wanted = re.sub(r"^~?(\d+\.\d+)(\.\*)?$", r"==\1.*", wanted.strip().replace("^", ">="))  # Poetry's and Pipenv's
         with suppress(InvalidSpecifier, StopIteration):
             return next(version for version in _VERSIONS if f"{version}.99" in SpecifierSet(wanted))

@@ -16,10 +16,8 @@ def find(content: bytes, old: bytes) -> Iterator[range]:
     imports_any = any(isinstance(node, ast.alias) and node.name == "ANY" for node in nodes)
     for node in nodes:
         if isinstance(node, ast.ClassDef):
-            methods = [
-                member for member in node.body if isinstance(member, ast.FunctionDef) and member.name in _METHODS
-            ]
-            yield from (_lines(method) for method in methods if _is_blind(method, node))
+            methods = [member for member in node.body if isinstance(member, ast.FunctionDef)]
+            yield from (_lines(method) for method in methods if method.name in _METHODS and _is_blind(method, node))
         elif (isinstance(node, ast.Return) and imports_any and "ANY" in ast.unparse(node).split()) or (
             isinstance(node, ast.AnnAssign) and _is_not_compared(node) and _was_compared(node, old)
         ):

@@ -97,9 +97,8 @@ def _importable(place: Path) -> list[Path]:
     """The folder is often a whole checkout, with tools and data beside the code."""
     if (place / "__init__.py").exists() or not place.is_dir():
         return [place, place.with_suffix(".py")] if place.name else []
-    packages = [
-        folder for folder in place.glob("*/") if folder.name.isidentifier() and folder.name not in _NEVER_PACKAGES
-    ]
+    folders = [folder for folder in place.glob("*/") if folder.name not in _NEVER_PACKAGES]
+    packages = [folder for folder in folders if folder.name.isidentifier()]
     return [*packages, *place.glob("*.py"), *place.glob("*.so")]
 
 
@@ -115,9 +114,10 @@ def interpreter_of(user: UserCheckout) -> Interpreter | None:
 @lru_cache(maxsize=1)
 def of_subfolders(user: UserCheckout) -> dict[str, Interpreter]:
     """Return the further environments that projects in the repository have for themselves, by project."""
-    main = interpreter_of(user)
+    if not (main := interpreter_of(user)):
+        return {}
     found = {}
-    for folder in project_folders(user.files, PROJECT_FILES) if main else ():
+    for folder in project_folders(user.files, PROJECT_FILES):
         path = next(filter(Path.is_file, _environments_in([root / folder for root in user.roots])), None)
         if path and Interpreter(path) != main:
             found[folder] = Interpreter(path)

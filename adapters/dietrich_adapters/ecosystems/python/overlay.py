@@ -198,7 +198,7 @@ class Overlay:
 
 def _source_folder(entry: Path) -> Path:
     """The strict mode of setuptools puts a tree of links on the path. Return the folder that they lead to."""
-    for link in entry.rglob("*.py") if entry.name.startswith("__editable__") else ():
-        if link.is_symlink():
+    if entry.name.startswith("__editable__"):
+        for link in filter(Path.is_symlink, entry.rglob("*.py")):
             return link.resolve().parents[len(link.relative_to(entry).parts) - 1]
     return entry.resolve()

@@ -64,9 +64,6 @@ def _nox_sessions(noxfile: str) -> dict[str, list[str]]:
         if isinstance(session, ast.FunctionDef) and re.fullmatch(r"(unit_?|py)?tests?|unit", session.name):
             calls = [node for node in ast.walk(session) if isinstance(node, ast.Call)]
             runs = [call.args for call in calls if isinstance(call.func, ast.Attribute) and call.func.attr == "run"]
-            words = [
-                [str(argument.value) for argument in arguments if isinstance(argument, ast.Constant)]
-                for arguments in runs
-            ]
+            words = [[str(node.value) for node in arguments if isinstance(node, ast.Constant)] for arguments in runs]
             sessions[session.name] = list(map(shlex.join, words))
     return sessions

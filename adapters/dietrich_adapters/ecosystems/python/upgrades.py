@@ -36,9 +36,8 @@ def plan(
     after = set(dependencies.read(new))
     unmet = sorted(dependency for dependency in after - (of_user & of_base) if not _is_met(dependency, installed))
     # A path or an address may bring any package, so then nothing is known to be dropped.
-    hidden = (
-        _dropped_modules(of_user | of_base, after, installed) if all(dependency.name for dependency in unmet) else []
-    )
+    are_all_named = all(dependency.name for dependency in unmet)
+    hidden = _dropped_modules(of_user | of_base, after, installed) if are_all_named else []
     return Upgrade(_commands(unmet, new, interpreter), not of_base.issuperset(unmet), hidden, new)
 
 
@@ -64,24 +63,14 @@ def _dropped_modules(before: set[Dependency], after: set[Dependency], installed:
 
 def _commands(unmet: list[Dependency], manifests: Mapping[str, str], interpreter: Interpreter) -> list[str]:
     install = interpreter.installer("uv.lock" in manifests or "[tool.uv" in manifests.get("pyproject.toml", ""))
-    if (
-        "uv.lock" in manifests
-        and shutil.which("uv")
-        and any(not dependency.file.endswith(".txt") for dependency in unmet)
-    ):
+    files = {dependency.file for dependency in unmet}
+    if "uv.lock" in manifests and shutil.which("uv") and any(not file.endswith(".txt") for file in files):
         listing = '"$VIRTUAL_ENV/locked.txt"'
         return [f"uv export -q --locked --no-emit-workspace --no-hashes -o {listing} && {install} -r {listing}"]
     # A requirements file is installed whole, because its options say where the packages come from.
-    lists = sorted(
-        {
-            dependency.file
-            for dependency in unmet
-            if dependency.file.endswith(".txt") and "constraints" not in dependency.file
-        }
-    )
-    words = [word for name in lists for word in ("-r", name)] + [
-        dependency.line for dependency in unmet if dependency.file not in lists
-    ]
+    lists = sorted(file for file in files if file.endswith(".txt") and "constraints" not in file)
+    words = [word for name in lists for word in ("-r", name)]
+    words += [dependency.line for dependency in unmet if dependency.file not in lists]
     return [f"{install} {shlex.join(words)}"] if words else []
 
 

@@ -110,9 +110,8 @@ class Ruby(Ecosystem):
         return copies.plan(destination, self._places(destination.new), ["RUBYLIB", "BUNDLE_GEMFILE"])
 
     def _places(self, files: TreeFiles) -> list[str]:
-        folders = [
-            folder for folder in project_folders(files, self.files) if posixpath.join(folder, "Gemfile") in files.paths
-        ]
+        projects = project_folders(files, self.files)
+        folders = [folder for folder in projects if posixpath.join(folder, "Gemfile") in files.paths]
         return [posixpath.join(folder, name) for folder in folders for name in _BUNDLERS_FILES]
 
     def instrument(self, env: dict[str, str], reports: Path) -> None:

@@ -83,9 +83,9 @@ class Rust(Ecosystem):
         """`--workspace` tests the members. A crate that another one names by its path is a member too."""
         manifest = manifests.get("Cargo.toml", "")
         workspace = parse_manifest("Cargo.toml", manifest).get("workspace")
-        if not isinstance(workspace, dict) or any(
-            is_below(subfolder, str(excluded)) for excluded in workspace.get("exclude", [])
-        ):
+        if not isinstance(workspace, dict):
+            return False
+        if any(is_below(subfolder, str(excluded)) for excluded in workspace.get("exclude", [])):
             return False
         members = [posixpath.normpath(str(member)) for member in workspace.get("members", [])]
         return any(fnmatch(subfolder, member) for member in members) or f'"{subfolder}"' in manifest

@@ -27,7 +27,8 @@ class Item(NamedTuple):
 
     @property
     def span(self) -> tuple[int, int]:
-        return [*self.attributes, self.node][0].start_byte, self.node.end_byte
+        first = self.attributes[0] if self.attributes else self.node
+        return first.start_byte, self.node.end_byte
 
     @property
     def is_in_macro(self) -> bool:
@@ -58,9 +59,8 @@ def _items_in(source: Source, container: "Node") -> Iterator[Item]:
 
 def _all_items(source: Source) -> list[Item]:
     containers = source.find("source_file|declaration_list|block|ERROR")
-    return sorted(
-        (item for container in containers for item in _items_in(source, container)), key=lambda item: item.span[0]
-    )
+    items = [item for container in containers for item in _items_in(source, container)]
+    return sorted(items, key=lambda item: item.span[0])
 
 
 def tests_in(source: Source) -> list[Item]:
@@ -76,7 +76,9 @@ def tests_in(source: Source) -> list[Item]:
 
 def _tests_in_macros(source: Source) -> Iterator[Item]:
     """The grammar sees only tokens in a macro. A test there reaches from its attributes to the next braces."""
-    for tree in source.find("token_tree|token_repetition") if b"test]" in source.content else ():
+    if b"test]" not in source.content:
+        return
+    for tree in source.find("token_tree|token_repetition"):
         attributes: list[Node] = []
         for token in tree.children:
             text = source.text(token)

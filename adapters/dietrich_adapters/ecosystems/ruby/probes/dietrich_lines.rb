@@ -27,7 +27,7 @@ class DietrichLines
       watch(code, number)
     else
       size = SIZE.call(code.path)
-      @contents.each_with_index { |one, index| note "unseen #{index}" if one.bytesize == size && one == READ.call(code.path) }
+      @contents.each_with_index { |content, index| note "unseen #{index}" if content.bytesize == size && content == READ.call(code.path) }
     end
   rescue StandardError
     note "failed"
@@ -39,7 +39,7 @@ class DietrichLines
 
     note points.map { |line, event| "has-#{event} #{number} #{line}" }.join("\n")
     %i[line call].each do |event|
-      next if points.none? { |_, one| one == event }
+      next if points.none? { |_, kind| kind == event }
 
       seen = {}
       @traces << TracePoint.new(event) { |point| seen[point.lineno] ||= note("#{event} #{number} #{point.lineno}") }
