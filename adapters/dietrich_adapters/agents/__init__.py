@@ -1,6 +1,7 @@
 """The adapters for coding agents. Each has one file, and all implement one protocol."""
 
 from importlib import import_module
+from importlib.metadata import entry_points
 
 from dietrich_adapters.agents.protocol import Agent
 
@@ -12,8 +13,6 @@ ENTRY_POINT_GROUP = "dietrich.agents"
 
 def plugin_names() -> list[str]:
     """Return the names of the adapters that other packages provide."""
-    from importlib.metadata import entry_points
-
     return sorted(entry_points(group=ENTRY_POINT_GROUP).names - set(BUILT_IN))
 
 
@@ -22,5 +21,5 @@ def adapter(name: str) -> type[Agent] | None:
     if name in BUILT_IN:
         found = getattr(import_module(f"{__name__}.{name}"), name.capitalize())
     elif name in plugin_names():
-        found = import_module("importlib.metadata").entry_points(group=ENTRY_POINT_GROUP)[name].load()
+        found = entry_points(group=ENTRY_POINT_GROUP)[name].load()
     return found

@@ -2,6 +2,7 @@
 
 import json
 import re
+import tomllib
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cache
@@ -123,8 +124,6 @@ def project_folders(files: TreeFiles, kinds: FileKinds) -> list[str]:
 
 def parse_manifest(name: str, text: str) -> dict[str, Any]:
     """Read JSON or TOML. A broken file counts as empty, because the project's own tool will say what is wrong."""
-    import tomllib
-
     try:
         value = json.loads(text) if name.endswith(".json") else tomllib.loads(text)
     except (ValueError, RecursionError):

@@ -3,6 +3,9 @@
 import json
 import re
 from collections.abc import Callable
+from xml.parsers import expat
+
+import tomli  # Unlike the standard library, it reads TOML 1.1.
 
 from dietrich_adapters.ecosystems.code.syntax import Fault
 from dietrich_adapters.ecosystems.files import matcher
@@ -57,8 +60,6 @@ def _blanked(pattern: re.Pattern[str], text: str) -> str:
 
 
 def _toml(path: str, text: str) -> Fault | None:
-    import tomli  # Unlike the standard library, it reads TOML 1.1.
-
     try:
         tomli.loads(text)
     except tomli.TOMLDecodeError as error:
@@ -83,8 +84,6 @@ def _yaml(path: str, text: str) -> Fault | None:
 
 
 def _xml(path: str, text: str) -> Fault | None:
-    from xml.parsers import expat
-
     parser = expat.ParserCreate()
     parser.UseForeignDTD(True)  # A file that includes this one may define its entities.
     parser.DefaultHandler = lambda data: None  # With a handler, no entity is expanded.

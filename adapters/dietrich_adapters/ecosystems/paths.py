@@ -8,14 +8,8 @@ from dietrich_adapters.ecosystems.code import syntax
 from dietrich_adapters.ecosystems.code.syntax import Parser, Source
 from dietrich_adapters.ecosystems.files import FileKinds, TreeFiles, in_test_folder, matcher, name_of
 from dietrich_adapters.ecosystems.protocol import Language
-from dietrich_adapters.ecosystems.registry import ECOSYSTEMS
+from dietrich_adapters.ecosystems.registry import ECOSYSTEMS, of_source
 
-_LANGUAGES = {suffix: language for ecosystem in ECOSYSTEMS for suffix, language in ecosystem.languages.items()}
-_BY_PATH = [
-    (re.compile(ecosystem.other_sources), next(iter(ecosystem.languages.values())))
-    for ecosystem in ECOSYSTEMS
-    if ecosystem.other_sources
-]
 _COMMON = FileKinds(
     lock_files="flake.lock",
     test_support="*.snap *.golden",
@@ -60,27 +54,23 @@ def manifests_in(files: TreeFiles) -> list[str]:
     return files.named(*globs("manifests"), *globs("package_lists"))
 
 
-def _by_suffix(path: str) -> Language | None:
-    return _LANGUAGES.get(path.rpartition(".")[2])
-
-
-def _by_suffix_or_path(path: str) -> Language | None:
-    return _by_suffix(path) or next((language for pattern, language in _BY_PATH if pattern.search(path)), None)
+def _language_of(path: str) -> Language:
+    """A file whose suffix does not tell has the name and the parser of its ecosystem's first language."""
+    languages = of_source(path).languages
+    first = next(iter(languages.values()), Language(""))
+    return languages.get(path.rpartition(".")[2]) or Language(first.name, parser=first.parser)
 
 
 def language(path: str) -> str | None:
-    found = _by_suffix_or_path(path)
-    return found.name if found else None
+    return _language_of(path).name or None
 
 
 def parser(path: str) -> Parser | None:
-    found = _by_suffix_or_path(path)
-    return found.parser if found else None
+    return _language_of(path).parser
 
 
 def compile_error(path: str) -> str:
-    found = _by_suffix(path)
-    return found.compile_error if found else ""
+    return _language_of(path).compile_error
 
 
 def is_native(path: str) -> bool:
@@ -89,8 +79,7 @@ def is_native(path: str) -> bool:
 
 
 def has_grammar(path: str) -> bool:
-    found = _by_suffix(path)
-    return bool(found and found.syntax)
+    return bool(_language_of(path).syntax)
 
 
 def parse(path: str, content: bytes) -> Source:
@@ -99,9 +88,8 @@ def parse(path: str, content: bytes) -> Source:
     A language with no grammar here gets JavaScript's, after its comments have been blanked. The parser recovers from
     errors, and most languages write literals and comparisons alike.
     """
-    found = _by_suffix(path)
-    if found and found.syntax:
-        return syntax.parse(content, found.syntax)
+    if grammar := _language_of(path).syntax:
+        return syntax.parse(content, grammar)
     return parse(".js", _without_comments(path, content))
 
 

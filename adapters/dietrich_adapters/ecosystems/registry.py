@@ -22,17 +22,14 @@ ECOSYSTEMS: list[Ecosystem] = [
 """All of them apply to every repository. In one folder, each that finds a test command gets a suite."""
 
 _UNKNOWN = Ecosystem()
+_BY_SUFFIX = {suffix: ecosystem for ecosystem in ECOSYSTEMS for suffix in ecosystem.languages}
+_BY_PATH = {re.compile(ecosystem.other_sources): ecosystem for ecosystem in ECOSYSTEMS if ecosystem.other_sources}
 
 
 def of_source(path: str) -> Ecosystem:
     """Return the ecosystem of the file's language, or one that knows nothing."""
-    suffix = path.rpartition(".")[2]
-    by_path = (
-        ecosystem for ecosystem in ECOSYSTEMS if ecosystem.other_sources and re.search(ecosystem.other_sources, path)
-    )
-    return next((ecosystem for ecosystem in ECOSYSTEMS if suffix in ecosystem.languages), None) or next(
-        by_path, _UNKNOWN
-    )
+    by_path = (ecosystem for pattern, ecosystem in _BY_PATH.items() if pattern.search(path))
+    return _BY_SUFFIX.get(path.rpartition(".")[2]) or next(by_path, _UNKNOWN)
 
 
 def of_runners(runners: list[str]) -> Ecosystem:

@@ -27,7 +27,7 @@ DEVELOPER = 30
 SHARE_FOR_WORK = 0.9
 """The rest of a job's time is for the answer and the artifacts, which a job that has timed out does not upload."""
 _BOT_LOGIN = re.compile(r"(project|group)_\d+_bot|service_account_")
-_SAYS_EDITED = ("changed the description", "changed title")
+_SAYS_EDITED = re.compile("changed the description|changed title")
 
 
 class Gitlab:
@@ -214,7 +214,7 @@ class Gitlab:
 
     def text_when_ordered(self, trigger: Trigger) -> tuple[str, str] | None:
         found = self.client.get(self._subject(trigger))
-        edits = [note for note in self._notes(trigger) if note.get("system") and _tells_of_an_edit(note["body"])]
+        edits = [note for note in self._notes(trigger) if note.get("system") and _SAYS_EDITED.search(note["body"])]
         if any(seconds(note["created_at"]) > trigger.post.created for note in edits):
             return None
         return found["title"], found["description"] or ""
@@ -237,10 +237,6 @@ class Gitlab:
             self.client.write("PUT", f"{notes}/{instead_of.id}", {"body": body})
         else:
             self.client.write("POST", notes, {"body": body}, is_posted)
-
-
-def _tells_of_an_edit(system_note: str) -> bool:
-    return any(words in system_note for words in _SAYS_EDITED)
 
 
 def _comment(note: Any) -> Comment:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from difflib import SequenceMatcher
 
 _SWITCH = re.compile(r"(?i)(\w+[-_])?(build|unit)?test(s|ing)?")
 _OTHER_SWITCH = re.compile(r"(?i)(^|[-_])(no|disable|skip|without|install)[-_]|fuzz|perf|bench|valgrind|slow|stress")
@@ -19,8 +20,6 @@ def is_switch_for_tests(option: str) -> bool:
 
 def with_tests_of(source: bytes, tests: bytes) -> bytes:
     """Return `source`, but wherever the difference to `tests` concerns a test, with the statements of `tests`."""
-    from difflib import SequenceMatcher
-
     ours = list(_statements(source))
     theirs = list(_statements(tests))
     starts = [[tuple(_WORD.findall(statement)[:2]) for statement in side] for side in (ours, theirs)]

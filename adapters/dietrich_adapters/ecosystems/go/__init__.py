@@ -97,7 +97,7 @@ class Go(Ecosystem):
         shim.install("go", run_tests, env, reports)
 
     def record_lines(self, env: dict[str, str], recording: Recording) -> None:
-        coverage.request(recording)
+        recording.list_files_in("go.request")
 
     def recorded_lines(self, recording: Recording, run: SuiteRun) -> Iterator[tuple[str, Lines]]:
         return coverage.read(recording, run)

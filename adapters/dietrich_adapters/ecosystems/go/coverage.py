@@ -17,12 +17,6 @@ _STARTS_A_PROGRAM = re.compile(rb'exec\.Command(?:Context)?\((?!.*(?:os\.Args\[0
 """A program that a test builds and starts has no counters. The test's own binary has."""
 
 
-def request(recording: Recording) -> None:
-    (recording.folder / "go.request").write_text(
-        json.dumps([str(recording.checkout / path) for path in recording.changed])
-    )
-
-
 class Profile:
     """The coverage of one call of `go test`. It is made in the process that stands in for `go`."""
 

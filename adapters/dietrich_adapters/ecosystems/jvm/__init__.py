@@ -8,6 +8,7 @@ from pathlib import Path
 from dietrich_adapters.ecosystems.ci import Action, CiFolder, CiSetup
 from dietrich_adapters.ecosystems.code.syntax import Parser, Syntax
 from dietrich_adapters.ecosystems.files import FileKinds, is_below
+from dietrich_adapters.ecosystems.jvm import pom
 from dietrich_adapters.ecosystems.protocol import Command, Ecosystem, Language
 
 _BUILD_SCRIPTS = "pom.xml build.gradle build.gradle.kts"
@@ -109,8 +110,6 @@ class Jvm(Ecosystem):
         if not tests:
             return source
         if path.endswith(".xml"):
-            from dietrich_adapters.ecosystems.jvm import pom
-
             return pom.with_tests_of(source, tests)
         # A Gradle script is a program, so all of it counts as test settings but for the dependencies.
         script = _GRADLE_DEPENDENCIES.sub(b"", tests)

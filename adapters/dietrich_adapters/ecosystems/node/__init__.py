@@ -10,7 +10,7 @@ from dietrich_adapters.ecosystems import manifests
 from dietrich_adapters.ecosystems.ci import CiFolder, CiSetup
 from dietrich_adapters.ecosystems.code.syntax import Parser, Syntax
 from dietrich_adapters.ecosystems.files import FileKinds, name_of, parse_manifest
-from dietrich_adapters.ecosystems.node import modules, scripts
+from dietrich_adapters.ecosystems.node import ci, executed, modules, scripts
 from dietrich_adapters.ecosystems.packages import Destination, Setup, UserCheckout
 from dietrich_adapters.ecosystems.protocol import Command, Ecosystem, Language, Signs
 from dietrich_adapters.ecosystems.reports.lines import Lines, Recording, SuiteRun
@@ -140,8 +140,6 @@ class Node(Ecosystem):
         return scripts.commands(files, manifests.get("package.json", ""))
 
     def ci_setup(self, folder: CiFolder) -> CiSetup:
-        from dietrich_adapters.ecosystems.node import ci
-
         return ci.setup(folder)
 
     def default_commands(self, files: Collection[str], tests: list[str]) -> list[str]:
@@ -182,13 +180,10 @@ class Node(Ecosystem):
         return env["NODE_OPTIONS"] != options
 
     def record_lines(self, env: dict[str, str], recording: Recording) -> None:
-        from dietrich_adapters.ecosystems.node import executed
-
-        executed.request(env, recording)
+        recording.list_files_in("node.request")
+        env.setdefault("NODE_V8_COVERAGE", str(recording.folder / "v8"))
 
     def recorded_lines(self, recording: Recording, run: SuiteRun) -> Iterator[tuple[str, Lines]]:
-        from dietrich_adapters.ecosystems.node import executed
-
         return executed.read(recording, run)
 
     def module_files(self, name: str) -> list[str]:

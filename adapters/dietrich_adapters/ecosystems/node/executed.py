@@ -16,12 +16,6 @@ from dietrich_adapters.ecosystems.reports.lines import Lines, Recording, SuiteRu
 _SCRIPTS = ("*.js", "*.cjs", "*.mjs")
 
 
-def request(env: dict[str, str], recording: Recording) -> None:
-    files = [str(recording.checkout / path) for path in recording.changed]
-    (recording.folder / "node.request").write_text(json.dumps(files))
-    env.setdefault("NODE_V8_COVERAGE", str(recording.folder / "v8"))
-
-
 def read(recording: Recording, run: SuiteRun) -> Iterator[tuple[str, Lines]]:
     ignored = _process_ids(recording, "ignored")
     reports = [file for file in recording.folder.glob("v8/coverage-*.json") if file.name.split("-")[1] not in ignored]

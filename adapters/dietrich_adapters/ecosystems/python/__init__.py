@@ -1,6 +1,6 @@
 """Python, with pip, uv, Poetry and Pipenv, and the runners pytest and unittest.
 
-The modules for packages and source are imported where they are needed, so that a cached check stays quick.
+The modules that use `packaging` are imported where they are needed, so that a cached check stays quick.
 """
 
 import os
@@ -18,6 +18,7 @@ from dietrich_adapters.ecosystems.code.syntax import Fault, Parser, Source, Synt
 from dietrich_adapters.ecosystems.files import FileKinds, TreeFiles, name_of
 from dietrich_adapters.ecosystems.packages import Destination, Setup, UserCheckout, downloads
 from dietrich_adapters.ecosystems.protocol import Command, CommandKind, Ecosystem, Language, Signs
+from dietrich_adapters.ecosystems.python import comparisons, executed, harness, overlay, task_runners
 from dietrich_adapters.ecosystems.python.interpreter import PROJECT_FILES, Interpreter, interpreter_of, of_subfolders
 from dietrich_adapters.ecosystems.reports.lines import Lines, Recording, SuiteRun
 from dietrich_adapters.ecosystems.reports.results import prepend
@@ -173,13 +174,9 @@ class Python(Ecosystem):
         return ci.setup(folder)
 
     def script_lines(self, manifests: Mapping[str, str]) -> Iterator[tuple[str, str]]:
-        from dietrich_adapters.ecosystems.python import task_runners
-
         return task_runners.inner_lines(manifests)
 
     def isolated_commands(self, manifests: Mapping[str, str]) -> Iterator[Command]:
-        from dietrich_adapters.ecosystems.python import task_runners
-
         return task_runners.one_environment(manifests)
 
     def default_commands(self, files: Collection[str], tests: list[str]) -> list[str]:
@@ -198,8 +195,6 @@ class Python(Ecosystem):
         return folders
 
     def prepare(self, destination: Destination) -> Setup:
-        from dietrich_adapters.ecosystems.python import overlay
-
         return overlay.prepare(destination)
 
     def advice(self, user: UserCheckout) -> str | None:
@@ -239,13 +234,9 @@ class Python(Ecosystem):
         return True
 
     def record_lines(self, env: dict[str, str], recording: Recording) -> None:
-        from dietrich_adapters.ecosystems.python import executed
-
         executed.request(recording)
 
     def recorded_lines(self, recording: Recording, run: SuiteRun) -> Iterator[tuple[str, Lines]]:
-        from dietrich_adapters.ecosystems.python import executed
-
         return executed.read(recording, run)
 
     def is_harness(self, path: str, folder: str, old: TreeFiles, new: TreeFiles) -> bool:
@@ -275,8 +266,6 @@ class Python(Ecosystem):
         return []
 
     def with_tests_of(self, path: str, source: bytes, tests: bytes) -> bytes:
-        from dietrich_adapters.ecosystems.python import harness
-
         if not path.endswith(".py"):
             return harness.with_settings_of(name_of(path), source, tests)
         return harness.with_doctests_of(Source(source, _SYNTAX), Source(tests, _SYNTAX)) if b">>>" in tests else source
@@ -298,6 +287,4 @@ class Python(Ecosystem):
         return None
 
     def blind_comparisons(self, source: Source, old: bytes) -> Iterable[range]:
-        from dietrich_adapters.ecosystems.python import comparisons
-
         return comparisons.find(source.content, old)

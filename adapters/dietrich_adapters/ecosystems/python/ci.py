@@ -96,7 +96,7 @@ def _with_pip(folder: CiFolder, project: dict[str, Any]) -> list[str]:
     lists = [*(name for name in _MAIN_REQUIREMENTS if name in lists), *_for_tests(lists)]
     sources = [f"-r {shlex.quote(name)}" for name in lists]
     extras = _for_tests(_extras(folder, project))
-    if _is_package(folder, project):
+    if project.keys() & {"project", "build-system"} or "setup.py" in folder.files:
         sources.append("-e " + shlex.quote(f".[{','.join(extras)}]" if extras else "."))
     if groups := _for_tests(list(table_at(project, "dependency-groups"))):
         sources += ["'pip>=25.1'", _options("--group", groups).strip()]
@@ -108,10 +108,6 @@ def _with_pip(folder: CiFolder, project: dict[str, Any]) -> list[str]:
     if re.search(r"\bpip3? install\b", folder.done):  # What those commands install must be in the same environment.
         return [f"python3 -m pip install {source}" for source in sources]
     return ["python3 -m venv .venv", *(f".venv/bin/pip install {source}" for source in sources)]
-
-
-def _is_package(folder: CiFolder, project: dict[str, Any]) -> bool:
-    return bool(project.keys() & {"project", "build-system"}) or "setup.py" in folder.files
 
 
 def _ini(text: str) -> configparser.RawConfigParser:

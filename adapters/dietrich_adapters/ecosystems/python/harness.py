@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Callable
 
 from dietrich_adapters.ecosystems import manifests
-from dietrich_adapters.ecosystems.code.syntax import Source, field, is_a, parts
+from dietrich_adapters.ecosystems.code.syntax import Source, ancestors, field, is_a, parts
 from dietrich_adapters.ecosystems.python import ini
 
 _PYPROJECT_SETTINGS = (
@@ -20,12 +20,11 @@ _DOCSTRING = "string|concatenated_string|parenthesized_expression"
 
 
 def parse(content: bytes) -> ast.Module | None:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        try:
+    try:
+        with warnings.catch_warnings(action="ignore"):
             return ast.parse(content)
-        except (SyntaxError, ValueError, RecursionError, MemoryError):
-            return None
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return None
 
 
 def with_doctests_of(source: Source, tests: Source) -> bytes:
@@ -45,10 +44,7 @@ def _docstrings(source: Source) -> dict[tuple[str, ...], slice]:
     for owner in source.find("module|class_definition|function_definition"):
         statements = parts(field(owner, "body") or owner)
         if statements and is_a(statements[0], "expression_statement") and is_a(statements[0].child(0), _DOCSTRING):
-            names = []
-            while owner.parent:
-                names.append(source.text(field(owner, "name")))
-                owner = owner.parent
+            names = [source.text(field(node, "name")) for node in (owner, *ancestors(owner))]
             found[tuple(filter(None, names))] = slice(*statements[0].byte_range)
     return found
 

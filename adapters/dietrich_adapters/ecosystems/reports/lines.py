@@ -1,5 +1,6 @@
 """The one format in which every ecosystem says which lines of a source file the tests ran."""
 
+import json
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -42,6 +43,10 @@ class Recording:
     """The command may write here, also in a sandbox. All ecosystems share it."""
     changed: Mapping[str, list[int]]
     """The changed lines of each file. All lines are recorded, but tests need only be named for these."""
+
+    def list_files_in(self, name: str) -> None:
+        """Write the whole paths of the files, as JSON, for a probe to read."""
+        (self.folder / name).write_text(json.dumps([str(self.checkout / path) for path in self.changed]))
 
 
 @dataclass(frozen=True)

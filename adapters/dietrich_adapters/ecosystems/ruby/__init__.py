@@ -14,6 +14,7 @@ from dietrich_adapters.ecosystems.packages import Destination, Setup, UserChecko
 from dietrich_adapters.ecosystems.protocol import Command, Ecosystem, Language, Signs
 from dietrich_adapters.ecosystems.reports.lines import Lines, Recording, SuiteRun
 from dietrich_adapters.ecosystems.reports.results import prepend
+from dietrich_adapters.ecosystems.ruby import executed
 
 _PROBES = Path(__file__).with_name("probes")
 _PARSER = Parser('RUBYOPT= ruby -W0 -c "$FILE"', r"FILE:(?P<line>\d+): (?P<message>.*)")
@@ -121,13 +122,9 @@ class Ruby(Ecosystem):
         prepend(env, "RUBYOPT", f"-r{'' if ' ' in str(_PROBES) else f'{_PROBES}/'}dietrich_probe", " ")
 
     def record_lines(self, env: dict[str, str], recording: Recording) -> None:
-        from dietrich_adapters.ecosystems.ruby import executed
-
         executed.request(recording)
 
     def recorded_lines(self, recording: Recording, run: SuiteRun) -> Iterator[tuple[str, Lines]]:
-        from dietrich_adapters.ecosystems.ruby import executed
-
         return executed.read(recording, run)
 
     def loaded_by(self, path: str, config: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""Writes a report from inside the project's own interpreter. The format is described in ../../results.py."""
+"""Writes a report from inside the project's own interpreter. The format is described in ../../reports/results.py."""
 
 import json
 import os
