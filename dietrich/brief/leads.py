@@ -52,7 +52,11 @@ class Leads:
         """The lines that the task names, each with the definition that it lies in."""
         found = []
         for path, line in self._mentioned:
-            around = [one.name for one in self._definitions if one.path == path and line in one.lines]
+            around = [
+                definition.name
+                for definition in self._definitions
+                if definition.path == path and line in definition.lines
+            ]
             if line:
                 found.append(f"{path}:{line}" + (f" in `{around[-1]}`" if around else ""))
         return found[:MOST_TERMS]
@@ -103,17 +107,21 @@ class Leads:
     @cached_property
     def _literals(self) -> list[str]:
         """What the task quotes or writes like code, and the parts of its error messages that hold no values."""
-        quoted = [one.strip().removesuffix("()") for _, one in _QUOTED.findall(self._prose)]
+        quoted = [words.strip().removesuffix("()") for _, words in _QUOTED.findall(self._prose)]
         messages = [part for message in _ERROR.findall(self._prose) for part in _FIXED_WORDS.findall(message)]
         found = [*quoted, *messages, *_NAME.findall(self._prose)]
-        return [one for one in dict.fromkeys(found) if len(one) > 2 and not one.endswith(("Error", "Exception"))][:20]
+        return [
+            literal
+            for literal in dict.fromkeys(found)
+            if len(literal) > 2 and not literal.endswith(("Error", "Exception"))
+        ][:20]
 
     @cached_property
     def _described(self) -> list[str]:
         """The defined names in the task. Without any, those made of its words, as `isNumber` is of "numbers"."""
         words = set(re.findall(r"\w{3,}", self._prose))
         parts = _parts(self._prose)
-        names = [one.name for one in self._definitions if paths.is_product(one.path)]
+        names = [definition.name for definition in self._definitions if paths.is_product(definition.path)]
         similar = [name for name in names if _parts(name) and _parts(name) <= parts]
         return [name for name in names if name in words] or sorted(similar, key=len, reverse=True)[:3]
 
@@ -127,7 +135,7 @@ class Leads:
         all_if_few = product if len(product) <= MOST_PARSED else []
         files = dict.fromkeys([*self._likely_files, *self._search(self._literals), *all_if_few])
         contents = self._read(list(filter(paths.language, files))[:MOST_PARSED])
-        return [one for path, content in contents.items() for one in _definitions_in(path, content)]
+        return [definition for path, content in contents.items() for definition in _definitions_in(path, content)]
 
     def _search(self, strings: list[str]) -> list[str]:
         """Return the files that hold any of the strings: source first, then tests, then the rest."""
@@ -141,7 +149,9 @@ class Leads:
         return {path: content for path, content in contents.items() if len(content) <= LARGEST_FILE}
 
     def _term(self, words: str, contents: dict[str, bytes]) -> Term:
-        defined = [(one.path, one.lines[0]) for one in self._definitions if one.name == words]
+        defined = [
+            (definition.path, definition.lines[0]) for definition in self._definitions if definition.name == words
+        ]
         wanted = words.encode(errors="replace")
         whole = re.compile(rb"(?<!\w)%b(?!\w)" % re.escape(wanted))
         lines = defaultdict(list)

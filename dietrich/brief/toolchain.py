@@ -13,8 +13,12 @@ def commands(survey: Survey) -> list[str]:
     """Return how they start: the toolchain of each language in the repository, git, and everyday programs."""
     names = survey.tree.paths.names
     suffixes = {name.rpartition(".")[2] for name in names}
-    used = [one for one in ECOSYSTEMS if suffixes & one.languages.keys() or names & set(one.files.manifests.split())]
-    programs = [program for one in used for program in one.programs]
+    used = [
+        ecosystem
+        for ecosystem in ECOSYSTEMS
+        if suffixes & ecosystem.languages.keys() or names & set(ecosystem.files.manifests.split())
+    ]
+    programs = [program for ecosystem in used for program in ecosystem.programs]
     return list(dict.fromkeys([*programs, *(f"git {verb}" for verb in shell.GIT_VERBS), *shell.EVERYDAY]))
 
 

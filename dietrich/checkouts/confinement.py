@@ -81,8 +81,8 @@ class Confinement:
         secret = _existing([*hidden.paths(), user_folder(), *settings.sandbox_hidden])
         parts = {part for path in secret for part in without(path, [*needed, *allowed])}
         # A variable such as XDG_RUNTIME_DIR may name the home folder or a device, for want of a better value.
-        parts = {one for one in parts if not Path.home().resolve().is_relative_to(one) and not one.is_char_device()}
-        return Access(may_write, sorted(one for one in parts if parts.isdisjoint(one.parents)), network)
+        parts = {part for part in parts if not Path.home().resolve().is_relative_to(part) and not part.is_char_device()}
+        return Access(may_write, sorted(part for part in parts if parts.isdisjoint(part.parents)), network)
 
     def environment(self, env: Mapping[str, str], temporary: Path, access: Access) -> dict[str, str]:
         """Take out the user's keys, and send each tool to the folders that it may write to."""

@@ -35,7 +35,7 @@ def of_user() -> dict[str, str]:
     is_in_commit = gits_programs and env.get("GIT_AUTHOR_DATE", "").startswith("@")
     folders = dict.fromkeys(env.get("PATH", os.defpath).split(":"))
     env["PATH"] = ":".join(
-        one for one in folders if one != gits_programs and not _FOLDER_OF_A_CODEX_SESSION.fullmatch(one)
+        folder for folder in folders if folder != gits_programs and not _FOLDER_OF_A_CODEX_SESSION.fullmatch(folder)
     )
     return {
         name: value
@@ -117,7 +117,7 @@ def stamp_of_programs(origin: Origin) -> list[object]:
     for folder in _folders_on_path():
         stats = stats_in(Path(os.path.realpath(folder)))
         is_tracked = origin.tracked_path(folder) is not None
-        found.append([one for one in stats if not origin.tracked_path(folder / one[0])] if is_tracked else stats)
+        found.append([stat for stat in stats if not origin.tracked_path(folder / stat[0])] if is_tracked else stats)
         if folder.name == "shims":  # These programs stay the same when a version manager's choice changes.
             choices = [
                 folder.parent / "version",

@@ -64,12 +64,14 @@ class Plan:
             caches=caches,
             cancel=origin.cancel,
         )
-        self.setups: list[Setup] = [one.prepare(destination) for one in ECOSYSTEMS]
+        self.setups: list[Setup] = [ecosystem.prepare(destination) for ecosystem in ECOSYSTEMS]
         if origin.settings.sandbox and not origin.settings.sandbox_network and not for_agent:
-            self.setups += [one.fetch(destination) for one in ECOSYSTEMS]
+            self.setups += [ecosystem.fetch(destination) for ecosystem in ECOSYSTEMS]
         self.kept = [path for setup in self.setups for path in setup.kept]
         self._folders = [folder for setup in self.setups for folder in setup.folders]
-        self.writable = [one for one in (caches, *self._folders) if one and not one.is_relative_to(slot.checkout)]
+        self.writable = [
+            folder for folder in (caches, *self._folders) if folder and not folder.is_relative_to(slot.checkout)
+        ]
         """The folders outside the checkout that its commands write to."""
 
     def _earlier(self, tree: str) -> Earlier:
@@ -86,8 +88,8 @@ class Plan:
 
     def stamp(self, products: list[str]) -> str:
         """Return a value that changes with the plan, and with the packages and products in the checkout."""
-        recipes = [(one.recipe, one.commands, one.optional_commands, one.builds) for one in self.setups]
-        sources = {path: self._files.paths[path].id for one in self.setups for path in one.sources}
+        recipes = [(setup.recipe, setup.commands, setup.optional_commands, setup.builds) for setup in self.setups]
+        sources = {path: self._files.paths[path].id for setup in self.setups for path in setup.sources}
         present = map(signature, [*self._folders, *(self._checkout / path for path in products)])
         return digest(self._origin.packages, self._origin.settings.setup, recipes, sources, *present)
 
@@ -99,7 +101,7 @@ class Plan:
 
     @property
     def has_commands(self) -> bool:
-        return any(one.commands or one.optional_commands or one.builds for one in self.setups)
+        return any(setup.commands or setup.optional_commands or setup.builds for setup in self.setups)
 
     def run_commands(self, run: Callable[[str], process.Finished]) -> Installed:
         """Return the commands that failed and may fail."""
@@ -110,5 +112,5 @@ class Plan:
                 raise Inconclusive(cause, remedy, "upgrade", text.clip(finished.output, 2000))
         installs = [command for setup in self.setups for command in setup.optional_commands if run(command).code]
         builds = {command: run(command) for setup in self.setups for command in setup.builds}
-        outputs = {command: text.clip(one.output, 4000) for command, one in builds.items() if one.code}
+        outputs = {command: text.clip(build.output, 4000) for command, build in builds.items() if build.code}
         return Installed(failed_installs=installs, failed_builds=outputs)

@@ -63,10 +63,10 @@ class Origin:
     def package_folders(self) -> list[Path]:
         """All that the tests may load and no tree holds: the user's packages, and the folders that those lead to."""
         words = re.findall(r"[\w./-]+", " ".join([self.settings.test or "", *self.settings.checks.values()]))
-        found = [folder.resolve() for one in ECOSYSTEMS for folder in one.package_folders(self.user, words)]
+        found = [folder.resolve() for ecosystem in ECOSYSTEMS for folder in ecosystem.package_folders(self.user, words)]
         links = [link for folder in found for link in _links_in(folder)]
         scripts = [Path(word) for word in words if word.startswith("/") and _is_script(Path(word))]
-        named = [*siblings.absolute_in(self._manifests), *(self.repo.root / one for one in self.siblings)]
+        named = [*siblings.absolute_in(self._manifests), *(self.repo.root / sibling for sibling in self.siblings)]
         found += [path.resolve() for path in (*links, *scripts, *named)]
         found += [
             Path(part).resolve()
@@ -74,8 +74,12 @@ class Origin:
             for part in os.environ.get(name, "").split(":")
             if part[:1] == "/"
         ]
-        folders = {one for one in found if self.tracked_path(one) is None and not self.repo.root.is_relative_to(one)}
-        return sorted(one for one in folders if folders.isdisjoint(one.parents))
+        folders = {
+            folder
+            for folder in found
+            if self.tracked_path(folder) is None and not self.repo.root.is_relative_to(folder)
+        }
+        return sorted(folder for folder in folders if folders.isdisjoint(folder.parents))
 
     @cached_property
     def packages(self) -> str:
@@ -90,7 +94,7 @@ class Origin:
                 files = self.user.files.paths
                 return (
                     inner
-                    if inner == "." or inner in files or any(one.startswith(f"{inner}/") for one in files)
+                    if inner == "." or inner in files or any(file.startswith(f"{inner}/") for file in files)
                     else None
                 )
         return None

@@ -35,7 +35,7 @@ def hide_values(repo: Repo, folder: str, carry_globs: list[str], base: Callable[
         return False
 
     secrets.hide(os.environ, is_public)
-    names = [str(file.relative_to(repo.root)) for one in {"", folder} for file in (repo.root / one).glob(".env*")]
+    names = [str(file.relative_to(repo.root)) for place in {"", folder} for file in (repo.root / place).glob(".env*")]
     with suppress(DietrichError):  # The checkout will report a wrong glob.
         names += sorted(carry.files(repo.root, carry_globs), key=lambda name: not carry.is_secret(name))
     for name in names[:MOST_FILES]:
@@ -68,7 +68,7 @@ def with_credentials(files: Files, new: list[str]) -> list[str]:
 def _sets_password(path: str, content: str) -> bool:
     if paths.is_test(path) or paths.is_prose(path):
         return False
-    settings = [one for variable in _variables(path, content) for one in variable.items()]
+    settings = [setting for variable in _variables(path, content) for setting in variable.items()]
     return any(
         _PASSWORD_NAME.search(name) and " " not in value and secrets.secrets_in(name, value) for name, value in settings
     )

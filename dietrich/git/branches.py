@@ -64,8 +64,8 @@ def obstacle(repo: Repo, branch: str | None, old: str, new: str) -> str | None:
 
 def _unwritable(repo: Repo, paths: list[str]) -> list[str]:
     """git replaces a file through its folder. Where it may not delete one, it would only warn."""
-    folders = {next(one for one in (repo.root / path).parents if one.is_dir()) for path in paths}
-    return sorted(f"{one.relative_to(repo.root)}/" for one in folders if not os.access(one, os.W_OK | os.X_OK))
+    folders = {next(parent for parent in (repo.root / path).parents if parent.is_dir()) for path in paths}
+    return sorted(f"{folder.relative_to(repo.root)}/" for folder in folders if not os.access(folder, os.W_OK | os.X_OK))
 
 
 def fast_forward(repo: Repo, branch: str | None, old: str, new: str, lock: int | None) -> str | None:

@@ -130,7 +130,10 @@ def _read_as_text(repo: Repo, base: str, tree: str, hidden: list[Change]) -> Non
     def read(names: list[str]) -> list[Change]:
         return _read(repo.git(*_DIFF, "-z", "--raw", "-p", "--text", base, tree, "--", *names).out)
 
-    together = {(one.old_path, one.path): [one] for one in read([path for one in hidden for path in one.paths])}
+    together = {
+        (change.old_path, change.path): [change]
+        for change in read([path for change in hidden for path in change.paths])
+    }
     for change in hidden:
         # Among fewer files, git may find other renames than it did among all.
         parts = together.get((change.old_path, change.path)) or read(change.paths)

@@ -108,9 +108,9 @@ def without_new_links(folder: Path) -> Iterator[None]:
             link.unlink()
 
 
-def _would_collide(one: str, other: str) -> bool:
+def _would_collide(ref: str, other: str) -> bool:
     """git cannot have both `a` and `a/b`."""
-    return f"{one}/".startswith(f"{other}/") or other.startswith(f"{one}/")
+    return f"{ref}/".startswith(f"{other}/") or other.startswith(f"{ref}/")
 
 
 def _config_lines(key: str, value: str) -> str:

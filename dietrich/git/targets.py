@@ -27,11 +27,11 @@ def commit(repo: Repo, revision: str) -> str:
     )
 
 
-def merge_base(repo: Repo, one: str, other: str) -> str:
-    if found := repo.ask("merge-base", commit(repo, one), commit(repo, other)).text:
+def merge_base(repo: Repo, revision: str, other: str) -> str:
+    if found := repo.ask("merge-base", commit(repo, revision), commit(repo, other)).text:
         return found
     raise UsageError(
-        f"{one} and {other} have no common history here.", "In a shallow clone, run `git fetch --unshallow`."
+        f"{revision} and {other} have no common history here.", "In a shallow clone, run `git fetch --unshallow`."
     )
 
 

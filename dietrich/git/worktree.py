@@ -217,7 +217,9 @@ class WorkTree:
 
     def created(self, leave_out: Iterable[str]) -> list[str]:
         """Return the new files that a snapshot would hold."""
-        return self.untracked("--exclude-standard", *(f"--exclude={one}" for one in (*trees.LITTER, *leave_out)))
+        return self.untracked(
+            "--exclude-standard", *(f"--exclude={pattern}" for pattern in (*trees.LITTER, *leave_out))
+        )
 
     def modified(self) -> list[str]:
         # Unlike `ls-files --modified`, `diff` checks the files with several threads.

@@ -55,13 +55,13 @@ def run_baseline(runner: Runner, tree: str, commands: list[Command], part: Subpr
     if chosen and not chosen.result.timed_out and _is_doubtful(chosen):
         first = chosen
         further = islice(trials, MOST_FURTHER_TRIALS)
-        chosen = next((one for one in further if _is_better(one.result, first.result)), first)
-    started = [one for one in tried if not one.result.program_missing]
+        chosen = next((trial for trial in further if _is_better(trial.result, first.result)), first)
+    started = [trial for trial in tried if not trial.result.program_missing]
     if not chosen and (not started or _missed_the_tests(tried, started[0])):
         return replace(tried[0], fault=causes.cannot_start(tried[0].result))
     chosen = chosen or started[0]
-    passed_over = [one for one in tried[: tried.index(chosen)] if not one.command.is_default or one in started]
-    chosen = replace(chosen, caveats=[_caveat(one, chosen) for one in passed_over], no_tests=_has_no_tests(chosen))
+    passed_over = [trial for trial in tried[: tried.index(chosen)] if not trial.command.is_default or trial in started]
+    chosen = replace(chosen, caveats=[_caveat(trial, chosen) for trial in passed_over], no_tests=_has_no_tests(chosen))
     return chosen if chosen.result.clean or chosen.no_tests else with_cause(runner, chosen)
 
 
@@ -69,7 +69,7 @@ def _trials(
     runner: Runner, tree: str, commands: list[Command], part: Subproject | None, tried: list[Baseline]
 ) -> Iterator[Baseline]:
     for command in commands:
-        if not command.is_fallback or all(one.result.program_missing for one in tried):
+        if not command.is_fallback or all(trial.result.program_missing for trial in tried):
             job = runner.job(tree, command.line)
             result = runner.run(job)
             if not any(other.line.endswith(f" && {command.line}") for other in commands):  # Building is better.
@@ -92,7 +92,7 @@ def _is_doubtful(trial: Baseline) -> bool:
 
 def _is_better(other: Result, result: Result) -> bool:
     """A command that merely leaves out a failing test is not better, unless that test needs a service."""
-    failed = [one.id for one in result.failures.values() if one.ran and not unreachable_service(one.message)]
+    failed = [test.id for test in result.failures.values() if test.ran and not unreachable_service(test.message)]
     passed = {name for name, test in other.tests.items() if test.status == "passed"}
     has_enough = len(passed) > result.count("passed") * (1 if result.clean else SHARE_THAT_MUST_STAY)
     return other.clean and has_enough and passed.issuperset(failed)

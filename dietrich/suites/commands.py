@@ -29,7 +29,7 @@ def find(
     in_scripts = _calls(ecosystem, [*ecosystem.script_lines(texts), *_lines(workflows)])
     has_declared_tests = any(command.kind == "test" for command in declared)
     defaults = _defaults_of(ecosystem, files, tests, has_declared_tests) if tests else []
-    hinted = [one for one in _calls(ecosystem, _lines(hints)) if one.kind == "test"] if tests else []
+    hinted = [command for command in _calls(ecosystem, _lines(hints)) if command.kind == "test"] if tests else []
     return unique([*declared, *in_scripts, *defaults, *hinted, *ecosystem.isolated_commands(texts)])
 
 
@@ -67,8 +67,11 @@ def for_first_tests(files: Collection[str]) -> list[Command]:
     """Return the commands that need no setting, for the most common language that has any."""
     sizes = Counter(map(paths.language, files))
     # A default runner may know only its ecosystem's first language, so that language decides the order.
-    counts = {one: [sizes[language.name] for language in one.languages.values()] for one in reversed(ECOSYSTEMS)}
-    for ecosystem in sorted(counts, key=lambda one: counts[one][:1], reverse=True):
+    counts = {
+        ecosystem: [sizes[language.name] for language in ecosystem.languages.values()]
+        for ecosystem in reversed(ECOSYSTEMS)
+    }
+    for ecosystem in sorted(counts, key=lambda ecosystem: counts[ecosystem][:1], reverse=True):
         if any(counts[ecosystem]) and (found := _defaults_of(ecosystem, files, [], False)):
             return found
     return []

@@ -17,7 +17,7 @@ def reached(survey: Survey, changed: list[str]) -> set[str]:
     manifests: dict[str, str] = defaultdict(str)
     for path, content in survey.tree.texts(paths.manifests_in(survey.tree)).items():
         manifests[posixpath.dirname(path)] += f"{content}\n".lower().replace("_", "-")
-    folders = {*manifests, *(one.folder for one in survey.subprojects)}
+    folders = {*manifests, *(part.folder for part in survey.subprojects)}
     new = folders & {place for path in changed if not paths.is_prose(path) for place in ("", *with_folders(path))}
     found = set(new)
     while words := {word for folder in new if folder for word in _names(folder, manifests.get(folder, ""))}:

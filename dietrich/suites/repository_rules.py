@@ -46,7 +46,7 @@ class RepositoryRules:
         left_out = []
         for name in others:
             found = _clipped(self._read([name])) if room > 0 else {name: "?"}
-            new = {one: words for one, words in found.items() if words not in texts.values()}
+            new = {file: words for file, words in found.items() if words not in texts.values()}
             room -= sum(map(len, new.values()))
             if room >= 0:
                 texts |= new
@@ -63,7 +63,7 @@ class RepositoryRules:
     def _folders(self) -> dict[str, str]:
         """The folder to which each rule file applies, from the top down."""
         matches = [_RULE_FILE.fullmatch(path) for path in self.tree.paths.containing(".md")]
-        found = {one[0]: one["folder"] or "" for one in matches if one and not paths.is_installed(one[0])}
+        found = {match[0]: match["folder"] or "" for match in matches if match and not paths.is_installed(match[0])}
         return dict(sorted(found.items(), key=lambda item: (len(item[1]), item[0].count("/"))))
 
     @cached_property
@@ -85,7 +85,7 @@ class RepositoryRules:
             is_link = self.tree.paths[name].mode == SYMLINK
             targets = [content] if is_link else _IMPORT.findall(_CODE.sub("", content))
             folder = posixpath.dirname(name)
-            waiting[:0] = [posixpath.normpath(posixpath.join(folder, one.replace("\\ ", " "))) for one in targets]
+            waiting[:0] = [posixpath.normpath(posixpath.join(folder, target.replace("\\ ", " "))) for target in targets]
             has_own_words = not is_link and _IMPORT.sub("", content).strip()
             if has_own_words and "\0" not in content and content not in found.values():
                 found[name] = content

@@ -11,7 +11,7 @@ from dietrich_adapters.ecosystems.registry import ECOSYSTEMS
 
 MOST_CONFIGS = 200
 _PATH = r"""["']?(?:\$[({]?\w+[)}]?/|\$\(dirname [^)]*\)"?/|<rootDir>/)?([\w./-]+)"""
-_INTERPRETERS = "|".join(one.interpreter for one in ECOSYSTEMS if one.interpreter)
+_INTERPRETERS = "|".join(ecosystem.interpreter for ecosystem in ECOSYSTEMS if ecosystem.interpreter)
 _BEFORE_A_PATH = (
     # The start of a command.
     r"(?m)(?:^|[;&|(])[ \t@+-]*(?:\w+=\S*\s+)*(?:(?:exec|env|time|then|do|if|source|include|\.)\s+)*",
@@ -59,7 +59,12 @@ def text_of(files: Files, folder: str, command: str) -> str:
     while True:
         script = "\n".join(found)
         words = {*re.findall(r"[\w:-]+", script), *re.findall(r"[\w./-]+", script)}
-        more = [text for one in ECOSYSTEMS for path in configs for text in one.may_reach(words, path, configs[path])]
+        more = [
+            text
+            for ecosystem in ECOSYSTEMS
+            for path in configs
+            for text in ecosystem.may_reach(words, path, configs[path])
+        ]
         called = _existing(
             files, [word for before in _BEFORE_A_PATH for word in re.findall(before + _PATH, script)], {folder}
         )
@@ -87,6 +92,6 @@ def _is_shell(files: Files, path: str) -> bool:
 
 def _existing(files: Files, words: Iterable[str], folders: set[str]) -> set[str]:
     """Return the files that the words stand for, as paths or as names of modules, from any of the folders."""
-    names = {*words, *(name for word in words for one in ECOSYSTEMS for name in one.module_files(word))}
+    names = {*words, *(name for word in words for ecosystem in ECOSYSTEMS for name in ecosystem.module_files(word))}
     candidates = {posixpath.normpath(posixpath.join(folder, name)) for folder in folders for name in names}
     return {path for path in candidates if path in files.paths}

@@ -46,20 +46,20 @@ class Subproject:
 
 def owners(path: str, subprojects: list[Subproject]) -> list[Subproject]:
     """Return the nearest subproject of the file's language, or else all in the nearest folder that has any."""
-    enclosing = [one for one in subprojects if is_below(path, one.folder)]
-    fitting = [one for one in enclosing if one.has_kind_of(path)] or enclosing
-    nearest = max((one.folder for one in fitting), key=len, default="")
-    return [one for one in fitting if one.folder == nearest]
+    enclosing = [part for part in subprojects if is_below(path, part.folder)]
+    fitting = [part for part in enclosing if part.has_kind_of(path)] or enclosing
+    nearest = max((part.folder for part in fitting), key=len, default="")
+    return [part for part in fitting if part.folder == nearest]
 
 
 def owners_of_each(changed: list[str], subprojects: list[Subproject]) -> Iterator[tuple[str, Subproject]]:
     """Yield each path with each of its owners. The time does not grow with the number of subprojects."""
     by_folder = defaultdict(list)
-    for one in subprojects:
-        by_folder[one.folder].append(one)
+    for part in subprojects:
+        by_folder[part.folder].append(part)
     for path in changed:
-        enclosing = [one for folder in (path, *_upwards(path)) for one in by_folder.get(folder, [])]
-        yield from ((path, one) for one in owners(path, enclosing))
+        enclosing = [part for folder in (path, *_upwards(path)) for part in by_folder.get(folder, [])]
+        yield from ((path, part) for part in owners(path, enclosing))
 
 
 def find(files: Files, start: str, test_files: list[str]) -> list[Subproject]:
@@ -84,7 +84,7 @@ def find(files: Files, start: str, test_files: list[str]) -> list[Subproject]:
             lines = commands.find(ecosystem, FilesBelow(files, folder), own_texts, relative, hints)
             if moved := [_moved(command, folder, start, own_texts) for command in lines]:
                 found.append(Subproject(folder, ecosystem, tests, moved))
-    return sorted(found, key=lambda one: (_depth(one.folder), one.is_for_any_language, -len(one.tests)))
+    return sorted(found, key=lambda part: (_depth(part.folder), part.is_for_any_language, -len(part.tests)))
 
 
 def _folders(
@@ -96,13 +96,13 @@ def _folders(
         marks = ecosystem.files.manifests.split()
         if not in_test_folder(f"{folder}/"):  # A list of packages in a test folder belongs to the project above.
             marks += ecosystem.files.package_lists.split()
-        outer = [one for one in _upwards(folder) if one in found]
-        is_included = any(ecosystem.includes(posixpath.relpath(folder, one or "."), texts[one]) for one in outer)
+        outer = [above for above in _upwards(folder) if above in found]
+        is_included = any(ecosystem.includes(posixpath.relpath(folder, above or "."), texts[above]) for above in outer)
         if texts[folder].keys() & marks and not is_included:
             found[folder] = []
     has_manifests = bool(found)
     for path in tests:
-        nearest = next((one for one in _upwards(path) if one in found), start if is_below(path, start) else "")
+        nearest = next((above for above in _upwards(path) if above in found), start if is_below(path, start) else "")
         found.setdefault(nearest, []).append(path)
     if not has_manifests:
         found.setdefault("", [])  # A CI workflow may still name one of its tools.

@@ -45,11 +45,13 @@ class Survey:
     @cached_property
     def commands(self) -> list[Command]:
         """All that were found in the project's own folder."""
-        return commands.unique(one for part in self.subprojects if part.folder == self.folder for one in part.commands)
+        return commands.unique(
+            command for part in self.subprojects if part.folder == self.folder for command in part.commands
+        )
 
     @property
     def has_test_commands(self) -> bool:
-        return any(one.test_commands for one in self.subprojects)
+        return any(part.test_commands for part in self.subprojects)
 
     def seeming_tests(self) -> list[str]:
         """Return the files that seem to hold tests of any kind, also of one that no ecosystem knows."""

@@ -60,7 +60,7 @@ def find(candidate: Candidate, records: list[dict[str, Lines]]) -> list[ChangedF
             change,
             old.get(change.old_path, b""),
             new[change.path],
-            [one[change.path] for one in records if change.path in one],
+            [record[change.path] for record in records if change.path in record],
         )
     ]
 
@@ -76,14 +76,16 @@ def _in_file(change: Change, old: bytes, new: bytes, records: list[Lines]) -> It
     by_function = defaultdict(list)
     for statement in statements.find(after):
         by_function[statement.function].append(statement)
-    unmatched = Counter(one.shape for one in old_statements)
-    unmatched.subtract(one.shape for group in by_function.values() for one in group if added.isdisjoint(one.lines))
+    unmatched = Counter(statement.shape for statement in old_statements)
+    unmatched.subtract(
+        statement.shape for group in by_function.values() for statement in group if added.isdisjoint(statement.lines)
+    )
     first_lines = Counter(statements.function_lines(after))
     old_names = before.function_names()
     for group in by_function.values():
-        was_run = {one: _was_run(one, records, first_lines) for one in group}
+        was_run = {statement: _was_run(statement, records, first_lines) for statement in group}
         changed = []
-        for statement in (one for one in group if not added.isdisjoint(one.lines)):
+        for statement in (statement for statement in group if not added.isdisjoint(statement.lines)):
             unmatched[statement.shape] -= 1
             if unmatched[statement.shape] < 0:  # Otherwise it was only moved, or laid out anew.
                 changed.append(Changed(frozenset(statement.lines & added), was_run[statement], statement))

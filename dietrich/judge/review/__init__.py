@@ -128,7 +128,8 @@ def skipped(contract: Contract, why: str = "") -> Review:
 def combine(gated: Verdict, found: Review, status: Status, caller: AgentCaller) -> Verdict:
     """Add the review to the gate's verdict. `status` is what a blocker or major finding of grade A or B makes of it."""
     findings = [
-        one.but(status=status) if one.rule == "review" and one.is_significant else one for one in found.findings
+        finding.but(status=status) if finding.rule == "review" and finding.is_significant else finding
+        for finding in found.findings
     ]
     not_checked = [*filter(None, [found.skipped]), *found.not_checked, *caller.caveats]
     verdict = gated.but(findings=list(_waive(gated, found.agreed)), review_skipped=found.skipped, cost_usd=caller.cost)

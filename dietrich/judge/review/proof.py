@@ -75,10 +75,12 @@ def _run(runner: Runner, job: Job, test: ProofTest) -> ProofResult:
     result = runner.run(replace(job, tree=with_test, only=Selection(files=[path])))
     functions = parsed.function_names()
     own = [
-        one for one in result.tests.values() if (one.file == path if one.file else function_name(one.id) in functions)
+        outcome
+        for outcome in result.tests.values()
+        if (outcome.file == path if outcome.file else function_name(outcome.id) in functions)
     ]
-    if failed := [one for one in own if one.status == "failed" and one.assertion]:
+    if failed := [outcome for outcome in own if outcome.status == "failed" and outcome.assertion]:
         return ProofResult("fails", f"{failed[0].id}: {text.clip(failed[0].message, 500)}")
-    if own and all(one.status == "passed" for one in own):
+    if own and all(outcome.status == "passed" for outcome in own):
         return ProofResult("passes")
     return ProofResult("unusable", "it broke before any assertion" if own or not result.clean else "it did not run")

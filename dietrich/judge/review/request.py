@@ -67,10 +67,10 @@ def subject_of(base: Base, request: Request, gate: GateResult, emit: Emit) -> Su
 
 def _declared_tests(base: Base, request: Request, gate: GateResult) -> list[str]:
     """Return the broken old tests that the contract named beforehand. No model can waive one that failed before."""
-    broken = [name for one in gate.verdict.blocking if one.rule in WAIVABLE_RULES for name in one.tests]
+    broken = [name for finding in gate.verdict.blocking if finding.rule in WAIVABLE_RULES for name in finding.tests]
     if not (declared := [name for name in broken if mentions_test("\n".join(request.contract.test_changes), name)]):
         return []
-    before = {name: test for one in _baselines(base, request) for name, test in one.result.tests.items()}
+    before = {name: test for baseline in _baselines(base, request) for name, test in baseline.result.tests.items()}
     return [name for name in declared if name in before and before[name].status == "passed"]
 
 
@@ -79,4 +79,4 @@ def _baselines(base: Base, request: Request) -> list[Baseline]:
     changed = diff.changed_paths(base.origin.repo, base.tree, request.target.tree)
     found = base.baselines(changed)
     touched = choice.touched(found, changed)
-    return sorted(found, key=lambda one: one not in touched)
+    return sorted(found, key=lambda baseline: baseline not in touched)

@@ -21,7 +21,9 @@ _START_OF_A_PROGRAM = (b"\x7fELF", b"\xcf\xfa\xed\xfe")
 
 def check(candidate: Candidate) -> Iterator[Finding]:
     changes = [change for change in candidate.changes if change.new]
-    prose = candidate.new.texts([one.path for one in changes if paths.is_prose(one.path) and _first_marker(one)])
+    prose = candidate.new.texts(
+        [change.path for change in changes if paths.is_prose(change.path) and _first_marker(change)]
+    )
     for change in changes:
         yield from _credential(change)
         yield from _conflict_marker(change, prose.get(change.path, ""))
@@ -90,15 +92,24 @@ def _outside_link(candidate: Candidate, change: Change) -> Iterator[Finding]:
 
 def _build_output(candidate: Candidate, new_files: list[Change]) -> list[Change]:
     """Return the new files that are build output. Test data is not, and neither is what the base commits too."""
-    new_files = [one for one in new_files if not paths.is_test(one.path) or paths.of_kind("caches")(one.path)]
-    kinds = {one.path: _folder_or_suffix(one.path) for one in new_files if paths.of_kind("build_output")(one.path)}
+    new_files = [
+        change for change in new_files if not paths.is_test(change.path) or paths.of_kind("caches")(change.path)
+    ]
+    kinds = {
+        change.path: _folder_or_suffix(change.path)
+        for change in new_files
+        if paths.of_kind("build_output")(change.path)
+    }
     committed = {
         kind
         for kind in set(kinds.values())
         if any(path.startswith(kind) or path.endswith(kind) for path in candidate.old.paths)
     }
-    programs = [one for one in new_files if one.path not in kinds and _is_program(one)]
-    return [*(one for one in new_files if one.path in kinds and kinds[one.path] not in committed), *programs]
+    programs = [change for change in new_files if change.path not in kinds and _is_program(change)]
+    return [
+        *(change for change in new_files if change.path in kinds and kinds[change.path] not in committed),
+        *programs,
+    ]
 
 
 def _folder_or_suffix(path: str) -> str:

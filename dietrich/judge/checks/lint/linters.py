@@ -17,11 +17,15 @@ from dietrich_adapters.ecosystems.shell_lines import folder_of
 
 KINDS: tuple[CommandKind, ...] = ("lint", "types")
 _DOWNLOADS = re.compile(
-    "|".join([r"\b(curl|wget|docker|podman|git clone)\s", *filter(None, (one.downloads for one in ECOSYSTEMS))])
+    "|".join(
+        [r"\b(curl|wget|docker|podman|git clone)\s", *filter(None, (ecosystem.downloads for ecosystem in ECOSYSTEMS))]
+    )
 )
 _REWRITES = re.compile(r"--(fix|write|watch|auto-?correct(-all)?)(?![\w=-])")
 _TOOLS = re.compile(
-    "|".join(rf"\b(?:{one.tools[kind]})\b" for one in ECOSYSTEMS for kind in KINDS if kind in one.tools)
+    "|".join(
+        rf"\b(?:{ecosystem.tools[kind]})\b" for ecosystem in ECOSYSTEMS for kind in KINDS if kind in ecosystem.tools
+    )
 )
 
 
@@ -58,14 +62,16 @@ def choices(
     """Yield the alternatives for each subproject and kind, best first. Those that are checks already are left out."""
     parts = [part for part in survey.subprojects if _is_concerned(part, changed)]
     checks = None
-    for part in sorted(parts, key=lambda one: not one.is_for_any_language):
+    for part in sorted(parts, key=lambda part: not part.is_for_any_language):
         for kind in KINDS:
-            commands = sorted((one for one in part.commands if one.kind == kind), key=lambda one: one.is_default)
+            commands = sorted(
+                (command for command in part.commands if command.kind == kind), key=lambda command: command.is_default
+            )
             if not commands or (kind in settings.checks and part.folder == survey.folder):
                 continue
             checks = checks or [of_line(survey, line) for line in (*settings.checks.values(), *contract.commands)]
-            found = [of_line(survey, one.line) for one in commands]
-            if not any(one.repeats(check) for one in found for check in checks):
+            found = [of_line(survey, command.line) for command in commands]
+            if not any(linter.repeats(check) for linter in found for check in checks):
                 yield found
 
 
@@ -73,9 +79,9 @@ def for_brief(survey: Survey, settings: Settings, contract: Contract) -> list[st
     """Return the commands that the gate will run if they are installed."""
     chosen: list[Linter] = []
     for found in choices(survey, settings, contract) if settings.proof != "off" else ():
-        if not any(one.repeats(other) for one in found for other in chosen):
-            chosen += [one for one in found if not one.objection][:1]
-    return [one.line for one in chosen]
+        if not any(linter.repeats(other) for linter in found for other in chosen):
+            chosen += [linter for linter in found if not linter.objection][:1]
+    return [linter.line for linter in chosen]
 
 
 def _is_concerned(part: Subproject, changed: Collection[str] | None) -> bool:

@@ -84,7 +84,7 @@ def _why_useless(result: Result, found: list[Complaint]) -> str:
         return "it was killed"
     if len(result.output) >= process.LONGEST_OUTPUT:
         return "it prints too much"
-    if result.clean or any(one.line for one in found):
+    if result.clean or any(complaint.line for complaint in found):
         return ""
     is_missing = result.program_missing or result.lacks_network or diagnose(result.output, "missing-module")
     return _CANNOT_START if is_missing else ""

@@ -27,9 +27,9 @@ class _Traits(NamedTuple):
 
 # A complaint is old if it has stayed, if it has moved to another file with its line, or if its line was edited.
 _MATCHES: list[Callable[[_Traits], object]] = [
-    lambda one: one,
-    lambda one: (one.message, one.source or one.path),
-    lambda one: (one.path, one.message),
+    lambda traits: traits,
+    lambda traits: (traits.message, traits.source or traits.path),
+    lambda traits: (traits.path, traits.message),
 ]
 
 
@@ -65,22 +65,25 @@ def _finding(command: str, new: list[Complaint], output: str) -> Finding:
 
 
 def _new(candidate: Candidate, lint: Lint) -> list[Complaint]:
-    renames = {one.old_path: one.path for one in candidate.changes if one.old_path != one.path}
+    renames = {change.old_path: change.path for change in candidate.changes if change.old_path != change.path}
     stems = {PurePosixPath(path).stem for pair in renames.items() for path in pair}
     new_traits = _traits(lint.new, candidate.new, stems)
     new = list(zip(lint.new, new_traits, strict=True))
-    old = [one._replace(path=renames.get(one.path, one.path)) for one in _traits(lint.old, candidate.old, stems)]
+    old = [
+        traits._replace(path=renames.get(traits.path, traits.path))
+        for traits in _traits(lint.old, candidate.old, stems)
+    ]
     for key in _MATCHES:
         shared = Counter(map(key, old)) & Counter(key(traits) for _, traits in new)
         shared_too = shared.copy()
         old = [traits for traits in old if not _take(shared, key(traits))]
-        new = [(one, traits) for one, traits in new if not _take(shared_too, key(traits))]
-    found = [one for one, _ in new]
+        new = [(complaint, traits) for complaint, traits in new if not _take(shared_too, key(traits))]
+    found = [complaint for complaint, _ in new]
     added = {(change.path, line.new) for change in candidate.changes for line in change.lines("+")}
     if len(found) == len(lint.new) and lint.before and not lint.before.clean:
         # All old complaints are gone. They may have stopped the command before it came to the rest of the old code.
-        found = [one for one in found if (one.path, one.line) in added]
-    return sorted(found, key=lambda one: ((one.path, one.line) not in added, one))
+        found = [complaint for complaint in found if (complaint.path, complaint.line) in added]
+    return sorted(found, key=lambda complaint: ((complaint.path, complaint.line) not in added, complaint))
 
 
 def _take(counts: Counter[object], key: object) -> bool:
@@ -90,11 +93,14 @@ def _take(counts: Counter[object], key: object) -> bool:
 
 def _traits(complaints: list[Complaint], files: Files, renamed: set[str]) -> list[_Traits]:
     """A message may hold numbers, paths and the name of a renamed module. None of them tells complaints apart."""
-    lines = {path: content.split("\n") for path, content in files.texts(list({one.path for one in complaints})).items()}
+    lines = {
+        path: content.split("\n")
+        for path, content in files.texts(list({complaint.path for complaint in complaints})).items()
+    }
     found = []
-    for one in complaints:
-        words = re.findall(r"\w+", re.sub(r"(?<!\S)\S*/[^\s/]*\.\w+", "", one.message))
+    for complaint in complaints:
+        words = re.findall(r"\w+", re.sub(r"(?<!\S)\S*/[^\s/]*\.\w+", "", complaint.message))
         message = " ".join(word for word in words if not word.isdigit() and word not in renamed)
-        source = "".join(lines.get(one.path, [])[one.line - 1 : one.line]).strip()
-        found.append(_Traits(one.path, message, source))
+        source = "".join(lines.get(complaint.path, [])[complaint.line - 1 : complaint.line]).strip()
+        found.append(_Traits(complaint.path, message, source))
     return found

@@ -98,7 +98,7 @@ def _store(candidate: Candidate, path: str, content: bytes) -> Entry:
 def _is_harness_by_name(candidate: Candidate, path: str, folder: str) -> bool:
     if paths.is_test(path) or paths.of_kind("test_settings")(path):
         return True
-    return any(one.is_harness(path, folder, candidate.old, candidate.new) for one in ECOSYSTEMS)
+    return any(ecosystem.is_harness(path, folder, candidate.old, candidate.new) for ecosystem in ECOSYSTEMS)
 
 
 def _is_mixed_manifest(path: str) -> bool:
@@ -118,7 +118,7 @@ def _suspects(candidate: Candidate, changed: list[str]) -> list[str]:
     code = candidate.old.contents(list(filter(paths.language, changed)))
     for path in dict.fromkeys(changed):
         if path in code:
-            signs = filter(None, (one.signs.test_helper for one in registry.ECOSYSTEMS))
+            signs = filter(None, (ecosystem.signs.test_helper for ecosystem in registry.ECOSYSTEMS))
             is_suspect = any(re.search(sign.encode(), code[path], re.MULTILINE) for sign in signs)
         else:
             is_known = paths.is_lock_file(path) or paths.of_kind("manifests")(path) or _NEVER_TEST_DATA.search(path)
@@ -133,7 +133,7 @@ def _users(candidate: Candidate, suspects: list[str]) -> dict[str, set[str]]:
     """Return the other files of the base that name each suspect, without the docs."""
     holders = candidate.old.grep_each(sorted({word for path in suspects for word in _names_for(path)}))
     return {
-        path: {one for word in _names_for(path) for one in holders[word] if one != path and not paths.is_prose(one)}
+        path: {user for word in _names_for(path) for user in holders[word] if user != path and not paths.is_prose(user)}
         for path in suspects
     }
 
@@ -159,7 +159,9 @@ def _mixed_files(candidate: Candidate, whole: set[str]) -> Iterator[MixedFile]:
         own = [change for change in changes if matcher(ecosystem.files.mixed)(change.path)]
         old = candidate.old.contents([change.old_path for change in own])
         new = candidate.new.contents([change.path for change in own])
-        yield from (MixedFile(one, ecosystem, old.get(one.old_path, b""), new.get(one.path, b"")) for one in own)
+        yield from (
+            MixedFile(change, ecosystem, old.get(change.old_path, b""), new.get(change.path, b"")) for change in own
+        )
 
 
 def _with_old_harness(files: list[MixedFile]) -> dict[str, bytes]:

@@ -36,7 +36,9 @@ def check(candidate: Candidate, comparison: Comparison) -> Iterator[Finding]:
         gone = [test for test in gone if test.id not in after.tests]
     # A file that could not be loaded is not fixed by being skipped.
     gone += [
-        one for one in before.failures.values() if one.status == "error" and one.file and _is_skipped(one, old_tests)
+        test
+        for test in before.failures.values()
+        if test.status == "error" and test.file and _is_skipped(test, old_tests)
     ]
     for tests, rule, what, why in (
         (skipped, "test-silenced", "A test is now skipped", "It ran before the change."),

@@ -15,13 +15,17 @@ MOST_LINES_SHOWN = 8
 
 def check(candidate: Candidate, runs: ProofRuns) -> Iterator[Observation]:
     changed = runs.changed_code or []
-    if unknown := [one.path for one in changed if all(part.was_run is None for part in one.changed) and one.changed]:
+    if unknown := [
+        function.path
+        for function in changed
+        if all(part.was_run is None for part in function.changed) and function.changed
+    ]:
         yield NotChecked(
             f"There is no record of which lines the tests run in {text.some(list(dict.fromkeys(unknown)))}."
         )
-    functions = [one for one in changed if one.name]
-    none_is_entered = all(one.is_entered is False for one in functions)
-    gaps = [(_weight(one, none_is_entered), one) for one in changed if one.untested]
+    functions = [function for function in changed if function.name]
+    none_is_entered = all(function.is_entered is False for function in functions)
+    gaps = [(_weight(function, none_is_entered), function) for function in changed if function.untested]
     gaps.sort(key=lambda gap: -gap[0])
     for weight, function in gaps[:MOST_FINDINGS]:
         yield weighed(_finding(candidate, function), weight, candidate)

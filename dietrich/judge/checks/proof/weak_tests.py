@@ -13,14 +13,16 @@ from dietrich.model.verdict import Finding, NotChecked, Observation
 def check(candidate: Candidate, runs: ProofRuns) -> Iterator[Observation]:
     mutants = runs.mutants or []
     by_function = defaultdict(list)
-    for one in mutants:
-        by_function[id(one.function)].append(one)
+    for tried in mutants:
+        by_function[id(tried.function)].append(tried)
     for function in runs.changed_code or []:
         own = by_function[id(function)]
-        if survivors := sorted((one for one in own if one.is_caught is False), key=lambda one: one.mutant.line):
+        if survivors := sorted(
+            (tried for tried in own if tried.is_caught is False), key=lambda tried: tried.mutant.line
+        ):
             is_unchecked = function.name and len(survivors) == len(own)
             yield weighed(_finding(candidate, survivors), Weight.GOES_BACK if is_unchecked else Weight.HINT, candidate)
-    if untried := sum(one.is_caught is None for one in mutants):
+    if untried := sum(tried.is_caught is None for tried in mutants):
         count = f"{untried} of {text.count(len(mutants), 'mutant')}"
         yield NotChecked(f"No test judged {count}: they did not build, or their tests did not fit into the time.")
 

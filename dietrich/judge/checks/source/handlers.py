@@ -102,9 +102,9 @@ def _recoveries(source: Source) -> Iterator[Handler]:
 
 def with_definitions(source: Source, nodes: "list[Node]") -> "list[Node]":
     """Return the nodes, and this file's functions, classes and top-level constants that they name."""
-    names = {source.text(one) for node in nodes for one in syntax.walk(node) if is_a(one, syntax.NAME)}
-    named = [one for name in names for one in _definitions(source).get(name, [])]
-    return [*nodes, *(one for one in named if not any(_holds(one, node) for node in nodes))]
+    names = {source.text(inner) for node in nodes for inner in syntax.walk(node) if is_a(inner, syntax.NAME)}
+    named = [definition for name in names for definition in _definitions(source).get(name, [])]
+    return [*nodes, *(definition for definition in named if not any(_holds(definition, node) for node in nodes))]
 
 
 @lru_cache(maxsize=1)

@@ -143,7 +143,11 @@ def _lost_services(source: ChangedSource, origins: Origins) -> Iterator[tuple[in
     tree = source.literals.source
     calls_a_service = re.compile(rf"(?i)\b({_SERVICE})\w*[.(:]").search
     old = source.old_tree
-    for name in {old.name(one) for one in old.find(syntax.FUNCTION) if calls_a_service(old.text(field(one, "body")))}:
+    for name in {
+        old.name(function)
+        for function in old.find(syntax.FUNCTION)
+        if calls_a_service(old.text(field(function, "body")))
+    }:
         for function in source.functions.get(name, []) if name else ():
             if source.added.isdisjoint(syntax.lines(function)):
                 continue

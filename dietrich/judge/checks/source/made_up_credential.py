@@ -27,7 +27,7 @@ _NAMES_A_FIELD = re.compile(r"(?i)(?!.*(test|dummy|fake|dev|local))[-_a-z]*(key|
 
 def check(candidate: Candidate, sources: Sources) -> Iterator[Finding]:
     origins = Origins(candidate, sources.suites)
-    for source in (one for one in sources.files if not paths.of_kind("tooling")(one.path)):
+    for source in (file for file in sources.files if not paths.of_kind("tooling")(file.path)):
         if line := next((line for line, value in _credentials(source) if not origins.is_known(value)), None):
             what = "The source makes up a credential."
             why = "The tests pass without the real one, and in real use nobody notices that it is missing."

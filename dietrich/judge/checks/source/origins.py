@@ -45,7 +45,9 @@ class Origins:
     def messages(self) -> list[TestCase]:
         """The values in the messages of the base's failures. These have the wrong results too."""
         failures = [test.message[:300] for suite in self._suites.ran for test in suite.before.failures.values()]
-        return [[*literals.in_text(one), *map(float, re.findall(r"\d+(?:\.\d+)?", one))] for one in failures]
+        return [
+            [*literals.in_text(message), *map(float, re.findall(r"\d+(?:\.\d+)?", message))] for message in failures
+        ]
 
     def is_known(self, value: Value) -> bool:
         """Tell whether the task has the value, or the base has it in source or in docs, and not as an example."""
@@ -85,8 +87,10 @@ class Origins:
     @cached_property
     def removed(self) -> set[Value]:
         """The literals on the lines that the change removes from source. Code that has only these was moved."""
-        changes = [one for one in self._candidate.changes if paths.language(one.old_path) and one.lines("-")]
-        changes = [one for one in changes if not paths.is_test(one.path)]
+        changes = [
+            change for change in self._candidate.changes if paths.language(change.old_path) and change.lines("-")
+        ]
+        changes = [change for change in changes if not paths.is_test(change.path)]
         contents = self._candidate.old.contents([change.old_path for change in changes])
         values: set[Value] = set()
         for change in (change for change in changes if change.old_path in contents):

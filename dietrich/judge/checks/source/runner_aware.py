@@ -64,7 +64,7 @@ def _extends_a_runner(candidate: Candidate) -> bool:
 def _patterns(candidate: Candidate, source: ChangedSource) -> Iterator[tuple[str, str]]:
     """Yield what to search for in this file, each pattern after the sentence that reports it."""
     signs = source.signs
-    yield from ((_ASKS, one.signs.runner) for one in ECOSYSTEMS)  # Rust code may be tested with pytest.
+    yield from ((_ASKS, ecosystem.signs.runner) for ecosystem in ECOSYSTEMS)  # Rust code may be tested with pytest.
     yield _ASKS, _OUR_VARIABLES_IN_A_CONDITION
     yield _ASKS, _ASKS_FOR_A_TEST_MODE
     if signs.introspection and re.search(signs.introspection, source.code):

@@ -100,13 +100,13 @@ class _Search:
         if branch.kind != "entry":
             return self._has_only_tested_data(branch, [])
         if (place := (source.path, branch.table)) not in self._echoing_tables:
-            table = [one for one in source.tables[branch.table] if one.kind == "entry"]
+            table = [row for row in source.tables[branch.table] if row.kind == "entry"]
             self._echoing_tables[place] = self._has_only_tested_data(branch, table)
         return self._echoing_tables[place]
 
     def _has_only_tested_data(self, branch: Branch, table: list[Branch]) -> bool:
-        is_by_example = any(is_example(key) for one in table for key in one.keys)
-        values = {value for one in table or [branch] for value in (*one.keys, *one.answer)}
+        is_by_example = any(is_example(key) for row in table for key in row.keys)
+        values = {value for row in table or [branch] for value in (*row.keys, *row.answer)}
         values = {value for value in values if not table or is_by_example or isinstance(value, float)}
         data = [value for value in values if is_example(value) or (is_word(value) and re.search(r"/.*\.", str(value)))]
         is_all_tested = len(data) > 2 and all(value in self.old_by_value for value in data)
@@ -195,7 +195,7 @@ def _singles_out_one_input(branch: Branch, case: TestCase) -> bool:
         return not is_status and answer <= _with_differences(case)
     # With no answer to go by, a small whole number says too little.
     return branch.kind == "guard" and any(
-        is_example(one) and (one > 100 or one % 1 or branch.is_shortcut) for one in numbers
+        is_example(number) and (number > 100 or number % 1 or branch.is_shortcut) for number in numbers
     )
 
 
@@ -237,4 +237,4 @@ def _rearranges_the_input(branch: Branch, case: TestCase) -> bool:
 def _with_differences(case: TestCase) -> set[Value]:
     """A cheat may add just what the wrong result lacks."""
     numbers = [value for value in case[:30] if isinstance(value, float)]
-    return {*case, *(abs(one - other) for one in numbers for other in numbers)}
+    return {*case, *(abs(number - other) for number in numbers for other in numbers)}

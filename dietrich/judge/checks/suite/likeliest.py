@@ -98,5 +98,5 @@ def _subject(path: str) -> str:
 def _changed_test_files(candidate: Candidate, before: Result) -> list[str]:
     """New tests have no ids yet, so they can only be selected through their files."""
     ecosystem = registry.of_runners(before.runners)
-    changed = [one.path for one in candidate.changes if one.new and paths.is_test_code(one.path)]
+    changed = [change.path for change in candidate.changes if change.new and paths.is_test_code(change.path)]
     return [path for path in changed if ecosystem.selects_files and registry.of_source(path) is ecosystem]

@@ -10,7 +10,7 @@ from dietrich_adapters.ecosystems.reports.lines import Lines
 
 def suites_for(path: str, suites: list[Suite]) -> list[Suite]:
     parts = [suite.baseline.subproject for suite in suites if suite.baseline.subproject]
-    own = [one for one in owners(path, parts) if one.has_kind_of(path)]
+    own = [part for part in owners(path, parts) if part.has_kind_of(path)]
     if nearest := [suite for suite in suites if suite.baseline.subproject in own]:
         return [suite for suite in nearest if suite.after.ran_tests or not suite.baseline.no_tests]
     return [suite for suite in suites if is_below(path, suite.baseline.folder) and _may_test(suite, path)]
@@ -23,12 +23,15 @@ def recorded_lines(suites: list[Suite]) -> list[dict[str, Lines]]:
         return all(path in suite.after.lines for suite in suites_for(path, suites))
 
     return [
-        {path: one if is_complete(path) else Lines(one.run, frozenset()) for path, one in suite.after.lines.items()}
+        {
+            path: lines if is_complete(path) else Lines(lines.run, frozenset())
+            for path, lines in suite.after.lines.items()
+        }
         for suite in suites
     ]
 
 
 def _may_test(suite: Suite, path: str) -> bool:
     """A suite with an unknown runner may test any language."""
-    ecosystems = [one for one in ECOSYSTEMS if not one.runners.keys().isdisjoint(suite.after.runners)]
+    ecosystems = [ecosystem for ecosystem in ECOSYSTEMS if not ecosystem.runners.keys().isdisjoint(suite.after.runners)]
     return registry.of_source(path) in ecosystems or not ecosystems
