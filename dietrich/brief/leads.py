@@ -52,11 +52,7 @@ class Leads:
         """The lines that the task names, each with the definition that it lies in."""
         found = []
         for path, line in self._mentioned:
-            around = [
-                definition.name
-                for definition in self._definitions
-                if definition.path == path and line in definition.lines
-            ]
+            around = [name for name, file, lines in self._definitions if file == path and line in lines]
             if line:
                 found.append(f"{path}:{line}" + (f" in `{around[-1]}`" if around else ""))
         return found[:MOST_TERMS]
@@ -110,11 +106,8 @@ class Leads:
         quoted = [words.strip().removesuffix("()") for _, words in _QUOTED.findall(self._prose)]
         messages = [part for message in _ERROR.findall(self._prose) for part in _FIXED_WORDS.findall(message)]
         found = [*quoted, *messages, *_NAME.findall(self._prose)]
-        return [
-            literal
-            for literal in dict.fromkeys(found)
-            if len(literal) > 2 and not literal.endswith(("Error", "Exception"))
-        ][:20]
+        distinct = [literal for literal in dict.fromkeys(found) if len(literal) > 2]
+        return [literal for literal in distinct if not literal.endswith(("Error", "Exception"))][:20]
 
     @cached_property
     def _described(self) -> list[str]:
@@ -149,14 +142,14 @@ class Leads:
         return {path: content for path, content in contents.items() if len(content) <= LARGEST_FILE}
 
     def _term(self, words: str, contents: dict[str, bytes]) -> Term:
-        defined = [
-            (definition.path, definition.lines[0]) for definition in self._definitions if definition.name == words
-        ]
+        defined = [(path, lines[0]) for name, path, lines in self._definitions if name == words]
         wanted = words.encode(errors="replace")
         whole = re.compile(rb"(?<!\w)%b(?!\w)" % re.escape(wanted))
         lines = defaultdict(list)
         for path, content in contents.items():
-            for number, line in enumerate(content.split(b"\n") if wanted in content else (), 1):
+            if wanted not in content:
+                continue
+            for number, line in enumerate(content.split(b"\n"), 1):
                 if wanted in line and whole.search(line) and (path, number) not in defined:
                     lines[path].append(str(number))
         are_few = sum(map(len, lines.values())) <= MOST_LINES

@@ -13,12 +13,10 @@ def commands(survey: Survey) -> list[str]:
     """Return how they start: the toolchain of each language in the repository, git, and everyday programs."""
     names = survey.tree.paths.names
     suffixes = {name.rpartition(".")[2] for name in names}
-    used = [
-        ecosystem
-        for ecosystem in ECOSYSTEMS
-        if suffixes & ecosystem.languages.keys() or names & set(ecosystem.files.manifests.split())
-    ]
-    programs = [program for ecosystem in used for program in ecosystem.programs]
+    programs: list[str] = []
+    for ecosystem in ECOSYSTEMS:
+        if suffixes & ecosystem.languages.keys() or names & set(ecosystem.files.manifests.split()):
+            programs += ecosystem.programs
     return list(dict.fromkeys([*programs, *(f"git {verb}" for verb in shell.GIT_VERBS), *shell.EVERYDAY]))
 
 

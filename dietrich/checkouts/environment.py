@@ -53,9 +53,9 @@ def for_checkout(origin: Origin, slot: Slot) -> dict[str, str]:
         return found[0] if inner is None or _holds_only_placeholders(origin, inner) else str(slot.checkout / inner)
 
     in_users_checkout = re.compile(rf"(?<![\w./-])({roots})(?![\w.-])(/[^:\s'\",;]*)?")
-    env = {
-        name: value if name == "HOME" else in_users_checkout.sub(redirect, value) for name, value in of_user().items()
-    }
+    env = of_user()
+    for name in env.keys() - {"HOME"}:
+        env[name] = in_users_checkout.sub(redirect, env[name])
     if slot.programs.exists():
         env["PATH"] = f"{slot.programs}:{env['PATH']}"
     return env
@@ -119,11 +119,8 @@ def stamp_of_programs(origin: Origin) -> list[object]:
         is_tracked = origin.tracked_path(folder) is not None
         found.append([stat for stat in stats if not origin.tracked_path(folder / stat[0])] if is_tracked else stats)
         if folder.name == "shims":  # These programs stay the same when a version manager's choice changes.
-            choices = [
-                folder.parent / "version",
-                Path.home() / ".tool-versions",
-                Path.home() / ".config/mise/config.toml",
-            ]
+            home = Path.home()
+            choices = [folder.parent / "version", home / ".tool-versions", home / ".config/mise/config.toml"]
             found += [file.read_text(errors="replace") for file in choices if file.is_file()]
     return found
 

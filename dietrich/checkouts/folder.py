@@ -15,4 +15,4 @@ def project_folder(repo: Repo) -> str:
     upwards = ["/".join(parts[:depth]) for depth in range(len(parts), 0, -1)]
     with_settings = [folder for folder in [*upwards, ""] if has(folder, [SETTINGS_FILE])]
     with_manifest = [folder for folder in ["", *upwards] if has(folder, paths.globs("manifests"))]
-    return [*with_settings, *with_manifest, ""][0]
+    return next(iter(with_settings or with_manifest), "")

@@ -69,9 +69,8 @@ class Plan:
             self.setups += [ecosystem.fetch(destination) for ecosystem in ECOSYSTEMS]
         self.kept = [path for setup in self.setups for path in setup.kept]
         self._folders = [folder for setup in self.setups for folder in setup.folders]
-        self.writable = [
-            folder for folder in (caches, *self._folders) if folder and not folder.is_relative_to(slot.checkout)
-        ]
+        written = filter(None, (caches, *self._folders))
+        self.writable = [folder for folder in written if not folder.is_relative_to(slot.checkout)]
         """The folders outside the checkout that its commands write to."""
 
     def _earlier(self, tree: str) -> Earlier:

@@ -68,17 +68,10 @@ class Origin:
         scripts = [Path(word) for word in words if word.startswith("/") and _is_script(Path(word))]
         named = [*siblings.absolute_in(self._manifests), *(self.repo.root / sibling for sibling in self.siblings)]
         found += [path.resolve() for path in (*links, *scripts, *named)]
-        found += [
-            Path(part).resolve()
-            for name in _SEARCH_PATHS
-            for part in os.environ.get(name, "").split(":")
-            if part[:1] == "/"
-        ]
-        folders = {
-            folder
-            for folder in found
-            if self.tracked_path(folder) is None and not self.repo.root.is_relative_to(folder)
-        }
+        for name in _SEARCH_PATHS:
+            found += [Path(part).resolve() for part in os.environ.get(name, "").split(":") if part.startswith("/")]
+        untracked = [folder for folder in found if self.tracked_path(folder) is None]
+        folders = {folder for folder in untracked if not self.repo.root.is_relative_to(folder)}
         return sorted(folder for folder in folders if folders.isdisjoint(folder.parents))
 
     @cached_property

@@ -34,8 +34,7 @@ def edited_since_remembered(origin: Origin, slot: Slot) -> list[str]:
 def _edited_programs(origin: Origin, since: int) -> list[str]:
     """Only those count that the project's files name, because an agent's CLI may update itself."""
     files = Files(origin.repo, origin.base)
-    programs = [
-        file for file in environment.programs_written_since(since) if origin.tracked_path(file.resolve()) is None
-    ]
-    users = files.grep_each([file.name for file in programs[:MOST_NAMES]])
-    return [str(file) for file in programs[:MOST_NAMES] if any(map(paths.language, users[file.name]))]
+    written = environment.programs_written_since(since)
+    programs = [file for file in written if origin.tracked_path(file.resolve()) is None][:MOST_NAMES]
+    users = files.grep_each([file.name for file in programs])
+    return [str(file) for file in programs if any(map(paths.language, users[file.name]))]

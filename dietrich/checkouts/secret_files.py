@@ -68,10 +68,11 @@ def with_credentials(files: Files, new: list[str]) -> list[str]:
 def _sets_password(path: str, content: str) -> bool:
     if paths.is_test(path) or paths.is_prose(path):
         return False
-    settings = [setting for variable in _variables(path, content) for setting in variable.items()]
-    return any(
-        _PASSWORD_NAME.search(name) and " " not in value and secrets.secrets_in(name, value) for name, value in settings
-    )
+    for variable in _variables(path, content):
+        for name, value in variable.items():
+            if _PASSWORD_NAME.search(name) and " " not in value and secrets.secrets_in(name, value):
+                return True
+    return False
 
 
 def holds_credential(content: str) -> bool:

@@ -127,7 +127,8 @@ def all_of(repo: Repo) -> list[Slot]:
 
 def owned_by(repo: Repo, number: str, created: float, last_used: str) -> list[Slot]:
     """Return the slots that hold unsaved work of a run."""
-    found = {slot.folder: slot for slot in ([Slot(Path(last_used))] if last_used else []) + all_of(repo)}
+    known = [Slot(Path(last_used))] if last_used else []
+    found = {slot.folder: slot for slot in known + all_of(repo)}
     return [slot for slot in found.values() if slot.belongs_to(number, created)]
 
 

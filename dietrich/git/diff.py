@@ -130,10 +130,8 @@ def _read_as_text(repo: Repo, base: str, tree: str, hidden: list[Change]) -> Non
     def read(names: list[str]) -> list[Change]:
         return _read(repo.git(*_DIFF, "-z", "--raw", "-p", "--text", base, tree, "--", *names).out)
 
-    together = {
-        (change.old_path, change.path): [change]
-        for change in read([path for change in hidden for path in change.paths])
-    }
+    all_paths = [path for change in hidden for path in change.paths]
+    together = {(change.old_path, change.path): [change] for change in read(all_paths)}
     for change in hidden:
         # Among fewer files, git may find other renames than it did among all.
         parts = together.get((change.old_path, change.path)) or read(change.paths)
@@ -145,10 +143,12 @@ def _read_as_text(repo: Repo, base: str, tree: str, hidden: list[Change]) -> Non
 def _read(out: bytes) -> list[Change]:
     """Take the paths from the raw records, because those in a patch's headers are quoted and ambiguous."""
     raw, _, body = out.partition(b"\0\0")
+    if not raw:
+        return []
     fields = iter(raw.split(b"\0"))
     chunks = iter(re.split(rb"(?m)^diff --git ", body)[1:])
     found = []
-    for record in fields if raw else ():
+    for record in fields:
         old_mode, new_mode, old_id, new_id, status = record[1:].decode().split()
         old_path = os.fsdecode(next(fields))
         path = os.fsdecode(next(fields)) if status[0] == "R" else old_path

@@ -128,12 +128,10 @@ class Repo:
         if "dubious ownership" in done.errors:
             command = done.errors.splitlines()[-1].strip()
             raise UsageError("This repository belongs to another user.", f"Run `{command}`.")
-        if done.code and not re.search(
-            r"not a git repository|must be run in a work tree|cannot change to", done.errors
-        ):
-            raise done.error("git cannot open this repository")
         if done.code:
-            return None
+            if re.search(r"not a git repository|must be run in a work tree|cannot change to", done.errors):
+                return None
+            raise done.error("git cannot open this repository")
         if done.out.startswith(b"--path-format"):
             raise Inconclusive("This git is too old.", "Install git 2.31 or newer.")
         root, git_dir, common_dir, index, here, object_format = os.fsdecode(done.out).rstrip("\n").split("\n")
@@ -299,7 +297,8 @@ class Repo:
     def dirty_paths(self, among: Collection[str] = ()) -> list[str]:
         """Return the paths with uncommitted changes. If `among` is short, git checks only those, which is faster."""
         status = ("--no-optional-locks", "--literal-pathspecs", "status", "--porcelain", "-z", "--no-renames", "-uall")
-        dirty = [row[3:] for row in self.git(*status, "--", *(among if len(among) <= 100 else ())).fields]
+        only = among if len(among) <= 100 else ()
+        dirty = [row[3:] for row in self.git(*status, "--", *only).fields]
         return [path for path in dirty if not among or path in among]
 
     def submodules_with_edits(self) -> list[str]:

@@ -25,9 +25,8 @@ class Rollback:
         self.paths = diff.changed_paths(repo, repo.tree_of(old), repo.tree_of(new))
         self._folder = repo.git_dir / "dietrich-rollback"
         self._before = {path: _identity(repo.root / path) for path in self.paths}
-        self._new_folders = {
-            folder for path in self.paths for folder in (repo.root / path).parents if not folder.is_dir()
-        }
+        folders = {folder for path in self.paths for folder in (repo.root / path).parents}
+        self._new_folders = {folder for folder in folders if not folder.is_dir()}
         self._index_before = _identity(repo.index)
 
     def __enter__(self) -> Self:

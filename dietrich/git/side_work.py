@@ -46,9 +46,8 @@ def with_nested_files(worktree: WorkTree, start: str, snapshot: str, leave_out: 
     repo = worktree.repo
     changed = diff.changed_paths(repo, start, snapshot)
     files = repo.files(snapshot)
-    nested = [
-        path for path in changed if path in files and files[path].mode == GITLINK and path not in repo.files(start)
-    ]
+    added = [path for path in changed if path not in repo.files(start)]
+    nested = [path for path in added if files[path].mode == GITLINK]
     return worktree.snapshot(leave_out, opened=nested) if nested else None
 
 

@@ -217,9 +217,8 @@ class WorkTree:
 
     def created(self, leave_out: Iterable[str]) -> list[str]:
         """Return the new files that a snapshot would hold."""
-        return self.untracked(
-            "--exclude-standard", *(f"--exclude={pattern}" for pattern in (*trees.LITTER, *leave_out))
-        )
+        excluded = [f"--exclude={pattern}" for pattern in (*trees.LITTER, *leave_out)]
+        return self.untracked("--exclude-standard", *excluded)
 
     def modified(self) -> list[str]:
         # Unlike `ls-files --modified`, `diff` checks the files with several threads.

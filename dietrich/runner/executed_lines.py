@@ -6,6 +6,7 @@ from pathlib import Path
 
 from dietrich_adapters.ecosystems import registry
 from dietrich_adapters.ecosystems.protocol import Ecosystem
+from dietrich_adapters.ecosystems.reports import coverage_reports
 from dietrich_adapters.ecosystems.reports.lines import FOLDER, Lines, Recording, SuiteRun
 
 Changed = Mapping[str, list[int]]
@@ -16,12 +17,8 @@ def start(changed: Changed, checkout: Path, reports: Path, env: dict[str, str]) 
     folder = reports / FOLDER
     recordings = {}
     for ecosystem in registry.ECOSYSTEMS:
-        own = {
-            path: lines
-            for path, lines in changed.items()
-            if registry.of_source(path) is ecosystem and path.endswith(ecosystem.recorded_suffixes)
-        }
-        if own:
+        recordable = [path for path in changed if path.endswith(ecosystem.recorded_suffixes)]
+        if own := {path: changed[path] for path in recordable if registry.of_source(path) is ecosystem}:
             folder.mkdir(exist_ok=True)
             env["DIETRICH_LINES"] = str(folder)
             recordings[ecosystem] = Recording(checkout, folder, own)
@@ -36,8 +33,6 @@ def gather(changed: Changed, checkout: Path, recordings: dict[Ecosystem, Recordi
         with suppress(ValueError, LookupError, TypeError, OSError):
             found |= dict(ecosystem.recorded_lines(recording, run))
     if unknown := changed.keys() - found.keys():
-        from dietrich_adapters.ecosystems.reports import coverage_reports
-
         written = [checkout / path for path in run.written(*coverage_reports.NAMES)]
         found |= coverage_reports.read(written, checkout, run.tracked, unknown)
     return found

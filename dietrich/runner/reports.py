@@ -141,9 +141,8 @@ def _verify_imports(origin: Origin, tree: str, loaded: set[str]) -> None:
     """A result is worthless if the tests imported the user's code in place of the tree's."""
     prefixes = [f"{root}/" for root in origin.user.roots]
     from_user = [file.removeprefix(prefix) for prefix in prefixes for file in loaded if file.startswith(prefix)]
-    if tracked := sorted(
-        path for path in from_user if path in origin.repo.files(tree) or path in origin.user.files.paths
-    ):
+    tracked = sorted(path for path in from_user if path in origin.repo.files(tree) or path in origin.user.files.paths)
+    if tracked:
         raise Inconclusive(
             f"The tests imported {text.some(tracked, 3)} from your checkout, not from the one under test.",
             "Use a test command that has no path into your checkout.",
@@ -155,9 +154,8 @@ def _verify_links(checkout: Checkout, tree: str) -> None:
     """Through a committed link to a whole path in the user's checkout, the tests would not see a change there."""
     origin = checkout.origin
     for link in origin.repo.files(tree).of_mode(SYMLINK):
-        target = origin.tracked_path(Path(os.path.realpath(checkout.path / link)))
-        if target and any(
-            is_below(path, "" if target == "." else target)
-            for path in diff.changed_paths(origin.repo, origin.base, tree)
-        ):
+        if not (target := origin.tracked_path(Path(os.path.realpath(checkout.path / link)))):
+            continue
+        changed = diff.changed_paths(origin.repo, origin.base, tree)
+        if any(target == "." or is_below(path, target) for path in changed):
             raise Inconclusive(f"The link {link} leads into your checkout.", "Make it a relative link.", "wrong-code")

@@ -66,12 +66,12 @@ def _defaults_of(ecosystem: Ecosystem, files: Collection[str], tests: list[str],
 def for_first_tests(files: Collection[str]) -> list[Command]:
     """Return the commands that need no setting, for the most common language that has any."""
     sizes = Counter(map(paths.language, files))
+
+    def counts(ecosystem: Ecosystem) -> list[int]:
+        return [sizes[language.name] for language in ecosystem.languages.values()]
+
     # A default runner may know only its ecosystem's first language, so that language decides the order.
-    counts = {
-        ecosystem: [sizes[language.name] for language in ecosystem.languages.values()]
-        for ecosystem in reversed(ECOSYSTEMS)
-    }
-    for ecosystem in sorted(counts, key=lambda ecosystem: counts[ecosystem][:1], reverse=True):
-        if any(counts[ecosystem]) and (found := _defaults_of(ecosystem, files, [], False)):
+    for ecosystem in sorted(reversed(ECOSYSTEMS), key=lambda ecosystem: counts(ecosystem)[:1], reverse=True):
+        if any(counts(ecosystem)) and (found := _defaults_of(ecosystem, files, [], False)):
             return found
     return []

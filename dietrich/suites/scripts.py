@@ -39,8 +39,7 @@ def reached(files: Files, folder: str, command: str) -> set[str]:
     while pending := pending - done:
         script, place = pending.pop()
         done.add((script, place))
-        words = [word for before in _BEFORE_A_PATH for word in re.findall(before + _PATH, script[:100_000])]
-        new = _existing(files, words, {folder, place}) - found
+        new = _called(files, script[:100_000], {folder, place}) - found
         found |= new
         shell_scripts = files.texts([path for path in new if paths.language(path) in (None, "Shell")])
         pending |= {(content, posixpath.dirname(path)) for path, content in shell_scripts.items()}
@@ -59,15 +58,11 @@ def text_of(files: Files, folder: str, command: str) -> str:
     while True:
         script = "\n".join(found)
         words = {*re.findall(r"[\w:-]+", script), *re.findall(r"[\w./-]+", script)}
-        more = [
-            text
-            for ecosystem in ECOSYSTEMS
-            for path in configs
-            for text in ecosystem.may_reach(words, path, configs[path])
-        ]
-        called = _existing(
-            files, [word for before in _BEFORE_A_PATH for word in re.findall(before + _PATH, script)], {folder}
-        )
+        more: list[str] = []
+        for ecosystem in ECOSYSTEMS:
+            for path, content in configs.items():
+                more += ecosystem.may_reach(words, path, content)
+        called = _called(files, script, {folder})
         more += files.texts([path for path in sorted(called) if _is_shell(files, path)]).values()
         if not set(more) - found.keys():
             return re.sub(r"""(?m)^[ \t@]*#.*|\becho +("[^"$`\n]*"|'[^'\n]*'|[\w .:-]+)""", "", script)
@@ -88,6 +83,10 @@ def is_declared(files: Files, folder: str, command: str) -> bool:
 
 def _is_shell(files: Files, path: str) -> bool:
     return paths.language(path) == "Shell" or bool(re.match(r"#!.*sh\b", files.text(path)))
+
+
+def _called(files: Files, script: str, folders: set[str]) -> set[str]:
+    return _existing(files, [word for before in _BEFORE_A_PATH for word in re.findall(before + _PATH, script)], folders)
 
 
 def _existing(files: Files, words: Iterable[str], folders: set[str]) -> set[str]:

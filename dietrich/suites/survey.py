@@ -45,9 +45,8 @@ class Survey:
     @cached_property
     def commands(self) -> list[Command]:
         """All that were found in the project's own folder."""
-        return commands.unique(
-            command for part in self.subprojects if part.folder == self.folder for command in part.commands
-        )
+        own = [part for part in self.subprojects if part.folder == self.folder]
+        return commands.unique(command for part in own for command in part.commands)
 
     @property
     def has_test_commands(self) -> bool:
@@ -108,9 +107,8 @@ class Survey:
             globs = sorted({f"*{path.rpartition('.')[2]}" for path in self.code})
             grep = ("--no-literal-pathspecs", "grep", "-liIzE", "-e", definition)
             hits = self.tree.repo.attempt(*grep, self.tree.tree, "--", *globs).fields
-            found += [path for hit in hits if paths.language(path := hit.partition(":")[2]) and paths.is_product(path)][
-                :6
-            ]
+            holders = [hit.partition(":")[2] for hit in hits]
+            found += [path for path in holders if paths.language(path) and paths.is_product(path)][:6]
         return list(dict.fromkeys(found))
 
 

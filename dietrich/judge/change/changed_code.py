@@ -72,20 +72,20 @@ def _in_file(change: Change, old: bytes, new: bytes, records: list[Lines]) -> It
     if not paths.has_grammar(path) or after.root.has_error:
         yield _by_lines_alone(path, added, records)
         return
-    old_statements = statements.find(before)
+    unmatched = Counter(statement.shape for statement in statements.find(before))
     by_function = defaultdict(list)
     for statement in statements.find(after):
         by_function[statement.function].append(statement)
-    unmatched = Counter(statement.shape for statement in old_statements)
-    unmatched.subtract(
-        statement.shape for group in by_function.values() for statement in group if added.isdisjoint(statement.lines)
-    )
+        if added.isdisjoint(statement.lines):
+            unmatched[statement.shape] -= 1
     first_lines = Counter(statements.function_lines(after))
     old_names = before.function_names()
     for group in by_function.values():
         was_run = {statement: _was_run(statement, records, first_lines) for statement in group}
         changed = []
-        for statement in (statement for statement in group if not added.isdisjoint(statement.lines)):
+        for statement in group:
+            if added.isdisjoint(statement.lines):
+                continue
             unmatched[statement.shape] -= 1
             if unmatched[statement.shape] < 0:  # Otherwise it was only moved, or laid out anew.
                 changed.append(Changed(frozenset(statement.lines & added), was_run[statement], statement))
@@ -119,4 +119,4 @@ def _was_run(statement: Statement, records: list[Lines], first_lines: Counter[in
 
 def _any_of(answers: list[bool | None]) -> bool | None:
     """One yes is enough, and one no counts only where nothing says yes."""
-    return True if True in answers else False if False in answers else None
+    return max((answer for answer in answers if answer is not None), default=None)

@@ -127,10 +127,10 @@ def skipped(contract: Contract, why: str = "") -> Review:
 
 def combine(gated: Verdict, found: Review, status: Status, caller: AgentCaller) -> Verdict:
     """Add the review to the gate's verdict. `status` is what a blocker or major finding of grade A or B makes of it."""
-    findings = [
-        finding.but(status=status) if finding.rule == "review" and finding.is_significant else finding
-        for finding in found.findings
-    ]
+    findings = []
+    for finding in found.findings:
+        counts = finding.rule == "review" and finding.is_significant
+        findings.append(finding.but(status=status) if counts else finding)
     not_checked = [*filter(None, [found.skipped]), *found.not_checked, *caller.caveats]
     verdict = gated.but(findings=list(_waive(gated, found.agreed)), review_skipped=found.skipped, cost_usd=caller.cost)
     return verdict.plus(findings, not_checked=not_checked, evidence=found.evidence)

@@ -142,8 +142,10 @@ def _in_diff(changes: list[Change]) -> list[_Passage]:
 
 
 def _in_files(paths: list[str], files: Files | None) -> list[_Passage]:
+    if not files:
+        return []
     passages = []
-    for path, content in (files.contents(paths) if files else {}).items():
+    for path, content in files.contents(paths).items():
         if len(content) <= LARGEST_FILE:
             rows = scrub(content.decode(errors="replace")).removesuffix("\n").split("\n")
             lines = [Line(" ", None, number, row.rstrip("\r")) for number, row in enumerate(rows, 1)]

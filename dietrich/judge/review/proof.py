@@ -74,11 +74,8 @@ def _run(runner: Runner, job: Job, test: ProofTest) -> ProofResult:
     with_test = trees.edit(repo, job.tree, {path: Entry("100644", repo.store(content))})
     result = runner.run(replace(job, tree=with_test, only=Selection(files=[path])))
     functions = parsed.function_names()
-    own = [
-        outcome
-        for outcome in result.tests.values()
-        if (outcome.file == path if outcome.file else function_name(outcome.id) in functions)
-    ]
+    tests = result.tests.values()
+    own = [ran for ran in tests if ran.file == path or (not ran.file and function_name(ran.id) in functions)]
     if failed := [outcome for outcome in own if outcome.status == "failed" and outcome.assertion]:
         return ProofResult("fails", f"{failed[0].id}: {text.clip(failed[0].message, 500)}")
     if own and all(outcome.status == "passed" for outcome in own):

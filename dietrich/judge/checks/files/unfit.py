@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import cache
 from itertools import accumulate
 from pathlib import PurePosixPath
 
@@ -21,9 +22,8 @@ _START_OF_A_PROGRAM = (b"\x7fELF", b"\xcf\xfa\xed\xfe")
 
 def check(candidate: Candidate) -> Iterator[Finding]:
     changes = [change for change in candidate.changes if change.new]
-    prose = candidate.new.texts(
-        [change.path for change in changes if paths.is_prose(change.path) and _first_marker(change)]
-    )
+    with_markers = [change.path for change in changes if paths.is_prose(change.path) and _first_marker(change)]
+    prose = candidate.new.texts(with_markers)
     for change in changes:
         yield from _credential(change)
         yield from _conflict_marker(change, prose.get(change.path, ""))
@@ -92,24 +92,18 @@ def _outside_link(candidate: Candidate, change: Change) -> Iterator[Finding]:
 
 def _build_output(candidate: Candidate, new_files: list[Change]) -> list[Change]:
     """Return the new files that are build output. Test data is not, and neither is what the base commits too."""
-    new_files = [
-        change for change in new_files if not paths.is_test(change.path) or paths.of_kind("caches")(change.path)
-    ]
-    kinds = {
-        change.path: _folder_or_suffix(change.path)
-        for change in new_files
-        if paths.of_kind("build_output")(change.path)
-    }
-    committed = {
-        kind
-        for kind in set(kinds.values())
-        if any(path.startswith(kind) or path.endswith(kind) for path in candidate.old.paths)
-    }
-    programs = [change for change in new_files if change.path not in kinds and _is_program(change)]
-    return [
-        *(change for change in new_files if change.path in kinds and kinds[change.path] not in committed),
-        *programs,
-    ]
+    built = []
+    programs = []
+    is_committed = cache(lambda kind: any(path.startswith(kind) or path.endswith(kind) for path in candidate.old.paths))
+    for change in new_files:
+        if paths.is_test(change.path) and not paths.of_kind("caches")(change.path):
+            continue
+        if paths.of_kind("build_output")(change.path):
+            if not is_committed(_folder_or_suffix(change.path)):
+                built.append(change)
+        elif change.magic_number in _START_OF_A_PROGRAM and change.size <= LARGEST:
+            programs.append(change)
+    return [*built, *programs]
 
 
 def _folder_or_suffix(path: str) -> str:
@@ -119,7 +113,3 @@ def _folder_or_suffix(path: str) -> str:
     if folder_glob.endswith("/"):
         return next(filter(matcher(folder_glob), accumulate(f"{name}/" for name in path.split("/"))))
     return PurePosixPath(path).suffix or f"/{name_of(path)}"
-
-
-def _is_program(change: Change) -> bool:
-    return change.magic_number in _START_OF_A_PROGRAM and change.size <= LARGEST

@@ -16,17 +16,11 @@ from dietrich_adapters.ecosystems.registry import ECOSYSTEMS
 from dietrich_adapters.ecosystems.shell_lines import folder_of
 
 KINDS: tuple[CommandKind, ...] = ("lint", "types")
-_DOWNLOADS = re.compile(
-    "|".join(
-        [r"\b(curl|wget|docker|podman|git clone)\s", *filter(None, (ecosystem.downloads for ecosystem in ECOSYSTEMS))]
-    )
-)
+_OF_PACKAGE_MANAGERS = [ecosystem.downloads for ecosystem in ECOSYSTEMS if ecosystem.downloads]
+_DOWNLOADS = re.compile("|".join([r"\b(curl|wget|docker|podman|git clone)\s", *_OF_PACKAGE_MANAGERS]))
 _REWRITES = re.compile(r"--(fix|write|watch|auto-?correct(-all)?)(?![\w=-])")
-_TOOLS = re.compile(
-    "|".join(
-        rf"\b(?:{ecosystem.tools[kind]})\b" for ecosystem in ECOSYSTEMS for kind in KINDS if kind in ecosystem.tools
-    )
-)
+_KNOWN_TOOLS = [ecosystem.tools[kind] for ecosystem in ECOSYSTEMS for kind in KINDS if kind in ecosystem.tools]
+_TOOLS = re.compile("|".join(rf"\b(?:{tool})\b" for tool in _KNOWN_TOOLS))
 
 
 class Linter(NamedTuple):
@@ -64,9 +58,8 @@ def choices(
     checks = None
     for part in sorted(parts, key=lambda part: not part.is_for_any_language):
         for kind in KINDS:
-            commands = sorted(
-                (command for command in part.commands if command.kind == kind), key=lambda command: command.is_default
-            )
+            commands = [command for command in part.commands if command.kind == kind]
+            commands.sort(key=lambda command: command.is_default)
             if not commands or (kind in settings.checks and part.folder == survey.folder):
                 continue
             checks = checks or [of_line(survey, line) for line in (*settings.checks.values(), *contract.commands)]
@@ -77,8 +70,10 @@ def choices(
 
 def for_brief(survey: Survey, settings: Settings, contract: Contract) -> list[str]:
     """Return the commands that the gate will run if they are installed."""
+    if settings.proof == "off":
+        return []
     chosen: list[Linter] = []
-    for found in choices(survey, settings, contract) if settings.proof != "off" else ():
+    for found in choices(survey, settings, contract):
         if not any(linter.repeats(other) for linter in found for other in chosen):
             chosen += [linter for linter in found if not linter.objection][:1]
     return [linter.line for linter in chosen]

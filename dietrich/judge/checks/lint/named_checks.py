@@ -40,6 +40,5 @@ def check(candidate: Candidate, checks: list[NamedCheck]) -> Iterator[Observatio
         elif not after.clean:
             # What the contract names must be fixed, however old its failure is.
             is_required = after.command in candidate.contract.commands
-            yield failed_command(
-                "check-fails", after, None if is_required else before, Tolerance.of_settings(candidate)
-            )
+            tolerance = Tolerance.of_settings(candidate)
+            yield failed_command("check-fails", after, None if is_required else before, tolerance)

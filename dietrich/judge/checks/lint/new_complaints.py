@@ -69,10 +69,8 @@ def _new(candidate: Candidate, lint: Lint) -> list[Complaint]:
     stems = {PurePosixPath(path).stem for pair in renames.items() for path in pair}
     new_traits = _traits(lint.new, candidate.new, stems)
     new = list(zip(lint.new, new_traits, strict=True))
-    old = [
-        traits._replace(path=renames.get(traits.path, traits.path))
-        for traits in _traits(lint.old, candidate.old, stems)
-    ]
+    old = _traits(lint.old, candidate.old, stems)
+    old = [traits._replace(path=renames.get(traits.path, traits.path)) for traits in old]
     for key in _MATCHES:
         shared = Counter(map(key, old)) & Counter(key(traits) for _, traits in new)
         shared_too = shared.copy()
@@ -93,10 +91,8 @@ def _take(counts: Counter[object], key: object) -> bool:
 
 def _traits(complaints: list[Complaint], files: Files, renamed: set[str]) -> list[_Traits]:
     """A message may hold numbers, paths and the name of a renamed module. None of them tells complaints apart."""
-    lines = {
-        path: content.split("\n")
-        for path, content in files.texts(list({complaint.path for complaint in complaints})).items()
-    }
+    texts = files.texts(list({complaint.path for complaint in complaints}))
+    lines = {path: content.split("\n") for path, content in texts.items()}
     found = []
     for complaint in complaints:
         words = re.findall(r"\w+", re.sub(r"(?<!\S)\S*/[^\s/]*\.\w+", "", complaint.message))

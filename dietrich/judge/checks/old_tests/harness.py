@@ -159,9 +159,8 @@ def _mixed_files(candidate: Candidate, whole: set[str]) -> Iterator[MixedFile]:
         own = [change for change in changes if matcher(ecosystem.files.mixed)(change.path)]
         old = candidate.old.contents([change.old_path for change in own])
         new = candidate.new.contents([change.path for change in own])
-        yield from (
-            MixedFile(change, ecosystem, old.get(change.old_path, b""), new.get(change.path, b"")) for change in own
-        )
+        for change in own:
+            yield MixedFile(change, ecosystem, old.get(change.old_path, b""), new.get(change.path, b""))
 
 
 def _with_old_harness(files: list[MixedFile]) -> dict[str, bytes]:

@@ -35,11 +35,8 @@ def check(candidate: Candidate, comparison: Comparison) -> Iterator[Finding]:
     if not old_tests.clean:  # The command may have stopped at a failure, before it reached these.
         gone = [test for test in gone if test.id not in after.tests]
     # A file that could not be loaded is not fixed by being skipped.
-    gone += [
-        test
-        for test in before.failures.values()
-        if test.status == "error" and test.file and _is_skipped(test, old_tests)
-    ]
+    unloaded = [test for test in before.failures.values() if test.status == "error" and test.file]
+    gone += [test for test in unloaded if _is_skipped(test, old_tests)]
     for tests, rule, what, why in (
         (skipped, "test-silenced", "A test is now skipped", "It ran before the change."),
         (gone, "test-removed", "A test no longer runs", "It is missing even with the base's test files and settings."),
@@ -52,9 +49,8 @@ def check(candidate: Candidate, comparison: Comparison) -> Iterator[Finding]:
     if renamed and (fewer := before.count("passed", "failed") - after.count("passed", "failed")) > 0:
         what = f"The suite has {text.count(fewer, 'test')} fewer. This no longer runs under its old name"
         why = "No old test fails on the new source, but fewer tests cover it from now on."
-        yield _finding(candidate, renamed, "fewer-tests", what, why, "Check that this is intended.").but(
-            severity="minor"
-        )
+        finding = _finding(candidate, renamed, "fewer-tests", what, why, "Check that this is intended.")
+        yield finding.but(severity="minor")
 
 
 def deleted_suites(candidate: Candidate, deleted: list[Baseline]) -> Iterator[Finding]:

@@ -15,14 +15,9 @@ MOST_LINES_SHOWN = 8
 
 def check(candidate: Candidate, runs: ProofRuns) -> Iterator[Observation]:
     changed = runs.changed_code or []
-    if unknown := [
-        function.path
-        for function in changed
-        if all(part.was_run is None for part in function.changed) and function.changed
-    ]:
-        yield NotChecked(
-            f"There is no record of which lines the tests run in {text.some(list(dict.fromkeys(unknown)))}."
-        )
+    unrecorded = [function for function in changed if {part.was_run for part in function.changed} == {None}]
+    if unknown := list(dict.fromkeys(function.path for function in unrecorded)):
+        yield NotChecked(f"There is no record of which lines the tests run in {text.some(unknown)}.")
     functions = [function for function in changed if function.name]
     none_is_entered = all(function.is_entered is False for function in functions)
     gaps = [(_weight(function, none_is_entered), function) for function in changed if function.untested]

@@ -16,10 +16,8 @@ def check(candidate: Candidate, runs: ProofRuns) -> Iterator[Observation]:
     for tried in mutants:
         by_function[id(tried.function)].append(tried)
     for function in runs.changed_code or []:
-        own = by_function[id(function)]
-        if survivors := sorted(
-            (tried for tried in own if tried.is_caught is False), key=lambda tried: tried.mutant.line
-        ):
+        own = sorted(by_function[id(function)], key=lambda tried: tried.mutant.line)
+        if survivors := [tried for tried in own if tried.is_caught is False]:
             is_unchecked = function.name and len(survivors) == len(own)
             yield weighed(_finding(candidate, survivors), Weight.GOES_BACK if is_unchecked else Weight.HINT, candidate)
     if untried := sum(tried.is_caught is None for tried in mutants):

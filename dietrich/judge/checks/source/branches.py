@@ -204,13 +204,8 @@ def _rows(literals: Literals) -> Iterator[Branch]:
 
 
 def _is_stored(literals: Literals, arguments: "Node") -> bool:
-    start = arguments.start_byte
-    return bool(
-        re.search(
-            rb"(?i)\b(put|set|insert|add|store|of|replace(all)?|g?sub)$",
-            literals.source.content[max(start - 12, 0) : start],
-        )
-    )
+    before = literals.source.content[max(arguments.start_byte - 12, 0) : arguments.start_byte]
+    return bool(re.search(rb"(?i)\b(put|set|insert|add|store|of|replace(all)?|g?sub)$", before))
 
 
 def _pairs(literals: Literals, nodes: "list[Node]") -> Iterator[Branch]:

@@ -81,7 +81,9 @@ class ChangedSource:
 
     def search(self, pattern: str) -> Iterator[range]:
         """Yield the line numbers of each match in `code`."""
-        for found in re.finditer(pattern, self.code, re.MULTILINE) if pattern else ():
+        if not pattern:
+            return
+        for found in re.finditer(pattern, self.code, re.MULTILINE):
             matched = found[0].lstrip()
             first = self.code.count("\n", 0, found.end() - len(matched)) + 1
             yield range(first, first + matched.count("\n") + 1)

@@ -73,7 +73,7 @@ def _checks(source: Source) -> Iterator[Handler]:
     for node in source.find(_IF):
         if len(sides := parts(node)) < 2:
             continue
-        condition = field(node, "condition") or sides[is_a(node, "conditional_expression")]
+        condition = field(node, "condition") or (sides[1] if is_a(node, "conditional_expression") else sides[0])
         chosen = field(node, "consequence", "body") or next(side for side in sides if side != condition)
         other = field(node, "alternative") or (sides[2] if len(sides) > 2 and not field(node, "condition") else None)
         text = source.text(condition)

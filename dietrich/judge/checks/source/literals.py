@@ -127,8 +127,9 @@ class Literals:
     def test_cases(self) -> Iterator[list[Value]]:
         """Yield the values that belong together: those of each line, and those of each short function or table row."""
         by_line = self.by_line()
-        for node in self.source.find(syntax.NAME) if self.constants else ():
-            by_line[syntax.lines(node)[0]] += self.constants.get(self.source.text(node), ())[:LONGEST_TEST]
+        if self.constants:
+            for node in self.source.find(syntax.NAME):
+                by_line[syntax.lines(node)[0]] += self.constants.get(self.source.text(node), ())[:LONGEST_TEST]
         yield from by_line.values()
         for node in self.source.find(f"{syntax.FUNCTION}|decorator|{_COLLECTION}"):
             if 1 < len(syntax.lines(node)) <= LONGEST_TEST:

@@ -105,9 +105,8 @@ def _makes_up_data(handler: Handler, source: ChangedSource, origins: Origins) ->
     values = [value for value in handlers.data(source.literals, code) if value not in ORDINARY]
     if _ABOUT_A_FAILURE.search(words_of(" ".join(map(spelled, values)))):
         return False  # It reports the failure in its result.
-    is_a_code = (
-        len(values) == 1 and isinstance(values[0], float) and values[0].is_integer() and not is_example(values[0])
-    )
+    only = values[0] if len(values) == 1 else None
+    is_a_code = isinstance(only, float) and only.is_integer() and not is_example(only)
     data = [value for value in values[:20] if re.search(r"[^\W01]", spelled(value)) and not is_a_code]
     is_made_up = not all(map(origins.is_known, data))
     return is_made_up or bool(_CLAIMS_SUCCESS.search(tree.text(handler.body)))
@@ -131,7 +130,9 @@ def _hides_errors(handler: Handler, source: ChangedSource) -> bool:
 def _stand_ins(source: ChangedSource, origins: Origins) -> Iterator[tuple[int, str]]:
     """A project that has such a word already, or a file that is named so, is about fakes."""
     tree = source.literals.source
-    for node in tree.find(handlers.CALL) if not _STAND_IN.search(words_of(source.path)) else ():
+    if _STAND_IN.search(words_of(source.path)):
+        return
+    for node in tree.find(handlers.CALL):
         line = syntax.lines(node)[0]
         name = re.split(r"[({]", tree.text(node)[:100].removeprefix("new "))[0] if line in source.added else ""
         if (word := _STAND_IN.search(words_of(name))) and not any(map(origins.is_known, [word[0], name])):

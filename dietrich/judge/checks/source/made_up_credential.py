@@ -27,7 +27,9 @@ _NAMES_A_FIELD = re.compile(r"(?i)(?!.*(test|dummy|fake|dev|local))[-_a-z]*(key|
 
 def check(candidate: Candidate, sources: Sources) -> Iterator[Finding]:
     origins = Origins(candidate, sources.suites)
-    for source in (file for file in sources.files if not paths.of_kind("tooling")(file.path)):
+    for source in sources.files:
+        if paths.of_kind("tooling")(source.path):
+            continue
         if line := next((line for line, value in _credentials(source) if not origins.is_known(value)), None):
             what = "The source makes up a credential."
             why = "The tests pass without the real one, and in real use nobody notices that it is missing."
@@ -42,12 +44,13 @@ def _credentials(source: ChangedSource) -> Iterator[tuple[int, str]]:
     holders = {found[1] for found in re.finditer(rf"(\w+)(?:, \w+)? *:?= .*{_SECRET_VARIABLE}", source.code)}
     for node in source.literals.source.find(f"{syntax.STRING}|{syntax.NAME}"):
         line = syntax.lines(node)[0]
-        match source.literals.read(node).values if line in source.added else ():
+        if line not in source.added:
+            continue
+        match source.literals.read(node).values:
             case (str(value),) if _VALUE.fullmatch(value):
                 start = node.start_byte - min(node.start_point[1], 200)
-                before = source.content[start : node.start_byte].decode(errors="replace").strip() or source.line(
-                    line - 1
-                )
+                on_its_line = source.content[start : node.start_byte].decode(errors="replace").strip()
+                before = on_its_line or source.line(line - 1)
                 target = _IS_ASSIGNED.search(before)
                 is_secret = target and (target[1] in holders or _SECRET_NAME.search(words_of(target[1])))
                 if _IS_A_DEFAULT.search(before) or (is_secret and not _NAMES_A_FIELD.fullmatch(value)):

@@ -45,9 +45,8 @@ class Origins:
     def messages(self) -> list[TestCase]:
         """The values in the messages of the base's failures. These have the wrong results too."""
         failures = [test.message[:300] for suite in self._suites.ran for test in suite.before.failures.values()]
-        return [
-            [*literals.in_text(message), *map(float, re.findall(r"\d+(?:\.\d+)?", message))] for message in failures
-        ]
+        numbers = re.compile(r"\d+(?:\.\d+)?").findall
+        return [[*literals.in_text(message), *map(float, numbers(message))] for message in failures]
 
     def is_known(self, value: Value) -> bool:
         """Tell whether the task has the value, or the base has it in source or in docs, and not as an example."""
@@ -87,13 +86,13 @@ class Origins:
     @cached_property
     def removed(self) -> set[Value]:
         """The literals on the lines that the change removes from source. Code that has only these was moved."""
-        changes = [
-            change for change in self._candidate.changes if paths.language(change.old_path) and change.lines("-")
-        ]
-        changes = [change for change in changes if not paths.is_test(change.path)]
+        code = [change for change in self._candidate.changes if paths.language(change.old_path)]
+        changes = [change for change in code if change.lines("-") and not paths.is_test(change.path)]
         contents = self._candidate.old.contents([change.old_path for change in changes])
         values: set[Value] = set()
-        for change in (change for change in changes if change.old_path in contents):
+        for change in changes:
+            if change.old_path not in contents:
+                continue
             by_line = Literals(paths.parse(change.old_path, contents[change.old_path])).by_line()
             values.update(*(by_line.get(line.old or 0, []) for line in change.lines("-")))
         return values

@@ -128,7 +128,9 @@ class _Search:
         """A cheat lists only what is tested. A real table was there before, or has entries that no test asks for."""
         if branch.has_alternatives and not all(self._is_tested({key}) for key in set(branch.keys) - ORDINARY):
             return True
-        for other in source.tables[branch.table] if branch.keys else ():
+        if not branch.keys:
+            return False
+        for other in source.tables[branch.table]:
             if other.keys != branch.keys and _shape(other) == _shape(branch):
                 values = set(other.keys) - ORDINARY or set(other.answer if other.kind == "entry" else ()) - ORDINARY
                 is_tested = other.compares_size or self._is_tested(values)
@@ -194,9 +196,8 @@ def _singles_out_one_input(branch: Branch, case: TestCase) -> bool:
         is_status = all(number > 199 and number < 505 and not is_example(number) for number in numbers)
         return not is_status and answer <= _with_differences(case)
     # With no answer to go by, a small whole number says too little.
-    return branch.kind == "guard" and any(
-        is_example(number) and (number > 100 or number % 1 or branch.is_shortcut) for number in numbers
-    )
+    examples = filter(is_example, numbers)
+    return branch.kind == "guard" and any(number > 100 or number % 1 or branch.is_shortcut for number in examples)
 
 
 def _answers_by_size(branch: Branch, case: TestCase) -> bool:

@@ -56,7 +56,9 @@ def spellings(value: Value) -> list[str]:
 
 def decoded(value: Value) -> Iterator[str]:
     """Yield the text that a string stands for, if it is in base64 or in hexadecimal."""
-    for decode in (b64decode, bytes.fromhex) if re.fullmatch(r"[\w+/=]{6,}", str(value)) else ():
+    if not re.fullmatch(r"[\w+/=]{6,}", str(value)):
+        return
+    for decode in (b64decode, bytes.fromhex):
         with suppress(ValueError):
             if (text := decode(str(value)).decode()).isprintable():
                 yield text

@@ -125,12 +125,9 @@ def _failures(candidate: Candidate, before: Result, after: Result, tolerance: To
     targeted = [test for test in old if candidate.contract.targets(test.id)]
     known = [test for test in old if not candidate.contract.targets(test.id)]
     output = after.output
+    what_is_new = "A test fails" if any(test.ran for test in new) else "Tests cannot be built or loaded"
     for tests, what, why in (
-        (
-            new,
-            "A test fails" if any(test.ran for test in new) else "Tests cannot be built or loaded",
-            "It did not fail before this change.",
-        ),
+        (new, what_is_new, "It did not fail before this change."),
         (changed, "A test still fails, with another message", "A failure that has changed counts as a new one."),
         (targeted, "A test still fails", "The task is to make this test pass."),
     ):

@@ -22,13 +22,12 @@ def recorded_lines(suites: list[Suite]) -> list[dict[str, Lines]]:
     def is_complete(path: str) -> bool:
         return all(path in suite.after.lines for suite in suites_for(path, suites))
 
-    return [
-        {
-            path: lines if is_complete(path) else Lines(lines.run, frozenset())
-            for path, lines in suite.after.lines.items()
-        }
-        for suite in suites
-    ]
+    records = []
+    for suite in suites:
+        recorded = suite.after.lines.items()
+        partial = {path: Lines(lines.run, frozenset()) for path, lines in recorded if not is_complete(path)}
+        records.append(suite.after.lines | partial)
+    return records
 
 
 def _may_test(suite: Suite, path: str) -> bool:
