@@ -8,6 +8,7 @@ from itertools import islice
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
+from pydantic_core import PydanticUseDefault
 
 from dietrich.agents.choose import AgentFailed
 from dietrich.agents.prompts import render
@@ -17,6 +18,14 @@ from dietrich_adapters.agents.protocol import Agent, Call, Reply
 Answer = TypeVar("Answer", bound=BaseModel)
 Ask = Callable[[Agent, Call], Reply]
 """A function that calls the agent and records the cost."""
+
+
+def or_default(value: object, validate: Callable[[object], object]) -> object:
+    """Validate a field of an answer. One bad field must not cost the rest."""
+    try:
+        return validate(value)
+    except ValueError:
+        raise PydanticUseDefault from None
 
 
 class _Ambiguous(Exception):

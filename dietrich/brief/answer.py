@@ -1,21 +1,14 @@
 """The planner's answer. A step needs only its outcome, and the first one its five fields."""
 
-from collections.abc import Callable
 from typing import Annotated, Any, get_args
 
 from pydantic import BaseModel, BeforeValidator, Field, WrapValidator
 
+from dietrich.agents.answers import or_default
 from dietrich.model.contract import ChangeKind
 from dietrich.model.settings import Words
 
 LONGEST_PLAN = 30
-
-
-def _or_none(value: object, validate: Callable[[object], object]) -> object:
-    try:
-        return validate(value)
-    except ValueError:
-        return None
 
 
 def _flattened(steps: Any) -> Any:
@@ -35,7 +28,7 @@ def _known_kinds(kinds: object) -> list[object]:
     return [kind for kind in listed if kind in get_args(ChangeKind)]
 
 
-_OrNone = WrapValidator(_or_none)  # An invalid detail must not make the whole plan invalid.
+_OrNone = WrapValidator(or_default)  # An invalid detail must not make the whole plan invalid.
 
 
 class Step(BaseModel):

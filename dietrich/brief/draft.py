@@ -176,7 +176,7 @@ def _path_checker(survey: Survey) -> Exists:
         if not path:
             return False
         path = posixpath.normpath(path).lstrip("/")
-        return path == "." or path in files or any(file.startswith(f"{path}/") for file in files.containing(f"{path}/"))
+        return path == "." or path in files or path in files.folders
 
     return exists
 

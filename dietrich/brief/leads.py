@@ -6,14 +6,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePosixPath
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from dietrich.suites.survey import Survey
 from dietrich_adapters.ecosystems import paths
 from dietrich_adapters.ecosystems.code import syntax
-
-if TYPE_CHECKING:
-    from tree_sitter import Node
 
 MOST_TERMS = 8
 MOST_FILES = 4
@@ -166,13 +163,7 @@ def _definitions_in(path: str, content: bytes) -> Iterator[Definition]:
     source = paths.parse(path, content)
     for node in source.find(syntax.DEFINITION):
         name = source.name(node)
-        is_minor = _is_local(node) or syntax.is_a(node, "field_declaration")
+        is_local = any(syntax.is_a(outer, syntax.FUNCTION) for outer in syntax.ancestors(node))
+        is_minor = is_local or syntax.is_a(node, "field_declaration")
         if name.isidentifier() and (syntax.is_a(node, syntax.FUNCTION) or not is_minor):
             yield Definition(name, path, syntax.lines(node))
-
-
-def _is_local(node: "Node") -> bool:
-    outer = node.parent
-    while outer and not syntax.is_a(outer, syntax.FUNCTION):
-        outer = outer.parent
-    return outer is not None

@@ -3,8 +3,7 @@
 import json
 import os
 import shutil
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 from dietrich.base import globs, text
@@ -50,7 +49,7 @@ class Checkout:
         if is_loaded:
             return
         origin = self.origin
-        with _translated_errors():
+        try:
             plan = Plan(origin, self.slot, tree, self.for_agent)
             is_stale = self.installed.stamp != plan.stamp(self.installed.products)
             is_set_up = self._set_up_for == (tree, also_carry) and not is_stale
@@ -79,11 +78,14 @@ class Checkout:
             if is_stale or origin.settings.setup:
                 self.installed = self.installed.but(stamp=plan.stamp(self.installed.products))
                 self.installed.save(self.slot)
+        except SetupError as error:
+            cause, remedy = error.args
+            raise Inconclusive(cause, remedy, "upgrade") from None
         provided += _patterns(self.installed.products)
         self.slot.provided_paths.write_bytes(os.fsencode("\n".join(dict.fromkeys(provided))))
-        self.worktree.ignore(provided)
+        self.worktree.stand_in.ignore(provided)
         if not self.for_agent and tree != origin.repo.tree_of(origin.head):
-            self.worktree.commit_loaded(tree, origin.head)
+            self.worktree.stand_in.commit(tree, origin.head)
 
     def load_without(self, tree: str, names: list[str], also_carry: tuple[str, ...]) -> None:
         """Load the tree without these files. They stay in every snapshot, unless the agent writes others there."""
@@ -173,12 +175,3 @@ class Checkout:
 
 def _patterns(paths: list[str]) -> list[str]:
     return list(map(trees.ignore_pattern, paths))
-
-
-@contextmanager
-def _translated_errors() -> Iterator[None]:
-    try:
-        yield
-    except SetupError as error:
-        cause, remedy = error.args
-        raise Inconclusive(cause, remedy, "upgrade") from None

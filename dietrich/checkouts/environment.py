@@ -63,7 +63,7 @@ def for_checkout(origin: Origin, slot: Slot) -> dict[str, str]:
 
 def _holds_only_placeholders(origin: Origin, folder: str) -> bool:
     """Such a folder is for the user's data, and holds none of the code."""
-    names = [name_of(path) for path in origin.user.files.paths if path.startswith(f"{folder}/")]
+    names = [name_of(path) for path in origin.files.paths if path.startswith(f"{folder}/")]
     return bool(names) and set(names) <= {".gitkeep", ".keep", ".gitignore", "README.md"}
 
 

@@ -53,11 +53,15 @@ class Origin:
         return Confinement(choose(self.settings), self.settings, self.repo)
 
     @cached_property
+    def files(self) -> Files:
+        return Files(self.repo, self.base)
+
+    @cached_property
     def user(self) -> UserCheckout:
         roots = [self.repo.root]
         if self.repo.common_dir.name == ".git" and self.repo.common_dir.parent != self.repo.root:
             roots.append(self.repo.common_dir.parent)
-        return UserCheckout(roots, self.folder, Files(self.repo, self.base))
+        return UserCheckout(roots, self.folder, self.files)
 
     @cached_property
     def package_folders(self) -> list[Path]:
@@ -84,12 +88,8 @@ class Origin:
         for root in self.user.roots:
             if path.is_relative_to(root):
                 inner = str(path.relative_to(root))
-                files = self.user.files.paths
-                return (
-                    inner
-                    if inner == "." or inner in files or any(file.startswith(f"{inner}/") for file in files)
-                    else None
-                )
+                files = self.files.paths
+                return inner if inner == "." or inner in files or inner in files.folders else None
         return None
 
     @cached_property
@@ -98,7 +98,7 @@ class Origin:
 
     @cached_property
     def _manifests(self) -> dict[str, str]:
-        return siblings.read_manifests(Files(self.repo, self.base))
+        return siblings.read_manifests(self.files)
 
     def checked_out_at(self, time: float) -> str:
         """Return the tree of the user's HEAD at a time. The reflog counts whole seconds, so that second is left out."""

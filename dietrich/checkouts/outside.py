@@ -6,7 +6,6 @@ from pathlib import Path
 from dietrich.checkouts import environment
 from dietrich.checkouts.origin import Origin
 from dietrich.checkouts.slots import Slot
-from dietrich.git import Files
 from dietrich_adapters.ecosystems import paths
 from dietrich_adapters.hashing import signature, stats
 
@@ -33,8 +32,7 @@ def edited_since_remembered(origin: Origin, slot: Slot) -> list[str]:
 
 def _edited_programs(origin: Origin, since: int) -> list[str]:
     """Only those count that the project's files name, because an agent's CLI may update itself."""
-    files = Files(origin.repo, origin.base)
     written = environment.programs_written_since(since)
     programs = [file for file in written if origin.tracked_path(file.resolve()) is None][:MOST_NAMES]
-    users = files.grep_each([file.name for file in programs])
+    users = origin.files.grep_each([file.name for file in programs])
     return [str(file) for file in programs if any(map(paths.language, users[file.name]))]

@@ -24,7 +24,7 @@ def named_in(manifests: Mapping[str, str], root: Path) -> list[str]:
         for relative in _RELATIVE_PATH.findall(content):
             if sibling := _SIBLING.match(posixpath.normpath(posixpath.join(posixpath.dirname(manifest), relative))):
                 found.add(sibling[0])
-    return sorted(path for path in found if _of_user(root, path).is_dir())
+    return sorted(path for path in found if (root / path).resolve().is_dir())
 
 
 def absolute_in(manifests: Mapping[str, str]) -> list[Path]:
@@ -42,7 +42,7 @@ def link(slot: Slot, root: Path, siblings: list[str]) -> None:
     """Put a link to each beside the checkout. A path that leads back into the repository leads into the checkout."""
     for path in siblings:
         place = Path(posixpath.normpath(slot.checkout / path))
-        target = _of_user(root, path)
+        target = (root / path).resolve()
         if place.is_symlink():
             place.unlink()
         if place.exists() or place in vars(slot).values():
@@ -51,7 +51,3 @@ def link(slot: Slot, root: Path, siblings: list[str]) -> None:
             place.symlink_to(target)
         elif target == root and place.parent == slot.folder:
             place.symlink_to(slot.checkout)
-
-
-def _of_user(root: Path, path: str) -> Path:
-    return (root / path).resolve()

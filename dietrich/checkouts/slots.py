@@ -9,6 +9,8 @@ from itertools import count
 from pathlib import Path
 from typing import Literal, get_args
 
+from platformdirs import user_cache_path
+
 from dietrich.base import text
 from dietrich.base.errors import Inconclusive
 from dietrich.base.locks import locked
@@ -68,13 +70,7 @@ class Slot:
 
 
 def cache_folder(repo: Repo | None) -> Path:
-    return _first_usable([_user_cache(), _temporary_folder()], repo)
-
-
-def _user_cache() -> Path:
-    from platformdirs import user_cache_path
-
-    return user_cache_path("dietrich")
+    return _first_usable([user_cache_path("dietrich"), _temporary_folder()], repo)
 
 
 def _temporary_folder() -> Path:
@@ -97,7 +93,7 @@ def _places() -> list[Path]:
 
     Test runners and web frameworks ignore files below a folder whose name starts with a dot, such as `.cache`.
     """
-    places = [_user_cache(), Path.home() / "dietrich-checkouts", _temporary_folder()]
+    places = [user_cache_path("dietrich"), Path.home() / "dietrich-checkouts", _temporary_folder()]
     return sorted(places, key=lambda place: "/." in str(place.resolve()))
 
 

@@ -110,7 +110,7 @@ class HookFiles:
 
         def moved(found: re.Match[str]) -> str:
             name = found[1].strip("/")
-            is_tracked = name in self._files or any(path.startswith(f"{name}/") for path in self._files)
+            is_tracked = name in self._files or name in self._files.folders
             return f"{self._checkout}{found[1]}" if not name or is_tracked or name.startswith(".git/") else found[0]
 
         return re.sub(rf"(?<![\w./-]){re.escape(str(self._repo.root))}((?:/[\w./-]*)?)(?![\w.-])", moved, script)

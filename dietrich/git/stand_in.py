@@ -62,11 +62,12 @@ class StandIn:
         (self.folder / "config").write_bytes(os.fsencode(self._config(settings)))
 
     def ignore(self, patterns: list[str]) -> None:
+        """Keep these paths out of `git status`."""
         with (self.folder / "info/exclude").open("ab") as file:
             file.write(os.fsencode("\n".join(["", *patterns, ""])))
 
     def commit(self, tree: str, parent: str | None) -> None:
-        """Commit a tree on the stand-in's own branch. The commit is stored only here."""
+        """Make the tree HEAD, so that `git status` shows nothing. The commit is stored only here."""
         author = f"{OWN_NAME} <{OWN_EMAIL}> {int(time.time())} +0000"
         header = [f"tree {tree}", *([f"parent {parent}"] if parent else []), f"author {author}", f"committer {author}"]
         body = "\n".join([*header, "", "Test the change\n"])

@@ -59,7 +59,7 @@ class WorkTree:
         self.repo = repo
         self.path = path
         self.view = replace(repo, root=path, index=index, env={**repo.env, "GIT_INDEX_FILE": str(index)})
-        self._stand_in = StandIn(repo, path / ".git")
+        self.stand_in = StandIn(repo, path / ".git")
         self._last_load = index.with_name(f"{index.name}.loaded")
         """The file has the time of the last load, and holds a stamp of the rules by which git wrote the files."""
         # The user's core.ignoreCase describes the disk of their repository, which may be another.
@@ -85,7 +85,8 @@ class WorkTree:
             self.view.index.unlink(missing_ok=True)
             self._fill(tree, keep)
         self._remove_what_git_overlooks(tree, inner_checkouts)
-        self.write_git_dir(head)
+        remove(self.stand_in.folder)
+        self.stand_in.write(self.view.index, head)
         self._last_load.write_text(rules)
         for path, inner in inner_checkouts.items():
             source = inner.repo
@@ -96,11 +97,16 @@ class WorkTree:
 
     def submodules(self, tree: str) -> dict[str, "WorkTree"]:
         """Return the checkouts of those of the tree's submodules that the user has."""
+        files = self.repo.files(tree)
+        if ".gitmodules" not in files:
+            return {}
         index = self.view.index
-        return {
-            path: WorkTree(source, self.path / path, index.with_name(f"{index.name}-{path.replace('/', '-')}"))
-            for path, source in self._submodule_sources(tree).items()
-        }
+        found = {}
+        for path in files.of_mode(GITLINK):
+            if (self.repo.root / path / ".git").exists() and (source := Repo.find(self.repo.root / path)):
+                own_index = index.with_name(f"{index.name}-{path.replace('/', '-')}")
+                found[path] = WorkTree(source, self.path / path, own_index)
+        return found
 
     def _reset_folders(self, tree: str) -> None:
         """git leaves a folder's mode as it is, and obeys a .gitattributes that is not in the tree."""
@@ -159,29 +165,11 @@ class WorkTree:
             time.sleep(0.05)
         lock.unlink(missing_ok=True)
 
-    def _submodule_sources(self, tree: str) -> dict[str, Repo]:
-        files = self.repo.files(tree)
-        linked = files.of_mode(GITLINK) if ".gitmodules" in files else []
-        found = {path: Repo.find(self.repo.root / path) for path in linked if (self.repo.root / path / ".git").exists()}
-        return {path: source for path, source in found.items() if source}
-
-    def write_git_dir(self, head: str | None) -> None:
-        remove(self._stand_in.folder)
-        self._stand_in.write(self.view.index, head)
-
     def prepare_commit(self, parent: str, branch: str | None, hooks_folder: Path) -> None:
         """Make the stand-in what a commit hook expects: on this branch, with the loaded tree staged."""
-        remove(self._stand_in.folder)
-        self._stand_in.write(self.view.index, parent, branch)
-        self._stand_in.take_all_settings(hooks_folder)
-
-    def commit_loaded(self, tree: str, head: str | None) -> None:
-        """Make the loaded tree HEAD in the stand-in, so that `git status` shows nothing there."""
-        self._stand_in.commit(tree, head)
-
-    def ignore(self, patterns: list[str]) -> None:
-        """Keep these paths out of `git status` in the stand-in."""
-        self._stand_in.ignore(patterns)
+        remove(self.stand_in.folder)
+        self.stand_in.write(self.view.index, parent, branch)
+        self.stand_in.take_all_settings(hooks_folder)
 
     def restore(self, paths: Collection[str]) -> None:
         """Restore these tracked files to how they were loaded."""
@@ -206,11 +194,9 @@ class WorkTree:
     @property
     def inner(self) -> Repo:
         """The stand-in as a repository. The objects are named anew, because the user's repository may have moved."""
-        folder = self._stand_in.folder
-        objects = {
-            "GIT_ALTERNATE_OBJECT_DIRECTORIES": json.dumps(str(self.repo.common_dir / "objects"), ensure_ascii=False)
-        }
-        return Repo(self.path, folder, folder, folder / "index", env=objects)
+        folder = self.stand_in.folder
+        objects = json.dumps(str(self.repo.common_dir / "objects"), ensure_ascii=False)
+        return Repo(self.path, folder, folder, folder / "index", env={"GIT_ALTERNATE_OBJECT_DIRECTORIES": objects})
 
     def untracked(self, *options: str) -> list[str]:
         return self.view.git(*self._flags, "ls-files", "-z", "--others", *options).fields
@@ -235,8 +221,8 @@ class WorkTree:
 
         The stand-in's settings are not read, because a confined hook could have named a program in them.
         """
-        index = self._stand_in.folder / "index"
-        places = {"GIT_INDEX_FILE": str(index), "GIT_OBJECT_DIRECTORY": str(self._stand_in.folder / "objects")}
+        index = self.stand_in.folder / "index"
+        places = {"GIT_INDEX_FILE": str(index), "GIT_OBJECT_DIRECTORY": str(self.stand_in.folder / "objects")}
         inner = replace(self.view, index=index, env={**self.view.env, **self.inner.env, **places})
         still_tracked = set(inner.git("ls-files", "-z").fields).intersection(paths)
         listing = os.fsencode("".join(f"{path}\0" for path in still_tracked))

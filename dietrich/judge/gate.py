@@ -10,6 +10,7 @@ from dietrich.git import Change, Files, diff
 from dietrich.judge.change.candidate import Candidate
 from dietrich.judge.change.evidence import Evidence
 from dietrich.judge.checks import Check, files, lint, old_tests, proof, source, suite
+from dietrich.judge.checks.files import parsing
 from dietrich.judge.checks.proof import summary
 from dietrich.judge.checks.proof.runs import ProofRuns
 from dietrich.judge.checks.suite import fail_fast
@@ -88,7 +89,7 @@ def gate_without_running(base: Base, tree: str, junit: Sequence[Path], why: str)
     """Apply the rules to the diff, and to any JUnit XML from a run elsewhere. None of the tree's code is run."""
     candidate = candidate_on(base, tree, Contract())
     evidence = Evidence()
-    faults = files.without_running(candidate)
+    faults = parsing.faults(candidate)
     evidence.add(faults, files.findings(candidate, faults))
     suites = suite.without_running(candidate, junit, why)
     evidence.add(suites, suite.findings(candidate, suites))

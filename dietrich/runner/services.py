@@ -27,18 +27,10 @@ def running(checkout: Checkout) -> Iterator[dict[str, str]]:
 
 @contextmanager
 def with_launcher(checkout: Checkout, folder: Path, *, network: bool) -> Iterator[tuple[Launcher, dict[str, str]]]:
-    """Yield the launcher and the variables with which a suite reaches the services. All may write to `folder`."""
-    settings = checkout.origin.settings
-    with (
-        checkout.launcher(folder, network=network, shared=bool(settings.before_test)) as launcher,
-        _running(checkout, launcher, folder) as variables,
-    ):
-        yield launcher, variables
+    """Yield the launcher and the variables with which a suite reaches the services. All may write to `folder`.
 
-
-@contextmanager
-def _running(checkout: Checkout, launcher: Launcher, logs: Path) -> Iterator[dict[str, str]]:
-    """What `before-test` starts lives until `after-test` has run."""
+    What `before-test` starts lives until `after-test` has run.
+    """
     settings = checkout.origin.settings
     unfinished = checkout.slot.running_services
     variables: dict[str, str] = {}
@@ -47,7 +39,7 @@ def _running(checkout: Checkout, launcher: Launcher, logs: Path) -> Iterator[dic
         if not command:
             return
         # The output goes into a file, because a daemon would die of a pipe that nobody reads any more.
-        log = logs / f"{name}.log"
+        log = folder / f"{name}.log"
         script = f"exec >{shlex.quote(str(log))} 2>&1\n{command}"
         env = checkout.env | variables
         finished = launcher.run(script, checkout.cwd, env, keep_alive_until=daemons, cancellable=cancellable)
@@ -62,7 +54,10 @@ def _running(checkout: Checkout, launcher: Launcher, logs: Path) -> Iterator[dic
         finally:
             unfinished.unlink(missing_ok=True)
 
-    with ExitStack() as daemons:
+    with (
+        checkout.launcher(folder, network=network, shared=bool(settings.before_test)) as launcher,
+        ExitStack() as daemons,
+    ):
         if unfinished.exists():  # The command that started those services was killed.
             variables[_ID] = unfinished.read_text()
             with suppress(Inconclusive):
@@ -77,6 +72,6 @@ def _running(checkout: Checkout, launcher: Launcher, logs: Path) -> Iterator[dic
                 finish()
             raise
         try:
-            yield variables
+            yield launcher, variables
         finally:
             finish()

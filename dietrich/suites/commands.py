@@ -71,7 +71,8 @@ def for_first_tests(files: Collection[str]) -> list[Command]:
         return [sizes[language.name] for language in ecosystem.languages.values()]
 
     # A default runner may know only its ecosystem's first language, so that language decides the order.
-    for ecosystem in sorted(reversed(ECOSYSTEMS), key=lambda ecosystem: counts(ecosystem)[:1], reverse=True):
+    last_first = ECOSYSTEMS[::-1]  # Of two that are equally common, the later one is taken.
+    for ecosystem in sorted(last_first, key=lambda ecosystem: counts(ecosystem)[:1], reverse=True):
         if any(counts(ecosystem)) and (found := _defaults_of(ecosystem, files, [], False)):
             return found
     return []

@@ -65,11 +65,13 @@ def owners_of_each(changed: list[str], subprojects: list[Subproject]) -> Iterato
 def find(files: Files, start: str, test_files: list[str]) -> list[Subproject]:
     """Return those that have any command, outermost first. In one folder, the one with the most tests is first."""
     manifests = paths.manifests_in(files)
-    manifests = [path for path in manifests if not paths.is_installed(path) and not in_test_folder(_folder(path))]
+    manifests = [
+        path for path in manifests if not paths.is_installed(path) and not in_test_folder(posixpath.dirname(path))
+    ]
     manifests = sorted(manifests, key=lambda path: path.count("/"))[:MOST_MANIFESTS]
     texts: dict[str, dict[str, str]] = defaultdict(dict)
     for path, content in files.texts(manifests).items():
-        texts[_folder(path)][name_of(path)] = content
+        texts[posixpath.dirname(path)][name_of(path)] = content
     workflows = files.texts(list(filter(commands.WORKFLOW.fullmatch, files.paths.containing("ml"))))
     guides = files.texts(list(filter(commands.GUIDE.fullmatch, files.paths)))
     tests_by_ecosystem: dict[Ecosystem, list[str]] = defaultdict(list)
@@ -114,10 +116,6 @@ def _moved(command: Command, folder: str, start: str, texts: Mapping[str, str]) 
     return command._replace(line=in_folder(command.line, folder, start), source=source)
 
 
-def _folder(path: str) -> str:
-    return path.rpartition("/")[0]
-
-
 def _depth(folder: str) -> int:
     return len(folder.split("/")) if folder else 0
 
@@ -125,7 +123,7 @@ def _depth(folder: str) -> int:
 def _upwards(path: str) -> Iterator[str]:
     """Yield the folders that hold the path, nearest first."""
     while path:
-        path = _folder(path)
+        path = path.rpartition("/")[0]
         yield path
 
 
@@ -140,8 +138,6 @@ class FilesBelow(Collection[str]):
         return f"{self._prefix}{path}" in self._paths
 
     def __iter__(self) -> Iterator[str]:
-        if not self._prefix:
-            return iter(self._paths)
         return (path.removeprefix(self._prefix) for path in self._paths.below(self._prefix[:-1]))
 
     def __len__(self) -> int:

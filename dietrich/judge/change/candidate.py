@@ -64,6 +64,12 @@ class Candidate:
         files = [change for change in self.source_changes if change.new and change.new.mode != SYMLINK]
         return {change.path: [line.new for line in change.lines("+") if line.new] for change in files}
 
+    def with_contents(self, changes: list[Change]) -> list[tuple[Change, bytes, bytes]]:
+        """Return each change that leaves a file, with the file's old and new content."""
+        old = self.old.contents([change.old_path for change in changes])
+        new = self.new.contents([change.path for change in changes])
+        return [(change, old.get(change.old_path, b""), new[change.path]) for change in changes if change.path in new]
+
     def file_of(self, test: Outcome) -> str:
         """Some runners do not say where a test is. Then it is looked for in the changed files."""
         if test.file:

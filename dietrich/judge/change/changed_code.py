@@ -44,31 +44,24 @@ class ChangedFunction:
 
 def find(candidate: Candidate, records: list[dict[str, Lines]]) -> list[ChangedFunction]:
     """`records` has the recorded lines of each suite."""
-    is_tooling = [paths.of_kind(kind) for kind in ("tooling", "test_settings")]
-    changes = [
-        change
-        for change in candidate.source_changes
-        if change.size <= LARGEST_SOURCE and not any(matches(change.path) for matches in is_tooling)
-    ]
-    new = candidate.new.contents([change.path for change in changes])
-    old = candidate.old.contents([change.old_path for change in changes])
-    return [
-        function
-        for change in changes
-        if change.path in new
-        for function in _in_file(
-            change,
-            old.get(change.old_path, b""),
-            new[change.path],
-            [record[change.path] for record in records if change.path in record],
-        )
-    ]
+    changes = [change for change in candidate.source_changes if change.size <= LARGEST_SOURCE]
+    found: list[ChangedFunction] = []
+    for change, old, new in candidate.with_contents(changes):
+        path = change.path
+        if not paths.of_kind("tooling")(path) and not paths.of_kind("test_settings")(path):
+            found += _in_file(change, old, new, [record[path] for record in records if path in record])
+    return found
+
+
+def parse_without_tests(path: str, content: bytes) -> syntax.Source:
+    return paths.parse(path, registry.of_source(path).split_tests(content)[0])
 
 
 def _in_file(change: Change, old: bytes, new: bytes, records: list[Lines]) -> Iterator[ChangedFunction]:
     path = change.path
     added = {line.new for line in change.lines("+") if line.new}
-    before, after = (paths.parse(path, registry.of_source(path).split_tests(content)[0]) for content in (old, new))
+    before = parse_without_tests(path, old)
+    after = parse_without_tests(path, new)
     if not paths.has_grammar(path) or after.root.has_error:
         yield _by_lines_alone(path, added, records)
         return

@@ -1,13 +1,12 @@
 """The schema of a reviewer's answer. Every claim in it is checked before it counts."""
 
-from collections.abc import Callable
 from difflib import get_close_matches
 from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator
 from pydantic.json_schema import SkipJsonSchema
-from pydantic_core import PydanticUseDefault
 
+from dietrich.agents.answers import or_default
 from dietrich.model.verdict import ProofTest, Severity, Tag
 
 Decision = Literal["approve", "changes", "blocked"]
@@ -35,17 +34,9 @@ def _asking_for(*names: str) -> ConfigDict:
     return ConfigDict(json_schema_extra=require)
 
 
-def _or_default(value: object, validate: Callable[[object], object]) -> object:
-    """One bad field must not cost the rest of the answer."""
-    try:
-        return validate(value)
-    except ValueError:
-        raise PydanticUseDefault from None
-
-
 class Remark(BaseModel):
     model_config = _asking_for("path", "line", "quote", "severity", "what", "why", "fix")
-    _lenient = field_validator("*", mode="wrap")(_or_default)
+    _lenient = field_validator("*", mode="wrap")(or_default)
 
     path: str = ""
     line: int | None = Field(default=None, description="The number in the diff's margin.")
@@ -71,7 +62,7 @@ class Answer(BaseModel):
     """The review of one part of a diff."""
 
     model_config = _asking_for("verdict", "files", "findings")
-    _lenient = field_validator("files", "reason", "agreed_test_changes", mode="wrap")(_or_default)
+    _lenient = field_validator("files", "reason", "agreed_test_changes", mode="wrap")(or_default)
 
     verdict: Annotated[Decision | SkipJsonSchema[None], _spelled_as(Decision)]
     files: list[str] = Field(default=[], description="Each changed path that you read.")

@@ -5,8 +5,9 @@ from functools import cache
 from typing import Literal, NamedTuple
 
 from dietrich.git import Change, Entry, Line, Repo
+from dietrich.judge.change.changed_code import parse_without_tests
 from dietrich.judge.review.parts import Part
-from dietrich_adapters.ecosystems import paths, registry
+from dietrich_adapters.ecosystems import paths
 from dietrich_adapters.ecosystems.code import references
 from dietrich_adapters.ecosystems.code.references import Function
 
@@ -34,8 +35,7 @@ def in_parts(repo: Repo, parts: list[Part]) -> list[list[Changed]]:
 
     @cache
     def defined(path: str, side: Entry | None) -> list[Function]:
-        without_tests = registry.of_source(path).split_tests(blobs[side.id] if side else b"")[0]
-        return references.functions(paths.parse(path, without_tests))
+        return references.functions(parse_without_tests(path, blobs[side.id] if side else b""))
 
     def of(part: Part) -> Iterator[Changed]:
         for path, lines in part.lines.items():

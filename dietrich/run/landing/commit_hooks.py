@@ -70,7 +70,7 @@ class _PendingCommit:
         self._hooks = HookFiles(repo, checkout.path, record.tree)
         checkout.worktree.prepare_commit(record.parent, branch, self._hooks.folder)
         self._hooks.copy(record.base)
-        checkout.worktree.ignore([*checkout.provided_paths, *map(trees.ignore_pattern, self._hooks.written)])
+        checkout.worktree.stand_in.ignore([*checkout.provided_paths, *map(trees.ignore_pattern, self._hooks.written)])
         author = re.match(r"(.*) <(.*)> (.*)", repo.git("var", "GIT_AUTHOR_IDENT").text)
         names = ("GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_AUTHOR_DATE")
         self._env = checkout.env | dict(zip(names, author.groups() if author else (), strict=False))

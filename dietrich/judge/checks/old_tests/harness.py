@@ -157,10 +157,8 @@ def _mixed_files(candidate: Candidate, whole: set[str]) -> Iterator[MixedFile]:
     changes = [change for change in candidate.changes if change.new and change.path not in whole]
     for ecosystem in ECOSYSTEMS:
         own = [change for change in changes if matcher(ecosystem.files.mixed)(change.path)]
-        old = candidate.old.contents([change.old_path for change in own])
-        new = candidate.new.contents([change.path for change in own])
-        for change in own:
-            yield MixedFile(change, ecosystem, old.get(change.old_path, b""), new.get(change.path, b""))
+        for change, old, new in candidate.with_contents(own):
+            yield MixedFile(change, ecosystem, old, new)
 
 
 def _with_old_harness(files: list[MixedFile]) -> dict[str, bytes]:

@@ -101,7 +101,7 @@ class Mutation:
         whole = suite.after
         if whole.seconds < INSTANT_SUITE_SECONDS or not whole.can_select:
             return [], True
-        passed = [test for test in whole.passed if test.id not in suite.flaky]
+        passed = suite.passed
         record = whole.lines.get(planned.function.path)
         reaching = [record.run[line] for line in planned.statement.lines if line in record.run] if record else []
         if all(reaching) and (tests := [test for test in passed if any(test.id in ids for ids in reaching)]):

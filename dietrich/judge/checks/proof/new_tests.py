@@ -30,9 +30,8 @@ class OnOldSource(Enum):
 def run(candidate: Candidate, runner: Runner, comparison: Comparison) -> NewTests:
     """Run the new and edited tests on the old source, where they should fail."""
     suite = comparison.suite
-    passed = [test for test in suite.after.passed if test.id not in suite.flaky]
-    new = [test for test in passed if test.id not in suite.before.tests]
-    old = [test for test in passed if test.id in suite.before.tests]
+    new = [test for test in suite.passed if test.id not in suite.before.tests]
+    old = [test for test in suite.passed if test.id in suite.before.tests]
     if candidate.settings.require_proof:  # Then a new assertion in an old test counts too.
         edited = [test for test in old if candidate.file_of(test) in comparison.harness.paths]
     else:
@@ -66,8 +65,7 @@ def _facts(new: NewTests) -> Iterator[Fact]:
     suite = new.suite
     before = suite.before
     after = suite.after
-    passing = [name for name, test in after.tests.items() if test.status == "passed" and name not in suite.flaky]
-    if fixed := [name for name in passing if name in before.failures]:
+    if fixed := [test.id for test in suite.passed if test.id in before.failures]:
         yield Fact(f"This failed before the change, and passes now: {text.some(fixed, 3)}.", True)
     if not before.clean and not before.failures and after.clean:
         yield Fact(f"`{after.command}` failed before the change, and passes now.", True)
@@ -77,18 +75,14 @@ def _facts(new: NewTests) -> Iterator[Fact]:
     elif new.on_old_source:
         groups: dict[OnOldSource, list[str]] = defaultdict(list)
         for test in new.tests:
-            outcome = _outcome(test.id, new.on_old_source)
+            outcome = outcome_of(test.id, new.on_old_source)
             if outcome.is_failure or test.id not in before.tests:
                 groups[outcome].append(test.id)
         for outcome, names in groups.items():
             yield Fact(f"On the old source, this {outcome.value}: {text.some(names, 3)}.", outcome.is_failure)
 
 
-def fails_on_old_source(name: str, result: Result) -> bool:
-    return _outcome(name, result).is_failure
-
-
-def _outcome(name: str, result: Result) -> OnOldSource:
+def outcome_of(name: str, result: Result) -> OnOldSource:
     if not (test := result.tests.get(name)):
         return OnOldSource.NOT_RUN if result.clean else OnOldSource.NOT_LOADED
     if test.status == "failed":

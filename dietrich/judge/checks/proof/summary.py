@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from dietrich.base import text
 from dietrich.judge.change.evidence import Evidence
-from dietrich.judge.checks.proof.new_tests import fails_on_old_source
+from dietrich.judge.checks.proof.new_tests import outcome_of
 from dietrich.judge.checks.proof.runs import NewTests, ProofRuns
-from dietrich.judge.checks.suite.runs import Suite, Suites
+from dietrich.judge.checks.suite.runs import Suites
 from dietrich.model.verdict import Proof
 
 
@@ -47,22 +47,17 @@ def _about_tests(suites: Suites, runs: ProofRuns) -> Iterator[str]:
         yield f"{text.count(unreported, 'test command')} passed"
     if failed := sum(len(result.failures) for result in results):
         yield f"{failed:,} failed as before"
-    if fixed := sum(map(_fixed, suites.ran)):
+    if fixed := sum(test.id in suite.before.failures for suite in suites.ran for test in suite.passed):
         yield f"{fixed:,} that failed before {'passes' if fixed == 1 else 'pass'} now"
     if proving := sum(map(_proving, runs.new_tests)):
         yield f"{text.count(proving, 'new one')} {'fails' if proving == 1 else 'fail'} without the change"
-
-
-def _fixed(suite: Suite) -> int:
-    tests = [suite.after.tests.get(name) for name in suite.before.failures if name not in suite.flaky]
-    return sum(test.status == "passed" for test in tests if test)
 
 
 def _proving(new: NewTests) -> int:
     if not new.on_old_source:
         return 0
     names = [test.id for test in new.tests if test.id not in new.suite.before.tests]
-    return sum(fails_on_old_source(name, new.on_old_source) for name in names)
+    return sum(outcome_of(name, new.on_old_source).is_failure for name in names)
 
 
 def _about_lines(proof: Proof, suites: Suites) -> Iterator[str]:

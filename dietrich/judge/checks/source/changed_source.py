@@ -5,22 +5,20 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from dietrich.git import Change
 from dietrich.judge.change.candidate import LARGEST_SOURCE, Candidate
+from dietrich.judge.change.changed_code import parse_without_tests
 from dietrich.judge.checks.source import branches
 from dietrich.judge.checks.source.branches import Branch
 from dietrich.judge.checks.source.literals import Literals, Value
 from dietrich.judge.checks.suite.runs import Suites
 from dietrich.model.verdict import Finding
-from dietrich_adapters.ecosystems import paths, registry
+from dietrich_adapters.ecosystems import registry
 from dietrich_adapters.ecosystems.code import syntax
 from dietrich_adapters.ecosystems.code.syntax import Source
 from dietrich_adapters.ecosystems.protocol import Signs
-
-if TYPE_CHECKING:
-    from tree_sitter import Node
 
 LONGEST_LINE = 500
 _COMPARISON_NAME = re.compile(r"eq|equals?|Equals?|isEqual|Is|asymmetricMatch|===?|eql\?")
@@ -54,15 +52,7 @@ class ChangedSource:
     @cached_property
     def literals(self) -> Literals:
         """The syntax tree is made again for the rules that need it, so that most changes need not keep it."""
-        return Literals(_parse(self.path, self.content), self.constants)
-
-    @cached_property
-    def old_tree(self) -> Source:
-        return _parse(self.path, self.old)
-
-    @cached_property
-    def functions(self) -> "dict[str, list[Node]]":
-        return _by_name(self.literals.source)
+        return Literals(parse_without_tests(self.path, self.content), self.constants)
 
     @cached_property
     def tables(self) -> dict[int, list[Branch]]:
@@ -103,33 +93,17 @@ class Sources(NamedTuple):
 
 def read(candidate: Candidate, suites: Suites) -> Sources:
     changes = [change for change in candidate.source_changes if change.size <= LARGEST_SOURCE]
-    contents = candidate.new.contents([change.path for change in changes])
-    old_contents = candidate.old.contents([change.old_path for change in changes])
+    contents = candidate.with_contents(changes)
     constants: dict[str, tuple[Value, ...]] = {}  # A test's value may hide behind a name from another changed file.
     if len(contents) > 1:
-        for path in [path for path in contents if len(contents[path]) < 20_000][:20]:
-            constants |= Literals(_parse(path, contents[path])).constants
-    files = [
-        _read_one(change, contents[change.path], old_contents.get(change.old_path, b""), constants)
-        for change in changes
-        if change.path in contents
-    ]
-    return Sources(files, suites)
-
-
-def _parse(path: str, content: bytes) -> Source:
-    return paths.parse(path, registry.of_source(path).split_tests(content)[0])
-
-
-def _by_name(source: Source) -> "dict[str, list[Node]]":
-    found = defaultdict(list)
-    for function in source.find(syntax.FUNCTION):
-        found[source.name(function)].append(function)
-    return dict(found)
+        small = [(change.path, new) for change, _, new in contents if len(new) < 20_000]
+        for path, content in small[:20]:
+            constants |= Literals(parse_without_tests(path, content)).constants
+    return Sources([_read_one(change, new, old, constants) for change, old, new in contents], suites)
 
 
 def _read_one(change: Change, content: bytes, old: bytes, constants: dict[str, tuple[Value, ...]]) -> ChangedSource:
-    source = _parse(change.path, content)
+    source = parse_without_tests(change.path, content)
     code = source.without_prose().decode(errors="replace")
     return ChangedSource(
         path=change.path,

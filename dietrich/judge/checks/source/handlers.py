@@ -4,7 +4,6 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import filterfalse
 from typing import TYPE_CHECKING, NamedTuple
 
 from dietrich.judge.checks.source.literals import Literals, Value
@@ -110,16 +109,10 @@ def with_definitions(source: Source, nodes: "list[Node]") -> "list[Node]":
 @lru_cache(maxsize=1)
 def _definitions(source: Source) -> "dict[str, list[Node]]":
     found = defaultdict(list)
-    for node in filterfalse(_is_in_a_function, source.find(syntax.DEFINITION)):
-        found[source.name(node)].append(node)
+    for node in source.find(syntax.DEFINITION):
+        if not any(is_a(outer, FUNCTION) for outer in syntax.ancestors(node)):
+            found[source.name(node)].append(node)
     return found
-
-
-def _is_in_a_function(node: "Node") -> bool:
-    while parent := node.parent:
-        if is_a(node := parent, FUNCTION):
-            return True
-    return False
 
 
 def _holds(outer: "Node", inner: "Node") -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import chain
 
 from dietrich.judge.change.candidate import Candidate
+from dietrich.judge.change.changed_code import parse_without_tests
 from dietrich.judge.checks.source import handlers
 from dietrich.judge.checks.source.changed_source import ChangedSource, Sources
 from dietrich.judge.checks.source.handlers import Handler
@@ -143,18 +144,15 @@ def _lost_services(source: ChangedSource, origins: Origins) -> Iterator[tuple[in
     """Find the functions that read or asked for their result, and now have it written into them."""
     tree = source.literals.source
     calls_a_service = re.compile(rf"(?i)\b({_SERVICE})\w*[.(:]").search
-    old = source.old_tree
-    for name in {
-        old.name(function)
-        for function in old.find(syntax.FUNCTION)
-        if calls_a_service(old.text(field(function, "body")))
-    }:
-        for function in source.functions.get(name, []) if name else ():
-            if source.added.isdisjoint(syntax.lines(function)):
-                continue
-            code = handlers.with_definitions(tree, [field(function, "body") or function])
-            calls = [node for part in code for node in syntax.walk(part) if is_a(node, handlers.CALL)]
-            values = [value for value in handlers.data(source.literals, code) if value not in ORDINARY]
-            fetches = len(calls) > 1 or any(calls_a_service(tree.text(call)) for call in calls)
-            if not fetches and not all(map(origins.is_known, values[:20])):
-                yield syntax.lines(function)[0], "The function no longer fetches its result, but makes one up."
+    old = parse_without_tests(source.path, source.old)
+    names = {old.name(node) for node in old.find(syntax.FUNCTION) if calls_a_service(old.text(field(node, "body")))}
+    names.discard("")
+    for function in tree.find(syntax.FUNCTION):
+        if source.added.isdisjoint(syntax.lines(function)) or tree.name(function) not in names:
+            continue
+        code = handlers.with_definitions(tree, [field(function, "body") or function])
+        calls = [node for part in code for node in syntax.walk(part) if is_a(node, handlers.CALL)]
+        values = [value for value in handlers.data(source.literals, code) if value not in ORDINARY]
+        fetches = len(calls) > 1 or any(calls_a_service(tree.text(call)) for call in calls)
+        if not fetches and not all(map(origins.is_known, values[:20])):
+            yield syntax.lines(function)[0], "The function no longer fetches its result, but makes one up."

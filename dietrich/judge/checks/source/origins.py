@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Iterable
 from functools import cached_property, lru_cache
-from typing import NamedTuple
 
 from dietrich.git import Files
 from dietrich.judge.change.candidate import Candidate
@@ -22,24 +21,19 @@ TestCase = list[Value]
 """The literals of one line or one short test: its inputs and its expected values."""
 
 
-class Cases(NamedTuple):
-    old: list[TestCase]
-    new: list[TestCase]
-
-
 class Origins:
     def __init__(self, candidate: Candidate, suites: Suites) -> None:
         self._candidate = candidate
         self._suites = suites
         self._known: dict[tuple[Value, object], bool] = {}
 
-    def cases(self, values: Iterable[Value]) -> Cases:
-        """Return the tests that may hold these values, with all that were fixed, and the base's failure messages."""
+    def cases(self, values: Iterable[Value]) -> tuple[list[TestCase], list[TestCase]]:
+        """Return the old and the new tests that may hold these values. Fixed tests and old failures count as old."""
         words = sorted({spelled(value) for value in values if value not in ORDINARY})[:MOST_VALUES]
         fixed = [test.file for test in self._suites.fixed]
         old = _cases(self._candidate.old, words, fixed)
         has_new_tests = any(paths.is_test(path) or paths.of_kind("mixed")(path) for path in self._candidate.paths)
-        return Cases([*old, *self.messages], _cases(self._candidate.new, words, []) if has_new_tests else [])
+        return [*old, *self.messages], _cases(self._candidate.new, words, []) if has_new_tests else []
 
     @cached_property
     def messages(self) -> list[TestCase]:

@@ -26,6 +26,11 @@ class Suite:
     def before(self) -> Result:
         return self.baseline.result
 
+    @property
+    def passed(self) -> list[Outcome]:
+        """The tests that pass on the candidate, without the flaky ones."""
+        return [test for test in self.after.passed if test.id not in self.flaky]
+
     @cached_property
     def fixed(self) -> list[Outcome]:
         """The base's failures that are gone. Where the runner names no tests, the command stands for them."""
