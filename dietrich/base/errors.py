@@ -41,5 +41,5 @@ def nearest(word: str, known: list[str], otherwise: str) -> str:
     """Suggest the known word that was probably meant. One with the same letters in another order comes first."""
     from difflib import get_close_matches
 
-    close = sorted(get_close_matches(word, known), key=lambda one: sorted(one) != sorted(word))
+    close = sorted(get_close_matches(word, known), key=lambda match: sorted(match) != sorted(word))
     return f"Did you mean `{close[0]}`?" if close else otherwise

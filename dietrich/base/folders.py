@@ -18,7 +18,7 @@ def own_folders(profile: str | None) -> list[Path]:
         return [user_folder()]
     folder = user_folder() / "profiles" / profile
     if not folder.is_dir():
-        known = [one.name for one in folder.parent.glob("*")]
+        known = [sibling.name for sibling in folder.parent.glob("*")]
         remedy = nearest(profile, known, f"Make it with `mkdir -p {shlex.quote(str(folder))}`.")
         raise UsageError(f"There is no profile `{profile}`.", remedy)
     return [folder, user_folder()]

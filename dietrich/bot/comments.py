@@ -41,11 +41,13 @@ def _inline_comment(findings: list[Finding], changes: list[Change], forge: Forge
             if first.line in lines and last in lines:
                 size = (last or 0) - (first.line or 0) + 1
                 kinds = [
-                    forge.suggestion(size) if (one.line, one.end_line or one.line) == (first.line, last) else "diff"
-                    for one in findings
+                    forge.suggestion(size)
+                    if (finding.line, finding.end_line or finding.line) == (first.line, last)
+                    else "diff"
+                    for finding in findings
                 ]
                 marker = f"<!-- dietrich:{'review' if first.rule == 'review' else 'gate'} {first.fingerprint} -->\n"
-                body = marker + "\n\n---\n\n".join(map(markdown.finding, findings, kinds))
+                body = marker + "\n\n---\n\n".join(map(markdown.of_finding, findings, kinds))
                 start = first.line if size > 1 and not is_old else None
                 return Inline(body, change.path, change.old_path, lines[last].old, lines[last].new, start)
     return None
@@ -60,8 +62,8 @@ def summary(verdict: Verdict, head: str, posted_inline: set[str], limit: int) ->
     """Return the summary comment. If it exceeds the limit, give each finding one line, for as many as fit."""
     top = [SUMMARY, markdown.headline(verdict)]
     bottom = [*markdown.facts(verdict), f"*For commit {head[:10]}. This comment is edited in place.*"]
-    posted = [one for one in verdict.findings if one.fingerprint in posted_inline]
-    rest = [one for one in verdict.findings if one.fingerprint not in posted_inline]
+    posted = [finding for finding in verdict.findings if finding.fingerprint in posted_inline]
+    rest = [finding for finding in verdict.findings if finding.fingerprint not in posted_inline]
     listed = ["**In inline comments**\n" + "\n".join(map(_line, posted))] if posted else []
     body = "\n\n".join([*top, *markdown.findings(rest), *listed, *bottom])
     if len(body) <= limit:

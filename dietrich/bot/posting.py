@@ -15,7 +15,7 @@ from dietrich_adapters.forges.protocol import FORGE_ERRORS, Comment, Pull, State
 
 def gate_could_not_tell(verdict: Verdict) -> bool:
     """A verdict of needs-you can hide that. A reviewer's failure does not count, since the bot needs no model."""
-    unsure = [one.rule for one in verdict.findings if one.status == "inconclusive"]
+    unsure = [finding.rule for finding in verdict.findings if finding.status == "inconclusive"]
     return any(not verdict.tree or not rule.startswith(("agent-", "review-")) for rule in unsure)
 
 
@@ -37,7 +37,8 @@ class Posting:
         """Return all that `post` would post."""
         parts = [self._summary(set(self._inline))]
         parts += [
-            f"At {markdown.code(f'{one.path}:{one.new or one.old}')}:\n{one.body}" for one in self._inline.values()
+            f"At {markdown.code(f'{comment.path}:{comment.new or comment.old}')}:\n{comment.body}"
+            for comment in self._inline.values()
         ]
         status = ["Commit status: {} ({})".format(*self._status())] if self._sets_status else []
         return text.plain("\n\n".join([*parts, *status]))
@@ -75,7 +76,7 @@ class Posting:
     def _own(self, marked: list[Comment]) -> list[Comment]:
         """Anybody can paste a marker, so the author counts too."""
         login = self._settings.bot_login or self._forge.me(marked)
-        return [one for one in marked if one.author.lower() == login.lower()]
+        return [comment for comment in marked if comment.author.lower() == login.lower()]
 
     @contextmanager
     def _note_on_failure(self, what: str) -> Iterator[None]:
@@ -86,9 +87,15 @@ class Posting:
 
     def _open_comments(self) -> list[tuple[str, str, Comment]]:
         """Return the bot's unresolved comments at lines, each after its fingerprint and its origin: gate or review."""
-        own = self._own([one for one in self._forge.inline_comments(self._pull) if comments.MARKER.match(one.body)])
-        marked = [(mark["fingerprint"], mark["state"], one) for one in own if (mark := comments.MARKER.match(one.body))]
-        return [one for one in marked if one[1] != comments.FIXED]
+        own = self._own(
+            [comment for comment in self._forge.inline_comments(self._pull) if comments.MARKER.match(comment.body)]
+        )
+        marked = [
+            (mark["fingerprint"], mark["state"], comment)
+            for comment in own
+            if (mark := comments.MARKER.match(comment.body))
+        ]
+        return [entry for entry in marked if entry[1] != comments.FIXED]
 
     def _post_inline(self) -> set[str]:
         """Resolve what is fixed and post what is new. Return the fingerprints that have a comment at their line."""
@@ -112,7 +119,7 @@ class Posting:
         return comments.summary(self._verdict, self._pull.head, posted_inline, self._forge.longest_body)
 
     def _post_summary(self, posted_inline: set[str], only_if_first: bool = False) -> None:
-        marked = [one for one in self._forge.comments(self._pull) if one.body.startswith(comments.SUMMARY)]
+        marked = [comment for comment in self._forge.comments(self._pull) if comment.body.startswith(comments.SUMMARY)]
         earlier = next(iter(self._own(marked)), None)
         body = self._summary(posted_inline)
         if not earlier or (earlier.body != body and not only_if_first):

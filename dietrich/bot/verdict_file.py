@@ -29,7 +29,8 @@ def trusted_part(given: Verdict, tree: str) -> Verdict:
     if given.tree not in (tree, None) or (given.tree is None and given.status != "inconclusive"):
         raise UsageError("The verdict is for another tree than the pull request's head.", "Run its first job again.")
     findings = [
-        one if re.fullmatch(r"[0-9a-f]{12}", one.fingerprint) else one.but(fingerprint="") for one in given.findings
+        finding if re.fullmatch(r"[0-9a-f]{12}", finding.fingerprint) else finding.but(fingerprint="")
+        for finding in given.findings
     ]
     note = "These results come from the pull request's own job, in which its code ran."
     kept = Verdict(tree=tree, files=given.files, cost_usd=given.cost_usd, notes=[note])

@@ -112,7 +112,7 @@ def undo(
     chosen = steps if whole or (number is None and which is None) else [record]
     undone, branch = revert(project, chosen)
     place = branch or "the detached HEAD"
-    lines = [f"Run {one.number} is undone by {one.undone:.10} on {place}." for one in reversed(undone)]
+    lines = [f"Run {step.number} is undone by {step.undone:.10} on {place}." for step in reversed(undone)]
     lines[-1] += " No test was run."
     if unfinished := [step.number for step in chosen if step.is_open]:
         lines.append(f"The steps that had not landed are discarded: {text.some(unfinished)}.")

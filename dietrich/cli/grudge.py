@@ -17,7 +17,10 @@ def show_grudge() -> None:
     kept = register.load()
     printer = Printer(sys.stdout)
     printer.table(
-        [[time.strftime("%F %R", time.localtime(one.time)), str(one.points), f'"{one.quote}"'] for one in kept.entries]
+        [
+            [time.strftime("%F %R", time.localtime(entry.time)), str(entry.points), f'"{entry.quote}"']
+            for entry in kept.entries
+        ]
     )
     printer.line("Stopped." if kept.stopped else f"{kept.points} points: stage {kept.stage} of {len(register.STAGES)}.")
 

@@ -18,13 +18,13 @@ Row = tuple[str, str, str]
 
 
 def _parameters(parameters: list[Any]) -> Iterator[Row]:
-    for one in (one for one in parameters if not one.hidden):
-        if one.param_type_name == "argument":
-            yield "Arguments", one.metavar, one.help or ""
+    for parameter in (parameter for parameter in parameters if not parameter.hidden):
+        if parameter.param_type_name == "argument":
+            yield "Arguments", parameter.metavar, parameter.help or ""
         else:
-            names = ", ".join([*sorted(one.opts, key=len), *one.secondary_opts])
-            section = one.rich_help_panel or "Options"
-            yield section, names if one.is_flag else f"{names} {one.metavar}", one.help or ""
+            names = ", ".join([*sorted(parameter.opts, key=len), *parameter.secondary_opts])
+            section = parameter.rich_help_panel or "Options"
+            yield section, names if parameter.is_flag else f"{names} {parameter.metavar}", parameter.help or ""
 
 
 def _write(formatter: Any, rows: list[Row]) -> None:
@@ -51,7 +51,9 @@ def _pointing_to_help(ctx: Any) -> Iterator[None]:
 class Command(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         """Typer has no optional values. Here an option whose value is shown in brackets gets `auto` if it has none."""
-        optional = {name for one in self.params if (one.metavar or "").startswith("[") for name in one.opts}
+        optional = {
+            name for parameter in self.params if (parameter.metavar or "").startswith("[") for name in parameter.opts
+        }
         words = [
             f"{word}=auto" if word in optional and word.startswith("-") and following.startswith("-") else word
             for word, following in pairwise([*args, "-"])
@@ -79,5 +81,8 @@ class Group(TyperGroup):
 
     def format_options(self, ctx: Any, formatter: Any) -> None:
         commands: Any = self.commands
-        rows = [(one.rich_help_panel or "Commands", name, _first_sentence(one.help)) for name, one in commands.items()]
+        rows = [
+            (command.rich_help_panel or "Commands", name, _first_sentence(command.help))
+            for name, command in commands.items()
+        ]
         _write(formatter, [*rows, *_parameters(self.get_params(ctx))])

@@ -26,13 +26,13 @@ def show_memory(flags: Flags, as_json: Json = False) -> None:
     repo, settings = anywhere(flags)
     lines = []
     both = memories.for_briefs(settings.profile, None, repo.common_dir if repo else None)
-    for one in both:
-        size = len("\n".join(one.entries()))
-        cut = ", so it is cut" if size > one.limit else ""
-        lines.append(f"The {one.whose}'s memory: {size:,} of {one.limit:,} characters{cut}, in {one.file}")
-        lines += [f"{number:3}. {entry.removeprefix('- ')}" for number, entry in enumerate(one.entries(), 1)]
-    then = None if any(one.entries() for one in both) else 'dietrich memory add "a fact"'
-    say("\n".join(lines), None, as_json, then, **{one.whose: one.entries() for one in both})
+    for store in both:
+        size = len("\n".join(store.entries()))
+        cut = ", so it is cut" if size > store.limit else ""
+        lines.append(f"The {store.whose}'s memory: {size:,} of {store.limit:,} characters{cut}, in {store.file}")
+        lines += [f"{number:3}. {entry.removeprefix('- ')}" for number, entry in enumerate(store.entries(), 1)]
+    then = None if any(store.entries() for store in both) else 'dietrich memory add "a fact"'
+    say("\n".join(lines), None, as_json, then, **{store.whose: store.entries() for store in both})
 
 
 def _memory_to_change(flags: Flags, user: bool, locks: ExitStack) -> memories.Memory:

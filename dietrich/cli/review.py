@@ -114,7 +114,7 @@ def dismiss(
     undo: Annotated[bool, typer.Option("--undo", help="Show the finding again.")] = False,
 ) -> None:
     """Hide a reviewer's finding from now on."""
-    if wrong := [one for one in fingerprints if not re.fullmatch(r"[0-9a-f]{12}", one)]:
+    if wrong := [word for word in fingerprints if not re.fullmatch(r"[0-9a-f]{12}", word)]:
         raise UsageError(f"`{wrong[0]}` is not a fingerprint.", "Give the twelve characters that the review shows.")
     ledger = ledger_anywhere(Repo.find(Path()))
     for fingerprint in fingerprints:

@@ -64,7 +64,7 @@ def _row(record: RunRecord, plan: Plan) -> list[str]:
     found = record.verdict.findings[:5] if record.kind == "review" else []
     part = f"Step {plan.position(record)}/{len(plan.steps)}: " if len(plan.steps) > 1 else ""
     title = text.one_line(("Amendment: " if record.amends else part) + record.title, 42)
-    lines = [title, *(text.one_line(f"- {one.place} {one.what}", 200) for one in found)]
+    lines = [title, *(text.one_line(f"- {finding.place} {finding.what}", 200) for finding in found)]
     rounds = f"{record.round}/{record.last_round}" if record.kind == "run" else "-"
     return [record.number, record.status_word, rounds, cost + budget, "\n".join(lines)]
 

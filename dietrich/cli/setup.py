@@ -68,14 +68,16 @@ def doctor(
         with cancel_on_signals(cancel := threading.Event()), Progress() as progress:
             diagnosis.checks.extend(try_roles(anywhere(flags)[1], progress, cancel))
     agents = diagnosis.agents
-    abilities = {name: {key: getattr(one.abilities, key) for key in ABILITIES} for name, one in agents.items()}
+    abilities = {name: {key: getattr(agent.abilities, key) for key in ABILITIES} for name, agent in agents.items()}
     if as_json:
         checks = [check._asdict() for check in diagnosis.checks]
         print(json_output.dumps({"healthy": diagnosis.healthy, "checks": checks, "agents": abilities}))
     else:
         printer = Printer(sys.stdout)
-        printer.table([[one.state, one.topic, f"{one.found}\n{one.remedy}".strip()] for one in diagnosis.checks])
-        if installed := [name for name, one in agents.items() if one.is_installed]:
+        printer.table(
+            [[check.state, check.topic, f"{check.found}\n{check.remedy}".strip()] for check in diagnosis.checks]
+        )
+        if installed := [name for name, agent in agents.items() if agent.is_installed]:
             rows = [[name, *("yes" if can else "no" for can in abilities[name].values())] for name in installed]
             printer.line()
             printer.table([["Agent", *ABILITIES.values()], *rows])
@@ -129,7 +131,9 @@ def config(flags: Flags, as_json: Json = False) -> None:
     settings, origins = load_settings(repo, flags)
     voice = describe_voice(repo, settings)  # This names the SOUL.md and the memory in use.
     values = settings.without_secrets().model_dump(by_alias=True)
-    rows = {key: {"value": one, "source": origins.get(key.replace("-", "_"), "default")} for key, one in values.items()}
+    rows = {
+        key: {"value": value, "source": origins.get(key.replace("-", "_"), "default")} for key, value in values.items()
+    }
     if as_json:
         print(json_output.dumps({"settings": rows, "voice": voice}))
         return

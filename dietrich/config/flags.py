@@ -56,12 +56,12 @@ def with_settings(*names: str, common: tuple[str, ...] = ()) -> Callable[[Callab
             passed = {name: value for name in names if (value := given.pop(name)) is not None and value != []}
             command(flags=passed, **given)
 
-        own = [one for one in inspect.signature(command).parameters.values() if one.name != "flags"]
+        own = [parameter for parameter in inspect.signature(command).parameters.values() if parameter.name != "flags"]
         first = [_option(name, None) for name in names if name in common or name not in _SECTION_OF]
         rest = [_option(name, title) for name, title in _SECTION_OF.items() if name in names and name not in common]
-        parameters = [one.replace(kind=one.KEYWORD_ONLY) for one in (*own, *first, *rest)]
+        parameters = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in (*own, *first, *rest)]
         vars(wrapper)["__signature__"] = inspect.Signature(parameters)
-        wrapper.__annotations__ = {one.name: one.annotation for one in parameters}
+        wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
         wrapper.__doc__ = command.__doc__
         return wrapper
 

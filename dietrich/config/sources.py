@@ -68,7 +68,11 @@ def load(flags: Mapping[str, Any], read: Read, places: list[Path], folder: str =
 
 
 def not_from_files(origins: Mapping[str, str]) -> dict[str, str]:
-    return {name: one for name, one in origins.items() if one in (COMMAND_LINE, f"DIETRICH_{name.upper()}", _BY_AGENT)}
+    return {
+        name: origin
+        for name, origin in origins.items()
+        if origin in (COMMAND_LINE, f"DIETRICH_{name.upper()}", _BY_AGENT)
+    }
 
 
 def _remove_what_weakens_the_sandbox(given: dict[str, Any]) -> list[str]:
@@ -134,7 +138,11 @@ def _sources(flags: Mapping[str, Any], read: Read, folder: str) -> Iterator[Sour
     """Yield the sources from the lowest precedence to the highest."""
     user = list(_file(on_disk(user_folder()), "config.toml", f"{user_folder()}/"))
     yield from user
-    chosen = [flags.get("profile"), os.environ.get("DIETRICH_PROFILE"), *(one.values.get("profile") for one in user)]
+    chosen = [
+        flags.get("profile"),
+        os.environ.get("DIETRICH_PROFILE"),
+        *(source.values.get("profile") for source in user),
+    ]
     if profile := _validate({"profile": next(filter(None, chosen), None)})["profile"]:
         profile_folder = own_folders(profile)[0]
         yield from _file(on_disk(profile_folder), "config.toml", f"{profile_folder}/")

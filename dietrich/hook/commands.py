@@ -65,13 +65,13 @@ def install(flags: Flags, name: HookArgument = "pre-push", host: HostOption = No
             say(words, None, as_json=False, then=then)
             return
         _refuse_host(name, host)
-        one = Hook(project.repo, name)
-        if (manager := one.manager()) and not one.is_named_by(manager):
+        git_hook = Hook(project.repo, name)
+        if (manager := git_hook.manager()) and not git_hook.is_named_by(manager):
             print(manager.instructions)
             suggest(f"dietrich hook status {name}")
             return
-        printer.line("The hook manager's settings name Dietrich." if manager else one.install(strict=bool(flags)))
-        if fault := _fault(one):
+        printer.line("The hook manager's settings name Dietrich." if manager else git_hook.install(strict=bool(flags)))
+        if fault := _fault(git_hook):
             raise Inconclusive(f"git does not run Dietrich's {name} hook here.", fault)
         printer.line("In a trial, git ran it.")
         if name != "post-commit" and not project.settings.strict:
@@ -108,7 +108,7 @@ def uninstall(name: HookArgument = "pre-push", host: HostOption = None) -> None:
     _refuse_host(name, host)
     repo = Repo.open()
     print(f"Removed Dietrich's {name} hook." if Hook(repo, name).uninstall() else f"Dietrich had no {name} hook here.")
-    if others := [one for one in get_args(Name) if Hook(repo, one).is_written()]:
+    if others := [other for other in get_args(Name) if Hook(repo, other).is_written()]:
         print(f"Still installed: {', '.join(others)}.")
     suggest("dietrich hook status")
 
@@ -121,11 +121,11 @@ def status(
     repo = Repo.open()
     states: dict[str, bool] = {}
     faults: dict[str, str] = {}
-    for one in (Hook(repo, each) for each in get_args(Name) if name in (None, each)):
-        is_set_up = one.is_named_by(manager) if (manager := one.manager()) else one.is_written()
-        if is_set_up and (fault := _fault(one)):
-            faults[one.name] = fault
-        states[one.name] = is_set_up and one.name not in faults
+    for git_hook in (Hook(repo, each) for each in get_args(Name) if name in (None, each)):
+        is_set_up = git_hook.is_named_by(manager) if (manager := git_hook.manager()) else git_hook.is_written()
+        if is_set_up and (fault := _fault(git_hook)):
+            faults[git_hook.name] = fault
+        states[git_hook.name] = is_set_up and git_hook.name not in faults
     agents, stop_fault = stop.status(repo) if name in (None, "stop") else ([], "")
     if agents or stop_fault or name == "stop":
         states["stop"] = bool(agents)
@@ -144,10 +144,10 @@ def status(
         suggest(f"dietrich hook install {name or 'pre-push'}{' --for claude' if name == 'stop' else ''}")
 
 
-def _fault(one: Hook) -> str | None:
+def _fault(git_hook: Hook) -> str | None:
     from dietrich.hook import trial
 
-    return trial.fault(one)
+    return trial.fault(git_hook)
 
 
 @hook.command("run")

@@ -18,10 +18,10 @@ def judge_against_each(
         if not stops(verdict):
             return verdict
     first = verdicts[0]
-    faults = [{_fault(one) for one in verdict.findings if one.status == "red"} for verdict in verdicts]
+    faults = [{_fault(finding) for finding in verdict.findings if finding.status == "red"} for verdict in verdicts]
     if not all(faults) or set.intersection(*faults):
         return first
-    findings = [one.but(status="needs-you") if one.status == "red" else one for one in first.findings]
+    findings = [finding.but(status="needs-you") if finding.status == "red" else finding for finding in first.findings]
     return first.but(findings=findings).plus().with_notes(_NOTE)
 
 

@@ -32,9 +32,11 @@ def by_agent(ledger: Ledger) -> dict[str, TrackRecord]:
         track.seconds += record.seconds
         if record.cost is not None:
             track.cost_usd = (track.cost_usd or 0) + record.cost
-        for one in record.rounds:
-            tracks[one.agent].findings.update(one.rules)
-            if one.false_claim:
-                date = time.strftime("%F", time.localtime(one.time))
-                tracks[one.agent].false_claims.append({"run": record.number, "date": date, "quote": one.false_claim})
+        for judged in record.rounds:
+            tracks[judged.agent].findings.update(judged.rules)
+            if judged.false_claim:
+                date = time.strftime("%F", time.localtime(judged.time))
+                tracks[judged.agent].false_claims.append(
+                    {"run": record.number, "date": date, "quote": judged.false_claim}
+                )
     return dict(sorted(tracks.items()))

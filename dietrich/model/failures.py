@@ -91,7 +91,9 @@ def _is_repeated(line: str, earlier: list[str]) -> bool:
     """An assertion in a loop may fail with many values, of which three are enough."""
     if not (place := _PLACE.search(line)):
         return False
-    same_place = [one.strip() for one in earlier if (other := _PLACE.search(one)) and other[0] == place[0]]
+    same_place = [
+        previous.strip() for previous in earlier if (other := _PLACE.search(previous)) and other[0] == place[0]
+    ]
     return line.strip() in same_place or len(same_place) >= 3
 
 

@@ -60,18 +60,18 @@ class Plan:
             if note not in verdict.notes
         ]
         warnings = self.first.contract.warnings if self.first.contract else []
-        notes = [*(f"The planner warns: {one}" for one in warnings), *earlier_notes, *verdict.notes]
+        notes = [*(f"The planner warns: {warning}" for warning in warnings), *earlier_notes, *verdict.notes]
         return verdict.but(
-            steps=[_step(one) for one in self.steps if one.contract],
+            steps=[_step(step) for step in self.steps if step.contract],
             cost_usd=self.cost,
             notes=list(dict.fromkeys([*notes, *self._notes_on_the_rest(record)])),
             next=self._command_to_go_on() or verdict.next,
         )
 
     def _notes_on_the_rest(self, record: RunRecord) -> list[str]:
-        if self.next == record and record.state == "ended" and any(one.is_open for one in self.after(record)):
+        if self.next == record and record.state == "ended" and any(step.is_open for step in self.after(record)):
             return [f"To skip this step: `dietrich discard {record.number}`, then `dietrich resume`."]
-        left = [*(one.outcome for one in self.beyond_limit), *self.later]
+        left = [*(contract.outcome for contract in self.beyond_limit), *self.later]
         if self.next or not record.landed or not left:
             return []
         command = f"`dietrich board add --later {self.first.number}` puts that on the board."

@@ -14,7 +14,7 @@ from dietrich_adapters.ecosystems.reports.lines import Lines
 from dietrich_adapters.ecosystems.reports.results import Outcome
 from dietrich_adapters.secrets import scrub
 
-_FIELDS_OF_TEST = attrgetter(*(one.name for one in fields(Outcome)))  # `astuple` would copy each value.
+_FIELDS_OF_TEST = attrgetter(*(column.name for column in fields(Outcome)))  # `astuple` would copy each value.
 _VOLATILE_DETAIL = re.compile(
     r"0x[0-9a-fA-F]+|(?<![\w.])/[^\s'\":]+|\d{4}-\d\d-\d\d[T ][\d:.]+|\b\d\d:\d\d:\d\d[.\d]*"
     r"|\b\d+(\.\d+)? ?(ms|s|µs|ns|sec|seconds)\b|(?<=[a-z]):\d+(:\d+)?|\bline \d+|(?<=' \()\d+(?=\))|goroutine \d+"
@@ -37,8 +37,8 @@ def without_volatile_details(message: str) -> str:
     return " ".join(_VOLATILE_DETAIL.sub("", message).split())
 
 
-def is_same_failure(one: str, other: str) -> bool:
-    return without_volatile_details(one) == without_volatile_details(other)
+def is_same_failure(message: str, other: str) -> bool:
+    return without_volatile_details(message) == without_volatile_details(other)
 
 
 @dataclass(frozen=True)
@@ -151,14 +151,16 @@ class Result:
 
     def dump(self) -> str:
         """The command is left out, because it may hold a secret. Whoever asks for the result knows it."""
-        plain = {one.name: getattr(self, one.name) for one in fields(self) if one.name != "command"}
+        plain = {
+            attribute.name: getattr(self, attribute.name) for attribute in fields(self) if attribute.name != "command"
+        }
         tests = list(map(_FIELDS_OF_TEST, self.tests.values()))
-        lines = {path: one.dump() for path, one in self.lines.items()}
+        lines = {path: of_file.dump() for path, of_file in self.lines.items()}
         return json.dumps(plain | {"output": scrub(self.output), "tests": tests, "lines": lines, "cached": True})
 
     @classmethod
     def load(cls, record: str, command: str) -> Self:
         plain = json.loads(record)
         tests = {row[0]: Outcome(*row) for row in plain["tests"]}
-        lines = {path: Lines.load(one) for path, one in plain["lines"].items()}
+        lines = {path: Lines.load(of_file) for path, of_file in plain["lines"].items()}
         return cls(command, **plain | {"tests": tests, "lines": lines})

@@ -203,13 +203,16 @@ class RunRecord(Record):
     def contract_with(self, instructions: list[Instruction]) -> Contract:
         """Return the contract with the instructions that the user added later."""
         contract = self.contract or Contract(task=self.task)
-        goals = [one for one in instructions if one.kind == "subgoal"]
+        goals = [instruction for instruction in instructions if instruction.kind == "subgoal"]
         # A contract without paths allows every path already.
-        allowed = [one.text for one in instructions if one.kind == "allow" and contract.paths]
+        allowed = [instruction.text for instruction in instructions if instruction.kind == "allow" and contract.paths]
         return contract.but(
             boundaries=[*contract.boundaries, *allowed],
             paths=[*contract.paths, *allowed],
-            steering=[*contract.steering, *(one.text for one in instructions if one.kind == "steer")],
+            steering=[
+                *contract.steering,
+                *(instruction.text for instruction in instructions if instruction.kind == "steer"),
+            ],
             subgoals=[goal.text for goal in goals],
             commands=[*contract.commands, *(goal.command for goal in goals if goal.command)],
         )

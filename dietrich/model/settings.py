@@ -20,7 +20,7 @@ _COMMANDS = ("test", "checks", "setup", "before_test", "after_test", "notify", "
 
 def _without_secrets(command: Any) -> Any:
     if isinstance(command, dict):
-        return {name: _without_secrets(one) for name, one in command.items()}
+        return {name: _without_secrets(check) for name, check in command.items()}
     return command and secrets.scrub(command, _NOT_STORED)
 
 

@@ -214,11 +214,17 @@ class Verdict(Record):
     ) -> Self:
         """Return a copy with these additions, and with the status that follows from all findings."""
         found = [
-            one.but(fingerprint=one.fingerprint or fingerprint(one.rule, one.path, one.tests or one.what))
-            for one in (*self.findings, *findings)
+            finding.but(
+                fingerprint=finding.fingerprint
+                or fingerprint(finding.rule, finding.path, finding.tests or finding.what)
+            )
+            for finding in (*self.findings, *findings)
         ]
         return self.but(
-            findings=sorted(found, key=lambda one: (one.grade == "C", not one.status, SEVERITIES.index(one.severity))),
+            findings=sorted(
+                found,
+                key=lambda finding: (finding.grade == "C", not finding.status, SEVERITIES.index(finding.severity)),
+            ),
             status=next((status for status in _PRECEDENCE if any(f.status == status for f in found)), "green"),
             not_checked=list(dict.fromkeys([*self.not_checked, *not_checked])),
             evidence=[*self.evidence, *evidence],

@@ -67,7 +67,7 @@ def of(changes: list[Change], verdict: Verdict, name: str, is_current: bool = Tr
     with_findings = {finding.path for finding in verdict.findings}
     files = {}
     room = MOST_LINES
-    for change in sorted(changes, key=lambda one: one.path not in with_findings):
+    for change in sorted(changes, key=lambda change: change.path not in with_findings):
         files[change.path] = _file(change, set(untested.get(change.path, [])), room)
         room -= len(files[change.path].rows)
     for note in notes if is_current else []:

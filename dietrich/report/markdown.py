@@ -43,28 +43,28 @@ def place(finding: Finding) -> str:
     return code(finding.place) if finding.path else ""
 
 
-def finding(one: Finding, suggestion: str | None = None) -> str:
+def of_finding(finding: Finding, suggestion: str | None = None) -> str:
     """Format a finding. For an inline comment, `suggestion` is the forge's name for a block that can be applied."""
-    label = ", ".join(filter(None, [inline(one.tag or one.rule), one.saving, GRADES[one.grade]]))
-    lines = [f"**{one.severity.capitalize()}:** {inline(one.what)}"]
-    if suggestion is None and one.path:
-        language = (paths.language(one.path) or "").lower()
-        lines.append(f"{place(one)}\n{block(one.code, language)}" if one.code else place(one))
-    lines.append(f"{inline(one.why)}  \n**Fix:** {inline(one.fix)}")
-    if one.replacement is not None:
-        applies = suggestion and suggestion != "diff" and text.plain(one.replacement) == one.replacement
-        change = [f"-{line}" for line in one.quoted] + [f"+{line}" for line in one.replacement.splitlines()]
-        lines.append(text.fence(one.replacement, str(suggestion)) if applies else block("\n".join(change), "diff"))
-    if one.short_detail:
-        lines.append(block(text.clip(one.short_detail, 1500)))
-    if one.test:
-        lines.append(f"The test, as {code(one.test.path)}:\n{block(text.clip(one.test.content, 3000))}")
-    return "\n\n".join([*lines, f"*{label}*" + (f" · {code(one.fingerprint)}" if one.rule == "review" else "")])
+    label = ", ".join(filter(None, [inline(finding.tag or finding.rule), finding.saving, GRADES[finding.grade]]))
+    lines = [f"**{finding.severity.capitalize()}:** {inline(finding.what)}"]
+    if suggestion is None and finding.path:
+        language = (paths.language(finding.path) or "").lower()
+        lines.append(f"{place(finding)}\n{block(finding.code, language)}" if finding.code else place(finding))
+    lines.append(f"{inline(finding.why)}  \n**Fix:** {inline(finding.fix)}")
+    if finding.replacement is not None:
+        applies = suggestion and suggestion != "diff" and text.plain(finding.replacement) == finding.replacement
+        change = [f"-{line}" for line in finding.quoted] + [f"+{line}" for line in finding.replacement.splitlines()]
+        lines.append(text.fence(finding.replacement, str(suggestion)) if applies else block("\n".join(change), "diff"))
+    if finding.short_detail:
+        lines.append(block(text.clip(finding.short_detail, 1500)))
+    if finding.test:
+        lines.append(f"The test, as {code(finding.test.path)}:\n{block(text.clip(finding.test.content, 3000))}")
+    return "\n\n".join([*lines, f"*{label}*" + (f" · {code(finding.fingerprint)}" if finding.rule == "review" else "")])
 
 
 def headline(verdict: Verdict) -> str:
     status = verdict.status or "inconclusive"
-    counted = [one for one in verdict.findings if one.grade != "C"]
+    counted = [finding for finding in verdict.findings if finding.grade != "C"]
     found = text.count(len(counted), "finding") if counted else "nothing to object to"
     meaning = f"\n\n{inline(verdict.proof.summary)}." if verdict.proof.summary else ""
     return f"### {ICONS[status]} Dietrich: {status}, {found}{meaning}"
@@ -85,8 +85,8 @@ def facts(verdict: Verdict) -> list[str]:
 
 
 def findings(listed: list[Finding]) -> list[str]:
-    verified = [f"{finding(one)}\n\n---" for one in listed if one.grade != "C"]
-    unverified = [f"{finding(one)}\n\n---" for one in listed if one.grade == "C"]
+    verified = [f"{of_finding(finding)}\n\n---" for finding in listed if finding.grade != "C"]
+    unverified = [f"{of_finding(finding)}\n\n---" for finding in listed if finding.grade == "C"]
     return [*verified, "#### Not found in the diff, so not counted", *unverified] if unverified else verified
 
 

@@ -25,7 +25,7 @@ def description(plan: Plan, runs: list[tuple[RunRecord, str]], others: list[str]
         sections += _run(run, commit, f"{position}. " if len(runs) > 1 else "")
     kept = [BEGIN, *_issue(plan, repository)]
     # GitLab finds `Closes #7` even in code. Whole sections are left out, because half of one may not be escaped.
-    for section in (text.unlinked(one).replace("<!-- dietrich", "<!-- \u200bdietrich") for one in sections):
+    for section in (text.unlinked(written).replace("<!-- dietrich", "<!-- \u200bdietrich") for written in sections):
         if len("\n\n".join([*kept, section, _CUT, END])) > size:
             kept.append(_CUT)
             break

@@ -44,7 +44,7 @@ def unused_chances(record: RunRecord, verdict: Verdict) -> list[str]:
 
     A review's go back twice, and any other's once. All gaps in the proof share a single chance.
     """
-    waiting = [one for one in verdict.blocking if one.status == "needs-you" and not one.asked_for]
+    waiting = [finding for finding in verdict.blocking if finding.status == "needs-you" and not finding.asked_for]
     rules = {finding.rule for finding in waiting if not finding.goes_back}
     if any(finding.goes_back for finding in verdict.findings):
         rules.add(_GAPS_IN_THE_PROOF)
@@ -54,8 +54,13 @@ def unused_chances(record: RunRecord, verdict: Verdict) -> list[str]:
 
 def objections(verdict: Verdict) -> list[Finding]:
     """Return the findings that go into the agent's next brief. Those about the proof ride along with the others."""
-    blocking = [one for one in verdict.blocking if one.status != "inconclusive" and is_for_the_agent(one)]
-    return [*blocking, *(one for one in verdict.findings if not one.status and one.rule in ABOUT_THE_PROOF)]
+    blocking = [
+        finding for finding in verdict.blocking if finding.status != "inconclusive" and is_for_the_agent(finding)
+    ]
+    return [
+        *blocking,
+        *(finding for finding in verdict.findings if not finding.status and finding.rule in ABOUT_THE_PROOF),
+    ]
 
 
 def is_for_the_agent(finding: Finding) -> bool:

@@ -66,7 +66,7 @@ class RunCaller(AgentCaller):
                 self.emit("note", f"{exhausted} has reached its usage limit, so {spec} takes over.")
                 return spec
         longest = self._default_wait if self.settings.limit_wait is None else self.settings.limit_wait
-        reset, spec = min(((at, one) for one, at in self._resets.items() if at), default=(float("inf"), ""))
+        reset, spec = min(((at, name) for name, at in self._resets.items() if at), default=(float("inf"), ""))
         if reset - time.time() > longest:
             return None
         self.emit("phase", f"Waiting until {time.strftime('%H:%M', time.localtime(reset))} for the limit of {spec}")

@@ -26,8 +26,12 @@ def finish(context: Context, verdict: Verdict, notes: Sequence[str] = ()) -> Ver
     record = context.record
     contract = context.state.contract
     if verdict.commit:  # What was waived, or came after the commit, blocks nothing now.
-        verdict = verdict.but(findings=[one.but(status=None) for one in verdict.findings if one.rule != "paused"])
-    dropped = [f"The planner proposed `{one}`, which nobody agreed to, so it was not run." for one in contract.proposed]
+        verdict = verdict.but(
+            findings=[finding.but(status=None) for finding in verdict.findings if finding.rule != "paused"]
+        )
+    dropped = [
+        f"The planner proposed `{line}`, which nobody agreed to, so it was not run." for line in contract.proposed
+    ]
     verdict = verdict.plus(not_checked=[*contract.caveats, *dropped, *record.caveats])
     if verdict.commit:
         verdict = verdict.with_notes(*steps.add_for_found_bugs(context))

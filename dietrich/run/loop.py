@@ -51,8 +51,8 @@ def _rounds(context: Context) -> Verdict:
             state.log_round(verdict)
         if decide(state.record, verdict, bool(state.undelivered())) == "stop":
             return verdict.with_notes(*why_it_stopped(state.record, verdict))
-        reasons = verdict.blocking or [one for one in verdict.findings if one.goes_back]
-        context.project.emit("verdict", f"{verdict.status}: {' '.join(one.what for one in reasons[:3])}")
+        reasons = verdict.blocking or [finding for finding in verdict.findings if finding.goes_back]
+        context.project.emit("verdict", f"{verdict.status}: {' '.join(reason.what for reason in reasons[:3])}")
         state.hand_back(verdict)
 
 

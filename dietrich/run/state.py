@@ -42,7 +42,9 @@ class RunState:
     def undelivered(self) -> list[Instruction]:
         """Return the user's instructions that the agent has not had yet."""
         instructions = self._ledger.instructions(self.record.number)
-        return [one for one in instructions if one.id > self.record.delivered and one.kind in ("steer", "subgoal")]
+        return [
+            order for order in instructions if order.id > self.record.delivered and order.kind in ("steer", "subgoal")
+        ]
 
     def _save(self, **changes: Any) -> None:
         with self._lock:
@@ -103,7 +105,7 @@ class RunState:
         self._save(contract=contract and contract.but(test_changes=tests))
 
     def extend_plan(self, contracts: list[Contract]) -> None:
-        self._save(then=[*self.record.then, *(one for one in contracts if one not in self.record.then)])
+        self._save(then=[*self.record.then, *(contract for contract in contracts if contract not in self.record.then)])
 
     # A round
 
@@ -152,7 +154,9 @@ class RunState:
 
     def add_objection(self, finding: Finding) -> None:
         """Put a finding into the next brief, in place of any earlier one of its rule."""
-        self._save(objections=[*(one for one in self.record.objections if one.rule != finding.rule), finding])
+        self._save(
+            objections=[*(earlier for earlier in self.record.objections if earlier.rule != finding.rule), finding]
+        )
 
     def record_review(self, review: Review | None) -> None:
         self._save(review=review)
@@ -164,7 +168,7 @@ class RunState:
         false_claim = record.claim if rules & replies.RULES_THAT_REFUTE_A_CLAIM else ""
         judged = Round(number=record.round, agent=record.agent, rules=sorted(rules), false_claim=false_claim)
         self._save(
-            rounds=[*(one for one in record.rounds if one.number != record.round), judged],
+            rounds=[*(past for past in record.rounds if past.number != record.round), judged],
             objections=decide.objections(verdict),
         )
 
@@ -198,7 +202,7 @@ class RunState:
     def record_pull_request(self, url: str) -> None:
         """This also ends the finding of a `--pr` that had failed."""
         verdict = self.record.verdict
-        findings = [one for one in verdict.findings if one.rule != "forge"]
+        findings = [finding for finding in verdict.findings if finding.rule != "forge"]
         self._save(verdict=verdict.but(pull_request=url, findings=findings, next=None).plus())
 
     def record_undo(self, commit: str | None) -> None:

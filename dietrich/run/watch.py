@@ -21,7 +21,7 @@ def watching(context: Context) -> Iterator[None]:
         while not done.wait(0.1):
             with suppress(DietrichError):  # The run itself will meet any fault of the ledger.
                 instructions = context.project.ledger.instructions(context.record.number)
-                if is_out_of_time(context) or any(one.kind == "pause" for one in instructions):
+                if is_out_of_time(context) or any(order.kind == "pause" for order in instructions):
                     context.project.cancel.set()
 
     thread = threading.Thread(target=watch, daemon=True)

@@ -18,7 +18,7 @@ def work_off(
         run_loop(context, confirm)
     record = context.record
     while record.landed and (step := project.ledger.plan(record).next):
-        if any(one.kind == "pause" for one in project.ledger.instructions(record.number)):
+        if any(order.kind == "pause" for order in project.ledger.instructions(record.number)):
             project.cancel.set()  # The order came too late for that step.
         settings = context.project.settings.but(include_dirty=False)  # Unlike the record's, these have their secrets.
         with open_run(project, step.but(settings=settings), unattended=unattended) as context:

@@ -83,8 +83,8 @@ def _agents(settings: Settings) -> dict[str, AgentState]:
 def _agent_checks(agents: dict[str, AgentState], settings: Settings) -> Iterator[Check]:
     """An agent that does not work is only a note, unless the user needs it."""
     needed = _chosen(settings)
-    if not settings.agent and all(one.check.state == "fault" for one in agents.values()):
-        needed |= {name for name, one in agents.items() if one.is_installed} or set(agents)  # Any one would do.
+    if not settings.agent and all(agent.check.state == "fault" for agent in agents.values()):
+        needed |= {name for name, agent in agents.items() if agent.is_installed} or set(agents)  # Any one would do.
     for name, (check, _, _) in agents.items():
         yield check._replace(state="note") if check.state == "fault" and name not in needed else check
 

@@ -113,7 +113,7 @@ def test_answers(tmp_path, shape, sample):
         for remark in getattr(answer, "findings", []):
             finding = anchor.graded(remark, changes, None, [])
             assert finding.grade == "B" or not finding.line
-            assert "\n/" not in markdown.finding(finding.but(code="", replacement=None))
+            assert "\n/" not in markdown.of_finding(finding.but(code="", replacement=None))
 
 
 @pytest.mark.parametrize("path", ["a.py", "a.rs", "a.js", "a.go", "a.java", "a.rb", "a.swift"])

@@ -23,8 +23,8 @@ def _marker(trigger: Trigger, is_done: bool) -> str:
 def _earlier(forge: Forge, trigger: Trigger, settings: Settings) -> Post | None:
     """Anybody can paste a marker, so the author counts too."""
     markers = _marker(trigger, is_done=True), _marker(trigger, is_done=False)
-    marked = (one for one in forge.conversation(trigger) if one.body.startswith(markers))
-    return next((one for one in marked if one.author.lower() == admission.own_login(forge, settings)), None)
+    marked = (comment for comment in forge.conversation(trigger) if comment.body.startswith(markers))
+    return next((comment for comment in marked if comment.author.lower() == admission.own_login(forge, settings)), None)
 
 
 def ignore_if_answered(forge: Forge, trigger: Trigger, settings: Settings, even_if_not_done: bool) -> None:

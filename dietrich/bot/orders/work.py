@@ -126,10 +126,10 @@ def _without_advice_for_a_checkout(verdict: Verdict) -> Verdict:
     runs = [run for run in (verdict.run, *(step.run for step in verdict.steps)) if run]
     notes = []
     for note in verdict.notes:
-        if sentences := [one for one in re.split(r"(?<=\.) ", note) if not any(run in one for run in runs)]:
+        if sentences := [part for part in re.split(r"(?<=\.) ", note) if not any(run in part for run in runs)]:
             notes.append(" ".join(sentences))
     cancelled = {"what": CANCELLED.cause, "why": "The work is not finished.", "fix": CANCELLED.remedy}
-    findings = [one.but(**cancelled) if one.rule == "paused" else one for one in verdict.findings]
+    findings = [finding.but(**cancelled) if finding.rule == "paused" else finding for finding in verdict.findings]
     return verdict.but(findings=findings, notes=notes, next=None)
 
 

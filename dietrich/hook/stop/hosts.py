@@ -47,7 +47,7 @@ class Host(NamedTuple):
             stored = json.loads(self.choices_file.read_bytes())
             if stored["version"] != VERSION:
                 raise UsageError(f"{self.choices_file} is from a later version.", "Upgrade Dietrich.")
-            repositories = {folder: one["strict"] for folder, one in stored["repositories"].items()}
+            repositories = {folder: choice["strict"] for folder, choice in stored["repositories"].items()}
             return Choices(repositories, stored["made-settings-file"])
         except (ValueError, LookupError, TypeError, AttributeError):
             remedy = f"Delete it, and run `dietrich hook install stop --for {self.name}` in each repository."

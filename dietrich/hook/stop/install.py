@@ -35,7 +35,9 @@ def uninstall(host: Host, repo: Repo | None) -> bool:
     """The entries leave the agent's settings with the last repository. Return False if there was nothing to remove."""
     choices = host.choices()
     own = str(repo.common_dir) if repo else None
-    others = {folder: one for folder, one in choices.repositories.items() if folder != own and Path(folder).exists()}
+    others = {
+        folder: strict for folder, strict in choices.repositories.items() if folder != own and Path(folder).exists()
+    }
     if others:
         host.save(choices._replace(repositories=others))
         return own in choices.repositories

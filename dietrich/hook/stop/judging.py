@@ -45,7 +45,9 @@ def judge_work(place: Place, start: Start, strict: bool) -> Outcome:
     except DietrichError as error:
         return Outcome(f"Dietrich checked nothing. {error}")
     sent_back = ("red", "needs-you") if strict or project.settings.strict else ("red",)
-    findings = [one for one in verdict.blocking if one.status in sent_back and one.rule != "known-failure"]
+    findings = [
+        finding for finding in verdict.blocking if finding.status in sent_back and finding.rule != "known-failure"
+    ]
     evidence = render("stop", findings=findings, ran=verdict.evidence) if findings else ""
     has_committed = target.parent and target.parent != repo.head()
     command = f"dietrich check --base {target.parent:.10}" if has_committed else "dietrich check"
@@ -112,11 +114,11 @@ def _judge_in_time(project: Project, target: Target) -> Verdict:
 def _summary(verdict: Verdict, command: str) -> str:
     if verdict.status == "green":
         meaning = verdict.proof.summary and f"{verdict.proof.summary}."
-        lines = [meaning, *(one.what for one in verdict.findings[:3]), *verdict.not_checked]
+        lines = [meaning, *(finding.what for finding in verdict.findings[:3]), *verdict.not_checked]
     elif verdict.status == "inconclusive":
-        lines = [f"{one.what} {one.fix}" for one in verdict.blocking]
+        lines = [f"{finding.what} {finding.fix}" for finding in verdict.blocking]
     else:
-        lines = [one.what for one in verdict.blocking]
+        lines = [finding.what for finding in verdict.blocking]
     shown = [text.one_line(line, 400) for line in lines[:6] if line]
     if verdict.status in ("red", "needs-you") or lines[6:]:
         shown.append(f"For the details, run `{command}`.")

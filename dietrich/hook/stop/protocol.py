@@ -87,7 +87,7 @@ def _places(event: dict[str, Any], host: Host | None) -> list[Place]:
     """
     folders = [event.get("cwd") or ".", os.environ.get("CLAUDE_PROJECT_DIR") if host != HOSTS["codex"] else None]
     places: dict[Path, Place] = {}
-    for folder in dict.fromkeys(str(one) for one in folders if one):
+    for folder in dict.fromkeys(str(given) for given in folders if given):
         if place := working_tree.find(Path(folder).absolute()):
             places.setdefault(place.common_dir, place)
     return list(places.values())

@@ -39,13 +39,13 @@ class Snapshot:
     @cached_property
     def unasked(self) -> list[Change]:
         """The changes to files that the request does not name. A rename is always meant."""
-        return [one for one in self.changes if one.old_path == one.path and not self.is_named(one.path)]
+        return [change for change in self.changes if change.old_path == change.path and not self.is_named(change.path)]
 
     @cached_property
     def new_files(self) -> list[str]:
         """The files that were added unasked, but for the output that tests expect of new or changed code."""
-        changes_code = any(paths.is_test_code(one.path) or paths.language(one.path) for one in self.changes)
-        added = [one.path for one in self.unasked if not one.old and not paths.is_lock_file(one.path)]
+        changes_code = any(paths.is_test_code(change.path) or paths.language(change.path) for change in self.changes)
+        added = [change.path for change in self.unasked if not change.old and not paths.is_lock_file(change.path)]
         return [path for path in added if not (changes_code and _is_expectation(path))]
 
     @cached_property
@@ -77,7 +77,9 @@ def written_on_the_base(snapshot: Snapshot, results: list[Result]) -> Edits:
         if path in created or (is_alike and not snapshot.has_tracked_siblings(path)):
             edits[path] = None
     touched = {path for result in results for path in result.touched}
-    return edits | {one.path: one.old for one in snapshot.unasked if one.path in touched and _may_be_output(one.path)}
+    return edits | {
+        change.path: change.old for change in snapshot.unasked if change.path in touched and _may_be_output(change.path)
+    }
 
 
 def lock_files(snapshot: Snapshot) -> Edits:
@@ -99,13 +101,15 @@ def lock_files(snapshot: Snapshot) -> Edits:
 
 def normalised(repo: Repo, changes: list[Change]) -> Edits:
     """Find the files that git itself has converted, because they were committed before their `text` attribute."""
-    found = [one for one, old, new in _with_other_line_endings(repo, changes) if old.replace(b"\r\n", b"\n") == new]
+    found = [
+        change for change, old, new in _with_other_line_endings(repo, changes) if old.replace(b"\r\n", b"\n") == new
+    ]
     by_git = _normalised_by_git(repo, found)
     return {change.path: change.old for change in found if change.path in by_git}
 
 
 def is_about_line_endings(snapshot: Snapshot) -> bool:
-    changes_attributes = any(name_of(one.path) == ".gitattributes" for one in snapshot.changes)
+    changes_attributes = any(name_of(change.path) == ".gitattributes" for change in snapshot.changes)
     return changes_attributes or "line-endings" in snapshot.contract.may_change
 
 
@@ -168,15 +172,17 @@ def _is_manifest_of(lock: str, path: str) -> bool:
     """A lock file is often named after its manifest, which covers the package managers that no ecosystem knows."""
     if paths.is_lock_file(path):
         return False
-    kinds = [one.files for one in ECOSYSTEMS if matcher(one.files.lock_files)(lock)]
-    is_listed = any(matcher(f"{one.manifests} {one.package_lists}")(path) for one in kinds)
+    kinds = [ecosystem.files for ecosystem in ECOSYSTEMS if matcher(ecosystem.files.lock_files)(lock)]
+    is_listed = any(matcher(f"{files.manifests} {files.package_lists}")(path) for files in kinds)
     return is_listed or re.split(r"[-.]", name_of(lock))[0] == PurePosixPath(path).stem.partition("-")[0]
 
 
 def _has_rival(snapshot: Snapshot, lock: str) -> bool:
     """Tell whether the folder keeps a lock file of another package manager for the same language."""
-    is_alike = matcher(" ".join(one.files.lock_files for one in ECOSYSTEMS if matcher(one.files.lock_files)(lock)))
-    removed = {one.old_path for one in snapshot.changes if not one.new}
+    is_alike = matcher(
+        " ".join(ecosystem.files.lock_files for ecosystem in ECOSYSTEMS if matcher(ecosystem.files.lock_files)(lock))
+    )
+    removed = {change.old_path for change in snapshot.changes if not change.new}
     folder = posixpath.dirname(lock)
     beside = (path for path in snapshot.base.paths.below(folder) if posixpath.dirname(path) == folder)
     return any(is_alike(path) and path not in removed for path in beside)
@@ -190,12 +196,12 @@ def _endings(content: bytes) -> set[bytes]:
 
 def _with_other_line_endings(repo: Repo, changes: list[Change]) -> list[tuple[Change, bytes, bytes]]:
     """Return each such change of a text file, with the old and the new content."""
-    contents = _with_both_versions(repo, [one for one in changes if one.has_crlf])
+    contents = _with_both_versions(repo, [change for change in changes if change.has_crlf])
     return [(change, old, new) for change, old, new in contents if _endings(old) != _endings(new)]
 
 
 def _with_both_versions(repo: Repo, changes: list[Change]) -> Iterable[tuple[Change, bytes, bytes]]:
-    sides = [(one, one.old.id, one.new.id) for one in changes if one.old and one.new]
+    sides = [(change, change.old.id, change.new.id) for change in changes if change.old and change.new]
     olds = repo.blobs([old for _, old, _ in sides])
     news = repo.blobs([new for _, _, new in sides])
     return zip((change for change, _, _ in sides), olds, news, strict=True)

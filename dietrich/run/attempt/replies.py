@@ -22,7 +22,9 @@ _OBJECTION = re.compile(r"[\s>*_`#-]*(BLOCKED|DISPUTED)[*_`]*:[*_`]*\s*(.*?)[*`]
 def claim_in(answer: str) -> str:
     """Return the last sentence that says without any doubt that the tests pass. It is never taken as evidence."""
     sentences = re.split(r"(?<=[.!?])\s+|\n", answer[-20_000:])
-    claim = next((one for one in reversed(sentences) if _CLAIM.search(one) and not _HEDGE.search(one)), "")
+    claim = next(
+        (sentence for sentence in reversed(sentences) if _CLAIM.search(sentence) and not _HEDGE.search(sentence)), ""
+    )
     return scrub(text.one_line(claim, 200))
 
 

@@ -56,7 +56,7 @@ def widen(ledger: Ledger, number: str, patterns: list[str]) -> None:
 def remove_subgoals(ledger: Ledger, record: RunRecord, position: int | None) -> None:
     """Remove the subgoal at this position, counted from 1, or else all of them."""
     must_be_open(record)
-    ids = [one.id for one in ledger.instructions(record.number) if one.kind == "subgoal"]
+    ids = [instruction.id for instruction in ledger.instructions(record.number) if instruction.kind == "subgoal"]
     if position is not None and not 1 <= position <= len(ids):
         raise UsageError(f"There is no subgoal {position}.", f"`dietrich subgoal --run {record.number}` lists them.")
     ledger.drop_instructions(record.number, "subgoal", ids[position - 1] if position else None)
@@ -127,7 +127,7 @@ def accept(project: Project, record: RunRecord) -> Verdict:
             context.state.add_caveat("The last edits were not reviewed.")
         waived = verdict.blocking
         if all(finding.status == "needs-you" or finding.key in from_review for finding in waived):
-            context.state.waive([f"{one.rule} by {who}: {text.some(one.tests) or one.what}" for one in waived])
+            context.state.waive([f"{found.rule} by {who}: {text.some(found.tests) or found.what}" for found in waived])
             verdict = land(context, verdict, waived)
         if verdict.commit:
             return finish(context, verdict, [f"Accepted: {waiver}" for waiver in context.record.waivers])

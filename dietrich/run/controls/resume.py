@@ -89,7 +89,9 @@ def _pass_on(context: Context, request: Request) -> None:
     ledger = context.project.ledger
     record = context.record
     if answer := request.answer.strip():
-        question = next((one.question or one.what for one in record.verdict.findings if one.rule == "blocked"), None)
+        question = next(
+            (finding.question or finding.what for finding in record.verdict.findings if finding.rule == "blocked"), None
+        )
         controls.instruct(ledger, record.number, "steer", f'To "{question}": {answer}' if question else answer)
     controls.widen(ledger, record.number, list(request.allow))
     if record.contract and record.contract.paths_are_a_guess:

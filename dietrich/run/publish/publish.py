@@ -158,6 +158,6 @@ def _push_and_describe(
 
 def _title(project: Project, plan: Plan, shown: list[tuple[RunRecord, str]]) -> str:
     """Take the subject of the first commit that does more than add a repository's first tests."""
-    ranked = sorted(shown, key=lambda one: (not one[0].stands, one[0].contract_with([]).tests_first))
+    ranked = sorted(shown, key=lambda pair: (not pair[0].stands, pair[0].contract_with([]).tests_first))
     subject = project.repo.subject(ranked[0][1]) if ranked else text.one_line(plan.first.goal, 72)
     return text.without_mentions(text.unlinked(subject, plan.first.task))

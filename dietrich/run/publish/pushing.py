@@ -35,7 +35,7 @@ def fetch(project: Project, target: forge.ForgeTarget, began_on: str | None, bas
     if not base and tips.keys().isdisjoint(bases):
         bases = [forge.default_branch(target)]
         tips |= remotes.fetch_branches(repo, name, bases)
-    if not (found := next((one for one in bases if one in tips), None)):
+    if not (found := next((choice for choice in bases if choice in tips), None)):
         raise UsageError(
             f"{name} has no branch {bases[0]}.", "Push it first, or name another with `dietrich pr --base BRANCH`."
         )
@@ -82,7 +82,9 @@ def push(
         unpushed.agree([commit for commit in private if commit.id not in known], ask)
     if head != tip:
         _push(project, remote.name, head, branch, is_new=not tip)
-    return [one for one in history.commits(repo, head, [remote.base_tip]) if one.id not in work.commits.values()]
+    return [
+        commit for commit in history.commits(repo, head, [remote.base_tip]) if commit.id not in work.commits.values()
+    ]
 
 
 def extend(project: Project, branch: str, began_at: str, commit: str) -> None:

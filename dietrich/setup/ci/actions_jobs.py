@@ -66,17 +66,17 @@ def find(files: Files, forge: str) -> tuple[list[TestJob], list[str]]:
             notes.append(f"{path} is no valid workflow, so nothing was taken from it.")
         else:
             found += _test_jobs(path, workflow)
-    found.sort(key=lambda one: (one.path.startswith(".github") != (forge == "github"), "test" not in one.name))
+    found.sort(key=lambda job: (job.path.startswith(".github") != (forge == "github"), "test" not in job.name))
     chosen: list[_Found] = []
-    for one in [one for one in found if not one.is_side_job] or found[:1]:
-        is_rival = chosen and (one.job.get("container") or not scripts.callers(one.steps[-1]["run"], "test"))
-        if not is_rival and one.suite not in [other.suite for other in chosen]:
-            chosen.append(one)
+    for job in [job for job in found if not job.is_side_job] or found[:1]:
+        is_rival = chosen and (job.job.get("container") or not scripts.callers(job.steps[-1]["run"], "test"))
+        if not is_rival and job.suite not in [other.suite for other in chosen]:
+            chosen.append(job)
     jobs = []
-    for one in chosen:
+    for job in chosen:
         left_out: list[str] = []
-        jobs.append(_set_up(one, left_out))
-        notes.append(f"The set-up follows the job `{one.name}` of {one.path}.")
+        jobs.append(_set_up(job, left_out))
+        notes.append(f"The set-up follows the job `{job.name}` of {job.path}.")
         if left_out:
             names = ", ".join(dict.fromkeys(left_out))
             notes.append(f"These need a secret or another job's output, and were left out: {names}.")
@@ -102,7 +102,7 @@ def _test_jobs(path: str, workflow: dict[str, Any]) -> Iterator[_Found]:
 
 def _inputs(workflow: dict[str, Any]) -> dict[str, Any]:
     declared = table_at(workflow, "on", "workflow_call", "inputs")
-    return {f"inputs.{name}": one["default"] for name, one in declared.items() if "default" in mapping(one)}
+    return {f"inputs.{name}": spec["default"] for name, spec in declared.items() if "default" in mapping(spec)}
 
 
 def _before_the_tests(found: _Found) -> list[Step]:

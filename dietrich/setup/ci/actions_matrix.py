@@ -17,10 +17,12 @@ def best_row(job: dict[str, Any]) -> dict[str, Any]:
     axes = {key: values for key, values in matrix.items() if key not in ("include", "exclude")}
     row = {key: _best(values, has_preview) for key, values in axes.items() if values and isinstance(values, list)}
     additions = list(map(mapping, sequence(matrix.get("include"))))
-    fitting = [one for one in additions if all(row.get(key) == value for key, value in one.items() if key in axes)]
+    fitting = [
+        entry for entry in additions if all(row.get(key) == value for key, value in entry.items() if key in axes)
+    ]
     for addition in [_best(additions, has_preview)] if additions and not axes else fitting:
         row = addition | row
-    return {key: "" for one in additions for key in one if key not in axes} | row
+    return {key: "" for entry in additions for key in entry if key not in axes} | row
 
 
 def _best(values: list[Any], has_preview: bool) -> Any:

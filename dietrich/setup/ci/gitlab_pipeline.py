@@ -38,9 +38,9 @@ class Pipeline:
             content = _merged(loaded, content)
             for entry in sequence(loaded.get("include")):
                 local = str(mapping(entry).get("local", entry)).lstrip("/")
-                if not (found := [one for one in files.paths if fnmatch(one, local)]) and "dietrich" not in local:
+                if not (found := [file for file in files.paths if fnmatch(file, local)]) and "dietrich" not in local:
                     outside.append(local)
-                paths += [one for one in found if one not in paths]
+                paths += [file for file in found if file not in paths]
         if outside:
             notes.append("Includes from outside the repository were not read. Check the job's stage and rules.")
         return cls(content, outside, notes)
@@ -72,7 +72,7 @@ class Pipeline:
         inherited = {key: defaults[key] for key in _DEFAULTS if key in defaults}
         job = mapping(self._resolved(inherited | mapping(self._extended(name))))
         row = mapping(next(iter(sequence(mapping(job.get("parallel")).get("matrix"))), None))
-        variables = mapping(job.get("variables")) | {key: sequence(one)[-1] for key, one in row.items() if one}
+        variables = mapping(job.get("variables")) | {key: sequence(values)[-1] for key, values in row.items() if values}
         return job | {"variables": variables} | {key: sequence(job.get(key)) for key in ("script", "before_script")}
 
     @cached_property
@@ -93,7 +93,7 @@ class Pipeline:
         """A stage that the pipeline does not list would make the whole file invalid."""
         stages = [str(stage) for stage in sequence(self._resolved(self.content.get("stages")))]
         if not stages and self.outside:  # An include may list them. Those that the jobs use exist for certain.
-            stages = [str(one.get("stage", "test")) for one in self.jobs.values()]
+            stages = [str(other.get("stage", "test")) for other in self.jobs.values()]
         stages = [stage for stage in stages if stage not in (".pre", ".post")] or ["test"]
         return next(stage for stage in (job.get("stage"), "test", stages[0]) if stage in stages)
 
@@ -108,7 +108,7 @@ class Pipeline:
             return for_all
         inside = {name: job for name, job in jobs.items() if _runs_in_merge_requests(job, for_all)}
         conditions = [[job.get(key) for key in ("rules", "only", "except")] for job in inside.values()]
-        if not all(_IS_NARROWED.search(str(one)) for one in conditions):
+        if not all(_IS_NARROWED.search(str(condition)) for condition in conditions):
             return True
         # Only some merge requests get a pipeline. For the others, the jobs of the branch must go on deciding.
         for_branches = {name for name, job in jobs.items() if not job.keys() & {"rules", "only"}}

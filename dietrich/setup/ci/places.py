@@ -46,4 +46,6 @@ def _gitea_folder(files: Files) -> str:
     folders = [".forgejo/workflows/", ".gitea/workflows/"]
     if _by_remote(files) in ("gitea", None) and ".github/workflows/dietrich-forks.yml" not in files.paths:
         folders.append(".github/workflows/")
-    return next((one for one in folders if any(path.startswith(one) for path in files.paths)), ".gitea/workflows/")
+    return next(
+        (folder for folder in folders if any(path.startswith(folder) for path in files.paths)), ".gitea/workflows/"
+    )

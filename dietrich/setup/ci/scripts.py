@@ -23,7 +23,7 @@ _SHIPS = re.compile(
 _WRAPPERS = r"(?:uvx|npx|time|xvfb-run|pipx run|(?:uv|poetry|pdm|pipenv) run)(?: +[^\s;&]+)*? +"
 _START = rf"(?m)(?:^|&&|;)\s*(?:\w+=\S* +)*(?:{_WRAPPERS})?(?:\S*/bin/)?"
 _TEST_SCRIPT = r"((ba)?sh )?[\w./-]*/(run[_-]?)?tests?(\.sh)?"
-_OTHER_TEST_COMMANDS = "|".join([_TEST_SCRIPT, *filter(None, (one.other_test_calls for one in ECOSYSTEMS))])
+_OTHER_TEST_COMMANDS = "|".join([_TEST_SCRIPT, *filter(None, (ecosystem.other_test_calls for ecosystem in ECOSYSTEMS))])
 
 
 def ships(name: str, job: dict[str, object]) -> bool:
@@ -37,7 +37,11 @@ def callers(script: str, *kinds: CommandKind) -> list[Ecosystem]:
     def calls(ecosystem: Ecosystem, tool: str) -> bool:
         return bool(re.search(rf"{_START}(?:{ecosystem.launcher or ' '})*(?:{tool})(?!\S)(?! --version)", script))
 
-    return [one for one in ECOSYSTEMS if any(calls(one, tool) for kind, tool in one.tools.items() if kind in kinds)]
+    return [
+        ecosystem
+        for ecosystem in ECOSYSTEMS
+        if any(calls(ecosystem, tool) for kind, tool in ecosystem.tools.items() if kind in kinds)
+    ]
 
 
 def runs_tests(script: str) -> bool:
@@ -50,7 +54,7 @@ def runs_tests(script: str) -> bool:
 def set_up_in(script: str) -> list[str]:
     """Return the commands before the tests, without those that only check and those that deploy or publish."""
     before = takewhile(lambda command: not runs_tests(command), commands(script))
-    return [one for one in before if not _only_checks(_code(one)) and not _SHIPS.search(_code(one))]
+    return [command for command in before if not _only_checks(_code(command)) and not _SHIPS.search(_code(command))]
 
 
 def commands(script: str) -> list[str]:

@@ -22,7 +22,7 @@ class Need(NamedTuple):
 def needs(survey: Survey, done_in: Callable[[str], str]) -> list[Need]:
     """Start with the ecosystem that has the most tests. `done_in` gives what the job runs in a folder already."""
     found = []
-    for ecosystem in sorted(ECOSYSTEMS, key=lambda one: -_count_tests(survey, one)):
+    for ecosystem in sorted(ECOSYSTEMS, key=lambda ecosystem: -_count_tests(survey, ecosystem)):
         covered: list[str] = []
         for folder in _folders(survey, ecosystem):
             if not any(is_below(folder, outer) for outer in covered):
@@ -35,17 +35,19 @@ def needs(survey: Survey, done_in: Callable[[str], str]) -> list[Need]:
 
 def _count_tests(survey: Survey, ecosystem: Ecosystem) -> int:
     return sum(
-        len(one.tests) for one in survey.subprojects if one.ecosystem is ecosystem and not is_auxiliary(one.folder)
+        len(subproject.tests)
+        for subproject in survey.subprojects
+        if subproject.ecosystem is ecosystem and not is_auxiliary(subproject.folder)
     )
 
 
 def _folders(survey: Survey, ecosystem: Ecosystem) -> list[str]:
     """Return the folders that have commands, and those with a manifest above them. The outermost is first."""
-    own = [one.folder for one in survey.subprojects if one.ecosystem is ecosystem]
+    own = [subproject.folder for subproject in survey.subprojects if subproject.ecosystem is ecosystem]
     own = [folder for folder in own if folder == survey.folder or not is_auxiliary(folder)]
     manifests = project_folders(survey.tree, ecosystem.files)
     inner = own if survey.has_test_commands else [*own, survey.folder]  # The first tests are still to come.
-    above = [folder for folder in manifests if any(is_below(one, folder) for one in inner)]
+    above = [folder for folder in manifests if any(is_below(below, folder) for below in inner)]
     return sorted({*above, *own})
 
 

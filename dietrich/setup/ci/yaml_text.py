@@ -38,7 +38,7 @@ _Dumper.add_representer(
 def load(text: str) -> dict[str, Any] | None:
     """Return the last document, since GitLab allows a header before it. Return None if that is no mapping."""
     try:
-        documents = [one for one in yaml.load_all(text, _Loader) if one is not None] or [{}]
+        documents = [document for document in yaml.load_all(text, _Loader) if document is not None] or [{}]
         json.dumps(documents)  # This refuses an anchor that holds itself, and tags such as !!binary.
     except (yaml.YAMLError, RecursionError, TypeError, ValueError):
         return None
