@@ -5,6 +5,7 @@ import errno
 import os
 import shlex
 import sys
+import traceback
 from gc import freeze, set_threshold
 from importlib import import_module
 from importlib.util import find_spec
@@ -167,7 +168,7 @@ def main() -> None:
         cause = f"{error.strerror or error}{file}."
         _fail(Inconclusive(cause, _REMEDIES.get(error.errno, "Fix that and try again.")), as_json)
     except Exception as error:  # Python would exit with 1, which means "red".
-        detail = "".join(import_module("traceback").format_exception(error, limit=-4))
+        detail = "".join(traceback.format_exception(error, limit=-4))
         _fail(
             Inconclusive("This is a fault in Dietrich.", "Please report it, with the lines below.", "fault", detail),
             as_json,

@@ -1,5 +1,6 @@
 """The errors that reach the user. Each has a cause and a remedy, and `main` prints both."""
 
+from difflib import get_close_matches
 from typing import ClassVar
 
 
@@ -39,7 +40,5 @@ def reports_full_disk(output: str) -> bool:
 
 def nearest(word: str, known: list[str], otherwise: str) -> str:
     """Suggest the known word that was probably meant. One with the same letters in another order comes first."""
-    from difflib import get_close_matches
-
     close = sorted(get_close_matches(word, known), key=lambda match: sorted(match) != sorted(word))
     return f"Did you mean `{close[0]}`?" if close else otherwise

@@ -3,12 +3,12 @@
 import shlex
 from pathlib import Path
 
+from platformdirs import user_config_path
+
 from dietrich.base.errors import UsageError, nearest
 
 
 def user_folder() -> Path:
-    from platformdirs import user_config_path
-
     return user_config_path("dietrich")
 
 

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 
+from pathspec import GitIgnoreSpec
+
 
 def matcher(globs: Sequence[str]) -> Callable[[str], bool]:
     """Return a test for paths. The globs are read as in .gitignore."""
     if not globs:
         return lambda path: False
-    from pathspec import GitIgnoreSpec
-
     lines = ["*" if glob in (".", "./") else re.sub(r"^\./", "/", glob) for glob in globs]
     return GitIgnoreSpec.from_lines(lines).match_file
 

@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from dietrich import page
 from dietrich.base.errors import Inconclusive, UsageError
 from dietrich.bot import comments
 from dietrich.bot.judging import Tests, judge_pull_request
@@ -50,8 +51,6 @@ def ci(
             print(formats.github(verdict), file=log)
         verdict = verdict.with_notes(*posting.notes)
     if html:
-        from dietrich import page
-
         title = f"Pull request {pull.number} of {target.repository}" if pull and pull.number else target.repository
         try:
             page.write(html, page.of_verdict(title, verdict, changes, time.monotonic() - started))

@@ -36,10 +36,8 @@ class Posting:
     def preview(self) -> str:
         """Return all that `post` would post."""
         parts = [self._summary(set(self._inline))]
-        parts += [
-            f"At {markdown.code(f'{comment.path}:{comment.new or comment.old}')}:\n{comment.body}"
-            for comment in self._inline.values()
-        ]
+        for comment in self._inline.values():
+            parts.append(f"At {markdown.code(f'{comment.path}:{comment.new or comment.old}')}:\n{comment.body}")
         status = ["Commit status: {} ({})".format(*self._status())] if self._sets_status else []
         return text.plain("\n\n".join([*parts, *status]))
 
@@ -87,15 +85,12 @@ class Posting:
 
     def _open_comments(self) -> list[tuple[str, str, Comment]]:
         """Return the bot's unresolved comments at lines, each after its fingerprint and its origin: gate or review."""
-        own = self._own(
-            [comment for comment in self._forge.inline_comments(self._pull) if comments.MARKER.match(comment.body)]
-        )
-        marked = [
-            (mark["fingerprint"], mark["state"], comment)
-            for comment in own
-            if (mark := comments.MARKER.match(comment.body))
-        ]
-        return [entry for entry in marked if entry[1] != comments.FIXED]
+        marked = [comment for comment in self._forge.inline_comments(self._pull) if comments.MARKER.match(comment.body)]
+        found = []
+        for comment in self._own(marked):
+            if (mark := comments.MARKER.match(comment.body)) and mark["state"] != comments.FIXED:
+                found.append((mark["fingerprint"], mark["state"], comment))
+        return found
 
     def _post_inline(self) -> set[str]:
         """Resolve what is fixed and post what is new. Return the fingerprints that have a comment at their line."""

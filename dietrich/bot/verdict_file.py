@@ -28,10 +28,10 @@ def trusted_part(given: Verdict, tree: str) -> Verdict:
     """Keep the findings and the evidence, and drop all that could steer what the bot says or does."""
     if given.tree not in (tree, None) or (given.tree is None and given.status != "inconclusive"):
         raise UsageError("The verdict is for another tree than the pull request's head.", "Run its first job again.")
-    findings = [
-        finding if re.fullmatch(r"[0-9a-f]{12}", finding.fingerprint) else finding.but(fingerprint="")
-        for finding in given.findings
-    ]
+    findings = []
+    for finding in given.findings:
+        is_valid = re.fullmatch(r"[0-9a-f]{12}", finding.fingerprint)
+        findings.append(finding if is_valid else finding.but(fingerprint=""))
     note = "These results come from the pull request's own job, in which its code ran."
     kept = Verdict(tree=tree, files=given.files, cost_usd=given.cost_usd, notes=[note])
     kept = kept.but(proof=given.proof, untested_lines=given.untested_lines)

@@ -16,12 +16,10 @@ def show_grudge() -> None:
     """Print the register."""
     kept = register.load()
     printer = Printer(sys.stdout)
-    printer.table(
-        [
-            [time.strftime("%F %R", time.localtime(entry.time)), str(entry.points), f'"{entry.quote}"']
-            for entry in kept.entries
-        ]
-    )
+    rows = []
+    for entry in kept.entries:
+        rows.append([time.strftime("%F %R", time.localtime(entry.time)), str(entry.points), f'"{entry.quote}"'])
+    printer.table(rows)
     printer.line("Stopped." if kept.stopped else f"{kept.points} points: stage {kept.stage} of {len(register.STAGES)}.")
 
 

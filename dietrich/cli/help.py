@@ -18,7 +18,9 @@ Row = tuple[str, str, str]
 
 
 def _parameters(parameters: list[Any]) -> Iterator[Row]:
-    for parameter in (parameter for parameter in parameters if not parameter.hidden):
+    for parameter in parameters:
+        if parameter.hidden:
+            continue
         if parameter.param_type_name == "argument":
             yield "Arguments", parameter.metavar, parameter.help or ""
         else:
@@ -51,9 +53,8 @@ def _pointing_to_help(ctx: Any) -> Iterator[None]:
 class Command(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         """Typer has no optional values. Here an option whose value is shown in brackets gets `auto` if it has none."""
-        optional = {
-            name for parameter in self.params if (parameter.metavar or "").startswith("[") for name in parameter.opts
-        }
+        in_brackets = [option for option in self.params if (option.metavar or "").startswith("[")]
+        optional = {name for option in in_brackets for name in option.opts}
         words = [
             f"{word}=auto" if word in optional and word.startswith("-") and following.startswith("-") else word
             for word, following in pairwise([*args, "-"])
@@ -81,8 +82,7 @@ class Group(TyperGroup):
 
     def format_options(self, ctx: Any, formatter: Any) -> None:
         commands: Any = self.commands
-        rows = [
-            (command.rich_help_panel or "Commands", name, _first_sentence(command.help))
-            for name, command in commands.items()
-        ]
+        rows = []
+        for name, command in commands.items():
+            rows.append((command.rich_help_panel or "Commands", name, _first_sentence(command.help)))
         _write(formatter, [*rows, *_parameters(self.get_params(ctx))])

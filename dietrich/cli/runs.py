@@ -9,6 +9,7 @@ from typing import Annotated
 
 import typer
 
+from dietrich import page
 from dietrich.agents.prompts import render
 from dietrich.base import text
 from dietrich.cli.next_command import NEW_RUN, command_to_follow, command_to_look_at
@@ -24,6 +25,7 @@ from dietrich.project import Project, find_run
 from dietrich.report import json_output, progress, terminal
 from dietrich.report.output import say, suggest
 from dietrich.report.printer import Printer
+from dietrich.run.controls.controls import current_change
 
 
 def summary(record: RunRecord, plan: Plan | None = None) -> dict[str, object]:
@@ -105,9 +107,6 @@ def _next_commands(record: RunRecord, verdict: Verdict) -> terminal.Commands:
 
 
 def _write_page(project: Project, record: RunRecord, file: Path) -> None:
-    from dietrich import page
-    from dietrich.run.controls.controls import current_change
-
     if record.state == "interrupted":
         record = current_change(project, record)
     page.write(file, page.of_run(project, record))
@@ -115,8 +114,6 @@ def _write_page(project: Project, record: RunRecord, file: Path) -> None:
 
 def diff(number: RunArgument = None, as_json: Json = False) -> None:
     """Show a run's change. In a pipe it is a patch for `git apply`."""
-    from dietrich.run.controls.controls import current_change
-
     project, record = find_run(number, reviews=True)
     record = current_change(project, record)
     change = patch(project.repo, record.base, record.tree)

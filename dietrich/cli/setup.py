@@ -21,6 +21,7 @@ from dietrich.report import json_output
 from dietrich.report.output import conclude, say, suggest, typed_command
 from dietrich.report.printer import Printer
 from dietrich.report.progress import Progress
+from dietrich.setup import ci
 from dietrich.setup import demo as demo_setup
 from dietrich.setup.doctor import describe_voice, diagnose
 from dietrich.setup.init import write_settings
@@ -100,8 +101,6 @@ def init(
 ) -> None:
     """Write .dietrich.toml, or with --ci the CI jobs. It finds and tries the project's commands."""
     if forge:
-        from dietrich.setup import ci  # It imports YAML and Jinja, which the other commands here do without.
-
         project = open_project(flags)
         written = ci.write(project, None if forge == "auto" else forge)
         message = "\n".join([*(f"Wrote {name}." for name in written.files), *written.notes])
@@ -131,9 +130,9 @@ def config(flags: Flags, as_json: Json = False) -> None:
     settings, origins = load_settings(repo, flags)
     voice = describe_voice(repo, settings)  # This names the SOUL.md and the memory in use.
     values = settings.without_secrets().model_dump(by_alias=True)
-    rows = {
-        key: {"value": value, "source": origins.get(key.replace("-", "_"), "default")} for key, value in values.items()
-    }
+    rows = {}
+    for key, value in values.items():
+        rows[key] = {"value": value, "source": origins.get(key.replace("-", "_"), "default")}
     if as_json:
         print(json_output.dumps({"settings": rows, "voice": voice}))
         return

@@ -40,6 +40,7 @@ from dietrich.run.controls import amend as amendments
 from dietrich.run.controls.resume import Request, resuming
 from dietrich.run.plans import creation, planning
 from dietrich.run.plans.detach import detach
+from dietrich.run.publish import issues
 from dietrich.run.work import work_off
 from dietrich.voice import grudge
 from dietrich_adapters import process_tree
@@ -64,8 +65,6 @@ def read_task(words: list[str] | None, file: Path | None) -> str:
 def task_and_issue(project: Project, words: str, reference: str | None) -> tuple[str, Issue | None]:
     if reference is None:
         return words, None
-    from dietrich.run.publish import issues
-
     with Progress() as progress:
         return issues.task_for(replace(project, emit=progress), reference, words)
 

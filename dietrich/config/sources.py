@@ -68,11 +68,8 @@ def load(flags: Mapping[str, Any], read: Read, places: list[Path], folder: str =
 
 
 def not_from_files(origins: Mapping[str, str]) -> dict[str, str]:
-    return {
-        name: origin
-        for name, origin in origins.items()
-        if origin in (COMMAND_LINE, f"DIETRICH_{name.upper()}", _BY_AGENT)
-    }
+    for_any = (COMMAND_LINE, _BY_AGENT)
+    return {name: origin for name, origin in origins.items() if origin in (*for_any, f"DIETRICH_{name.upper()}")}
 
 
 def _remove_what_weakens_the_sandbox(given: dict[str, Any]) -> list[str]:
@@ -138,11 +135,8 @@ def _sources(flags: Mapping[str, Any], read: Read, folder: str) -> Iterator[Sour
     """Yield the sources from the lowest precedence to the highest."""
     user = list(_file(on_disk(user_folder()), "config.toml", f"{user_folder()}/"))
     yield from user
-    chosen = [
-        flags.get("profile"),
-        os.environ.get("DIETRICH_PROFILE"),
-        *(source.values.get("profile") for source in user),
-    ]
+    in_files = [source.values.get("profile") for source in user]
+    chosen = [flags.get("profile"), os.environ.get("DIETRICH_PROFILE"), *in_files]
     if profile := _validate({"profile": next(filter(None, chosen), None)})["profile"]:
         profile_folder = own_folders(profile)[0]
         yield from _file(on_disk(profile_folder), "config.toml", f"{profile_folder}/")

@@ -14,7 +14,7 @@ from dietrich.base.errors import DietrichError, Inconclusive, UsageError
 from dietrich.config.flags import Flags, Json, with_settings
 from dietrich.git import Repo
 from dietrich.git.targets import Target
-from dietrich.hook import TRIAL, Name, is_skipped, pending, sides
+from dietrich.hook import TRIAL, Name, is_skipped, pending, sides, trial
 from dietrich.hook.install import Hook
 from dietrich.hook.stop import commands as stop
 from dietrich.hook.stop.hosts import HostName
@@ -27,6 +27,7 @@ from dietrich.report.hook_output import present_in_hook
 from dietrich.report.output import exit_code_for_people, say, suggest
 from dietrich.report.printer import Printer
 from dietrich.report.progress import Progress
+from dietrich.setup.doctor import try_tests
 
 hook = typer.Typer(help="Check each commit, each push, or each turn of your agent.", no_args_is_help=True)
 HELP = "pre-commit, pre-push, post-commit or stop."
@@ -87,8 +88,6 @@ def install(flags: Flags, name: HookArgument = "pre-push", host: HostOption = No
 
 def _about_the_tests(project: Project, then: str) -> tuple[str, str]:
     """Return a sentence on the hook's tests, and the next command. That is `then` if the tests can run."""
-    from dietrich.setup.doctor import try_tests
-
     try:
         result = try_tests(project).result
     except DietrichError as error:
@@ -145,8 +144,6 @@ def status(
 
 
 def _fault(git_hook: Hook) -> str | None:
-    from dietrich.hook import trial
-
     return trial.fault(git_hook)
 
 
@@ -176,7 +173,7 @@ def run(
         with Progress(quiet=True) as progress, _open(flags, progress) as project:
             strict = project.settings.strict
             if name == "post-commit":
-                from dietrich.hook.background import review_commit
+                from dietrich.hook.background import review_commit  # The other hooks do without httpx.
 
                 review_commit(project, first_argument)
                 return

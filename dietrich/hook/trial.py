@@ -85,7 +85,8 @@ def _try(hook: Hook, manager: Manager | None, folder: Path) -> tuple[process.Fin
     env = secrets.environment() | OWN_IDENTITY | {TRIAL: str(report), "GIT_ALLOW_PROTOCOL": "file"}
     for name in ("DIETRICH_SKIP", "DIETRICH_LANDING"):
         env.pop(name, None)
-    env |= _other_hooks_off(manager) if manager else {}
+    if manager:
+        env |= _other_hooks_off(manager)
     hooks_path = _copy(hook, manager, root)
     action = "push -q origin trial" if hook.name == "pre-push" else "commit -qm Two"
     command = f"{_PREPARE}git config core.hooksPath {hooks_path}\ngit {action}"
@@ -106,7 +107,8 @@ def _copy(hook: Hook, manager: Manager | None, root: Path) -> str:
         copies[hook.husky] = f".husky/{hook.name}"
         copies |= {hook.husky.parent / "_" / name: f".husky/_/{name}" for name in ("h", "husky.sh")}
     copies |= {file: f"{hooks_path}/{file.name}" for file in (hook.entry, hook.file)}
-    copies |= {file: str(file.relative_to(hook.repo.root)) for file in (manager.settings if manager else [])}
+    if manager:
+        copies |= {file: str(file.relative_to(hook.repo.root)) for file in manager.settings}
     for source, name in copies.items():
         if source.is_file():
             (root / name).parent.mkdir(parents=True, exist_ok=True)

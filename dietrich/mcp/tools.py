@@ -73,7 +73,9 @@ class Tools:
                 await self._children.ask("log", "--follow", record.number)
         reached, amendments = await asyncio.to_thread(_progress, record.number)
         result = await self.show(reached)
-        for number in amendments if "notes" in result else []:
+        if "notes" not in result:  # It is an error.
+            return result
+        for number in amendments:
             result["notes"].append(f"This is not about the amendment {number}, which is at work. Call `wait` for that.")
         if result.get("state") == "queued":  # Nothing starts a card, or the step after an accepted one.
             command = f"dietrich resume {reached}"

@@ -91,9 +91,10 @@ def _is_repeated(line: str, earlier: list[str]) -> bool:
     """An assertion in a loop may fail with many values, of which three are enough."""
     if not (place := _PLACE.search(line)):
         return False
-    same_place = [
-        previous.strip() for previous in earlier if (other := _PLACE.search(previous)) and other[0] == place[0]
-    ]
+    same_place = []
+    for previous in earlier:
+        if (other := _PLACE.search(previous)) and other[0] == place[0]:
+            same_place.append(previous.strip())
     return line.strip() in same_place or len(same_place) >= 3
 
 
@@ -109,8 +110,10 @@ def _frames(test: Outcome, printed: list[str]) -> list[str]:
     """Find the part of the output that has the test's name and then its message, and return the frames in it."""
     message = test.message.strip().partition("\n")[0][:80]
     name = re.compile(rf"(?<!\w){re.escape(short_name(test.id))}(?!\w)")
+    if not message:
+        return []
     headings = [at for at, line in enumerate(printed) if name.search(line) and not _PLACE.search(line)]
-    for start in headings[:20] if message else ():
+    for start in headings[:20]:
         section = list(takewhile(lambda line: not _NEXT_SECTION.match(line), printed[start + 2 : start + 500]))
         if any(message in line for line in section):
             return [

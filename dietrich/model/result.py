@@ -151,9 +151,7 @@ class Result:
 
     def dump(self) -> str:
         """The command is left out, because it may hold a secret. Whoever asks for the result knows it."""
-        plain = {
-            attribute.name: getattr(self, attribute.name) for attribute in fields(self) if attribute.name != "command"
-        }
+        plain = {column.name: getattr(self, column.name) for column in fields(self) if column.name != "command"}
         tests = list(map(_FIELDS_OF_TEST, self.tests.values()))
         lines = {path: of_file.dump() for path, of_file in self.lines.items()}
         return json.dumps(plain | {"output": scrub(self.output), "tests": tests, "lines": lines, "cached": True})

@@ -204,15 +204,13 @@ class RunRecord(Record):
         """Return the contract with the instructions that the user added later."""
         contract = self.contract or Contract(task=self.task)
         goals = [instruction for instruction in instructions if instruction.kind == "subgoal"]
+        steering = [instruction.text for instruction in instructions if instruction.kind == "steer"]
         # A contract without paths allows every path already.
         allowed = [instruction.text for instruction in instructions if instruction.kind == "allow" and contract.paths]
         return contract.but(
             boundaries=[*contract.boundaries, *allowed],
             paths=[*contract.paths, *allowed],
-            steering=[
-                *contract.steering,
-                *(instruction.text for instruction in instructions if instruction.kind == "steer"),
-            ],
+            steering=[*contract.steering, *steering],
             subgoals=[goal.text for goal in goals],
             commands=[*contract.commands, *(goal.command for goal in goals if goal.command)],
         )

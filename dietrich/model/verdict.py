@@ -213,19 +213,15 @@ class Verdict(Record):
         self, findings: Iterable[Finding] = (), *, not_checked: Iterable[str] = (), evidence: Iterable[str] = ()
     ) -> Self:
         """Return a copy with these additions, and with the status that follows from all findings."""
-        found = [
-            finding.but(
-                fingerprint=finding.fingerprint
-                or fingerprint(finding.rule, finding.path, finding.tests or finding.what)
-            )
-            for finding in (*self.findings, *findings)
-        ]
+        found = []
+        for finding in (*self.findings, *findings):
+            mark = finding.fingerprint or fingerprint(finding.rule, finding.path, finding.tests or finding.what)
+            found.append(finding.but(fingerprint=mark))
+        found.sort(key=lambda finding: (finding.grade == "C", not finding.status, SEVERITIES.index(finding.severity)))
+        statuses = {finding.status for finding in found}
         return self.but(
-            findings=sorted(
-                found,
-                key=lambda finding: (finding.grade == "C", not finding.status, SEVERITIES.index(finding.severity)),
-            ),
-            status=next((status for status in _PRECEDENCE if any(f.status == status for f in found)), "green"),
+            findings=found,
+            status=next((status for status in _PRECEDENCE if status in statuses), "green"),
             not_checked=list(dict.fromkeys([*self.not_checked, *not_checked])),
             evidence=[*self.evidence, *evidence],
         )

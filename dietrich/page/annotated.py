@@ -70,8 +70,8 @@ def of(changes: list[Change], verdict: Verdict, name: str, is_current: bool = Tr
     for change in sorted(changes, key=lambda change: change.path not in with_findings):
         files[change.path] = _file(change, set(untested.get(change.path, [])), room)
         room -= len(files[change.path].rows)
-    for note in notes if is_current else []:
-        if row := _row_of(note.finding, list(files.values())):
+    for note in notes:
+        if is_current and (row := _row_of(note.finding, list(files.values()))):
             row.notes.append(note)
             note.is_in_diff = True
     return AnnotatedDiff([files[change.path] for change in changes], notes)

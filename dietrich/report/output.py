@@ -10,6 +10,7 @@ import typer
 from dietrich.model.run import RunRecord
 from dietrich.model.verdict import Verdict
 from dietrich.report import json_output, terminal
+from dietrich.report.formats import FORMATS
 from dietrich.report.printer import Printer
 
 
@@ -71,8 +72,6 @@ def present(
     if as_json or style == Style.json:
         print(json_output.dumps(verdict.model_dump()))
     elif style != Style.text:
-        from dietrich.report.formats import FORMATS
-
         print(FORMATS[style](verdict))
     else:
         if verdict.run and sys.stderr.isatty():

@@ -1,6 +1,7 @@
 """Prints a short verdict for a person, with the result first."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from dietrich.base import text
 from dietrich.model.rules import NOT_ABOUT_THE_WORK
@@ -14,17 +15,26 @@ LABEL_WIDTH = 11
 MAX_FILES = 10
 MAX_DETAIL_LINES = 8
 GRADES = "Grade A means that a test proved the finding, B that its line is in the diff, and C neither."
-# Each headline is given in English and in German.
+
+
+class Headline(NamedTuple):
+    english: str
+    german: str
+
+    def wording(self, in_german: bool) -> str:
+        return self.german if in_german else self.english
+
+
 HEADLINES = {
-    "landed": ("Committed {commit} on {branch}.", "Kann man nicht meckern. {commit} liegt auf {branch}."),
-    "ended": ("Nothing was committed.", "Nichts wurde committet."),
-    "open": ("The run is {state}.", "Der Vorgang ist nicht abgeschlossen: {state}."),
-    "findings": ("Findings: {findings}.", "Beanstandungen: {findings}."),
-    "clean": ("Nothing to object to.", "Kann man nicht meckern."),
-    "empty": ("There is no change.", "Es gibt keine Änderung."),
-    "declined": ("Stopped at the contract. Nothing was changed.", "Abgebrochen. Nichts wurde geändert."),
-    "step": ("step {} of {}", "Schritt {} von {}"),
-    "run": ("run {run}, round {rounds}", "Vorgang {run}, Runde {rounds}"),
+    "landed": Headline("Committed {commit} on {branch}.", "Kann man nicht meckern. {commit} liegt auf {branch}."),
+    "ended": Headline("Nothing was committed.", "Nichts wurde committet."),
+    "open": Headline("The run is {state}.", "Der Vorgang ist nicht abgeschlossen: {state}."),
+    "findings": Headline("Findings: {findings}.", "Beanstandungen: {findings}."),
+    "clean": Headline("Nothing to object to.", "Kann man nicht meckern."),
+    "empty": Headline("There is no change.", "Es gibt keine Änderung."),
+    "declined": Headline("Stopped at the contract. Nothing was changed.", "Abgebrochen. Nichts wurde geändert."),
+    "step": Headline("step {} of {}", "Schritt {} von {}"),
+    "run": Headline("run {run}, round {rounds}", "Vorgang {run}, Runde {rounds}"),
 }
 
 
@@ -45,12 +55,12 @@ def headline(verdict: Verdict, german: bool = False) -> str:
     counted = sum(finding.grade != "C" for finding in verdict.findings)
     commit = (verdict.commit or "")[:10]
     values = vars(verdict) | {"commit": commit, "branch": verdict.branch or "HEAD", "findings": counted}
-    result = HEADLINES[_headline_key(verdict, counted)][german].format(**values)
+    result = HEADLINES[_headline_key(verdict, counted)].wording(german).format(**values)
     extras = []
     if len(runs := [step.run for step in verdict.steps]) > 1 and verdict.run in runs:
-        extras.append(HEADLINES["step"][german].format(runs.index(verdict.run) + 1, len(runs)))
+        extras.append(HEADLINES["step"].wording(german).format(runs.index(verdict.run) + 1, len(runs)))
     if verdict.run:
-        extras.append(HEADLINES["run"][german].format(**values))
+        extras.append(HEADLINES["run"].wording(german).format(**values))
     if verdict.cost_usd is not None:
         extras.append(f"${verdict.cost_usd:.2f}")
     return f"{result} ({', '.join(extras)})" if extras else result

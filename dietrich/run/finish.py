@@ -15,6 +15,7 @@ from dietrich.report import json_output
 from dietrich.run.attempt import left_out
 from dietrich.run.context import Context
 from dietrich.run.plans import steps
+from dietrich.run.publish.publish import at_the_end
 from dietrich.voice import memory
 from dietrich_adapters import process, secrets
 
@@ -37,8 +38,6 @@ def finish(context: Context, verdict: Verdict, notes: Sequence[str] = ()) -> Ver
         verdict = verdict.with_notes(*steps.add_for_found_bugs(context))
     goes_on = verdict.commit and any(step.is_open for step in project.ledger.plan(context.record).after(record))
     if verdict.commit and verdict.branch and project.settings.pr and not goes_on:
-        from dietrich.run.publish.publish import at_the_end
-
         verdict = at_the_end(context, verdict)
     verdict = verdict.with_notes(*left_out.notes(project.repo, record), *notes)
     if verdict.commit:

@@ -42,9 +42,8 @@ class RunState:
     def undelivered(self) -> list[Instruction]:
         """Return the user's instructions that the agent has not had yet."""
         instructions = self._ledger.instructions(self.record.number)
-        return [
-            order for order in instructions if order.id > self.record.delivered and order.kind in ("steer", "subgoal")
-        ]
+        new = [order for order in instructions if order.id > self.record.delivered]
+        return [order for order in new if order.kind in ("steer", "subgoal")]
 
     def _save(self, **changes: Any) -> None:
         with self._lock:
@@ -140,11 +139,12 @@ class RunState:
         """Take in the agent's reply. `delivered` is the id of the last instruction that was in its brief."""
         record = self.record
         was_turned_away = reply.failure in ("usage-limit", "over-budget") and not changed
+        idle_rounds = record.idle_rounds if was_turned_away else record.idle_rounds + 1
         answer = "" if reply.failure else reply.text
         self._save(
             step="judge" if is_complete else "work",
             round=record.round - 1 if was_turned_away else record.round,
-            idle_rounds=0 if changed else record.idle_rounds + (not was_turned_away),
+            idle_rounds=0 if changed else idle_rounds,
             session=None if reply.failure in ("timed-out", "crashed") else reply.session,
             delivered=record.delivered if reply.failure else max([delivered, *reply.steered]),
             claim=replies.claim_in(answer),
@@ -154,9 +154,8 @@ class RunState:
 
     def add_objection(self, finding: Finding) -> None:
         """Put a finding into the next brief, in place of any earlier one of its rule."""
-        self._save(
-            objections=[*(earlier for earlier in self.record.objections if earlier.rule != finding.rule), finding]
-        )
+        others = [earlier for earlier in self.record.objections if earlier.rule != finding.rule]
+        self._save(objections=[*others, finding])
 
     def record_review(self, review: Review | None) -> None:
         self._save(review=review)

@@ -35,9 +35,8 @@ def uninstall(host: Host, repo: Repo | None) -> bool:
     """The entries leave the agent's settings with the last repository. Return False if there was nothing to remove."""
     choices = host.choices()
     own = str(repo.common_dir) if repo else None
-    others = {
-        folder: strict for folder, strict in choices.repositories.items() if folder != own and Path(folder).exists()
-    }
+    existing = {folder: strict for folder, strict in choices.repositories.items() if Path(folder).exists()}
+    others = {folder: strict for folder, strict in existing.items() if folder != own}
     if others:
         host.save(choices._replace(repositories=others))
         return own in choices.repositories

@@ -45,9 +45,8 @@ def judge_work(place: Place, start: Start, strict: bool) -> Outcome:
     except DietrichError as error:
         return Outcome(f"Dietrich checked nothing. {error}")
     sent_back = ("red", "needs-you") if strict or project.settings.strict else ("red",)
-    findings = [
-        finding for finding in verdict.blocking if finding.status in sent_back and finding.rule != "known-failure"
-    ]
+    new_faults = [finding for finding in verdict.blocking if finding.rule != "known-failure"]
+    findings = [finding for finding in new_faults if finding.status in sent_back]
     evidence = render("stop", findings=findings, ran=verdict.evidence) if findings else ""
     has_committed = target.parent and target.parent != repo.head()
     command = f"dietrich check --base {target.parent:.10}" if has_committed else "dietrich check"
@@ -74,17 +73,16 @@ def _target(repo: Repo, start: Start) -> Target:
 
 def _has_rewritten(repo: Repo, start: Start, parent: str | None) -> bool:
     """Tell whether the agent has amended, squashed or reset the commits that it found on its branch."""
-    return (
-        bool(start.head) and start.branch == repo.branch() and (not parent or repo.contains(start.head or "", parent))
-    )
+    if not start.head or start.branch != repo.branch():
+        return False
+    return not parent or repo.contains(start.head, parent)
 
 
 def _users_edits(repo: Repo, start: Start, tree: str) -> dict[str, Entry | None]:
     """Return the files that were uncommitted before the turn, and that are still as they were."""
     before = _tree_at(repo, start)
-    untouched = {*diff.changed_paths(repo, repo.tree_of(start.head), before)} - {
-        *diff.changed_paths(repo, before, tree)
-    }
+    uncommitted = set(diff.changed_paths(repo, repo.tree_of(start.head), before))
+    untouched = uncommitted.difference(diff.changed_paths(repo, before, tree))
     files = repo.files(tree)
     return {path: files.get(path) for path in untouched}
 

@@ -45,7 +45,9 @@ class SettingsFile:
         """Return the position of the group that has Dietrich's entry, the position in it, and the entry."""
         for outer, group in enumerate(self._groups(event)):
             entries = group.get("hooks") if isinstance(group, dict) else None
-            for inner, entry in enumerate(entries if isinstance(entries, list) else []):
+            if not isinstance(entries, list):
+                continue
+            for inner, entry in enumerate(entries):
                 if isinstance(entry, dict) and _OURS.search(str(entry.get("command"))):
                     return outer, inner, entry
         return None
@@ -89,9 +91,9 @@ class SettingsFile:
 
     def _content(self) -> bytes:
         indented = re.search(r"\n([ \t]+)\S", self._text)
+        indent = indented[1] if indented else "  "
         is_one_line = self._parse() and not indented
-        indent = None if is_one_line else indented[1] if indented else "  "
-        content = json.dumps(self.values, indent=indent, ensure_ascii=False)
+        content = json.dumps(self.values, indent=None if is_one_line else indent, ensure_ascii=False)
         content += self._text[len(self._text.rstrip()) :] if self._text.strip() else "\n"
         if b"\r\n" in self._bytes:
             content = content.replace("\n", "\r\n")

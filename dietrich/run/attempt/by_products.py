@@ -77,9 +77,10 @@ def written_on_the_base(snapshot: Snapshot, results: list[Result]) -> Edits:
         if path in created or (is_alike and not snapshot.has_tracked_siblings(path)):
             edits[path] = None
     touched = {path for result in results for path in result.touched}
-    return edits | {
-        change.path: change.old for change in snapshot.unasked if change.path in touched and _may_be_output(change.path)
-    }
+    for change in snapshot.unasked:
+        if change.path in touched and _may_be_output(change.path):
+            edits[change.path] = change.old
+    return edits
 
 
 def lock_files(snapshot: Snapshot) -> Edits:
@@ -101,9 +102,8 @@ def lock_files(snapshot: Snapshot) -> Edits:
 
 def normalised(repo: Repo, changes: list[Change]) -> Edits:
     """Find the files that git itself has converted, because they were committed before their `text` attribute."""
-    found = [
-        change for change, old, new in _with_other_line_endings(repo, changes) if old.replace(b"\r\n", b"\n") == new
-    ]
+    converted = _with_other_line_endings(repo, changes)
+    found = [change for change, old, new in converted if old.replace(b"\r\n", b"\n") == new]
     by_git = _normalised_by_git(repo, found)
     return {change.path: change.old for change in found if change.path in by_git}
 

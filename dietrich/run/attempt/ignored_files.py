@@ -45,6 +45,5 @@ def _is_output(path: str, projects: set[str]) -> bool:
     """A folder such as `build` is output at the top of a project. Further down, it may well hold source."""
     if _CACHE_OR_LOG.search(path) or any(paths.of_kind(kind)(path) for kind in ("build_output", "never_carried")):
         return True
-    return paths.is_lock_file(path) or any(
-        path[: folder.start()] in projects for folder in _OUTPUT_FOLDER.finditer(path)
-    )
+    parents = [path[: folder.start()] for folder in _OUTPUT_FOLDER.finditer(path)]
+    return paths.is_lock_file(path) or not projects.isdisjoint(parents)

@@ -21,11 +21,10 @@ _OBJECTION = re.compile(r"[\s>*_`#-]*(BLOCKED|DISPUTED)[*_`]*:[*_`]*\s*(.*?)[*`]
 
 def claim_in(answer: str) -> str:
     """Return the last sentence that says without any doubt that the tests pass. It is never taken as evidence."""
-    sentences = re.split(r"(?<=[.!?])\s+|\n", answer[-20_000:])
-    claim = next(
-        (sentence for sentence in reversed(sentences) if _CLAIM.search(sentence) and not _HEDGE.search(sentence)), ""
-    )
-    return scrub(text.one_line(claim, 200))
+    for sentence in reversed(re.split(r"(?<=[.!?])\s+|\n", answer[-20_000:])):
+        if _CLAIM.search(sentence) and not _HEDGE.search(sentence):
+            return scrub(text.one_line(sentence, 200))
+    return ""
 
 
 def _tagged(answer: str, tag: str, size: int) -> list[str]:

@@ -134,11 +134,8 @@ def accept(project: Project, record: RunRecord) -> Verdict:
         context.state.withdraw_waivers(verdict)
         has_change = context.record.tree != context.record.base
         is_unexplained = has_change and not verdict.next
-        return finish(
-            context,
-            verdict,
-            ["`accept` overrules only a needs-you, not a red or inconclusive gate."] if is_unexplained else [],
-        )
+        notes = ["`accept` overrules only a needs-you, not a red or inconclusive gate."] if is_unexplained else []
+        return finish(context, verdict, notes)
 
 
 def current_change(project: Project, record: RunRecord) -> RunRecord:

@@ -89,10 +89,8 @@ def _pass_on(context: Context, request: Request) -> None:
     ledger = context.project.ledger
     record = context.record
     if answer := request.answer.strip():
-        question = next(
-            (finding.question or finding.what for finding in record.verdict.findings if finding.rule == "blocked"), None
-        )
-        controls.instruct(ledger, record.number, "steer", f'To "{question}": {answer}' if question else answer)
+        questions = [found.question or found.what for found in record.verdict.findings if found.rule == "blocked"]
+        controls.instruct(ledger, record.number, "steer", f'To "{questions[0]}": {answer}' if questions else answer)
     controls.widen(ledger, record.number, list(request.allow))
     if record.contract and record.contract.paths_are_a_guess:
         controls.widen(ledger, record.number, request.flags.get("only", []))

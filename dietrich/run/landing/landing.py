@@ -46,8 +46,10 @@ def land(context: Context, verdict: Verdict, waived: Collection[Finding] = ()) -
 def already_landed(context: Context, verdict: Verdict | None = None) -> Verdict | None:
     """Return the verdict if the run's commit is on a branch. A crash may have come just after the branch moved."""
     record = context.record
-    for branch in (record.branch, _own_branch(context)) if record.commit else ():
-        if record.commit and context.project.repo.contains(branches.ref(branch), record.commit):
+    if not record.commit:
+        return None
+    for branch in (record.branch, _own_branch(context)):
+        if context.project.repo.contains(branches.ref(branch), record.commit):
             return (verdict or record.verdict).but(commit=record.commit, branch=branch, state="ended")
     return None
 

@@ -4,6 +4,7 @@ import time
 from dataclasses import replace
 from typing import Any
 
+from dietrich import forge
 from dietrich.agents import choose
 from dietrich.agents.prompts import render
 from dietrich.base import text
@@ -92,8 +93,6 @@ def check_requirements(project: Project) -> None:
     soul.find(project.settings, project.repo.root)  # This raises if the chosen SOUL.md is missing.
     project.repo.identity()  # This raises if git has no author.
     if project.settings.pr:
-        from dietrich import forge
-
         forge.for_publishing(project.repo, project.settings)
 
 

@@ -93,11 +93,8 @@ def _check_landed(record: RunRecord, job: list[RunRecord]) -> None:
     if any(run.stands for run in job):
         return
     if any(run.landed for run in job):
-        remedy = (
-            f"Close {url} yourself, if it is open."
-            if (url := _latest_url(job))
-            else 'Start anew: `dietrich "your task"`.'
-        )
+        url = _latest_url(job)
+        remedy = f"Close {url} yourself, if it is open." if url else 'Start anew: `dietrich "your task"`.'
         raise UsageError(f"Run {record.number} was undone, so there is nothing to publish.", remedy)
     raise UsageError(f"{record.number} has no commit to publish.", f"`dietrich show {record.number}` says why.")
 

@@ -29,7 +29,8 @@ def fetch(project: Project, target: forge.ForgeTarget, began_on: str | None, bas
     repo = project.repo
     name = forge.remote(repo)
     upstream = repo.config(f"branch.{began_on}.merge").removeprefix("refs/heads/")
-    bases = [base] if base else list(filter(None, [began_on, upstream])) or [forge.default_branch(target)]
+    known = [base] if base else list(filter(None, [began_on, upstream]))
+    bases = known or [forge.default_branch(target)]
     project.emit("remote", f"Fetching from {name}")
     tips = remotes.fetch_branches(repo, name, [*bases, branch])
     if not base and tips.keys().isdisjoint(bases):
@@ -82,9 +83,8 @@ def push(
         unpushed.agree([commit for commit in private if commit.id not in known], ask)
     if head != tip:
         _push(project, remote.name, head, branch, is_new=not tip)
-    return [
-        commit for commit in history.commits(repo, head, [remote.base_tip]) if commit.id not in work.commits.values()
-    ]
+    proposed = history.commits(repo, head, [remote.base_tip])
+    return [commit for commit in proposed if commit.id not in work.commits.values()]
 
 
 def extend(project: Project, branch: str, began_at: str, commit: str) -> None:

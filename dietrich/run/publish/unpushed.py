@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection
 
+from dietrich import forge
 from dietrich.base import text
 from dietrich.base.errors import UsageError
 from dietrich.git import Repo, history, remotes
@@ -15,8 +16,6 @@ def agree_before_run(project: Project, ask: Ask | None) -> list[str]:
     """With `--pr`, settle this before any money is spent. Return the commits that the user has agreed to."""
     if not project.settings.pr or project.settings.include_unpushed:
         return []
-    from dietrich import forge
-
     repo = project.repo
     remote = forge.remote(repo)
     if not below(repo, remote, "HEAD", []):

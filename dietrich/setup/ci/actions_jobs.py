@@ -68,7 +68,8 @@ def find(files: Files, forge: str) -> tuple[list[TestJob], list[str]]:
             found += _test_jobs(path, workflow)
     found.sort(key=lambda job: (job.path.startswith(".github") != (forge == "github"), "test" not in job.name))
     chosen: list[_Found] = []
-    for job in [job for job in found if not job.is_side_job] or found[:1]:
+    main_jobs = [job for job in found if not job.is_side_job]
+    for job in main_jobs or found[:1]:
         is_rival = chosen and (job.job.get("container") or not scripts.callers(job.steps[-1]["run"], "test"))
         if not is_rival and job.suite not in [other.suite for other in chosen]:
             chosen.append(job)

@@ -17,10 +17,11 @@ def best_row(job: dict[str, Any]) -> dict[str, Any]:
     axes = {key: values for key, values in matrix.items() if key not in ("include", "exclude")}
     row = {key: _best(values, has_preview) for key, values in axes.items() if values and isinstance(values, list)}
     additions = list(map(mapping, sequence(matrix.get("include"))))
-    fitting = [
-        entry for entry in additions if all(row.get(key) == value for key, value in entry.items() if key in axes)
-    ]
-    for addition in [_best(additions, has_preview)] if additions and not axes else fitting:
+    if additions and not axes:
+        fitting = [_best(additions, has_preview)]
+    else:
+        fitting = [entry for entry in additions if all(row.get(key) == entry[key] for key in entry.keys() & axes)]
+    for addition in fitting:
         row = addition | row
     return {key: "" for entry in additions for key in entry if key not in axes} | row
 

@@ -62,10 +62,12 @@ class Pipeline:
 
     def _extended(self, name: str, depth: int = 0) -> Any:
         own = self.content.get(name)
+        if not isinstance(own, dict) or depth >= DEEPEST:
+            return own
         inherited: dict[str, Any] = {}
-        for parent in sequence(mapping(own).get("extends")) if depth < DEEPEST else ():
+        for parent in sequence(own.get("extends")):
             inherited = _merged(inherited, mapping(self._extended(str(parent), depth + 1)))
-        return _merged(inherited, own) if isinstance(own, dict) else own
+        return _merged(inherited, own)
 
     def _job(self, name: str) -> dict[str, Any]:
         defaults = self.content | mapping(self.content.get("default"))

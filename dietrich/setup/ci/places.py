@@ -46,6 +46,5 @@ def _gitea_folder(files: Files) -> str:
     folders = [".forgejo/workflows/", ".gitea/workflows/"]
     if _by_remote(files) in ("gitea", None) and ".github/workflows/dietrich-forks.yml" not in files.paths:
         folders.append(".github/workflows/")
-    return next(
-        (folder for folder in folders if any(path.startswith(folder) for path in files.paths)), ".gitea/workflows/"
-    )
+    existing = [folder for folder in folders if any(path.startswith(folder) for path in files.paths)]
+    return existing[0] if existing else ".gitea/workflows/"

@@ -34,14 +34,13 @@ def ships(name: str, job: dict[str, object]) -> bool:
 def callers(script: str, *kinds: CommandKind) -> list[Ecosystem]:
     """Return the ecosystems whose tools of these kinds the script calls."""
 
-    def calls(ecosystem: Ecosystem, tool: str) -> bool:
-        return bool(re.search(rf"{_START}(?:{ecosystem.launcher or ' '})*(?:{tool})(?!\S)(?! --version)", script))
-
-    return [
-        ecosystem
-        for ecosystem in ECOSYSTEMS
-        if any(calls(ecosystem, tool) for kind, tool in ecosystem.tools.items() if kind in kinds)
-    ]
+    found = []
+    for ecosystem in ECOSYSTEMS:
+        start = f"{_START}(?:{ecosystem.launcher or ' '})*"
+        tools = [tool for kind, tool in ecosystem.tools.items() if kind in kinds]
+        if any(re.search(rf"{start}(?:{tool})(?!\S)(?! --version)", script) for tool in tools):
+            found.append(ecosystem)
+    return found
 
 
 def runs_tests(script: str) -> bool:

@@ -34,11 +34,8 @@ def needs(survey: Survey, done_in: Callable[[str], str]) -> list[Need]:
 
 
 def _count_tests(survey: Survey, ecosystem: Ecosystem) -> int:
-    return sum(
-        len(subproject.tests)
-        for subproject in survey.subprojects
-        if subproject.ecosystem is ecosystem and not is_auxiliary(subproject.folder)
-    )
+    own = [subproject for subproject in survey.subprojects if subproject.ecosystem is ecosystem]
+    return sum(len(subproject.tests) for subproject in own if not is_auxiliary(subproject.folder))
 
 
 def _folders(survey: Survey, ecosystem: Ecosystem) -> list[str]:
