@@ -5,14 +5,13 @@ import errno
 import os
 import shlex
 import sys
-import traceback
 from gc import freeze, set_threshold
 from importlib import import_module
 from importlib.util import find_spec
 from itertools import pairwise, takewhile
 from typing import TYPE_CHECKING, Annotated, NoReturn
 
-from dietrich.base.errors import DietrichError, Inconclusive, UsageError, nearest
+from dietrich.base.errors import DietrichError, Inconclusive, UsageError, nearest, own_fault
 
 if TYPE_CHECKING:
     import typer
@@ -168,11 +167,7 @@ def main() -> None:
         cause = f"{error.strerror or error}{file}."
         _fail(Inconclusive(cause, _REMEDIES.get(error.errno, "Fix that and try again.")), as_json)
     except Exception as error:  # Python would exit with 1, which means "red".
-        detail = "".join(traceback.format_exception(error, limit=-4))
-        _fail(
-            Inconclusive("This is a fault in Dietrich.", "Please report it, with the lines below.", "fault", detail),
-            as_json,
-        )
+        _fail(own_fault(error, "the lines below"), as_json)
     except KeyboardInterrupt:
         sys.exit(INTERRUPTED)
     except SystemExit as request:
@@ -195,7 +190,6 @@ def _dispatch(words: list[str]) -> None:
 
 
 def _fail(error: DietrichError, as_json: bool) -> NoReturn:
-    from dietrich.model.verdict import Finding, Verdict
     from dietrich.report import json_output
     from dietrich.report.printer import Printer
 
@@ -204,10 +198,8 @@ def _fail(error: DietrichError, as_json: bool) -> NoReturn:
         printer.line(str(error), lead="dietrich: ", lead_style="red")
         if isinstance(error, Inconclusive) and error.detail:
             printer.quote(error.detail)
-        if as_json and isinstance(error, Inconclusive):
-            print(json_output.dumps(Verdict.of(Finding.of(error)).model_dump()), flush=True)
-        elif as_json:
-            print(json_output.refusal(error.cause, error.remedy), flush=True)
+        if as_json:
+            print(json_output.of_error(error), flush=True)
     except OSError:  # The pipe is closed, or the disk is full.
         os._exit(error.exit_code)
     sys.exit(error.exit_code)

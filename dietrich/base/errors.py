@@ -1,5 +1,6 @@
 """The errors that reach the user. Each has a cause and a remedy, and `main` prints both."""
 
+import traceback
 from difflib import get_close_matches
 from typing import ClassVar
 
@@ -32,6 +33,11 @@ class Inconclusive(DietrichError):
         self.rule = rule
         self.detail = detail
         self.disk_is_full = disk_is_full or reports_full_disk(detail)
+
+
+def own_fault(error: Exception, evidence: str) -> Inconclusive:
+    detail = "".join(traceback.format_exception(error, limit=-4))
+    return Inconclusive("This is a fault in Dietrich.", f"Please report it, with {evidence}.", "fault", detail)
 
 
 def reports_full_disk(output: str) -> bool:

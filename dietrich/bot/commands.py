@@ -60,9 +60,8 @@ def ci(
         with Path(summary).open("a", encoding="utf-8") as out:
             out.write(comments.summary(verdict, pull.head if pull else "", set(), LARGEST_JOB_SUMMARY) + "\n")
     if as_json:
-        print(
-            json_output.dumps(verdict.model_dump() | {"pr": (pull and pull.number) or None, "head": pull and pull.head})
-        )
+        of_pull = {"pr": (pull and pull.number) or None, "head": pull and pull.head}
+        print(json_output.dumps(verdict.model_dump() | of_pull))
     if not dry_run or not pull:
         present(verdict, stream=log)
     code = exit_code_for_people(verdict, settings.strict)

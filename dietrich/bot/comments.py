@@ -23,11 +23,12 @@ def inline(verdict: Verdict, changes: list[Change], forge: Forge) -> dict[str, I
     for finding in verdict.findings:
         if finding.line and finding.grade != "C":
             groups[finding.fingerprint].append(finding)
-    comments = {fingerprint: _inline_comment(group, changes, forge) for fingerprint, group in groups.items()}
-    fitting = [
-        (key, comment) for key, comment in comments.items() if comment and len(comment.body) <= forge.longest_body
-    ]
-    return dict(fitting[:MAX_INLINE_COMMENTS])
+    fitting: dict[str, Inline] = {}
+    for fingerprint, group in groups.items():
+        comment = _inline_comment(group, changes, forge)
+        if comment and len(comment.body) <= forge.longest_body and len(fitting) < MAX_INLINE_COMMENTS:
+            fitting[fingerprint] = comment
+    return fitting
 
 
 def _inline_comment(findings: list[Finding], changes: list[Change], forge: Forge) -> Inline | None:

@@ -81,12 +81,7 @@ def intent(repo: Repo, forge: Forge, pull: Pull) -> tuple[Intent, list[str]]:
 
 
 def fetch_change(repo: Repo, forge: Forge, pull: Pull) -> targets.Target:
-    """Return what the pull request changes since its merge base."""
-    return targets.between(repo, _fetch(repo, forge, pull), pull.head)
-
-
-def _fetch(repo: Repo, forge: Forge, pull: Pull) -> str:
-    """Get the head, the base and their merge base into the repository. Return the merge base."""
+    """Get the head, the base and their merge base into the repository. Return the change since the merge base."""
     origin = remote(repo)
     fault = remotes.fetch_commit(repo, origin, pull.head, forge.head_ref.format(pull.number) if pull.number else None)
     fault = remotes.fetch_commit(repo, origin, pull.base) or fault
@@ -94,9 +89,9 @@ def _fetch(repo: Repo, forge: Forge, pull: Pull) -> str:
         with suppress(*FORGE_ERRORS):
             named = forge.merge_base(pull)
             if _COMMIT_ID.fullmatch(named) and not remotes.fetch_commit(repo, origin, named) and not fault:
-                return named
+                return targets.between(repo, named, pull.head)
         fault = remotes.fetch(repo, origin, "--unshallow", pull.head, pull.base) or fault
     if found := repo.attempt("merge-base", pull.base, pull.head).text:
-        return found
+        return targets.between(repo, found, pull.head)
     cause = f"The pull request's commits are not in this clone, and cannot be fetched: {fault or 'no common history'}."
     raise Inconclusive(cause, "Check out with the whole history (`fetch-depth: 0`, `GIT_DEPTH: 0`).", "git")

@@ -18,7 +18,7 @@ def at_commit(repo: Repo, commit: str, flags: Mapping[str, Any], folder: str, he
     """An agent's script must come from the same commit, so that stays checked out until `held` closes."""
     files = Files(repo, repo.tree_of(commit))
     settings, _ = config.load(flags, files.text, [], folder)
-    if not settings.has_agent_command:
+    if not settings.agent_command and not any(variant.command for variant in settings.agents.values()):
         return settings
     worktree = held.enter_context(bare.checkout(repo, files.tree, commit))
     return config.load(flags, files.text, [worktree.path / folder], folder)[0]

@@ -12,7 +12,6 @@ from dietrich.git import targets
 from dietrich.judge import Policy, judge
 from dietrich.model.verdict import Verdict
 from dietrich.project import open_project
-from dietrich.report.language import is_german
 from dietrich.report.output import Style, conclude, typed_command
 from dietrich.report.progress import Progress
 from dietrich.report.terminal import Commands
@@ -57,7 +56,7 @@ def check(
     elif verdict.status == "needs-you":
         verdict = verdict.with_notes("This is for you to judge. If the change is as you intend it, commit it.")
     commands = _next_commands(verdict, target_words(revisions, staged, base, patch))
-    conclude(verdict, as_json, style, is_german(project.settings.language), commands)
+    conclude(verdict, as_json, style, project.settings.language, commands)
 
 
 def target_words(revisions: str | None, staged: bool, base: str | None, patch: Path | None) -> list[str]:

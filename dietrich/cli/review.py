@@ -21,7 +21,6 @@ from dietrich.judge.review import review_bare_patch
 from dietrich.model.intent import Intent
 from dietrich.model.verdict import Verdict
 from dietrich.project import Project, ledger_anywhere, load_settings, open_project
-from dietrich.report.language import is_german
 from dietrich.report.output import Style, conclude, typed_command
 from dietrich.report.progress import Progress
 from dietrich.report.terminal import Commands
@@ -92,7 +91,7 @@ def review(
             caller = AgentCaller(settings, progress, cancel)
             verdict = review_bare_patch(repo, caller, patches.read(content or b""), Intent(task=task))
         commands = [] if verdict.status == "green" else [("After fix", typed_command())]
-    conclude(verdict, as_json, style, is_german(settings.language), commands)
+    conclude(verdict, as_json, style, settings.language, commands)
 
 
 def _next_commands(project: Project, verdict: Verdict, tree: str, target: list[str]) -> Commands:

@@ -4,7 +4,6 @@ import re
 import sys
 import time
 from itertools import islice
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -20,8 +19,7 @@ from dietrich.ledger import Ledger
 from dietrich.model.events import Event
 from dietrich.model.plan import Plan
 from dietrich.model.run import RunRecord
-from dietrich.model.verdict import Verdict
-from dietrich.project import Project, find_run
+from dietrich.project import find_run
 from dietrich.report import json_output, progress, terminal
 from dietrich.report.output import say, suggest
 from dietrich.report.printer import Printer
@@ -75,7 +73,8 @@ def show(number: RunArgument = None, html: Html = None, as_json: Json = False) -
     """Show a run's verdict and task in full."""
     project, record = find_run(number, reviews=True)
     if html:
-        _write_page(project, record, html)
+        shown = current_change(project, record) if record.state == "interrupted" else record
+        page.write(html, page.of_run(project, shown))
         if not as_json:
             Printer(sys.stdout).line(f"Wrote {html}. Open it in a browser.")
             return
@@ -96,20 +95,11 @@ def show(number: RunArgument = None, html: Html = None, as_json: Json = False) -
         printer.line(f"{record.issue.title} ({record.issue.url})", lead="Issue: ")
     if record.contract:
         printer.line(render("contract", contract=contract, blanks=False).strip())
-    if commands := _next_commands(record, verdict):
+    following = command_to_follow(record)
+    commands = [("Next", following)] if following else terminal.next_commands(verdict)
+    if commands:
         printer.line()
         terminal.print_commands(printer, commands)
-
-
-def _next_commands(record: RunRecord, verdict: Verdict) -> terminal.Commands:
-    following = command_to_follow(record)
-    return [("Next", following)] if following else terminal.next_commands(verdict)
-
-
-def _write_page(project: Project, record: RunRecord, file: Path) -> None:
-    if record.state == "interrupted":
-        record = current_change(project, record)
-    page.write(file, page.of_run(project, record))
 
 
 def diff(number: RunArgument = None, as_json: Json = False) -> None:

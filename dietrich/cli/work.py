@@ -31,7 +31,6 @@ from dietrich.model.run import RunRecord
 from dietrich.model.verdict import EXIT_CODES
 from dietrich.project import Project, find_run, open_project
 from dietrich.report import json_output
-from dietrich.report.language import is_german
 from dietrich.report.output import present, say, suggest
 from dietrich.report.printer import Printer
 from dietrich.report.progress import Progress
@@ -66,7 +65,9 @@ def task_and_issue(project: Project, words: str, reference: str | None) -> tuple
     if reference is None:
         return words, None
     with Progress() as progress:
-        return issues.task_for(replace(project, emit=progress), reference, words)
+        issue = issues.read(replace(project, emit=progress), reference)
+        progress("note", f"Issue {issue.number}: {issue.title}")
+    return issues.task_to_resolve(issue, words), issue
 
 
 def start(project: Project, task: str, from_foreign_text: bool = False) -> RunRecord:
@@ -218,7 +219,7 @@ def _go_on_in_background(record: RunRecord, as_json: bool) -> None:
 def _conclude(project: Project, record: RunRecord, as_json: bool) -> NoReturn:
     verdict = project.ledger.outcome(record)
     language = record.settings.language or (record.contract.language if record.contract else None)
-    present(verdict, as_json, german=is_german(language))
+    present(verdict, as_json, language=language)
     has_ended_normally = record.state == "ended" and verdict.status != "inconclusive"
     if record.settings.grudge and has_ended_normally and not (as_json or record.serious):
         with suppress(DietrichError):

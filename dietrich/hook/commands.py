@@ -14,20 +14,19 @@ from dietrich.base.errors import DietrichError, Inconclusive, UsageError
 from dietrich.config.flags import Flags, Json, with_settings
 from dietrich.git import Repo
 from dietrich.git.targets import Target
-from dietrich.hook import TRIAL, Name, is_skipped, pending, sides, trial
+from dietrich.hook import TRIAL, Name, pending, sides, trial
 from dietrich.hook.install import Hook
 from dietrich.hook.stop import commands as stop
 from dietrich.hook.stop.hosts import HostName
 from dietrich.hook.stop.protocol import respond
 from dietrich.judge import Policy, judge
 from dietrich.model.events import Emit
+from dietrich.model.verdict import Verdict
 from dietrich.project import Project, open_project
 from dietrich.report import json_output
-from dietrich.report.hook_output import present_in_hook
-from dietrich.report.output import exit_code_for_people, say, suggest
+from dietrich.report.output import exit_code_for_people, present, say, suggest
 from dietrich.report.printer import Printer
 from dietrich.report.progress import Progress
-from dietrich.setup.doctor import try_tests
 
 hook = typer.Typer(help="Check each commit, each push, or each turn of your agent.", no_args_is_help=True)
 HELP = "pre-commit, pre-push, post-commit or stop."
@@ -72,7 +71,7 @@ def install(flags: Flags, name: HookArgument = "pre-push", host: HostOption = No
             suggest(f"dietrich hook status {name}")
             return
         printer.line("The hook manager's settings name Dietrich." if manager else git_hook.install(strict=bool(flags)))
-        if fault := _fault(git_hook):
+        if fault := trial.fault(git_hook):
             raise Inconclusive(f"git does not run Dietrich's {name} hook here.", fault)
         printer.line("In a trial, git ran it.")
         if name != "post-commit" and not project.settings.strict:
@@ -89,9 +88,13 @@ def install(flags: Flags, name: HookArgument = "pre-push", host: HostOption = No
 def _about_the_tests(project: Project, then: str) -> tuple[str, str]:
     """Return a sentence on the hook's tests, and the next command. That is `then` if the tests can run."""
     try:
-        result = try_tests(project).result
+        head = project.repo.head()
+        main = project.base(head, project.repo.tree_of(head)).baselines()[0]
+        if main.fault:
+            raise main.fault
     except DietrichError as error:
         return f"For now it lets everything through. {error}", "dietrich doctor"
+    result = main.result
     words = f"`{result.command}` takes {result.seconds:.1f} s, and is not run again for the same files."
     if result.seconds > 10:
         words += " `hook.test` in .dietrich.toml names a quicker command for the hooks."
@@ -122,7 +125,7 @@ def status(
     faults: dict[str, str] = {}
     for git_hook in (Hook(repo, each) for each in get_args(Name) if name in (None, each)):
         is_set_up = git_hook.is_named_by(manager) if (manager := git_hook.manager()) else git_hook.is_written()
-        if is_set_up and (fault := _fault(git_hook)):
+        if is_set_up and (fault := trial.fault(git_hook)):
             faults[git_hook.name] = fault
         states[git_hook.name] = is_set_up and git_hook.name not in faults
     agents, stop_fault = stop.status(repo) if name in (None, "stop") else ([], "")
@@ -143,10 +146,6 @@ def status(
         suggest(f"dietrich hook install {name or 'pre-push'}{' --for claude' if name == 'stop' else ''}")
 
 
-def _fault(git_hook: Hook) -> str | None:
-    return trial.fault(git_hook)
-
-
 @hook.command("run")
 @with_settings("strict")
 def run(
@@ -160,7 +159,7 @@ def run(
         respond([*(["--strict"] if flags else []), *(["--for", host] if host else []), *(arguments or [])])
         return
     _refuse_host(name, host)
-    if is_skipped():
+    if os.environ.get("DIETRICH_LANDING") or os.environ.get("DIETRICH_SKIP"):
         return
     pending.leave_pre_commits_environment()
     printer = Printer(sys.stderr)
@@ -202,5 +201,18 @@ def _check_all(project: Project, changes: Iterable[tuple[str, list[Target]]], pr
         )
         codes.append(exit_code_for_people(verdict, settings.strict))
         progress.clear()
-        present_in_hook(verdict, ref, stops=bool(codes[-1]))
+        _present(verdict, ref, stops=bool(codes[-1]))
     return codes
+
+
+def _present(verdict: Verdict, ref: str, stops: bool) -> None:
+    """A green verdict without findings takes one line."""
+    printer = Printer(sys.stderr)
+    if verdict.findings:
+        printer.line(f"Dietrich on {ref or 'this commit'}:", "dim")
+        present(verdict, stream=sys.stderr)
+    else:
+        lead = f"dietrich: {ref} green  " if ref else "dietrich: green  "
+        printer.line(" ".join([*verdict.evidence[:1], *verdict.not_checked]), lead=lead, lead_style="green")
+    if verdict.blocking and not stops:
+        printer.line("That does not stop you: only red does, unless the hook is installed with --strict.", "bold")

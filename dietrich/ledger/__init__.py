@@ -1,20 +1,50 @@
 """Stores a repository's runs, events and cached results in SQLite, in the git common dir."""
 
 import json
+import sqlite3
+import threading
 import time
 from collections.abc import Collection, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
 from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
 
-from dietrich.base.errors import UsageError
+from dietrich.base.errors import Inconclusive, UsageError
 from dietrich.base.locks import locked
-from dietrich.ledger.file import LedgerFile
 from dietrich.model.events import Event
 from dietrich.model.plan import Plan
 from dietrich.model.run import Instruction, InstructionKind, RunKind, RunRecord
 from dietrich.model.verdict import State, Verdict
 from dietrich_adapters.secrets import scrub, scrub_all
+
+FORMAT = 2
+SCHEMA = """
+CREATE TABLE runs (
+  year INT, serial INT, number TEXT UNIQUE, kind TEXT, state TEXT, record TEXT, PRIMARY KEY (year, serial)
+);
+CREATE INDEX runs_by_state ON runs (state);
+CREATE TABLE events (id INTEGER PRIMARY KEY, run TEXT, time REAL, kind TEXT, text TEXT);
+CREATE INDEX events_by_run ON events (run, kind);
+CREATE TABLE orders (id INTEGER PRIMARY KEY AUTOINCREMENT, run TEXT, kind TEXT, text TEXT, command TEXT);
+CREATE INDEX orders_by_run ON orders (run);
+CREATE TABLE results (key TEXT PRIMARY KEY, time REAL, record TEXT);
+CREATE TABLE dismissed (fingerprint TEXT PRIMARY KEY);
+"""
+_FROM_FORMAT_1 = """
+-- A run that does not say where its settings came from keeps them all.
+UPDATE runs SET record = json_set(
+  record, '$.given', (SELECT json_group_object(key, 'the command line') FROM json_each(record, '$.settings'))
+) WHERE json_valid(record) AND json_extract(record, '$.given') IS NULL;
+-- A setting that was given at its default was not stored. These two were off by default.
+UPDATE runs SET record = json_insert(record, '$.settings.sandbox', json('false'))
+WHERE json_valid(record) AND json_extract(record, '$.given.sandbox') IS NOT NULL;
+UPDATE runs SET record = json_insert(record, '$.settings.allow_known_failures', json('false'))
+WHERE json_valid(record) AND json_extract(record, '$.given.allow_known_failures') IS NOT NULL;
+"""
+_UPGRADES = {0: SCHEMA, 1: _FROM_FORMAT_1}
+"""The SQL that brings a file from each earlier format to the present one. An empty file has the format 0."""
 
 KINDS = get_args(RunKind)
 STATES = get_args(State)
@@ -39,8 +69,60 @@ def _dump_run(record: RunRecord) -> str:
     return json.dumps(scrub_all(record.model_dump(exclude={"settings"}), _EXACT_FIELDS) | {"settings": settings})
 
 
-class Ledger(LedgerFile):
-    _FAULTS = (*LedgerFile._FAULTS, ValidationError, json.JSONDecodeError)
+class Ledger:
+    def __init__(self, common_dir: Path) -> None:
+        self.folder = common_dir / "dietrich"
+        self.path = self.folder / "ledger.db"
+        self._thread_lock = threading.RLock()
+        self.lock_folder = self.folder / "locks"
+        self.lock_folder.mkdir(parents=True, exist_ok=True)
+        with self._translated_errors():
+            self._db = sqlite3.connect(self.path, timeout=60, isolation_level=None, check_same_thread=False)
+        if self._format() in _UPGRADES:
+            with self.lock("ledger"), self._translated_errors():
+                if script := _UPGRADES.get(self._format()):  # Another process may have been first.
+                    transaction = f"BEGIN IMMEDIATE; {script} PRAGMA user_version = {FORMAT}; COMMIT;"
+                    self._db.executescript(f"PRAGMA journal_mode = WAL; {transaction}")
+        if self._format() > FORMAT:
+            raise UsageError(f"The ledger {self.path} was written by a newer Dietrich.", "Upgrade Dietrich.")
+        self._query("PRAGMA synchronous = NORMAL")
+
+    def _format(self) -> int:
+        return int(self._query("PRAGMA user_version")[0][0])
+
+    @contextmanager
+    def _translated_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.DatabaseError, ValidationError, json.JSONDecodeError) as error:
+            name = getattr(error, "sqlite_errorname", "")
+            if name.startswith(("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_CANTOPEN", "SQLITE_READONLY", "SQLITE_BUSY")):
+                cause = f"The ledger {self.path} cannot be written: {error}."
+                remedy = "Check the free space and your permissions there."
+                raise Inconclusive(cause, remedy, disk_is_full=name == "SQLITE_FULL") from None
+            raise UsageError(
+                f"The ledger {self.path} is damaged.",
+                "Move it away to start a new one; the work of every run stays under refs/dietrich.",
+            ) from None
+
+    def _query(self, sql: str, *values: Any) -> list[Any]:
+        values = tuple(v.encode(errors="replace").decode() if isinstance(v, str) else v for v in values)
+        with self._thread_lock, self._translated_errors():
+            return self._db.execute(sql, values).fetchall()
+
+    def lock(
+        self, name: str, wait: bool = True, cancel: threading.Event | None = None
+    ) -> AbstractContextManager[int | None]:
+        return locked(self.lock_folder / name, wait, cancel=cancel)
+
+    def get(self, key: str) -> str | None:
+        return next((str(record) for (record,) in self._query("SELECT record FROM results WHERE key = ?", key)), None)
+
+    def put(self, key: str, record: str | None) -> None:
+        if record is None:
+            self._query("DELETE FROM results WHERE key = ?", key)
+        else:
+            self._query("INSERT OR REPLACE INTO results VALUES (?, ?, ?)", key, time.time(), record)
 
     def add(self, record: RunRecord, highest_used: int = 0) -> RunRecord:
         """Store the record under this year's next run number. Its serial is also above `highest_used`."""
@@ -147,7 +229,9 @@ class Ledger(LedgerFile):
         self._query(f"DELETE {events_of_runs}", json.dumps(numbers))
         is_old = "time < ? AND key NOT IN (SELECT value FROM json_each(?))"
         self._query(f"DELETE FROM results WHERE {is_old}", before, json.dumps(except_keys))
-        self._shrink()
+        # VACUUM writes the whole database into the WAL. Only the checkpoint shortens the file and empties the WAL.
+        self._query("VACUUM")
+        self._query("PRAGMA wal_checkpoint(TRUNCATE)")
         return int(count)
 
     def dismissed(self) -> list[str]:

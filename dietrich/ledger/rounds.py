@@ -13,7 +13,8 @@ def begin(ledger: Ledger, record: RunRecord, brief: str) -> None:
 
 
 def end(ledger: Ledger, record: RunRecord, verdict: Verdict) -> None:
-    if log := _stored(ledger, record, record.round):
+    if stored := ledger.get(_key(record, record.round)):
+        log = load(RoundLog, stored)
         cost = record.cost and record.cost - (log.cost_before or 0)
         ended = log.but(
             agent=record.agent,
@@ -25,16 +26,11 @@ def end(ledger: Ledger, record: RunRecord, verdict: Verdict) -> None:
 
 
 def of_run(ledger: Ledger, record: RunRecord) -> list[RoundLog]:
-    return [log for number in range(1, record.round + 1) if (log := _stored(ledger, record, number))]
+    return [load(RoundLog, stored) for stored in map(ledger.get, keys_of(record)) if stored]
 
 
 def keys_of(record: RunRecord) -> list[str]:
     return [_key(record, number) for number in range(1, record.round + 1)]
-
-
-def _stored(ledger: Ledger, record: RunRecord, number: int) -> RoundLog | None:
-    found = ledger.get(_key(record, number))
-    return load(RoundLog, found) if found else None
 
 
 def _key(record: RunRecord, number: int) -> str:

@@ -13,11 +13,10 @@ from mcp.server.mcpserver import MCPServer
 from mcp.types import CallToolResult, TextContent, ToolAnnotations
 
 from dietrich.agents.prompts import render
-from dietrich.base.errors import Inconclusive, UsageError
+from dietrich.base.errors import DietrichError
 from dietrich.mcp import limits
 from dietrich.mcp.children import Children, Fields
 from dietrich.mcp.tools import Tools
-from dietrich.model.verdict import Finding, Verdict
 from dietrich.report import json_output
 
 _MAY_LACK_A_VARIABLE = {"agent-not-logged-in", "agent-not-installed"}
@@ -52,10 +51,8 @@ def _answering(tool: Callable[..., Awaitable[Fields]]) -> Callable[..., Awaitabl
         try:
             limits.refuse_unfit_text(arguments)
             printed = json_output.dumps(_with_hint(await tool(**arguments)))
-        except UsageError as error:
-            printed = json_output.refusal(error.cause, error.remedy)
-        except Inconclusive as error:
-            printed = json_output.dumps(Verdict.of(Finding.of(error)).model_dump())
+        except DietrichError as error:
+            printed = json_output.of_error(error)
         fields = json.loads(printed)
         content = TextContent(type="text", text=printed)
         return CallToolResult(content=[content], structured_content=fields, is_error="error" in fields)

@@ -64,9 +64,7 @@ class Contract(Record):
 
     def names(self, path: str) -> bool:
         """Whether the request has the file's name."""
-        request = "\n".join([self.task, self.outcome, *self.steering, *self.subgoals])
-        name = path.rpartition("/")[2]
-        return name in request and bool(re.search(rf"(?<![\w.-]){re.escape(name)}(?![\w-])", request))
+        return mentions_file("\n".join([self.task, self.outcome, *self.steering, *self.subgoals]), path)
 
     def targets(self, test: str) -> bool:
         """Whether the work is meant to make this test pass."""
@@ -81,6 +79,11 @@ def short_name(test: str) -> str:
 def function_name(test: str) -> str:
     """Return the name of the function that defines a test, without any subtest."""
     return short_name(test).partition("/")[0].rpartition(".")[2]
+
+
+def mentions_file(words: str, path: str) -> bool:
+    name = path.rpartition("/")[2]
+    return name in words and bool(re.search(rf"(?<![\w.-]){re.escape(name)}(?![\w-])", words))
 
 
 def mentions_test(words: str, test: str) -> bool:

@@ -61,11 +61,13 @@ class Plan:
         ]
         warnings = self.first.contract.warnings if self.first.contract else []
         notes = [*(f"The planner warns: {warning}" for warning in warnings), *earlier_notes, *verdict.notes]
+        following = self.next
+        waits = following and following.state == "queued" and following != self.first
         return verdict.but(
             steps=[_step(step) for step in self.steps if step.contract],
             cost_usd=self.cost,
             notes=list(dict.fromkeys([*notes, *self._notes_on_the_rest(record)])),
-            next=self._command_to_go_on() or verdict.next,
+            next=f"dietrich resume {following.number}" if following and waits else verdict.next,
         )
 
     def _notes_on_the_rest(self, record: RunRecord) -> list[str]:
@@ -76,10 +78,6 @@ class Plan:
             return []
         command = f"`dietrich board add --later {self.first.number}` puts that on the board."
         return [*(f"Left for later: {text.one_line(task, 200)}" for task in left), command]
-
-    def _command_to_go_on(self) -> str | None:
-        waits = self.next and self.next.state == "queued" and self.next != self.first
-        return f"dietrich resume {self.next.number}" if self.next and waits else None
 
 
 def _step(record: RunRecord) -> Step:

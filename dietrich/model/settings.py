@@ -188,10 +188,6 @@ class Settings(Table):
         values = {name: getattr(self, name) for name in self.model_fields_set} | changes
         return self.model_construct(**{name: value for name, value in values.items() if value is not NOT_GIVEN})
 
-    @property
-    def has_agent_command(self) -> bool:
-        return bool(self.agent_command) or any(variant.command for variant in self.agents.values())
-
     def without_secrets(self) -> Self:
         """Return the settings as they may be shown and stored."""
         hidden = self._with_variables(lambda _, name, value: HIDDEN if secrets.is_secret(name, value) else value)

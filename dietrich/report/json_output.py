@@ -4,7 +4,8 @@ import json
 from collections.abc import Mapping
 
 from dietrich.base import text
-from dietrich.model.verdict import SCHEMA
+from dietrich.base.errors import DietrichError, Inconclusive
+from dietrich.model.verdict import SCHEMA, Finding, Verdict
 from dietrich_adapters.secrets import scrub_all
 
 
@@ -17,5 +18,8 @@ def dumps(fields: Mapping[str, object]) -> str:
     return safe({"schema": SCHEMA, **fields})
 
 
-def refusal(cause: str, remedy: str) -> str:
-    return dumps({"status": None, "error": {"cause": text.plain(cause), "remedy": text.plain(remedy)}})
+def of_error(error: DietrichError) -> str:
+    """What prevents a verdict is itself one. A wrong call has none."""
+    if isinstance(error, Inconclusive):
+        return dumps(Verdict.of(Finding.of(error)).model_dump())
+    return dumps({"status": None, "error": {"cause": text.plain(error.cause), "remedy": text.plain(error.remedy)}})

@@ -24,10 +24,14 @@ class Style(StrEnum):
 
 
 def conclude(
-    verdict: Verdict, as_json: bool, style: Style = Style.text, german: bool = False, commands: terminal.Commands = ()
+    verdict: Verdict,
+    as_json: bool,
+    style: Style = Style.text,
+    language: str | None = None,
+    commands: terminal.Commands = (),
 ) -> NoReturn:
     """Print the verdict, and exit with its code. `commands` are for a person, so no other format has them."""
-    present(verdict, as_json, style, german=german)
+    present(verdict, as_json, style, language=language)
     if style == Style.text and not as_json:
         terminal.print_commands(Printer(sys.stdout), commands)
     raise typer.Exit(verdict.exit_code)
@@ -67,7 +71,7 @@ def present(
     as_json: bool = False,
     style: Style = Style.text,
     stream: TextIO | None = None,
-    german: bool = False,
+    language: str | None = None,
 ) -> None:
     if as_json or style == Style.json:
         print(json_output.dumps(verdict.model_dump()))
@@ -77,5 +81,5 @@ def present(
         if verdict.run and sys.stderr.isatty():
             print(file=sys.stderr)
         printer = Printer(stream or sys.stdout)
-        terminal.verdict(printer, verdict, german=german)
+        terminal.verdict(printer, verdict, language=language)
         terminal.print_commands(printer, terminal.next_commands(verdict))

@@ -51,7 +51,9 @@ class Printer:
         """Print code with line numbers that end at `last_number`, and mark the last `marked_count` lines."""
         lines = [line[:300] for line in text.plain(code).split("\n")]
         first_number = last_number - len(lines) + 1
-        for number, line in enumerate(_highlighted(lines, path) if self.colour else lines, first_number):
+        if self.colour:
+            lines = _highlighted(lines, path)
+        for number, line in enumerate(lines, first_number):
             margin = f"  {'>' if number > last_number - marked_count else ' '}{number:>4} | "
             print(self.paint(margin, "dim") + line, file=self.stream)
 

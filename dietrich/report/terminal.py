@@ -1,5 +1,6 @@
 """Prints a short verdict for a person, with the result first."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -21,8 +22,9 @@ class Headline(NamedTuple):
     english: str
     german: str
 
-    def wording(self, in_german: bool) -> str:
-        return self.german if in_german else self.english
+    def wording(self, language: str | None) -> str:
+        is_german = re.fullmatch(r"(?i)de([-_][\w.-]+)?|german|deutsch", language or "")
+        return self.german if is_german else self.english
 
 
 HEADLINES = {
@@ -51,24 +53,24 @@ def _headline_key(verdict: Verdict, counted: int) -> str:
     return "clean" if verdict.files else "empty"
 
 
-def headline(verdict: Verdict, german: bool = False) -> str:
+def headline(verdict: Verdict, language: str | None = None) -> str:
     counted = sum(finding.grade != "C" for finding in verdict.findings)
     commit = (verdict.commit or "")[:10]
     values = vars(verdict) | {"commit": commit, "branch": verdict.branch or "HEAD", "findings": counted}
-    result = HEADLINES[_headline_key(verdict, counted)].wording(german).format(**values)
+    result = HEADLINES[_headline_key(verdict, counted)].wording(language).format(**values)
     extras = []
     if len(runs := [step.run for step in verdict.steps]) > 1 and verdict.run in runs:
-        extras.append(HEADLINES["step"].wording(german).format(runs.index(verdict.run) + 1, len(runs)))
+        extras.append(HEADLINES["step"].wording(language).format(runs.index(verdict.run) + 1, len(runs)))
     if verdict.run:
-        extras.append(HEADLINES["run"].wording(german).format(**values))
+        extras.append(HEADLINES["run"].wording(language).format(**values))
     if verdict.cost_usd is not None:
         extras.append(f"${verdict.cost_usd:.2f}")
     return f"{result} ({', '.join(extras)})" if extras else result
 
 
-def verdict(printer: Printer, verdict: Verdict, *, in_full: bool = False, german: bool = False) -> None:
+def verdict(printer: Printer, verdict: Verdict, *, in_full: bool = False, language: str | None = None) -> None:
     word = f"{(verdict.status or verdict.state).upper()}  "
-    printer.line(headline(verdict, german), lead=word, lead_style=verdict.status)
+    printer.line(headline(verdict, language), lead=word, lead_style=verdict.status)
     if verdict.proof.summary:
         printer.line(f"{verdict.proof.summary}.", lead=" " * len(word))
     first_unverified = next((finding for finding in verdict.findings if finding.grade == "C"), None)

@@ -57,9 +57,8 @@ def finish(context: Context, verdict: Verdict, notes: Sequence[str] = ()) -> Ver
 def _save_lesson(context: Context) -> list[str]:
     """Remember the agent's lesson, and say so. An agent that has read a stranger's text writes nothing that lasts."""
     record = context.record
-    is_for_a_stranger = os.environ.get("CI_MERGE_REQUEST_IID") or re.match(
-        r"pull_request|issue|workflow_run", os.environ.get("GITHUB_EVENT_NAME", "")
-    )
+    is_foreign_event = re.match(r"pull_request|issue|workflow_run", os.environ.get("GITHUB_EVENT_NAME", ""))
+    is_for_a_stranger = is_foreign_event or os.environ.get("CI_MERGE_REQUEST_IID")
     if not record.lesson or record.from_foreign_text or is_for_a_stranger:
         return []
     try:
@@ -84,9 +83,9 @@ def _notify(context: Context) -> str | None:
 def _next_command(context: Context, verdict: Verdict) -> str | None:
     record = context.record
     contract = context.state.contract
-    if verdict.commit and contract.tests_first and not record.then and record.issue:
-        return f"dietrich run --issue {record.issue.number}"
     if verdict.commit and contract.tests_first and not record.then:
+        if record.issue:
+            return f"dietrich run --issue {record.issue.number}"
         return f"dietrich run {shlex.quote(text.one_line(next(iter(contract.later), record.task), 300))}"
     if verdict.commit and not record.amends and record.job and (earlier := context.earlier_runs):
         return f"git log -p --reverse {earlier[0].parent[:10]}..{verdict.commit[:10]}"

@@ -2,6 +2,7 @@
 
 from dietrich.agents import choose
 from dietrich.base.errors import Inconclusive, UsageError
+from dietrich.ledger import rounds
 from dietrich.model.verdict import Finding, Verdict
 from dietrich.run import stops
 from dietrich.run.context import Context, judge_candidate, leave_out_by_products
@@ -48,7 +49,7 @@ def _rounds(context: Context) -> Verdict:
                 verdict = land(context, verdict)
             state.end_round(verdict)
         if not was_turned_away:  # A usage limit costs no round.
-            state.log_round(verdict)
+            rounds.end(context.project.ledger, state.record, verdict)
         if decide(state.record, verdict, bool(state.undelivered())) == "stop":
             return verdict.with_notes(*why_it_stopped(state.record, verdict))
         reasons = verdict.blocking or [finding for finding in verdict.findings if finding.goes_back]

@@ -149,7 +149,7 @@ class RunState:
             delivered=record.delivered if reply.failure else max([delivered, *reply.steered]),
             claim=replies.claim_in(answer),
             account=replies.account_in(answer, record.account),
-            lesson=replies.lesson_in(answer),
+            lesson=replies.last_tagged(answer, "LESSON", 200),
         )
 
     def add_objection(self, finding: Finding) -> None:
@@ -170,9 +170,6 @@ class RunState:
             rounds=[*(past for past in record.rounds if past.number != record.round), judged],
             objections=decide.objections(verdict),
         )
-
-    def log_round(self, verdict: Verdict) -> None:
-        rounds.end(self._ledger, self.record, verdict)
 
     def hand_back(self, verdict: Verdict) -> None:
         """Send the verdict back to the agent for another round. A round for a new instruction uses up no chance."""

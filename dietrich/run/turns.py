@@ -4,6 +4,7 @@ from functools import partial
 
 from dietrich.agents import choose
 from dietrich.agents.prompts import render
+from dietrich.checkouts import outside
 from dietrich.model.verdict import Finding, Verdict
 from dietrich.run.attempt import left_out, replies, saving
 from dietrich.run.attempt.attempt import attempt, prepare
@@ -29,7 +30,8 @@ def take_turn(context: Context) -> Verdict | None:
         state.begin_round(brief, checkout.slot.folder)
         emit("round", f"Round {state.record.round} of {state.record.last_round}")
         emit("phase", f"Delegating to {choose.display_name(agent)}")
-        saving.claim(state.record, checkout)
+        outside.remember(checkout.origin, checkout.slot)
+        checkout.slot.claim(state.record.number, state.record.created)  # It is the run's until the work is stored.
         try:
             done = attempt(context.assignment, checkout, brief, partial(context.caller.ask, agent), steering)
         except BaseException:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from dietrich.agents import choose, traits
 from dietrich.base import text
@@ -13,12 +13,17 @@ from dietrich.git import Repo
 from dietrich.git.repo import execute
 from dietrich.model.events import Emit
 from dietrich.model.settings import Settings
-from dietrich.project import Project, anywhere, open_project
-from dietrich.setup.checks import Check
+from dietrich.project import anywhere, open_project
 from dietrich.suites.base import Base
-from dietrich.suites.baseline import Baseline
 from dietrich.voice import memory, soul
 from dietrich_adapters.agents.protocol import Abilities, Agent
+
+
+class Check(NamedTuple):
+    state: Literal["ok", "note", "fault"]
+    topic: str
+    found: str
+    remedy: str = ""
 
 
 class AgentState(NamedTuple):
@@ -54,19 +59,6 @@ def describe_voice(repo: Repo | None, settings: Settings) -> str:
     named = "the built-in SOUL.md" if found == soul.BUILT_IN else found
     files = f"{named}; memory in {memory.of_user(settings.profile).file}"
     return f"profile {settings.profile}: {files}" if settings.profile else files
-
-
-def try_tests(project: Project) -> Baseline:
-    """Run the tests at HEAD, and return the main suite. Raise the cause if that cannot run."""
-    main = _at_head(project).baselines()[0]
-    if main.fault:
-        raise main.fault
-    return main
-
-
-def _at_head(project: Project) -> Base:
-    head = project.repo.head()
-    return project.base(head, project.repo.tree_of(head))
 
 
 def _chosen(settings: Settings) -> set[str]:
@@ -144,7 +136,8 @@ def _repository(flags: Mapping[str, Any], emit: Emit) -> Iterator[Check]:
         yield Check("fault", "identity", error.cause, error.remedy)
     try:
         with project:
-            yield from _suites(_at_head(project))
+            head = project.repo.head()
+            yield from _suites(project.base(head, project.repo.tree_of(head)))
     except DietrichError as error:
         yield Check("fault", "tests", error.cause, error.remedy)
 

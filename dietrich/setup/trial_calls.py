@@ -18,7 +18,7 @@ from dietrich.git.repo import execute
 from dietrich.judge.review.answer import Answer
 from dietrich.model.events import Emit
 from dietrich.model.settings import Settings
-from dietrich.setup.checks import Check
+from dietrich.setup.doctor import Check
 from dietrich_adapters import secrets
 from dietrich_adapters.agents.protocol import Agent, Call, Role
 

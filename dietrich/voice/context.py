@@ -24,9 +24,8 @@ class PromptContext:
         root = repo.root if repo else None
         if (found := soul.find(settings, root)).warning:
             emit("note", found.warning)
-        return cls(
-            found, settings.language, memory.for_briefs(settings.profile, root, repo.common_dir if repo else None)
-        )
+        memories = memory.for_briefs(settings.profile, root, repo.common_dir if repo else None)
+        return cls(found, settings.language, memories)
 
     @property
     def pages(self) -> dict[str, Path]:

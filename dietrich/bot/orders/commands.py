@@ -2,7 +2,6 @@
 
 import os
 import sys
-import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from dietrich import forge
-from dietrich.base.errors import DietrichError, Inconclusive, UsageError
+from dietrich.base.errors import DietrichError, Inconclusive, UsageError, own_fault
 from dietrich.bot import trusted_settings
 from dietrich.bot.orders import admission, answers, artifacts
 from dietrich.bot.orders.work import CANCELLED, Work, carry_out
@@ -140,10 +139,7 @@ def _as_dietrich_error() -> Iterator[None]:
     except OSError as error:
         raise Inconclusive(f"The runner reports: {error}.", "Fix that, and run the job again.") from None
     except Exception as error:
-        detail = "".join(traceback.format_exception(error, limit=-4))
-        raise Inconclusive(
-            "This is a fault in Dietrich.", "Please report it, with the job's log.", "fault", detail
-        ) from None
+        raise own_fault(error, "the job's log") from None
 
 
 def _set_output(name: str, value: str = "true") -> None:

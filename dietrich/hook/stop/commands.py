@@ -50,7 +50,7 @@ def status(repo: Repo) -> tuple[list[str], str]:
     faults = []
     for name, host in HOSTS.items():
         try:
-            if not installation.is_chosen(host, repo):
+            if str(repo.common_dir) not in host.choices().repositories:
                 continue
             fault = installation.fault(host)
         except DietrichError as error:

@@ -58,10 +58,6 @@ def _is_mentioned(host: Host) -> bool:
     return host.settings_file.is_file() and b"dietrich hook run stop --for" in host.settings_file.read_bytes()
 
 
-def is_chosen(host: Host, repo: Repo) -> bool:
-    return str(repo.common_dir) in host.choices().repositories
-
-
 def fault(host: Host) -> str | None:
     """Return why the agent will not run the hook, with the remedy. This reads its settings, and starts no agent."""
     settings = SettingsFile(host.settings_file)

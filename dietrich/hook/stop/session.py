@@ -61,12 +61,8 @@ def save(place: Place, session_id: str, session: Session) -> None:
     file = _file(place, session_id)
     file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     if not file.exists():
-        _remove_old_ones(file.parent)
+        for other in file.parent.iterdir():
+            with suppress(FileNotFoundError):
+                if other.stat().st_mtime < time.time() - _SECONDS_TO_KEEP:
+                    other.unlink()
     text.replace_file(file, json.dumps(asdict(session)))
-
-
-def _remove_old_ones(folder: Path) -> None:
-    for file in folder.iterdir():
-        with suppress(FileNotFoundError):
-            if file.stat().st_mtime < time.time() - _SECONDS_TO_KEEP:
-                file.unlink()

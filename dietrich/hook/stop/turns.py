@@ -41,9 +41,8 @@ def _uncommitted_tree(place: Place, stamp: Stamp, earlier: Start | None) -> str 
 
 def _start(place: Place, stamp: Stamp, tree: str | None, digest: str) -> Start:
     now = int(time.time())
-    return Start(
-        stamp.head, tree, digest, now, str(place.root), str(place.folder), stamp.branch, _ignored_settings(place)
-    )
+    settings = _ignored_settings(place)
+    return Start(stamp.head, tree, digest, now, str(place.root), str(place.folder), stamp.branch, settings)
 
 
 def _ignored_settings(place: Place) -> dict[str, str]:

@@ -62,9 +62,8 @@ def _amended_diff(assignment: Assignment) -> str:
     if not assignment.record.amends:
         return ""
     repo = assignment.project.repo
-    patches = [
-        diff.patch(repo, run.base, run.tree) for run in assignment.earlier_runs if repo.resolve(run.tree, "tree")
-    ]
+    runs = [run for run in assignment.earlier_runs if repo.resolve(run.tree, "tree")]
+    patches = [diff.patch(repo, run.base, run.tree) for run in runs]
     shown = [text.clip(patch.decode(errors="replace"), LONGEST_DIFF // len(patches)) for patch in patches]
     return re.sub(r"(?m)^(index \w+\.\.\w+|diff --git ).*\n", "", "".join(shown)).rstrip()
 

@@ -11,7 +11,7 @@ from pathlib import PurePosixPath
 
 from dietrich.git import Change, Entry, Files, Repo
 from dietrich.git.listing import EXECUTABLE, with_folders
-from dietrich.model.contract import Contract
+from dietrich.model.contract import Contract, mentions_file
 from dietrich.model.result import Result
 from dietrich_adapters.ecosystems import paths
 from dietrich_adapters.ecosystems.files import matcher, name_of
@@ -19,7 +19,6 @@ from dietrich_adapters.ecosystems.registry import ECOSYSTEMS
 
 Edits = dict[str, Entry | None]
 PLAIN = "100644"
-_LOST_BIT = (EXECUTABLE, PLAIN)
 _EXPECTATION = re.compile(r"(?i)snapshot|\.snap\b|golden|expected|approved|baseline|fixture|cassette|testdata")
 _RUNTIME_FILE = re.compile(r"\.(db|sqlite3?|log|pid|tmp)(-\w+)?$")
 
@@ -32,14 +31,11 @@ class Snapshot:
     """All that the user and the planner have asked for."""
     contract: Contract
 
-    def is_named(self, path: str) -> bool:
-        name = name_of(path)
-        return name in self.request and bool(re.search(rf"(?<![\w.-]){re.escape(name)}(?![\w-])", self.request))
-
     @cached_property
     def unasked(self) -> list[Change]:
         """The changes to files that the request does not name. A rename is always meant."""
-        return [change for change in self.changes if change.old_path == change.path and not self.is_named(change.path)]
+        in_place = [change for change in self.changes if change.old_path == change.path]
+        return [change for change in in_place if not mentions_file(self.request, change.path)]
 
     @cached_property
     def new_files(self) -> list[str]:
@@ -57,14 +53,6 @@ class Snapshot:
                 found[folder].append(change.path)
         return found
 
-    @cached_property
-    def _kinds_in_base(self) -> set[tuple[str, str]]:
-        return set(map(_folder_and_suffix, self.base.paths))
-
-    def has_tracked_siblings(self, path: str) -> bool:
-        """Tell whether the repository commits files of this kind in this folder. The top folder holds all sorts."""
-        return "/" in path and _folder_and_suffix(path) in self._kinds_in_base
-
 
 def written_on_the_base(snapshot: Snapshot, results: list[Result]) -> Edits:
     """Find what the suite writes even without the change. A file's name may hold a time or a random part."""
@@ -72,9 +60,11 @@ def written_on_the_base(snapshot: Snapshot, results: list[Result]) -> Edits:
     shapes = set(map(_without_numbers, created))
     kinds = {_folder_and_suffix(path) for path in created if "/" in path and not paths.is_test(path)}
     edits: Edits = {}
+    # The repository commits files of these kinds in these folders. The top folder holds all sorts.
+    tracked = {_folder_and_suffix(path) for path in snapshot.base.paths if "/" in path} if created else set()
     for path in snapshot.new_files:
         is_alike = _without_numbers(path) in shapes or _folder_and_suffix(path) in kinds
-        if path in created or (is_alike and not snapshot.has_tracked_siblings(path)):
+        if path in created or (is_alike and _folder_and_suffix(path) not in tracked):
             edits[path] = None
     touched = {path for result in results for path in result.touched}
     for change in snapshot.unasked:
@@ -108,11 +98,6 @@ def normalised(repo: Repo, changes: list[Change]) -> Edits:
     return {change.path: change.old for change in found if change.path in by_git}
 
 
-def is_about_line_endings(snapshot: Snapshot) -> bool:
-    changes_attributes = any(name_of(change.path) == ".gitattributes" for change in snapshot.changes)
-    return changes_attributes or "line-endings" in snapshot.contract.may_change
-
-
 def line_endings(snapshot: Snapshot, changes: list[Change]) -> Edits:
     """Find the files that the agent's editor has converted, and give its edits the old line endings."""
     repo = snapshot.base.repo
@@ -136,17 +121,14 @@ def modes(snapshot: Snapshot) -> Edits:
     """Find the files that lost their executable bit. One that also lost its `#!` line is no longer a script."""
     if "modes" in snapshot.contract.may_change:
         return {}
-    lost = [change for change in snapshot.changes if _modes_of(change) == _LOST_BIT]
+    scripts = [change for change in snapshot.changes if change.old and change.old.mode == EXECUTABLE]
+    lost = [change for change in scripts if change.new and change.new.mode == PLAIN]
     edits: Edits = {}
     for change, old, new in _with_both_versions(snapshot.base.repo, lost):
         is_meant = old == new and snapshot.contract.names(change.path)  # The task can mean nothing else for that file.
         if change.new and not is_meant and (new.startswith(b"#!") or not old.startswith(b"#!")):
             edits[change.path] = change.new._replace(mode=EXECUTABLE)
     return edits
-
-
-def _modes_of(change: Change) -> tuple[str, ...]:
-    return tuple(side.mode for side in (change.old, change.new) if side)
 
 
 def _is_expectation(path: str) -> bool:

@@ -19,9 +19,8 @@ _TEST_DATA = re.compile(r"(^|/)(tests?/data|testdata|fixtures)/")
 
 def find(checkout: Checkout, snapshot: Files, task: str) -> dict[str, Entry | None]:
     """Store each of them, and return its entry. One that is too large to store has none."""
-    excluded = [
-        f"--exclude={pattern}" for pattern in (*trees.LITTER, *checkout.provided_paths, f"/{NOTES}", f"/{SCRATCH}")
-    ]
+    patterns = [*trees.LITTER, *checkout.provided_paths, f"/{NOTES}", f"/{SCRATCH}"]
+    excluded = [f"--exclude={pattern}" for pattern in patterns]
     ignored = [path for path in checkout.worktree.untracked(*excluded) if path not in snapshot.paths]
     # A tool marks its own folder with one of these files.
     of_tools = {posixpath.dirname(path) for path in ignored if name_of(path) in ("CACHEDIR.TAG", ".gitignore")} - {""}

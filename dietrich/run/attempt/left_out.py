@@ -11,6 +11,7 @@ from dietrich.run.attempt import by_products, saving
 from dietrich.run.attempt.assignment import Assignment
 from dietrich.run.attempt.by_products import Edits, Snapshot
 from dietrich.run.attempt.saving import Work
+from dietrich_adapters.ecosystems.files import name_of
 
 _SENTENCES: dict[Reason, str] = {
     "ignored": "Not in the change, because git ignores it: {paths}.",
@@ -83,7 +84,8 @@ def _by_products(assignment: Assignment) -> dict[Reason, Edits]:
     request += assignment.project.settings.only
     changes = diff.changes(repo, record.base, record.tree)
     snapshot = Snapshot(assignment.base.survey.tree, changes, "\n".join(request), contract)
-    converted = [] if by_products.is_about_line_endings(snapshot) else changes
+    changes_attributes = any(name_of(change.path) == ".gitattributes" for change in changes)
+    converted = [] if changes_attributes or "line-endings" in contract.may_change else changes
     found: dict[Reason, Edits] = {
         "lock-file": by_products.lock_files(snapshot),
         "normalised": by_products.normalised(repo, converted),

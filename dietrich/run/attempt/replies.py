@@ -32,7 +32,7 @@ def _tagged(answer: str, tag: str, size: int) -> list[str]:
     return [scrub(text.one_line(text.escaped(words), size)) for words in lines]
 
 
-def _last_tagged(answer: str, tag: str, size: int) -> str:
+def last_tagged(answer: str, tag: str, size: int) -> str:
     lines = _tagged(answer, tag, size)
     return lines[-1] if lines else ""
 
@@ -41,16 +41,12 @@ def without_tagged_lines(answer: str) -> str:
     return _TAGGED_LINE.sub("", answer).strip()
 
 
-def lesson_in(answer: str) -> str:
-    return _last_tagged(answer, "LESSON", 200)
-
-
 def account_in(answer: str, before: Account) -> Account:
     """A later round need not repeat what an earlier one said for the commit message, or the bugs that it found."""
     return Account(
         text=scrub(text.clip(without_tagged_lines(answer), 2000)),
-        subject=_last_tagged(answer, "COMMIT", 200) or before.subject,
-        why=_last_tagged(answer, "WHY", 1000) or before.why,
+        subject=last_tagged(answer, "COMMIT", 200) or before.subject,
+        why=last_tagged(answer, "WHY", 1000) or before.why,
         bugs=_tagged(answer, "BUG", 500)[:20] or before.bugs,
     )
 

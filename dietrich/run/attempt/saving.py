@@ -22,12 +22,6 @@ class Work:
     outside_edits: list[str] = field(default_factory=list)
 
 
-def claim(record: RunRecord, checkout: Checkout) -> None:
-    """From now on the checkout belongs to this run, until its work is stored."""
-    outside.remember(checkout.origin, checkout.slot)
-    checkout.slot.claim(record.number, record.created)
-
-
 def keep(record: RunRecord, checkout: Checkout, was_cut_short: bool) -> Work:
     """If this raises, the checkout stays with the run, and the next command for the run tries again."""
     work = Work(record.tree)

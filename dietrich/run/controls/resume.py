@@ -10,7 +10,6 @@ from dietrich import config
 from dietrich.base.errors import UsageError
 from dietrich.config.flags import GATE
 from dietrich.config.sources import COMMAND_LINE
-from dietrich.git import branches
 from dietrich.model.run import RunRecord
 from dietrich.model.settings import NOT_GIVEN, Settings
 from dietrich.project import Project
@@ -65,7 +64,8 @@ def resuming(project: Project, record: RunRecord, request: Request) -> Iterator[
         if record.state != "queued":
             project.ledger.drop_instructions(record.number, "pause")
         _pass_on(context, request)
-        _start_from_the_tip(context)
+        if not context.record.round and not context.record.settings.include_dirty:
+            steps.begin(context)
         settings = context.project.settings
         changed = {name for name in options if getattr(settings, name) != getattr(before, name)} | request.flags.keys()
         needs_work = _needs_work(context, may_pass_now=bool(request.allow or changed & _MAY_CHANGE_THE_VERDICT))
@@ -94,17 +94,6 @@ def _pass_on(context: Context, request: Request) -> None:
     controls.widen(ledger, record.number, list(request.allow))
     if record.contract and record.contract.paths_are_a_guess:
         controls.widen(ledger, record.number, request.flags.get("only", []))
-
-
-def _start_from_the_tip(context: Context) -> None:
-    """A run that has not begun builds on what has landed since it was stored."""
-    record = context.record
-    if record.round or record.settings.include_dirty:
-        return
-    if record.job and not record.amends:
-        steps.begin(context)
-    elif tip := context.project.repo.resolve(branches.ref(record.branch)):
-        context.state.restart_from(tip)
 
 
 def _needs_work(context: Context, may_pass_now: bool) -> bool:

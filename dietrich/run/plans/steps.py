@@ -47,15 +47,15 @@ def add_for_found_bugs(context: Context) -> list[str]:
 
 
 def begin(context: Context) -> None:
-    """Have a later step build on what its plan has committed so far."""
+    """Have a run that has not begun build on what has landed since it was stored, in its plan and on its branch."""
     project = context.project
     ledger = project.ledger
     earlier = [step for step in ledger.plan(context.record).before(context.record) if step.stands]
-    branch = branch_of(project.repo, earlier[-1]) if earlier else context.record.branch
     if earlier:
+        branch = branch_of(project.repo, earlier[-1])
         steering = earlier[-1].contract_with(ledger.instructions(earlier[-1].number)).steering
         context.state.follow(branch, is_own_branch(earlier[-1], branch), steering)
-    if tip := project.repo.resolve(branches.ref(branch)):
+    if tip := project.repo.resolve(branches.ref(context.record.branch)):
         context.state.restart_from(tip)
 
 

@@ -20,19 +20,13 @@ _URL = re.compile(
 )
 
 
-def task_for(project: Project, reference: str, words: str = "") -> tuple[str, Issue]:
-    """`reference` is a number or an address."""
-    issue = read(project, reference)
-    project.emit("note", f"Issue {issue.number}: {issue.title}")
-    return task_to_resolve(issue, words), issue
-
-
 def task_to_resolve(issue: Issue, words: str) -> str:
     """The task has no `#`, with which a commit would close the issue."""
     return f"Resolve issue {issue.number}.\n\n{words.strip()}".strip()
 
 
 def read(project: Project, reference: str) -> Issue:
+    """`reference` is a number or an address."""
     target = forge.find(project.repo, project.settings)
     number = _number(target, reference.strip())
     try:
@@ -102,9 +96,8 @@ def _latest(comments: list[Comment]) -> list[str]:
     """Return the latest comments that fit, oldest first."""
     kept: list[str] = []
     for comment in reversed(comments):
-        shown = (
-            f"Comment by {text.one_line(comment.author) or 'nobody'}:\n{text.visible(comment.body, LONGEST_COMMENT)}"
-        )
+        author = text.one_line(comment.author) or "nobody"
+        shown = f"Comment by {author}:\n{text.visible(comment.body, LONGEST_COMMENT)}"
         if sum(map(len, kept)) + len(shown) > ROOM_FOR_COMMENTS:
             return [f"[Left out: {text.count(len(comments) - len(kept), 'earlier comment')}]", *kept]
         kept.insert(0, shown)

@@ -2,27 +2,13 @@
 
 import posixpath
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 from dietrich.git import Files
 from dietrich.setup.ci import actions_jobs, scripts, toolchains
-from dietrich.setup.ci.actions_jobs import Step, TestJob
+from dietrich.setup.ci.actions_jobs import Job, Step
 from dietrich.setup.ci.yaml_text import mapping
 from dietrich.suites.survey import Survey
-
-
-@dataclass(frozen=True)
-class Job:
-    settings: dict[str, Any]
-    """The job's own keys: `runs-on`, and perhaps `container`, `services`, `env` and `strategy`."""
-    checkout: dict[str, Any]
-    """Further inputs for actions/checkout."""
-    steps: list[Step]
-    """They set up the toolchains and install the project's packages."""
-    test_env: dict[str, Any]
-    """The variables of the step that runs the tests."""
-    notes: list[str]
 
 
 def plan(survey: Survey, forge: str) -> Job:
@@ -38,12 +24,13 @@ def plan(survey: Survey, forge: str) -> Job:
     copied = _steps_of(jobs)
     needs = toolchains.needs(survey, lambda folder: _done_in(folder, copied, survey.tree))
     steps = [*_toolchain_steps(needs, _done_in(None, copied, survey.tree)), *copied, *_install_steps(needs)]
-    if matrix := {key: [value] for job in reversed(jobs) for key, value in job.matrix.items()}:
-        settings["strategy"] = {"matrix": matrix}
-    return Job(settings, checkout, steps, test_env, notes)
+    if matrix := {key: value for job in reversed(jobs) for key, value in job.matrix.items()}:
+        settings["strategy"] = {"matrix": {key: [value] for key, value in matrix.items()}}
+    notes += [note for job in jobs for note in job.notes]
+    return Job(settings, checkout, steps, test_env, matrix, notes)
 
 
-def _steps_of(jobs: list[TestJob]) -> list[Step]:
+def _steps_of(jobs: list[Job]) -> list[Step]:
     """Join the jobs' steps. A later job does not repeat an action or a command of an earlier one."""
     steps: list[Step] = []
     for job in jobs:

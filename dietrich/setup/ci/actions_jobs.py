@@ -25,13 +25,18 @@ _STEP_KEYS = ("name", "id", "if", "continue-on-error", "uses", "with", "working-
 
 
 @dataclass(frozen=True)
-class TestJob:
+class Job:
     settings: dict[str, Any]
+    """The job's own keys: `runs-on`, and perhaps `container`, `services`, `env` and `strategy`."""
     checkout: dict[str, Any]
+    """Further inputs for actions/checkout."""
     steps: list[Step]
+    """They set up the toolchains and install the project's packages."""
     test_env: dict[str, Any]
+    """The variables of the step that runs the tests."""
     matrix: dict[str, Any]
     """One value for each key of its matrix that an expression still needs."""
+    notes: list[str]
 
 
 @dataclass(frozen=True)
@@ -57,8 +62,8 @@ class _Found:
         return last.get("working-directory"), scripts.callers(last["run"], "test")[:1]
 
 
-def find(files: Files, forge: str) -> tuple[list[TestJob], list[str]]:
-    """Return the best job for each suite, and notes for the user."""
+def find(files: Files, forge: str) -> tuple[list[Job], list[str]]:
+    """Return the best job for each suite, and a note on each workflow that cannot be read."""
     notes = []
     found: list[_Found] = []
     for path, content in files.texts(list(filter(_WORKFLOW.fullmatch, files.paths))).items():
@@ -73,15 +78,7 @@ def find(files: Files, forge: str) -> tuple[list[TestJob], list[str]]:
         is_rival = chosen and (job.job.get("container") or not scripts.callers(job.steps[-1]["run"], "test"))
         if not is_rival and job.suite not in [other.suite for other in chosen]:
             chosen.append(job)
-    jobs = []
-    for job in chosen:
-        left_out: list[str] = []
-        jobs.append(_set_up(job, left_out))
-        notes.append(f"The set-up follows the job `{job.name}` of {job.path}.")
-        if left_out:
-            names = ", ".join(dict.fromkeys(left_out))
-            notes.append(f"These need a secret or another job's output, and were left out: {names}.")
-    return jobs, notes
+    return list(map(_set_up, chosen)), notes
 
 
 def _test_jobs(path: str, workflow: dict[str, Any]) -> Iterator[_Found]:
@@ -122,7 +119,8 @@ def _before_the_tests(found: _Found) -> list[Step]:
     return steps
 
 
-def _set_up(found: _Found, left_out: list[str]) -> TestJob:
+def _set_up(found: _Found) -> Job:
+    left_out: list[str] = []
     steps: list[Step] = []
     known = [f"matrix.{key}" for key in found.row]
     for step in _before_the_tests(found):
@@ -132,9 +130,8 @@ def _set_up(found: _Found, left_out: list[str]) -> TestJob:
             condition = ""
         if expressions.is_available([condition, step.get("run"), step.get("uses"), _needed_inputs(step)], known):
             kept = {key: expressions.only_available(step.get(key), known, left_out) for key in _STEP_KEYS}
-            steps.append(
-                {key: value for key, value in kept.items() if value and expressions.is_available(value, known)}
-            )
+            usable = {key: value for key, value in kept.items() if value and expressions.is_available(value, known)}
+            steps.append(usable)
             known += [f"steps.{name}" for name in sequence(step.get("id"))]
         else:
             left_out.append(f"the step `{text.one_line(str(step.get('name') or step.get('uses') or step['run']), 60)}`")
@@ -148,7 +145,12 @@ def _set_up(found: _Found, left_out: list[str]) -> TestJob:
     checkout = {str(key): value for key, value in inputs.items() if key in ("submodules", "lfs")}
     test_env = expressions.only_available(mapping(found.steps[-1].get("env")), known, left_out)
     used = re.findall(r"\bmatrix\.([\w-]+)", json.dumps([settings, steps, test_env]))
-    return TestJob(settings, checkout, steps, test_env, {key: value for key, value in found.row.items() if key in used})
+    matrix = {key: value for key, value in found.row.items() if key in used}
+    notes = [f"The set-up follows the job `{found.name}` of {found.path}."]
+    if left_out:
+        names = ", ".join(dict.fromkeys(left_out))
+        notes.append(f"These need a secret or another job's output, and were left out: {names}.")
+    return Job(settings, checkout, steps, test_env, matrix, notes)
 
 
 def _needed_inputs(step: Step) -> list[object]:

@@ -134,9 +134,8 @@ def _admit_merge_requests(rules: object) -> bool:
         admits = rule.get("when") != "never"
         if not condition and (admits or not rule.keys() & {"changes", "exists"}):
             return admits
-        if _IS_MERGE_REQUEST.search(condition) and (
-            admits or not re.search(r"&&|_(TITLE|LABELS|NAME|DRAFT)", condition)
-        ):
+        is_for_only_some = re.search(r"&&|_(TITLE|LABELS|NAME|DRAFT)", condition)
+        if _IS_MERGE_REQUEST.search(condition) and (admits or not is_for_only_some):
             return admits
         if not admits and re.fullmatch(r"""\$CI_PIPELINE_SOURCE *!= *["']push["']""", condition):
             return False

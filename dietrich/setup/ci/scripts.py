@@ -104,8 +104,7 @@ def lines_in(folder: str, script: str, start: str = "") -> str:
             continue
         elsewhere = re.search(r"(?:--prefix|--dir|--cwd|--directory|--project| -C)[ =](\S+)", command)
         place = posixpath.normpath(posixpath.join(here, elsewhere[1] if elsewhere else ""))
-        if place == (folder or ".") or (
-            folder and re.search(rf"""[ "'](\./)?{re.escape(folder)}(?![\w.-])""", command)
-        ):
+        names_it = folder and re.search(rf"""[ "'](\./)?{re.escape(folder)}(?![\w.-])""", command)
+        if place == (folder or ".") or names_it:
             found.append(command.strip())
     return "\n".join(found)
