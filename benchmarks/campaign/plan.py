@@ -47,6 +47,8 @@ def draw(seed: int) -> Plan:
         and name not in FAULTS[fault].not_with
         and (command == "run" or not shape.only_for_runs)
     ]
+    if "two jobs at once" in shapes and "exclusive suite" in shapes:  # Its user would not set `parallel-tests`.
+        shapes.remove("exclusive suite")
     return Plan(command, shapes, behaviour, fault, _step(rng, command, shapes, FAULTS[fault]))
 
 
@@ -59,14 +61,16 @@ def _step(rng: random.Random, command: str, shapes: list[str], fault: Fault) -> 
     if fault.asks_again:
         return Step("git", 1)
     is_run = command == "run"
-    steps = {Step("git", rng.randint(1, 80 if is_run else 25)): 3}
+    steps = {Step("git", rng.randint(1, 55 if is_run else 22)): 3}
     if is_run:  # The snapshot follows the agent's turn, and the landing follows the tests that pass.
-        steps[Step("git", rng.randint(1, 15), "agent")] = 2
-        steps[Step("git", rng.randint(1, 25), "passed")] = 3
+        steps[Step("git", rng.randint(1, 12), "agent")] = 2
+        steps[Step("git", rng.randint(1, 18), "passed")] = 3
     if not fault.only_at_git:
         steps[Step("suite", rng.randint(1, 2) if is_run else 1)] = 3
         if is_run:
             steps[Step("agent", 1)] = 3
+        if "two jobs at once" in shapes:
+            steps[Step("check", rng.randint(1, 2))] = 6
         if "daemon" in shapes:
             steps[Step("service", 1)] = 1
         if is_run and "commit hook" in shapes:

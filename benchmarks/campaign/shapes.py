@@ -121,6 +121,12 @@ def exclusive_suite(world: World) -> None:
     world.project["tests/run.sh"] = lock + world.project["tests/run.sh"]
 
 
+def two_jobs_at_once(world: World) -> None:
+    """Each check fails if another job has used its checkout meanwhile."""
+    world.script("own-check", 'echo $1 > mine\nstep check\nsleep 0.1\n[ "$(cat mine)" = $1 ]')
+    world.settings += ["parallel-tests = true", 'checks.first = "own-check 1"', 'checks.second = "own-check 2"']
+
+
 def user_work(world: World) -> None:
     write(world.facts.repo, {"README.md": "An idea for later.\n"})
     world.facts.git("stash", "-q")
@@ -162,6 +168,7 @@ SHAPES = {
     "bin on PATH": Shape(0.15, bin_on_path),
     "daemon": Shape(0.3, daemon),
     "exclusive suite": Shape(0.3, exclusive_suite),
+    "two jobs at once": Shape(0.25, two_jobs_at_once),
     "user work": Shape(0.5, in_clone=user_work),
     "include-dirty": Shape(0.08, include_dirty, only_for_runs=True),
     "untracked credential": Shape(0.1, in_clone=untracked_credential, only_for_runs=True),

@@ -1,5 +1,8 @@
 """The number of git processes does not grow with the number of files, and the shortcuts give git's own answers."""
 
+import json
+import sys
+
 import pytest
 
 from dietrich.git import Entry, Files, diff, trees
@@ -28,6 +31,31 @@ def store(repo, files):
     return trees.edit(
         repo, repo.empty_tree, {path: Entry("100644", repo.store(content)) for path, content in files.items()}
     )
+
+
+COUNTING = """
+import atexit, collections, json, sys
+from dietrich.__main__ import main
+from dietrich.suites import baseline
+from dietrich_adapters.ecosystems.code.syntax import Source
+
+counts = collections.Counter()
+watched = {baseline.run_baseline.__code__: lambda frame: "baselines"}
+watched[Source.__init__.__code__] = lambda frame: frame.f_locals["content"].decode()
+sys.setprofile(lambda frame, event, _: event == "call" and frame.f_code in watched and counts.update([watched[frame.f_code](frame)]))
+atexit.register(lambda: print(json.dumps(counts), file=sys.stderr))
+main()
+"""
+
+
+@pytest.mark.fast
+def test_a_fix_of_one_line_does_nothing_twice(buggy):
+    done, gits = gits_started(buggy, lambda: buggy.call(sys.executable, "-c", COUNTING, *buggy.run_words(till.FIX)))
+    assert done.code == GREEN
+    counts = json.loads(done.err.splitlines()[-1])
+    assert counts["baselines"] == 1
+    assert counts[till.BUGGY] == counts[till.GOOD] == 1
+    assert gits <= 60
 
 
 def test_a_run_starts_no_git_for_each_file(repository):
