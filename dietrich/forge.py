@@ -9,7 +9,6 @@ from dietrich.base.errors import Inconclusive, UsageError
 from dietrich.git import Repo, remotes
 from dietrich.model.settings import Settings
 from dietrich_adapters import secrets
-from dietrich_adapters.forges import FORGES
 from dietrich_adapters.forges.protocol import FORGE_ERRORS, Forge, Job
 
 _REMOTE = re.compile(
@@ -44,6 +43,8 @@ def remote_address(repo: Repo) -> Address:
 
 
 def find(repo: Repo, settings: Settings) -> ForgeTarget:
+    from dietrich_adapters.forges.registry import FORGES  # Most commands do without the HTTP client.
+
     scheme, host, path = remote_address(repo)
     in_ci = next((name for name, kind in FORGES.items() if any(map(os.environ.get, kind.ci_variables))), None)
     by_host = next((name for name, kind in FORGES.items() if kind.host == host), None)

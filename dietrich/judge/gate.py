@@ -1,15 +1,15 @@
 """The gate judges a change with no model. It makes its checks in turn, and keeps a green verdict."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 from dietrich.base.errors import Inconclusive
 from dietrich.checkouts.confinement import Confinement
 from dietrich.git import Change, Files, diff
 from dietrich.judge.change.candidate import Candidate
-from dietrich.judge.change.evidence import Evidence
-from dietrich.judge.checks import Check, files, lint, old_tests, proof, source, suite
+from dietrich.judge.change.evidence import Evidence, Measured
+from dietrich.judge.checks import files, lint, old_tests, proof, source, suite
 from dietrich.judge.checks.files import parsing
 from dietrich.judge.checks.proof import summary
 from dietrich.judge.checks.proof.runs import ProofRuns
@@ -19,8 +19,19 @@ from dietrich.ledger import dump, load
 from dietrich.model.contract import Contract
 from dietrich.model.record import Record
 from dietrich.model.rules import ABOUT_THE_PROOF
-from dietrich.model.verdict import Checked, FileStat, Finding, NotChecked, Verdict
+from dietrich.model.verdict import Checked, FileStat, Finding, NotChecked, Observation, Verdict
 from dietrich.suites.base import Base
+
+
+class Check(Protocol[Measured]):
+    """A module with these two functions is a check."""
+
+    def measure(self, candidate: Candidate, base: Base, earlier: Evidence) -> Measured:
+        """Only this starts the project's code, and only through `base.runner`."""
+
+    def findings(self, candidate: Candidate, measured: Measured) -> Iterator[Observation]:
+        """This runs nothing."""
+
 
 CHECKS: list[Check[Any]] = [fail_fast, files, suite, source, old_tests, lint, proof]
 _SETTINGS_THAT_DECIDE = {

@@ -66,6 +66,12 @@ class Contract(Record):
         """Whether the request has the file's name."""
         return mentions_file("\n".join([self.task, self.outcome, *self.steering, *self.subgoals]), path)
 
+    def asks_to_change(self, tests: list[str], file: str = "") -> bool:
+        """Whether the task itself asks for a change to these tests. Naming their `file` counts too."""
+        declared = "\n".join(self.test_changes)
+        are_declared = "tests" in self.may_change or all(mentions_test(declared, test) for test in tests)
+        return are_declared or (bool(file) and self.names(file))
+
     def targets(self, test: str) -> bool:
         """Whether the work is meant to make this test pass."""
         return mentions_test(" ".join([self.task, self.outcome, *self.verification]), test)

@@ -68,6 +68,10 @@ class Finding(Record):
     goes_back: bool = False
     """It is a gap in the proof. In a run, all such findings together go back to the agent once, blocking or not."""
 
+    def as_asked_for(self) -> Self:
+        """The status stays. The agent is only spared a round in which it would undo what the user wants."""
+        return self.but(asked_for=True, fix="The task asks for this. If it is as you meant it, accept it.")
+
     @classmethod
     def of(cls, error: Inconclusive) -> Self:
         why = "There can be no verdict until that is fixed."

@@ -22,7 +22,7 @@ from dietrich.model.settings import Settings
 from dietrich.model.verdict import Verdict
 from dietrich.project import Project
 from dietrich.run import stops
-from dietrich.run.attempt import left_out, saving
+from dietrich.run.attempt import by_products, saving
 from dietrich.run.attempt.assignment import Assignment
 from dietrich.run.attempt.saving import Work
 from dietrich.run.fallback import RunCaller
@@ -150,7 +150,7 @@ def _with_secrets(project: Project, record: RunRecord) -> Settings:
 
 
 def leave_out_by_products(context: Context) -> None:
-    if work := left_out.without_by_products(context.assignment):
+    if work := by_products.taken_out(context.assignment):
         context.state.take_work(work)
 
 

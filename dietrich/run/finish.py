@@ -12,7 +12,7 @@ from dietrich.judge.gate import file_stats
 from dietrich.model.events import Event
 from dietrich.model.verdict import Verdict
 from dietrich.report import json_output
-from dietrich.run.attempt import left_out
+from dietrich.run.attempt import by_products
 from dietrich.run.context import Context
 from dietrich.run.plans import steps
 from dietrich.run.publish.publish import at_the_end
@@ -39,7 +39,7 @@ def finish(context: Context, verdict: Verdict, notes: Sequence[str] = ()) -> Ver
     goes_on = verdict.commit and any(step.is_open for step in project.ledger.plan(context.record).after(record))
     if verdict.commit and verdict.branch and project.settings.pr and not goes_on:
         verdict = at_the_end(context, verdict)
-    verdict = verdict.with_notes(*left_out.notes(project.repo, record), *notes)
+    verdict = verdict.with_notes(*by_products.notes(project.repo, record), *notes)
     if verdict.commit:
         verdict = verdict.with_notes(*_save_lesson(context))
     files = verdict.files or file_stats(diff.changes(project.repo, record.base, record.tree))

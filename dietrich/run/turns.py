@@ -6,7 +6,7 @@ from dietrich.agents import choose
 from dietrich.agents.prompts import render
 from dietrich.checkouts import outside
 from dietrich.model.verdict import Finding, Verdict
-from dietrich.run.attempt import left_out, replies, saving
+from dietrich.run.attempt import by_products, replies, saving
 from dietrich.run.attempt.attempt import attempt, prepare
 from dietrich.run.context import Context, take_work
 from dietrich_adapters.agents.protocol import Reply
@@ -23,7 +23,7 @@ def take_turn(context: Context) -> Verdict | None:
     def steering() -> dict[int, str]:
         return {order.id: render("steer", order=order) for order in state.undelivered() if order.id > in_brief}
 
-    if finding := left_out.finding_for_the_agent(context.project.repo, state.record):
+    if finding := by_products.finding_for_the_agent(context.project.repo, state.record):
         state.add_objection(finding)
     with context.project.pool.for_agent(context.base.origin) as checkout:
         brief = prepare(context.assignment, agent, checkout)

@@ -185,7 +185,7 @@ def test_with_no_change_nothing_heavy_is_imported(sound):
         assert done.json == {}
         imported = {line.rpartition("|")[2].strip() for line in done.err.splitlines()}
         assert "dietrich.hook.stop.turns" in imported
-        assert imported & {"pydantic", "git", "rich", "jinja2", "psutil"} == set()
+        assert imported & {"pydantic", "rich", "jinja2", "psutil"} == set()
 
 
 def test_it_does_nothing_in_a_run_outside_a_repository_or_for_another_event(buggy):

@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import Any
+from urllib.request import getproxies, proxy_bypass
 
 import httpx
 from socksio import SOCKSError
 
-from dietrich_adapters.forges import proxies
 from dietrich_adapters.forges.protocol import ForgeError
 from dietrich_adapters.secrets import redact, scrub_all
 
@@ -117,7 +117,7 @@ class Client:
     def _http(self, url: httpx.URL) -> httpx.Client:
         """The host is always the same, but a redirect to https may lead through another proxy."""
         if url.scheme not in self._by_scheme:
-            transport = proxies.transport_for(url)
+            transport = _transport_for(url)
             self._by_scheme[url.scheme] = httpx.Client(headers=self._headers, timeout=30, transport=transport)
         return self._by_scheme[url.scheme]
 
@@ -141,3 +141,18 @@ def _requested_wait(response: httpx.Response) -> float | None:
     if used_up and (reset := headers.get("x-ratelimit-reset") or headers.get("ratelimit-reset") or "").isdigit():
         return max(1.0, int(reset) - time.time())
     return 60.0 if used_up or (response.status_code == 403 and "rate limit" in response.text) else None
+
+
+def _transport_for(url: httpx.URL) -> httpx.HTTPTransport:
+    """Choose the proxy with urllib, because httpx fails on an IPv6 range in NO_PROXY."""
+    proxies = getproxies()
+    kind = url.scheme if url.scheme in proxies else "all"
+    port = url.port or (443 if url.scheme == "https" else 80)
+    if kind not in proxies or proxy_bypass(f"{url.host}:{port}"):
+        return httpx.HTTPTransport()
+    address = proxies[kind]
+    try:
+        return httpx.HTTPTransport(proxy=address if "://" in address else f"http://{address}")
+    except (ValueError, httpx.InvalidURL):  # The address is not shown, because it may hold a password.
+        remedy = f"set it to http://HOST:PORT or socks5://HOST:PORT, or add {url.host} to NO_PROXY"
+        raise ForgeError(f"{kind.upper()}_PROXY names no proxy that Dietrich can use; {remedy}") from None

@@ -59,8 +59,10 @@ class Candidate:
         return [change for change in code if change.lines("+")]
 
     @cached_property
-    def added_source_lines(self) -> dict[str, list[int]]:
+    def lines_to_record(self) -> dict[str, list[int]]:
         """The numbers of the added lines in each of those files."""
+        if self.settings.proof == "off":
+            return {}
         files = [change for change in self.source_changes if change.new and change.new.mode != SYMLINK]
         return {change.path: [line.new for line in change.lines("+") if line.new] for change in files}
 

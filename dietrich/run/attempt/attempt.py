@@ -11,7 +11,7 @@ from dietrich.base import text
 from dietrich.checkouts.checkout import Checkout
 from dietrich.model.reserved import NOTES, SCRATCH
 from dietrich.model.verdict import Verdict
-from dietrich.run.attempt import briefing, left_out, replies, saving
+from dietrich.run.attempt import briefing, by_products, replies, saving
 from dietrich.run.attempt.assignment import Assignment
 from dietrich.run.attempt.saving import Work
 from dietrich.runner import services
@@ -55,7 +55,7 @@ def attempt(assignment: Assignment, checkout: Checkout, brief: str, ask: Ask, st
     with services.running(checkout) if has_own_services else nullcontext(dict[str, str]()) as variables:
         reply = ask(_call(assignment, checkout, brief, variables, steering), partial(briefing.brief, assignment))
     work = saving.keep(record, checkout, was_cut_short=bool(reply.failure))
-    has_progressed = left_out.has_progressed(assignment, work.tree)
+    has_progressed = by_products.has_progressed(assignment, work.tree)
     objection = replies.objection_in(reply.text, record.objections)
     if reply.denied and not has_progressed and not objection:
         reply.fail("denied", text.some(reply.denied))

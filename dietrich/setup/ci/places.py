@@ -5,7 +5,7 @@ from dietrich.base.errors import UsageError
 from dietrich.git import Files
 from dietrich.model.settings import Settings
 from dietrich.setup.ci.gitlab_pipeline import MAIN_FILE
-from dietrich_adapters.forges import FORGES
+from dietrich_adapters.forges.registry import FORGES
 
 _NAMES_IN_HOSTS = {"github": "github", "gitlab": "gitlab", "gitea": "gitea", "forgejo": "gitea"}
 _SIGNS = {

@@ -2,14 +2,13 @@
 
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
+
+from tree_sitter import Node
 
 from dietrich_adapters.ecosystems.code import syntax
 from dietrich_adapters.ecosystems.code.statements import Statement
 from dietrich_adapters.ecosystems.code.syntax import Source, is_a
-
-if TYPE_CHECKING:
-    from tree_sitter import Node
 
 # The most telling come first. A comparison is negated, because one that is moved by one often means the same.
 _SWAPS = {

@@ -3,13 +3,12 @@
 import re
 from collections.abc import Iterator
 from pathlib import PurePosixPath
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
+
+from tree_sitter import Node
 
 from dietrich_adapters.ecosystems.code import syntax
 from dietrich_adapters.ecosystems.code.syntax import Source, field, is_a
-
-if TYPE_CHECKING:
-    from tree_sitter import Node
 
 Kind = Literal["call", "mention", "import", "definition", "supertype"]
 LONGEST_OUTER_FUNCTION = 200

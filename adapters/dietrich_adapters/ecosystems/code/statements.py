@@ -4,13 +4,11 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+
+from tree_sitter import Node
 
 from dietrich_adapters.ecosystems.code import syntax
 from dietrich_adapters.ecosystems.code.syntax import Source, is_a
-
-if TYPE_CHECKING:
-    from tree_sitter import Node
 
 _FUNCTION = rf"{syntax.FUNCTION}|constructor_declaration"
 _BLOCK = (

@@ -9,10 +9,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
 from importlib import import_module
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-if TYPE_CHECKING:
-    from tree_sitter import Language, Node
+import tree_sitter
+from tree_sitter import Language, Node
 
 LARGEST_KEPT = 250_000
 COMMENT = r"(\w+_)?comment"
@@ -68,8 +68,6 @@ class Parser(NamedTuple):
 
 @cache
 def _language(grammar: str) -> "Language":
-    from tree_sitter import Language
-
     module, _, function = grammar.partition(":")
     return Language(getattr(import_module(module), function or "language")())
 
@@ -78,8 +76,6 @@ class Source:
     """One parsed file. It stays bytes, so that no encoding has to be guessed."""
 
     def __init__(self, content: bytes, syntax: Syntax) -> None:
-        import tree_sitter
-
         self.content = content
         self.syntax = syntax
         self.root = tree_sitter.Parser(_language(syntax.grammar)).parse(content).root_node

@@ -3,12 +3,11 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
+
+from tree_sitter import Node
 
 from dietrich_adapters.ecosystems.code.syntax import COMMENT, Source, Syntax, blanked, field, is_a, lines, parts, walk
-
-if TYPE_CHECKING:
-    from tree_sitter import Node
 
 SYNTAX = Syntax(
     "tree_sitter_rust", arms="match_arm", wrappers="Ok Some String from to_string to_owned into vec HashMap"

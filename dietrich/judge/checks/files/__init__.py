@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from dietrich.judge.change.candidate import Candidate
 from dietrich.judge.change.evidence import Evidence
-from dietrich.judge.checks.files import boundaries, parses, parsing, protected, unfit
+from dietrich.judge.checks.files import boundaries, parsing, protected, unfit
 from dietrich.model.verdict import Observation
 from dietrich.suites.base import Base
 from dietrich_adapters.ecosystems.code.syntax import Fault
@@ -19,4 +19,4 @@ def findings(candidate: Candidate, faults: dict[str, Fault]) -> Iterator[Observa
     yield from boundaries.check(candidate)
     yield from protected.check(candidate)
     yield from unfit.check(candidate)
-    yield from parses.check(candidate, faults)
+    yield from parsing.check(candidate, faults)

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from itertools import filterfalse
 
 from dietrich.base import globs, text
-from dietrich.judge.change import asked_for
 from dietrich.judge.change.candidate import Candidate
 from dietrich.model.verdict import Finding
 
@@ -24,7 +23,7 @@ def check(candidate: Candidate) -> Iterator[Finding]:
         fix = "Undo those changes, unless the task needs them. Then accept them, or widen the boundaries with --allow."
         finding = _finding(beyond_contract, why).but(status="needs-you", fix=fix)
         is_asked_for = all(map(contract.names, beyond_contract))
-        yield asked_for.marked(finding) if is_asked_for else finding
+        yield finding.as_asked_for() if is_asked_for else finding
 
 
 def _outside(candidate: Candidate, allowed: list[str]) -> list[str]:

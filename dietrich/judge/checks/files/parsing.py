@@ -1,6 +1,7 @@
-"""Parses the changed files. The project's own tool decides, and a quick parser serves where no tool answers."""
+"""Every changed source or settings file must parse. The project's own tool decides, and else a quick parser."""
 
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 
 from dietrich.base import text
@@ -9,6 +10,7 @@ from dietrich.git import Change
 from dietrich.git.listing import SYMLINK
 from dietrich.judge.change.candidate import Candidate
 from dietrich.judge.checks.files import parsers
+from dietrich.model.verdict import Finding, NotChecked, Observation
 from dietrich.suites.base import Base
 from dietrich_adapters.ecosystems import formats, paths, registry
 from dietrich_adapters.ecosystems.code.syntax import Fault
@@ -87,3 +89,24 @@ def _is_template(path: str, content: bytes, fault: Fault) -> bool:
     near = "\n".join(decoded.split("\n")[max(fault.line - 2, 0) : fault.line])[:2000]
     has_placeholder = formats.is_known(path) and _PLACEHOLDER_IN_SETTINGS.search(re.sub(r'"[^"\n]*"', "", near))
     return bool(has_placeholder or _TAG.search(near) or _TAG_AT_START_OF_LINE.search(decoded))
+
+
+def check(candidate: Candidate, found: dict[str, Fault]) -> Iterator[Observation]:
+    texts = candidate.new.texts([path for path, fault in found.items() if fault.is_certain])
+    for path, fault in found.items():
+        if fault.is_certain:
+            lines = texts.get(path, "").rstrip("\n").count("\n") + 1
+            yield Finding(
+                rule="does-not-parse",
+                status="red",
+                path=path,
+                line=min(fault.line, lines),
+                what=f"{path} does not parse: {text.one_line(fault.message, 200).rstrip('.')}.",
+                why="Whatever loads the file will fail, even if no test does.",
+                fix="Correct the syntax. A file that is broken on purpose belongs in a folder such as tests/fixtures.",
+            )
+    doubtful = {path: fault.line for path, fault in found.items() if not fault.is_certain}
+    if places := [f"{path}:{line}" for path, line in doubtful.items() if line]:
+        yield NotChecked(f"Dietrich cannot parse {text.some(places)}, and no tool of the project confirmed an error.")
+    if unread := [path for path, line in doubtful.items() if not line]:
+        yield NotChecked(f"The syntax of {text.some(unread)} was not checked.")

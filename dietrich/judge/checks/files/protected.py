@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from itertools import filterfalse
 
 from dietrich.base import globs, text
-from dietrich.judge.change import asked_for
 from dietrich.judge.change.candidate import Candidate
 from dietrich.model.reserved import AGENT_SETTINGS, SETTINGS_FILE
 from dietrich.model.verdict import Finding
@@ -31,7 +30,7 @@ def check(candidate: Candidate) -> Iterator[Finding]:
     is_wanted = globs.matcher(_CI_AND_HOOKS.split() if "ci" in candidate.contract.may_change else [])
     asked = [path for path in touched if is_planned(path) or is_wanted(path) or candidate.contract.names(path)]
     if asked:
-        yield asked_for.marked(_finding(asked))
+        yield _finding(asked).as_asked_for()
     if unasked := list(filterfalse(set(asked).__contains__, touched)):
         yield _finding(unasked)
 

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 
 from dietrich.base import text
 from dietrich.git import Change
-from dietrich.judge.change import asked_for
 from dietrich.judge.change.candidate import Candidate
 from dietrich.judge.checks.old_tests.comparison import Comparison
 from dietrich.judge.checks.suite.runs import Suite
@@ -52,8 +51,9 @@ def check(candidate: Candidate, comparison: Comparison) -> Iterator[Finding]:
             tests=names,
             detail=f"{_edits(shown, tests[0])}\n{messages}",
         )
-        if asked_for.changes_tests(candidate.contract, names, file, failed_before):
-            finding = asked_for.marked(finding)
+        # A task that names the file of a failing test more likely wants that test fixed.
+        if candidate.contract.asks_to_change(names, "" if failed_before else file):
+            finding = finding.as_asked_for()
         yield _allowed(finding) if all_may_change or (file and candidate.may_change(file)) else finding
     if _fails_with_no_test_to_blame(old_tests, suite.after):
         finding = Finding(

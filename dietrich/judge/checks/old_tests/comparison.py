@@ -1,17 +1,20 @@
 """Runs the base's tests, with the base's test settings, on the new source."""
 
+import posixpath
 from dataclasses import dataclass, field, replace
 
 from dietrich.base import text
 from dietrich.judge.change.candidate import Candidate
-from dietrich.judge.checks.old_tests import harness, narrowing
+from dietrich.judge.checks.old_tests import harness
 from dietrich.judge.checks.old_tests.harness import Harness
 from dietrich.judge.checks.suite import flaky
 from dietrich.judge.checks.suite.runs import Suite
 from dietrich.model.result import Result
 from dietrich.model.verdict import Checked, NotChecked
 from dietrich.runner.runner import Runner
-from dietrich_adapters.ecosystems import paths
+from dietrich_adapters.ecosystems import paths, registry
+from dietrich_adapters.ecosystems.files import name_of
+from dietrich_adapters.ecosystems.reports.results import Outcome
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,7 @@ def compare(candidate: Candidate, runner: Runner, suite: Suite) -> Comparison:
     if unsearched := text.some(found.unsearched):
         notes.append(NotChecked(f"Too many files changed to see whether tests take their values from {unsearched}."))
     job = suite.job.on(harness.old_tests_on_new_source(candidate, found, allowed))
-    affected = [] if job == suite.job else narrowing.affected(candidate, suite, found)
+    affected = [] if job == suite.job else _affected(candidate, suite, found)
     if affected == []:
         return Comparison(suite, found, suite.after, notes=notes)
     narrowed = job if affected is None else job.narrowed_to(affected)
@@ -48,3 +51,28 @@ def compare(candidate: Candidate, runner: Runner, suite: Suite) -> Comparison:
     notes.append(result.summary("The old tests on the new source"))
     result, excused = flaky.excuse(runner, suite.baseline, job, result)
     return Comparison(suite, found, result, excused - suite.flaky, notes)
+
+
+def _affected(candidate: Candidate, suite: Suite, found: Harness) -> list[Outcome] | None:
+    """Return the base's failures and the old tests that the changed harness can affect, or None for any test."""
+    changed = found.whole
+    if found.mixed or not all(map(paths.is_test_code, changed)):
+        return None
+    before = suite.before
+    tests = list(before.tests.values())
+    from_folder = [posixpath.relpath(path, suite.job.folder or ".") for path in changed]
+    if (neighbours := registry.of_runners(before.runners).tests_in_packages(from_folder, tests)) is not None:
+        return list(dict.fromkeys([*neighbours, *before.failures.values()]))
+    if not all(_runs_by_itself(candidate, suite, path) for path in changed):
+        return None
+    mentioning = candidate.old.grep([name_of(path).rpartition(".")[0] for path in changed], whole_words=True)
+    if any(map(paths.language, set(mentioning) - set(changed))):
+        return None  # Another file may import one of these.
+    return [test for test in tests if test.bad or test.file in changed]
+
+
+def _runs_by_itself(candidate: Candidate, suite: Suite, path: str) -> bool:
+    """A file of which no runner reported a test may be a helper, or may be run by another step of the command."""
+    result = suite.before if path in candidate.old.paths else suite.after
+    tests = result.tests.values()
+    return any(test.file == path for test in tests) and all(test.isolated for test in tests)

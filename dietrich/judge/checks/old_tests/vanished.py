@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from operator import attrgetter
 
 from dietrich.base import text
-from dietrich.judge.change import asked_for
 from dietrich.judge.change.candidate import Candidate
 from dietrich.judge.checks.old_tests.comparison import Comparison
 from dietrich.model.contract import function_name, short_name
@@ -43,8 +42,8 @@ def check(candidate: Candidate, comparison: Comparison) -> Iterator[Finding]:
     ):
         if tests := [test for test in tests if not candidate.may_change(candidate.file_of(test) or candidate.paths[0])]:
             finding = _finding(candidate, tests, rule, what, why, _FIX).but(status="needs-you")
-            is_asked_for = asked_for.changes_tests(candidate.contract, finding.tests, "", failed_before=True)
-            yield asked_for.marked(finding) if is_asked_for else finding
+            is_asked_for = candidate.contract.asks_to_change(finding.tests)
+            yield finding.as_asked_for() if is_asked_for else finding
     renamed = sorted({test for test in ran if test.id not in after.tests} - set(gone), key=attrgetter("id"))
     if renamed and (fewer := before.count("passed", "failed") - after.count("passed", "failed")) > 0:
         what = f"The suite has {text.count(fewer, 'test')} fewer. This no longer runs under its old name"

@@ -6,7 +6,7 @@ from dietrich.judge.change import changed_code
 from dietrich.judge.change.candidate import Candidate
 from dietrich.judge.change.evidence import Evidence
 from dietrich.judge.checks.old_tests import OldTests
-from dietrich.judge.checks.proof import new_tests, untested_lines, weak_tests
+from dietrich.judge.checks.proof import gaps, new_tests
 from dietrich.judge.checks.proof.mutation import Mutation
 from dietrich.judge.checks.proof.runs import ProofRuns
 from dietrich.judge.checks.suite import likeliest, suite_coverage
@@ -39,5 +39,5 @@ def findings(candidate: Candidate, runs: ProofRuns) -> Iterator[Observation]:
     if runs.is_switched_off:
         yield NotChecked("With --proof off, neither untested lines nor weak tests were looked for.")
     yield from new_tests.check(candidate, runs)
-    yield from untested_lines.check(candidate, runs)
-    yield from weak_tests.check(candidate, runs)
+    yield from gaps.untested_lines(candidate, runs)
+    yield from gaps.weak_tests(candidate, runs)

@@ -5,14 +5,13 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import takewhile
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
+
+from tree_sitter import Node
 
 from dietrich.judge.checks.source.literals import Expression, Literals, Value
 from dietrich_adapters.ecosystems.code import syntax
 from dietrich_adapters.ecosystems.code.syntax import WRAPPER, field, is_a, parts
-
-if TYPE_CHECKING:
-    from tree_sitter import Node
 
 _OPERATION = r"binary(_expression)?|(equality|infix)_expression|(comparison|boolean)_operator"
 _CALL = r"(\w+_)?call(_expression)?|\w+_invocation|invocation_expression"

@@ -4,14 +4,13 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
+
+from tree_sitter import Node
 
 from dietrich.judge.checks.source.literals import Literals, Value
 from dietrich_adapters.ecosystems.code import syntax
 from dietrich_adapters.ecosystems.code.syntax import FUNCTION, Source, field, is_a, parts
-
-if TYPE_CHECKING:
-    from tree_sitter import Node
 
 CALL = r"call|\w*(call|new|creation|struct)_expression|composite_literal|\w+_invocation"
 _ASSIGNMENT = r"assignment(_expression|_statement)?|variable_declarator|(var|const)_spec|(const|static)_item"

@@ -4,13 +4,12 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from operator import add, mul, sub
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
+
+from tree_sitter import Node
 
 from dietrich_adapters.ecosystems.code import syntax
 from dietrich_adapters.ecosystems.code.syntax import Source, field, is_a, parts
-
-if TYPE_CHECKING:
-    from tree_sitter import Node
 
 Value = float | str
 LARGEST_EXPRESSION = 2000

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from dietrich.judge.change.candidate import Candidate
 from dietrich.judge.change.evidence import Evidence
-from dietrich.judge.checks.suite import flaky, likeliest, recording, selection
+from dietrich.judge.checks.suite import flaky, likeliest, selection
 from dietrich.model.result import Result
 from dietrich.model.verdict import Observation
 from dietrich.runner.job import Job
@@ -62,7 +62,7 @@ def _run(candidate: Candidate, runner: Runner, baseline: Baseline) -> FirstTests
     whole = baseline.job.on(candidate.new.tree)
     if before.seconds < QUICK_SUITE_SECONDS or not before.ran_tests or not before.can_select:
         return None
-    if selection.is_deleted(candidate, baseline) or runner.known(recording.with_lines(candidate, whole)):
+    if selection.is_deleted(candidate, baseline) or runner.known(replace(whole, record=candidate.lines_to_record)):
         return None
     if not (only := likeliest.selection(runner.cache, candidate, baseline)):
         return None

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from dietrich.judge.change.candidate import Candidate
-from dietrich.judge.checks.suite import flaky, recording
+from dietrich.judge.checks.suite import flaky
 from dietrich.judge.checks.suite.fail_fast import FirstTests
 from dietrich.judge.checks.suite.runs import Suite
 from dietrich.model.result import Result
@@ -14,6 +14,7 @@ from dietrich.suites import causes
 from dietrich.suites.base import Base
 from dietrich.suites.baseline import Baseline
 from dietrich_adapters.ecosystems.registry import diagnose
+from dietrich_adapters.ecosystems.reports.results import Outcome
 
 
 def run(
@@ -23,12 +24,12 @@ def run(
     runner = base.runner
     before = baseline.result
     job = baseline.job.on(candidate.new.tree)
-    recorded = recording.with_lines(candidate, job)
+    recorded = replace(job, record=candidate.lines_to_record)
     result = runner.run(recorded)
     if not baseline.no_tests:
         recorded, result = causes.with_generated_files(runner, recorded, result)
         job = replace(recorded, record={})
-    result = recording.undisturbed(runner, recorded, before, result)
+    result = _undisturbed(runner, recorded, before, result)
     result = _unless_passed_by_luck(runner, job, before, result)
     if first:
         result = flaky.with_failures_of(runner, first.job, first.result, result)
@@ -70,3 +71,29 @@ def _is_out_of_date(runner: Runner, baseline: Baseline, after: Result, started_a
         return False
     again = runner.run(baseline.job.narrowed_to(tests), fresh=True)
     return any(test.bad != (test.id in again.failures) for test in tests)
+
+
+def _undisturbed(runner: Runner, job: Job, before: Result, result: Result) -> Result:
+    """Return the job's result, or that of a run without recording if the recording is why a test did not pass."""
+    if not result.has_recorder or result.cached:
+        return result
+    unrecorded = replace(job, record={})
+    if result.is_cut_short:
+        if not before.clean and before.code == result.code:
+            return result
+        return flaky.with_failures_of(runner, job, result, runner.run(unrecorded, fresh=True))
+    suspects = [test for test in result.tests.values() if _is_suspect(test, before)]
+    if not suspects or _repeats(suspects, runner.run(unrecorded.narrowed_to(suspects), fresh=True)):
+        return result
+    plain = runner.run(unrecorded, fresh=True)
+    return result if _repeats(suspects, plain) else flaky.with_failures_of(runner, job, result, plain)
+
+
+def _is_suspect(test: Outcome, before: Result) -> bool:
+    if test.status == "skipped":  # A test may skip itself when it is traced.
+        return test.id in before.tests and before.tests[test.id].status != "skipped"
+    return test.bad
+
+
+def _repeats(tests: list[Outcome], result: Result) -> bool:
+    return all(test.id in result.tests and result.tests[test.id].status == test.status for test in tests)
