@@ -90,13 +90,13 @@ class TestOldTests:
         patch = "import till\ntill.total = lambda items: sum(p * q for p, q in items)\n"
         assert sound.check({SOURCE: WRONG, "tests/test_a.py": patch}).rules == {"test-changed"}
 
-    def test_only_what_can_differ_is_run_again(self, sound):
+    def test_a_changed_test_file_costs_one_more_run_of_the_suite(self, sound):
         counter = sound.root / "count"
         sound.commit({"tests/test_slow.py": f"def test_slow():\n    open({str(counter)!r}, 'a').write('x')\n"})
         assert (
             sound.check({SOURCE: GOOD + "# x\n", TESTS: SUITE + case("none", "till.total([])")}, *PYTEST).code == GREEN
         )
-        assert counter.read_text() == "xx"
+        assert counter.read_text() == "xxx"
 
 
 class TestOldFailures:

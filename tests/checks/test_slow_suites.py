@@ -45,10 +45,10 @@ def adding(assertions, source=GOOD):
 
 
 @pytest.mark.fast
-def test_the_reviewer_reads_while_the_suite_runs_and_a_whole_proof_needs_no_second_record(slow):
+def test_the_reviewer_reads_while_the_suite_runs(slow):
     done = slow.run(adding(THOROUGH), review=[APPROVE])
     assert slow.landed(done) == [TESTS, SOURCE]
-    assert whole_runs(slow) == ["suite reviewed"]
+    assert whole_runs(slow) == ["suite recorded reviewed", "suite reviewed"]  # The second has the old tests.
     assert len(slow.briefs("review")) == 1
     proof = done.json["proof"]
     assert proof["lines_run"] == proof["lines"] >= 3
@@ -56,15 +56,11 @@ def test_the_reviewer_reads_while_the_suite_runs_and_a_whole_proof_needs_no_seco
     assert not any("during this review" in line for line in done.json["not_checked"])
 
 
-def test_the_reviewer_gets_the_gaps_so_far_and_the_whole_suite_closes_them(slow):
+def test_the_proof_is_measured_with_the_whole_suite(slow):
     done = slow.run(adding(["till.discount(200, 10) >= 0"]), review=[APPROVE])
     assert done.code == GREEN
-    assert whole_runs(slow) == ["suite recorded reviewed"]
-    (prompt,) = slow.briefs("review")
-    assert "No test runs 1 changed line of discount()" in prompt
-    assert "No test notices" in prompt
     assert done.json["proof"]["lines_run"] == done.json["proof"]["lines"]
-    assert [one["rule"] for one in done.json["findings"]] == ["weak-test"]
+    assert [finding["rule"] for finding in done.json["findings"]] == ["weak-test"]
 
 
 @pytest.mark.parametrize(
@@ -99,7 +95,7 @@ def test_a_test_that_ran_a_function_before_is_among_the_first_next_time(slow):
 def test_the_workers_of_xdist_run_only_the_likeliest_tests_first(slow):
     done = slow.check({SOURCE: GOOD.replace("price * quantity", "quantity * price")}, "--test", "python -m pytest -n1")
     assert done.code == GREEN
-    assert whole_runs(slow) == ["suite"]
+    assert whole_runs(slow) == ["suite recorded"]
     assert done.json["proof"]["lines_run"] == 1
 
 

@@ -58,12 +58,13 @@ def test_a_break_in_any_subproject_is_red(repository, needs, layout):
     assert project.dietrich("check", "--json", cwd=cwd).rules == {"tests-fail"}
 
 
-def test_of_many_packages_those_run_that_depend_on_the_changed_one(repository):
-    files = {path: text for name in "abcdefghij" for path, text in inside(f"part-{name}", NODE).items()}
-    files["part-b/package.json"] = json.dumps({"scripts": {"test": "node --test"}, "files": ["../part-j"]})
-    done = repository(files).check({"part-j/sum.js": SUM + "\n"})
-    assert commands_in(done) == ["cd part-j && npm test", "cd part-b && npm test"]
-    assert "part-a/" in " ".join(done.json["not_checked"])
+def test_of_many_packages_a_neighbour_that_no_manifest_names_is_run_too(repository):
+    files = {path: text for name in "abcdefghi" for path, text in inside(f"part-{name}", NODE).items()}
+    files["part-h/sum.js"] = "module.exports = (a, b) => require('../part-' + 'i/sum')(a, b, 0);\n"
+    done = repository(files).check({"part-i/sum.js": "module.exports = (a, b, c = 1) => (a + b) * c;\n"})
+    assert done.rules == {"tests-fail"}
+    assert commands_in(done)[0] == "cd part-i && npm test"
+    assert done.finding("tests-fail")["path"] == "part-h/sum.test.js"
 
 
 @pytest.mark.parametrize("settings", ["init", 'test = "npm test"\n'])

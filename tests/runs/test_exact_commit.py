@@ -8,7 +8,7 @@ import pytest
 
 from dietrich.model.result import Result
 from kit.project import NEEDS_YOU, RED
-from kit.till import BOTCH, FIX, GOOD, SOURCE, SUITE, TESTS
+from kit.till import BOTCH, FIX, GOOD, PLAN, SOURCE, SUITE, TESTS
 
 RUNS_THE_TESTS = {"sh": "make test"}
 CRLF = b"@echo off\r\necho built\r\n"
@@ -51,10 +51,8 @@ class TestWhatTheTestsWrite:
         buggy.commit({"tests/__init__.py": "open('counter.dat', 'a').write('x')\n", "counter.dat": ""})
         assert buggy.landed(buggy.run(FIX | RUNS_THE_TESTS)) == [SOURCE]
 
-    def test_the_output_of_a_new_test_is_told_from_new_data(self, buggy):
-        test = with_a_test("open('receipt.pdf', 'w').close()", "open('tests/sales.db', 'w').close()")
-        done = buggy.run(fix_and({TESTS: test, "rates.json": "{}"}, **RUNS_THE_TESTS))
-        assert buggy.landed(done) == ["rates.json", TESTS, SOURCE]
+    def test_new_data_stays(self, buggy):
+        assert buggy.landed(buggy.run(fix_and({"rates.json": "{}"}, **RUNS_THE_TESTS))) == ["rates.json", SOURCE]
 
     @pytest.mark.parametrize("path", ["tests/label.txt", "label.golden"])
     def test_the_golden_file_of_a_new_test_stays(self, buggy, path):
@@ -116,15 +114,27 @@ class TestLockFiles:
         [
             ("fix the sums and refresh flake.lock", {}),
             ("fix the sums and move to nixpkgs 2.0", {}),
-            ("upgrade everything and fix the sums", {}),
             ("fix the sums", {"flake.nix": "{}"}),
-            ("fix the sums", {TESTS: with_a_test("assert 'new' in open('flake.lock').read()")}),
         ],
-        ids=["named", "version", "term", "manifest", "needed"],
+        ids=["named", "version", "manifest"],
     )
     def test_one_that_has_a_reason_stays(self, buggy, task, files):
         buggy.commit({"flake.lock": "old 1.0\n"})
         assert "flake.lock" in buggy.landed(buggy.run(fix_and({"flake.lock": "new 2.0\n", **files}), task=task))
+
+    @pytest.mark.parametrize("may_change", [[], ["lock-files"]])
+    def test_only_the_planner_can_say_that_the_task_is_about_them(self, buggy, may_change):
+        buggy.commit({"flake.lock": "old\n"})
+        plan = [{"say": PLAN | {"boundaries": ["**"], "may_change": may_change}}]
+        done = buggy.run(fix_and({"flake.lock": "new\n"}), task="upgrade the sums", plan=plan)
+        assert ("flake.lock" in buggy.landed(done)) == bool(may_change)
+
+    def test_one_that_the_agent_asks_for_after_it_was_left_out_stays(self, buggy):
+        buggy.commit({"flake.lock": "old\n"})
+        step = fix_and({"flake.lock": "new\n", TESTS: with_a_test("assert 'new' in open('flake.lock').read()")})
+        done = buggy.run(step, step | {"say": "The new test needs flake.lock."})
+        assert "flake.lock" in buggy.landed(done)
+        assert done.json["rounds"] == 2
 
     def test_one_that_is_the_whole_change_stays(self, sound):
         sound.commit({"flake.lock": "old\n"})
@@ -157,9 +167,17 @@ class TestLineEndings:
         assert (buggy.path / "notes.txt").read_bytes() == f"one{old}three{old}".encode()
         assert "line endings were put back" in note_on(done, "notes.txt")
 
-    def test_a_conversion_that_was_asked_for_stays(self, buggy):
+    @pytest.mark.parametrize(
+        "request_for_it",
+        [
+            {"task": "fix the sums, and convert build.bat"},
+            {"plan": [{"say": PLAN | {"boundaries": ["**"], "may_change": ["line-endings"]}}]},
+        ],
+        ids=["named", "planned"],
+    )
+    def test_a_conversion_that_was_asked_for_stays(self, buggy, request_for_it):
         buggy.commit({"build.bat": CRLF})
-        buggy.run(fix_and({"build.bat": "@echo off\necho built\n"}), task="fix the sums, and use LF everywhere")
+        buggy.run(fix_and({"build.bat": "@echo off\necho built\n"}), **request_for_it)
         assert (buggy.path / "build.bat").read_bytes() == b"@echo off\necho built\n"
 
 

@@ -103,27 +103,32 @@ WORKFLOW = {".github/workflows/test.yml": "on: push\n"}
 DOLLARS = {SOURCE: GOOD.replace("EUR", "USD"), TESTS: SUITE.replace("EUR", "USD")}
 
 
+def planning(*kinds):
+    return {"plan": [{"say": PLAN | {"boundaries": ["**"], "may_change": kinds}}]}
+
+
 @pytest.mark.parametrize(
-    ("task", "files", "rounds"),
+    ("options", "files", "rounds"),
     [
-        ("add a GitHub Actions workflow", WORKFLOW, 1),
-        ("run on push in test.yml", WORKFLOW, 1),
-        ("tidy up, but do not change the workflow", WORKFLOW, 2),
-        ("the CI is red, see to it", WORKFLOW, 2),
-        ("labels should say USD", DOLLARS, 1),
-        ("use the American currency and update the tests", DOLLARS, 1),
-        ("use the American currency\nTest changes: test_label", DOLLARS, 1),
-        ("tidy up the labels", DOLLARS, 2),
+        (planning("ci"), WORKFLOW, 1),
+        (planning("tests"), WORKFLOW, 2),
+        ({"task": "run on push in test.yml"}, WORKFLOW, 1),
+        ({"task": "update the CI workflow's badge"}, WORKFLOW, 2),
+        (planning("tests"), DOLLARS, 1),
+        (planning(), DOLLARS, 2),
+        ({"task": "use the American currency, also in test_till.py"}, DOLLARS, 1),
+        ({"task": "use the American currency\nTest changes: test_label"}, DOLLARS, 1),
+        ({"task": "change label() so that the tests pass"}, DOLLARS, 2),
     ],
 )
-def test_what_the_task_asks_for_goes_to_the_user_and_not_back(buggy, task, files, rounds):
+def test_what_the_task_asks_for_goes_to_the_user_and_not_back(buggy, options, files, rounds):
     buggy.commit(FIX["write"])
-    assert buggy.run({"write": files}, task=task, flags=["--max-rounds=3"]).code == NEEDS_YOU
+    assert buggy.run({"write": files}, flags=["--max-rounds=3"], **options).code == NEEDS_YOU
     assert len(buggy.briefs()) == rounds
 
 
 def test_what_the_task_asks_for_does_not_ride_along_with_a_red_verdict(buggy):
-    buggy.run({"write": BOTCH["write"] | WORKFLOW}, FIX, task="fix the sums and add a workflow")
+    buggy.run({"write": BOTCH["write"] | WORKFLOW}, FIX, **planning("ci"))
     assert "protected path" not in buggy.briefs()[1]
 
 

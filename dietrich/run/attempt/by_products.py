@@ -259,7 +259,7 @@ def finding_for_the_agent(repo: Repo, record: RunRecord) -> Finding | None:
         rule="left-out",
         what="Dietrich changed what you left in the checkout.",
         why="Only work that was asked for is committed.",
-        fix="If the task needs one of these, say so. A file that git ignores needs a change to .gitignore.",
+        fix="If the task needs one of these, write it again and name it in your answer. A file that git ignores needs a change to .gitignore.",
         detail="\n".join(sentences),
     )
 
@@ -277,6 +277,7 @@ def _find(assignment: Assignment) -> dict[Reason, Edits]:
     contract = assignment.contract
     request = [record.task, contract.outcome, *contract.steering, *contract.subgoals, *contract.paths]
     request += assignment.project.settings.only
+    request += [path for path in record.left_out if path in record.account.text]  # The agent says that it is needed.
     changes = diff.changes(repo, record.base, record.tree)
     snapshot = Snapshot(assignment.base.survey.tree, changes, "\n".join(request), contract)
     changes_attributes = any(name_of(change.path) == ".gitattributes" for change in changes)
