@@ -11,7 +11,7 @@ import tempfile
 from pathlib import Path
 
 import projects
-from dietrich.runner import executed_lines
+from dietrich.runner.reports import recorded_lines, start_recording
 from dietrich_adapters.ecosystems import registry
 from dietrich_adapters.ecosystems.reports import results
 from dietrich_adapters.ecosystems.reports.lines import SuiteRun
@@ -32,11 +32,11 @@ def suite(python: str, folder: Path, env: dict[str, str], changed: dict[str, lis
         reports = Path(place)
         env = env | {"DIETRICH_REPORTS": place, "DIETRICH_CHECKOUT": str(folder), "PYTHONPATH": str(folder / "src")}
         registry.of_source("a.py").instrument(env, reports)
-        recordings = executed_lines.start(changed, folder, reports, env)
+        recordings = start_recording(changed, folder, reports, env)
         subprocess.run([python, "-m", "pytest", "-q"], cwd=folder, env=env, capture_output=True, check=True)
         report, loaded = results.read(reports, folder)
         run = SuiteRun("", "", reports, report.runners, loaded, list(changed), lambda *globs: [])
-        lines = executed_lines.gather(changed, folder, recordings, run)
+        lines = recorded_lines(changed, folder, recordings, run)
     assert all(lines[path].run for path in changed)
     return cpu_seconds() - started
 

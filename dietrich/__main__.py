@@ -44,10 +44,8 @@ PANELS = {
         "dismiss": "cli.review",
         "stats": "cli.stats",
         "gc": "cli.controls",
-        "memory": "cli.memory",
-        "soul": "cli.soul",
-        "grudge": "cli.grudge",
-    },
+    }
+    | dict.fromkeys(["memory", "soul", "grudge"], "cli.voice"),
 }
 COMMANDS = {name: (module, panel) for panel, commands in PANELS.items() for name, module in commands.items()}
 INTERRUPTED = 130

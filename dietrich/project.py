@@ -12,17 +12,18 @@ from dietrich import config
 from dietrich.base.errors import UsageError
 from dietrich.base.signals import exit_on_signals
 from dietrich.checkouts import secret_files, slots
-from dietrich.checkouts.folder import project_folder
 from dietrich.checkouts.origin import Origin
 from dietrich.checkouts.pool import Pool
 from dietrich.git import Files, Repo
 from dietrich.ledger import Ledger
 from dietrich.model.events import Emit, ignore
+from dietrich.model.reserved import SETTINGS_FILE
 from dietrich.model.run import RunRecord
 from dietrich.model.settings import Settings
 from dietrich.runner.runner import Runner
 from dietrich.suites.base import Base
 from dietrich.suites.survey import Survey
+from dietrich_adapters.ecosystems import paths
 
 
 @dataclass(frozen=True)
@@ -115,3 +116,16 @@ def find_step(*given: str | None, reviews: bool = False) -> tuple[Project, RunRe
     """Like `find_run`, but the number of a step that is over stands for the step that its plan has reached."""
     project, record = find_run(*given, reviews=reviews)
     return project, record if record.is_open else project.ledger.plan(record).next or record
+
+
+def project_folder(repo: Repo) -> str:
+    """Return the nearest folder with Dietrich's settings. Without any, the top is preferred if it has a manifest."""
+
+    def has(folder: str, names: list[str]) -> bool:
+        return any((repo.root / folder / name).is_file() for name in names)
+
+    parts = repo.prefix.split("/") if repo.prefix else []
+    upwards = ["/".join(parts[:depth]) for depth in range(len(parts), 0, -1)]
+    with_settings = [folder for folder in [*upwards, ""] if has(folder, [SETTINGS_FILE])]
+    with_manifest = [folder for folder in ["", *upwards] if has(folder, paths.globs("manifests"))]
+    return next(iter(with_settings or with_manifest), "")

@@ -8,14 +8,13 @@ from typing import Any, NamedTuple
 
 from dietrich import forge
 from dietrich.base.errors import Inconclusive
-from dietrich.bot import pull_request, trusted_settings, verdict_file
-from dietrich.checkouts.folder import project_folder
+from dietrich.bot import pull_request, trusted
 from dietrich.git import Change, Repo, diff
 from dietrich.judge import NO_INTENT, Policy, WithoutRunning, judge
 from dietrich.model.events import Emit
 from dietrich.model.settings import Settings
 from dietrich.model.verdict import Finding, Verdict
-from dietrich.project import Project
+from dietrich.project import Project, project_folder
 from dietrich_adapters.forges.protocol import Pull
 
 # For these events, a workflow has the repository's secrets whoever wrote the pull request.
@@ -40,16 +39,16 @@ class Judged(NamedTuple):
 
 def judge_pull_request(flags: Mapping[str, Any], number: int | None, tests: Tests, emit: Emit) -> Judged:
     repo = Repo.open()
-    settings = trusted_settings.without_repository(flags)
+    settings = trusted.settings_without_repository(flags)
     target = forge.find(repo, settings)
-    given, its_number = verdict_file.read(tests.verdict_file) if tests.verdict_file else (None, None)
+    given, its_number = trusted.read_verdict(tests.verdict_file) if tests.verdict_file else (None, None)
     folder = project_folder(repo)
     pull = None
     try:
         pull = pull_request.of_job(repo, target, number, its_number)
         change = pull_request.fetch_change(repo, target.forge, pull)
         with ExitStack() as held:
-            settings = trusted_settings.at_commit(repo, pull.base, flags, folder, held)
+            settings = trusted.settings_at(repo, pull.base, flags, folder, held)
             project = held.enter_context(Project(repo, folder, settings, emit))
             policy = _policy(settings, tests, given, change.tree)
             if not pull.number:  # A review would have no place to go.
@@ -67,7 +66,7 @@ def _policy(settings: Settings, tests: Tests, given: Verdict | None, tree: str) 
     event = os.environ.get("GITHUB_EVENT_NAME", "")
     policy = Policy.for_people(settings, review=not given or bool(given.review_skipped))
     if given:
-        return policy._replace(gate=verdict_file.trusted_part(given, tree))
+        return policy._replace(gate=trusted.part_of_verdict(given, tree))
     if tests.skipped or tests.junit:
         return policy._replace(gate=WithoutRunning("--no-tests was given", tests.junit))
     if event in PRIVILEGED_EVENTS:

@@ -1,13 +1,15 @@
 """Marks all processes of a command, so that the next command can stop them if this one is killed."""
 
 import os
+import subprocess
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from dietrich.base.locks import locked
 from dietrich.checkouts.slots import cache_folder
-from dietrich_adapters import process
+from dietrich_adapters import process, secrets
 
 MARK_PREFIX = "DIETRICH_COMMAND_"
 
@@ -43,3 +45,13 @@ def stop_those_of_killed_commands() -> None:
 
                 ProcessTree(file.name, file.stat().st_mtime).stop()
                 file.unlink()
+
+
+def detach(*words: str) -> subprocess.Popen[bytes]:
+    """Start a Dietrich process that outlives this process and its terminal."""
+    null = subprocess.DEVNULL
+    # It must not be taken for something that a killed command has left behind.
+    env = {name: value for name, value in secrets.environment().items() if not name.startswith(MARK_PREFIX)}
+    env |= secrets.withheld()
+    argv = [sys.executable, "-P", "-m", "dietrich", *words]
+    return subprocess.Popen(argv, env=env, stdin=null, stdout=null, stderr=null, start_new_session=True)

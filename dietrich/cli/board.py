@@ -11,7 +11,6 @@ from dietrich.base import text
 from dietrich.base.errors import UsageError
 from dietrich.base.signals import cancel_on_signals
 from dietrich.cli import confirm
-from dietrich.cli.next_command import command_to_look_at
 from dietrich.cli.runs import summary
 from dietrich.cli.work import IssueOption, Task, read_task, task_and_issue
 from dietrich.config.flags import COMMON, RUN_SETTINGS, Flags, Json, with_settings
@@ -21,7 +20,7 @@ from dietrich.model.run import RunRecord
 from dietrich.model.verdict import EXIT_CODES
 from dietrich.project import open_project
 from dietrich.report import json_output
-from dietrich.report.output import say, suggest
+from dietrich.report.output import command_to_look_at, say, suggest
 from dietrich.report.printer import Printer
 from dietrich.run.plans import board as queue
 from dietrich.run.plans.checklist import Item, checklist

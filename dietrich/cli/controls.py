@@ -6,12 +6,11 @@ from typing import Annotated
 import typer
 
 from dietrich.base import text
-from dietrich.cli.next_command import NEW_RUN, command_to_follow
 from dietrich.config.flags import Allow, Json, RunArgument, RunOption
 from dietrich.git import Repo
 from dietrich.model.run import RunRecord
 from dietrich.project import Project, find_run, find_step
-from dietrich.report.output import conclude, say
+from dietrich.report.output import NEW_RUN, command_to_follow, conclude, say
 from dietrich.report.progress import Progress
 from dietrich.run.controls import controls
 from dietrich.run.controls.gc import collect

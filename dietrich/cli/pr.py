@@ -6,11 +6,10 @@ from typing import Annotated
 import typer
 
 from dietrich.cli import confirm
-from dietrich.cli.next_command import NEW_RUN
 from dietrich.config.flags import FORGE, Flags, Json, RunArgument, with_settings
 from dietrich.project import find_run
 from dietrich.report import json_output
-from dietrich.report.output import say
+from dietrich.report.output import NEW_RUN, say
 from dietrich.report.progress import Progress
 from dietrich.run.controls.resume import current_options
 from dietrich.run.publish.publish import Options, publish

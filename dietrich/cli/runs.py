@@ -11,7 +11,6 @@ import typer
 from dietrich import page
 from dietrich.agents.prompts import render
 from dietrich.base import text
-from dietrich.cli.next_command import NEW_RUN, command_to_follow, command_to_look_at
 from dietrich.config.flags import Html, Json, RunArgument
 from dietrich.git import Repo
 from dietrich.git.diff import patch
@@ -21,7 +20,7 @@ from dietrich.model.plan import Plan
 from dietrich.model.run import RunRecord
 from dietrich.project import find_run
 from dietrich.report import json_output, progress, terminal
-from dietrich.report.output import say, suggest
+from dietrich.report.output import NEW_RUN, command_to_follow, command_to_look_at, say, suggest
 from dietrich.report.printer import Printer
 from dietrich.run.controls.controls import current_change
 

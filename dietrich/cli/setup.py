@@ -12,13 +12,12 @@ import typer
 
 from dietrich.base.errors import Inconclusive
 from dietrich.base.signals import cancel_on_signals
-from dietrich.cli.next_command import NEW_RUN
 from dietrich.cli.work import start
 from dietrich.config.flags import RUN_SETTINGS, SANDBOX, Flags, Json, with_settings
 from dietrich.git import Repo
 from dietrich.project import anywhere, load_settings, open_project
 from dietrich.report import json_output
-from dietrich.report.output import conclude, say, suggest, typed_command
+from dietrich.report.output import NEW_RUN, conclude, say, suggest, typed_command
 from dietrich.report.printer import Printer
 from dietrich.report.progress import Progress
 from dietrich.setup import ci

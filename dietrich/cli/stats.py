@@ -2,13 +2,12 @@
 
 import sys
 
-from dietrich.cli.next_command import NEW_RUN
 from dietrich.config.flags import Json
 from dietrich.git import Repo
 from dietrich.ledger import Ledger
 from dietrich.ledger.stats import TrackRecord, by_agent
 from dietrich.report import json_output
-from dietrich.report.output import say
+from dietrich.report.output import NEW_RUN, say
 from dietrich.report.printer import Printer
 
 

@@ -13,6 +13,7 @@ import typer
 from dietrich.base import text
 from dietrich.base.errors import DietrichError, UsageError
 from dietrich.base.signals import cancel_on_signals
+from dietrich.checkouts.leftovers import detach
 from dietrich.cli import confirm
 from dietrich.config.flags import (
     AGENT,
@@ -26,7 +27,7 @@ from dietrich.config.flags import (
     RunOption,
     with_settings,
 )
-from dietrich.model.issue import Issue
+from dietrich.model.intent import Issue
 from dietrich.model.run import RunRecord
 from dietrich.model.verdict import EXIT_CODES
 from dietrich.project import Project, find_run, open_project
@@ -38,7 +39,6 @@ from dietrich.run.context import open_run
 from dietrich.run.controls import amend as amendments
 from dietrich.run.controls.resume import Request, resuming
 from dietrich.run.plans import creation, planning
-from dietrich.run.plans.detach import detach
 from dietrich.run.publish import issues
 from dietrich.run.work import work_off
 from dietrich.voice import grudge

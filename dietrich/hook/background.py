@@ -1,6 +1,7 @@
 """The post-commit hook: a review that nobody waits for. Its findings go into the ledger."""
 
 from dietrich.base.errors import Inconclusive
+from dietrich.checkouts.leftovers import detach
 from dietrich.git import targets
 from dietrich.judge import Policy, judge
 from dietrich.model.run import RunRecord
@@ -8,7 +9,6 @@ from dietrich.model.verdict import Finding
 from dietrich.project import Project
 from dietrich.run.context import open_run
 from dietrich.run.plans import creation
-from dietrich.run.plans.detach import detach
 
 
 def review_commit(project: Project, revision: str) -> None:

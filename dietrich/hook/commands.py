@@ -14,7 +14,7 @@ from dietrich.base.errors import DietrichError, Inconclusive, UsageError
 from dietrich.config.flags import Flags, Json, with_settings
 from dietrich.git import Repo
 from dietrich.git.targets import Target
-from dietrich.hook import TRIAL, Name, pending, sides, trial
+from dietrich.hook import TRIAL, Name, pending, trial
 from dietrich.hook.install import Hook
 from dietrich.hook.stop import commands as stop
 from dietrich.hook.stop.hosts import HostName
@@ -194,7 +194,7 @@ def _check_all(project: Project, changes: Iterable[tuple[str, list[Target]]], pr
     policy = Policy.for_people(settings, review=settings.hook.review)
     codes = []
     for ref, targets in changes:
-        verdict = sides.judge_against_each(
+        verdict = pending.judge_against_each(
             targets,
             judge=lambda target: judge(project, target, policy)[0],
             stops=lambda verdict: bool(exit_code_for_people(verdict, settings.strict)),

@@ -1,16 +1,18 @@
-"""Finds the changes that git is about to commit or push."""
+"""Finds the changes that git is about to commit or push, with each base that they are judged against."""
 
 import os
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
 
 from dietrich.git import Repo, targets, trees
 from dietrich.git.targets import Target
 from dietrich.hook import Name
+from dietrich.model.verdict import Finding, Verdict
 
 _MAIN_BRANCHES = ("main", "master")
+_ON_BOTH_SIDES = "Each side of the merge already had some of this, so it does not count as red."
 
 
 def leave_pre_commits_environment() -> None:
@@ -102,3 +104,25 @@ def _is_main(repo: Repo, remote: str, ref: str) -> bool:
     branch = ref.removeprefix("refs/heads/")
     default = repo.attempt("symbolic-ref", "-q", f"refs/remotes/{remote}/HEAD").text
     return branch in _MAIN_BRANCHES or default == f"refs/remotes/{remote}/{branch}"
+
+
+def judge_against_each(
+    targets: Sequence[Target], judge: Callable[[Target], Verdict], stops: Callable[[Verdict], bool]
+) -> Verdict:
+    """A merge has more than one base, and a fault is new only if it shows against each of them."""
+    verdicts = []
+    for target in targets:
+        verdicts.append(verdict := judge(target))
+        if not stops(verdict):
+            return verdict
+    first = verdicts[0]
+    faults = [{_fault(finding) for finding in verdict.findings if finding.status == "red"} for verdict in verdicts]
+    if not all(faults) or set.intersection(*faults):
+        return first
+    findings = [finding.but(status="needs-you") if finding.status == "red" else finding for finding in first.findings]
+    return first.but(findings=findings).plus().with_notes(_ON_BOTH_SIDES)
+
+
+def _fault(finding: Finding) -> tuple[str, str | None]:
+    """Failing tests are not told apart, because a run may stop at the first of them."""
+    return finding.rule, None if finding.tests else finding.path

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from pydantic import Field
 
 from dietrich.model.contract import Contract
-from dietrich.model.issue import Issue
+from dietrich.model.intent import Issue
 from dietrich.model.record import Record
 from dietrich.model.settings import Settings
 from dietrich.model.verdict import Finding, Review, State, Verdict

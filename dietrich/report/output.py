@@ -13,6 +13,8 @@ from dietrich.report import json_output, terminal
 from dietrich.report.formats import FORMATS
 from dietrich.report.printer import Printer
 
+NEW_RUN = 'dietrich "your task"'
+
 
 class Style(StrEnum):
     text = "text"
@@ -83,3 +85,15 @@ def present(
         printer = Printer(stream or sys.stdout)
         terminal.verdict(printer, verdict, language=language)
         terminal.print_commands(printer, terminal.next_commands(verdict))
+
+
+def command_to_follow(record: RunRecord) -> str | None:
+    """Return the command for a run that is at work or on the board, and None for any other."""
+    if record.state == "queued" and record.kind == "card":
+        return "dietrich board work"
+    was_detached = record.state == "queued" and (record.amends or not record.job)  # It is about to start.
+    return f"dietrich log -f {record.number}" if was_detached or record.state == "running" else None
+
+
+def command_to_look_at(record: RunRecord) -> str:
+    return command_to_follow(record) or f"dietrich show {record.number}"

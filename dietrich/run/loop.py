@@ -1,19 +1,24 @@
 """The main job: agree on a contract, then delegate, judge and hand back until the change lands or must stop."""
 
+from functools import partial
+
 from dietrich.agents import choose
+from dietrich.agents.prompts import render
 from dietrich.base.errors import Inconclusive, UsageError
+from dietrich.checkouts import outside
 from dietrich.ledger import rounds
 from dietrich.model.verdict import Finding, Verdict
 from dietrich.run import stops
-from dietrich.run.context import Context, judge_candidate, leave_out_by_products
+from dietrich.run.attempt import by_products, replies, saving
+from dietrich.run.attempt.attempt import attempt, prepare
+from dietrich.run.context import Context, judge_candidate, leave_out_by_products, take_work
 from dietrich.run.controls import amend
 from dietrich.run.decide import decide, why_it_stopped
 from dietrich.run.finish import finish
 from dietrich.run.landing.landing import already_landed, land
 from dietrich.run.plans import planning, steps
-from dietrich.run.turns import take_turn
-from dietrich.run.user_edits import UserEditWatcher
-from dietrich.run.watch import is_out_of_time, watching
+from dietrich.run.watch import UserEditWatcher, is_out_of_time, watching
+from dietrich_adapters.agents.protocol import Reply
 from dietrich_adapters.process import Cancelled
 
 
@@ -40,7 +45,7 @@ def _rounds(context: Context) -> Verdict:
     state = context.state
     while True:
         previous_round = state.record.round
-        verdict = take_turn(context) if state.record.step == "work" else None
+        verdict = _take_turn(context) if state.record.step == "work" else None
         was_turned_away = verdict is not None and state.record.round == previous_round
         if verdict is None:  # The agent has finished its work.
             leave_out_by_products(context)
@@ -73,3 +78,46 @@ def _prepare(context: Context, confirm: planning.Confirm | None) -> bool:
         if context.record.amends:
             amend.declare_own_tests(context)
     return context.record.contract is not None
+
+
+def _take_turn(context: Context) -> Verdict | None:
+    """Call the coding agent, and store its work even after a kill. Return a verdict only if that cannot be judged."""
+    state = context.state
+    emit = context.project.emit
+    agent = choose.installed(state.record.agent, context.project.settings)
+    # An instruction that comes after this look may miss the brief, so it must count as undelivered.
+    in_brief = max((order.id for order in state.undelivered()), default=state.record.delivered)
+
+    def steering() -> dict[int, str]:
+        return {order.id: render("steer", order=order) for order in state.undelivered() if order.id > in_brief}
+
+    if finding := by_products.finding_for_the_agent(context.project.repo, state.record):
+        state.add_objection(finding)
+    with context.project.pool.for_agent(context.base.origin) as checkout:
+        brief = prepare(context.assignment, agent, checkout)
+        state.begin_round(brief, checkout.slot.folder)
+        emit("round", f"Round {state.record.round} of {state.record.last_round}")
+        emit("phase", f"Delegating to {choose.display_name(agent)}")
+        outside.remember(checkout.origin, checkout.slot)
+        checkout.slot.claim(state.record.number, state.record.created)  # It is the run's until the work is stored.
+        try:
+            done = attempt(context.assignment, checkout, brief, partial(context.caller.ask, agent), steering)
+        except BaseException:
+            take_work(state, checkout, saving.keep(state.record, checkout, was_cut_short=True))
+            raise
+        take_work(state, checkout, done.work)
+    if (said := replies.without_tagged_lines(done.reply.text)) and not done.reply.failure:
+        emit("say", said)
+    verdict = _failure(context, done.reply) if done.reply.failure else done.objection
+    state.end_turn(done.reply, changed=done.has_progressed, delivered=in_brief, is_complete=verdict is None)
+    return verdict
+
+
+def _failure(context: Context, reply: Reply) -> Verdict:
+    agent = choose.named(context.record.agent, context.project.settings)
+    finding = Finding.of(choose.AgentFailed(agent, reply))
+    if reply.failure == "timed-out":
+        why = "That session was stopped, and this is a new one."
+        fix = "Go on from the files as they are. Start nothing that waits for ever."
+        context.state.add_objection(finding.but(why=why, fix=fix))
+    return Verdict.of(finding.but(status="needs-you") if reply.failure == "over-budget" else finding)

@@ -5,7 +5,9 @@ import re
 import shutil
 import tempfile
 import time
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -16,17 +18,20 @@ from dietrich.checkouts.origin import Origin
 from dietrich.git import diff
 from dietrich.git.listing import SYMLINK
 from dietrich.model.result import Result
-from dietrich.runner import executed_lines, services
+from dietrich.runner import services
 from dietrich.runner.job import Job
-from dietrich_adapters.ecosystems import paths
+from dietrich_adapters.ecosystems import paths, registry
 from dietrich_adapters.ecosystems.files import is_below
+from dietrich_adapters.ecosystems.protocol import Ecosystem
 from dietrich_adapters.ecosystems.registry import ECOSYSTEMS
-from dietrich_adapters.ecosystems.reports import results, tap
-from dietrich_adapters.ecosystems.reports.lines import SuiteRun
+from dietrich_adapters.ecosystems.reports import coverage_reports, results, tap
+from dietrich_adapters.ecosystems.reports.lines import FOLDER, Lines, Recording, SuiteRun
 from dietrich_adapters.ecosystems.reports.results import Report
 from dietrich_adapters.process import Finished
 
 LITTLE_SPACE = 200 << 20
+Changed = Mapping[str, list[int]]
+"""The changed lines of each source file."""
 
 
 def run(checkout: Checkout, job: Job) -> Result:
@@ -43,7 +48,7 @@ def run(checkout: Checkout, job: Job) -> Result:
             job.only.save(reports)
         for ecosystem in ECOSYSTEMS:
             ecosystem.instrument(env, reports)
-        recordings = executed_lines.start(changed, checkout.path, reports, env)
+        recordings = start_recording(changed, checkout.path, reports, env)
         finished = _launch(checkout, job, env, reports)
         if finished.code and any(ecosystem.retry(env, reports, finished.output) for ecosystem in ECOSYSTEMS):
             checkout.load(tree, job.carry)
@@ -55,7 +60,7 @@ def run(checkout: Checkout, job: Job) -> Result:
         if changed and finished.ending == "exit" and not report.fault:
             tracked = checkout.origin.repo.files(tree)
             ran = SuiteRun(command, printed, reports, report.runners, loaded, tracked, partial(_written, checkout))
-            lines = executed_lines.gather(changed, checkout.path, recordings, ran)
+            lines = recorded_lines(changed, checkout.path, recordings, ran)
         asked_git = trace.exists() and _names_worktree(trace, checkout.path)
     _verify_imports(checkout.origin, tree, loaded)
     _verify_links(checkout, tree)
@@ -159,3 +164,30 @@ def _verify_links(checkout: Checkout, tree: str) -> None:
         changed = diff.changed_paths(origin.repo, origin.base, tree)
         if any(target == "." or is_below(path, target) for path in changed):
             raise Inconclusive(f"The link {link} leads into your checkout.", "Make it a relative link.", "wrong-code")
+
+
+def start_recording(changed: Changed, checkout: Path, reports: Path, env: dict[str, str]) -> dict[Ecosystem, Recording]:
+    folder = reports / FOLDER
+    recordings = {}
+    for ecosystem in registry.ECOSYSTEMS:
+        recordable = [path for path in changed if path.endswith(ecosystem.recorded_suffixes)]
+        if own := {path: changed[path] for path in recordable if registry.of_source(path) is ecosystem}:
+            folder.mkdir(exist_ok=True)
+            env["DIETRICH_LINES"] = str(folder)
+            recordings[ecosystem] = Recording(checkout, folder, own)
+            ecosystem.record_lines(env, recordings[ecosystem])
+    return recordings
+
+
+def recorded_lines(
+    changed: Changed, checkout: Path, recordings: dict[Ecosystem, Recording], run: SuiteRun
+) -> dict[str, Lines]:
+    found: dict[str, Lines] = {}
+    for ecosystem, recording in recordings.items():
+        # The project's own processes wrote the records. If one is cut off or spoilt, its lines are unknown.
+        with suppress(ValueError, LookupError, TypeError, OSError):
+            found |= dict(ecosystem.recorded_lines(recording, run))
+    if unknown := changed.keys() - found.keys():
+        written = [checkout / path for path in run.written(*coverage_reports.NAMES)]
+        found |= coverage_reports.read(written, checkout, run.tracked, unknown)
+    return found

@@ -1,6 +1,7 @@
 """Runs jobs, each in a clean checkout, and remembers their results."""
 
 import os
+import tempfile
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
@@ -10,14 +11,19 @@ from pathlib import Path
 from dietrich.base import text
 from dietrich.base.locks import locked
 from dietrich.checkouts import carry, leftovers
+from dietrich.checkouts.checkout import Checkout
 from dietrich.checkouts.origin import Origin
 from dietrich.checkouts.pool import Pool
 from dietrich.model.events import Emit
 from dietrich.model.result import Result
-from dietrich.runner import reports, tools
+from dietrich.runner import reports
 from dietrich.runner.cache import Cache
 from dietrich.runner.job import Job
+from dietrich_adapters.ecosystems.registry import ECOSYSTEMS
 from dietrich_adapters.ecosystems.shell_lines import folder_of
+
+_OFFLINE = {name: value for ecosystem in ECOSYSTEMS for name, value in ecosystem.offline.items()}
+_NO_WRAPPING = {"COLUMNS": "900"}  # Where a message is wrapped would depend on its line number.
 
 
 class Runner:
@@ -88,7 +94,7 @@ class Runner:
         self._emit("action", self._label(job))
         with self._pool.for_tests(self.origin) as checkout:
             checkout.load(job.tree, job.carry)
-            result = tools.run(checkout, job) if job.is_tool else reports.run(checkout, job)
+            result = _run_tool(checkout, job) if job.is_tool else reports.run(checkout, job)
             if job.inputs:  # Such a tool works on its inputs alone.
                 checkout.still_holds = (job.tree, job.carry)
         return result
@@ -113,3 +119,20 @@ class Runner:
         if job.tree == self.origin.base:
             details.append("on the base")
         return f"{job.command} ({', '.join(details)})" if details else job.command
+
+
+def _run_tool(checkout: Checkout, job: Job) -> Result:
+    """Run a tool that only reads code, such as a parser or a linter. All package managers are kept offline."""
+    env = {**checkout.env_in(job.folder), **_OFFLINE, **_NO_WRAPPING, **job.variables}
+    with tempfile.TemporaryDirectory(prefix="dietrich-") as folder:
+        for name, content in job.inputs.items():
+            file = Path(folder, name)
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_bytes(content)
+        if job.inputs:
+            env |= {"DIETRICH_INPUTS": folder, "CHECKOUT": str(checkout.path)}
+        with checkout.launcher(Path(folder), network=False) as launcher:
+            done = launcher.run(job.command, checkout.cwd, env, timeout=job.timeout)
+    output = text.COLOUR.sub("", done.long_output).replace(f"{checkout.path}/", "/").replace(f"{folder}/", "")
+    touched = [] if job.inputs else checkout.worktree.modified()
+    return Result(job.command, done.code, output, done.seconds, timed_out=done.ending != "exit", touched=touched)

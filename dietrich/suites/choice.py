@@ -2,19 +2,22 @@
 
 import posixpath
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from dietrich.git.listing import with_folders
 from dietrich.model.result import Result
 from dietrich.runner.runner import Runner
-from dietrich.suites import commands, dependents
+from dietrich.suites import commands
 from dietrich.suites.baseline import Baseline
 from dietrich.suites.subprojects import Subproject, owners_of_each
 from dietrich.suites.survey import Survey
 from dietrich_adapters.ecosystems import paths
-from dietrich_adapters.ecosystems.files import is_auxiliary, is_below
+from dietrich_adapters.ecosystems.files import is_auxiliary, is_below, name_of
 from dietrich_adapters.ecosystems.registry import ECOSYSTEMS
+
+_OWN_NAME = re.compile(r"""(?m)(?:^module |\bname["']?\s*[=:]\s*["'])([\w@./-]+)""")
 
 
 def wanted(survey: Survey, changed: Sequence[str]) -> list[Subproject]:
@@ -33,7 +36,7 @@ def affected(survey: Survey, changed: Sequence[str]) -> list[Subproject]:
     own = _with_changed_source(survey, code)
     if not code or not any(part.folder for part in survey.subprojects):
         return own
-    others = dependents.reached(survey, code) - {place for path in code for place in ("", *with_folders(path))}
+    others = _dependents(survey, code) - {place for path in code for place in ("", *with_folders(path))}
     return [part for part in survey.subprojects if part in own or (part.test_commands and part.folder in others)]
 
 
@@ -140,3 +143,22 @@ def _is_auxiliary(part: Subproject, survey: Survey) -> bool:
     if is_guess and all(is_auxiliary(posixpath.relpath(path, survey.folder or ".").strip("./")) for path in part.tests):
         return len(survey.subprojects) > 1
     return is_auxiliary(part.folder) and not is_below(survey.folder, part.folder)
+
+
+def _dependents(survey: Survey, changed: list[str]) -> set[str]:
+    """Return the folders that hold a changed file, those whose manifests name one of these, and so on."""
+    manifests: dict[str, str] = defaultdict(str)
+    for path, content in survey.tree.texts(paths.manifests_in(survey.tree)).items():
+        manifests[posixpath.dirname(path)] += f"{content}\n".lower().replace("_", "-")
+    folders = {*manifests, *(part.folder for part in survey.subprojects)}
+    new = folders & {place for path in changed if not paths.is_prose(path) for place in ("", *with_folders(path))}
+    found = set(new)
+    while words := {word for folder in new if folder for word in _names(folder, manifests.get(folder, ""))}:
+        mention = re.compile(rf"(?<![\w-])({'|'.join(map(re.escape, words))})(?![\w-])")
+        new = {folder for folder, content in manifests.items() if mention.search(content)} - found
+        found |= new
+    return found
+
+
+def _names(folder: str, manifest: str) -> list[str]:
+    return [name_of(folder).lower().replace("_", "-"), *_OWN_NAME.findall(manifest)[:1]]

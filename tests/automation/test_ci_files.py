@@ -6,7 +6,7 @@ import sys
 import pytest
 import yaml
 
-from dietrich.setup.ci import scripts, source
+from dietrich.setup.ci import installs, scripts
 from dietrich.setup.ci.gitlab_pipeline import Pipeline
 from dietrich.setup.ci.yaml_text import load
 from kit.isolation import ROOT
@@ -482,7 +482,7 @@ def test_the_job_gets_dietrich_from_where_this_one_came(tmp_path, monkeypatch, u
     record.with_name("METADATA").write_text(METADATA)
     record.write_text(json.dumps({"url": url, "vcs_info": {"vcs": "git", "commit_id": "abc"}}))
     monkeypatch.syspath_prepend(tmp_path)
-    assert source.of_this_install() == expected
+    assert installs.source_of_dietrich() == expected
 
 
 def test_that_source_is_only_the_default(repository, needs):

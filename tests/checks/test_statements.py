@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from dietrich.judge.change import changed_code
-from dietrich.judge.checks.suite import suite_coverage
+from dietrich.judge.checks.suite import selection
 from dietrich_adapters.ecosystems import paths
 from dietrich_adapters.ecosystems.code import mutants, statements
 from dietrich_adapters.ecosystems.reports.lines import Lines
@@ -108,5 +108,5 @@ def test_a_language_with_no_grammar_is_judged_by_its_reports_lines(repo):
 def test_a_line_is_not_called_untested_while_another_suite_has_no_record():
     one = suite(result("a=passed"), result("a=passed"))
     recorded = replace(one, after=replace(one.after, lines={"a.py": Lines({1: frozenset()})}))
-    assert suite_coverage.recorded_lines([recorded])[0]["a.py"].missed is None
-    assert suite_coverage.recorded_lines([recorded, one])[0]["a.py"] == Lines({1: frozenset()}, frozenset())
+    assert selection.recorded_lines([recorded])[0]["a.py"].missed is None
+    assert selection.recorded_lines([recorded, one])[0]["a.py"] == Lines({1: frozenset()}, frozenset())

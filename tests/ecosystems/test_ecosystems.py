@@ -38,8 +38,8 @@ def test_a_new_language_is_one_module_and_one_line(own_copy, repository):
         "    def commands(self, files, manifests):\n"
         "        return [Command('test', 'cmp a.toy a.toytest', 'Toyfile')] if 'Toyfile' in files else []\n"
     )
-    with (folder / "registry.py").open("a") as file:
-        file.write("ECOSYSTEMS.append(__import__('dietrich_adapters.ecosystems.toy', fromlist=['Toy']).Toy())\n")
+    listed = (folder / "registry.py").read_text().replace("*others.ALL,", "*others.ALL, Toy(),")
+    (folder / "registry.py").write_text("from dietrich_adapters.ecosystems.toy import Toy\n" + listed)
     project = repository({"Toyfile": "", "a.toy": "1", "a.toytest": "1"})
     assert project.check({"b.toy": "2", "b.toyc": ""}).json["files"] == [{"path": "b.toy", "added": 1, "removed": 0}]
     assert project.check({"a.toy": "2"}).rules == {"tests-fail"}
@@ -47,7 +47,7 @@ def test_a_new_language_is_one_module_and_one_line(own_copy, repository):
     assert project.check({"b.toy": "UNDER_TOYTEST", "toy-out/a": ""}).rules >= {"runner-aware", "build-output"}
 
 
-@pytest.mark.parametrize("file", ["dietrich/judge/gate/rules/suite.py", "dietrich_adapters/ecosystems/go.py"])
+@pytest.mark.parametrize("file", ["dietrich/judge/checks/suite/failing.py", "dietrich_adapters/ecosystems/c/meson.py"])
 def test_a_cached_green_does_not_outlive_the_code_that_gave_it(own_copy, buggy, file):
     def is_cached():
         return "(cached)" in buggy.check({SOURCE: GOOD}).json["evidence"][0]

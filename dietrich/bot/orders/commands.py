@@ -12,7 +12,7 @@ import typer
 
 from dietrich import forge
 from dietrich.base.errors import DietrichError, Inconclusive, UsageError, own_fault
-from dietrich.bot import trusted_settings
+from dietrich.bot import trusted
 from dietrich.bot.orders import admission, answers, artifacts
 from dietrich.bot.orders.work import CANCELLED, Work, carry_out
 from dietrich.config.flags import AGENT, BUDGETS, FORGE, GATE, Flags, Html, Json, with_settings
@@ -51,7 +51,7 @@ def respond(
     if acknowledge and give_up:
         raise UsageError("--acknowledge and --give-up exclude each other.", "Give only one.")
     repo = Repo.open()
-    settings = trusted_settings.without_repository(flags)
+    settings = trusted.settings_without_repository(flags)
     if not (target := forge.find(repo, settings)).has_token:
         raise UsageError("An answer needs a token for the forge.", "Set DIETRICH_FORGE_TOKEN.")
     try:

@@ -6,7 +6,7 @@ from dietrich.base import text
 from dietrich.base.errors import UsageError
 from dietrich.bot import comments
 from dietrich.bot.orders.admission import QUOTATION, Order
-from dietrich.model.issue import Issue
+from dietrich.model.intent import Issue
 from dietrich.run.publish import issues
 from dietrich_adapters.forges.protocol import Comment, Forge, Post
 

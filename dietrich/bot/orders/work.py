@@ -11,18 +11,17 @@ from typing import Any
 from dietrich import forge
 from dietrich.base.errors import Inconclusive, UsageError
 from dietrich.base.signals import cancel_after, cancel_on_signals
-from dietrich.bot import pull_request, trusted_settings
+from dietrich.bot import pull_request, trusted
 from dietrich.bot.orders.admission import Order, own_login
 from dietrich.bot.orders.task import task_and_issue
 from dietrich.bot.posting import Posting
-from dietrich.checkouts.folder import project_folder
 from dietrich.git import Change, Repo, diff, remotes
 from dietrich.git.repo import OWN_IDENTITY
 from dietrich.judge import Policy, WithoutRunning, judge
 from dietrich.model.events import Emit
 from dietrich.model.run import RunRecord
 from dietrich.model.verdict import Verdict
-from dietrich.project import Project
+from dietrich.project import Project, project_folder
 from dietrich.run.context import open_run
 from dietrich.run.plans import creation
 from dietrich.run.publish import pushing
@@ -96,7 +95,7 @@ def _project(repo: Repo, commit: str, order: Order, flags: Mapping[str, Any], em
     """Open the project with the settings and the agent's scripts of this commit."""
     folder = project_folder(repo)
     with ExitStack() as held:
-        settings = trusted_settings.at_commit(repo, commit, flags, folder, held)
+        settings = trusted.settings_at(repo, commit, flags, folder, held)
         if order.kind == "review" and order.words:
             instructions = settings.review_instructions
             for_all_files = f"{instructions.get('**', '')}\n\n{order.words}".strip()

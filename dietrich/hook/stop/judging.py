@@ -10,7 +10,6 @@ from dietrich.base import text
 from dietrich.base.errors import DietrichError, Inconclusive
 from dietrich.base.signals import cancel_after
 from dietrich.checkouts import leftovers
-from dietrich.checkouts.folder import project_folder
 from dietrich.git import Files, Repo, diff, trees
 from dietrich.git.listing import Entry
 from dietrich.git.targets import Target
@@ -18,7 +17,7 @@ from dietrich.hook.stop.session import Start
 from dietrich.hook.stop.working_tree import Place
 from dietrich.judge import Policy, judge
 from dietrich.model.verdict import Verdict
-from dietrich.project import Project
+from dietrich.project import Project, project_folder
 from dietrich_adapters.process import Cancelled
 
 LONGEST_EVIDENCE = 9000  # Both agents cut off a hook's text at about 10,000 characters.

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from enum import IntEnum
 from functools import cached_property
 
 from dietrich.base import globs
@@ -9,6 +10,7 @@ from dietrich.git import Change, Files
 from dietrich.git.listing import SYMLINK
 from dietrich.model.contract import Contract, function_name
 from dietrich.model.settings import Settings
+from dietrich.model.verdict import Finding
 from dietrich.suites.survey import Survey
 from dietrich_adapters.ecosystems import paths
 from dietrich_adapters.ecosystems.files import name_of
@@ -86,3 +88,24 @@ class Candidate:
     def _old_definitions(self) -> dict[str, set[str]]:
         code = sorted(filter(paths.language, self.paths), key=paths.is_test, reverse=True)
         return {path: paths.parse(path, content).function_names() for path, content in self.old.contents(code).items()}
+
+
+class Weight(IntEnum):
+    """How much a gap in the proof matters."""
+
+    HINT = 0
+    """It is only ever reported."""
+    GAP = 1
+    """It is reported. With `--proof strict` this and all heavier ones need a person."""
+    GOES_BACK = 2
+    """In a run it goes back to the agent once, and is then reported."""
+    HOLDS = 3
+    """In a run it goes back to the agent once, and then needs a person."""
+
+
+def weighed(finding: Finding, weight: Weight, candidate: Candidate) -> Finding:
+    is_binding = candidate.settings.proof == "strict" and weight >= Weight.GAP
+    blocks = is_binding or (candidate.is_of_a_run and weight == Weight.HOLDS)
+    goes_back = candidate.is_of_a_run and (blocks or weight >= Weight.GOES_BACK)
+    severity = "major" if blocks else "minor"
+    return finding.but(status="needs-you" if blocks else None, severity=severity, goes_back=goes_back)

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dietrich.agents import traits
 from dietrich.agents.prompts import render
 from dietrich.base import text
-from dietrich.brief import toolchain
 from dietrich.brief.leads import Leads
 from dietrich.git import diff
 from dietrich.judge.checks.lint import linters
@@ -14,9 +13,11 @@ from dietrich.model import failures
 from dietrich.model.reserved import SCRATCH
 from dietrich.run.attempt.assignment import Assignment
 from dietrich.suites.baseline import Baseline
-from dietrich.suites.survey import recent_subjects
+from dietrich.suites.survey import Survey, recent_subjects
+from dietrich_adapters.agents import shell
 from dietrich_adapters.agents.protocol import Agent
 from dietrich_adapters.ecosystems.registry import ECOSYSTEMS
+from dietrich_adapters.ecosystems.shell_lines import folder_of
 
 LONGEST_DIFF = 30_000
 
@@ -35,7 +36,7 @@ def lint_commands(assignment: Assignment) -> list[str]:
 
 def allowed_commands(assignment: Assignment) -> list[str]:
     """Return how the commands start that an agent without a sandbox may run, beside those of the gate."""
-    return [*assignment.project.settings.agent_commands, *toolchain.commands(assignment.base.survey)]
+    return [*assignment.project.settings.agent_commands, *_toolchain(assignment.base.survey)]
 
 
 def brief(assignment: Assignment, agent: Agent | None) -> str:
@@ -48,7 +49,7 @@ def brief(assignment: Assignment, agent: Agent | None) -> str:
         linters=lint_commands(assignment),
         access=traits.command_access(agent) if agent else "unknown",
         allowed=allowed_commands(assignment),
-        single_tests=toolchain.single_tests(assignment.baselines),
+        single_tests=_single_tests(assignment.baselines),
         scratch=SCRATCH,
         findings=assignment.record.objections,
         earlier_runs=assignment.earlier_runs,
@@ -95,3 +96,27 @@ def facts(assignment: Assignment, about_the_step: Sequence[str] = ()) -> dict[st
         "advice": list(filter(None, advice)),
         "subjects": recent_subjects(assignment.project.repo, assignment.record.parent),
     }
+
+
+def _toolchain(survey: Survey) -> list[str]:
+    """Return how the allowed commands start: each language's toolchain, git, and everyday programs."""
+    names = survey.tree.paths.names
+    suffixes = {name.rpartition(".")[2] for name in names}
+    programs: list[str] = []
+    for ecosystem in ECOSYSTEMS:
+        if suffixes & ecosystem.languages.keys() or names & set(ecosystem.files.manifests.split()):
+            programs += ecosystem.programs
+    return list(dict.fromkeys([*programs, *(f"git {verb}" for verb in shell.GIT_VERBS), *shell.EVERYDAY]))
+
+
+def _single_tests(baselines: list[Baseline]) -> list[str]:
+    """Return for each suite how to run one of its tests, with capitals for what the agent must fill in."""
+    found = []
+    for baseline in baselines:
+        line = baseline.command.line
+        words = {*baseline.result.runners, *re.findall(r"[\w.]*\w", line)}
+        folder = folder_of(line, "")
+        for ecosystem in ECOSYSTEMS:
+            if command := next((command for word, command in ecosystem.one_test.items() if word in words), None):
+                found.append(f"`{command}`" + (f" in {folder}/" if folder else ""))
+    return list(dict.fromkeys(found))

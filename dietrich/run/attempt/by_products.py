@@ -259,7 +259,7 @@ def finding_for_the_agent(repo: Repo, record: RunRecord) -> Finding | None:
         rule="left-out",
         what="Dietrich changed what you left in the checkout.",
         why="Only work that was asked for is committed.",
-        fix="If the task needs one of these, write it again and name it in your answer. A file that git ignores needs a change to .gitignore.",
+        fix="If the task needs one, write it again, name it in your answer, and make sure git does not ignore it.",
         detail="\n".join(sentences),
     )
 

@@ -7,14 +7,14 @@ from contextlib import suppress
 
 from dietrich.base import text
 from dietrich.base.errors import UsageError
+from dietrich.checkouts.leftovers import detach
 from dietrich.git import Repo, branches
 from dietrich.ledger import Ledger
-from dietrich.model.issue import Issue
+from dietrich.model.intent import Issue
 from dietrich.model.run import RunRecord
 from dietrich.project import Project
 from dietrich.run.plans import creation
 from dietrich.run.plans.checklist import Item
-from dietrich.run.plans.detach import detach
 from dietrich.run.publish import unpushed
 
 

@@ -12,7 +12,7 @@ from dietrich.base.errors import UsageError
 from dietrich.checkouts import secret_files
 from dietrich.checkouts.slots import Slot
 from dietrich.git import Files, Repo, branches, diff, trees
-from dietrich.model.issue import Issue
+from dietrich.model.intent import Issue
 from dietrich.model.run import REFS, RunRecord
 from dietrich.model.verdict import Verdict
 from dietrich.project import Project

@@ -11,7 +11,7 @@ from dietrich.brief import draft, labels
 from dietrich.brief.answer import Plan, RatedPlan, fault_of
 from dietrich.checkouts import bare
 from dietrich.model.contract import Contract
-from dietrich.model.issue import Issue
+from dietrich.model.intent import Issue
 from dietrich.model.run import RunRecord
 from dietrich.project import Project
 from dietrich.run.attempt import briefing

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 from dietrich import forge
 from dietrich.base import text
 from dietrich.base.errors import DietrichError, Inconclusive, UsageError
-from dietrich.model.issue import Issue
+from dietrich.model.intent import Issue
 from dietrich.project import Project
 from dietrich_adapters.forges.protocol import FORGE_ERRORS, Comment, ForgeError, Ticket
 

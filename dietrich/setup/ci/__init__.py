@@ -9,7 +9,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from dietrich.base.errors import UsageError
 from dietrich.git import Files, trees
 from dietrich.project import Project
-from dietrich.setup.ci import actions, agent, gitlab, gitlab_include, places, source, yaml_text
+from dietrich.setup.ci import actions, gitlab, installs, places, yaml_text
 from dietrich.setup.ci.gitlab_pipeline import MAIN_FILE
 from dietrich.suites.survey import Survey
 
@@ -45,8 +45,8 @@ def write(project: Project, forge: str | None) -> Written:
     if taken := [path for path in templates if (repo.root / path).exists()]:
         raise UsageError(f"{taken[0]} exists already.", "Edit it, or remove it and run this again.")
     job = gitlab.plan(survey) if forge == "gitlab" else actions.plan(survey, forge)
-    origin = source.of_this_install()
-    coder = agent.chosen(project.settings)
+    origin = installs.source_of_dietrich()
+    coder = installs.agent(project.settings)
     values = {"forge": forge, "job": job, "folder": project.folder, "source": origin, "agent": coder}
     contents = {path: _render(template, values) for path, template in templates.items()}
     for path, content in contents.items():
@@ -54,11 +54,11 @@ def write(project: Project, forge: str | None) -> Written:
         (repo.root / path).write_text(content, encoding="utf-8")
     notes = list(job.notes)
     if forge == "gitlab":
-        notes += [gitlab_include.add(repo.root, path) for path in reversed(contents) if path != MAIN_FILE]
-    notes.append(source.advice(origin))
+        notes += [gitlab.add_include(repo.root, path) for path in reversed(contents) if path != MAIN_FILE]
+    notes.append(installs.advice_on_source(origin))
     if forge in _TOKENS:
         notes.append(_TOKENS[forge])
-    notes.append(agent.advice(project.settings))
+    notes.append(installs.advice_on_agent(project.settings))
     if forge == "github":
         notes.append("Orders also need the setting that lets GitHub Actions create pull requests.")
     notes.append(f"Variables and secrets are set under {_SETTINGS_PAGES[forge]}.")

@@ -2,13 +2,14 @@
 
 import json
 import re
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from dietrich.base import text
 from dietrich.git import Files
-from dietrich.setup.ci import actions_matrix, expressions, scripts, yaml_text
+from dietrich.setup.ci import expressions, scripts, yaml_text
 from dietrich.setup.ci.yaml_text import mapping, sequence
 from dietrich_adapters.ecosystems.files import table_at
 
@@ -22,6 +23,7 @@ _NO_SET_UP = re.compile(
 )
 _TEST_STEP = re.compile(r"(?i)(run )?(the |unit )?test(s|ing)?\b(?! (dep|set|env|data|prep))")
 _STEP_KEYS = ("name", "id", "if", "continue-on-error", "uses", "with", "working-directory", "shell", "env", "run")
+_UNUSUAL = re.compile(r"(?i)windows|macos|pypy|graal|nightly|beta|dev\b|\dt\b|\barm")
 
 
 @dataclass(frozen=True)
@@ -83,7 +85,7 @@ def find(files: Files, forge: str) -> tuple[list[Job], list[str]]:
 
 def _test_jobs(path: str, workflow: dict[str, Any]) -> Iterator[_Found]:
     for name, written in mapping(workflow.get("jobs")).items():
-        row = actions_matrix.best_row(mapping(written))
+        row = _best_row(mapping(written))
         known = {f"matrix.{key}": value for key, value in row.items()} | _inputs(workflow)
         job = mapping(expressions.filled(written, known))
         defaults = table_at(workflow, "defaults", "run") | table_at(job, "defaults", "run")
@@ -157,3 +159,35 @@ def _needed_inputs(step: Step) -> list[object]:
     """An action that installs something takes a token only to avoid rate limits. Any other input is needed."""
     installs = re.search(r"(?i)setup|install|toolchain|^\./", str(step.get("uses")))
     return [value for key, value in mapping(step.get("with")).items() if not (installs and "token" in str(key).lower())]
+
+
+def _best_row(job: dict[str, Any]) -> dict[str, Any]:
+    """Choose one row of the job's matrix. A key whose values another job computes is left out."""
+    matrix = table_at(job, "strategy", "matrix")
+    has_preview = "allow-prereleases" in str(job)
+    axes = {key: values for key, values in matrix.items() if key not in ("include", "exclude")}
+    row = {key: _best(values, has_preview) for key, values in axes.items() if values and isinstance(values, list)}
+    additions = list(map(mapping, sequence(matrix.get("include"))))
+    if additions and not axes:
+        fitting = [_best(additions, has_preview)]
+    else:
+        fitting = [entry for entry in additions if all(row.get(key) == entry[key] for key in entry.keys() & axes)]
+    for addition in fitting:
+        row = addition | row
+    return {key: "" for entry in additions for key in entry if key not in axes} | row
+
+
+def _best(values: list[Any], has_preview: bool) -> Any:
+    """Prefer Linux and the newest version. Where previews are allowed, the newest is likely to be one."""
+
+    def version(value: object) -> list[int]:
+        words = list(map(str, mapping(value).values() or [value]))
+        if "stable" in words:
+            return [sys.maxsize]
+        in_name = re.findall(r"(?:[a-z ])(\d[\d.]*)", value) if isinstance(value, str) else []
+        found = next(filter(re.compile(r"\d[\d.x]*").fullmatch, [*words, *in_name]), "")
+        return [int(part) for part in re.findall(r"\d+", found)]
+
+    usual = [value for value in values if not _UNUSUAL.search(str(value))] or values
+    older = [value for value in usual if version(value) < max(map(version, usual))]
+    return max(older if has_preview and older else usual, key=version)

@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 from dietrich.base import text
 from dietrich.git import Files
-from dietrich.judge.change.candidate import Candidate
-from dietrich.judge.change.weight import Weight, weighed
+from dietrich.judge.change.candidate import Candidate, Weight, weighed
 from dietrich.judge.checks.lint.linting import Lint
 from dietrich.model.verdict import Checked, Finding, NotChecked, Observation
 from dietrich_adapters.ecosystems.reports.complaints import Complaint

@@ -9,7 +9,7 @@ from dietrich.judge.checks.old_tests import OldTests
 from dietrich.judge.checks.proof import gaps, new_tests
 from dietrich.judge.checks.proof.mutation import Mutation
 from dietrich.judge.checks.proof.runs import ProofRuns
-from dietrich.judge.checks.suite import likeliest, suite_coverage
+from dietrich.judge.checks.suite import likeliest, selection
 from dietrich.judge.checks.suite.runs import Suites
 from dietrich.model.verdict import NotChecked, Observation
 from dietrich.suites.base import Base
@@ -27,7 +27,7 @@ def measure(candidate: Candidate, base: Base, earlier: Evidence) -> ProofRuns:
     tested = [suite for suite in suites.ran if not suite.after.found_no_tests]
     if level == "off" or not tested:
         return ProofRuns(new, is_switched_off=level == "off")
-    functions = changed_code.find(candidate, suite_coverage.recorded_lines(tested))
+    functions = changed_code.find(candidate, selection.recorded_lines(tested))
     for suite in tested:
         likeliest.remember_reaching_tests(base.runner.cache, suite.after, functions)
     if level == "strict" or candidate.is_of_a_run:

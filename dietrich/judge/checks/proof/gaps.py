@@ -4,9 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from dietrich.base import text
-from dietrich.judge.change.candidate import Candidate
+from dietrich.judge.change.candidate import Candidate, Weight, weighed
 from dietrich.judge.change.changed_code import ChangedFunction
-from dietrich.judge.change.weight import Weight, weighed
 from dietrich.judge.checks.proof.runs import ProofRuns, TriedMutant
 from dietrich.model.verdict import Finding, NotChecked, Observation
 

@@ -9,7 +9,7 @@ from dietrich.git import Entry, trees
 from dietrich.judge.change.candidate import Candidate
 from dietrich.judge.change.changed_code import ChangedFunction
 from dietrich.judge.checks.proof.runs import TriedMutant
-from dietrich.judge.checks.suite import suite_coverage
+from dietrich.judge.checks.suite import selection
 from dietrich.judge.checks.suite.runs import Suite
 from dietrich.model.result import Result
 from dietrich.runner.job import Job
@@ -68,7 +68,7 @@ class Mutation:
 
     def _is_caught(self, planned: _Planned) -> bool | None:
         """Return None if the mutant cannot be built, or if the tests that might catch it do not fit into the time."""
-        suites = suite_coverage.suites_for(planned.function.path, self._suites)
+        suites = selection.suites_for(planned.function.path, self._suites)
         if not suites or self._seconds_left <= 0 or not mutants.parses(planned.mutant, planned.statement.source):
             return None
         answers = []

@@ -7,17 +7,7 @@ from dietrich.base import text
 from dietrich.base.errors import Inconclusive
 from dietrich.judge.change.candidate import Candidate
 from dietrich.judge.change.evidence import Evidence
-from dietrich.judge.checks.suite import (
-    all_suites,
-    builds,
-    failing,
-    flaky,
-    left_out,
-    reported,
-    selection,
-    side_effects,
-    uncovered,
-)
+from dietrich.judge.checks.suite import all_suites, builds, failing, flaky, reported, selection, side_effects, uncovered
 from dietrich.judge.checks.suite.fail_fast import FirstRuns
 from dietrich.judge.checks.suite.runs import Suites
 from dietrich.model.verdict import Finding, NotChecked, Observation
@@ -38,8 +28,8 @@ def measure(candidate: Candidate, base: Base, earlier: Evidence) -> Suites:
             builds.measure(candidate, base.runner, suites)
         except Inconclusive as error:
             suites.errors.append(error)
-        suites.notes += left_out.unreported_files(candidate, suites.ran)
-        suites.notes += left_out.withheld_keys(candidate, suites.ran)
+        suites.notes += uncovered.unreported_files(candidate, suites.ran)
+        suites.notes += uncovered.withheld_keys(candidate, suites.ran)
     return suites
 
 

@@ -1,14 +1,15 @@
-"""Source that no suite covers is named. If no suite is near it, nothing shows that it kept its behaviour."""
+"""Names what passing suites say nothing about: source that none of them covers, and tests that may not have run."""
 
 from collections.abc import Iterator
 
 from dietrich.base import text
 from dietrich.judge.change.candidate import Candidate
-from dietrich.judge.checks.suite import suite_coverage
+from dietrich.judge.checks.suite import selection
 from dietrich.judge.checks.suite.runs import Suite, Suites
-from dietrich.model.verdict import Finding
-from dietrich_adapters.ecosystems import paths
-from dietrich_adapters.ecosystems.files import is_below
+from dietrich.model.verdict import Finding, NotChecked
+from dietrich_adapters import secrets
+from dietrich_adapters.ecosystems import paths, registry
+from dietrich_adapters.ecosystems.files import is_auxiliary, is_below
 
 
 def check(candidate: Candidate, suites: Suites) -> Iterator[Finding]:
@@ -29,7 +30,7 @@ def _uncovered(candidate: Candidate, tested: list[Suite], suites: list[Suite]) -
     inside = [path for path in source if is_inside[path] and not paths.is_native(path)]
     if outside:
         yield _untested_source(outside)
-    if uncovered := [path for path in inside if not suite_coverage.suites_for(path, suites)]:
+    if uncovered := [path for path in inside if not selection.suites_for(path, suites)]:
         yield Finding(
             rule="uncovered-source",
             severity="minor",
@@ -74,3 +75,29 @@ def _without_any_tests(candidate: Candidate, suites: list[Suite]) -> Iterator[Fi
             fix="Add tests that this command finds.",
             detail=text.clip(result.output, 1000),
         )
+
+
+def unreported_files(candidate: Candidate, suites: list[Suite]) -> Iterator[NotChecked]:
+    """This works only for the runners that say in which file a test is."""
+    tests = [test for suite in suites for test in suite.after.tests.values()]
+    reported = {test.file for test in tests}.intersection(candidate.new.paths)
+    if candidate.settings.test or not reported or not all(test.file for test in tests):
+        return
+    ecosystems = set(map(registry.of_source, reported))
+    parts = [suite.baseline.subproject for suite in suites if suite.baseline.subproject]
+    own = [path for part in parts if part.ecosystem in ecosystems for path in part.tests]
+    rest = [path for path in dict.fromkeys(own) if path not in reported and not is_auxiliary(path)]
+    if left_out := candidate.survey.holding_tests(rest):
+        yield NotChecked(f"No suite reported a test from {text.some(left_out)}.")
+
+
+def withheld_keys(candidate: Candidate, suites: list[Suite]) -> Iterator[NotChecked]:
+    """A test may skip itself, or return early, if a key is missing."""
+    has_skips = any(suite.after.count("skipped") for suite in suites)
+    for name in secrets.withheld():
+        if name in candidate.settings.pass_env:
+            continue
+        readers = filter(paths.language, candidate.new.grep([name], whole_words=True))
+        if files := [path for path in readers if has_skips or paths.is_test(path)]:
+            what = f"Dietrich withholds {name}, which {text.some(files, 3)} reads"
+            yield NotChecked(f"{what}, so tests that need it may not have run. See `pass-env`.")
