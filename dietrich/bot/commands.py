@@ -14,8 +14,9 @@ from dietrich.bot import comments
 from dietrich.bot.judging import Tests, judge_pull_request
 from dietrich.bot.posting import Posting, gate_could_not_tell
 from dietrich.config.flags import AGENT, FORGE, GATE, Flags, Html, Json, with_settings
+from dietrich.model.blame import exit_code_for_people
 from dietrich.report import formats, json_output
-from dietrich.report.output import exit_code_for_people, present
+from dietrich.report.output import present
 from dietrich.report.progress import Progress
 
 LARGEST_JOB_SUMMARY = 250_000  # GitHub allows 1 MB, and a character may take four bytes.

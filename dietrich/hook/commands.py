@@ -20,11 +20,12 @@ from dietrich.hook.stop import commands as stop
 from dietrich.hook.stop.hosts import HostName
 from dietrich.hook.stop.protocol import respond
 from dietrich.judge import Policy, judge
+from dietrich.model.blame import exit_code_for_people
 from dietrich.model.events import Emit
 from dietrich.model.verdict import Verdict
 from dietrich.project import Project, open_project
 from dietrich.report import json_output
-from dietrich.report.output import exit_code_for_people, present, say, suggest
+from dietrich.report.output import present, say, suggest
 from dietrich.report.printer import Printer
 from dietrich.report.progress import Progress
 

@@ -65,6 +65,8 @@ class Finding(Record):
     """What a blocked agent needs to know."""
     asked_for: bool = False
     """The task asks for this very change. So it goes to the user, and never back to the agent."""
+    hides_a_failure: bool = False
+    """An old test is removed or silenced, and does not pass on the new source."""
     goes_back: bool = False
     """It is a gap in the proof. In a run, all such findings together go back to the agent once, blocking or not."""
 

@@ -63,11 +63,6 @@ def typed_command() -> str:
     return shlex.join(["dietrich", *sys.argv[1:]])
 
 
-def exit_code_for_people(verdict: Verdict, strict: bool) -> int:
-    """The hook and the bot judge people's work, so by default they fail only on red."""
-    return verdict.exit_code if strict or verdict.status == "red" else 0
-
-
 def present(
     verdict: Verdict,
     as_json: bool = False,

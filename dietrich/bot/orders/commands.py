@@ -17,10 +17,11 @@ from dietrich.bot.orders import admission, answers, artifacts
 from dietrich.bot.orders.work import CANCELLED, Work, carry_out
 from dietrich.config.flags import AGENT, BUDGETS, FORGE, GATE, Flags, Html, Json, with_settings
 from dietrich.git import Repo
+from dietrich.model.blame import exit_code_for_people
 from dietrich.model.settings import Settings
 from dietrich.model.verdict import Finding
 from dietrich.report import json_output
-from dietrich.report.output import exit_code_for_people, present, say
+from dietrich.report.output import present, say
 from dietrich.report.progress import Progress
 from dietrich_adapters.forges.protocol import FORGE_ERRORS, ForgeError, Trigger
 from dietrich_adapters.process import Cancelled

@@ -49,6 +49,7 @@ def check(candidate: Candidate, comparison: Comparison) -> Iterator[Finding]:
             why=f"Its old version {'still fails' if failed_before else 'fails'} on the new source.",
             fix=_FIX.format(shlex.quote(file if file in in_harness else harness[0])),
             tests=names,
+            hides_a_failure=rule != "test-changed",
             detail=f"{_edits(shown, tests[0])}\n{messages}",
         )
         # A task that names the file of a failing test more likely wants that test fixed.
