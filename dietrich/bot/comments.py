@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 
 from dietrich.base import text
+from dietrich.bot.waivers import Held
 from dietrich.git import Change
 from dietrich.model.verdict import Finding, Verdict
 from dietrich.report import markdown
@@ -12,6 +13,9 @@ from dietrich_adapters.forges.protocol import Forge, Inline
 SUMMARY = "<!-- dietrich:summary -->"
 FIXED = "mended"
 """The state in the marker of a comment whose finding is gone. Posted comments have it, so it must stay."""
+_HOW_TO_WAIVE = (
+    "This waits for a person. If it is as intended, someone with write permission orders `/dietrich accept`."
+)
 MAX_INLINE_COMMENTS = 30  # GitHub treats more than this as abuse.
 # A marker counts only at the start of a comment, because further down it could be quoted text.
 MARKER = re.compile(r"<!-- dietrich:(?P<state>gate|review|mended) (?P<fingerprint>[0-9a-f]{12}) -->\s*")
@@ -59,9 +63,13 @@ def fixed(body: str, fingerprint: str, head: str) -> str:
     return f"<!-- dietrich:{FIXED} {fingerprint} -->\n✅ No longer found at {head[:10]}.\n\n> {first_line}"
 
 
-def summary(verdict: Verdict, head: str, posted_inline: set[str], limit: int) -> str:
+def summary(verdict: Verdict, head: str, posted_inline: set[str], limit: int, held: Held | None = None) -> str:
     """Return the summary comment. If it exceeds the limit, give each finding one line, for as many as fit."""
-    top = [SUMMARY, markdown.headline(verdict)]
+    top = (
+        [SUMMARY, held.marker, markdown.headline(verdict), _HOW_TO_WAIVE]
+        if held
+        else [SUMMARY, markdown.headline(verdict)]
+    )
     bottom = [*markdown.facts(verdict), f"*For commit {head[:10]}. This comment is edited in place.*"]
     posted = [finding for finding in verdict.findings if finding.fingerprint in posted_inline]
     rest = [finding for finding in verdict.findings if finding.fingerprint not in posted_inline]

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from dietrich import forge
 from dietrich.base.errors import Inconclusive
-from dietrich.bot import pull_request, trusted
+from dietrich.bot import pull_request, trusted, waivers
 from dietrich.git import Change, Repo, diff
 from dietrich.judge import NO_INTENT, Policy, WithoutRunning, judge
 from dietrich.model.events import Emit
@@ -55,6 +55,7 @@ def judge_pull_request(flags: Mapping[str, Any], number: int | None, tests: Test
                 policy = policy._replace(review="off")
             intent, missing = pull_request.intent(repo, target.forge, pull) if pull.number else (NO_INTENT, [])
             verdict, review = judge(project, change, policy, intent=intent)
+        verdict = waivers.applied(verdict, target.forge, pull, settings)
         if review and not review.skipped:
             verdict = verdict.plus(not_checked=missing)
         return Judged(verdict, target, settings, pull, diff.changes(repo, change.base, change.tree))

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from dietrich.base import text
-from dietrich.bot import comments
+from dietrich.bot import comments, waivers
 from dietrich.forge import ForgeTarget
 from dietrich.git import Change
+from dietrich.model import blame
 from dietrich.model.settings import Settings
 from dietrich.model.verdict import Verdict
 from dietrich.report import markdown
@@ -111,7 +112,11 @@ class Posting:
         return posted
 
     def _summary(self, posted_inline: set[str]) -> str:
-        return comments.summary(self._verdict, self._pull.head, posted_inline, self._forge.longest_body)
+        held = None
+        if fingerprints := [finding.fingerprint for finding in blame.held(self._verdict)]:
+            rest = self._state(waivers.without(self._verdict, fingerprints))
+            held = waivers.Held(self._pull.head, rest == "success", fingerprints)
+        return comments.summary(self._verdict, self._pull.head, posted_inline, self._forge.longest_body, held)
 
     def _post_summary(self, posted_inline: set[str], only_if_first: bool = False) -> None:
         marked = [comment for comment in self._forge.comments(self._pull) if comment.body.startswith(comments.SUMMARY)]
@@ -123,11 +128,14 @@ class Posting:
     def _status(self) -> tuple[State, str]:
         """Return the commit status. Its text is only our own words, because the forge shows it as it is."""
         verdict = self._verdict
-        state: State = "success"
-        if verdict.status == "red" or (self._settings.strict and verdict.status == "needs-you"):
-            state = "failure"
-        elif gate_could_not_tell(verdict) or (self._settings.strict and verdict.status == "inconclusive"):
-            state = "pending"
+        state = self._state(verdict)
         counted = sum(finding.grade != "C" for finding in verdict.findings)
-        status = "inconclusive" if state == "pending" else verdict.status
+        status = "inconclusive" if state == "pending" and not blame.held(verdict) else verdict.status
         return state, f"{status}; findings: {counted}; not checked: {len(verdict.not_checked)}"
+
+    def _state(self, verdict: Verdict) -> State:
+        is_strict = self._settings.strict
+        if verdict.status == "red" or (is_strict and verdict.status == "needs-you"):
+            return "failure"
+        is_unsure = gate_could_not_tell(verdict) or (is_strict and verdict.status == "inconclusive")
+        return "pending" if is_unsure or blame.held(verdict) else "success"

@@ -47,6 +47,8 @@ class Step(BaseModel):
     may_change: Annotated[list[ChangeKind] | None, BeforeValidator(_known_kinds)] = Field(
         default=None, description="What the task itself asks to change."
     )
+    unrelated_failures: Words | None = Field(default=None, description="Old failures that the task is not about.")
+    repairs_tests: Annotated[bool | None, _OrNone] = None
     only_adds_tests: Annotated[bool | None, _OrNone] = None
     notes: Words | None = Field(default=None, description="What you learnt, for the coding agent.")
 
@@ -60,6 +62,7 @@ class Plan(Step):
     stop_when: Words = Field()
     then: Annotated[list[Step] | None, BeforeValidator(_flattened)] = None
     warnings: Words | None = Field(default=None, description="What the user must know before the work begins.")
+    missing_environment: Annotated[str | None, _OrNone] = None
     test: str | None = Field(default=None, description="A further test command that every step must pass.")
     later: Words | None = Field(default=None, description="What the plan leaves out, each as a task of its own.")
     ticket: Annotated[str | None, _OrNone] = Field(default=None, description="The ticket that the task names.")
@@ -77,6 +80,13 @@ class RatedPlan(Plan):
     rudeness: Annotated[int | None, _OrNone] = Field(default=None, description="How rude the task is, 0 to 3.")
     rude_quote: Annotated[str | None, _OrNone] = None
     serious: Annotated[bool | None, _OrNone] = Field(default=None, description="The task is urgent, or about security.")
+
+
+class Reading(BaseModel):
+    """What the user's answer to a stopped run means."""
+
+    unrelated_failures: Words = []
+    asks_for_work: bool = False
 
 
 def fault_of(plan: Plan) -> str | None:

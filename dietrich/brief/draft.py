@@ -9,41 +9,63 @@ from dietrich.brief import labels, literals
 from dietrich.brief.answer import Plan, Step
 from dietrich.brief.labels import LabelledTask
 from dietrich.brief.literals import Exists
-from dietrich.model.contract import Contract
+from dietrich.brief.setting_aside import OldFailures
+from dietrich.model.contract import Contract, mentions_file
 from dietrich.suites import scripts
+from dietrich.suites.baseline import Baseline
+from dietrich.suites.causes import OutdatedHarness
 from dietrich.suites.survey import Survey
 from dietrich_adapters.ecosystems import paths
 
 _ABOUT_THE_END = ("outcome", "verification")
 
 
-def contracts(task: str, survey: Survey, known: list[str], tests_first: bool, plan: Plan | None) -> list[Contract]:
+def contracts(
+    task: str, survey: Survey, known: list[str], main: Baseline, old: OldFailures, plan: Plan | None
+) -> list[Contract]:
     """Combine the user's fields with the plan. `known` holds the commands that the planner may name."""
     written = labels.read(task)
-    pinning = Step(outcome=render("pin").strip())
-    if not plan:
-        step = pinning if tests_first else Step(outcome=written.headline or task)
-        return [contract(written, step, survey, known).but(task=task, tests_first=tests_first)]
-    steps = [pinning, *plan.steps] if tests_first and not _only_adds_tests(plan) else plan.steps
+    first_step = plan or Step(outcome=written.headline or task)
+    steps = plan.steps if plan else [first_step]
+    if before_the_task := _step_before(task, first_step, main):
+        steps = [before_the_task, *steps] if plan else [before_the_task]
     drafted = []
     for step in steps:
-        shared_notes = [] if step is plan else plan.notes or []
-        completed = step.model_copy(
-            update={
-                "notes": list(dict.fromkeys([*shared_notes, *(step.notes or [])])),
-                "verification": [*step.verification, plan.test] if plan.test else step.verification,
-            }
-        )
         for_step = written if len(steps) == 1 else _for_one_of_several(written, is_last=step is steps[-1])
-        step_contract = contract(for_step, completed, survey, known)
-        drafted.append(step_contract.but(task=task, ticket=plan.ticket or "", language=plan.language or ""))
-    first = drafted[0].but(
+        step_contract = contract(for_step, _completed(step, plan) if plan else step, survey, known).but(task=task)
+        set_aside = old.for_step(step_contract, step.unrelated_failures or [], first_step.unrelated_failures or [])
+        unasked = [command for command in step_contract.planners_commands if command not in task]
+        drafted.append(step_contract.but(unrelated_failures=set_aside, planners_commands=unasked))
+    repairs_tests = main.needs_repair or bool(first_step.repairs_tests and not main.result.ran_tests)
+    drafted[0] = drafted[0].but(tests_first=main.no_tests, repairs_tests=repairs_tests and not main.no_tests)
+    if not plan:
+        return drafted
+    first, *rest = (
+        step.but(is_planned=True, ticket=plan.ticket or "", language=plan.language or "") for step in drafted
+    )
+    first = first.but(
         remark=text.one_line(plan.remark or "", 300),
         warnings=[text.one_line(warning, 1000) for warning in plan.warnings or [] if warning.strip()],
         later=plan.later or [],
-        tests_first=tests_first,
     )
-    return [first, *drafted[1:]]
+    return [first, *rest]
+
+
+def _step_before(task: str, first: Step, main: Baseline) -> Step | None:
+    """Nothing can be judged without tests that run, so those come first."""
+    if main.no_tests and not _only_adds_tests(first):
+        return Step(outcome=render("pin").strip())
+    if isinstance(main.fault, OutdatedHarness):
+        is_the_task = any(mentions_file(task, path) for path in main.fault.files)
+        if not (is_the_task if first.repairs_tests is None else first.repairs_tests):
+            return Step(outcome=render("repair").strip())
+    return None
+
+
+def _completed(step: Step, plan: Plan) -> Step:
+    notes = list(dict.fromkeys([*(plan.notes or []), *(step.notes or [])]))
+    verification = [*step.verification, plan.test] if plan.test else step.verification
+    return step.model_copy(update={"notes": notes, "verification": verification})
 
 
 def _only_adds_tests(step: Step) -> bool:
@@ -115,7 +137,9 @@ def _with_planners_verification(drafted: Contract, step: Step, known: list[str])
         if not named:
             caveats.append(f'The planner\'s check "{text.one_line(line, 200)}" starts no program, so it was not run.')
     verification = [*lines, *(step.criteria or [])]
-    return drafted.but(verification=verification, commands=commands, proposed=proposed, caveats=caveats)
+    return drafted.but(
+        verification=verification, commands=commands, planners_commands=commands, proposed=proposed, caveats=caveats
+    )
 
 
 def _with_users_boundaries(drafted: Contract, written: LabelledTask, survey: Survey) -> Contract:

@@ -9,6 +9,7 @@ from dietrich.model.contract import Contract
 from dietrich.suites.survey import Survey
 
 _HEADING = re.compile(r"(?im)^[ \t#*]*Step(?:[ \xa0]+(\d+))?[ \t*:]*$")
+_ABOUT_THE_BASE = {"unrelated_failures", "is_planned"}
 
 
 def edited(words: str, before: list[Contract], survey: Survey) -> list[Contract]:
@@ -17,7 +18,7 @@ def edited(words: str, before: list[Contract], survey: Survey) -> list[Contract]
     sections = [("1" if not rest else "", start), *zip(rest[::2], rest[1::2], strict=True)]
     by_number = {str(position): contract for position, contract in enumerate(before, 1)}
     first = before[0]
-    new_step = Contract(**first.model_dump(include={"task", "steering", "ticket", "language"}))
+    new_step = Contract(**first.model_dump(include={"task", "steering", "ticket", "language", *_ABOUT_THE_BASE}))
     steps = []
     for number, section in sections:
         if section.strip():
@@ -50,6 +51,7 @@ def _edited_step(words: str, before: Contract, survey: Survey) -> Contract:
         if draft.caveat_on_prose(line) in before.caveats:
             caveats.append(draft.caveat_on_prose(line))
     kept = {"task", "notes", "steering", "tests_first", "may_change", "proposed", "ticket", "language"}
+    kept |= _ABOUT_THE_BASE | {"repairs_tests", "planners_commands"}
     return after.but(
         verification=verification,
         commands=[*commands, *after.commands],

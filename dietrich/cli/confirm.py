@@ -101,6 +101,7 @@ def _agreeing_to(command: str, contract: Contract) -> Contract:
     return contract.but(
         verification=[*contract.verification, command],
         commands=[*contract.commands, command],
+        planners_commands=[*contract.planners_commands, command],
         proposed=[other for other in contract.proposed if other != command],
     )
 

@@ -216,4 +216,4 @@ def _present(verdict: Verdict, ref: str, stops: bool) -> None:
         lead = f"dietrich: {ref} green  " if ref else "dietrich: green  "
         printer.line(" ".join([*verdict.evidence[:1], *verdict.not_checked]), lead=lead, lead_style="green")
     if verdict.blocking and not stops:
-        printer.line("That does not stop you: only red does, unless the hook is installed with --strict.", "bold")
+        printer.line("That does not stop you, unless the hook is installed with --strict.", "bold")

@@ -60,18 +60,21 @@ def judge(
     intent: Intent = NO_INTENT,
 ) -> tuple[Verdict, Review | None]:
     """Return the verdict, and the review to pass as `earlier` when the same work is judged again."""
+    if not contract.outcome:  # A run's contract has them from its plan.
+        contract = contract.but(unrelated_failures=project.ledger.failures_set_aside())
     if policy.review == "off":
         return _gate(project, target, policy, contract).verdict, earlier
     caller = caller or AgentCaller(project.settings, project.emit, project.cancel)
     request = Request(target, contract, earlier, policy.runs_review_tests, policy.review == "required", intent)
     with review.Reviewing(project, caller, request) as reviewing:
-        # Only the whole suite shows which of the contract's test changes the reviewer has to agree to.
-        starts_early = policy.reviews_during_suite and policy.review != "keep" and not contract.test_changes
+        starts_early = policy.reviews_during_suite and policy.review != "keep"
         gate = _gate(project, target, policy, contract, reviewing.start if starts_early else None)
         if policy.gate == "skip" and not gate.verdict.files:
             return gate.verdict, earlier
         found = (earlier or review.skipped(contract)) if policy.review == "keep" else reviewing.finish(gate)
     verdict = review.combine(gate.verdict, found, policy.review_status, caller)
+    if contract.repairs_tests:
+        verdict = review.with_consent_to_repair(verdict, found)
     return verdict, earlier if found is review.GATE_IS_RED else found
 
 
@@ -94,6 +97,8 @@ def _gate(
             gate = no_gate(changes, target.tree)
         case _:
             gate = run_gate(base, target.tree, contract, meanwhile)
+            if gate.passing_again:
+                project.ledger.take_back(gate.passing_again)
     return _with_protected_status(gate, policy.protected_status)
 
 

@@ -44,6 +44,8 @@ class GateResult(Record):
     verdict: Verdict
     checked: list[Checked] = []
     """The verdict's evidence, with the times kept apart."""
+    passing_again: list[str] = []
+    """The failures that were set aside, and that pass on the base or on the candidate."""
 
     def with_evidence(self, checked: list[Checked]) -> Self:
         return self.but(verdict=self.verdict.but(evidence=list(map(str, checked))), checked=checked)
@@ -143,7 +145,16 @@ def _result(candidate: Candidate, evidence: Evidence) -> GateResult:
         [found for found in observations if isinstance(found, Finding)],
         not_checked=[found.what for found in observations if isinstance(found, NotChecked)],
     )
-    return GateResult(verdict=verdict).with_evidence([found for found in observations if isinstance(found, Checked)])
+    result = GateResult(verdict=verdict, passing_again=_passing_again(candidate, evidence))
+    return result.with_evidence([found for found in observations if isinstance(found, Checked)])
+
+
+def _passing_again(candidate: Candidate, evidence: Evidence) -> list[str]:
+    results = [result for suite in evidence.of(Suites).ran for result in (suite.before, suite.after)]
+    results += [check.after for check in evidence.of(lint.Lints).named]
+    passing = {test.id for result in results for test in result.passed}
+    passing |= {result.command for result in results if result.clean}
+    return [name for name in candidate.contract.unrelated_failures if name in passing]
 
 
 def _before_the_suites(candidate: Candidate, evidence: Evidence) -> GateResult:

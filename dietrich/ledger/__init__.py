@@ -31,8 +31,10 @@ CREATE TABLE orders (id INTEGER PRIMARY KEY AUTOINCREMENT, run TEXT, kind TEXT, 
 CREATE INDEX orders_by_run ON orders (run);
 CREATE TABLE results (key TEXT PRIMARY KEY, time REAL, record TEXT);
 CREATE TABLE dismissed (fingerprint TEXT PRIMARY KEY);
+CREATE TABLE set_aside (name TEXT PRIMARY KEY);
 """
 _FROM_FORMAT_1 = """
+CREATE TABLE set_aside (name TEXT PRIMARY KEY);
 -- A run that does not say where its settings came from keeps them all.
 UPDATE runs SET record = json_set(
   record, '$.given', (SELECT json_group_object(key, 'the command line') FROM json_each(record, '$.settings'))
@@ -233,6 +235,16 @@ class Ledger:
         self._query("VACUUM")
         self._query("PRAGMA wal_checkpoint(TRUNCATE)")
         return int(count)
+
+    def failures_set_aside(self) -> list[str]:
+        """Return the tests and commands that the user has set aside, and that have not passed since."""
+        return [name for (name,) in self._query("SELECT name FROM set_aside ORDER BY name")]
+
+    def set_aside(self, names: Collection[str]) -> None:
+        self._query("INSERT OR IGNORE INTO set_aside SELECT value FROM json_each(?)", json.dumps([*map(scrub, names)]))
+
+    def take_back(self, names: Collection[str]) -> None:
+        self._query("DELETE FROM set_aside WHERE name IN (SELECT value FROM json_each(?))", json.dumps([*names]))
 
     def dismissed(self) -> list[str]:
         return [fingerprint for (fingerprint,) in self._query("SELECT fingerprint FROM dismissed")]

@@ -24,6 +24,7 @@ _CHANGED_EXPECTATION = Blame(back_at_a_stop=1)
 _BY_RULE = {
     "known-failure": Blame(is_old=True),
     "service-down": Blame(back_in_a_run=0, is_old=True),
+    "no-internet": Blame(back_in_a_run=0, is_old=True),
     "hidden-step": Blame(back_in_a_run=0, holds_people=True, is_old=True),
     "not-built": Blame(back_in_a_run=0),
     "stale-build": Blame(back_in_a_run=0),

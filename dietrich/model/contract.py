@@ -20,6 +20,8 @@ class Contract(Record):
     """Old tests whose expectations are meant to change. The reviewer must agree to each."""
     may_change: list[ChangeKind] = []
     """What the task itself asks to change, as the planner reads it."""
+    unrelated_failures: list[str] = []
+    """The tests and commands that fail on the base, and that the task is not about. They may go on failing."""
     subgoals: list[str] = []
     """Further criteria, which the reviewer must find met."""
     steering: list[str] = []
@@ -27,6 +29,8 @@ class Contract(Record):
 
     commands: list[str] = []
     """The part of the verification that Dietrich runs."""
+    planners_commands: list[str] = []
+    """Those of them that the user did not ask for. What they complain of on the base does not count."""
     paths: list[str] = []
     """If there are any globs here, every changed path must match one."""
     paths_are_a_guess: bool = False
@@ -34,6 +38,13 @@ class Contract(Record):
     off_limits: list[str] = []
     """Globs that no changed path may match."""
 
+    consented: list[str] = []
+    """Globs that the user has seen in the plan and agreed to, or has added with --allow."""
+    has_foreign_task: bool = False
+    """The task holds text that the user did not write, so it gives no consent."""
+
+    is_planned: bool = False
+    """A planner has seen the base's failures, so those that it did not set aside belong to the task."""
     proposed: list[str] = []
     """Commands from the planner that the repository does not name. They run only if the user agrees to each."""
 
@@ -59,12 +70,19 @@ class Contract(Record):
     """What the planner left for other runs."""
     tests_first: bool = False
     """The base has no tests, so this change only adds tests that pin the current behaviour."""
+    repairs_tests: bool = False
+    """The base's tests cannot start, and this change makes them run again."""
     caveats: list[str] = []
     """Warnings from the drafting of this contract, which the verdict must show."""
 
     def names(self, path: str) -> bool:
         """Whether the request has the file's name."""
         return mentions_file("\n".join([self.task, self.outcome, *self.steering, *self.subgoals]), path)
+
+    def user_names(self, path: str) -> bool:
+        """Whether the user's own words have the file's name."""
+        task = "" if self.has_foreign_task else self.task
+        return mentions_file("\n".join([task, *self.steering, *self.subgoals]), path)
 
     def asks_to_change(self, tests: list[str], file: str = "") -> bool:
         """Whether the task itself asks for a change to these tests. Naming their `file` counts too."""

@@ -2,9 +2,10 @@
 
 import json
 import re
+from collections import Counter
 from dataclasses import dataclass, field, fields
-from functools import cached_property
-from operator import attrgetter
+from functools import cached_property, reduce
+from operator import and_, attrgetter
 from typing import Self
 
 from dietrich.base import text
@@ -25,6 +26,18 @@ _UNREACHABLE = re.compile(
     r"|failure in name resolution|name or service not known|\bENOTFOUND\b|EAI_AGAIN|network is unreachable|no such host"
     r"|connection to server .* failed|Error \d+ connecting to"
 )
+_NO_INTERNET = re.compile(
+    r"(?i)failure in name resolution|name or service not known|\bENOTFOUND\b|EAI_AGAIN|network is unreachable"
+    r"|no such host|nodename nor servname|could not resolve host"
+)
+_HOST_WITHOUT_DOMAIN = re.compile(
+    r"""(host=|host name |host: |ENOTFOUND |EAI_AGAIN |lookup |connecting to )["']?[\w-]+(?![\w.-])"""
+)
+
+
+def needs_internet(output: str) -> bool:
+    """A name without a domain, such as `db`, is that of a local service."""
+    return bool(_NO_INTERNET.search(output)) and not _HOST_WITHOUT_DOMAIN.search(output)
 
 
 def unreachable_service(output: str) -> str:
@@ -39,6 +52,14 @@ def without_volatile_details(message: str) -> str:
 
 def is_same_failure(message: str, other: str) -> bool:
     return without_volatile_details(message) == without_volatile_details(other)
+
+
+def varies_alike(message: str, samples: list[str]) -> bool:
+    """Tell whether a message differs from these messages of one failure no more than they differ from each other."""
+    words, *sampled = (Counter(re.findall(r"\w+", without_volatile_details(said))) for said in (message, *samples))
+    steady = reduce(and_, sampled)
+    most_varying = max((sample - steady).total() for sample in sampled)
+    return bool(most_varying) and steady <= words and (words - steady).total() <= most_varying
 
 
 @dataclass(frozen=True)
@@ -58,6 +79,8 @@ class Result:
     """The tracked files that the command changed."""
     created: list[str] = field(default_factory=list)
     """The new files that the command left, and that git does not ignore."""
+    has_written: bool = True
+    """The command may have written a file, even one that git ignores."""
     tests: dict[str, Outcome] = field(default_factory=dict)
     printed: int = 0
     """The size of the whole output, in bytes."""
@@ -118,6 +141,13 @@ class Result:
     def is_cacheable(self) -> bool:
         """A failure is not, because its cause may pass. Neither is a result that may rest on the user's branches."""
         return self.clean and not (self.failed_installs or self.failed_builds or self.asked_git)
+
+    @property
+    def has_lasting_failures(self) -> bool:
+        """Single tests failed, and not for want of a service. Such a result may be kept, to serve as a baseline."""
+        waits_for_service = self.unreachable_service and not needs_internet(self.all_output)
+        is_unsure = self.is_cut_short or self.failed_installs or self.failed_builds or self.asked_git
+        return self.ran_tests and bool(self.failures) and not (waits_for_service or is_unsure)
 
     @property
     def found_no_tests(self) -> bool:

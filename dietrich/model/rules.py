@@ -89,7 +89,15 @@ RULES: dict[str, dict[str, Rule]] = {
     "needs-you": {
         "known-failure": Rule(
             "The only tests that fail are those that failed in the same way before the change.",
-            "Fix those tests, or tolerate them with `--allow-known-failures`.",
+            "Fix those tests, or tolerate them with `--allow-known-failures`. Accepting a run sets them aside.",
+        ),
+        "no-internet": Rule(
+            "A test needs the internet and does not reach it, on the base either.",
+            "Go online, or tolerate it with `--allow-known-failures`. Accepting a run sets it aside.",
+        ),
+        "hidden-step": Rule(
+            "An old failure keeps later steps of the test command from running, and they cannot be run apart from it.",
+            "Fix the old failure, or run those steps yourself and accept the change.",
         ),
         "test-changed": Rule(
             "An old test fails on the new source, and passes only because tests or their settings were edited.",
@@ -215,7 +223,7 @@ RULES: dict[str, dict[str, Rule]] = {
         ),
         "suite-cannot-start": Rule(
             "The tests cannot start, even on the base.",
-            "Install the project's packages, as you would to run the tests yourself.",
+            "Install what is missing. If the tests' own set-up is out of date, a run repairs it as its first step.",
         ),
         "check-cannot-start": Rule(
             "A named check cannot start, even on the base.",

@@ -144,6 +144,8 @@ class RunRecord(Record):
     """The findings that rejected the previous round. They go into the agent's next brief."""
     delivered: int = 0
     """The id of the last instruction that the agent has received."""
+    judged: Verdict | None = None
+    """The verdict of the gate and the review on the latest tree that the agent called finished."""
     review: Review | None = None
     """The latest review."""
     commit: str | None = None
@@ -158,6 +160,11 @@ class RunRecord(Record):
 
     def ref(self, name: str) -> str:
         return f"{REFS}/{self.number}/{name}"
+
+    @property
+    def verdict_on_tree(self) -> Verdict | None:
+        """The verdict on the latest work, if that has been judged."""
+        return self.judged if self.judged and self.judged.tree == self.tree else None
 
     @property
     def landed(self) -> bool:
@@ -205,9 +212,11 @@ class RunRecord(Record):
         contract = self.contract or Contract(task=self.task)
         goals = [instruction for instruction in instructions if instruction.kind == "subgoal"]
         steering = [instruction.text for instruction in instructions if instruction.kind == "steer"]
-        # A contract without paths allows every path already.
-        allowed = [instruction.text for instruction in instructions if instruction.kind == "allow" and contract.paths]
+        consented = [instruction.text for instruction in instructions if instruction.kind == "allow"]
+        allowed = consented if contract.paths else []  # A contract without paths allows every path already.
         return contract.but(
+            consented=[*contract.consented, *consented],
+            has_foreign_task=self.from_foreign_text,
             boundaries=[*contract.boundaries, *allowed],
             paths=[*contract.paths, *allowed],
             steering=[*contract.steering, *steering],

@@ -116,7 +116,9 @@ class Settings(Table):
     )
     require_proof: bool = setting(False, "Require a test that fails without the change.")
     allow_test_changes: Globs = setting([], "Let old tests in these paths be changed or removed.", "GLOB")
-    allow_known_failures: bool = setting(False, "Tolerate tests that already failed in the same way before the change.")
+    allow_known_failures: bool | None = setting(
+        None, "Tolerate all that failed in the same way before the change, or nothing. Default: what was set aside."
+    )
 
     sandbox: bool = setting(False, "Run the tests, installs and commit hooks in a sandbox.")
     sandbox_kind: Literal["bubblewrap", "landlock", "sandbox-exec"] | None = setting(

@@ -65,6 +65,10 @@ class Finding(Record):
     """What a blocked agent needs to know."""
     asked_for: bool = False
     """The task asks for this very change. So it goes to the user, and never back to the agent."""
+    agent_fix: str = ""
+    """What a coding agent is told in place of `fix`, where that names a step that only the user can take."""
+    old_failures: list[str] = []
+    """The tests or commands that fail in the same way on the base."""
     hides_a_failure: bool = False
     """An old test is removed or silenced, and does not pass on the new source."""
     goes_back: bool = False
@@ -148,7 +152,7 @@ class Review(Record):
     not_checked: list[str] = []
     evidence: list[str] = []
     agreed: list[str] = []
-    """The declared test changes that the reviewer agreed to."""
+    """The old tests of which the reviewer agrees that the task changes them."""
     skipped: str | None = None
     """Why no model read the change, if none did."""
 

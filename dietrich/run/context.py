@@ -170,5 +170,7 @@ def judge_candidate(context: Context, *, keep_review: bool = False) -> Verdict:
     )
     contract = context.state.contract
     verdict, review = judge(context.project, target, policy, contract, context.caller, record.review, intent)
-    context.state.record_review(review)
-    return verdict.plus([stops.outside_edit(record.outside_edits)]) if record.outside_edits else verdict
+    if record.outside_edits:
+        verdict = verdict.plus([stops.outside_edit(record.outside_edits)])
+    context.state.record_judgement(verdict, review)
+    return verdict

@@ -3,13 +3,13 @@
 from collections import Counter
 from typing import Literal
 
+from dietrich.model import blame
 from dietrich.model.rules import ABOUT_THE_PROOF, NOT_ABOUT_THE_WORK
 from dietrich.model.run import RunRecord
 from dietrich.model.verdict import Finding, Verdict
 
 MOST_IDLE_ROUNDS = 2
 _GAPS_IN_THE_PROOF = "proof"
-_NOT_CAUSED_BY_THE_CHANGE = {"service-down", "not-built", "stale-build"}
 _ONLY_A_PERSON_CAN_HELP = {
     "blocked",
     "disputed",
@@ -34,7 +34,9 @@ def decide(record: RunRecord, verdict: Verdict, has_instructions: bool = False) 
     if record.idle_rounds >= MOST_IDLE_ROUNDS or rules & _ONLY_A_PERSON_CAN_HELP:
         return "stop"
     has_stalled = record.step == "work" and "agent-timed-out" in rules
-    if verdict.status == "red" or "known-failure" in rules or has_stalled or unused_chances(record, verdict):
+    # An old failure that the plan has not set aside is part of the task, as long as the agent gets anywhere.
+    must_fix = "known-failure" in rules and record.contract and record.contract.is_planned and not record.idle_rounds
+    if verdict.status == "red" or must_fix or has_stalled or unused_chances(record, verdict):
         return "retry"
     return "stop"
 
@@ -42,13 +44,12 @@ def decide(record: RunRecord, verdict: Verdict, has_instructions: bool = False) 
 def unused_chances(record: RunRecord, verdict: Verdict) -> list[str]:
     """Return the rules whose findings may still go back to the agent, though they are not red.
 
-    A review's go back twice, and any other's once. All gaps in the proof share a single chance.
+    All gaps in the proof share a single chance.
     """
     waiting = [finding for finding in verdict.blocking if finding.status == "needs-you" and not finding.asked_for]
-    rules = {finding.rule for finding in waiting if not finding.goes_back}
+    chances = Counter({finding.rule: blame.of(finding).back_in_a_run for finding in waiting if not finding.goes_back})
     if any(finding.goes_back for finding in verdict.findings):
-        rules.add(_GAPS_IN_THE_PROOF)
-    chances = Counter({rule: 2 if rule == "review" else 1 for rule in rules - _NOT_CAUSED_BY_THE_CHANGE})
+        chances[_GAPS_IN_THE_PROOF] = 1
     return sorted(chances - Counter(record.handed_back))
 
 
@@ -64,7 +65,7 @@ def objections(verdict: Verdict) -> list[Finding]:
 
 
 def is_for_the_agent(finding: Finding) -> bool:
-    return not finding.asked_for and finding.rule not in NOT_ABOUT_THE_WORK
+    return not finding.asked_for and finding.rule not in NOT_ABOUT_THE_WORK and blame.of(finding).back_in_a_run > 0
 
 
 def why_it_stopped(record: RunRecord, verdict: Verdict) -> list[str]:

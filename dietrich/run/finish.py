@@ -5,6 +5,7 @@ import re
 import shlex
 from collections.abc import Sequence
 
+from dietrich.agents.prompts import render
 from dietrich.base import text
 from dietrich.base.errors import DietrichError
 from dietrich.git import diff
@@ -27,6 +28,9 @@ def finish(context: Context, verdict: Verdict, notes: Sequence[str] = ()) -> Ver
     record = context.record
     contract = context.state.contract
     if verdict.commit:  # What was waived, or came after the commit, blocks nothing now.
+        is_users_word = project.settings.allow_known_failures and "allow_known_failures" in record.given
+        overruled = verdict.findings if is_users_word else verdict.blocking
+        project.ledger.set_aside([name for finding in overruled for name in finding.old_failures])
         verdict = verdict.but(
             findings=[finding.but(status=None) for finding in verdict.findings if finding.rule != "paused"]
         )
@@ -83,7 +87,10 @@ def _notify(context: Context) -> str | None:
 def _next_command(context: Context, verdict: Verdict) -> str | None:
     record = context.record
     contract = context.state.contract
-    if verdict.commit and contract.tests_first and not record.then:
+    has_only_prepared = contract.tests_first or (
+        contract.repairs_tests and contract.outcome == render("repair").strip()
+    )
+    if verdict.commit and has_only_prepared and not record.then:
         if record.issue:
             return f"dietrich run --issue {record.issue.number}"
         return f"dietrich run {shlex.quote(text.one_line(next(iter(contract.later), record.task), 300))}"

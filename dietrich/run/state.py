@@ -3,7 +3,7 @@
 import threading
 import time
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from dietrich.git import Repo
 from dietrich.ledger import Ledger, rounds
@@ -53,7 +53,9 @@ class RunState:
 
     # Before the rounds
 
-    def renew(self, settings: Settings, given: dict[str, str], *, new_agent: bool, needs_work: bool) -> None:
+    def renew(
+        self, settings: Settings, given: dict[str, str], *, new_agent: bool, step: Literal["work", "judge"]
+    ) -> None:
         """Make a stopped run ready to go on, with a new budget of rounds."""
         record = self.record
         self._save(
@@ -61,7 +63,8 @@ class RunState:
             given=given,
             agent="" if new_agent else record.agent,
             session=None if new_agent else record.session,
-            step="work" if needs_work else record.step,
+            step=step,
+            judged=None if step == "judge" or settings != record.settings else record.judged,
             last_round=record.round + settings.max_rounds,
             idle_rounds=0,
             handed_back=[],
@@ -75,11 +78,13 @@ class RunState:
     def follow(self, branch: str | None, is_own: bool, steering: list[str]) -> None:
         """Put a step on the branch of the one before it, with the instructions that the user gave that one."""
         contract = self.record.contract
-        self._save(
-            branch=branch,
-            continues_own_branch=is_own,
-            contract=contract and contract.but(steering=list(dict.fromkeys([*contract.steering, *steering]))),
-        )
+        if contract:
+            by_user = [name for name in self._ledger.failures_set_aside() if not contract.targets(name)]
+            contract = contract.but(
+                steering=list(dict.fromkeys([*contract.steering, *steering])),
+                unrelated_failures=list(dict.fromkeys([*contract.unrelated_failures, *by_user])),
+            )
+        self._save(branch=branch, continues_own_branch=is_own, contract=contract)
 
     def take_options_of(self, earlier: RunRecord) -> None:
         """The user may have changed them when they resumed that step."""
@@ -102,6 +107,10 @@ class RunState:
     def declare_test_changes(self, tests: list[str]) -> None:
         contract = self.record.contract
         self._save(contract=contract and contract.but(test_changes=tests))
+
+    def set_aside(self, failures: list[str]) -> None:
+        contract = self.record.contract
+        self._save(contract=contract and contract.but(unrelated_failures=[*contract.unrelated_failures, *failures]))
 
     def extend_plan(self, contracts: list[Contract]) -> None:
         self._save(then=[*self.record.then, *(contract for contract in contracts if contract not in self.record.then)])
@@ -133,7 +142,7 @@ class RunState:
         record = self.record
         parent = onto or record.parent
         saving.keep_tree(self._repo, record.but(parent=parent), tree, name)
-        self._save(tree=tree, parent=parent, base=self._repo.tree_of(onto) if onto else record.base)
+        self._save(tree=tree, parent=parent, base=self._repo.tree_of(onto) if onto else record.base, judged=None)
 
     def end_turn(self, reply: Reply, *, changed: bool, delivered: int, is_complete: bool) -> None:
         """Take in the agent's reply. `delivered` is the id of the last instruction that was in its brief."""
@@ -157,8 +166,8 @@ class RunState:
         others = [earlier for earlier in self.record.objections if earlier.rule != finding.rule]
         self._save(objections=[*others, finding])
 
-    def record_review(self, review: Review | None) -> None:
-        self._save(review=review)
+    def record_judgement(self, verdict: Verdict, review: Review | None) -> None:
+        self._save(judged=verdict, review=review)
 
     def end_round(self, verdict: Verdict) -> None:
         """Note the round's findings, for the next brief and for the agent's track record."""

@@ -21,6 +21,7 @@ from dietrich.runner.cache import Cache
 from dietrich.runner.job import Job
 from dietrich_adapters.ecosystems.registry import ECOSYSTEMS
 from dietrich_adapters.ecosystems.shell_lines import folder_of
+from dietrich_adapters.secrets import scrub
 
 _OFFLINE = {name: value for ecosystem in ECOSYSTEMS for name, value in ecosystem.offline.items()}
 _NO_WRAPPING = {"COLUMNS": "900"}  # Where a message is wrapped would depend on its line number.
@@ -37,7 +38,7 @@ class Runner:
         self._emit = emit
         self._results: dict[str, Result] = {}
         self._unstorable: set[str] = set()
-        """The keys of the jobs whose results are not stored. A pass after a failure does not take a key out."""
+        """The keys of the jobs whose passes are not stored. A pass after a failure does not take a key out."""
         self._irreproducible: set[str] = set()
 
     def job(self, tree: str, command: str, carry: tuple[str, ...] = ()) -> Job:
@@ -69,7 +70,9 @@ class Runner:
             return None
         key = self.cache.key_of(job)
         if key not in self._results and (record := self.cache.get(key)):
-            self._results[key] = Result.load(record, job.command)
+            stored = Result.load(record, job.command)
+            if stored.clean or job.tree == self.origin.base:  # Only the base's failures are confirmed one by one.
+                self._results[key] = stored
         known = self._results.get(key)
         if not known or not job.record.keys() <= set(known.watched):
             return None
@@ -108,7 +111,10 @@ class Runner:
             self._unstorable.add(key)
         if not result.is_cacheable or job.carry:
             self._irreproducible.add(job.tree)
-        self.cache.put(key, None if key in self._unstorable else result.dump())
+        is_baseline = (
+            result.has_lasting_failures and not may_hold_secrets and scrub(result.all_output) == result.all_output
+        )
+        self.cache.put(key, result.dump() if is_baseline or key not in self._unstorable else None)
 
     def _label(self, job: Job) -> str:
         if job.inputs:
@@ -124,6 +130,7 @@ class Runner:
 def _run_tool(checkout: Checkout, job: Job) -> Result:
     """Run a tool that only reads code, such as a parser or a linter. All package managers are kept offline."""
     env = {**checkout.env_in(job.folder), **_OFFLINE, **_NO_WRAPPING, **job.variables}
+    untracked = [] if job.inputs else checkout.worktree.untracked("--directory")
     with tempfile.TemporaryDirectory(prefix="dietrich-") as folder:
         for name, content in job.inputs.items():
             file = Path(folder, name)
@@ -134,5 +141,9 @@ def _run_tool(checkout: Checkout, job: Job) -> Result:
         with checkout.launcher(Path(folder), network=False) as launcher:
             done = launcher.run(job.command, checkout.cwd, env, timeout=job.timeout)
     output = text.COLOUR.sub("", done.long_output).replace(f"{checkout.path}/", "/").replace(f"{folder}/", "")
-    touched = [] if job.inputs else checkout.worktree.modified()
-    return Result(job.command, done.code, output, done.seconds, timed_out=done.ending != "exit", touched=touched)
+    result = Result(job.command, done.code, output, done.seconds, timed_out=done.ending != "exit")
+    if job.inputs:
+        return result
+    touched = checkout.worktree.modified()
+    has_written = bool(touched or checkout.worktree.untracked("--directory") != untracked)
+    return replace(result, touched=touched, has_written=has_written)

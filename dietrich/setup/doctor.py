@@ -153,7 +153,7 @@ def _suites(base: Base) -> Iterator[Check]:
         elif result.clean:
             yield Check("ok", "tests", found)
         else:
-            remedy = "It fails before any change. Fix that, or tolerate it with --allow-known-failures."
+            remedy = "It fails before any change. A run's plan sets that aside; `check` needs --allow-known-failures."
             yield Check("note", "tests", found, remedy)
     carried = carry.files(base.origin.repo.root, [*base.origin.settings.carry, *base.generated])
     yield Check("ok", "carried", text.some(carried) or "no ignored file")

@@ -1,21 +1,25 @@
 """Chooses the command for one suite by trying those that were found, and keeps its result before the change."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
 from dietrich.base.errors import Inconclusive
+from dietrich.git import Files
 from dietrich.model.result import Result, unreachable_service
 from dietrich.runner.job import Job
 from dietrich.runner.runner import Runner
-from dietrich.suites import causes
+from dietrich.suites import causes, steps
 from dietrich.suites.subprojects import Subproject
 from dietrich_adapters.ecosystems.protocol import Command
 from dietrich_adapters.ecosystems.registry import diagnose
+from dietrich_adapters.ecosystems.reports.results import Outcome
 
 MOST_FURTHER_TRIALS = 3
 SHARE_THAT_MUST_STAY = 0.9
 """A command that passes replaces one that fails only if it runs about as many tests."""
+_WATCHES = re.compile(r"\s(--watch(All)?|watch)(?![\w=-])")
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +40,11 @@ class Baseline:
     @property
     def folder(self) -> str:
         return self.subproject.folder if self.subproject else ""
+
+    @property
+    def needs_repair(self) -> bool:
+        """The tests cannot start because their own set-up is out of date, which an agent can repair."""
+        return isinstance(self.fault, causes.OutdatedHarness)
 
     @property
     def reason(self) -> str:
@@ -71,6 +80,8 @@ def _trials(
     for command in commands:
         if not command.is_fallback or all(trial.result.program_missing for trial in tried):
             job = runner.job(tree, command.line)
+            if (first := next(filter(_is_suite, tried), None)) and not _may_be_better(runner, job, first):
+                continue
             result = runner.run(job)
             if not any(other.line.endswith(f" && {command.line}") for other in commands):  # Building is better.
                 job, result = causes.with_generated_files(runner, job, result)
@@ -90,9 +101,31 @@ def _is_doubtful(trial: Baseline) -> bool:
     return not trial.result.clean or (trial.command.is_default and trial.command.is_fallback)
 
 
-def _is_better(other: Result, result: Result) -> bool:
+def _may_be_better(runner: Runner, job: Job, first: Baseline) -> bool:
+    """Find out cheaply whether another command could pass the tests that the first one fails."""
+    if not (failed := _must_pass(first.result)):
+        return True
+    files = Files(runner.origin.repo, job.tree)
+    own, other = ([step.text for step in steps.of(files, each.folder, each.command)] for each in (first.job, job))
+    if any(_WATCHES.search(step) for step in other):
+        return False
+    if other[-len(own) :] == own:  # It is the same command, perhaps after a build.
+        build, _, _ = job.command.rpartition(" && ")
+        if other == own or (build and not runner.run(replace(job, command=build, is_tool=True)).has_written):
+            return False
+    if not first.result.can_select:
+        return True
+    passed = {test.id for test in runner.run(job.narrowed_to(failed)).passed}
+    return all(test.id in passed for test in failed)
+
+
+def _must_pass(result: Result) -> list[Outcome]:
     """A command that merely leaves out a failing test is not better, unless that test needs a service."""
-    failed = [test.id for test in result.failures.values() if test.ran and not unreachable_service(test.message)]
+    return [test for test in result.failures.values() if test.ran and not unreachable_service(test.message)]
+
+
+def _is_better(other: Result, result: Result) -> bool:
+    failed = [test.id for test in _must_pass(result)]
     passed = {name for name, test in other.tests.items() if test.status == "passed"}
     has_enough = len(passed) > result.count("passed") * (1 if result.clean else SHARE_THAT_MUST_STAY)
     return other.clean and has_enough and passed.issuperset(failed)

@@ -11,7 +11,7 @@ from dietrich.checkouts import carry
 from dietrich.checkouts.origin import Origin
 from dietrich.git import Files
 from dietrich.model.reserved import SETTINGS_FILE
-from dietrich.model.result import Result
+from dietrich.model.result import Result, needs_internet
 from dietrich.runner.job import Job
 from dietrich.runner.runner import Runner
 from dietrich_adapters import secrets
@@ -21,6 +21,16 @@ from dietrich_adapters.ecosystems.registry import diagnose
 NAME_THE_COMMAND = f'Name the command with --test, or as `test = "..."` in {SETTINGS_FILE}.'
 MOST_MISSING_IN_A_ROW = 5
 _PLACEHOLDER = "withheld-by-dietrich"
+_INSTALL = f"Install the project's packages as you would to run its tests yourself. {NAME_THE_COMMAND}"
+
+
+class OutdatedHarness(Inconclusive):
+    """The tests cannot start because of the repository's own test files or test settings."""
+
+    def __init__(self, fault: Inconclusive, files: list[str]) -> None:
+        remedy = f'Bring {text.some(files, 3)} up to date. `dietrich "make the tests run again"` has an agent do that.'
+        super().__init__(fault.cause, remedy, fault.rule, fault.detail)
+        self.files = files
 
 
 def with_generated_files(runner: Runner, job: Job, result: Result) -> tuple[Job, Result]:
@@ -103,16 +113,35 @@ def cannot_run(origin: Origin, tree: str, result: Result) -> Inconclusive | None
         return Inconclusive(cause, remedy, "suite-timeout", detail)
     if result.ran_tests:
         return None
+    if needs_internet(result.all_output):
+        cause = f"The tests cannot start without the internet: {result.unreachable_service or 'a name was not found'}."
+        return Inconclusive(
+            cause, "Go online, or name a command that needs no internet with --test.", "no-internet", detail
+        )
     if service := result.unreachable_service:
         cause = f"The tests cannot start, because a service does not answer: {service}."
         return Inconclusive(cause, "Start it, or have the `before-test` setting start it.", "service-down", detail)
     if result.fault and not result.code:
         cause = f"`{result.command}` leaves no complete report, even before the change: {result.fault}."
         return Inconclusive(cause, "Fix what writes the report.", "report-broken", detail)
+    files = Files(origin.repo, tree)
     seems_unprepared = result.runners or diagnose(result.all_output, "missing-module")
-    if seems_unprepared and not _is_code_at_fault(result.all_output, Files(origin.repo, tree)):
-        return cannot_start(result)
-    return None
+    if not seems_unprepared or _is_code_at_fault(result.all_output, files):
+        return None
+    fault = cannot_start(result)
+    if not _lacks_something(result) and (harness := _harness_files_in(result.all_output, files)):
+        return OutdatedHarness(fault, harness)
+    return fault
+
+
+def _lacks_something(result: Result) -> bool:
+    is_named = diagnose(result.all_output, "missing-module") or diagnose(result.all_output, "missing-setup")
+    return bool(is_named) or result.program_missing or result.lacks_network
+
+
+def _harness_files_in(output: str, files: Files) -> list[str]:
+    named = files.named(*set(re.findall(r"[\w.-]+\.\w+", output)))
+    return [path for path in named if paths.is_test(path) or paths.of_kind("runner_configs")(path)]
 
 
 def _is_code_at_fault(output: str, files: Files) -> bool:
@@ -130,7 +159,7 @@ def cannot_start(result: Result) -> Inconclusive:
     why = text.one_line(re.sub(r"^/\S*/bin/(?=[\w.]+: \D)", "", last), 200).rstrip(".")  # Our folder means nothing.
     return Inconclusive(
         f"The tests cannot start, even before the change: `{result.command}` says: {why}.",
-        f"Install the project's packages as you would to run its tests yourself. {NAME_THE_COMMAND}",
+        _INSTALL if _lacks_something(result) else f"Fix what its output names. {NAME_THE_COMMAND}",
         "suite-cannot-start",
         "" if result.output.strip() == last else text.clip(result.output, 2000),
     )

@@ -69,6 +69,20 @@ def text_of(files: Files, folder: str, command: str) -> str:
         found |= dict.fromkeys(more)
 
 
+def called_by(files: Files, folder: str, step: str) -> list[tuple[str, str]]:
+    """Return the shell text that one command runs directly, each after the path of the file that holds it."""
+    words = set(re.findall(r"[\w:-]+", step))
+    configs = files.texts([posixpath.join(folder, name) for name in paths.globs("manifests")])
+    found = [
+        (path, script)
+        for path, content in configs.items()
+        for ecosystem in ECOSYSTEMS
+        for script in ecosystem.scripts_for(words, path, content)
+    ]
+    shell_scripts = [path for path in sorted(_called(files, step, {folder})) if _is_shell(files, path)]
+    return [*found, *files.texts(shell_scripts).items()]
+
+
 def is_declared(files: Files, folder: str, command: str) -> bool:
     """Tell whether all that the command does is call a script or a target that a manifest in the folder has."""
     if not (call := re.fullmatch(r"(\w+)(?: run)? ([\w:-]+)", command)):

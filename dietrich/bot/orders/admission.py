@@ -16,13 +16,15 @@ from dietrich_adapters.forges.protocol import FORGE_ERRORS, Forge, ForgeError, P
 
 USAGE = (
     "Write `/dietrich` and a task on an issue or a pull request. On a pull request, `/dietrich fix` takes the open "
-    "findings as the task, and `/dietrich review` reviews it again."
+    "findings as the task, `/dietrich review` reviews it again, and `/dietrich accept` waives what holds it."
 )
 QUOTATION = "[A quotation, which is foreign text.]"
 _COMMAND = re.compile(r" {0,3}/dietrich(?:[:,]|(?!\S))", re.IGNORECASE)
-_VERB = re.compile(r"(?P<fix>fix)[.!]?$|(?P<help>help)[.!]?$|(?P<review>review)(?:[.!:,]|(?!\S))", re.IGNORECASE)
+_VERB = re.compile(
+    r"(?P<whole>fix|accept)[.!]?$|(?P<help>help)[.!]?$|(?P<review>review)(?:[.!:,]|(?!\S))", re.IGNORECASE
+)
 
-Kind = Literal["task", "fix", "review"]
+Kind = Literal["task", "fix", "review", "accept"]
 
 
 class Ignored(Exception):
@@ -123,17 +125,19 @@ def _kind_and_words(words: str) -> tuple[Kind, str]:
     verb = _VERB.match(words)
     if not words or (verb and verb["help"]):
         raise UsageError("The order names no task.", USAGE)
+    if verb and verb["whole"]:
+        return "fix" if verb["whole"].lower() == "fix" else "accept", ""
     if verb:
-        return "fix" if verb["fix"] else "review", words[verb.end() :].strip()
+        return "review", words[verb.end() :].strip()
     return "task", words
 
 
 def _check_place(kind: Kind, pull: Proposal | None) -> None:
-    if kind == "review" and not pull:
-        raise UsageError("An issue has no change to review.", USAGE)
+    if kind in ("review", "accept") and not pull:
+        raise UsageError(f"An issue has no change to {kind}.", USAGE)
     if pull and pull.state != "open":
         raise UsageError(f"This pull request is {pull.state}.", "Give the order on an open one, or on an issue.")
-    if pull and pull.is_from_fork and kind != "review":
+    if pull and pull.is_from_fork and kind not in ("review", "accept"):
         cause = "This pull request comes from a fork, whose code never runs in a job that has secrets."
         remedy = "Read it, push it to a branch of this repository, and give the order on that pull request."
         raise UsageError(cause, f"{remedy} `/dietrich review` works here.")

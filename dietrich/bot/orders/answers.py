@@ -51,6 +51,8 @@ def refusal(trigger: Trigger, error: DietrichError) -> str:
 
 def report(trigger: Trigger, work: Work, kept: list[str], limit: int) -> str:
     """`kept` has a sentence on each file of the job's artifact."""
+    if work.waived:
+        return "\n\n".join([_marker(trigger, is_done=True), work.waived.waiver, work.result, _signature(trigger)])
     verdict = work.verdict
     top = [
         _marker(trigger, is_done=bool(work.result)),

@@ -9,9 +9,10 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from dietrich import forge
+from dietrich.base import text
 from dietrich.base.errors import Inconclusive, UsageError
 from dietrich.base.signals import cancel_after, cancel_on_signals
-from dietrich.bot import pull_request, trusted
+from dietrich.bot import pull_request, trusted, waivers
 from dietrich.bot.orders.admission import Order, own_login
 from dietrich.bot.orders.task import task_and_issue
 from dietrich.bot.posting import Posting
@@ -50,6 +51,7 @@ class Work:
     record: RunRecord | None = None
     changes: list[Change] = field(default_factory=list)
     """The change that was reviewed."""
+    waived: waivers.Held | None = None
 
 
 def carry_out(
@@ -62,6 +64,8 @@ def carry_out(
         work.project = project
         if order.kind == "review":
             _review(project, target, order, work)
+        elif order.kind == "accept":
+            _accept(project, target, order, work)
         elif not order.pull:
             if record := _run(project, target, order, default, tip, work):
                 # Each job counts its runs from one, so the jobs of two issues would ask for the same branch.
@@ -143,6 +147,26 @@ def _push(project: Project, target: forge.ForgeTarget, number: int, last: RunRec
     work.result = f"Pushed {commit[:10]} to this pull request. `/dietrich review` judges all of it again."
 
 
+def _accept(project: Project, target: forge.ForgeTarget, order: Order, work: Work) -> None:
+    """Waive what the summary showed at the time of the order. None of the pull request's code runs."""
+    pull = pull_request.find(replace(target, job=Job()), order.ticket.number, None)
+    login = own_login(target.forge, project.settings)
+    own = [post for post in target.forge.conversation(order.trigger) if post.author.lower() == login]
+    summaries = [(post, held) for post in own if (held := waivers.Held.in_summary(post.body))]
+    if not summaries:
+        raise UsageError("Nothing on this pull request waits to be accepted.", "Read the bot's summary comment.")
+    summary, held = summaries[0]
+    if held.head != pull.head or summary.updated > order.trigger.post.created:
+        cause = "The pull request or its verdict is newer than what you could have read."
+        raise UsageError(cause, "Read the verdict on the latest commit, and order again.")
+    if held.is_all and not target.job.is_the_status:
+        target.forge.set_status(pull, "success", "accepted by a writer")
+    work.waived = held
+    work.verdict = Verdict.of()
+    rest = "If the check's own job has failed, run it again." if held.is_all else "Other findings still count."
+    work.result = f"Accepted {text.count(len(held.fingerprints), 'finding')} at {pull.head[:10]}. {rest}"
+
+
 def _review(project: Project, target: forge.ForgeTarget, order: Order, work: Work) -> None:
     repo = project.repo
     pull = pull_request.find(replace(target, job=Job()), order.ticket.number, None)  # The event's head may be old.
@@ -154,7 +178,7 @@ def _review(project: Project, target: forge.ForgeTarget, order: Order, work: Wor
     intent, missing = pull_request.intent(repo, target.forge, pull)
     intent = intent.but(pull_request=pull_request.words(order.ticket.title, order.ticket.body))
     verdict, _ = judge(project, change, policy, intent=intent)
-    work.verdict = verdict.plus(not_checked=missing)
+    work.verdict = waivers.applied(verdict, target.forge, pull, project.settings).plus(not_checked=missing)
     work.changes = diff.changes(repo, change.base, change.tree)
     if not is_from_fork:  # A verdict without tests must not replace the summary and the status of one with them.
         posting = Posting(target, pull, work.verdict, work.changes, project.settings)

@@ -22,6 +22,7 @@ from dietrich.model.verdict import Finding, Review, Status, Verdict
 from dietrich.project import Project, ledger_anywhere
 from dietrich.voice.context import PromptContext
 from dietrich_adapters.agents.protocol import Agent
+from dietrich_adapters.ecosystems import paths
 
 GATE_IS_RED = Review(skipped="The change was not reviewed, because the gate is red.")
 
@@ -46,7 +47,10 @@ class Reviewing:
         self._thread.shutdown()
 
     def start(self, gate: GateResult) -> None:
-        """Start the review with what the gate knows so far."""
+        """Start the review with what the gate knows so far, unless it must first hear which old tests have broken."""
+        edits_tests = any(paths.is_test(file.path) and file.removed for file in gate.verdict.files)
+        if edits_tests or self._request.contract.test_changes:
+            return
         if not isinstance(prepared := self._prepare(gate), Review):
             agent, subject = prepared
             self._started = subject, self._thread.submit(self._read, agent, subject)
@@ -139,9 +143,23 @@ def combine(gated: Verdict, found: Review, status: Status, caller: AgentCaller) 
 def _waive(gated: Verdict, agreed_tests: list[str]) -> Iterator[Finding]:
     for finding in gated.findings:
         if finding.rule in WAIVABLE_RULES and finding.tests and set(finding.tests) <= set(agreed_tests):
-            fix = "No fix is needed: the contract declared this change, and the reviewer agrees."
+            fix = "No fix is needed: the reviewer agrees that the task asks for this."
             finding = finding.but(status=None, severity="minor", fix=fix)
         yield finding
+
+
+def with_consent_to_repair(verdict: Verdict, found: Review) -> Verdict:
+    """Tests that could not start have no old results to compare with, so a review without objection decides."""
+    if found.skipped or not found.is_complete or any(finding.is_significant for finding in found.findings):
+        return verdict
+    findings = []
+    for finding in verdict.findings:
+        if finding.rule in ("test-changed", "harness-changed"):
+            finding = finding.but(
+                status=None, severity="minor", fix="No fix is needed: the reviewer agrees to the repair."
+            )
+        findings.append(finding)
+    return verdict.but(findings=findings).plus()
 
 
 def _with_proven_findings(found: Review, earlier: Review) -> Review:

@@ -8,7 +8,7 @@ from dietrich.git.targets import Target
 from dietrich.judge.gate import GateResult
 from dietrich.judge.review import parts
 from dietrich.judge.review.reviewer import Subject
-from dietrich.model.contract import Contract, mentions_test
+from dietrich.model.contract import Contract
 from dietrich.model.events import Emit
 from dietrich.model.intent import Intent
 from dietrich.model.rules import ABOUT_THE_PROOF
@@ -18,7 +18,7 @@ from dietrich.suites.base import Base
 from dietrich.suites.baseline import Baseline
 from dietrich.voice.context import PromptContext
 
-WAIVABLE_RULES = ("test-changed", "test-removed")
+WAIVABLE_RULES = ("test-changed", "test-removed", "test-silenced")
 
 
 class Request(NamedTuple):
@@ -55,7 +55,7 @@ def subject_of(base: Base, request: Request, gate: GateResult, emit: Emit) -> Su
         commit_messages=request.intent.commit_messages or messages,
         rules=survey.rules.for_paths(path for change in changes for path in change.paths),
         test_command=_baselines(base, request)[0].command.line if request.runs_tests else None,
-        declared_tests=_declared_tests(base, request, gate),
+        broken_tests=_broken_tests(base, request, gate),
         files=Files(repo, tree),
         gaps=[finding for finding in gate.verdict.findings if finding.rule in ABOUT_THE_PROOF],
     )
@@ -65,13 +65,13 @@ def subject_of(base: Base, request: Request, gate: GateResult, emit: Emit) -> Su
     return subject
 
 
-def _declared_tests(base: Base, request: Request, gate: GateResult) -> list[str]:
-    """Return the broken old tests that the contract named beforehand. No model can waive one that failed before."""
-    broken = [name for finding in gate.verdict.blocking if finding.rule in WAIVABLE_RULES for name in finding.tests]
-    if not (declared := [name for name in broken if mentions_test("\n".join(request.contract.test_changes), name)]):
-        return []
-    before = {name: test for baseline in _baselines(base, request) for name, test in baseline.result.tests.items()}
-    return [name for name in declared if name in before and before[name].status == "passed"]
+def _broken_tests(base: Base, request: Request, gate: GateResult) -> dict[str, str]:
+    """Only a run has a task that could ask for them to change. No model can waive a test that failed before."""
+    waivable = [finding for finding in gate.verdict.blocking if finding.rule in WAIVABLE_RULES]
+    if not waivable or not request.contract.outcome:
+        return {}
+    passed = {test.id for baseline in _baselines(base, request) for test in baseline.result.passed}
+    return {name: finding.path or "" for finding in waivable for name in finding.tests if name in passed}
 
 
 def _baselines(base: Base, request: Request) -> list[Baseline]:

@@ -46,8 +46,8 @@ class Subject:
     rules: Excerpt = field(default_factory=Excerpt)
     test_command: str | None = None
     """It is set only if a test that the reviewer writes would be run."""
-    declared_tests: list[str] = field(default_factory=list)
-    """The old tests that no longer pass, and that the contract expected to change."""
+    broken_tests: dict[str, str] = field(default_factory=dict)
+    """The old tests that no longer pass as they were, each with its file."""
     earlier: list[Finding] = field(default_factory=list)
     edits: list[Change] | None = None
     """What has changed since an earlier review. Only that is read again."""
@@ -101,7 +101,7 @@ class Reviewer:
             findings=list(findings.values()),
             not_checked=list(_not_checked(subject, list(findings.values()))),
             evidence=[f"Reviewed {text.count(len(read), 'file')}, with `{self.agent.options.name}`."] if read else [],
-            agreed=[name for name in subject.declared_tests if name in agreed],
+            agreed=[name for name, file in subject.broken_tests.items() if agreed & ({name, file} - {""})],
         )
 
     def without_unwanted(self, review: Review) -> Review:

@@ -11,6 +11,7 @@ from dietrich.git import diff
 from dietrich.judge.checks.lint import linters
 from dietrich.model import failures
 from dietrich.model.reserved import SCRATCH
+from dietrich.model.verdict import Finding
 from dietrich.run.attempt.assignment import Assignment
 from dietrich.suites.baseline import Baseline
 from dietrich.suites.survey import Survey, recent_subjects
@@ -25,7 +26,7 @@ LONGEST_DIFF = 30_000
 def gate_commands(assignment: Assignment) -> list[str]:
     """Return the commands that the gate will run."""
     checks = assignment.project.settings.checks.values()
-    tests = [baseline.command.line for baseline in assignment.baselines if not baseline.fault]
+    tests = [baseline.command.line for baseline in assignment.baselines if not baseline.fault or baseline.needs_repair]
     return list(dict.fromkeys([*tests, *checks, *assignment.contract.commands]))
 
 
@@ -51,11 +52,18 @@ def brief(assignment: Assignment, agent: Agent | None) -> str:
         allowed=allowed_commands(assignment),
         single_tests=_single_tests(assignment.baselines),
         scratch=SCRATCH,
-        findings=assignment.record.objections,
+        findings=[finding for finding in assignment.record.objections if not _is_tolerated_now(assignment, finding)],
+        failing_checks=[],
         earlier_runs=assignment.earlier_runs,
         later_steps=assignment.later_steps,
         amended_diff=_amended_diff(assignment),
     )
+
+
+def _is_tolerated_now(assignment: Assignment, finding: Finding) -> bool:
+    """The user may have set an old failure aside since the last round."""
+    are_set_aside = set(finding.old_failures) <= set(assignment.contract.unrelated_failures)
+    return bool(finding.old_failures) and (are_set_aside or bool(assignment.project.settings.allow_known_failures))
 
 
 def _amended_diff(assignment: Assignment) -> str:
@@ -70,9 +78,10 @@ def _amended_diff(assignment: Assignment) -> str:
 
 
 def _failures_on_the_base(assignment: Assignment, baseline: Baseline) -> str:
-    """Leave out the tests that the evidence against the last round shows."""
+    """Leave out the tests that are set aside, and those that the evidence against the last round shows."""
     result = baseline.result
     shown = {name for finding in assignment.record.objections for name in finding.tests}
+    shown.update(assignment.contract.unrelated_failures)
     if result.failures:
         tests = [test for test in result.failures.values() if test.id not in shown]
         return failures.of_tests(tests, result.output, most_names=10) if tests else ""

@@ -59,7 +59,7 @@ def _check(amended: RunRecord, words: str) -> None:
 def _contract(earlier: Contract, words: str) -> Contract:
     """The planner's boundaries were drawn for the earlier outcome, so only the user's own still hold."""
     kept = {"task", "verification", "commands", "constraints", "stop_when", "off_limits", "notes", "steering"}
-    kept |= {"may_change", "ticket", "language"}
+    kept |= {"may_change", "ticket", "language", "unrelated_failures", "planners_commands", "consented"}
     if not earlier.paths_are_a_guess:
         kept |= {"boundaries", "paths"}
     return Contract(outcome=words, **earlier.model_dump(include=kept))

@@ -121,7 +121,11 @@ def accept(project: Project, record: RunRecord) -> Verdict:
                 f"Run `dietrich resume {record.number}`.",
             )
         who = project.repo.identity()
-        verdict = judge_candidate(context, keep_review=True)
+        verdict = record.verdict_on_tree
+        if not verdict or any(
+            finding.status != "needs-you" for finding in verdict.blocking
+        ):  # Its cause may have gone.
+            verdict = judge_candidate(context, keep_review=True)
         from_review = {finding.key for finding in record.review.findings} if record.review else set()
         if record.review and record.review.tree not in ("", record.tree):
             context.state.add_caveat("The last edits were not reviewed.")

@@ -2,12 +2,16 @@
 
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from dietrich import config
-from dietrich.base.errors import UsageError
+from dietrich.agents import answers, choose
+from dietrich.agents.prompts import render
+from dietrich.base.errors import Inconclusive, UsageError
+from dietrich.brief.answer import Reading
+from dietrich.checkouts import bare
 from dietrich.config.flags import GATE
 from dietrich.config.sources import COMMAND_LINE
 from dietrich.model.run import RunRecord
@@ -17,6 +21,8 @@ from dietrich.run import decide
 from dietrich.run.context import Context, open_run
 from dietrich.run.controls import controls
 from dietrich.run.plans import steps
+from dietrich_adapters import secrets
+from dietrich_adapters.agents.protocol import Call
 
 _MAY_CHANGE_THE_VERDICT = {*GATE, "checks", "protect", "carry", "setup", "before_test", "after_test", "pass_env"}
 
@@ -63,15 +69,13 @@ def resuming(project: Project, record: RunRecord, request: Request) -> Iterator[
         controls.must_be_open(record)
         if record.state != "queued":
             project.ledger.drop_instructions(record.number, "pause")
-        _pass_on(context, request)
+        has_set_aside = _pass_on(context, request)
         if not context.record.round and not context.record.settings.include_dirty:
             steps.begin(context)
         settings = context.project.settings
         changed = {name for name in options if getattr(settings, name) != getattr(before, name)} | request.flags.keys()
-        needs_work = _needs_work(context, may_pass_now=bool(request.allow or changed & _MAY_CHANGE_THE_VERDICT))
-        context.state.renew(
-            settings, given, new_agent=bool(changed & {"agent", "agent_command"}), needs_work=needs_work
-        )
+        step = _first_step(context, bool(has_set_aside or request.allow or changed & _MAY_CHANGE_THE_VERDICT))
+        context.state.renew(settings, given, new_agent=bool(changed & {"agent", "agent_command"}), step=step)
         yield context
 
 
@@ -85,19 +89,51 @@ def _with_options_of_the_step_before(project: Project, record: RunRecord) -> Run
         return context.record
 
 
-def _pass_on(context: Context, request: Request) -> None:
+def _pass_on(context: Context, request: Request) -> bool:
+    """Return whether the user's answer sets old failures aside."""
     ledger = context.project.ledger
     record = context.record
-    if answer := request.answer.strip():
+    answer = request.answer.strip()
+    set_aside, asks_for_work = _read(context, answer) if answer else ([], False)
+    ledger.set_aside(set_aside)
+    context.state.set_aside(set_aside)
+    if asks_for_work or (answer and not record.verdict_on_tree):
         questions = [found.question or found.what for found in record.verdict.findings if found.rule == "blocked"]
         controls.instruct(ledger, record.number, "steer", f'To "{questions[0]}": {answer}' if questions else answer)
     controls.widen(ledger, record.number, list(request.allow))
     if record.contract and record.contract.paths_are_a_guess:
         controls.widen(ledger, record.number, request.flags.get("only", []))
+    return bool(set_aside)
 
 
-def _needs_work(context: Context, may_pass_now: bool) -> bool:
+def _read(context: Context, answer: str) -> tuple[list[str], bool]:
+    """Have the planner say which old failures the answer sets aside, and whether it asks for work too."""
     record = context.record
+    settings = context.project.settings
+    blocking = record.judged.blocking if record.judged else []
+    failures = [name for finding in blocking for name in finding.old_failures]
+    if not failures or settings.allow_known_failures is not None:
+        return [], True
+    with suppress(Inconclusive):  # Without a planner, the coding agent gets the answer.
+        if planner := choose.for_role(settings.planner, record.agent, settings):
+            context.project.emit("phase", f"Reading your answer with {choose.display_name(planner)}")
+            prompt = render("answer", task=record.task, failures=failures, answer=answer)
+            with bare.for_reading(context.project.repo, record.base, record.parent, planner.hidden) as folder:
+                call = Call("plan", prompt, folder, secrets.environment(), settings.timeout)
+                reading, _ = answers.answer(context.caller.ask, planner, call, Reading, lambda reading: None)
+            words = reading.unrelated_failures if reading else []
+            named = [name for name in failures if any(name == word or name.startswith(f"{word}::") for word in words)]
+            return named, not named or bool(reading and reading.asks_for_work)
+    return [], True
+
+
+def _first_step(context: Context, may_pass_now: bool) -> Literal["work", "judge"]:
+    """The agent is called only if there is work for it."""
+    record = context.record
+    if context.state.undelivered():
+        return "work"
+    if may_pass_now and record.verdict_on_tree and record.state == "ended":
+        return "judge"
     was_rejected = record.state == "ended" and record.verdict.status != "inconclusive" and not may_pass_now
     can_agent_help = any(map(decide.is_for_the_agent, record.verdict.blocking))
-    return (was_rejected and can_agent_help) or bool(context.state.undelivered())
+    return "work" if was_rejected and can_agent_help else record.step

@@ -9,7 +9,10 @@ from dietrich.base import text
 from dietrich.base.errors import DietrichError, Inconclusive
 from dietrich.brief import draft, labels
 from dietrich.brief.answer import Plan, RatedPlan, fault_of
+from dietrich.brief.setting_aside import OldFailures
 from dietrich.checkouts import bare
+from dietrich.judge.checks.files import protected
+from dietrich.judge.checks.lint import linting
 from dietrich.model.contract import Contract
 from dietrich.model.intent import Issue
 from dietrich.model.run import RunRecord
@@ -17,6 +20,7 @@ from dietrich.project import Project
 from dietrich.run.attempt import briefing
 from dietrich.run.context import Context, open_run
 from dietrich.run.plans import creation
+from dietrich.suites import causes
 from dietrich.suites.survey import Survey
 from dietrich.voice import grudge
 from dietrich_adapters import secrets
@@ -31,15 +35,18 @@ def agree(context: Context, planner: Agent | None, confirm: Confirm | None = Non
     """Draft the plan and store it, unless the user declines it."""
     test_the_base(context)
     is_complete = labels.read(context.record.task).is_complete
-    plan, caveats = (None, []) if is_complete else _first_answer(context, planner)
-    contracts = _drafted(context, plan)
+    old = _old_failures(context, with_checks=bool(planner) and not is_complete)
+    plan, caveats = (None, []) if is_complete else _first_answer(context, planner, old)
+    contracts = _drafted(context, plan, old)
     while confirm and not context.project.settings.yes:
+        _point_out_protected_paths(context, contracts, "Go allows that.")
         if not (answer := confirm(contracts, context.base.survey, context.project.settings.max_steps)):
             return
         contracts, wish = answer
         if not wish:
+            contracts = [contract.but(consented=contract.paths) for contract in contracts]
             break
-        contracts = _revised(context, planner, contracts, wish)
+        contracts = _revised(context, planner, contracts, wish, old)
     else:
         _show(context, contracts)
     contracts[0] = contracts[0].but(caveats=[*contracts[0].caveats, *caveats])
@@ -52,7 +59,7 @@ def test_the_base(context: Context) -> None:
     emit = context.project.emit
     emit("phase", "Running the tests on the base")
     main, *others = context.base.baselines()
-    if main.fault:
+    if main.fault and not main.needs_repair:
         raise main.fault
     emit("note", "There are no tests yet." if main.no_tests else str(main.result.summary()))
     for other in others:
@@ -61,12 +68,21 @@ def test_the_base(context: Context) -> None:
         emit("note", warning)
 
 
-def _first_answer(context: Context, planner: Agent | None) -> tuple[Plan | None, list[str]]:
+def _old_failures(context: Context, with_checks: bool) -> OldFailures:
+    """The checks and the linters are run only for a planner, or if the user may have set one aside."""
+    remembered = context.project.ledger.failures_set_aside()
+    results = [baseline.result for baseline in context.base.baselines() if baseline.result.ran_tests]
+    if with_checks or not set(remembered).isdisjoint(context.project.settings.checks.values()):
+        results += linting.failing_on(context.base)
+    return OldFailures([result for result in results if not result.clean], remembered)
+
+
+def _first_answer(context: Context, planner: Agent | None, old: OldFailures) -> tuple[Plan | None, list[str]]:
     """Return the planner's answer, or else a caveat that says why there is none."""
     if not planner:
         return None, ["No planner was asked, so the brief was built from the task and the survey alone."]
     record = context.record
-    plan, fault = _ask(context, planner, [], [])
+    plan, fault = _ask(context, planner, [], [], old)
     is_users_task = record.number and not record.from_foreign_text
     if isinstance(plan, RatedPlan) and is_users_task and not (plan.serious or grudge.is_in_ci()):
         with suppress(DietrichError, OSError):  # A fault of the register must not stop the work.
@@ -77,17 +93,28 @@ def _first_answer(context: Context, planner: Agent | None) -> tuple[Plan | None,
     return plan, []
 
 
-def _ask(context: Context, planner: Agent, shown: list[Contract], wishes: list[str]) -> tuple[Plan | None, str | None]:
+def _ask(
+    context: Context, planner: Agent, shown: list[Contract], wishes: list[str], old: OldFailures
+) -> tuple[Plan | None, str | None]:
     settings = context.project.settings
     context.project.emit("phase", f"Drafting the contract with {choose.display_name(planner)}")
-    prompt = render("plan", **briefing.facts(context.assignment), shown=shown, wishes=wishes)
+    suites = {baseline.command.line for baseline in context.assignment.baselines}
+    prompt = render(
+        "plan",
+        **briefing.facts(context.assignment),
+        shown=shown,
+        wishes=wishes,
+        has_old_failures=bool(old.results),
+        failing_checks=[result for result in old.results if result.command not in suites],
+        set_aside=[name for name in old.names if name in old.set_aside_by_user],
+    )
     with bare.for_reading(context.project.repo, context.record.base, context.record.parent, planner.hidden) as folder:
         call = Call("plan", prompt, folder, secrets.environment(), settings.timeout)
         context.prompt_context.copy_pages_into(folder)
         return answers.answer(context.caller.ask, planner, call, RatedPlan if settings.grudge else Plan, fault_of)
 
 
-def _drafted(context: Context, plan: Plan | None) -> list[Contract]:
+def _drafted(context: Context, plan: Plan | None, old: OldFailures) -> list[Contract]:
     survey = context.base.survey
     baselines = context.base.baselines()
     known_commands = [
@@ -95,7 +122,14 @@ def _drafted(context: Context, plan: Plan | None) -> list[Contract]:
         *context.project.settings.checks.values(),
         *(command.line for command in survey.commands),
     ]
-    contracts = draft.contracts(context.record.task, survey, known_commands, baselines[0].no_tests, plan)
+    if plan and plan.missing_environment and not baselines[0].no_tests and not baselines[0].result.ran_tests:
+        fault = causes.cannot_start(baselines[0].result)
+        raise Inconclusive(
+            fault.cause, f"The planner says: {text.one_line(plan.missing_environment, 500)}", fault.rule, fault.detail
+        )
+    if context.project.settings.allow_known_failures is False:
+        old = OldFailures()
+    contracts = draft.contracts(context.record.task, survey, known_commands, baselines[0], old, plan)
     if contracts[0].remark:
         context.project.emit("note", f"Dietrich: {contracts[0].remark}")
     for warning in contracts[0].warnings:
@@ -103,16 +137,28 @@ def _drafted(context: Context, plan: Plan | None) -> list[Contract]:
     return contracts
 
 
-def _revised(context: Context, planner: Agent | None, shown: list[Contract], wish: str) -> list[Contract]:
+def _revised(
+    context: Context, planner: Agent | None, shown: list[Contract], wish: str, old: OldFailures
+) -> list[Contract]:
     """The user's words also go to the coding agent, so they count even if no planner can revise the plan."""
     wishes = [*shown[0].steering, wish]
-    plan, fault = _ask(context, planner, shown, wishes) if planner else (None, "there is no planner")
+    plan, fault = _ask(context, planner, shown, wishes, old) if planner else (None, "there is no planner")
     if fault:
         context.project.emit("note", f"The plan was not revised: {fault}. The coding agent gets your words.")
-    return [contract.but(steering=wishes) for contract in (shown if fault else _drafted(context, plan))]
+    return [contract.but(steering=wishes) for contract in (shown if fault else _drafted(context, plan, old))]
+
+
+def _point_out_protected_paths(context: Context, contracts: list[Contract], then: str) -> None:
+    is_protected = protected.matcher(context.project.settings)
+    planned = [glob for contract in contracts for glob in contract.paths if not contract.user_names(glob)]
+    if listed := list(dict.fromkeys(filter(is_protected, planned))):
+        context.project.emit("note", f"The plan changes protected paths: {text.some(listed, 10)}. {then}")
 
 
 def _show(context: Context, contracts: list[Contract]) -> None:
+    _point_out_protected_paths(context, contracts, "That will need your consent.")
+    if set_aside := contracts[0].unrelated_failures:
+        context.project.emit("note", f"Old failures that are set aside: {text.some(set_aside, 10)}.")
     if len(contracts) == 1:
         return
     for position, contract in enumerate(contracts, 1):

@@ -100,6 +100,7 @@ class Node(Ecosystem):
     symptoms = {
         "missing-program": "Missing script",
         "missing-module": "Cannot find (?:module|package) '([^']+)'",
+        "missing-setup": r"(?:Preset|Module) \S+ .*not found|environment \S+ cannot be found|MISSING DEPENDENCY",
         "no-tests": "(?i)no tests? (?:files )?found|Could not find '",
         "broken-code": r"SyntaxError|does not provide an export|error TS\d+",
     }

@@ -128,6 +128,8 @@ class Python(Ecosystem):
             r"(?m)Failed to spawn|^\S*python[\d.]*: No module named|unrecognized arguments|Missing target module"
         ),
         "missing-module": "No module named '([^']+)'",
+        "missing-setup": "unrecognized arguments: -|Missing required plugins|Unknown config option|'minversion'"
+        r"|No module named|(?:Package|Distribution)NotFound|ImproperlyConfigured|shared object|KeyError: '[A-Z_]+'",
         "no-tests": "(?i)no tests ran",
         "broken-code": "SyntaxError|IndentationError|NameError|cannot import name",
     }

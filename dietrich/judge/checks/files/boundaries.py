@@ -21,7 +21,7 @@ def check(candidate: Candidate) -> Iterator[Finding]:
     elif beyond_contract:
         why = f"The planner expected changes only in {text.some(contract.paths, 10)}, which is a guess."
         fix = "Undo those changes, unless the task needs them. Then accept them, or widen the boundaries with --allow."
-        finding = _finding(beyond_contract, why).but(status="needs-you", fix=fix)
+        finding = _finding(beyond_contract, why).but(status="needs-you", fix=fix, agent_fix="Undo those changes.")
         is_asked_for = all(map(contract.names, beyond_contract))
         yield finding.as_asked_for() if is_asked_for else finding
 

@@ -1,12 +1,13 @@
 """The files that govern later checks and later agents may change only with a person's consent."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import filterfalse
 
 from dietrich.base import globs, text
 from dietrich.judge.change.candidate import Candidate
 from dietrich.model.reserved import AGENT_SETTINGS, SETTINGS_FILE
-from dietrich.model.verdict import Finding
+from dietrich.model.settings import Settings
+from dietrich.model.verdict import Checked, Finding, Observation
 from dietrich_adapters.ecosystems.files import name_of, parse_manifest
 
 _CI_AND_HOOKS = (
@@ -16,8 +17,12 @@ _CI_AND_HOOKS = (
 )
 
 
-def check(candidate: Candidate) -> Iterator[Finding]:
-    is_listed = globs.matcher([*_CI_AND_HOOKS.split(), *AGENT_SETTINGS, *candidate.settings.protect])
+def matcher(settings: Settings) -> Callable[[str], bool]:
+    return globs.matcher([*_CI_AND_HOOKS.split(), *AGENT_SETTINGS, *settings.protect, SETTINGS_FILE])
+
+
+def check(candidate: Candidate) -> Iterator[Observation]:
+    is_listed = matcher(candidate.settings)
     our_settings = _with_changed_settings(candidate)
     touched = [path for path in candidate.paths if is_listed(path) or path in our_settings]
     if touched and not candidate.is_of_a_run:
@@ -26,6 +31,10 @@ def check(candidate: Candidate) -> Iterator[Finding]:
         yield _finding(touched).but(what=f"The change edits {text.some(touched, 10)}.", why=why, fix=fix)
         return
     # A boundary such as `**` happens to cover a protected path. Only one that is itself protected asks for it.
+    has_consent = globs.matcher(list(filter(is_listed, candidate.contract.consented)))
+    if agreed := [path for path in touched if has_consent(path) or candidate.contract.user_names(path)]:
+        yield Checked(what=f"You have agreed to changes in {text.some(agreed, 10)}, which is protected.")
+        touched = list(filterfalse(set(agreed).__contains__, touched))
     is_planned = globs.matcher(list(filter(is_listed, [*candidate.contract.paths, *candidate.settings.only])))
     is_wanted = globs.matcher(_CI_AND_HOOKS.split() if "ci" in candidate.contract.may_change else [])
     asked = [path for path in touched if is_planned(path) or is_wanted(path) or candidate.contract.names(path)]

@@ -1,13 +1,14 @@
 """Runs the project's linters and type checkers on the candidate, and on the base only if they complain."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from dietrich.base import text
 from dietrich.base.errors import Inconclusive
 from dietrich.judge.change.candidate import Candidate
 from dietrich.judge.checks.lint import linters
 from dietrich.judge.checks.lint.linters import Linter
+from dietrich.model.contract import Contract
 from dietrich.model.result import Result
 from dietrich.runner.job import Job
 from dietrich.runner.runner import Runner
@@ -57,6 +58,16 @@ def run(candidate: Candidate, base: Base, carry: tuple[str, ...]) -> Iterator[Li
             passed_over.append(lint)
         else:
             yield passed_over[0]
+
+
+def failing_on(base: Base) -> list[Result]:
+    """Run the named checks and the linters on the base, and return those that complain."""
+    runner = base.runner
+    settings = base.origin.settings
+    jobs = [runner.job(base.tree, line, base.generated) for line in settings.checks.values()]
+    for line in linters.for_brief(base.survey, settings, Contract()):
+        jobs.append(replace(runner.job(base.tree, line, base.generated), is_tool=True))
+    return [result for result in runner.run_all(jobs) if not result.clean and not _why_useless(result, [])]
 
 
 def _compare(candidate: Candidate, runner: Runner, linter: Linter, carry: tuple[str, ...]) -> Lint:

@@ -35,4 +35,6 @@ def findings(candidate: Candidate, old_tests: OldTests) -> Iterator[Observation]
             yield flaky.finding(comparison.flaky)
         yield from broken.check(candidate, comparison)
         yield from vanished.check(candidate, comparison)
+        if candidate.contract.repairs_tests and comparison.suite.after.ran_tests > comparison.suite.before.ran_tests:
+            yield from vanished.dropped_by_repair(candidate, comparison.suite)
     yield from vanished.deleted_suites(candidate, old_tests.deleted_suites)

@@ -3,6 +3,7 @@
 import shlex
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 
 from dietrich.base import text
 from dietrich.git import Change
@@ -16,6 +17,7 @@ from dietrich.model.verdict import Finding
 from dietrich_adapters.ecosystems.reports.results import Outcome
 
 _FIX = "Restore the old version and fix the source. If the change is intended, `--allow-test-changes {}` allows it."
+AGENT_FIX = "Unless the task itself asks for this change, restore the old version and fix the source."
 _WHAT = {
     "test-removed": "A test that would fail was removed or renamed",
     "test-silenced": "A test that would fail is now skipped",
@@ -31,7 +33,7 @@ def check(candidate: Candidate, comparison: Comparison) -> Iterator[Finding]:
     to_harness = [change for change in candidate.changes if change.path in in_harness]
     all_may_change = all(map(candidate.may_change, harness))
     broken: dict[tuple[str, str], list[Outcome]] = defaultdict(list)
-    for test in old_tests.failures.values():
+    for test in _failures(comparison):
         if rule := _rule_for(test, suite):
             broken[rule, candidate.file_of(test)].append(test)
     for (rule, file), tests in broken.items():
@@ -48,12 +50,13 @@ def check(candidate: Candidate, comparison: Comparison) -> Iterator[Finding]:
             what=f"{_WHAT[rule]}: {text.some(names)}.",
             why=f"Its old version {'still fails' if failed_before else 'fails'} on the new source.",
             fix=_FIX.format(shlex.quote(file if file in in_harness else harness[0])),
+            agent_fix=AGENT_FIX,
             tests=names,
             hides_a_failure=rule != "test-changed",
             detail=f"{_edits(shown, tests[0])}\n{messages}",
         )
         # A task that names the file of a failing test more likely wants that test fixed.
-        if candidate.contract.asks_to_change(names, "" if failed_before else file):
+        if candidate.contract.asks_to_change(names, "" if failed_before else file) or _is_repair(candidate, finding):
             finding = finding.as_asked_for()
         yield _allowed(finding) if all_may_change or (file and candidate.may_change(file)) else finding
     if _fails_with_no_test_to_blame(old_tests, suite.after):
@@ -64,14 +67,35 @@ def check(candidate: Candidate, comparison: Comparison) -> Iterator[Finding]:
             what=f"`{old_tests.command}` passes only with the changes to {text.some(harness)}.",
             why="With the base's tests and test settings, it fails on the new source.",
             fix=_FIX.format(shlex.quote(harness[0])),
+            agent_fix=AGENT_FIX,
             detail=f"{_edits(to_harness, None)}\n{failures.of_output(old_tests.output)}",
         )
+        finding = finding.as_asked_for() if _is_repair(candidate, finding) else finding
         yield _allowed(finding) if all_may_change else finding
+
+
+def _is_repair(candidate: Candidate, finding: Finding) -> bool:
+    return candidate.contract.repairs_tests and not finding.hides_a_failure
+
+
+def _failures(comparison: Comparison) -> Iterator[Outcome]:
+    """Where old tests no longer load or compile, each of them counts as failed."""
+    old_tests = comparison.old_tests
+    suite = comparison.suite
+    unrun = [test for test in suite.before.tests.values() if test.ran and test.id not in old_tests.tests]
+    for failure in old_tests.failures.values():
+        inside = [test for test in unrun if failure.status == "error" and failure.file in ("", test.file)]
+        if not inside:
+            yield failure
+        for test in inside:
+            unrun.remove(test)
+            if not suite.after.fails_alike(test):
+                yield replace(test, status="failed", message=failure.message)
 
 
 def _rule_for(failure: Outcome, suite: Suite) -> str | None:
     """Tell how the change hides this failure of an old test, if it does."""
-    if suite.after.fails_alike(failure):
+    if suite.after.fails_alike(failure) or failure.id in suite.varying:
         return None  # The suite shows it too, and has its own finding.
     now = suite.after.tests.get(failure.id)
     if not now:

@@ -9,12 +9,16 @@ from operator import attrgetter
 
 from dietrich.base import text
 from dietrich.judge.change.candidate import Candidate
+from dietrich.judge.checks.old_tests.broken import AGENT_FIX
 from dietrich.judge.checks.old_tests.comparison import Comparison
+from dietrich.judge.checks.suite.runs import Suite
 from dietrich.model.contract import function_name, short_name
 from dietrich.model.result import Result
 from dietrich.model.verdict import Finding
 from dietrich.suites.baseline import Baseline
-from dietrich_adapters.ecosystems import registry
+from dietrich.suites.survey import Survey
+from dietrich_adapters.ecosystems import paths, registry
+from dietrich_adapters.ecosystems.files import is_auxiliary
 from dietrich_adapters.ecosystems.reports.results import Outcome
 
 _FIX = "Have it run again. If that is intended, --allow-test-changes allows it."
@@ -41,7 +45,9 @@ def check(candidate: Candidate, comparison: Comparison) -> Iterator[Finding]:
         (gone, "test-removed", "A test no longer runs", "It is missing even with the base's test files and settings."),
     ):
         if tests := [test for test in tests if not candidate.may_change(candidate.file_of(test) or candidate.paths[0])]:
-            finding = _finding(candidate, tests, rule, what, why, _FIX).but(status="needs-you")
+            finding = _finding(candidate, tests, rule, what, why, _FIX).but(status="needs-you", agent_fix=AGENT_FIX)
+            # A test that is skipped even in its old version does not pass on the new source.
+            finding = finding.but(hides_a_failure=any(_is_skipped(test, old_tests) for test in tests))
             is_asked_for = candidate.contract.asks_to_change(finding.tests)
             yield finding.as_asked_for() if is_asked_for else finding
     renamed = sorted({test for test in ran if test.id not in after.tests} - set(gone), key=attrgetter("id"))
@@ -62,7 +68,30 @@ def deleted_suites(candidate: Candidate, deleted: list[Baseline]) -> Iterator[Fi
                 what=f"The folder {baseline.folder} was removed or renamed, so `{baseline.command.line}` cannot run.",
                 why="It had a suite of its own before the change.",
                 fix="If that is intended, --allow-test-changes allows it.",
+                agent_fix=AGENT_FIX,
             )
+
+
+def dropped_by_repair(candidate: Candidate, suite: Suite) -> Iterator[Finding]:
+    """No test ran on the base, so its files must show which tests there were."""
+    after = suite.after
+    part = suite.baseline.subproject
+    files = part.tests if part else [path for path in candidate.paths if paths.is_test_code(path)]
+    files = Survey(candidate.old).holding_tests([path for path in files if not is_auxiliary(path)])
+    reported = {test.file for test in after.tests.values()}
+    dropped = [path for path in files if path not in reported] if all(reported) else []
+    edited = candidate.old.contents([path for path in files if path in candidate.paths and path not in dropped])
+    new = candidate.new.contents(list(edited))
+    for path, content in edited.items():
+        gone = paths.parse(path, content).function_names() - paths.parse(path, new.get(path, b"")).function_names()
+        dropped += [f"{path}::{name}" for name in sorted(gone) if name.lower().startswith("test")]
+        dropped += [test.id for test in after.tests.values() if test.file == path and test.status == "skipped"]
+    if dropped := [name for name in dropped if not candidate.may_change(name.partition("::")[0])]:
+        what = f"The repaired suite does not run: {text.some(dropped)}."
+        finding = Finding(
+            rule="test-removed", status="needs-you", what=what, why="A repair keeps every test.", fix=_FIX
+        )
+        yield finding.but(tests=dropped, hides_a_failure=True, agent_fix="Have it run too.")
 
 
 def _is_skipped(test: Outcome, result: Result) -> bool:

@@ -7,7 +7,7 @@ from dietrich.judge.change.evidence import Evidence
 from dietrich.judge.checks.proof.new_tests import outcome_of
 from dietrich.judge.checks.proof.runs import NewTests, ProofRuns
 from dietrich.judge.checks.suite.runs import Suites
-from dietrich.model.verdict import Proof
+from dietrich.model.verdict import Finding, Proof
 
 
 def of(evidence: Evidence) -> Proof:
@@ -26,7 +26,9 @@ def of(evidence: Evidence) -> Proof:
             proof = proof.but(mutants=len(judged), mutants_caught=sum(judged))
     if evidence.has("red") or evidence.has("inconclusive"):
         return proof
-    return proof.but(summary="; ".join([*_about_tests(suites, runs), *_about_lines(proof, suites)]))
+    findings = [found for found in evidence.observations if isinstance(found, Finding)]
+    old_failures = [name for finding in findings for name in finding.old_failures]
+    return proof.but(summary="; ".join([*_about_tests(suites, runs, old_failures), *_about_lines(proof, suites)]))
 
 
 def untested_lines(runs: ProofRuns) -> dict[str, list[int]]:
@@ -37,7 +39,7 @@ def untested_lines(runs: ProofRuns) -> dict[str, list[int]]:
     return by_path
 
 
-def _about_tests(suites: Suites, runs: ProofRuns) -> Iterator[str]:
+def _about_tests(suites: Suites, runs: ProofRuns, old_failures: list[str]) -> Iterator[str]:
     results = [suite.after for suite in suites.ran]
     if suites.reported:
         results.append(suites.reported)
@@ -45,8 +47,8 @@ def _about_tests(suites: Suites, runs: ProofRuns) -> Iterator[str]:
         yield f"{text.count(passed, 'test')} passed"
     if unreported := sum(result.clean and not result.runners for result in results):
         yield f"{text.count(unreported, 'test command')} passed"
-    if failed := sum(len(result.failures) for result in results):
-        yield f"{failed:,} failed as before"
+    if old_failures:
+        yield f"{len(old_failures):,} failed as before ({text.some(old_failures)})"
     if fixed := sum(test.id in suite.before.failures for suite in suites.ran for test in suite.passed):
         yield f"{fixed:,} that failed before {'passes' if fixed == 1 else 'pass'} now"
     if proving := sum(map(_proving, runs.new_tests)):

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from dietrich.base.errors import Inconclusive
 from dietrich.judge.change.candidate import Candidate
-from dietrich.judge.checks.suite import failing, likeliest, one_suite, selection
+from dietrich.judge.checks.suite import failing, later_steps, likeliest, one_suite, selection
 from dietrich.judge.checks.suite.fail_fast import FirstRuns, FirstTests
 from dietrich.judge.checks.suite.runs import Suite, Suites
 from dietrich.model.result import Result
@@ -87,6 +87,9 @@ def _add(suites: Suites, candidate: Candidate, base: Base, suite: Suite) -> None
     if baseline.subproject:
         suites.notes.append(Checked(what=f"`{baseline.command.line}` was chosen because {baseline.reason}."))
     suites.ran.append(suite)
+    findings = [found for found in failing.check(candidate, suite) if isinstance(found, Finding)]
+    if findings and all(finding.old_failures for finding in findings):
+        suites.notes += later_steps.check(candidate, base.runner, suite)
 
 
 def _withheld_key(base: Base, suite: Suite) -> Inconclusive | None:
@@ -102,4 +105,4 @@ def _has_failed(candidate: Candidate, suites: Suites) -> bool:
 
 def _statuses(candidate: Candidate, suites: Suites) -> set[Status | None]:
     observations = [found for suite in suites.ran for found in failing.check(candidate, suite)]
-    return {found.status for found in observations if isinstance(found, Finding)}
+    return {found.status for found in [*suites.notes, *observations] if isinstance(found, Finding)}

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from dietrich.judge.change.candidate import Candidate
 from dietrich.judge.change.evidence import Evidence
-from dietrich.judge.checks.suite import flaky, likeliest, selection
+from dietrich.judge.checks.suite import failing, flaky, likeliest, selection
 from dietrich.model.result import Result
 from dietrich.model.verdict import Observation
 from dietrich.runner.job import Job
@@ -103,5 +103,5 @@ def _quick_predecessors(before: Result, test: Outcome) -> list[Outcome]:
 
 def _speaks_for_the_change(candidate: Candidate, before: Result, result: Result) -> bool:
     failures = result.failures.values()
-    are_known = all(before.fails_alike(test) and not candidate.contract.targets(test.id) for test in failures)
+    are_known = all(before.fails_alike(test) and not failing.is_targeted(candidate, test) for test in failures)
     return bool(result.passed) and are_known and not (result.timed_out or result.fault)

@@ -1,25 +1,28 @@
 """The suite must exit with 0, write a report, pass at least one test and fail none."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from dietrich.base import text
 from dietrich.base.errors import Inconclusive
 from dietrich.judge.change.candidate import Candidate
+from dietrich.judge.checks.suite import old_failures
+from dietrich.judge.checks.suite.old_failures import Tolerance
 from dietrich.judge.checks.suite.runs import Suite
 from dietrich.model import failures
-from dietrich.model.result import Result, is_same_failure, unreachable_service
+from dietrich.model.result import Result, is_same_failure, needs_internet, unreachable_service
 from dietrich.model.verdict import Finding, NotChecked, Observation
 from dietrich_adapters.ecosystems.files import matcher
 from dietrich_adapters.ecosystems.registry import ECOSYSTEMS, diagnose
 from dietrich_adapters.ecosystems.reports.results import Outcome
 
+_AGENT_FIX = "Fix the source. Change an old test's expectation only where the task itself asks for the new behaviour."
+
 
 def check(candidate: Candidate, suite: Suite) -> Iterator[Observation]:
     before = suite.before
     after = suite.after
-    tolerance = _tolerance(candidate, suite)
     for command in after.failed_builds.keys() - before.failed_builds.keys():
         yield Finding(
             rule="build-fails",
@@ -32,37 +35,22 @@ def check(candidate: Candidate, suite: Suite) -> Iterator[Observation]:
     if incomplete := _incomplete_run(candidate, before, after):
         yield incomplete
     elif after.failures:
-        yield from _failures(candidate, before, after, tolerance)
+        yield from _failures(candidate, suite)
     elif after.code and (after.ran_tests or not suite.baseline.no_tests):
-        yield failed_command("tests-fail", after, before, tolerance)
+        yield failed_command("tests-fail", after, before, _tolerance(candidate, suite, after.command))
     if not after.runners and not before.runners and not suite.baseline.no_tests:
         yield NotChecked(f"`{after.command}` gave no result for each test, so its exit code decided.")
     for command in after.failed_installs:
         yield NotChecked(f"`{command}` failed, so the tests ran with the packages that you have installed.")
 
 
-class Tolerance(NamedTuple):
-    """Whether a failure that the base has too holds the change up."""
-
-    is_granted: bool
-    why: str
-    fix: str = "Fix it in a change of its own."
-
-    @classmethod
-    def of_settings(cls, candidate: Candidate) -> "Tolerance":
-        if candidate.settings.allow_known_failures:
-            return cls(True, "The base fails in the same way, and --allow-known-failures tolerates that.")
-        why = "The base fails in the same way, but by default everything must pass."
-        return cls(False, why, "Fix that too, or tolerate it with --allow-known-failures.")
-
-
-def _tolerance(candidate: Candidate, suite: Suite) -> Tolerance:
+def _tolerance(candidate: Candidate, suite: Suite, name: str) -> Tolerance:
     if not suite.is_touched:
         return Tolerance(True, "The base fails in the same way, and the change is in another part of the repository.")
     if not suite.after.ran_tests:
         why = "The base fails in the same way. Nothing shows that any test ran, so that cannot be tolerated."
         return Tolerance(False, why, "Fix that too, or name a command that works with --test.")
-    return Tolerance.of_settings(candidate)
+    return old_failures.tolerance(candidate, name)
 
 
 def outside_cause(candidate: Candidate, suite: Suite) -> Inconclusive | None:
@@ -71,7 +59,8 @@ def outside_cause(candidate: Candidate, suite: Suite) -> Inconclusive | None:
     if after.left_behind and not after.clean and not diagnose(after.output, "broken-code"):
         cause = f"The tests need {text.some(after.left_behind)}, which was not built from this source."
         return Inconclusive(cause, "Have the `setup` setting build it.", "stale-build", text.clip(after.output, 2000))
-    if (fault := suite.baseline.fault) and _still_applies(fault, suite):
+    is_to_be_repaired = suite.baseline.needs_repair and candidate.contract.repairs_tests
+    if (fault := suite.baseline.fault) and _still_applies(fault, suite) and not is_to_be_repaired:
         return fault
     if after.ran_tests:
         return None
@@ -103,7 +92,9 @@ def _incomplete_run(candidate: Candidate, before: Result, after: Result) -> Find
 
     if after.timed_out:
         what = f"did not end within {candidate.settings.test_timeout:g} s"
-        return finding("suite-timeout", what, fix="Find what hangs, or raise --test-timeout.")
+        return finding("suite-timeout", what, fix="Find what hangs, or raise --test-timeout.").but(
+            agent_fix="Find what hangs."
+        )
     if after.fault:
         why = "Tests may have been cut short, whatever the exit code says."
         broken = finding("report-broken", f"left no complete report: {after.fault}", why)
@@ -117,13 +108,19 @@ def _incomplete_run(candidate: Candidate, before: Result, after: Result) -> Find
     return None
 
 
-def _failures(candidate: Candidate, before: Result, after: Result, tolerance: Tolerance) -> Iterator[Observation]:
+def _failures(candidate: Candidate, suite: Suite) -> Iterator[Observation]:
+    before = suite.before
+    after = suite.after
     failing = list(after.failures.values())
     new = [test for test in failing if test.id not in before.failures]
     changed = [test for test in failing if test.id in before.failures and not before.fails_alike(test)]
-    old = [test for test in failing if before.fails_alike(test)]
-    targeted = [test for test in old if candidate.contract.targets(test.id)]
-    known = [test for test in old if not candidate.contract.targets(test.id)]
+    targeted = []
+    known: dict[tuple[Tolerance, str], list[Outcome]] = defaultdict(list)
+    for test in filter(before.fails_alike, failing):
+        if is_targeted(candidate, test):
+            targeted.append(test)
+        else:
+            known[_tolerance(candidate, suite, test.id), _what_is_old(test)].append(test)
     output = after.output
     what_is_new = "A test fails" if any(test.ran for test in new) else "Tests cannot be built or loaded"
     for tests, what, why in (
@@ -135,15 +132,24 @@ def _failures(candidate: Candidate, before: Result, after: Result, tolerance: To
             finding = failing_tests(tests, what, why, output)
             if candidate.contract.test_changes:
                 finding = finding.but(fix="Fix the source, or the test if it is among the contract's test changes.")
+            elif candidate.is_of_a_run:
+                finding = finding.but(agent_fix=_AGENT_FIX)
             yield finding
-    without_service = [test for test in known if unreachable_service(test.message)]
-    if others := [test for test in known if test not in without_service]:
-        yield _as_known_failure(failing_tests(others, "A test fails as before", "", output), tolerance)
-    if without_service:
-        finding = failing_tests(without_service, "A test cannot reach a service", "", output)
-        yield _as_known_failure(finding, tolerance, unreachable_service(without_service[0].message))
-    if known and tolerance.is_granted:
+    for (tolerance, what), tests in known.items():
+        finding = failing_tests(tests, what, "", output)
+        yield old_failures.as_old(finding, finding.tests, tolerance, tests[0].message)
+    if any(tolerance.is_granted for tolerance, _ in known):
         yield NotChecked("With failing tests the exit code says nothing, so only the test report decided.")
+
+
+def is_targeted(candidate: Candidate, test: Outcome) -> bool:
+    return candidate.contract.targets(test.id) and not old_failures.is_set_aside(candidate, test.id)
+
+
+def _what_is_old(test: Outcome) -> str:
+    if needs_internet(test.message):
+        return "A test needs the internet"
+    return "A test cannot reach a service" if unreachable_service(test.message) else "A test fails as before"
 
 
 def failing_tests(tests: list[Outcome], what: str, why: str, output: str = "") -> Finding:
@@ -175,24 +181,20 @@ def failed_command(rule: str, after: Result, before: Result | None, tolerance: T
         what = f"`{after.command}` has failing tests"
     fix = "Fix what its output names."
     finding = _with_output(after, rule, f"{what}.", "It must pass.", fix)
-    if before and before.code == after.code and is_same_failure(before.output, after.output):
-        return _as_known_failure(finding.but(what=f"{what}, as before."), tolerance, after.unreachable_service)
+    if before and before.code == after.code and _fails_alike(before, after):
+        return old_failures.as_old(
+            finding.but(what=f"{what}, as before."), [after.command], tolerance, after.all_output
+        )
     return finding
+
+
+def _fails_alike(before: Result, after: Result) -> bool:
+    if after.failures:
+        return all(map(before.fails_alike, after.failures.values()))
+    return is_same_failure(before.output, after.output)
 
 
 def _with_output(result: Result, rule: str, what: str, why: str, fix: str) -> Finding:
     detail = text.clip(result.output, 4000)
     messages = failures.of_output(result.output)
     return Finding(rule=rule, status="red", what=what, why=why, fix=fix, detail=detail, messages=messages)
-
-
-def _as_known_failure(finding: Finding, tolerance: Tolerance, service: str = "") -> Finding:
-    """`service` is the message of a server that does not answer."""
-    finding = finding.but(rule="known-failure", why=tolerance.why, fix=tolerance.fix)
-    if tolerance.is_granted:
-        return finding.but(status=None, severity="minor", detail="", messages="")
-    if service:
-        why = f"The base fails in the same way, so the change is not the cause: {service}."
-        fix = "Start the service, or have the `before-test` setting start it."
-        finding = finding.but(rule="service-down", why=why, fix=fix)
-    return finding.but(status="needs-you")

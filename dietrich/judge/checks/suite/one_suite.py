@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from dietrich.judge.change.candidate import Candidate
-from dietrich.judge.checks.suite import flaky
+from dietrich.judge.checks.suite import flaky, old_failures
 from dietrich.judge.checks.suite.fail_fast import FirstTests
 from dietrich.judge.checks.suite.runs import Suite
 from dietrich.model.result import Result
@@ -37,7 +37,8 @@ def run(
     result, excused = flaky.excuse(runner, baseline, job, result)
     if not baseline.no_tests and job != baseline.job and _is_out_of_date(runner, baseline, result, started_at):
         baseline = base.renewed(baseline)
-    return Suite(baseline, job, result, excused), tally
+    before, varying = old_failures.with_varying_messages(runner, baseline.job, baseline.result, result)
+    return Suite(replace(baseline, result=before), job, result, excused, varying), tally
 
 
 def _unless_passed_by_luck(runner: Runner, job: Job, before: Result, result: Result) -> Result:
@@ -59,16 +60,18 @@ def _is_out_of_date(runner: Runner, baseline: Baseline, after: Result, started_a
     Then its result could blame the change for a failure, or excuse one.
     """
     before = baseline.result
-    if after.clean or after.timed_out:
-        return False
     is_old = before.ended_at < started_at
+    if after.timed_out or (after.clean and not before.cached):
+        return False
     has_failed_before = any(name in before.failures for name in after.failures)
-    if not has_failed_before and (not is_old or diagnose(after.all_output, "broken-code")):
+    if not after.clean and not has_failed_before and (not is_old or diagnose(after.all_output, "broken-code")):
         return False
-    if not after.failures or after.unreachable_service:
+    if not after.clean and not after.failures:
         return is_old
-    if not (tests := [before.tests[name] for name in after.failures if name in before.tests]):
-        return False
+    # What a stored result says of the tests that now seem fixed is confirmed too.
+    names = {*after.failures, *(before.failures if before.cached else ())}
+    if not (tests := [test for name, test in before.tests.items() if name in names]):
+        return is_old and bool(after.unreachable_service)
     again = runner.run(baseline.job.narrowed_to(tests), fresh=True)
     return any(test.bad != (test.id in again.failures) for test in tests)
 

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from dietrich.base.errors import Inconclusive
 from dietrich.model.result import Result
-from dietrich.model.verdict import Checked, NotChecked
+from dietrich.model.verdict import Observation
 from dietrich.runner.job import Job
 from dietrich.suites.baseline import Baseline
 from dietrich_adapters.ecosystems.reports.results import Outcome
@@ -19,6 +19,8 @@ class Suite:
     after: Result
     """The result on the candidate. Flaky tests count as passed in it."""
     flaky: frozenset[str] = frozenset()
+    varying: frozenset[str] = frozenset()
+    """The old failures whose messages differ from run to run."""
     is_touched: bool = True
     """The change is in this suite's part of the repository. Elsewhere, what failed before does not hold it up."""
 
@@ -54,7 +56,7 @@ class Suites:
     """The files that were carried from the user's own build, each with the changed files that it was made from."""
     reported: Result | None = None
     """The results that CI's own run left as JUnit XML."""
-    notes: list[Checked | NotChecked] = field(default_factory=list)
+    notes: list[Observation] = field(default_factory=list)
     errors: list[Inconclusive] = field(default_factory=list)
     """What kept suites from running, or from saying anything about the change."""
     has_failed: bool = False
