@@ -13,9 +13,7 @@ from dietrich_adapters.forges.protocol import Forge, Inline
 SUMMARY = "<!-- dietrich:summary -->"
 FIXED = "mended"
 """The state in the marker of a comment whose finding is gone. Posted comments have it, so it must stay."""
-_HOW_TO_WAIVE = (
-    "This waits for a person. If it is as intended, someone with write permission orders `/dietrich accept`."
-)
+_HOW_TO_WAIVE = "If this is as intended, someone with write permission can waive it with `/dietrich accept`."
 MAX_INLINE_COMMENTS = 30  # GitHub treats more than this as abuse.
 # A marker counts only at the start of a comment, because further down it could be quoted text.
 MARKER = re.compile(r"<!-- dietrich:(?P<state>gate|review|mended) (?P<fingerprint>[0-9a-f]{12}) -->\s*")
