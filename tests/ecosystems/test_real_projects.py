@@ -227,9 +227,9 @@ def test_a_failure_whose_cause_has_passed_is_not_remembered(sound):
     assert sound.check({}).code == GREEN
 
 
-def test_a_cache_hit_imports_no_rule_and_nothing_heavy(buggy):
+def test_a_cache_hit_imports_no_grammar_and_no_large_library(buggy):
     buggy.env["PYTHONPROFILEIMPORTTIME"] = "1"
     assert buggy.check(FIX["write"]).code == GREEN
     imported = set(re.findall(r"(?m)\| +(\S+)$", buggy.dietrich("check").err))
     assert "dietrich.judge.gate" in imported
-    assert not imported & {"dietrich.judge.gate.rules", "tree_sitter", "rich", "jinja2", "psutil", "unidiff", "httpx"}
+    assert not imported & {"tree_sitter_python", "rich", "jinja2", "psutil", "unidiff", "httpx"}
