@@ -9,7 +9,7 @@ from dietrich.checkouts.confinement import Confinement
 from dietrich.git import Change, Files, diff
 from dietrich.judge.change.candidate import Candidate
 from dietrich.judge.change.evidence import Evidence, Measured
-from dietrich.judge.checks import files, lint, old_tests, proof, source, suite
+from dietrich.judge.checks import files, lint, manifests, old_tests, proof, source, suite
 from dietrich.judge.checks.files import parsing
 from dietrich.judge.checks.proof import summary
 from dietrich.judge.checks.proof.runs import ProofRuns
@@ -33,7 +33,7 @@ class Check(Protocol[Measured]):
         """This runs nothing."""
 
 
-CHECKS: list[Check[Any]] = [fail_fast, files, suite, source, old_tests, lint, proof]
+CHECKS: list[Check[Any]] = [fail_fast, files, suite, source, old_tests, lint, manifests, proof]
 _SETTINGS_THAT_DECIDE = {
     "test", "checks", "only", "protect", "skip_tests_for", "proof", "require_proof",
     "allow_test_changes", "allow_known_failures"

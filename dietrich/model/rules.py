@@ -18,8 +18,12 @@ RULES: dict[str, dict[str, Rule]] = {
             "Fix the source. `dietrich show` has the tests' messages in full.",
         ),
         "build-fails": Rule(
-            "The project's native extensions could be built before the change, and now cannot.",
+            "The project's package or native extensions could be built before the change, and now cannot.",
             "Fix what the build's output names.",
+        ),
+        "stale-lock": Rule(
+            "A manifest changed, and its lock file, which fitted before, no longer does.",
+            "Update the lock file with the command that the finding names, and add it to the change.",
         ),
         "check-fails": Rule(
             "A named check or a command of the contract fails.",

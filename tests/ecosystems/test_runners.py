@@ -24,6 +24,7 @@ def javascript(script, header="", check="expect(sum(2, 3)).toBe(5)"):
 
 ASSERT = "require('assert').equal(sum(2, 3), 5)"
 NODE = javascript("node --test", "const { describe, it } = require('node:test');\n", ASSERT)
+BUN = javascript("bun test")
 JS_BUG = {"sum.js": "module.exports = (a, b) => a * b;\n"}
 ADDS = "test/sum.test.js::sum > adds"
 GO_TEST = 'package sum\nimport "testing"\nfunc TestAdds(t *testing.T) { if Sum(2, 3) != 5 { t.Error("no") } }\nfunc TestRuns(t *testing.T) {}\n'
@@ -44,6 +45,11 @@ RUNNERS = {
     "jest": ("jest", javascript("jest"), None, JS_BUG, ADDS),
     "vitest": ("vitest", javascript("vitest run --globals"), None, JS_BUG, ADDS),
     "mocha": ("mocha", javascript("mocha", check=ASSERT), None, JS_BUG, ADDS),
+    "bun": ("bun", BUN, "bun test", JS_BUG, ADDS),
+    "bun by its script": ("bun", BUN | {"bun.lock": "{}"}, None, JS_BUG, ADDS),
+    "bun by npm": ("bun", BUN, "npm test", JS_BUG, ADDS),
+    "bun in front of the shim": ("bun", BUN, "bun --bun run test", JS_BUG, ADDS),
+    "bun in colours": ("bun", BUN, "FORCE_COLOR=1 bun test", JS_BUG, ADDS),
     "go": ("go", GO | {"Makefile": "test:\n\tgo test ./...\n"}, None, {"sum.go": GO["sum.go"].replace("+", "*")}, "sum::TestAdds"),
     "cargo": ("cargo", CARGO, None, {"src/lib.rs": RUST.replace("a + b", "a * b")}, "sum src/lib.rs::tests::adds"),
 }  # fmt: skip
@@ -189,3 +195,16 @@ def test_one_mutant_is_caught_and_one_survives(repository, needs, name):
     assert (done.json["proof"]["mutants"], done.json["proof"]["mutants_caught"]) == (2, 1)
     assert "a - 0 +" in done.finding("weak-test")["detail"]
     assert done.code == GREEN
+
+
+@pytest.mark.slow
+def test_an_old_failure_under_bun_hides_no_other(repository, needs):
+    needs("bun")
+    old = "it('old', () => expect(1).toBe(2));\nfor (let i = 0; i < 30; i++) it(`row ${i}`, () => {});\n"
+    project = repository(BUN | {"test/old.test.js": old})
+    flags = ("--test", "bun test --bail", "--allow-known-failures")
+    assert project.check({"sum.js": "module.exports = (a, b) => b + a;\n"}, *flags).code == GREEN
+    change = {"test/old.test.js": old.replace("(1)", "(3)"), "test/new.test.js": "import './gone';\n"}
+    failed = [found for found in project.check(change, *flags).json["findings"] if found["rule"] == "tests-fail"]
+    assert sorted(test for found in failed for test in found["tests"]) == ["test/new.test.js", "test/old.test.js::old"]
+    assert "Cannot find module './gone'" in str(failed)

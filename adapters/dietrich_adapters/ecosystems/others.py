@@ -2,6 +2,7 @@
 
 from dietrich_adapters.ecosystems.code.syntax import Syntax
 from dietrich_adapters.ecosystems.files import FileKinds
+from dietrich_adapters.ecosystems.manifests import ManifestCheck
 from dietrich_adapters.ecosystems.protocol import Ecosystem, Language
 
 
@@ -13,6 +14,7 @@ class CSharp(Ecosystem):
 class Elixir(Ecosystem):
     languages = dict.fromkeys(["ex", "exs"], Language("Elixir"))
     files = FileKinds(lock_files="mix.lock", uninstallable="mix.lock")
+    manifest_checks = (ManifestCheck("mix.lock", {"mix.exs": ""}),)
 
 
 class Rest(Ecosystem):
@@ -24,6 +26,7 @@ class Rest(Ecosystem):
         "sql": Language("SQL"),
     }
     files = FileKinds(lock_files="pubspec.lock", tests="*{Test,Tests,IT,Spec}.swift")
+    manifest_checks = (ManifestCheck("pubspec.lock", {"pubspec.yaml": ""}),)
 
 
 ALL = [CSharp(), Elixir(), Rest()]

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 from dietrich_adapters.ecosystems.ci import CiFolder, CiSetup
 from dietrich_adapters.ecosystems.code.syntax import Fault, Parser, Source, Syntax, parse
 from dietrich_adapters.ecosystems.files import FileKinds, TreeFiles
+from dietrich_adapters.ecosystems.manifests import ManifestCheck
 from dietrich_adapters.ecosystems.packages import Destination, Setup, UserCheckout
 from dietrich_adapters.ecosystems.reports.lines import Lines, Recording, SuiteRun
 from dietrich_adapters.ecosystems.reports.results import Outcome
@@ -116,6 +117,8 @@ class Ecosystem:
     """A regular expression for the commands that download packages or programs, whatever `offline` says."""
     offline: Mapping[str, str] = {}
     """The variables that keep its tools from downloading anything."""
+    manifest_checks: tuple[ManifestCheck, ...] = ()
+    """One for each kind of lock file, and one for the package's build unless the tests make that anyway."""
 
     def toolchain_stamp(self, env: Mapping[str, str]) -> object:
         """Return a value that changes with the toolchain, where the programs on PATH do not show that."""

@@ -12,19 +12,29 @@ from dietrich_adapters.ecosystems.reports.results import prepend
 from dietrich_adapters.process import RESTORE_DYLD
 
 
-def install(tool: str, run_tests: Callable[[Path, list[str]], int], env: dict[str, str], reports: Path) -> None:
-    """Have `tool test ...` call `run_tests` with the reports folder and the arguments. Other calls reach the tool."""
+def install(
+    tool: str,
+    run_tests: Callable[[Path, list[str]], int],
+    env: dict[str, str],
+    reports: Path,
+    runs_scripts: bool = False,
+) -> None:
+    """Have `tool test ...` call `run_tests` with the reports folder and the arguments. Other calls reach the tool.
+
+    If the tool `runs_scripts`, those may call `tool test` in turn, and so the script stays on their PATH.
+    """
     if not shutil.which(tool, path=env.get("PATH")):
         return
     runner = call(run_tests, reports)
     folder = reports / f"{tool}.bin"
     folder.mkdir()
+    otherwise = f'real=$(command -v {tool}); PATH=$own$PATH exec "$real"' if runs_scripts else f"exec {tool}"
     (folder / tool).write_text(
         f"#!/bin/sh\n{RESTORE_DYLD}\n"
         f"own={shlex.quote(f'{folder}:')}\n"
         'case $PATH in *"$own"*) PATH=${PATH%%"$own"*}${PATH#*"$own"};; esac\n'
         f'case "$1 $2" in "test "*|"+"*" test") exec {runner} "$@";; esac\n'
-        f'exec {tool} "$@"\n'
+        f'{otherwise} "$@"\n'
     )
     (folder / tool).chmod(0o755)
     prepend(env, "PATH", str(folder), os.pathsep)

@@ -13,6 +13,7 @@ from dietrich_adapters.ecosystems.c import automake, build_scripts, cmake, meson
 from dietrich_adapters.ecosystems.ci import CiFolder, CiSetup
 from dietrich_adapters.ecosystems.code.syntax import Syntax
 from dietrich_adapters.ecosystems.files import FileKinds
+from dietrich_adapters.ecosystems.manifests import ManifestCheck
 from dietrich_adapters.ecosystems.protocol import Command, Ecosystem, Language
 from dietrich_adapters.ecosystems.reports import results
 from dietrich_adapters.ecosystems.reports.results import Outcome
@@ -36,6 +37,7 @@ class C(Ecosystem):
         "mm": Language("Objective-C++", _CPP, _ERROR),
         "cu": Language("CUDA", _CPP, _ERROR),
     }
+    manifest_checks = (ManifestCheck("conan.lock", {"conanfile.*": ""}),)
     files = FileKinds(
         manifests="CMakeLists.txt meson.build configure.ac",
         package_lists="meson_options.txt meson.options",

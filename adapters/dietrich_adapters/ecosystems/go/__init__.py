@@ -13,6 +13,7 @@ from dietrich_adapters.ecosystems.ci import Action, CiFolder, CiSetup
 from dietrich_adapters.ecosystems.code.syntax import Parser, Syntax
 from dietrich_adapters.ecosystems.files import FileKinds, name_of
 from dietrich_adapters.ecosystems.go import coverage
+from dietrich_adapters.ecosystems.manifests import ManifestCheck
 from dietrich_adapters.ecosystems.packages import Destination, Setup, downloads
 from dietrich_adapters.ecosystems.protocol import Command, Ecosystem, Language, Signs
 from dietrich_adapters.ecosystems.reports import results
@@ -54,6 +55,7 @@ class Go(Ecosystem):
     }
     downloads = r"\bgo (install|get|mod download|run \S+@)"
     offline = {"GOPROXY": "off", "GONOPROXY": "none"}
+    manifest_checks = (ManifestCheck("go.sum", {"go.mod": ""}, ("go list -deps -test ./...",), "go mod tidy"),)
     runners = {"go": True}
     recorded_suffixes = (".go",)
     interpreter = "go run"

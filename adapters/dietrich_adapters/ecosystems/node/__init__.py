@@ -1,4 +1,4 @@
-"""JavaScript and TypeScript, with npm, pnpm and yarn, and the runners node --test, jest, vitest and mocha."""
+"""JavaScript and TypeScript, with npm, pnpm, yarn and bun, and the runners node --test, jest, vitest, mocha and bun."""
 
 import json
 import re
@@ -6,11 +6,11 @@ import shlex
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
-from dietrich_adapters.ecosystems import manifests
+from dietrich_adapters.ecosystems import manifests, shim
 from dietrich_adapters.ecosystems.ci import CiFolder, CiSetup
 from dietrich_adapters.ecosystems.code.syntax import Parser, Syntax
 from dietrich_adapters.ecosystems.files import FileKinds, name_of, parse_manifest
-from dietrich_adapters.ecosystems.node import ci, executed, modules, scripts
+from dietrich_adapters.ecosystems.node import bun, ci, executed, modules, packaging_checks, scripts
 from dietrich_adapters.ecosystems.packages import Destination, Setup, UserCheckout
 from dietrich_adapters.ecosystems.protocol import Command, Ecosystem, Language, Signs
 from dietrich_adapters.ecosystems.reports.lines import Lines, Recording, SuiteRun
@@ -24,10 +24,11 @@ _REPORTERS = (
 )
 _PROGRAMS_IN_THE_CACHE = {"COREPACK_HOME": "node/corepack", "PLAYWRIGHT_BROWSERS_PATH": "ms-playwright"}
 _NO_TASK_CACHE = {"TURBO_FORCE": "true", "TURBO_ENV_MODE": "loose", "NX_SKIP_NX_CACHE": "true", "NX_DAEMON": "false"}
+_SCRIPT_RUNNERS = {"npm", "pnpm", "yarn", "bun", "turbo", "run-s", "npm-run-all"}
 _TEST_SETTINGS = "scripts jest mocha vitest ava tap c8 nyc babel config wireit workspaces"
 _LOADED = re.compile(
     r"""(?:setupFiles\w*|globalSetup|globalTeardown|testEnvironment|testRunner|runner|preset|resolver|transform|require"""
-    r"""|snapshotResolver|testResultsProcessor|file)["']?\s*[:=]\s*([\[({][^])}]*|\S+)"""
+    r"""|snapshotResolver|testResultsProcessor|preload|file)["']?\s*[:=]\s*([\[({][^])}]*|\S+)"""
 )
 
 
@@ -50,9 +51,9 @@ class Node(Ecosystem):
         tests="{test,tests}.{,c,m}{js,ts} test-*.{,c,m}js",
         test_settings=(
             "{jest,vitest,vite,babel,ava,karma}.*{conf,workspace,setup}* setupTests.* tsconfig*.json "
-            ".{mocha,babel,swc,npm,yarn,nyc,c8,tap}rc* .pnpmfile.cjs turbo.json nx.json node_modules/"
+            ".{mocha,babel,swc,npm,yarn,nyc,c8,tap}rc* .pnpmfile.cjs turbo.json nx.json bunfig.toml node_modules/"
         ),
-        runner_configs="package.json .mocharc* {jest,vitest,vite}.config.{js,cjs,mjs,ts,cts,mts,json}",
+        runner_configs="package.json bunfig.toml .mocharc* {jest,vitest,vite}.config.{js,cjs,mjs,ts,cts,mts,json}",
         mixed="package.json",
         generated="*.min.{js,css} *.{js,css}.map",
         version_stamps="{version,_version,build-info}.{js,ts,json}",
@@ -64,7 +65,7 @@ class Node(Ecosystem):
         never_carried="node_modules/",
     )
     tools = {
-        "test": r"(npm|pnpm|yarn)( -r)?( run)? test([:-][\w:-]+)?|jest|vitest run|mocha|node --test",
+        "test": r"(npm|pnpm|yarn|bun)( -r)?( run)? test([:-][\w:-]+)?|jest|vitest run|mocha|node --test",
         "lint": "eslint|(npm|pnpm|yarn) run lint",
         "types": "tsc",
     }
@@ -80,13 +81,16 @@ class Node(Ecosystem):
         "npm run",
         "npm exec",
         "npm ls",
+        "npm install --package-lock-only",
         "pnpm test",
         "pnpm run",
         "pnpm exec",
+        "pnpm install --lockfile-only",
         "yarn test",
         "yarn run",
         "bun test",
         "bun run",
+        "bun install --lockfile-only",
         "tsc",
         "eslint",
         "prettier",
@@ -95,6 +99,7 @@ class Node(Ecosystem):
         "vitest": "npx vitest run FILE -t NAME",
         "jest": "npx jest FILE -t NAME",
         "mocha": "npx mocha FILE -g NAME",
+        "bun": "bun test FILE -t NAME",
         "node": "node --test --test-name-pattern=NAME FILE",
     }
     symptoms = {
@@ -112,8 +117,9 @@ class Node(Ecosystem):
         "YARN_ENABLE_NETWORK": "0",
         "COREPACK_ENABLE_NETWORK": "0",
     }
+    manifest_checks = packaging_checks.ALL
     registry_settings = ".npmrc .yarnrc .yarnrc.yml .config/pnpm/rc .config/pnpm/auth.ini .bunfig.toml"
-    runners = {"node": False, "jest": True, "vitest": True, "mocha": False}
+    runners = {"node": False, "jest": True, "vitest": True, "mocha": False, "bun": True}
     selects_files = True
     recorded_suffixes = (".js", ".cjs", ".mjs", ".jsx", ".ts", ".cts", ".mts", ".tsx")
     names_rows_alike = False
@@ -143,7 +149,7 @@ class Node(Ecosystem):
         return ci.setup(folder)
 
     def default_commands(self, files: Collection[str], tests: list[str]) -> list[str]:
-        return ["node --test"]
+        return ["bun test", "node --test"] if scripts.uses_bun(files) else ["node --test"]
 
     def package_folders(self, user: UserCheckout, words: list[str]) -> list[Path]:
         return list(modules.installed(user, user.files).values())
@@ -170,6 +176,9 @@ class Node(Ecosystem):
         env.pop("NODE_TEST_CONTEXT", None)
         env |= _NO_TASK_CACHE | {"WIREIT_CACHE": "none"}
         env["pnpm_config_bail"] = "false"  # This is for pnpm 12, which is no Node program. See forPnpm in the preload.
+        shim.install("bun", bun.run_tests, env, reports, runs_scripts=True)
+        if env.get("AGENT", "1") == "1" and env.keys() & {"AGENT", "CLAUDECODE", "REPL_ID"}:
+            env["AGENT"] = "0"  # bun hides the tests that pass if it finds a coding agent's variables.
 
     def retry(self, env: dict[str, str], reports: Path, output: str) -> bool:
         options = env["NODE_OPTIONS"]
@@ -178,6 +187,9 @@ class Node(Ecosystem):
         elif "--test-reporter= is not allowed in NODE_OPTIONS" in output:
             env["NODE_OPTIONS"] = options.replace(_REPORTERS, "")  # This Node is too old for test reporters.
         return env["NODE_OPTIONS"] != options
+
+    def collect(self, output: str, reports: Path) -> None:
+        bun.collect(output, reports)
 
     def record_lines(self, env: dict[str, str], recording: Recording) -> None:
         recording.list_files_in("node.request")
@@ -196,7 +208,7 @@ class Node(Ecosystem):
         return _LOADED.findall(config)
 
     def scripts_for(self, words: set[str], path: str, config: str) -> list[str]:
-        if name_of(path) != "package.json" or not words & {"npm", "pnpm", "yarn", "turbo", "run-s", "npm-run-all"}:
+        if name_of(path) != "package.json" or not words & _SCRIPT_RUNNERS:
             return []
         return [line for name, line in scripts.read(config).items() if re.sub(r"^(pre|post)", "", name) in words]
 

@@ -17,6 +17,8 @@ _SCRIPTS = ("*.js", "*.cjs", "*.mjs")
 
 
 def read(recording: Recording, run: SuiteRun) -> Iterator[tuple[str, Lines]]:
+    if "bun" in run.runners:
+        return  # It has no V8, so the lines that its tests ran would seem untested.
     ignored = _process_ids(recording, "ignored")
     reports = [file for file in recording.folder.glob("v8/coverage-*.json") if file.name.split("-")[1] not in ignored]
     if _process_ids(recording, "started") - ignored - {report.name.split("-")[1] for report in reports}:

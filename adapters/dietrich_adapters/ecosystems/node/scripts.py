@@ -20,8 +20,7 @@ def read(package: str) -> dict[str, str]:
 
 def commands(files: Collection[str], package: str) -> Iterator[Command]:
     scripts = read(package)
-    uses_pnpm = "pnpm-lock.yaml" in files or "pnpm-workspace.yaml" in files
-    own_tool = "pnpm" if uses_pnpm else "yarn" if "yarn.lock" in files else "npm"
+    own_tool = _package_manager(files)
     for tool in (own_tool, "npm"):
         yield from (Command("test", line, _SOURCE, is_fallback=tool != own_tool) for line in _test_lines(tool, scripts))
         for kind in ("lint", "types"):
@@ -33,11 +32,24 @@ def commands(files: Collection[str], package: str) -> Iterator[Command]:
         yield Command("test", "npm test --workspaces --if-present", _SOURCE)
 
 
+def uses_bun(files: Collection[str]) -> bool:
+    return "bun.lock" in files or "bun.lockb" in files
+
+
+def _package_manager(files: Collection[str]) -> str:
+    if "pnpm-lock.yaml" in files or "pnpm-workspace.yaml" in files:
+        return "pnpm"
+    if "yarn.lock" in files:
+        return "yarn"
+    return "bun" if uses_bun(files) else "npm"
+
+
 def _test_lines(tool: str, scripts: dict[str, str]) -> Iterator[str]:
     names = [name for name in ("test", "tests", *_PARTS_OF_THE_TESTS) if _runs_tests(scripts.get(name, ""))]
     if not names:
         return
-    lines = [f"{tool} test" if name == "test" else f"{tool} run {name}" for name in names]
+    # `bun test` is bun's own runner, and not the script of that name.
+    lines = [f"{tool} test" if name == "test" and tool != "bun" else f"{tool} run {name}" for name in names]
     # Node reads this option before it loads any of Dietrich's code, so the script has to be run without it.
     if (once := _NODE_WATCHES.sub(r"\1", scripts[names[0]])) != scripts[names[0]]:
         lines[0] = f"npx -c {shlex.quote(once)}"

@@ -9,6 +9,7 @@ from pathlib import Path
 from dietrich_adapters.ecosystems import copies
 from dietrich_adapters.ecosystems.ci import Action, CiFolder, CiSetup
 from dietrich_adapters.ecosystems.files import FileKinds, TreeFiles
+from dietrich_adapters.ecosystems.manifests import ManifestCheck
 from dietrich_adapters.ecosystems.packages import Destination, Setup, UserCheckout
 from dietrich_adapters.ecosystems.protocol import Command, Ecosystem, Language, Signs
 from dietrich_adapters.ecosystems.reports.results import prepend
@@ -24,6 +25,7 @@ class Perl(Ecosystem):
         "xs": Language("XS", compile_error="#error This file was compiled."),
     }
     other_sources = r"(^|/)x?t/.*\.t$"  # Elsewhere a `.t` file is more likely one of cram's.
+    manifest_checks = (ManifestCheck("cpanfile.snapshot", {"cpanfile": ""}),)
     files = FileKinds(
         manifests="Makefile.PL Build.PL",
         package_lists="cpanfile dist.ini",

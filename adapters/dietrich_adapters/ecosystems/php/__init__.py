@@ -27,6 +27,10 @@ _PARSER = Parser(
     'php -n -d short_open_tag=0 -d display_errors=1 -l "$FILE"',
     r"(Parse|Fatal) error: +(?P<message>.*) in FILE on line (?P<line>\d+)",
 )
+_LOCKED = (
+    "name version require require-dev conflict replace provide minimum-stability prefer-stable repositories extra "
+    "config.platform"
+)
 _DECLARATION = re.compile(r"\b(?:namespace|class|interface|trait|enum)\s+[\w\\]+")
 
 
@@ -46,6 +50,14 @@ class Php(Ecosystem):
         never_carried="vendor/autoload.php vendor/composer/",
     )
     registry_settings = ".composer/auth.json .config/composer/auth.json"
+    manifest_checks = (
+        manifests.ManifestCheck(
+            "composer.lock",
+            {"composer.json": _LOCKED},
+            ("composer validate --no-check-all --no-check-publish --no-plugins",),
+            update="composer update --no-install",
+        ),
+    )
     downloads = r"\bcomposer (install|update|require)\b"
     tools = {
         "test": r"(php )?(\./)?(vendor/bin/)?phpunit|composer( run(-script)?)? (tests?|phpunit)",
@@ -60,6 +72,7 @@ class Php(Ecosystem):
         "vendor/bin/php-cs-fixer",
         "composer test",
         "composer run",
+        "composer update --no-install",
     )
     one_test = {"phpunit": "phpunit FILE --filter NAME"}
     symptoms = {

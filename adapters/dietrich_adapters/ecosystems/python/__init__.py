@@ -18,7 +18,7 @@ from dietrich_adapters.ecosystems.code.syntax import Fault, Parser, Source, Synt
 from dietrich_adapters.ecosystems.files import FileKinds, TreeFiles, name_of
 from dietrich_adapters.ecosystems.packages import Destination, Setup, UserCheckout, downloads
 from dietrich_adapters.ecosystems.protocol import Command, CommandKind, Ecosystem, Language, Signs
-from dietrich_adapters.ecosystems.python import comparisons, executed, harness, overlay, task_runners
+from dietrich_adapters.ecosystems.python import comparisons, executed, harness, overlay, packaging_checks, task_runners
 from dietrich_adapters.ecosystems.python.interpreter import PROJECT_FILES, Interpreter, interpreter_of, of_subfolders
 from dietrich_adapters.ecosystems.reports.lines import Lines, Recording, SuiteRun
 from dietrich_adapters.ecosystems.reports.results import prepend
@@ -137,6 +137,7 @@ class Python(Ecosystem):
         r"|(pip3?|uv|poetry|pdm|pipenv|conda) (install|sync))(?![\w.-])"
     )
     offline = {"PIP_NO_INDEX": "1", "UV_OFFLINE": "1", "UV_NO_SYNC": "1"}
+    manifest_checks = packaging_checks.ALL
     registry_settings = ".pypirc .pip/pip.conf .config/pip/pip.conf .config/uv/uv.toml .config/pypoetry/auth.toml"
     runners = {"pytest": True, "unittest": True}
     selects_files = True

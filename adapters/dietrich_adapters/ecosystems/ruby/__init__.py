@@ -10,6 +10,7 @@ from dietrich_adapters.ecosystems import copies
 from dietrich_adapters.ecosystems.ci import Action, CiFolder, CiSetup
 from dietrich_adapters.ecosystems.code.syntax import Parser, Syntax
 from dietrich_adapters.ecosystems.files import FileKinds, TreeFiles, in_test_folder, project_folders
+from dietrich_adapters.ecosystems.manifests import ManifestCheck
 from dietrich_adapters.ecosystems.packages import Destination, Setup, UserCheckout
 from dietrich_adapters.ecosystems.protocol import Command, Ecosystem, Language, Signs
 from dietrich_adapters.ecosystems.reports.lines import Lines, Recording, SuiteRun
@@ -42,6 +43,7 @@ class Ruby(Ecosystem):
         never_carried="vendor/bundle/ *.gem",
     )
     tools = {"test": r"rspec|rake(?=$)|rake (test|spec)|(bin/)?rails test", "lint": "rubocop|standardrb"}
+    manifest_checks = (ManifestCheck("Gemfile.lock", {"Gemfile": "", "*.gemspec": ""}),)
     downloads = r"\b(bundle|gem) (install|update)\b"
     launcher = "bundle exec "
     programs = ("ruby", "rake", "rspec", "rubocop", "bundle exec", "bin/rails test")

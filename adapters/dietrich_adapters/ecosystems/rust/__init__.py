@@ -19,6 +19,10 @@ _TEST_SETTINGS = (
     "test bench bin lib.test lib.doctest lib.harness package.autotests package.autolib package.autobins "
     "features.default profile.test profile.dev workspace.members workspace.default-members workspace.exclude"
 )
+_LOCKED = (
+    "*dependencies features patch replace package.name package.version workspace.package.version workspace.members "
+    "workspace.exclude"
+)
 # On stdin, rustfmt does not look for the file's modules. Each edition has its own keywords.
 _PARSER = Parser(
     'rustfmt --edition 2021 <"$FILE" >/dev/null || rustfmt --edition 2015 <"$FILE" >/dev/null 2>&1',
@@ -48,6 +52,7 @@ class Rust(Ecosystem):
         "cargo clippy",
         "cargo fmt",
         "cargo tree",
+        "cargo update --workspace",
         "rustfmt",
         "rustc",
     )
@@ -59,6 +64,14 @@ class Rust(Ecosystem):
     registry_settings = ".cargo/credentials .cargo/credentials.toml .cargo/config .cargo/config.toml"
     downloads = r"\b(cargo install|rustup (component|toolchain|update))\b"
     offline = {"CARGO_NET_OFFLINE": "true", "RUSTUP_AUTO_INSTALL": "0"}
+    manifest_checks = (
+        manifests.ManifestCheck(
+            "Cargo.lock",
+            {"Cargo.toml": _LOCKED},
+            ("cargo update --workspace --locked --offline",),  # `cargo metadata` needs the crates of all platforms.
+            update="cargo update --workspace",
+        ),
+    )
     runners = {"cargo": False}
     signs = Signs(
         runner=r"cfg!\((not\()?test\)|cfg\((all\(|any\()?not\(test\)",
