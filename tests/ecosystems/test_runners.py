@@ -202,7 +202,7 @@ def test_an_old_failure_under_bun_hides_no_other(repository, needs):
     needs("bun")
     old = "it('old', () => expect(1).toBe(2));\nfor (let i = 0; i < 30; i++) it(`row ${i}`, () => {});\n"
     project = repository(BUN | {"test/old.test.js": old})
-    flags = ("--test", "bun test --bail", "--allow-known-failures")
+    flags = ("--test", "bun test --bail --parallel=2", "--allow-known-failures")
     assert project.check({"sum.js": "module.exports = (a, b) => b + a;\n"}, *flags).code == GREEN
     change = {"test/old.test.js": old.replace("(1)", "(3)"), "test/new.test.js": "import './gone';\n"}
     failed = [found for found in project.check(change, *flags).json["findings"] if found["rule"] == "tests-fail"]

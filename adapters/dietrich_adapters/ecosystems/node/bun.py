@@ -97,6 +97,9 @@ class Lines:
 def run_tests(reports: Path, arguments: list[str]) -> int:
     """Run in place of `bun test`, and write a report."""
     arguments = [word for word in arguments if not _DROPPED.fullmatch(word)]
+    # With several processes, a failure's message is printed beside another test. That option implies the isolation.
+    in_turn = "--no-isolate" if "--no-isolate" in arguments else "--isolate"
+    arguments = [in_turn if word.partition("=")[0] == "--parallel" else word for word in arguments]
     folder = os.path.relpath(Path.cwd(), Path(os.environ["DIETRICH_CHECKOUT"]).resolve())
     filters = _filters(Selection.load(reports), folder, arguments)
     lines = Lines(folder)
