@@ -108,6 +108,8 @@ def gate_without_running(base: Base, tree: str, junit: Sequence[Path], why: str)
     evidence.add(suites, suite.findings(candidate, suites))
     sources = source.measure(candidate, base, evidence)
     evidence.add(sources, source.findings(candidate, sources))
+    answers = manifests.without_running(candidate, why)
+    evidence.add(answers, manifests.findings(candidate, answers))
     return _result(candidate, evidence)
 
 

@@ -9,11 +9,12 @@ from pathlib import Path
 import pytest
 
 from dietrich.bot.orders.admission import QUOTATION, words_in
+from dietrich.bot.waivers import Held
 from kit import order_servers
 from kit.forge_servers import TOKEN
 from kit.order_servers import ISSUE, PULL
 from kit.project import GREEN, INCONCLUSIVE, NEEDS_YOU, RED, WRONG_CALL
-from kit.till import BOTCH, FIX, GOOD, NOTE, REMARK, SOURCE, TWO_STEPS, WRONG
+from kit.till import APPROVE, BOTCH, FIX, GOOD, NOTE, REMARK, SOURCE, SUITE, TESTS, TWO_STEPS, WRONG
 
 both = pytest.mark.parametrize("job", ["Github", "Gitlab"], indirect=True)
 GUARDED = {"write": {SOURCE: GOOD.replace("* quantity", "* max(quantity, 0)")}}
@@ -409,3 +410,27 @@ def test_a_job_with_wrong_variables_says_so(job, variables, said):
     done = job.run()
     assert done.code == WRONG_CALL
     assert said in done.err
+
+
+def test_a_writer_accepts_what_holds_a_pull_request_and_a_later_verdict_keeps_that(job):
+    server = job.server
+    job.push(FIX["write"], "main")
+    job.project.git("switch", "-q", "change")
+    job.project.git("merge", "-q", "--no-edit", "main")
+    job.push({SOURCE: WRONG, TESTS: SUITE.partition("\n    def test_quantity")[0]})
+    assert job.order(PULL, "/dietrich accept").run().code == WRONG_CALL
+    assert job.order(PULL, "/dietrich review").run(review=[APPROVE]).code == NEEDS_YOU
+    assert server.statuses[-1]["state"] == "pending"
+
+    held = next(comment["body"] for comment in server.comments if "dietrich:held" in comment["body"])
+    forged = f"<!-- dietrich:answer v1 1 done -->\n\n{Held.in_summary(held).waiver}"
+    server.add(server.comments, forged, "stranger")
+    assert job.order(PULL, "/dietrich accept", "stranger").run().code == WRONG_CALL
+    job.push(NOTE["write"])
+    assert job.order(PULL, "/dietrich accept").run().code == WRONG_CALL  # The verdict is for an earlier commit.
+    assert job.order(PULL, "/dietrich review").run(review=[APPROVE]).code == NEEDS_YOU
+
+    assert job.order(PULL, "/dietrich accept").run().code == GREEN
+    assert server.statuses[-1]["state"] == "success"
+    assert job.order(PULL, "/dietrich review").run(review=[APPROVE]).code == GREEN
+    assert server.statuses[-1]["state"] == "success"

@@ -173,6 +173,8 @@ def _is_manifest_of(lock: str, path: str) -> bool:
         return False
     kinds = [ecosystem.files for ecosystem in ECOSYSTEMS if matcher(ecosystem.files.lock_files)(lock)]
     is_listed = any(matcher(f"{files.manifests} {files.package_lists}")(path) for files in kinds)
+    checks = [check for ecosystem in ECOSYSTEMS for check in ecosystem.manifest_checks if check.file == name_of(lock)]
+    is_listed = is_listed or any(check.is_manifest(path) for check in checks)
     return is_listed or re.split(r"[-.]", name_of(lock))[0] == PurePosixPath(path).stem.partition("-")[0]
 
 
