@@ -37,14 +37,14 @@ def _pending_commit(repo: Repo) -> list[Target]:
     if _is_amending():
         parents = repo.git("rev-parse", "HEAD^@").text.split()
     else:
-        parents = list(filter(None, [repo.head(), *map(repo.resolve, _merged_in(repo))]))
+        parents = list(filter(None, [repo.head(), *map(repo.resolve, merged_in(repo))]))
     tree = trees.staged(repo)
     if not parents:
         return [Target(None, repo.empty_tree, tree)]
     return [Target(parent, repo.tree_of(parent), tree) for parent in reversed(parents)]
 
 
-def _merged_in(repo: Repo) -> list[str]:
+def merged_in(repo: Repo) -> list[str]:
     """While pre-merge-commit runs, git has not yet written MERGE_HEAD, and only its variables name the other side."""
     file = repo.git_dir / "MERGE_HEAD"
     if file.exists():

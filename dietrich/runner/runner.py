@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
@@ -21,6 +22,7 @@ from dietrich.runner.cache import Cache
 from dietrich.runner.job import Job
 from dietrich_adapters.ecosystems.registry import ECOSYSTEMS
 from dietrich_adapters.ecosystems.shell_lines import folder_of
+from dietrich_adapters.process import Cancelled
 
 _OFFLINE = {name: value for ecosystem in ECOSYSTEMS for name, value in ecosystem.offline.items()}
 _NO_WRAPPING = {"COLUMNS": "900"}  # Where a message is wrapped would depend on its line number.
@@ -39,6 +41,8 @@ class Runner:
         self._unstorable: set[str] = set()
         """The keys of the jobs whose results are not stored. A pass after a failure does not take a key out."""
         self._irreproducible: set[str] = set()
+        self.cancelled: list[tuple[Job, float]] = []
+        """The jobs that were cancelled, each with the seconds that it had run."""
 
     def job(self, tree: str, command: str, carry: tuple[str, ...] = ()) -> Job:
         """Return the job for a command as it is written in the settings, the contract or the survey."""
@@ -94,7 +98,12 @@ class Runner:
         self._emit("action", self._label(job))
         with self._pool.for_tests(self.origin) as checkout:
             checkout.load(job.tree, job.carry)
-            result = _run_tool(checkout, job) if job.is_tool else reports.run(checkout, job)
+            began = time.monotonic()
+            try:
+                result = _run_tool(checkout, job) if job.is_tool else reports.run(checkout, job)
+            except Cancelled:
+                self.cancelled.append((job, time.monotonic() - began))
+                raise
             if job.inputs:  # Such a tool works on its inputs alone.
                 checkout.still_holds = (job.tree, job.carry)
         return result

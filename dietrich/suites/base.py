@@ -82,3 +82,15 @@ class Base:
             first = run_baseline(self.runner, self.tree, part.test_commands, part)
             self._chosen[part] = [first, *choice.other_jobs_of_workflow(self.runner, part, first)]
         return self._chosen[part]
+
+    def hung_on(self, tree: str) -> str | None:
+        """Return the command of a suite that was cancelled on this tree, long after it would have ended on the base."""
+        baselines = [baseline for chosen in self._chosen.values() for baseline in chosen]
+        for job, seconds in self.runner.cancelled:
+            for baseline in baselines:
+                before = baseline.result
+                is_same_suite = job.tree == tree and job.command == baseline.job.command
+                has_finished = not (before.timed_out or baseline.fault or baseline.no_tests)
+                if is_same_suite and has_finished and seconds > 3 * before.seconds + 5:
+                    return job.command
+        return None

@@ -13,6 +13,10 @@ from kit.till import FIX, GOOD, SOURCE, SUITE, TASK, TESTS, WRONG
 
 OTHER_HOOK = {"hooks": [{"type": "command", "command": "true"}]}
 OWN_SETTINGS = {"env": {"GREETING": "Grüße"}, "hooks": {"Stop": [OTHER_HOOK], "PreToolUse": [OTHER_HOOK]}}
+FAILING = (
+    "import unittest\n\n\nclass Other(unittest.TestCase):\n    def test_other(self):\n        self.assertEqual(2, 1)\n"
+)
+TASK_IN_BACKGROUND = {"id": "b1", "type": "shell", "status": "running", "command": "make serve"}
 
 
 def tell(project, name, *flags, **fields):
@@ -166,13 +170,130 @@ def test_the_settings_from_before_the_turn_decide(sound, kept):
     assert "grep -q EUR" in stop(sound)["reason"]
 
 
-def test_a_removed_test_is_for_the_person_unless_the_hook_is_strict(sound):
-    sound.write({SOURCE: WRONG, TESTS: SUITE.partition("\n    def test_quantity")[0]})
-    answer = stop(sound)
+def test_a_changed_expectation_goes_back_once_unless_the_hook_is_strict(sound):
+    sound.write({SOURCE: WRONG, TESTS: SUITE.replace("850", "354")})
+    assert "test_quantity" in stop(sound)["reason"]
+    answer = stop(sound, stop_hook_active=True)
     assert "decision" not in answer
     assert "needs-you" in answer["systemMessage"]
     hook(sound, "install", "claude", "--strict")
-    assert "test_quantity" in stop(sound, "--for", "claude", session_id="two")["reason"]
+    for _ in range(2):
+        assert "test_quantity" in stop(sound, "--for", "claude", session_id="two", stop_hook_active=True)["reason"]
+
+
+@pytest.mark.parametrize("first_stop", ["red", "no verdict"])
+def test_a_break_stays_the_agents_though_the_user_edits_between_the_turns(sound, first_stop):
+    sound.commit({".dietrich.toml": "tset = 1" if first_stop == "no verdict" else ""})
+    prompt(sound)
+    sound.write({SOURCE: WRONG})
+    prompt(sound)
+    assert stop(sound).keys() == {"systemMessage"}
+    sound.commit({".dietrich.toml": "", "tests/test_other.py": FAILING, SOURCE: f"# Totals\n{WRONG}"})
+    prompt(sound)
+    sound.write({"extra.py": "x = 1\n"})
+    reason = stop(sound)["reason"]
+    assert "354 != 850" in reason
+    assert "test_other" not in reason
+
+
+def test_settings_that_the_agent_has_repaired_count_from_the_next_prompt(sound):
+    sound.commit({".dietrich.toml": "tset = 1"})
+    prompt(sound)
+    sound.write({".dietrich.toml": ""})
+    assert "checked nothing" in stop(sound)["systemMessage"]
+    prompt(sound)
+    sound.write({SOURCE: WRONG})
+    assert stop(sound)["decision"] == "block"
+
+
+@pytest.mark.parametrize("how", ["--no-rebase", "--no-rebase --no-commit", "--rebase"])
+def test_what_a_pull_brings_is_not_the_agents_but_its_own_break_is(sound, how):
+    sound.git("clone", "-q", ".", "../theirs")
+    sound.commit({"extra.py": "x = 1\n"})
+    prompt(sound)
+    sound.write({"../theirs/tests/test_other.py": FAILING})
+    sound.git("add", "-A", cwd="../theirs")
+    sound.git("-c", "user.name=A", "-c", "user.email=a@example.org", "commit", "-qm", "More", cwd="../theirs")
+    sound.git("pull", "-q", "--no-edit", *how.split(), "../theirs", "main")
+    assert "decision" not in stop(sound)
+    sound.write({SOURCE: WRONG})
+    reason = stop(sound)["reason"]
+    assert "354 != 850" in reason
+    assert "test_other" not in reason
+
+
+def test_a_break_that_the_agent_has_pushed_and_merged_from_its_own_branch_goes_back(sound):
+    prompt(sound)
+    sound.git("checkout", "-qb", "own")
+    sound.commit({SOURCE: WRONG})
+    sound.git("update-ref", "refs/remotes/origin/own", "HEAD")
+    sound.git("checkout", "-q", "main")
+    sound.git("merge", "-q", "--no-ff", "--no-edit", "own")
+    assert "354 != 850" in stop(sound)["reason"]
+
+
+def test_open_conflicts_are_for_the_person_and_a_test_that_only_the_merge_breaks_goes_back(sound):
+    sound.commit({"limit.py": "MOST = 1\n", "NOTES": "Old\n"})
+    sound.git("checkout", "-qb", "theirs")
+    sound.commit({"tests/test_other.py": FAILING.replace("2, 1", "__import__('limit').MOST, 1"), "NOTES": "Theirs\n"})
+    sound.git("checkout", "-q", "main")
+    sound.commit({"limit.py": "MOST = 2\n", "NOTES": "Ours\n"})
+    prompt(sound)
+    sound.call("git", "merge", "theirs")
+    assert "unresolved conflicts in NOTES" in stop(sound)["systemMessage"]
+    prompt(sound)
+    sound.write({"NOTES": "Both\n"})
+    assert "test_other" in stop(sound)["reason"]
+
+
+@pytest.mark.parametrize("later", [[], [TASK_IN_BACKGROUND]], ids=["it ends", "it is a server"])
+def test_the_agent_is_sent_back_only_after_its_background_task(sound, later):
+    prompt(sound)
+    assert stop(sound, background_tasks=[TASK_IN_BACKGROUND]) == {}
+    sound.write({SOURCE: WRONG})
+    answer = stop(sound, background_tasks=[TASK_IN_BACKGROUND])
+    assert "decision" not in answer
+    assert "in the background: make serve" in answer["systemMessage"]
+    prompt(sound)
+    assert "(1 of 3)" in stop(sound, background_tasks=later)["systemMessage"]
+
+
+def test_the_worktree_of_the_prompt_is_judged_and_another_sessions_is_not(sound):
+    linked = str(sound.root / "linked")
+    sound.git("worktree", "add", "-q", linked)
+    sound.write({"../linked/tests/test_other.py": FAILING})
+    prompt(sound)
+    assert stop(sound, cwd=linked) == {}
+    prompt(sound)
+    prompt(sound, cwd=linked, session_id="two")
+    sound.write({f"../linked/{SOURCE}": WRONG})
+    assert stop(sound, cwd=linked) == {}
+    sound.write({SOURCE: WRONG})
+    assert stop(sound, cwd=linked)["decision"] == "block"
+
+
+@pytest.mark.parametrize("tool", ["Edit", "Bash"])
+def test_a_worktree_that_only_the_transcript_names_is_judged(sound, tool):
+    transcript = sound.root / "transcript.jsonl"
+    prompt(sound, transcript_path=str(transcript))
+    sound.git("worktree", "add", "-q", "../linked")
+    sound.write({f"../linked/{SOURCE}": WRONG})
+    assert stop(sound, transcript_path=str(transcript)) == {}
+    arguments = {"file_path": f"../linked/{SOURCE}"} if tool == "Edit" else {"command": "cd ../linked && make"}
+    transcript.write_text(
+        json.dumps({"message": {"content": [{"type": "tool_use", "name": tool, "input": arguments}]}})
+    )
+    assert str(sound.root / "linked") in stop(sound, transcript_path=str(transcript))["reason"]
+
+
+def test_a_large_untracked_file_reaches_the_tests_but_not_the_object_store(sound):
+    sound.write({"data [1].bin": "x" * (2 << 20)})
+    prompt(sound)
+    sound.write(
+        {"tests/test_other.py": FAILING.replace("2, 1", "__import__('os').path.getsize('data [1].bin'), 2 << 20")}
+    )
+    assert stop(sound)["systemMessage"].startswith("Dietrich: green")
+    assert sound.call("git", "cat-file", "-e", sound.git("hash-object", "data [1].bin").strip()).code != 0
 
 
 @pytest.mark.fast
@@ -230,6 +351,12 @@ def test_a_suite_that_takes_too_long_is_stopped(sound):
     assert answer.keys() == {"systemMessage"}
     assert "did not end within 3 s" in answer["systemMessage"]
     assert not (sound.root / "here").exists() or is_gone(sound.await_hold())
+
+
+def test_a_suite_that_hangs_only_on_the_agents_change_sends_it_back(sound):
+    sound.commit({".dietrich.toml": 'test = "sh run.sh"\nhook.stop-timeout = 12', "run.sh": "true\n"})
+    sound.write({"run.sh": "sleep 100\n"})
+    assert "`sh run.sh` did not end within 12 s" in stop(sound)["reason"]
 
 
 class TestInstalling:

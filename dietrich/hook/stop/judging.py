@@ -1,6 +1,8 @@
 """Judges what the agent has changed, with the settings from before its work."""
 
-from dataclasses import replace
+import glob
+import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,13 +12,16 @@ from dietrich.base import text
 from dietrich.base.errors import DietrichError, Inconclusive
 from dietrich.base.signals import cancel_after
 from dietrich.checkouts import leftovers
-from dietrich.git import Files, Repo, diff, trees
-from dietrich.git.listing import Entry
+from dietrich.git import Files, Repo
 from dietrich.git.targets import Target
-from dietrich.hook.stop.session import Start
+from dietrich.hook import pending
+from dietrich.hook.stop import own_change, snapshots
+from dietrich.hook.stop.own_change import OwnChange
+from dietrich.hook.stop.session import Start, Work
 from dietrich.hook.stop.working_tree import Place
 from dietrich.judge import Policy, judge
-from dietrich.model.verdict import Verdict
+from dietrich.model import blame
+from dietrich.model.verdict import Finding, Verdict
 from dietrich.project import Project, project_folder
 from dietrich_adapters.process import Cancelled
 
@@ -27,85 +32,116 @@ class Outcome(NamedTuple):
     summary: str = ""
     evidence: str = ""
     """It is empty if the agent may stop."""
+    fingerprints: tuple[str, ...] = ()
+    """Those of the findings in the evidence."""
+    trees: tuple[str, ...] = ()
+    """The base and the candidate."""
+    has_verdict: bool = True
 
 
-def judge_work(place: Place, start: Start, strict: bool) -> Outcome:
+def judge_work(place: Place, work: Work, strict: bool, foreign: list[Path]) -> Outcome:
+    """If an earlier turn's base gives no verdict, the last prompt's may: the agent may have repaired the suite."""
+    began = time.monotonic()
+    outcome = _judge_from(place, work.start, work.sent, strict, foreign, began)
+    if not outcome.has_verdict and work.later_start:
+        later = _judge_from(place, work.later_start, work.sent, strict, foreign, began)
+        if later.has_verdict and later.summary:
+            work.start = work.later_start
+            work.later_start = None
+            return later
+    return outcome
+
+
+def _judge_from(
+    place: Place, start: Start, sent: list[str], strict: bool, foreign: list[Path], began: float
+) -> Outcome:
+    trees: tuple[str, ...] = ()
     try:
-        if start.root != str(place.root):  # The agent has gone to another worktree, without the user's work.
-            start = replace(start, tree=None, branch="", folder=str(place.folder))
         repo = Repo.open(Path(start.folder) if Path(start.folder).is_dir() else place.root)
-        target = _target(repo, start)
+        now = snapshots.take(repo)
+        change = own_change.find(repo, start, now, foreign)
+        target = change.targets[0]
+        trees = (target.base, target.tree)
         dirty = repo.submodules_with_edits()
         untested = [f"Edits in a submodule were not tested: {text.some(dirty)}."] if dirty else []
-        if target.tree == target.base:
+        if target.tree == target.base and not change.sides:
             return Outcome(f"Dietrich checked nothing. {untested[0]} Run `dietrich check` there." if dirty else "")
-        with leftovers.marking(), _open(repo, start) as project:
-            verdict = _judge_in_time(project, target)
+        with leftovers.marking(), _open(repo, start, now.left_out) as project:
+            strict = strict or project.settings.strict
+            verdict = _judge_in_time(project, change, lambda found: bool(_for_agent(found, sent, strict)), began)
     except DietrichError as error:
-        return Outcome(f"Dietrich checked nothing. {error}")
-    sent_back = ("red", "needs-you") if strict or project.settings.strict else ("red",)
-    new_faults = [finding for finding in verdict.blocking if finding.rule != "known-failure"]
-    findings = [finding for finding in new_faults if finding.status in sent_back]
+        return Outcome(f"Dietrich checked nothing. {error}", trees=trees, has_verdict=False)
+    if now.left_out:
+        untested.append(f"The tests got these large untracked files on both sides: {text.some(now.left_out)}.")
+    findings = _for_agent(verdict, sent, strict)
     evidence = render("stop", findings=findings, ran=verdict.evidence) if findings else ""
     has_committed = target.parent and target.parent != repo.head()
     command = f"dietrich check --base {target.parent:.10}" if has_committed else "dietrich check"
-    summary = _summary(verdict.but(not_checked=[*untested, *verdict.not_checked]), command)
-    return Outcome(summary, text.clip(text.plain(evidence), LONGEST_EVIDENCE))
+    return Outcome(
+        summary=_summary(verdict.but(not_checked=[*untested, *verdict.not_checked]), command),
+        evidence=text.clip(text.plain(evidence), LONGEST_EVIDENCE),
+        fingerprints=tuple(finding.fingerprint for finding in findings),
+        trees=trees,
+        has_verdict=bool(findings) or all(finding.status != "inconclusive" for finding in verdict.blocking),
+    )
 
 
-def _tree_at(repo: Repo, start: Start) -> str:
-    return (start.tree and repo.resolve(start.tree, "tree")) or repo.tree_of(start.head)
+def _for_agent(verdict: Verdict, sent: list[str], strict: bool) -> list[Finding]:
+    def goes_back(finding: Finding) -> bool:
+        if finding.status != "needs-you":
+            return finding.status == "red"
+        fault = blame.of(finding)
+        return (strict and not fault.is_old) or sent.count(finding.fingerprint) < fault.back_at_a_stop
+
+    return list(filter(goes_back, verdict.blocking))
 
 
-def _target(repo: Repo, start: Start) -> Target:
-    """The agent's own commits are part of its change. Older ones that it has checked out or pulled are not."""
-    parent = repo.head()
-    if parent and parent != start.head:
-        known = [f"^{start.head}"] if start.head else []
-        own = repo.git("rev-list", "--first-parent", f"--max-age={start.time}", parent, *known).text.split()
-        parent = repo.resolve(f"{own[-1]}^") if own else parent
-    tree = trees.snapshot(repo)
-    if parent == start.head or _has_rewritten(repo, start, parent):
-        return Target(start.head, _tree_at(repo, start), tree)
-    return Target(parent, trees.edit(repo, repo.tree_of(parent), _users_edits(repo, start, tree)), tree)
-
-
-def _has_rewritten(repo: Repo, start: Start, parent: str | None) -> bool:
-    """Tell whether the agent has amended, squashed or reset the commits that it found on its branch."""
-    if not start.head or start.branch != repo.branch():
-        return False
-    return not parent or repo.contains(start.head, parent)
-
-
-def _users_edits(repo: Repo, start: Start, tree: str) -> dict[str, Entry | None]:
-    """Return the files that were uncommitted before the turn, and that are still as they were."""
-    before = _tree_at(repo, start)
-    uncommitted = set(diff.changed_paths(repo, repo.tree_of(start.head), before))
-    untouched = uncommitted.difference(diff.changed_paths(repo, before, tree))
-    files = repo.files(tree)
-    return {path: files.get(path) for path in untouched}
-
-
-def _open(repo: Repo, start: Start) -> Project:
-    files = Files(repo, _tree_at(repo, start))
+def _open(repo: Repo, start: Start, large_files: list[str]) -> Project:
+    files = Files(repo, own_change.tree_at(repo, start))
     folder = project_folder(repo)
 
     def read(name: str) -> str:
         return start.ignored_settings.get(name) or files.text(name)
 
     settings, _ = config.load({}, read, [repo.root / folder], folder)
-    return Project(repo, folder, settings.but(test=settings.hook.test or settings.test))
+    carry = [*settings.carry, *map(glob.escape, large_files)]
+    return Project(repo, folder, settings.but(test=settings.hook.test or settings.test, carry=carry))
 
 
-def _judge_in_time(project: Project, target: Target) -> Verdict:
+def _judge_in_time(project: Project, change: OwnChange, stops: Callable[[Verdict], bool], began: float) -> Verdict:
     """An agent that ends the hook itself tells nobody why, so the hook keeps a shorter limit of its own."""
     seconds = project.settings.hook.stop_timeout
     try:
-        with cancel_after(seconds, project.cancel):
-            return judge(project, target, Policy())[0]
+        with cancel_after(began + seconds - time.monotonic(), project.cancel):
+            verdict = pending.judge_against_each(change.targets, lambda target: _judge(project, target), stops)
+            return verdict if stops(verdict) else _broken_by_merge(project, change.sides) or verdict
     except Cancelled:
+        commands = [project.base(target.parent, target.base).hung_on(target.tree) for target in change.targets]
+        if all(commands):
+            what = f"`{commands[0]}` did not end within {seconds:g} s."
+            why = "It took a fraction of that time before the change."
+            return Verdict.of(Finding(rule="suite-timeout", status="red", what=what, why=why, fix="Find what hangs."))
         remedy = "Run `dietrich check`. For the next time, name a quicker `hook.test`, or raise `hook.stop-timeout`."
         raise Inconclusive(f"The tests did not end within {seconds:g} s.", remedy) from None
+
+
+def _judge(project: Project, target: Target) -> Verdict:
+    return judge(project, target, Policy())[0]
+
+
+def _broken_by_merge(project: Project, sides: list[Target]) -> Verdict | None:
+    """A test that fails on no side of a merge, but on its result, is for whoever has merged."""
+    findings: list[Finding] = []
+    for side in sides:
+        verdict = _judge(project, side)
+        red = [finding for finding in verdict.blocking if finding.status == "red" and finding.tests]
+        if findings:
+            failing = {test for finding in findings for test in finding.tests}
+            red = [finding for finding in red if failing.intersection(finding.tests)]
+        if not red:
+            return None
+        findings = red
+    return verdict.but(findings=findings) if findings else None
 
 
 def _summary(verdict: Verdict, command: str) -> str:

@@ -9,10 +9,10 @@ from typing import Any
 
 from dietrich.base import text
 from dietrich.base.errors import DietrichError, UsageError
+from dietrich.hook.stop import background, turns, working_tree, worktrees
 from dietrich.hook.stop import session as sessions
-from dietrich.hook.stop import turns, working_tree
 from dietrich.hook.stop.hosts import HOSTS, Host
-from dietrich.hook.stop.turns import Answer
+from dietrich.hook.stop.turns import Answer, Stop
 from dietrich.hook.stop.working_tree import Place
 
 _USAGE = "The call is `dietrich hook run stop [--for claude|codex] [--strict]`, with the agent's event on stdin."
@@ -47,20 +47,26 @@ def _answer(words: list[str]) -> Answer:
     if name not in ("Stop", "UserPromptSubmit"):
         return Answer()
     chosen = host.choices().repositories if host else {}
-    places = [place for place in _places(event, host) if not host or str(place.common_dir) in chosen]
+    found = _places(event, host)
+    repositories = {folder: places for folder, places in found.items() if not host or str(folder) in chosen}
     session_id = str(event.get("session_id"))
-    known = {place: sessions.load(place, session_id) for place in places}
+    transcript = Path(str(event["transcript_path"])) if event.get("transcript_path") else None
+    known = {folder: sessions.load(folder, session_id) for folder in repositories}
     blocks = max((session.blocks for session in known.values()), default=0)
     answer = Answer()
-    for place, session in known.items():
+    for folder, session in known.items():
         session.blocks = blocks  # The limit is for the agent, not for each repository.
         if name == "UserPromptSubmit":
-            turns.begin(place, session)
+            turns.begin(repositories[folder], session)
+            session.transcript_offset = transcript.stat().st_size if transcript and transcript.is_file() else 0
         elif not answer.to_agent:
-            strict = "--strict" in words or chosen.get(str(place.common_dir), False)
-            found = turns.end(place, session, strict, bool(event.get("stop_hook_active")))
-            answer = Answer(f"{answer.to_person}\n{found.to_person}".strip(), found.to_agent)
-        sessions.save(place, session_id, session)  # If this fails, the agent may stop: a block must be counted.
+            if session.may_count_anew and not event.get("stop_hook_active"):  # No stop hook has blocked this turn.
+                session.blocks = 0
+            strict = "--strict" in words or chosen.get(str(folder), False)
+            awaited = background.awaited(session, event.get("background_tasks"))
+            own, foreign = worktrees.of_turn(repositories[folder], session, session_id, transcript)
+            answer = answer.then(turns.end(own, session, Stop(strict, awaited, foreign)))
+        sessions.save(folder, session_id, session)  # If this fails, the agent may stop: a block must be counted.
     return answer
 
 
@@ -80,14 +86,16 @@ def _event(given: bytes) -> dict[str, Any]:
     raise UsageError("The stop hook's input is not a JSON object.", _USAGE)
 
 
-def _places(event: dict[str, Any], host: Host | None) -> list[Place]:
-    """Return one working tree of each repository that the agent is in.
+def _places(event: dict[str, Any], host: Host | None) -> dict[Path, list[Place]]:
+    """Return the working trees that the agent is in, by the git common dir of their repository.
 
     Claude Code's `cwd` follows the agent's shell, which may have gone into a submodule or out of the project.
     """
     folders = [event.get("cwd") or ".", os.environ.get("CLAUDE_PROJECT_DIR") if host != HOSTS["codex"] else None]
-    places: dict[Path, Place] = {}
+    repositories: dict[Path, list[Place]] = {}
     for folder in dict.fromkeys(str(given) for given in folders if given):
         if place := working_tree.find(Path(folder).absolute()):
-            places.setdefault(place.common_dir, place)
-    return list(places.values())
+            places = repositories.setdefault(place.common_dir, [])
+            if all(other.root != place.root for other in places):
+                places.append(place)
+    return repositories

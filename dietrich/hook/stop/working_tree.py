@@ -46,6 +46,10 @@ def stamp(place: Place) -> Stamp:
     return Stamp(digest, None if head == "(initial)" else head, branch, not changed)
 
 
+def commits_since(place: Place, time: int) -> list[str]:
+    return execute(place.root, "rev-list", f"--max-age={time}", "--branches", "--remotes").text.split()
+
+
 def ignored(place: Place, paths: list[str]) -> list[str]:
     return [path for path in paths if execute(place.root, "check-ignore", "-q", "--", path).code == 0]
 
