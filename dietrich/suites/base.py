@@ -91,6 +91,6 @@ class Base:
                 before = baseline.result
                 is_same_suite = job.tree == tree and job.command == baseline.job.command
                 has_finished = not (before.timed_out or baseline.fault or baseline.no_tests)
-                if is_same_suite and has_finished and seconds > 3 * before.seconds + 5:
+                if is_same_suite and has_finished and seconds > max(3 * before.seconds, before.seconds + 5):
                     return job.command
         return None
