@@ -81,7 +81,9 @@ def built_from_other_source(repo: Repo, tree: str, carried: list[str]) -> list[s
     if not (binaries := list(filter(_BINARY.search, carried))):
         return []
     sources = [path for path in repo.files(tree) if paths.is_native(path) and paths.is_product(path)]
-    if any(map(paths.is_native, diff.changed_paths(repo, tree, trees.snapshot(repo)))):
+    if any(
+        map(paths.is_native, diff.changed_paths(repo, tree, trees.snapshot(repo, map(trees.ignore_pattern, carried))))
+    ):
         return binaries
     edits = [(repo.root / path).stat().st_mtime for path in sources if (repo.root / path).exists()]
     return [path for path in binaries if (repo.root / path).stat().st_mtime < max(edits, default=0)]

@@ -420,7 +420,7 @@ def test_a_writer_accepts_what_holds_a_pull_request_and_a_later_verdict_keeps_th
     job.push({SOURCE: WRONG, TESTS: SUITE.partition("\n    def test_quantity")[0]})
     assert job.order(PULL, "/dietrich accept").run().code == WRONG_CALL
     assert job.order(PULL, "/dietrich review").run(review=[APPROVE]).code == NEEDS_YOU
-    assert server.statuses[-1]["state"] == "pending"
+    assert server.statuses[-1][1] == "pending"
 
     held = next(comment["body"] for comment in server.comments if "dietrich:held" in comment["body"])
     forged = f"<!-- dietrich:answer v1 1 done -->\n\n{Held.in_summary(held).waiver}"
@@ -431,6 +431,6 @@ def test_a_writer_accepts_what_holds_a_pull_request_and_a_later_verdict_keeps_th
     assert job.order(PULL, "/dietrich review").run(review=[APPROVE]).code == NEEDS_YOU
 
     assert job.order(PULL, "/dietrich accept").run().code == GREEN
-    assert server.statuses[-1]["state"] == "success"
+    assert server.statuses[-1][1] == "success"
     assert job.order(PULL, "/dietrich review").run(review=[APPROVE]).code == GREEN
-    assert server.statuses[-1]["state"] == "success"
+    assert server.statuses[-1][1] == "success"
