@@ -5,11 +5,12 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
 from glob import escape
 from pathlib import Path
 
 from dietrich.base.errors import UsageError
-from dietrich.git import Repo, diff, trees
+from dietrich.git import Files, Repo, diff, trees
 from dietrich_adapters.ecosystems import paths
 from dietrich_adapters.ecosystems.files import name_of
 
@@ -19,6 +20,7 @@ _FOR_SECRETS = re.compile(
     r"(\.(json|ya?ml|toml|ini|txt))?)$|\.(env|pem|key|p12)$"
 )
 _ENV_FILE = re.compile(r"(^|/)\.env[^/]*$|\.env$")
+_MAY_BE_ENV_EXAMPLE = re.compile(r"(^|[/._-])(dot)?env([._-][^/]*)?$")
 _BINARY = re.compile(r"\.(so(\.[\d.]+)?|dylib|dll|pyd|node|bundle|a|o|wasm)$")
 _SAYS_GENERATED = re.compile(rb"(?i)generated (by|from|with|file|code)|auto-?generated|@generated|do not edit")
 
@@ -38,9 +40,29 @@ def files(root: Path, globs: Iterable[str]) -> list[str]:
     return sorted(str(path.relative_to(root)) for path in found if path.is_file())
 
 
+def example_copies(repo: Repo) -> dict[str, bytes]:
+    """Return the ignored `.env` files that equal a committed example, with their content. They hold no secret."""
+    committed = Files(repo, repo.tree_of(repo.head()))
+    names = filter(_MAY_BE_ENV_EXAMPLE.search, committed.paths.containing("env"))
+    contents = committed.contents([name for name in names if paths.language(name) in (None, "Shell")])
+    examples = set(map(_without_line_endings, contents.values()))
+    found = {}
+    for name in filter(_ENV_FILE.search, repo.ignored_paths() if examples else []):
+        with suppress(OSError):
+            file = repo.root / name
+            if file.is_file() and _without_line_endings(content := file.read_bytes()) in examples:
+                found[name] = content
+    return found
+
+
+def _without_line_endings(content: bytes) -> tuple[bytes, ...]:
+    return tuple(content.rstrip().splitlines())
+
+
 def suspects(repo: Repo, output: str) -> list[str]:
     """Return globs for the ignored files whose absence could explain this output. Files of one name share a glob."""
-    ignored = repo.ignored_paths()
+    carried_anyway = example_copies(repo)
+    ignored = [path for path in repo.ignored_paths() if path not in carried_anyway]
     words = set(re.findall(r"[\w-]+", output))
     variables = set(os.environ.values())
     by_name: dict[str, list[str]] = defaultdict(list)

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 
@@ -42,7 +43,7 @@ class Checkout:
         self._set_up_for: tuple[str, tuple[str, ...]] | None = None
         """The tree on which the `setup` command ran last, and what was carried for it."""
 
-    def load(self, tree: str, also_carry: tuple[str, ...] = ()) -> None:
+    def load(self, tree: str, also_carry: tuple[str, ...] = (), without: Sequence[str] = ()) -> None:
         """Make the checkout hold exactly this tree, and be ready for the project's commands."""
         is_loaded = self.still_holds == (tree, also_carry)
         self.still_holds = None
@@ -61,6 +62,7 @@ class Checkout:
             self.cwd.mkdir(parents=True, exist_ok=True)
             siblings.link(self.slot, origin.repo.root, origin.siblings)
             provided += _patterns(self._carry([*origin.settings.carry, *also_carry], tree))
+            provided += _patterns(self._write_example_copies(tree, list(without)))
             if not self._setups:
                 environment.write_programs(origin, self.slot)
             self._setups = plan.setups
@@ -91,7 +93,7 @@ class Checkout:
         """Load the tree without these files. They stay in every snapshot, unless the agent writes others there."""
         files = self.origin.repo.files(tree)
         hidden = {path: files[path] for path in globs.below(names, files)}
-        self.load(trees.edit(self.origin.repo, tree, dict.fromkeys(hidden)), also_carry)
+        self.load(trees.edit(self.origin.repo, tree, dict.fromkeys(hidden)), also_carry, names)
         self.slot.hidden_files.write_text(json.dumps(hidden))
 
     @property
@@ -147,6 +149,20 @@ class Checkout:
                 shutil.copy2(repo.root / name, self.path / name)
                 carried.append(name)
         return carried
+
+    def _write_example_copies(self, tree: str, without: list[str]) -> list[str]:
+        """Write the `.env` files that hold no secret, and return their paths. The change may have moved a folder."""
+        copies = self.origin.example_copies
+        left_out = globs.below(without, copies)
+        written = []
+        for name, content in copies.items():
+            file = self.path / name
+            has_place = file.parent.is_dir() and not file.is_dir() and file.resolve().is_relative_to(self.path)
+            if has_place and name not in left_out and name not in self.origin.repo.files(tree):
+                if not file.exists():  # The `setup` command may have completed it.
+                    file.write_bytes(content)
+                written.append(name)
+        return written
 
     def _run_setup_command(self, command: str, tree: str, also_carry: tuple[str, ...]) -> None:
         self._set_up_for = None

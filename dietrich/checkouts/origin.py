@@ -11,7 +11,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Protocol
 
-from dietrich.checkouts import siblings
+from dietrich.checkouts import carry, siblings
 from dietrich.checkouts.confinement import Confinement, choose
 from dietrich.git import Files, Repo
 from dietrich.model.settings import Settings
@@ -80,8 +80,13 @@ class Origin:
 
     @cached_property
     def packages(self) -> str:
-        """A digest of what the user has installed."""
-        return digest(*map(signature, self.package_folders))
+        """A digest of what every checkout gets unasked: the user's packages, and their copies of `.env` examples."""
+        return digest(*map(signature, self.package_folders), *map(repr, self.example_copies.items()))
+
+    @cached_property
+    def example_copies(self) -> dict[str, bytes]:
+        """They are read once, so that a secret which the user adds meanwhile reaches no checkout."""
+        return carry.example_copies(self.repo)
 
     def tracked_path(self, path: Path) -> str | None:
         """Return the path in the repository, if this is a file or folder of the user's checkout that git tracks."""

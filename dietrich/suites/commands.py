@@ -17,7 +17,12 @@ _DOES_MORE_THAN_CHECK = re.compile(r"--(fix|watch|update|snapshot-update|pdb|lf)
 
 
 def find(
-    ecosystem: Ecosystem, files: Collection[str], texts: Mapping[str, str], tests: list[str], hints: Mapping[str, str]
+    ecosystem: Ecosystem,
+    files: Collection[str],
+    texts: Mapping[str, str],
+    tests: list[str],
+    hints: Mapping[str, str],
+    ci_scripts: Iterable[Command] = (),
 ) -> list[Command]:
     """Return the commands, best first. Paths start at the project's folder.
 
@@ -26,11 +31,11 @@ def find(
     """
     declared = list(ecosystem.commands(files, texts))
     workflows = {name: text for name, text in texts.items() if WORKFLOW.fullmatch(name)}
-    in_scripts = _calls(ecosystem, [*ecosystem.script_lines(texts), *_lines(workflows)])
+    in_scripts = calls(ecosystem, [*ecosystem.script_lines(texts), *_lines(workflows)])
     has_declared_tests = any(command.kind == "test" for command in declared)
     defaults = _defaults_of(ecosystem, files, tests, has_declared_tests) if tests else []
-    hinted = [command for command in _calls(ecosystem, _lines(hints)) if command.kind == "test"] if tests else []
-    return unique([*declared, *in_scripts, *defaults, *hinted, *ecosystem.isolated_commands(texts)])
+    hinted = [command for command in calls(ecosystem, _lines(hints)) if command.kind == "test"] if tests else []
+    return unique([*declared, *in_scripts, *ci_scripts, *defaults, *hinted, *ecosystem.isolated_commands(texts)])
 
 
 def unique(commands: Iterable[Command]) -> list[Command]:
@@ -46,7 +51,7 @@ def _lines(texts: Mapping[str, str]) -> Iterator[tuple[str, str]]:
         yield from ((name, _BEFORE_A_COMMAND.sub("", line)) for line in [*text.splitlines(), *quoted])
 
 
-def _calls(ecosystem: Ecosystem, lines: Iterable[tuple[str, str]]) -> Iterator[Command]:
+def calls(ecosystem: Ecosystem, lines: Iterable[tuple[str, str]]) -> Iterator[Command]:
     """Find the lines that call one of its tools, and that use no variable or other part of their script."""
     start = f"{_VARIABLES}({ecosystem.launcher})*"
     patterns = {kind: re.compile(f"{start}({tool}){_PLAIN_ARGUMENTS}") for kind, tool in ecosystem.tools.items()}

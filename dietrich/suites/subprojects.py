@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
 from dietrich.git import Files
-from dietrich.suites import commands
+from dietrich.suites import ci_scripts, commands
 from dietrich_adapters.ecosystems import paths, registry
 from dietrich_adapters.ecosystems.files import in_test_folder, is_below, name_of
 from dietrich_adapters.ecosystems.protocol import Command, Ecosystem
@@ -77,14 +77,18 @@ def find(files: Files, start: str, test_files: list[str]) -> list[Subproject]:
     tests_by_ecosystem: dict[Ecosystem, list[str]] = defaultdict(list)
     for path in test_files:
         tests_by_ecosystem[registry.of_source(path)].append(path)
+    scripts = list(ci_scripts.find(files, workflows, start))
     found = []
     for ecosystem in ECOSYSTEMS:
-        for folder, tests in _folders(ecosystem, texts, tests_by_ecosystem[ecosystem], start).items():
+        folders = _folders(ecosystem, texts, tests_by_ecosystem[ecosystem], start)
+        own_scripts = [script for script in scripts if script.ecosystem is ecosystem]
+        for folder, tests in folders.items():
+            called = [script.command for script in own_scripts if folder in _tested_from(script.folder, folders)]
             own_texts = texts.get(folder, {}) | ({} if folder else workflows)
             hints = guides | (workflows if folder else {})
             relative = [posixpath.relpath(path, folder or ".") for path in tests]
-            lines = commands.find(ecosystem, FilesBelow(files, folder), own_texts, relative, hints)
-            if moved := [_moved(command, folder, start, own_texts) for command in lines]:
+            lines = commands.find(ecosystem, FilesBelow(files, folder), own_texts, relative, hints, called)
+            if moved := [line if line in called else _moved(line, folder, start, own_texts) for line in lines]:
                 found.append(Subproject(folder, ecosystem, tests, moved))
     return sorted(found, key=lambda part: (_depth(part.folder), part.is_for_any_language, -len(part.tests)))
 
@@ -109,6 +113,12 @@ def _folders(
     if not has_manifests:
         found.setdefault("", [])  # A CI workflow may still name one of its tools.
     return found
+
+
+def _tested_from(place: str, folders: Mapping[str, list[str]]) -> list[str]:
+    """Return the nearest subproject with tests that holds the place, or else those below it, or else the place."""
+    enclosing = [folder for folder in (place, *_upwards(place)) if folders.get(folder)]
+    return enclosing[:1] or [folder for folder in folders if folders[folder] and is_below(folder, place)] or [place]
 
 
 def _moved(command: Command, folder: str, start: str, texts: Mapping[str, str]) -> Command:

@@ -5,6 +5,7 @@ import re
 import shlex
 from itertools import takewhile
 
+from dietrich.suites.ci_scripts import SHIPS
 from dietrich_adapters.ecosystems.protocol import CommandKind, Ecosystem
 from dietrich_adapters.ecosystems.registry import ECOSYSTEMS
 
@@ -13,13 +14,6 @@ SIDE_JOB = re.compile(
 )
 """A job of such a name is followed only if no other runs tests."""
 _SHIPPING_JOB = re.compile(r"(?i)release|publish|deploy")
-_SHIPS = re.compile(
-    r"(?<![\w-])(?<!migrate )(?<!vendor:)(publish|deploy)(?![\w-]*/|[a-z])"
-    r"|--push\b|\b(docker|git|gem|helm) push\b"
-    r"|\b(twine upload|semantic-release|goreleaser|gh release (create|upload)|(run|rake) release)\b"
-    r"|(^|[;&|\n])\s*(?!gh )\w+ release\b"
-    r"|\b(terraform|kubectl) apply\b|\baws s3 sync\b"
-)
 _WRAPPERS = r"(?:uvx|npx|time|xvfb-run|pipx run|(?:uv|poetry|pdm|pipenv) run)(?: +[^\s;&]+)*? +"
 _START = rf"(?m)(?:^|&&|;)\s*(?:\w+=\S* +)*(?:{_WRAPPERS})?(?:\S*/bin/)?"
 _TEST_SCRIPT = r"((ba)?sh )?[\w./-]*/(run[_-]?)?tests?(\.sh)?"
@@ -53,7 +47,7 @@ def runs_tests(script: str) -> bool:
 def set_up_in(script: str) -> list[str]:
     """Return the commands before the tests, without those that only check and those that deploy or publish."""
     before = takewhile(lambda command: not runs_tests(command), commands(script))
-    return [command for command in before if not _only_checks(_code(command)) and not _SHIPS.search(_code(command))]
+    return [command for command in before if not _only_checks(_code(command)) and not SHIPS.search(_code(command))]
 
 
 def commands(script: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""Python, with pip, uv, Poetry and Pipenv, and the runners pytest and unittest.
+"""Python, with pip, uv, Poetry, Pipenv, PDM, hatch, pixi and conda, and the runners pytest and unittest.
 
 The modules that use `packaging` are imported where they are needed, so that a cached check stays quick.
 """
@@ -88,7 +88,7 @@ class Python(Ecosystem):
             "__pycache__/ *.py[co] .pytest_cache/ .mypy_cache/ .ruff_cache/ .import_linter_cache/ .hypothesis/ "
             ".tox/ .nox/ .coverage .coverage.* *.egg-info/ .eggs/ .venv"
         ),
-        never_carried="__pycache__/ {,.}venv/ .tox/ *.egg-info/ *.pyc",
+        never_carried="__pycache__/ {,.}venv/ .tox/ .pixi/ __pypackages__/ *.egg-info/ *.pyc",
     )
     other_test_calls = r"(python3? -I?m ?)?(tox|nox)(?! (--list|-l|list|--version))|hatch (run \S*)?test"
     tools = {
@@ -192,6 +192,8 @@ class Python(Ecosystem):
         folders = []
         for interpreter in filter(None, [interpreter_of(user), *of_subfolders(user).values(), *named]):
             folders += [interpreter.path.resolve(), *interpreter.sites, *interpreter.editable(user.roots)]
+            if interpreter.conda_prefix:
+                folders.append(interpreter.path.parent)
         return folders
 
     def prepare(self, destination: Destination) -> Setup:

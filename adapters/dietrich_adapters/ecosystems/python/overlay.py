@@ -24,6 +24,7 @@ from dietrich_adapters.ecosystems.python.interpreter import (
     pth_lines,
 )
 from dietrich_adapters.ecosystems.shell_lines import in_folder
+from dietrich_adapters.hashing import digest
 from dietrich_adapters.process import RESTORE_DYLD
 
 if TYPE_CHECKING:
@@ -104,7 +105,9 @@ class Overlay:
         places = [str(venv.relative_to(root)) for root in destination.user.roots if venv and venv.is_relative_to(root)]
         self.place_in_tree = places[0] if places else None
         """If the user's environment lies in the repository, the overlay takes its place, for commands that name it."""
-        self.path = destination.path / places[0] if places else destination.path.parent / "venv"
+        is_main = interpreter == interpreter_of(destination.user)
+        beside = destination.path.parent / ("venv" if is_main else f"venv-{digest(projects)[:8]}")
+        self.path = destination.path / places[0] if places else beside
         self.first_on_path = [path for folder in projects for path in self._source_folders(folder)]
         self.upgrades = list(filter(None, (_upgrade(interpreter, destination, folder) for folder in projects)))
         self.builds = list(filter(None, (extensions.build(interpreter, destination, folder) for folder in projects)))
@@ -146,12 +149,17 @@ class Overlay:
     def activate(self, env: dict[str, str]) -> None:
         _set_common_variables(env, self.destination)
         exists = (self.path / "bin/python").exists()
+        if self.interpreter.conda_prefix:  # Its packages also bring programs that are not written in Python.
+            env |= {name: self._redirect(value) for name, value in self.interpreter.conda_variables.items()}
+            env["PATH"] = f"{self.interpreter.path.parent}:{env.get('PATH', '')}"
         env["PATH"] = f"{self.path / 'bin' if exists else self.interpreter.path.parent}:{env.get('PATH', '')}"
         env.pop("VIRTUAL_ENV", None)
         if exists:
             env["VIRTUAL_ENV"] = str(self.path)
         elif any(upgrade.is_required and upgrade.commands for upgrade in self.upgrades):
             raise SetupError("No environment could be made for the new dependencies.", "Install `venv`.")
+        if exists and self.interpreter.manager == "hatch":  # Otherwise `hatch run` makes and fills a new environment.
+            env["HATCH_ENV_TYPE_VIRTUAL_PATH"] = str(self.path)
         if self.place_in_tree:  # `uv run` must take the overlay as it is.
             env |= {"UV_NO_SYNC": "1", "UV_PROJECT_ENVIRONMENT": str(self.path)}
         # A command that names the user's interpreter by its whole path bypasses the overlay, but not PYTHONPATH.
@@ -162,8 +170,8 @@ class Overlay:
 
     def _redirect(self, text: str) -> str:
         """A path into the user's environment stays as it is, even if that lies in the repository."""
-        venv = self.interpreter.venv
-        return text if venv and str(venv) in text else self.destination.redirect(text)
+        prefix = self.interpreter.venv or self.interpreter.conda_prefix or self.interpreter.local_packages
+        return text if prefix and str(prefix) in text else self.destination.redirect(text)
 
     def _redirect_pth_line(self, line: str, site: Path, own_site: Path) -> str:
         if imported := re.match(r"import[ \t]+(\w+)", line):

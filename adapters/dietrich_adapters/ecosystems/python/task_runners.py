@@ -1,13 +1,17 @@
-"""Reads what tox and nox would run. Bare, they run every environment, also for docs and for absent Pythons."""
+"""Reads what tox, nox, hatch, pixi and PDM would run.
+
+Bare, tox and nox run every environment, also for docs and for absent Pythons. The others would install a new one.
+"""
 
 import ast
 import re
 import shlex
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from typing import Any
 
-from dietrich_adapters.ecosystems.files import parse_manifest
-from dietrich_adapters.ecosystems.protocol import Command
+from dietrich_adapters.ecosystems.files import parse_manifest, table_at, value_at
+from dietrich_adapters.ecosystems.protocol import SCRIPT_NAMES, Command
 from dietrich_adapters.ecosystems.python import ini
 
 _NEEDED_ONLY_FOR_COVERAGE = re.compile(r" --cov(?:[ =](?!-)\S+)?(?= |$)| --cov-[\w-]+(?:[ =](?!-)\S+)?")
@@ -21,6 +25,10 @@ def inner_lines(manifests: Mapping[str, str]) -> Iterator[tuple[str, str]]:
         yield from ((name, f"{variables}{_plain(line)}") for line in lines)
     for lines in _nox_sessions(manifests.get("noxfile.py", "")).values():
         yield from (("noxfile.py", _plain(line)) for line in lines)
+    for name, task, shared in _test_tasks(manifests):
+        settings = shared | table_at(task, "env")
+        variables = _prefix("\n".join(f"{key}={value}" for key, value in settings.items()))
+        yield from ((name, f"{variables}{_plain(line)}") for line in _lines_of(task))
 
 
 def one_environment(manifests: Mapping[str, str]) -> Iterator[Command]:
@@ -33,10 +41,48 @@ def one_environment(manifests: Mapping[str, str]) -> Iterator[Command]:
 
 
 def _plain(line: str) -> str:
-    line = re.sub(r"\{posargs:?([^{}]*)\}", r"\1", line.replace("{toxinidir}", "."))
+    line = re.sub(r"\{(?:pos)?args:?([^{}]*)\}", r"\1", line.replace("{toxinidir}", "."))
     line = re.sub(r"^(\{env_?python\}|python3?)( -[bu]+| -[WX] ?\S+)*", "python", line.strip())
     line = _COVERAGE_RUN.sub("python", re.sub(r" -\S*\{\S+", "", line))
     return " ".join(_NEEDED_ONLY_FOR_COVERAGE.sub("", line).split())
+
+
+def _prefix(variables: str) -> str:
+    return "".join(f"{name}={value} " for name, value in _PLAIN_VARIABLE.findall(variables))
+
+
+def _test_tasks(manifests: Mapping[str, str]) -> Iterator[tuple[str, Any, dict[str, Any]]]:
+    """Yield the file, the definition and the shared variables of each test task of hatch, pixi and PDM."""
+    tools = table_at(parse_manifest("pyproject.toml", manifests.get("pyproject.toml", "")), "tool")
+
+    def settings_of(tool: str) -> tuple[str, dict[str, Any]]:
+        name = f"{tool}.toml"
+        if name in manifests:
+            return name, parse_manifest(name, manifests[name])
+        return "pyproject.toml", table_at(tools, tool)
+
+    pdm = table_at(tools, "pdm", "scripts")
+    groups = [("pyproject.toml", pdm, table_at(pdm, "_", "env"))]
+    name, hatch = settings_of("hatch")
+    for key, environment in table_at(hatch, "envs").items():
+        variables = table_at(hatch, "envs", "default", "env-vars") | table_at(environment, "env-vars")
+        is_built_in = key == "hatch-test"  # `hatch test` runs pytest there, with no script.
+        groups.append((name, {"test": "pytest"} if is_built_in else table_at(environment, "scripts"), variables))
+    name, pixi = settings_of("pixi")
+    for feature in [pixi, *table_at(pixi, "feature").values()]:
+        variables = table_at(pixi, "activation", "env") | table_at(feature, "activation", "env")
+        groups.append((name, table_at(feature, "tasks"), variables))
+    for name, tasks, variables in groups:
+        yield from ((name, tasks[key], variables) for key in SCRIPT_NAMES["test"] if key in tasks)
+
+
+def _lines_of(task: Any) -> list[str]:
+    """A list holds lines if it is the task itself, and words if it is the task's `cmd`."""
+    command = value_at(task, "cmd") or value_at(task, "shell") or task
+    if isinstance(command, list):
+        words = list(map(str, command))
+        return words if command is task else [" ".join(words)]
+    return command.splitlines() if isinstance(command, str) else []
 
 
 def _tox_environments(manifests: Mapping[str, str]) -> Iterator[tuple[str, str, list[str]]]:
@@ -44,8 +90,7 @@ def _tox_environments(manifests: Mapping[str, str]) -> Iterator[tuple[str, str, 
     testenv = ini.section(manifests.get("tox.ini", ""), "testenv")
     if "commands" in testenv:
         variables = testenv.get("setenv", testenv.get("set_env", ""))
-        prefix = "".join(f"{name}={value} " for name, value in _PLAIN_VARIABLE.findall(variables))
-        yield "tox.ini", prefix, testenv["commands"].replace("\\\n", " ").strip().splitlines()
+        yield "tox.ini", _prefix(variables), testenv["commands"].replace("\\\n", " ").strip().splitlines()
     for name in ("tox.toml", "pyproject.toml"):
         with suppress(LookupError, TypeError):
             data = parse_manifest(name, manifests[name])

@@ -1,0 +1,136 @@
+"""The environments, CI scripts and `.env` files that real projects have are used with no setting."""
+
+import base64
+import hashlib
+import sys
+
+import pytest
+
+from dietrich.git import Files, Repo
+from dietrich.suites.survey import Survey
+from dietrich_adapters.ecosystems.packages import UserCheckout
+from dietrich_adapters.ecosystems.python import interpreter, task_runners
+from kit.project import GREEN, INCONCLUSIVE, RED
+from kit.till import GOOD, SOURCE, SUITE, TESTS, WRONG
+
+PYTHON = {SOURCE: GOOD, TESTS: SUITE, "tests/__init__.py": ""}
+NAMED = '[project]\nname = "Till_App"\n'
+NOTE = {SOURCE: GOOD + "# a note\n"}
+
+
+def files_of(project):
+    repo = Repo.open(project.path)
+    return Files(repo, repo.tree_of(repo.head()))
+
+
+def hatch_folder(folder):
+    identity = base64.urlsafe_b64encode(hashlib.sha256(str(folder).encode()).digest()).decode()[:8]
+    return f"env/virtual/till-app/{identity}"
+
+
+@pytest.mark.parametrize(
+    ("files", "others", "wanted"),
+    [
+        ({}, ["~/hatch/HATCH/docs", "~/hatch/HATCH/till-app"], "~/hatch/HATCH/hatch-test.py3.12"),
+        ({"hatch.toml": '[envs.check]\npath = "envs/a"\n'}, [], "envs/a"),
+        ({"~/hatch.toml": '[dirs.env]\nvirtual = ".hatch"\n'}, [".hatch/lint"], ".hatch/till-app"),
+        ({}, [".pixi/envs/default"], ".pixi/envs/dev"),
+        ({".pdm-python": "../elsewhere/bin/python\n"}, [], "../elsewhere"),
+        ({"environment.yml": "name: till # ours\n"}, ["~/.conda/envs/other"], "~/.conda/envs/till"),
+        ({".conda/conda-meta/history": ""}, [], ".conda"),
+    ],
+)
+def test_the_managers_environment_with_pytest_is_found(repository, monkeypatch, tmp_path, files, others, wanted):
+    project = repository(PYTHON | {"pyproject.toml": NAMED})
+    for name in ("VIRTUAL_ENV", "CONDA_PREFIX"):
+        monkeypatch.delenv(name, raising=False)
+    for name, value in {"HOME": "", "HATCH_DATA_DIR": "hatch", "HATCH_CONFIG": "hatch.toml"}.items():
+        monkeypatch.setenv(name, str(tmp_path / value))
+
+    def place(name):
+        return project.path / name.replace("~", str(tmp_path)).replace("HATCH", hatch_folder(project.path))
+
+    programs = {f"{prefix}/bin/python": "" for prefix in [*others, wanted]}
+    packages = {f"{wanted}/lib/python3/site-packages/pytest/__init__.py": ""}
+    project.write({place(name): text for name, text in (files | programs | packages).items()})
+    found = interpreter.interpreter_of(UserCheckout([project.path], "", files_of(project)))
+    assert found.path == place(wanted) / "bin/python"
+
+
+def test_each_subproject_is_tested_in_its_conda_environment_on_the_changed_code(repository):
+    test = "import os, subprocess, unittest, rate\nclass Rate(unittest.TestCase):\n    def test_rate(self):\n"
+    test += "        assert subprocess.getoutput('which-till') == os.environ['TILL'] == rate.NAME\n"
+    project = repository({".gitignore": ".pixi\n"})
+    for name in ("a", "b"):
+        project.commit(
+            {f"{name}/pixi.toml": "", f"{name}/lib/rate.py": f"NAME = '{name}'\n", f"{name}/test_a.py": test}
+        )
+        prefix = project.path / name / ".pixi/envs/default"
+        project.must(sys.executable, "-m", "venv", "--without-pip", str(prefix))
+        site = next(prefix.glob("lib/*/site-packages"))
+        project.write({site / "rate.pth": f"{project.path}/{name}/lib\n", prefix / "conda-meta/history": ""})
+        project.write({prefix / "etc/conda/activate.d/till.sh": f"export TILL={name}\n"})
+        project.write({prefix / "bin/which-till": f"#!/bin/sh\necho {name}\n"})
+        (prefix / "bin/which-till").chmod(0o755)
+    assert project.check({"b/lib/rate.py": "NAME = 'b'  # a note\n"}).code == GREEN
+    assert project.check({"b/lib/rate.py": "NAME = 'c'\n"}).code == RED
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("hatch.toml", '[envs.test]\nenv-vars = {A = "1"}\nscripts = {test = ["pytest {args:unit}"]}\n'),
+        ("pixi.toml", '[feature.test.tasks]\ntest = {cmd = ["pytest", "unit"], env = {A = "1"}}\n'),
+        ("pyproject.toml", '[tool.pdm.scripts]\n_.env = {A = "1"}\ntest = "pytest unit {args}"\n'),
+    ],
+)
+def test_the_test_task_of_a_manager_is_read(name, text):
+    assert list(task_runners.inner_lines({name: text})) == [(name, "A=1 pytest unit")]
+
+
+STEP = "jobs:\n  a:\n    steps:\n      - run: bash ci/go.sh\n        working-directory: ./api\n"
+JOB = """jobs:
+  a:
+    defaults: {run: {working-directory: api}}
+    env: {MODE: test, KEY: "${{ secrets.KEY }}"}
+    steps:
+      - run: uv run bash ci/go.sh "Coverage for ${{ github.sha }}"
+"""
+
+
+@pytest.mark.parametrize(
+    ("workflow", "script", "expected"),
+    [
+        (STEP, "${PREFIX}coverage run -m pytest\n", ["cd api && bash ci/go.sh"]),
+        (JOB, "bash ci/inner.sh\n", ["cd api && MODE=test bash ci/go.sh"]),
+        ("a:\n  script:\n    - cd api\n    - ci/go.sh -v\n", "python runtests.py\n", ["cd api && ci/go.sh -v"]),
+        ("a:\n  script: sh api/ci/go.sh\n", "cd api\npytest\n", ["sh api/ci/go.sh"]),
+        (STEP, "export A=1\npytest -x\ntwine upload dist/*\n", ["cd api && A=1 pytest -x"]),
+        (STEP, "docker compose run api pytest\n", []),
+        (STEP, "pip install pytest\n", []),
+        (STEP, "# before pytest\npython fill.py\n", []),
+        ("a: &a [*a, {run: [", "pytest\n", []),
+    ],
+)
+def test_a_script_that_ci_calls_is_a_command_if_it_only_tests(repository, workflow, script, expected):
+    api = {"api/setup.py": "", "api/test_a.py": "", "api/ci/go.sh": script, "api/ci/inner.sh": "pytest\n"}
+    survey = Survey(files_of(repository(api | {".github/workflows/ci.yml": workflow})))
+    commands = [command for part in survey.subprojects for command in part.test_commands]
+    assert [command.line for command in commands if not command.is_default] == expected
+
+
+def test_an_env_file_is_carried_only_while_it_equals_an_example(repository, tmp_path):
+    example = "DB_PASSWORD=change-this-8f3k2m\n"
+    reader = f"open({str(tmp_path / 'runs')!r}, 'a').write('x')\nprint(open('conf/.env.test').read())\n"
+    files = {"conf/.env.example": example, ".gitignore": ".env*\n!*.example\n", "tests/__init__.py": reader}
+    project = repository(PYTHON | files)
+    project.write({"conf/.env.test": example})
+    assert project.check(NOTE).code == GREEN
+    runs = (tmp_path / "runs").read_text()
+    assert project.check(NOTE).code == GREEN
+    assert (tmp_path / "runs").read_text() == runs
+    failing = {SOURCE: WRONG + "raise ValueError(open('conf/.env.test').read())\n"}
+    assert "change-this-8f3k2m" in str(project.check(failing).json)
+    done = project.check(NOTE | {"conf/.env.test": "DB_PASSWORD=my-own-9d8s7f6g\n"})
+    assert done.code == INCONCLUSIVE
+    assert done.rules == {"missing-file"}
