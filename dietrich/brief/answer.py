@@ -85,7 +85,7 @@ class RatedPlan(Plan):
 class Reading(BaseModel):
     """What the user's answer to a stopped run means."""
 
-    unrelated_failures: Words = []
+    unrelated_failures: Words
     asks_for_work: bool = False
 
 

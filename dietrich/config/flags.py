@@ -72,11 +72,12 @@ def _option(name: str, section: str | None) -> inspect.Parameter:
     """Build the option for a setting. Values stay text, so that `Settings` checks them alike for every source."""
     field = Settings.model_fields[name]
     kind: Any = list[str] if get_origin(field.annotation) is list else str
-    if bool in (field.annotation, *get_args(field.annotation)):
+    if field.annotation is bool:
         kind = bool
     numeric = {int, float} & {field.annotation, *get_args(field.annotation)}
     default = f" Default: {field.default:g}." if numeric and field.default else ""
-    flag = f"--{field.alias}/--no-{field.alias}" if kind is bool and field.default is not False else f"--{field.alias}"
+    has_opposite = field.default is True or name == "allow_known_failures"
+    flag = f"--{field.alias}/--no-{field.alias}" if has_opposite else f"--{field.alias}"
     words = f"{field.description}{default}{' Repeatable.' if get_origin(kind) is list else ''}"
     option = typer.Option(flag, help=words, metavar=field.title, rich_help_panel=section)
     annotation: Any = Annotated[kind | None, option]

@@ -116,8 +116,8 @@ class Settings(Table):
     )
     require_proof: bool = setting(False, "Require a test that fails without the change.")
     allow_test_changes: Globs = setting([], "Let old tests in these paths be changed or removed.", "GLOB")
-    allow_known_failures: bool | None = setting(
-        None, "Tolerate all that failed in the same way before the change, or nothing. Default: what was set aside."
+    allow_known_failures: bool = setting(
+        False, "Tolerate all that failed in the same way before the change. If you turn it off, nothing is set aside."
     )
 
     sandbox: bool = setting(False, "Run the tests, installs and commit hooks in a sandbox.")
@@ -189,6 +189,10 @@ class Settings(Table):
         """`model_fields_set` keeps naming the settings that were given, as against those left at their defaults."""
         values = {name: getattr(self, name) for name in self.model_fields_set} | changes
         return self.model_construct(**{name: value for name, value in values.items() if value is not NOT_GIVEN})
+
+    @property
+    def forbids_setting_aside(self) -> bool:
+        return "allow_known_failures" in self.model_fields_set and not self.allow_known_failures
 
     def without_secrets(self) -> Self:
         """Return the settings as they may be shown and stored."""

@@ -53,7 +53,7 @@ CHANGES = {
     "a setting in a variable": lambda project: project.env.update(DIETRICH_PROOF="off"),
     "another variable": lambda project: project.env.update(TZ="Asia/Tokyo"),
     "a withheld key": lambda project: project.env.update(OPENAI_API_KEY="dummy"),
-    "how git writes files": lambda project: project.git("config", "core.autocrlf", "true"),
+    "how git writes files": lambda project: project.git("config", "core.autocrlf", "input"),
     "a program": lambda project: in_home(project, "../programs/new"),
     "a package": lambda project: in_home(project, "../packages/new.rb"),
     "a carried file": lambda project: project.write({"local_data": "22"}),

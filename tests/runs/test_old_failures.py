@@ -16,6 +16,10 @@ BREAKS_THE_SMOKE_TEST = {SOURCE: GOOD.replace(":02", "")}
 WITHOUT_ITS_TEST = {SOURCE: WRONG, TESTS: SUITE.partition("\n    def test_quantity")[0]}
 
 
+def says(*answers):
+    return [{"say": answer} for answer in answers]
+
+
 def failing_with(statement):
     head = "import time\nimport unittest\n\n\nclass Old(unittest.TestCase):\n    def test_rounding(self):\n"
     return {OLD_FILE: f"{head}        {statement}\n"}
@@ -29,7 +33,7 @@ def spotted(buggy):
 
 class TestSettingAside:
     def test_the_agent_hears_only_its_name_and_the_commit_names_it(self, spotted):
-        done = spotted.run(FIX, BOTCH, plan=[SETS_ASIDE], review=[APPROVE])
+        done = spotted.run(FIX, BOTCH, plan=says(SETS_ASIDE), review=[APPROVE])
         assert spotted.landed(done) == [SOURCE]
         (brief,) = spotted.briefs()
         assert "half a cent" in spotted.briefs("plan")[0]
@@ -41,12 +45,12 @@ class TestSettingAside:
         assert spotted.check(NOTE["write"]).rules == {"known-failure"}  # The user has not set it aside.
 
     def test_it_can_be_forbidden(self, spotted):
-        done = spotted.run(FIX, plan=[SETS_ASIDE], flags=["--no-allow-known-failures"])
+        done = spotted.run(FIX, plan=says(SETS_ASIDE), flags=["--no-allow-known-failures"])
         assert spotted.refused(done, NEEDS_YOU) == {"known-failure"}
 
     def test_a_failure_that_gets_another_message_is_no_longer_set_aside(self, spotted):
         worse = {"write": {SOURCE: GOOD, **failing_with("self.fail('all is lost')")}}
-        assert spotted.refused(spotted.run(worse, plan=[SETS_ASIDE]), RED) == {"tests-fail"}
+        assert spotted.refused(spotted.run(worse, plan=says(SETS_ASIDE)), RED) == {"tests-fail"}
 
     def test_with_no_planner_it_goes_back_once_and_the_brief_names_no_flag(self, spotted):
         assert spotted.refused(spotted.run(FIX, NOTE, BOTCH), NEEDS_YOU) == {"known-failure"}
@@ -66,7 +70,7 @@ class TestSettingAside:
         assert spotted.check(NOTE["write"]).rules == {"known-failure"}
 
     def test_the_planner_reads_an_answer_that_sets_it_aside_and_the_agent_is_not_called(self, spotted):
-        spotted.run(FIX, plan=[PLAN, {"unrelated_failures": [OLD]}])
+        spotted.run(FIX, plan=says(PLAN, {"unrelated_failures": [OLD]}))
         assert spotted.landed(spotted.dietrich("resume", "ignore it", "--json")) == [SOURCE]
         assert len(spotted.briefs()) == 1
         assert "ignore it" in spotted.briefs("plan")[1]
@@ -78,7 +82,8 @@ class TestSettingAside:
         spotted.commit({"tests/test_count.py": counting})
         plan = TWO_STEPS | {"unrelated_failures": [OLD]}
         beyond = {"write": NOTE["write"] | {"NEWS.md": "News\n"}}
-        assert spotted.run(FIX, beyond, beyond, plan=[plan], flags=["--max-rounds", "1"]).rules == {"out-of-bounds"}
+        flags = ["--max-rounds", "1", "--proof", "off"]
+        assert spotted.run(FIX, beyond, plan=says(plan), flags=flags).rules == {"out-of-bounds"}
         assert log.read_text() == "xxx"  # The base, and each step's change.
         assert spotted.dietrich("accept").code == GREEN
         assert log.read_text() == "xxx"
@@ -172,12 +177,12 @@ class TestPlannersCheck:
         return buggy
 
     def test_old_complaints_are_shown_to_the_planner_and_do_not_count(self, untidy):
-        assert untidy.landed(untidy.run(FIX, plan=[PLAN | {"verification": ["make lint"]}])) == [SOURCE]
+        assert untidy.landed(untidy.run(FIX, plan=says(PLAN | {"verification": ["make lint"]}))) == [SOURCE]
         assert "an old wish" in untidy.briefs("plan")[0]
 
     def test_a_new_complaint_counts(self, untidy):
         work = {"write": {SOURCE: f"{GOOD}# TODO: a new wish\n"}}
-        assert untidy.refused(untidy.run(work, plan=[PLAN | {"verification": ["make lint"]}]), NEEDS_YOU) == {
+        assert untidy.refused(untidy.run(work, plan=says(PLAN | {"verification": ["make lint"]})), NEEDS_YOU) == {
             "new-lint"
         }
 
@@ -187,11 +192,13 @@ class TestChangedTests:
     LABEL = "tests.test_till.Till.test_label"
 
     def test_the_reviewer_may_agree_to_what_the_planner_did_not_foresee(self, sound):
-        done = sound.run(self.RENAME, plan=[PLAN], review=[APPROVE | {"agreed_test_changes": [self.LABEL]}])
+        done = sound.run(
+            self.RENAME, plan=says(PLAN), review=[APPROVE | {"also": {"agreed_test_changes": [self.LABEL]}}]
+        )
         assert sound.landed(done) == [TESTS, SOURCE]
 
     def test_a_mere_approval_is_no_agreement(self, sound):
-        assert sound.refused(sound.run(self.RENAME, plan=[PLAN], review=[APPROVE]), NEEDS_YOU) == {"test-changed"}
+        assert sound.refused(sound.run(self.RENAME, plan=says(PLAN), review=[APPROVE]), NEEDS_YOU) == {"test-changed"}
 
     @pytest.mark.parametrize(
         ("change", "is_stopped"),
@@ -215,7 +222,7 @@ class TestOutdatedHarness:
 
     def test_the_repair_is_the_first_step(self, outdated):
         plan = PLAN | {"boundaries": ["README.md"]}
-        done = outdated.run(self.REPAIR, NOTE, plan=[plan], review=[APPROVE, APPROVE], flags=self.FLAGS)
+        done = outdated.run(self.REPAIR, NOTE, plan=says(plan), review=[APPROVE, APPROVE], flags=self.FLAGS)
         assert done.code == GREEN
         assert outdated.git("log", "--format=", "--name-only", f"{outdated.base}..").split() == [
             "README.md",
@@ -240,4 +247,4 @@ class TestOutdatedHarness:
 )
 def test_only_the_users_own_words_give_consent_to_a_protected_path(buggy, task, code):
     plan = PLAN | {"outcome": "AGENTS.md explains the sums", "boundaries": [SOURCE, "AGENTS.md"]}
-    assert buggy.run({"write": {SOURCE: GOOD, "AGENTS.md": "Sums count.\n"}}, task=task, plan=[plan]).code == code
+    assert buggy.run({"write": {SOURCE: GOOD, "AGENTS.md": "Sums count.\n"}}, task=task, plan=says(plan)).code == code

@@ -112,7 +112,7 @@ def _read(context: Context, answer: str) -> tuple[list[str], bool]:
     settings = context.project.settings
     blocking = record.judged.blocking if record.judged else []
     failures = [name for finding in blocking for name in finding.old_failures]
-    if not failures or settings.allow_known_failures is not None:
+    if not failures or settings.allow_known_failures or settings.forbids_setting_aside:
         return [], True
     with suppress(Inconclusive):  # Without a planner, the coding agent gets the answer.
         if planner := choose.for_role(settings.planner, record.agent, settings):

@@ -127,7 +127,7 @@ def _drafted(context: Context, plan: Plan | None, old: OldFailures) -> list[Cont
         raise Inconclusive(
             fault.cause, f"The planner says: {text.one_line(plan.missing_environment, 500)}", fault.rule, fault.detail
         )
-    if context.project.settings.allow_known_failures is False:
+    if context.project.settings.forbids_setting_aside:
         old = OldFailures()
     contracts = draft.contracts(context.record.task, survey, known_commands, baselines[0], old, plan)
     if contracts[0].remark:

@@ -27,7 +27,7 @@ class Tolerance(NamedTuple):
 
 
 def is_set_aside(candidate: Candidate, name: str) -> bool:
-    return name in candidate.contract.unrelated_failures and candidate.settings.allow_known_failures is not False
+    return name in candidate.contract.unrelated_failures and not candidate.settings.forbids_setting_aside
 
 
 def tolerance(candidate: Candidate, name: str) -> Tolerance:
