@@ -215,9 +215,9 @@ class TestInARun:
 
     @pytest.mark.parametrize(
         ("declared", "agreed", "code"),
-        [("test_label", LABEL, GREEN), ("test_label", "", NEEDS_YOU), ("", LABEL, NEEDS_YOU)],
+        [("test_label", LABEL, GREEN), ("test_label", "", NEEDS_YOU), ("", LABEL, GREEN), ("", QUANTITY, NEEDS_YOU)],
     )
-    def test_an_old_test_may_change_if_declared_beforehand_and_agreed(self, sound, declared, agreed, code):
+    def test_an_old_test_may_change_if_the_reviewer_agrees_to_that_test(self, sound, declared, agreed, code):
         euro = {"write": {SOURCE: GOOD.replace(" EUR", " €"), TESTS: SUITE.replace(" EUR", " €")}}
         roles = {
             "plan": [{"say": PLAN | {"test_changes": [declared]}}],

@@ -63,7 +63,7 @@ def pair(rng):
         fates = {
             "mode": ("100755", data),
             "link": ("120000", b"a.py"),
-            "binary": (mode, b"\0"),
+            "binary": (mode, b"\0\xff"),
             "module": ("160000", b""),
             "empty": (mode, b""),
         }
@@ -116,3 +116,9 @@ def test_paths_and_line_numbers(repository, seed):
     bare = patches.read(repo.git("diff-tree", "-r", "-M", "-p", base, tree).out)
     assert {(change.old_path, change.path) for change in bare} == {(change.old_path, change.path) for change in changes}
     assert edits(bare) == edits(changes)
+
+
+def test_source_with_a_nul_byte_in_a_comment_is_read_as_text(repo):
+    base = store(repo, {"a.js": ("100644", b"let a = 1;\n")})
+    tree = store(repo, {"a.js": ("100644", b"let a = 2; // \0\n")})
+    assert edits(diff.changes(repo, base, tree))[0] == ("a.js", "+", 1, "let a = 2; // \0")

@@ -127,6 +127,7 @@ def test_every_command_in_a_sentence_or_a_workflow_parses(page, cli):
 
 def test_every_flag_in_a_sentence_exists(cli):
     of_others = {"--amend", "--no-verify", "--allowedTools", "--fail-on", "--auto-test"}
+    of_others |= {"--bail", "--dots", "--frozen-lockfile", "--only-failures", "--parallel"}  # Those of bun and pnpm.
     named = {code.split()[0] for page in manual.PAGES for code in manual.inline_code(page) if code.startswith("--")}
     assert named - options_of(cli) - of_others == set()
 

@@ -25,8 +25,8 @@ RUN_ELSEWHERE = {
     "pipx install .": ("scripts/install_check.sh", 'install --no-compile "git+file://$root"'),
     "pipx install dist/dietrich-*.whl": ("scripts/install_check.sh", 'install --no-compile "$work"/dietrich-*.whl'),
     "pipx install --force '.[mcp]'": ("scripts/install_check.sh", "--extra mcp"),
-    "python benchmarks/faults.py": ("tests/test_campaign.py", "def test_a_sample_of_the_campaign_passes"),
-    "python benchmarks/review.py": ("tests/test_review_context.py", "class TestBenchmark"),
+    "python benchmarks/faults.py": ("tests/runs/test_campaign.py", "def test_a_sample_of_the_campaign_passes"),
+    "python benchmarks/review.py": ("tests/checks/test_review_context.py", "class TestBenchmark"),
 }
 # These download real projects and time them for minutes. No test runs them.
 NOT_RUN = r"make bench$|\S*python benchmarks/(speed|recording)\.py"
@@ -127,7 +127,12 @@ def getting_started(reader, project, fixture):
     ]
     plan = [
         PLAN | {"subject": "Count the quantities"},
-        PLAN | {"outcome": "label() writes a decimal comma, and the tests are updated", "subject": "Write a comma"},
+        PLAN
+        | {
+            "outcome": "label() writes a decimal comma, and the tests are updated",
+            "subject": "Write a comma",
+            "may_change": ["tests"],
+        },
         TWO_STEPS | {"outcome": "A test covers an empty bill"},
     ]
     cast(project, work, plan)
