@@ -19,7 +19,7 @@ from dietrich.model.run import Instruction, InstructionKind, RunKind, RunRecord
 from dietrich.model.verdict import State, Verdict
 from dietrich_adapters.secrets import scrub, scrub_all
 
-FORMAT = 2
+FORMAT = 3
 SCHEMA = """
 CREATE TABLE runs (
   year INT, serial INT, number TEXT UNIQUE, kind TEXT, state TEXT, record TEXT, PRIMARY KEY (year, serial)
@@ -31,10 +31,8 @@ CREATE TABLE orders (id INTEGER PRIMARY KEY AUTOINCREMENT, run TEXT, kind TEXT, 
 CREATE INDEX orders_by_run ON orders (run);
 CREATE TABLE results (key TEXT PRIMARY KEY, time REAL, record TEXT);
 CREATE TABLE dismissed (fingerprint TEXT PRIMARY KEY);
-CREATE TABLE set_aside (name TEXT PRIMARY KEY);
 """
 _FROM_FORMAT_1 = """
-CREATE TABLE set_aside (name TEXT PRIMARY KEY);
 -- A run that does not say where its settings came from keeps them all.
 UPDATE runs SET record = json_set(
   record, '$.given', (SELECT json_group_object(key, 'the command line') FROM json_each(record, '$.settings'))
@@ -45,7 +43,8 @@ WHERE json_valid(record) AND json_extract(record, '$.given.sandbox') IS NOT NULL
 UPDATE runs SET record = json_insert(record, '$.settings.allow_known_failures', json('false'))
 WHERE json_valid(record) AND json_extract(record, '$.given.allow_known_failures') IS NOT NULL;
 """
-_UPGRADES = {0: SCHEMA, 1: _FROM_FORMAT_1}
+_FROM_FORMAT_2 = "CREATE TABLE set_aside (name TEXT PRIMARY KEY);"
+_UPGRADES = {0: SCHEMA + _FROM_FORMAT_2, 1: _FROM_FORMAT_1 + _FROM_FORMAT_2, 2: _FROM_FORMAT_2}
 """The SQL that brings a file from each earlier format to the present one. An empty file has the format 0."""
 
 KINDS = get_args(RunKind)
