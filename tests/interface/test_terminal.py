@@ -155,7 +155,7 @@ def test_help_fits_80_columns_and_cuts_no_name(buggy):
     assert re.findall(r"(?m)^  (\w+)  ", top)[:4] == ["run", "check", "review", "status"]
     assert not re.search(r"(?m)^ {9}", top.partition("Options:")[0]), "each command has one line"
     assert run.index("  --agent ") < run.index("  --yes ") < run.index("Agents:")
-    assert "--allow-known-failures " in run
+    assert "--allow-known-failures, --no-allow-known-failures" in run
     assert "--cache, --no-cache" in run
     assert "--allow-test-changes GLOB" in run
     assert max(map(len, (top + run).splitlines())) <= 80
