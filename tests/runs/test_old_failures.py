@@ -180,6 +180,12 @@ class TestPlannersCheck:
         assert untidy.landed(untidy.run(FIX, plan=says(PLAN | {"verification": ["make lint"]}))) == [SOURCE]
         assert "an old wish" in untidy.briefs("plan")[0]
 
+    def test_one_that_is_not_installed_is_left_out(self, buggy):
+        buggy.commit({"Makefile": "test:\n\tpython -m unittest\nlint:\n\tno-such-linter\n"})
+        done = buggy.run(FIX, plan=says(PLAN | {"verification": ["make lint"]}))
+        assert buggy.landed(done) == [SOURCE]
+        assert any("`make lint` was left out" in line for line in done.json["not_checked"])
+
     def test_a_new_complaint_counts(self, untidy):
         work = {"write": {SOURCE: f"{GOOD}# TODO: a new wish\n"}}
         assert untidy.refused(untidy.run(work, plan=says(PLAN | {"verification": ["make lint"]})), NEEDS_YOU) == {

@@ -12,7 +12,7 @@ from dietrich.judge.checks.suite import old_failures
 from dietrich.judge.checks.suite.failing import failed_command
 from dietrich.judge.checks.suite.runs import Suites
 from dietrich.model.result import Result
-from dietrich.model.verdict import Finding, Observation
+from dietrich.model.verdict import Finding, NotChecked, Observation
 from dietrich.runner.runner import Runner
 from dietrich_adapters.ecosystems.reports import complaints
 
@@ -47,11 +47,16 @@ def check(candidate: Candidate, checks: list[NamedCheck]) -> Iterator[Observatio
         yield after.summary()
         if not before:
             continue
-        if after.program_missing and before.program_missing:
+        is_planners = (
+            after.command in contract.planners_commands and after.command not in candidate.settings.checks.values()
+        )
+        if is_planners and after.program_missing and before.program_missing:
+            yield NotChecked(f"The planner's check `{after.command}` was left out: it cannot start here.")
+        elif after.program_missing and before.program_missing:
             cause = f"`{after.command}` cannot start, even before the change."
             remedy = "Install it, or correct the command."
             yield Finding.of(Inconclusive(cause, remedy, "check-cannot-start", text.clip(after.output, 1000)))
-        elif after.command in contract.planners_commands and after.command not in candidate.settings.checks.values():
+        elif is_planners:
             yield from _only_what_is_new(candidate, after, before, folder)
         else:
             # What the user's verification names must be fixed, however old its failure is.
