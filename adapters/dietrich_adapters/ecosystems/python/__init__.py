@@ -203,8 +203,8 @@ class Python(Ecosystem):
         return overlay.prepare(destination)
 
     def advice(self, user: UserCheckout) -> str | None:
-        found = interpreter_of(user)
-        return f"`python` on your PATH has the packages of the project's interpreter, {found.path}." if found else None
+        """The interpreter's own path is not named, because it may import the code in the user's checkout."""
+        return "`python` on your PATH has the project's packages." if interpreter_of(user) else None
 
     def use_cache(self, env: dict[str, str], cache: Path, network: bool) -> None:
         env["PIP_CACHE_DIR"] = str(cache / "pip")
