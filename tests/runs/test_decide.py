@@ -2,6 +2,7 @@
 
 import pytest
 
+from dietrich.model.contract import Contract
 from dietrich.model.run import RunRecord
 from dietrich.model.settings import Settings
 from dietrich.model.verdict import Finding, Verdict
@@ -18,6 +19,8 @@ def verdict(**statuses):
 
 
 RED = verdict(tests_fail="red")
+OLD_FAILURE = verdict(known_failure="needs-you")
+PLANNED = Contract(is_planned=True)
 
 
 @pytest.mark.parametrize(
@@ -31,7 +34,11 @@ RED = verdict(tests_fail="red")
         ({"idle_rounds": 2}, RED, "stop", "retry"),
         ({}, verdict(test_changed="needs-you"), "retry", "retry"),
         ({"handed_back": ["test-changed"]}, verdict(test_changed="needs-you"), "stop", "retry"),
-        ({"handed_back": ["known-failure"]}, verdict(known_failure="needs-you"), "retry", "retry"),
+        ({}, OLD_FAILURE, "retry", "retry"),
+        ({"handed_back": ["known-failure"]}, OLD_FAILURE, "stop", "retry"),
+        ({"handed_back": ["known-failure"], "contract": PLANNED}, OLD_FAILURE, "retry", "retry"),
+        ({"handed_back": ["known-failure"], "contract": PLANNED, "idle_rounds": 1}, OLD_FAILURE, "stop", "retry"),
+        ({}, verdict(no_internet="needs-you"), "stop", "retry"),
         ({"handed_back": ["review"]}, verdict(review="needs-you"), "retry", "retry"),
         ({"handed_back": ["review", "review"]}, verdict(review="needs-you"), "stop", "retry"),
         ({}, verdict(blocked="needs-you"), "stop", "retry"),

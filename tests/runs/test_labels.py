@@ -7,8 +7,13 @@ import pytest
 from dietrich.agents.prompts import render
 from dietrich.brief import draft, editing, labels, literals
 from dietrich.brief.answer import Plan
+from dietrich.brief.setting_aside import OldFailures
+from dietrich.model.result import Result
+from dietrich.runner.job import Job
 from dietrich.suites import commands, scripts
+from dietrich.suites.baseline import Baseline
 from dietrich.suites.survey import Survey
+from dietrich_adapters.ecosystems.protocol import Command
 from kit.candidates import candidate
 from kit.till import FILES, PLAN, SOURCE
 
@@ -169,7 +174,8 @@ class TestTheContract:
         return Survey(candidate(repo, {}, FILES).new)
 
     def drafted(self, survey, task="Do it", tests_first=False, **answer):
-        return draft.contracts(task, survey, KNOWN, tests_first, Plan.model_validate(PLAN | answer))
+        main = Baseline(Command("test", "pytest", ""), Job("", "", "pytest"), Result("pytest"), no_tests=tests_first)
+        return draft.contracts(task, survey, KNOWN, main, OldFailures(), Plan.model_validate(PLAN | answer))
 
     def test_a_line_that_is_not_run_is_kept_and_named(self, survey):
         [contract] = self.drafted(survey, "Do it\nVerify: sort order stays stable")
