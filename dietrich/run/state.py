@@ -150,12 +150,14 @@ class RunState:
         was_turned_away = reply.failure in ("usage-limit", "over-budget") and not changed
         idle_rounds = record.idle_rounds if was_turned_away else record.idle_rounds + 1
         answer = "" if reply.failure else reply.text
+        has_new_instructions = max([delivered, *reply.steered]) > record.delivered
         self._save(
             step="judge" if is_complete else "work",
             round=record.round - 1 if was_turned_away else record.round,
             idle_rounds=0 if changed else idle_rounds,
             session=None if reply.failure in ("timed-out", "crashed") else reply.session,
             delivered=record.delivered if reply.failure else max([delivered, *reply.steered]),
+            judged=None if has_new_instructions or record.outside_edits else record.judged,
             claim=replies.claim_in(answer),
             account=replies.account_in(answer, record.account),
             lesson=replies.last_tagged(answer, "LESSON", 200),

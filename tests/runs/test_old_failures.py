@@ -75,6 +75,12 @@ class TestSettingAside:
         assert len(spotted.briefs()) == 1
         assert "ignore it" in spotted.briefs("plan")[1]
 
+    def test_accept_runs_a_check_that_came_after_the_last_verdict(self, spotted):
+        spotted.run(FIX, {"say": "BLOCKED: I cannot meet that."}, flags=["--max-rounds", "1"])
+        spotted.must("dietrich", "subgoal", "It is documented", "--check", "test -e NEWS.md")
+        assert spotted.dietrich("resume", "--json").rules == {"blocked"}
+        assert "check-fails" in spotted.refused(spotted.dietrich("accept", "--json"), RED)
+
     def test_a_red_base_runs_once_for_a_plan_and_accept_runs_nothing(self, spotted):
         log = spotted.root / "suites"
         counting = "import pathlib\nimport unittest\n\n\nclass Count(unittest.TestCase):\n    def test_it(self):\n"

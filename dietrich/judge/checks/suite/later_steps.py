@@ -52,7 +52,7 @@ def _fails_at_the_end(found: list[Step], result: Result) -> bool:
         return True
     if len(result.runners) != 1 or not result.failures:
         return False
-    starting = [step for step in found if re.search(rf"\b{result.runners[0]}\b", step.text)]
+    starting = [step for step in found if re.search(rf"(?i)\b{result.runners[0]}\b", step.text)]
     return starting == found[-1:] and found[-1].is_in_order
 
 
