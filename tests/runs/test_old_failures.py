@@ -77,7 +77,7 @@ class TestSettingAside:
 
     def test_accept_runs_a_check_that_came_after_the_last_verdict(self, spotted):
         spotted.run(FIX, {"say": "BLOCKED: I cannot meet that."}, flags=["--max-rounds", "1"])
-        spotted.must("dietrich", "subgoal", "It is documented", "--check", "test -e NEWS.md")
+        spotted.must("dietrich", "subgoal", "It is documented", "--verify", "test -e NEWS.md")
         assert spotted.dietrich("resume", "--json").rules == {"blocked"}
         assert "check-fails" in spotted.refused(spotted.dietrich("accept", "--json"), RED)
 

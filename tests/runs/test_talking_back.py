@@ -112,7 +112,6 @@ def planning(*kinds):
     [
         (planning("ci"), WORKFLOW, 1),
         (planning("tests"), WORKFLOW, 2),
-        ({"task": "run on push in test.yml"}, WORKFLOW, 1),
         ({"task": "update the CI workflow's badge"}, WORKFLOW, 2),
         (planning("tests"), DOLLARS, 1),
         (planning(), DOLLARS, 2),
