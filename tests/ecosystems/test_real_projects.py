@@ -98,7 +98,11 @@ def test_a_node_upgrade_is_tested_with_the_new_version(repository, needs, tmp_pa
     project.must(tool, "install", "--offline")
     project.commit({})
     before = signature(project.path / "node_modules")
-    assert [project.check(pin(version)).code for version in (2, 9, 3)] == [RED, INCONCLUSIVE, GREEN]
+    assert project.check(pin(2)).rules >= {"tests-fail"}
+    assert project.check(pin(9)).code == INCONCLUSIVE
+    project.write(pin(3))
+    project.must(tool, "install", "--offline", "--package-lock-only" if tool == "npm" else "--lockfile-only")
+    assert project.check({}).code == GREEN
     assert signature(project.path / "node_modules") == before
 
 
