@@ -108,6 +108,15 @@ class WorkTree:
                 found[path] = WorkTree(source, self.path / path, own_index)
         return found
 
+    def reconnect(self, tree: str) -> None:
+        """Name the objects anew, here and in the submodules, because the user's repository may have moved."""
+        alternates = self.stand_in.folder / "objects/info/alternates"
+        if alternates.is_file() and alternates.resolve() == alternates:  # An agent may have left a link.
+            alternates.write_bytes(os.fsencode(f"{self.repo.common_dir / 'objects'}\n"))
+        for path, inner in self.submodules(tree).items():
+            if commit := inner.repo.resolve(self.repo.files(tree)[path].id):
+                inner.reconnect(inner.repo.tree_of(commit))
+
     def _reset_folders(self, tree: str) -> None:
         """git leaves a folder's mode as it is, and obeys a .gitattributes that is not in the tree."""
         files = self.repo.files(tree)

@@ -130,6 +130,7 @@ def _take_work_of_killed_turn(context: Context) -> None:
         with locked(slot.lock, wait=False) as held:
             if held is not None:  # Otherwise this is a copy of a repository in which the run is still at work.
                 checkout = Checkout(context.base.origin, slot, for_agent=True)
+                checkout.worktree.reconnect(record.tree)
                 take_work(context.state, checkout, saving.keep(context.record, checkout, was_cut_short=True))
 
 

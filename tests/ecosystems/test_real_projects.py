@@ -100,8 +100,10 @@ def test_a_node_upgrade_is_tested_with_the_new_version(repository, needs, tmp_pa
     before = signature(project.path / "node_modules")
     assert project.check(pin(2)).rules >= {"tests-fail"}
     assert project.check(pin(9)).code == INCONCLUSIVE
+    assert signature(project.path / "node_modules") == before
     project.write(pin(3))
     project.must(tool, "install", "--offline", "--package-lock-only" if tool == "npm" else "--lockfile-only")
+    before = signature(project.path / "node_modules")  # npm has touched it.
     assert project.check({}).code == GREEN
     assert signature(project.path / "node_modules") == before
 

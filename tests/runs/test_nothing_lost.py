@@ -43,6 +43,15 @@ def test_a_fresh_clone_at_the_same_path_inherits_nothing_and_the_moved_one_finds
     assert "half_done" in buggy.dietrich("diff", cwd="../moved").out
 
 
+def test_a_moved_repository_with_a_submodule_finds_its_work(buggy, repository):
+    rates = repository({"rates.txt": "19\n"})
+    buggy.git("-c", "protocol.file.allow=always", "submodule", "add", "-q", rates.path, "rates")
+    buggy.commit({})
+    kill_during(buggy, {"write": {"half.py": "half_done = 1\n"}})
+    buggy.path.rename(buggy.root / "moved")
+    assert "half_done" in buggy.dietrich("diff", cwd=buggy.root / "moved").out
+
+
 def test_a_copy_of_the_repository_leaves_a_running_agent_alone(buggy):
     run = buggy.start(*buggy.run_words(FIX | {"sh": buggy.hold}))
     buggy.await_hold()
