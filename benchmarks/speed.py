@@ -39,7 +39,7 @@ def hook() -> Iterator[Row]:
     project.git("add", "-A")
     both = (lambda: timed(project, "dietrich", "check", "--staged"), lambda: timed(project, "pre-commit", "run"))
     by_turns(*both, repeats=1)
-    yield Row("`check --staged`, tested before / `pre-commit run`", *by_turns(*both, repeats=15), "1")
+    yield Row("`check --staged`, tested before / `pre-commit run`", *by_turns(*both, repeats=15), "1.5")
     stop = ("sh", "-c", "echo {} | dietrich hook run stop")
     timed(project, *stop)
     both = (lambda: timed(project, *stop), both[1])
