@@ -53,5 +53,5 @@ def applied(verdict: Verdict, forge: Forge, pull: Pull, settings: Settings) -> V
 
 def without(verdict: Verdict, waived: Collection[str]) -> Verdict:
     held = [finding for finding in blame.held(verdict) if finding.fingerprint in waived]
-    lifted = {"status": None, "severity": "minor", "fix": "No fix is needed: a writer has accepted it."}
-    return verdict.but(findings=[found.but(**lifted) if found in held else found for found in verdict.findings]).plus()
+    findings = [found.as_waived("a writer has accepted it") if found in held else found for found in verdict.findings]
+    return verdict.but(findings=findings).plus()

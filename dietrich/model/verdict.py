@@ -78,6 +78,9 @@ class Finding(Record):
         """The status stays. The agent is only spared a round in which it would undo what the user wants."""
         return self.but(asked_for=True, fix="The task asks for this. If it is as you meant it, accept it.")
 
+    def as_waived(self, reason: str) -> Self:
+        return self.but(status=None, severity="minor", fix=f"No fix is needed: {reason}.")
+
     @classmethod
     def of(cls, error: Inconclusive) -> Self:
         why = "There can be no verdict until that is fixed."

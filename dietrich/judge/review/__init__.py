@@ -143,8 +143,7 @@ def combine(gated: Verdict, found: Review, status: Status, caller: AgentCaller) 
 def _waive(gated: Verdict, agreed_tests: list[str]) -> Iterator[Finding]:
     for finding in gated.findings:
         if finding.rule in WAIVABLE_RULES and finding.tests and set(finding.tests) <= set(agreed_tests):
-            fix = "No fix is needed: the reviewer agrees that the task asks for this."
-            finding = finding.but(status=None, severity="minor", fix=fix)
+            finding = finding.as_waived("the reviewer agrees that the task asks for this")
         yield finding
 
 
@@ -155,9 +154,7 @@ def with_consent_to_repair(verdict: Verdict, found: Review) -> Verdict:
     findings = []
     for finding in verdict.findings:
         if finding.rule in ("test-changed", "harness-changed"):
-            finding = finding.but(
-                status=None, severity="minor", fix="No fix is needed: the reviewer agrees to the repair."
-            )
+            finding = finding.as_waived("the reviewer agrees to the repair")
         findings.append(finding)
     return verdict.but(findings=findings).plus()
 

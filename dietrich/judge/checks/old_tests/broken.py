@@ -112,7 +112,7 @@ def _fails_with_no_test_to_blame(old_tests: Result, after: Result) -> bool:
 
 
 def _allowed(finding: Finding) -> Finding:
-    return finding.but(status=None, severity="minor", fix="No fix is needed: --allow-test-changes allows it.")
+    return finding.as_waived("--allow-test-changes allows it")
 
 
 def _edits(changes: list[Change], test: Outcome | None) -> str:

@@ -22,11 +22,12 @@ def check(candidate: Candidate, runner: Runner, suite: Suite) -> Iterator[Observ
     found = steps.of(candidate.new, suite.job.folder, suite.job.command)
     if _fails_at_the_end(found, suite.after):
         return
-    after, failed = _run(runner, candidate.new, suite.job)
+    after, failed = _run(runner, candidate.new, suite.job, found)
     new_tests = [test for test in after.failures.values() if test.id not in suite.after.failures]
     old_steps = failed[:1]
     if failed[1:] or new_tests or after.code:
-        before, old_steps = _run(runner, candidate.old, suite.baseline.job)
+        on_base = steps.of(candidate.old, suite.job.folder, suite.job.command)
+        before, old_steps = _run(runner, candidate.old, suite.baseline.job, on_base)
         if before.code or not old_steps:
             yield _cannot_be_run(suite)
             return
@@ -56,8 +57,7 @@ def _fails_at_the_end(found: list[Step], result: Result) -> bool:
     return starting == found[-1:] and found[-1].is_in_order
 
 
-def _run(runner: Runner, files: Files, job: Job) -> tuple[Result, list[str]]:
-    found = steps.of(files, job.folder, job.command)
+def _run(runner: Runner, files: Files, job: Job, found: list[Step]) -> tuple[Result, list[str]]:
     result = runner.run(steps.going_on(files, job, found), fresh=True)
     return result, steps.failed(found, result)
 

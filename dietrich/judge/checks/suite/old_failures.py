@@ -1,6 +1,5 @@
 """Tells which failures were there before the change, and whether they hold it up."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -63,9 +62,8 @@ def with_varying_messages(runner: Runner, on_base: Job, before: Result, after: R
     The tests that have such messages are returned too.
     """
     if not after.failures:
-        return (
-            replace(before, output=after.output) if _output_varies(runner, on_base, before, after) else before
-        ), frozenset()
+        output = after.output if _output_varies(runner, on_base, before, after) else before.output
+        return replace(before, output=output), frozenset()
     changed = [test for test in after.failures.values() if test.id in before.failures and not before.fails_alike(test)]
     samples = {test.id: [before.failures[test.id].message] for test in changed}
     varying = {}
@@ -83,11 +81,9 @@ def _output_varies(runner: Runner, on_base: Job, before: Result, after: Result) 
     is_comparable = after.code and after.code == before.code and not (after.timed_out or before.failures)
     if not is_comparable or is_same_failure(before.output, after.output):
         return False
-    return any(varies_alike(after.output, samples) for samples in _outputs(runner, on_base, before))
-
-
-def _outputs(runner: Runner, on_base: Job, before: Result) -> Iterator[list[str]]:
     samples = [before.output]
     for _ in range(SAMPLES):
         samples.append(runner.run(on_base, fresh=True).output)
-        yield samples
+        if varies_alike(after.output, samples):
+            return True
+    return False
