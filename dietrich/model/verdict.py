@@ -69,6 +69,8 @@ class Finding(Record):
     """What a coding agent is told in place of `fix`, where that names a step that only the user can take."""
     old_failures: list[str] = []
     """The tests or commands that fail in the same way on the base."""
+    is_repair: bool = False
+    """It is about an edit that makes a suite run which could not start on the base."""
     hides_a_failure: bool = False
     """An old test is removed or silenced, and does not pass on the new source."""
     goes_back: bool = False

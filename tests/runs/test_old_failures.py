@@ -4,7 +4,9 @@ import json
 
 import pytest
 
+from dietrich.judge.review import with_consent_to_repair
 from dietrich.model.result import needs_internet, varies_alike
+from dietrich.model.verdict import Finding, Review, Verdict
 from kit.project import GREEN, INCONCLUSIVE, NEEDS_YOU, RED
 from kit.till import APPROVE, BOTCH, FIX, GOOD, NOTE, PLAN, SOURCE, SUITE, TESTS, TWO_STEPS, WRONG
 
@@ -243,6 +245,11 @@ class TestOutdatedHarness:
 
     def test_without_a_reviewer_it_needs_a_person(self, outdated):
         assert outdated.refused(outdated.run(self.REPAIR, flags=self.FLAGS), NEEDS_YOU) == {"harness-changed"}
+
+    def test_consent_to_it_does_not_cover_a_test_of_another_suite(self):
+        changed = Finding(rule="test-changed", status="needs-you", what="x", why="x", fix="x")
+        verdict = Verdict.of(changed.but(path="other"), changed.but(path="repaired", is_repair=True))
+        assert [finding.path for finding in with_consent_to_repair(verdict, Review()).blocking] == ["other"]
 
     def test_it_may_not_drop_a_test(self, outdated):
         work = {"write": {"conftest.py": "", TESTS: WITHOUT_ITS_TEST[TESTS]}}

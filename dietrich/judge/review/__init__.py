@@ -153,7 +153,7 @@ def with_consent_to_repair(verdict: Verdict, found: Review) -> Verdict:
         return verdict
     findings = []
     for finding in verdict.findings:
-        if finding.rule in ("test-changed", "harness-changed"):
+        if finding.is_repair:
             finding = finding.as_waived("the reviewer agrees to the repair")
         findings.append(finding)
     return verdict.but(findings=findings).plus()

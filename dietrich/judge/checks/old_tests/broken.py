@@ -32,6 +32,7 @@ def check(candidate: Candidate, comparison: Comparison) -> Iterator[Finding]:
     in_harness = set(harness)
     to_harness = [change for change in candidate.changes if change.path in in_harness]
     all_may_change = all(map(candidate.may_change, harness))
+    is_repair = candidate.contract.repairs_tests and not suite.before.ran_tests
     broken: dict[tuple[str, str], list[Outcome]] = defaultdict(list)
     for test in _failures(comparison):
         if rule := _rule_for(test, suite):
@@ -52,11 +53,12 @@ def check(candidate: Candidate, comparison: Comparison) -> Iterator[Finding]:
             fix=_FIX.format(shlex.quote(file if file in in_harness else harness[0])),
             agent_fix=AGENT_FIX,
             tests=names,
+            is_repair=is_repair and rule == "test-changed",
             hides_a_failure=rule != "test-changed",
             detail=f"{_edits(shown, tests[0])}\n{messages}",
         )
         # A task that names the file of a failing test more likely wants that test fixed.
-        if candidate.contract.asks_to_change(names, "" if failed_before else file) or _is_repair(candidate, finding):
+        if candidate.contract.asks_to_change(names, "" if failed_before else file) or finding.is_repair:
             finding = finding.as_asked_for()
         yield _allowed(finding) if all_may_change or (file and candidate.may_change(file)) else finding
     if _fails_with_no_test_to_blame(old_tests, suite.after):
@@ -70,12 +72,8 @@ def check(candidate: Candidate, comparison: Comparison) -> Iterator[Finding]:
             agent_fix=AGENT_FIX,
             detail=f"{_edits(to_harness, None)}\n{failures.of_output(old_tests.output)}",
         )
-        finding = finding.as_asked_for() if _is_repair(candidate, finding) else finding
+        finding = finding.as_asked_for().but(is_repair=True) if is_repair else finding
         yield _allowed(finding) if all_may_change else finding
-
-
-def _is_repair(candidate: Candidate, finding: Finding) -> bool:
-    return candidate.contract.repairs_tests and not finding.hides_a_failure
 
 
 def _failures(comparison: Comparison) -> Iterator[Outcome]:
