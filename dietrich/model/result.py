@@ -106,6 +106,11 @@ class Result:
         return {name: test for name, test in self.tests.items() if test.bad}
 
     @property
+    def failure_names(self) -> list[str]:
+        """The names under which its failure is set aside: those of the failing tests, or else the command."""
+        return list(self.failures) or [self.command]
+
+    @property
     def passed(self) -> list[Outcome]:
         return [test for test in self.tests.values() if test.status == "passed"]
 

@@ -46,6 +46,10 @@ class TestSettingAside:
         assert OLD in spotted.git("log", "-1", "--format=%B")
         assert spotted.check(NOTE["write"]).rules == {"known-failure"}  # The user has not set it aside.
 
+    def test_a_check_that_runs_tests_is_set_aside_by_them(self, spotted):
+        spotted.commit({".dietrich.toml": '[checks]\nold = "python -m unittest tests.test_old"\n'})
+        assert spotted.landed(spotted.run(FIX, plan=says(SETS_ASIDE))) == [SOURCE]
+
     def test_it_can_be_forbidden(self, spotted):
         done = spotted.run(FIX, plan=says(SETS_ASIDE), flags=["--no-allow-known-failures"])
         assert spotted.refused(done, NEEDS_YOU) == {"known-failure"}
@@ -245,6 +249,12 @@ class TestOutdatedHarness:
 
     def test_without_a_reviewer_it_needs_a_person(self, outdated):
         assert outdated.refused(outdated.run(self.REPAIR, flags=self.FLAGS), NEEDS_YOU) == {"harness-changed"}
+
+    def test_a_failure_that_it_uncovers_is_an_old_one(self, outdated):
+        outdated.commit(failing_with("self.fail('half a cent is lost')"))
+        assert outdated.refused(outdated.run(self.REPAIR, review=[APPROVE], flags=self.FLAGS), NEEDS_YOU) == {
+            "known-failure"
+        }
 
     def test_consent_to_it_does_not_cover_a_test_of_another_suite(self):
         changed = Finding(rule="test-changed", status="needs-you", what="x", why="x", fix="x")

@@ -61,7 +61,7 @@ def check(candidate: Candidate, checks: list[NamedCheck]) -> Iterator[Observatio
         else:
             # What the user's verification names must be fixed, however old its failure is.
             is_required = after.command in contract.commands and after.command not in contract.planners_commands
-            tolerance = old_failures.tolerance(candidate, after.command)
+            tolerance = old_failures.tolerance(candidate, after.failure_names)
             yield failed_command("check-fails", after, None if is_required else before, tolerance)
 
 

@@ -13,6 +13,7 @@ from dietrich.judge.checks.suite.runs import Suite
 from dietrich.model import failures
 from dietrich.model.result import Result, is_same_failure, needs_internet, unreachable_service
 from dietrich.model.verdict import Finding, NotChecked, Observation
+from dietrich_adapters.ecosystems import paths
 from dietrich_adapters.ecosystems.files import matcher
 from dietrich_adapters.ecosystems.registry import ECOSYSTEMS, diagnose
 from dietrich_adapters.ecosystems.reports.results import Outcome
@@ -50,7 +51,7 @@ def _tolerance(candidate: Candidate, suite: Suite, name: str) -> Tolerance:
     if not suite.after.ran_tests:
         why = "The base fails in the same way. Nothing shows that any test ran, so that cannot be tolerated."
         return Tolerance(False, why, "Fix that too, or name a command that works with --test.")
-    return old_failures.tolerance(candidate, name)
+    return old_failures.tolerance(candidate, [name])
 
 
 def outside_cause(candidate: Candidate, suite: Suite) -> Inconclusive | None:
@@ -112,11 +113,12 @@ def _failures(candidate: Candidate, suite: Suite) -> Iterator[Observation]:
     before = suite.before
     after = suite.after
     failing = list(after.failures.values())
-    new = [test for test in failing if test.id not in before.failures]
+    uncovered = _uncovered_by_a_repair(candidate, suite)
+    new = [test for test in failing if test.id not in before.failures and test not in uncovered]
     changed = [test for test in failing if test.id in before.failures and not before.fails_alike(test)]
     targeted = []
     known: dict[tuple[Tolerance, str], list[Outcome]] = defaultdict(list)
-    for test in filter(before.fails_alike, failing):
+    for test in [*filter(before.fails_alike, failing), *uncovered]:
         if is_targeted(candidate, test):
             targeted.append(test)
         else:
@@ -140,6 +142,14 @@ def _failures(candidate: Candidate, suite: Suite) -> Iterator[Observation]:
         yield old_failures.as_old(finding, finding.tests, tolerance, tests[0].message)
     if any(tolerance.is_granted for tolerance, _ in known):
         yield NotChecked("With failing tests the exit code says nothing, so only the test report decided.")
+
+
+def _uncovered_by_a_repair(candidate: Candidate, suite: Suite) -> list[Outcome]:
+    """A change that makes the tests start, and leaves the source alone, is the first to show the old failures."""
+    source = [path for path in candidate.paths if paths.language(path) and paths.is_product(path)]
+    if source or not suite.baseline.needs_repair or not suite.after.passed:
+        return []
+    return [test for test in suite.after.failures.values() if test.ran and test.id not in suite.before.tests]
 
 
 def is_targeted(candidate: Candidate, test: Outcome) -> bool:
@@ -183,7 +193,7 @@ def failed_command(rule: str, after: Result, before: Result | None, tolerance: T
     finding = _with_output(after, rule, f"{what}.", "It must pass.", fix)
     if before and before.code == after.code and _fails_alike(before, after):
         return old_failures.as_old(
-            finding.but(what=f"{what}, as before."), [after.command], tolerance, after.all_output
+            finding.but(what=f"{what}, as before."), after.failure_names, tolerance, after.all_output
         )
     return finding
 

@@ -29,9 +29,9 @@ def is_set_aside(candidate: Candidate, name: str) -> bool:
     return name in candidate.contract.unrelated_failures and not candidate.settings.forbids_setting_aside
 
 
-def tolerance(candidate: Candidate, name: str) -> Tolerance:
-    """`name` is a test's id or a command."""
-    if is_set_aside(candidate, name):
+def tolerance(candidate: Candidate, names: list[str]) -> Tolerance:
+    """Each name is a test's id or a command."""
+    if all(is_set_aside(candidate, name) for name in names):
         return Tolerance(True, "The base fails in the same way, and that was set aside.")
     if candidate.settings.allow_known_failures:
         return Tolerance(True, "The base fails in the same way, and --allow-known-failures tolerates that.")
