@@ -222,13 +222,42 @@ def test_what_a_pull_brings_is_not_the_agents_but_its_own_break_is(sound, how):
     assert "test_other" not in reason
 
 
-def test_a_break_that_the_agent_has_pushed_and_merged_from_its_own_branch_goes_back(sound):
+@pytest.mark.parametrize(
+    "how", ["git cherry-pick ..theirs", "git merge --squash theirs", "git merge --squash theirs && git commit -m All"]
+)
+def test_what_a_cherry_pick_or_a_squash_brings_is_not_the_agents_but_its_own_break_is(sound, how):
+    sound.git("checkout", "-qb", "theirs")
+    sound.commit({"tests/test_other.py": FAILING})
+    sound.commit({"tests/test_other.py": FAILING.replace("2, 1", "3, 1")})
+    sound.git("checkout", "-q", "main")
+    sound.commit({"extra.py": "x = 1\n"})
+    prompt(sound)
+    sound.must("sh", "-c", how)
+    assert "decision" not in stop(sound)
+    sound.write({SOURCE: WRONG})
+    reason = stop(sound)["reason"]
+    assert "354 != 850" in reason
+    assert "test_other" not in reason
+
+
+def test_a_test_that_fails_only_where_it_was_cherry_picked_goes_back(sound):
+    sound.git("checkout", "-qb", "theirs")
+    sound.commit({"limit.py": "MOST = 1\n"})
+    sound.commit({"tests/test_other.py": FAILING.replace("2, 1", "__import__('limit').MOST, 1")})
+    sound.git("checkout", "-q", "main")
+    prompt(sound)
+    sound.git("cherry-pick", "theirs")
+    assert "test_other" in stop(sound)["reason"]
+
+
+@pytest.mark.parametrize("how", ["--no-ff", "--squash"])
+def test_a_break_that_the_agent_has_pushed_and_merged_from_its_own_branch_goes_back(sound, how):
     prompt(sound)
     sound.git("checkout", "-qb", "own")
     sound.commit({SOURCE: WRONG})
     sound.git("update-ref", "refs/remotes/origin/own", "HEAD")
     sound.git("checkout", "-q", "main")
-    sound.git("merge", "-q", "--no-ff", "--no-edit", "own")
+    sound.git("merge", "-q", how, "--no-edit", "own")
     assert "354 != 850" in stop(sound)["reason"]
 
 

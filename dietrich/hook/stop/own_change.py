@@ -1,6 +1,7 @@
 """Finds the base of the agent's change: the files as they would be with all that others did, and nothing of its own."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ from dietrich.git import Entry, Files, Repo, diff, trees
 from dietrich.git.repo import execute
 from dietrich.git.targets import Target
 from dietrich.hook import pending
-from dietrich.hook.stop import snapshots
+from dietrich.hook.stop import copies, snapshots
 from dietrich.hook.stop.session import Start
 from dietrich.hook.stop.snapshots import Side, Snapshot
 
@@ -18,6 +19,7 @@ _MAKES_A_COMMIT = re.compile(
     r"(commit|cherry-pick|revert|am)\b|[^:]*\((pick|reword|edit|squash|fixup|continue|merge)\):|.*: Merge made by"
 )
 """The messages that git writes into a reflog. It does not translate them."""
+_PICKS_A_COMMIT = re.compile(r"cherry-pick:|commit \(cherry-pick\):")
 _MOST_REFLOG_ENTRIES = 1000
 _SIDES: tuple[Side, ...] = ("ours", "theirs")
 
@@ -41,16 +43,21 @@ def find(repo: Repo, start: Start, now: Snapshot, foreign: list[Path]) -> OwnCha
     sides = _latest_of_others(repo, start, tips, own)
     has_stayed = not start.is_borrowed and (not start.head or any(repo.contains(side, start.head) for side in sides))
 
-    def target(commits: list[str], winner: Side) -> Target:
+    def target(commits: list[str], winner: Side, copied: Sequence[copies.Source] = ()) -> Target:
         base = _without_own(repo, _merge_of(repo, commits, winner), commits, own)
         if has_stayed:
             base = snapshots.merged(repo, repo.tree_of(start.head), tree_at(repo, start), base, winner)
         else:
             base = trees.edit(repo, base, _users_edits(repo, start, now.tree))
+        for source in copied:
+            base = snapshots.merged(repo, repo.tree_of(source.ancestor), base, repo.tree_of(source.commit), winner)
         grown = [path for path in now.left_out if path in repo.files(base)]
         return Target(next(iter(commits), None), trees.edit(repo, base, dict.fromkeys(grown)), now.tree)
 
-    targets = list(dict.fromkeys(target(sides, winner) for winner in _SIDES))
+    copied = _copied_from_others(repo, start, [*tips, *sides], own, foreign)
+    targets = list(dict.fromkeys(target(sides, winner, copied) for winner in _SIDES))
+    if copied and targets[0] != target(sides, "ours"):
+        sides = [*sides, *(source.commit for source in copied)]
     return OwnChange(targets, [target([side], "ours") for side in reversed(sides)] if len(sides) > 1 else [])
 
 
@@ -78,10 +85,33 @@ def _own_commits(repo: Repo, start: Start, tips: list[str], foreign: list[Path])
     return {commit: parents for commit, *parents in map(str.split, rows) if commit not in of_others}
 
 
-def _made_in(root: Path) -> set[str]:
+def _copied_from_others(
+    repo: Repo, start: Start, merged: list[str], own: dict[str, list[str]], foreign: list[Path]
+) -> list[copies.Source]:
+    """Return the work of others that the agent's commits or the staged change repeat, the earliest first.
+
+    The agent may also have written the same patch itself, so git must show a trace. That of a squash is ORIG_HEAD.
+    """
+    picked = _made_in(repo.root, _PICKS_A_COMMIT) if own else set()
+    merged_into = repo.resolve("ORIG_HEAD")
+    changes: list[tuple[str, str | None]] = [(own[commit][0], commit) for commit in own if len(own[commit]) == 1]
+    if head := repo.head():
+        changes.insert(0, (head, None))
+    copied = []
+    for parent, commit in reversed(changes):
+        if commit not in picked and parent != merged_into:
+            continue
+        for source in copies.sources_of(repo, parent, commit, merged):
+            if not _own_commits(repo, start, [source.commit], foreign):
+                copied.append(source)
+                break
+    return copied
+
+
+def _made_in(root: Path, how: re.Pattern[str] = _MAKES_A_COMMIT) -> set[str]:
     log = execute(root, "log", "-g", f"-{_MOST_REFLOG_ENTRIES}", "--no-show-signature", "--format=%H %gs", "HEAD", "--")
     entries = (row.partition(" ") for row in log.text.splitlines())
-    return {commit for commit, _, message in entries if _MAKES_A_COMMIT.match(message)}
+    return {commit for commit, _, message in entries if how.match(message)}
 
 
 def _latest_of_others(repo: Repo, start: Start, tips: list[str], own: dict[str, list[str]]) -> list[str]:
