@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -55,7 +56,8 @@ def judge_pull_request(flags: Mapping[str, Any], number: int | None, tests: Test
                 policy = policy._replace(review="off")
             intent, missing = pull_request.intent(repo, target.forge, pull) if pull.number else (NO_INTENT, [])
             verdict, review = judge(project, change, policy, intent=intent)
-        verdict = waivers.applied(verdict, target.forge, pull, settings)
+        with_comments = replace(pull, number=pull.number or target.job.queued_number)
+        verdict = waivers.applied(verdict, target.forge, with_comments, settings)
         if review and not review.skipped:
             verdict = verdict.plus(not_checked=missing)
         return Judged(verdict, target, settings, pull, diff.changes(repo, change.base, change.tree))

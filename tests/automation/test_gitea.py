@@ -12,8 +12,8 @@ import pytest
 
 from dietrich_adapters.forges.gitea import Gitea
 from dietrich_adapters.forges.protocol import ForgeError, Post, Trigger
-from kit.project import GREEN, RED, WRONG_CALL, until
-from kit.till import APPROVE, FIX, GOOD, NOTE, PLAN, REMARK, SOURCE, TWO_STEPS, WRONG
+from kit.project import GREEN, NEEDS_YOU, RED, WRONG_CALL, until
+from kit.till import APPROVE, FIX, GOOD, NOTE, PLAN, REMARK, SOURCE, SUITE, TESTS, TWO_STEPS, WRONG
 
 CONFIG = """
 [server]
@@ -189,6 +189,35 @@ class Webhook(BaseHTTPRequestHandler):
             self.server.events[event["comment"]["id"]] = event
         self.send_response(204)
         self.end_headers()
+
+
+@pytest.mark.slow
+def test_a_writer_accepts_what_holds_a_pull_request(sound, gitea):
+    def status():
+        return gitea.get(f"/repos/dev/till/commits/{sound.head}/status").json()["state"]
+
+    open_pull(sound, gitea, {SOURCE: WRONG, TESTS: SUITE.partition("\n    def test_quantity")[0]})
+    assert ci(sound, gitea, APPROVE) == NEEDS_YOU
+    assert status() == "pending"
+
+    comment = gitea.post("/repos/dev/till/issues/1/comments", json={"body": "/dietrich accept"}).json()
+    event = {"action": "created", "issue": gitea.get("/repos/dev/till/issues/1").json(), "comment": comment}
+    sound.write({"../event.json": json.dumps(event)})
+    sound.git("clone", "-q", "--depth=1", gitea.clone_url, "../order")
+    outside_a_job = dict(sound.env)
+    sound.env |= {
+        "GITEA_ACTIONS": "true",
+        "GITHUB_API_URL": str(gitea.base_url).rstrip("/"),
+        "GITHUB_REPOSITORY": "dev/till",
+        "GITHUB_EVENT_NAME": "issue_comment",
+        "GITHUB_EVENT_PATH": str(sound.root / "event.json"),
+    }
+    assert sound.dietrich("respond", cwd="../order").code == GREEN
+    assert status() == "success"
+
+    sound.env = outside_a_job
+    assert ci(sound, gitea, APPROVE, NOTE["write"]) == GREEN
+    assert status() == "success"
 
 
 @pytest.mark.slow

@@ -412,12 +412,51 @@ def test_a_job_with_wrong_variables_says_so(job, variables, said):
     assert said in done.err
 
 
-def test_a_writer_accepts_what_holds_a_pull_request_and_a_later_verdict_keeps_that(job):
-    server = job.server
+def push_a_break_without_its_test(job):
     job.push(FIX["write"], "main")
     job.project.git("switch", "-q", "change")
     job.project.git("merge", "-q", "--no-edit", "main")
     job.push({SOURCE: WRONG, TESTS: SUITE.partition("\n    def test_quantity")[0]})
+
+
+@pytest.mark.parametrize("job", ["Gitlab"], indirect=True)
+def test_on_gitlab_the_job_of_an_accepted_merge_request_passes_when_it_is_run_again(job):
+    def pipeline():
+        job.words()
+        job.project.env |= {"CI_MERGE_REQUEST_IID": str(PULL), "CI_COMMIT_SHA": job.project.head}
+        return job.project.dietrich("ci", cwd=job.clone).code
+
+    push_a_break_without_its_test(job)
+    assert job.order(PULL, "/dietrich accept").run().code == WRONG_CALL
+    assert pipeline() == NEEDS_YOU
+    assert job.order(PULL, "/dietrich accept", "stranger").run().code == WRONG_CALL
+    assert job.order(PULL, "/dietrich accept").run().code == GREEN
+    assert pipeline() == GREEN
+    assert job.server.statuses == []
+
+
+def test_a_merge_queue_honours_the_waiver_of_its_own_pull_request(job):
+    def status_in_queue(number):
+        base = job.server.commit("main")
+        ref = f"refs/heads/gh-readonly-queue/main/pr-{number}-{base}"
+        entry = {"head_sha": job.project.head, "base_sha": base, "head_ref": ref}
+        job.words()
+        job.project.write({"../queue.json": json.dumps({"merge_group": entry})})
+        job.project.env |= {"GITHUB_EVENT_NAME": "merge_group", "GITHUB_EVENT_PATH": f"{job.project.root}/queue.json"}
+        job.project.dietrich("ci", cwd=job.clone)
+        return job.server.statuses[-1][1]
+
+    push_a_break_without_its_test(job)
+    assert job.order(PULL, "/dietrich review").run(review=[APPROVE]).code == NEEDS_YOU
+    assert job.order(PULL, "/dietrich accept").run().code == GREEN
+    job.push(NOTE["write"])
+    assert status_in_queue(2) == "pending"
+    assert status_in_queue(PULL) == "success"
+
+
+def test_a_writer_accepts_what_holds_a_pull_request_and_a_later_verdict_keeps_that(job):
+    server = job.server
+    push_a_break_without_its_test(job)
     assert job.order(PULL, "/dietrich accept").run().code == WRONG_CALL
     assert job.order(PULL, "/dietrich review").run(review=[APPROVE]).code == NEEDS_YOU
     assert server.statuses[-1][1] == "pending"

@@ -1,6 +1,7 @@
 """The adapter for GitHub."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -62,6 +63,7 @@ class Github:
             event = {}
         first_job = event.get("workflow_run") or {}
         queued = event.get("merge_group") or {}
+        entry = re.search(r"/pr-(\d+)-[0-9a-f]+$", queued.get("head_ref", ""))  # No other field has the number.
         pull: dict[str, Any] = event.get("pull_request") or next(iter(first_job.get("pull_requests") or []), {})
         return Job(
             api=env.get("GITHUB_API_URL"),
@@ -71,6 +73,7 @@ class Github:
             base=pull.get("base", {}).get("sha") or queued.get("base_sha"),
             first_job_head=first_job.get("head_sha"),
             is_in_queue=bool(queued),
+            queued_number=int(entry[1]) if entry else 0,
         )
 
     @staticmethod

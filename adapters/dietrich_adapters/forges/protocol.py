@@ -35,6 +35,8 @@ class Job:
     """For a job in a branch's pipeline, which names no base: the default branch."""
     is_the_status: bool = False
     """The job's own result is the commit's status, and a second status would disturb the pipeline."""
+    queued_number: int = 0
+    """The pull request that the entry of the merge queue holds."""
 
 
 @dataclass(frozen=True)
