@@ -1,10 +1,12 @@
 """Where a manifest changes, its lock file must still fit and its package must still build."""
 
 import json
+import zipfile
 
 import pytest
 
 from dietrich.judge.checks import manifests
+from dietrich_adapters.ecosystems.registry import ECOSYSTEMS
 from kit.candidates import candidate
 from kit.project import GREEN, RED
 
@@ -33,13 +35,28 @@ def test_only_what_a_lock_file_or_a_build_reads_calls_for_a_check(repo, base, ch
     assert [answer.path for answer in manifests.without_running(candidate(repo, base, change), "")] == due
 
 
+def test_an_agent_may_run_each_command_that_updates_a_lock_file():
+    for ecosystem in ECOSYSTEMS:
+        for check in ecosystem.manifest_checks:
+            assert not check.update or check.update.startswith(ecosystem.programs)
+
+
 @pytest.mark.slow
-def test_an_agent_is_sent_back_to_update_the_lock_file(sound):
+@pytest.mark.parametrize(
+    "manifest",
+    [NEWER, f'{PROJECT}dependencies = ["tax"]\n[tool.uv.sources]\ntax = {{path = "tax-1-py3-none-any.whl"}}\n'],
+    ids=["another Python", "a new dependency"],
+)
+def test_an_agent_is_sent_back_to_update_the_lock_file(sound, manifest):
+    with zipfile.ZipFile(sound.path / "tax-1-py3-none-any.whl", "w") as wheel:
+        wheel.writestr("tax-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: tax\nVersion: 1\n")
+        wheel.writestr("tax-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
+        wheel.writestr("tax-1.dist-info/RECORD", "")
     sound.write({"pyproject.toml": PROJECT})
     sound.must("uv", "lock", "--offline")
     sound.commit({"uv.lock": sound.read("uv.lock")})
     sound.base = sound.head
-    done = sound.run({"write": {"pyproject.toml": NEWER}}, {"sh": "uv lock --offline"}, flags=SUITE)
+    done = sound.run({"write": {"pyproject.toml": manifest}}, {"sh": "uv lock --offline"}, flags=SUITE)
     assert "Run `uv lock`" in sound.briefs()[1]
     assert sound.landed(done) == ["pyproject.toml", "uv.lock"]
 
@@ -61,6 +78,16 @@ def test_a_stale_lock_file_is_red(sound, needs, lock, update, base, change):
     done = sound.check(change, *SUITE)
     assert done.code == RED
     assert done.finding("stale-lock")["path"] == lock
+
+
+@pytest.mark.slow
+def test_a_lock_file_that_lacks_an_installed_package_is_red_though_uv_cannot_look_that_up(sound):
+    sound.write({"pyproject.toml": PROJECT})
+    sound.must("uv", "lock", "--offline")
+    sound.commit({"uv.lock": sound.read("uv.lock")})
+    done = sound.check({"pyproject.toml": f'{PROJECT}dependencies = ["pytest"]\n'}, *SUITE)
+    assert done.code == RED
+    assert done.finding("stale-lock")["path"] == "uv.lock"
 
 
 @pytest.mark.slow

@@ -118,6 +118,7 @@ def _is_repeated(path: str, check: ManifestCheck, due: dict[str, ManifestCheck])
 def _ask(candidate: Candidate, runner: Runner, path: str, check: ManifestCheck, carry: tuple[str, ...]) -> Answer:
     """Use the first of the commands that can work here."""
     folder = posixpath.dirname(path)
+    is_old_lock = paths.is_lock_file(path) and path not in candidate.paths
     reasons = []
     for command in check.commands:
         line = in_folder(command, folder, candidate.folder)
@@ -128,7 +129,7 @@ def _ask(candidate: Candidate, runner: Runner, path: str, check: ManifestCheck, 
         job = Job(candidate.new.tree, folder, line, carry=carry, is_tool=True)
         try:
             after = runner.run(job)
-            if why_not := _why_useless(after, path, check):
+            if why_not := _why_useless(after, path, check, is_old_lock):
                 reasons.append(f"`{line}` {why_not}")
             elif after.clean or (path in candidate.old.paths and runner.run(job.on(candidate.old.tree)).clean):
                 return Answer(path, check, after=after)
@@ -139,7 +140,8 @@ def _ask(candidate: Candidate, runner: Runner, path: str, check: ManifestCheck, 
     return Answer(path, check, ", and ".join(reasons) or "Dietrich knows no offline command for that")
 
 
-def _why_useless(result: Result, path: str, check: ManifestCheck) -> str:
+def _why_useless(result: Result, path: str, check: ManifestCheck, is_old_lock: bool) -> str:
+    """A tool that was content with a lock file, and now asks a registry about it, has found that it does not fit."""
     if path in result.touched:
         return "ran on a file that it or `setup` had rewritten"
     if result.clean:
@@ -148,6 +150,6 @@ def _why_useless(result: Result, path: str, check: ManifestCheck) -> str:
         return "did not finish"
     if result.program_missing:
         return "cannot start here"
-    if result.lacks_network or (check.lacks and re.search(check.lacks, result.output)):
+    if not is_old_lock and (result.lacks_network or (check.lacks and re.search(check.lacks, result.output))):
         return "needs something that is not installed, and may not download it"
     return ""

@@ -115,6 +115,8 @@ class Python(Ecosystem):
         "uv lock",
         "poetry run",
         "poetry lock",
+        "pdm lock",
+        "pipenv lock",
         "pip list",
         "pip show",
     )

@@ -7,12 +7,14 @@ from collections.abc import Mapping
 from importlib.metadata import Distribution
 from typing import NamedTuple
 
-from dietrich_adapters.ecosystems.packages import SetupError
 from dietrich_adapters.ecosystems.python import dependencies
 from dietrich_adapters.ecosystems.python.dependencies import Dependency
 from dietrich_adapters.ecosystems.python.interpreter import Interpreter
 
 Installed = Mapping[str, Distribution]
+
+# While conda's base environment is active, Poetry would ignore VIRTUAL_ENV.
+_POETRY = "unset CONDA_DEFAULT_ENV && poetry lock && poetry install --no-root --no-interaction"
 
 
 class Upgrade(NamedTuple):
@@ -27,9 +29,12 @@ class Upgrade(NamedTuple):
 def plan(
     interpreter: Interpreter, when_installed: Mapping[str, str], base: Mapping[str, str], new: Mapping[str, str]
 ) -> Upgrade:
-    """Compare the manifests of a tree with those of its base, and with those that the user's packages belong to."""
+    """Compare the manifests of a tree with those of its base, and with those that the user's packages belong to.
+
+    A stale lock file does not stop an install. The gate reports it, with the command that updates it.
+    """
     if _poetry_lines(new) - _poetry_lines(base) and base.get("poetry.lock") == new.get("poetry.lock"):
-        raise SetupError("Poetry's dependencies changed, but its lock file did not.", "Run `poetry lock`.")
+        return Upgrade([_POETRY], is_required=True, hidden_modules=[], manifests=new)
     installed = interpreter.packages
     of_user = set(dependencies.read(when_installed))
     of_base = set(dependencies.read(base))
@@ -66,7 +71,7 @@ def _commands(unmet: list[Dependency], manifests: Mapping[str, str], interpreter
     files = {dependency.file for dependency in unmet}
     if "uv.lock" in manifests and shutil.which("uv") and any(not file.endswith(".txt") for file in files):
         listing = '"$VIRTUAL_ENV/locked.txt"'
-        return [f"uv export -q --locked --no-emit-workspace --no-hashes -o {listing} && {install} -r {listing}"]
+        return [f"uv export -q --no-emit-workspace --no-hashes -o {listing} && {install} -r {listing}"]
     # A requirements file is installed whole, because its options say where the packages come from.
     lists = sorted(file for file in files if file.endswith(".txt") and "constraints" not in file)
     words = [word for name in lists for word in ("-r", name)]
@@ -75,5 +80,6 @@ def _commands(unmet: list[Dependency], manifests: Mapping[str, str], interpreter
 
 
 def _poetry_lines(manifests: Mapping[str, str]) -> set[str]:
-    sections = re.findall(r"(?m)^\[tool\.poetry[\w.-]*dependencies\]([^\[]*)", manifests.get("pyproject.toml", ""))
+    pyproject = manifests.get("pyproject.toml", "")
+    sections = re.findall(r"(?m)^\[tool\.poetry[\w.-]*dependencies\]((?:.|\n(?!\[))*)", pyproject)
     return {line.strip() for section in sections for line in section.splitlines() if line.strip()}
