@@ -26,7 +26,7 @@ class AgentFailed(Inconclusive):
                 "was not allowed to edit",
                 "Make that edit yourself, or choose another agent. `dietrich doctor` shows what this one lacks.",
             ),
-            "timed-out": ("timed out", "Give it more time with --timeout."),
+            "timed-out": ("timed out", "Give it more time with --timeout, or with --silence if it was silent."),
             "over-budget": ("has used up the budget", "Resume with a higher --budget or --max-tokens."),
             "asked": ("is waiting for input", "Start it with an option that turns its questions off."),
             "crashed": ("failed", ""),

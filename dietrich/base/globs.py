@@ -1,6 +1,7 @@
 """Matches paths against the patterns that users and adapters give."""
 
 import re
+import shlex
 from collections.abc import Callable, Iterable, Sequence
 
 from pathspec import GitIgnoreSpec
@@ -12,6 +13,12 @@ def matcher(globs: Sequence[str]) -> Callable[[str], bool]:
         return lambda path: False
     lines = ["*" if glob in (".", "./") else re.sub(r"^\./", "/", glob) for glob in globs]
     return GitIgnoreSpec.from_lines(lines).match_file
+
+
+def as_flags(flag: str, paths: Iterable[str], earlier: Iterable[str] = ()) -> str:
+    """Return the shell words that give a flag these very paths. It replaces its `earlier` globs, so they are kept."""
+    exact = [re.sub(r"[\\*?\[\]]|^[!#]", r"\\\g<0>", path) for path in paths]
+    return " ".join(f"{flag} {shlex.quote(glob)}" for glob in dict.fromkeys([*earlier, *exact]))
 
 
 def below(names: Sequence[str], files: Iterable[str]) -> list[str]:

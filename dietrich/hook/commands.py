@@ -28,6 +28,7 @@ from dietrich.report import json_output
 from dietrich.report.output import present, say, suggest
 from dietrich.report.printer import Printer
 from dietrich.report.progress import Progress
+from dietrich.report.terminal import variables_for_flags
 
 hook = typer.Typer(help="Check each commit, each push, or each turn of your agent.", no_args_is_help=True)
 HELP = "pre-commit, pre-push, post-commit or stop."
@@ -212,6 +213,8 @@ def _present(verdict: Verdict, ref: str, stops: bool) -> None:
     if verdict.findings:
         printer.line(f"Dietrich on {ref or 'this commit'}:", "dim")
         present(verdict, stream=sys.stderr)
+        if stops and (variables := variables_for_flags(verdict)):
+            printer.line(f"A hook takes no flags. In their place, put `{' '.join(variables)}` before `git`.")
     else:
         lead = f"dietrich: {ref} green  " if ref else "dietrich: green  "
         printer.line(" ".join([*verdict.evidence[:1], *verdict.not_checked]), lead=lead, lead_style="green")

@@ -71,8 +71,9 @@ class Plan:
         )
 
     def _notes_on_the_rest(self, record: RunRecord) -> list[str]:
-        if self.next == record and record.state == "ended" and any(step.is_open for step in self.after(record)):
-            return [f"To skip this step: `dietrich discard {record.number}`, then `dietrich resume`."]
+        waiting = [step.number for step in self.after(record) if step.is_open]
+        if self.next == record and record.state == "ended" and waiting:
+            return [f"To skip this step: `dietrich discard {record.number}`, then `dietrich resume {waiting[0]}`."]
         left = [*(contract.outcome for contract in self.beyond_limit), *self.later]
         if self.next or not record.landed or not left:
             return []

@@ -15,7 +15,7 @@ RULES: dict[str, dict[str, Rule]] = {
     "red": {
         "tests-fail": Rule(
             "A test newly fails, fails in another way, or still fails though the task names it.",
-            "Fix the source. `dietrich show` has the tests' messages in full.",
+            "Fix the source. After a run, `dietrich show` has the tests' messages in full.",
         ),
         "build-fails": Rule(
             "The project's package or native extensions could be built before the change, and now cannot.",
@@ -55,7 +55,7 @@ RULES: dict[str, dict[str, Rule]] = {
         ),
         "out-of-bounds": Rule(
             "A changed path is outside your boundaries. Outside only the planner's, it is needs-you.",
-            "Undo those edits. If only the planner's boundaries were too narrow, accept the change.",
+            "Undo those edits. If only the planner's were too narrow, accept the change, or resume with `--allow`.",
         ),
         "credential": Rule(
             "An added line holds a key of a known shape, or one of your own secrets. It is never printed.",
@@ -97,7 +97,7 @@ RULES: dict[str, dict[str, Rule]] = {
         ),
         "no-internet": Rule(
             "A test needs the internet and does not reach it, on the base either.",
-            "Go online, or tolerate it with `--allow-known-failures`. Accepting a run sets it aside.",
+            "Go online, or tolerate it with `--allow-known-failures`. If no test ran, name others with `--test`.",
         ),
         "hidden-step": Rule(
             "An old failure keeps later steps of the test command from running, and they cannot be run apart from it.",
@@ -105,19 +105,19 @@ RULES: dict[str, dict[str, Rule]] = {
         ),
         "test-changed": Rule(
             "An old test fails on the new source, and passes only because tests or their settings were edited.",
-            "Compare the old expectation with the new. Accept the change if you want the new behaviour.",
+            "Compare the old expectation with the new. If you want the new, accept it or give `--allow-test-changes`.",
         ),
         "test-removed": Rule(
             "An old test that would fail was removed, or the source has taken a test away.",
-            "Accept the change if that behaviour is meant to go. Otherwise restore the test and fix the source.",
+            "Restore the test and fix the source. If it is meant to go, accept that or give `--allow-test-changes`.",
         ),
         "test-silenced": Rule(
             "A test that ran is now skipped or expected to fail.",
-            "Make the test run again. Accept the change only if the skip is intended.",
+            "Make the test run again. If the skip is intended, accept it or give `--allow-test-changes`.",
         ),
         "harness-changed": Rule(
             "The suite passes only with the edited tests or test settings, and no single test explains that.",
-            "Read the edits to the tests' settings and scripts. Accept them if they hide no failure.",
+            "Read those edits. If they hide no failure, accept them or give `--allow-test-changes`.",
         ),
         "untested-source": Rule(
             "Source changed where the base has no tests.",
@@ -145,7 +145,7 @@ RULES: dict[str, dict[str, Rule]] = {
         ),
         "outside-edit": Rule(
             "Your installed packages, or a folder that they link to, changed while the agent worked.",
-            "If you made that change yourself, accept the run. Otherwise restore them, and start a new run.",
+            "If you made that change yourself, run `dietrich accept`. Otherwise restore them, and start a new run.",
         ),
         "tree-changed": Rule(
             "The test run rewrote tracked files.",
@@ -177,7 +177,7 @@ RULES: dict[str, dict[str, Rule]] = {
         ),
         "review": Rule(
             "The reviewer found something. Only a blocker or major of grade A or B blocks. In `review` it is red.",
-            "Fix it. If the reviewer is wrong, accept the run, or use `dietrich dismiss FINGERPRINT`.",
+            "Fix it, or accept the run. `dietrich dismiss FINGERPRINT` keeps it out of new reviews.",
         ),
         "review-blocked": Rule(
             "The reviewer leaves the decision to a person.",
@@ -189,7 +189,7 @@ RULES: dict[str, dict[str, Rule]] = {
         ),
         "disputed": Rule(
             "The coding agent disputes a finding of the reviewer.",
-            "Read both sides. Accept the change if the agent is right, and otherwise resume with your decision.",
+            "Read both sides. Accept the change if the agent is right, or give your decision to `dietrich resume`.",
         ),
         "undelivered": Rule(
             "Your latest instruction has not reached the agent, and no round is left.",
@@ -197,7 +197,7 @@ RULES: dict[str, dict[str, Rule]] = {
         ),
         "commit-message": Rule(
             "One of your hooks refuses every wording of the commit message.",
-            "Run the command that the finding gives. It adds a sign-off, or lets you write the message yourself.",
+            "Run the finding's command: `dietrich resume --signoff`, or one that lets you write the message.",
         ),
         "commit-branch": Rule(
             "Your pre-commit hook accepts the change, but not on the branch that it would go on.",
@@ -227,7 +227,7 @@ RULES: dict[str, dict[str, Rule]] = {
         ),
         "suite-cannot-start": Rule(
             "The tests cannot start, even on the base.",
-            "Install what is missing. If the tests' own set-up is out of date, a run repairs it as its first step.",
+            "Install what is missing. If the tests' own set-up is out of date, `dietrich run` repairs it first.",
         ),
         "check-cannot-start": Rule(
             "A named check cannot start, even on the base.",
@@ -235,7 +235,7 @@ RULES: dict[str, dict[str, Rule]] = {
         ),
         "missing-file": Rule(
             "The tests fail only because the checkout lacks a file that git ignores.",
-            "Add the file to the `carry` setting. `dietrich init` does that.",
+            "Add the file to the `carry` setting. If you have no `.dietrich.toml`, `dietrich init` does that.",
         ),
         "withheld-variable": Rule(
             "The tests fail only because Dietrich withholds a key from them.",
@@ -263,7 +263,7 @@ RULES: dict[str, dict[str, Rule]] = {
         ),
         "review-too-large": Rule(
             "The diff is too large for a review.",
-            "Review a few commits at a time.",
+            "Review a few commits at a time. In a run, read the change yourself and use `dietrich accept`.",
         ),
         "agent-not-installed": Rule(
             "The agent's program cannot be started.",
@@ -279,7 +279,7 @@ RULES: dict[str, dict[str, Rule]] = {
         ),
         "agent-overloaded": Rule(
             "The agent's service is overloaded, or cannot be reached.",
-            "Check your network, and resume later.",
+            "Check your network, and run `dietrich resume` later.",
         ),
         "agent-denied": Rule(
             "The agent was not allowed to edit.",

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from dietrich.base import text
 from dietrich.model.rules import NOT_ABOUT_THE_WORK
+from dietrich.model.settings import Settings
 from dietrich.model.verdict import Finding, Step, Verdict
 from dietrich.report.printer import Printer
 
@@ -108,16 +109,34 @@ def next_commands(verdict: Verdict) -> Commands:
     if not verdict.next:
         return []
     rules = {finding.rule for finding in verdict.blocking}
-    has_stopped = verdict.state == "ended" and verdict.status in ("red", "needs-you") and not verdict.commit
-    if not has_stopped or rules & NOT_ABOUT_THE_WORK:
+    if verdict.commit or verdict.state != "ended" or rules & NOT_ABOUT_THE_WORK:
         return [("Next", verdict.next)]
+    if verdict.next.startswith("dietrich resume"):
+        needs_a_fix = verdict.status == "inconclusive" and "agent-over-budget" not in rules
+        return [("After fix" if needs_a_fix else "Next", verdict.next)]
     words = "your answer" if "blocked" in rules else "a hint"
     resume = f'dietrich resume {verdict.run} "{words}"'
-    if "blocked" in rules and not verdict.files:
-        return [("Next", resume)]
-    if verdict.status == "needs-you" and verdict.files:
+    if "blocked" in rules:
+        return [("Next", verdict.next), ("Then", resume)] if verdict.files else [("Next", resume)]
+    if verdict.files and all(map(_can_be_accepted, verdict.blocking)):
         return [("Next", verdict.next), ("Then", f"dietrich accept {verdict.run}"), ("Or", resume)]
     return [("Next", verdict.next), ("Or", resume)]
+
+
+def _can_be_accepted(finding: Finding) -> bool:
+    """A person may overrule the reviewer or do without a review, but may not do without the gate."""
+    return finding.status == "needs-you" or finding.rule in ("review-unreadable", "review-too-large")
+
+
+def variables_for_flags(verdict: Verdict) -> list[str]:
+    """Return the variables that do what the advised flags do, for a caller that can be given no flag."""
+    advice = " ".join(finding.fix for finding in verdict.blocking if finding.rule != "review")
+    flags = re.findall(r"--([a-z-]+)", advice)
+    return [
+        f"DIETRICH_{name.upper()}={field.title if field.annotation is not bool else 1}"
+        for name, field in Settings.model_fields.items()
+        if field.alias in flags
+    ]
 
 
 def print_commands(printer: Printer, commands: Commands) -> None:

@@ -18,6 +18,7 @@ _ONLY_A_PERSON_CAN_HELP = {
     "agent-over-budget",
     *NOT_ABOUT_THE_WORK,
 }
+_NOTHING_TO_EDIT = {"outside-edit", "undelivered", *NOT_ABOUT_THE_WORK}
 
 
 def decide(record: RunRecord, verdict: Verdict, has_instructions: bool = False) -> Literal["retry", "land", "stop"]:
@@ -65,7 +66,7 @@ def objections(verdict: Verdict) -> list[Finding]:
 
 
 def is_for_the_agent(finding: Finding) -> bool:
-    return not finding.asked_for and finding.rule not in NOT_ABOUT_THE_WORK and blame.of(finding).back_in_a_run > 0
+    return not finding.asked_for and finding.rule not in _NOTHING_TO_EDIT and blame.of(finding).back_in_a_run > 0
 
 
 def why_it_stopped(record: RunRecord, verdict: Verdict) -> list[str]:

@@ -1,5 +1,6 @@
 """Ends a run: completes its verdict, stores it, and does what follows from it."""
 
+import math
 import os
 import re
 import shlex
@@ -11,7 +12,7 @@ from dietrich.base.errors import DietrichError
 from dietrich.git import diff
 from dietrich.judge.gate import file_stats
 from dietrich.model.events import Event
-from dietrich.model.verdict import Verdict
+from dietrich.model.verdict import Finding, Verdict
 from dietrich.report import json_output
 from dietrich.run.attempt import by_products
 from dietrich.run.context import Context
@@ -47,7 +48,12 @@ def finish(context: Context, verdict: Verdict, notes: Sequence[str] = ()) -> Ver
     if verdict.commit:
         verdict = verdict.with_notes(*_save_lesson(context))
     files = verdict.files or file_stats(diff.changes(project.repo, record.base, record.tree))
-    verdict = verdict.but(tree=record.tree, files=files, next=verdict.next or _next_command(context, verdict))
+    verdict = verdict.but(
+        tree=record.tree,
+        files=files,
+        findings=[_naming_the_run(finding, record.number) for finding in verdict.findings],
+        next=verdict.next or _next_command(context, verdict),
+    )
     summary = f"{verdict.status}: {verdict.commit or verdict.blocking[0].what}"
     project.ledger.add_event(record.number, Event(kind="verdict", text=text.clip(summary, 4000)))
     context.state.finish(verdict)
@@ -56,6 +62,13 @@ def finish(context: Context, verdict: Verdict, notes: Sequence[str] = ()) -> Ver
     elif fault := _notify(context):
         context.state.finish(verdict.with_notes(fault))
     return project.ledger.outcome(context.record)
+
+
+def _naming_the_run(finding: Finding, number: str) -> Finding:
+    """Without a number a command takes the latest run, which may be another one when the user types it."""
+    if finding.rule == "review":  # Its words are the reviewer's.
+        return finding
+    return finding.but(fix=re.sub(r"`dietrich (accept|discard|pr|resume)\b(?! \d)", rf"\g<0> {number}", finding.fix))
 
 
 def _save_lesson(context: Context) -> list[str]:
@@ -100,6 +113,23 @@ def _next_command(context: Context, verdict: Verdict) -> str | None:
         return f"git show {verdict.commit[:10]}"
     if verdict.state == "discarded":
         return None
-    if verdict.state == "paused" or verdict.status == "inconclusive":
+    rules = {finding.rule for finding in verdict.blocking}
+    if limit := _higher_limit(context, rules):
+        return f"dietrich resume {record.number} {limit}"
+    can_go_on = verdict.state == "paused" or (verdict.status == "inconclusive" and rules != {"review-too-large"})
+    if can_go_on or context.state.undelivered():
         return f"dietrich resume {record.number}"
     return f"dietrich {'show' if record.tree == record.base else 'diff'} {record.number}"
+
+
+def _higher_limit(context: Context, rules: set[str]) -> str | None:
+    """Return the flag that doubles a limit which is used up. Without it, `resume` would stop again at once."""
+    settings = context.project.settings
+    caller = context.caller
+    if "out-of-time" in rules:
+        return f"--max-time {math.ceil(2 * (context.seconds_of_earlier_steps + context.state.seconds))}"
+    if "agent-over-budget" not in rules:
+        return None
+    if settings.max_tokens and caller.tokens >= settings.max_tokens:
+        return f"--max-tokens {2 * caller.tokens}"
+    return f"--budget {2 * max(settings.budget, caller.cost or 0, 0.01):.2f}" if settings.budget else None

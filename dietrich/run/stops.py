@@ -4,8 +4,12 @@ from dietrich.base import text
 from dietrich.model.verdict import Finding, State, Status, Verdict
 
 
-def _stop(rule: str, status: Status, what: str, why: str, fix: str, state: State = "ended") -> Verdict:
-    return Verdict(state=state).plus([Finding(rule=rule, status=status, what=what, why=why, fix=fix)])
+def _stop(
+    rule: str, status: Status, what: str, why: str, fix: str, state: State = "ended", agent_fix: str = ""
+) -> Verdict:
+    return Verdict(state=state).plus(
+        [Finding(rule=rule, status=status, what=what, why=why, fix=fix, agent_fix=agent_fix)]
+    )
 
 
 _KEPT = "Its work so far is kept."
@@ -39,6 +43,7 @@ NOTHING_LEFT = _stop(
     "Nothing is left to commit.",
     "The branch has this change already, or a commit hook reverted it.",
     "If the branch is as you want it, run `dietrich discard`.",
+    agent_fix="Make what the contract still asks for, or say that nothing is missing.",
 )
 UNDELIVERED = _stop(
     "undelivered",

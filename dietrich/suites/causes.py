@@ -64,7 +64,8 @@ def _carrying(job: Job, globs: list[str]) -> Job:
 
 def for_missing_files(missing: list[str]) -> Inconclusive:
     cause = f"The tests fail in a clean checkout only because it lacks {text.some(missing)}, which git ignores."
-    return Inconclusive(cause, f"Add `carry = {missing}` to {SETTINGS_FILE}; `dietrich init` does so.", "missing-file")
+    remedy = f"Add `carry = {missing}` to {SETTINGS_FILE}. If you have no such file, `dietrich init` writes it."
+    return Inconclusive(cause, remedy, "missing-file")
 
 
 def _needed(runner: Runner, job: Job, suspects: list[str]) -> list[str]:

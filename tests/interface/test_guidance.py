@@ -13,7 +13,7 @@ RELABEL = {SOURCE: GOOD.replace("EUR", "€"), TESTS: SUITE.replace("EUR", "€"
 
 
 def steps(done):
-    return [shlex.split(line)[1:] for line in re.findall(r"(?m)^(?:Next|Then|Or) +(dietrich .*)", done.out)]
+    return [shlex.split(line)[1:] for line in re.findall(r"(?m)^(?:Next|Then|Or|After fix) +(dietrich .*)", done.out)]
 
 
 def test_a_red_run_says_why_it_stopped_and_how_to_go_on(buggy):

@@ -13,14 +13,15 @@ def check(candidate: Candidate) -> Iterator[Finding]:
     only = candidate.settings.only
     beyond_contract = _outside(candidate, contract.paths)
     if beyond_only := _outside(candidate, only):
-        yield _finding(beyond_only, f"--only allows changes only in {text.some(only, 10)}.")
+        yield _finding(beyond_only, f"The setting `only` allows changes only in {text.some(only, 10)}.")
     elif beyond_contract and not contract.paths_are_a_guess:
         yield _finding(beyond_contract, f"The contract allows changes only in {text.some(contract.paths, 10)}.")
     elif forbidden := list(filter(globs.matcher(contract.off_limits), candidate.paths)):
         yield _finding(forbidden, f"The contract forbids changes in {text.some(contract.off_limits, 10)}.")
     elif beyond_contract:
         why = f"The planner expected changes only in {text.some(contract.paths, 10)}, which is a guess."
-        fix = "Undo those changes, unless the task needs them. Then accept them, or widen the boundaries with --allow."
+        widen = f"dietrich resume {globs.as_flags('--allow', beyond_contract)}"
+        fix = f"Undo those changes, unless the task needs them. Then accept them, or allow them with `{widen}`."
         finding = _finding(beyond_contract, why).but(status="needs-you", fix=fix, agent_fix="Undo those changes.")
         is_asked_for = all(map(contract.names, beyond_contract))
         yield finding.as_asked_for() if is_asked_for else finding

@@ -1,11 +1,10 @@
 """The old tests must still pass on the new source. If one does not, that may be intended, so a person decides."""
 
-import shlex
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from dietrich.base import text
+from dietrich.base import globs, text
 from dietrich.git import Change
 from dietrich.judge.change.candidate import Candidate
 from dietrich.judge.checks.old_tests.comparison import Comparison
@@ -16,7 +15,7 @@ from dietrich.model.result import Result, is_same_failure
 from dietrich.model.verdict import Finding
 from dietrich_adapters.ecosystems.reports.results import Outcome
 
-_FIX = "Restore the old version and fix the source. If the change is intended, `--allow-test-changes {}` allows it."
+_FIX = "Restore the old version and fix the source."
 AGENT_FIX = "Unless the task itself asks for this change, restore the old version and fix the source."
 _WHAT = {
     "test-removed": "A test that would fail was removed or renamed",
@@ -50,7 +49,7 @@ def check(candidate: Candidate, comparison: Comparison) -> Iterator[Finding]:
             line=_line_of_edit(change, tests[0]) if change and change.path == file else None,
             what=f"{_WHAT[rule]}: {text.some(names)}.",
             why=f"Its old version {'still fails' if failed_before else 'fails'} on the new source.",
-            fix=_FIX.format(shlex.quote(file if file in in_harness else harness[0])),
+            fix=f"{_FIX} {how_to_allow(candidate, [file] if file in in_harness else harness)}",
             agent_fix=AGENT_FIX,
             tests=names,
             is_repair=is_repair and rule == "test-changed",
@@ -68,12 +67,17 @@ def check(candidate: Candidate, comparison: Comparison) -> Iterator[Finding]:
             path=harness[0],
             what=f"`{old_tests.command}` passes only with the changes to {text.some(harness)}.",
             why="With the base's tests and test settings, it fails on the new source.",
-            fix=_FIX.format(shlex.quote(harness[0])),
+            fix=f"{_FIX} {how_to_allow(candidate, harness)}",
             agent_fix=AGENT_FIX,
             detail=f"{_edits(to_harness, None)}\n{failures.of_output(old_tests.output)}",
         )
         finding = finding.as_asked_for().but(is_repair=True) if is_repair else finding
         yield _allowed(finding) if all_may_change else finding
+
+
+def how_to_allow(candidate: Candidate, paths: Iterable[str]) -> str:
+    flags = globs.as_flags("--allow-test-changes", paths, candidate.settings.allow_test_changes)
+    return f"If the change is intended, `{flags}` allows it."
 
 
 def _failures(comparison: Comparison) -> Iterator[Outcome]:

@@ -9,7 +9,7 @@ from operator import attrgetter
 
 from dietrich.base import text
 from dietrich.judge.change.candidate import Candidate
-from dietrich.judge.checks.old_tests.broken import AGENT_FIX
+from dietrich.judge.checks.old_tests.broken import AGENT_FIX, how_to_allow
 from dietrich.judge.checks.old_tests.comparison import Comparison
 from dietrich.judge.checks.suite.runs import Suite
 from dietrich.model.contract import function_name, short_name
@@ -21,7 +21,7 @@ from dietrich_adapters.ecosystems import paths, registry
 from dietrich_adapters.ecosystems.files import is_auxiliary
 from dietrich_adapters.ecosystems.reports.results import Outcome
 
-_FIX = "Have it run again. If that is intended, --allow-test-changes allows it."
+_FIX = "Have it run again."
 
 
 def check(candidate: Candidate, comparison: Comparison) -> Iterator[Finding]:
@@ -45,7 +45,9 @@ def check(candidate: Candidate, comparison: Comparison) -> Iterator[Finding]:
         (gone, "test-removed", "A test no longer runs", "It is missing even with the base's test files and settings."),
     ):
         if tests := [test for test in tests if not candidate.may_change(candidate.file_of(test) or candidate.paths[0])]:
-            finding = _finding(candidate, tests, rule, what, why, _FIX).but(status="needs-you", agent_fix=AGENT_FIX)
+            files = [candidate.file_of(test) or candidate.paths[0] for test in tests]
+            fix = f"{_FIX} {how_to_allow(candidate, files)}"
+            finding = _finding(candidate, tests, rule, what, why, fix).but(status="needs-you", agent_fix=AGENT_FIX)
             # A test that is skipped even in its old version does not pass on the new source.
             finding = finding.but(hides_a_failure=any(_is_skipped(test, old_tests) for test in tests))
             is_asked_for = candidate.contract.asks_to_change(finding.tests)
@@ -67,7 +69,7 @@ def deleted_suites(candidate: Candidate, deleted: list[Baseline]) -> Iterator[Fi
                 path=baseline.folder,
                 what=f"The folder {baseline.folder} was removed or renamed, so `{baseline.command.line}` cannot run.",
                 why="It had a suite of its own before the change.",
-                fix="If that is intended, --allow-test-changes allows it.",
+                fix=how_to_allow(candidate, [f"{baseline.folder}/"]),
                 agent_fix=AGENT_FIX,
             )
 
@@ -88,9 +90,8 @@ def dropped_by_repair(candidate: Candidate, suite: Suite) -> Iterator[Finding]:
         dropped += [test.id for test in after.tests.values() if test.file == path and test.status == "skipped"]
     if dropped := [name for name in dropped if not candidate.may_change(name.partition("::")[0])]:
         what = f"The repaired suite does not run: {text.some(dropped)}."
-        finding = Finding(
-            rule="test-removed", status="needs-you", what=what, why="A repair keeps every test.", fix=_FIX
-        )
+        fix = f"{_FIX} {how_to_allow(candidate, [name.partition('::')[0] for name in dropped])}"
+        finding = Finding(rule="test-removed", status="needs-you", what=what, why="A repair keeps every test.", fix=fix)
         yield finding.but(tests=dropped, hides_a_failure=True, agent_fix="Have it run too.")
 
 
