@@ -36,8 +36,8 @@ def contracts(
         set_aside = old.for_step(step_contract, step.unrelated_failures or [], first_step.unrelated_failures or [])
         unasked = [command for command in step_contract.planners_commands if command not in task]
         drafted.append(step_contract.but(unrelated_failures=set_aside, planners_commands=unasked))
-    repairs_tests = main.needs_repair or bool(first_step.repairs_tests and not main.result.ran_tests)
-    drafted[0] = drafted[0].but(tests_first=main.no_tests, repairs_tests=repairs_tests and not main.no_tests)
+    repairs_tests = main.needs_repair or bool(first_step.repairs_tests and main.fails_before_any_test)
+    drafted[0] = drafted[0].but(tests_first=main.no_tests, repairs_tests=repairs_tests)
     if not plan:
         return drafted
     first, *rest = (

@@ -177,7 +177,7 @@ RULES: dict[str, dict[str, Rule]] = {
         ),
         "review": Rule(
             "The reviewer found something. Only a blocker or major of grade A or B blocks. In `review` it is red.",
-            "Fix it, or accept the run. `dietrich dismiss FINGERPRINT` keeps it out of new reviews.",
+            "Fix it, or accept the run. `dietrich dismiss FINGERPRINT` hides it from now on.",
         ),
         "review-blocked": Rule(
             "The reviewer leaves the decision to a person.",

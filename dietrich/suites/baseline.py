@@ -42,6 +42,10 @@ class Baseline:
         return self.subproject.folder if self.subproject else ""
 
     @property
+    def fails_before_any_test(self) -> bool:
+        return not (self.no_tests or self.result.clean or self.result.ran_tests)
+
+    @property
     def needs_repair(self) -> bool:
         """The tests cannot start because their own set-up is out of date, which an agent can repair."""
         return isinstance(self.fault, causes.OutdatedHarness)

@@ -247,6 +247,13 @@ def test_a_dismissed_finding_stays_so_when_reworded_and_moved(buggy):
     assert review(buggy, *steps, change={}).finding("review")["fingerprint"] == mark
 
 
+def test_a_run_lands_once_its_finding_is_dismissed(buggy):
+    stopped = buggy.run(FIX, review=[saying()], flags=["--max-rounds", "1"])
+    buggy.dietrich("dismiss", stopped.finding("review")["fingerprint"])
+    assert buggy.landed(buggy.dietrich("resume", "--json")) == [SOURCE]
+    assert len(buggy.briefs()) == 1
+
+
 def test_min_severity(buggy):
     done = review(buggy, saying(), flags=["--min-severity", "blocker", "--json"])
     assert done.code == GREEN

@@ -265,6 +265,13 @@ class TestOutdatedHarness:
         work = {"write": {"conftest.py": "", TESTS: WITHOUT_ITS_TEST[TESTS]}}
         assert outdated.refused(outdated.run(work, review=[APPROVE], flags=self.FLAGS), NEEDS_YOU) == {"test-removed"}
 
+    def test_a_plan_that_leaves_a_crashing_runner_as_it_is_gets_no_agent(self, sound):
+        plan = PLAN | {"unrelated_failures": ["exit 3"]}
+        done = sound.run(NOTE, plan=says(plan), flags=["--test", "exit 3"])
+        assert sound.refused(done, INCONCLUSIVE) == {"suite-cannot-start"}
+        assert "`repairs_tests`" in sound.briefs("plan")[0].partition("## Survey")[0]
+        assert not sound.briefs()
+
     def test_a_missing_package_is_for_the_user(self, outdated):
         outdated.commit({"conftest.py": "import no_such_package\n"})
         assert outdated.refused(outdated.run(self.REPAIR, flags=self.FLAGS), INCONCLUSIVE) == {"suite-cannot-start"}

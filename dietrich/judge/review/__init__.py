@@ -83,7 +83,7 @@ class Reviewing:
         if gate.verdict.status == "red":
             return GATE_IS_RED
         if (earlier := request.usable_earlier) and earlier.tree == request.target.tree:
-            return earlier
+            return Reviewer(agent, self._caller, self._project.ledger).without_unwanted(earlier)
         try:
             return agent, subject_of(self._base, request, gate, self._caller.emit)
         except diff.TooLarge as error:

@@ -74,7 +74,8 @@ def resuming(project: Project, record: RunRecord, request: Request) -> Iterator[
             steps.begin(context)
         settings = context.project.settings
         changed = {name for name in options if getattr(settings, name) != getattr(before, name)} | request.flags.keys()
-        step = _first_step(context, bool(has_set_aside or request.allow or changed & _MAY_CHANGE_THE_VERDICT))
+        has_decided = has_set_aside or request.allow or _has_dismissed_a_finding(context)
+        step = _first_step(context, bool(has_decided or changed & _MAY_CHANGE_THE_VERDICT))
         context.state.renew(settings, given, new_agent=bool(changed & {"agent", "agent_command"}), step=step)
         yield context
 
@@ -125,6 +126,11 @@ def _read(context: Context, answer: str) -> tuple[list[str], bool]:
             named = [name for name in failures if any(name == word or name.startswith(f"{word}::") for word in words)]
             return named, not named or bool(reading and reading.asks_for_work)
     return [], True
+
+
+def _has_dismissed_a_finding(context: Context) -> bool:
+    dismissed = {*context.project.settings.dismissed, *context.project.ledger.dismissed()}
+    return any(finding.fingerprint in dismissed for finding in context.record.verdict.blocking)
 
 
 def _first_step(context: Context, may_pass_now: bool) -> Literal["work", "judge"]:

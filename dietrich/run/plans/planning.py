@@ -21,6 +21,7 @@ from dietrich.run.attempt import briefing
 from dietrich.run.context import Context, open_run
 from dietrich.run.plans import creation
 from dietrich.suites import causes
+from dietrich.suites.baseline import Baseline
 from dietrich.suites.survey import Survey
 from dietrich.voice import grudge
 from dietrich_adapters import secrets
@@ -122,11 +123,8 @@ def _drafted(context: Context, plan: Plan | None, old: OldFailures) -> list[Cont
         *context.project.settings.checks.values(),
         *(command.line for command in survey.commands),
     ]
-    if plan and plan.missing_environment and not baselines[0].no_tests and not baselines[0].result.ran_tests:
-        fault = causes.cannot_start(baselines[0].result)
-        raise Inconclusive(
-            fault.cause, f"The planner says: {text.one_line(plan.missing_environment, 500)}", fault.rule, fault.detail
-        )
+    if plan and baselines[0].fails_before_any_test:
+        _stop_unless_the_tests_will_run(plan, baselines[0])
     if context.project.settings.forbids_setting_aside:
         old = OldFailures()
     contracts = draft.contracts(context.record.task, survey, known_commands, baselines[0], old, plan)
@@ -135,6 +133,16 @@ def _drafted(context: Context, plan: Plan | None, old: OldFailures) -> list[Cont
     for warning in contracts[0].warnings:
         context.project.emit("note", f"The planner warns: {warning}")
     return contracts
+
+
+def _stop_unless_the_tests_will_run(plan: Plan, main: Baseline) -> None:
+    """No work could be judged, so none is paid for."""
+    fault = causes.cannot_start(main.result)
+    if plan.missing_environment:
+        remedy = f"The planner says: {text.one_line(plan.missing_environment, 500)}"
+        raise Inconclusive(fault.cause, remedy, fault.rule, fault.detail)
+    if main.command.line in (plan.unrelated_failures or []) and not (plan.repairs_tests or main.needs_repair):
+        raise fault
 
 
 def _revised(

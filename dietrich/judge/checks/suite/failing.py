@@ -147,7 +147,7 @@ def _failures(candidate: Candidate, suite: Suite) -> Iterator[Observation]:
 def _uncovered_by_a_repair(candidate: Candidate, suite: Suite) -> list[Outcome]:
     """A change that makes the tests start, and leaves the source alone, is the first to show the old failures."""
     source = [path for path in candidate.paths if paths.language(path) and paths.is_product(path)]
-    if source or not suite.baseline.needs_repair or not suite.after.passed:
+    if source or not suite.baseline.fails_before_any_test or not suite.after.passed:
         return []
     return [test for test in suite.after.failures.values() if test.ran and test.id not in suite.before.tests]
 
