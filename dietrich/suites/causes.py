@@ -38,7 +38,11 @@ def with_generated_files(runner: Runner, job: Job, result: Result) -> tuple[Job,
     if result.clean or result.program_missing or result.timed_out:
         return job, result
     is_generated = partial(carry.is_generated, runner.origin.repo.root)
-    if not (needed := missing_files(runner, job, result, is_generated)):
+    needed = missing_files(runner, job, result, is_generated)
+    if not needed and not result.ran_tests:  # Once the tests start again, they will import the package.
+        suspects = carry.suspects(runner.origin.repo, "")
+        needed = [glob for glob in suspects if paths.of_kind("version_stamps")(glob) and glob not in job.carry]
+    if not needed:
         return job, result
     job = _carrying(job, needed)
     return job, runner.run(job)

@@ -136,6 +136,15 @@ def test_the_internet_is_told_from_a_local_service(message, expected):
     assert needs_internet(message) == expected
 
 
+def test_an_untouched_test_that_starts_to_fail_on_both_sides_is_not_a_changed_test(sound):
+    runs = sound.root / "runs"
+    late = f"print(file=(log := open({str(runs)!r}, 'a'))); self.assertTrue(log.tell() < 3, 'too slow')"
+    sound.commit(failing_with(late))
+    done = sound.check({SOURCE: f"{GOOD}# A remark\n", "tests/__init__.py": "# A remark\n"})
+    assert done.code == GREEN
+    assert done.finding("flaky")["tests"] == [OLD]
+
+
 def test_a_test_that_needs_the_internet_is_not_sent_to_the_agent(buggy):
     buggy.commit(failing_with("raise OSError('[Errno -3] Temporary failure in name resolution')"))
     assert buggy.refused(buggy.run(FIX, BOTCH), NEEDS_YOU) == {"no-internet"}
@@ -264,6 +273,12 @@ class TestOutdatedHarness:
     def test_it_may_not_drop_a_test(self, outdated):
         work = {"write": {"conftest.py": "", TESTS: WITHOUT_ITS_TEST[TESTS]}}
         assert outdated.refused(outdated.run(work, review=[APPROVE], flags=self.FLAGS), NEEDS_YOU) == {"test-removed"}
+
+    def test_the_agent_gets_the_generated_version_file(self, outdated):
+        outdated.commit({".gitignore": "_version.py\n__pycache__\n.pytest_cache\n"})
+        outdated.write({"_version.py": "version = '1'\n"})
+        done = outdated.run({"sh": "test -f _version.py && : > conftest.py"}, flags=self.FLAGS)
+        assert done.rules == {"harness-changed"}
 
     def test_a_plan_that_leaves_a_crashing_runner_as_it_is_gets_no_agent(self, sound):
         plan = PLAN | {"unrelated_failures": ["exit 3"]}

@@ -50,7 +50,22 @@ def compare(candidate: Candidate, runner: Runner, suite: Suite) -> Comparison:
         result = flaky.with_failures_of(runner, narrowed, result, runner.run(job))
     notes.append(result.summary("The old tests on the new source"))
     result, excused = flaky.excuse(runner, suite.baseline, job, result)
-    return Comparison(suite, found, result, excused - suite.flaky, notes)
+    unsteady = _failing_on_the_base_now(candidate, runner, suite, result)
+    result = replace(result, tests=result.tests | {name: suite.after.tests[name] for name in unsteady})
+    result = replace(result, code=0) if unsteady and not result.failures else result
+    return Comparison(suite, found, result, (excused | unsteady) - suite.flaky, notes)
+
+
+def _failing_on_the_base_now(candidate: Candidate, runner: Runner, suite: Suite, result: Result) -> frozenset[str]:
+    """An untouched test may fail only because the machine has become busy since it passed on both sides."""
+    on_both = {test.id for test in suite.before.passed} & {test.id for test in suite.passed}
+    failed = [test for test in result.failures.values() if test.id in on_both and test.file]
+    tests = [test for test in failed if test.file not in candidate.paths]
+    for job in (suite.baseline.job.narrowed_to(tests), suite.baseline.job):  # Alone, a test may fail for that reason.
+        if tests:
+            again = runner.run(job, fresh=True)
+            tests = [test for test in tests if again.fails_alike(test)]
+    return frozenset(test.id for test in tests)
 
 
 def _affected(candidate: Candidate, suite: Suite, found: Harness) -> list[Outcome] | None:
