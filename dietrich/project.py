@@ -16,7 +16,7 @@ from dietrich.checkouts.origin import Origin
 from dietrich.checkouts.pool import Pool
 from dietrich.git import Files, Repo
 from dietrich.ledger import Ledger
-from dietrich.model.events import Emit, ignore
+from dietrich.model.events import Ask, Emit, ignore, nobody_answers
 from dietrich.model.reserved import SETTINGS_FILE
 from dietrich.model.run import RunRecord
 from dietrich.model.settings import Settings
@@ -40,6 +40,9 @@ class Project:
     """Setting this stops all that was started for the project."""
     given: Mapping[str, str] = field(default_factory=dict)
     """The settings that came from a flag or a variable, each with its source."""
+    is_foreign: bool = False
+    """The user has not written the code that is judged, so by default it is confined."""
+    ask: Ask = nobody_answers
     pool: Pool = field(default_factory=Pool, init=False)
     _bases: dict[tuple[str | None, str], Base] = field(default_factory=dict, init=False)
     _held: ExitStack = field(default_factory=ExitStack, init=False)
@@ -65,18 +68,22 @@ class Project:
     def base(self, head: str | None, tree: str) -> Base:
         """Return what is known about the tree before a change. `head` is the commit that its checkouts show."""
         if (head, tree) not in self._bases:
-            origin = Origin(self.repo, self.settings, self.folder, head, tree, self.ledger, self.cancel)
+            origin = Origin(
+                self.repo, self.settings, self.folder, head, tree, self.ledger, self.cancel, self.is_foreign, self.ask
+            )
             runner = Runner(origin, self.pool, self.ledger.lock_folder, self.emit)
             self._bases[head, tree] = Base(runner, Survey(Files(self.repo, tree), self.folder))
         return self._bases[head, tree]
 
 
-def open_project(flags: Mapping[str, Any], emit: Emit = ignore, repo: Repo | None = None) -> Project:
+def open_project(
+    flags: Mapping[str, Any], emit: Emit = ignore, repo: Repo | None = None, is_foreign: bool = False
+) -> Project:
     """Open the repository that the user is in."""
     repo = repo or Repo.open()
     settings, origins = load_settings(repo, flags)
     given = config.not_from_files(origins)
-    return Project(repo, project_folder(repo), settings, emit, given=given)
+    return Project(repo, project_folder(repo), settings, emit, given=given, is_foreign=is_foreign)
 
 
 def load_settings(repo: Repo | None, flags: Mapping[str, Any]) -> tuple[Settings, dict[str, str]]:

@@ -50,7 +50,7 @@ def judge_pull_request(flags: Mapping[str, Any], number: int | None, tests: Test
         change = pull_request.fetch_change(repo, target.forge, pull)
         with ExitStack() as held:
             settings = trusted.settings_at(repo, pull.base, flags, folder, held)
-            project = held.enter_context(Project(repo, folder, settings, emit))
+            project = held.enter_context(Project(repo, folder, settings, emit, is_foreign=True))
             policy = _policy(settings, tests, given, change.tree)
             if not pull.number:  # A review would have no place to go.
                 policy = policy._replace(review="off")

@@ -10,6 +10,7 @@ from pathlib import Path
 from dietrich.base import globs, text
 from dietrich.base.errors import Inconclusive
 from dietrich.checkouts import carry, environment, launch, siblings
+from dietrich.checkouts.confinement import NETWORK, Confinement
 from dietrich.checkouts.installs import Installed, Plan
 from dietrich.checkouts.origin import Origin
 from dietrich.checkouts.slots import Slot
@@ -30,6 +31,8 @@ class Checkout:
         self.worktree = WorkTree(origin.repo, slot.checkout, slot.index)
         self.path = slot.checkout
         self.cwd = self.path / origin.folder
+        self.confinement: Confinement | None = None
+        """The pool sets this each time that it lends the checkout."""
         self.env: dict[str, str] = {}
         """The variables for commands in the project's folder."""
         self.writable: list[Path] = []
@@ -51,7 +54,7 @@ class Checkout:
             return
         origin = self.origin
         try:
-            plan = Plan(origin, self.slot, tree, self.for_agent)
+            plan = Plan(origin, self.slot, tree, self.for_agent, self.confinement)
             is_stale = self.installed.stamp != plan.stamp(self.installed.products)
             is_set_up = self._set_up_for == (tree, also_carry) and not is_stale
             provided = _patterns([*plan.kept, *([] if is_stale else self.installed.products)])
@@ -128,10 +131,12 @@ class Checkout:
         self, *also_writable: Path, network: bool, shared: bool = False
     ) -> AbstractContextManager[launch.Launcher]:
         writable = [self.path, *self.writable, *also_writable]
-        return launch.launcher(self.origin, writable, network=network, shared=shared)
+        confinement = self.confinement and self.confinement.granting([NETWORK] if network else [])
+        return launch.launcher(self.origin, confinement, writable, [self.slot.folder], shared=shared)
 
     def _run_with_network(self, command: str) -> process.Finished:
-        with self.launcher(network=True) as launcher:
+        confinement = self.confinement and self.confinement.for_installs()
+        with launch.launcher(self.origin, confinement, [self.path, *self.writable], [self.slot.folder]) as launcher:
             return launcher.run(command, self.cwd, self.env_in(folder_of(command, self.origin.folder)))
 
     def _carry(self, patterns: list[str], tree: str) -> list[str]:

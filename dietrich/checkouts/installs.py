@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from dietrich.base import text
 from dietrich.base.errors import Inconclusive
+from dietrich.checkouts.confinement import Confinement
 from dietrich.checkouts.origin import Origin
 from dietrich.checkouts.slots import Slot
 from dietrich.git import Files, diff
@@ -44,7 +45,7 @@ class Installed(Record):
 class Plan:
     """What the ecosystems need for one tree in one checkout."""
 
-    def __init__(self, origin: Origin, slot: Slot, tree: str, for_agent: bool) -> None:
+    def __init__(self, origin: Origin, slot: Slot, tree: str, for_agent: bool, confinement: Confinement | None) -> None:
         self._origin = origin
         self._files = Files(origin.repo, tree)
         self._checkout = slot.checkout
@@ -65,7 +66,7 @@ class Plan:
             cancel=origin.cancel,
         )
         self.setups: list[Setup] = [ecosystem.prepare(destination) for ecosystem in ECOSYSTEMS]
-        if origin.settings.sandbox and not origin.settings.sandbox_network and not for_agent:
+        if confinement and not origin.settings.sandbox_network and not for_agent:
             self.setups += [ecosystem.fetch(destination) for ecosystem in ECOSYSTEMS]
         self.kept = [path for setup in self.setups for path in setup.kept]
         self._folders = [folder for setup in self.setups for folder in setup.folders]

@@ -12,11 +12,13 @@ from pathlib import Path
 
 from dietrich.base import text
 from dietrich.base.errors import Inconclusive
+from dietrich.checkouts.confinement import Confinement
 from dietrich.checkouts.origin import Origin
 from dietrich.git import stand_in
 from dietrich.git.worktree import remove
 from dietrich_adapters import process
-from dietrich_adapters.sandboxes import relay
+from dietrich_adapters.sandboxes import relay, servers
+from dietrich_adapters.sandboxes.forwarding import forwarding
 
 Confine = Callable[[str, Mapping[str, str]], tuple[list[str], Mapping[str, str]]]
 """Turns a shell command and its variables into the arguments and variables that start it."""
@@ -47,34 +49,55 @@ class Launcher:
 
 
 @contextmanager
-def launcher(origin: Origin, writable: Sequence[Path], *, network: bool, shared: bool = False) -> Iterator[Launcher]:
-    """In a sandbox, its commands may write only to these folders, the cache and a temporary folder.
+def launcher(
+    origin: Origin,
+    confinement: Confinement | None,
+    writable: Sequence[Path] = (),
+    readable: Sequence[Path] = (),
+    *,
+    shared: bool = False,
+) -> Iterator[Launcher]:
+    """In a sandbox, its commands may write only to these folders, the cache, and their own home and temporary folder.
 
     With `shared`, they all run in one sandbox, and so reach each other's servers and processes.
     """
-    if not (confinement := origin.confinement):
+    if not confinement:
         yield Launcher(origin)
         return
-    network = network or origin.settings.sandbox_network
+    sandbox = confinement.sandbox
     with ExitStack() as held:
         for folder in writable:
             held.enter_context(stand_in.without_new_links(folder / ".git"))
         temporary = Path(tempfile.mkdtemp(prefix="dietrich-")).resolve()
         held.callback(remove, temporary)
-        access = confinement.access([*writable, temporary], network)
-        wrap: relay.Wrap = partial(confinement.sandbox.wrap, access=access)
-        if shared:
-            try:
-                wrap = held.enter_context(relay.serving(wrap, temporary, _users_loader_variables() | process.marks))
-            except relay.RelayError as error:
-                cause = f"The sandbox did not start: {text.one_line(str(error), 300)}"
-                raise Inconclusive(cause, "Run `dietrich doctor --sandbox`.", "sandbox") from None
+        access = confinement.access([*writable, temporary], readable)
+        confinement.make_home(temporary, access)
+        wrap: relay.Wrap = partial(sandbox.wrap, access=access)
+        needs_forwarding = access.ports and not access.network and sandbox.has_own_network
+        ports = sorted(servers.ports().intersection(access.ports)) if needs_forwarding else []
+        if shared or ports:
+            wrap = held.enter_context(_one_sandbox(wrap, temporary, ports))
 
         def confine(command: str, env: Mapping[str, str]) -> tuple[list[str], Mapping[str, str]]:
-            command, env = _with_loader_variables_inside(command, confinement.environment(env, temporary, access))
-            return wrap(process.shell(command, env)), env
+            command, env = _with_loader_variables_inside(command, confinement.environment(env, temporary))
+            limit = f"ulimit -d {confinement.memory >> 10} || exit; " if confinement.memory else ""
+            return wrap(process.shell(f"{limit}{command}", env)), env
 
-        yield Launcher(origin, confine, counts_leftovers=shared or not confinement.sandbox.ends_leftovers)
+        yield Launcher(origin, confine, counts_leftovers=bool(shared or ports) or not sandbox.ends_leftovers)
+
+
+@contextmanager
+def _one_sandbox(wrap: relay.Wrap, temporary: Path, ports: list[int]) -> Iterator[relay.Wrap]:
+    with ExitStack() as held:
+        try:
+            env = _users_loader_variables() | process.marks
+            send, listeners = held.enter_context(relay.serving(wrap, temporary, env, ports))
+        except relay.RelayError as error:
+            cause = f"The sandbox did not start: {text.one_line(str(error), 300)}"
+            raise Inconclusive(cause, "Run `dietrich doctor`.", "sandbox") from None
+        for listener in listeners:
+            held.enter_context(forwarding(listener))
+        yield send
 
 
 def _with_loader_variables_inside(command: str, env: dict[str, str]) -> tuple[str, dict[str, str]]:

@@ -1,9 +1,11 @@
 """The user's repository and packages, from which Dietrich's own checkouts are made."""
 
+import json
 import os
 import re
+import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -11,14 +13,16 @@ from functools import cached_property
 from pathlib import Path
 from typing import Protocol
 
-from dietrich.checkouts import carry, siblings
-from dietrich.checkouts.confinement import Confinement, choose
+from dietrich.checkouts import carry, consent, siblings
+from dietrich.checkouts.confinement import NETWORK, Confinement, Grant, NotConfinable, choose
 from dietrich.git import Files, Repo
+from dietrich.model.events import Ask, nobody_answers
 from dietrich.model.settings import Settings
 from dietrich_adapters.ecosystems import paths
 from dietrich_adapters.ecosystems.packages import UserCheckout
 from dietrich_adapters.ecosystems.registry import ECOSYSTEMS
 from dietrich_adapters.hashing import digest, signature
+from dietrich_adapters.sandboxes import home
 
 _SEARCH_PATHS = ("PYTHONPATH", "NODE_PATH", "RUBYLIB", "PERL5LIB", "CLASSPATH", "GEM_HOME", "GEM_PATH")
 
@@ -43,14 +47,70 @@ class Origin:
     """The tree before the change."""
     store: Store
     cancel: threading.Event
+    is_foreign: bool = False
+    """The user has not written the code that is judged. It is an agent's, a pull request's or a patch's."""
+    ask: Ask = nobody_answers
     _trees_by_time: dict[datetime, str] = field(default_factory=dict)
 
-    @cached_property
+    @property
     def confinement(self) -> Confinement | None:
-        """Raise the cause if the settings ask for a sandbox, and none can start."""
-        if not self.settings.sandbox:
+        """How the project's commands are confined. Raise the cause if they must be, and no sandbox can start."""
+        if self.settings.sandbox is not None or not self.is_foreign:
+            return self.sandboxed() if self.settings.sandbox else None
+        if isinstance(self._sandbox, NotConfinable):
+            self.do_without_sandbox(self._sandbox)
             return None
-        return Confinement(choose(self.settings), self.settings, self.repo)
+        return None if consent.given(self.repo) == "suite" else self.sandboxed()
+
+    def do_without_sandbox(self, obstacle: NotConfinable) -> None:
+        """Raise the obstacle, unless the user agrees or has agreed before."""
+        if consent.given(self.repo) in (obstacle.what, "suite"):
+            return
+        if not self.ask(obstacle.cause, "Run agents' code with your rights in this repository, from now on?"):
+            raise obstacle
+        consent.give(self.repo, obstacle.what)
+
+    def sandboxed(self) -> Confinement:
+        """Return the confinement with all that the base's tests have needed so far, whether or not it is used."""
+        if isinstance(self._sandbox, NotConfinable):
+            raise self._sandbox
+        may_get_network = "sandbox_network" not in self.settings.model_fields_set
+        return self._sandbox.granting(grant for grant in self._learnt if may_get_network or grant != NETWORK)
+
+    @cached_property
+    def _sandbox(self) -> Confinement | NotConfinable:
+        settings = self.settings
+        given = [Grant("port", str(port)) for port in settings.sandbox_ports]
+        given += [NETWORK] if settings.sandbox_network else []
+        try:
+            return Confinement(choose(settings), settings, self.repo, self._needed_paths(), frozenset(given))
+        except NotConfinable as error:
+            return error
+
+    def _needed_paths(self) -> tuple[Path, ...]:
+        """Return the packages, the programs, and the paths that the user's variables and commands name."""
+        settings = self.settings
+        on_path = [Path(part) for part in os.environ.get("PATH", "").split(":") if part.startswith("/")]
+        programs = [*on_path, *home.linked_programs(on_path), Path(sys.executable), *self.package_folders]
+        commands = [settings.test, settings.setup, settings.before_test, settings.after_test, *settings.checks.values()]
+        values = [value for name, value in os.environ.items() if name not in (*home.MOVING_VARIABLES, "PWD", "OLDPWD")]
+        words = [*values, *re.findall(r"(?<![\w.:/-])/[^\s'\";]+", " ".join(filter(None, [*commands, *values])))]
+        named = [Path(part) for word in words for part in word.split(":") if part.startswith("/")]
+        found = [*self.user.roots, *home.known_tools().values(), *home.installations([*programs, *named])]
+        return tuple({form for path in found if os.access(path, os.F_OK) for form in (path, path.resolve())})
+
+    @cached_property
+    def _learnt(self) -> set[Grant]:
+        return {Grant(*pair) for pair in json.loads(self.store.get(self._key_of_grants) or "[]")}
+
+    @property
+    def _key_of_grants(self) -> str:
+        return digest("grants", 1, self.folder)
+
+    def learn(self, grants: Iterable[Grant]) -> None:
+        """Remember that the base's tests need these too."""
+        self._learnt.update(grants)
+        self.store.put(self._key_of_grants, json.dumps(sorted(self._learnt)))
 
     @cached_property
     def files(self) -> Files:

@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 
 from dietrich.checkouts import slots
 from dietrich.checkouts.checkout import Checkout
+from dietrich.checkouts.confinement import Confinement
 from dietrich.checkouts.origin import Origin
 
 
@@ -22,17 +23,18 @@ class Pool:
         self._idle.clear()
         self._leases.close()
 
-    def for_tests(self, origin: Origin) -> AbstractContextManager[Checkout]:
+    def for_tests(self, origin: Origin, confinement: Confinement | None) -> AbstractContextManager[Checkout]:
         """No agent ever works in such a checkout."""
         # What confined code leaves among the packages and builds must never run outside the sandbox.
-        return self._lend(origin, "confined" if origin.settings.sandbox else "test")
+        return self._lend(origin, "confined" if confinement else "test", confinement)
 
     def for_agent(self, origin: Origin) -> AbstractContextManager[Checkout]:
-        return self._lend(origin, "work")
+        return self._lend(origin, "work", origin.confinement)
 
     @contextmanager
-    def _lend(self, origin: Origin, kind: slots.Kind) -> Iterator[Checkout]:
+    def _lend(self, origin: Origin, kind: slots.Kind, confinement: Confinement | None) -> Iterator[Checkout]:
         checkout = self._take(origin, kind)
+        checkout.confinement = confinement
         try:
             yield checkout
         finally:

@@ -44,7 +44,7 @@ def check(
       dietrich check HEAD          The last commit.
       dietrich check --base main   Your whole branch.
     """
-    with Progress(quiet=True) as progress, open_project(flags, progress) as project:
+    with Progress(quiet=True) as progress, open_project(flags, progress, is_foreign=bool(patch)) as project:
         target = targets.resolve(project.repo, revisions, staged, base, targets.read_patch(patch) if patch else None)
         verdict, _ = judge(project, target, Policy())
         if not (revisions or staged or patch) and (dirty := project.repo.submodules_with_edits()):

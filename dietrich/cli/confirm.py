@@ -3,6 +3,7 @@
 import signal
 import sys
 import tempfile
+import threading
 from pathlib import Path
 
 from dietrich.agents.prompts import render
@@ -11,6 +12,7 @@ from dietrich.base.errors import UsageError
 from dietrich.brief import editing
 from dietrich.cli.editor import edit
 from dietrich.model.contract import Contract
+from dietrich.model.events import Ask
 from dietrich.report.printer import Printer
 from dietrich.report.progress import Progress
 from dietrich.run.plans.planning import Confirm
@@ -32,6 +34,17 @@ def confirmation(progress: Progress) -> Confirm | None:
             return _confirm(steps, survey, max_steps)
 
     return confirm if _is_somebody_there() else None
+
+
+def yes_or_no(progress: Progress) -> Ask:
+    def ask(fact: str, question: str) -> bool:
+        if not _is_somebody_there() or threading.current_thread() is not threading.main_thread():
+            return False
+        with progress.paused():
+            Printer(sys.stderr).line(fact)
+            return (_ask(f"{question} [y/N] ") or "").lower() in ("y", "yes")
+
+    return ask
 
 
 def about_unpushed() -> unpushed.Ask | None:

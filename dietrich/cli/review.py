@@ -74,7 +74,7 @@ def review(
     if settings.reviewer == "none" and not is_empty:
         raise UsageError("`reviewer` is set to none.", "Name one, as in `dietrich review --reviewer claude`.")
     if target:
-        with Progress() as progress, open_project(flags, progress, repo) as project:
+        with Progress() as progress, open_project(flags, progress, repo, is_foreign=may_run) as project:
             for_fixing = creation.project_starting_from(project, target.tree) if fix else None
             policy = Policy("skip", "required", may_run, review_status="red")
             verdict, _ = judge(project, target, policy, intent=Intent(task=task))

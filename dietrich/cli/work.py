@@ -77,7 +77,7 @@ def start(project: Project, task: str, from_foreign_text: bool = False) -> RunRe
 
 def _work_off(project: Project, record: RunRecord) -> RunRecord:
     with cancel_on_signals(project.cancel), Progress() as progress:
-        shown = replace(project, emit=progress)
+        shown = replace(project, emit=progress, ask=confirm.yes_or_no(progress))
         return work_off(shown, open_run(shown, record), confirm.confirmation(progress))
 
 
@@ -147,7 +147,7 @@ def resume(
     if wait:
         process_tree.await_end_of(wait)
     with cancel_on_signals(project.cancel), Progress() as progress:
-        shown = replace(project, emit=progress)
+        shown = replace(project, emit=progress, ask=confirm.yes_or_no(progress))
         opening = resuming(shown, record, request)
         if detached:
             with opening as context:

@@ -21,7 +21,7 @@ Allow = Annotated[
 ]
 
 AGENT = ("agent", "agent_command", "timeout", "budget")
-SANDBOX = ("sandbox", "sandbox_kind", "sandbox_network", "sandbox_writable")
+SANDBOX = ("sandbox", "sandbox_kind", "sandbox_network", "sandbox_ports", "sandbox_writable")
 GATE = (
     "test", "test_timeout", "only", "allow_test_changes", "allow_known_failures", "proof", "require_proof",
     "cache", *SANDBOX
@@ -72,11 +72,11 @@ def _option(name: str, section: str | None) -> inspect.Parameter:
     """Build the option for a setting. Values stay text, so that `Settings` checks them alike for every source."""
     field = Settings.model_fields[name]
     kind: Any = list[str] if get_origin(field.annotation) is list else str
-    if field.annotation is bool:
+    if field.annotation in (bool, bool | None):
         kind = bool
     numeric = {int, float} & {field.annotation, *get_args(field.annotation)}
     default = f" Default: {field.default:g}." if numeric and field.default else ""
-    has_opposite = field.default is True or name == "allow_known_failures"
+    has_opposite = field.default is True or name in ("allow_known_failures", "sandbox")
     flag = f"--{field.alias}/--no-{field.alias}" if has_opposite else f"--{field.alias}"
     words = f"{field.description}{default}{' Repeatable.' if get_origin(kind) is list else ''}"
     option = typer.Option(flag, help=words, metavar=field.title, rich_help_panel=section)

@@ -23,7 +23,7 @@ _BY_AGENT = "DIETRICH_AGENT_COMMAND"  # This variable also sets `agent`.
 PERSONAL = ("profile", "soul", "grudge", "sandbox-hidden", "sandbox_hidden")
 """These settings are ignored in a repository's files."""
 _OPEN_THE_SANDBOX = (
-    "sandbox_kind", "sandbox_network", "sandbox_writable", "sandbox_readable", "pass_env",
+    "sandbox_kind", "sandbox_network", "sandbox_ports", "sandbox_writable", "sandbox_readable", "pass_env",
     "agent_network", "agent_commands", "notify",
 )  # fmt: skip
 _WEAKEN_THE_SANDBOX = ("sandbox", *_OPEN_THE_SANDBOX, "agent_command", "agents")

@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any, Protocol, Self
 
 from dietrich.base.errors import Inconclusive
-from dietrich.checkouts.confinement import Confinement
+from dietrich.checkouts import confinement, consent
+from dietrich.checkouts.origin import Origin
 from dietrich.git import Change, Files, diff
 from dietrich.judge.change.candidate import Candidate
 from dietrich.judge.change.evidence import Evidence, Measured
@@ -71,9 +72,7 @@ def run_gate(base: Base, tree: str, contract: Contract, meanwhile: Meanwhile | N
         return result.with_evidence([checked.but(cached=True) for checked in result.checked])
     candidate = candidate_on(base, tree, contract)
     evidence = gather_evidence(candidate, base, meanwhile)
-    result = _result(candidate, evidence)
-    if confinement := base.origin.confinement:
-        result = _with_sandbox(result, evidence, confinement)
+    result = _with_sandbox(_result(candidate, evidence), evidence, base.origin)
     rules = {finding.rule for finding in result.verdict.findings}
     if result.verdict.status == "green" and "flaky" not in rules and base.runner.is_reproducible(tree):
         cache.put(key, dump(result))
@@ -166,11 +165,28 @@ def _before_the_suites(candidate: Candidate, evidence: Evidence) -> GateResult:
     return result.but(verdict=verdict).with_evidence([run.result.summary("The likeliest tests") for run in first_runs])
 
 
-def _with_sandbox(result: GateResult, evidence: Evidence, confinement: Confinement) -> GateResult:
-    """Say what confined the commands, and what it cannot stop."""
-    results = [ran.after for ran in evidence.of(Suites).ran] + [ran.after for ran in evidence.of(lint.Lints).named]
-    if not results:
+def _with_sandbox(result: GateResult, evidence: Evidence, origin: Origin) -> GateResult:
+    """Say what confined the commands, and which failures that may have caused."""
+    suites = evidence.of(Suites)
+    verdict = result.verdict
+    if not (suites.ran or suites.errors or evidence.of(lint.Lints).named):
         return result
-    advice = filter(None, map(confinement.advice, results))
-    verdict = result.verdict.plus(not_checked=[confinement.limits]).with_notes(*advice)
-    return result.but(verdict=verdict).with_evidence([*result.checked, Checked(what=confinement.summary)])
+    if not (used := origin.confinement):
+        if origin.is_foreign and origin.settings.sandbox is None:
+            agreed = f"The tests ran with your rights, as you have agreed. To end that, delete {consent.NAME} in .git."
+            return result.but(verdict=verdict.plus(not_checked=[agreed]))
+        return result
+    findings = []
+    notes = []
+    for finding in verdict.findings:
+        if finding.status and not finding.old_failures and (advice := used.advice(finding.messages or finding.detail)):
+            why = f"The sandbox may be the cause: it has {used.reach}, a fresh home and its own temporary folder."
+            own_means = "A test that needs more must bring its own server or files."
+            finding = finding.but(
+                why=f"{finding.why} {why}", agent_fix=f"{finding.agent_fix or finding.fix} {own_means}"
+            )
+            notes.append(f"If the tests may have more than the sandbox gives them: {advice}")
+        findings.append(finding)
+    limits = [confinement.limits(used.sandbox, used.settings)] if origin.settings.sandbox else []
+    verdict = verdict.but(findings=findings).plus(not_checked=limits).with_notes(*dict.fromkeys(notes))
+    return result.but(verdict=verdict).with_evidence([*result.checked, Checked(what=used.summary)])

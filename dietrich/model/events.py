@@ -23,3 +23,11 @@ Emit = Callable[[Kind, str], None]
 
 def ignore(kind: Kind, text: str) -> None:
     """An `Emit` that shows nothing."""
+
+
+Ask = Callable[[str, str], bool]
+"""Shows the user a fact and a question, and returns whether they say yes."""
+
+
+def nobody_answers(fact: str, question: str) -> bool:
+    return False

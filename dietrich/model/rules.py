@@ -250,8 +250,8 @@ RULES: dict[str, dict[str, Rule]] = {
             "Read its output, and fix the command in your settings.",
         ),
         "sandbox": Rule(
-            "A sandbox was asked for, and none can start here.",
-            "Run `dietrich doctor --sandbox`, which says what is missing.",
+            "No sandbox can start here, or the tests pass only outside it.",
+            "Run `dietrich doctor`, which says what is missing. `--no-sandbox` lets the code run with your rights.",
         ),
         "upgrade": Rule(
             "The changed dependencies could not be installed.",

@@ -120,13 +120,22 @@ class Settings(Table):
         False, "Tolerate all that failed in the same way before the change. If you turn it off, nothing is set aside."
     )
 
-    sandbox: bool = setting(False, "Run the tests, installs and commit hooks in a sandbox.")
+    sandbox: bool | None = setting(
+        None, "Run the tests, installs and commit hooks in a sandbox. Default: for code that you did not write."
+    )
     sandbox_kind: Literal["bubblewrap", "landlock", "sandbox-exec"] | None = setting(
         None, "The sandbox: bubblewrap, landlock or sandbox-exec. Default: the first that starts.", "NAME"
     )
-    sandbox_network: bool = setting(False, "Let the tests in the sandbox reach the network.")
+    sandbox_network: bool = setting(
+        False, "Let the tests in the sandbox reach the network. Default: if the base's tests need it."
+    )
+    sandbox_ports: list[Annotated[int, Field(ge=1, le=65535)]] = setting(
+        [], "A local port that tests in the sandbox may reach, beyond those that the base needs.", "PORT"
+    )
     sandbox_writable: Paths = setting([], "An extra path that commands in the sandbox may write to.", "PATH")
-    sandbox_readable: Paths = setting([], "Paths that the sandbox does not hide, though it would by default.", "PATH")
+    sandbox_readable: Paths = setting(
+        [], "Paths that commands in the sandbox may read, though it would hide them.", "PATH"
+    )
     sandbox_hidden: Paths = setting([], "Extra paths that the sandbox hides. A repository cannot set this.", "PATH")
 
     min_severity: Literal["blocker", "major", "minor"] = setting(

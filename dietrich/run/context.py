@@ -110,7 +110,9 @@ def open_run(
         if calls_agents and (name := settings.with_unknown_secret):
             cause = f"The setting `{name}` of {record.number} held a credential, and the ledger stores none."
             raise UsageError(cause, "Give the setting again, or have its command read the credential from a variable.")
-        project = held.enter_context(replace(project, folder=record.folder, settings=settings, emit=emit))
+        project = held.enter_context(
+            replace(project, folder=record.folder, settings=settings, emit=emit, is_foreign=True)
+        )
         state = RunState(project.repo, ledger, record)
         context = Context(project, state, RunCaller(project, state, unattended))
         if record.number:

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Literal, Self
 
+from dietrich.checkouts.confinement import Confinement
 from dietrich_adapters.ecosystems.reports.results import Outcome, Selection
 
 
@@ -28,13 +29,15 @@ class Job:
     """The command only reads code, as a parser or a linter does. It gets no services, and writes no test report."""
     inputs: Mapping[str, bytes] = field(default_factory=dict)
     """Files for a tool. They lie outside the tree, in the folder that DIETRICH_INPUTS names."""
+    confinement: Confinement | Literal["usual"] | None = "usual"
+    """A trial or a mutant may be confined otherwise than the project's other commands."""
     purpose: str = field(default="", compare=False)
     """Why it runs, for the progress display."""
 
     @property
     def is_whole_suite(self) -> bool:
         """All other jobs are trials, whose results are not remembered."""
-        return not (self.only or self.timeout or self.is_tool)
+        return not (self.only or self.timeout or self.is_tool) and self.confinement == "usual"
 
     def on(self, tree: str) -> Self:
         return replace(self, tree=tree)

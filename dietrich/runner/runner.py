@@ -18,6 +18,7 @@ from dietrich.checkouts.pool import Pool
 from dietrich.model.events import Emit
 from dietrich.model.result import Result
 from dietrich.runner import reports
+from dietrich.runner.access import Learning
 from dietrich.runner.cache import Cache
 from dietrich.runner.job import Job
 from dietrich_adapters.ecosystems.registry import ECOSYSTEMS
@@ -51,6 +52,11 @@ class Runner:
 
     def run(self, job: Job, fresh: bool = False) -> Result:
         """Return the job's known result, unless `fresh` is set or there is none."""
+        if job.is_whole_suite and job.tree == self.origin.base and self.origin.confinement:
+            return Learning(self.origin, self.cache, self._run, job).result(fresh)
+        return self._run(job, fresh)
+
+    def _run(self, job: Job, fresh: bool) -> Result:
         if not fresh and (known := self.known(job)):
             return known
         with self._turn():
@@ -99,7 +105,8 @@ class Runner:
     def _execute(self, job: Job) -> Result:
         leftovers.stop_those_of_killed_commands()
         self._emit("action", self._label(job))
-        with self._pool.for_tests(self.origin) as checkout:
+        confinement = self.origin.confinement if job.confinement == "usual" else job.confinement
+        with self._pool.for_tests(self.origin, confinement) as checkout:
             checkout.load(job.tree, job.carry)
             began = time.monotonic()
             try:

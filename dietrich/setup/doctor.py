@@ -114,19 +114,18 @@ def _working_agent(agent: Agent, version: str, found: str) -> Check:
 
 
 def _sandbox(settings: Settings) -> Check:
-    """A missing sandbox is a fault only if the settings ask for one."""
     try:
         sandbox = confinement.choose(settings)
     except DietrichError as error:
-        return Check("fault" if settings.sandbox else "note", "sandbox", error.cause, error.remedy)
-    if not settings.sandbox:
+        return Check("note" if settings.sandbox is False else "fault", "sandbox", error.cause, error.remedy)
+    if settings.sandbox is False:
         return Check("ok", "sandbox", f"off, so tests run with your rights; --sandbox would use {sandbox.name}")
     return Check("ok", "sandbox", sandbox.name, confinement.limits(sandbox, settings))
 
 
 def _repository(flags: Mapping[str, Any], emit: Emit) -> Iterator[Check]:
     try:
-        project = open_project(flags, emit)
+        project = open_project(flags, emit, is_foreign=True)
     except DietrichError as error:
         yield Check("note", "repository", error.cause, error.remedy)
         return

@@ -42,10 +42,15 @@ def _lines(project: Project) -> Iterator[str]:
         # Dietrich could not tell which further suites a command with an unknown runner leaves out.
         is_pinned = len(baselines) == 1 and (result.ran_tests or bool(settings.test))
         yield _setting("test", baseline.command.line, is_pinned)
-    values = settings.model_dump() | {"carry": [*settings.carry, *carried], "agent": "claude"}
+    values = settings.model_dump() | {
+        "carry": [*settings.carry, *carried],
+        "agent": "claude",
+        "sandbox": settings.sandbox is not False,
+    }
     for name in ("carry", "setup", "test_timeout", "sandbox", "agent", "max_rounds"):
         field = Settings.model_fields[name]
         is_chosen = values[name] != field.default and name not in ("agent", "max_rounds")
+        is_chosen = is_chosen and (name != "sandbox" or settings.sandbox is not None)
         yield from ("", _comment(str(field.description)))
         yield _setting(str(field.alias), "" if values[name] is None else values[name], is_chosen)
     yield from ("", _comment(str(Settings.model_fields["checks"].description)), "[checks]")

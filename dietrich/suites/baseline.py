@@ -167,7 +167,9 @@ def with_cause(runner: Runner, baseline: Baseline) -> Baseline:
         if fault := causes.withheld_key(runner, baseline.job, result):
             return replace(baseline, fault=fault)
     fault = causes.cannot_run(runner.origin, baseline.job.tree, result)
-    confinement = runner.origin.confinement
-    if fault and confinement and (advice := confinement.advice(result)):
-        fault = Inconclusive(fault.cause, f"{advice} Otherwise: {fault.remedy}", fault.rule, fault.detail)
+    confinement = runner.origin.confinement  # By default, a trial outside it has shown that it is not the cause.
+    if fault and confinement and confinement.settings.sandbox and (advice := confinement.advice(result.all_output)):
+        fault = Inconclusive(
+            fault.cause, f"The sandbox may be the cause. {advice} Otherwise: {fault.remedy}", fault.rule, fault.detail
+        )
     return replace(baseline, fault=fault)

@@ -62,6 +62,7 @@ class Jvm(Ecosystem):
         "broken-code": "COMPILATION ERROR|Compilation (?:failed|error)",
         "network": "(?:using|in) offline mode|Could not (?:resolve|transfer)",
     }
+    toolchains = ".sdkman .jdks .m2 .gradle"
     registry_settings = ".m2/settings.xml .m2/settings-security.xml .gradle/gradle.properties"
 
     def commands(self, files: Collection[str], manifests: Mapping[str, str]) -> Iterator[Command]:
@@ -97,13 +98,14 @@ class Jvm(Ecosystem):
         return subfolder == "buildSrc" or bool(re.search(r"\binclude\b", settings))
 
     def use_cache(self, env: dict[str, str], cache: Path, network: bool) -> None:
-        """Gradle, and Maven since 3.9, can also read the user's downloads. Java ignores TMPDIR."""
+        """Gradle, and Maven since 3.9, can also read the user's downloads. Java ignores HOME and TMPDIR."""
         users = Path(env.get("GRADLE_USER_HOME") or Path.home() / ".gradle", "caches")
         if (users / "modules-2").is_dir():
             env.setdefault("GRADLE_RO_DEP_CACHE", str(users))
         env["GRADLE_USER_HOME"] = str(cache / "gradle")
         properties = {
             "java.io.tmpdir": env["TMPDIR"],
+            "user.home": env["HOME"],
             "maven.repo.local": cache / "maven",
             "maven.repo.local.tail": Path.home() / ".m2/repository",
         }

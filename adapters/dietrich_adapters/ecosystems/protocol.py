@@ -142,8 +142,10 @@ class Ecosystem:
 
     # Its tools in a sandbox
 
+    toolchains = ""
+    """Where its programs and packages lie in the home folder, separated by spaces. The tests may read these."""
     registry_settings = ""
-    """Files in the home folder, separated by spaces. Each is hidden if it holds a login for a registry."""
+    """Files in the home folder, likewise. Only installs may read one that holds a login for a registry."""
 
     def use_cache(self, env: dict[str, str], cache: Path, network: bool) -> None:
         """Change `env` so that its tools write to `cache`, and not to the home folder. XDG_CACHE_HOME is set later."""

@@ -3,18 +3,46 @@
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from dietrich_adapters import process, secrets
 
+TMP = Path("/tmp").resolve()
+Layer = Literal["private", "readable", "writable", "hidden"]
+_MATTERS_INSIDE: dict[Layer, tuple[Layer, ...]] = {
+    "private": ("readable", "writable"),
+    "readable": ("private",),
+    "writable": ("private", "readable"),
+    "hidden": ("readable", "writable"),
+}
+
 
 class Access(NamedTuple):
-    """What a command may do. All paths exist and hold no link, and no writable one lies in a hidden one."""
+    """What a command may do. Where its paths lie in each other, the innermost one counts. All else can be read."""
 
     writable: Sequence[Path] = ()
     hidden: Sequence[Path] = ()
-    """All else can be read."""
     network: bool = False
+    private: Sequence[Path] = ()
+    """These folders, such as the user's home, show only what is writable or `readable`."""
+    readable: Sequence[Path] = ()
+    ports: Sequence[int] = ()
+    """Without `network`, these ports of the user's servers can still be reached."""
+    sockets: Sequence[Path] = ()
+    """The socket files of the user's servers that can be reached. The others are hidden."""
+
+    def layers(self) -> list[tuple[Path, Layer]]:
+        """Return the paths that make a difference, the outermost first."""
+        kinds: dict[Path, Layer] = dict.fromkeys(self.private, "private")
+        kinds |= dict.fromkeys(self.readable, "readable")
+        kinds |= dict.fromkeys(self.writable, "writable")
+        kinds |= dict.fromkeys(self.hidden, "hidden")
+        found: dict[Path, Layer] = {}
+        for path, kind in sorted(kinds.items(), key=lambda pair: len(pair[0].parts)):
+            around = next((found[parent] for parent in path.parents if parent in found), "readable")
+            if around in _MATTERS_INSIDE[kind]:
+                found[path] = kind
+        return list(found.items())
 
 
 class Sandbox(Protocol):
@@ -23,6 +51,10 @@ class Sandbox(Protocol):
     """What the user can do if it has a fault."""
     ends_leftovers: bool
     """The processes that a command leaves running end with it, so they cannot be counted."""
+
+    @property
+    def has_own_network(self) -> bool:
+        """Without the network its commands get a loopback of their own, so `ports` must be forwarded into it."""
 
     def fault(self, network: bool) -> str | None:
         """Return why it cannot confine a command here. A trial start must show that it can."""

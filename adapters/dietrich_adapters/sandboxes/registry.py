@@ -9,8 +9,8 @@ from dietrich_adapters.sandboxes.sandbox_exec import SandboxExec
 
 
 def candidates(kind: str | None) -> list[Sandbox]:
-    """Return the sandbox of this kind, or else those for this system, best first."""
-    on_linux: list[Sandbox] = [Bubblewrap(), Landlock()]
+    """Return the sandboxes of this kind, or else those for this system, best first."""
+    on_linux: list[Sandbox] = [Bubblewrap(), Bubblewrap(with_own_proc=False), Landlock()]
     on_macos: list[Sandbox] = [SandboxExec()]
     if kind:
         return [sandbox for sandbox in (*on_linux, *on_macos) if sandbox.name == kind]

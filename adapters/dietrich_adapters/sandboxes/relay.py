@@ -10,12 +10,13 @@ import socket
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import chdir, contextmanager, suppress
 from pathlib import Path
 
 _SOCKET = "relay.socket"  # It is always named from its folder, because the path of a socket may have only 104 bytes.
-_READY = b"ready\n"
+_LISTENER = b"l"
+_READY = b"r"
 _STREAMS = [0, 1, 2]
 Wrap = Callable[[list[str]], list[str]]
 
@@ -25,26 +26,41 @@ class RelayError(Exception):
 
 
 @contextmanager
-def serving(wrap: Wrap, folder: Path, env: Mapping[str, str]) -> Iterator[Wrap]:
-    """Start the server through `wrap`, and yield a function that sends a command to it. `folder` must be writable."""
+def serving(
+    wrap: Wrap, folder: Path, env: Mapping[str, str], ports: Sequence[int]
+) -> Iterator[tuple[Wrap, list[socket.socket]]]:
+    """Start the server through `wrap`. `folder` must be writable.
+
+    Yield a function that sends a command to it, and sockets that listen on these ports of the sandbox's loopback.
+    """
     program = [sys.executable, "-I", "-S", __file__]
-    with subprocess.Popen(
-        wrap([*program, "serve"]),
-        cwd=folder,
-        env=env,
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        start_new_session=True,
-    ) as server:
-        assert server.stdout
-        if (first_line := server.stdout.readline()) != _READY:
-            raise RelayError((first_line + server.communicate()[0]).decode(errors="replace"))
-        yield lambda argv: [*program, "send", str(folder), *argv]
+    ours, theirs = socket.socketpair()
+    with theirs:
+        server = subprocess.Popen(
+            wrap([*program, "serve", *map(str, ports)]),
+            cwd=folder,
+            env=env,
+            stdin=theirs.fileno(),
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,
+        )
+    with server, ours:
+        listeners = []
+        while (message := socket.recv_fds(ours, 1, 1))[0] == _LISTENER:
+            listeners.append(socket.socket(fileno=message[1][0]))
+        if message[0] != _READY:
+            raise RelayError(server.communicate()[0].decode(errors="replace"))
+        yield lambda argv: [*program, "send", str(folder), *argv], listeners
 
 
-def _serve() -> None:
+def _serve(ports: list[int]) -> None:
     """The server ends when its stdin closes, so also when Dietrich is killed."""
+    dietrich = socket.socket(fileno=sys.stdin.fileno())
+    for port in ports:
+        for host, family in (("127.0.0.1", socket.AF_INET), ("::1", socket.AF_INET6)):
+            with suppress(OSError), socket.create_server((host, port), family=family) as forwarded:
+                socket.send_fds(dietrich, [_LISTENER], [forwarded.fileno()])
     listener = socket.socket(socket.AF_UNIX)
     listener.bind(_SOCKET)
     listener.listen()
@@ -54,8 +70,8 @@ def _serve() -> None:
             threading.Thread(target=_run, args=[listener.accept()[0]], daemon=True).start()
 
     threading.Thread(target=accept, daemon=True).start()
-    os.write(sys.stdout.fileno(), _READY)
-    sys.stdin.read()
+    dietrich.sendall(_READY)
+    dietrich.recv(1)
 
 
 def _run(client: socket.socket) -> None:
@@ -83,6 +99,6 @@ def _send(folder: str, *argv: str) -> int | str:
 
 if __name__ == "__main__":
     if sys.argv[1] == "serve":
-        _serve()
+        _serve(list(map(int, sys.argv[2:])))
     else:
         sys.exit(_send(*sys.argv[2:]))

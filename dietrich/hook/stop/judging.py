@@ -105,7 +105,7 @@ def _open(repo: Repo, start: Start, large_files: list[str]) -> Project:
 
     settings, _ = config.load({}, read, [repo.root / folder], folder)
     carry = [*settings.carry, *map(glob.escape, large_files)]
-    return Project(repo, folder, settings.but(test=settings.hook.test or settings.test, carry=carry))
+    return Project(repo, folder, settings.but(test=settings.hook.test or settings.test, carry=carry), is_foreign=True)
 
 
 def _judge_in_time(project: Project, change: OwnChange, stops: Callable[[Verdict], bool], began: float) -> Verdict:

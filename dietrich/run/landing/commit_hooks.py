@@ -9,6 +9,7 @@ from pathlib import Path
 from dietrich.base import text
 from dietrich.checkouts import carry, launch
 from dietrich.checkouts.checkout import Checkout
+from dietrich.checkouts.confinement import NETWORK
 from dietrich.git import diff, trees
 from dietrich.git.hook_files import COMMIT_HOOKS, HookFiles
 from dietrich.model.verdict import Finding, Verdict
@@ -35,7 +36,7 @@ def before_commit(context: Context, messages: list[str], branch: str | None, oth
 
     The commit will go on `branch`. `other` is the branch on which it could go instead.
     """
-    with context.project.pool.for_tests(context.base.origin) as checkout:
+    with context.project.pool.for_tests(context.base.origin, context.base.origin.confinement) as checkout:
         commit = _PendingCommit(context, checkout, branch)
         refusal = commit.run_pre_commit()
         # The hook may call an ignored program.
@@ -49,9 +50,11 @@ def before_commit(context: Context, messages: list[str], branch: str | None, oth
 
 
 def after_commit(context: Context, commit: str) -> None:
-    """This hook runs in the user's checkout. In a sandbox it may not write there."""
+    """This hook runs in the user's checkout, on code that is now theirs. So only `sandbox = true` confines it."""
     if (hook := _find(context, "post-commit")) and context.project.repo.head() == commit:
-        with launch.launcher(context.base.origin, [], network=True) as launcher:
+        origin = context.base.origin
+        confinement = origin.sandboxed().granting([NETWORK]) if origin.settings.sandbox else None
+        with launch.launcher(origin, confinement, readable=[hook.parent]) as launcher:
             _run(launcher, [str(hook)], context.project.repo.root, secrets.environment())
 
 

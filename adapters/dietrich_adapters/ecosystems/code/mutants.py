@@ -26,11 +26,6 @@ _NOT_WORTH_A_TEST = re.compile(
     r"(?i)(?<![a-z])(log|logger|logging|warn|warning|warnings|debug|trace|tracing|console|metrics?|verbose|stderr"
     r"|e?print(ln|f)?|sleep|timeout|capacity|reserve|assert|raise|throw|panic)(?![a-z])"
 )
-DESTRUCTIVE = re.compile(
-    r"(?i)\b(rmtree|rmdir|unlink|rm|rimraf|kill)(_?\w{0,4})?\b"
-    r"|\b(os|fs|Files?)(\.|::)(remove|delete)|\bdrop (table|data)"
-)
-"""With a mistake in it, code like this could delete or stop something else than it should."""
 
 
 class Mutant(NamedTuple):

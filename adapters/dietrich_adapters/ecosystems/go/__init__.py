@@ -56,6 +56,7 @@ class Go(Ecosystem):
     downloads = r"\bgo (install|get|mod download|run \S+@)"
     offline = {"GOPROXY": "off", "GONOPROXY": "none"}
     manifest_checks = (ManifestCheck("go.sum", {"go.mod": ""}, ("go list -deps -test ./...",), "go mod tidy"),)
+    toolchains = "go .config/go/env"
     runners = {"go": True}
     recorded_suffixes = (".go",)
     interpreter = "go run"

@@ -119,6 +119,9 @@ class Node(Ecosystem):
         "COREPACK_ENABLE_NETWORK": "0",
     }
     manifest_checks = packaging_checks.ALL
+    toolchains = (
+        ".nvm .volta .nodenv .local/share/fnm .bun .cache/ms-playwright .cache/puppeteer .cache/Cypress .cache/node"
+    )
     registry_settings = ".npmrc .yarnrc .yarnrc.yml .config/pnpm/rc .config/pnpm/auth.ini .bunfig.toml"
     runners = {"node": False, "jest": True, "vitest": True, "mocha": False, "bun": True}
     selects_files = True
@@ -164,7 +167,6 @@ class Node(Ecosystem):
         env["PNPM_HOME"] = str(cache / "pnpm")  # Its store lies there.
         env["YARN_GLOBAL_FOLDER"] = str(cache / "yarn-global")
         env["BUN_INSTALL_CACHE_DIR"] = str(cache / "bun")
-        env["SPAWN_WRAP_SHIM_ROOT"] = env["TMPDIR"]  # nyc 14 would write to the home folder.
         # These tools keep programs in the user's cache, which need only be read.
         users = Path(env.get("XDG_CACHE_HOME") or Path.home() / ".cache")
         for variable, folder in _PROGRAMS_IN_THE_CACHE.items():

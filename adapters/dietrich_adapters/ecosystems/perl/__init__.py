@@ -49,6 +49,7 @@ class Perl(Ecosystem):
         "no-tests": "Result: NOTESTS",
         "broken-code": r"syntax error at |had compilation errors|Compilation failed in require",
     }
+    toolchains = "perl5 .plenv"
     runners = {"prove": True}
     selects_files = True
     names_rows_alike = False

@@ -49,6 +49,7 @@ class Php(Ecosystem):
         litter=".phpunit.result.cache .phpunit.cache/ .php-cs-fixer.cache",
         never_carried="vendor/autoload.php vendor/composer/",
     )
+    toolchains = ".phpenv .composer .config/composer"
     registry_settings = ".composer/auth.json .config/composer/auth.json"
     manifest_checks = (
         manifests.ManifestCheck(

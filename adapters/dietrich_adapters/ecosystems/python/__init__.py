@@ -142,6 +142,10 @@ class Python(Ecosystem):
     )
     offline = {"PIP_NO_INDEX": "1", "UV_OFFLINE": "1", "UV_NO_SYNC": "1"}
     manifest_checks = packaging_checks.ALL
+    toolchains = (
+        ".pyenv .local/lib .local/share/uv .local/share/virtualenvs .local/share/hatch .local/share/pipx .local/pipx "
+        ".conda .condarc .pixi Library/Python"
+    )
     registry_settings = ".pypirc .pip/pip.conf .config/pip/pip.conf .config/uv/uv.toml .config/pypoetry/auth.toml"
     runners = {"pytest": True, "unittest": True}
     selects_files = True

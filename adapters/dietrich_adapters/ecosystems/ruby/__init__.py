@@ -52,6 +52,7 @@ class Ruby(Ecosystem):
         "minitest": "ruby -Ilib -Itest FILE -n NAME",
         "testunit": "ruby -Ilib -Itest FILE -n NAME",
     }
+    toolchains = ".rbenv .rvm .rubies .gem .local/share/gem"
     registry_settings = ".gem/credentials .local/share/gem/credentials .bundle/config"
     symptoms = {
         "missing-program": (

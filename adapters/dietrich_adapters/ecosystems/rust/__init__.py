@@ -61,6 +61,7 @@ class Rust(Ecosystem):
         "broken-code": r"error\[E\d+\]|could not compile",
         "network": "failed to (?:download|get `|load source)|(?:using|in) offline mode|Could not resolve",
     }
+    toolchains = ".rustup .cargo"
     registry_settings = ".cargo/credentials .cargo/credentials.toml .cargo/config .cargo/config.toml"
     downloads = r"\b(cargo install|rustup (component|toolchain|update))\b"
     offline = {"CARGO_NET_OFFLINE": "true", "RUSTUP_AUTO_INSTALL": "0"}

@@ -36,8 +36,10 @@ def run(candidate: Candidate, runner: Runner, suites: Suites) -> list[NamedCheck
         before = None
         if not after.clean:
             on_base = job.on(candidate.old.tree)
-            before, _ = old_failures.with_varying_messages(runner, on_base, runner.run(on_base, fresh=True), after)
-        checks.append(NamedCheck(after, before, job.folder))
+            before = runner.run(on_base, fresh=True)
+            after = runner.run(job)  # It runs again if the base has shown that the check needs more in the sandbox.
+            before, _ = old_failures.with_varying_messages(runner, on_base, before, after)
+        checks.append(NamedCheck(after, None if after.clean else before, job.folder))
     return checks
 
 

@@ -70,7 +70,7 @@ def weak_tests(candidate: Candidate, runs: ProofRuns) -> Iterator[Observation]:
             )
     if untried := sum(tried.is_caught is None for tried in mutants):
         count = f"{untried} of {text.count(len(mutants), 'mutant')}"
-        yield NotChecked(f"No test judged {count}: they did not build, or their tests did not fit into the time.")
+        yield NotChecked(f"No test judged {count}: they did not build, or their tests need more time or access.")
 
 
 def _about_mutants(candidate: Candidate, survivors: list[TriedMutant]) -> Finding:

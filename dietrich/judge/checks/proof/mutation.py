@@ -1,10 +1,12 @@
 """Runs the tests on mutants of the changed lines, for as long as the time allows."""
 
 import time
+from contextlib import suppress
 from dataclasses import replace
 from itertools import chain, zip_longest
 from typing import NamedTuple
 
+from dietrich.base.errors import Inconclusive
 from dietrich.git import Entry, trees
 from dietrich.judge.change.candidate import Candidate
 from dietrich.judge.change.changed_code import ChangedFunction
@@ -33,15 +35,14 @@ class _Planned(NamedTuple):
     mutant: Mutant
 
 
-def _planned(function: ChangedFunction, may_destroy: bool) -> list[_Planned]:
+def _planned(function: ChangedFunction) -> list[_Planned]:
     """Where no lines were recorded, all changed lines are tried."""
     by_line: dict[int, _Planned] = {}
     for lines, was_run, statement in function.changed:
         if not statement or was_run is False:
             continue
-        if may_destroy or not mutants.DESTRUCTIVE.search(statement.source.text(statement.function or statement.node)):
-            for mutant in mutants.of_statement(statement, set(lines)):
-                by_line.setdefault(mutant.line, _Planned(function, statement, mutant))
+        for mutant in mutants.of_statement(statement, set(lines)):
+            by_line.setdefault(mutant.line, _Planned(function, statement, mutant))
     return list(by_line.values())
 
 
@@ -57,7 +58,7 @@ class Mutation:
 
     def try_mutants(self, functions: list[ChangedFunction]) -> list[TriedMutant]:
         """Return every mutant, also those for which no time was left."""
-        per_function = [_planned(function, may_destroy=self._candidate.settings.sandbox) for function in functions]
+        per_function = map(_planned, functions)
         # Each function gets its first mutant before any gets its second.
         in_turn = filter(None, chain.from_iterable(zip_longest(*per_function)))
         tried = []
@@ -84,13 +85,14 @@ class Mutation:
 
     def _is_caught_by(self, suite: Suite, planned: _Planned) -> bool | None:
         tests, are_all = self._tests_for(suite, planned)
-        seconds = self._duration(suite, tests) if tests else suite.after.seconds
+        seconds = self._duration(suite, tests)
         if seconds is None or seconds > self._seconds_left:
             return None
         patience = 3 * seconds + 3
         limit = min(patience, self._seconds_left)
         label = f"with a mistake in {planned.function.path}:{planned.mutant.line}"
-        result = self._run(suite.job.on(self._tree_with(planned)), tests, limit, label)
+        if not (result := self._run(suite.job.on(self._tree_with(planned)), tests, limit, label)):
+            return None
         if result.timed_out:  # A mutant may well make a loop endless.
             return True if limit == patience else None
         is_caught = _is_worse(result, suite.after)
@@ -113,22 +115,26 @@ class Mutation:
         return likeliest, not likeliest
 
     def _duration(self, suite: Suite, tests: list[Outcome]) -> float | None:
-        """A test that fails when it runs apart from the others would seem to catch every mutant."""
-        names = frozenset(test.id for test in tests)
+        """A test that fails apart from the others, or without the user's services, would seem to catch every mutant."""
+        names = frozenset(test.id for test in tests or suite.passed)
         for (command, known), seconds in self._durations.items():
-            if command == suite.job.command and names <= known:
+            if command == suite.job.command and (names == known or (seconds and names <= known)):
                 return seconds
         if self._seconds_left <= 0:
             return None
         label = "to see whether the tests for a mistake pass by themselves"
         result = self._run(suite.job, tests, self._seconds_left / 2, label)
-        passes = not result.timed_out and all(name in result.tests and not result.tests[name].bad for name in names)
-        self._durations[suite.job.command, names] = result.seconds if passes else None
+        passes = result and not result.is_cut_short and names <= {test.id for test in result.passed}
+        self._durations[suite.job.command, names] = result.seconds if result and passes else None
         return self._durations[suite.job.command, names]
 
-    def _run(self, job: Job, tests: list[Outcome], seconds: float, label: str) -> Result:
+    def _run(self, job: Job, tests: list[Outcome], seconds: float, label: str) -> Result | None:
+        """A mutant always runs in the sandbox. Return None if that cannot be done."""
         only = Selection.of(tests) if tests else None
-        return self._runner.run(replace(job, only=only, timeout=seconds, purpose=label))
+        with suppress(Inconclusive):
+            confinement = self._runner.origin.sandboxed().for_mutants(is_sound=job.tree == self._candidate.new.tree)
+            return self._runner.run(replace(job, only=only, timeout=seconds, confinement=confinement, purpose=label))
+        return None
 
     def _tree_with(self, planned: _Planned) -> str:
         files = self._candidate.new
