@@ -32,6 +32,8 @@ command -v cargo >/dev/null || [ -x "$HOME/.cargo/bin/cargo" ] || packages+=(rus
 micromamba create -y -q -p "$PWD/.tools/conda" --override-channels -c conda-forge "${packages[@]}"
 # From 3.12 on, Python's lines are recorded in another way.
 micromamba create -y -q -p "$PWD/.tools/python3.13" --override-channels -c conda-forge python=3.13
+# Debian's git has neither hooks in its settings nor reftable.
+micromamba create -y -q -p "$PWD/.tools/git" --override-channels -c conda-forge git=2.56.0
 # Debian's Gradle is years old. This one runs on Debian's Java.
 micromamba create -y -q -p "$PWD/.tools/gradle" --override-channels -c conda-forge --no-deps gradle=9.3.1
 

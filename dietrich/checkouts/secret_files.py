@@ -1,10 +1,12 @@
-"""Tells the filter for secrets what the user's variables, `.env` files and carried files hold."""
+"""Tells the filter for secrets what the user's variables, logins, `.env` files and carried files hold."""
 
 import os
 import re
+from base64 import b64decode
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
+from pathlib import Path
 
 from dietrich.base import text
 from dietrich.base.errors import DietrichError
@@ -13,6 +15,7 @@ from dietrich.git import Files, Repo
 from dietrich_adapters import secrets
 from dietrich_adapters.ecosystems import paths
 from dietrich_adapters.ecosystems.files import name_of
+from dietrich_adapters.ecosystems.registry import ECOSYSTEMS
 
 MOST_FILES = 200
 LARGEST = 100_000
@@ -20,6 +23,23 @@ _ASSIGNMENT = re.compile(
     r"""(?m)([A-Za-z_][\w.-]*)["']?[ \t]*[=:][ \t]*(?:"([^"\n]*)"|'([^'\n]*)'|(?![\[{])(\S.*?)[ \t]*(?:\s#.*)?\r?$)"""
 )
 _PASSWORD_NAME = re.compile(r"(?i)passw(or)?d$|secret(_?key)?$|token$|api_?key$|_(url|uri|dsn)$")
+_FILES_WITH_LOGINS = (
+    ".netrc .pgpass .git-credentials .config/git/credentials .my.cnf .docker/config.json .aws/credentials "
+    ".config/gh/hosts.yml .config/glab-cli/config.yml"
+)
+_VARIABLES_WITH_PATHS = (
+    "NETRC",
+    "PGPASSFILE",
+    "NPM_CONFIG_USERCONFIG",
+    "npm_config_userconfig",
+    "PIP_CONFIG_FILE",
+)
+_PASSWORDS_OUTSIDE_ASSIGNMENTS = (
+    re.compile(r'(?<!\S)password\s+(?![=:]\s)(?:"((?:\\.|[^"\\])*)"|(\S+))'),  # .netrc
+    re.compile(r"(?m)^(?:(?:\\.|[^\s:\\])+:)(?:\d+|\*):(?:(?:\\.|[^\n:\\])+:){2}(.+?)\r?$"),  # .pgpass
+    re.compile(r"<(?:password|passphrase|master)>\s*([^<]*?)\s*<"),  # Maven
+    re.compile(r"""(?:BUNDLE_\w+__\w+|npmAuthIdent): ["']?(?:[^\s:]*:)?([^\s"']+)"""),  # Bundler and Yarn
+)
 
 
 def hide_values(repo: Repo, folder: str, carry_globs: list[str], base: Callable[[], str]) -> None:
@@ -35,6 +55,9 @@ def hide_values(repo: Repo, folder: str, carry_globs: list[str], base: Callable[
         return False
 
     secrets.hide(os.environ, is_public)
+    for name, content in _files_with_logins():
+        for password in _passwords(content):
+            secrets.hide({f"{name.lstrip('.')}_password": password}, is_public)
     names = [str(file.relative_to(repo.root)) for place in {"", folder} for file in (repo.root / place).glob(".env*")]
     with suppress(DietrichError):  # The checkout will report a wrong glob.
         names += sorted(carry.files(repo.root, carry_globs), key=lambda name: not carry.is_secret(name))
@@ -44,6 +67,34 @@ def hide_values(repo: Repo, folder: str, carry_globs: list[str], base: Callable[
                 for variable in _variables(name, text.decode(file.read_bytes())):
                     secrets.hide(variable, is_public)
                     secrets.hide_likely(variable if carry.is_secret(name) else {}, is_public)
+
+
+def _files_with_logins() -> Iterator[tuple[str, str]]:
+    """Yield the name and the content of each such file of the user's."""
+    names = " ".join([_FILES_WITH_LOGINS, *(ecosystem.registry_settings for ecosystem in ECOSYSTEMS)]).split()
+    files = [Path.home() / name for name in names]
+    if folder := os.environ.get("XDG_CONFIG_HOME"):
+        files += [Path(folder, name.removeprefix(".config/")) for name in names if name.startswith(".config/")]
+    files += [Path(os.environ[name]) for name in _VARIABLES_WITH_PATHS if name in os.environ]
+    for file in files:
+        with suppress(OSError):
+            if file.is_file() and file.stat().st_size <= LARGEST:
+                yield file.stem, text.decode(file.read_bytes())
+
+
+def _passwords(content: str) -> Iterator[str]:
+    content = re.sub(r"(?ms)^[ \t]*[#;][^\n]*|<!--.*?-->", "", content)  # Comments hold examples.
+    for pattern in _PASSWORDS_OUTSIDE_ASSIGNMENTS:
+        for found in pattern.finditer(content):
+            written = found[found.lastindex or 0]
+            yield from (written, re.sub(r"\\(.)", r"\1", written))
+    # npm puts the registry's address before a name.
+    for variable in _variables("", re.sub(r"(?m)^[ \t]*//[^=\n]*:", "", content)):
+        for name, value in variable.items():
+            yield from secrets.secrets_in(name, f"{name}:{value}" if value.startswith("//") else value)
+            if name in ("auth", "_auth", "_password"):  # These are in base64, and the first two begin with `USER:`.
+                with suppress(ValueError):
+                    yield b64decode(value, validate=True).decode().split(":", name != "_password")[-1]
 
 
 def _variables(path: str, content: str) -> Iterator[dict[str, str]]:

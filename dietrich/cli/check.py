@@ -8,7 +8,7 @@ import typer
 
 from dietrich.base import text
 from dietrich.config.flags import GATE, Flags, Json, with_settings
-from dietrich.git import targets
+from dietrich.git import diff, targets
 from dietrich.judge import Policy, judge
 from dietrich.model.verdict import Verdict
 from dietrich.project import open_project
@@ -46,6 +46,7 @@ def check(
     """
     with Progress(quiet=True) as progress, open_project(flags, progress) as project:
         target = targets.resolve(project.repo, revisions, staged, base, targets.read_patch(patch) if patch else None)
+        diff.refuse_too_large_for_check(project.repo, target.base, target.tree)
         verdict, _ = judge(project, target, Policy())
         if not (revisions or staged or patch) and (dirty := project.repo.submodules_with_edits()):
             verdict = verdict.plus(

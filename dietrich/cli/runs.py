@@ -14,11 +14,11 @@ from dietrich.base import text
 from dietrich.config.flags import Html, Json, RunArgument
 from dietrich.git import Repo
 from dietrich.git.diff import patch
-from dietrich.ledger import Ledger
 from dietrich.model.events import Event
 from dietrich.model.plan import Plan
 from dietrich.model.run import RunRecord
-from dietrich.project import find_run
+from dietrich.model.settings import Settings
+from dietrich.project import Project, find_run
 from dietrich.report import json_output, progress, terminal
 from dietrich.report.output import NEW_RUN, command_to_follow, command_to_look_at, say, suggest
 from dietrich.report.printer import Printer
@@ -44,7 +44,7 @@ def status(
     as_json: Json = False,
 ) -> None:
     """List the runs, newest first."""
-    ledger = Ledger(Repo.open().common_dir)
+    ledger = Project(Repo.open(), "", Settings()).ledger
     records = list(islice(ledger.runs(), None if everything else 20))
     if as_json:
         plan = ledger.plan(records[0]) if records else None

@@ -7,11 +7,11 @@ from typing import Any
 
 from dietrich.base import text
 from dietrich.git import diff, letter_case
-from dietrich.git.repo import Output, Repo
+from dietrich.git.repo import NO_HOOKS, Output, Repo
 from dietrich.git.rollback import Rollback
 from dietrich_adapters.secrets import scrub
 
-_NO_HOOKS_OR_GC = ("-c", "core.hooksPath=/dev/null", "-c", "gc.auto=0", "-c", "maintenance.auto=false")
+_NO_HOOKS_OR_GC = ("-c", NO_HOOKS, "-c", "gc.auto=0", "-c", "maintenance.auto=false")
 _SPARE_BYTES = 1 << 20
 
 

@@ -15,6 +15,7 @@ from dietrich_adapters.ecosystems import paths
 LARGEST_TEXT = 20 << 20
 MOST_BYTES = 20 << 20
 MOST_FILES = 5000
+LIMITS_OF_CHECK = {"files": 20_000, "changed lines": 1_000_000, "MB": 100}
 MOST_PATHS_IN_A_CALL = 200
 _DIFF = (
     *("--literal-pathspecs", "-c", "diff.suppressBlankEmpty=false", "-c", f"core.bigFileThreshold={LARGEST_TEXT}"),
@@ -71,6 +72,24 @@ def check_limits(files: int, size: int) -> None:
         actual = f"has {files:,} files" if files > MOST_FILES else f"is larger than {MOST_BYTES >> 20} MB"
         cause = f"The diff {actual}, and a review takes at most {MOST_BYTES >> 20} MB or {MOST_FILES:,} files."
         raise TooLarge(cause, "Review it a few commits at a time.")
+
+
+def refuse_too_large_for_check(repo: Repo, base: str, tree: str) -> None:
+    """This parses nothing, and so is quick."""
+
+    def limit(unit: str, size: float) -> None:
+        if size > LIMITS_OF_CHECK[unit]:
+            raise TooLarge(
+                f"The diff has {size:,.0f} {unit}, and `check` takes at most {LIMITS_OF_CHECK[unit]:,}.",
+                "Put generated files in .gitignore, or stage a part and run `dietrich check --staged`. "
+                "Check a range a few commits at a time.",
+            )
+
+    limit("files", len(changed_paths(repo, base, tree)))
+    out = repo.git(*_DIFF, "-p", base, tree).out
+    headers = 2 * out.count(b"\n+++ ")
+    limit("changed lines", out.count(b"\n+") + out.count(b"\n-") - headers)
+    limit("MB", len(out) / (1 << 20))
 
 
 def changes(repo: Repo, base: str, tree: str, limited: bool = False) -> list[Change]:

@@ -64,6 +64,15 @@ class HookFiles:
             if name not in repo.files(base) and name not in self._files:
                 self._copy(path)
 
+    def command_for_checkout(self, command: str) -> str:
+        """Copy the script that a hook in git's settings starts, and return the command with its paths moved."""
+        program = command.strip().partition(" ")[0].strip("\"'")
+        script = Path(os.path.normpath(self._repo.root / program))
+        is_in_repository = "/" in program and script.is_relative_to(self._repo.root) and script.is_file()
+        if is_in_repository and self._repo.attempt("check-ignore", "-q", "--", str(script)).code == 1:
+            self._copy(script)
+        return self._with_paths_into_checkout(command)
+
     def _counterpart(self, path: Path) -> Path:
         """Return the same place in the checkout. A path outside the repository stays as it is."""
         for theirs, ours in self._places.items():
@@ -110,8 +119,8 @@ class HookFiles:
 
         def moved(found: re.Match[str]) -> str:
             name = found[1].strip("/")
-            is_tracked = name in self._files or name in self._files.folders
-            return f"{self._checkout}{found[1]}" if not name or is_tracked or name.startswith(".git/") else found[0]
+            is_copied = name in self._files or name in self._files.folders or name in self.written
+            return f"{self._checkout}{found[1]}" if not name or is_copied or name.startswith(".git/") else found[0]
 
         return re.sub(rf"(?<![\w./-]){re.escape(str(self._repo.root))}((?:/[\w./-]*)?)(?![\w.-])", moved, script)
 

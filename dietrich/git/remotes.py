@@ -7,7 +7,7 @@ from dataclasses import replace
 from dietrich.base import text
 from dietrich.base.errors import Inconclusive
 from dietrich.git import branches
-from dietrich.git.repo import Repo
+from dietrich.git.repo import NO_HOOKS, Repo
 from dietrich_adapters import secrets
 
 _ENV = {"GIT_TERMINAL_PROMPT": "0", "DIETRICH_LANDING": "1"}
@@ -22,7 +22,6 @@ def with_token(repo: Repo, site: str, token: str) -> Repo:
         (header, ""),  # This drops a header that the checkout has left, because a forge refuses two.
         (header, f"Authorization: Basic {login}"),
         # These programs would inherit the token, and the project's installs may have set them up.
-        ("core.hooksPath", os.devnull),
         ("core.fsmonitor", ""),
         ("credential.helper", ""),
     )
@@ -77,5 +76,8 @@ def _call(repo: Repo, *words: str) -> str | None:
     env = dict(_ENV)
     for at, (key, value) in enumerate(repo.remote_config, int(repo.env.get("GIT_CONFIG_COUNT", 0))):
         env |= {f"GIT_CONFIG_KEY_{at}": key, f"GIT_CONFIG_VALUE_{at}": value, "GIT_CONFIG_COUNT": str(at + 1)}
+    if repo.remote_config:  # A hook would inherit the token. The settings are read again, as an install may add one.
+        repo = replace(repo, _answers={})
+        words = ("-c", NO_HOOKS, *words)
     done = repo.attempt(*words, env=env, start_new_session=False)  # ssh asks for a passphrase on the terminal.
     return text.one_line(done.errors, 300) or f"exit {done.code}" if done.code else None

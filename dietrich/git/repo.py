@@ -25,8 +25,11 @@ _REPOSITORY_VARIABLES = (
     "GIT_CONFIG GIT_CONFIG_PARAMETERS GIT_CONFIG_COUNT GIT_INTERNAL_SUPER_PREFIX GIT_DIFF_OPTS"
 )
 _SETTINGS_FOR_CONTENTS = r"^(filter\..*|core\.(autocrlf|eol|symlinks|precomposeunicode|attributesfile))$"
+_FATAL = 128
 _Answer = TypeVar("_Answer")
 _OBJECT_ID = re.compile(r"[0-9a-f]{40,64}")
+NO_HOOKS = "core.hooksPath=/dev/null"
+"""A command that has this after `-c` runs no hook. `Repo.attempt` also switches off those in git's settings."""
 MOST_ANSWERS_OF_A_KIND = 4
 MOST_KEPT_BLOBS = 4000
 LARGEST_KEPT_BLOB = 16_000
@@ -98,6 +101,11 @@ def _gitpython() -> Any:
     return Git()
 
 
+def _hook_names(settings: list[tuple[str, str]]) -> set[str]:
+    """Since git 2.54, `hook.NAME.event` and `hook.NAME.command` define a hook."""
+    return {found[1] for key, _ in settings if (found := re.fullmatch(r"hook\.(.*)\.event", key))}
+
+
 def _verb(args: tuple[str, ...]) -> str:
     return next(word for word in args if not word.startswith("-") and "=" not in word)
 
@@ -147,7 +155,11 @@ class Repo:
 
     def attempt(self, *args: str, env: Mapping[str, str] | None = None, **options: Any) -> Output:
         place = (f"--git-dir={self.git_dir}", f"--work-tree={self.root}")
-        return execute(self.root, *place, *args, env={**self.env, **(env or {})}, **options)
+        env = {**self.env, **(env or {})}
+        if NO_HOOKS in args and (names := _hook_names(self.settings)):
+            env["DIETRICH_FALSE"] = "false"  # Unlike `-c`, this option takes a name with `=` in it.
+            args = (*(f"--config-env=hook.{name}.enabled=DIETRICH_FALSE" for name in names), *args)
+        return execute(self.root, *place, *args, env=env, **options)
 
     def git(self, *args: str, **options: Any) -> Output:
         done = self.attempt(*args, **options)
@@ -286,7 +298,7 @@ class Repo:
         """Commit a tree under one of Dietrich's own refs, so that `git gc` keeps it."""
         parents = ("-p", parent) if parent else ()
         commit = self.git("commit-tree", "--no-gpg-sign", *parents, "-m", message, tree, env=OWN_IDENTITY).text
-        self.git("-c", "core.hooksPath=/dev/null", "update-ref", ref, commit)
+        self.git("-c", NO_HOOKS, "update-ref", ref, commit)
         return commit
 
     def take_objects(self, source: "Repo", revision: str) -> None:
@@ -319,7 +331,11 @@ class Repo:
             "CHERRY_PICK_HEAD": "cherry-pick",
             "REVERT_HEAD": "revert",
         }
-        return next((name for marker, name in markers.items() if (self.git_dir / marker).exists()), None)
+        has_reftable = (self.common_dir / "reftable").is_dir()  # There, some markers are refs and not files.
+        for marker, name in markers.items():
+            if (self.git_dir / marker).exists() or (has_reftable and marker.isupper() and self.resolve(marker)):
+                return name
+        return None
 
     def identity(self) -> str:
         who = self.attempt("var", "GIT_COMMITTER_IDENT")
@@ -332,6 +348,17 @@ class Repo:
                 'Run `git config --global user.name "Your Name"` and `git config --global user.email you@example.org`.',
             )
         return who.text.rsplit(" ", 2)[0]
+
+    def hook_commands(self, event: str) -> list[str]:
+        """Return the shell commands that git's settings have for this event, in git's order."""
+        if not _hook_names(self.settings):
+            return []
+        listed = self.attempt("hook", "list", "-z", event)
+        if listed.code == _FATAL:  # A git that is too old for such hooks has another exit code, and lists none.
+            raise listed.error("git cannot read its hooks")
+        settings = dict(self.settings)
+        # The line of a hook that is switched off has more than its name.
+        return [settings[key] for name in listed.fields if (key := f"hook.{name}.command") in settings]
 
     @cached_property
     def hooks_folder(self) -> Path:

@@ -12,13 +12,13 @@ from pathlib import Path
 from dietrich.base import text
 from dietrich.base.errors import UsageError
 from dietrich.git.listing import SYMLINK, Entry
-from dietrich.git.repo import Repo
+from dietrich.git.repo import NO_HOOKS, Repo
 from dietrich_adapters.ecosystems import paths
 
 LITTER = paths.globs("litter")
 """What tools and agents leave behind in a repository that does not ignore it. Tracked files are not affected."""
 # Dietrich's own indexes must not depend on a daemon, a shared index, or the user's hooks.
-OWN_INDEX = ("-c", "core.fsmonitor=false", "-c", "core.splitIndex=false", "-c", "core.hooksPath=/dev/null")
+OWN_INDEX = ("-c", "core.fsmonitor=false", "-c", "core.splitIndex=false", "-c", NO_HOOKS)
 _WITHOUT_COMMIT = re.compile(r"'(.+)/' does not have a commit checked out")
 _SKIPPED = re.compile(
     r"(?m)^error: |^warning: could not open directory|^(?!warning: unable to access).*Permission denied"

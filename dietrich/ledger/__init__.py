@@ -5,7 +5,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Collection, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
@@ -17,9 +17,9 @@ from dietrich.model.events import Event
 from dietrich.model.plan import Plan
 from dietrich.model.run import Instruction, InstructionKind, RunKind, RunRecord
 from dietrich.model.verdict import State, Verdict
-from dietrich_adapters.secrets import scrub, scrub_all
+from dietrich_adapters.secrets import known_names, scrub, scrub_all
 
-FORMAT = 3
+FORMAT = 4
 SCHEMA = """
 CREATE TABLE runs (
   year INT, serial INT, number TEXT UNIQUE, kind TEXT, state TEXT, record TEXT, PRIMARY KEY (year, serial)
@@ -44,8 +44,27 @@ UPDATE runs SET record = json_insert(record, '$.settings.allow_known_failures', 
 WHERE json_valid(record) AND json_extract(record, '$.given.allow_known_failures') IS NOT NULL;
 """
 _FROM_FORMAT_2 = "CREATE TABLE set_aside (name TEXT PRIMARY KEY);"
-_UPGRADES = {0: SCHEMA + _FROM_FORMAT_2, 1: _FROM_FORMAT_1 + _FROM_FORMAT_2, 2: _FROM_FORMAT_2}
+_CLEANED_OF = "CREATE TABLE cleaned_of (name TEXT PRIMARY KEY);"
+"""The names of the secrets that were removed. The table is empty unless an earlier format may have stored some."""
+_FROM_FORMAT_3 = _CLEANED_OF + "INSERT INTO cleaned_of VALUES ('');"
+_UPGRADES = {
+    0: SCHEMA + _FROM_FORMAT_2 + _CLEANED_OF,
+    1: _FROM_FORMAT_1 + _FROM_FORMAT_2 + _FROM_FORMAT_3,
+    2: _FROM_FORMAT_2 + _FROM_FORMAT_3,
+    3: _FROM_FORMAT_3,
+}
 """The SQL that brings a file from each earlier format to the present one. An empty file has the format 0."""
+_REMOVE_SECRETS = """
+BEGIN IMMEDIATE;
+UPDATE runs SET record = scrub_record(record);
+UPDATE events SET text = scrub(text);
+UPDATE orders SET text = scrub(text), command = scrub(command);
+UPDATE OR REPLACE set_aside SET name = scrub(name);
+UPDATE results SET record = scrub_record(record) WHERE key LIKE 'round/%';
+-- The other results are a cache.
+DELETE FROM results WHERE key NOT LIKE 'round/%' AND (record != scrub(record) OR record != scrub_record(record));
+COMMIT;
+"""
 
 KINDS = get_args(RunKind)
 STATES = get_args(State)
@@ -70,6 +89,19 @@ def _dump_run(record: RunRecord) -> str:
     return json.dumps(scrub_all(record.model_dump(exclude={"settings"}), _EXACT_FIELDS) | {"settings": settings})
 
 
+def _scrub_record(record: str) -> str:
+    """A record without a secret is returned as it is."""
+    try:
+        stored = json.loads(record)
+        cleaned = scrub_all(stored, _EXACT_FIELDS)
+        if isinstance(stored, dict) and "settings" in stored:  # `resume` must see that a command has lost a secret.
+            settings = load(RunRecord, record).settings.without_secrets()
+            cleaned["settings"] |= settings.model_dump(exclude_unset=True)
+    except ValueError:
+        return scrub(record)
+    return record if cleaned == stored else json.dumps(cleaned)
+
+
 class Ledger:
     def __init__(self, common_dir: Path) -> None:
         self.folder = common_dir / "dietrich"
@@ -87,6 +119,28 @@ class Ledger:
         if self._format() > FORMAT:
             raise UsageError(f"The ledger {self.path} was written by a newer Dietrich.", "Upgrade Dietrich.")
         self._query("PRAGMA synchronous = NORMAL")
+        with suppress(Inconclusive):  # On a full disk, the next command tries again.
+            self._remove_old_secrets()
+
+    def _remove_old_secrets(self) -> None:
+        """This is done again whenever the filter knows a further secret, because a shell may lack some variables."""
+        cleaned_of = {name for (name,) in self._query("SELECT name FROM cleaned_of")}
+        names = {"keys that are known by their shape", *known_names()}
+        if not cleaned_of or names <= cleaned_of:
+            return
+        self._db.create_function("scrub", 1, lambda words: words and scrub(words))
+        self._db.create_function("scrub_record", 1, _scrub_record)
+        with self._translated_errors(), self._db:
+            self._db.executescript(_REMOVE_SECRETS)
+        if self._erase_deleted():
+            self._query("INSERT OR IGNORE INTO cleaned_of SELECT value FROM json_each(?)", json.dumps([*names]))
+
+    def _erase_deleted(self) -> bool:
+        """Return False if another process has kept the WAL from being emptied."""
+        # VACUUM writes the whole database into the WAL. Only the checkpoint shortens the file and empties the WAL.
+        self._query("VACUUM")
+        ((is_busy, _, _),) = self._query("PRAGMA wal_checkpoint(TRUNCATE)")
+        return not is_busy
 
     def _format(self) -> int:
         return int(self._query("PRAGMA user_version")[0][0])
@@ -230,9 +284,7 @@ class Ledger:
         self._query(f"DELETE {events_of_runs}", json.dumps(numbers))
         is_old = "time < ? AND key NOT IN (SELECT value FROM json_each(?))"
         self._query(f"DELETE FROM results WHERE {is_old}", before, json.dumps(except_keys))
-        # VACUUM writes the whole database into the WAL. Only the checkpoint shortens the file and empties the WAL.
-        self._query("VACUUM")
-        self._query("PRAGMA wal_checkpoint(TRUNCATE)")
+        self._erase_deleted()
         return int(count)
 
     def failures_set_aside(self) -> list[str]:

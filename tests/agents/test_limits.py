@@ -63,6 +63,13 @@ def test_rules_that_are_too_long_keep_their_ends(buggy):
     assert "AGENTS.md is longer than 20,000 characters" in done.err
 
 
+def test_a_diff_that_is_too_large_to_check(sound):
+    done = sound.check({"table.csv": "1\n" * 1_000_001}, f"--test=touch {sound.root}/ran")
+    assert done.code == WRONG_CALL
+    assert "1,000,001 changed lines" in done.json["error"]["cause"]
+    assert not (sound.root / "ran").exists()
+
+
 def test_source_that_is_too_large_to_read(sound):
     done = sound.check({"table.py": "x = 1\n" * 200_000})
     assert done.code == GREEN

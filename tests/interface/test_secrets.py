@@ -1,11 +1,21 @@
 """One filter keeps the user's secrets out of all that Dietrich shows, stores, sends or commits."""
 
+import base64
+import json
+import os
+import sqlite3
+from contextlib import closing
+from urllib.parse import quote, quote_plus
+
 import pytest
 
+from dietrich_adapters import secrets
+from kit import released
 from kit.project import GREEN, RED, WRONG_CALL
 from kit.till import BOTCH, FIX, GOOD, SOURCE, SUITE, TESTS
 
 SECRET = "correct-horse-battery"
+KEY = "Zq7mK2vX?>w9Lp4R ~tY8n/B3cD6fH1jS5gA0"
 TOKEN = "ghp_" + "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"
 
 
@@ -90,3 +100,91 @@ def test_include_dirty_knows_the_usual_files_with_passwords(buggy, name, content
     buggy.write({name: content, "mine.py": "token = read_token()\nsort_key = 'created_at'\n"})
     done = buggy.run(FIX, flags=["--include-dirty"])
     assert buggy.git("diff", "--name-only", "HEAD", done.json["commit"]).split() == ["mine.py", SOURCE]
+
+
+class TestOtherFormsOfAValue:
+    @pytest.fixture(autouse=True)
+    def known(self, monkeypatch):
+        monkeypatch.setattr(secrets, "_known", {})
+        secrets.hide({"A_KEY": KEY, "B_KEY": "my-development-passphrase", "C_KEY": "shop-live-api03-x8Kq2Zr7Lm4Vt9Ws"})
+
+    @pytest.mark.parametrize("encode", [base64.b64encode, base64.urlsafe_b64encode, base64.encodebytes])
+    @pytest.mark.parametrize("before", [0, 1, 2, 40])
+    def test_base64(self, encode, before):
+        encoded = encode(f"{'u' * before}{KEY}!".encode()).decode()
+        left = secrets.scrub(encoded, "*").replace("*", "").replace("\n", "")
+        assert len(left) <= before * 4 // 3 + 7
+
+    @pytest.mark.parametrize("form", [quote(KEY), quote_plus(KEY), KEY.encode().hex(), KEY[:12], KEY[7:22], KEY[-12:]])
+    @pytest.mark.parametrize("indent", range(5))
+    def test_encoded_or_in_part(self, form, indent):
+        assert secrets.scrub(f"{' ' * indent}<{form}>").strip() == "<[A_KEY]>"
+
+    def test_shortened(self):
+        assert secrets.scrub(f"'{KEY[:10]}...{KEY[-10:]}'") == "'[A_KEY]...[A_KEY]'"
+        assert secrets.scrub("'my-developme...nt-passphrase'") == "'[B_KEY]...[B_KEY]'"
+
+    def test_a_key_of_small_letters(self):
+        secrets.hide({"D_KEY": "qhzkwvnrtpxbmcjdlfgsyuaeoi"})
+        assert secrets.scrub("qhzkwvnrtpxb") == "[D_KEY]"
+
+    def test_ordinary_text_stays(self):
+        words = "In development, a passphrase or a key like shop-live-api03-... will do."
+        assert secrets.scrub(words) == words
+
+    def test_json_stays_valid(self):
+        assert json.loads(secrets.scrub(json.dumps(f"\n{KEY[-15:]}"))) == "\n[A_KEY]"
+
+
+def test_the_logins_in_the_home_folder(sound):
+    def encoded(value):
+        return base64.b64encode(value.encode()).decode()
+
+    words = [os.urandom(5).hex() + "Z" for _ in range(9)]
+    files = {
+        ".netrc": f'# The password follows.\nmachine a login margarethe password {words[0]}\nmachine b\n password "{words[1]} x"',
+        ".pgpass": f"db:5432:*:margarethe:{words[2]}\\:x\n",
+        ".git-credentials": f"https://margarethe:{words[3]}%40x@forge.invalid\n",
+        ".pypirc": f"[pypi]\nusername = __token__\npassword = {words[4]}\n",
+        ".npmrc": f"//npm.invalid:4873/:_authToken={words[5]}\n_auth={encoded('margarethe:' + words[6])}\n",
+        ".m2/settings.xml": f"<!-- password follows. --><password>{words[7]}</password>",
+        ".bundle/config": f'BUNDLE_GEMS__INVALID: "margarethe:{words[8]}"\n',
+    }
+    sound.write({f"{sound.env['HOME']}/{name}": content for name, content in files.items()})
+    ordinary = "margarethe follows. __token__ forge.invalid"
+    leak = f"{words[1]} x {words[2]}:x {words[3]}@x {words[0]} {' '.join(words[4:])} {ordinary}"
+    sound.write({"../leak": leak})
+    done = sound.check({SOURCE: f"{GOOD}raise ValueError(open({str(sound.root / 'leak')!r}).read())\n"})
+    assert ordinary in done.said
+    assert [word for word in words if word in done.said] == []
+
+
+def test_the_ledger_of_the_first_release_is_cleaned(repository):
+    old = released.restore(repository({}))
+    file = old.path / ".git/dietrich/ledger.db"
+    leak = f"{TOKEN} {SECRET}"
+    with closing(sqlite3.connect(file, isolation_level=None)) as db:  # While this is open, the WAL stays.
+        db.execute("PRAGMA secure_delete = OFF")
+        db.execute("UPDATE runs SET record = json_set(record, '$.task', ?1, '$.settings.setup', ?1)", [leak])
+        db.execute("UPDATE events SET text = text || ' ' || ?", [leak])
+        db.execute("UPDATE orders SET text = ?", [leak])
+        for key in ("round/v1/0/1", "cached", "deleted"):
+            db.execute("INSERT INTO results VALUES (?, 0, ?)", [key, json.dumps({"output": f"\n{leak}" * 999})])
+        db.execute("DELETE FROM results WHERE key = 'deleted'")
+        counts = "SELECT (SELECT count(*) FROM runs), (SELECT count(*) FROM events), (SELECT count(*) FROM orders)"
+        before = db.execute(counts).fetchall()
+
+        def stored():  # Closing the file in this process would release the connection's locks.
+            return old.call("sh", "-c", "cat .git/dietrich/ledger.db* | tr -cd '[:print:]'").out
+
+        assert old.dietrich("status").code == GREEN
+        assert TOKEN not in stored()
+        assert SECRET in stored()
+        old.write({".env": f"DB_PASSWORD={SECRET}\n"})
+        assert old.dietrich("status").code == GREEN
+        assert SECRET not in stored()
+        assert db.execute(counts).fetchall() == before
+        assert db.execute("SELECT DISTINCT record ->> '$.settings.setup' FROM runs").fetchall() == [
+            ("[hidden secret] [hidden secret]",)
+        ]
+    assert old.dietrich("show", "1", "--json").json["task"] == "[credential] [DB_PASSWORD]"

@@ -7,7 +7,9 @@ from dietrich.base.locks import locked
 from dietrich.checkouts import slots
 from dietrich.git import Repo, branches
 from dietrich.git.worktree import remove
-from dietrich.ledger import Ledger, rounds
+from dietrich.ledger import rounds
+from dietrich.model.settings import Settings
+from dietrich.project import Project
 
 
 class Freed(NamedTuple):
@@ -18,7 +20,7 @@ class Freed(NamedTuple):
 
 
 def collect(repo: Repo, days: float) -> Freed:
-    ledger = Ledger(repo.common_dir)
+    ledger = Project(repo, "", Settings()).ledger
     checkouts = 0
     is_any_in_use = False
     for slot in slots.all_of(repo):

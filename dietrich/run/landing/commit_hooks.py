@@ -3,13 +3,13 @@
 import os
 import re
 import shlex
-from collections.abc import Iterable
+from collections.abc import Sequence
 from pathlib import Path
 
 from dietrich.base import text
 from dietrich.checkouts import carry, launch
 from dietrich.checkouts.checkout import Checkout
-from dietrich.git import diff, trees
+from dietrich.git import Repo, diff, trees
 from dietrich.git.hook_files import COMMIT_HOOKS, HookFiles
 from dietrich.model.verdict import Finding, Verdict
 from dietrich.run.context import Context
@@ -27,7 +27,7 @@ class HookRefused(Exception):
 
 
 def are_installed(context: Context) -> bool:
-    return any(_find(context, name) for name in COMMIT_HOOKS)
+    return any(_commands(context.project.repo, name) for name in COMMIT_HOOKS)
 
 
 def before_commit(context: Context, messages: list[str], branch: str | None, other: str | None) -> tuple[str, str]:
@@ -50,9 +50,10 @@ def before_commit(context: Context, messages: list[str], branch: str | None, oth
 
 def after_commit(context: Context, commit: str) -> None:
     """This hook runs in the user's checkout. In a sandbox it may not write there."""
-    if (hook := _find(context, "post-commit")) and context.project.repo.head() == commit:
+    repo = context.project.repo
+    if (commands := _commands(repo, "post-commit")) and repo.head() == commit:
         with launch.launcher(context.base.origin, [], network=True) as launcher:
-            _run(launcher, [str(hook)], context.project.repo.root, secrets.environment())
+            _run(launcher, commands, [], repo.root, secrets.environment())
 
 
 class _PendingCommit:
@@ -70,6 +71,7 @@ class _PendingCommit:
         self._hooks = HookFiles(repo, checkout.path, record.tree)
         checkout.worktree.prepare_commit(record.parent, branch, self._hooks.folder)
         self._hooks.copy(record.base)
+        self._commands = {name: _commands(repo, name, self._hooks) for name in COMMIT_HOOKS}
         checkout.worktree.stand_in.ignore([*checkout.provided_paths, *map(trees.ignore_pattern, self._hooks.written)])
         author = re.match(r"(.*) <(.*)> (.*)", repo.git("var", "GIT_AUTHOR_IDENT").text)
         names = ("GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_AUTHOR_DATE")
@@ -77,7 +79,7 @@ class _PendingCommit:
 
     def run_pre_commit(self) -> process.Finished | None:
         """Return the refusal, if there is one. A hook that fixes files and then fails is run again, as by a person."""
-        if not _find(self._context, "pre-commit"):
+        if not self._commands["pre-commit"]:
             return None
         for _ in range(MOST_PASSES):
             self._context.project.emit("action", "the pre-commit hook")
@@ -107,13 +109,13 @@ class _PendingCommit:
         file = self._checkout.path / ".git/COMMIT_EDITMSG"
         file.write_text(message, encoding="utf-8")
         for name, *arguments in (["prepare-commit-msg", str(file), "message"], ["commit-msg", str(file)]):
-            if _find(self._context, name) and (finished := self._start(name, arguments)).code:
+            if self._commands[name] and (finished := self._start(name, arguments)).code:
                 return finished
         return text.read(file)
 
-    def _start(self, name: str, arguments: Iterable[str] = ()) -> process.Finished:
+    def _start(self, name: str, arguments: Sequence[str] = ()) -> process.Finished:
         with self._checkout.launcher(network=True) as launcher:  # A hook manager installs its hooks on their first run.
-            return _run(launcher, [str(self._hooks.folder / name), *arguments], self._checkout.path, self._env)
+            return _run(launcher, self._commands[name], arguments, self._checkout.path, self._env)
 
 
 def _accepted_message(context: Context, commit: _PendingCommit, messages: list[str]) -> str:
@@ -192,11 +194,24 @@ def _refused_message(context: Context, refusal: process.Finished, message: str, 
     return Verdict.of(finding).but(next=step)
 
 
-def _find(context: Context, name: str) -> Path | None:
-    path = context.project.repo.hooks_folder / name
-    return path if path.is_file() and os.access(path, os.X_OK) else None
+def _commands(repo: Repo, event: str, copies: HookFiles | None = None) -> list[str]:
+    """Return the shell commands that git would run: those in its settings, and then the file in the hooks folder."""
+    home = shlex.quote(str(Path.home()))  # In a sandbox, `~` is another folder.
+    commands = [re.sub(r"(?<!\S)~(?=/)", lambda _: home, command) for command in repo.hook_commands(event)]
+    if copies:
+        commands = list(map(copies.command_for_checkout, commands))
+    file = repo.hooks_folder / event
+    if file.is_file() and os.access(file, os.X_OK):
+        commands.append(shlex.quote(str(copies.folder / event if copies else file)))
+    return commands
 
 
-def _run(launcher: launch.Launcher, argv: list[str], folder: Path, env: dict[str, str]) -> process.Finished:
-    """The hook goes through the shell, which like git takes a file without `#!` for a shell script."""
-    return launcher.run(shlex.join(argv), folder, env | _VARIABLES)
+def _run(
+    launcher: launch.Launcher, commands: list[str], arguments: Sequence[str], folder: Path, env: dict[str, str]
+) -> process.Finished:
+    """Like git, run all of an event's hooks, even after one has failed. A file without `#!` is a shell script."""
+    script = [shlex.join(["set", "--", *arguments]), "code=0"]
+    for command in commands:
+        with_arguments = f'{command} "$@"' if arguments else command
+        script.append(f"(eval {shlex.quote(with_arguments)}); last=$?; [ $last = 0 ] || code=$last")
+    return launcher.run("; ".join([*script, "exit $code"]), folder, env | _VARIABLES)
