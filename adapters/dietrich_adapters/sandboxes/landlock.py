@@ -52,7 +52,7 @@ class Landlock:
 
     @cached_property
     def has_own_network(self) -> bool:
-        """Landlock's own rules know ports and no hosts, so a network namespace is better where the system allows one."""
+        """Landlock's own rules know ports and no hosts, so a network namespace is better where one is allowed."""
         return not trial(_wrap(["/bin/sh", "-c", ":"], Access(), own_network=True))
 
 
