@@ -37,7 +37,7 @@ def find(target: ForgeTarget, asked: int | None, otherwise: int | None) -> Pull:
 def of_job(repo: Repo, target: ForgeTarget, asked: int | None, otherwise: int | None) -> Pull:
     """Like `find`, but also for a merge queue, and for a branch whose pull request is not open or cannot be read."""
     job = target.job
-    if asked or otherwise or not job.head or not _COMMIT_ID.fullmatch(job.head):
+    if asked or not job.head or not _COMMIT_ID.fullmatch(job.head):
         return find(target, asked, otherwise)
     if job.is_in_queue and _COMMIT_ID.fullmatch(str(job.base)):
         return Pull(0, job.head, str(job.base))

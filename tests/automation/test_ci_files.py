@@ -1,6 +1,7 @@
 """What `dietrich init --ci` writes for a repository."""
 
 import json
+import re
 import sys
 
 import pytest
@@ -93,14 +94,14 @@ SHARED = """
 
 def github_job(project):
     assert project.dietrich("init", "--ci", "github").code == GREEN
-    return yaml.safe_load(project.read(".github/workflows/dietrich.yml"))["jobs"]["judge"]
+    return yaml.safe_load(project.read(".github/workflows/dietrich.yml"))["jobs"]["test"]
 
 
 def set_up(job):
-    """The steps between Dietrich's install and his start, one line for each command."""
+    """The steps between the sandbox's preparation and Dietrich's start, one line for each command."""
     names = [step.get("name") for step in job["steps"]]
     lines = []
-    for step in job["steps"][names.index("Install Dietrich") + 1 : names.index("Judge")]:
+    for step in job["steps"][names.index("Prepare the sandbox") + 1 : names.index("Test")]:
         if "uses" in step:
             lines.append(" ".join([step["uses"], *step.get("with", {}).values()]))
         place = f"{step['working-directory']}: " if "working-directory" in step else ""
@@ -198,13 +199,13 @@ def test_the_projects_own_test_job_is_followed(repository, needs, saved):
     project = repository(PYTEST | {"pyproject.toml": PACKAGE, ".github/workflows/ci.yml": saved})
     job = github_job(project)
     assert set_up(job) == ["actions/setup-python@v6 3.10", "pip install -e '.[fast]'", "brew install libpq", "python manage.py migrate"]  # fmt: skip
-    assert [step["if"] for step in job["steps"][:-2] if "if" in step] == ["matrix.os == 'macos-latest'"]
+    assert [step["if"] for step in job["steps"][:-1] if "if" in step] == ["matrix.os == 'macos-latest'"]
     assert job["strategy"] == {"matrix": {"os": ["ubuntu-22.04"]}}
     assert job["runs-on"] == "ubuntu-22.04"
     assert job["env"] == {"TZ": "UTC"}
     assert job["services"] == yaml.safe_load(WORKFLOW)["jobs"]["tests"]["services"]
     assert job["steps"][0]["with"] == {"fetch-depth": 0, "persist-credentials": False, "submodules": True}
-    assert job["steps"][-3]["env"]["DATABASE_URL"] == "postgres://localhost/test"
+    assert job["steps"][-2]["env"]["DATABASE_URL"] == "postgres://localhost/test"
     assert "secrets." not in json.dumps(job)
     assert project.call(needs("actionlint"), ".github/workflows/dietrich.yml").code == 0
 
@@ -312,9 +313,9 @@ def test_the_test_run_is_not_copied(command):
 def test_a_gitlab_job_that_is_unfit_lends_nothing(repository, job):
     project = repository(JEST | {".gitlab-ci.yml": job})
     project.dietrich("init", "--ci")
-    written = yaml.safe_load(project.read(".gitlab/ci/dietrich.yml"))["dietrich"]
+    written = yaml.safe_load(project.read(".gitlab/ci/dietrich.yml"))["dietrich-test"]
     assert written["image"] == "node:22"
-    assert written["before_script"][1:] == ["npm install --no-package-lock"]
+    assert written["before_script"][3:] == ["npm install --no-package-lock"]
     assert "tags" not in written
 
 
@@ -380,9 +381,46 @@ def test_a_project_in_a_folder_is_judged_there(repository):
     project = repository({"my app/.dietrich.toml": "", "my app/test_a.py": ""})
     for forge in ("github", "gitlab"):
         project.dietrich("init", "--ci", forge, cwd="my app")
-    steps = yaml.safe_load(project.read(".github/workflows/dietrich.yml"))["jobs"]["judge"]["steps"]
-    assert steps[-3]["working-directory"] == "my app"
-    assert yaml.safe_load(project.read(".gitlab-ci.yml"))["dietrich"]["before_script"][-1] == "cd './my app'"
+    for job in yaml.safe_load(project.read(".github/workflows/dietrich.yml"))["jobs"].values():
+        assert job["steps"][-2]["working-directory"] == "my app"
+    jobs = yaml.safe_load(project.read(".gitlab-ci.yml"))
+    assert jobs["dietrich-test"]["before_script"][-1] == "cd './my app'"
+    assert jobs["dietrich"]["script"][0].startswith("cd './my app'\n")
+
+
+@pytest.mark.parametrize(
+    ("forge", "host", "version"),
+    [
+        ("github", "github.com", "v4"),
+        ("github", "work", "v4"),
+        ("github", "github.example.invalid", "v3-node20"),
+        ("gitea", "gitea.example.invalid", "v3-node20"),
+    ],
+)
+def test_the_job_with_the_token_runs_none_of_the_projects_code(repository, needs, forge, host, version):
+    project = repository(JEST)
+    project.git("remote", "add", "origin", f"git@{host}:shop/till.git")
+    files = project.dietrich("init", "--ci", forge, "--json").json["files"]
+    jobs = yaml.safe_load(project.read(files[0]))["jobs"]
+    assert jobs["test"]["permissions"] == {"contents": "read"}
+    assert not re.search(r"secrets\.|github\.token", json.dumps(jobs["test"]))
+    steps = [step.get("name") or step["uses"] for step in jobs["judge"]["steps"]]
+    assert steps[:4] == ["actions/checkout@v4", f"actions/download-artifact@{version}", "Install Dietrich", "Judge"]
+    assert " ci --from " in jobs["judge"]["steps"][3]["run"]
+    assert set(re.findall(r"-artifact@(\S+)", "".join(map(project.read, files)))) == {version}
+    assert project.call(needs("actionlint"), "-ignore", "artifact@v3", *files).code == 0
+
+
+def test_a_gitlab_job_stops_at_once_on_a_variable_that_it_must_not_have(repository):
+    project = repository(PYTEST)
+    project.dietrich("init", "--ci", "gitlab")
+    test = yaml.safe_load(project.read(".gitlab-ci.yml"))["dietrich-test"]["before_script"][0]
+    order = yaml.safe_load(project.read(".gitlab/ci/dietrich-orders.yml"))["dietrich-order"]["before_script"][0]
+    assert project.call("env", "DIETRICH_ISSUE=7", "sh", "-ec", test + order).code == 0
+    for name, script in [("DIETRICH_FORGE_TOKEN", test), ("CODEX_API_KEY", test), ("DIETRICH_ISSUE", order)]:
+        done = project.call("env", f"{name}=#7", "sh", "-ec", script)
+        assert done.code != 0
+        assert name in done.out
 
 
 @pytest.mark.fast
@@ -390,15 +428,19 @@ def test_the_gitlab_job_follows_the_test_job_and_stays_in_the_branch_pipeline(re
     project = repository(PYTEST | {".gitlab-ci.yml": PIPELINE, "ci/shared.yml": SHARED})
     project.dietrich("init", "--ci")
     written = yaml.safe_load(project.read(".gitlab/ci/dietrich.yml"))
-    job = written["dietrich"]
+    job = written["dietrich-test"]
     assert "workflow" not in written
     assert "merge_request" not in str(job["rules"])
     assert job["stage"] == "verify"
     assert job["image"] == "python:$VERSION"
-    assert job["variables"] == {"TZ": "UTC", "VERSION": "3.10", "GIT_DEPTH": "0"}
+    assert job["variables"] == {"TZ": "UTC", "VERSION": "3.10", "GIT_DEPTH": "0", "GIT_STRATEGY": "clone"}
     assert job["services"] == ["postgres:16"]
     assert job["tags"] == ["docker"]
-    assert job["before_script"][1:] == ["pip install -r requirements.txt", "python manage.py migrate"]
+    assert job["before_script"][3:] == ["pip install -r requirements.txt", "python manage.py migrate"]
+    assert "environment" not in job
+    assert written["dietrich"]["tags"] == ["docker"]
+    assert written["dietrich"]["inherit"] == {"default": ["tags"], "variables": ["DIETRICH_SOURCE"]}
+    assert len(written["dietrich"]["before_script"]) == 1
 
 
 IS_MR = "{if: '$CI_PIPELINE_SOURCE == \"merge_request_event\"'"
@@ -514,7 +556,9 @@ def test_the_job_for_orders_installs_the_chosen_agent(repository, agent, package
     project = repository(JEST | {".dietrich.toml": f"agent = '{agent}'\n"})
     assert project.dietrich("init", "--ci", "github").code == GREEN
     workflow = project.read(".github/workflows/dietrich-orders.yml")
-    assert f" {package}\n" in workflow
+    assert f" --allow-scripts={package} {package}\n" in workflow
+    assert ("USE_BUILTIN_RIPGREP=0" in workflow) == (agent == "claude")
+    assert "apparmor_restrict_unprivileged_userns=0" in workflow
     assert f"secrets.{key}" in workflow
 
 

@@ -37,6 +37,10 @@ UPLOADS = """
 inputs: {name: {}, path: {}, if-no-files-found: {}}
 runs: {using: composite, steps: [{shell: bash, run: 'cp -r "${{ inputs.path }}" "$ARTIFACTS"'}]}
 """
+DOWNLOADS = """
+inputs: {name: {}, path: {}}
+runs: {using: composite, steps: [{shell: bash, run: 'cp -r "$ARTIFACTS" "${{ inputs.path }}"'}]}
+"""
 BRANCH_PIPELINE = """
 stages: [verify]
 unit:
@@ -64,8 +68,8 @@ class Pipeline:
         self.server = forge(project)
         self.url = serve(self.server)
         self.page = project.root / "artifacts/dietrich.html"
-        project.git("remote", "add", "origin", f"{self.url}/shop/till.git")
         assert project.dietrich("init", "--ci", self.server.name).code == GREEN
+        project.git("remote", "add", "origin", f"{self.url}/shop/till.git")
         project.commit({})
         project.git("update-ref", "refs/remotes/origin/main", "main")
         project.git("switch", "-qc", "change")
@@ -90,6 +94,8 @@ class Pipeline:
         project = self.project
         project.write({"../nothing/action.yml": SETS_NOTHING_UP, "../uploads/action.yml": UPLOADS})
         stand_ins = {"setup-python@v5": "nothing", "setup-node@v4": "nothing", "upload-artifact@v4": "uploads"}
+        project.write({"../downloads/action.yml": DOWNLOADS})
+        stand_ins["download-artifact@v4"] = "downloads"
         project.env |= {"ACT_DISABLE_VERSION_CHECK": "1", "ARTIFACTS": str(self.page.parent)}
         return project.call(
             *("act", event, "-e", file, "--platform=ubuntu-latest=-self-hosted", *options),
@@ -102,15 +108,19 @@ class Pipeline:
 
     def gitlab_ci_local(self):
         project = self.project
-        variables = {"DIETRICH_SOURCE": self.wheel, "DIETRICH_FORGE_TOKEN": TOKEN, "CI_DEFAULT_BRANCH": "main"}
+        variables = {"DIETRICH_SOURCE": self.wheel, "CI_DEFAULT_BRANCH": "main"}
+        only_for_an_environment = {"DIETRICH_FORGE_TOKEN": {"values": {"dietrich": TOKEN}}}
+        project.write({"../variables.yml": json.dumps(only_for_an_environment)})
         variables |= {"CI_API_V4_URL": f"{self.url}/api/v4", "CI_PROJECT_ID": "shop/till"}
         if self.source == "shout.js":
             variables |= {"CI_OPEN_MERGE_REQUESTS": "shop/till!1"}
         else:
             variables |= {"CI_PIPELINE_SOURCE": "merge_request_event", "CI_MERGE_REQUEST_IID": "1"}
         options = [f"--variable={name}={value}" for name, value in variables.items()]
+        options.append("--variables-file=../variables.yml")
         done = project.call("gitlab-ci-local", "--force-shell-executor", "--shell-isolation", *options)
         (project.path / "dietrich.html").rename(self.page)
+        (project.path / "dietrich-verdict.json").unlink()
         return done
 
 

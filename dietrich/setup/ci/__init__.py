@@ -12,16 +12,23 @@ from dietrich.project import Project
 from dietrich.setup.ci import actions, gitlab, installs, places, yaml_text
 from dietrich.setup.ci.gitlab_pipeline import MAIN_FILE
 from dietrich.suites.survey import Survey
+from dietrich_adapters.forges.registry import FORGES
 
 FILES = {
-    "github": {"dietrich.yml": "github", "dietrich-forks.yml": "github-forks", "dietrich-orders.yml": "orders"},
-    "gitea": {"dietrich.yml": "gitea", "dietrich-orders.yml": "orders"},
+    "github": {"dietrich.yml": "actions", "dietrich-forks.yml": "github-forks", "dietrich-orders.yml": "orders"},
+    "gitea": {"dietrich.yml": "actions", "dietrich-orders.yml": "orders"},
     "gitlab": {"dietrich.yml": "gitlab", "dietrich-orders.yml": "gitlab-orders"},
 }
 """For each forge: the name of each file in its folder of workflows, and the template."""
 _TOKENS = {
     "gitea": "Set the secret DIETRICH_FORGE_TOKEN to a bot user's token. Without it, the job's own token is tried.",
-    "gitlab": "For comments, set the CI variable DIETRICH_FORGE_TOKEN to a token with the scope `api`.",
+    "gitlab": "For comments, set the CI variable DIETRICH_FORGE_TOKEN to a token with the scope `api`. Limit it and "
+    "any model key to the environment `dietrich`, or a merge request's code could read them.",
+}
+_SETTINGS_FOR_ORDERS = {
+    "github": "Orders also need the setting that lets GitHub Actions create pull requests.",
+    "gitlab": 'Orders also need the setting "Minimum role to use pipeline variables", and the right to merge into the '
+    "default branch.",
 }
 _SETTINGS_PAGES = {
     "github": "Settings > Secrets and variables > Actions",
@@ -46,8 +53,16 @@ def write(project: Project, forge: str | None) -> Written:
         raise UsageError(f"{taken[0]} exists already.", "Edit it, or remove it and run this again.")
     job = gitlab.plan(survey) if forge == "gitlab" else actions.plan(survey, forge)
     origin = installs.source_of_dietrich()
-    coder = installs.agent(project.settings)
-    values = {"forge": forge, "job": job, "folder": project.folder, "source": origin, "agent": coder}
+    keys = [agent.key for agent in installs.AGENTS.values()]
+    values = {
+        "forge": forge,
+        "job": job,
+        "folder": project.folder,
+        "source": origin,
+        "agent": installs.agent(project.settings),
+        "artifacts": places.artifact_version(forge, survey.tree),
+        "secret_names": ["DIETRICH_FORGE_TOKEN", *FORGES[forge].token_variables, *keys],
+    }
     contents = {path: _render(template, values) for path, template in templates.items()}
     for path, content in contents.items():
         (repo.root / path).parent.mkdir(parents=True, exist_ok=True)
@@ -55,12 +70,12 @@ def write(project: Project, forge: str | None) -> Written:
     notes = list(job.notes)
     if forge == "gitlab":
         notes += [gitlab.add_include(repo.root, path) for path in reversed(contents) if path != MAIN_FILE]
-    notes.append(installs.advice_on_source(origin))
+    notes.append(installs.advice_on_source(origin, forge))
     if forge in _TOKENS:
         notes.append(_TOKENS[forge])
     notes.append(installs.advice_on_agent(project.settings))
-    if forge == "github":
-        notes.append("Orders also need the setting that lets GitHub Actions create pull requests.")
+    if forge in _SETTINGS_FOR_ORDERS:
+        notes.append(_SETTINGS_FOR_ORDERS[forge])
     notes.append(f"Variables and secrets are set under {_SETTINGS_PAGES[forge]}.")
     notes.append("Once the files are on the default branch of your forge, each pull request gets a verdict.")
     return Written(forge, list(contents), notes)

@@ -50,7 +50,7 @@ def plan(survey: Survey) -> Job:
             commands += [f"cd {shlex.quote(f'./{folder}')}", *setup.installs, 'cd "$CHECKOUT"']
         else:
             commands += setup.installs
-    variables = mapping(job.get("variables")) | {"GIT_DEPTH": "0"}
+    variables = mapping(job.get("variables")) | {"GIT_DEPTH": "0", "GIT_STRATEGY": "clone"}
     if ".gitmodules" in survey.tree.paths:
         variables.setdefault("GIT_SUBMODULE_STRATEGY", "recursive")
     settings = {"stage": pipeline.stage_for(job), "image": image, "variables": variables}

@@ -7,9 +7,6 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from dietrich.model.settings import Settings, Variant
-from dietrich_adapters.agents import adapter
-
-_KEYS = {"claude": "ANTHROPIC_API_KEY", "codex": "CODEX_API_KEY", "gemini": "GEMINI_API_KEY"}
 
 
 class CiAgent(NamedTuple):
@@ -19,13 +16,18 @@ class CiAgent(NamedTuple):
     """The variable with which it logs in."""
 
 
+AGENTS = {
+    "claude": CiAgent("claude", "@anthropic-ai/claude-code", "ANTHROPIC_API_KEY"),
+    "codex": CiAgent("codex", "@openai/codex", "CODEX_API_KEY"),
+    "gemini": CiAgent("gemini", "@google/gemini-cli", "GEMINI_API_KEY"),
+}
+
+
 def agent(settings: Settings) -> CiAgent | None:
     """Return None if the settings name an agent that the user must install."""
     name = _name(settings)
     variant = settings.agents.get(name) or Variant()
-    name = variant.adapter or name
-    kind = adapter(name) if name in _KEYS and not variant.command else None
-    return CiAgent(name, kind.install.split()[-1], _KEYS[name]) if kind else None
+    return None if variant.command else AGENTS.get(variant.adapter or name)
 
 
 def advice_on_agent(settings: Settings) -> str:
@@ -59,7 +61,10 @@ def source_of_dietrich() -> str:
     return found if re.fullmatch(r"[\w+:/@.~%#=-]+", found) else ""  # It goes into a shell command.
 
 
-def advice_on_source(source: str) -> str:
+def advice_on_source(source: str, forge: str) -> str:
     if source:
         return f"The job installs Dietrich from {source}. If that needs a login, set the CI variable DIETRICH_SOURCE."
-    return "Set the CI variable DIETRICH_SOURCE to where pip finds Dietrich: git+https://HOST/OWNER/dietrich@COMMIT."
+    advice = "Set the CI variable DIETRICH_SOURCE to where pip finds Dietrich: git+https://HOST/OWNER/dietrich@COMMIT."
+    if forge == "github":
+        advice += " A fork gets no variables, so also write that between the quotes at the top of dietrich.yml."
+    return advice

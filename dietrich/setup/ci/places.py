@@ -34,6 +34,13 @@ def _by_remote(files: Files) -> str | None:
     return next(public, None) or next((name for word, name in _NAMES_IN_HOSTS.items() if word in host), None)
 
 
+def artifact_version(forge_name: str, files: Files) -> str:
+    """Only GitHub's own hosts have version 4 of the actions for artifacts, and they refuse version 3."""
+    host = forge.remote_address(files.repo).host.lower()
+    is_own_server = "." in host and "github.com" not in host and not host.endswith(".ghe.com")  # No dot: an SSH alias.
+    return "v4" if forge_name == "github" and not is_own_server else "v3-node20"
+
+
 def path_of(name: str, forge_name: str, files: Files) -> str:
     if forge_name == "gitlab":
         is_first = name == "dietrich.yml" and not (files.repo.root / MAIN_FILE).exists()

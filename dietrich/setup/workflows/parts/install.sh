@@ -1,5 +1,5 @@
 # Dietrich gets an environment of his own, on Python 3.11 or newer. The project's Python and PATH stay as they are.
-: "${DIETRICH_SOURCE:?Set this CI variable to where pip finds Dietrich, such as git+https://HOST/OWNER/dietrich}"
+: "${DIETRICH_SOURCE:?Set this CI variable, or its default in the job, to where pip finds Dietrich, such as git+https://HOST/OWNER/dietrich}"
 find_python() {
   for python in python3 /usr/bin/python3 python3.14 python3.13 python3.12 python3.11; do
     "$python" -I -c "import ensurepip, sys; sys.exit(sys.version_info < (3, $1))" 2>/dev/null && return
