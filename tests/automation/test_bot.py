@@ -290,6 +290,20 @@ def test_two_jobs_for_a_fork(job):
     assert all(part in job.posted for part in ("354 != 850", "`@everyone` &lt;script&gt;", "own job"))
 
 
+def test_the_second_job_reviews_and_starts_nothing_of_the_projects(job):
+    project = job.project
+    first = job.push({"poetry.lock": "", "Pipfile": ""}).run("--dry-run", "--json", "--reviewer", "none", token="")
+    project.write({"../verdict.json": first.out})
+    for name in ("poetry", "pipenv", "prepare"):  # Poetry loads plugins from the project's folder.
+        project.write({f"../programs/{name}": f"#!/bin/sh\necho {name} >> {project.root}/started\n"})
+        (project.root / "programs" / name).chmod(0o755)
+    job.variables = {"PATH": f"{project.root}/programs:{project.env['PATH']}", "DIETRICH_SETUP": "prepare"}
+    job.run("--from", "../verdict.json", review=FOUND)
+    assert job.server.inline
+    assert "No reviewer was asked" not in job.posted
+    assert not (project.root / "started").exists()
+
+
 @both
 @pytest.mark.parametrize(
     "fault",

@@ -439,7 +439,7 @@ def test_the_gitlab_job_follows_the_test_job_and_stays_in_the_branch_pipeline(re
     assert job["before_script"][3:] == ["pip install -r requirements.txt", "python manage.py migrate"]
     assert "environment" not in job
     assert written["dietrich"]["tags"] == ["docker"]
-    assert written["dietrich"]["inherit"] == {"default": ["tags"], "variables": ["DIETRICH_SOURCE"]}
+    assert written["dietrich"]["inherit"] == {"default": ["tags"], "variables": False}
     assert len(written["dietrich"]["before_script"]) == 1
 
 

@@ -116,6 +116,7 @@ class Pipeline:
             variables |= {"CI_OPEN_MERGE_REQUESTS": "shop/till!1"}
         else:
             variables |= {"CI_PIPELINE_SOURCE": "merge_request_event", "CI_MERGE_REQUEST_IID": "1"}
+            variables["CI_MERGE_REQUEST_DIFF_BASE_SHA"] = project.git("rev-parse", "main")
         options = [f"--variable={name}={value}" for name, value in variables.items()]
         options.append("--variables-file=../variables.yml")
         done = project.call("gitlab-ci-local", "--force-shell-executor", "--shell-isolation", *options)

@@ -424,7 +424,11 @@ def test_on_gitlab_the_job_of_an_accepted_merge_request_passes_when_it_is_run_ag
     def pipeline():
         job.words()
         job.project.env |= {"CI_MERGE_REQUEST_IID": str(PULL), "CI_COMMIT_SHA": job.project.head}
-        return job.project.dietrich("ci", cwd=job.clone).code
+        job.project.env["CI_MERGE_REQUEST_DIFF_BASE_SHA"] = job.server.commit("main")
+        first = job.project.call("env", "DIETRICH_FORGE_TOKEN=", "dietrich", "ci", "--dry-run", "--json", cwd=job.clone)
+        assert first.code == NEEDS_YOU
+        job.project.write({"../verdict.json": first.out})
+        return job.project.dietrich("ci", "--from", job.project.root / "verdict.json", cwd=job.clone).code
 
     push_a_break_without_its_test(job)
     assert job.order(PULL, "/dietrich accept").run().code == WRONG_CALL
