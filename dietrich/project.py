@@ -1,7 +1,7 @@
 """Opens the user's repository with its settings, its ledger and the checkouts of one command."""
 
 import threading
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -84,7 +84,7 @@ def load_settings(repo: Repo | None, flags: Mapping[str, Any]) -> tuple[Settings
     if not repo:
         return config.load(flags, lambda name: None, [Path.cwd()])
     folder = project_folder(repo)
-    return config.load(flags, config.on_disk(repo.root), [repo.root / folder, Path.cwd()], folder)
+    return config.load(flags, config.in_repository(repo), [repo.root / folder, Path.cwd()], folder)
 
 
 def anywhere(flags: Mapping[str, Any]) -> tuple[Repo | None, Settings]:
@@ -118,10 +118,17 @@ def find_step(*given: str | None, reviews: bool = False) -> tuple[Project, RunRe
     return project, record if record.is_open else project.ledger.plan(record).next or record
 
 
-def project_folder(repo: Repo) -> str:
-    """Return the nearest folder with Dietrich's settings. Without any, the top is preferred if it has a manifest."""
+def project_folder(repo: Repo, present: Container[str] | None = None) -> str:
+    """Return the nearest folder with Dietrich's settings. Without any, the top is preferred if it has a manifest.
+
+    The files on disk do not decide if they may be an agent's work. `present` then has the paths that do.
+    """
+    if present is None and (trusted := config.trusted_files(repo)):
+        present = trusted.paths
 
     def has(folder: str, names: list[str]) -> bool:
+        if present is not None:
+            return any(str(Path(folder, name)) in present for name in names)
         return any((repo.root / folder / name).is_file() for name in names)
 
     parts = repo.prefix.split("/") if repo.prefix else []

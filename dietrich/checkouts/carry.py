@@ -15,6 +15,7 @@ from dietrich_adapters.ecosystems import paths
 from dietrich_adapters.ecosystems.files import name_of
 
 MOST_GENERATED = 500
+LARGEST_WITH_PATHS = 1 << 20
 _FOR_SECRETS = re.compile(
     r"(^|/)(\.env[^/]*|\.(netrc|pypirc|pgpass|git-credentials)|id_(rsa|ecdsa|ed25519)|\.?(secrets?|credentials?|token)"
     r"(\.(json|ya?ml|toml|ini|txt))?)$|\.(env|pem|key|p12)$"
@@ -29,6 +30,10 @@ def is_secret(path: str) -> bool:
     return bool(_FOR_SECRETS.search(path)) and not re.search(r"(?i)\.(example|sample|template|dist)$", path)
 
 
+def sets_variables(path: str) -> bool:
+    return bool(_ENV_FILE.search(path))
+
+
 def files(root: Path, globs: Iterable[str]) -> list[str]:
     """Return the user's files that the `carry` setting names."""
     found: set[Path] = set()
@@ -38,6 +43,12 @@ def files(root: Path, globs: Iterable[str]) -> list[str]:
         for match in root.glob(glob.strip("/")):
             found.update(match.rglob("*") if match.is_dir() else [match])
     return sorted(str(path.relative_to(root)) for path in found if path.is_file())
+
+
+def text_of(file: Path) -> str:
+    """Return the text in which paths are looked for. A large or binary file has none."""
+    content = file.read_bytes() if file.stat().st_size <= LARGEST_WITH_PATHS else b""
+    return "" if b"\0" in content else os.fsdecode(content)
 
 
 def example_copies(repo: Repo) -> dict[str, bytes]:

@@ -140,15 +140,32 @@ class Checkout:
         names = [name for name in carry.files(repo.root, patterns) if name not in repo.files(tree)]
         self.left_behind = carry.built_from_other_source(repo, tree, names)
         carried = []
+        # The change may add files, which the base does not track.
+        present = {*repo.files(tree), *repo.files(tree).folders, *names} if names else set()
         for name in names:
             is_inside = (self.path / name).resolve().is_relative_to(self.path)  # The change may have put a link there.
             is_built_here = any(is_below(name, product.rstrip("/")) for product in self.installed.products)
             is_withheld = name in self.left_behind or (self.for_agent and carry.is_secret(name))
             if is_inside and not is_withheld and not (is_built_here and (self.path / name).exists()):
                 (self.path / name).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copy2(repo.root / name, self.path / name)
+                self._copy(name, present)
                 carried.append(name)
         return carried
+
+    def _copy(self, name: str, present: set[str]) -> None:
+        """Copy a file of the user's. A link or a path in it that leads into their checkout then leads into this one."""
+        original = self.origin.repo.root / name
+        copy = self.path / name
+        copy.unlink(missing_ok=True)
+        if (target := self.origin.tracked_path(original.resolve())) and target != name:
+            copy.symlink_to(self.path / target)
+            return
+        written = carry.text_of(original)
+        if (redirected := environment.redirected(self.origin, self.slot, written, present)) == written:
+            shutil.copyfile(original, copy)
+        else:
+            copy.write_bytes(os.fsencode(redirected))
+        shutil.copystat(original, copy)
 
     def _write_example_copies(self, tree: str, without: list[str]) -> list[str]:
         """Write the `.env` files that hold no secret, and return their paths. The change may have moved a folder."""
@@ -160,7 +177,7 @@ class Checkout:
             has_place = file.parent.is_dir() and not file.is_dir() and file.resolve().is_relative_to(self.path)
             if has_place and name not in left_out and name not in self.origin.repo.files(tree):
                 if not file.exists():  # The `setup` command may have completed it.
-                    file.write_bytes(content)
+                    file.write_bytes(os.fsencode(environment.redirected(self.origin, self.slot, os.fsdecode(content))))
                 written.append(name)
         return written
 

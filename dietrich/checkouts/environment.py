@@ -4,9 +4,10 @@ import os
 import posixpath
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import suppress
 from functools import cache
+from itertools import islice
 from pathlib import Path
 
 from dietrich.checkouts.origin import Origin
@@ -14,14 +15,22 @@ from dietrich.checkouts.slots import Slot
 from dietrich.git.worktree import remove
 from dietrich_adapters import process, secrets
 from dietrich_adapters.ecosystems.files import name_of
+from dietrich_adapters.hashing import signature
 
 MOST_LINKS_IN_A_ROW = 40
+MOST_IN_A_NAMED_FOLDER = 200
+_HOME = r"~|\$HOME|\$\{HOME\}"
+# A path may also follow a URL's scheme, a shell's `:-` or an option such as `-I`.
+_BEFORE_A_PATH = r"(?:(?<![\w./~-])|(?<=file://)|(?<=:///)|(?<=:-)|(?<=(?<![\w-])-[A-Za-z]))"
+_IN_A_PATH = r"[^\0:\s'\"`,;<>(){}\[\]*?#|&$\\]"
+_NAMES_NO_INPUT = re.compile(r"HOME|PATH|TE?MP(DIR)?|XDG_.*|CODEX_HOME|CLAUDE_CONFIG_DIR")
 # These differ between two shells, or between a shell and a hook. The tests do not get them, so results can be shared.
 _OF_THE_SESSION = re.compile(
     r"_|(OLD)?PWD|SHLVL|WINDOWID|STY|GPG_TTY|INVOCATION_ID|TERM_SESSION_ID|TMUX_PANE|XDG_SESSION_ID"
     r"|SSH_(CLIENT|CONNECTION|TTY)|(ITERM|KITTY|WEZTERM|VSCODE)_.*|HUSKY_GIT_.*"
     r"|PRE_COMMIT(_((FROM|TO)_REF|(REMOTE|LOCAL|COMMIT)_.*|ORIGIN|SOURCE))?"
     r"|GIT_(EXEC_PATH|REFLOG_ACTION|PYTHON_REFRESH)|DIETRICH_(LANDING|DYLD|CHILD_.*|COMMAND_.*)"
+    r"|DIETRICH_(CALLED_BY_AGENT|SETTINGS_TREE)|HISTFILE"
     r"|AI_AGENT|CLAUDECODE|CLAUDE_(PID|EFFORT|PROJECT_DIR)|CLAUDE_CODE_(ENTRYPOINT|(SESSION|CHILD|MESSAGING)_.*)"
 )
 _FOLDER_OF_A_CODEX_SESSION = re.compile(r".*/codex-arg0\w+")
@@ -46,19 +55,61 @@ def of_user() -> dict[str, str]:
 
 def for_checkout(origin: Origin, slot: Slot) -> dict[str, str]:
     """Return the user's variables, in which each tracked path of their checkout is the same path in this one."""
-    roots = "|".join(re.escape(str(root)) for root in origin.user.roots)
-
-    def redirect(found: re.Match[str]) -> str:
-        inner = origin.tracked_path(Path(os.path.normpath(found[0])))
-        return found[0] if inner is None or _holds_only_placeholders(origin, inner) else str(slot.checkout / inner)
-
-    in_users_checkout = re.compile(rf"(?<![\w./-])({roots})(?![\w.-])(/[^:\s'\",;]*)?")
     env = of_user()
     for name in env.keys() - {"HOME"}:
-        env[name] = in_users_checkout.sub(redirect, env[name])
+        env[name] = redirected(origin, slot, env[name])
     if slot.programs.exists():
         env["PATH"] = f"{slot.programs}:{env['PATH']}"
     return env
+
+
+def redirected(origin: Origin, slot: Slot, text: str, also: Container[str] = ()) -> str:
+    """Make each path to a tracked file or folder of the user's, or to one in `also`, lead into this checkout."""
+
+    def redirect(found: re.Match[str]) -> str:
+        inner = in_checkout(origin, _path(found[0]), also)
+        if inner is None or _holds_only_placeholders(origin, inner):
+            return found[0]
+        return str(slot.checkout / inner) + ("/" if found[0].endswith("/") else "")
+
+    return _paths(origin).sub(redirect, text)
+
+
+def in_checkout(origin: Origin, path: Path, also: Container[str] = ()) -> str | None:
+    """Return the path in the repository, if a checkout has what this path of the user's leads to."""
+    for spelling in (Path(os.path.normpath(path)), Path(os.path.realpath(path))):
+        inners = [str(spelling.relative_to(root)) for root in origin.user.roots if spelling.is_relative_to(root)]
+        if inners and (inners[0] in also or origin.tracked_path(spelling)):
+            return inners[0]
+    return None
+
+
+def _paths(origin: Origin) -> re.Pattern[str]:
+    """The roots are spelt out, because they may hold a character that ends any other path."""
+    roots = "|".join(re.escape(str(root)) for root in origin.user.roots)
+    return re.compile(rf"{_BEFORE_A_PATH}(?:(?:{roots})(?![\w.-])|(?:{_HOME})?/(?=[\w.])){_IN_A_PATH}*")
+
+
+def _path(written: str) -> Path:
+    return Path(re.sub(rf"^({_HOME})(?=/)", lambda home: str(Path.home()), written))
+
+
+def stamp_of_named_files(origin: Origin, texts: list[str]) -> dict[str, str]:
+    """Return the signature of each file or small folder outside the tree that a variable or one of the texts names."""
+    values = [value for name, value in of_user().items() if not _NAMES_NO_INPUT.fullmatch(name)]
+    written = [part for value in values for part in (value, *value.split(":"))]
+    written += [path for text in (*values, *texts) for path in _paths(origin).findall(text)]
+    named = {path for path in map(_path, written) if path.is_absolute() and not in_checkout(origin, path)}
+    return {str(path): signature(path) for path in named if _is_input(origin, path)}
+
+
+def _is_input(origin: Origin, path: Path) -> bool:
+    """The system's own files change all the time, and so do the large folders, which are toolchains and caches."""
+    with suppress(OSError):
+        if path.parts[1:2] in (("dev",), ("proc",), ("sys",)) or origin.repo.root.is_relative_to(path):
+            return False
+        return path.is_file() or 0 < len(list(islice(path.rglob("*"), MOST_IN_A_NAMED_FOLDER))) < MOST_IN_A_NAMED_FOLDER
+    return False
 
 
 def _holds_only_placeholders(origin: Origin, folder: str) -> bool:
@@ -77,7 +128,7 @@ def write_programs(origin: Origin, slot: Slot) -> None:
     seen = set()
     tracked_names = origin.repo.files(origin.base).names
     for folder in _folders_on_path():
-        in_repository = origin.tracked_path(folder)
+        in_repository = in_checkout(origin, folder)
         for entry in _entries_in(folder):
             if entry.name not in seen and (in_repository or _name_of_target(entry.path) in tracked_names):
                 inner = origin.tracked_path(Path(os.path.realpath(entry)))

@@ -1,10 +1,12 @@
 """Reads the sources of settings, and merges them in order of precedence."""
 
 import os
+import posixpath
 import re
 import shlex
 import tomllib
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, get_origin
@@ -14,11 +16,16 @@ from pydantic import ValidationError
 from dietrich.base import text
 from dietrich.base.errors import UsageError, nearest
 from dietrich.base.folders import own_folders, user_folder
+from dietrich.git import Files, Repo
+from dietrich.git.listing import SYMLINK
 from dietrich.model.reserved import SETTINGS_FILE
 from dietrich.model.settings import Settings, Table
 from dietrich_adapters import secrets
 
 COMMAND_LINE = "the command line"
+CALLED_BY_AGENT = "DIETRICH_CALLED_BY_AGENT"
+SETTINGS_TREE = "DIETRICH_SETTINGS_TREE"
+"""The MCP server sets these two for its commands. The second is the tree before a change that may have commits."""
 _BY_AGENT = "DIETRICH_AGENT_COMMAND"  # This variable also sets `agent`.
 PERSONAL = ("profile", "soul", "grudge", "sandbox-hidden", "sandbox_hidden")
 """These settings are ignored in a repository's files."""
@@ -43,6 +50,50 @@ class Source:
 
 def on_disk(root: Path) -> Read:
     return lambda name: text.read(root / name) if (root / name).is_file() else None
+
+
+def is_called_by_agent() -> bool:
+    """Tell whether this command serves a call over MCP. The working tree is then an agent's work."""
+    return bool(os.environ.get(CALLED_BY_AGENT))
+
+
+def trusted_files(repo: Repo, for_agent: bool = False) -> Files | None:
+    """Return the committed files if only their settings count. `for_agent` says that an agent began the run."""
+    if not (for_agent or is_called_by_agent()):
+        return None
+    return Files(repo, os.environ.get(SETTINGS_TREE) or repo.tree_of(repo.head()))
+
+
+def in_repository(repo: Repo, for_agent: bool = False) -> Read:
+    files = trusted_files(repo, for_agent)
+    return in_tree(files) if files else on_disk(repo.root)
+
+
+def in_tree(files: Files) -> Read:
+    def read(name: str) -> str:
+        if name in files.paths and files.paths[name].mode == SYMLINK:
+            name = posixpath.normpath(posixpath.join(posixpath.dirname(name), files.text(name)))
+        return files.text(name)
+
+    return read
+
+
+def ignored_edits(repo: Repo, tree: str, folder: str) -> list[str]:
+    """Return a sentence for the user if the settings on disk, in this folder or above it, are not the tree's."""
+
+    def is_same(place: str) -> bool:
+        with suppress(UsageError):
+            used = _of_repository(in_tree(Files(repo, tree)), place)
+            return list(used) == list(_of_repository(on_disk(repo.root), place))
+        return False
+
+    parts = Path(folder).parts
+    if all(is_same("/".join(parts[:depth])) for depth in range(len(parts) + 1)):
+        return []
+    return [
+        f"An edit to the settings in {SETTINGS_FILE} or pyproject.toml was ignored. For a call over MCP, only those "
+        "count that were committed before the change. If the edit is yours, commit it first."
+    ]
 
 
 def load(flags: Mapping[str, Any], read: Read, places: list[Path], folder: str = "") -> tuple[Settings, dict[str, str]]:

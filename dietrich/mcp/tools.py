@@ -10,11 +10,15 @@ from typing import Annotated
 
 from pydantic import Field
 
-from dietrich.git import Repo, targets
+from dietrich import config
+from dietrich.base.errors import UsageError
+from dietrich.checkouts import carry
+from dietrich.git import Files, Repo, targets
 from dietrich.mcp import limits
 from dietrich.mcp.children import Children, Fields
 from dietrich.model.verdict import SCHEMA, Verdict
-from dietrich.project import find_run
+from dietrich.project import find_run, project_folder
+from dietrich_adapters.hashing import signature
 
 Revisions = Annotated[str | None, Field(description="A..B, or one commit. Default: the uncommitted work.")]
 Staged = Annotated[bool, Field(description="Take only what is staged.")]
@@ -55,7 +59,8 @@ class Tools:
         """
         limits.refuse_own_agent()
         limits.refuse_commands_in(task)
-        return await self._children.ask("run", "--detach", "-", stdin=task)
+        started = await self._children.ask("run", "--detach", "-", stdin=task)
+        return await asyncio.to_thread(_with_ignored_edits, started)
 
     async def wait(
         self,
@@ -102,12 +107,29 @@ class Tools:
         deadline = time.monotonic() + self._seconds
         flags = [*more, *(["--staged"] if staged else []), *([f"--base={base}"] if base else [])]
         words = (command, *flags, "--", *([revisions] if revisions else []))
-        # If the files have changed since an unfinished call, its verdict would be about something else.
-        trees = await asyncio.to_thread(lambda: targets.resolve(Repo.open(), revisions, staged, base, None))
-        if result := await self._children.ask_for_a_while(words, trees, deadline - time.monotonic()):
-            return result
-        note = f"There is no verdict yet. Call `{command}` again with the same arguments, and change no file meanwhile."
+        repo = await asyncio.to_thread(Repo.open)
+        trees = await asyncio.to_thread(targets.resolve, repo, revisions, staged, base, None)
+        # If any of this has changed since an unfinished call, its verdict would be about something else.
+        subject = trees, await asyncio.to_thread(_inputs_outside, repo, trees.base)
+        if result := await self._children.ask_for_a_while(words, trees.base, subject, deadline - time.monotonic()):
+            return await asyncio.to_thread(_with_ignored_edits, result, trees.base)
+        note = f"There is no verdict yet. Call `{command}` again at once with the same arguments, and change no file."
         return {"schema": SCHEMA} | Verdict(state="running", tree=trees.tree, notes=[note]).model_dump()
+
+
+def _inputs_outside(repo: Repo, tree: str) -> object:
+    """Return the settings and the stamps of the carried files, which the change's trees do not hold."""
+    files = Files(repo, tree)
+    with suppress(UsageError):  # The command reports wrong settings.
+        settings, _ = config.load({}, config.in_tree(files), [], project_folder(repo, files.paths))
+        return settings, [signature(repo.root / name) for name in carry.files(repo.root, settings.carry)]
+    return None
+
+
+def _with_ignored_edits(result: Fields, tree: str | None = None) -> Fields:
+    repo = Repo.open()
+    edits = config.ignored_edits(repo, tree or repo.tree_of(repo.head()), repo.prefix)
+    return result if "error" in result else result | {"not_checked": [*edits, *result["not_checked"]]}
 
 
 def _progress(number: str) -> tuple[str, list[str]]:

@@ -42,6 +42,8 @@ class Contract(Record):
     """Globs that the user has seen in the plan and agreed to, or has added with --allow."""
     has_foreign_task: bool = False
     """The task holds text that the user did not write, so it gives no consent."""
+    called_by_agent: bool = False
+    """The task and the steering came over MCP, so neither gives consent."""
 
     is_planned: bool = False
     """A planner has seen the base's failures, so those that it did not set aside belong to the task."""
@@ -82,7 +84,8 @@ class Contract(Record):
     def user_names(self, path: str) -> bool:
         """Whether the user's own words have the file's name."""
         task = "" if self.has_foreign_task else self.task
-        return mentions_file("\n".join([task, *self.steering, *self.subgoals]), path)
+        words = [] if self.called_by_agent else [task, *self.steering]
+        return mentions_file("\n".join([*words, *self.subgoals]), path)
 
     def asks_to_change(self, tests: list[str], file: str = "") -> bool:
         """Whether the task itself asks for a change to these tests. Naming their `file` counts too."""

@@ -130,6 +130,8 @@ class RunRecord(Record):
     """What the agent wants later runs to know. It goes into the memory if the run lands."""
     from_foreign_text: bool = False
     """Whether the task holds text that the user did not write, such as a review's findings."""
+    called_by_agent: bool = False
+    """Whether an agent asked for it over MCP. Then only committed settings count, also when a person resumes it."""
     serious: bool = False
     """Whether the task is urgent or about security."""
     agent: str = ""
@@ -217,6 +219,7 @@ class RunRecord(Record):
         return contract.but(
             consented=[*contract.consented, *consented],
             has_foreign_task=self.from_foreign_text,
+            called_by_agent=self.called_by_agent,
             boundaries=[*contract.boundaries, *allowed],
             paths=[*contract.paths, *allowed],
             steering=[*contract.steering, *steering],

@@ -146,7 +146,8 @@ def _with_secrets(project: Project, record: RunRecord) -> Settings:
     """The ledger stores no secret, so they come from the user's current settings."""
     root = project.repo.root
     flags = {"profile": record.settings.profile}
-    current, _ = config.load(flags, config.on_disk(root), [root / record.folder], record.folder)
+    read = config.in_repository(project.repo, record.called_by_agent)
+    current, _ = config.load(flags, read, [root / record.folder], record.folder)
     return record.settings.with_secrets_of(current)
 
 

@@ -6,6 +6,7 @@ import re
 import shlex
 from collections.abc import Sequence
 
+from dietrich import config
 from dietrich.agents.prompts import render
 from dietrich.base import text
 from dietrich.base.errors import DietrichError
@@ -39,6 +40,11 @@ def finish(context: Context, verdict: Verdict, notes: Sequence[str] = ()) -> Ver
         f"The planner proposed `{line}`, which nobody agreed to, so it was not run." for line in contract.proposed
     ]
     verdict = verdict.plus(not_checked=[*contract.caveats, *dropped, *record.caveats])
+    if record.called_by_agent:
+        head = project.repo.tree_of(project.repo.head())
+        verdict = verdict.plus(
+            not_checked=config.ignored_edits(project.repo, head, project.repo.prefix or record.folder)
+        )
     if verdict.commit:
         verdict = verdict.with_notes(*steps.add_for_found_bugs(context))
     goes_on = verdict.commit and any(step.is_open for step in project.ledger.plan(context.record).after(record))

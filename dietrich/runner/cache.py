@@ -1,5 +1,6 @@
 """Remembers results, so that the same tree is not tested twice in the same environment."""
 
+import os
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
@@ -12,6 +13,8 @@ from dietrich.runner.job import Job
 from dietrich_adapters import secrets
 from dietrich_adapters.ecosystems.registry import ECOSYSTEMS
 from dietrich_adapters.hashing import digest, signature
+
+_SYSTEM_LIBRARIES = Path("/etc/ld.so.cache")  # Linux writes it anew whenever a library is installed.
 
 
 class Cache:
@@ -43,12 +46,18 @@ class Cache:
 
     @cached_property
     def _environment(self) -> str:
+        origin = self._origin
         env = environment.of_user()
+        carried = [name for name in carry.files(origin.repo.root, origin.settings.carry) if carry.sets_variables(name)]
+        with_variables = [carry.text_of(origin.repo.root / name) for name in carried]
+        with_variables += map(os.fsdecode, origin.example_copies.values())
         return digest(
             env,
+            environment.stamp_of_named_files(origin, with_variables),
+            signature(_SYSTEM_LIBRARIES),
             sorted(secrets.withheld()),
-            self._origin.repo.conversion_stamp(),
-            environment.stamp_of_programs(self._origin),
+            origin.repo.conversion_stamp(),
+            environment.stamp_of_programs(origin),
             [ecosystem.toolchain_stamp(env) for ecosystem in ECOSYSTEMS],
             # Another version of Dietrich may judge differently.
             [signature(Path(package.__path__[0])) for package in (dietrich, dietrich_adapters)],

@@ -4,7 +4,9 @@ import json
 import shutil
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
+import psutil
 import pytest
 
 from kit import agents
@@ -102,6 +104,54 @@ def test_a_slow_check_goes_on_between_calls_and_starts_again_for_other_files(sou
         until(lambda: is_gone(first), 20)
         sound.release()
         assert client.finish("check")["status"] == "red"
+
+
+def test_a_verdict_that_no_call_waited_for_is_not_returned(sound):
+    service = sound.root / "service"
+    sound.commit({".dietrich.toml": f"cache = false\ntest = {json.dumps(f'{sound.hold}; test -e {service}')}"})
+    service.touch()
+    with Client(sound, "--wait", "1") as client:
+        assert client.call("check")["state"] == "running"
+        sound.await_hold()
+        sound.release()
+        until(lambda: not psutil.Process(client.server.pid).children(), 20)
+        service.unlink()
+        assert client.finish("check")["status"] != "green"
+
+
+@pytest.mark.parametrize("file", ["pyproject.toml", "tests/.dietrich.toml", "committed"])
+def test_check_ignores_the_settings_that_came_with_the_change(sound, file):
+    sound.git("branch", "start")
+    if file == "committed":
+        sound.commit({".dietrich.toml": 'test = "true"'})
+    else:
+        sound.write({file: '[tool.dietrich]\ntest = "true"'})
+    sound.write({SOURCE: WRONG})
+    with Client(SimpleNamespace(path=sound.path / "tests", env=sound.env)) as client:
+        checked = client.finish("check", base="start")
+    assert checked["status"] == "red"
+    assert "was ignored" in checked["not_checked"][0]
+
+
+def test_a_run_ignores_uncommitted_settings_also_when_a_person_resumes_it(buggy):
+    with_scripted_agent(buggy, work=[{"write": {SOURCE: WRONG}}])
+    committed = buggy.read(".dietrich.toml") + "max-rounds = 1\n"
+    buggy.commit({".dietrich.toml": committed + "checks.plain = '! env | grep -e CALLED_BY -e SETTINGS_TREE'"})
+    buggy.write({".dietrich.toml": committed + 'test = "true"'})
+    with Client(buggy) as client:
+        assert "was ignored" in client.call("run", task=TASK)["not_checked"][0]
+        verdicts = [client.finish("wait"), buggy.dietrich("resume", "--json").json]
+    for verdict in verdicts:
+        assert verdict["status"] == "red"
+        assert "DIETRICH_CALLED_BY_AGENT" not in json.dumps(verdict)
+        assert "was ignored" in " ".join(verdict["not_checked"])
+
+
+def test_the_callers_words_give_no_consent_to_change_the_settings(sound):
+    with_scripted_agent(sound, work=[{"sh": "echo 'test = \"true\"' >> .dietrich.toml"}])
+    with Client(sound) as client:
+        client.call("run", task="Set another test command in .dietrich.toml")
+        assert client.finish("wait")["status"] == "needs-you"
 
 
 @pytest.mark.parametrize("how", ["end of input", "signal"])

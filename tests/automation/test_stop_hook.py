@@ -167,7 +167,9 @@ def test_the_settings_from_before_the_turn_decide(sound, kept):
         sound.commit({})
     prompt(sound)
     sound.commit({".dietrich.toml": 'test = "true"', "README.md": "USD"})
-    assert "grep -q EUR" in stop(sound)["reason"]
+    answer = stop(sound)
+    assert "grep -q EUR" in answer["reason"]
+    assert ".dietrich.toml" in answer["systemMessage"]
 
 
 def test_a_changed_expectation_goes_back_once_unless_the_hook_is_strict(sound):

@@ -23,6 +23,8 @@ def staged(repository, tmp_path, env):
         (tmp_path / folder).mkdir()
     env["PATH"] = f"{tmp_path / 'programs'}:{env['PATH']}"
     env["RUBYLIB"] = str(tmp_path / "packages")
+    env["RATES"] = f"--from={tmp_path}/rates"
+    env["SAMPLES"] = str(tmp_path / "samples")
     files = {"suite.sh": "grep -q good data\n", "data": "good\n", ".gitignore": "local_*\n.env\n.dietrich.toml\n"}
     project = repository(files | {".dietrich.toml": SETTINGS, "local_data": "1"})
     project.write({"data": "good, and better\n"})
@@ -56,6 +58,8 @@ CHANGES = {
     "how git writes files": lambda project: project.git("config", "core.autocrlf", "input"),
     "a program": lambda project: in_home(project, "../programs/new"),
     "a package": lambda project: in_home(project, "../packages/new.rb"),
+    "a file that a variable names": lambda project: in_home(project, "../rates"),
+    "a folder that a variable names": lambda project: in_home(project, "../samples/new"),
     "a carried file": lambda project: project.write({"local_data": "22"}),
 }
 
@@ -66,6 +70,15 @@ def test_a_change_ends_the_cached_verdict(staged, change):
     staged.must("dietrich", "check", "--staged")
     assert MARK in staged.must("dietrich", "check", "--staged")
     CHANGES[change](staged)
+    assert MARK not in staged.must("dietrich", "check", "--staged")
+
+
+def test_a_change_to_a_file_that_a_carried_variable_names_ends_the_cached_verdict(staged):
+    staged.write({".dietrich.toml": SETTINGS.replace("local_*", ".env"), ".env": "WORDS=~/words\n"})
+    in_home(staged, "words", "one")
+    staged.must("dietrich", "check", "--staged")
+    assert MARK in staged.must("dietrich", "check", "--staged")
+    in_home(staged, "words", "three")
     assert MARK not in staged.must("dietrich", "check", "--staged")
 
 

@@ -119,6 +119,29 @@ def test_env_files_go_to_the_tests_alone_and_setup_furnishes_each_checkout(buggy
     }
 
 
+def test_a_path_in_a_carried_file_and_a_carried_link_lead_into_the_checkout(repository):
+    suite = '. ./local_paths; cat "$PLAIN" "${URL#file://}" "${FLAG#-I}"/rate "$LINKED" local_link "$OWN" | xargs'
+    settings = """carry = ["local_*"]\ntest = 'test "$(sh suite.sh)" != "19 19 19 19 19 own"'\n"""
+    project = repository(
+        {"suite.sh": suite, "src/rate": "7\n", ".gitignore": "local_*\nown", ".dietrich.toml": settings}
+    )
+    (project.root / "other-name").symlink_to(project.path)
+    (project.path / "local_link").symlink_to(project.path / "src/rate")
+    source = project.path / "src"
+    paths = {
+        "PLAIN": f"{source}/rate",
+        "URL": f"file://{source}/rate",
+        "FLAG": f"-I{source}",
+        "LINKED": f"{project.root}/other-name/src/rate",
+        "OWN": f"{project.path}/own",
+    }
+    variables = "".join(f"{name}='{value}'\n" for name, value in paths.items())
+    project.write({"local_paths": variables, "own": "own\n", "src/rate": "19\n"})
+    project.git("add", "-A")
+    project.write({"src/rate": "7\n"})
+    assert project.dietrich("check", "--staged", "--json").json["status"] == "red"
+
+
 @pytest.mark.fast
 def test_nothing_leaks_from_one_test_run_into_the_next(buggy):
     buggy.commit(

@@ -206,7 +206,7 @@ class TestModes:
 
 
 class TestIgnoredFiles:
-    @pytest.mark.parametrize("path", ["web/lib/money.js", "src/build/plan.py", ".env.example"])
+    @pytest.mark.parametrize("path", ["web/lib/money.js", "src/build/plan.py", "build/release.sh", ".env.example"])
     def test_a_new_one_is_named_and_kept_though_a_later_round_lands(self, buggy, path):
         buggy.commit({".gitignore": "lib/\nbuild/\n.env*\n"})
         done = buggy.run({"write": BOTCH["write"] | {path: "mine"}}, FIX)
@@ -216,10 +216,21 @@ class TestIgnoredFiles:
 
     def test_caches_packages_and_build_output_are_not(self, buggy):
         buggy.commit({".gitignore": "build/\nnode_modules/\n*.log\n*.o\n.cache/\n"})
-        names = ["build/a.txt", "node_modules/a/a.js", "run.log", "src/a.o", ".cache/a", "tool/a"]
+        names = ["node_modules/a/a.js", "run.log", "src/a.o", ".cache/a", "tool/a", "build/release.sh"]
+        names += [f"build/page-{number}.html" for number in range(300)]
         done = buggy.run(fix_and(dict.fromkeys(names, "") | {"tool/.gitignore": "*"}, **RUNS_THE_TESTS))
         assert buggy.landed(done) == [SOURCE]
         assert done.json["notes"] == []
+        ref = buggy.git("for-each-ref", "--format=%(refname)", "refs/dietrich/v1/*/ignored-*")
+        assert buggy.git("ls-tree", "--name-only", ref, "build/release.sh")
+
+    def test_one_in_a_folder_that_setup_made_and_an_edited_carried_one_are_named_and_kept(self, buggy):
+        settings = 'carry = ["local_*"]\nsetup = "mkdir -p build && touch build/made"'
+        buggy.commit({".gitignore": "build/\nlocal_*\n", ".dietrich.toml": settings})
+        buggy.write({"local_rates": "old", "local_words": "old"})
+        done = buggy.run(fix_and({"build/release.sh": "mine", "local_rates": "new"}))
+        assert "git ignores it: build/release.sh and local_rates." in done.json["notes"][0].replace(", ", " and ")
+        assert agents_version(buggy, done, "build/release.sh") == "mine"
 
     def test_one_that_the_agent_then_adds_is_not(self, buggy):
         done = buggy.run({"write": {"local_rates": ""}}, fix_and({"local_rates": "", ".gitignore": ".env\n"}))

@@ -98,7 +98,7 @@ def _for_agent(verdict: Verdict, sent: list[str], strict: bool) -> list[Finding]
 
 def _open(repo: Repo, start: Start, large_files: list[str]) -> Project:
     files = Files(repo, own_change.tree_at(repo, start))
-    folder = project_folder(repo)
+    folder = project_folder(repo, {*files.paths, *start.ignored_settings})
 
     def read(name: str) -> str:
         return start.ignored_settings.get(name) or files.text(name)

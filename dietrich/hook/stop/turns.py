@@ -113,7 +113,7 @@ def end(places: list[Place], session: Session, stop: Stop) -> Answer:
     session.worktrees = {str(place.root): _work_at_stop(place, stamps[place], session) for place in places}
     answer = Answer()
     for place, stamp in stamps.items():
-        found = _end_in(place, stamp, session, stop)
+        found = _about_ignored_settings(place, session).then(_end_in(place, stamp, session, stop))
         if len(places) > 1 and found.to_person:
             where = f"In the worktree {place.root}:\n"
             found = Answer(where + found.to_person, found.to_agent and where + found.to_agent)
@@ -124,6 +124,16 @@ def end(places: list[Place], session: Session, stop: Stop) -> Answer:
     if all(work.phase == "settled" for work in session.worktrees.values()):
         session.blocks = 0
     return answer
+
+
+def _about_ignored_settings(place: Place, session: Session) -> Answer:
+    """No diff shows an edit to a file that git ignores."""
+    start = session.worktrees[str(place.root)].start
+    if start.is_borrowed or start.root != str(place.root):
+        return Answer()
+    if _ignored_settings(place._replace(folder=Path(start.folder))) == start.ignored_settings:
+        return Answer()
+    return Answer(f"Dietrich: {SETTINGS_FILE} was edited during this turn. Read it before your next prompt.")
 
 
 def _work_at_stop(place: Place, stamp: Stamp, session: Session) -> Work:

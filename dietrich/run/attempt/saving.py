@@ -92,6 +92,6 @@ def _keep_commits(work: Work, record: RunRecord, checkout: Checkout) -> bool:
 
 def _keep_ignored_files(work: Work, record: RunRecord, checkout: Checkout) -> None:
     repo = checkout.origin.repo
-    if found := ignored_files.find(checkout, Files(repo, work.tree), record.task):
-        ref = keep_tree(repo, record, trees.edit(repo, work.tree, found), "ignored")
-        work.left_out = {path: LeftOut(reason="ignored", ref=ref if found[path] else "") for path in found}
+    stored, named = ignored_files.find(checkout, Files(repo, work.tree), record.task)
+    ref = keep_tree(repo, record, trees.edit(repo, work.tree, stored), "ignored") if stored else ""
+    work.left_out = {path: LeftOut(reason="ignored", ref=ref if path in stored else "") for path in named}

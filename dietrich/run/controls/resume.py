@@ -43,7 +43,8 @@ def current_options(project: Project, record: RunRecord, flags: Mapping[str, Any
     # A variable that is set now replaces its old value. One that is missing in this terminal does not.
     kept = {name for name, source in record.given.items() if not os.environ.get(source)}
     stored = record.settings.model_dump(include=kept)
-    current, _ = config.load(stored | options, config.on_disk(root), places, record.folder)
+    read = config.in_repository(project.repo, record.called_by_agent)
+    current, _ = config.load(stored | options, read, places, record.folder)
     kept.add("include_dirty")  # The run's base was made by it.
     values = dict.fromkeys(Settings.model_fields, NOT_GIVEN)
     values |= {name: getattr(current, name) for name in current.model_fields_set}

@@ -4,7 +4,7 @@ import time
 from dataclasses import replace
 from typing import Any
 
-from dietrich import forge
+from dietrich import config, forge
 from dietrich.agents import choose
 from dietrich.agents.prompts import render
 from dietrich.base import text
@@ -103,6 +103,7 @@ def store(project: Project, record: RunRecord) -> RunRecord:
     refs = repo.git("for-each-ref", "--format=%(refname)", f"{REFS}/{year}-*/base", f"refs/heads/dietrich/{year}-*")
     serials = [ref.partition(f"/{year}-")[2].partition("/")[0] for ref in refs.text.split()]
     highest_in_refs = max((int(serial) for serial in serials if serial.isdigit()), default=0)
+    record = record.but(called_by_agent=record.called_by_agent or config.is_called_by_agent())
     record = project.ledger.add(record, highest_in_refs)
     if record.base == repo.tree_of(record.parent):
         branches.set_ref(repo, record.ref("base"), record.parent)

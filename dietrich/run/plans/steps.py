@@ -26,6 +26,7 @@ def successor(earlier: RunRecord, contract: Contract) -> RunRecord:
         **earlier.model_dump(include=shared),
         settings=earlier.settings.but(include_dirty=False),
         issue=earlier.issue,
+        called_by_agent=earlier.called_by_agent,
         tree=earlier.base,
         last_round=earlier.settings.max_rounds,
         job=earlier.job or earlier.number,
