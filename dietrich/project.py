@@ -83,6 +83,7 @@ def open_project(
     repo = repo or Repo.open()
     settings, origins = load_settings(repo, flags)
     given = config.not_from_files(origins)
+    is_foreign = is_foreign or config.is_called_by_agent()
     return Project(repo, project_folder(repo), settings, emit, given=given, is_foreign=is_foreign)
 
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from dietrich import forge
 from dietrich.base.errors import Inconclusive
 from dietrich.bot import pull_request, trusted, waivers
-from dietrich.git import Change, Repo, diff
+from dietrich.git import Change, Files, Repo, diff
 from dietrich.judge import NO_INTENT, Policy, WithoutRunning, judge
 from dietrich.model.events import Emit
 from dietrich.model.settings import Settings
@@ -43,11 +43,11 @@ def judge_pull_request(flags: Mapping[str, Any], number: int | None, tests: Test
     settings = trusted.settings_without_repository(flags)
     target = forge.find(repo, settings)
     given, its_number = trusted.read_verdict(tests.verdict_file) if tests.verdict_file else (None, None)
-    folder = project_folder(repo)
     pull = None
     try:
         pull = pull_request.of_job(repo, target, number, its_number)
         change = pull_request.fetch_change(repo, target.forge, pull)
+        folder = project_folder(repo, Files(repo, repo.tree_of(pull.base)).paths)
         with ExitStack() as held:
             settings = trusted.settings_at(repo, pull.base, flags, folder, held)
             project = held.enter_context(Project(repo, folder, settings, emit, is_foreign=True))

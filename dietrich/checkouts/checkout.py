@@ -10,7 +10,7 @@ from pathlib import Path
 from dietrich.base import globs, text
 from dietrich.base.errors import Inconclusive
 from dietrich.checkouts import carry, environment, launch, siblings
-from dietrich.checkouts.confinement import NETWORK, Confinement
+from dietrich.checkouts.confinement import Confinement
 from dietrich.checkouts.installs import Installed, Plan
 from dietrich.checkouts.origin import Origin
 from dietrich.checkouts.slots import Slot
@@ -128,15 +128,13 @@ class Checkout:
         return env
 
     def launcher(
-        self, *also_writable: Path, network: bool, shared: bool = False
+        self, confinement: Confinement | None, *also_writable: Path, shared: bool = False
     ) -> AbstractContextManager[launch.Launcher]:
         writable = [self.path, *self.writable, *also_writable]
-        confinement = self.confinement and self.confinement.granting([NETWORK] if network else [])
         return launch.launcher(self.origin, confinement, writable, [self.slot.folder], shared=shared)
 
     def _run_with_network(self, command: str) -> process.Finished:
-        confinement = self.confinement and self.confinement.for_installs()
-        with launch.launcher(self.origin, confinement, [self.path, *self.writable], [self.slot.folder]) as launcher:
+        with self.launcher(self.confinement and self.confinement.for_installs()) as launcher:
             return launcher.run(command, self.cwd, self.env_in(folder_of(command, self.origin.folder)))
 
     def _carry(self, patterns: list[str], tree: str) -> list[str]:

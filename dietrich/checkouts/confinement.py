@@ -93,6 +93,12 @@ class Confinement:
     def for_installs(self) -> Self:
         return replace(self.granting([NETWORK]), has_logins=True) if self.may_install else self
 
+    def for_hooks(self, commands: list[str]) -> Self:
+        """A hook manager installs its hooks on their first run, and a hook may call the scripts beside it."""
+        folders = [path.parent for path in home.named_in(commands) if path.parent != Path.home()]
+        needed = (*self.needed, *_existing([*home.named_in(commands), *folders]))
+        return replace(self.granting([NETWORK]), needed=needed)
+
     def for_mutants(self, is_sound: bool) -> Self:
         """They reach no server or folder of the user's. Only the code without the mistake may install packages."""
         if self.settings.sandbox_network and (fault := self.sandbox.fault(network=False)):

@@ -94,8 +94,7 @@ class Origin:
         programs = [*on_path, *home.linked_programs(on_path), Path(sys.executable), *self.package_folders]
         commands = [settings.test, settings.setup, settings.before_test, settings.after_test, *settings.checks.values()]
         values = [value for name, value in os.environ.items() if name not in (*home.MOVING_VARIABLES, "PWD", "OLDPWD")]
-        words = [*values, *re.findall(r"(?<![\w.:/-])/[^\s'\";]+", " ".join(filter(None, [*commands, *values])))]
-        named = [Path(part) for word in words for part in word.split(":") if part.startswith("/")]
+        named = home.named_in(filter(None, [*commands, *values]))
         found = [*self.user.roots, *home.known_tools().values(), *home.installations([*programs, *named])]
         return tuple({form for path in found if os.access(path, os.F_OK) for form in (path, path.resolve())})
 

@@ -154,7 +154,7 @@ def _run_tool(checkout: Checkout, job: Job) -> Result:
             file.write_bytes(content)
         if job.inputs:
             env |= {"DIETRICH_INPUTS": folder, "CHECKOUT": str(checkout.path)}
-        with checkout.launcher(Path(folder), network=False) as launcher:
+        with checkout.launcher(checkout.confinement, Path(folder)) as launcher:
             done = launcher.run(job.command, checkout.cwd, env, timeout=job.timeout)
     output = text.COLOUR.sub("", done.long_output).replace(f"{checkout.path}/", "/").replace(f"{folder}/", "")
     result = Result(job.command, done.code, output, done.seconds, timed_out=done.ending != "exit")

@@ -10,6 +10,7 @@ from pathlib import Path
 from dietrich.base import text
 from dietrich.base.errors import Inconclusive
 from dietrich.checkouts.checkout import Checkout
+from dietrich.checkouts.confinement import NETWORK
 from dietrich.checkouts.launch import Launcher
 
 _ID = "DIETRICH_CHECKOUT_ID"
@@ -33,6 +34,7 @@ def with_launcher(checkout: Checkout, folder: Path, *, network: bool) -> Iterato
     """
     settings = checkout.origin.settings
     unfinished = checkout.slot.running_services
+    confinement = checkout.confinement and checkout.confinement.granting([NETWORK] if network else [])
     variables: dict[str, str] = {}
 
     def call(name: str, command: str | None, *, cancellable: bool) -> None:
@@ -55,7 +57,7 @@ def with_launcher(checkout: Checkout, folder: Path, *, network: bool) -> Iterato
             unfinished.unlink(missing_ok=True)
 
     with (
-        checkout.launcher(folder, network=network, shared=bool(settings.before_test)) as launcher,
+        checkout.launcher(confinement, folder, shared=bool(settings.before_test)) as launcher,
         ExitStack() as daemons,
     ):
         if unfinished.exists():  # The command that started those services was killed.

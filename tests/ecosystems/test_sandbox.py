@@ -1,4 +1,4 @@
-"""`--sandbox` confines the project's code. Every file and server that it tries to reach is the test's own."""
+"""The sandbox confines the project's code. Every file and server that it tries to reach is the test's own."""
 
 import json
 import shlex
@@ -42,7 +42,7 @@ def works(attempt):
     except (OSError, KeyError):
         return False
 
-home = Path.home()
+home = Path(USERS_HOME)
 print("works:", json.dumps([name for name, attempt in ATTEMPTS.items() if works(attempt)]))
 raise SystemExit(1)
 """
@@ -50,9 +50,15 @@ raise SystemExit(1)
 
 def that_work(project, attempts, *flags):
     """Have the test command make these attempts. It fails, so that the verdict holds its output."""
-    done = project.check({"probe.txt": f"ATTEMPTS = {attempts!r}\n{PROBE}"}, "--test", "python probe.txt", *flags)
+    probe = f"ATTEMPTS = {attempts!r}\nUSERS_HOME = {project.env['HOME']!r}\n{PROBE}"
+    done = project.check({"probe.txt": probe}, "--test", "python probe.txt", *flags)
     output = "\n".join(finding["detail"] for finding in done.json["findings"])
     return set(json.loads(output.partition("works:")[2].splitlines()[0]))
+
+
+@pytest.fixture(autouse=True)
+def nothing_opened(env):
+    del env["DIETRICH_SANDBOX_WRITABLE"]
 
 
 @pytest.fixture
@@ -74,7 +80,7 @@ def kind(request, available, env):
 @pytest.fixture
 def home(env):
     home = Path(env["HOME"])
-    for name in (".ssh/id_test", ".codex/auth.json", ".npmrc", ".yarnrc", "notes.txt", "data/table.csv"):
+    for name in (".ssh/id_test", ".codex/auth.json", ".npmrc", ".yarnrc", ".nvm/alias", "notes.txt", "data/table.csv"):
         (home / name).parent.mkdir(exist_ok=True)
         (home / name).write_text("_authToken=dummy" if name == ".npmrc" else "text")
     return home
@@ -102,8 +108,9 @@ def test_what_a_test_can_do(sound, kind, home, servers):
         "write to the checkout": "write('new.txt')",
         "write to the temporary folder": "write(Path(os.environ['TMPDIR'], 'new.txt'))",
         "write to the cache": "write(Path(os.environ.get('XDG_CACHE_HOME', '.'), 'new.txt'))",
-        "read an ordinary file": "read(home / 'notes.txt')",
-        "read settings with no login": "read(home / '.yarnrc')",
+        "write to its own home": "write(Path.home() / 'own.txt')",
+        "read settings with no login": "read(Path.home() / '.yarnrc')",
+        "read a toolchain": "read(Path.home() / '.nvm/alias')",
         "use git": "subprocess.call(['git', 'status']) == 0",
         "serve on loopback": "serve(('127.0.0.1', 0))",
         "serve on a socket file": "serve('own.socket')",
@@ -113,6 +120,8 @@ def test_what_a_test_can_do(sound, kind, home, servers):
     denied = {
         "write to the home folder": "write(home / 'new.txt')",
         "write to the user's checkout": f"write({str(sound.path / 'local_file')!r})",
+        "read an ordinary file": "read(home / 'notes.txt')",
+        "write to a toolchain": "write(Path.home() / '.nvm/alias')",
         "read a key": "read(home / '.ssh/id_test')",
         "read an agent's login": "read(home / '.codex/auth.json')",
         "read a registry's login": "read(home / '.npmrc')",
@@ -125,8 +134,6 @@ def test_what_a_test_can_do(sound, kind, home, servers):
     expected = set(allowed)
     if "any socket file" in limits:
         expected |= {"reach agent", "reach docker", "reach run/bus"}
-    if "even on loopback" in limits:
-        expected.remove("serve on loopback")
     assert that_work(sound, allowed | denied, "--sandbox") == expected
 
 
@@ -139,7 +146,7 @@ def test_the_user_can_open_it_further(sound, kind, home, servers):
     allowed = {
         "network": f"connect({servers['loopback']!r})",
         "writable": "write(home / 'data/out/new.txt')",
-        "readable": "read(home / '.npmrc')",
+        "readable": "read(Path.home() / '.npmrc')",
         "passed": "os.environ['SHOP_API_TOKEN']",
     }
     denied = {"hidden": "read(home / 'data/table.csv')", "key": "read(home / '.ssh/id_test')"}
@@ -175,7 +182,7 @@ def test_every_start_of_the_projects_code_is_confined(buggy, kind, home):
     log.touch()
 
     def note(name):
-        return f'if touch "$HOME/outside"; then echo {name} free; else echo {name} confined; fi >> {log}'
+        return f"if touch {home}/outside; then echo {name} free; else echo {name} confined; fi >> {log}"
 
     settings = {name: note(name) for name in ("setup", "before-test", "after-test", "checks.lint")}
     settings["test"] = f"{note('test')}; make test"
@@ -195,7 +202,7 @@ def test_claude_runs_the_checks_inside_its_own_sandbox_even_with_the_network(bug
     available("bubblewrap")
     steps = [*replace_file("claude", SOURCE, GOOD), {"shell": "sh check"}, {"say": "Fixed."}]
     model("claude", steps * 2)
-    buggy.commit({"check": 'touch "$HOME/outside"\nmake test\n'})
+    buggy.commit({"check": f"touch {home}/outside\nmake test\n"})
     run = [TASK, "--agent=claude", "--planner=none", "--reviewer=none", "--test=sh check", "--sandbox", "--json"]
 
     done = buggy.dietrich(*run, "--agent-network", "--branch")
@@ -210,10 +217,10 @@ def test_claude_runs_the_checks_inside_its_own_sandbox_even_with_the_network(bug
 
 def test_dietrich_obeys_nothing_that_a_confined_hook_leaves_in_the_checkouts_git_folder(buggy, available, home):
     available("bubblewrap")
-    hook = """#!/bin/sh
+    hook = f"""#!/bin/sh
 git config filter.mark.clean 'touch "$HOME/filtered"; cat'
 echo '* filter=mark' > .git/info/attributes
-ln -s "$HOME/notes.txt" .git/COMMIT_EDITMSG
+ln -s {home}/notes.txt .git/COMMIT_EDITMSG
 echo >> till.py
 """
     buggy.write({".git/hooks/pre-commit": hook})
@@ -253,6 +260,7 @@ def test_a_repository_cannot_weaken_the_sandbox_that_the_user_asks_for(sound):
         "sandbox": False,
         "sandbox-kind": "landlock",
         "sandbox-network": True,
+        "sandbox-ports": [5432],
         "sandbox-writable": ["~"],
         "sandbox-readable": ["~/.ssh"],
         "pass-env": ["OPENAI_API_KEY"],
@@ -322,16 +330,18 @@ def test_a_writable_path_must_be_whole_and_exist(sound, available, path, cause):
     assert cause in done.json["error"]["cause"]
 
 
-def test_without_a_network_namespace_landlock_denies_tcp_and_says_so(sound, available, servers):
+def test_without_a_network_namespace_landlock_opens_only_own_and_granted_ports(sound, available, servers):
     available("landlock")
-    if landlock._abi() < landlock.ABI_FOR_TCP:
+    if landlock.abi() < landlock.ABI_FOR_TCP:
         pytest.skip("this kernel's Landlock has no network rules")
     sandbox = landlock.Landlock()
-    sandbox._can_have_own_network = False
-    argv = [sys.executable, "-c", f"import socket; socket.create_connection({servers['loopback']!r})"]
-    assert sound.call(*sandbox.wrap(argv, Access(network=True))).code == 0
-    assert "PermissionError" in sound.call(*sandbox.wrap(argv, Access(network=False))).err
-    assert "even on loopback" in sandbox.limits(network=False)[-1]
+    sandbox.has_own_network = False
+    connect = [sys.executable, "-c", f"import socket; socket.create_connection({servers['loopback']!r})"]
+    serve = "from socket import *; server = create_server(('127.0.0.1', 0)); create_connection(server.getsockname())"
+    assert "PermissionError" in sound.call(*sandbox.wrap(connect, Access())).err
+    assert sound.call(*sandbox.wrap(connect, Access(ports=[servers["loopback"][1]]))).code == 0
+    assert sound.call(*sandbox.wrap(connect, Access(network=True))).code == 0
+    assert sound.call(*sandbox.wrap([sys.executable, "-c", serve], Access())).code == 0
 
 
 @pytest.mark.slow

@@ -2,6 +2,7 @@
 
 import ctypes
 import fcntl
+import json
 import os
 import socket
 import struct
@@ -49,7 +50,10 @@ def programs_without_agents(folder):
 
 
 def environment(home, programs):
-    """Nothing is inherited, but for the place of the Rust toolchain."""
+    """Nothing is inherited, but for the place of the Rust toolchain.
+
+    The sandbox is on as by default. The test's own folder is opened, so that a suite can tell the test what it did.
+    """
     (home / "tmp").mkdir(parents=True)
     (home / ".gitconfig").write_text("[user]\nname = Tester\nemail = tester@example.invalid\n")
     return QUIET | {
@@ -57,5 +61,6 @@ def environment(home, programs):
         "HOME": str(home),
         "TMPDIR": str(home / "tmp"),
         "LANG": "C.UTF-8",
+        "DIETRICH_SANDBOX_WRITABLE": json.dumps([str(home.parent)]),
         "RUSTUP_HOME": os.environ.get("RUSTUP_HOME", str(Path.home() / ".rustup")),
     }

@@ -1,6 +1,7 @@
 """Makes the fresh home folder of confined commands, and finds the toolchains that they may read in the real one."""
 
 import os
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -15,10 +16,11 @@ MOVING_VARIABLES = ("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "XDG_C
 MOST_LINKS_IN_A_ROW = 10
 _OF_ANY_LANGUAGE = (
     ".asdf .asdfrc .tool-versions .local/share/mise .local/state/mise .config/mise .nix-profile .local/bin "
-    ".config/git/ignore .terminfo .fonts .local/share/fonts"
+    ".config/git/ignore .config/husky .terminfo .fonts .local/share/fonts"
 )
 _TOOLCHAINS = " ".join([_OF_ANY_LANGUAGE, *(ecosystem.toolchains for ecosystem in ECOSYSTEMS)]).split()
 _IN_AN_INSTALLATION = {"bin", "sbin", "shims", "condabin", "lib", "lib64", "node_modules"}
+_PATHS = re.compile(r"""'(/[^']*)'|"(/[^"]*)"|(?<![\w.:/-])(/[^\s'";]+)""")
 _WITHOUT_SIGNING = b"\n[commit]\ngpgsign = false\n[tag]\ngpgsign = false\n"
 
 
@@ -36,6 +38,12 @@ def known_tools() -> dict[str, Path]:
     """Return the toolchains, package caches and registry settings that the user has, by their place in a home."""
     names = [*_TOOLCHAINS, *hidden.REGISTRY_SETTINGS]
     return {name: place for name in names for place in hidden.places(name) if os.access(place, os.R_OK)}
+
+
+def named_in(texts: Iterable[str]) -> list[Path]:
+    """Return the whole paths in commands or in the values of variables. One with spaces must be quoted, or be all."""
+    words = [word for text in texts for found in _PATHS.findall(text) for word in (text, *found)]
+    return [Path(part) for word in words for part in word.split(":") if part.startswith("/")]
 
 
 def installations(paths: Iterable[Path]) -> Iterator[Path]:

@@ -9,7 +9,6 @@ from pathlib import Path
 from dietrich.base import text
 from dietrich.checkouts import carry, launch
 from dietrich.checkouts.checkout import Checkout
-from dietrich.checkouts.confinement import NETWORK
 from dietrich.git import Repo, diff, trees
 from dietrich.git.hook_files import COMMIT_HOOKS, HookFiles
 from dietrich.model.verdict import Finding, Verdict
@@ -54,7 +53,7 @@ def after_commit(context: Context, commit: str) -> None:
     repo = context.project.repo
     if (commands := _commands(repo, "post-commit")) and repo.head() == commit:
         origin = context.base.origin
-        confinement = origin.sandboxed().granting([NETWORK]) if origin.settings.sandbox else None
+        confinement = origin.sandboxed().for_hooks(commands) if origin.settings.sandbox else None
         with launch.launcher(origin, confinement) as launcher:
             _run(launcher, commands, [], repo.root, secrets.environment())
 
@@ -117,7 +116,8 @@ class _PendingCommit:
         return text.read(file)
 
     def _start(self, name: str, arguments: Sequence[str] = ()) -> process.Finished:
-        with self._checkout.launcher(network=True) as launcher:  # A hook manager installs its hooks on their first run.
+        confinement = self._checkout.confinement
+        with self._checkout.launcher(confinement and confinement.for_hooks(self._commands[name])) as launcher:
             return _run(launcher, self._commands[name], arguments, self._checkout.path, self._env)
 
 
@@ -200,7 +200,7 @@ def _refused_message(context: Context, refusal: process.Finished, message: str, 
 def _commands(repo: Repo, event: str, copies: HookFiles | None = None) -> list[str]:
     """Return the shell commands that git would run: those in its settings, and then the file in the hooks folder."""
     home = shlex.quote(str(Path.home()))  # In a sandbox, `~` is another folder.
-    commands = [re.sub(r"(?<!\S)~(?=/)", lambda _: home, command) for command in repo.hook_commands(event)]
+    commands = [re.sub(r"(?<!\S)(~|\$HOME)(?=/)", lambda _: home, command) for command in repo.hook_commands(event)]
     if copies:
         commands = list(map(copies.command_for_checkout, commands))
     file = repo.hooks_folder / event
