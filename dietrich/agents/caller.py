@@ -7,6 +7,7 @@ from contextlib import nullcontext
 from dataclasses import replace
 
 from dietrich.agents import traits
+from dietrich.base.errors import Inconclusive
 from dietrich.model.events import Emit, Kind
 from dietrich.model.settings import Settings
 from dietrich_adapters.agents.protocol import Agent, Call, Reply
@@ -30,6 +31,7 @@ class AgentCaller:
         self._turn = threading.Lock()
         self._first_call_lock = threading.Lock()
         self._login_is_fresh: dict[str, threading.Event] = {}
+        self._sandbox_faults: dict[str, str | None] = {}
 
     @property
     def coding_agent(self) -> str:
@@ -56,6 +58,7 @@ class AgentCaller:
         return reply
 
     def _call(self, agent: Agent, call: Call) -> Reply:
+        self._try_sandbox(agent)
         login_is_fresh = self._await_login(agent)
         show_action = _throttled(self.emit, "action")
 
@@ -67,6 +70,16 @@ class AgentCaller:
             return agent.call(replace(call, on_action=on_action, on_refusal=_throttled(self.emit, "refusal")))
         finally:
             login_is_fresh.set()
+
+    def _try_sandbox(self, agent: Agent) -> None:
+        """An agent whose sandbox does not start can open no file, yet it answers and ends without an error."""
+        name = agent.options.name
+        with self._first_call_lock:
+            if name not in self._sandbox_faults:
+                self._sandbox_faults[name] = agent.sandbox_fault()
+        if fault := self._sandbox_faults[name]:
+            cause = f"The agent {name} can neither read nor edit files, because {fault.rstrip('.')}."
+            raise Inconclusive(cause, "Allow user namespaces here, or choose another agent.", "agent-denied")
 
     def _await_login(self, agent: Agent) -> threading.Event:
         """Say who pays before an agent's first call. On a subscription, the others wait until that one is answered.

@@ -1,5 +1,7 @@
 """Asks an agent what only a `Program` can tell. An adapter of another package need not be one."""
 
+import sys
+
 from dietrich.base import text
 from dietrich_adapters.agents.program import Program
 from dietrich_adapters.agents.protocol import Access, Agent, Call, Payer
@@ -7,6 +9,15 @@ from dietrich_adapters.agents.protocol import Access, Agent, Call, Payer
 
 def command_access(agent: Agent) -> Access:
     return agent.command_access() if isinstance(agent, Program) else "unknown"
+
+
+def has_proxied_network(agent: Agent | None) -> bool:
+    return isinstance(agent, Program) and agent.network_is_proxied
+
+
+def shares_loopback() -> bool:
+    """On macOS, a sandbox that lets a test start its own server also lets it connect to every other on loopback."""
+    return sys.platform == "darwin"
 
 
 def unconfined(agent: Agent, call: Call) -> str | None:
@@ -19,6 +30,8 @@ def unconfined(agent: Agent, call: Call) -> str | None:
         return f"{start} itself, tests included. It has no sandbox of its own that Dietrich knows to work here."
     if call.trusted_commands:
         return f"{start} through `agent-commands`: {text.some(list(call.trusted_commands))}."
+    if shares_loopback():
+        return f"{start} from connecting to your servers on loopback, such as a database."
     return None
 
 

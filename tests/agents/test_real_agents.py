@@ -72,8 +72,54 @@ def test_agent_network_opens_the_way_to_a_service_of_the_suite(buggy, model, cli
     run(buggy, cli, "--branch")
     assert "servers that run outside the sandbox are out of reach" in last_request(server)
     assert "42042" not in last_request(server).rpartition("price * quantity")[2]
+    buggy.env["DIETRICH_SANDBOX"] = "false"
     assert buggy.landed(run(buggy, cli, "--agent-network")) == [SOURCE]
+    assert ("plain TCP does not" in last_request(server)) == (cli == "claude")
     assert "42042" in last_request(server).rpartition("price * quantity")[2]
+
+
+HTTP_TEST = """import http.server, sys, threading, urllib.request
+import httpx
+
+own = http.server.HTTPServer(("127.0.0.1", 0), http.server.SimpleHTTPRequestHandler)
+threading.Thread(target=own.serve_forever, daemon=True).start()
+print("OWN", httpx.get(f"http://127.0.0.1:{own.server_port}").status_code)
+try:
+    urllib.request.urlopen(sys.argv[1])
+except OSError:
+    print("SKIPPED", 6 * 7)
+print("PROXIES", [url for url in urllib.request.getproxies().values() if "://" in url])
+"""
+
+
+def test_codexs_proxy_ends_no_command_and_disturbs_no_client(buggy, model):
+    """The server outside is the model's, by an address that Codex does not exempt from its proxy."""
+    server = model("codex", [])
+    buggy.commit({"fetch.py": HTTP_TEST})
+    server.steps = [{"shell": f"python fetch.py http://127.1:{server.server_port}"}, {"say": "BLOCKED: enough"}]
+    run(buggy, "codex")
+    assert "OWN 200\\nSKIPPED 42\\nPROXIES []" in last_request(server)
+
+
+def test_codex_is_not_called_in_any_role_if_its_sandbox_does_not_start(buggy, model):
+    server = model("codex", [{"answer": {"verdict": "approve", "files": [SOURCE], "findings": []}}])
+    break_bubblewrap(buggy)
+    assert buggy.refused(buggy.dietrich(TASK, "--agent=codex", "--json"), INCONCLUSIVE) == {"agent-denied"}
+    assert buggy.refused(run(buggy, "codex"), INCONCLUSIVE) == {"agent-denied"}
+    buggy.write({SOURCE: GOOD})
+    done = buggy.dietrich("review", "--reviewer=codex", "--json")
+    assert done.code == INCONCLUSIVE
+    assert "uid map: Permission denied" in done.finding("agent-denied")["what"]
+    assert not server.requests
+
+
+def test_what_codex_sends_the_user_before_its_last_words_is_kept(buggy, model):
+    question = {"tool": "request_user_input_async", "input": {"questions": [{"title": "Net or gross?"}]}}
+    blocked = {"tool": "send_message_to_user_async", "input": {"message": "BLOCKED: which currency?"}}
+    model("codex", [question, blocked, {"say": "I asked above; waiting."}])
+    done = run(buggy, "codex")
+    assert done.finding("blocked")["question"] == "which currency?"
+    assert "Net or gross?" in buggy.dietrich("log").out
 
 
 @pytest.mark.parametrize("has_sandbox", [True, False])
@@ -176,6 +222,11 @@ LIMIT = {
 def test_a_usage_limit_is_named(buggy, model, cli):
     model(cli, [{"error": 429, "times": -1, **LIMIT[cli]}])
     assert buggy.refused(run(buggy, cli), INCONCLUSIVE) == {"agent-usage-limit"}
+
+
+def test_a_spend_limit_of_the_users_own_is_a_usage_limit(buggy, model):
+    model("claude", [{"error": 400, "message": "You have reached your specified workspace API usage limits.", "times": -1}])
+    assert buggy.refused(run(buggy, "claude"), INCONCLUSIVE) == {"agent-usage-limit"}
 
 
 def test_another_agent_takes_over_from_codex_without_credits_and_gets_its_own_brief(buggy, model):

@@ -1,4 +1,7 @@
-"""Points the real agent CLIs at the scripted model, with a dummy key and with telemetry and updates off."""
+"""Points the real agent CLIs at the scripted model, with a dummy key and with telemetry and updates off.
+
+So is what would download something. All else stays as a user has it.
+"""
 
 import json
 import subprocess
@@ -16,7 +19,7 @@ def connect(name, env, url):
         (home / ".codex").mkdir(exist_ok=True)
         (home / ".codex/config.toml").write_text(
             f'openai_base_url = "{url}/v1"\ncheck_for_update_on_startup = false\nanalytics.enabled = false\n'
-            "feedback.enabled = false\nfeatures.plugins = false\nfeatures.apps = false\n"
+            "feedback.enabled = false\n"
         )
     elif name == "gemini":
         env |= {"GEMINI_API_KEY": KEY, "GOOGLE_GEMINI_BASE_URL": url, "GEMINI_MODEL": "gemini-2.5-pro"}
@@ -38,11 +41,11 @@ def connect(name, env, url):
             "model": "mock/m1",
             "share": "disabled",
         }
-        env |= {f"OPENCODE_DISABLE_{what}": "1" for what in ("AUTOUPDATE", "MODELS_FETCH", "DEFAULT_PLUGINS")}
+        env |= {f"OPENCODE_DISABLE_{what}": "1" for what in ("AUTOUPDATE", "MODELS_FETCH")}
         env["OPENCODE_CONFIG_CONTENT"] = json.dumps(config)
     elif name == "aider":
         env |= {"OPENAI_API_KEY": KEY, "OPENAI_API_BASE": f"{url}/v1", "LITELLM_LOCAL_MODEL_COST_MAP": "True"}
-        env |= {"AIDER_MODEL": "openai/m1", "AIDER_EDIT_FORMAT": "diff", "AIDER_MAP_TOKENS": "0"}
+        env |= {"AIDER_MODEL": "openai/m1", "AIDER_EDIT_FORMAT": "diff"}
     elif name == "hermes":
         model = {
             "provider": "custom",
@@ -55,7 +58,6 @@ def connect(name, env, url):
             home / ".hermes/config.yaml",
             {
                 "model": model,
-                "agent": {"verify_on_stop": False},
                 "security": {"tirith_enabled": False, "allow_lazy_installs": False},
             },
         )

@@ -34,7 +34,7 @@ class AcpTurn(Turn):
             case {"refused": str(title)}:
                 self.call.on_refusal(title)
             case {"status": status, "message": str(message)}:
-                self.reply.fail(failure_of_status(status), message)
+                self.reply.fail(failure_of_status(status, message), message)
                 self.done()
             case {"session": str(session), "tokens": int(tokens)}:
                 self.reply.session = Session(session)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import time
 from collections.abc import Mapping
 from pathlib import Path
@@ -31,7 +32,10 @@ FAILURES: dict[object, Failure] = {
     "error_max_budget_usd": "over-budget",
 }
 # --restricted ignores the user's settings too. These are needed to reach the model, so they are passed in again.
-USER_SETTINGS = "model modelOverrides env apiKeyHelper awsAuthRefresh awsCredentialExport forceLoginMethod"
+USER_SETTINGS = re.compile(
+    r"model|modelOverrides|fallbackModel|availableModels|effortLevel|alwaysThinkingEnabled|env"
+    r"|apiKeyHelper|\w+AuthRefresh|awsCredentialExport|otelHeadersHelper|forceLogin\w+"
+)
 REFUSAL_REASONS = {"safetyCheck": "Claude Code protects this as sensitive", "workingDir": "outside the checkout"}
 
 
@@ -150,7 +154,7 @@ class ClaudeTurn(Turn):
         if event.get("is_error") and event.get("subtype") != "error_max_structured_output_retries":
             failure = FAILURES.get(self.error_category) or FAILURES.get(event.get("subtype"))
             detail = reply.text or " ".join(event.get("errors", []))
-            reply.fail(failure or failure_of_status(event.get("api_error_status")), detail)
+            reply.fail(failure or failure_of_status(event.get("api_error_status"), detail), detail)
         elif event.get("is_error"):
             self.done(linger=0)  # This is not a crash. The caller will find that the answer does not fit the schema.
             return
@@ -166,10 +170,12 @@ class Claude(Program):
     turn = ClaudeTurn
     tested = "2.1.358"
     abilities = Abilities(read_only=True, resume=True, steer=True, cost=True, foreign=True, schema=True)
-    install = "npm install -g @anthropic-ai/claude-code"
+    # npm 12 skips the package's install script unless it is allowed, and the program then does not start.
+    install = "npm install -g --allow-scripts=@anthropic-ai/claude-code @anthropic-ai/claude-code"
     login = "run `claude auth login`, or set ANTHROPIC_API_KEY"
     confinement = "its commands run in its sandbox if that starts, and otherwise under permission rules"
     least_version = "2.1.248"
+    network_is_proxied = True
 
     def logged_in(self) -> bool:
         return self.ask("auth", "status").code == 0
@@ -203,6 +209,11 @@ def _user_settings(env: Mapping[str, str]) -> dict[str, Any]:
     folder = Path(env.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
     try:
         settings = json.loads((folder / "settings.json").read_bytes())
-        return {key: settings[key] for key in USER_SETTINGS.split() if key in settings}
-    except (OSError, ValueError, TypeError):
+        permissions = settings.get("permissions", {})
+        rules = [*permissions.get("deny", []), *permissions.get("ask", [])]  # Nobody is there to be asked.
+        # A path with one leading slash starts at the folder of its settings file, and one with two is absolute.
+        denied = [re.sub(r"^(\w+\()/(?!/)", lambda start: f"{start[1]}/{folder}/", rule) for rule in rules]
+    except (OSError, ValueError, TypeError, AttributeError):
         return {}
+    kept = {key: value for key, value in settings.items() if USER_SETTINGS.fullmatch(key)}
+    return kept | {"permissions": {"deny": denied}}

@@ -3,23 +3,23 @@
 import contextlib
 import json
 import re
-import tomllib
+import tempfile
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import tomlkit
 
 from dietrich_adapters import secrets
+from dietrich_adapters.agents import codex_settings
 from dietrich_adapters.agents.program import Program, Turn
-from dietrich_adapters.agents.protocol import Abilities, Access, Call, Failure, Payer, Reply, Session, failure_of_status
+from dietrich_adapters.agents.protocol import Abilities, Access, Failure, Payer, Session, failure_of_status
 from dietrich_adapters.process import Finished
 
-# --ignore-user-config keeps a repository's MCP servers from starting. It also drops these, so they are passed in again.
-USER_SETTINGS = re.compile(
-    r"model(_provider|_providers|_reasoning_\w+|_verbosity|_context_window)?|service_tier|\w+_base_url|oss_provider"
-    r"|analytics|feedback|otel|check_for_update_on_startup|cli_auth_credentials_store|forced_\w+"
-)
+# Codex ends a whole command, and drops its output, when a request reaches its proxy. Without the variables that name
+# the proxy, only that request fails. bash and zsh read this before each command.
+FORGET_PROXY = """unset BASH_ENV ZDOTDIR
+[ -z "$HTTP_PROXY" ] || unset $(env | grep -F "=$HTTP_PROXY" | cut -d= -f1)
+"""
 PLACEHOLDERS = (".agents", ".aws", ".codex")  # The sandbox leaves these behind when it is stopped.
 FAILURES: dict[Failure, str] = {
     "not-logged-in": r"^Your (access token|authentication session) could not be refreshed",
@@ -30,19 +30,29 @@ FAILURES: dict[Failure, str] = {
 
 
 class CodexTurn(Turn):
+    text_is_for_the_user = False
+
     def arguments(self) -> list[str]:
         call = self.call
-        settings = _user_settings(self.env) | {
+        settings = codex_settings.read(self.env)
+        credentials = codex_settings.take_credentials(settings)
+        hidden = codex_settings.hidden_variables(settings.pop("shell_environment_policy", {}), self.env)
+        self.env |= credentials
+        settings |= {
             "approval_policy": "never",
             "allow_login_shell": False,  # A login shell would lose the checkout's PATH.
-            "shell_environment_policy.exclude": list(secrets.model_keys()),
+            "shell_environment_policy.exclude": [*secrets.model_keys(), *credentials, *hidden],
             "project_doc_max_bytes": 0,  # The brief already includes the base's AGENTS.md.
             "skills.include_instructions": False,
         }
+        if not call.network:
+            settings["web_search"] = "disabled"
         flags = ["exec", "--json", "--ignore-user-config", "--ignore-rules", "--skip-git-repo-check"]
         flags += ["--disable", "unbounded_connection_retries"]
+        flags += ["--disable", "apps", "--disable", "plugins"]  # They make tools of a ChatGPT account's connectors.
         if call.role == "work":
-            self.env["TMPDIR"] = str(self.scratch)
+            (self.scratch / "tmp").mkdir()  # Commands must not be able to change the other files in `scratch`.
+            self.env["TMPDIR"] = str(self.scratch / "tmp")
             settings |= self.sandbox_settings()
         else:
             flags += ["-s", "read-only", "--ephemeral"]
@@ -68,10 +78,13 @@ class CodexTurn(Turn):
         files = {":root": "read"} | dict.fromkeys([":tmpdir", str(call.folder), str(git), *writable], "write")
         files |= {str(git / "config"): "read"}  # It can name programs, which Dietrich's own git would then run.
         # Without the network, no socket can be opened at all. Behind a proxy that allows no host, loopback works.
+        network = {"enabled": True, "allow_local_binding": True, "enable_socks5": False}
+        startup = {"BASH_ENV": self.write(".zshenv", FORGET_PROXY), "ZDOTDIR": str(self.scratch)}
         return {
             "default_permissions": "dietrich",
-            "permissions.dietrich": {"filesystem": files, "network": {"enabled": True, "allow_local_binding": True}},
+            "permissions.dietrich": {"filesystem": files, "network": network},
             "features.network_proxy": not call.network,
+            "shell_environment_policy.set": {} if call.network else startup,
         }
 
     def read(self, event: dict[str, Any]) -> None:
@@ -85,11 +98,15 @@ class CodexTurn(Turn):
                 paths = [change["path"].removeprefix(f"{self.call.folder}/") for change in changes]
                 if item.get("status") == "failed":
                     self.call.on_refusal(f"edit {', '.join(paths)} (the patch was not applied)")
-                    reply.denied += paths
                 else:
                     self.call.on_action(f"edit {', '.join(paths)}")
-            case {"type": "item.completed", "item": {"type": "agent_message", "text": str(text)}}:
+            case {"type": "item.completed", "item": {"type": "agent_message", "text": str(text)} as item}:
+                if self.text_is_for_the_user:
+                    reply.earlier_messages.append(reply.text)
                 reply.text = text
+                self.text_is_for_the_user = item.get("phase") == "final_answer"
+            case {"type": "item.completed", "item": {"type": "web_search", "query": str(query)}}:
+                self.call.on_action(f"search the web for {query}")
             case {"type": "error"}:
                 self.call.on_action("waiting for the service")
             case {"type": "turn.completed", "usage": usage}:
@@ -125,7 +142,7 @@ class Codex(Program):
     def logged_in(self) -> bool:
         env = self._environment()
         # `login status` knows neither a key in the environment nor a provider that needs no login.
-        own_provider = _user_settings(env).get("model_provider", "openai") != "openai"
+        own_provider = codex_settings.read(env).get("model_provider", "openai") != "openai"
         return "CODEX_API_KEY" in env or own_provider or self.ask("login", "status").code == 0
 
     def command_access(self) -> Access:
@@ -133,7 +150,7 @@ class Codex(Program):
 
     def payer(self) -> Payer | None:
         env = self._environment()
-        if (provider := _user_settings(env).get("model_provider", "openai")) != "openai":
+        if (provider := codex_settings.read(env).get("model_provider", "openai")) != "openai":
             return Payer(f"your account with {provider}")
         if "CODEX_API_KEY" in env:
             return Payer("the API key from CODEX_API_KEY, even if you have a subscription")
@@ -142,17 +159,12 @@ class Codex(Program):
         return Payer("your ChatGPT subscription", True) if "ChatGPT" in status.output else Payer("your stored API key")
 
     def sandbox_fault(self) -> str | None:
-        finished = self.ask("sandbox", "--", "true")
-        return f"its sandbox cannot start here: {finished.output.strip()[-300:]}" if finished.code else None
-
-    def call(self, call: Call) -> Reply:
-        reply = super().call(call)
-        # A patch that does not apply looks like a denied edit, so only a broken sandbox counts as one.
-        if reply.denied and not reply.failure:
-            reply.denied = []
-            if fault := self.sandbox_fault():
-                reply.fail("denied", fault)
-        return reply
+        if any(re.search("danger|landlock", argument) for argument in self.options.arguments):
+            return None  # The user has chosen no sandbox, or another one than the trial would start.
+        with tempfile.TemporaryDirectory(prefix="dietrich-") as home:  # A call ignores the user's settings too.
+            finished = self.ask("sandbox", "--", "true", env={"CODEX_HOME": home})
+        reason = finished.output.strip().rpartition("\n")[2][-300:]
+        return f"its sandbox cannot start here: {reason}" if finished.code else None
 
 
 def _failure(message: str) -> Failure:
@@ -162,17 +174,6 @@ def _failure(message: str) -> Failure:
     return next((failure for failure, pattern in FAILURES.items() if re.search(pattern, message)), "crashed")
 
 
-def _user_settings(env: Mapping[str, str]) -> dict[str, Any]:
-    try:
-        text = (Path(env.get("CODEX_HOME") or Path.home() / ".codex") / "config.toml").read_text(encoding="utf-8-sig")
-        config = tomllib.loads(text)
-    except (OSError, ValueError):
-        return {}
-    config |= config.get("profiles", {}).get(config.get("profile"), {})
-    switched_off = {f"features.{name}": False for name, on in config.get("features", {}).items() if on is False}
-    return {key: value for key, value in config.items() if USER_SETTINGS.fullmatch(key)} | switched_off
-
-
 def _toml(value: Any) -> str:
     holder = tomlkit.inline_table()
     holder["value"] = value
@@ -180,12 +181,15 @@ def _toml(value: Any) -> str:
 
 
 def _strict(schema: Any) -> Any:
-    """Make every property required and forbid all others. The service accepts no other schema."""
+    """Make every property required and forbid all others. The service accepts no other schema.
+
+    Some providers also refuse `minLength`. The caller validates the answer anyway.
+    """
     if isinstance(schema, list):
         return [_strict(item) for item in schema]
     if not isinstance(schema, Mapping):
         return schema
-    strict = {key: _strict(value) for key, value in schema.items() if key != "default"}
+    strict = {key: _strict(value) for key, value in schema.items() if key not in ("default", "minLength")}
     if schema.get("type") == "object":
         strict |= {"required": list(schema.get("properties", {})), "additionalProperties": False}
     return strict

@@ -49,7 +49,7 @@ class HermesTurn(Turn):
         self.reply.session = Session(session[1]) if session else None
         self.complete = finished.ending == "exit" and finished.code == 0
         if finished.code == 1 and (status := re.search(r"(?:HTTP|Error code:) ([45]\d\d)\b.*", output)):
-            self.reply.fail(failure_of_status(int(status[1])), status[0])
+            self.reply.fail(failure_of_status(int(status[1]), status[0]), status[0])
 
 
 class Hermes(Program):

@@ -51,7 +51,8 @@ class OpencodeTurn(Turn):
                     self.done()
             case {"type": "error", "error": {"name": str(name), "data": dict(data)}}:
                 status = 401 if name == "ProviderAuthError" else data.get("statusCode")
-                reply.fail(failure_of_status(status), str(data.get("message", name)))
+                message = str(data.get("message", name))
+                reply.fail(failure_of_status(status, message), message)
                 self.done()
 
 
@@ -59,7 +60,7 @@ class Opencode(Program):
     program = "opencode"
     turn = OpencodeTurn
     tested = "1.19.5"
-    install = "npm install -g opencode-ai"
+    install = "npm install -g --allow-scripts=opencode-ai opencode-ai"
     login = "run `opencode auth login`"
     abilities = Abilities(read_only=True, resume=True, cost=True, foreign=True)
     confinement = "permission rules and no sandbox"

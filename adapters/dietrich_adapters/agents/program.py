@@ -94,6 +94,8 @@ class Program:
     tested: ClassVar[str] = ""
     least_version: ClassVar[str] = ""
     """Older versions of the program lack a flag that the adapter passes."""
+    network_is_proxied: ClassVar[bool] = False
+    """Even with the network, its sandbox lets commands out only through a proxy."""
 
     def __init__(self, options: Options) -> None:
         self.options = options

@@ -122,6 +122,8 @@ class Reply:
     """The ids of the steering messages that have reached the model."""
     denied: list[str] = field(default_factory=list)
     """The edits inside the checkout that the program's own permissions refused."""
+    earlier_messages: list[str] = field(default_factory=list)
+    """What the agent addressed to the user before its last message, such as a question."""
 
     def fail(self, failure: Failure, detail: str) -> None:
         """Record a failure. Only the first is kept, because later ones usually follow from it."""
@@ -152,15 +154,16 @@ class Agent(Protocol):
     def presence(self) -> Presence: ...
 
     def sandbox_fault(self) -> str | None:
-        """Return the reason why the program cannot edit files here, or None if it can."""
+        """Return the reason why the program cannot read or edit files here, or None if it can."""
 
     def call(self, call: Call) -> Reply: ...
 
 
-def failure_of_status(status: object) -> Failure:
+def failure_of_status(status: object, message: str = "") -> Failure:
     """Classify an HTTP status from the model's service."""
     if status in (401, 403):
         return "not-logged-in"
-    if status in (402, 429):
+    # For a spend limit that the user has set, Anthropic answers 400 with no code of its own.
+    if status in (402, 429) or (status == 400 and "API usage limits" in message):
         return "usage-limit"
     return "overloaded" if isinstance(status, int) and status >= 500 else "crashed"

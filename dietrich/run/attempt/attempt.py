@@ -56,7 +56,10 @@ def attempt(assignment: Assignment, checkout: Checkout, brief: str, ask: Ask, st
         reply = ask(_call(assignment, checkout, brief, variables, steering), partial(briefing.brief, assignment))
     work = saving.keep(record, checkout, was_cut_short=bool(reply.failure))
     has_progressed = by_products.has_progressed(assignment, work.tree)
-    objection = replies.objection_in(reply.text, record.objections)
+    messages = [*reply.earlier_messages, reply.text]
+    objections = [replies.objection_in(message, record.objections) for message in messages]
+    objection = next(filter(None, objections), None)
+    reply.text = "\n\n".join(messages)
     if reply.denied and not has_progressed and not objection:
         reply.fail("denied", text.some(reply.denied))
     return Attempt(reply, work, has_progressed, objection)
@@ -68,7 +71,7 @@ def _call(
     settings = assignment.project.settings
     checks = briefing.gate_commands(assignment)
     trusted = list(settings.agent_commands)
-    if settings.agent_network and not settings.sandbox:  # Then the checks may reach the services that they need.
+    if settings.agent_network and settings.sandbox is False:  # Then the checks may reach the services they need.
         trusted += checks
     return Call(
         "work",

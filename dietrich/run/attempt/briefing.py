@@ -49,6 +49,8 @@ def brief(assignment: Assignment, agent: Agent | None) -> str:
         commands=gate_commands(assignment),
         linters=lint_commands(assignment),
         access=traits.command_access(agent) if agent else "unknown",
+        has_proxied_network=traits.has_proxied_network(agent),
+        shares_loopback=traits.shares_loopback(),
         allowed=allowed_commands(assignment),
         single_tests=_single_tests(assignment.baselines),
         scratch=SCRATCH,
