@@ -2,9 +2,11 @@
 
 import pytest
 
+from dietrich.agents.prompts import render
 from dietrich.brief.leads import Leads
 from dietrich.git import Files, Repo
 from dietrich.model import failures
+from dietrich.model.settings import Settings
 from dietrich.suites.survey import Survey
 from dietrich_adapters.ecosystems.reports.results import Outcome
 from kit.till import APPROVE, BOTCH, FIX, GOOD, PLAN, SOURCE, TASK, TESTS
@@ -80,6 +82,25 @@ class TestSurvey:
         buggy.run(FIX, review=[APPROVE])
         assert buggy.briefs()[0].count(TASK) == 1
         assert buggy.briefs("review")[0].count(TASK) == 1
+
+
+class TestLimits:
+    def told(self, shares_loopback=False, **settings):
+        facts = {"access": "sandboxed", "has_proxied_network": True, "single_tests": [], "scratch": "scratch"}
+        return render(
+            "running", settings=Settings().model_copy(update=settings), shares_loopback=shares_loopback, **facts
+        )
+
+    @pytest.mark.parametrize("sandbox", [None, True, False])
+    def test_only_without_a_sandbox_are_the_checks_unconfined(self, sandbox):
+        told = self.told(sandbox=sandbox, agent_network=True)
+        assert ("with a fresh HOME" in told) == (sandbox is not False)
+        assert ("have none of these limits" in told) == (sandbox is False)
+
+    def test_on_macos_servers_on_loopback_are_not_called_out_of_reach(self):
+        assert "outside the sandbox are out of reach" in self.told()
+        assert "outside the sandbox are out of reach" not in self.told(shares_loopback=True)
+        assert "such as a database, can be reached" in self.told(shares_loopback=True)
 
 
 class TestEvidence:

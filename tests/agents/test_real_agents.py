@@ -189,10 +189,11 @@ def test_a_kill_during_a_command_leaves_no_placeholder_in_the_work(buggy, model,
 def test_doctor_tries_each_role(buggy, model, cli):
     review = {"answer": {"verdict": "approve", "files": ["greeting.txt"], "findings": []}}
     write = {"write": "greeting.txt", "content": "Hello\n"}
-    model(cli, [{"answer": PLAN}, write, {"shell": "./trial.sh"}, DONE, review])
+    server = model(cli, [{"answer": PLAN}, write, {"shell": "./trial.sh"}, DONE, review])
     done = buggy.dietrich("doctor", "--try", "--agent", cli, "--json")
     tried = {one["topic"]: one["state"] for one in done.json["checks"] if one["topic"].startswith("try")}
     assert tried == {f"try: {what}": "ok" for what in ("plan", "edit", "command", "review", "cost")}
+    assert cli == "claude" or "minLength" not in last_request(server)
     assert done.err.index("costs a little") < done.err.index("billed to")
     assert buggy.git("status", "--porcelain", "--ignored") == ""
 
@@ -225,7 +226,10 @@ def test_a_usage_limit_is_named(buggy, model, cli):
 
 
 def test_a_spend_limit_of_the_users_own_is_a_usage_limit(buggy, model):
-    model("claude", [{"error": 400, "message": "You have reached your specified workspace API usage limits.", "times": -1}])
+    model(
+        "claude",
+        [{"error": 400, "message": "You have reached your specified workspace API usage limits.", "times": -1}],
+    )
     assert buggy.refused(run(buggy, "claude"), INCONCLUSIVE) == {"agent-usage-limit"}
 
 

@@ -30,7 +30,6 @@ def test_codex_searches_the_web_only_with_agent_network_and_the_users_leave(bugg
     server = model("codex", [{"answer": PLAN}, STOP, STOP])
     buggy.dietrich("brief", TASK, "--agent=codex")
     assert "web__run" not in heard(server)
-    assert "minLength" not in heard(server)
     work(buggy, "--agent-network")
     assert "web__run" in heard(server)
     configure_codex(buggy, 'web_search = "disabled"\n')
@@ -83,7 +82,7 @@ headers = {{ x-team = "Basic otel-credential==" }}
 def test_what_the_user_denies_claude_is_denied_to_a_read_only_role(buggy, model):
     buggy.commit({"deploy/prod.env": "PIN=4711-4711\n", "prices.txt": "TEA=0815-0815\n"})
     server = model("claude", [read("claude", "deploy/prod.env"), read("claude", "prices.txt"), {"answer": PLAN}])
-    settings = {"permissions": {"deny": ["Read(**/prod.env)", "Read(/notes/**)"]}, "fallbackModel": ["haiku"]}
+    settings = {"permissions": {"deny": ["Read(**/prod.env)"]}, "fallbackModel": ["haiku"]}
     buggy.write({Path(buggy.env["HOME"], ".claude/settings.json"): json.dumps(settings)})
     assert PLAN["outcome"] in buggy.dietrich("brief", TASK, "--agent=claude").out
     assert "0815-0815" in heard(server)

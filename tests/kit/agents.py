@@ -4,6 +4,7 @@ So is what would download something. All else stays as a user has it.
 """
 
 import json
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -149,7 +150,10 @@ def slow_shell(name, command):
 def break_bubblewrap(project):
     """Imitate a system that allows no user namespaces."""
     program = project.root / "broken/bwrap"
-    project.write({program: "#!/bin/sh\necho 'bwrap: setting up uid map: Permission denied' >&2; exit 1\n"})
+    # Codex takes its own copy in place of one that cannot list its options.
+    options = f'case $1 in --help | --version) exec {shutil.which("bwrap", path=project.env["PATH"])} "$1";; esac'
+    refusal = "echo 'bwrap: setting up uid map: Permission denied' >&2; exit 1"
+    project.write({program: f"#!/bin/sh\n{options}\n{refusal}\n"})
     project.env["PATH"] = f"{program.parent}:{project.env['PATH']}"
 
 

@@ -31,7 +31,7 @@ FAILURES: dict[object, Failure] = {
     "server_error": "overloaded",
     "error_max_budget_usd": "over-budget",
 }
-# --restricted ignores the user's settings too. These are needed to reach the model, so they are passed in again.
+# --restricted ignores the user's settings too. These choose and reach the model, so they are passed in again.
 USER_SETTINGS = re.compile(
     r"model|modelOverrides|fallbackModel|availableModels|effortLevel|alwaysThinkingEnabled|env"
     r"|apiKeyHelper|\w+AuthRefresh|awsCredentialExport|otelHeadersHelper|forceLogin\w+"
@@ -210,9 +210,7 @@ def _user_settings(env: Mapping[str, str]) -> dict[str, Any]:
     try:
         settings = json.loads((folder / "settings.json").read_bytes())
         permissions = settings.get("permissions", {})
-        rules = [*permissions.get("deny", []), *permissions.get("ask", [])]  # Nobody is there to be asked.
-        # A path with one leading slash starts at the folder of its settings file, and one with two is absolute.
-        denied = [re.sub(r"^(\w+\()/(?!/)", lambda start: f"{start[1]}/{folder}/", rule) for rule in rules]
+        denied = [*permissions.get("deny", []), *permissions.get("ask", [])]  # Nobody is there to be asked.
     except (OSError, ValueError, TypeError, AttributeError):
         return {}
     kept = {key: value for key, value in settings.items() if USER_SETTINGS.fullmatch(key)}

@@ -24,6 +24,7 @@ class HermesTurn(Turn):
         self.env = {name: value for name, value in self.env.items() if not name.startswith(dropped)}
         # The read tools come only with the write tools, so a planner or reviewer may write only to the scratch folder.
         self.env["HERMES_WRITE_SAFE_ROOT"] = str(call.folder if working else self.scratch)
+        self.env["HERMES_VERIFY_ON_STOP"] = "0"  # Its reminder to run the tests would replace the last message.
         self.env["TERMINAL_CWD"] = str(call.folder)
         self.env["TERMINAL_TIMEOUT"] = self.env["TERMINAL_MAX_FOREGROUND_TIMEOUT"] = str(int(call.timeout))
         # Its login shell would lose the checkout's PATH.
