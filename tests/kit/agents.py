@@ -1,6 +1,10 @@
-"""Points the real agent CLIs at the scripted model, with a dummy key and with telemetry and updates off."""
+"""Points the real agent CLIs at the scripted model, with a dummy key and with telemetry and updates off.
+
+So is what would download something. All else stays as a user has it.
+"""
 
 import json
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -16,7 +20,7 @@ def connect(name, env, url):
         (home / ".codex").mkdir(exist_ok=True)
         (home / ".codex/config.toml").write_text(
             f'openai_base_url = "{url}/v1"\ncheck_for_update_on_startup = false\nanalytics.enabled = false\n'
-            "feedback.enabled = false\nfeatures.plugins = false\nfeatures.apps = false\n"
+            "feedback.enabled = false\n"
         )
     elif name == "gemini":
         env |= {"GEMINI_API_KEY": KEY, "GOOGLE_GEMINI_BASE_URL": url, "GEMINI_MODEL": "gemini-2.5-pro"}
@@ -38,11 +42,11 @@ def connect(name, env, url):
             "model": "mock/m1",
             "share": "disabled",
         }
-        env |= {f"OPENCODE_DISABLE_{what}": "1" for what in ("AUTOUPDATE", "MODELS_FETCH", "DEFAULT_PLUGINS")}
+        env |= {f"OPENCODE_DISABLE_{what}": "1" for what in ("AUTOUPDATE", "MODELS_FETCH")}
         env["OPENCODE_CONFIG_CONTENT"] = json.dumps(config)
     elif name == "aider":
         env |= {"OPENAI_API_KEY": KEY, "OPENAI_API_BASE": f"{url}/v1", "LITELLM_LOCAL_MODEL_COST_MAP": "True"}
-        env |= {"AIDER_MODEL": "openai/m1", "AIDER_EDIT_FORMAT": "diff", "AIDER_MAP_TOKENS": "0"}
+        env |= {"AIDER_MODEL": "openai/m1", "AIDER_EDIT_FORMAT": "diff"}
     elif name == "hermes":
         model = {
             "provider": "custom",
@@ -55,7 +59,6 @@ def connect(name, env, url):
             home / ".hermes/config.yaml",
             {
                 "model": model,
-                "agent": {"verify_on_stop": False},
                 "security": {"tirith_enabled": False, "allow_lazy_installs": False},
             },
         )
@@ -147,7 +150,10 @@ def slow_shell(name, command):
 def break_bubblewrap(project):
     """Imitate a system that allows no user namespaces."""
     program = project.root / "broken/bwrap"
-    project.write({program: "#!/bin/sh\necho 'bwrap: setting up uid map: Permission denied' >&2; exit 1\n"})
+    # Codex takes its own copy in place of one that cannot list its options.
+    options = f'case $1 in --help | --version) exec {shutil.which("bwrap", path=project.env["PATH"])} "$1";; esac'
+    refusal = "echo 'bwrap: setting up uid map: Permission denied' >&2; exit 1"
+    project.write({program: f"#!/bin/sh\n{options}\n{refusal}\n"})
     project.env["PATH"] = f"{program.parent}:{project.env['PATH']}"
 
 
