@@ -166,6 +166,7 @@ class Confinement:
             readable=[path for path in may_read if path not in private],
             ports=list(map(int, self._granted("port"))),
             sockets=[*sockets, *_existing(servers.NAME_SERVICES)],
+            is_strict=self.memory is not None,
         )
 
     def _logins(self) -> list[Path]:

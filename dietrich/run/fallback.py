@@ -42,7 +42,7 @@ class RunCaller(AgentCaller):
         """An agent that takes over gets a brief of its own from `brief_for`, because it may run other commands."""
         is_coding_agent = agent.options.spec == self.coding_agent
         for _ in range(len(self.settings.fallback) + 5):
-            if self.settings.sandbox is not False and (caveat := traits.unconfined(agent, call)):
+            if self.settings.sandbox and (caveat := traits.unconfined(agent, call)):
                 self._state.add_caveat(caveat)
             reply = super().ask(agent, call)
             own_cost = self.cost and max(self.cost - self._cost_of_others, 0)

@@ -342,6 +342,8 @@ def test_without_a_network_namespace_landlock_opens_only_own_and_granted_ports(s
     assert sound.call(*sandbox.wrap(connect, Access(ports=[servers["loopback"][1]]))).code == 0
     assert sound.call(*sandbox.wrap(connect, Access(network=True))).code == 0
     assert sound.call(*sandbox.wrap([sys.executable, "-c", serve], Access())).code == 0
+    to_file = [sys.executable, "-c", f"from socket import *; socket(AF_UNIX).connect({servers['docker']!r})"]
+    assert "PermissionError" in sound.call(*sandbox.wrap(to_file, Access(is_strict=True))).err
 
 
 @pytest.mark.slow

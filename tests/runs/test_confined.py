@@ -101,7 +101,7 @@ def test_the_candidate_gets_the_port_that_the_base_needs_and_no_other(buggy, kin
 
     done = buggy.dietrich("resume", "--sandbox-ports", other[1], "--json")
     assert buggy.landed(done) == ["tests/test_more.py", SOURCE]
-    assert "to see what it needs" not in done.err
+    assert f"the port {database[1]}" in sandbox_in(done)
 
 
 def test_a_test_that_skips_itself_without_its_service_still_catches_a_break(sound, server):

@@ -59,11 +59,14 @@ def installations(paths: Iterable[Path]) -> Iterator[Path]:
 
 
 def linked_programs(folders: Iterable[Path]) -> Iterator[Path]:
-    """The system's own folders are left out, because no link there leads into a home."""
+    """Yield what the links in these folders lead to, if that is in a private folder. There may be thousands."""
+    private = tuple(f"{folder}/" for folder in (Path.home(), *private_folders()))
     for folder in folders:
-        if folder.parent not in (Path("/"), Path("/usr")):
-            with suppress(OSError), os.scandir(folder) as entries:
-                yield from (Path(entry) for entry in entries if entry.is_symlink())
+        with suppress(OSError), os.scandir(folder) as entries:
+            for link in filter(os.DirEntry.is_symlink, entries):
+                target = os.path.normpath(os.path.join(folder, os.readlink(link)))  # noqa: PTH115, PTH118
+                if target.startswith(private):
+                    yield Path(target)
 
 
 def _along_links(path: Path) -> Iterator[Path]:

@@ -40,7 +40,7 @@ class Landlock:
             limits.append("truncate your files")
         if abi() < ABI_FOR_SCOPES:
             limits.append("send signals to your processes")
-        if abi() < ABI_FOR_SOCKET_FILES:
+        if abi() < ABI_FOR_SOCKET_FILES and not self.has_own_network:
             limits.append("connect to any socket file, also that of Docker or an ssh agent")
         if not network and not self.has_own_network:
             denied = "TCP" if abi() < ABI_FOR_UDP else "TCP and UDP"
@@ -48,22 +48,25 @@ class Landlock:
         return limits
 
     def wrap(self, argv: list[str], access: Access) -> list[str]:
-        return _wrap(argv, access, own_network=not access.network and self.has_own_network)
+        return _wrap(argv, access, has_namespaces=self.has_own_network)
 
     @cached_property
     def has_own_network(self) -> bool:
         """Landlock's own rules know ports and no hosts, so a network namespace is better where one is allowed."""
-        return not trial(_wrap(["/bin/sh", "-c", ":"], Access(), own_network=True))
+        return not trial(_wrap(["/bin/sh", "-c", ":"], Access(), has_namespaces=True))
 
 
-def _wrap(argv: list[str], access: Access, own_network: bool) -> list[str]:
+def _wrap(argv: list[str], access: Access, has_namespaces: bool) -> list[str]:
     layers = access.layers()
     closed = [path for path, layer in layers if layer in ("private", "hidden")]
-    orders = Orders(own_network=own_network, readable=[], writable=[], sockets=list(map(str, access.sockets)))
+    orders = Orders(has_namespaces, access.network, readable=[], writable=[], sockets=list(map(str, access.sockets)))
     for path, layer in [(Path("/"), "readable"), *layers, *((device, "writable") for device in _DEVICES)]:
         if layer in ("readable", "writable"):  # A rule can only allow. So all around a closed path is allowed.
             parts = without(path, [*closed, Path("/dev")] if layer == "readable" else closed)
             (orders.readable if layer == "readable" else orders.writable).extend(map(str, parts))
-    if not (access.network or own_network):
+    if abi() < ABI_FOR_SOCKET_FILES:
+        covered = [str(path) for path in servers.socket_files() if any(map(path.is_relative_to, access.hidden))]
+        orders = orders._replace(covered=covered, bans_socket_files=access.is_strict and not has_namespaces)
+    if not (access.network or has_namespaces):
         orders = orders._replace(ports=list(access.ports), closed_ports=sorted(servers.ports()))
     return [sys.executable, "-I", "-S", landlock_start.__file__, json.dumps(orders), *argv]

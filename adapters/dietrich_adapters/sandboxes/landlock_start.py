@@ -1,6 +1,7 @@
 """A program that restricts itself with Landlock, and then becomes the command. It imports only Python's own modules."""
 
 import ctypes
+import errno
 import fcntl
 import json
 import os
@@ -46,12 +47,19 @@ _NO_NEW_PRIVILEGES = 38
 _CAPABILITIES_VERSION = 0x20080522
 _NEW_NETWORK = 0x40000000
 _NEW_USER = 0x10000000
+_NEW_MOUNTS = 0x20000
+_BIND = 1 << 12
+_ALL_PRIVATE = 1 << 14 | 1 << 18
+_SET_SECCOMP = 22
+_WITH_A_FILTER = 2
+_NUMBER_OF_SOCKET_CALL = {"x86_64": 41, "aarch64": 198}
 _SET_INTERFACE_FLAGS = 0x8914
 _UP_AND_RUNNING = 0x41
 
 
 class Orders(NamedTuple):
-    own_network: bool
+    has_namespaces: bool
+    network: bool
     readable: list[str]
     writable: list[str]
     sockets: list[str]
@@ -59,6 +67,9 @@ class Orders(NamedTuple):
     """If there is a list, a command may connect only to these ports, and to those that the system hands out."""
     closed_ports: Sequence[int] = ()
     """The user's servers, some of which listen on ports that the system has handed out."""
+    covered: Sequence[str] = ()
+    """The socket files to hide with a mount, because older kernels have no rule for them."""
+    bans_socket_files: bool = False
 
 
 def _call(function: str, *arguments: int | bytes | None) -> int:
@@ -80,17 +91,22 @@ def _since(version: int, rights: int) -> int:
     return rights if abi() >= version else 0
 
 
-def _enter_own_network() -> None:
-    """Only loopback remains. An ordinary user needs a user namespace for that, and keeps their ids in it."""
+def _enter_namespaces(orders: Orders) -> None:
+    """An ordinary user needs a user namespace for the others, and keeps their ids in it."""
     uid = os.getuid()
     gid = os.getgid()
-    _call("unshare", _NEW_NETWORK | _NEW_USER if uid else _NEW_NETWORK)
+    _call("unshare", _NEW_MOUNTS | (0 if orders.network else _NEW_NETWORK) | (_NEW_USER if uid else 0))
     if uid:
         Path("/proc/self/setgroups").write_text("deny")
         Path("/proc/self/uid_map").write_text(f"{uid} {uid} 1")
         Path("/proc/self/gid_map").write_text(f"{gid} {gid} 1")
-    with socket.socket() as any_socket:
-        fcntl.ioctl(any_socket, _SET_INTERFACE_FLAGS, struct.pack("16sH22x", b"lo", _UP_AND_RUNNING))
+    _call("mount", None, b"/", None, _ALL_PRIVATE, None)
+    for path in orders.covered:
+        with suppress(FileNotFoundError):
+            _call("mount", b"/dev/null", os.fsencode(path), None, _BIND, None)
+    if not orders.network:
+        with socket.socket() as any_socket:
+            fcntl.ioctl(any_socket, _SET_INTERFACE_FLAGS, struct.pack("16sH22x", b"lo", _UP_AND_RUNNING))
 
 
 def _allow(ruleset: int, paths: list[str], rights: int) -> None:
@@ -127,6 +143,23 @@ def _restrict(orders: Orders) -> None:
     _call("syscall", _RESTRICT_SELF, ruleset, 0)
 
 
+def _ban_socket_files() -> None:
+    """Install a seccomp filter that refuses `socket(AF_UNIX)`."""
+    load = 0x20
+    if_equal = 0x15
+    answer = 0x06
+    program = [
+        (load, 0, 0, 0),  # The number of the call.
+        (if_equal, 0, 3, _NUMBER_OF_SOCKET_CALL[os.uname().machine]),
+        (load, 0, 0, 16),  # Its first argument.
+        (if_equal, 0, 1, socket.AF_UNIX),
+        (answer, 0, 0, 0x50000 | errno.EACCES),
+        (answer, 0, 0, 0x7FFF0000),  # Allow.
+    ]
+    code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *line) for line in program))
+    _call("prctl", _SET_SECCOMP, _WITH_A_FILTER, struct.pack("HP", len(program), ctypes.addressof(code)))
+
+
 def _drop_capabilities() -> None:
     """With them, root could read the variables of other processes, and leave the network namespace."""
     _call("capset", struct.pack("=Ii", _CAPABILITIES_VERSION, 0), bytes(24))
@@ -134,9 +167,11 @@ def _drop_capabilities() -> None:
 
 def main(written: str, *argv: str) -> None:
     orders = Orders(*json.loads(written))
-    if orders.own_network:
-        _enter_own_network()
+    if orders.has_namespaces:
+        _enter_namespaces(orders)
     _restrict(orders)
+    if orders.bans_socket_files:
+        _ban_socket_files()
     _drop_capabilities()
     for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these, and the command would inherit that.
         signal.signal(number, signal.SIG_DFL)

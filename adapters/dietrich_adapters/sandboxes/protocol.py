@@ -30,6 +30,8 @@ class Access(NamedTuple):
     """Without `network`, these ports of the user's servers can still be reached."""
     sockets: Sequence[Path] = ()
     """The socket files of the user's servers that can be reached. The others are hidden."""
+    is_strict: bool = False
+    """If the sandbox cannot hide those others, the command gets no socket file at all."""
 
     def layers(self) -> list[tuple[Path, Layer]]:
         """Return the paths that make a difference, the outermost first."""
