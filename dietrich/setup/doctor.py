@@ -156,4 +156,4 @@ def _suites(base: Base) -> Iterator[Check]:
             remedy = "It fails before any change. A run's plan sets that aside; `check` needs --allow-known-failures."
             yield Check("note", "tests", found, remedy)
     carried = carry.files(base.origin.repo.root, [*base.origin.settings.carry, *base.generated])
-    yield Check("ok", "carried", text.some(carried) or "no ignored file")
+    yield Check("ok", "carried", text.some(sorted({*carried, *base.origin.example_copies})) or "no ignored file")

@@ -60,6 +60,7 @@ def test_the_managers_environment_with_pytest_is_found(repository, monkeypatch, 
 def test_each_subproject_is_tested_in_its_conda_environment_on_the_changed_code(repository):
     test = "import os, subprocess, unittest, rate\nclass Rate(unittest.TestCase):\n    def test_rate(self):\n"
     test += "        assert subprocess.getoutput('which-till') == os.environ['TILL'] == rate.NAME\n"
+    test += "        assert os.environ['PIXI_NO_INSTALL'] == os.environ['PIXI_FROZEN'] == 'true'\n"
     project = repository({".gitignore": ".pixi\n"})
     for name in ("a", "b"):
         project.commit(
@@ -126,6 +127,7 @@ def test_an_env_file_is_carried_only_while_it_equals_an_example(repository, tmp_
     project = repository(PYTHON | files)
     project.write({"conf/.env.test": example})
     assert project.check(NOTE).code == GREEN
+    assert "conf/.env.test" in project.dietrich("doctor").out
     runs = (tmp_path / "runs").read_text()
     assert project.check(NOTE).code == GREEN
     assert (tmp_path / "runs").read_text() == runs

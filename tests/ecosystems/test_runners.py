@@ -198,6 +198,17 @@ def test_one_mutant_is_caught_and_one_survives(repository, needs, name):
 
 
 @pytest.mark.slow
+def test_bun_installs_what_a_change_adds_to_its_lock_file(repository, needs):
+    needs("bun")
+    project = repository(BUN | {".gitignore": "node_modules\n", "bun.lock": '{"lockfileVersion": 1}'})
+    package = json.loads(project.read("package.json")) | {"dependencies": {"add": "file:./add"}}
+    project.write({"add/package.json": '{"name": "add"}', "add/index.js": "module.exports = (a, b) => a + b;\n"})
+    project.write({"package.json": json.dumps(package)})
+    (project.path / "bun.lock").unlink()
+    project.must("bun", "install", "--lockfile-only")
+    assert project.check({"sum.js": "module.exports = require('add');\n"}).code == GREEN
+
+
 def test_an_old_failure_under_bun_hides_no_other(repository, needs):
     needs("bun")
     old = "it('old', () => expect(1).toBe(2));\nfor (let i = 0; i < 30; i++) it(`row ${i}`, () => {});\n"

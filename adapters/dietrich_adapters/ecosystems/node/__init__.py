@@ -47,7 +47,6 @@ class Node(Ecosystem):
     files = FileKinds(
         manifests="package.json",
         lock_files="package-lock.json npm-shrinkwrap.json pnpm-lock.yaml {yarn,deno,bun}.lock bun.lockb",
-        uninstallable="bun.lock bun.lockb",
         tests="{test,tests}.{,c,m}{js,ts} test-*.{,c,m}js",
         test_settings=(
             "{jest,vitest,vite,babel,ava,karma}.*{conf,workspace,setup}* setupTests.* tsconfig*.json "

@@ -13,10 +13,13 @@ from dietrich_adapters.ecosystems.shell_lines import in_folder
 MOST_MANIFESTS = 200
 _PNPM = "CI=true pnpm install --prefer-offline --no-frozen-lockfile"
 _NPM = "npm install --prefer-offline --no-audit --no-fund --fetch-retries=0"
+_BUN = "bun install --no-save"
 _INSTALLERS = {
     "pnpm-lock.yaml": _PNPM,
     "pnpm-workspace.yaml": _PNPM,
     "yarn.lock": "yarn install",
+    "bun.lock": _BUN,
+    "bun.lockb": _BUN,
     "package-lock.json": _NPM,
     "npm-shrinkwrap.json": _NPM,
     "package.json": f"{_NPM} --no-package-lock",

@@ -160,6 +160,8 @@ class Overlay:
             raise SetupError("No environment could be made for the new dependencies.", "Install `venv`.")
         if exists and self.interpreter.manager == "hatch":  # Otherwise `hatch run` makes and fills a new environment.
             env["HATCH_ENV_TYPE_VIRTUAL_PATH"] = str(self.path)
+        if self.interpreter.manager == "pixi":  # `pixi run` then finds the programs on PATH, and installs none.
+            env |= {"PIXI_NO_INSTALL": "true", "PIXI_FROZEN": "true"}
         if self.place_in_tree:  # `uv run` must take the overlay as it is.
             env |= {"UV_NO_SYNC": "1", "UV_PROJECT_ENVIRONMENT": str(self.path)}
         # A command that names the user's interpreter by its whole path bypasses the overlay, but not PYTHONPATH.
