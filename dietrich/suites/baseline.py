@@ -78,7 +78,7 @@ def _trials(
     runner: Runner, tree: str, commands: list[Command], part: Subproject | None, tried: list[Baseline]
 ) -> Iterator[Baseline]:
     for command in commands:
-        if not command.is_fallback or all(trial.result.program_missing for trial in tried):
+        if not command.is_fallback or all(map(_leaves_room_for_fallback, tried)):
             job = runner.job(tree, command.line)
             if (first := next(filter(_is_suite, tried), None)) and not _may_be_better(runner, job, first):
                 continue
@@ -87,6 +87,12 @@ def _trials(
                 job, result = causes.with_generated_files(runner, job, result)
             tried.append(Baseline(command, job, result, part))
             yield tried[-1]
+
+
+def _leaves_room_for_fallback(trial: Baseline) -> bool:
+    """A guessed runner that fails may belong to another installation, such as a pytest outside the environment."""
+    is_guess = trial.command.is_default and trial.command.is_fallback
+    return trial.result.program_missing or (is_guess and not trial.result.clean)
 
 
 def _is_suite(trial: Baseline) -> bool:

@@ -21,6 +21,7 @@ from dietrich_adapters.ecosystems.registry import diagnose
 NAME_THE_COMMAND = f'Name the command with --test, or as `test = "..."` in {SETTINGS_FILE}.'
 MOST_MISSING_IN_A_ROW = 5
 _PLACEHOLDER = "withheld-by-dietrich"
+_SHELL_LACKS_PROGRAM = re.compile(r": (command )?not found")
 _INSTALL = f"Install the project's packages as you would to run its tests yourself. {NAME_THE_COMMAND}"
 
 
@@ -129,7 +130,8 @@ def cannot_run(origin: Origin, tree: str, result: Result) -> Inconclusive | None
     if not seems_unprepared or _is_code_at_fault(result.all_output, files):
         return None
     fault = cannot_start(result)
-    if not _lacks_something(result) and (harness := _harness_files_in(result.all_output, files)):
+    is_environment = _lacks_something(result) or diagnose(result.all_output, "bad-setting")
+    if not is_environment and (harness := _harness_files_in(result.all_output, files)):
         return OutdatedHarness(fault, harness)
     return fault
 
@@ -155,7 +157,8 @@ def _is_code_at_fault(output: str, files: Files) -> bool:
 def cannot_start(result: Result) -> Inconclusive:
     output = next((test.message for test in result.failures.values()), "") or result.output
     errors = [line for line in output.splitlines() if re.search(r"(?i)error|not found|no module|missing|no such", line)]
-    last = (errors or output.strip().splitlines() or [f"exit {result.code}"])[-1]
+    of_shell = [line for line in errors if result.program_missing and _SHELL_LACKS_PROGRAM.search(line)]
+    last = (of_shell or errors or output.strip().splitlines() or [f"exit {result.code}"])[-1]
     why = text.one_line(re.sub(r"^/\S*/bin/(?=[\w.]+: \D)", "", last), 200).rstrip(".")  # Our folder means nothing.
     return Inconclusive(
         f"The tests cannot start, even before the change: `{result.command}` says: {why}.",

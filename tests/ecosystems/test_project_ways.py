@@ -136,3 +136,28 @@ def test_an_env_file_is_carried_only_while_it_equals_an_example(repository, tmp_
     done = project.check(NOTE | {"conf/.env.test": "DB_PASSWORD=my-own-9d8s7f6g\n"})
     assert done.code == INCONCLUSIVE
     assert done.rules == {"missing-file"}
+
+
+def test_a_pytest_outside_the_environment_does_not_hide_unittest(repository, env, tmp_path):
+    project = repository(PYTHON | {".gitignore": "venv\n", "tests/__init__.py": "import only_in_venv\n"})
+    project.must(sys.executable, "-m", "venv", "--without-pip", "venv")
+    project.write({next(project.path.glob("venv/lib/*/site-packages")) / "only_in_venv.py": ""})
+    program = tmp_path / "elsewhere/pytest"
+    project.write({program: f'#!/bin/sh\nexec {sys.executable} -m pytest "$@"\n'})
+    program.chmod(0o755)
+    project.env["PATH"] = f"{program.parent}:{env['PATH']}"
+    assert project.check(NOTE).code == GREEN
+    assert project.check({SOURCE: WRONG}).code == RED
+
+
+def test_a_missing_variable_is_not_blamed_on_the_packages_or_the_harness(repository):
+    project = repository(PYTHON | {"conftest.py": "import os\nos.environ['TILL_URL']\n"})
+    found = project.check(NOTE, "--test", "python -m pytest").finding("suite-cannot-start")
+    assert "TILL_URL" in found["what"]
+    assert found["fix"].startswith("Fix what its output names.")
+
+
+def test_the_missing_program_is_named_and_not_the_script_that_called_it(repository):
+    project = repository(PYTHON | {"run.sh": "till-runner\necho 'error: the script failed'\nexit 127\n"})
+    found = project.check(NOTE, "--test", "sh run.sh").finding("suite-cannot-start")
+    assert "till-runner: not found" in found["what"]

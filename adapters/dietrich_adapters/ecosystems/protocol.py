@@ -14,7 +14,9 @@ from dietrich_adapters.ecosystems.reports.lines import Lines, Recording, SuiteRu
 from dietrich_adapters.ecosystems.reports.results import Outcome
 
 CommandKind = Literal["test", "lint", "types"]
-Symptom = Literal["missing-program", "missing-module", "missing-setup", "no-tests", "broken-code", "network"]
+Symptom = Literal[
+    "missing-program", "missing-module", "missing-setup", "bad-setting", "no-tests", "broken-code", "network"
+]
 SCRIPT_NAMES: dict[CommandKind, tuple[str, ...]] = {
     "test": ("test", "tests", "check"),
     "lint": ("lint",),

@@ -129,7 +129,8 @@ class Python(Ecosystem):
         ),
         "missing-module": "No module named '([^']+)'",
         "missing-setup": "unrecognized arguments: -|Missing required plugins|Unknown config option|'minversion'"
-        r"|No module named|(?:Package|Distribution)NotFound|ImproperlyConfigured|shared object|KeyError: '[A-Z_]+'",
+        r"|No module named|(?:Package|Distribution)NotFound|shared object",
+        "bad-setting": "ImproperlyConfigured|KeyError: '[A-Z_]+'",
         "no-tests": "(?i)no tests ran",
         "broken-code": "SyntaxError|IndentationError|NameError|cannot import name",
     }
