@@ -26,8 +26,8 @@ def find(
 ) -> list[Command]:
     """Return the commands, best first. Paths start at the project's folder.
 
-    `texts` holds its manifests and CI workflows. `hints` holds texts whose commands may be meant for another folder, or
-    be only examples.
+    `texts` holds its manifests, and at the top also the CI workflows and the manifests of all other folders. `hints`
+    holds texts whose commands may be meant for another folder, or be only examples.
     """
     declared = list(ecosystem.commands(files, texts))
     workflows = {name: text for name, text in texts.items() if WORKFLOW.fullmatch(name)}

@@ -70,7 +70,8 @@ def find(files: Files, start: str, test_files: list[str]) -> list[Subproject]:
     ]
     manifests = sorted(manifests, key=lambda path: path.count("/"))[:MOST_MANIFESTS]
     texts: dict[str, dict[str, str]] = defaultdict(dict)
-    for path, content in files.texts(manifests).items():
+    by_path = files.texts(manifests)
+    for path, content in by_path.items():
         texts[posixpath.dirname(path)][name_of(path)] = content
     workflows = files.texts(list(filter(commands.WORKFLOW.fullmatch, files.paths.containing("ml"))))
     guides = files.texts(list(filter(commands.GUIDE.fullmatch, files.paths)))
@@ -84,7 +85,7 @@ def find(files: Files, start: str, test_files: list[str]) -> list[Subproject]:
         own_scripts = [script for script in scripts if script.ecosystem is ecosystem]
         for folder, tests in folders.items():
             called = [script.command for script in own_scripts if folder in _tested_from(script.folder, folders)]
-            own_texts = texts.get(folder, {}) | ({} if folder else workflows)
+            own_texts = texts.get(folder, {}) if folder else by_path | workflows
             hints = guides | (workflows if folder else {})
             relative = [posixpath.relpath(path, folder or ".") for path in tests]
             lines = commands.find(ecosystem, FilesBelow(files, folder), own_texts, relative, hints, called)

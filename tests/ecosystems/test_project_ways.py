@@ -161,3 +161,19 @@ def test_the_missing_program_is_named_and_not_the_script_that_called_it(reposito
     project = repository(PYTHON | {"run.sh": "till-runner\necho 'error: the script failed'\nexit 127\n"})
     found = project.check(NOTE, "--test", "sh run.sh").finding("suite-cannot-start")
     assert "till-runner: not found" in found["what"]
+
+
+def test_a_workspace_is_tested_on_what_its_prepare_scripts_build_from_the_change(repository):
+    test = "require('node:test')('two', () => require('assert').equal(require('../core/dist'), 2));\n"
+    files = {
+        ".gitignore": "dist\n",
+        "package.json": '{"workspaces": ["core", "app"]}',
+        "core/package.json": '{"name": "core", "scripts": {"prepare": "mkdir -p dist && cp index.js dist"}}',
+        "core/index.js": "module.exports = 2;\n",
+        "app/package.json": '{"name": "app", "scripts": {"test": "node --test"}}',
+        "app/two.test.js": test,
+    }
+    project = repository(files)
+    project.write({"core/dist/index.js": files["core/index.js"]})
+    assert project.check({"core/index.js": "module.exports = 1 + 1;\n"}).code == GREEN
+    assert project.check({"core/index.js": "module.exports = 3;\n"}).code == RED

@@ -143,7 +143,7 @@ class Node(Ecosystem):
     )
 
     def commands(self, files: Collection[str], manifests: Mapping[str, str]) -> Iterator[Command]:
-        return scripts.commands(files, manifests.get("package.json", ""))
+        yield from scripts.commands(files, manifests)
 
     def ci_setup(self, folder: CiFolder) -> CiSetup:
         return ci.setup(folder)

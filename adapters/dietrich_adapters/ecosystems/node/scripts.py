@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 
 from dietrich_adapters.ecosystems.files import parse_manifest, table_at
 from dietrich_adapters.ecosystems.protocol import SCRIPT_NAMES, Command
@@ -18,7 +18,24 @@ def read(package: str) -> dict[str, str]:
     return {name: str(line) for name, line in scripts.items()}
 
 
-def commands(files: Collection[str], package: str) -> Iterator[Command]:
+def commands(files: Collection[str], manifests: Mapping[str, str]) -> list[Command]:
+    """The packages of a workspace may import what the `prepare` scripts of the others build during an install."""
+    package = manifests.get(_SOURCE, "")
+    found = list(_declared(files, package))
+    members = [read(text) for path, text in manifests.items() if path.endswith(f"/{_SOURCE}")]
+    if "pnpm-workspace.yaml" in files:
+        prepare = "pnpm -r run prepare"
+    elif parse_manifest(_SOURCE, package).get("workspaces"):
+        prepare = "npm run prepare --workspaces --if-present"
+    else:
+        return found
+    if any("prepare" in member for member in members):
+        first = next(command for command in found if command.kind == "test")
+        found.insert(found.index(first) + 1, first._replace(line=f"{prepare} && {first.line}"))
+    return found
+
+
+def _declared(files: Collection[str], package: str) -> Iterator[Command]:
     scripts = read(package)
     own_tool = _package_manager(files)
     for tool in (own_tool, "npm"):
