@@ -119,6 +119,8 @@ def _may_be_better(runner: Runner, job: Job, first: Baseline) -> bool:
         build, _, _ = job.command.rpartition(" && ")
         if other == own or (build and not runner.run(replace(job, command=build, is_tool=True)).has_written):
             return False
+        failures = first.result.failures  # A build that cures only some of them is still better.
+        return bool(failures.keys() - runner.run(job.narrowed_to(list(failures.values()))).failures.keys())
     if not first.result.can_select:
         return True
     passed = {test.id for test in runner.run(job.narrowed_to(failed)).passed}
@@ -134,6 +136,8 @@ def _is_better(other: Result, result: Result) -> bool:
     failed = [test.id for test in _must_pass(result)]
     passed = {name for name, test in other.tests.items() if test.status == "passed"}
     has_enough = len(passed) > result.count("passed") * (1 if result.clean else SHARE_THAT_MUST_STAY)
+    if other.command.endswith(f" && {result.command}") and other.failures.keys() < result.failures.keys():
+        return passed > {test.id for test in result.passed}
     return other.clean and has_enough and passed.issuperset(failed)
 
 

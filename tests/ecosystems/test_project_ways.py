@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import json
 import sys
 
 import pytest
@@ -15,6 +16,7 @@ from kit.till import GOOD, SOURCE, SUITE, TESTS, WRONG
 
 PYTHON = {SOURCE: GOOD, TESTS: SUITE, "tests/__init__.py": ""}
 NAMED = '[project]\nname = "Till_App"\n'
+BUILD = "mkdir -p dist && cp index.js dist"
 NOTE = {SOURCE: GOOD + "# a note\n"}
 
 
@@ -163,17 +165,18 @@ def test_the_missing_program_is_named_and_not_the_script_that_called_it(reposito
     assert "till-runner: not found" in found["what"]
 
 
-def test_a_workspace_is_tested_on_what_its_prepare_scripts_build_from_the_change(repository):
+@pytest.mark.parametrize(("own", "of_core"), [({}, {"prepare": BUILD}), ({"postinstall": f"cd core && {BUILD}"}, {})])
+def test_a_workspace_is_tested_on_what_its_install_scripts_build_from_the_change(repository, own, of_core):
     test = "require('node:test')('two', () => require('assert').equal(require('../core/dist'), 2));\n"
     files = {
         ".gitignore": "dist\n",
-        "package.json": '{"workspaces": ["core", "app"]}',
-        "core/package.json": '{"name": "core", "scripts": {"prepare": "mkdir -p dist && cp index.js dist"}}',
+        "package.json": json.dumps({"workspaces": ["core", "app"], "scripts": own}),
+        "core/package.json": json.dumps({"name": "core", "scripts": of_core}),
         "core/index.js": "module.exports = 2;\n",
         "app/package.json": '{"name": "app", "scripts": {"test": "node --test"}}',
-        "app/two.test.js": test,
+        "app/two.test.js": test + "require('node:test')('old', () => require('assert').fail());\n",
     }
     project = repository(files)
     project.write({"core/dist/index.js": files["core/index.js"]})
-    assert project.check({"core/index.js": "module.exports = 1 + 1;\n"}).code == GREEN
+    assert project.check({"core/index.js": "module.exports = 1 + 1;\n"}, "--allow-known-failures").code == GREEN
     assert project.check({"core/index.js": "module.exports = 3;\n"}).code == RED

@@ -19,7 +19,7 @@ def read(package: str) -> dict[str, str]:
 
 
 def commands(files: Collection[str], manifests: Mapping[str, str]) -> list[Command]:
-    """The packages of a workspace may import what the `prepare` scripts of the others build during an install."""
+    """The packages of a workspace may import what its install scripts have built from the others."""
     package = manifests.get(_SOURCE, "")
     found = list(_declared(files, package))
     members = [read(text) for path, text in manifests.items() if path.endswith(f"/{_SOURCE}")]
@@ -29,9 +29,12 @@ def commands(files: Collection[str], manifests: Mapping[str, str]) -> list[Comma
         prepare = "npm run prepare --workspaces --if-present"
     else:
         return found
-    if any("prepare" in member for member in members):
+    builds = [prepare] if any("prepare" in member for member in members) else []
+    if "postinstall" in read(package):
+        builds.append("npm run postinstall")
+    if builds:
         first = next(command for command in found if command.kind == "test")
-        found.insert(found.index(first) + 1, first._replace(line=f"{prepare} && {first.line}"))
+        found.insert(found.index(first) + 1, first._replace(line=" && ".join([*builds, first.line])))
     return found
 
 
