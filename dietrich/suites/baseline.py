@@ -82,7 +82,7 @@ def _trials(
     runner: Runner, tree: str, commands: list[Command], part: Subproject | None, tried: list[Baseline]
 ) -> Iterator[Baseline]:
     for command in commands:
-        if not command.is_fallback or all(trial.result.program_missing for trial in tried):
+        if not command.is_fallback or all(map(_leaves_room_for_fallback, tried)):
             job = runner.job(tree, command.line)
             if (first := next(filter(_is_suite, tried), None)) and not _may_be_better(runner, job, first):
                 continue
@@ -91,6 +91,12 @@ def _trials(
                 job, result = causes.with_generated_files(runner, job, result)
             tried.append(Baseline(command, job, result, part))
             yield tried[-1]
+
+
+def _leaves_room_for_fallback(trial: Baseline) -> bool:
+    """A guessed runner that fails may belong to another installation, such as a pytest outside the environment."""
+    is_guess = trial.command.is_default and trial.command.is_fallback
+    return trial.result.program_missing or (is_guess and not trial.result.clean)
 
 
 def _is_suite(trial: Baseline) -> bool:
@@ -117,6 +123,8 @@ def _may_be_better(runner: Runner, job: Job, first: Baseline) -> bool:
         build, _, _ = job.command.rpartition(" && ")
         if other == own or (build and not runner.run(replace(job, command=build, is_tool=True)).has_written):
             return False
+        failures = first.result.failures  # A build that cures only some of them is still better.
+        return bool(failures.keys() - runner.run(job.narrowed_to(list(failures.values()))).failures.keys())
     if not first.result.can_select:
         return True
     passed = {test.id for test in runner.run(job.narrowed_to(failed)).passed}
@@ -132,6 +140,8 @@ def _is_better(other: Result, result: Result) -> bool:
     failed = [test.id for test in _must_pass(result)]
     passed = {name for name, test in other.tests.items() if test.status == "passed"}
     has_enough = len(passed) > result.count("passed") * (1 if result.clean else SHARE_THAT_MUST_STAY)
+    if other.command.endswith(f" && {result.command}") and other.failures.keys() < result.failures.keys():
+        return passed > {test.id for test in result.passed}
     return other.clean and has_enough and passed.issuperset(failed)
 
 
