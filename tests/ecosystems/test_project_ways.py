@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import json
 import sys
 
 import pytest
@@ -15,6 +16,7 @@ from kit.till import GOOD, SOURCE, SUITE, TESTS, WRONG
 
 PYTHON = {SOURCE: GOOD, TESTS: SUITE, "tests/__init__.py": ""}
 NAMED = '[project]\nname = "Till_App"\n'
+BUILD = "mkdir -p dist && cp index.js dist"
 NOTE = {SOURCE: GOOD + "# a note\n"}
 
 
@@ -60,6 +62,7 @@ def test_the_managers_environment_with_pytest_is_found(repository, monkeypatch, 
 def test_each_subproject_is_tested_in_its_conda_environment_on_the_changed_code(repository):
     test = "import os, subprocess, unittest, rate\nclass Rate(unittest.TestCase):\n    def test_rate(self):\n"
     test += "        assert subprocess.getoutput('which-till') == os.environ['TILL'] == rate.NAME\n"
+    test += "        assert os.environ['PIXI_NO_INSTALL'] == os.environ['PIXI_FROZEN'] == 'true'\n"
     project = repository({".gitignore": ".pixi\n"})
     for name in ("a", "b"):
         project.commit(
@@ -126,6 +129,7 @@ def test_an_env_file_is_carried_only_while_it_equals_an_example(repository, tmp_
     project = repository(PYTHON | files)
     project.write({"conf/.env.test": example})
     assert project.check(NOTE).code == GREEN
+    assert "conf/.env.test" in project.dietrich("doctor").out
     runs = (tmp_path / "runs").read_text()
     assert project.check(NOTE).code == GREEN
     assert (tmp_path / "runs").read_text() == runs
@@ -134,3 +138,45 @@ def test_an_env_file_is_carried_only_while_it_equals_an_example(repository, tmp_
     done = project.check(NOTE | {"conf/.env.test": "DB_PASSWORD=my-own-9d8s7f6g\n"})
     assert done.code == INCONCLUSIVE
     assert done.rules == {"missing-file"}
+
+
+def test_a_pytest_outside_the_environment_does_not_hide_unittest(repository, env, tmp_path):
+    project = repository(PYTHON | {".gitignore": "venv\n", "tests/__init__.py": "import only_in_venv\n"})
+    project.must(sys.executable, "-m", "venv", "--without-pip", "venv")
+    project.write({next(project.path.glob("venv/lib/*/site-packages")) / "only_in_venv.py": ""})
+    program = tmp_path / "elsewhere/pytest"
+    project.write({program: f'#!/bin/sh\nexec {sys.executable} -m pytest "$@"\n'})
+    program.chmod(0o755)
+    project.env["PATH"] = f"{program.parent}:{env['PATH']}"
+    assert project.check(NOTE).code == GREEN
+    assert project.check({SOURCE: WRONG}).code == RED
+
+
+def test_a_missing_variable_is_not_blamed_on_the_packages_or_the_harness(repository):
+    project = repository(PYTHON | {"conftest.py": "import os\nos.environ['TILL_URL']\n"})
+    found = project.check(NOTE, "--test", "python -m pytest").finding("suite-cannot-start")
+    assert "TILL_URL" in found["what"]
+    assert found["fix"].startswith("Fix what its output names.")
+
+
+def test_the_missing_program_is_named_and_not_the_script_that_called_it(repository):
+    project = repository(PYTHON | {"run.sh": "till-runner\necho 'error: the script failed'\nexit 127\n"})
+    found = project.check(NOTE, "--test", "sh run.sh").finding("suite-cannot-start")
+    assert "till-runner: not found" in found["what"]
+
+
+@pytest.mark.parametrize(("own", "of_core"), [({}, {"prepare": BUILD}), ({"postinstall": f"cd core && {BUILD}"}, {})])
+def test_a_workspace_is_tested_on_what_its_install_scripts_build_from_the_change(repository, own, of_core):
+    test = "require('node:test')('two', () => require('assert').equal(require('../core/dist'), 2));\n"
+    files = {
+        ".gitignore": "dist\n",
+        "package.json": json.dumps({"workspaces": ["core", "app"], "scripts": own}),
+        "core/package.json": json.dumps({"name": "core", "scripts": of_core}),
+        "core/index.js": "module.exports = 2;\n",
+        "app/package.json": '{"name": "app", "scripts": {"test": "node --test"}}',
+        "app/two.test.js": test + "require('node:test')('old', () => require('assert').fail());\n",
+    }
+    project = repository(files)
+    project.write({"core/dist/index.js": files["core/index.js"]})
+    assert project.check({"core/index.js": "module.exports = 1 + 1;\n"}, "--allow-known-failures").code == GREEN
+    assert project.check({"core/index.js": "module.exports = 3;\n"}).code == RED
