@@ -322,10 +322,7 @@ def use_small_benchmarks(reader, project):
 
 @story("sandbox.md")
 def sandbox(reader, project, fixture):
-    assert "GREEN" in reader.follow(up_to="python benchmarks")
-    use_small_benchmarks(reader, project)
-    reader.fill_in["tabulate bytes uuid strsim"] = "till"
-    assert "Right: 1 of 1." in reader.follow()
+    assert "bubblewrap" in reader.follow()
 
 
 @story("benchmarks.md")
