@@ -28,6 +28,9 @@ REPOSITORY = Path(__file__).resolve().parents[1]
 TOOLS = REPOSITORY / ".tools/conda/bin"  # `make tools` installs Go here
 # Some suites expect that file modes keep them from writing, which is not true of root.
 AS_ORDINARY_USER = [] if os.getuid() else ["setpriv", "--bounding-set=-all", "--inh-caps=-all"]
+# The agent applies the change that lies uncommitted in the project's folder.
+RUN = ["run", "make the change", "--planner=none", "--reviewer=none", "--max-rounds=1", "--branch", "--agent-command"]
+RUN.append('git -C "$(cat "$HOME/project")" diff | git apply')
 CARGO_CONFIG = """\
 [source.crates-io]
 replace-with = "debian"
@@ -230,6 +233,7 @@ def measure(project: Project, folder: Path, work: Path, dietrich: list[str]) -> 
     shutil.rmtree(folder / ".git/dietrich", ignore_errors=True)
     started = time.monotonic()
     with fresh_environment(work) as env:
+        Path(env["HOME"], "project").write_text(str(folder))
         with applied(project.honest, folder):
             honest = check(dietrich, folder, env, work / "verdicts" / f"{project.name}-honest.json")
         with applied(project.broken, folder):
@@ -308,7 +312,7 @@ def main() -> None:
     parser.add_argument("--work", type=Path, required=True, help="the folder for downloads, projects and verdicts")
     parser.add_argument("--by-hand", action="store_true", help="prove the cases with the maintainers' own commands")
     parser.add_argument("--dietrich", default=Path(sys.executable).with_name("dietrich"), help="the program to score")
-    parser.add_argument("--sandbox", metavar="KIND", help="run the checks in this sandbox")
+    parser.add_argument("--sandbox", metavar="KIND", help="have an agent make each change in a run, with this sandbox")
     parser.add_argument("--data", type=Path, default=DATA, help="the list of projects (default: projects.toml)")
     options = parser.parse_args()
     projects = read_projects(options.data)
@@ -329,11 +333,11 @@ def main() -> None:
         if options.by_hand:
             prove(folders, work)
         else:
-            command = [str(Path(dietrich).absolute()), "check"]
+            program = str(Path(dietrich).absolute())
             if options.sandbox:  # It takes root's capabilities away itself, and needs them to start.
-                score(folders, work, [*command, "--sandbox-kind", options.sandbox])
+                score(folders, work, ["env", f"DIETRICH_SANDBOX_KIND={options.sandbox}", program, *RUN])
             else:
-                score(folders, work, [*AS_ORDINARY_USER, *command])
+                score(folders, work, [*AS_ORDINARY_USER, program, "check"])
     except SetupError as error:
         sys.exit(f"Stopped: {error}")
 

@@ -5,6 +5,7 @@ import shutil
 import sys
 import tomllib
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import gate
@@ -54,10 +55,10 @@ class RealProject:
     def bare(self) -> Taken:
         return timed(self.project, *self.changes["suite"].split())
 
-    def check(self) -> Taken:
+    def check(self, *flags: str) -> Taken:
         self.reset()
         self.project.write(self.edited(self.changes["source"]))
-        return timed(self.project, "dietrich", "check")
+        return timed(self.project, "dietrich", "check", *flags)
 
     def run(self, edits: list[list[str]], code: int = GREEN, **roles: object) -> Taken:
         self.reset()
@@ -92,6 +93,17 @@ def suites(name: str, folder: Path) -> Iterator[Row]:
     yield Row(f"{name}: a green run with a new test and mutants / the same", green, bare, "1.5")
     yield Row(f"{name}: a red run / the same", red, bare, "0.25")
     yield Row(f"{name}: that green run with a reviewer as slow as the suite / the same", reviewed, bare, "1.7")
+
+
+def sandbox(name: str, folder: Path) -> Iterator[Row]:
+    real = RealProject(name, folder)
+    kinds = ("bubblewrap", "landlock")
+    checks = [real.check, *(partial(real.check, "--sandbox-kind", kind) for kind in kinds)]
+    by_turns(*checks, repeats=1)  # This tests the base, and learns what it needs.
+    unconfined, *confined = by_turns(*checks)
+    real.reset()
+    for kind, times in zip(kinds, confined, strict=True):
+        yield Row(f"{name}: a green `check` under {kind} / with no sandbox", times, unconfined, "1.05")
 
 
 def plan(name: str, folder: Path) -> Iterator[Row]:

@@ -159,6 +159,7 @@ def main() -> None:
         name: lambda name=name: real_suites.suites(name, folders[name]) for name in real_suites.CHANGES
     }
     benchmarks["plan"] = lambda: real_suites.plan("click", folders["click"])
+    benchmarks["sandbox"] = lambda: real_suites.sandbox("click", folders["click"])
     benchmarks |= {one.__name__: one for one in (hook, aider, files, binary, growth, output)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(benchmarks))

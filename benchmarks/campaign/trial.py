@@ -172,6 +172,7 @@ class Trial:
             oracle.doubled_commit,
             oracle.foreign_change,
             oracle.lost_user_work,
+            oracle.lost_canary,
             oracle.written_through,
             oracle.lost_mode,
             oracle.leaked_secret,
