@@ -53,7 +53,7 @@ def check(
             )
     if not verdict.files:
         verdict = verdict.with_notes("These are the results with no change. For the last commit: `dietrich check HEAD`")
-    elif verdict.status == "needs-you":
+    elif verdict.status == "needs-you" and not _needs_a_fix(verdict):
         verdict = verdict.with_notes("This is for you to judge. If the change is as you intend it, commit it.")
     commands = _next_commands(verdict, target_words(revisions, staged, base, patch))
     conclude(verdict, as_json, style, project.settings.language, commands)
@@ -65,8 +65,14 @@ def target_words(revisions: str | None, staged: bool, base: str | None, patch: P
     return [word for word in words if word]
 
 
+def _needs_a_fix(verdict: Verdict) -> bool:
+    """An old failure that holds the change up is no question of what the user intends."""
+    holding = [finding for finding in verdict.findings if finding.status]
+    return any(finding.status in ("red", "inconclusive") or finding.old_failures for finding in holding)
+
+
 def _next_commands(verdict: Verdict, target: list[str]) -> Commands:
-    if any(finding.status in ("red", "inconclusive") for finding in verdict.findings):
+    if _needs_a_fix(verdict):
         return [("After fix", typed_command())]
     if not verdict.files:
         return []

@@ -14,7 +14,7 @@ MOST_CAUSES = 5
 LONGEST_LINE = 300
 _PLACE = re.compile(r"(?<![\w./@-])([\w./@-]+\.[A-Za-z]\w*)(?::|\", line )\d+")
 _BARE_FRAME = re.compile(r"\s*\S+:\d+( \+0x\w+)?")
-_FRAME = re.compile(rf"\s*(at|File|from|#\d*) .*(:|line )\d+.*|\s*\S+:\d+: ?in .*|{_BARE_FRAME.pattern}")
+_FRAME = re.compile(rf"\s*(at|File|from|❯|#\d*) .*(:|line )\d+.*|\s*\S+:\d+: ?in .*|{_BARE_FRAME.pattern}")
 _OUTSIDE = re.compile(r"(^|[\s(\"])(/|<[^>]*>\"|\w+:\w+/)")
 _PASSED = re.compile(r"^\s*(ok\s|[✓✔] |--- PASS|=== RUN|PASS\b)|\sPASSED\b|\.\.\. ok$")
 _DECORATION = re.compile(r"\s*(~*\^[\^~]*)?\s*")
@@ -34,7 +34,7 @@ def of_tests(tests: list[Outcome], output: str = "", most_names: int = 1) -> str
         lines = _message(group[0])
         frames = [] if _PLACE.search("\n".join(lines)) else _frames(group[0], printed)
         names = [f"{text.some([test.id for test in group], most_names)}:"] if len(groups) > 1 or most_names > 1 else []
-        blocks.append("\n".join([*names, _shortened([*frames, *lines], 1000)]))
+        blocks.append("\n".join([*names, _shortened([*lines, *dict.fromkeys(frames)], 1000)]))
     shown = "\n\n".join(blocks)
     if others := [test.id for group in groups[MOST_CAUSES:] for test in group]:
         blocks.append(f"With other messages: {text.some(others, 20)}")

@@ -160,6 +160,14 @@ def _claims(verdict: Verdict, in_full: bool) -> list[str]:
     ]
 
 
+def _first_error(lines: list[str]) -> list[str]:
+    """The error may follow a long traceback, whose lines are indented, and the test's name with a colon."""
+    error = next((at for at, line in enumerate(lines) if not line.startswith(" ") and not line.endswith(":")), 0)
+    if error >= MAX_DETAIL_LINES:
+        lines = [*lines[:2], "...", *lines[error - 2 :]]
+    return [*lines[:MAX_DETAIL_LINES], "..."] if len(lines) > MAX_DETAIL_LINES else lines
+
+
 def _finding(printer: Printer, finding: Finding, in_full: bool) -> None:
     tags = [f"grade {finding.grade}", finding.saving, finding.fingerprint] if finding.rule == "review" else []
     place = f"{finding.place}  ({', '.join(filter(None, tags))})" if tags else finding.place
@@ -173,7 +181,7 @@ def _finding(printer: Printer, finding: Finding, in_full: bool) -> None:
     if finding.detail:
         lines = (finding.detail if in_full else finding.short_detail).strip("\n").split("\n")
         if len(lines) > MAX_DETAIL_LINES and not in_full:  # A command's output usually ends with the error.
-            lines = [*lines[:MAX_DETAIL_LINES], "..."] if finding.tests else ["...", *lines[-MAX_DETAIL_LINES:]]
+            lines = _first_error(lines) if finding.tests else ["...", *lines[-MAX_DETAIL_LINES:]]
         printer.quote("\n".join(lines), "  ")
     printer.line(finding.why, lead="  Why: ", lead_style="dim")
     printer.line(finding.fix, lead="  Fix: ", lead_style="dim")

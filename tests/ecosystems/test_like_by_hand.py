@@ -77,13 +77,17 @@ def test_each_subproject_gets_its_own_environment(repository):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("script", ["jest --watchAll", "node start.js", "vitest watch --globals"])
+@pytest.mark.parametrize("script", ["jest --watchAll", "node start.js", "vitest watch --globals", "vitest --globals"])
 def test_a_script_that_watches_is_run_once(repository, needs, env, script):
     needs("jest")
     needs("vitest")
     env["NODE_PATH"] = str(TOOLS / "node_modules")
     package = json.dumps({"scripts": {"test": script}, "jest": {"testPathIgnorePatterns": ["\\.cache"]}})
-    project = repository(SUM | {"package.json": package, "start.js": "require('jest').run(['--watchAll']);\n"})
+    watching = {
+        "start.js": "require('jest').run(['--watchAll']);\n",
+        "vitest.config.mjs": "export default { test: { watch: true } };\n",
+    }
+    project = repository(SUM | watching | {"package.json": package})
     assert project.check({"a.js": ""}, "--test-timeout", "60").code == GREEN
     assert project.check({"sum.js": "module.exports = () => 0;\n"}).finding("tests-fail")["tests"]
     if script == "node start.js":

@@ -140,6 +140,23 @@ def test_an_env_file_is_carried_only_while_it_equals_an_example(repository, tmp_
     assert done.rules == {"missing-file"}
 
 
+@pytest.mark.parametrize("need", ["open('local.ini')", "os.environ['OPENAI_API_KEY']"])
+def test_a_break_is_red_although_another_test_lacks_something(repository, env, need):
+    env["OPENAI_API_KEY"] = "dummy-9d8s7f6g"
+    test = f"import os, unittest\nclass Local(unittest.TestCase):\n    def test_it(self):\n        {need}\n"
+    project = repository(PYTHON | {".gitignore": "local.ini\n", "tests/test_local.py": test})
+    project.write({"local.ini": ""})
+    assert project.check(NOTE).code == INCONCLUSIVE
+    assert project.check({SOURCE: WRONG}).code == RED
+
+
+def test_the_error_is_shown_after_a_long_traceback(repository):
+    project = repository(PYTHON)
+    calls = "".join(f"def step{depth}():\n    step{depth + 1}()\n" for depth in range(6))
+    project.write({SOURCE: f"{calls}step0()\n"})
+    assert "| NameError: name 'step6'" in project.dietrich("check").out
+
+
 def test_a_pytest_outside_the_environment_does_not_hide_unittest(repository, env, tmp_path):
     project = repository(PYTHON | {".gitignore": "venv\n", "tests/__init__.py": "import only_in_venv\n"})
     project.must(sys.executable, "-m", "venv", "--without-pip", "venv")

@@ -86,6 +86,12 @@ def test_check_leads_from_red_to_a_commit(buggy):
     assert suggestion(buggy.dietrich("check", "HEAD")) == "dietrich review HEAD"
 
 
+def test_check_does_not_lead_from_an_old_failure_to_a_commit(buggy):
+    buggy.write(NOTE["write"])
+    assert suggestion(buggy.dietrich("check")) == "dietrich check"
+    assert "git commit" in suggestion(buggy.dietrich("check", "--allow-known-failures"))
+
+
 @pytest.mark.parametrize("style", ["json", "markdown", "sarif", "github", "gitlab-codequality"])
 def test_a_format_for_programs_suggests_nothing(sound, style):
     sound.write(NOTE["write"])

@@ -94,7 +94,10 @@ def _add(suites: Suites, candidate: Candidate, base: Base, suite: Suite) -> None
 
 def _withheld_key(base: Base, suite: Suite) -> Inconclusive | None:
     """The change may bring the first code that reads such a key."""
-    if suite.after.clean or not any(name in suite.after.all_output for name in secrets.withheld()):
+    output = suite.after.all_output
+    if suite.baseline.fault and suite.broken:  # The old failures may name a key too.
+        output = "\n".join(test.message for test in suite.broken)
+    if suite.after.clean or not any(name in output for name in secrets.withheld()):
         return None
     return causes.withheld_key(base.runner, suite.job, suite.after)
 

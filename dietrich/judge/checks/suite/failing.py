@@ -79,7 +79,8 @@ def _still_applies(fault: Inconclusive, suite: Suite) -> bool:
     after = suite.after
     if fault.rule == "no-test-command":  # A new test of another kind would not run the old ones.
         return suite.baseline.command.is_default or not after.ran_tests
-    is_lacking_something = fault.rule in ("missing-file", "withheld-variable")
+    # A test that passed without the file or the variable shows a break all the same.
+    is_lacking_something = fault.rule in ("missing-file", "withheld-variable") and not suite.broken
     return not after.clean and (is_lacking_something or after.timed_out or not after.ran_tests)
 
 

@@ -33,6 +33,11 @@ class Suite:
         """The tests that pass on the candidate, without the flaky ones."""
         return [test for test in self.after.passed if test.id not in self.flaky]
 
+    @property
+    def broken(self) -> list[Outcome]:
+        """The tests that passed on the base and fail on the candidate."""
+        return [self.after.failures[test.id] for test in self.before.passed if test.id in self.after.failures]
+
     @cached_property
     def fixed(self) -> list[Outcome]:
         """The base's failures that are gone. Where the runner names no tests, the command stands for them."""

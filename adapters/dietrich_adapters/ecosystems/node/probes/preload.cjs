@@ -33,7 +33,9 @@ function forJest(words, jestFile) {
 function forVitest(words) {
   lines.leaveToRunner();
   const command = /^(watch|dev)$/.test(words[0]) ? ["run", ...words.slice(1)] : words.filter((word) => word !== "-w");
-  return adjust(command, ["--reporter=default", `--reporter=${reporter("vitest.mjs")}`, ...selecting(words, String)]);
+  const reporters = ["--reporter=default", `--reporter=${reporter("vitest.mjs")}`];
+  // Without `--run`, vitest watches if its settings say so, and up to version 2 even where there is no terminal.
+  return adjust(command, ["--run", ...reporters, ...selecting(words, String)]);
 }
 
 function forMocha(words) {
