@@ -14,11 +14,11 @@ MOST_CAUSES = 5
 LONGEST_LINE = 300
 _PLACE = re.compile(r"(?<![\w./@-])([\w./@-]+\.[A-Za-z]\w*)(?::|\", line )\d+")
 _BARE_FRAME = re.compile(r"\s*\S+:\d+( \+0x\w+)?")
-_FRAME = re.compile(rf"\s*(at|File|from|❯|#\d*) .*(:|line )\d+.*|\s*\S+:\d+: ?in .*|{_BARE_FRAME.pattern}")
+_FRAME = re.compile(rf"\s*(at|File|from|\u276f|#\d*) .*(:|line )\d+.*|\s*\S+:\d+: ?in .*|{_BARE_FRAME.pattern}")
 _OUTSIDE = re.compile(r"(^|[\s(\"])(/|<[^>]*>\"|\w+:\w+/)")
 _PASSED = re.compile(r"^\s*(ok\s|[✓✔] |--- PASS|=== RUN|PASS\b)|\sPASSED\b|\.\.\. ok$")
 _DECORATION = re.compile(r"\s*(~*\^[\^~]*)?\s*")
-_NEXT_SECTION = re.compile(r"([_=-])\1{2,}")
+_NEXT_SECTION = re.compile(r"([_=⎯-])\1{2,}|\((pass|fail)\) ")
 _EXCEPTION = re.compile(r"(?m)^(?!\S*Assert)[\w.]+(?:Error|Exception): .+")
 
 

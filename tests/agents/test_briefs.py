@@ -127,10 +127,11 @@ class TestEvidence:
         shown = failures.of_tests([Outcome("a", "failed", message=f"{message}\na_test.g")])
         assert shown == "a_test.go:7: got 0\na_test.go:7: got 1\na_test.go:7: got 2"
 
-    def test_the_error_stands_before_the_frames_from_the_output(self):
-        output = "FAIL adds\n\nsum\nTypeError: no\n ❯ run node_modules/vite/a.js:1:2\n ❯ sum.js:3:4"
-        shown = failures.of_tests([Outcome("adds", "failed", message="TypeError: no")], output)
-        assert shown == "TypeError: no\n ❯ sum.js:3:4"
+    @pytest.mark.parametrize("end", ["⎯⎯⎯[1/2]⎯", "(fail) adds"])
+    def test_the_error_stands_before_its_own_frames_from_the_output(self, end):
+        output = "FAIL adds\n\nsum\nTypeError: no\n \u276f run node_modules/vite/a.js:1:2\n \u276f sum.js:3:4"
+        shown = failures.of_tests([Outcome("adds", "failed", message="TypeError: no")], f"{output}\n{end}\n b.js:5:6")
+        assert shown == "TypeError: no\n \u276f sum.js:3:4"
 
     def test_a_long_line_does_not_displace_the_error(self):
         assert "TypeError" in failures.of_output("\n".join(["x" * 9000, "TypeError", "y" * 9000]))
