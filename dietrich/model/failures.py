@@ -114,7 +114,8 @@ def _frames(test: Outcome, printed: list[str]) -> list[str]:
         return []
     headings = [at for at, line in enumerate(printed) if name.search(line) and not _PLACE.search(line)]
     for start in headings[:20]:
-        section = list(takewhile(lambda line: not _NEXT_SECTION.match(line), printed[start + 2 : start + 500]))
+        section = printed[start + 1 : start + 2]  # This line may underline the heading.
+        section += takewhile(lambda line: not _NEXT_SECTION.match(line), printed[start + 2 : start + 500])
         if any(message in line for line in section):
             return [
                 line

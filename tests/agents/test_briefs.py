@@ -129,7 +129,7 @@ class TestEvidence:
 
     @pytest.mark.parametrize("end", ["⎯⎯⎯[1/2]⎯", "(fail) adds"])
     def test_the_error_stands_before_its_own_frames_from_the_output(self, end):
-        output = "FAIL adds\n\nsum\nTypeError: no\n \u276f run node_modules/vite/a.js:1:2\n \u276f sum.js:3:4"
+        output = "FAIL adds\nTypeError: no\n \u276f run node_modules/vite/a.js:1:2\n \u276f sum.js:3:4"
         shown = failures.of_tests([Outcome("adds", "failed", message="TypeError: no")], f"{output}\n{end}\n b.js:5:6")
         assert shown == "TypeError: no\n \u276f sum.js:3:4"
 
