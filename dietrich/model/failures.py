@@ -14,11 +14,11 @@ MOST_CAUSES = 5
 LONGEST_LINE = 300
 _PLACE = re.compile(r"(?<![\w./@-])([\w./@-]+\.[A-Za-z]\w*)(?::|\", line )\d+")
 _BARE_FRAME = re.compile(r"\s*\S+:\d+( \+0x\w+)?")
-_FRAME = re.compile(rf"\s*(at|File|from|#\d*) .*(:|line )\d+.*|\s*\S+:\d+: ?in .*|{_BARE_FRAME.pattern}")
+_FRAME = re.compile(rf"\s*(at|File|from|\u276f|#\d*) .*(:|line )\d+.*|\s*\S+:\d+: ?in .*|{_BARE_FRAME.pattern}")
 _OUTSIDE = re.compile(r"(^|[\s(\"])(/|<[^>]*>\"|\w+:\w+/)")
 _PASSED = re.compile(r"^\s*(ok\s|[✓✔] |--- PASS|=== RUN|PASS\b)|\sPASSED\b|\.\.\. ok$")
 _DECORATION = re.compile(r"\s*(~*\^[\^~]*)?\s*")
-_NEXT_SECTION = re.compile(r"([_=-])\1{2,}")
+_NEXT_SECTION = re.compile(r"([_=⎯-])\1{2,}|\((pass|fail)\) ")
 _EXCEPTION = re.compile(r"(?m)^(?!\S*Assert)[\w.]+(?:Error|Exception): .+")
 
 
@@ -34,7 +34,7 @@ def of_tests(tests: list[Outcome], output: str = "", most_names: int = 1) -> str
         lines = _message(group[0])
         frames = [] if _PLACE.search("\n".join(lines)) else _frames(group[0], printed)
         names = [f"{text.some([test.id for test in group], most_names)}:"] if len(groups) > 1 or most_names > 1 else []
-        blocks.append("\n".join([*names, _shortened([*frames, *lines], 1000)]))
+        blocks.append("\n".join([*names, _shortened([*lines, *dict.fromkeys(frames)], 1000)]))
     shown = "\n\n".join(blocks)
     if others := [test.id for group in groups[MOST_CAUSES:] for test in group]:
         blocks.append(f"With other messages: {text.some(others, 20)}")
@@ -114,7 +114,8 @@ def _frames(test: Outcome, printed: list[str]) -> list[str]:
         return []
     headings = [at for at, line in enumerate(printed) if name.search(line) and not _PLACE.search(line)]
     for start in headings[:20]:
-        section = list(takewhile(lambda line: not _NEXT_SECTION.match(line), printed[start + 2 : start + 500]))
+        section = printed[start + 1 : start + 2]  # This line may underline the heading.
+        section += takewhile(lambda line: not _NEXT_SECTION.match(line), printed[start + 2 : start + 500])
         if any(message in line for line in section):
             return [
                 line
