@@ -44,7 +44,7 @@ class Project:
     """The user has not written the code that is judged, so by default it is confined."""
     ask: Ask = nobody_answers
     pool: Pool = field(default_factory=Pool, init=False)
-    _bases: dict[tuple[str | None, str], Base] = field(default_factory=dict, init=False)
+    _bases: dict[tuple[str | None, str, bool], Base] = field(default_factory=dict, init=False)
     _held: ExitStack = field(default_factory=ExitStack, init=False)
 
     def __post_init__(self) -> None:
@@ -59,21 +59,23 @@ class Project:
         self._held.__exit__(*error)
 
     def _latest_base_tree(self) -> str:
-        return next((tree for _, tree in reversed(self._bases)), None) or self.repo.tree_of(self.repo.head())
+        return next((tree for _, tree, _ in reversed(self._bases)), None) or self.repo.tree_of(self.repo.head())
 
     @cached_property
     def ledger(self) -> Ledger:
         return Ledger(self.repo.common_dir)
 
-    def base(self, head: str | None, tree: str) -> Base:
+    def base(self, head: str | None, tree: str, is_foreign: bool = False) -> Base:
         """Return what is known about the tree before a change. `head` is the commit that its checkouts show."""
-        if (head, tree) not in self._bases:
+        is_foreign = is_foreign or self.is_foreign
+        key = head, tree, is_foreign
+        if key not in self._bases:
             origin = Origin(
-                self.repo, self.settings, self.folder, head, tree, self.ledger, self.cancel, self.is_foreign, self.ask
+                self.repo, self.settings, self.folder, head, tree, self.ledger, self.cancel, is_foreign, self.ask
             )
             runner = Runner(origin, self.pool, self.ledger.lock_folder, self.emit)
-            self._bases[head, tree] = Base(runner, Survey(Files(self.repo, tree), self.folder))
-        return self._bases[head, tree]
+            self._bases[key] = Base(runner, Survey(Files(self.repo, tree), self.folder))
+        return self._bases[key]
 
 
 def open_project(

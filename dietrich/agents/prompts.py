@@ -1,6 +1,7 @@
 """Renders the prompt templates. All text for a model is in templates/."""
 
-from functools import cache
+import json
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,7 +19,7 @@ def _templates() -> "Environment":
     loader = FileSystemLoader(Path(__file__).with_name("templates"))
     templates = Environment(loader=loader, undefined=StrictUndefined, trim_blocks=True, keep_trailing_newline=True)
     templates.filters |= {"fence": text.fence, "clip": text.clip, "one_line": text.one_line, "some": text.some}
-    templates.filters["counted"] = text.count
+    templates.filters |= {"counted": text.count, "as_json": partial(json.dumps, ensure_ascii=False, indent=1)}
     return templates
 
 

@@ -23,7 +23,7 @@ def inline(verdict: Verdict, changes: list[Change], forge: Forge) -> dict[str, I
     """Return a comment for each fingerprint whose line is in the diff. Findings on one line share a comment."""
     groups = defaultdict[str, list[Finding]](list)
     for finding in verdict.findings:
-        if finding.line and finding.grade != "C":
+        if finding.line and finding.counts:
             groups[finding.fingerprint].append(finding)
     fitting: dict[str, Inline] = {}
     for fingerprint, group in groups.items():
@@ -86,5 +86,6 @@ def summary(verdict: Verdict, head: str, posted_inline: set[str], limit: int, he
 
 
 def _line(finding: Finding) -> str:
-    label = "Unverified" if finding.grade == "C" else finding.severity.capitalize()
+    apart = "Old fault" if finding.is_old_fault else "Unverified"
+    label = finding.severity.capitalize() if finding.counts else apart
     return f"- **{label}:** {markdown.inline(text.one_line(finding.what, 200))} {markdown.place(finding)}"

@@ -68,10 +68,12 @@ def judge_pull_request(flags: Mapping[str, Any], number: int | None, tests: Test
 def _policy(settings: Settings, tests: Tests, given: Verdict | None, tree: str) -> Policy:
     event = os.environ.get("GITHUB_EVENT_NAME", "")
     policy = Policy.for_people(settings, review=not given or bool(given.review_skipped))
+    running_nothing = policy._replace(runs_review_tests="never")
     if given:
-        return policy._replace(gate=trusted.part_of_verdict(given, tree))
+        return running_nothing._replace(gate=trusted.part_of_verdict(given, tree))
     if tests.skipped or tests.junit:
-        return policy._replace(gate=WithoutRunning("--no-tests was given", tests.junit))
+        return running_nothing._replace(gate=WithoutRunning("--no-tests was given", tests.junit))
     if event in PRIVILEGED_EVENTS:
-        return policy._replace(gate=WithoutRunning(f"a `{event}` job holds secrets, so it runs none of this code"))
+        why = f"a `{event}` job holds secrets, so it runs none of this code"
+        return running_nothing._replace(gate=WithoutRunning(why))
     return policy

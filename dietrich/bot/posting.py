@@ -129,7 +129,7 @@ class Posting:
         """Return the commit status. Its text is only our own words, because the forge shows it as it is."""
         verdict = self._verdict
         state = self._state(verdict)
-        counted = sum(finding.grade != "C" for finding in verdict.findings)
+        counted = sum(finding.counts for finding in verdict.findings)
         status = "inconclusive" if state == "pending" and not blame.held(verdict) else verdict.status
         return state, f"{status}; findings: {counted}; not checked: {len(verdict.not_checked)}"
 

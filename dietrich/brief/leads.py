@@ -17,7 +17,7 @@ MOST_FILES = 4
 MOST_LINES = 12
 MOST_PARSED = 30
 MOST_READ = 200
-LARGEST_FILE = 200_000
+LARGEST_FILE = 2_000_000
 _PATH = re.compile(r"(?<![\w./-])([\w./-]+\.[A-Za-z]\w*)(?:(?::|\", line )(\d+))?")
 _NAME = re.compile(r"\b(?:\w*(?:_[A-Za-z]|[a-z][A-Z])\w*|\w{3,}(?=\())")
 _QUOTED = re.compile(r"(?<![\w`])([`'\"])([^`'\"\n]{3,100})\1(?![\w`])")
@@ -30,6 +30,7 @@ class Definition(NamedTuple):
     name: str
     path: str
     lines: range
+    is_top_level: bool
 
 
 class Term(NamedTuple):
@@ -49,23 +50,25 @@ class Leads:
         """The lines that the task names, each with the definition that it lies in."""
         found = []
         for path, line in self._mentioned:
-            around = [name for name, file, lines in self._definitions if file == path and line in lines]
+            around = [name for name, file, lines, _ in self._definitions if file == path and line in lines]
             if line:
                 found.append(f"{path}:{line}" + (f" in `{around[-1]}`" if around else ""))
         return found[:MOST_TERMS]
 
     @cached_property
     def terms(self) -> list[Term]:
-        wanted = list(dict.fromkeys([*self._literals, *self._described]))[:30]
-        contents = self._read([*self._likely_files, *self._search(wanted)][:MOST_READ])
-        found = (self._term(words, contents) for words in wanted)
-        return [term for term in found if term.defined or 0 < len(term.occurs) <= MOST_FILES * 2][:MOST_TERMS]
+        """What the task writes like code. Only if that finds nothing are its plain words tried."""
+        found = [term for term in self._look_up(self._literals) if term.defined or _is_rare(term)]
+        if not found and not self._mentioned:
+            found = [term for term in self._look_up(self._plain_names) if len(term.defined) == 1 and _is_rare(term)]
+        return found[:MOST_TERMS]
 
     @cached_property
     def files(self) -> list[str]:
         """The files that the task most likely concerns."""
         defining = [place.rpartition(":")[0] for term in self.terms for place in term.defined]
-        return list(dict.fromkeys([*(path for path, _ in self._mentioned), *(defining or self._pointed_to)]))
+        found = [*(path for path, _ in self._mentioned), *defining]
+        return list(dict.fromkeys(found if found or self.terms else self._named_after_a_word))
 
     @cached_property
     def tests(self) -> list[str]:
@@ -80,8 +83,10 @@ class Leads:
         return re.sub(r"(?<![\w./-])[\w.-]*/[\w./-]*\.\w+|\0", " ", self.task)
 
     @cached_property
-    def _pointed_to(self) -> list[str]:
-        return self.survey.pointed_to(self._prose)
+    def _named_after_a_word(self) -> list[str]:
+        stems = {word.removesuffix("s") for word in re.findall(r"\w{4,}", self._prose.lower())}
+        named = [path for path in self.survey.code if PurePosixPath(path).stem.lower().removesuffix("s") in stems]
+        return list(filter(paths.is_product, named))[:MOST_FILES]
 
     @cached_property
     def _mentioned(self) -> list[tuple[str, int]]:
@@ -100,24 +105,22 @@ class Leads:
     @cached_property
     def _literals(self) -> list[str]:
         """What the task quotes or writes like code, and the parts of its error messages that hold no values."""
-        quoted = [words.strip().removesuffix("()") for _, words in _QUOTED.findall(self._prose)]
         messages = [part for message in _ERROR.findall(self._prose) for part in _FIXED_WORDS.findall(message)]
-        found = [*quoted, *messages, *_NAME.findall(self._prose)]
+        found = [*names_in(self._prose), *messages]
         distinct = [literal for literal in dict.fromkeys(found) if len(literal) > 2]
         return [literal for literal in distinct if not literal.endswith(("Error", "Exception"))][:20]
 
     @cached_property
-    def _described(self) -> list[str]:
-        """The defined names in the task. Without any, those made of its words, as `isNumber` is of "numbers"."""
-        words = set(re.findall(r"\w{3,}", self._prose))
+    def _plain_names(self) -> list[str]:
+        """The source's top-level names that consist of the task's words, as `isNumber` does of "numbers"."""
         parts = _parts(self._prose)
-        names = [definition.name for definition in self._definitions if paths.is_product(definition.path)]
-        similar = [name for name in names if _parts(name) and _parts(name) <= parts]
-        return [name for name in names if name in words] or sorted(similar, key=len, reverse=True)[:3]
+        own = [found for found in self._definitions if found.is_top_level and paths.is_product(found.path)]
+        names = {found.name for found in own if _parts(found.name) and _parts(found.name) <= parts}
+        return sorted(names, key=lambda name: (-len(name), name))[:3]
 
     @cached_property
     def _likely_files(self) -> list[str]:
-        return list(dict.fromkeys([*(path for path, _ in self._mentioned), *self._pointed_to]))
+        return list(dict.fromkeys([*(path for path, _ in self._mentioned), *self._named_after_a_word]))
 
     @cached_property
     def _definitions(self) -> list[Definition]:
@@ -126,6 +129,10 @@ class Leads:
         files = dict.fromkeys([*self._likely_files, *self._search(self._literals), *all_if_few])
         contents = self._read(list(filter(paths.language, files))[:MOST_PARSED])
         return [definition for path, content in contents.items() for definition in _definitions_in(path, content)]
+
+    def _look_up(self, wanted: list[str]) -> list[Term]:
+        contents = self._read([*self._likely_files, *self._search(wanted)][:MOST_READ]) if wanted else {}
+        return [self._term(words, contents) for words in wanted]
 
     def _search(self, strings: list[str]) -> list[str]:
         """Return the files that hold any of the strings: source first, then tests, then the rest."""
@@ -139,7 +146,7 @@ class Leads:
         return {path: content for path, content in contents.items() if len(content) <= LARGEST_FILE}
 
     def _term(self, words: str, contents: dict[str, bytes]) -> Term:
-        defined = [(path, lines[0]) for name, path, lines in self._definitions if name == words]
+        defined = [(path, lines[0]) for name, path, lines, _ in self._definitions if name == words]
         wanted = words.encode(errors="replace")
         whole = re.compile(rb"(?<!\w)%b(?!\w)" % re.escape(wanted))
         lines = defaultdict(list)
@@ -154,6 +161,15 @@ class Leads:
         return Term(words, [f"{path}:{line}" for path, line in defined], occurs)
 
 
+def names_in(words: str) -> list[str]:
+    """Return what a text quotes, or writes like a name in code."""
+    return [*(quoted.strip().removesuffix("()") for _, quoted in _QUOTED.findall(words)), *_NAME.findall(words)]
+
+
+def _is_rare(term: Term) -> bool:
+    return bool(term.defined or term.occurs) and len(term.occurs) <= 2 * MOST_FILES
+
+
 def _parts(words: str) -> set[str]:
     return {part.lower().removesuffix("s") for part in _PART.findall(words)}
 
@@ -166,4 +182,5 @@ def _definitions_in(path: str, content: bytes) -> Iterator[Definition]:
         is_local = any(syntax.is_a(outer, syntax.FUNCTION) for outer in syntax.ancestors(node))
         is_minor = is_local or syntax.is_a(node, "field_declaration")
         if name.isidentifier() and (syntax.is_a(node, syntax.FUNCTION) or not is_minor):
-            yield Definition(name, path, syntax.lines(node))
+            is_inner = any(syntax.is_a(outer, syntax.DEFINITION) for outer in syntax.ancestors(node))
+            yield Definition(name, path, syntax.lines(node), not is_inner)

@@ -4,6 +4,7 @@ import re
 import shlex
 import threading
 from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
 from typing import Annotated
 
@@ -76,10 +77,10 @@ def review(
     if target:
         with Progress() as progress, open_project(flags, progress, repo, is_foreign=may_run) as project:
             for_fixing = creation.project_starting_from(project, target.tree) if fix else None
-            policy = Policy("skip", "required", may_run, review_status="red")
+            policy = Policy("skip", "required", "always" if may_run else "never", review_status="red")
             verdict, _ = judge(project, target, policy, intent=Intent(task=task))
-        if for_fixing and (findings := creation.task_to_fix(verdict)):
-            verdict = project.ledger.outcome(start(for_fixing, findings, from_foreign_text=True))
+        if for_fixing and (findings := verdict.open_findings):
+            verdict = project.ledger.outcome(start(for_fixing, **creation.to_fix(findings)))
         elif not verdict.files:
             verdict = verdict.with_notes("There is no change to review. For the last commit: `dietrich review HEAD`")
         commands = _next_commands(project, verdict, target.tree, target_words(revisions, staged, base, patch))
@@ -99,7 +100,7 @@ def _next_commands(project: Project, verdict: Verdict, tree: str, target: list[s
         return []
     if verdict.status == "green":
         return [("Next", shlex.join(["dietrich", "check", *target]))]
-    if creation.task_to_fix(verdict):
+    if verdict.open_findings:
         with suppress(UsageError):  # A run cannot start from every target.
             creation.project_starting_from(project, tree)
             return [("Next", f"{typed_command()} --fix")]
@@ -107,18 +108,25 @@ def _next_commands(project: Project, verdict: Verdict, tree: str, target: list[s
 
 
 def dismiss(
-    fingerprints: Annotated[
-        list[str], typer.Argument(metavar="FINGERPRINT", help="The code that the review shows beside a finding.")
+    words: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="FINGERPRINT [REASON]",
+            help="The code that the review shows beside a finding. Later reviews are told the reason.",
+        ),
     ],
     undo: Annotated[bool, typer.Option("--undo", help="Show the finding again.")] = False,
 ) -> None:
     """Hide a reviewer's finding from now on."""
-    if wrong := [word for word in fingerprints if not re.fullmatch(r"[0-9a-f]{12}", word)]:
-        raise UsageError(f"`{wrong[0]}` is not a fingerprint.", "Give the twelve characters that the review shows.")
+    fingerprints = list(takewhile(re.compile(r"[0-9a-f]{12}").fullmatch, words))
+    rest = words[len(fingerprints) :]
+    if not fingerprints or (rest and re.fullmatch(r"(?=.*\d)[0-9a-f]{6,}", rest[0])):
+        raise UsageError(f"`{rest[0]}` is not a fingerprint.", "Give the twelve characters that the review shows.")
     ledger = ledger_anywhere(Repo.find(Path()))
     for fingerprint in fingerprints:
-        ledger.dismiss(fingerprint, not undo)
         if undo:
+            ledger.undo_dismissal(fingerprint)
             print(f"{fingerprint} counts again. `dietrich review` will show it.")
         else:
+            ledger.dismiss(fingerprint, " ".join(rest).strip())
             print(f"{fingerprint} is dismissed. `dietrich dismiss {fingerprint} --undo` brings it back.")

@@ -6,7 +6,7 @@ import sys
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, NoReturn
+from typing import Annotated, Any, NoReturn
 
 import typer
 
@@ -70,9 +70,9 @@ def task_and_issue(project: Project, words: str, reference: str | None) -> tuple
     return issues.task_to_resolve(issue, words), issue
 
 
-def start(project: Project, task: str, from_foreign_text: bool = False) -> RunRecord:
+def start(project: Project, task: str, **fields: Any) -> RunRecord:
     """Do a whole run in this terminal, with all its steps. Return the last one that was reached."""
-    return _work_off(project, creation.create(project, task, state="running", from_foreign_text=from_foreign_text))
+    return _work_off(project, creation.create(project, task, state="running", **fields))
 
 
 def _work_off(project: Project, record: RunRecord) -> RunRecord:

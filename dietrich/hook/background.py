@@ -33,7 +33,7 @@ def review_commit(project: Project, revision: str) -> None:
     )
     with open_run(project, creation.store(project, record)) as context:
         context.state.start()
-        verdict, _ = judge(context.project, target, Policy("skip", "if-available"))
+        verdict, _ = judge(context.project, target, Policy("skip", "if-available", "if-confined"))
         if verdict.review_skipped:
             error = Inconclusive("Nobody reviewed the commit.", "Run `dietrich doctor`.", "agent-not-installed")
             verdict = verdict.plus([Finding.of(error)])

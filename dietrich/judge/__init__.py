@@ -11,7 +11,7 @@ from dietrich.git import diff
 from dietrich.git.targets import Target
 from dietrich.judge import review
 from dietrich.judge.gate import GateResult, Meanwhile, gate_without_running, no_gate, run_gate
-from dietrich.judge.review.request import Request
+from dietrich.judge.review.request import Request, RunsTests
 from dietrich.model.contract import Contract
 from dietrich.model.intent import Intent
 from dietrich.model.settings import Settings
@@ -34,8 +34,7 @@ class Policy(NamedTuple):
     """A verdict is that of another CI job, which is taken in place of the gate's."""
     review: Literal["off", "if-available", "required", "keep"] = "off"
     """`keep` takes the earlier review as it is, and asks no model."""
-    runs_review_tests: bool = False
-    """The tests that a reviewer writes to prove a finding may be run."""
+    runs_review_tests: RunsTests = "never"
     reviews_during_suite: bool = False
     """The review may start once the likeliest tests have passed. The tests then run beside a process with a key."""
     review_status: Status = "needs-you"
@@ -46,7 +45,7 @@ class Policy(NamedTuple):
     @classmethod
     def for_people(cls, settings: Settings, review: bool) -> "Policy":
         """The hook and the bot judge people's work. They need no model, and a model's finding is red only if strict."""
-        policy = cls(review="if-available" if review else "off")
+        policy = cls(review="if-available" if review else "off", runs_review_tests="if-confined")
         return policy._replace(review_status="red") if settings.strict else policy._replace(protected_status=None)
 
 

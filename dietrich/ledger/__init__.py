@@ -16,10 +16,10 @@ from dietrich.base.locks import locked
 from dietrich.model.events import Event
 from dietrich.model.plan import Plan
 from dietrich.model.run import Instruction, InstructionKind, RunKind, RunRecord
-from dietrich.model.verdict import State, Verdict
+from dietrich.model.verdict import Finding, State, Verdict
 from dietrich_adapters.secrets import known_names, scrub, scrub_all
 
-FORMAT = 4
+FORMAT = 5
 SCHEMA = """
 CREATE TABLE runs (
   year INT, serial INT, number TEXT UNIQUE, kind TEXT, state TEXT, record TEXT, PRIMARY KEY (year, serial)
@@ -47,11 +47,16 @@ _FROM_FORMAT_2 = "CREATE TABLE set_aside (name TEXT PRIMARY KEY);"
 _CLEANED_OF = "CREATE TABLE cleaned_of (name TEXT PRIMARY KEY);"
 """The names of the secrets that were removed. The table is empty unless an earlier format may have stored some."""
 _FROM_FORMAT_3 = _CLEANED_OF + "INSERT INTO cleaned_of VALUES ('');"
+_FROM_FORMAT_4 = """
+ALTER TABLE dismissed ADD COLUMN remark TEXT NOT NULL DEFAULT '';
+ALTER TABLE dismissed ADD COLUMN reason TEXT NOT NULL DEFAULT '';
+"""
 _UPGRADES = {
-    0: SCHEMA + _FROM_FORMAT_2 + _CLEANED_OF,
-    1: _FROM_FORMAT_1 + _FROM_FORMAT_2 + _FROM_FORMAT_3,
-    2: _FROM_FORMAT_2 + _FROM_FORMAT_3,
-    3: _FROM_FORMAT_3,
+    0: SCHEMA + _FROM_FORMAT_2 + _CLEANED_OF + _FROM_FORMAT_4,
+    1: _FROM_FORMAT_1 + _FROM_FORMAT_2 + _FROM_FORMAT_3 + _FROM_FORMAT_4,
+    2: _FROM_FORMAT_2 + _FROM_FORMAT_3 + _FROM_FORMAT_4,
+    3: _FROM_FORMAT_3 + _FROM_FORMAT_4,
+    4: _FROM_FORMAT_4,
 }
 """The SQL that brings a file from each earlier format to the present one. An empty file has the format 0."""
 _REMOVE_SECRETS = """
@@ -66,6 +71,7 @@ DELETE FROM results WHERE key NOT LIKE 'round/%' AND (record != scrub(record) OR
 COMMIT;
 """
 
+RECENT_DISMISSALS = 20
 KINDS = get_args(RunKind)
 STATES = get_args(State)
 _EXACT_FIELDS = {"root", "folder", "checkout", "branch", "parent", "base", "tree", "commit", "ref", "session", "agent"}
@@ -300,8 +306,20 @@ class Ledger:
     def dismissed(self) -> list[str]:
         return [fingerprint for (fingerprint,) in self._query("SELECT fingerprint FROM dismissed")]
 
-    def dismiss(self, fingerprint: str, dismissed: bool) -> None:
-        if dismissed:
-            self._query("INSERT OR IGNORE INTO dismissed VALUES (?)", fingerprint)
-        else:
-            self._query("DELETE FROM dismissed WHERE fingerprint = ?", fingerprint)
+    def dismissals(self) -> list[tuple[str, str]]:
+        """Return the latest dismissed remarks that have a reason, each with that."""
+        sql = "SELECT remark, reason FROM dismissed WHERE reason != '' ORDER BY rowid DESC LIMIT ?"
+        return [(remark, reason) for remark, reason in self._query(sql, RECENT_DISMISSALS)]
+
+    def note_findings(self, findings: list[Finding]) -> None:
+        """Keep what each finding said, because `dismiss` is given only its fingerprint."""
+        for finding in findings:
+            self.put(f"finding/{finding.fingerprint}", f"{finding.path}: {finding.what}")
+
+    def dismiss(self, fingerprint: str, reason: str) -> None:
+        remark = self.get(f"finding/{fingerprint}") or ""
+        verb = "REPLACE" if reason else "IGNORE"
+        self._query(f"INSERT OR {verb} INTO dismissed VALUES (?, ?, ?)", fingerprint, remark, scrub(reason))
+
+    def undo_dismissal(self, fingerprint: str) -> None:
+        self._query("DELETE FROM dismissed WHERE fingerprint = ?", fingerprint)

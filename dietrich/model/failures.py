@@ -20,6 +20,7 @@ _PASSED = re.compile(r"^\s*(ok\s|[✓✔] |--- PASS|=== RUN|PASS\b)|\sPASSED\b|\
 _DECORATION = re.compile(r"\s*(~*\^[\^~]*)?\s*")
 _NEXT_SECTION = re.compile(r"([_=⎯-])\1{2,}|\((pass|fail)\) ")
 _EXCEPTION = re.compile(r"(?m)^(?!\S*Assert)[\w.]+(?:Error|Exception): .+")
+_ANY_ERROR = re.compile(r"[\w.]+(Error|Exception)\b")
 
 
 def of_tests(tests: list[Outcome], output: str = "", most_names: int = 1) -> str:
@@ -32,15 +33,38 @@ def of_tests(tests: list[Outcome], output: str = "", most_names: int = 1) -> str
     blocks = []
     for group in groups[:MOST_CAUSES]:
         lines = _message(group[0])
-        frames = [] if _PLACE.search("\n".join(lines)) else _frames(group[0], printed)
+        frames = _relevant_lines(group[0].trace)
+        if not _PLACE.search("\n".join([*lines, *frames])):
+            frames += dict.fromkeys(_frames(group[0], printed))
         names = [f"{text.some([test.id for test in group], most_names)}:"] if len(groups) > 1 or most_names > 1 else []
-        blocks.append("\n".join([*names, _shortened([*lines, *dict.fromkeys(frames)], 1000)]))
+        blocks.append("\n".join([*names, _shortened([*lines, *frames], 2000)]))
     shown = "\n\n".join(blocks)
     if others := [test.id for group in groups[MOST_CAUSES:] for test in group]:
         blocks.append(f"With other messages: {text.some(others, 20)}")
     if not _PLACE.search(shown):  # Nothing says where it failed, so the rest of the output may be needed.
         blocks.append(_shortened([line for line in _without_passed(printed) if line.strip() not in shown], 2000))
     return "\n\n".join(filter(None, blocks))
+
+
+def files_in_frames(shown: str) -> list[str]:
+    """Return the files that the stack frames name. A compiler's notes are no frames."""
+    return [path for line in shown.splitlines() if _FRAME.fullmatch(line) for path in _PLACE.findall(line)]
+
+
+def files_in(shown: str) -> list[str]:
+    return _PLACE.findall(shown)
+
+
+def names_an_exception(message: str) -> bool:
+    """Tell whether it names an error other than a failed assertion."""
+    return bool(_EXCEPTION.search(message))
+
+
+def gist(output: str) -> str:
+    """Return what went wrong in one line, without where."""
+    lines = [line for line in _relevant_lines(output) if not _FRAME.fullmatch(line) and line.strip(" .-")]
+    error = next((at for at, line in enumerate(lines) if _ANY_ERROR.match(line)), 0)
+    return text.one_line(" ".join(lines[error:]), LONGEST_LINE)
 
 
 def of_output(output: str) -> str:
@@ -55,8 +79,12 @@ def _message(test: Outcome) -> list[str]:
 
 
 def _cause(test: Outcome) -> str:
+    """The same error at another place of the source, or with another diff, is another cause."""
     exceptions = [] if test.assertion else _EXCEPTION.findall(test.message)
-    return without_volatile_details("\n".join(exceptions[-1:] or _message(test)))
+    trace = _relevant_lines(test.trace)
+    diff = [line for line in trace if not _FRAME.fullmatch(line)]
+    in_source = [place[0] for line in trace if (place := _PLACE.search(line)) and not paths.is_test(place[1])]
+    return "\n".join([without_volatile_details("\n".join(exceptions[-1:] or _message(test))), *diff, *in_source[:1]])
 
 
 def _relevant_lines(output: str) -> list[str]:

@@ -1,6 +1,7 @@
 """What is known about the purpose of a change beside its contract, such as the issue that it comes from."""
 
 from dietrich.model.record import Record
+from dietrich.model.verdict import Message
 
 
 class Issue(Record):
@@ -31,6 +32,8 @@ class Intent(Record):
     """They are given only where the repository lacks the commits, as a shallow clone does."""
     account: str = ""
     """What the coding agent says that it did, assumed and left. It is a claim, and never evidence."""
+    draft: Message | None = None
+    """The commit message that a run has so far."""
     is_correction: bool = False
     """The contract's outcome is what the user said to the earlier steps."""
     earlier_steps: list[str] = []

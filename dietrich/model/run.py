@@ -9,10 +9,12 @@ from dietrich.model.contract import Contract
 from dietrich.model.intent import Issue
 from dietrich.model.record import Record
 from dietrich.model.settings import Settings
-from dietrich.model.verdict import Finding, Review, State, Verdict
+from dietrich.model.verdict import Finding, Message, Review, State, Verdict, paths_of_tests
 from dietrich_adapters.agents.protocol import Session
 
 REFS = "refs/dietrich/v1"
+LATER = "\n\nIn a later round: "
+"""It parts the answers in an agent's account."""
 RunKind = Literal["run", "card", "review"]
 InstructionKind = Literal["pause", "steer", "subgoal", "allow"]
 Reason = Literal["ignored", "suite", "lock-file", "normalised", "line-endings", "mode"]
@@ -60,12 +62,14 @@ class LeftOut(Record):
 
 
 class Account(Record):
-    """The coding agent's last message, taken apart."""
+    """What the coding agent has said, taken apart."""
 
     text: str = ""
+    """Its answers of all rounds, because a later one seldom repeats the assumptions of the first."""
     subject: str = ""
     why: str = ""
-    """With `subject`, this is for the commit message, where the contract has none."""
+    """With `subject`, the latest words of the agent or the reviewer for the commit. They replace the planner's."""
+    look_at: list[str] = []
     bugs: list[str] = []
     """What it found wrong while it wrote a repository's first tests."""
 
@@ -128,6 +132,8 @@ class RunRecord(Record):
     account: Account = Account()
     lesson: str = ""
     """What the agent wants later runs to know. It goes into the memory if the run lands."""
+    outdated_lesson: str = ""
+    """The number of the run whose lesson the new one contradicts."""
     from_foreign_text: bool = False
     """Whether the task holds text that the user did not write, such as a review's findings."""
     called_by_agent: bool = False
@@ -144,6 +150,10 @@ class RunRecord(Record):
     verdict: Verdict = Verdict()
     objections: list[Finding] = []
     """The findings that rejected the previous round. They go into the agent's next brief."""
+    open_findings: list[Finding] = []
+    """What a review had left open before this run began, as for `amend` and `review --fix`."""
+    proof_paths: list[str] = []
+    """The files of the reviewer's tests that the agent was asked to add. No planner could foresee them."""
     delivered: int = 0
     """The id of the last instruction that the agent has received."""
     judged: Verdict | None = None
@@ -185,6 +195,21 @@ class RunRecord(Record):
         return self.contract.outcome if self.contract else self.task
 
     @property
+    def proved_findings(self) -> list[Finding]:
+        """Those that the agent has been given, and whose tests belong into the commit once they pass."""
+        given = [*self.open_findings, *(self.review.findings if self.review else [])]
+        return list({finding.test: finding for finding in given if finding.is_proved}.values())
+
+    @property
+    def message(self) -> Message:
+        """The best description of the change so far."""
+        contract = self.contract or Contract()
+        account = self.account
+        return Message(
+            subject=account.subject or contract.subject, body=account.why or contract.why, look_at=account.look_at
+        )
+
+    @property
     def topic(self) -> str:
         """The words by which to find the files that bear on the task. They may be foreign text."""
         return f"{self.task}\n{self.issue.title}\n{self.issue.text}" if self.issue else self.task
@@ -216,12 +241,14 @@ class RunRecord(Record):
         steering = [instruction.text for instruction in instructions if instruction.kind == "steer"]
         consented = [instruction.text for instruction in instructions if instruction.kind == "allow"]
         allowed = consented if contract.paths else []  # A contract without paths allows every path already.
+        may_widen = contract.paths and contract.paths_are_a_guess
+        for_proofs = [*self.proof_paths, *paths_of_tests(self.open_findings)] if may_widen else []
         return contract.but(
             consented=[*contract.consented, *consented],
             has_foreign_task=self.from_foreign_text,
             called_by_agent=self.called_by_agent,
             boundaries=[*contract.boundaries, *allowed],
-            paths=[*contract.paths, *allowed],
+            paths=[*contract.paths, *allowed, *for_proofs],
             steering=[*contract.steering, *steering],
             subgoals=[goal.text for goal in goals],
             commands=[*contract.commands, *(goal.command for goal in goals if goal.command)],

@@ -1,6 +1,7 @@
 """The verdict and its findings, which are the same for the command, the hook and the bot."""
 
 import hashlib
+import shlex
 from collections.abc import Iterable
 from typing import Annotated, Literal, NamedTuple, Self, get_args
 
@@ -27,9 +28,37 @@ def fingerprint(*parts: object) -> str:
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:12]
 
 
-class ProofTest(Record):
+class Addition(Record):
+    """Text for a new file, or for the end of one that exists."""
+
     path: str
     content: str
+
+
+class ProofTest(Addition):
+    input: Scrubbed = ""
+    """The call or the input that shows the fault, in the reviewer's words."""
+    expected: Scrubbed = ""
+    """The result that the test expects, in the reviewer's words."""
+    registration: Addition | None = None
+    """The lines that a build file or a list of tests needs, if the runner does not find the test by itself."""
+
+    @property
+    def additions(self) -> list[Addition]:
+        return [self, self.registration] if self.registration else [self]
+
+
+class Shown(Record):
+    """What a reviewer's test showed on the base and on the change."""
+
+    worked_before: bool | None
+    """It is None if the test cannot run on the base, as when it calls something new."""
+    before: Scrubbed
+    now: Scrubbed
+    is_old: bool = False
+    """The base fails in the same way, and the change did not set out to fix that."""
+    tree: str = ""
+    """The tree on which the test first failed."""
 
 
 class Finding(Record):
@@ -55,10 +84,15 @@ class Finding(Record):
     code: str = ""
     """The source from `line` to `end_line`, preceded by up to two lines of context."""
     replacement: str | None = None
+    replacement_passes: bool | None = None
+    """Whether the finding's test and the tests that reach its lines pass with the replacement, if that is known."""
     tag: Tag | None = None
     """The kind of simplification that the finding suggests."""
     lines_saved: int | None = None
     test: ProofTest | None = None
+    shown: Shown | None = None
+    is_the_task: bool = False
+    """The reviewer says that the change set out to fix this, so it counts even if the base has the fault too."""
     messages: Scrubbed = ""
     """What explains the failure, without the runner's whole output that `detail` has."""
     question: Scrubbed = ""
@@ -97,8 +131,61 @@ class Finding(Record):
 
     @property
     def is_significant(self) -> bool:
-        """Tell whether the finding is at least major, and has evidence."""
-        return self.severity != "minor" and self.grade != "C"
+        """Tell whether the finding is at least major, and counts."""
+        return self.severity != "minor" and self.counts
+
+    @property
+    def counts(self) -> bool:
+        """Tell whether the finding has evidence, and is about the change. All others are listed apart."""
+        return self.grade != "C" and not self.is_old_fault
+
+    @property
+    def heading(self) -> str:
+        """Under what it is listed, if it does not count."""
+        if self.is_old_fault:
+            return "Faults from before this change, so not counted"
+        return "" if self.counts else "Not found in the diff, so not counted"
+
+    @property
+    def is_old_fault(self) -> bool:
+        return bool(self.shown and self.shown.is_old)
+
+    @property
+    def is_proved(self) -> bool:
+        """A reviewer's test shows a fault of the change."""
+        return self.grade == "A" and self.test is not None and not self.is_old_fault
+
+    @property
+    def before_and_now(self) -> dict[str, str]:
+        """What the reviewer's test showed, by label."""
+        if not (self.test and self.shown):
+            return {}
+        rows = {"Input": self.test.input, "Before": self.shown.before, "Now": self.shown.now}
+        return {label: words for label, words in rows.items() if words}
+
+    @property
+    def history(self) -> str:
+        """Say whether what the reviewer's test tries worked before the change."""
+        if not self.shown:
+            return ""
+        if self.shown.worked_before is None:
+            return "The test cannot run without the change."
+        return "This worked before the change." if self.shown.worked_before else "This failed before the change too."
+
+    @property
+    def about_replacement(self) -> str:
+        if self.replacement_passes is None:
+            return "Suggestion, not checked"
+        if not self.replacement_passes:
+            return "Suggestion, with which a test still fails"
+        tests = "the finding's test and the tests" if self.shown else "the tests"
+        return f"Checked suggestion: {tests} that reach these lines pass with it"
+
+    @property
+    def command_to_queue(self) -> str:
+        """The command that makes a task of an old fault."""
+        example = f" It shows with: {self.test.input}" if self.test and self.test.input else ""
+        return shlex.join(["dietrich", "add", text.one_line(f"Fix this in {self.path}: {self.what}{example}", 500)])
 
     @property
     def place(self) -> str:
@@ -119,6 +206,14 @@ class Finding(Record):
     @property
     def saving(self) -> str:
         return f"saves {text.count(self.lines_saved, 'line')}" if self.lines_saved else ""
+
+
+def paths_of_tests(findings: Iterable[Finding]) -> list[str]:
+    return [addition.path for finding in findings if finding.test for addition in finding.test.additions]
+
+
+def _order(finding: Finding) -> tuple[bool, bool, bool, int]:
+    return finding.grade == "C", finding.is_old_fault, not finding.status, SEVERITIES.index(finding.severity)
 
 
 class Checked(Record):
@@ -147,6 +242,15 @@ class FileStat(Record):
     removed: int
 
 
+class Message(Record):
+    """How a change is described in its commit and its pull request."""
+
+    subject: Scrubbed = ""
+    body: Scrubbed = ""
+    look_at: list[Scrubbed] = []
+    """The one or two places that deserve a person's look, each with the reason."""
+
+
 class Review(Record):
     """A reviewer's answer about one tree, after Dietrich has checked it."""
 
@@ -158,6 +262,8 @@ class Review(Record):
     evidence: list[str] = []
     agreed: list[str] = []
     """The old tests of which the reviewer agrees that the task changes them."""
+    message: Message = Message()
+    """What the reviewer wrote in place of the draft. An empty field confirms the draft's."""
     skipped: str | None = None
     """Why no model read the change, if none did."""
 
@@ -176,6 +282,8 @@ class Proof(Record):
     mutants_caught: int | None = None
     summary: str = ""
     """What green means here, in one line."""
+    figures: str = ""
+    """The same without the names of old failures, for the commit's trailer."""
 
 
 class Step(Record):
@@ -232,7 +340,7 @@ class Verdict(Record):
         for finding in (*self.findings, *findings):
             mark = finding.fingerprint or fingerprint(finding.rule, finding.path, finding.tests or finding.what)
             found.append(finding.but(fingerprint=mark))
-        found.sort(key=lambda finding: (finding.grade == "C", not finding.status, SEVERITIES.index(finding.severity)))
+        found.sort(key=_order)
         statuses = {finding.status for finding in found}
         return self.but(
             findings=found,
@@ -244,6 +352,11 @@ class Verdict(Record):
     @property
     def blocking(self) -> list[Finding]:
         return [finding for finding in self.findings if finding.status]
+
+    @property
+    def open_findings(self) -> list[Finding]:
+        """The reviewer's findings about the change."""
+        return [finding for finding in self.findings if finding.rule == "review" and finding.counts]
 
     @property
     def exit_code(self) -> int:

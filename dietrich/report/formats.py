@@ -14,8 +14,9 @@ _DEFAULT_PATH = ".dietrich.toml"  # These formats need a file even for a finding
 
 
 def _message(finding: Finding) -> str:
-    unsure = "Not found in the diff: " if finding.grade == "C" else ""
-    return text.plain(f"{unsure}{finding.what}\n{finding.why}\nFix: {finding.fix}")
+    apart = f"{finding.heading}: " if finding.heading else ""
+    shown = "".join(f"{label}: {words}\n" for label, words in finding.before_and_now.items())
+    return text.plain(f"{apart}{finding.what}\n{shown}{finding.why}\nFix: {finding.fix}")
 
 
 def _level(finding: Finding, lowest: str) -> str:
@@ -95,7 +96,7 @@ def code_quality(verdict: Verdict) -> str:
                 "description": " ".join(_message(finding).split()),
                 "check_name": finding.rule,
                 "fingerprint": mark,
-                "severity": "info" if finding.grade == "C" else finding.severity,
+                "severity": finding.severity if finding.counts else "info",
                 "location": {"path": finding.path or _DEFAULT_PATH, "lines": {"begin": _line(finding)}},
             }
             for finding, mark in zip(verdict.findings, _fingerprints(verdict), strict=True)

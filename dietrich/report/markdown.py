@@ -1,6 +1,7 @@
 """Formats a verdict as Markdown. All text is escaped, so that it cannot mention a user or run a forge's command."""
 
 import re
+from itertools import groupby
 
 from dietrich.base import text
 from dietrich.model.verdict import Finding, Verdict
@@ -50,21 +51,30 @@ def of_finding(finding: Finding, suggestion: str | None = None) -> str:
     if suggestion is None and finding.path:
         language = (paths.language(finding.path) or "").lower()
         lines.append(f"{place(finding)}\n{block(finding.code, language)}" if finding.code else place(finding))
+    if finding.shown:
+        rows = [f"- **{name}:** {code(words)}" for name, words in finding.before_and_now.items()]
+        lines.append("\n".join([finding.history, *rows]))
     lines.append(f"{inline(finding.why)}  \n**Fix:** {inline(finding.fix)}")
+    if finding.is_old_fault:
+        lines.append(f"To queue it as a task:\n{block(finding.command_to_queue, 'sh')}")
     if finding.replacement is not None:
-        applies = suggestion and suggestion != "diff" and text.plain(finding.replacement) == finding.replacement
+        is_plain = text.plain(finding.replacement) == finding.replacement
+        applies = suggestion and suggestion != "diff" and is_plain and finding.replacement_passes is not False
         change = [f"-{line}" for line in finding.quoted] + [f"+{line}" for line in finding.replacement.splitlines()]
+        lines.append(f"{'✅ ' if finding.replacement_passes else ''}{finding.about_replacement}.")
         lines.append(text.fence(finding.replacement, str(suggestion)) if applies else block("\n".join(change), "diff"))
+    for addition in finding.test.additions if finding.test else []:
+        language = (paths.language(addition.path) or "").lower()
+        what = "Its entry" if addition is not finding.test else "The failing test" if finding.shown else "The test"
+        lines.append(f"{what}, for {code(addition.path)}:\n{block(text.clip(addition.content, 20_000), language)}")
     if finding.short_detail:
         lines.append(block(text.clip(finding.short_detail, 1500)))
-    if finding.test:
-        lines.append(f"The test, as {code(finding.test.path)}:\n{block(text.clip(finding.test.content, 3000))}")
     return "\n\n".join([*lines, f"*{label}*" + (f" · {code(finding.fingerprint)}" if finding.rule == "review" else "")])
 
 
 def headline(verdict: Verdict) -> str:
     status = verdict.status or "inconclusive"
-    counted = [finding for finding in verdict.findings if finding.grade != "C"]
+    counted = [finding for finding in verdict.findings if finding.counts]
     found = text.count(len(counted), "finding") if counted else "nothing to object to"
     meaning = f"\n\n{inline(verdict.proof.summary)}." if verdict.proof.summary else ""
     return f"### {ICONS[status]} Dietrich: {status}, {found}{meaning}"
@@ -85,9 +95,11 @@ def facts(verdict: Verdict) -> list[str]:
 
 
 def findings(listed: list[Finding]) -> list[str]:
-    verified = [f"{of_finding(finding)}\n\n---" for finding in listed if finding.grade != "C"]
-    unverified = [f"{of_finding(finding)}\n\n---" for finding in listed if finding.grade == "C"]
-    return [*verified, "#### Not found in the diff, so not counted", *unverified] if unverified else verified
+    sections = []
+    for heading, group in groupby(listed, key=lambda finding: finding.heading):
+        sections += [f"#### {heading}"] if heading else []
+        sections += [f"{of_finding(finding)}\n\n---" for finding in group]
+    return sections
 
 
 def document(verdict: Verdict) -> str:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from dietrich.base import text
 from dietrich.model.rules import NOT_ABOUT_THE_WORK
+from dietrich.model.run import LATER
 from dietrich.model.settings import Settings
 from dietrich.model.verdict import Finding, Step, Verdict
 from dietrich.report.printer import Printer
@@ -55,7 +56,7 @@ def _headline_key(verdict: Verdict, counted: int) -> str:
 
 
 def headline(verdict: Verdict, language: str | None = None) -> str:
-    counted = sum(finding.grade != "C" for finding in verdict.findings)
+    counted = sum(finding.counts for finding in verdict.findings)
     commit = (verdict.commit or "")[:10]
     values = vars(verdict) | {"commit": commit, "branch": verdict.branch or "HEAD", "findings": counted}
     result = HEADLINES[_headline_key(verdict, counted)].wording(language).format(**values)
@@ -74,11 +75,11 @@ def verdict(printer: Printer, verdict: Verdict, *, in_full: bool = False, langua
     printer.line(headline(verdict, language), lead=word, lead_style=verdict.status)
     if verdict.proof.summary:
         printer.line(f"{verdict.proof.summary}.", lead=" " * len(word))
-    first_unverified = next((finding for finding in verdict.findings if finding.grade == "C"), None)
+    heading = ""
     for finding in verdict.findings:
-        if finding is first_unverified:
+        if finding.heading != heading and (heading := finding.heading):
             printer.line()
-            printer.line("Not found in the diff, so not counted:", "dim")
+            printer.line(f"{heading}:", "dim")
         if verdict.commit and finding.is_significant and not finding.status and not in_full:
             printer.line(finding.what, lead=f"accepted [{finding.rule}] ", lead_style="bold")
         elif finding.rule not in ("declined", "paused"):  # The headline already covers these two.
@@ -98,7 +99,7 @@ def verdict(printer: Printer, verdict: Verdict, *, in_full: bool = False, langua
         "Note": verdict.notes,
     }
     if fingerprints := [finding.fingerprint for finding in verdict.findings if finding.rule == "review"]:
-        sections["Review"] = [GRADES, f"To hide a finding from now on: `dietrich dismiss {fingerprints[0]}`"]
+        sections["Review"] = [GRADES, f"To hide a finding from now on: `dietrich dismiss {fingerprints[0]} REASON`"]
     for label, lines in sections.items():
         for number, line in enumerate(lines):
             printer.line(line, lead=f"{'' if number else label:{LABEL_WIDTH}}", lead_style="dim")
@@ -155,9 +156,13 @@ def _claims(verdict: Verdict, in_full: bool) -> list[str]:
     if any(finding.rule in ("blocked", "disputed") for finding in verdict.findings) and not in_full:
         return []
     return [
-        (f"{position}. " if len(verdict.steps) > 1 else "") + f'"{words if in_full else text.one_line(words, 500)}"'
+        (f"{position}. " if len(verdict.steps) > 1 else "") + f'"{words if in_full else _each_round(words)}"'
         for position, words in accounts.items()
     ]
+
+
+def _each_round(account: str) -> str:
+    return f" {LATER.strip()} ".join(text.one_line(said, 500) for said in account.split(LATER))
 
 
 def _first_error(lines: list[str]) -> list[str]:
@@ -178,7 +183,11 @@ def _finding(printer: Printer, finding: Finding, in_full: bool) -> None:
     if finding.code and finding.line:
         printer.code(finding.code, finding.path or "", finding.end_line or finding.line, len(finding.quoted))
     printer.line(finding.what, "bold", lead="  ")
-    if finding.detail:
+    if finding.shown:
+        printer.line(finding.history, lead="  ")
+    for label, words in finding.before_and_now.items():
+        printer.line(words, lead=f"  {label}: ", lead_style="dim")
+    if finding.detail and (in_full or not finding.shown):
         lines = (finding.detail if in_full else finding.short_detail).strip("\n").split("\n")
         if len(lines) > MAX_DETAIL_LINES and not in_full:  # A command's output usually ends with the error.
             lines = _first_error(lines) if finding.tests else ["...", *lines[-MAX_DETAIL_LINES:]]
@@ -186,4 +195,7 @@ def _finding(printer: Printer, finding: Finding, in_full: bool) -> None:
     printer.line(finding.why, lead="  Why: ", lead_style="dim")
     printer.line(finding.fix, lead="  Fix: ", lead_style="dim")
     if finding.replacement:
+        printer.line(f"{finding.about_replacement}:", "dim", lead="  ")
         printer.quote(finding.replacement, "  ")
+    if finding.is_old_fault:
+        printer.command(finding.command_to_queue, "  To queue it: ")

@@ -162,13 +162,14 @@ def judge_candidate(context: Context, *, keep_review: bool = False) -> Verdict:
     """Judge the run's latest tree. After a rebase or a hook's edits, the review is kept and only the gate runs."""
     record = context.record
     context.project.emit("phase", "Testing the change")
-    policy = Policy(review="keep" if keep_review else "required", runs_review_tests=True, reviews_during_suite=True)
+    policy = Policy(review="keep" if keep_review else "required", runs_review_tests="always", reviews_during_suite=True)
     target = Target(record.parent, record.base, record.tree)
     earlier_steps = [run.goal for run in context.earlier_runs]
     intent = Intent(
         is_correction=bool(record.amends),
         issue=record.issue,
         account=record.account.text,
+        draft=record.message,
         earlier_steps=earlier_steps,
         later_steps=context.later_steps,
     )

@@ -45,12 +45,13 @@ def decide(record: RunRecord, verdict: Verdict, has_instructions: bool = False) 
 def unused_chances(record: RunRecord, verdict: Verdict) -> list[str]:
     """Return the rules whose findings may still go back to the agent, though they are not red.
 
-    All gaps in the proof share a single chance.
+    All gaps in the proof share a single chance. Each finding that a reviewer's test has proved gets one of its own.
     """
     waiting = [finding for finding in verdict.blocking if finding.status == "needs-you" and not finding.asked_for]
     chances = Counter({finding.rule: blame.of(finding).back_in_a_run for finding in waiting if not finding.goes_back})
     if any(finding.goes_back for finding in verdict.findings):
         chances[_GAPS_IN_THE_PROOF] = 1
+    chances.update({f"proved {finding.fingerprint}" for finding in verdict.findings if finding.is_proved})
     return sorted(chances - Counter(record.handed_back))
 
 
@@ -59,10 +60,8 @@ def objections(verdict: Verdict) -> list[Finding]:
     blocking = [
         finding for finding in verdict.blocking if finding.status != "inconclusive" and is_for_the_agent(finding)
     ]
-    return [
-        *blocking,
-        *(finding for finding in verdict.findings if not finding.status and finding.rule in ABOUT_THE_PROOF),
-    ]
+    remarks = [finding for finding in verdict.findings if not finding.status]
+    return [*blocking, *(finding for finding in remarks if finding.rule in ABOUT_THE_PROOF or finding.is_proved)]
 
 
 def is_for_the_agent(finding: Finding) -> bool:

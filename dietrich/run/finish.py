@@ -86,10 +86,14 @@ def _save_lesson(context: Context) -> list[str]:
         return []
     try:
         with context.project.ledger.lock("memory"):
-            memory.of_repository(context.project.repo.common_dir).add(f"{record.lesson} ({record.number})")
+            store = memory.of_repository(context.project.repo.common_dir)
+            # Only a lesson ends with a run's number, so nothing that the user wrote is replaced.
+            marks = tuple(f"({number})" for number in re.findall(r"\d{4}-\d+", record.outdated_lesson))
+            outdated = [entry for entry in store.entries() if entry.endswith(marks)]
+            store.add(f"{record.lesson} ({record.number})", replacing=outdated)
     except DietrichError as error:
         return [f"A lesson was not kept: {record.lesson} {error}"]
-    return [f"Remembered: {record.lesson}"]
+    return [f"Remembered: {record.lesson}", *(f"It replaces: {entry.removeprefix('- ')}" for entry in outdated)]
 
 
 def _notify(context: Context) -> str | None:

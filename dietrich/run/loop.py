@@ -8,7 +8,7 @@ from dietrich.base.errors import Inconclusive, UsageError
 from dietrich.checkouts import outside
 from dietrich.ledger import rounds
 from dietrich.model.verdict import Finding, Verdict
-from dietrich.run import stops
+from dietrich.run import proof_tests, stops
 from dietrich.run.attempt import by_products, replies, saving
 from dietrich.run.attempt.attempt import attempt, prepare
 from dietrich.run.context import Context, judge_candidate, leave_out_by_products, take_work
@@ -49,6 +49,7 @@ def _rounds(context: Context) -> Verdict:
         was_turned_away = verdict is not None and state.record.round == previous_round
         if verdict is None:  # The agent has finished its work.
             leave_out_by_products(context)
+            proof_tests.add_those_that_pass(context)
             verdict = stops.UNCHANGED if state.record.tree == state.record.base else judge_candidate(context)
             if decide(state.record, verdict) == "land":
                 verdict = land(context, verdict)
@@ -57,7 +58,7 @@ def _rounds(context: Context) -> Verdict:
             rounds.end(context.project.ledger, state.record, verdict)
         if decide(state.record, verdict, bool(state.undelivered())) == "stop":
             return verdict.with_notes(*why_it_stopped(state.record, verdict))
-        reasons = verdict.blocking or [finding for finding in verdict.findings if finding.goes_back]
+        reasons = verdict.blocking or [found for found in verdict.findings if found.goes_back or found.is_proved]
         context.project.emit("verdict", f"{verdict.status}: {' '.join(reason.what for reason in reasons[:3])}")
         state.hand_back(verdict)
 

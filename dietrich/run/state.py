@@ -10,7 +10,7 @@ from dietrich.ledger import Ledger, rounds
 from dietrich.model.contract import Contract
 from dietrich.model.run import Instruction, Round, RunRecord
 from dietrich.model.settings import Settings
-from dietrich.model.verdict import Finding, Review, Verdict
+from dietrich.model.verdict import Finding, Review, Verdict, paths_of_tests
 from dietrich.run import decide
 from dietrich.run.attempt import replies, saving
 from dietrich.run.attempt.saving import Work
@@ -160,7 +160,8 @@ class RunState:
             judged=None if has_new_instructions or record.outside_edits else record.judged,
             claim=replies.claim_in(answer),
             account=replies.account_in(answer, record.account),
-            lesson=replies.last_tagged(answer, "LESSON", 200),
+            lesson=replies.last_tagged(answer, "LESSON", 200) or record.lesson,
+            outdated_lesson=replies.last_tagged(answer, "REPLACES", 40) or record.outdated_lesson,
         )
 
     def add_objection(self, finding: Finding) -> None:
@@ -169,7 +170,16 @@ class RunState:
         self._save(objections=[*others, finding])
 
     def record_judgement(self, verdict: Verdict, review: Review | None) -> None:
-        self._save(judged=verdict, review=review)
+        """A reviewer who has read this very tree has the last word on the commit message."""
+        account = self.record.account
+        if review and review.tree == self.record.tree:
+            message = review.message
+            account = account.but(
+                subject=message.subject or account.subject,
+                why=message.body or account.why,
+                look_at=message.look_at or account.look_at,
+            )
+        self._save(judged=verdict, review=review, account=account)
 
     def end_round(self, verdict: Verdict) -> None:
         """Note the round's findings, for the next brief and for the agent's track record."""
@@ -178,6 +188,7 @@ class RunState:
         false_claim = record.claim if rules & replies.RULES_THAT_REFUTE_A_CLAIM else ""
         judged = Round(number=record.round, agent=record.agent, rules=sorted(rules), false_claim=false_claim)
         self._save(
+            proof_paths=list(dict.fromkeys([*record.proof_paths, *paths_of_tests(decide.objections(verdict))])),
             rounds=[*(past for past in record.rounds if past.number != record.round), judged],
             objections=decide.objections(verdict),
         )

@@ -13,8 +13,10 @@ from dietrich_adapters.ecosystems import paths
 from dietrich_adapters.ecosystems.files import is_below
 
 LONGEST_FILE = 20_000
+LONGEST_GUIDE = 8000
 ROOM_FOR_SUBFOLDERS = 30_000
 _RULE_FILE = re.compile(r"(?:(?P<folder>.*?)/)??(?:AGENTS\.md|(?:\.claude/)?CLAUDE\.md|\.claude/rules/.*\.md)")
+_GUIDE = re.compile(r"(?i)(\.github/|\.gitlab/|docs?/)?contributing(\.(md|rst|txt|adoc))?")
 _CODE = re.compile(r"(?ms)^\s*```.*?^\s*```|`[^`\n]*`")
 _IMPORT = re.compile(r"(?<!\S)@((?:\\ |\S)*[\w])")
 
@@ -53,6 +55,16 @@ class RepositoryRules:
             elif new:
                 left_out.append(name)
         return Excerpt(texts, left_out)
+
+    @cached_property
+    def guide(self) -> dict[str, str]:
+        """The guide for contributors, by its path. A file that only links to it is passed over."""
+        names = [*self.tree.paths.containing("ONTRIBUTING"), *self.tree.paths.containing("ontributing")]
+        texts = self.tree.texts(list(filter(_GUIDE.fullmatch, names)))
+        if not texts:
+            return {}
+        name = max(texts, key=lambda name: len(texts[name]))
+        return {name: text.clip(texts[name], LONGEST_GUIDE)}
 
     def warnings(self) -> list[str]:
         names = [name for name, folder in self._folders.items() if is_below(self.folder, folder)]

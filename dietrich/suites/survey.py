@@ -91,26 +91,6 @@ class Survey:
         code = (path for path in self.tree.paths if paths.language(path))
         return not any(islice(code, MOST_SEARCHED, None))
 
-    def pointed_to(self, task: str) -> list[str]:
-        """Return the source files that are named after a word of the task, and then those that seem to define one."""
-        words = list(dict.fromkeys(word.removesuffix("s") for word in re.findall(r"[a-z_][\w]{3,}", task.lower())))[:20]
-        if not words:
-            return []
-        any_word = "|".join(map(re.escape, words))
-        in_name = re.compile(rf"(?<![a-z])({any_word})s?(?![a-z])[^/]*$")
-        has_word = re.compile(any_word).search  # This first pass is several times quicker.
-        likely = [path for path in self.tree.paths if has_word(path.lower()) and paths.language(path)]
-        found = [path for path in likely if in_name.search(path.lower()) and not paths.is_test(path)][:6]
-        if self.is_searchable:
-            definition = rf"(def|function|func|fn|class|struct|type|const) +({any_word})s?([^a-z0-9]|$)"
-            # This search is slow, and translations and docs often outweigh the source.
-            globs = sorted({f"*{path.rpartition('.')[2]}" for path in self.code})
-            grep = ("--no-literal-pathspecs", "grep", "-liIzE", "-e", definition)
-            hits = self.tree.repo.attempt(*grep, self.tree.tree, "--", *globs).fields
-            holders = [hit.partition(":")[2] for hit in hits]
-            found += [path for path in holders if paths.language(path) and paths.is_product(path)][:6]
-        return list(dict.fromkeys(found))
-
 
 def recent_subjects(repo: Repo, commit: str | None) -> list[str]:
     if not commit:

@@ -1,6 +1,7 @@
 """Stores the memory as Markdown: a short list that goes into every brief, and longer pages that the list links to."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -36,12 +37,12 @@ class Memory:
     def pages(self) -> list[Path]:
         return sorted(self.folder.glob("*.md"))
 
-    def add(self, words: str, page: tuple[str, str] | None = None) -> None:
+    def add(self, words: str, page: tuple[str, str] | None = None, replacing: Collection[str] = ()) -> None:
         """Add an entry. `page` is a name and its content. A full memory raises an error and drops nothing."""
         entry = f"- {scrub(' '.join(words.split()))}"
         if page:
             entry += f" ([more](notes/{page[0]}.md))"
-        entries = list(dict.fromkeys([*self.entries(), entry]))
+        entries = list(dict.fromkeys([*(old for old in self.entries() if old not in replacing), entry]))
         if (size := len("\n".join(entries))) > self.limit:
             cause = f"The {self.whose}'s memory is full: this would make it {size:,} of {self.limit:,} characters."
             raise UsageError(cause, "Make room with `dietrich memory forget`, or add a page with --page.")

@@ -24,7 +24,7 @@ def task_and_issue(forge: Forge, order: Order, own_login: str) -> tuple[str, Iss
     if order.pull and order.kind == "fix":
         own = [post for post in (*conversation, *at_lines) if post.author.lower() == own_login]
         issue = issues.shortened(order.ticket, []).but(text=_open_findings(own))
-        return f"Fix the open findings of pull request {issue.number}.", issue
+        return f"Fix the open findings of pull request {issue.number}, and add their tests.", issue
     seen = [post for post in (*conversation, *at_lines) if _was_there_before(post, order.trigger.post)]
     seen.sort(key=lambda post: post.created)
     if QUOTATION in order.words:

@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Self
 
@@ -13,13 +14,15 @@ from dietrich.base.errors import Inconclusive
 from dietrich.checkouts import bare
 from dietrich.git import Change, Repo, diff
 from dietrich.judge.gate import GateResult, no_gate
-from dietrich.judge.review import parts, proof
+from dietrich.judge.review import parts, proof, suggestions
 from dietrich.judge.review.request import WAIVABLE_RULES, Request, subject_of
 from dietrich.judge.review.reviewer import Reviewer, Subject
+from dietrich.judge.review.trial import Trials
 from dietrich.model.contract import Contract
 from dietrich.model.intent import Intent
-from dietrich.model.verdict import Finding, Review, Status, Verdict
+from dietrich.model.verdict import Finding, ProofTest, Review, Status, Verdict
 from dietrich.project import Project, ledger_anywhere
+from dietrich.suites.base import Base
 from dietrich.voice.context import PromptContext
 from dietrich_adapters.agents.protocol import Agent
 from dietrich_adapters.ecosystems import paths
@@ -36,7 +39,7 @@ class Reviewing:
         self._request = request
         self._base = project.base(request.target.parent, request.target.base)
         self._thread = ThreadPoolExecutor(1)
-        self._started: tuple[Subject, Future[Review]] | None = None
+        self._started: tuple[Agent, Subject, Future[Review]] | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -53,19 +56,19 @@ class Reviewing:
             return
         if not isinstance(prepared := self._prepare(gate), Review):
             agent, subject = prepared
-            self._started = subject, self._thread.submit(self._read, agent, subject)
+            self._started = agent, subject, self._thread.submit(self._read, agent, subject)
             self._thread.shutdown(wait=False)
 
     def finish(self, gate: GateResult) -> Review:
         """A review that has started is paid for, so it counts even if the gate has turned red since."""
         if self._started:
-            subject, reading = self._started
+            agent, subject, reading = self._started
             self._caller.emit("phase", "Waiting for the review")
-            return self._with_tests_run(subject, reading.result())
+            return self._with_tests_run(agent, subject, reading.result())
         if isinstance(prepared := self._prepare(gate), Review):
             return prepared
         agent, subject = prepared
-        return self._with_tests_run(subject, self._read(agent, subject))
+        return self._with_tests_run(agent, subject, self._read(agent, subject))
 
     def _prepare(self, gate: GateResult) -> tuple[Agent, Subject] | Review:
         """Return whom to ask and about what, or else the review for which no model is needed."""
@@ -93,20 +96,44 @@ class Reviewing:
         """This runs no test, so it can be done beside the suite."""
         target = self._request.target
         reviewer = Reviewer(agent, self._caller, self._project.ledger)
-        with bare.for_reading(self._project.repo, target.tree, target.parent, agent.hidden) as folder:
+        with self._checkout(agent) as folder:
             found = reviewer.read(subject, folder)
         found = found.but(base=target.base, tree=target.tree, subgoals=self._request.contract.subgoals)
-        earlier = self._request.usable_earlier
-        return reviewer.without_unwanted(_with_proven_findings(found, earlier) if earlier else found)
+        earlier = self._request.earlier
+        return reviewer.without_unwanted(_with_proved_findings(found, earlier) if earlier else found)
 
-    def _with_tests_run(self, subject: Subject, found: Review) -> Review:
-        if subject.test_command:
-            job = self._base.runner.job(found.tree, subject.test_command, self._base.generated)
-            return proof.try_findings(self._base.runner, job, found)
-        if any(finding.test for finding in found.findings):
-            unrun = "The reviewer's tests were not run; `dietrich review --exec` runs them."
-            return found.but(not_checked=[*found.not_checked, unrun])
-        return found
+    def _checkout(self, agent: Agent) -> AbstractContextManager[Path]:
+        target = self._request.target
+        return bare.for_reading(self._project.repo, target.tree, target.parent, agent.hidden)
+
+    def _with_tests_run(self, agent: Agent, subject: Subject, found: Review) -> Review:
+        replaced = suggestions.replaced_lines(found.findings)
+        has_tests = any(finding.test for finding in found.findings)
+        if not has_tests and not replaced:
+            return found
+
+        def repair(faulty: list[proof.Tried]) -> list[ProofTest | None]:
+            with self._checkout(agent) as folder:
+                return Reviewer(agent, self._caller, self._project.ledger).repair(subject, folder, faulty)
+
+        try:
+            trials = Trials(self._base_for_tests(), [change.path for change in subject.changes], replaced)
+            found = proof.try_findings(trials, found, repair, subject.has_purpose)
+            return suggestions.try_all(trials, found)
+        except Inconclusive as error:
+            if error.disk_is_full:
+                raise
+            unrun = [f"The reviewer's tests were not run. {error.cause} {error.remedy}"] if has_tests else []
+            return found.but(not_checked=[*found.not_checked, *unrun])
+
+    def _base_for_tests(self) -> Base:
+        """A reviewer's test is never the user's own code, though the change may be."""
+        if self._request.runs_tests == "never":
+            raise Inconclusive("None of the change's code runs here.", "`dietrich review --exec` runs them.")
+        base = self._project.base(self._request.target.parent, self._request.target.base, is_foreign=True)
+        if self._request.runs_tests == "if-confined" and not base.origin.confinement:
+            raise Inconclusive("The sandbox is switched off.", "`dietrich review --exec` runs them without it.")
+        return base
 
 
 def review_bare_patch(repo: Repo | None, caller: AgentCaller, changes: list[Change], intent: Intent) -> Verdict:
@@ -159,9 +186,14 @@ def with_consent_to_repair(verdict: Verdict, found: Review) -> Verdict:
     return verdict.but(findings=findings).plus()
 
 
-def _with_proven_findings(found: Review, earlier: Review) -> Review:
-    """A finding that a test has proven stands until that test passes, whatever the reviewer says now."""
-    proven = [finding for finding in earlier.findings if finding.grade == "A" and finding.test]
-    known = [(finding.fingerprint, finding.test) for finding in proven]
-    new = [finding for finding in found.findings if (finding.fingerprint, finding.test) not in known]
-    return found.but(findings=[*proven, *new])
+def _with_proved_findings(found: Review, earlier: Review) -> Review:
+    """A finding that a test has proved stands until that test passes, whatever the reviewer says now."""
+    proved = [finding for finding in earlier.findings if finding.is_proved or finding.is_old_fault]
+    tests = [finding.test for finding in proved]
+    known = [(finding.fingerprint, finding.what) for finding in proved]
+    new = [
+        finding
+        for finding in found.findings
+        if finding.test not in tests and (finding.fingerprint, finding.what) not in known
+    ]
+    return found.but(findings=[*proved, *new])

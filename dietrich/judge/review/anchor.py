@@ -73,6 +73,7 @@ def graded(remark: Remark, changes: list[Change], files: Files | None, edits: li
         grade="C",
         path=own[0].path if len(own) == 1 else remark.path,
         tag=remark.tag,
+        is_the_task=remark.is_the_task is not False,
         fingerprint=fingerprint(remark.path, _normalised(remark.quote or remark.what)),
         what=text.clip(remark.what, 2000),
         why=text.clip(remark.why, 2000),
@@ -85,7 +86,7 @@ def graded(remark: Remark, changes: list[Change], files: Files | None, edits: li
         return _placed(finding, remark, match, changes)
     if remark.is_serious and not _is_invented(remark, [*changes, *edits], files):
         detail = "The reviewer was asked twice, and quoted no line of the change."
-        return finding.but(grade="B", test=remark.test, detail=detail)
+        return finding.but(grade="B", test=remark.test and remark.test.stored(), detail=detail)
     return finding
 
 
@@ -122,8 +123,9 @@ def _placed(finding: Finding, remark: Remark, match: _Match, changes: list[Chang
         side="old" if removed else "new",
         code=scrub("\n".join(line.text for line in (*above, *lines))),
         replacement=replacement and scrub(_indented(replacement, first.text)),
+        is_the_task=first.mark != " " if remark.is_the_task is None else remark.is_the_task,
         lines_saved=_lines_saved(remark, replacement, len(lines), len(change.lines("+"))),
-        test=remark.test,
+        test=remark.test and remark.test.stored(),
         fingerprint=fingerprint(path, _normalised(first.text), occurrence),
     )
 

@@ -7,7 +7,8 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_valida
 from pydantic.json_schema import SkipJsonSchema
 
 from dietrich.agents.answers import or_default
-from dietrich.model.verdict import ProofTest, Severity, Tag
+from dietrich.base import text
+from dietrich.model.verdict import Addition, ProofTest, Severity, Tag
 
 Decision = Literal["approve", "changes", "blocked"]
 
@@ -34,6 +35,30 @@ def _asking_for(*names: str) -> ConfigDict:
     return ConfigDict(json_schema_extra=require)
 
 
+class Registration(BaseModel):
+    path: str
+    content: str
+
+
+class Test(BaseModel):
+    _lenient = field_validator("input", "expected", "registration", mode="wrap")(or_default)
+
+    path: str
+    content: str = Field(description="A new file, or what goes to the end of the file if it exists.")
+    input: str | None = Field(default=None, description="The call or input that shows the fault, in one line.")
+    expected: str | None = Field(default=None, description="The result that the test expects, in one line.")
+    registration: Registration | None = Field(default=None, description="Lines for the end of a build file.")
+
+    def stored(self) -> ProofTest:
+        return ProofTest(
+            path=self.path.removeprefix("./"),
+            content=self.content,
+            input=text.one_line(self.input or "", 300),
+            expected=text.one_line(self.expected or "", 300),
+            registration=Addition(**self.registration.model_dump()) if self.registration else None,
+        )
+
+
 class Remark(BaseModel):
     model_config = _asking_for("path", "line", "quote", "severity", "what", "why", "fix")
     _lenient = field_validator("*", mode="wrap")(or_default)
@@ -50,7 +75,8 @@ class Remark(BaseModel):
     )
     replacement: str | None = Field(default=None, description="Indented code that replaces the quoted lines.")
     lines_saved: int | None = None
-    test: ProofTest | None = Field(default=None, description="A new file that fails on an assertion if you are right.")
+    test: Test | None = Field(default=None, description="A test that fails if you are right.")
+    is_the_task: bool | None = Field(default=None, description="The change sets out to fix this very fault.")
 
     @property
     def is_serious(self) -> bool:
@@ -63,6 +89,7 @@ class Answer(BaseModel):
 
     model_config = _asking_for("verdict", "files", "findings")
     _lenient = field_validator("files", "reason", "agreed_test_changes", mode="wrap")(or_default)
+    _lenient_message = field_validator("subject", "body", "look_at", mode="wrap")(or_default)
 
     verdict: Annotated[Decision | SkipJsonSchema[None], _spelled_as(Decision)]
     files: list[str] = Field(default=[], description="Each changed path that you read.")
@@ -70,3 +97,6 @@ class Answer(BaseModel):
     reason: str | None = Field(default=None, description="If blocked: what a person must decide.")
     agreed_test_changes: list[str] | None = Field(default=None, description="Ids of old tests whose change is right.")
     unmet_subgoals: list[str] | None = None
+    subject: str | None = Field(default=None, description="The commit's subject, if the draft's does not fit.")
+    body: str | None = Field(default=None, description="The commit's body, if the draft's does not fit.")
+    look_at: list[str] | None = Field(default=None, description="One or two places that deserve a person's look.")

@@ -1,83 +1,105 @@
-"""Runs a reviewer's test in a throwaway checkout. If it fails on an assertion, the finding is proven."""
+"""Proves or refutes each finding with the reviewer's test, which runs on the change and on the base."""
 
-import posixpath
-import re
-from dataclasses import replace
-from typing import Literal, NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple
 
 from dietrich.base import text
-from dietrich.git import Entry, Files, trees
-from dietrich.model.contract import function_name
-from dietrich.model.verdict import Finding, ProofTest, Review
-from dietrich.runner.job import Job
-from dietrich.runner.runner import Runner
+from dietrich.git import Files
+from dietrich.judge.review import trial
+from dietrich.judge.review.trial import Trial, Trials
+from dietrich.model.result import is_same_failure
+from dietrich.model.verdict import Finding, ProofTest, Review, Shown
 from dietrich_adapters.ecosystems import paths
-from dietrich_adapters.ecosystems.reports.results import Selection
-
-LONGEST_TEST = 20_000
 
 
-class ProofResult(NamedTuple):
-    outcome: Literal["fails", "passes", "unusable"]
-    detail: str = ""
-    """The failure's message, or why the test is unusable."""
+class Tried(NamedTuple):
+    finding: Finding
+    outcome: str = ""
+    """Why the finding is dropped, if it is."""
+    fault: str = ""
+    """Why its test shows nothing, with the test's output."""
 
 
-def try_findings(runner: Runner, job: Job, review: Review) -> Review:
+Repair = Callable[[list[Tried]], list[ProofTest | None]]
+"""Asks the reviewer for a better test for each of these."""
+
+
+def try_findings(trials: Trials, review: Review, repair: Repair, has_purpose: bool) -> Review:
     """Raise each finding whose test fails to grade A, and drop each whose test passes."""
+    tried = [_try(trials, review.tree, finding, has_purpose) for finding in review.findings]
+    faulty = [position for position, first in enumerate(tried) if first.fault]
+    repaired = repair([tried[position] for position in faulty]) if faulty else []
+    for position, test in zip(faulty, repaired, strict=True):
+        finding = tried[position].finding
+        if test and test != finding.test:
+            tried[position] = _try(trials, review.tree, finding.but(test=test), has_purpose)
     findings = []
     evidence = list(review.evidence)
-    for finding in review.findings:
-        if not finding.test:
-            findings.append(finding)
-            continue
-        outcome, detail = _try(runner, job, review, finding, finding.test)
-        was_proven = finding.grade == "A"
-        if outcome == "fails":
-            findings.append(finding.but(grade="A", detail=detail))
-        elif outcome == "passes":
-            how = "Fixed, and the reviewer's test passes" if was_proven else "Refuted by the reviewer's own test"
-            evidence.append(f"{how}: {text.one_line(finding.what)}")
-        elif was_proven:
-            findings.append(finding.but(detail=f"The reviewer's test must pass, but {detail}."))
+    for finding, outcome, fault in tried:
+        if outcome:
+            evidence.append(f"{outcome}: {text.one_line(finding.what)}")
+        elif fault:
+            findings.append(finding.but(test=None, detail=f"The reviewer's test shows nothing: {fault}"))
         else:
-            findings.append(finding.but(test=None, detail=f"The reviewer's test shows nothing: {detail}."))
+            findings.append(finding)
     return review.but(findings=findings, evidence=evidence)
 
 
-def _try(runner: Runner, job: Job, review: Review, finding: Finding, test: ProofTest) -> ProofResult:
-    """A test that reaches the change only through a caller shows that it does so by passing on the base."""
-    result = _run(runner, job.on(review.tree), test)
-    if result.outcome == "unusable" or finding.grade == "A":
-        return result
+def _try(trials: Trials, tree: str, finding: Finding, has_purpose: bool) -> Tried:
+    if not (test := finding.test) or finding.is_old_fault:
+        return Tried(finding)
+    if finding.is_proved:
+        return _try_again(trials, tree, finding, test)
+    files = Files(trials.base.origin.repo, tree)
+    if fault := trial.fault_of(test, files):
+        return Tried(finding, fault=f"{fault}.")
+    now = trials.run(test, tree)
+    if now.outcome == "unusable":
+        return Tried(finding, fault=f"{now.message}.\n{now.detail}")
+    if now.outcome == "silent":
+        return Tried(finding, fault=f"nothing shows that `{trials.suite_for(test.path).command.line}` runs it.")
+    calls_the_code = _calls_the_code(test, finding, files)
+    if now.outcome == "passes" and calls_the_code:
+        return Tried(finding, "Refuted by the reviewer's own test")
+    before = trials.run(test, trials.base.tree)
+    worked_before = before.outcome in ("passes", "silent")
+    if now.outcome == "breaks" and not worked_before:
+        return Tried(finding, fault=f"it breaks by itself, and not on an assertion or in the project.\n{now.detail}")
+    is_unchanged = before.outcome == now.outcome and is_same_failure(before.message, now.message)
+    if is_unchanged and not calls_the_code:
+        return Tried(finding, fault="it has the same result without the change, and does not call the changed code.")
+    if now.outcome == "passes":
+        return Tried(finding, "Refuted by the reviewer's own test")
+    is_old = is_unchanged and not (finding.is_the_task and has_purpose)
+    shown = _before_and_now(test, before, now).but(is_old=is_old, tree=tree)
+    return Tried(finding.but(grade="A", shown=shown, tests=list(now.tests), detail=now.detail))
+
+
+def _before_and_now(test: ProofTest, before: Trial, now: Trial) -> Shown:
+    if before.outcome in ("passes", "silent"):
+        result = f"{test.expected} (the test passes)" if test.expected else "The test passes."
+        return Shown(worked_before=True, before=result, now=now.message)
+    return Shown(worked_before=False if before.outcome == "fails" else None, before=before.message, now=now.message)
+
+
+def _try_again(trials: Trials, tree: str, finding: Finding, test: ProofTest) -> Tried:
+    """A finding that a test has proved stands until that very test passes."""
+    shown = finding.shown
+    now = trials.run_again(test, finding.tests, tree, shown.tree if shown else "")
+    if now.outcome == "passes":
+        return Tried(finding, "Fixed, and the reviewer's test passes")
+    if now.outcome == "fails":
+        return Tried(finding.but(detail=now.detail, shown=shown and shown.but(now=now.message)))
+    return Tried(finding.but(detail=f"The reviewer's test must pass, but it no longer runs.\n{now.detail}"))
+
+
+def _calls_the_code(test: ProofTest, finding: Finding, files: Files) -> bool:
+    """Tell whether the test names the finding's file, or something that the file defines."""
+    path = finding.path or ""
+    source = files.contents([path]).get(path)
+    if source is None or test.path == path:
+        return True
     used = paths.parse(test.path, test.content.encode(errors="replace")).used_names()
-    changed = Files(runner.origin.repo, review.tree).contents([finding.path or ""])
-    if all(used & paths.parse(path, source).defined_names() for path, source in changed.items()):
-        return result
-    if result.outcome == "fails" and _run(runner, job.on(review.base), test).outcome == "passes":
-        return result
-    return ProofResult("unusable", "it does not call the changed code")
-
-
-def _run(runner: Runner, job: Job, test: ProofTest) -> ProofResult:
-    repo = runner.origin.repo
-    path = posixpath.normpath(test.path)
-    if path.startswith(("/", "..")) or re.search(r"(?i)(^|/)\.git/|[\0\n]", path) or not paths.is_test(path):
-        return ProofResult("unusable", "its path is not that of a test")
-    if paths.of_kind("test_setup")(path) or not paths.language(path) or len(test.content) > LONGEST_TEST:
-        return ProofResult("unusable", "it is not a small test")
-    content = test.content.encode(errors="replace")
-    parsed = paths.parse(path, content)
-    if path in repo.files(job.tree):  # It must not replace a test.
-        folder, name = posixpath.split(path)
-        path = posixpath.join(folder, re.sub(r"^(test_)?", r"\1review_", name))
-    with_test = trees.edit(repo, job.tree, {path: Entry("100644", repo.store(content))})
-    result = runner.run(replace(job, tree=with_test, only=Selection(files=[path])))
-    functions = parsed.function_names()
-    tests = result.tests.values()
-    own = [ran for ran in tests if ran.file == path or (not ran.file and function_name(ran.id) in functions)]
-    if failed := [outcome for outcome in own if outcome.status == "failed" and outcome.assertion]:
-        return ProofResult("fails", f"{failed[0].id}: {text.clip(failed[0].message, 500)}")
-    if own and all(outcome.status == "passed" for outcome in own):
-        return ProofResult("passes")
-    return ProofResult("unusable", "it broke before any assertion" if own or not result.clean else "it did not run")
+    file = path.rpartition(".")[0] or path
+    is_named = f"/{file.rpartition('/')[2]}" in test.content
+    return is_named or bool(used & paths.parse(path, source).defined_names())

@@ -1,12 +1,14 @@
 """What a review is asked for, and all that the reviewer is shown for it."""
 
+from contextlib import suppress
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
+from dietrich.base.errors import Inconclusive
 from dietrich.git import Files, diff, history
 from dietrich.git.targets import Target
 from dietrich.judge.gate import GateResult
-from dietrich.judge.review import parts
+from dietrich.judge.review import example, parts
 from dietrich.judge.review.reviewer import Subject
 from dietrich.model.contract import Contract
 from dietrich.model.events import Emit
@@ -16,9 +18,12 @@ from dietrich.model.verdict import Review
 from dietrich.suites import choice
 from dietrich.suites.base import Base
 from dietrich.suites.baseline import Baseline
+from dietrich.suites.survey import recent_subjects
 from dietrich.voice.context import PromptContext
 
 WAIVABLE_RULES = ("test-changed", "test-removed", "test-silenced")
+RunsTests = Literal["never", "if-confined", "always"]
+"""When the tests that a reviewer writes are run."""
 
 
 class Request(NamedTuple):
@@ -26,7 +31,7 @@ class Request(NamedTuple):
     contract: Contract
     earlier: Review | None
     """After an earlier review of the same work, only its findings and the new edits are judged."""
-    runs_tests: bool
+    runs_tests: RunsTests
     is_required: bool
     intent: Intent
 
@@ -54,15 +59,28 @@ def subject_of(base: Base, request: Request, gate: GateResult, emit: Emit) -> Su
         intent=request.intent,
         commit_messages=request.intent.commit_messages or messages,
         rules=survey.rules.for_paths(path for change in changes for path in change.paths),
-        test_command=_baselines(base, request)[0].command.line if request.runs_tests else None,
+        guide=survey.rules.guide,
+        test_command=_test_command(base, request, gate),
+        example=example.near(survey, [change.path for change in changes]),
+        recent_subjects=recent_subjects(repo, parent)[:5] if request.intent.draft else [],
         broken_tests=_broken_tests(base, request, gate),
         files=Files(repo, tree),
         gaps=[finding for finding in gate.verdict.findings if finding.rule in ABOUT_THE_PROOF],
     )
     if earlier := request.usable_earlier:
-        unproven = [finding for finding in earlier.findings if finding.is_significant and finding.grade == "B"]
+        unproven = [finding for finding in earlier.findings if finding.grade == "B"]
         subject = replace(subject, earlier=unproven, edits=diff.changes(repo, earlier.tree, tree))
     return subject
+
+
+def _test_command(base: Base, request: Request, gate: GateResult) -> str | None:
+    """Where the gate has run nothing, no suite is started only to learn its command, unless the user asks for that."""
+    if request.runs_tests == "always":
+        return _baselines(base, request)[0].command.line
+    if request.runs_tests == "if-confined" and gate.checked:
+        with suppress(Inconclusive):
+            return _baselines(base, request)[0].command.line
+    return None
 
 
 def _broken_tests(base: Base, request: Request, gate: GateResult) -> dict[str, str]:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from functools import partial
 from itertools import repeat
@@ -17,11 +18,13 @@ from dietrich.base.errors import Inconclusive
 from dietrich.git import Change, Files
 from dietrich.judge.review import anchor, callers, parts
 from dietrich.judge.review.answer import Answer, Remark
+from dietrich.judge.review.example import Example
 from dietrich.judge.review.parts import Part
+from dietrich.judge.review.proof import Tried
 from dietrich.ledger import Ledger, dump, load
 from dietrich.model.contract import Contract
 from dietrich.model.intent import Intent
-from dietrich.model.verdict import SEVERITIES, Finding, Review
+from dietrich.model.verdict import SEVERITIES, Finding, Message, ProofTest, Review
 from dietrich.suites.repository_rules import Excerpt
 from dietrich.voice.context import PromptContext
 from dietrich_adapters import secrets
@@ -44,8 +47,12 @@ class Subject:
     intent: Intent = field(default_factory=Intent)
     commit_messages: list[str] = field(default_factory=list)
     rules: Excerpt = field(default_factory=Excerpt)
+    guide: dict[str, str] = field(default_factory=dict)
+    """The project's guide for contributors, by its path."""
     test_command: str | None = None
     """It is set only if a test that the reviewer writes would be run."""
+    example: Example | None = None
+    recent_subjects: list[str] = field(default_factory=list)
     broken_tests: dict[str, str] = field(default_factory=dict)
     """The old tests that no longer pass as they were, each with its file."""
     earlier: list[Finding] = field(default_factory=list)
@@ -55,6 +62,11 @@ class Subject:
     """The candidate, in which the callers are looked for. A bare patch has none."""
     gaps: list[Finding] = field(default_factory=list)
     """The gate's findings on what the tests leave unproven."""
+
+    @property
+    def has_purpose(self) -> bool:
+        """Something says what the change sets out to do."""
+        return bool(self.contract.outcome or self.intent.task or self.intent.pull_request or self.commit_messages)
 
 
 class _Reply(NamedTuple):
@@ -74,8 +86,8 @@ class Reviewer:
         """Each changed file ends as reviewed, as skipped for a stated reason, or as a finding that it was neither."""
         changes = subject.changes if subject.edits is None else subject.edits
         all_parts = parts.split([change for change in changes if change.path not in subject.skipped])
-        if not all_parts and subject.earlier:
-            all_parts = [Part()]
+        if not all_parts:  # With nothing to read, the earlier findings stand.
+            return Review(findings=subject.earlier, not_checked=list(_not_checked(subject, [])))
         subject.prompt_context.copy_pages_into(folder)
         self.caller.emit("phase", f"Reviewing with {choose.display_name(self.agent)}")
         if len(all_parts) > 1:
@@ -102,7 +114,24 @@ class Reviewer:
             not_checked=list(_not_checked(subject, list(findings.values()))),
             evidence=[f"Reviewed {text.count(len(read), 'file')}, with `{self.agent.options.name}`."] if read else [],
             agreed=[name for name, file in subject.broken_tests.items() if agreed & ({name, file} - {""})],
+            message=_message(replies[0].answer) if len(replies) == 1 else Message(),
         )
+
+    def repair(self, subject: Subject, folder: Path, faulty: list[Tried]) -> list[ProofTest | None]:
+        """Show the reviewer why its tests prove nothing. Only the tests are taken from its answer."""
+        self.caller.emit("phase", f"Asking {choose.display_name(self.agent)} to repair its tests")
+        prompt = render("faulty_tests", **vars(subject), faulty=faulty)
+        call = Call("review", prompt, folder, secrets.environment(), self.caller.settings.timeout, self.caller.round)
+        answer = None
+        with suppress(Inconclusive):  # The findings stand without their proof.
+            answer, _ = answers.answer(self.caller.ask, self.agent, call, Answer, lambda answer: None)
+        again = [_graded(remark, subject) for remark in answer.findings] if answer else []
+        tests = []
+        for finding, _, _ in faulty:
+            same = [other for other in again if other.what == finding.what]
+            same += [other for other in again if other.fingerprint == finding.fingerprint]
+            tests.append(same[0].test if same else None)
+        return tests
 
     def without_unwanted(self, review: Review) -> Review:
         """Drop the findings that the user has dismissed, and those below `min-severity`."""
@@ -114,6 +143,7 @@ class Reviewer:
             is_wanted = finding.severity in wanted and finding.fingerprint not in dismissed
             if is_wanted or finding.rule != "review":
                 kept.append(finding)
+        self.ledger.note_findings([finding for finding in kept if finding.rule == "review"])
         if dropped := len(review.findings) - len(kept):
             note = f"{text.count(dropped, 'finding')} left out: dismissed, or below --min-severity."
             return review.but(findings=kept, evidence=[*review.evidence, note])
@@ -129,6 +159,7 @@ class Reviewer:
             diff=part.text.rstrip("\n"),
             is_part=is_one_of_many,
             around=around,
+            dismissals=self.ledger.dismissals(),
             own_gaps=[gap for gap in subject.gaps if part.is_concerned(gap.path, gap.line, subject.changes)],
             instructions={glob: words for glob, words in instructions if any(map(globs.matcher([glob]), paths))},
         )
@@ -148,7 +179,7 @@ class Reviewer:
             return _Reply(_merged(readable, subject), error)
         answer = _merged(readable, subject)
         if not answer or fault is not None:
-            cause = f"The review of {text.some(paths) or 'the earlier findings'} was unusable twice: {fault}."
+            cause = f"The review of {text.some(paths)} was unusable twice: {fault}."
             remedy = "Try again, or name another reviewer with --reviewer."
             return _Reply(answer, Inconclusive(cause, remedy, "review-unreadable"))
         self.ledger.put(key, dump(answer))
@@ -205,6 +236,16 @@ def _merged(readable: list[Answer], subject: Subject) -> Answer | None:
     if first.verdict == "blocked":
         return merged.model_copy(update={"verdict": first.verdict, "reason": first.reason})
     return merged
+
+
+def _message(answer: Answer | None) -> Message:
+    if not answer:
+        return Message()
+    return Message(
+        subject=text.one_line(text.escaped(answer.subject or ""), 200),
+        body=text.one_line(text.escaped(answer.body or ""), 1500),
+        look_at=[text.one_line(text.escaped(place), 300) for place in (answer.look_at or [])[:2]],
+    )
 
 
 def _graded(remark: Remark, subject: Subject) -> Finding:

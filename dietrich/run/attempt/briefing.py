@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from dietrich.agents import traits
 from dietrich.agents.prompts import render
 from dietrich.base import text
-from dietrich.brief.leads import Leads
+from dietrich.brief.leads import Leads, names_in
 from dietrich.git import diff
 from dietrich.judge.checks.lint import linters
 from dietrich.model import failures
+from dietrich.model.contract import mentions_file
 from dietrich.model.reserved import SCRATCH
 from dietrich.model.verdict import Finding
 from dietrich.run.attempt.assignment import Assignment
@@ -42,9 +43,15 @@ def allowed_commands(assignment: Assignment) -> list[str]:
 
 def brief(assignment: Assignment, agent: Agent | None) -> str:
     contract = assignment.contract
+    record = assignment.record
+    notes = _notes_that_hold(assignment)
     return render(
         "work",
-        **facts(assignment, [contract.outcome, *contract.steering, *contract.notes]),
+        **facts(assignment, [contract.outcome, *contract.steering, *notes]),
+        notes=notes,
+        message=record.message,
+        has_lessons=any(store.entries() for store in assignment.prompt_context.memories),
+        open_findings=[] if record.rounds else record.open_findings,
         contract=contract,
         commands=gate_commands(assignment),
         linters=lint_commands(assignment),
@@ -60,6 +67,22 @@ def brief(assignment: Assignment, agent: Agent | None) -> str:
         later_steps=assignment.later_steps,
         amended_diff=_amended_diff(assignment),
     )
+
+
+def _notes_that_hold(assignment: Assignment) -> list[str]:
+    """The planner wrote them before the earlier steps. Drop each that names a file or code which those have changed."""
+    repo = assignment.project.repo
+    runs = [run for run in assignment.earlier_runs if assignment.contract.notes and repo.resolve(run.tree, "tree")]
+    changes = [change for run in runs for change in diff.changes(repo, run.base, run.tree)]
+    rewritten = [change.old_path for change in changes if change.lines("-") or change.old_path != change.path]
+    removed = "\n".join(line.text for change in changes for line in change.lines("-"))
+    added = "\n".join(line.text for change in changes for line in change.lines("+"))
+
+    def holds(note: str) -> bool:
+        is_gone = any(code in removed and code not in added for code in names_in(note))
+        return not is_gone and not any(mentions_file(note, path) for path in rewritten)
+
+    return list(filter(holds, assignment.contract.notes))
 
 
 def _is_tolerated_now(assignment: Assignment, finding: Finding) -> bool:

@@ -3,7 +3,7 @@
 import re
 
 from dietrich.base import text
-from dietrich.model.run import Account
+from dietrich.model.run import LATER, Account
 from dietrich.model.verdict import Finding, Verdict
 from dietrich_adapters.secrets import scrub
 
@@ -15,7 +15,7 @@ _CLAIM = re.compile(
 _HEDGE = re.compile(
     r"(?i)\b(not|no longer|fail\w*|except|but|should|if|until|some|other|most|new|nicht|außer|aber)\b|n't"
 )
-_TAGGED_LINE = re.compile(r"(?m)^[ \t>*_`-]*(LESSON|COMMIT|WHY|BUG)[*_]*:[*_]*[ \t]*(\S.*)")
+_TAGGED_LINE = re.compile(r"(?m)^[ \t>*_`-]*(LESSON|REPLACES|COMMIT|WHY|BUG)[*_]*:[*_]*[ \t]*(\S.*)")
 _OBJECTION = re.compile(r"[\s>*_`#-]*(BLOCKED|DISPUTED)[*_`]*:[*_`]*\s*(.*?)[*`]*$")
 
 
@@ -42,9 +42,12 @@ def without_tagged_lines(answer: str) -> str:
 
 
 def account_in(answer: str, before: Account) -> Account:
-    """A later round need not repeat what an earlier one said for the commit message, or the bugs that it found."""
-    return Account(
-        text=scrub(text.clip(without_tagged_lines(answer), 2000)),
+    """A later round need not repeat anything that an earlier one said."""
+    said = scrub(text.clip(without_tagged_lines(answer), 2000))
+    if before.text:
+        said = before.text if said in before.text else f"{before.text}{LATER}{said}"
+    return before.but(
+        text=said,
         subject=last_tagged(answer, "COMMIT", 200) or before.subject,
         why=last_tagged(answer, "WHY", 1000) or before.why,
         bugs=_tagged(answer, "BUG", 500)[:20] or before.bugs,
@@ -52,7 +55,7 @@ def account_in(answer: str, before: Account) -> Account:
 
 
 def objection_in(answer: str, objections: list[Finding]) -> Verdict | None:
-    """Return a verdict if the last line says `BLOCKED`, or says `DISPUTED` about a reviewer's finding."""
+    """Return a verdict if the last line says `BLOCKED`, or says `DISPUTED` about a reviewer's finding that blocks."""
     if not (found := _OBJECTION.match(answer.strip().rpartition("\n")[2][:5000])):
         return None
     reason = text.one_line(found[2], 1000) or "it gave no reason"
@@ -61,7 +64,7 @@ def objection_in(answer: str, objections: list[Finding]) -> Verdict | None:
         what = f"The agent is blocked: {reason}"
         why = "It stopped rather than guess."
         return Verdict.of(Finding(rule="blocked", status="needs-you", what=what, why=why, fix=fix, question=reason))
-    if disputed := [finding for finding in objections if finding.rule == "review"]:
+    if disputed := [finding for finding in objections if finding.rule == "review" and finding.status]:
         what = f"The agent disputes the review: {reason}"
         why = "Two models disagree, so a person decides."
         return Verdict.of(Finding(rule="disputed", status="needs-you", what=what, why=why, fix=fix), *disputed)

@@ -1,4 +1,4 @@
-"""Writes the commit message from the contract, in the style of the recent commits. No model is called."""
+"""Writes the commit message from the latest description of the change, in the style of the recent commits."""
 
 import re
 import textwrap
@@ -9,10 +9,12 @@ from dietrich.git import Repo
 from dietrich.git.diff import Change
 from dietrich.model.contract import Contract
 from dietrich.model.run import RunRecord
+from dietrich.model.verdict import Verdict
 from dietrich_adapters.ecosystems import paths
 
 LONGEST_SUBJECT = 72
 SHORT_SUBJECT = 50
+_OLD_FAILURES = "These failed before the change too:"
 _TYPE_PREFIX = re.compile(r"[a-z]+(\([^)]*\))?!?: ")
 _TICKET = r"(?<![A-Za-z\d])[A-Z][A-Z\d]+-\d+(?![A-Za-z\d])|(?<!\w)#\d+\b"
 # Common conventions for a subject. `{lower}` and `{upper}` are its words, with a small or a capital first letter.
@@ -46,8 +48,8 @@ _FORMS_WITH_TICKET = (
 def wordings(record: RunRecord, contract: Contract, changes: list[Change], recent: list[str]) -> list[str]:
     """Return the message in the repository's style, and then others to try if a hook refuses that."""
     recent = [line for line in recent if line]
-    subject = contract.subject or record.account.subject or contract.outcome
-    first = re.split(r"(?<=[a-z)]{2}[.!?]) |\n", text.plain(subject).strip())[0]
+    subject = record.message.subject or contract.outcome
+    first = re.split(r"(?<=[a-z)]{2}[.!?]) |\n", _without_local_paths(record, subject).strip())[0]
     first = _harmless(record, " ".join(first.split()))
     kind = _commit_type(record, contract, changes, recent)
     ticket = _ticket(record, contract, recent)
@@ -63,9 +65,15 @@ def wordings(record: RunRecord, contract: Contract, changes: list[Change], recen
     return list(dict.fromkeys(messages))
 
 
-def with_proof(message: str, summary: str) -> str:
-    """Add what green means as a trailer. It is folded, as git allows, because hooks limit a line's length."""
-    trailer = _wrapped(f"Dietrich-Proof: {summary}", indent=" ") + "\n" if summary else ""
+def with_proof(record: RunRecord, message: str, verdict: Verdict) -> str:
+    """Name the old failures at the end of the body, and add what green means as a trailer, in place of earlier ones."""
+    names = [name for finding in verdict.findings for name in finding.old_failures]
+    listed = _without_local_paths(record, " ".join(text.some(names, 10).split()))
+    paragraph = _wrapped(f"{_OLD_FAILURES} {listed}") + "\n\n" if names else ""
+    above_trailers = rf"(?m)^({_OLD_FAILURES}.*\n(.+\n)*\n)?(?=Dietrich-Run: )"
+    message = re.sub(above_trailers, lambda _: paragraph, message, count=1)
+    # It is folded, as git allows, because hooks limit a line's length.
+    trailer = _wrapped(f"Dietrich-Proof: {verdict.proof.figures}", indent=" ") + "\n" if verdict.proof.figures else ""
     return re.sub(
         r"(?m)^(Dietrich-Agent: .*\n)(Dietrich-Proof: .*\n( .*\n)*)?", lambda found: found[1] + trailer, message
     )
@@ -89,20 +97,32 @@ def _sign_off(signer: str) -> str:
 
 
 def _message(record: RunRecord, contract: Contract, subject: str) -> str:
-    why = " ".join(text.plain(contract.why or record.account.why).split())
+    why = " ".join(text.plain(record.message.body).split())
     outcome = " ".join(text.plain(contract.outcome).split())
     reason = why or ("" if outcome.rstrip(".!").lower() in subject.lower() else outcome)
-    body = [_wrapped(_harmless(record, text.clip(reason, 1500)))] if reason else []
+    body = [_wrapped(_harmless(record, _without_local_paths(record, text.clip(reason, 1500))))] if reason else []
     if record.settings.include_dirty:
         body.append("This commit also holds the work that was uncommitted when the run began.")
-    trailers = [f"Dietrich-Run: {record.number}", f"Dietrich-Agent: {record.agent}"]
-    trailers += [f"Dietrich-Accepted: {text.one_line(text.plain(waiver), 200)}" for waiver in record.waivers]
+    for waiver in record.waivers:
+        body.append(_wrapped(f"Accepted {_harmless(record, _without_local_paths(record, text.one_line(waiver, 200)))}"))
+    agent = re.sub(r"[^\w.:/@+-]+", "-", re.sub(r"(?<!\w)[~.]*/\S*/", "", record.agent))
+    trailers = [f"Dietrich-Run: {record.number}", f"Dietrich-Agent: {agent}"]
+    accepted = dict.fromkeys(waiver.partition(": ")[0] for waiver in record.waivers)
+    trailers += [f"Dietrich-Accepted: {text.one_line(text.plain(waived), 200)}" for waived in accepted]
     return "\n\n".join([subject, *body, "\n".join(trailers)]) + "\n"
 
 
 def _wrapped(words: str, indent: str = "") -> str:
     """Break lines only at spaces, so that paths and URLs stay whole."""
     return textwrap.fill(words, 72, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False)
+
+
+def _without_local_paths(record: RunRecord, words: str) -> str:
+    """A path into the user's checkout, the agent's or the home folder means nothing to a reader of the history."""
+    words = text.plain(words).replace(f"{record.root}/", "")
+    if record.checkout:
+        words = re.sub(rf"{re.escape(record.checkout)}/[^/\s]+/", "", words)
+    return words.replace(f"{Path.home()}/", "~/")
 
 
 def _harmless(record: RunRecord, words: str) -> str:

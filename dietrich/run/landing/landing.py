@@ -35,7 +35,7 @@ def land(context: Context, verdict: Verdict, waived: Collection[Finding] = ()) -
                 verdict = judge_candidate(context, keep_review=True)
                 if {finding.key for finding in verdict.blocking} - accepted:
                     return verdict
-                words = commit_message.with_proof(words, verdict.proof.summary)
+                words = commit_message.with_proof(record, words, verdict)
             if not (commit := _commit(context, words, verdict)):
                 return verdict.plus(stops.UNDELIVERED.findings)
             if landed := _move_branch(context, verdict, commit, lock, obstacle):
@@ -106,7 +106,7 @@ def _run_commit_hooks(context: Context, verdict: Verdict, on_own_branch: bool) -
     repo = context.project.repo
     changes = diff.changes(repo, record.base, record.tree)
     messages = commit_message.wordings(record, context.state.contract, changes, recent_subjects(repo, record.parent))
-    messages = [commit_message.with_proof(message, verdict.proof.summary) for message in messages]
+    messages = [commit_message.with_proof(record, message, verdict) for message in messages]
     if commit_message.is_sign_off_wanted(repo, context.project.settings.signoff):
         signer = repo.identity()
         messages = [commit_message.signed_off(message, signer) for message in messages]

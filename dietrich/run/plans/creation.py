@@ -14,7 +14,7 @@ from dietrich.checkouts.slots import Slot
 from dietrich.git import Files, Repo, branches, diff, trees
 from dietrich.model.intent import Issue
 from dietrich.model.run import REFS, RunRecord
-from dietrich.model.verdict import Verdict
+from dietrich.model.verdict import Finding, Review
 from dietrich.project import Project
 from dietrich.run.publish import unpushed
 from dietrich.voice import soul
@@ -124,7 +124,11 @@ def project_starting_from(project: Project, tree: str) -> Project:
     )
 
 
-def task_to_fix(verdict: Verdict) -> str | None:
-    """Return the task of fixing a reviewer's findings, if there are any."""
-    findings = [finding for finding in verdict.findings if finding.rule == "review" and finding.grade != "C"]
-    return render("fix", findings=findings) if findings else None
+def to_fix(findings: list[Finding]) -> dict[str, Any]:
+    """Return the fields of a run that fixes a reviewer's findings. The tests that have proved one must then pass."""
+    return {
+        "task": render("fix", findings=findings),
+        "from_foreign_text": True,
+        "open_findings": findings,
+        "review": Review(findings=[finding for finding in findings if finding.is_proved]),
+    }

@@ -19,6 +19,7 @@ from typing import Literal
 from dietrich_adapters.secrets import redact
 
 LONGEST_MESSAGE = 2000
+LONGEST_TRACE = 3000
 Status = Literal["skipped", "passed", "error", "failed"]
 _SEVERITY = {"skipped": 0, "passed": 1, "error": 2, "failed": 3}
 
@@ -36,6 +37,8 @@ class Outcome:
     """It stays 0 where the runner's report has no times."""
     isolated: bool = field(default=False, compare=False)
     """The runner gave this test's file a process or a sandbox of its own."""
+    trace: str = field(default="", compare=False)
+    """What the message leaves out: the diff of the values or the snapshot, and the frames, innermost first."""
 
     @property
     def bad(self) -> bool:
@@ -84,9 +87,10 @@ class Report:
     def add(self, test: Outcome, checkout: Path) -> None:
         """Add a test. If its teardown or a second environment reports it again, keep the worse outcome."""
         name, file, message = (id_of(s, checkout) for s in (test.id, test.file, test.message))
+        trace = test.trace and id_of(test.trace.replace("file:///", "/"), checkout)[:LONGEST_TRACE]
         known = self.tests.get(name)
         if _SEVERITY[test.status] > (_SEVERITY[known.status] if known else -1):
-            self.tests[name] = replace(test, id=name, file=file, message=message[:LONGEST_MESSAGE])
+            self.tests[name] = replace(test, id=name, file=file, message=message[:LONGEST_MESSAGE], trace=trace)
 
     def add_runner(self, runner: str) -> None:
         self.runners = sorted({*self.runners, runner})

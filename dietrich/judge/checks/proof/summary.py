@@ -28,7 +28,8 @@ def of(evidence: Evidence) -> Proof:
         return proof
     findings = [found for found in evidence.observations if isinstance(found, Finding)]
     old_failures = [name for finding in findings for name in finding.old_failures]
-    return proof.but(summary="; ".join([*_about_tests(suites, runs, old_failures), *_about_lines(proof, suites)]))
+    summary = "; ".join([*_about_tests(suites, runs, old_failures), *_about_lines(proof, suites)])
+    return proof.but(summary=summary, figures=summary.replace(f" ({text.some(old_failures)})", ""))
 
 
 def untested_lines(runs: ProofRuns) -> dict[str, list[int]]:

@@ -15,6 +15,14 @@ exports.selectedFiles = () => {
   return names.includes("") ? null : names.map((name) => path.resolve(root, name));
 };
 
+// The diff of the values, where the runner has made one, and the frames outside Node and the packages.
+function trace(error) {
+  const stack = String(typeof error === "string" ? error : error.stack);
+  const frames = stack.split("\n").filter((line) => /^\s+at .*:\d+/.test(line) && !/node_modules|node:/.test(line));
+  const diff = typeof error.diff === "string" ? [error.diff.slice(0, 1500)] : [];
+  return [...diff, ...frames.slice(0, 10)].join("\n").replace(/\x1b\[[\d;]*m/g, "");
+}
+
 // Only the outermost runner reports, because a runner that a test starts may be meant to fail.
 // `isolates` tells whether the runner gives each file a process or a sandbox of its own.
 exports.begin = (runner, isolates = () => false) => {
@@ -30,7 +38,7 @@ exports.begin = (runner, isolates = () => false) => {
       const message = text.replace(/\x1b\[[\d;]*m/g, "").replace(/\n\s+at .*/g, "").trim().slice(0, 2000);
       const assertion = /^(AssertionError|(Error: )?(expect|assert))/.test(message);
       const id = [file, names.join(" > ")].filter(Boolean).join("::");
-      write({ id, status, file, message, assertion, isolated: isolates() });
+      write({ id, status, file, message, assertion, isolated: isolates(), trace: error ? trace(error) : "" });
     },
     end: () => write({ end: true, loaded: [] }),
   };

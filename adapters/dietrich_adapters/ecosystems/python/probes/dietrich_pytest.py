@@ -66,7 +66,10 @@ class Recorder:
             message = crash.message if crash else "\n".join([x[4:] for x in lines if x[:4] == "E   "] or lines[-30:])
         test, file = _locate(self.config, report.nodeid)
         assertion = message.startswith(("assert", "AssertionError", "Failed"))
-        self.report.add(test, status, file, message, assertion, getattr(report, "duration", 0.0))
+        entries = getattr(getattr(report.longrepr, "reprtraceback", None), "reprentries", ())
+        places = filter(None, (getattr(entry, "reprfileloc", None) for entry in entries))
+        frames = [(os.path.abspath(place.path), place.lineno) for place in places]
+        self.report.add(test, status, file, message, assertion, getattr(report, "duration", 0.0), frames)
 
     def pytest_sessionfinish(self, exitstatus: int) -> None:
         if exitstatus not in (2, 3):  # 2 means interrupted, and 3 an internal error.

@@ -53,9 +53,21 @@ class Report:
         self.folder = folder
         self.selection = Selection(folder)
 
-    def add(self, test: str, status: str, file: str, message: str, assertion: bool, seconds: float) -> None:
+    def add(
+        self,
+        test: str,
+        status: str,
+        file: str,
+        message: str,
+        assertion: bool,
+        seconds: float,
+        frames: "list[tuple[str, int]]",
+    ) -> None:
+        """`frames` has a file and a line for each call, outermost first."""
+        own = [(path, line) for path, line in frames if path.startswith(_ROOT + "/") and "-packages/" not in path]
+        trace = "\n".join(f"  at {path}:{line}" for path, line in own[:-11:-1])
         row = {"id": test, "status": status, "file": file, "message": message[:2000], "assertion": assertion}
-        self._write_row({**row, "seconds": round(seconds, 4)})
+        self._write_row({**row, "seconds": round(seconds, 4), "trace": trace})
 
     def end(self) -> None:
         files = []

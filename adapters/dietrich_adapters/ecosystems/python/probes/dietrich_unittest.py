@@ -91,7 +91,8 @@ def _recording(result: Any, report: Any) -> Any:
                 message = "".join(traceback.format_exception_only(*error[:2])).strip() if error else ""
                 assertion = bool(error and issubclass(error[0], AssertionError))
                 status = "error" if failed_to_load else STATUS[name]
-                report.add(case.id(), status, _file(case), message, assertion, perf_counter() - last_report)
+                frames = [(frame[0], frame[1]) for frame in traceback.extract_tb(error[2])] if error else []
+                report.add(case.id(), status, _file(case), message, assertion, perf_counter() - last_report, frames)
                 last_report = perf_counter()
             return method(test, *rest)
 

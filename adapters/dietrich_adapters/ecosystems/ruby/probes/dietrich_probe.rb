@@ -17,11 +17,12 @@ module DietrichProbe
       ENV.delete("DIETRICH_REPORTS") # A runner that a test starts is no part of the suite.
     end
 
-    def add(name, status, path, message = "", assertion = false)
+    def add(name, status, path, message = "", assertion = false, frames = nil)
+      trace = (frames || []).select { |frame| frame.start_with?(CHECKOUT, "./") }.first(10).map { |frame| "  at #{frame}" }
       file = path ? File.expand_path(path, @folder).sub(CHECKOUT, "") : ""
       id = [file, name].compact.reject(&:empty?).map { |part| text(part) }.join("::").gsub(/0x\h{8,}/, "0x")
       write %({"id":#{quote id},"status":"#{status}","file":#{quote file},) +
-            %("message":#{quote text(message)[0, 2000]},"assertion":#{assertion}})
+            %("message":#{quote text(message)[0, 2000]},"assertion":#{assertion},"trace":#{quote text(trace.join("\n"))}})
     end
 
     def finish
@@ -76,7 +77,7 @@ module DietrichProbe
         status = result.skipped? ? "skipped" : result.passed? ? "passed" : "failed"
         message = status == "failed" ? result.failure.message : ""
         assertion = status == "failed" && !result.error?
-        @dietrich.add("#{is_old ? result.class : result.klass}::#{name}", status, path, message, assertion)
+        @dietrich.add("#{is_old ? result.class : result.klass}::#{name}", status, path, message, assertion, status == "failed" && result.failure.backtrace)
       end
       super
     end
@@ -100,7 +101,7 @@ module DietrichProbe
         status = bad ? "failed" : own.empty? ? "passed" : "skipped"
         path, = test.class.instance_method(test.method_name).source_location
         name = "#{test.class.name}::#{test.respond_to?(:local_name) ? test.local_name : test.method_name}"
-        report.add(name, status, path, bad && bad.message, !!bad && bad.label == "Failure")
+        report.add(name, status, path, bad && bad.message, !!bad && bad.label == "Failure", bad && bad.location)
       end
       result = super
       faults.each { |name, (fault)| report.add(name, "error", nil, fault.message) if fault.critical? }
@@ -123,7 +124,7 @@ module DietrichProbe
         error = result.exception
         path = example.metadata[:rerun_file_path] || example.file_path
         assertion = !!(error && error.class.name =~ /Expectation/)
-        @dietrich.add(example.full_description, STATUS.fetch(result.status, "failed"), path, error && error.message, assertion)
+        @dietrich.add(example.full_description, STATUS.fetch(result.status, "failed"), path, error && error.message, assertion, error && error.backtrace)
       end
       super
     end
