@@ -185,7 +185,8 @@ class Finding(Record):
     def command_to_queue(self) -> str:
         """The command that makes a task of an old fault."""
         example = f" It shows with: {self.test.input}" if self.test and self.test.input else ""
-        return shlex.join(["dietrich", "add", text.one_line(f"Fix this in {self.path}: {self.what}{example}", 500)])
+        task = text.one_line(f"Fix this in {self.path}: {self.what}{example}", 500)
+        return shlex.join(["dietrich", "board", "add", task])
 
     @property
     def place(self) -> str:

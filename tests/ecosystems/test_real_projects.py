@@ -206,8 +206,10 @@ def test_a_landed_tree_is_the_next_baseline(counted):
     for number in range(2):
         assert counted.run({"write": {SOURCE: f"{GOOD}# {number}\n"}}).code == GREEN
     assert counted.runs() == 3
-    assert counted.check({}).code == GREEN
+    assert counted.check({}, "--sandbox").code == GREEN
     assert counted.runs() == 3
+    assert counted.check({}).code == GREEN  # A test may fare otherwise with the user's own home folder.
+    assert counted.runs() == 4
 
 
 def test_what_could_change_a_result_empties_the_cache(counted):
