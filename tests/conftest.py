@@ -1,4 +1,5 @@
 import itertools
+import json
 import os
 import shutil
 import subprocess
@@ -102,6 +103,8 @@ def needs(request, env, tmp_path):
     def find(name):
         if name == "go":  # Otherwise each test would compile Go's standard library.
             env["GOCACHE"] = str(isolation.TOOLS / "go-cache")
+            Path(env["GOCACHE"]).mkdir(parents=True, exist_ok=True)
+            env["DIETRICH_SANDBOX_WRITABLE"] = json.dumps([str(tmp_path), env["GOCACHE"]])
         folders = (f"{name}/bin", "conda/bin", "node_modules/.bin", f"{name}/node_modules/.bin", "act/bin")
         places = [isolation.TOOLS / folder / name for folder in folders]
         pinned = next(filter(Path.exists, places), None)

@@ -182,5 +182,5 @@ def _definitions_in(path: str, content: bytes) -> Iterator[Definition]:
         is_local = any(syntax.is_a(outer, syntax.FUNCTION) for outer in syntax.ancestors(node))
         is_minor = is_local or syntax.is_a(node, "field_declaration")
         if name.isidentifier() and (syntax.is_a(node, syntax.FUNCTION) or not is_minor):
-            is_inner = any(syntax.is_a(outer, syntax.DEFINITION) for outer in syntax.ancestors(node))
+            is_inner = any(outer.parent and syntax.is_a(outer, syntax.DEFINITION) for outer in syntax.ancestors(node))
             yield Definition(name, path, syntax.lines(node), not is_inner)

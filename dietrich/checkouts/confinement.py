@@ -195,6 +195,8 @@ class Confinement:
         cache = slots.sandbox_cache(self.repo)
         for ecosystem in ECOSYSTEMS:
             ecosystem.use_cache(confined, cache, NETWORK in self.grants)
+        own_caches = [name for name in confined if env.get(name) in self.settings.sandbox_writable and name != "HOME"]
+        confined |= {name: env[name] for name in own_caches}
         kept = {name: value for name, value in confined.items() if name not in home.MOVING_VARIABLES}
         return kept | {"XDG_CACHE_HOME": str(cache)}
 

@@ -15,6 +15,8 @@ LONGEST_LINE = 300
 _PLACE = re.compile(r"(?<![\w./@-])([\w./@-]+\.[A-Za-z]\w*)(?::|\", line )\d+")
 _BARE_FRAME = re.compile(r"\s*\S+:\d+( \+0x\w+)?")
 _FRAME = re.compile(rf"\s*(at|File|from|\u276f|#\d*) .*(:|line )\d+.*|\s*\S+:\d+: ?in .*|{_BARE_FRAME.pattern}")
+_PYTHON_FRAME = re.compile(r"\s*(File \"|\S+:\d+: in )")
+_PANIC = re.compile(r" panicked at ")
 _OUTSIDE = re.compile(r"(^|[\s(\"])(/|<[^>]*>\"|\w+:\w+/)")
 _PASSED = re.compile(r"^\s*(ok\s|[✓✔] |--- PASS|=== RUN|PASS\b)|\sPASSED\b|\.\.\. ok$")
 _DECORATION = re.compile(r"\s*(~*\^[\^~]*)?\s*")
@@ -47,12 +49,11 @@ def of_tests(tests: list[Outcome], output: str = "", most_names: int = 1) -> str
 
 
 def files_in_frames(shown: str) -> list[str]:
-    """Return the files that the stack frames name. A compiler's notes are no frames."""
-    return [path for line in shown.splitlines() if _FRAME.fullmatch(line) for path in _PLACE.findall(line)]
-
-
-def files_in(shown: str) -> list[str]:
-    return _PLACE.findall(shown)
+    """Return the files that the stack frames name, innermost first. A compiler's notes are no frames."""
+    frames = [line for line in shown.splitlines() if _FRAME.fullmatch(line) or _PANIC.search(line)]
+    if any(map(_PYTHON_FRAME.match, frames)):
+        frames.reverse()
+    return [place[1] for line in frames if (place := _PLACE.search(line))]
 
 
 def names_an_exception(message: str) -> bool:
@@ -82,7 +83,7 @@ def _cause(test: Outcome) -> str:
     """The same error at another place of the source, or with another diff, is another cause."""
     exceptions = [] if test.assertion else _EXCEPTION.findall(test.message)
     trace = _relevant_lines(test.trace)
-    diff = [line for line in trace if not _FRAME.fullmatch(line)]
+    diff = takewhile(lambda line: not _FRAME.fullmatch(line), trace)
     in_source = [place[0] for line in trace if (place := _PLACE.search(line)) and not paths.is_test(place[1])]
     return "\n".join([without_volatile_details("\n".join(exceptions[-1:] or _message(test))), *diff, *in_source[:1]])
 

@@ -237,7 +237,9 @@ def test_another_agent_takes_over_from_codex_without_credits_and_gets_its_own_br
     no_credits = {"headers": {"x-codex-rate-limit-reached-type": "workspace_owner_credits_depleted"}}
     model("codex", [{"error": 429, "type": "usage_limit_reached", **no_credits, "times": -1}])
     server = model("claude", [*replace_file("claude", SOURCE, GOOD), DONE])
-    buggy.write({buggy.root / "broken/unshare": "#!/bin/sh\nexit 1\n"})  # Only Claude's sandbox needs a further namespace.
+    buggy.write(
+        {buggy.root / "broken/unshare": "#!/bin/sh\nexit 1\n"}
+    )  # Only Claude's sandbox needs a further namespace.
     buggy.env["PATH"] = f"{buggy.root / 'broken'}:{buggy.env['PATH']}"
     assert buggy.landed(run(buggy, "codex", "--fallback", "claude")) == [SOURCE]
     assert "commands that start with" in last_request(server)

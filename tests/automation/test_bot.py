@@ -81,11 +81,12 @@ def job(request, buggy, serve):
     return Job(buggy, server, serve(server)).push(FIX["write"])
 
 
+ONE_LINE = "total = lambda items: sum(a * b for a, b in items)"
 FOUND = {
     "findings": [
-        REMARK | {"replacement": "    return 0"},
+        REMARK | {"replacement": "    return sum(a * b for a, b in items)"},
         REMARK | {"quote": BUGGY.split("\n")[1], "what": "On a removed line."},
-        REMARK | {"quote": "\n".join(GOOD.split("\n")[:2]), "what": "On two lines.", "replacement": "total = sum"},
+        REMARK | {"quote": "\n".join(GOOD.split("\n")[:2]), "what": "On two lines.", "replacement": ONE_LINE},
         REMARK | {"quote": "def label(cents):", "what": "On a line of context."},
         REMARK | {"quote": "not there", "line": 40, "what": "On no line."},
     ]

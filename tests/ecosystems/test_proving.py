@@ -96,10 +96,10 @@ CASES = {
     "maven": Case(languages.MAVEN, "a + b", DIVIDES, "core/src/test/java/MoreTest.java", JAVA_TEST),
     "gradle": Case(languages.GRADLE, "a + b", DIVIDES, "core/src/test/java/MoreTest.java", JAVA_TEST),
 }  # fmt: skip
-TRIED = {"wrong": ("1, 1", "2"), "crash": ("0, 0", "0"), "right": ("2, 3", "5"), "faulty": ("1, 1", "nothing(")}
+TRIED = {"wrong": ("1, 1", "2"), "crash": ("0, 0", "0"), "right": ("2, 3", "5"), "faulty": ("1, 1", "nothing()")}
 
 
-def reviewed(repository, needs, case, tried, is_new_code=False):
+def reviewed(repository, needs, case, tried, is_old=False):
     """Return the reviewer's findings that are left, by name."""
     sample = case.sample
     for program in sample.programs.split():
@@ -115,9 +115,9 @@ def reviewed(repository, needs, case, tried, is_new_code=False):
         finding = {"path": sample.source, "quote": quote, "severity": "major", "what": name, "test": test}
         findings.append(finding | {"replacement": quote.replace(case.broken, case.sound) if name == "wrong" else None})
     project = repository(sample.files)
-    if is_new_code:
-        project.commit(sample.edited(case.sound, "5"))
-    project.write(broken)
+    if is_old:
+        project.commit(broken)
+    project.write({sample.source: broken[sample.source] + "\n"})
     done = project.dietrich("review", "--exec", "--json", *project.cast(review=[{"findings": findings}]))
     return {finding["what"]: finding for finding in done.json["findings"]}
 
@@ -131,11 +131,18 @@ def test_a_finding_is_proved_and_one_is_refuted(repository, needs, small_python,
     assert found["wrong"]["replacement_passes"] is True
 
 
-@pytest.mark.parametrize("name", [name for name in CASES if name not in ("gradle", "node, with a fixed file")])
-def test_a_crash_proves_a_finding_that_the_base_cannot_and_a_faulty_test_proves_none(
-    repository, needs, small_python, name
-):
-    found = reviewed(repository, needs, CASES[name], ["crash", "faulty"], is_new_code=True)
+WITHOUT_FRAMES = ("cmake", "meson", "automake", "prove", "bats")
+
+
+@pytest.mark.parametrize("name", [name for name in CASES if name not in (*WITHOUT_FRAMES, "gradle")])
+def test_the_frames_tell_a_crash_of_the_project_from_a_faulty_test(repository, needs, small_python, name):
+    """The base crashes too, so a comparison with it shows nothing."""
+    found = reviewed(repository, needs, CASES[name], ["crash", "faulty"], is_old=True)
     assert found["crash"]["grade"] == "A"
-    assert found["crash"]["shown"]["worked_before"] is False
+    assert found["crash"]["shown"]["is_old"]
     assert found["faulty"]["grade"] == "B"
+
+
+@pytest.mark.parametrize("name", ["cmake", "prove"])
+def test_a_crash_without_frames_is_proved_by_the_base(repository, needs, name):
+    assert reviewed(repository, needs, CASES[name], ["crash"])["crash"]["shown"]["worked_before"]

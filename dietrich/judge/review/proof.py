@@ -1,6 +1,8 @@
 """Proves or refutes each finding with the reviewer's test, which runs on the change and on the base."""
 
+import re
 from collections.abc import Callable
+from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from dietrich.base import text
@@ -62,8 +64,9 @@ def _try(trials: Trials, tree: str, finding: Finding, has_purpose: bool) -> Trie
     if now.outcome == "passes" and calls_the_code:
         return Tried(finding, "Refuted by the reviewer's own test")
     before = trials.run(test, trials.base.tree)
-    worked_before = before.outcome in ("passes", "silent")
-    if now.outcome == "breaks" and not worked_before:
+    if before.outcome == "silent" and trials.suite_for(test.path).result.runners:  # A runner would have named it.
+        before = Trial("unusable", "The test is not run.")
+    if now.outcome == "breaks" and before.outcome in ("breaks", "unusable"):  # Otherwise the test itself is sound.
         return Tried(finding, fault=f"it breaks by itself, and not on an assertion or in the project.\n{now.detail}")
     is_unchanged = before.outcome == now.outcome and is_same_failure(before.message, now.message)
     if is_unchanged and not calls_the_code:
@@ -100,6 +103,6 @@ def _calls_the_code(test: ProofTest, finding: Finding, files: Files) -> bool:
     if source is None or test.path == path:
         return True
     used = paths.parse(test.path, test.content.encode(errors="replace")).used_names()
-    file = path.rpartition(".")[0] or path
-    is_named = f"/{file.rpartition('/')[2]}" in test.content
+    stem = re.escape(PurePosixPath(path).stem)
+    is_named = bool(re.search(rf"/{stem}\b|\b{stem}(\.|::|->)\w", test.content))
     return is_named or bool(used & paths.parse(path, source).defined_names())

@@ -112,7 +112,8 @@ class Trials:
         job = self.job(suite, tested, Selection(files=[test.path]), "the reviewer's test")
         result = self.base.runner.run(job)
         trial = _read(result, control, files)
-        if trial.outcome in ("fails", "breaks") and not result.timed_out and not result.can_select:
+        is_surely_own = result.can_select or any(result.tests[name].file == test.path for name in trial.tests)
+        if trial.outcome in ("fails", "breaks") and not result.timed_out and not is_surely_own:
             # The whole suite has run, so the failure may be that of another test which fails now and then.
             again = _read(self.base.runner.run(job), control, files)
             if (again.outcome, again.tests) != (trial.outcome, trial.tests):
@@ -133,13 +134,13 @@ def _read(result: Result, control: Result, files: Files) -> Trial:
         message = failed[0].message
         detail = failures.of_tests(failed[:1], result.output)
         is_assertion = failed[0].assertion and not failures.names_an_exception(message)
-        shows_a_fault = failed[0].status == "failed" and (is_assertion or _in_project(failures.files_in(detail), files))
+        shows_a_fault = failed[0].status == "failed" and (is_assertion or _is_in_project(detail, files))
     elif result.timed_out:
         message = detail = f"It does not end within {result.seconds:.0f} seconds."
         shows_a_fault = False
     elif result.is_cut_short:
         message = detail = failures.of_output(result.output)
-        shows_a_fault = bool(_FAILED_ASSERTION.search(detail)) or _in_project(failures.files_in_frames(detail), files)
+        shows_a_fault = bool(_FAILED_ASSERTION.search(detail)) or _is_in_project(detail, files)
     else:
         return Trial("passes" if any(test.id not in control.tests for test in result.passed) else "silent")
     if result.lacks_network and not control.lacks_network:
@@ -158,8 +159,12 @@ def _is_own_failure(test: Outcome, result: Result, control: Result) -> bool:
     return not any(old.id.partition("[")[0] == test.id.partition("[")[0] for old in same)
 
 
-def _in_project(named: list[str], files: Files) -> bool:
-    """Only the file's stem counts, because a frame may lack the folder, or name a built copy."""
-    stems = {PurePosixPath(path).stem for path in named if not paths.is_test(path) and not paths.is_installed(path)}
-    own = (path for path in files.paths if PurePosixPath(path).stem in stems)
-    return bool(stems) and any(paths.is_product(path) and paths.language(path) for path in own)
+def _is_in_project(crash: str, files: Files) -> bool:
+    """Tell whether the innermost frame of the repository lies in its source, and not in a test."""
+    source = {PurePosixPath(path).stem for path in files.paths if paths.is_product(path) and paths.language(path)}
+    for path in failures.files_in_frames(crash):
+        if paths.is_test(path):
+            return False
+        if PurePosixPath(path).stem in source:  # A frame may lack the folder, or name a built copy.
+            return True
+    return False

@@ -14,6 +14,12 @@ def relative(path: str) -> str:
     return path[len(_ROOT) + 1 :] if path.startswith(_ROOT + "/") else path
 
 
+def _with_source(path: str, line: int) -> str:
+    import linecache
+
+    return f"  at {path}:{line}\n    {linecache.getline(path, line).strip()}"
+
+
 class Selection:
     def __init__(self, folder: str) -> None:
         path = os.path.join(folder, "selection.json")
@@ -65,7 +71,7 @@ class Report:
     ) -> None:
         """`frames` has a file and a line for each call, outermost first."""
         own = [(path, line) for path, line in frames if path.startswith(_ROOT + "/") and "-packages/" not in path]
-        trace = "\n".join(f"  at {path}:{line}" for path, line in own[:-11:-1])
+        trace = "\n".join(_with_source(path, line) for path, line in own[:-11:-1])
         row = {"id": test, "status": status, "file": file, "message": message[:2000], "assertion": assertion}
         self._write_row({**row, "seconds": round(seconds, 4), "trace": trace})
 

@@ -77,7 +77,7 @@ module DietrichProbe
         status = result.skipped? ? "skipped" : result.passed? ? "passed" : "failed"
         message = status == "failed" ? result.failure.message : ""
         assertion = status == "failed" && !result.error?
-        @dietrich.add("#{is_old ? result.class : result.klass}::#{name}", status, path, message, assertion, status == "failed" && result.failure.backtrace)
+        @dietrich.add("#{is_old ? result.class : result.klass}::#{name}", status, path, message, assertion, assertion && result.failure.backtrace) # The message of an error has its frames.
       end
       super
     end
