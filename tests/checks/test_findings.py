@@ -208,6 +208,13 @@ def test_the_reviewer_and_the_planner_get_the_guide_and_the_reviewer_an_example(
     assert f"This is the start of {TESTS}:\n```\n{SUITE}```" in buggy.briefs("review")[0]
 
 
+def test_the_example_may_be_a_test_that_only_its_folder_marks(repository):
+    project = repository({"lib/parse.js": "", "test/other.js": "assert(2);\n", "test/parse.js": "assert(1);\n"})
+    project.write({"lib/parse.js": "1;\n"})
+    review(project, APPROVE, flags=[])
+    assert "This is the start of test/parse.js. Beside it lie test/other.js" in project.briefs("review")[0]
+
+
 @pytest.mark.parametrize(
     ("agent", "reviewer", "message"),
     [

@@ -29,7 +29,7 @@ def near(survey: Survey, changed: list[str]) -> Example | None:
         shared = max((len(commonpath([test, path])) for path in changed), default=0)
         return test in changed, is_named_after, file.suffix in suffixes, shared
 
-    candidates = [path for path in survey.test_files or survey.seeming_tests() if not paths.is_sample(path)]
+    candidates = [path for path in survey.test_files if not paths.is_sample(path)] or survey.seeming_tests()
     nearest = sorted(candidates, key=nearness, reverse=True)[: 2 * MOST_NEIGHBOURS]
     if not (tests := survey.holding_tests(nearest) or nearest):
         return None
