@@ -123,7 +123,9 @@ class TestPrePush:
         pushes = [["bad"], ["v0"], ["main", "bad"], ["main:new"], ["main"], [":new"], ["main"]]
         assert [pushing.call("git", "push", "origin", *refs).code for refs in pushes] == [1, 1, 1, 0, 0, 0, 0]
 
-    def test_a_tree_that_a_run_tested_is_not_tested_again(self, pushing):
+    @pytest.mark.parametrize("sandbox", ["true", "false"])
+    def test_a_tree_that_a_run_tested_in_the_same_way_is_not_tested_again(self, pushing, sandbox):
+        pushing.env["DIETRICH_SANDBOX"] = sandbox
         pushing.commit({"Makefile": f"test:\n\techo >> '{pushing.root}/runs'; python -m unittest\n"})
         pushing.git("push")
         install(pushing)

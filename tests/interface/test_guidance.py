@@ -71,7 +71,7 @@ def test_a_run_without_its_agent_is_resumed_once_that_is_there(buggy):
     ("words", "said"),
     [
         (["help"], "Every day:"),
-        (["help", "dismiss"], "[OPTIONS] FINGERPRINT..."),
+        (["help", "dismiss"], "[OPTIONS] FINGERPRINT [REASON]"),
         (["version"], "dietrich 0."),
         (["--json", "status"], '"runs": []'),
         (["fix", "the", "totals", "--yes"], "`dietrich 'fix the totals'`"),

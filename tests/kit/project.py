@@ -1,10 +1,12 @@
 """A real repository, and the installed `dietrich` at work in it."""
 
 import json
+import re
 import shlex
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -154,7 +156,16 @@ class Project:
     def await_hold(self):
         """The id of the process that waits."""
         until((self.root / "here").exists)
-        return int((self.root / "here").read_text())
+        return self.outer_pid((self.root / "here").read_text())
+
+    def outer_pid(self, written):
+        """A process in the sandbox knows itself by another id."""
+        for process in psutil.process_iter(["cwd"]):
+            with suppress(OSError):
+                ids = re.search(r"NSpid:(.*)", Path(f"/proc/{process.pid}/status").read_text())[1].split()
+                if ids[-1] == written.strip() and (process.info["cwd"] or "").startswith(f"{self.root.parent}/"):
+                    return process.pid
+        return int(written)
 
     def release(self):
         (self.root / "go").touch()

@@ -24,6 +24,7 @@ from dietrich_adapters.ecosystems.reports.results import Outcome, Selection
 
 LEAST_SECONDS = 10.0
 SHARE_OF_SUITE = 0.5
+LONGEST_FIRST_BUILD = 120
 MOST_MUTANTS = 20
 INSTANT_SUITE_SECONDS = 1.0
 """Such a suite spends its time on starting, so choosing among its tests saves nothing."""
@@ -123,7 +124,14 @@ class Mutation:
         if self._seconds_left <= 0:
             return None
         label = "to see whether the tests for a mistake pass by themselves"
-        result = self._run(suite.job, tests, self._seconds_left / 2, label)
+        limit = self._seconds_left / 2
+        result = self._run(suite.job, tests, limit, label)
+        if result and result.timed_out and suite.after.seconds < limit and not self._durations:
+            # The whole suite was quicker, so a compiler is filling the sandbox's cache. That is needed only once.
+            began = time.monotonic()
+            self._run(suite.job, tests, LONGEST_FIRST_BUILD, label)
+            self._deadline += time.monotonic() - began + limit
+            result = self._run(suite.job, tests, limit, label)
         passes = result and not result.is_cut_short and names <= {test.id for test in result.passed}
         self._durations[suite.job.command, names] = result.seconds if result and passes else None
         return self._durations[suite.job.command, names]
