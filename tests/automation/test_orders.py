@@ -164,7 +164,7 @@ def test_a_red_run_pushes_nothing_and_keeps_its_work_and_a_second_try_edits_the_
     head = job.server.commit("change")
     assert job.order(PULL, "/dietrich fix the sums").run(BOTCH).code == RED
     assert job.tips() == before
-    assert all(words in job.answer(PULL) for words in ("red", "Nothing was pushed", "test_quantity", "work.patch"))
+    assert all(words in job.answer(PULL) for words in ("red", "Nothing was pushed", r"test\_quantity", "work.patch"))
     assert f"`git apply work.patch` on commit {head[:10]}" in job.answer(PULL)
     job.project.git("apply", "../work.patch")
     assert job.project.read(SOURCE) == WRONG

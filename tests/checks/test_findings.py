@@ -82,6 +82,12 @@ def test_a_test_that_stays_faulty_leaves_the_finding_as_it_was(regressed):
     assert len(regressed.briefs("review")) == 2
 
 
+def test_no_repair_is_paid_for_where_no_test_can_start(regressed):
+    done = review(regressed, finds(remark()), flags=["--exec", "--json", "--test", "echo broken; exit 2"])
+    assert "fails without the test too" in done.finding("review")["detail"]
+    assert len(regressed.briefs("review")) == 1
+
+
 def test_an_endless_loop_is_proved_where_the_base_ends(regressed):
     regressed.write({SOURCE: GOOD.replace("    return sum", "    while not items:\n        pass\n    return sum")})
     regressed.env["DIETRICH_TEST_TIMEOUT"] = "4"

@@ -15,6 +15,9 @@ from dietrich.model.rules import DESCRIPTIONS
 from kit.till import TASK
 
 GREEN, RED, WRONG_CALL, NEEDS_YOU, INCONCLUSIVE = range(5)
+FEW_PROCESSES = 100
+"""Only a sandbox has such small ids for a test's processes."""
+NO_PROCESS = 1 << 30
 
 
 class Done:
@@ -165,7 +168,7 @@ class Project:
                 ids = re.search(r"NSpid:(.*)", Path(f"/proc/{process.pid}/status").read_text())[1].split()
                 if ids[-1] == written.strip() and (process.info["cwd"] or "").startswith(f"{self.root.parent}/"):
                     return process.pid
-        return int(written)
+        return int(written) if int(written) > FEW_PROCESSES else NO_PROCESS
 
     def release(self):
         (self.root / "go").touch()

@@ -56,6 +56,8 @@ def _try(trials: Trials, tree: str, finding: Finding, has_purpose: bool) -> Trie
     if fault := trial.fault_of(test, files):
         return Tried(finding, fault=f"{fault}.")
     now = trials.run(test, tree)
+    if now.outcome == "unstarted":  # No repair of the test would help.
+        return Tried(finding.but(detail=f"The reviewer's test did not run. {now.message}\n{now.detail}"))
     if now.outcome == "unusable":
         return Tried(finding, fault=f"{now.message}.\n{now.detail}")
     if now.outcome == "silent":
@@ -66,7 +68,7 @@ def _try(trials: Trials, tree: str, finding: Finding, has_purpose: bool) -> Trie
     before = trials.run(test, trials.base.tree)
     if before.outcome == "silent" and trials.suite_for(test.path).result.runners:  # A runner would have named it.
         before = Trial("unusable", "The test is not run.")
-    if now.outcome == "breaks" and before.outcome in ("breaks", "unusable"):  # Otherwise the test itself is sound.
+    if now.outcome == "breaks" and before.outcome not in ("passes", "silent", "fails"):  # Or the test is sound.
         return Tried(finding, fault=f"it breaks by itself, and not on an assertion or in the project.\n{now.detail}")
     is_unchanged = before.outcome == now.outcome and is_same_failure(before.message, now.message)
     if is_unchanged and not calls_the_code:

@@ -48,7 +48,7 @@ def _passes(trials: Trials, files: Files, finding: Finding) -> bool | None:
     if finding.test and finding.is_proved:
         outcome = trials.run(finding.test, tree, control=control).outcome
         if outcome not in ("passes", "silent"):
-            return None if outcome == "unusable" else False
+            return False if outcome in ("fails", "breaks") else None
     tests = [test for test in control.passed if any(test.id in names for names in reaching)]
     only = Selection.of(tests) if tests and all(reaching) and control.can_select else None
     result = trials.base.runner.run(trials.job(suite, tree, only, "with the reviewer's suggestion"))

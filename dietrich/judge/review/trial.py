@@ -25,9 +25,9 @@ _FAILED_ASSERTION = re.compile(r"(?m)^\W*AssertionError\b|\bAssertion .* failed"
 
 
 class Trial(NamedTuple):
-    outcome: Literal["passes", "fails", "breaks", "silent", "unusable"]
+    outcome: Literal["passes", "fails", "breaks", "silent", "unusable", "unstarted"]
     """It `fails` on an assertion or a crash in the project's code, and `breaks` in any other way that it causes.
-    It is `silent` if the command passes, and nothing shows that the test ran."""
+    It is `silent` if the command passes and nothing shows that the test ran, and `unstarted` if no test can run."""
     message: str = ""
     detail: str = ""
     """The message with its frames."""
@@ -146,7 +146,7 @@ def _read(result: Result, control: Result, files: Files) -> Trial:
     if result.lacks_network and not control.lacks_network:
         return Trial("unusable", "it needs a server or the network", detail)
     if control.is_cut_short and not failed:
-        return Trial("unusable", "the test command fails without it too", detail)
+        return Trial("unstarted", "The test command fails without the test too.", detail)
     names = tuple(test.id for test in failed if test.status == "failed")
     return Trial("fails" if shows_a_fault else "breaks", failures.gist(message), detail, names)
 
