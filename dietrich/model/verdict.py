@@ -59,6 +59,8 @@ class Shown(Record):
     """The base fails in the same way, and the change did not set out to fix that."""
     tree: str = ""
     """The tree on which the test first failed."""
+    tests: list[str] = []
+    """The ids under which it failed there, if the runner gives any."""
 
 
 class Finding(Record):

@@ -4,7 +4,7 @@ from dietrich.base import globs
 from dietrich.git import diff
 from dietrich.judge.review import trial
 from dietrich.model.contract import function_name
-from dietrich.model.verdict import Finding, ProofTest
+from dietrich.model.verdict import ProofTest, Shown
 from dietrich.run.context import Context
 
 
@@ -14,21 +14,22 @@ def add_those_that_pass(context: Context) -> None:
     for finding in context.record.proved_findings:
         tree = context.record.tree
         test = finding.test
-        if not test or not finding.shown or _is_added(context, finding, test) or not _is_allowed(context, test):
+        shown = finding.shown
+        if not test or not shown or _is_added(context, test, shown) or not _is_allowed(context, test):
             continue
         trials = trial.Trials(context.base, diff.changed_paths(repo, context.record.base, tree))
-        if trials.run_again(test, finding.tests, tree, "").outcome == "passes":
+        if trials.run_again(test, shown.tests, tree, "").outcome == "passes":
             context.state.keep_tree(trial.with_test(repo, tree, test), "with-proofs")
 
 
-def _is_added(context: Context, finding: Finding, test: ProofTest) -> bool:
+def _is_added(context: Context, test: ProofTest, shown: Shown) -> bool:
     """The agent may have put the test into another file, or given it another name. With no edit, nothing is fixed."""
     repo = context.project.repo
     record = context.record
-    proved_on = repo.resolve(finding.shown.tree, "tree") if finding.shown and not record.amends else None
+    proved_on = None if record.amends else repo.resolve(shown.tree, "tree")
     changes = diff.changes(repo, proved_on or record.base, record.tree)
     added = "\n".join(line.text for change in changes for line in change.lines("+"))
-    is_named = finding.tests and all(function_name(name) in added for name in finding.tests)
+    is_named = shown.tests and all(function_name(name) in added for name in shown.tests)
     is_new_file = any(change.path == test.path and not change.old for change in changes)
     return not changes or is_new_file or bool(is_named) or test.content.strip() in added
 

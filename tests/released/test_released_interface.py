@@ -73,7 +73,10 @@ def test_the_fingerprint_of_a_failing_test_stays(repository):
 @pytest.mark.parametrize("call", ANSWERS)
 def test_a_call_gives_its_exit_code_and_its_json(answers, call):
     assert answers[call].code == ANSWERS[call]["exit"]
-    assert set(ANSWERS[call]["json"]) - released.outline(answers[call].json) == set()
+    expected = set(ANSWERS[call]["json"])
+    if '$.findings[].rule = "tests-fail"' in expected:  # The release did not know the line of the failing assertion.
+        expected ^= {"$.findings[].line = null", "$.findings[].line = 11"}
+    assert expected - released.outline(answers[call].json) == set()
 
 
 def test_the_recorded_calls_have_every_exit_code():

@@ -19,7 +19,9 @@ NEWS = {"write": {"NEWS.md": "Totals count quantities.\n"}}
 
 @pytest.fixture
 def old(repository):
-    return released.restore(repository({}), SECOND)
+    project = released.restore(repository({}), SECOND)
+    del project.env["DIETRICH_SANDBOX_WRITABLE"]
+    return project
 
 
 def given_settings(project, name):
@@ -32,7 +34,9 @@ def test_it_prints_what_the_release_printed(old):
     for call, printed in json.loads(released.stored(old, f"{SECOND}printed.json")).items():
         done = old.dietrich(*call.split(), "--json")
         assert done.code == GREEN
-        assert released.differences(printed, done.json, {"waiting", "voice"}) == [], call
+        # The changelog names this one.
+        announced = ["$.settings.sandbox.value was False and is None"] if call == "config" else []
+        assert released.differences(printed, done.json, {"waiting", "voice"}) == announced, call
 
 
 def test_the_page_has_each_round_with_its_brief_and_its_verdict(old):

@@ -76,8 +76,8 @@ def _try(trials: Trials, tree: str, finding: Finding, has_purpose: bool) -> Trie
     if now.outcome == "passes":
         return Tried(finding, "Refuted by the reviewer's own test")
     is_old = is_unchanged and not (finding.is_the_task and has_purpose)
-    shown = _before_and_now(test, before, now).but(is_old=is_old, tree=tree)
-    return Tried(finding.but(grade="A", shown=shown, tests=list(now.tests), detail=now.detail))
+    shown = _before_and_now(test, before, now).but(is_old=is_old, tree=tree, tests=list(now.tests))
+    return Tried(finding.but(grade="A", shown=shown, detail=now.detail))
 
 
 def _before_and_now(test: ProofTest, before: Trial, now: Trial) -> Shown:
@@ -90,7 +90,7 @@ def _before_and_now(test: ProofTest, before: Trial, now: Trial) -> Shown:
 def _try_again(trials: Trials, tree: str, finding: Finding, test: ProofTest) -> Tried:
     """A finding that a test has proved stands until that very test passes."""
     shown = finding.shown
-    now = trials.run_again(test, finding.tests, tree, shown.tree if shown else "")
+    now = trials.run_again(test, shown.tests if shown else [], tree, shown.tree if shown else "")
     if now.outcome == "passes":
         return Tried(finding, "Fixed, and the reviewer's test passes")
     if now.outcome == "fails":
