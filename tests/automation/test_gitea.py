@@ -325,3 +325,21 @@ def test_in_an_organisation_only_who_is_known_to_push_may_order(gitea):
             may_write(login)
     gitea.put("/repos/shop/till/collaborators/bot", json={"permission": "admin"}).raise_for_status()
     assert may_write("dev")
+
+
+@pytest.mark.slow
+def test_a_regression_gets_its_before_and_after_its_test_and_a_checked_suggestion(sound, gitea):
+    guarded = GOOD.replace("* quantity", "* max(quantity, 0)")
+    sound.commit({SOURCE: guarded})
+    open_pull(sound, gitea, {SOURCE: GOOD})
+    content = "import unittest\n\nimport till\n\n\nclass Refund(unittest.TestCase):\n    def test_no_refund(self):\n"
+    content += "        self.assertEqual(till.total([(5, -1)]), 0)\n"
+    test = {"path": "tests/test_refund.py", "content": content, "input": "total([(5, -1)])", "expected": "0"}
+    ci(sound, gitea, {"findings": [REMARK | {"test": test, "replacement": guarded.split("\n")[1]}]})
+    (review,) = gitea.get("/repos/dev/till/pulls/1/reviews").json()
+    (comment,) = gitea.get(f"/repos/dev/till/pulls/1/reviews/{review['id']}/comments").json()
+    assert "This worked before the change." in comment["body"]
+    assert "**Before:** `0 (the test passes)`" in comment["body"]
+    assert "**Now:** `AssertionError: -5 != 0`" in comment["body"]
+    assert "Checked suggestion" in comment["body"]
+    assert content.strip() in comment["body"]

@@ -16,7 +16,7 @@ from kit.till import APPROVE, BOTCH, FIX, GOOD, NOTE, PLAN, REMARK, SOURCE, SUIT
 REMEDIES = {name: rule.remedy for rules in RULES.values() for name, rule in rules.items()}
 ADVICE = re.compile(r"(?<=\bdietrich )[a-z]+|(?<![\w-])--[a-z][a-z-]*")
 """It finds each command's name and each flag."""
-GIT_OPTIONS = {"--index"}
+OTHER_PROGRAMS_OPTIONS = {"--index", "--allow-scripts"}
 UNITTEST = "python -m unittest"
 
 
@@ -283,6 +283,7 @@ CASES = [
         sets_an_agent_that_repairs,
     ),
     Case("sandbox", with_refusing_sandbox, "doctor --sandbox", says("user namespaces")),
+    Case("sandbox", with_refusing_sandbox, "--no-sandbox", is_green),
     Case("review-unreadable", run(FIX, review=[{"say": "?"}]), "--reviewer none", lands_with_no_round),
     Case("review-too-large", run(HUGE, review=[APPROVE]), "accept", is_green),
     Case("agent-not-installed", run(FIX, flags=["--agent", "claude"]), "doctor", says("npm install -g")),
@@ -351,7 +352,7 @@ def test_the_advice_works(buggy, serve, case):
     buggy.env |= {"DIETRICH_PROOF": "off", "GIT_EDITOR": "echo Message >"}
     stopped = case.reach(buggy)
     assert f"[{case.rule}]" in stopped.out or case.rule == "paused"
-    assert set(ADVICE.findall(printed_fix(stopped, case.rule))) - GIT_OPTIONS <= proven(case.rule)
+    assert set(ADVICE.findall(printed_fix(stopped, case.rule))) - OTHER_PROGRAMS_OPTIONS <= proven(case.rule)
     command = command_for(case, stopped)
     case.fix(buggy)
     words = ["sh", "-c", command] if "|" in command else shlex.split(command)
