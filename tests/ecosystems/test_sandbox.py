@@ -8,6 +8,7 @@ import tempfile
 import zipfile
 from contextlib import ExitStack
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -328,6 +329,17 @@ def test_a_writable_path_must_be_whole_and_exist(sound, available, path, cause):
     done = sound.check({SOURCE: f"{GOOD}\n"}, "--sandbox-writable", path)
     assert done.code == WRONG_CALL
     assert cause in done.json["error"]["cause"]
+
+
+@pytest.mark.parametrize("is_root", [False, True])
+def test_under_landlock_a_browser_may_write_to_proc_and_root_may_not(sound, available, monkeypatch, is_root):
+    available("landlock")
+    owner = Path("/proc").stat().st_uid
+    monkeypatch.setattr(landlock, "os", SimpleNamespace(getuid=lambda: owner if is_root else owner + 1))
+    sandbox = landlock.Landlock()
+    done = sound.call(*sandbox.wrap(["/bin/sh", "-c", "printf renamed > /proc/self/comm"], Access()))
+    assert ("Permission denied" in done.err) == is_root
+    assert any("/proc" in limit for limit in sandbox.limits(network=False)) != is_root
 
 
 def test_without_a_network_namespace_landlock_opens_only_own_and_granted_ports(sound, available, servers):

@@ -1,6 +1,7 @@
 """Landlock is part of Linux, and needs no program and no privilege."""
 
 import json
+import os
 import sys
 from functools import cached_property
 from pathlib import Path
@@ -20,6 +21,7 @@ from dietrich_adapters.sandboxes.protocol import Access, trial, without
 
 # Locks between processes need /dev/shm, and pseudo-terminals need /dev/ptmx and /dev/pts.
 _DEVICES = [Path("/dev", name) for name in ("null", "zero", "full", "random", "urandom", "tty", "ptmx", "pts", "shm")]
+_PROC = Path("/proc")
 
 
 class Landlock:
@@ -36,6 +38,8 @@ class Landlock:
 
     def limits(self, network: bool) -> list[str]:
         limits = ["list hidden folders", "change the mode and times of your files", "write to /dev/shm and terminals"]
+        if _PROC in _system_paths():
+            limits.append("change your processes' settings in /proc")
         if abi() < ABI_FOR_TRUNCATING:
             limits.append("truncate your files")
         if abi() < ABI_FOR_SCOPES:
@@ -56,11 +60,16 @@ class Landlock:
         return not trial(_wrap(["/bin/sh", "-c", ":"], Access(), has_namespaces=True))
 
 
+def _system_paths() -> list[Path]:
+    """A browser writes to /proc to start its own sandbox. Root, who owns /proc, could change the kernel's settings."""
+    return [*_DEVICES, _PROC] if _PROC.exists() and _PROC.stat().st_uid != os.getuid() else _DEVICES
+
+
 def _wrap(argv: list[str], access: Access, has_namespaces: bool) -> list[str]:
     layers = access.layers()
     closed = [path for path, layer in layers if layer in ("private", "hidden")]
     orders = Orders(has_namespaces, access.network, readable=[], writable=[], sockets=list(map(str, access.sockets)))
-    for path, layer in [(Path("/"), "readable"), *layers, *((device, "writable") for device in _DEVICES)]:
+    for path, layer in [(Path("/"), "readable"), *layers, *((path, "writable") for path in _system_paths())]:
         if layer in ("readable", "writable"):  # A rule can only allow. So all around a closed path is allowed.
             parts = without(path, [*closed, Path("/dev")] if layer == "readable" else closed)
             (orders.readable if layer == "readable" else orders.writable).extend(map(str, parts))
