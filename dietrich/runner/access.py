@@ -60,8 +60,8 @@ class Learning:
             trial = replace(trial, only=Selection.of(unpassed, whole_files))
         known = _passes(self.job, result)
         gained = _without(self._try(trial, present.granting(possible)), known)
-        if cured := self._never_passing(trial, present, gained):
-            self.origin.learn(self._least(trial, present, possible, cured))
+        if needed := self._needed(trial, present, possible, gained):
+            self.origin.learn(needed)
             return True
         if gained and not result.ran_tests:  # The trial has filled the cache, as by downloading a package manager.
             return True
@@ -84,11 +84,19 @@ class Learning:
             passes = passes and _without(passes, self._try(job, confinement))
         return passes
 
-    def _least(self, trial: Job, present: Confinement, possible: list[Grant], cured: Passes) -> set[Grant]:
-        """Take away all that the first cured test can do without. What the others need is learnt in further lessons."""
-        name, test = next(iter(cured.items()))
-        alone = trial.narrowed_to([test]) if test else trial
-        probe = alone if alone == trial or name in self._try(alone, present.granting(possible)) else trial
+    def _needed(self, trial: Job, present: Confinement, possible: list[Grant], gained: Passes) -> set[Grant]:
+        """Learn from one test, because each may wait long for what it lacks. The others get further lessons."""
+        while gained:
+            name, test = next(iter(gained.items()))
+            alone = trial.narrowed_to([test]) if test else trial
+            probe = alone if alone == trial or name in self._try(alone, present.granting(possible)) else trial
+            if self._never_passing(probe, present, {name: test}):
+                return self._least(probe, present, possible, name)
+            gained = self._never_passing(trial, present, _without(gained, {name: test}))
+        return set()
+
+    def _least(self, probe: Job, present: Confinement, possible: list[Grant], name: str) -> set[Grant]:
+        """Take away all that this test can do without."""
         needed = set(possible)
 
         def take_away(group: list[Grant]) -> None:

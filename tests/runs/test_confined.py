@@ -127,6 +127,28 @@ def test_the_network_is_learnt_unless_the_user_forbids_it(buggy, server):
     assert buggy.run(FIX).code != GREEN
 
 
+def test_what_many_tests_need_is_learnt_from_one_of_them(buggy, server):
+    database = server().server_address
+    second = server()
+    buggy.env["DIETRICH_SANDBOX_PORTS"] = str(second.server_address[1])
+    buggy.commit(suite(asking(database), f"{asking(second.server_address)}; {asking(database)}"))
+    assert buggy.landed(buggy.run(FIX)) == [SOURCE]
+    assert second.calls == 4, "it runs on the base, with every grant, on the base again, and on the change"
+
+
+def test_nothing_is_learnt_from_a_flaky_test(buggy, server):
+    database = server().server_address
+    marker = "Path(os.environ['XDG_CACHE_HOME'], 'has run')"
+    fails_once = f"has_run = {marker}.exists(); {marker}.touch(); self.assertTrue(has_run)"
+    buggy.commit(suite(fails_once, asking(database)))
+    assert sandbox_in(buggy.run(FIX)).endswith(f"no network, but with the port {database[1]}")
+
+
+def test_package_managers_do_not_wait_for_a_network_that_is_off(buggy):
+    check = "self.assertEqual([os.environ['PIP_RETRIES'], os.environ['npm_config_fetch_retries']], ['0', '0'])"
+    assert buggy.landed(buggy.run({"write": {SOURCE: GOOD, **suite(check)}})) == [OWN, SOURCE]
+
+
 def test_a_set_up_command_gets_what_it_needs(buggy, server):
     port = server().server_address[1]
     buggy.env["DIETRICH_BEFORE_TEST"] = shlex.join(

@@ -166,6 +166,8 @@ class Node(Ecosystem):
         env["PNPM_HOME"] = str(cache / "pnpm")  # Its store lies there.
         env["YARN_GLOBAL_FOLDER"] = str(cache / "yarn-global")
         env["BUN_INSTALL_CACHE_DIR"] = str(cache / "bun")
+        if not network:
+            env["npm_config_fetch_retries"] = "0"  # It would wait for 70 seconds in each test that installs a package.
         # These tools keep programs in the user's cache, which need only be read.
         users = Path(env.get("XDG_CACHE_HOME") or Path.home() / ".cache")
         for variable, folder in _PROGRAMS_IN_THE_CACHE.items():

@@ -220,6 +220,7 @@ class Python(Ecosystem):
         env["PRE_COMMIT_HOME"] = str(cache / "pre-commit")
         if not network:
             env["UV_OFFLINE"] = "1"
+            env["PIP_RETRIES"] = "0"  # It would wait for 8 seconds in each test that installs a package.
 
     def fetch(self, destination: Destination) -> Setup:
         """Where the user's project has no environment of its own, `uv run` makes one from uv's cache."""
