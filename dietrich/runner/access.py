@@ -1,5 +1,6 @@
 """Learns from the base, which is the user's own code, the least that its tests need in the sandbox."""
 
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import get_args
@@ -16,6 +17,7 @@ from dietrich_adapters.ecosystems.reports.results import Outcome, Selection
 TRIES = 3
 """A test must fail so often without something before it is said to need that, because it may be flaky."""
 MOST_LESSONS = 5
+LEAST_PATIENCE = 5
 FIRST_PORT_HANDED_OUT = 32768
 Passes = dict[str, Outcome | None]
 """The tests that have passed. A whole command that has passed stands there too, with no outcome."""
@@ -59,8 +61,11 @@ class Learning:
             whole_files = [test.file for test in unpassed if test.id == test.file]
             trial = replace(trial, only=Selection.of(unpassed, whole_files))
         known = _passes(self.job, result)
+        began = time.monotonic()
         gained = _without(self._try(trial, present.granting(possible)), known)
-        if needed := self._needed(trial, present, possible, gained):
+        # A test may wait for minutes for a server that it cannot reach.
+        patience = min(3 * (time.monotonic() - began) + LEAST_PATIENCE, self.origin.settings.test_timeout)
+        if needed := self._needed(replace(trial, timeout=patience), present, possible, gained):
             self.origin.learn(needed)
             return True
         if gained and not result.ran_tests:  # The trial has filled the cache, as by downloading a package manager.

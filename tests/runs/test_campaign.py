@@ -11,6 +11,7 @@ from campaign.faults import FAULTS
 from campaign.plan import draw
 from campaign.shapes import SHAPES
 from kit.isolation import ROOT
+from kit.project import until
 
 RUN = "Fix it\n\nDietrich-Run: 2026-0001"
 SECRET = "correct-horse-battery"
@@ -162,7 +163,7 @@ def test_a_secret_in_a_commit(facts):
 
 def test_a_process_that_is_left(facts):
     with subprocess.Popen(["cat"], env=facts.env, stdin=subprocess.PIPE):
-        assert "cat" in said(oracle.left_process(facts, 0))
+        until(lambda: "cat" in said(oracle.left_process(facts, 0)), 10)  # Just after the fork it has no command yet.
     assert not said(oracle.left_process(facts, 0))
 
 

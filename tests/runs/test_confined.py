@@ -136,6 +136,17 @@ def test_what_many_tests_need_is_learnt_from_one_of_them(buggy, server):
     assert second.calls == 4, "it runs on the base, with every grant, on the base again, and on the change"
 
 
+def test_a_test_that_waits_for_its_server_is_waited_for_only_once(buggy, server):
+    waits = buggy.root / "waits"
+    waits.touch()
+    buggy.env["DIETRICH_SANDBOX_WRITABLE"] = str(waits)
+    closed = f"socket.socket().connect_ex({server().server_address!r})"
+    wait = f"__import__('time').sleep(30 if os.path.getsize('{waits}') else 0); open('{waits}', 'a').write('x')"
+    buggy.commit(suite(f"if {closed}: {wait}; self.fail()"))
+    assert buggy.landed(buggy.run(FIX, flags=["--proof=off"])) == [SOURCE]
+    assert waits.read_text() == "x"
+
+
 def test_nothing_is_learnt_from_a_flaky_test(buggy, server):
     database = server().server_address
     marker = "Path(os.environ['XDG_CACHE_HOME'], 'has run')"
