@@ -80,7 +80,8 @@ def test_one_line_says_what_green_means_and_no_mutant_lands(sound):
     line = (
         "3 tests passed; 1 new one fails without the change; tests ran 2 of 3 changed lines and caught 1 of 2 mutants"
     )
-    assert done.json["proof"] == {"lines": 3, "lines_run": 2, "mutants": 2, "mutants_caught": 1, "summary": line}
+    numbers = {"lines": 3, "lines_run": 2, "mutants": 2, "mutants_caught": 1}
+    assert done.json["proof"] == numbers | {"summary": line, "figures": line}
     assert sound.git("log", "-1", "--format=%(trailers:key=Dietrich-Proof,valueonly,unfold)").strip() == line
     assert line in sound.dietrich("show").out
     assert "12 as mutated: return cents + cents * percent // 100" in done.finding("weak-test")["detail"]
@@ -104,6 +105,9 @@ def test_an_endless_loop_is_caught_and_the_time_is_kept(sound):
     assert time.monotonic() - started < 30
 
 
-def test_code_that_deletes_files_gets_no_mutant(sound):
+def test_a_mutant_cannot_delete_the_users_file(sound):
+    sound.write({"../mine": "kept"})
     source = "\n\ndef tidy(file, keep):\n    if keep == 0:\n        file.unlink()\n"
-    assert sound.run(adding(source, "till.tidy(None, 1)")).json["proof"]["mutants"] == 0
+    call = f"till.tidy(__import__('pathlib').Path('{sound.root}/mine'), 1)"
+    assert sound.run(adding(source, call), flags=["--no-sandbox"]).json["proof"]["mutants"] == 1
+    assert sound.read("../mine") == "kept"

@@ -61,14 +61,24 @@ def test_grades_b_and_c(buggy, changes, anchor):
         (proving(SHOWS_IT), ["A"]),
         (proving(SHOWS_IT, path=TESTS), ["A"]),
         (proving("self.assertEqual(till.total([(5, 1)]), 5)"), []),
-        (proving("till.total(None)"), ["B"]),
+        (proving("till.total(None)"), ["A"]),
+        (proving("till.total()"), ["B"]),
         (proving("self.fail()"), ["B"]),
         (proving(SHOWS_IT, path="../tests/test_proof.py"), ["B"]),
         (proving(SHOWS_IT, quote="not there", line=40), ["C"]),
     ],
-    ids=["fails", "in place of an old test", "refuted", "an error", "calls nothing", "outside", "no anchor"],
+    ids=[
+        "fails",
+        "in place of an old test",
+        "refuted",
+        "a crash",
+        "a faulty call",
+        "calls nothing",
+        "outside",
+        "no anchor",
+    ],
 )
-def test_grade_a_takes_a_test_that_fails_on_an_assertion(buggy, step, grades):
+def test_grade_a_takes_a_test_that_fails_because_of_the_project(buggy, step, grades):
     done = review(buggy, step, flags=["--exec", "--json"])
     assert [finding["grade"] for finding in done.json["findings"]] == grades
     assert buggy.git("status", "--porcelain") == f" M {SOURCE}"
@@ -197,7 +207,7 @@ class TestInARun:
     def test_a_proven_finding_stands_until_its_test_passes(self, buggy):
         work = (FIX, {"write": {SOURCE: GOOD + "# fixed\n"}}, {"write": {SOURCE: FIXED}})
         done = buggy.run(*work, review=[proving(SHOWS_IT), APPROVE])
-        assert buggy.landed(done) == [SOURCE]
+        assert buggy.landed(done) == ["tests/test_proof.py", SOURCE]
         assert done.json["rounds"] == 3
         assert SHOWS_IT in buggy.briefs()[1]
 

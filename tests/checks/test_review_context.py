@@ -152,13 +152,13 @@ class TestCallers:
         assert len(named) == 100
 
     @pytest.mark.parametrize(
-        ("expected", "grade"), [(5, "A"), (99, "B")], ids=["passes on the base", "fails there too"]
+        ("price", "expected", "grade"), [(5, 5, "A"), (50, 99, "B")], ids=["passes on the base", "fails there too"]
     )
-    def test_a_test_may_reach_the_change_through_a_caller(self, sound, expected, grade):
+    def test_a_test_may_reach_the_change_through_a_caller(self, sound, price, expected, grade):
         sound.commit({"shop.py": "import till\n\n\ndef bill(items):\n    return till.total(items)\n"})
         sound.write({SOURCE: GOOD.replace("in items)", "in items if price > 9)")})
         content = "import unittest, shop\nclass Proof(unittest.TestCase):\n    def test_it(self):\n"
-        content += f"        self.assertEqual(shop.bill([(5, 1)]), {expected})\n"
+        content += f"        self.assertEqual(shop.bill([({price}, 1)]), {expected})\n"
         remark = REMARK | {"quote": "if price > 9", "test": {"path": "tests/test_proof.py", "content": content}}
         done = sound.dietrich("review", "--exec", "--json", *sound.cast(review=[{"findings": [remark]}]))
         assert done.finding("review")["grade"] == grade

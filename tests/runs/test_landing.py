@@ -36,9 +36,10 @@ def test_the_message_is_in_the_repositorys_style(buggy, history, subject):
 
 
 def message(subject, recent, task="", branch="main", changes=None, **fields):
-    record = RunRecord(task=task, branch=branch, root="", settings=Settings())
+    contract = Contract(subject=subject, **fields)
+    record = RunRecord(task=task, branch=branch, root="/shop", settings=Settings(), contract=contract)
     changes = changes or [Change(SOURCE, SOURCE, ENTRY, ENTRY)]
-    return commit_message.wordings(record, Contract(subject=subject, **fields), changes, [recent] * 2)[0]
+    return commit_message.wordings(record, contract, changes, [recent] * 2)[0]
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ import textwrap
 from pathlib import Path, PurePosixPath
 
 from dietrich.base import text
+from dietrich.checkouts.slots import Slot
 from dietrich.git import Repo
 from dietrich.git.diff import Change
 from dietrich.model.contract import Contract
@@ -119,10 +120,13 @@ def _wrapped(words: str, indent: str = "") -> str:
 
 def _without_local_paths(record: RunRecord, words: str) -> str:
     """A path into the user's checkout, the agent's or the home folder means nothing to a reader of the history."""
-    words = text.plain(words).replace(f"{record.root}/", "")
+    folders = {record.root: "", str(Path.home()): "~/"}
     if record.checkout:
-        words = re.sub(rf"{re.escape(record.checkout)}/[^/\s]+/", "", words)
-    return words.replace(f"{Path.home()}/", "~/")
+        folders = {str(Slot(Path(record.checkout)).checkout): ""} | folders
+    words = text.plain(words)
+    for folder, short in folders.items():
+        words = re.sub(rf"(?<![\w.:/-]){re.escape(folder)}/", short, words)
+    return words
 
 
 def _harmless(record: RunRecord, words: str) -> str:
