@@ -51,9 +51,9 @@ def text_of(file: Path) -> str:
     return "" if b"\0" in content else os.fsdecode(content)
 
 
-def example_copies(repo: Repo) -> dict[str, bytes]:
+def example_copies(repo: Repo, head: str | None) -> dict[str, bytes]:
     """Return the ignored `.env` files that equal a committed example, with their content. They hold no secret."""
-    committed = Files(repo, repo.tree_of(repo.head()))
+    committed = Files(repo, repo.tree_of(head))
     names = filter(_MAY_BE_ENV_EXAMPLE.search, committed.paths.containing("env"))
     contents = committed.contents([name for name in names if paths.language(name) in (None, "Shell")])
     examples = set(map(_without_line_endings, contents.values()))
@@ -72,8 +72,9 @@ def _without_line_endings(content: bytes) -> tuple[bytes, ...]:
 
 def suspects(repo: Repo, output: str) -> list[str]:
     """Return globs for the ignored files whose absence could explain this output. Files of one name share a glob."""
-    carried_anyway = example_copies(repo)
-    ignored = [path for path in repo.ignored_paths() if path not in carried_anyway]
+    ignored = repo.ignored_paths()
+    carried_anyway = example_copies(repo, repo.head()) if any(map(_ENV_FILE.search, ignored)) else {}
+    ignored = [path for path in ignored if path not in carried_anyway]
     words = set(re.findall(r"[\w-]+", output))
     variables = set(os.environ.values())
     by_name: dict[str, list[str]] = defaultdict(list)

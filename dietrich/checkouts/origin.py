@@ -145,7 +145,7 @@ class Origin:
     @cached_property
     def example_copies(self) -> dict[str, bytes]:
         """They are read once, so that a secret which the user adds meanwhile reaches no checkout."""
-        return carry.example_copies(self.repo)
+        return carry.example_copies(self.repo, self.head)
 
     def tracked_path(self, path: Path) -> str | None:
         """Return the path in the repository, if this is a file or folder of the user's checkout that git tracks."""

@@ -30,6 +30,7 @@ def commit(repo: Repo, tree: str, parent: str, message: str) -> str:
     done = repo.attempt(*args, "-p", parent, tree, stdin=stripped, start_new_session=not sign)
     if done.code:
         raise done.error("git could not make the commit", "Fix that, then run `dietrich resume`.")
+    repo.remembered(("tree", done.text), lambda: tree)
     return done.text
 
 

@@ -190,7 +190,13 @@ class Repo:
         return self.git("mktree").text
 
     def head(self) -> str | None:
-        return self.resolve("HEAD")
+        """Its tree is mostly wanted next, so one call asks for both."""
+        found = self.attempt("rev-list", "-1", "--format=%T", "HEAD", "--")
+        if found.code:
+            return self.resolve("HEAD")
+        _, commit, tree = found.text.split()
+        self.remembered(("tree", commit), lambda: tree)
+        return commit
 
     def branch(self) -> str | None:
         return self.ask("symbolic-ref", "-q", "HEAD").text.removeprefix("refs/heads/") or None

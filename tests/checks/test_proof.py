@@ -101,7 +101,7 @@ def test_an_endless_loop_is_caught_and_the_time_is_kept(sound):
     started = time.monotonic()
     done = sound.run(adding(loops, *(f"assert till.count{n}(2) == 0" for n in range(9))))
     assert 0 < done.json["proof"]["mutants_caught"] == done.json["proof"]["mutants"] < 9
-    assert any("did not fit into the time" in line for line in done.json["not_checked"])
+    assert any("their tests need more time" in line for line in done.json["not_checked"])
     assert time.monotonic() - started < 30
 
 
