@@ -12,7 +12,7 @@ from dietrich.base import text
 from dietrich.base.errors import DietrichError
 from dietrich.checkouts import carry
 from dietrich.git import Files, Repo
-from dietrich_adapters import secrets
+from dietrich_adapters import logins, secrets
 from dietrich_adapters.ecosystems import paths
 from dietrich_adapters.ecosystems.files import name_of
 from dietrich_adapters.ecosystems.registry import ECOSYSTEMS
@@ -23,23 +23,6 @@ _ASSIGNMENT = re.compile(
     r"""(?m)([A-Za-z_][\w.-]*)["']?[ \t]*[=:][ \t]*(?:"([^"\n]*)"|'([^'\n]*)'|(?![\[{])(\S.*?)[ \t]*(?:\s#.*)?\r?$)"""
 )
 _PASSWORD_NAME = re.compile(r"(?i)passw(or)?d$|secret(_?key)?$|token$|api_?key$|_(url|uri|dsn)$")
-_FILES_WITH_LOGINS = (
-    ".netrc .pgpass .git-credentials .config/git/credentials .my.cnf .docker/config.json .aws/credentials "
-    ".config/gh/hosts.yml .config/glab-cli/config.yml"
-)
-_VARIABLES_WITH_PATHS = (
-    "NETRC",
-    "PGPASSFILE",
-    "NPM_CONFIG_USERCONFIG",
-    "npm_config_userconfig",
-    "PIP_CONFIG_FILE",
-)
-_PASSWORDS_OUTSIDE_ASSIGNMENTS = (
-    re.compile(r'(?<!\S)password\s+(?![=:]\s)(?:"((?:\\.|[^"\\])*)"|(\S+))'),  # .netrc
-    re.compile(r"(?m)^(?:(?:\\.|[^\s:\\])+:)(?:\d+|\*):(?:(?:\\.|[^\n:\\])+:){2}(.+?)\r?$"),  # .pgpass
-    re.compile(r"<(?:password|passphrase|master)>\s*([^<]*?)\s*<"),  # Maven
-    re.compile(r"""(?:BUNDLE_\w+__\w+|npmAuthIdent): ["']?(?:[^\s:]*:)?([^\s"']+)"""),  # Bundler and Yarn
-)
 
 
 def hide_values(repo: Repo, folder: str, carry_globs: list[str], base: Callable[[], str]) -> None:
@@ -71,11 +54,11 @@ def hide_values(repo: Repo, folder: str, carry_globs: list[str], base: Callable[
 
 def _files_with_logins() -> Iterator[tuple[str, str]]:
     """Yield the name and the content of each such file of the user's."""
-    names = " ".join([_FILES_WITH_LOGINS, *(ecosystem.registry_settings for ecosystem in ECOSYSTEMS)]).split()
+    names = " ".join([logins.FILES, *(ecosystem.registry_settings for ecosystem in ECOSYSTEMS)]).split()
     files = [Path.home() / name for name in names]
     if folder := os.environ.get("XDG_CONFIG_HOME"):
         files += [Path(folder, name.removeprefix(".config/")) for name in names if name.startswith(".config/")]
-    files += [Path(os.environ[name]) for name in _VARIABLES_WITH_PATHS if name in os.environ]
+    files += [Path(os.environ[name]) for name in logins.VARIABLES_WITH_PATHS if name in os.environ]
     for file in files:
         with suppress(OSError):
             if file.is_file() and file.stat().st_size <= LARGEST:
@@ -84,12 +67,11 @@ def _files_with_logins() -> Iterator[tuple[str, str]]:
 
 def _passwords(content: str) -> Iterator[str]:
     content = re.sub(r"(?ms)^[ \t]*[#;][^\n]*|<!--.*?-->", "", content)  # Comments hold examples.
-    for pattern in _PASSWORDS_OUTSIDE_ASSIGNMENTS:
+    for pattern in logins.PASSWORDS_OUTSIDE_ASSIGNMENTS:
         for found in pattern.finditer(content):
             written = found[found.lastindex or 0]
             yield from (written, re.sub(r"\\(.)", r"\1", written))
-    # npm puts the registry's address before a name.
-    for variable in _variables("", re.sub(r"(?m)^[ \t]*//[^=\n]*:", "", content)):
+    for variable in _variables("", logins.ADDRESS_BEFORE_A_NAME.sub("", content)):
         for name, value in variable.items():
             yield from secrets.secrets_in(name, f"{name}:{value}" if value.startswith("//") else value)
             if name in ("auth", "_auth", "_password"):  # These are in base64, and the first two begin with `USER:`.
