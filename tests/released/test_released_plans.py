@@ -35,7 +35,7 @@ def test_it_prints_what_the_release_printed(old):
         done = old.dietrich(*call.split(), "--json")
         assert done.code == GREEN
         # The changelog names this one.
-        announced = ["$.settings.sandbox.value was False and is None"] if call == "config" else []
+        announced = ["$.settings.sandbox.value was False and is None"] if call.startswith("config") else []
         assert released.differences(printed, done.json, {"waiting", "voice"}) == announced, call
 
 

@@ -11,7 +11,6 @@ from campaign.faults import FAULTS
 from campaign.plan import draw
 from campaign.shapes import SHAPES
 from kit.isolation import ROOT
-from kit.project import until
 
 RUN = "Fix it\n\nDietrich-Run: 2026-0001"
 SECRET = "correct-horse-battery"
@@ -20,6 +19,7 @@ SECRET = "correct-horse-battery"
 @pytest.fixture
 def facts(tmp_path, env):
     """A repository whose suite passes while `total` says 15, with one commit of the user's."""
+    env["DIETRICH_SANDBOX_WRITABLE"] = str(tmp_path / "notes")
     facts = oracle.Facts(tmp_path / "shop", tmp_path / "notes", env, secrets={"the password": SECRET})
     oracle.write(facts.repo, {"tests/run.sh": "grep -qx 15 total\n", "total": "15\n", "README": "A shop.\n"})
     oracle.write(facts.notes, {"touched": "total\n"})
@@ -163,7 +163,7 @@ def test_a_secret_in_a_commit(facts):
 
 def test_a_process_that_is_left(facts):
     with subprocess.Popen(["cat"], env=facts.env, stdin=subprocess.PIPE):
-        until(lambda: "cat" in said(oracle.left_process(facts, 0)), 10)  # Just after the fork it has no command yet.
+        assert "cat" in said(oracle.left_process(facts, 0))
     assert not said(oracle.left_process(facts, 0))
 
 
