@@ -52,7 +52,7 @@ def test_a_fault_of_the_base_is_listed_apart_with_a_command_that_queues_it(regre
     command = done.out.partition("To queue it: ")[2].partition("\n")[0]
     assert shlex.split(command)[:3] == ["dietrich", "board", "add"]
     regressed.must("sh", "-c", command)
-    assert "It's wrong" in regressed.dietrich("board").out
+    assert "It's wrong" in regressed.dietrich("status").out
     assert not (regressed.path / "hit").exists()
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 import sqlite3
 
 import pytest
@@ -33,6 +34,7 @@ def test_it_prints_what_the_release_printed(old):
     """The calls are made in their recorded order, because the last one changes a record."""
     for call, printed in json.loads(released.stored(old, f"{SECOND}printed.json")).items():
         done = old.dietrich(*call.split(), "--json")
+        done.out = re.sub(r"(then `dietrich resume) \d+-\d+", r"\1", done.out)  # This advice now names its run.
         assert done.code == GREEN
         # The changelog names this one.
         announced = ["$.settings.sandbox.value was False and is None"] if call.startswith("config") else []
