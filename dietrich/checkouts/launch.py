@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import filterfalse
 from pathlib import Path
 
 from dietrich.base import text
@@ -19,6 +20,7 @@ from dietrich.git.worktree import remove
 from dietrich_adapters import process
 from dietrich_adapters.sandboxes import relay, servers
 from dietrich_adapters.sandboxes.forwarding import forwarding
+from dietrich_adapters.sandboxes.protocol import Access, Sandbox
 
 Confine = Callable[[str, Mapping[str, str]], tuple[list[str], Mapping[str, str]]]
 """Turns a shell command and its variables into the arguments and variables that start it."""
@@ -29,6 +31,7 @@ class Launcher:
     origin: Origin
     confine: Confine = lambda command, env: (process.shell(command, env), env)
     counts_leftovers: bool = True
+    hidden: Sequence[Path] = ()
 
     def run(
         self,
@@ -41,10 +44,17 @@ class Launcher:
         timeout: float | None = None,
     ) -> process.Finished:
         """Run a shell command. What it leaves running is stopped at once, or else when `keep_alive_until` closes."""
-        argv, env = self.confine(command, env)
         cancel = self.origin.cancel if cancellable else None
         timeout = timeout or self.origin.settings.test_timeout
-        done = process.run(argv, cwd=cwd, env=env, timeout=timeout, keep_alive_until=keep_alive_until, cancel=cancel)
+        while True:
+            present = list(filter(os.path.exists, self.hidden))
+            argv, inner = self.confine(command, env)
+            done = process.run(
+                argv, cwd=cwd, env=inner, timeout=timeout, keep_alive_until=keep_alive_until, cancel=cancel
+            )
+            # The sandbox does not start if a file that it is to hide goes away, as the socket of a server that ends.
+            if not done.code or not any(str(path) in done.output for path in filterfalse(os.path.exists, present)):
+                break
         return done if self.counts_leftovers else replace(done, leftovers=0)
 
 
@@ -72,7 +82,7 @@ def launcher(
         held.callback(remove, temporary)
         access = confinement.access([*writable, temporary], readable)
         confinement.make_home(temporary, access)
-        wrap: relay.Wrap = partial(sandbox.wrap, access=access)
+        wrap: relay.Wrap = partial(_wrapped, sandbox, access)
         needs_forwarding = access.ports and not access.network and sandbox.has_own_network
         ports = sorted(servers.ports().intersection(access.ports)) if needs_forwarding else []
         if shared or ports:
@@ -83,7 +93,11 @@ def launcher(
             limit = f"ulimit -d {confinement.memory >> 10} || exit; " if confinement.memory else ""
             return wrap(process.shell(f"{limit}{command}", env)), env
 
-        yield Launcher(origin, confine, counts_leftovers=bool(shared or ports) or not sandbox.ends_leftovers)
+        yield Launcher(origin, confine, bool(shared or ports) or not sandbox.ends_leftovers, access.hidden)
+
+
+def _wrapped(sandbox: Sandbox, access: Access, argv: list[str]) -> list[str]:
+    return sandbox.wrap(argv, access._replace(hidden=list(filter(os.path.exists, access.hidden))))
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """With no settings, an agent's code is confined and gets what the base needs. Each server is the test's own."""
 
 import shlex
+import shutil
 import socketserver
 import sys
 import tempfile
@@ -145,6 +146,18 @@ def test_a_test_that_waits_for_its_server_is_waited_for_only_once(buggy, server)
     buggy.commit(suite(f"if {closed}: {wait}; self.fail()"))
     assert buggy.landed(buggy.run(FIX, flags=["--proof=off"])) == [SOURCE]
     assert waits.read_text() == "x"
+
+
+def test_a_server_that_ends_while_the_sandbox_starts_fails_no_test(sound, server):
+    address = sound.root / "ending.sock"
+    server(str(address))
+    removes = f'case "$*" in *"make test"*) grep -qs ends till.py && rm -f {address};; esac'
+    sound.write({"../bin/bwrap": f'#!/bin/sh\n{removes}\nexec {shutil.which("bwrap")} "$@"\n'})
+    sound.env |= {"PATH": f"{sound.root / 'bin'}:{sound.env['PATH']}", "DIETRICH_SANDBOX_KIND": "bubblewrap"}
+    done = sound.check({SOURCE: f"{GOOD}# The server ends.\n"}, "--sandbox")
+    assert done.code == GREEN
+    assert done.json["findings"] == []
+    assert not address.exists()
 
 
 def test_nothing_is_learnt_from_a_flaky_test(buggy, server):
