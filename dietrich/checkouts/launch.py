@@ -52,8 +52,7 @@ class Launcher:
             done = process.run(
                 argv, cwd=cwd, env=inner, timeout=timeout, keep_alive_until=keep_alive_until, cancel=cancel
             )
-            # The sandbox does not start if a file that it is to hide goes away, as the socket of a server that ends.
-            if not done.code or not any(str(path) in done.output for path in filterfalse(os.path.exists, present)):
+            if not done.code or not _names_one_that_has_gone(done.output, present):
                 break
         return done if self.counts_leftovers else replace(done, leftovers=0)
 
@@ -86,7 +85,7 @@ def launcher(
         needs_forwarding = access.ports and not access.network and sandbox.has_own_network
         ports = sorted(servers.ports().intersection(access.ports)) if needs_forwarding else []
         if shared or ports:
-            wrap = held.enter_context(_one_sandbox(wrap, temporary, ports))
+            wrap = held.enter_context(_one_sandbox(wrap, temporary, ports, access.hidden))
 
         def confine(command: str, env: Mapping[str, str]) -> tuple[list[str], Mapping[str, str]]:
             command, env = _with_loader_variables_inside(command, confinement.environment(env, temporary))
@@ -100,15 +99,24 @@ def _wrapped(sandbox: Sandbox, access: Access, argv: list[str]) -> list[str]:
     return sandbox.wrap(argv, access._replace(hidden=list(filter(os.path.exists, access.hidden))))
 
 
+def _names_one_that_has_gone(output: str, hidden: list[Path]) -> bool:
+    """The sandbox does not start if a file that it is to hide goes away, as the socket of a server that ends."""
+    return any(str(path) in output for path in filterfalse(os.path.exists, hidden))
+
+
 @contextmanager
-def _one_sandbox(wrap: relay.Wrap, temporary: Path, ports: list[int]) -> Iterator[relay.Wrap]:
+def _one_sandbox(wrap: relay.Wrap, temporary: Path, ports: list[int], hidden: Sequence[Path]) -> Iterator[relay.Wrap]:
+    env = _users_loader_variables() | process.marks
     with ExitStack() as held:
-        try:
-            env = _users_loader_variables() | process.marks
-            send, listeners = held.enter_context(relay.serving(wrap, temporary, env, ports))
-        except relay.RelayError as error:
-            cause = f"The sandbox did not start: {text.one_line(str(error), 300)}"
-            raise Inconclusive(cause, "Run `dietrich doctor`.", "sandbox") from None
+        while True:
+            present = list(filter(os.path.exists, hidden))
+            try:
+                send, listeners = held.enter_context(relay.serving(wrap, temporary, env, ports))
+                break
+            except relay.RelayError as error:
+                if not _names_one_that_has_gone(str(error), present):
+                    cause = f"The sandbox did not start: {text.one_line(str(error), 300)}"
+                    raise Inconclusive(cause, "Run `dietrich doctor`.", "sandbox") from None
         for listener in listeners:
             held.enter_context(forwarding(listener))
         yield send

@@ -173,7 +173,8 @@ class TestBudgets:
         assert "Agent: command" in buggy.git("log", "-1")
 
     def test_or_waits_for_the_reset(self, buggy, model):
-        limit = {"status": "rejected", "reset": int(time.time()) + 6, "representative-claim": "five_hour"}
+        # The reset counts from the request, because the CLI drops one that has passed.
+        limit = {"status": "rejected", "reset": lambda: int(time.time()) + 6, "representative-claim": "five_hour"}
         headers = {f"anthropic-ratelimit-unified-{name}": value for name, value in limit.items()} | {
             "x-should-retry": "false"
         }

@@ -146,7 +146,7 @@ def test_a_landing_that_fails_leaves_all_as_it_was(users, fault):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("call", ["*--verify*", "version"])
+@pytest.mark.parametrize("call", ["*rev-list*|*--verify*", "version"])
 def test_a_git_that_fails_is_not_taken_for_an_answer(sound, env, call):
     real = shutil.which("git", path=env["PATH"])
     sound.write(

@@ -48,8 +48,11 @@ def try_findings(trials: Trials, review: Review, repair: Repair, has_purpose: bo
 
 
 def _try(trials: Trials, tree: str, finding: Finding, has_purpose: bool) -> Tried:
-    if not (test := finding.test) or finding.is_old_fault:
+    if not (test := finding.test):
         return Tried(finding)
+    if finding.shown and finding.is_old_fault:  # A later round may have fixed it along the way.
+        again = _try_again(trials, tree, finding, test) if finding.shown.tree != tree else Tried(finding)
+        return again if again.outcome else Tried(finding)
     if finding.is_proved:
         return _try_again(trials, tree, finding, test)
     files = Files(trials.base.origin.repo, tree)
