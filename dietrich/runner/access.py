@@ -117,11 +117,16 @@ class Learning:
         return needed
 
     def _does_without_sandbox(self, trial: Job, present: Confinement, known: Passes, result: Result) -> bool:
-        """If tests pass only outside the sandbox, the user decides. Only committed code is tried there."""
+        """If tests pass only outside the sandbox, the user decides. Only their own commits are tried there.
+
+        The base of an amendment or of an order may be a pull request's head, which they have not checked out.
+        """
         origin = self.origin
         if origin.settings.sandbox or not origin.head:
             return False
-        trial = trial.on(origin.repo.tree_of(origin.head))
+        if not (own := origin.repo.attempt("merge-base", origin.head, "HEAD").text):
+            return False
+        trial = trial.on(origin.repo.tree_of(own))
         outside = replace(trial, purpose="to see whether it passes outside the sandbox")
         cured = self._never_passing(trial, present, _without(self._try(outside, None), known))
         if not (names := cured and [name for name in self._try(outside, None) if name in cured]):
