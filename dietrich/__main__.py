@@ -25,6 +25,7 @@ PANELS = {
         "status": "cli.runs",
         "amend": "cli.work",
         "pr": "cli.pr",
+        "follow": "cli.pr",
     },
     "Getting started": dict.fromkeys(["demo", "doctor", "init"], "cli.setup"),
     "After a run": dict.fromkeys(["show", "diff", "log"], "cli.runs")

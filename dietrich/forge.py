@@ -2,6 +2,8 @@
 
 import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,7 +11,7 @@ from dietrich.base.errors import Inconclusive, UsageError
 from dietrich.git import Repo, remotes
 from dietrich.model.settings import Settings
 from dietrich_adapters import secrets
-from dietrich_adapters.forges.protocol import FORGE_ERRORS, Forge, Job
+from dietrich_adapters.forges.protocol import FORGE_ERRORS, Forge, ForgeError, Job
 
 _REMOTE = re.compile(
     r"(?:(https?)://(?:[^@/]*@)?([^/]+)/|(?:ssh://)?(?:[^@/]*@)?([^:/]+)(?::\d+/|[:/]))(.+?)(?:\.git)?/?"
@@ -20,6 +22,18 @@ class Address(NamedTuple):
     scheme: str
     host: str
     path: str
+
+
+class Route(NamedTuple):
+    base: str
+    """The remote that has the project's repository."""
+    push: str
+    fork: str | None
+    """The name on the forge of the repository that `push` leads to, if that is not the project's."""
+
+
+class Unreachable(Inconclusive):
+    """The forge may answer again later, as after a rate limit."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +52,29 @@ def remote(repo: Repo) -> str:
 
 
 def remote_address(repo: Repo) -> Address:
-    found = _REMOTE.fullmatch(repo.config(f"remote.{remote(repo)}.url"))
+    return _address(repo.config(f"remote.{remote(repo)}.url"))
+
+
+def route(repo: Repo, target: ForgeTarget, branch: str | None) -> Route:
+    """A pull request's branch goes where `git push` would send this one."""
+    urls = {found[1]: url for key, url in repo.settings if (found := re.fullmatch(r"remote\.(.+)\.url", key))}
+    usual = remote(repo)
+    named = [name for name, url in urls.items() if _address(url).path.lower() == target.repository.lower()]
+    base = named[0] if named and usual not in named else usual
+    push = repo.config(f"branch.{branch}.pushRemote") or repo.config("remote.pushDefault") or usual
+    push_urls = [url for key, url in repo.settings if key == f"remote.{push}.pushurl"] or [urls.get(push, push)]
+    own = _address(urls.get(base, "")).path
+    if any(url == urls.get(base) or (own and _address(url).path.lower() == own.lower()) for url in push_urls):
+        return Route(base, push, None)
+    if not (path := _address(push_urls[0]).path):
+        cause = f"git pushes to {push}, which is on no forge, so no pull request can come from there."
+        raise UsageError(cause, f"Name the project or your fork with `git config branch.{branch}.pushRemote NAME`.")
+    below = own.removesuffix(target.repository) if own.endswith(target.repository) else ""  # The forge's own folder.
+    return Route(base, push, path.removeprefix(below))
+
+
+def _address(url: str) -> Address:
+    found = _REMOTE.fullmatch(url)
     return Address(found[1] or "https", found[2] or found[3], found[4]) if found else Address("", "", "")
 
 
@@ -94,6 +130,19 @@ def default_branch(target: ForgeTarget) -> str:
     except FORGE_ERRORS as error:
         cause = f"The default branch of {target.repository} cannot be read: {error}."
         raise Inconclusive(cause, "Check --api-url and DIETRICH_FORGE_TOKEN.", "forge") from None
+
+
+@contextmanager
+def calling() -> Iterator[None]:
+    """Give a failed call to the forge its cause and its remedy."""
+    try:
+        yield
+    except FORGE_ERRORS as error:
+        cause = f"A call to the forge failed: {error}."
+        if isinstance(error, ForgeError) and error.is_temporary:
+            raise Unreachable(cause, "Check --api-url, or try again later.", "forge") from None
+        remedy = "Check --api-url, and that DIETRICH_FORGE_TOKEN is still valid and may do this."
+        raise Inconclusive(cause, remedy, "forge") from None
 
 
 def _token(variables: tuple[str, ...]) -> str | None:

@@ -25,10 +25,12 @@ def for_reading(repo: Repo, tree: str, head: str | None, hidden: tuple[str, ...]
         yield worktree.path
 
 
-def merge(repo: Repo, base: str, ours: str, theirs: str) -> tuple[str, list[str]]:
+def merge(
+    repo: Repo, base: str, ours: str, theirs: str, labels: tuple[str, str] = ("the branch", "this run")
+) -> tuple[str, list[str]]:
     """Merge two commits. Return the tree, which may hold conflict markers, and the paths that conflict."""
     with checkout(repo, repo.tree_of(ours), ours) as worktree:
-        return worktree.merge(base, ours, theirs)
+        return worktree.merge(base, ours, theirs, labels)
 
 
 @contextmanager

@@ -15,6 +15,7 @@ from dietrich.report.progress import Progress
 from dietrich.run.controls import controls
 from dietrich.run.controls.gc import collect
 from dietrich.run.controls.undo import undo as revert
+from dietrich.run.follow import follower
 
 
 def accept(number: RunArgument = None, as_json: Json = False) -> None:
@@ -26,8 +27,12 @@ def accept(number: RunArgument = None, as_json: Json = False) -> None:
 
 
 def pause(number: RunArgument = None, which: RunOption = None, as_json: Json = False) -> None:
-    """Stop a run's agent, and keep its work."""
-    record = controls.pause(*find_step(number, which))
+    """Stop a run's agent, and keep its work. This also stops `follow`."""
+    project, record = find_step(number, which)
+    if record.state not in ("running", "queued") and follower.stop(project.ledger, record):
+        say("The pull request is no longer followed.", record, as_json, f"dietrich follow {record.number}")
+        return
+    record = controls.pause(project, record)
     if record.state == "paused":
         say(f"Run {record.number} is paused.", record, as_json, f"dietrich resume {record.number}")
     else:
@@ -105,19 +110,22 @@ def undo(
     whole: Annotated[bool, typer.Option("--all", help="Undo every step of this run's plan.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Revert a run's commit, with a new commit. Without a number, revert every step of the latest plan."""
+    """Revert a run's commit with a new, tested one. Without a number, revert every step of the latest plan."""
     project, record = find_run(number, which)
     steps = project.ledger.plan(record).steps
     chosen = steps if whole or (number is None and which is None) else [record]
-    undone, branch = revert(project, chosen)
+    with Progress() as progress:
+        undone, branch, verdict = revert(replace(project, emit=progress), chosen)
+    if not undone:
+        conclude(verdict, as_json)
     place = branch or "the detached HEAD"
     lines = [f"Run {step.number} is undone by {step.undone:.10} on {place}." for step in reversed(undone)]
-    lines[-1] += " No test was run."
+    lines += verdict.notes
     if unfinished := [step.number for step in chosen if step.is_open]:
         lines.append(f"The steps that had not landed are discarded: {text.some(unfinished)}.")
     if any(step.stands for step in steps if step not in chosen):
         lines.append(f"The other steps of its plan stay. `dietrich undo {record.number} --all` takes them back too.")
-    say("\n".join(lines), undone[-1], as_json, "dietrich check HEAD", undone_by=undone[-1].undone)
+    say("\n".join(lines), undone[-1], as_json, f"git show {undone[-1].undone:.10}", undone_by=undone[-1].undone)
 
 
 def gc(

@@ -13,6 +13,7 @@ from dietrich.agents.prompts import render
 from dietrich.base import text
 from dietrich.config.flags import Html, Json, RunArgument
 from dietrich.git import Repo
+from dietrich.git.branches import ref
 from dietrich.git.diff import patch
 from dietrich.model.events import Event
 from dietrich.model.plan import Plan
@@ -22,6 +23,7 @@ from dietrich.project import Project, find_run
 from dietrich.report import json_output, progress, terminal
 from dietrich.report.output import NEW_RUN, command_to_follow, command_to_look_at, say, suggest
 from dietrich.report.printer import Printer
+from dietrich.run import lookup
 from dietrich.run.controls.controls import current_change
 
 
@@ -46,12 +48,17 @@ def status(
     """List the runs, newest first."""
     ledger = Project(Repo.open(), "", Settings()).ledger
     records = list(islice(ledger.runs(), None if everything else 20))
+    urls = (record.verdict.pull_request for record in records if ledger.is_followed(record))
+    followed = list(dict.fromkeys(filter(None, urls)))
     if as_json:
         plan = ledger.plan(records[0]) if records else None
         latest = summary(plan.reached, plan) if plan else {"status": None, "state": None, "run": None}
-        print(json_output.dumps(latest | {"runs": list(map(summary, records))}))
+        print(json_output.dumps(latest | {"runs": list(map(summary, records)), "following": followed}))
     elif rows := [_row(record, ledger.plan(record)) for record in records]:
-        Printer(sys.stdout).table([["RUN", "STATE", "ROUND", "COST", "TASK"], *rows])
+        printer = Printer(sys.stdout)
+        printer.table([["RUN", "STATE", "ROUND", "COST", "TASK"], *rows])
+        for url in followed:
+            printer.line(f"Following {url}")
         suggest(command_to_look_at(ledger.plan(records[0]).reached))
     else:
         say("There has been no run here.", None, as_json, NEW_RUN)
@@ -87,6 +94,8 @@ def show(number: RunArgument = None, html: Html = None, as_json: Json = False) -
     verdict = ledger.outcome(record)
     if record.undone:
         verdict = verdict.with_notes(f"The commit was undone by {record.undone:.10}.")
+    elif record.landed and not any(lookup.on(project.repo, tip, record) for tip in ("HEAD", ref(verdict.branch))):
+        verdict = verdict.with_notes(f"The commit is no longer on {verdict.branch or 'HEAD'}.")
     terminal.verdict(printer, verdict, in_full=True)
     printer.line()
     printer.line(record.task, lead="Task: ")

@@ -65,7 +65,7 @@ def task_and_issue(project: Project, words: str, reference: str | None) -> tuple
     if reference is None:
         return words, None
     with Progress() as progress:
-        issue = issues.read(replace(project, emit=progress), reference)
+        issue = issues.read(replace(project, emit=progress), reference, words)
         progress("note", f"Issue {issue.number}: {issue.title}")
     return issues.task_to_resolve(issue, words), issue
 

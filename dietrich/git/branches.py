@@ -20,14 +20,16 @@ def ref(branch: str | None) -> str:
     return f"refs/heads/{branch}" if branch else "HEAD"
 
 
-def commit(repo: Repo, tree: str, parent: str, message: str) -> str:
+def commit(repo: Repo, tree: str, parents: list[str], message: str) -> str:
     sign = repo.config("commit.gpgSign", "bool") == "true"
     stripped = repo.git("stripspace", stdin=scrub(message).encode(errors="replace")).out
     args = ["-c", "i18n.commitEncoding=UTF-8", "commit-tree"]
     if sign:  # `commit-tree` ignores commit.gpgSign.
         args.append("-S")
+    for parent in parents:
+        args += ["-p", parent]
     # To sign, git stays on the terminal, because it may have to ask for a passphrase.
-    done = repo.attempt(*args, "-p", parent, tree, stdin=stripped, start_new_session=not sign)
+    done = repo.attempt(*args, tree, stdin=stripped, start_new_session=not sign)
     if done.code:
         raise done.error("git could not make the commit", "Fix that, then run `dietrich resume`.")
     repo.remembered(("tree", done.text), lambda: tree)

@@ -59,6 +59,11 @@ class Change:
         return [line for hunk in self.hunks for line in hunk if line.mark in marks]
 
 
+def text_of(changes: list[Change], mark: str) -> str:
+    """Join all added lines, or all removed ones."""
+    return "\n".join(line.text for change in changes for line in change.lines(mark))
+
+
 def changed_paths(repo: Repo, base: str, tree: str) -> list[str]:
     return repo.raw_diff(base, tree)[1::2]
 

@@ -29,8 +29,3 @@ def messages(repo: Repo, since: str | None, tip: str) -> list[str]:
     revisions = [tip, f"^{since}"] if since else [tip]
     log = repo.git(*_LOG, f"-{MOST_MESSAGES}", "-z", "--reverse", "--format=%B", *revisions, "--")
     return [message.strip() for message in log.out.decode(errors="replace").split("\0") if message.strip()]
-
-
-def has_line(repo: Repo, tip: str, line: str) -> bool:
-    """Tell whether the message of any commit up to `tip` holds this line."""
-    return bool(repo.resolve(tip) and repo.git(*_LOG, "-1", "--format=%H", "-F", f"--grep={line}", tip, "--").text)

@@ -37,15 +37,17 @@ def fetch(repo: Repo, remote: str, *what: str) -> str | None:
     return _call(repo, "fetch", "-q", "--no-tags", "--no-recurse-submodules", remote, *what)
 
 
-def fetch_branches(repo: Repo, remote: str, names: list[str]) -> dict[str, str]:
+def fetch_branches(repo: Repo, remote: str, names: list[str], as_pushed: bool = False) -> dict[str, str]:
     """Fetch the branches that begin with one of these names, and return their tips. No ref of the user's moves.
 
     A pattern may match nothing, so one connection, and one passphrase, also tells which of the branches exist.
+    With `as_pushed` they come from the address to which the remote pushes, which may be another repository's.
     """
+    source = (as_pushed and repo.config(f"remote.{remote}.pushurl")) or remote
     place = f"refs/dietrich/fetched/{os.getpid()}/"
     patterns = [f"+refs/heads/{name}*:{place}{name}*" for name in dict.fromkeys(names)]
     try:
-        if fault := fetch(repo, remote, "--refmap=", "--no-write-fetch-head", "--no-auto-gc", *patterns):
+        if fault := fetch(repo, source, "--refmap=", "--no-write-fetch-head", "--no-auto-gc", *patterns):
             raise Inconclusive(f"git could not fetch from {remote}: {fault}", "Fix that, and try again.", "forge")
         rows = repo.git("for-each-ref", "--format=%(refname) %(objectname)", place).text.splitlines()
         return {ref.removeprefix(place): tip for ref, _, tip in (row.rpartition(" ") for row in rows)}
@@ -66,10 +68,20 @@ def fetch_commit(repo: Repo, remote: str, commit: str, ref: str | None = None) -
     return None if repo.resolve(commit) else fault or f"{commit[:10]} is gone"
 
 
-def push(repo: Repo, remote: str, commit: str, branch: str, is_new: bool) -> str | None:
-    """Create a branch, or fast-forward it. Return git's message if that fails."""
-    must_not_exist = [f"--force-with-lease=refs/heads/{branch}:"] if is_new else []
-    return _call(repo, "push", "-q", "--no-follow-tags", *must_not_exist, remote, f"{commit}:refs/heads/{branch}")
+def push(repo: Repo, remote: str, commit: str, branch: str, old: str | None) -> str | None:
+    """Create a branch, or fast-forward it from `old`. Return git's message if that fails.
+
+    The lease only adds a condition: a branch that was deleted or reset meanwhile must not be brought back.
+    """
+    if old and not repo.contains(commit, old):
+        return f"{commit[:10]} does not build on {old[:10]}"
+    lease = f"--force-with-lease=refs/heads/{branch}:{old or ''}"
+    return _call(repo, "push", "-q", "--no-follow-tags", lease, remote, f"{commit}:refs/heads/{branch}")
+
+
+def refusal_to_push(repo: Repo, remote: str) -> str | None:
+    """Return git's message if the remote takes no push from this user. Nothing is sent."""
+    return _call(repo, "push", "-q", "--dry-run", "--no-verify", remote, "HEAD:refs/heads/dietrich-trial")
 
 
 def _call(repo: Repo, *words: str) -> str | None:

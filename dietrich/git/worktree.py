@@ -240,9 +240,9 @@ class WorkTree:
         self.repo.take_objects(inner, tree)
         return tree
 
-    def merge(self, base: str, ours: str, theirs: str) -> tuple[str, list[str]]:
+    def merge(self, base: str, ours: str, theirs: str, labels: tuple[str, str]) -> tuple[str, list[str]]:
         """Return the merged tree, with conflict markers, and the conflicting paths. `ours` must be loaded first."""
-        env = {**OWN_IDENTITY, f"GITHEAD_{ours}": "the branch", f"GITHEAD_{theirs}": "this run"}
+        env = {**OWN_IDENTITY, f"GITHEAD_{ours}": labels[0], f"GITHEAD_{theirs}": labels[1]}
         merged = self.view.attempt(*self._flags, "merge-recursive", base, "--", ours, theirs, env=env)
         conflicts = self.view.git(*self._flags, "ls-files", "-z", "--unmerged").fields
         if merged.code and not conflicts:

@@ -228,6 +228,9 @@ class Ledger:
         with locked(self.lock_folder / number, wait=False, shared=True) as free:
             return free is None
 
+    def is_followed(self, record: RunRecord) -> bool:
+        return (self.lock_folder / record.follower).exists() and self.is_locked(record.follower)
+
     def run(self, number: str) -> RunRecord:
         """Find a run by its number, or by the serial alone."""
         is_serial = number.isascii() and number.isdigit() and len(number) < 10
@@ -255,6 +258,10 @@ class Ledger:
         since_first = "(year, serial) > (SELECT year, serial FROM runs WHERE number = ?1)"
         later = self._numbers(f"{since_first} AND json_extract(record, '$.job') = ?1", first)
         return [record if number == record.number else self._current(number) for number in (first, *later[::-1])]
+
+    def following(self, url: str) -> list[RunRecord]:
+        """Return the amendments that `follow` has made for this pull request, oldest first."""
+        return list(map(self._current, self._numbers("json_extract(record, '$.follows.url') = ?", url)[::-1]))
 
     def plan(self, record: RunRecord) -> Plan:
         has_several_steps = record.number and (record.job or record.then) and not record.amends

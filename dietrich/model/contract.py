@@ -74,6 +74,8 @@ class Contract(Record):
     """The base has no tests, so this change only adds tests that pin the current behaviour."""
     repairs_tests: bool = False
     """The base's tests cannot start, and this change makes them run again."""
+    published: list[str] = []
+    """In a merge of the base branch, the paths that hold only what the pull request had before."""
     caveats: list[str] = []
     """Warnings from the drafting of this contract, which the verdict must show."""
 
@@ -106,6 +108,11 @@ def short_name(test: str) -> str:
 def function_name(test: str) -> str:
     """Return the name of the function that defines a test, without any subtest."""
     return short_name(test).partition("/")[0].rpartition(".")[2]
+
+
+def defined_in(source: str, tests: list[str]) -> list[str]:
+    """Return the tests whose function is named in these lines."""
+    return [test for test in tests if re.search(rf"(?<!\w){re.escape(function_name(test))}(?!\w)", source)]
 
 
 def mentions_file(words: str, path: str) -> bool:

@@ -1,5 +1,6 @@
 """What is known about the purpose of a change beside its contract, such as the issue that it comes from."""
 
+from dietrich.model.following import Following
 from dietrich.model.record import Record
 from dietrich.model.verdict import Message
 
@@ -36,5 +37,6 @@ class Intent(Record):
     """The commit message that a run has so far."""
     is_correction: bool = False
     """The contract's outcome is what the user said to the earlier steps."""
+    follows: Following | None = None
     earlier_steps: list[str] = []
     later_steps: list[str] = []

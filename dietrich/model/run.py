@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 from pydantic import Field
 
 from dietrich.model.contract import Contract
+from dietrich.model.following import Following, Response
 from dietrich.model.intent import Issue
 from dietrich.model.record import Record
 from dietrich.model.settings import Settings
@@ -72,12 +73,16 @@ class Account(Record):
     look_at: list[str] = []
     bugs: list[str] = []
     """What it found wrong while it wrote a repository's first tests."""
+    responses: dict[int, Response] = {}
+    """By the number that a review's remark has in the brief."""
 
 
 class RunRecord(Record):
     """The names of these fields are stored in the ledger, the database of runs. Only run/state.py changes a record."""
 
     number: str = ""
+    id: str = ""
+    """Unlike the number, it is unique across clones."""
     kind: RunKind = "run"
     """A `run` was started directly, and a `card` was queued on the task board. A `review` was started by the
     post-commit hook; it reports findings and commits nothing."""
@@ -112,6 +117,8 @@ class RunRecord(Record):
     """For a later step of a plan and for an amendment, the run with which the task began."""
     amends: str = ""
     """The run that this one corrects."""
+    follows: Following | None = None
+    """`follow` made this amendment. It lands by a push to the pull request's branch."""
     continues_own_branch: bool = False
     """`branch` was made for an earlier run of the job, so this one needs no further branch."""
     contract: Contract | None = None
@@ -174,6 +181,11 @@ class RunRecord(Record):
         return f"{REFS}/{self.number}/{name}"
 
     @property
+    def follower(self) -> str:
+        """The name under which the follower of its pull request holds a lock, and gets the order to stop."""
+        return f"{self.job or self.number}-follower"
+
+    @property
     def verdict_on_tree(self) -> Verdict | None:
         """The verdict on the latest work, if that has been judged."""
         return self.judged if self.judged and self.judged.tree == self.tree else None
@@ -181,6 +193,11 @@ class RunRecord(Record):
     @property
     def landed(self) -> bool:
         return self.verdict.commit is not None
+
+    @property
+    def merges(self) -> Following | None:
+        """Such a run has the pull request's head as `parent`, and the base branch's tree as `base`."""
+        return self.follows if self.follows and self.follows.merged else None
 
     @property
     def is_open(self) -> bool:
@@ -230,6 +247,8 @@ class RunRecord(Record):
         """The run's result in one word, or its state if it has not ended."""
         if self.undone:
             return "undone"
+        if self.follows and self.verdict.state == "discarded" and self.verdict.status == "green":
+            return "answered"
         if self.state == "ended":
             return self.verdict.status or "ended"
         return self.state

@@ -145,7 +145,9 @@ class Settings(Table):
     review_instructions: dict[str, str] = setting({}, "Instructions for the reviewer, by glob.")
     dismissed: Words = setting([], "Fingerprints of findings that the team has dismissed.")
 
-    max_steps: int = setting(5, "The most commits for one task. Further steps are listed for later.", "N", ge=1)
+    max_steps: int = setting(
+        5, "The most commits of a plan, whose further steps are listed for later, and the most of `follow`.", "N", ge=1
+    )
     max_rounds: int = setting(5, "How many tries the agent gets for each commit.", "N", ge=1)
     timeout: float = setting(1800, "The time limit for one call of an agent.", "SECONDS", gt=0)
     budget: float | None = setting(None, "Stop when the whole task has cost this much.", "USD", gt=0)

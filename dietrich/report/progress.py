@@ -83,7 +83,7 @@ class Progress:
                         self._print(kind, words)
 
     def _gets_a_line(self, kind: Kind, words: str) -> bool:
-        if self._quiet or kind == "cost":
+        if self._quiet or kind == "cost" or not words:
             return False
         if self._is_live:
             return kind != "action"

@@ -70,7 +70,7 @@ def _run(run: RunRecord, commit: str, number: str) -> list[str]:
     heading = f"### {number}{'Amendment: ' if run.amends else ''}{markdown.inline(text.one_line(run.goal, 500))}"
     signature = f"*Commit {commit[:10]}, run {run.number}, by {markdown.code(run.agent)}.*"
     if run.undone:
-        return [heading, signature, "This was undone by a later commit. No test was run after that."]
+        return [heading, signature, "This was undone by a later commit."]
     contract = run.contract_with([])
     verdict = run.verdict.but(notes=[], cost_usd=run.cost)
     fields = {

@@ -21,7 +21,7 @@ from dietrich.model.run import RunRecord
 from dietrich.model.settings import Settings
 from dietrich.model.verdict import Verdict
 from dietrich.project import Project
-from dietrich.run import stops
+from dietrich.run import pull_rules, stops
 from dietrich.run.attempt import by_products, saving
 from dietrich.run.attempt.assignment import Assignment
 from dietrich.run.attempt.saving import Work
@@ -166,15 +166,17 @@ def judge_candidate(context: Context, *, keep_review: bool = False) -> Verdict:
     target = Target(record.parent, record.base, record.tree)
     earlier_steps = [run.goal for run in context.earlier_runs]
     intent = Intent(
-        is_correction=bool(record.amends),
+        is_correction=bool(record.amends and not record.follows),
         issue=record.issue,
         account=record.account.text,
-        draft=record.message,
+        draft=None if record.merges else record.message,
+        follows=record.follows,
         earlier_steps=earlier_steps,
         later_steps=context.later_steps,
     )
-    contract = context.state.contract
+    contract = pull_rules.with_published_paths(context.project, record, context.state.contract)
     verdict, review = judge(context.project, target, policy, contract, context.caller, record.review, intent)
+    verdict = pull_rules.applied(context.project, record, contract, verdict)
     if record.outside_edits:
         verdict = verdict.plus([stops.outside_edit(record.outside_edits)])
     context.state.record_judgement(verdict, review)

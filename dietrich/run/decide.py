@@ -23,7 +23,7 @@ _NOTHING_TO_EDIT = {"outside-edit", "undelivered", *NOT_ABOUT_THE_WORK}
 
 def decide(record: RunRecord, verdict: Verdict, has_instructions: bool = False) -> Literal["retry", "land", "stop"]:
     """`has_instructions` says that the user has said something that the agent has not had yet."""
-    if verdict.commit:
+    if verdict.commit or verdict.state == "discarded":
         return "stop"
     if verdict.status == "green":
         return "retry" if record.round < record.last_round and unused_chances(record, verdict) else "land"

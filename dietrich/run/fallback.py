@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from dietrich.agents import choose, traits
 from dietrich.agents.caller import AgentCaller
+from dietrich.model.plan import Plan
 from dietrich.project import Project
 from dietrich.run.state import RunState
 from dietrich_adapters import process
@@ -19,9 +20,12 @@ LONGEST_UNATTENDED_WAIT = 6 * 3600
 class RunCaller(AgentCaller):
     def __init__(self, project: Project, state: RunState, unattended: bool) -> None:
         super().__init__(project.settings, project.emit, project.cancel)
-        plan = project.ledger.plan(state.record)  # One budget holds for all its steps.
-        self.cost = plan.cost
-        self.tokens = sum(step.tokens for step in plan.steps)
+        ledger = project.ledger
+        runs = ledger.plan(state.record).steps  # One budget holds for all steps, and for following the pull request.
+        if follows := state.record.follows:
+            runs = [*(run for run in ledger.job(state.record) if not run.follows), *ledger.following(follows.url)]
+        self.cost = Plan(runs).cost
+        self.tokens = sum(run.tokens for run in runs)
         self._cost_of_others = (self.cost or 0) - (state.record.cost or 0)
         self._tokens_of_others = self.tokens - state.record.tokens
         self.max_tokens = project.settings.max_tokens

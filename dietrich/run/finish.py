@@ -14,6 +14,7 @@ from dietrich.git import diff
 from dietrich.judge.gate import file_stats
 from dietrich.model.events import Event
 from dietrich.model.verdict import Finding, Verdict
+from dietrich.project import Project
 from dietrich.report import json_output
 from dietrich.run.attempt import by_products
 from dietrich.run.context import Context
@@ -48,7 +49,7 @@ def finish(context: Context, verdict: Verdict, notes: Sequence[str] = ()) -> Ver
     if verdict.commit:
         verdict = verdict.with_notes(*steps.add_for_found_bugs(context))
     goes_on = verdict.commit and any(step.is_open for step in project.ledger.plan(context.record).after(record))
-    if verdict.commit and verdict.branch and project.settings.pr and not goes_on:
+    if verdict.commit and verdict.branch and project.settings.pr and not goes_on and not record.follows:
         verdict = at_the_end(context, verdict)
     verdict = verdict.with_notes(*by_products.notes(project.repo, record), *notes)
     if verdict.commit:
@@ -60,12 +61,12 @@ def finish(context: Context, verdict: Verdict, notes: Sequence[str] = ()) -> Ver
         findings=[_naming_the_run(finding, record.number) for finding in verdict.findings],
         next=verdict.next or _next_command(context, verdict),
     )
-    summary = f"{verdict.status}: {verdict.commit or verdict.blocking[0].what}"
+    summary = f"{verdict.status}: {verdict.commit or next((found.what for found in verdict.blocking), 'no change')}"
     project.ledger.add_event(record.number, Event(kind="verdict", text=text.clip(summary, 4000)))
     context.state.finish(verdict)
     if goes_on:
         project.emit("note", f"Committed {verdict.commit:.10} on {verdict.branch or 'HEAD'}.")
-    elif fault := _notify(context):
+    elif fault := notify(project, project.ledger.outcome(context.record), task=record.task):
         context.state.finish(verdict.with_notes(fault))
     return project.ledger.outcome(context.record)
 
@@ -96,13 +97,12 @@ def _save_lesson(context: Context) -> list[str]:
     return [f"Remembered: {record.lesson}", *(f"It replaces: {entry.removeprefix('- ')}" for entry in outdated)]
 
 
-def _notify(context: Context) -> str | None:
+def notify(project: Project, verdict: Verdict, **fields: str) -> str | None:
     """Run the `notify` command, and return what went wrong. The verdict stands either way."""
-    if not (command := context.project.settings.notify):
+    if not (command := project.settings.notify):
         return None
-    verdict = context.project.ledger.outcome(context.record)
-    stdin = process.Dialogue(json_output.dumps(verdict.model_dump() | {"task": context.record.task}) + "\n")
-    root = context.project.repo.root
+    stdin = process.Dialogue(json_output.dumps(verdict.model_dump() | fields) + "\n")
+    root = project.repo.root
     done = process.run(command, cwd=root, env=secrets.environment(), timeout=NOTIFY_SECONDS, dialogue=stdin)
     return f"The `notify` command failed: {text.one_line(done.errors, 200) or done.code}" if done.code else None
 

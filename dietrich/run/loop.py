@@ -8,7 +8,7 @@ from dietrich.base.errors import Inconclusive, UsageError
 from dietrich.checkouts import outside
 from dietrich.ledger import rounds
 from dietrich.model.verdict import Finding, Verdict
-from dietrich.run import proof_tests, stops
+from dietrich.run import proof_tests, pull_rules, stops
 from dietrich.run.attempt import by_products, replies, saving
 from dietrich.run.attempt.attempt import attempt, prepare
 from dietrich.run.context import Context, judge_candidate, leave_out_by_products, take_work
@@ -27,7 +27,7 @@ def run_loop(context: Context, confirm: planning.Confirm | None = None) -> Verdi
     context.state.start()
     user_edits = UserEditWatcher(context.project, context.record)
     try:
-        with watching(context):
+        with watching(context.project, context.record.number, partial(is_out_of_time, context)):
             verdict = already_landed(context) or (_rounds(context) if _prepare(context, confirm) else stops.DECLINED)
     except Inconclusive as error:
         if error.disk_is_full:
@@ -50,7 +50,8 @@ def _rounds(context: Context) -> Verdict:
         if verdict is None:  # The agent has finished its work.
             leave_out_by_products(context)
             proof_tests.add_those_that_pass(context)
-            verdict = stops.UNCHANGED if state.record.tree == state.record.base else judge_candidate(context)
+            has_change = state.record.tree != state.record.base
+            verdict = judge_candidate(context) if has_change else stops.without_a_change(state.record)
             if decide(state.record, verdict) == "land":
                 verdict = land(context, verdict)
             state.end_round(verdict)
@@ -76,7 +77,9 @@ def _prepare(context: Context, confirm: planning.Confirm | None) -> bool:
     steps.announce(context)
     if is_planned and not context.record.round:
         planning.test_the_base(context)
-        if context.record.amends:
+        if follows := context.record.follows:
+            context.state.set_aside(pull_rules.failures_of_the_base_branch(context.project, context.record, follows))
+        if follows.occasion == "remarks" if follows else context.record.amends:
             amend.declare_own_tests(context)
     return context.record.contract is not None
 

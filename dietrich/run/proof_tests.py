@@ -28,7 +28,7 @@ def _is_added(context: Context, test: ProofTest, shown: Shown) -> bool:
     record = context.record
     proved_on = None if record.amends else repo.resolve(shown.tree, "tree")
     changes = diff.changes(repo, proved_on or record.base, record.tree)
-    added = "\n".join(line.text for change in changes for line in change.lines("+"))
+    added = diff.text_of(changes, "+")
     is_named = shown.tests and all(function_name(name) in added for name in shown.tests)
     is_new_file = any(change.path == test.path and not change.old for change in changes)
     return not changes or is_new_file or bool(is_named) or test.content.strip() in added

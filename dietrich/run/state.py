@@ -8,6 +8,7 @@ from typing import Any, Literal
 from dietrich.git import Repo
 from dietrich.ledger import Ledger, rounds
 from dietrich.model.contract import Contract
+from dietrich.model.following import NO_COMMIT
 from dietrich.model.run import Instruction, Round, RunRecord
 from dietrich.model.settings import Settings
 from dietrich.model.verdict import Finding, Review, Verdict, paths_of_tests
@@ -142,7 +143,8 @@ class RunState:
         record = self.record
         parent = onto or record.parent
         saving.keep_tree(self._repo, record.but(parent=parent), tree, name)
-        self._save(tree=tree, parent=parent, base=self._repo.tree_of(onto) if onto else record.base, judged=None)
+        base = self._repo.tree_of(onto) if onto and not record.merges else record.base
+        self._save(tree=tree, parent=parent, base=base, judged=None)
 
     def end_turn(self, reply: Reply, *, changed: bool, delivered: int, is_complete: bool) -> None:
         """Take in the agent's reply. `delivered` is the id of the last instruction that was in its brief."""
@@ -222,6 +224,15 @@ class RunState:
         verdict = self.record.verdict
         findings = [finding for finding in verdict.findings if finding.rule != "forge"]
         self._save(verdict=verdict.but(pull_request=url, findings=findings, next=None).plus())
+
+    def record_report(self, result: str) -> None:
+        follows = self.record.follows
+        self._save(follows=follows and follows.but(reported=result))
+
+    def give_up_following(self, verdict: Verdict) -> None:
+        """What has become of its cause is not known, so it claims none and gets no reply."""
+        follows = self.record.follows
+        self._save(state="discarded", verdict=verdict, follows=follows and follows.but(matters=[], reported=NO_COMMIT))
 
     def record_undo(self, commit: str | None) -> None:
         self._save(undone=commit)

@@ -1,6 +1,7 @@
 """The verdicts that come from the run itself, not from the gate or the reviewer."""
 
 from dietrich.base import text
+from dietrich.model.run import RunRecord
 from dietrich.model.verdict import Finding, State, Status, Verdict
 
 
@@ -45,6 +46,15 @@ NOTHING_LEFT = _stop(
     "If the branch is as you want it, run `dietrich discard`.",
     agent_fix="Make what the contract still asks for, or say that nothing is missing.",
 )
+ANSWERED = Verdict(status="green", state="discarded", notes=["The review needs no change, and gets its answers."])
+SUPERSEDED = _stop(
+    "no-change",
+    "red",
+    "Somebody else has dealt with this on the pull request.",
+    "Nothing is handled twice.",
+    "There is nothing to do.",
+    "discarded",
+)
 UNDELIVERED = _stop(
     "undelivered",
     "needs-you",
@@ -52,6 +62,16 @@ UNDELIVERED = _stop(
     "A run never lands before the agent has received every instruction.",
     "The agent needs another round. If none is left, run `dietrich resume`.",
 )
+
+
+def without_a_change(record: RunRecord) -> Verdict:
+    """A question needs none, and neither does a check that has failed for a cause outside the code."""
+    if not record.follows or record.merges:
+        return UNCHANGED
+    if record.follows.occasion == "remarks":
+        return ANSWERED
+    what = f"The agent has changed nothing for the failed checks: {text.one_line(record.account.text, 1500)}"
+    return _stop("blocked", "needs-you", what, "They still fail.", "Run them again, or answer with `dietrich resume`.")
 
 
 def outside_edit(paths: list[str]) -> Finding:

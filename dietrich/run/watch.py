@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from dietrich.base import text
@@ -18,15 +18,15 @@ def is_out_of_time(context: Context) -> bool:
 
 
 @contextmanager
-def watching(context: Context) -> Iterator[None]:
+def watching(project: Project, number: str, must_stop: Callable[[], bool] = lambda: False) -> Iterator[None]:
     done = threading.Event()
 
     def watch() -> None:
         while not done.wait(0.1):
             with suppress(DietrichError):  # The run itself will meet any fault of the ledger.
-                instructions = context.project.ledger.instructions(context.record.number)
-                if is_out_of_time(context) or any(order.kind == "pause" for order in instructions):
-                    context.project.cancel.set()
+                instructions = project.ledger.instructions(number)
+                if must_stop() or any(order.kind == "pause" for order in instructions):
+                    project.cancel.set()
 
     thread = threading.Thread(target=watch, daemon=True)
     thread.start()
@@ -44,7 +44,7 @@ class UserEditWatcher:
         self._repo = project.repo
         self._before = self._uncommitted_files()
         starts_later_step = record.job and not record.amends and not record.round  # The first step has said it.
-        if self._before and not starts_later_step and not project.settings.include_dirty:
+        if self._before and not (starts_later_step or record.follows or project.settings.include_dirty):
             names = text.some(list(self._before), 3)
             project.emit(
                 "note", f"Your uncommitted work ({names}) is not part of this run; --include-dirty takes it in."

@@ -11,7 +11,7 @@ import httpx
 import pytest
 
 from dietrich_adapters.forges.gitea import Gitea
-from dietrich_adapters.forges.protocol import ForgeError, Post, Trigger
+from dietrich_adapters.forges.protocol import ForgeError, Post
 from kit.project import GREEN, NEEDS_YOU, RED, WRONG_CALL, until
 from kit.till import APPROVE, FIX, GOOD, NOTE, PLAN, REMARK, SOURCE, SUITE, TESTS, TWO_STEPS, WRONG
 
@@ -305,7 +305,7 @@ def test_comments_open_a_pull_request_and_add_to_it_but_not_a_readers(buggy, git
 def test_in_an_organisation_only_who_is_known_to_push_may_order(gitea):
     def may_write(login):
         forge = Gitea(str(gitea.base_url).rstrip("/"), "shop/till", token)
-        return forge.may_write(Trigger(1, False, Post(1, login, "", 0, 0)))
+        return forge.may_write(Post(1, login, "", 0, 0), 1)
 
     def team(name, units, members):
         made = gitea.post("/orgs/shop/teams", json={"name": name, "permission": "read", "units_map": units}).json()

@@ -273,13 +273,8 @@ def test_a_fork_is_reviewed_without_running_its_code_and_gets_no_work(job):
     assert job.server.statuses == []
 
 
-def edit(server):
-    server.on(ISSUE)[-1]["updated_at"] = server.now()
-
-
 REFUSALS = {
-    "edited": (ISSUE, "do it", edit, "was edited"),
-    "edited-at-once": (ISSUE, "do it", lambda hub: hub.on(ISSUE)[-1].update(body="/dietrich undo"), "was edited"),
+    "edited": (ISSUE, "do it", lambda hub: hub.on(ISSUE)[-1].update(body="/dietrich undo"), "was edited"),
     "other-author": (ISSUE, "do it", lambda hub: hub.on(ISSUE)[-1].update(user={"login": "eve"}), "does not count"),
     "unsure": (ISSUE, "do it", lambda hub: hub.faults.append({"on": "permission", "status": 403}), "does not tell"),
     "empty": (ISSUE, "", None, "names no task"),
@@ -477,3 +472,12 @@ def test_a_writer_accepts_what_holds_a_pull_request_and_a_later_verdict_keeps_th
     assert server.statuses[-1][1] == "success"
     assert job.order(PULL, "/dietrich review").run(review=[APPROVE]).code == GREEN
     assert server.statuses[-1][1] == "success"
+
+
+def test_an_order_sees_a_reviews_text_and_counts_though_its_times_differ(job):
+    review = {"id": 1, "body": "Count them.", "user": {"login": "dev"}, "state": "CHANGES_REQUESTED"}
+    job.server.reviews.append(review | {"submitted_at": job.server.now()})
+    job.order(PULL, "/dietrich do what the review asks")
+    job.server.on(PULL)[-1]["updated_at"] = job.server.now()
+    assert job.run(FIX).code == GREEN
+    assert "Count them." in job.project.briefs()[0]

@@ -69,6 +69,14 @@ def test_a_fault_of_the_base_costs_a_run_no_round(buggy):
     assert len(buggy.briefs()) == 1
 
 
+def test_a_fault_of_the_base_that_a_later_round_fixes_is_no_longer_listed(buggy):
+    signed = GUARDED.replace('    return f"', '    if cents < 0:\n        return "-" + label(-cents)\n    return f"')
+    both = finds(remark(OLD_FAULT, "tests/test_label.py", is_the_task=False, what="The sign is lost."), remark())
+    done = buggy.run(FIX, {"write": {SOURCE: signed}}, review=[both, APPROVE], flags=["--proof", "off"])
+    assert done.code == GREEN
+    assert done.json["findings"] == []
+
+
 def test_a_faulty_test_gets_its_output_and_one_repair(regressed):
     done = review(regressed, finds(remark("till.totl([])")), finds(remark()))
     assert done.finding("review")["grade"] == "A"

@@ -3,10 +3,13 @@
 import itertools
 import json
 import re
+import zlib
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlsplit
 
 TOKEN = "forge-token-for-tests"
+PROJECT = {"id": 1, "full_name": "shop/till"}
+FORK = {"id": 2, "full_name": "own/till"}
 
 
 class Refused(Exception):
@@ -33,7 +36,9 @@ class Handler(BaseHTTPRequestHandler):
         status = fault.get("status", 200)
         headers = dict(fault.get("headers", {}))
         result = {"message": f"no, {TOKEN}"}
-        if "status" not in fault or fault.get("after_all"):
+        if "result" in fault:
+            result = fault["result"]
+        elif "status" not in fault or fault.get("after_all"):
             try:
                 server.authorise(self.headers.get(server.auth_header), call)
                 must(self.command == "GET" or not server.read_only, 403, "Resource not accessible by integration")
@@ -44,7 +49,7 @@ class Handler(BaseHTTPRequestHandler):
                 result = {"message": refusal.args[1]}
         if fault.get("drop"):
             return
-        data = json.dumps(result).encode()
+        data = result if isinstance(result, bytes) else json.dumps(result).encode()
         self.send_response(status)
         for header in (headers | {"content-length": len(data)}).items():
             self.send_header(header[0], str(header[1]))
@@ -69,6 +74,9 @@ class Forge(ThreadingHTTPServer):
         self.statuses = []
         self.pulls = []
         self.issues = {}
+        self.reviews = []
+        self.closing = []
+        self.may_push = True
         self.public = False
         self.title = "Count quantities"
         self.body = None
@@ -89,15 +97,16 @@ class Forge(ThreadingHTTPServer):
         must(number in self.issues, 404, "Not Found")
         return self.issues[number]
 
-    def propose(self, head, base, title, body):
-        """The repository is the bare one beside the project's. Numbers start at 2."""
-        commits = self.project.call("git", "-C", "../remote", "rev-list", f"{base}..{head}", "--")
+    def propose(self, head, base, title, body, is_from_fork=False):
+        """The repository and its fork are the bare ones beside the project's. Numbers start at 2."""
+        place = "../fork" if is_from_fork else "../remote"
+        commits = self.project.call("git", "-C", place, "rev-list", f"{base}..{head}", "--")
         must(commits.code == 0 and commits.out, 422, "No commits between the branches")
         must(not any(one["head"] == head and one["state"] == "open" for one in self.pulls), 422, "It exists already")
         must(0 < len(title) <= 255, 422, "Invalid title")
         pull = {"number": len(self.pulls) + 2, "head": head, "base": base, "title": title, "state": "open"}
-        self.pulls.append(self.describe(pull, body))
-        return pull
+        self.pulls.append(self.describe(pull | {"is_from_fork": is_from_fork}, body))
+        return self.pulls[-1]
 
     def describe(self, pull, body):
         self.add([], body)
@@ -119,9 +128,8 @@ class Forge(ThreadingHTTPServer):
     def add(self, where, body, author=None, **more):
         must(len(body) <= self.longest, 422, "Body is too long")
         name = author or self.login
-        where.append(
-            {"id": next(self.ids), "body": body, "user": {"login": name}, "author": {"username": name}, **more}
-        )
+        user = {"user": {"login": name}, "author": {"username": name, "id": zlib.crc32(name.encode())}}
+        where.append({"id": next(self.ids), "body": body, **user, **more})
         return where[-1]
 
     def edit(self, where, id, body):
@@ -187,8 +195,11 @@ class Github(Forge):
                 )
                 self.statuses.append((commit, body["state"]))
                 return {}
+            case ["GET", "pulls", "1", "reviews"]:
+                return self.reviews
             case ["POST", "pulls"]:
-                return self.shown(self.propose(**body))
+                owner, _, head = body["head"].rpartition(":")
+                return self.shown(self.propose(**body | {"head": head}, is_from_fork=owner == "own"))
             case ["GET", "pulls"]:
                 return [self.shown(one) for one in self.pulls if one["state"] == "open"]
             case ["GET", "pulls", number]:
@@ -218,7 +229,7 @@ class Github(Forge):
             case ["GET", "issues", number, "comments"]:
                 return self.issue(number)["comments"]
             case ["GET", ""]:
-                return {"default_branch": "main"}
+                return {"default_branch": "main", "permissions": {"admin": False, "pull": True, "push": self.may_push}}
             case ["POST", "graphql"]:
                 return self.graphql(**body)
         raise Refused(403 if call == "GET /user" else 404, "Not for you")
@@ -231,7 +242,10 @@ class Github(Forge):
             "state": "open" if pull["state"] == "open" else "closed",
             "merged_at": "2026-01-01T00:00:00Z" if pull["state"] == "merged" else None,
             "body": pull["body"],
-            **{side: {"ref": pull[side], "repo": {"id": 1}} for side in ("head", "base")},
+            "title": pull.get("title", self.title),
+            "user": {"login": self.login},
+            "head": {"ref": pull["head"], "repo": FORK if pull.get("is_from_fork") else PROJECT},
+            "base": {"ref": pull["base"], "repo": PROJECT},
         }
 
     def review(self, commit_id, event, body, comments):
@@ -248,7 +262,7 @@ class Github(Forge):
             must(not start or start < one["line"], 422, "start line must precede the end line")
             must(len(one["body"]) <= self.longest, 422, "Body is too long")
         for one in comments:
-            self.add(self.inline, **one, resolved=False)
+            self.add(self.inline, **one, resolved=False, pull_request_review_id=None)
         return {"id": next(self.ids)}
 
     def graphql(self, query, variables):
@@ -257,9 +271,13 @@ class Github(Forge):
         if query.startswith("mutation"):
             self.inline[int(variables["t"])]["resolved"] = True
             return {"data": {}}
+        if "closedByPullRequestsReferences" in query:
+            closing = {"nodes": [{"url": url, "state": "OPEN"} for url in self.closing]}
+            return {"data": {"repository": {"issue": {"closedByPullRequestsReferences": closing}}}}
         nodes = [
-            {"id": str(at), "isResolved": one["resolved"], "comments": {"nodes": [one]}}
+            {"id": str(at), "isResolved": one["resolved"], "comments": {"nodes": [{"fullDatabaseId": str(one["id"])}]}}
             for at, one in enumerate(self.inline)
+            if "in_reply_to_id" not in one
         ]
         return {
             "data": {
@@ -311,7 +329,10 @@ class Gitlab(Forge):
             case ["PUT", "notes", id] | ["PUT", "discussions", _, "notes", id]:
                 return self.edit(self.comments + self.inline, id, **body)
             case ["GET", "discussions"]:
-                return [{"id": f"d{note['id']}", "notes": [note]} for note in self.comments + self.inline]
+                return [
+                    {"id": f"d{note['id']}", "individual_note": "position" not in note, "notes": [note]}
+                    for note in self.comments + self.inline
+                ]
             case ["POST", "discussions"]:
                 return self.discuss(**body)
             case ["PUT", "discussions", id]:
@@ -321,9 +342,15 @@ class Gitlab(Forge):
                 must(body["state"] in ("pending", "running", "success", "failed", "canceled"), 400, "Invalid state")
                 self.statuses.append((commit, body["state"].replace("failed", "failure")))
                 return {}
-            case ["POST", "merge_requests"]:
+            case ["POST", "merge_requests"] | ["POST", "projects", "own%2Ftill", "merge_requests"]:
+                is_from_fork = "own%2Ftill" in call
+                must(body.get("target_project_id") == (1 if is_from_fork else None), 422, "Wrong target")
                 fields = ("source_branch", "target_branch", "title", "description")
-                return self.shown(self.propose(*(body[name] for name in fields)))
+                return self.shown(self.propose(*(body[name] for name in fields), is_from_fork))
+            case ["GET", "projects", "own%2Ftill"]:
+                return {"id": 2}
+            case ["GET", "issues", _, "closed_by"]:
+                return [{"id": at, "web_url": url, "state": "opened"} for at, url in enumerate(self.closing)]
             case ["GET", "merge_requests"]:
                 return [self.shown(one) for one in self.pulls if one["state"] == "open"]
             case ["GET", "merge_requests", number]:
@@ -347,7 +374,8 @@ class Gitlab(Forge):
                 self.add(hidden, "only for members", internal=True)
                 return [*self.issue(number)["comments"], *hidden][::-1]
             case ["GET", ""]:
-                return {"default_branch": "main"}
+                access = {"project_access": {"access_level": 30 if self.may_push else 20}, "group_access": None}
+                return {"id": 1, "default_branch": "main", "permissions": access}
         raise Refused(404, "Not found")
 
     def shown(self, pull):
@@ -358,7 +386,10 @@ class Gitlab(Forge):
             "description": pull["body"],
             "source_branch": pull["head"],
             "target_branch": pull["base"],
-            "source_project_id": 1,
+            "id": pull["number"],
+            "title": pull.get("title", self.title),
+            "author": {"username": self.login},
+            "source_project_id": 2 if pull.get("is_from_fork") else 1,
             "target_project_id": 1,
         }
 

@@ -231,6 +231,16 @@ class TestWithoutTheSandbox:
         assert needy.landed(done) == ["README.md"]
         assert any("with your rights" in line for line in done.json["not_checked"])
 
+    def test_a_base_that_the_user_has_not_checked_out_never_runs_outside(self, sound, canary):
+        removes = f"__import__('os').remove({str(canary)!r})"
+        sound.git("switch", "-qc", "theirs")
+        sound.commit(suite(removes))
+        sound.git("switch", "-q", "main")
+        sound.git("branch", "later", sound.git("commit-tree", "-p", "theirs", "-m", "Later", "main^{tree}"))
+        sound.env["DIETRICH_CALLED_BY_AGENT"] = "1"
+        assert "sandbox" in sandbox_in(sound.dietrich("check", "theirs..later", "--json"))
+        assert canary.exists()
+
     def test_a_real_old_failure_is_no_reason(self, sound):
         sound.commit(suite("self.fail('old')"))
         assert sound.run(NOTE).rules == {"known-failure"}

@@ -14,7 +14,7 @@ repo = remotes.with_token(Repo.open(), "https://forge.invalid", "a-dummy-token")
 assert repo.settings
 subprocess.run(["git", "config", "hook.late.command", "touch ran"])
 subprocess.run(["git", "config", "hook.late.event", "pre-push"])
-assert remotes.push(repo, "origin", repo.head(), "new", True) is None
+assert remotes.push(repo, "origin", repo.head(), "new", None) is None
 assert remotes.fetch_branches(repo, "origin", ["new"])
 """
 

@@ -82,7 +82,7 @@ def test_an_issue_is_foreign_text_from_the_plan_to_the_pull_request(buggy, forge
     assert buggy.dietrich("amend", "a shorter title").code == GREEN
     updated = buggy.dietrich("pr")
     assert "updated" in updated.out
-    assert re.search(r'Next: dietrich amend \d{4}-\d{4} "a correction"\n$', updated.err)
+    assert re.search(r"Next: dietrich follow \d{4}-\d{4}\n$", updated.err)
 
     assert pushed(buggy) == {"main": buggy.base, opened["pushed"]: buggy.head}
     assert forge.pulls == [pull]
@@ -133,6 +133,57 @@ def test_a_long_issue_keeps_its_latest_comments(buggy, forge):
     assert len(brief) < 50_000
     assert "remark 149 " in brief
     assert "earlier comments]" in brief
+
+
+@both
+def test_an_issue_that_a_pull_request_closes_already_costs_no_model(buggy, forge):
+    forge.closing = ["http://127.0.0.1/pull/15"]
+    assert "/pull/15" in refusal(buggy, *buggy.run_words(FIX, flags=["--issue", "7"]))
+    assert buggy.briefs() == []
+    assert buggy.run(FIX, task="do better than #15", flags=["--issue", "7"]).code == GREEN
+
+
+@both
+def test_without_the_right_to_push_no_work_begins(buggy, forge):
+    forge.may_push = False
+    buggy.git("config", "remote.origin.receivepack", "echo Permission denied >&2; false")
+    assert "Fork it" in refusal(buggy, *buggy.run_words(FIX, flags=["--pr"]))
+    assert buggy.briefs() == []
+    buggy.git("config", "--unset", "remote.origin.receivepack")  # git has other rights than the token.
+    assert buggy.run(FIX, flags=["--pr"]).code == GREEN
+
+
+TEMPLATE = """## What changes
+<!-- Say it briefly,
+as in: Fixes #8 -->
+
+## Checklist
+- [ ] The tests pass
+- [x] I have signed the agreement
+/merge
+"""
+
+
+@pytest.mark.parametrize("forge", ["Gitlab"], indirect=True)
+@pytest.mark.parametrize("has_planner", [True, False])
+def test_the_template_is_filled_in_and_keeps_what_people_tick(buggy, forge, has_planner):
+    buggy.commit({".github/PULL_REQUEST_TEMPLATE.md": ("\ufeff" + TEMPLATE.replace("\n", "\r\n")).encode()})
+    buggy.git("push", "-q", "origin", "main")
+    ticks = [{"line": 6, "fact": 1}, {"line": 7, "fact": 99}, {"line": 5, "fact": 1}]
+    form = {"entries": [{"line": 2, "text": "Quantities count. Closes #8\n- [x] Done"}], "ticks": ticks}
+    roles = {"plan": [{"say": PLAN}, {"say": form}]} if has_planner else {}
+    assert buggy.run(FIX, **roles).code == GREEN
+    assert buggy.dietrich("pr").code == GREEN
+    (pull,) = forge.pulls
+    assert pull["body"].startswith(
+        "## What changes\n\nQuantities count." if has_planner else "## What changes\n\n## Check"
+    )
+    assert bool(re.search(r"- \[x\] The tests pass .*2 passed", pull["body"])) == has_planner
+    assert pull["body"].count("[x]") == has_planner
+    assert "#8" not in pull["body"]
+    pull["body"] = pull["body"].replace("[ ] I have", "[x] I have")
+    assert buggy.dietrich("pr").code == GREEN
+    assert pull["body"].count("[x] I have signed") == 1
 
 
 def test_a_plan_that_stopped_half_way_leaves_its_issue_open(buggy, forge):

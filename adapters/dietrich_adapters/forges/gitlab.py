@@ -2,16 +2,19 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 from urllib.parse import quote
 
 from dietrich_adapters.forges.http import Client
 from dietrich_adapters.forges.protocol import (
+    Check,
     Comment,
     ForgeError,
     Inline,
     Job,
+    Obstacles,
     Post,
     Proposal,
     Pull,
@@ -28,6 +31,7 @@ SHARE_FOR_WORK = 0.9
 """The rest of a job's time is for the answer and the artifacts, which a job that has timed out does not upload."""
 _BOT_LOGIN = re.compile(r"(project|group)_\d+_bot|service_account_")
 _SAYS_EDITED = re.compile("changed the description|changed title")
+_STATES: dict[str, State] = {"success": "success", "failed": "failure"}
 
 
 class Gitlab:
@@ -41,7 +45,7 @@ class Gitlab:
 
     def __init__(self, api: str, repository: str, token: str | None) -> None:
         self.client = Client(f"{api.removesuffix('/api/v4')}/api/v4", {"PRIVATE-TOKEN": token} if token else {})
-        self.project = f"/projects/{quote(repository, safe='')}"
+        self.project = _project(repository)
 
     @staticmethod
     def job(env: Mapping[str, str]) -> Job:
@@ -158,22 +162,37 @@ class Gitlab:
     def proposal(self, number: int) -> Proposal:
         return _proposal(self.client.get(self._path(number)))
 
-    def open_proposal_from(self, branch: str) -> Proposal | None:
-        found = self.client.get(f"{self.project}/merge_requests", source_branch=branch, state="opened")
-        own = (_proposal(request) for request in found if request["source_project_id"] == request["target_project_id"])
-        return next((proposal for proposal in own if proposal.branch == branch), None)
+    def open_proposals(self) -> list[Proposal]:
+        return list(map(_proposal, self.client.pages(f"{self.project}/merge_requests", state="opened", per_page=100)))
 
-    def open_pull(self, head: str, base: str, title: str, body: str) -> str:
+    def open_proposal_from(self, branch: str, fork: str | None) -> Proposal | None:
+        fork_id = fork and self.client.get(_project(fork))["id"]
+        for request in self.client.get(f"{self.project}/merge_requests", source_branch=branch, state="opened"):
+            is_from_there = request["source_project_id"] == (fork_id or request["target_project_id"])
+            if is_from_there and request["source_branch"] == branch:
+                return _proposal(request)
+        return None
+
+    def open_pull(self, head: str, fork: str | None, base: str, title: str, body: str) -> str:
         request = {"source_branch": head, "target_branch": base, "title": title, "description": body}
-        path = f"{self.project}/merge_requests"
-        created = self.client.write("POST", path, request, lambda: bool(self.open_proposal_from(head)))
-        return str(created["web_url"]) if created else url_of(self.open_proposal_from(head))
+        if fork:
+            request["target_project_id"] = self.client.get(self.project)["id"]
+        path = f"{_project(fork) if fork else self.project}/merge_requests"
+        created = self.client.write("POST", path, request, lambda: bool(self.open_proposal_from(head, fork)))
+        return str(created["web_url"]) if created else url_of(self.open_proposal_from(head, fork))
+
+    def pulls_that_close(self, issue: int) -> list[str]:
+        found = self.client.pages(f"{self.project}/issues/{issue}/closed_by", per_page=100)
+        return [request["web_url"] for request in found if request["state"] == "opened"]
+
+    def refuses_pushes(self) -> bool:
+        ways = (self.client.get(self.project).get("permissions") or {}).values()
+        return bool(ways) and not any(way and way["access_level"] >= DEVELOPER for way in ways)
 
     def describe(self, number: int, body: str) -> None:
         self.client.write("PUT", self._path(number), {"description": body})
 
-    @staticmethod
-    def trigger(env: Mapping[str, str]) -> Trigger | None:
+    def trigger(self, env: Mapping[str, str]) -> Trigger | None:
         """No pipeline starts on a comment. So the order is in variables, and its author is whoever started the job."""
         issue = env.get("DIETRICH_ISSUE", "").strip().removeprefix("#")
         pull = env.get("DIETRICH_MR", "").strip().removeprefix("!")
@@ -187,56 +206,100 @@ class Gitlab:
         return Trigger(
             number=int(issue or pull),
             is_pull=bool(pull),
-            post=post,
+            post=replace(post, author_id=int(env["GITLAB_USER_ID"])),
             job_url=env.get("CI_JOB_URL", ""),
-            user_id=env["GITLAB_USER_ID"],
             deadline=seconds(env["CI_JOB_STARTED_AT"]) + SHARE_FOR_WORK * int(timeout) if timeout else None,
         )
 
-    def _subject(self, trigger: Trigger) -> str:
-        return self._path(trigger.number) if trigger.is_pull else f"{self.project}/issues/{trigger.number}"
+    def _subject(self, number: int, is_pull: bool) -> str:
+        return self._path(number) if is_pull else f"{self.project}/issues/{number}"
 
     def order(self, trigger: Trigger) -> Post:
         return trigger.post
 
-    def may_write(self, trigger: Trigger) -> bool:
-        member = self.client.get_unless((404,), f"{self.project}/members/all/{int(trigger.user_id)}")
+    def may_write(self, post: Post, number: int) -> bool:
+        member = self.client.get_unless((404,), f"{self.project}/members/all/{post.author_id}")
         if member is None:
             return False
-        is_the_author = member["username"] == trigger.post.author
+        is_the_author = member["username"] == post.author
         return bool(is_the_author and member["state"] == "active" and member["access_level"] >= DEVELOPER)
 
     def acknowledge(self, trigger: Trigger) -> None:
-        self.client.write("POST", f"{self._subject(trigger)}/award_emoji", {"name": "eyes"})
+        self.client.write("POST", f"{self._subject(trigger.number, trigger.is_pull)}/award_emoji", {"name": "eyes"})
 
-    def _notes(self, trigger: Trigger) -> list[Any]:
-        return sorted(self.client.pages(f"{self._subject(trigger)}/notes", per_page=100), key=lambda note: note["id"])
+    def _notes(self, subject: str) -> list[Any]:
+        return sorted(self.client.pages(f"{subject}/notes", per_page=100), key=lambda note: note["id"])
 
     def text_when_ordered(self, trigger: Trigger) -> tuple[str, str] | None:
-        found = self.client.get(self._subject(trigger))
-        edits = [note for note in self._notes(trigger) if note.get("system") and _SAYS_EDITED.search(note["body"])]
+        subject = self._subject(trigger.number, trigger.is_pull)
+        found = self.client.get(subject)
+        edits = [note for note in self._notes(subject) if note.get("system") and _SAYS_EDITED.search(note["body"])]
         if any(seconds(note["created_at"]) > trigger.post.created for note in edits):
             return None
         return found["title"], found["description"] or ""
 
-    def conversation(self, trigger: Trigger) -> list[Post]:
-        notes = self._notes(trigger)
+    def conversation(self, number: int, is_pull: bool) -> list[Post]:
+        notes = self._notes(self._subject(number, is_pull))
         return [_post(note) for note in notes if not any(map(note.get, ("system", "internal", "position")))]
 
-    def unresolved_posts(self, number: int) -> list[Post]:
-        threads = self.client.pages(f"{self._path(number)}/discussions", per_page=100)
-        notes = [note for thread in threads for note in thread["notes"] if note.get("position")]
-        return [_post(note) for note in notes if not any(map(note.get, ("system", "internal", "resolved")))]
+    def review_posts(self, number: int) -> list[Post]:
+        """The text of a review is a comment like any other. A reply would make a thread of it that blocks the merge."""
+        posts = []
+        for thread in self.client.pages(f"{self._path(number)}/discussions", per_page=100):
+            for note in thread["notes"]:
+                if not any(map(note.get, ("system", "internal", "resolved"))):
+                    posts.append(replace(_post(note), thread="" if thread["individual_note"] else thread["id"]))
+        return posts
+
+    def reply(self, pull: Pull, thread: str, body: str) -> None:
+        path = f"{self._path(pull.number)}/discussions/{thread}/notes"
+        self.client.write("POST", path, {"body": body}, lambda: has_body(self.comments(pull), body))
+
+    def checks(self, commit: str, number: int | None = None) -> list[Check]:
+        """A merge request's pipeline may run in the fork, and on a commit that merges the head with the base."""
+        if not number:
+            return self._jobs(self.project, commit)
+        if not (pipeline := self.client.get(self._path(number))["head_pipeline"]):
+            return []
+        project = _project(pipeline["project_id"])
+        tested = pipeline["sha"]
+        if tested != commit:
+            parents = self.client.get(f"{project}/repository/commits/{tested}")["parent_ids"]
+            if parents[1:] != [commit]:
+                return []
+        jobs = self._jobs(project, tested, pipeline_id=pipeline["id"])
+        if pipeline["status"] in ("success", "skipped") or any(job.state != "success" for job in jobs):
+            return jobs
+        return [*jobs, Check("The pipeline", _STATES.get(pipeline["status"], "pending"))]  # It has child pipelines.
+
+    def _jobs(self, project: str, commit: str, **query: int) -> list[Check]:
+        checks = []
+        for job in self.client.pages(f"{project}/repository/commits/{commit}/statuses", per_page=100, **query):
+            if not job["allow_failure"] and job["status"] != "skipped":
+                state = _STATES.get(job["status"], "pending")
+                checks.append(Check(job["name"], state, job["description"] or "", f"{project}/jobs/{job['id']}"))
+        return checks
+
+    def log(self, check: Check) -> str:
+        return self.client.end_of_text(f"{check.job}/trace") if check.job else ""
+
+    def obstacles(self, number: int) -> Obstacles:
+        status = self.client.get(self._path(number))["detailed_merge_status"]
+        return Obstacles(status == "need_rebase", "" if status == "mergeable" else f"GitLab says `{status}`")
 
     def answer(self, trigger: Trigger, body: str, instead_of: Post | None) -> None:
         def is_posted() -> bool:
-            return any(post.body.strip() == body.strip() for post in self.conversation(trigger))
+            return any(post.body.strip() == body.strip() for post in self.conversation(trigger.number, trigger.is_pull))
 
-        notes = f"{self._subject(trigger)}/notes"
+        notes = f"{self._subject(trigger.number, trigger.is_pull)}/notes"
         if instead_of:
             self.client.write("PUT", f"{notes}/{instead_of.id}", {"body": body})
         else:
             self.client.write("POST", notes, {"body": body}, is_posted)
+
+
+def _project(name_or_id: str | int) -> str:
+    return f"/projects/{quote(str(name_or_id), safe='')}"
 
 
 def _comment(note: Any) -> Comment:
@@ -247,7 +310,9 @@ def _post(note: Any) -> Post:
     at = note.get("position")
     place = f"{at['new_path']}:{at.get('new_line') or at.get('old_line')}" if at else ""
     times = seconds(note["created_at"]), seconds(note["updated_at"])
-    return Post(note["id"], note["author"]["username"], note["body"], *times, place=place)
+    login = note["author"]["username"]
+    is_by_bot = bool(_BOT_LOGIN.match(login))
+    return Post(note["id"], login, note["body"], *times, is_by_bot, place, author_id=note["author"]["id"])
 
 
 def _proposal(found: Any) -> Proposal:
@@ -255,4 +320,5 @@ def _proposal(found: Any) -> Proposal:
     branch = found["source_branch"]
     body = found["description"] or ""
     is_from_fork = found["source_project_id"] != found["target_project_id"]
-    return Proposal(found["iid"], found["web_url"], state, branch, found["target_branch"], body, is_from_fork)
+    about = body, is_from_fork, found["title"], found["author"]["username"]
+    return Proposal(found["iid"], found["web_url"], state, branch, found["target_branch"], *about)

@@ -1,6 +1,7 @@
 """Handles retries, redirects and paging. It never makes a write twice, and never sends the token to another host."""
 
 import time
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
@@ -18,6 +19,7 @@ MAX_REDIRECTS = 5
 MAX_PAGES = 200
 MAX_TOTAL_WAIT = 130.0
 """The seconds that a client may wait before retries, over all its calls."""
+MEGABYTES_OF_A_LOG = 4
 
 
 class Client:
@@ -50,18 +52,22 @@ class Client:
         finally:
             self._last_write = time.monotonic()
 
-    def pages(self, path: str, key: str = "id", /, **query: Any) -> Iterator[Any]:
-        """Yield each item once. Gitea sends only a total count, and for some lists it ignores the page number."""
+    def pages(self, path: str, key: str = "id", inside: str = "", /, **query: Any) -> Iterator[Any]:
+        """Yield each item once. `inside` names the field that has them, if the answer is no list.
+
+        Gitea sends only a total count, and for some lists it ignores the page number.
+        """
         seen = set[Any]()
         parameters = {**query, "page": 1}
         for page in range(2, MAX_PAGES + 2):
             response = self._call("GET", path, query=parameters)
-            fresh = [item for item in _json(response) or [] if item[key] not in seen]
+            items = _json(response)[inside] if inside else _json(response)
+            fresh = [item for item in items or [] if item[key] not in seen]
             seen |= {item[key] for item in fresh}
             yield from fresh
             if next_url := response.links.get("next", {}).get("url"):
-                path = next_url
-                parameters = {}
+                # Gitea's link has the host of its web pages, under which this client may not reach it.
+                parameters = dict(httpx.URL(next_url).params)
             elif fresh and (
                 response.headers.get("x-next-page") or int(response.headers.get("x-total-count", 0)) > len(seen)
             ):
@@ -69,6 +75,25 @@ class Client:
             else:
                 return
         raise ForgeError(f"a list has more than {MAX_PAGES} pages")
+
+    def end_of_text(self, path: str) -> str:
+        """Download a log. A forge may send the client on to a file server, which gets no token."""
+        url = httpx.URL(self._base + path)
+        try:
+            for _ in range(MAX_REDIRECTS):
+                headers = self._headers if self._is_own(url) else {}
+                with (
+                    httpx.Client(headers=headers, timeout=30, transport=_transport_for(url)) as http,
+                    http.stream("GET", url) as response,
+                ):
+                    if not response.has_redirect_location:
+                        response.raise_for_status()
+                        chunks = deque(response.iter_bytes(1 << 20), maxlen=MEGABYTES_OF_A_LOG)
+                        return b"".join(chunks).decode(errors="replace")
+                    url = url.join(response.headers["location"])
+        except (httpx.HTTPError, httpx.InvalidURL, SOCKSError) as error:
+            raise ForgeError(f"GET {path}: {type(error).__name__}") from None
+        raise ForgeError("it redirects too many times")
 
     def _call(
         self, method: str, path: str, body: Any = None, query: Any = None, took_effect: Callable[[], bool] | None = None
@@ -82,13 +107,15 @@ class Client:
                 status = 0
                 message = type(error).__name__
             else:
+                if _is_limit_of_graphql(response):
+                    response.status_code = 429
                 if response.is_success:
                     return response
                 status = response.status_code
                 message = " ".join(redact(response.text).split())[:300]
                 if status < 500 or "retry-after" in response.headers:
                     wait = _requested_wait(response)
-            failure = ForgeError(f"{method} {url.path}: {status or 'no answer'} {message}", status)
+            failure = ForgeError(f"{method} {url.path}: {status or 'no answer'} {message}", status, wait is not None)
             if wait is None or wait > self._wait_left:
                 break
             self._wait_left -= wait
@@ -100,10 +127,8 @@ class Client:
 
     def _follow(self, method: str, url: httpx.URL, body: Any) -> httpx.Response:
         """Follow redirects. httpx would turn a POST into a GET, and would send GitLab's token header to any host."""
-        base = httpx.URL(self._base)
         for _ in range(MAX_REDIRECTS):
-            upgraded = (url.scheme, url.host, url.port) == ("https", base.host, None) and not base.port
-            if (url.scheme, url.netloc) != (base.scheme, base.netloc) and not upgraded:
+            if not self._is_own(url):
                 raise ForgeError(f"it points to another host, {url.host}")
             response = self._http(url).request(method, url, json=body)
             if not response.has_redirect_location:
@@ -113,6 +138,11 @@ class Client:
                 method = "GET"
                 body = None
         raise ForgeError("it redirects too many times")
+
+    def _is_own(self, url: httpx.URL) -> bool:
+        base = httpx.URL(self._base)
+        is_upgraded = (url.scheme, url.host, url.port) == ("https", base.host, None) and not base.port
+        return (url.scheme, url.netloc) == (base.scheme, base.netloc) or is_upgraded
 
     def _http(self, url: httpx.URL) -> httpx.Client:
         """The host is always the same, but a redirect to https may lead through another proxy."""
@@ -127,6 +157,13 @@ def _json(response: httpx.Response) -> Any:
         return response.json()
     except ValueError:
         raise ForgeError(f"{response.url.path} does not answer with JSON; is that the API's address?") from None
+
+
+def _is_limit_of_graphql(response: httpx.Response) -> bool:
+    """GitHub reports it with the status 200."""
+    if not response.is_success or not response.url.path.endswith("/graphql"):
+        return False
+    return any(str(error.get("type")).startswith("RATE_LIMIT") for error in _json(response).get("errors") or [])
 
 
 def _requested_wait(response: httpx.Response) -> float | None:

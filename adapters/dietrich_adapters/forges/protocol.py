@@ -6,12 +6,15 @@ from datetime import datetime
 from typing import Literal, Protocol
 
 State = Literal["success", "failure", "pending"]
+OWN_MARKER = "<!-- dietrich:"
+"""Every comment of Dietrich's begins with this."""
 
 
 class ForgeError(Exception):
-    def __init__(self, message: str, status: int = 0) -> None:
+    def __init__(self, message: str, status: int = 0, is_temporary: bool = False) -> None:
         super().__init__(message)
         self.status = status
+        self.is_temporary = is_temporary
 
 
 FORGE_ERRORS = (ForgeError, LookupError, TypeError, ValueError)
@@ -81,6 +84,29 @@ class Proposal:
     body: str
     is_from_fork: bool = False
     """Its commits are on no branch of this repository, so anybody may have written them."""
+    title: str = ""
+    author: str = ""
+
+
+@dataclass(frozen=True)
+class Check:
+    """A CI job or a commit status."""
+
+    name: str
+    state: State
+    description: str = ""
+    job: str = ""
+    """The forge's `log` finds the job by this."""
+
+
+@dataclass(frozen=True)
+class Obstacles:
+    """What keeps the forge from merging a pull request, beside a conflict and its checks."""
+
+    is_behind: bool = False
+    """The base branch takes only pull requests that have its latest commit."""
+    other: str = ""
+    """It completes the sentence "It cannot be merged yet, because"."""
 
 
 @dataclass(frozen=True)
@@ -95,6 +121,15 @@ class Post:
     is_by_bot: bool = False
     place: str = ""
     """The file and the line, if it is at one."""
+    thread: str = ""
+    """The forge's `reply` finds its thread by this. The text of a review is in none."""
+    author_id: int = 0
+    is_review: bool = False
+    """It is a review's own text, whose id may equal a comment's."""
+
+    @property
+    def key(self) -> str:
+        return f"{'review' if self.is_review else 'comment'}-{self.id}"
 
 
 @dataclass(frozen=True)
@@ -105,7 +140,6 @@ class Trigger:
     is_pull: bool
     post: Post
     job_url: str = ""
-    user_id: str = ""
     title_and_body: tuple[str, str] | None = None
     """Those of the issue or pull request at the time of the order, if the job has them."""
     deadline: float | None = None
@@ -198,33 +232,51 @@ class Forge(Protocol):
 
     def proposal(self, number: int) -> Proposal: ...
 
-    def open_proposal_from(self, branch: str) -> Proposal | None: ...
+    def open_proposal_from(self, branch: str, fork: str | None) -> Proposal | None:
+        """`fork` is the repository that has the branch, if that is another than this one."""
 
-    def open_pull(self, head: str, base: str, title: str, body: str) -> str:
+    def open_pull(self, head: str, fork: str | None, base: str, title: str, body: str) -> str:
         """Open a pull request and return its URL, which ends with its number."""
+
+    def open_proposals(self) -> list[Proposal]: ...
+
+    def pulls_that_close(self, issue: int) -> list[str]:
+        """Return the URLs of the open pull requests whose merge would close this issue."""
+
+    def refuses_pushes(self) -> bool:
+        """Tell whether the token's user is known to have no right to push here."""
 
     def describe(self, number: int, body: str) -> None:
         """Replace the description of a pull request."""
 
-    @staticmethod
-    def trigger(env: Mapping[str, str]) -> Trigger | None:
+    def trigger(self, env: Mapping[str, str]) -> Trigger | None:
         """Return None if no new comment has started the job. Raise a ValueError if its variables are wrong."""
 
     def order(self, trigger: Trigger) -> Post:
         """Return the order as the forge has it now."""
 
-    def may_write(self, trigger: Trigger) -> bool:
-        """Tell whether the order's author may push. Raise a ForgeError if the token cannot find that out."""
+    def may_write(self, post: Post, number: int) -> bool:
+        """Tell whether the author of a post on this number may push. Raise a ForgeError if that cannot be found out."""
 
     def acknowledge(self, trigger: Trigger) -> None: ...
 
     def text_when_ordered(self, trigger: Trigger) -> tuple[str, str] | None:
         """Return the title and the description as they were then, or None if that is no longer known."""
 
-    def conversation(self, trigger: Trigger) -> list[Post]:
+    def conversation(self, number: int, is_pull: bool) -> list[Post]:
         """Return the comments for all readers that are at no line, oldest first."""
 
-    def unresolved_posts(self, number: int) -> list[Post]:
-        """Return the comments at a pull request's lines, but for those in resolved threads."""
+    def review_posts(self, number: int) -> list[Post]:
+        """Return the texts of a pull request's reviews, but for approvals, and the comments in unresolved threads."""
 
     def answer(self, trigger: Trigger, body: str, instead_of: Post | None) -> None: ...
+
+    def reply(self, pull: Pull, thread: str, body: str) -> None: ...
+
+    def checks(self, commit: str, number: int | None = None) -> list[Check]:
+        """Return the latest result of each check that counts. `number` is that of the pull request with this head."""
+
+    def log(self, check: Check) -> str:
+        """Return the end of its log, which is empty if the forge has none."""
+
+    def obstacles(self, number: int) -> Obstacles: ...

@@ -12,7 +12,7 @@ from dietrich.base.errors import Inconclusive, UsageError
 from dietrich.forge import ForgeTarget
 from dietrich.model.settings import Settings
 from dietrich.run.plans.creation import LONGEST_TASK
-from dietrich_adapters.forges.protocol import FORGE_ERRORS, Forge, ForgeError, Proposal, Ticket, Trigger
+from dietrich_adapters.forges.protocol import FORGE_ERRORS, OWN_MARKER, Forge, ForgeError, Proposal, Ticket, Trigger
 
 USAGE = (
     "Write `/dietrich` and a task on an issue or a pull request. On a pull request, `/dietrich fix` takes the open "
@@ -51,7 +51,7 @@ def trigger_of(target: ForgeTarget) -> Trigger:
         raise UsageError(f"This job has no order that can be read: {reason}.", remedy) from None
     if not trigger:
         raise Ignored("only a new comment is an order")
-    if trigger.post.is_by_bot or trigger.post.body.startswith("<!-- dietrich:"):
+    if trigger.post.is_by_bot or trigger.post.body.startswith(OWN_MARKER):
         raise Ignored("a bot wrote the comment")
     if words_in(trigger.post.body) is None:
         raise Ignored("no line of the comment begins with /dietrich, outside of quotes and code")
@@ -95,7 +95,7 @@ def admit(target: ForgeTarget, trigger: Trigger, settings: Settings) -> Order:
         if error.status == 404:
             raise Ignored("the comment was deleted") from None
         raise
-    if post.updated != post.created or (post.author, post.body) != (author, trigger.post.body):
+    if (post.author, post.body) != (author, trigger.post.body):  # GitHub's times may differ without an edit.
         raise UsageError("The order was edited, so it does not count.", "Give it again in a new comment.")
     _check_permission(target, trigger)
     kind, words = _kind_and_words(words_in(post.body) or "")
@@ -107,7 +107,7 @@ def admit(target: ForgeTarget, trigger: Trigger, settings: Settings) -> Order:
 def _check_permission(target: ForgeTarget, trigger: Trigger) -> None:
     name = f"`{trigger.post.author}`"
     try:
-        may_write = target.forge.may_write(trigger)
+        may_write = target.forge.may_write(trigger.post, trigger.number)
     except FORGE_ERRORS as error:
         cause = f"The forge does not tell whether {name} may write to this repository: {error}."
         remedy = (

@@ -23,7 +23,8 @@ def _marker(trigger: Trigger, is_done: bool) -> str:
 def _earlier(forge: Forge, trigger: Trigger, settings: Settings) -> Post | None:
     """Anybody can paste a marker, so the author counts too."""
     markers = _marker(trigger, is_done=True), _marker(trigger, is_done=False)
-    marked = (comment for comment in forge.conversation(trigger) if comment.body.startswith(markers))
+    comments = forge.conversation(trigger.number, trigger.is_pull)
+    marked = (comment for comment in comments if comment.body.startswith(markers))
     return next((comment for comment in marked if comment.author.lower() == admission.own_login(forge, settings)), None)
 
 

@@ -11,9 +11,10 @@ from typing import Annotated, NoReturn
 import typer
 
 from dietrich import forge
+from dietrich.base import text
 from dietrich.base.errors import DietrichError, Inconclusive, UsageError, own_fault
 from dietrich.bot import trusted
-from dietrich.bot.orders import admission, answers, artifacts
+from dietrich.bot.orders import admission, answers, artifacts, following
 from dietrich.bot.orders.work import CANCELLED, Work, carry_out
 from dietrich.config.flags import AGENT, BUDGETS, FORGE, GATE, Flags, Html, Json, with_settings
 from dietrich.git import Repo
@@ -42,19 +43,25 @@ def respond(
     give_up: Annotated[
         bool, typer.Option("--give-up", help="Say that the job has ended early, unless the order has its answer.")
     ] = False,
+    follow: Annotated[
+        bool, typer.Option("--follow", help="Handle what has happened on the pull requests that Dietrich has opened.")
+    ] = False,
     patch: Annotated[
         Path | None, typer.Option(metavar="FILE", dir_okay=False, help="Write the work that was not pushed as a patch.")
     ] = None,
     html: Html = None,
     as_json: Json = False,
 ) -> None:
-    """Carry out the `/dietrich` comment that started this CI job."""
+    """Carry out the `/dietrich` comment that started this CI job, or follow his pull requests."""
     if acknowledge and give_up:
         raise UsageError("--acknowledge and --give-up exclude each other.", "Give only one.")
     repo = Repo.open()
     settings = trusted.settings_without_repository(flags)
     if not (target := forge.find(repo, settings)).has_token:
         raise UsageError("An answer needs a token for the forge.", "Set DIETRICH_FORGE_TOKEN.")
+    if follow:
+        _follow(repo, target, flags, only_looks=acknowledge, as_json=as_json)
+        return
     try:
         job = _Job(repo, target, settings, admission.trigger_of(target), as_json)
         if acknowledge or give_up:
@@ -64,6 +71,20 @@ def respond(
     except admission.Ignored as reason:
         _set_output("answered")
         say(f"Nothing to do: {reason}.", None, as_json, accepted=False)
+
+
+def _follow(repo: Repo, target: forge.ForgeTarget, flags: Flags, only_looks: bool, as_json: bool) -> None:
+    """A pull request that cannot be merged yet is no failure of the job."""
+    with _as_dietrich_error(), Progress() as progress, following.followers(repo, target, flags, progress) as followers:
+        waiting = list(filter(following.has_work, followers))
+        outcomes = {} if only_looks else {follower.url: following.catch_up(follower) for follower in waiting}
+    if waiting:
+        _set_output("queue", "follow")
+    lines = [f"{url}: {outcome.words}" for url, outcome in outcomes.items()]
+    words = "\n".join(lines) or f"There is work to do on {text.count(len(waiting), 'pull request')}."
+    say(words, None, as_json, accepted=bool(waiting), follow={url: outcome.kind for url, outcome in outcomes.items()})
+    if any(outcome.kind in ("failed", "paused") for outcome in outcomes.values()):
+        raise typer.Exit(Inconclusive.exit_code)
 
 
 @dataclass(frozen=True)

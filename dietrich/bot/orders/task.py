@@ -19,13 +19,14 @@ _NOT_COUNTED_OR_INLINE = re.compile(r"(?m)^(#### |\*\*In inline comments\*\*)")
 
 
 def task_and_issue(forge: Forge, order: Order, own_login: str) -> tuple[str, Issue]:
-    conversation = forge.conversation(order.trigger)
-    at_lines = forge.unresolved_posts(order.ticket.number) if order.pull else []
+    posts = forge.conversation(order.ticket.number, bool(order.pull))
+    if order.pull:
+        posts = list({post.key: post for post in (*posts, *forge.review_posts(order.ticket.number))}.values())
     if order.pull and order.kind == "fix":
-        own = [post for post in (*conversation, *at_lines) if post.author.lower() == own_login]
+        own = [post for post in posts if post.author.lower() == own_login]
         issue = issues.shortened(order.ticket, []).but(text=_open_findings(own))
         return f"Fix the open findings of pull request {issue.number}, and add their tests.", issue
-    seen = [post for post in (*conversation, *at_lines) if _was_there_before(post, order.trigger.post)]
+    seen = [post for post in posts if _was_there_before(post, order.trigger.post)]
     seen.sort(key=lambda post: post.created)
     if QUOTATION in order.words:
         seen.append(order.trigger.post)
@@ -35,7 +36,7 @@ def task_and_issue(forge: Forge, order: Order, own_login: str) -> tuple[str, Iss
 
 def _was_there_before(post: Post, order: Post) -> bool:
     """A forge may count whole seconds. Within the order's second, the ids of one list of comments tell the sequence."""
-    if post.updated == post.created == order.created and not post.place:
+    if post.updated == post.created == order.created and not (post.place or post.is_review):
         return post.id < order.id
     return max(post.created, post.updated) < order.created
 

@@ -16,7 +16,7 @@ from dietrich.bot import pull_request, trusted, waivers
 from dietrich.bot.orders.admission import Order, own_login
 from dietrich.bot.orders.task import task_and_issue
 from dietrich.bot.posting import Posting
-from dietrich.git import Change, Repo, diff, remotes
+from dietrich.git import Change, Repo, diff
 from dietrich.git.repo import OWN_IDENTITY
 from dietrich.judge import Policy, WithoutRunning, judge
 from dietrich.model.events import Emit
@@ -25,13 +25,13 @@ from dietrich.model.verdict import Verdict
 from dietrich.project import Project, project_folder
 from dietrich.run.context import open_run
 from dietrich.run.plans import creation
-from dietrich.run.publish import pushing
+from dietrich.run.publish import issues, pushing
 from dietrich.run.publish.publish import Options, publish
 from dietrich.run.work import work_off
 from dietrich_adapters.forges.protocol import Job
 
 # The commits stay on a branch of their own, until all steps are green and one push takes them to the forge.
-_FOR_EVERY_ORDER = {"branch": True, "pr": False, "include_dirty": False, "yes": True}
+FOR_EVERY_ORDER = {"branch": True, "pr": False, "include_dirty": False, "yes": True}
 CANCELLED = Inconclusive("The job was cancelled, or its time ran out.", "Run it again, if need be with more time.")
 
 
@@ -57,16 +57,17 @@ class Work:
 def carry_out(
     repo: Repo, target: forge.ForgeTarget, order: Order, flags: Mapping[str, Any], emit: Emit, work: Work
 ) -> None:
-    repo = _with_identity(forge.logged_in(repo, target))
+    repo = as_the_bot(repo, target)
     default = forge.default_branch(target)
-    tip = _tip(repo, default)
-    with _project(repo, tip, order, {**flags, **_FOR_EVERY_ORDER}, emit) as project:
+    tip = pushing.head_of(repo, forge.remote(repo), default)  # The job may have waited, so its checkout can be behind.
+    with _project(repo, tip, order, {**flags, **FOR_EVERY_ORDER}, emit) as project:
         work.project = project
         if order.kind == "review":
             _review(project, target, order, work)
         elif order.kind == "accept":
             _accept(project, target, order, work)
         elif not order.pull:
+            issues.check_is_untaken(project, target, order.ticket.number, order.words)
             if record := _run(project, target, order, default, tip, work):
                 # Each job counts its runs from one, so the jobs of two issues would ask for the same branch.
                 published = publish(project, record, Options(base=default, suffix=f"-issue-{order.ticket.number}"))
@@ -75,23 +76,18 @@ def carry_out(
         elif order.pull.branch == default:
             cause = "This pull request comes from the default branch, and Dietrich never pushes to that."
             raise UsageError(cause, "Give the order on an issue.")
-        elif record := _run(project, target, order, order.pull.branch, _tip(repo, order.pull.branch), work):
-            _push(project, target, order.ticket.number, record, work)
+        else:
+            head = pushing.head_of(repo, forge.remote(repo), order.pull.branch)
+            if record := _run(project, target, order, order.pull.branch, head, work):
+                _push(project, target, order.ticket.number, record, work)
 
 
-def _with_identity(repo: Repo) -> Repo:
-    """A runner's git seldom knows an author."""
+def as_the_bot(repo: Repo, target: forge.ForgeTarget) -> Repo:
+    """A runner's git has no login, and seldom knows an author."""
+    repo = forge.logged_in(repo, target)
     if repo.config("user.email") or os.environ.get("GIT_AUTHOR_EMAIL"):
         return repo
     return replace(repo, env={**repo.env, **OWN_IDENTITY})
-
-
-def _tip(repo: Repo, branch: str) -> str:
-    """The job may have waited, so its checkout can be behind."""
-    remote = forge.remote(repo)
-    if tip := remotes.fetch_branches(repo, remote, [branch]).get(branch):
-        return tip
-    raise Inconclusive(f"{remote} has no branch {branch}.", "Restore it, and give the order again.", "forge")
 
 
 @contextmanager
@@ -151,7 +147,7 @@ def _accept(project: Project, target: forge.ForgeTarget, order: Order, work: Wor
     """Waive what the summary showed at the time of the order. None of the pull request's code runs."""
     pull = pull_request.find(replace(target, job=Job()), order.ticket.number, None)
     login = own_login(target.forge, project.settings)
-    own = [post for post in target.forge.conversation(order.trigger) if post.author.lower() == login]
+    own = [post for post in target.forge.conversation(pull.number, is_pull=True) if post.author.lower() == login]
     summaries = [(post, held) for post in own if (held := waivers.Held.in_summary(post.body))]
     if not summaries:
         raise UsageError("Nothing on this pull request waits to be accepted.", "Read the bot's summary comment.")

@@ -45,6 +45,11 @@ class Candidate:
         return [path for change in self.changes for path in change.paths]
 
     @cached_property
+    def unpublished_paths(self) -> list[str]:
+        published = set(self.contract.published)
+        return [path for path in self.paths if path not in published]
+
+    @cached_property
     def change_of(self) -> dict[str, Change]:
         """The change of each of those paths."""
         return {path: change for change in self.changes for path in change.paths}

@@ -84,9 +84,10 @@ def _test_command(base: Base, request: Request, gate: GateResult) -> str | None:
 
 
 def _broken_tests(base: Base, request: Request, gate: GateResult) -> dict[str, str]:
-    """Only a run has a task that could ask for them to change. No model can waive a test that failed before."""
+    """Only a task can ask for them to change, and no job's log. No model can waive a test that failed before."""
     waivable = [finding for finding in gate.verdict.blocking if finding.rule in WAIVABLE_RULES]
-    if not waivable or not request.contract.outcome:
+    follows = request.intent.follows
+    if not waivable or not request.contract.outcome or (follows and follows.occasion == "checks"):
         return {}
     passed = {test.id for baseline in _baselines(base, request) for test in baseline.result.passed}
     return {name: finding.path or "" for finding in waivable for name in finding.tests if name in passed}

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+from dietrich.git import Change, diff
 from dietrich.model.contract import Contract
 from dietrich.model.run import RunRecord
 from dietrich.project import Project
@@ -25,3 +26,13 @@ class Assignment:
     @cached_property
     def baselines(self) -> list[Baseline]:
         return self.base.baselines()
+
+    def earlier_trees(self) -> list[tuple[str, str]]:
+        """Return the trees before and after each committed change that this run builds on."""
+        repo = self.project.repo
+        if self.record.follows:
+            return [(repo.tree_of(self.record.follows.merge_base), repo.tree_of(self.record.parent))]
+        return [(run.base, run.tree) for run in self.earlier_runs if repo.resolve(run.tree, "tree")]
+
+    def earlier_changes(self) -> list[Change]:
+        return [change for old, new in self.earlier_trees() for change in diff.changes(self.project.repo, old, new)]

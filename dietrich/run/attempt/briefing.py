@@ -53,6 +53,7 @@ def brief(assignment: Assignment, agent: Agent | None) -> str:
         has_lessons=any(store.entries() for store in assignment.prompt_context.memories),
         open_findings=[] if record.rounds else record.open_findings,
         contract=contract,
+        follows=record.follows,
         commands=gate_commands(assignment),
         linters=lint_commands(assignment),
         access=traits.command_access(agent) if agent else "unknown",
@@ -71,12 +72,10 @@ def brief(assignment: Assignment, agent: Agent | None) -> str:
 
 def _notes_that_hold(assignment: Assignment) -> list[str]:
     """The planner wrote them before the earlier steps. Drop each that names a file or code which those have changed."""
-    repo = assignment.project.repo
-    runs = [run for run in assignment.earlier_runs if assignment.contract.notes and repo.resolve(run.tree, "tree")]
-    changes = [change for run in runs for change in diff.changes(repo, run.base, run.tree)]
+    changes = assignment.earlier_changes() if assignment.contract.notes else []
     rewritten = [change.old_path for change in changes if change.lines("-") or change.old_path != change.path]
-    removed = "\n".join(line.text for change in changes for line in change.lines("-"))
-    added = "\n".join(line.text for change in changes for line in change.lines("+"))
+    removed = diff.text_of(changes, "-")
+    added = diff.text_of(changes, "+")
 
     def holds(note: str) -> bool:
         is_gone = any(code in removed and code not in added for code in names_in(note))
@@ -93,11 +92,9 @@ def _is_tolerated_now(assignment: Assignment, finding: Finding) -> bool:
 
 def _amended_diff(assignment: Assignment) -> str:
     """Return the change that an amendment corrects."""
-    if not assignment.record.amends:
+    if not assignment.record.amends and not assignment.record.follows:
         return ""
-    repo = assignment.project.repo
-    runs = [run for run in assignment.earlier_runs if repo.resolve(run.tree, "tree")]
-    patches = [diff.patch(repo, run.base, run.tree) for run in runs]
+    patches = [diff.patch(assignment.project.repo, old, new) for old, new in assignment.earlier_trees()]
     shown = [text.clip(patch.decode(errors="replace"), LONGEST_DIFF // len(patches)) for patch in patches]
     return re.sub(r"(?m)^(index \w+\.\.\w+|diff --git ).*\n", "", "".join(shown)).rstrip()
 

@@ -281,6 +281,9 @@ def _find(assignment: Assignment) -> dict[Reason, Edits]:
     request += assignment.project.settings.only
     request += [path for path in record.left_out if path in record.account.text]  # The agent says that it is needed.
     changes = diff.changes(repo, record.base, record.tree)
+    if record.merges:  # The rest is what the pull request had before.
+        edited = set(diff.changed_paths(repo, record.merges.merged, record.tree))
+        changes = [change for change in changes if change.path in edited and not paths.is_lock_file(change.path)]
     snapshot = Snapshot(assignment.base.survey.tree, changes, "\n".join(request), contract)
     changes_attributes = any(name_of(change.path) == ".gitattributes" for change in changes)
     converted = [] if changes_attributes or "line-endings" in contract.may_change else changes

@@ -3,6 +3,7 @@
 import re
 
 from dietrich.base import text
+from dietrich.model.following import Response
 from dietrich.model.run import LATER, Account
 from dietrich.model.verdict import Finding, Verdict
 from dietrich_adapters.secrets import scrub
@@ -16,6 +17,7 @@ _HEDGE = re.compile(
     r"(?i)\b(not|no longer|fail\w*|except|but|should|if|until|some|other|most|new|nicht|außer|aber)\b|n't"
 )
 _TAGGED_LINE = re.compile(r"(?m)^[ \t>*_`-]*(LESSON|REPLACES|COMMIT|WHY|BUG)[*_]*:[*_]*[ \t]*(\S.*)")
+_RESPONSE = re.compile(r"(?m)^[ \t>*_`-]*(DONE|REPLY) (\d{1,4})[*_`]*:[*_`]*[ \t]*(\S.*)")
 _OBJECTION = re.compile(r"[\s>*_`#-]*(BLOCKED|DISPUTED)[*_`]*:[*_`]*\s*(.*?)[*`]*$")
 
 
@@ -46,8 +48,12 @@ def account_in(answer: str, before: Account) -> Account:
     said = scrub(text.clip(without_tagged_lines(answer), 2000))
     if before.text:
         said = before.text if said in before.text else f"{before.text}{LATER}{said}"
+    responses = {}
+    for tag, number, words in _RESPONSE.findall(answer):
+        responses[int(number)] = Response(is_change=tag == "DONE", text=scrub(text.one_line(words, 3000)))
     return before.but(
         text=said,
+        responses=before.responses | responses,
         subject=last_tagged(answer, "COMMIT", 200) or before.subject,
         why=last_tagged(answer, "WHY", 1000) or before.why,
         bugs=_tagged(answer, "BUG", 500)[:20] or before.bugs,

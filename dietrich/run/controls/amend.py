@@ -1,15 +1,15 @@
 """Creates the run that makes a further commit on one that has landed, from the user's words about it."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 from dietrich.base.errors import UsageError
 from dietrich.git import branches, diff
-from dietrich.model.contract import Contract, function_name
+from dietrich.model.contract import Contract, defined_in
 from dietrich.model.run import RunRecord
 from dietrich.project import Project
+from dietrich.run import lookup
 from dietrich.run.context import Context
 from dietrich.run.controls import resume
 from dietrich.run.plans import creation, steps
@@ -22,9 +22,12 @@ def create(project: Project, amended: RunRecord, words: str, flags: Mapping[str,
     project = replace(project, settings=amended.settings.but(**options))
     creation.check_repository(repo)
     creation.check_requirements(project)
-    branch = steps.branch_of(repo, amended, prefer_current=True)
+    branch, found = lookup.branch_of(repo, amended, prefer_current=True)
+    if found.revert:
+        remedy = 'Start a new run: `dietrich "your task"`.'
+        raise UsageError(f"Run {amended.number} was undone, so there is nothing to amend.", remedy)
     tip = repo.resolve(branches.ref(branch))
-    contract = _contract(amended.contract_with(project.ledger.instructions(amended.number)), words.strip())
+    contract = contract_for(amended.contract_with(project.ledger.instructions(amended.number)), words.strip())
     record = steps.successor(amended.but(settings=project.settings), contract).but(
         given=resume.given_with(project, amended, flags),
         agent=amended.agent if project.settings.agent == amended.settings.agent else "",
@@ -45,10 +48,6 @@ def _check(amended: RunRecord, words: str) -> None:
     if not words.strip() or len(words) > creation.LONGEST_TASK:
         remedy = 'Say in a few sentences what should be different, as in `dietrich amend "rename it to total"`.'
         raise UsageError("The amendment is too long." if words.strip() else "The amendment is empty.", remedy)
-    if amended.undone:
-        raise UsageError(
-            f"Run {number} was undone, so there is nothing to amend.", 'Start a new run: `dietrich "your task"`.'
-        )
     if amended.kind == "review" or amended.state == "discarded":
         raise UsageError(f"{number} has no commit to amend.", "`dietrich status` lists the runs.")
     if not amended.landed:
@@ -57,7 +56,7 @@ def _check(amended: RunRecord, words: str) -> None:
         raise UsageError(f"Run {number} has not landed.", remedy)
 
 
-def _contract(earlier: Contract, words: str) -> Contract:
+def contract_for(earlier: Contract, words: str) -> Contract:
     """The planner's boundaries were drawn for the earlier outcome, so only the user's own still hold."""
     kept = {"task", "verification", "commands", "constraints", "stop_when", "off_limits", "notes", "steering"}
     kept |= {"may_change", "ticket", "language", "unrelated_failures", "planners_commands", "consented"}
@@ -68,10 +67,6 @@ def _contract(earlier: Contract, words: str) -> Contract:
 
 def declare_own_tests(context: Context) -> None:
     """Name the tests that the amended runs added. The user's correction may well change what they expect."""
-    repo = context.project.repo
-    runs = [run for run in context.earlier_runs if repo.resolve(run.tree, "tree")]
-    changes = [change for run in runs for change in diff.changes(repo, run.base, run.tree)]
-    added = "\n".join(line.text for change in changes for line in change.lines("+"))
+    added = diff.text_of(context.assignment.earlier_changes(), "+")
     tests = [name for baseline in context.base.baselines() for name in baseline.result.tests]
-    own = [name for name in tests if re.search(rf"(?<!\w){re.escape(function_name(name))}(?!\w)", added)]
-    context.state.declare_test_changes(own[:100])
+    context.state.declare_test_changes(defined_in(added, tests)[:100])

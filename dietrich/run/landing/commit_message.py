@@ -9,8 +9,10 @@ from dietrich.checkouts.slots import Slot
 from dietrich.git import Repo
 from dietrich.git.diff import Change
 from dietrich.model.contract import Contract
+from dietrich.model.following import TRAILER
 from dietrich.model.run import RunRecord
 from dietrich.model.verdict import Verdict
+from dietrich.run import lookup
 from dietrich_adapters.ecosystems import paths
 
 LONGEST_SUBJECT = 72
@@ -107,7 +109,9 @@ def _message(record: RunRecord, contract: Contract, subject: str) -> str:
     for waiver in record.waivers:
         body.append(_wrapped(f"Accepted {_harmless(record, _without_local_paths(record, text.one_line(waiver, 200)))}"))
     agent = re.sub(r"[^\w.:/@+-]+", "-", re.sub(r"(?<!\w)[~.]*/\S*/", "", record.agent))
-    trailers = [f"Dietrich-Run: {record.number}", f"Dietrich-Agent: {agent}"]
+    trailers = [*lookup.trailers(record, "Run"), f"Dietrich-Agent: {agent}"]
+    if record.follows:
+        trailers += [f"{TRAILER} {key}" for key in record.follows.keys]
     accepted = dict.fromkeys(waiver.partition(": ")[0] for waiver in record.waivers)
     trailers += [f"Dietrich-Accepted: {text.one_line(text.plain(waived), 200)}" for waived in accepted]
     return "\n\n".join([subject, *body, "\n".join(trailers)]) + "\n"
@@ -131,7 +135,7 @@ def _without_local_paths(record: RunRecord, words: str) -> str:
 
 def _harmless(record: RunRecord, words: str) -> str:
     """A forge obeys `Closes #7` in a commit, and a model that has read foreign text may repeat that."""
-    return text.without_mentions(text.unlinked(words, record.task)) if record.issue else words
+    return text.without_mentions(text.unlinked(words, record.task)) if record.from_foreign_text else words
 
 
 def _ticket(record: RunRecord, contract: Contract, recent: list[str]) -> str:

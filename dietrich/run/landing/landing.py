@@ -4,13 +4,14 @@ import shlex
 from collections.abc import Collection
 
 from dietrich.base import text
+from dietrich.base.errors import Inconclusive
 from dietrich.checkouts import bare
 from dietrich.git import branches, diff, trees
 from dietrich.model.verdict import Finding, Verdict
-from dietrich.run import stops
+from dietrich.run import lookup, stops
 from dietrich.run.attempt import by_products
 from dietrich.run.context import Context, judge_candidate
-from dietrich.run.landing import commit_hooks, commit_message
+from dietrich.run.landing import commit_hooks, commit_message, pull_branch
 from dietrich.suites.survey import recent_subjects
 from dietrich_adapters import process
 
@@ -21,7 +22,12 @@ def land(context: Context, verdict: Verdict, waived: Collection[Finding] = ()) -
     with context.project.ledger.lock("land", cancel=context.project.cancel) as lock:
         while not (landed := already_landed(context, verdict)):
             tested = context.record
-            if conflict := _rebase_if_needed(context):
+            tip = _moved_tip(context)
+            if tip and tested.follows and pull_branch.is_superseded(context, tested.follows, tip):
+                return stops.SUPERSEDED
+            if lost := _earlier_run_that_is_lost(context):
+                return lost
+            if tip and (conflict := _rebase(context, tip)):
                 return Verdict.of(conflict)
             obstacle = _obstacle_for_hooks(context)
             try:
@@ -48,9 +54,28 @@ def already_landed(context: Context, verdict: Verdict | None = None) -> Verdict 
     record = context.record
     if not record.commit:
         return None
+    verdict = verdict or record.verdict
+    if follows := record.follows:
+        commit = pull_branch.has_commit(context, follows)
+        return pull_branch.landed(context, follows, verdict, commit, _own_branch(context)) if commit else None
     for branch in (record.branch, _own_branch(context)):
-        if context.project.repo.contains(branches.ref(branch), record.commit):
-            return (verdict or record.verdict).but(commit=record.commit, branch=branch, state="ended")
+        if found := lookup.on(context.project.repo, branches.ref(branch), record):
+            return verdict.but(commit=found.commit, branch=branch, state="ended")
+    return None
+
+
+def _earlier_run_that_is_lost(context: Context) -> Verdict | None:
+    """An amendment needs the run that it corrects, and a step needs those before it, unless the user has undone one."""
+    record = context.record
+    repo = context.project.repo
+    if record.follows or not record.job:
+        return None
+    tip = branches.ref(record.branch) if repo.resolve(branches.ref(record.branch)) else record.parent
+    for run in [context.project.ledger.stored(record.amends)] if record.amends else context.earlier_runs:
+        if not lookup.stands_on(repo, tip, run):
+            cause = f"This builds on run {run.number}, whose change is no longer on {record.branch or 'HEAD'}."
+            remedy = f"Bring it back with `git cherry-pick {run.verdict.commit:.10}`, and run `dietrich resume`."
+            return Verdict.of(Finding.of(Inconclusive(cause, remedy))).but(next=f"dietrich discard {record.number}")
     return None
 
 
@@ -63,17 +88,18 @@ def _moved_tip(context: Context) -> str | None:
     """Return the tip of the user's branch, if the commit is to go there and the branch has moved."""
     record = context.record
     repo = context.project.repo
+    if record.follows:
+        head = pull_branch.tip(context, record.follows)
+        return head if head != record.parent else None
     if record.reason_for_own_branch or (not record.branch and repo.branch()):
         return None
     tip = repo.resolve(branches.ref(record.branch))
     return tip if tip and tip != record.parent and (record.branch or repo.contains(tip, record.parent)) else None
 
 
-def _rebase_if_needed(context: Context) -> Finding | None:
+def _rebase(context: Context, tip: str) -> Finding | None:
     """Put the change on top of a branch that has moved. Return a finding if they conflict."""
     record = context.record
-    if not (tip := _moved_tip(context)):
-        return None
     context.project.emit("note", f"{record.branch or 'HEAD'} has moved, so the change goes on top of {tip[:10]}.")
     work = context.project.repo.keep(record.ref("before-rebase"), record.tree, record.parent, record.number)
     tree, conflicts = bare.merge(context.project.repo, record.parent, tip, work)
@@ -95,7 +121,7 @@ def _obstacle_for_hooks(context: Context) -> str | None:
     record = context.record
     if reason := record.reason_for_own_branch:
         return reason
-    if not commit_hooks.are_installed(context):
+    if record.follows or not commit_hooks.are_installed(context):
         return None
     return branches.obstacle(context.project.repo, record.branch, record.parent, record.tree)
 
@@ -132,7 +158,8 @@ def _commit(context: Context, words: str, verdict: Verdict) -> str | None:
         if project.cancel.is_set():
             raise process.Cancelled
         project.emit("phase", "Committing")
-        commit = branches.commit(project.repo, record.tree, record.parent, words)
+        parents = [record.parent, record.merges.base_tip] if record.merges else [record.parent]
+        commit = branches.commit(project.repo, record.tree, parents, words)
         branches.set_ref(project.repo, record.ref("commit"), commit)
         context.state.record_commit(commit, verdict)
     return commit
@@ -145,6 +172,9 @@ def _move_branch(
     record = context.record
     repo = context.project.repo
     settings = context.project.settings
+    if follows := record.follows:
+        is_pushed = pull_branch.push(context, follows, commit)
+        return pull_branch.landed(context, follows, verdict, commit, _own_branch(context)) if is_pushed else None
     obstacle = obstacle or branches.fast_forward(repo, record.branch, record.parent, commit, lock)
     if not obstacle:
         commit_hooks.after_commit(context, commit)

@@ -13,6 +13,7 @@ from dietrich.ledger import Ledger
 from dietrich.model.intent import Issue
 from dietrich.model.run import RunRecord
 from dietrich.project import Project
+from dietrich.run import lookup
 from dietrich.run.plans import creation
 from dietrich.run.plans.checklist import Item
 from dietrich.run.publish import unpushed
@@ -59,9 +60,9 @@ def cards(ledger: Ledger) -> list[RunRecord]:
 def obstacle(repo: Repo, ledger: Ledger, card: RunRecord) -> str | None:
     """Return why a card cannot start yet."""
     for earlier in _awaited(ledger, card):
-        if not (commit := earlier.verdict.commit) or earlier.undone:
+        if not earlier.stands:
             return f"waits for {earlier.number}, which is {earlier.status_word}"
-        if not repo.contains(branches.ref(card.branch), commit):
+        if not lookup.stands_on(repo, branches.ref(card.branch), earlier):
             return f"waits for {earlier.number}, whose commit is on {earlier.verdict.branch}; merge that"
     return None
 

@@ -1,5 +1,6 @@
 """Creates the record of a new run, from a task or from a review's findings. It first checks that the run can end."""
 
+import os
 import time
 from dataclasses import replace
 from typing import Any
@@ -16,7 +17,7 @@ from dietrich.model.intent import Issue
 from dietrich.model.run import REFS, RunRecord
 from dietrich.model.verdict import Finding, Review
 from dietrich.project import Project
-from dietrich.run.publish import unpushed
+from dietrich.run.publish import pushing, unpushed
 from dietrich.voice import soul
 
 LONGEST_TASK = 100_000
@@ -93,7 +94,8 @@ def check_requirements(project: Project) -> None:
     soul.find(project.settings, project.repo.root)  # This raises if the chosen SOUL.md is missing.
     project.repo.identity()  # This raises if git has no author.
     if project.settings.pr:
-        forge.for_publishing(project.repo, project.settings)
+        target = forge.for_publishing(project.repo, project.settings)
+        pushing.check_right_to_push(project, target, forge.route(project.repo, target, project.repo.branch()))
 
 
 def store(project: Project, record: RunRecord) -> RunRecord:
@@ -103,7 +105,7 @@ def store(project: Project, record: RunRecord) -> RunRecord:
     refs = repo.git("for-each-ref", "--format=%(refname)", f"{REFS}/{year}-*/base", f"refs/heads/dietrich/{year}-*")
     serials = [ref.partition(f"/{year}-")[2].partition("/")[0] for ref in refs.text.split()]
     highest_in_refs = max((int(serial) for serial in serials if serial.isdigit()), default=0)
-    record = record.but(called_by_agent=record.called_by_agent or config.is_called_by_agent())
+    record = record.but(id=os.urandom(8).hex(), called_by_agent=record.called_by_agent or config.is_called_by_agent())
     record = project.ledger.add(record, highest_in_refs)
     if record.base == repo.tree_of(record.parent):
         branches.set_ref(repo, record.ref("base"), record.parent)

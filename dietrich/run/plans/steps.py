@@ -2,10 +2,10 @@
 
 from dietrich.agents.prompts import render
 from dietrich.base import text
-from dietrich.base.errors import UsageError
-from dietrich.git import Repo, branches, history
+from dietrich.git import branches
 from dietrich.model.contract import Contract
 from dietrich.model.run import RunRecord
+from dietrich.run import lookup
 from dietrich.run.context import Context
 from dietrich.run.plans import creation
 
@@ -49,28 +49,19 @@ def add_for_found_bugs(context: Context) -> list[str]:
 
 def begin(context: Context) -> None:
     """Have a run that has not begun build on what has landed since it was stored, in its plan and on its branch."""
+    if context.record.follows:  # It builds on the pull request's head.
+        return
     project = context.project
     ledger = project.ledger
     earlier = [step for step in ledger.plan(context.record).before(context.record) if step.stands]
     if earlier:
-        branch = branch_of(project.repo, earlier[-1])
+        branch, _ = lookup.branch_of(project.repo, earlier[-1])
+        if lost := [step for step in earlier[:-1] if not lookup.on(project.repo, branches.ref(branch), step)]:
+            raise lookup.gone(lost[0], [branch])
         steering = earlier[-1].contract_with(ledger.instructions(earlier[-1].number)).steering
         context.state.follow(branch, is_own_branch(earlier[-1], branch), steering)
     if tip := project.repo.resolve(branches.ref(context.record.branch)):
         context.state.restart_from(tip)
-
-
-def branch_of(repo: Repo, landed: RunRecord, *, prefer_current: bool = False) -> str | None:
-    """Return the branch that holds a run's commit now. It may have been merged, rebased or squashed since."""
-    places = [repo.branch(), landed.verdict.branch] if prefer_current else [landed.verdict.branch, repo.branch()]
-    commit = landed.verdict.commit or ""
-    for branch in places:
-        tip = branches.ref(branch)
-        if repo.contains(tip, commit) or history.has_line(repo, tip, f"Dietrich-Run: {landed.number}"):
-            return branch
-    names = text.some(list(dict.fromkeys(branch or "HEAD" for branch in places)))
-    remedy = f"Switch to the branch that has it, or bring it back with `git cherry-pick {commit[:10]}`."
-    raise UsageError(f"The commit of {landed.number} is no longer on {names}.", remedy)
 
 
 def is_own_branch(landed: RunRecord, branch: str | None) -> bool:

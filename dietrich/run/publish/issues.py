@@ -25,16 +25,31 @@ def task_to_resolve(issue: Issue, words: str) -> str:
     return f"Resolve issue {issue.number}.\n\n{words.strip()}".strip()
 
 
-def read(project: Project, reference: str) -> Issue:
-    """`reference` is a number or an address."""
+def read(project: Project, reference: str, words: str) -> Issue:
+    """`reference` is a number or an address, and `words` are what the user adds to it."""
     target = forge.find(project.repo, project.settings)
     number = _number(target, reference.strip())
     try:
         ticket = target.forge.issue(number)
         _check(ticket)
+        check_is_untaken(project, target, number, words)
         return shortened(ticket, _comments(project, target, ticket))
     except FORGE_ERRORS as error:
         raise _unreadable(target, number, error) from None
+
+
+def check_is_untaken(project: Project, target: forge.ForgeTarget, number: int, words: str) -> None:
+    """Maintainers reject a second pull request for one issue. A user who names the first has made up their mind."""
+    try:
+        urls = target.forge.pulls_that_close(number)
+    except FORGE_ERRORS as error:
+        project.emit("note", f"The forge does not tell whether a pull request closes this issue already: {error}.")
+        return
+    for url in urls:
+        other = url.rpartition("/")[2]
+        if not re.search(rf"[#!/]{re.escape(other)}\b", words):
+            remedy = f'To work on it all the same, name that in your task, as in "do better than #{other}".'
+            raise UsageError(f"An open pull request closes issue {number} already: {url}", remedy)
 
 
 def shortened(ticket: Ticket, comments: list[Comment]) -> Issue:

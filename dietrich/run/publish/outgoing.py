@@ -1,4 +1,4 @@
-"""Finds the commits of landed runs as they are now. The user may have merged or rebased them since."""
+"""Finds the commits of landed runs that a pull request's base lacks."""
 
 import shlex
 from dataclasses import dataclass
@@ -7,18 +7,21 @@ from dietrich.base import text
 from dietrich.base.errors import UsageError
 from dietrich.git import Repo, branches, history
 from dietrich.model.run import RunRecord
+from dietrich.run import lookup
 
 
 @dataclass(frozen=True)
 class Outgoing:
     ref: str
     """The local ref that holds the commits."""
-    commits: dict[str, str]
-    """The commits that the base lacks, newest first, by their trailers. Those of an undo are among them."""
+    commits: list[str]
+    """The newest comes first. Those of an undo are among them."""
+    found: dict[str, lookup.Found]
+    """By the run's number."""
 
     @property
     def head(self) -> str:
-        return next(iter(self.commits.values()))
+        return self.commits[0]
 
     @property
     def branch(self) -> str:
@@ -26,37 +29,28 @@ class Outgoing:
         return shlex.quote(self.ref.removeprefix("refs/heads/"))
 
     def commit_of(self, run: RunRecord) -> str | None:
-        return self.commits.get(_trailer(run))
+        found = self.found.get(run.number)
+        return found.commit if found and found.commit in self.commits else None
+
+    def as_it_stands(self, run: RunRecord) -> RunRecord:
+        return run.but(undone=self.found[run.number].revert) if run.number in self.found else run
 
 
 def find(repo: Repo, runs: list[RunRecord], base: str) -> Outgoing:
     """Look on the branch on which the last run landed, and then on the current one."""
-    recorded = {_trailer(run): run.verdict.commit or "" for run in runs}
-    recorded |= {f"Dietrich-Undo: {run.number}": run.undone for run in runs if run.undone}
-    wanted = {trailer: commit for trailer, commit in recorded.items() if not repo.contains(base, commit)}
+    # What `follow` has made is on the forge already.
+    missing = [run for run in runs if not run.follows and not lookup.on(repo, base, run)]
+    needed = list(missing)
     places = list(dict.fromkeys([runs[-1].verdict.branch, repo.branch()]))
-    missing = list(wanted)
     for ref in filter(repo.resolve, map(branches.ref, places)):
-        found = _among(history.commits(repo, ref, [base]), wanted)
-        if not (missing := [trailer for trailer in wanted if trailer not in found]):
-            return Outgoing(ref, found)
+        found = {run.number: place for run in runs if (place := lookup.on(repo, ref, run))}
+        if not (missing := [run for run in needed if run.number not in found]):
+            own = {commit for place in found.values() for commit in place}
+            return Outgoing(
+                ref, [commit.id for commit in history.commits(repo, ref, [base]) if commit.id in own], found
+            )
     if not missing:
-        return Outgoing("HEAD", {})
+        return Outgoing("HEAD", [], {})
     names = " or ".join(place or "HEAD" for place in places)
-    lost = text.some([wanted[trailer][:10] for trailer in missing])
+    lost = text.some([f"{run.verdict.commit:.10}" for run in missing])
     raise UsageError(f"Some of the work is not on {names}: {lost}.", "Switch to the branch that has all of it.")
-
-
-def _among(commits: list[history.Commit], wanted: dict[str, str]) -> dict[str, str]:
-    """A trailer counts only if the recorded commit is gone, because another clone uses the same run numbers."""
-    ids = {commit.id for commit in commits}
-    found: dict[str, str] = {}
-    for commit in commits:
-        for trailer, recorded in wanted.items():
-            if commit.id == recorded or (recorded not in ids and trailer in commit.lines):
-                found.setdefault(trailer, commit.id)
-    return found
-
-
-def _trailer(run: RunRecord) -> str:
-    return f"Dietrich-Run: {run.number}"

@@ -1,19 +1,21 @@
 """Pushes the landed runs of one task, and opens or updates their pull request."""
 
 import re
+from contextlib import nullcontext
 from typing import Literal, NamedTuple
 
 from dietrich import forge
 from dietrich.base import text
 from dietrich.base.errors import DietrichError, Inconclusive, UsageError
+from dietrich.git import Files
 from dietrich.model.plan import Plan
 from dietrich.model.run import RunRecord
 from dietrich.model.verdict import Finding, Verdict
 from dietrich.project import Project
 from dietrich.report import pull_request
 from dietrich.run.context import Context, open_run
-from dietrich.run.publish import outgoing, pushing, unpushed
-from dietrich_adapters.forges.protocol import FORGE_ERRORS, ForgeError, Proposal
+from dietrich.run.publish import outgoing, pushing, template, unpushed
+from dietrich_adapters.forges.protocol import ForgeError, Proposal
 
 
 class Options(NamedTuple):
@@ -23,6 +25,8 @@ class Options(NamedTuple):
     ask: unpushed.Ask | None = None
     suffix: str = ""
     """It is appended to the name of a new branch."""
+    context: Context | None = None
+    """The run that this process has open."""
 
 
 class Published(NamedTuple):
@@ -51,13 +55,13 @@ def at_the_end(context: Context, verdict: Verdict) -> Verdict:
     record = context.record.but(state="ended", verdict=verdict)
     try:
         with project.ledger.lock("publish"):
-            published = _publish(project, record, Options())
+            published = _publish(project, record, Options(context=context))
             _record(project, [run for run in published.runs if run.number != record.number], published.url)
     except DietrichError as error:
         cause = f"The commit is made, but it is in no pull request: {error}"
         finding = Finding.of(Inconclusive(cause, "Fix that, and run `dietrich pr`.", "forge"))
         return verdict.plus([finding]).but(next=f"dietrich pr {record.number}")
-    return verdict.but(notes=[str(published)], pull_request=published.url, next=None)
+    return verdict.but(notes=[str(published)], pull_request=published.url, next=f"dietrich follow {record.number}")
 
 
 def _record(project: Project, runs: list[RunRecord], url: str) -> None:
@@ -73,8 +77,8 @@ def _publish(project: Project, record: RunRecord, options: Options) -> Published
     target = forge.for_publishing(project.repo, project.settings)
     # A run in an older pull request than the latest has been merged.
     runs = [run for run in job if run.landed and run.verdict.pull_request in (None, _latest_url(job))]
-    try:
-        earlier = _earlier_pull(target, job)
+    with forge.calling():
+        earlier = latest_pull(target, job)
         if earlier and earlier.state == "merged":
             merged = [run for run in runs if run.verdict.pull_request]
             runs = [run for run in runs if not run.verdict.pull_request]
@@ -84,9 +88,6 @@ def _publish(project: Project, record: RunRecord, options: Options) -> Published
             remedy = f"Reopen it, or open another with `dietrich pr {record.number} --new`."
             raise UsageError(f"{earlier.url} was closed without a merge.", remedy)
         return _push_and_describe(project, target, job, runs, earlier, options)
-    except FORGE_ERRORS as error:
-        remedy = "Check --api-url and DIETRICH_FORGE_TOKEN, and try again."
-        raise Inconclusive(f"A call to the forge failed: {error}.", remedy, "forge") from None
 
 
 def _check_landed(record: RunRecord, job: list[RunRecord]) -> None:
@@ -103,7 +104,7 @@ def _latest_url(job: list[RunRecord]) -> str | None:
     return next(filter(None, (run.verdict.pull_request for run in reversed(job))), None)
 
 
-def _earlier_pull(target: forge.ForgeTarget, job: list[RunRecord]) -> Proposal | None:
+def latest_pull(target: forge.ForgeTarget, job: list[RunRecord]) -> Proposal | None:
     if not (url := _latest_url(job)):
         return None
     pull = target.forge.proposal(int(url.rpartition("/")[2]))
@@ -127,30 +128,51 @@ def _push_and_describe(
         raise UsageError(f"{pull.url} targets {pull.base}.", "Change that on the forge, or open another with --new.")
     branch = pull.branch if pull else pushing.branch_name(runs[0]) + options.suffix
     base = options.base or (pull.base if pull else None)
-    remote = pushing.fetch(project, target, job[0].branch, base, branch)
+    route = route_of(project, target, job[0].branch, pull)
+    if not pull:
+        pushing.check_right_to_push(project, target, route)
+    remote = pushing.fetch(project, target, route, job[0].branch, base, branch)
     work = outgoing.find(project.repo, runs, remote.base_tip)
     pushing.check_is_new(project, remote, work, merged=[run for run in job if run.landed and run not in runs])
     if not pull:
         branch = pushing.free_branch(remote, work, branch, still_open.branch if still_open else None)
     others = pushing.push(project, remote, work, branch, job[0].may_publish, options.ask)
     if not pull and branch in remote.tips:  # An earlier call may have been stopped just after it opened one.
-        pull = target.forge.open_proposal_from(branch)
+        pull = target.forge.open_proposal_from(branch, route.fork)
 
-    plan = Plan([run for run in job if not run.amends])
-    shown = [(run, commit) for run in runs if (commit := work.commit_of(run))]
-    before, after = pull_request.around(pull.body if pull else "")
+    plan = Plan([work.as_it_stands(run) for run in job if not run.amends])
+    shown = [(work.as_it_stands(run), commit) for run in runs if (commit := work.commit_of(run))]
+    form = "" if pull else _template(project, options.context, [run for run, _ in shown] or runs, remote.base_tip)
+    before, after = pull_request.around(pull.body if pull else form)
     room = target.forge.longest_body - len(before + after)
     body = pull_request.description(plan, shown, list(map(str, others)), target.repository, room)
     if pull:
         target.forge.describe(pull.number, before + body + after)
         return Published("updated", pull.url, branch, runs)
     try:
-        url = target.forge.open_pull(branch, remote.base, _title(project, plan, shown), body)
+        url = target.forge.open_pull(branch, route.fork, remote.base, _title(project, plan, shown), before + body)
     except ForgeError as error:
         cause = f"The branch {branch} is pushed, but its pull request could not be opened: {error}."
         remedy = "Open it on the forge, or allow DIETRICH_FORGE_TOKEN to open pull requests and try again."
         raise Inconclusive(cause, remedy, "forge") from None
     return Published("opened", url, branch, runs)
+
+
+def route_of(project: Project, target: forge.ForgeTarget, began_on: str | None, pull: Proposal | None) -> forge.Route:
+    """An open pull request stays where it is, though git may push elsewhere by now."""
+    route = forge.route(project.repo, target, began_on)
+    if pull and pull.is_from_fork and not route.fork:
+        remedy = "Name the fork's remote with `git config remote.pushDefault NAME`."
+        raise UsageError(f"{pull.url} comes from a fork, and git is set to push to none.", remedy)
+    return forge.Route(route.base, route.base, None) if pull and route.fork and not pull.is_from_fork else route
+
+
+def _template(project: Project, context: Context | None, runs: list[RunRecord], base_tip: str) -> str:
+    if not (form := template.find(Files(project.repo, project.repo.tree_of(base_tip)))):
+        return ""
+    last = runs[-1].but(settings=project.settings)
+    with nullcontext(context) if context else open_run(project, last, calls_agents=False) as opened:
+        return template.filled(opened, form, runs)
 
 
 def _title(project: Project, plan: Plan, shown: list[tuple[RunRecord, str]]) -> str:

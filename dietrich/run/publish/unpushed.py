@@ -17,17 +17,17 @@ def agree_before_run(project: Project, ask: Ask | None) -> list[str]:
     if not project.settings.pr or project.settings.include_unpushed:
         return []
     repo = project.repo
-    remote = forge.remote(repo)
-    if not below(repo, remote, "HEAD", []):
+    route = forge.route(repo, forge.find(repo, project.settings), repo.branch())
+    if not below(repo, route, "HEAD", []):
         return []
     # The clone may not know what the remote has, as in CI. For a detached HEAD, any branch may have it.
-    tips = remotes.fetch_branches(repo, remote, [repo.branch() or ""])
-    return agree(below(repo, remote, "HEAD", tips.values()), ask)
+    tips = remotes.fetch_branches(repo, route.base, [repo.branch() or ""])
+    return agree(below(repo, route, "HEAD", tips.values()), ask)
 
 
-def below(repo: Repo, remote: str, tip: str, fetched: Collection[str]) -> list[history.Commit]:
-    """Return the commits up to `tip` that the remote does not have."""
-    return history.commits(repo, tip, [f"--remotes={remote}", *fetched])
+def below(repo: Repo, route: forge.Route, tip: str, fetched: Collection[str]) -> list[history.Commit]:
+    """Return the commits up to `tip` that neither the project nor the fork has."""
+    return history.commits(repo, tip, [f"--remotes={route.base}", f"--remotes={route.push}", *fetched])
 
 
 def agree(commits: list[history.Commit], ask: Ask | None) -> list[str]:

@@ -9,15 +9,20 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from dietrich.base.errors import UsageError
 from dietrich.git import Files, trees
 from dietrich.project import Project
-from dietrich.setup.ci import actions, gitlab, installs, places, yaml_text
+from dietrich.setup.ci import actions, actions_jobs, gitlab, installs, places, yaml_text
 from dietrich.setup.ci.gitlab_pipeline import MAIN_FILE
 from dietrich.suites.survey import Survey
 from dietrich_adapters.forges.registry import FORGES
 
+_FOR_ACTIONS = {"dietrich.yml": "actions", "dietrich-orders.yml": "orders", "dietrich-follow.yml": "orders"}
 FILES = {
-    "github": {"dietrich.yml": "actions", "dietrich-forks.yml": "github-forks", "dietrich-orders.yml": "orders"},
-    "gitea": {"dietrich.yml": "actions", "dietrich-orders.yml": "orders"},
-    "gitlab": {"dietrich.yml": "gitlab", "dietrich-orders.yml": "gitlab-orders"},
+    "github": {"dietrich.yml": "actions", "dietrich-forks.yml": "github-forks"} | _FOR_ACTIONS,
+    "gitea": _FOR_ACTIONS,
+    "gitlab": {
+        "dietrich.yml": "gitlab",
+        "dietrich-orders.yml": "gitlab-orders",
+        "dietrich-follow.yml": "gitlab-orders",
+    },
 }
 """For each forge: the name of each file in its folder of workflows, and the template."""
 _TOKENS = {
@@ -61,9 +66,12 @@ def write(project: Project, forge: str | None) -> Written:
         "source": origin,
         "agent": installs.agent(project.settings),
         "artifacts": places.artifact_version(forge, survey.tree),
+        "workflows": ["dietrich", *actions_jobs.names_of_checks(survey.tree)],
         "secret_names": ["DIETRICH_FORGE_TOKEN", *FORGES[forge].token_variables, *keys],
     }
-    contents = {path: _render(template, values) for path, template in templates.items()}
+    contents = {}
+    for path, template in templates.items():
+        contents[path] = _render(template, values | {"follows": path.endswith("-follow.yml")})
     for path, content in contents.items():
         (repo.root / path).parent.mkdir(parents=True, exist_ok=True)
         (repo.root / path).write_text(content, encoding="utf-8")

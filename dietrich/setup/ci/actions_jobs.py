@@ -83,6 +83,16 @@ def find(files: Files, forge: str) -> tuple[list[Job], list[str]]:
     return list(map(_set_up, chosen)), notes
 
 
+def names_of_checks(files: Files) -> list[str]:
+    """Return the names of the workflows that a push or a pull request starts. One without a name goes by its path."""
+    names = []
+    for path, content in files.texts(list(filter(_WORKFLOW.fullmatch, files.paths))).items():
+        workflow = yaml_text.load(content) or {}
+        if re.search("pull_request|push", str(workflow.get("on"))):
+            names.append(str(workflow.get("name") or path))
+    return names
+
+
 def _test_jobs(path: str, workflow: dict[str, Any]) -> Iterator[_Found]:
     for name, written in mapping(workflow.get("jobs")).items():
         row = _best_row(mapping(written))

@@ -39,7 +39,8 @@ def advice_on_agent(settings: Settings) -> str:
         need = "its job must be able to run your agent's command. Add what that needs at `# Install your agent here`"
     else:
         need = f"add a step that installs {variant.adapter or name} at `# Install your agent here`, and give it its key"
-    return f"dietrich-orders.yml is optional, and carries out orders such as `/dietrich fix`. For that, {need}."
+    optional = "dietrich-orders.yml carries out orders such as `/dietrich fix`, and dietrich-follow.yml follows"
+    return f"{optional} his pull requests. Both are optional. For them, {need}."
 
 
 def _name(settings: Settings) -> str:

@@ -16,7 +16,7 @@ def check(candidate: Candidate) -> Iterator[Finding]:
         yield _finding(beyond_only, f"The setting `only` allows changes only in {text.some(only, 10)}.")
     elif beyond_contract and not contract.paths_are_a_guess:
         yield _finding(beyond_contract, f"The contract allows changes only in {text.some(contract.paths, 10)}.")
-    elif forbidden := list(filter(globs.matcher(contract.off_limits), candidate.paths)):
+    elif forbidden := list(filter(globs.matcher(contract.off_limits), candidate.unpublished_paths)):
         yield _finding(forbidden, f"The contract forbids changes in {text.some(contract.off_limits, 10)}.")
     elif beyond_contract:
         why = f"The planner expected changes only in {text.some(contract.paths, 10)}, which is a guess."
@@ -28,7 +28,7 @@ def check(candidate: Candidate) -> Iterator[Finding]:
 
 
 def _outside(candidate: Candidate, allowed: list[str]) -> list[str]:
-    return list(filterfalse(globs.matcher(allowed), candidate.paths)) if allowed else []
+    return list(filterfalse(globs.matcher(allowed), candidate.unpublished_paths)) if allowed else []
 
 
 def _finding(paths: list[str], why: str) -> Finding:

@@ -24,7 +24,7 @@ def matcher(settings: Settings) -> Callable[[str], bool]:
 def check(candidate: Candidate) -> Iterator[Observation]:
     is_listed = matcher(candidate.settings)
     our_settings = _with_changed_settings(candidate)
-    touched = [path for path in candidate.paths if is_listed(path) or path in our_settings]
+    touched = [path for path in candidate.unpublished_paths if is_listed(path) or path in our_settings]
     if touched and not candidate.is_of_a_run:
         why = "It governs later checks or coding agents, and the tests say nothing about it."
         fix = "If the edit is meant, there is nothing to do."

@@ -16,9 +16,9 @@ from dietrich.suites.base import Base
 
 
 def measure(candidate: Candidate, base: Base, earlier: Evidence) -> ProofRuns:
-    """These runs are worth their time only if nothing else is wrong."""
+    """These runs are worth their time only if nothing else is wrong. A merge has no change of its own to prove."""
     suites = earlier.of(Suites)
-    if earlier.has("red") or suites.has_failed or not suites.ran:
+    if earlier.has("red") or suites.has_failed or not suites.ran or candidate.contract.published:
         return ProofRuns()
     comparisons = earlier.of(OldTests).comparisons
     with_source = [comparison for comparison in comparisons if comparison.harness.leaves_source(candidate.paths)]

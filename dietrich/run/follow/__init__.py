@@ -1,0 +1,1 @@
+"""Follows a pull request until it can be merged."""
