@@ -50,8 +50,8 @@ ANSWERED = Verdict(status="green", state="discarded", notes=["The review needs n
 SUPERSEDED = _stop(
     "no-change",
     "red",
-    "Somebody else has dealt with this on the pull request.",
-    "Nothing is handled twice.",
+    "The pull request no longer needs this work.",
+    "Somebody else has dealt with its cause, or that has changed.",
     "There is nothing to do.",
     "discarded",
 )

@@ -34,7 +34,8 @@ class Events:
         return self.logs[id].encode()
 
     def replies_to(self, remark):
-        return [post["body"] for post in self.inline if post.get("in_reply_to_id") == remark["id"]]
+        own = [post for post in self.inline if post["user"]["login"] == self.login]
+        return [post["body"] for post in own if post.get("in_reply_to_id") == remark["id"]]
 
     @property
     def posted(self):

@@ -344,9 +344,8 @@ class Github:
 
     def checks(self, commit: str, number: int | None = None) -> list[Check]:
         checks = self._statuses(commit)
-        for run in self.client.pages(
-            f"{self.repo_path}/commits/{commit}/check-runs", inside="check_runs", per_page=100
-        ):
+        path = f"{self.repo_path}/commits/{commit}/check-runs"
+        for run in self.client.pages(path, "id", "check_runs", **self.page_size):
             if run["conclusion"] not in _WITHOUT_RESULT:
                 said = "\n".join(filter(None, [run["output"][part] for part in ("title", "summary", "text")]))
                 job = str(run["id"]) if (run["app"] or {}).get("slug") == "github-actions" else ""

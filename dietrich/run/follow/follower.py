@@ -1,8 +1,9 @@
 """Looks at a pull request again and again, and has an amendment made for whatever has happened to it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from dietrich import forge
@@ -114,8 +115,10 @@ class Follower:
     def catch_up(self) -> Outcome:
         """Handle all that has happened so far. Followers in one repository take turns."""
         while True:
-            with self.project.ledger.lock(f"pull-{self.number}", cancel=self.project.cancel), forge.calling():
-                if outcome := self._take_a_step():
+            with self.project.ledger.lock(f"pull-{self.number}", cancel=self.project.cancel):
+                with forge.calling():
+                    step = self._next_step()
+                if outcome := (step if isinstance(step, Outcome) else step()):
                     return outcome
 
     def has_work(self) -> bool:
@@ -144,8 +147,8 @@ class Follower:
     def _began_on(self) -> str | None:
         return self.project.ledger.job(self.earlier)[0].branch
 
-    def _take_a_step(self) -> Outcome | None:
-        """Return None after any work, because the pull request must then be read again."""
+    def _next_step(self) -> Outcome | Callable[[], Outcome | None]:
+        """Post the replies that are due, and return the work that comes next, or else how the pull request stands."""
         if isinstance(now := self._read(), Outcome):
             return now
         runs = self.project.ledger.following(now.pull.url)
@@ -164,7 +167,7 @@ class Follower:
             return self._at_the_limit(now)
         record = amendment.create(now, self.earlier, todo)
         self.project.emit("step", f"Run {record.number}: {record.goal}")
-        return self._work(open_run(self.project, record, unattended=self.unattended))
+        return partial(self._work, open_run(self.project, record, unattended=self.unattended))
 
     def _is_unfinished(self, run: RunRecord) -> bool:
         """It can go on once its cause is gone. In a CI job nothing is left to go on with, so it is reported at once."""
@@ -172,15 +175,17 @@ class Follower:
             return False
         return run.state != "ended" or run.verdict.status == "inconclusive" or outcomes.is_over_budget(run.verdict)
 
-    def _go_on(self, now: Reading, run: RunRecord, runs: list[RunRecord]) -> Outcome | None:
+    def _go_on(self, now: Reading, run: RunRecord, runs: list[RunRecord]) -> Callable[[], Outcome | None]:
         todo = matters.next_to_do(now, _keys([other for other in runs if other != run]))
         is_still_wanted = todo and _keys([run]) <= {matter.key for matter in todo.matters}
         has_arrived = run.commit and _keys([run]) <= now.pushed.keys()
         if is_still_wanted or has_arrived:
-            return self._work(resuming(self.project, run, Request(self.flags)))
+            return partial(self._work, resuming(self.project, run, Request(self.flags)))
+        return partial(self._give_up, run)
+
+    def _give_up(self, run: RunRecord) -> None:
         with open_run(self.project, run, calls_agents=False) as context:
             context.state.give_up_following(stops.SUPERSEDED)
-        return None
 
     def _work(self, opening: AbstractContextManager[Context]) -> Outcome | None:
         with opening as context:
@@ -192,8 +197,7 @@ class Follower:
         elif verdict.blocking:
             self.project.emit("verdict", f"{verdict.status}: {verdict.blocking[0].what}")
         if verdict.state == "discarded" and verdict.blocking:
-            with open_run(self.project, record, calls_agents=False) as context:
-                context.state.give_up_following(verdict)
+            self._give_up(record)
         if record.state == "paused":
             return outcomes.PAUSED
         return outcomes.of_unfinished(record) if self._is_unfinished(record) else None
