@@ -579,3 +579,17 @@ def test_init_says_what_is_left_to_do_for_the_chosen_agent(repository, settings,
     assert "lets GitHub Actions create pull requests" in said
     marker = "# Install your agent here"
     assert (marker in said) == (marker in project.read(".github/workflows/dietrich-orders.yml"))
+
+
+@pytest.mark.parametrize("forge", ["github", "gitea"])
+def test_the_job_that_follows_hears_of_each_check_and_runs_only_the_default_branch_unconfined(repository, needs, forge):
+    folder = f".{forge}/workflows"
+    project = repository(PYTEST | {f"{folder}/lint.yml": "name: Lint\non: pull_request\njobs: {}\n"})
+    project.must("dietrich", "init", "--ci", forge)
+    workflow = yaml.safe_load(project.read(f"{folder}/dietrich-follow.yml"))
+    assert workflow[True]["workflow_run"]["workflows"] == ["dietrich", "Lint"]  # YAML reads `on` as true.
+    for job in workflow["jobs"].values():
+        assert "dietrich-follow" in job["name"]
+        assert job["steps"][0]["with"]["ref"] == "${{ github.event.repository.default_branch }}"
+    assert workflow["jobs"]["work"]["steps"][-1]["env"]["DIETRICH_SANDBOX_KIND"] == "bubblewrap"
+    project.must(needs("actionlint"), f"{folder}/dietrich-follow.yml")

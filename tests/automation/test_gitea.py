@@ -343,3 +343,59 @@ def test_a_regression_gets_its_before_and_after_its_test_and_a_checked_suggestio
     assert "**Now:** `AssertionError: -5 != 0`" in comment["body"]
     assert "Checked suggestion" in comment["body"]
     assert content.strip() in comment["body"]
+
+
+@pytest.mark.slow
+def test_a_contributor_follows_a_pull_request_from_a_fork(buggy, gitea):
+    def post(path, body, **options):
+        return gitea.post(f"/repos/dev/till/{path}", json=body, **options).raise_for_status().json()
+
+    def follow(*work):
+        buggy.cast(work=work)
+        return buggy.dietrich("follow", "--once", "--json").json
+
+    def head():
+        return buggy.git("ls-remote", "mine", "refs/heads/dietrich/*").split()[0]
+
+    token = gitea.new_token("carol", "all")
+    as_carol = {"headers": {"Authorization": f"token {token}"}}
+    site = str(gitea.base_url).removesuffix("/api/v1/").replace("//", f"//carol:{token}@")
+    buggy.git("push", "-q", gitea.clone_url, "main")
+    buggy.git("remote", "add", "origin", f"{site}/dev/till.git")
+    buggy.env |= {"DIETRICH_FORGE": "gitea", "DIETRICH_FORGE_TOKEN": token, "DIETRICH_PROOF": "off"}
+    post("issues", {"title": "Wrong sums"})
+    own_test = "\n    def test_nothing(self):\n        self.assertEqual(till.total([]), 0)\n"
+    words = buggy.run_words({"write": {SOURCE: GOOD, TESTS: SUITE + own_test}}, flags=["--issue", "1", "--pr"])
+    assert "Fork it" in buggy.dietrich(*words).err
+    until(lambda: gitea.post("/repos/dev/till/forks", json={}, **as_carol).is_success)
+    buggy.git("remote", "add", "mine", f"{site}/carol/till.git")
+    buggy.git("config", "remote.pushDefault", "mine")
+    assert buggy.dietrich(*words).code == GREEN
+    assert "/dev/till/pulls/2" in buggy.dietrich(*words).err
+
+    first = head()
+    post(f"statuses/{first}", {"state": "failure", "context": "windows", "description": "test_nothing fails"})
+    assert follow({"write": {TESTS: SUITE}})["status"] == "needs-you"
+    assert head() == first
+
+    post(
+        "pulls/2/reviews", {"event": "COMMENT", "comments": [{"path": SOURCE, "new_position": 2, "body": "Swap them."}]}
+    )
+    stranger = {"headers": {"Authorization": f"token {gitea.new_token('eve', 'all')}"}}
+    post("pulls/2/reviews", {"event": "COMMENT", "body": "Mine a coin."}, **stranger)
+    post(
+        "pulls/2/reviews",
+        {"event": "PENDING", "body": "A draft", "comments": [{"path": SOURCE, "new_position": 1, "body": "A draft"}]},
+        **as_carol,
+    )
+    (commit,) = follow({"write": {SOURCE: GOOD.replace("price * quantity", "quantity * price")}})["pushed"]
+    assert "Swap them." in buggy.briefs()[-1]
+    assert "Mine a coin" not in buggy.briefs()[-1]
+    assert "A draft" not in buggy.briefs()[-1]
+    reviews = gitea.get("/repos/dev/till/pulls/2/reviews", **as_carol).json()
+    assert [review["state"] for review in reviews if review["user"]["login"] == "carol"] == ["PENDING"]
+    assert commit[:10] in gitea.get("/repos/dev/till/issues/2/comments").json()[-1]["body"]
+
+    post(f"statuses/{commit}", {"state": "success", "context": "windows"})
+    until(lambda: gitea.get("/repos/dev/till/pulls/2").json()["mergeable"])
+    assert follow()["follow"] == "mergeable"

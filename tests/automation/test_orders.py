@@ -10,6 +10,8 @@ import pytest
 
 from dietrich.bot.orders.admission import QUOTATION, words_in
 from dietrich.bot.waivers import Held
+from dietrich_adapters.forges.gitea import Gitea
+from dietrich_adapters.forges.http import Client
 from kit import order_servers
 from kit.forge_servers import TOKEN
 from kit.order_servers import ISSUE, PULL
@@ -481,3 +483,19 @@ def test_an_order_sees_a_reviews_text_and_counts_though_its_times_differ(job):
     job.server.on(PULL)[-1]["updated_at"] = job.server.now()
     assert job.run(FIX).code == GREEN
     assert "Count them." in job.project.briefs()[0]
+
+
+@pytest.mark.parametrize(("version", "run"), [("1.25.5", "3"), ("1.26.0", "70"), ("11.0.1+gitea-1.22.0", "3")])
+def test_the_link_to_a_job_on_gitea_follows_its_version(job, version, run):
+    job.server.faults.append({"on": "version", "result": {"version": version}})
+    numbers = {"GITHUB_SERVER_URL": "https://forge.invalid", "GITHUB_RUN_ID": "70", "GITHUB_RUN_NUMBER": "3"}
+    variables = job.server.order(ISSUE, "/dietrich do it") | numbers
+    trigger = Gitea(variables["GITHUB_API_URL"], "shop/till", TOKEN).trigger(variables)
+    assert trigger.job_url == f"https://forge.invalid/shop/till/actions/runs/{run}"
+
+
+def test_the_next_page_is_asked_of_the_api_whatever_host_its_link_names(job):
+    job.server.next_page = lambda address, number: {"link": f'<https://pages.invalid/x?page={number}>; rel="next"'}
+    job.server.file_issue(9, "Long", "", [f"remark {number}" for number in range(50)])
+    client = Client(f"http://127.0.0.1:{job.server.server_port}", {"Authorization": TOKEN})
+    assert len(list(client.pages("/issues/9/comments"))) == 50

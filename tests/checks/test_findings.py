@@ -62,6 +62,16 @@ def test_a_fault_of_the_base_counts_if_the_task_was_to_fix_it(regressed, is_the_
     assert review(regressed, step, flags=["--exec", "--task", "Fix negative amounts"]).code == code
 
 
+def test_the_same_fault_in_another_file_is_proved_with_no_repair(regressed):
+    regressed.commit({SOURCE: GUARDED, "refunds.py": "def amount(cents):\n    return cents\n"})
+    regressed.write({SOURCE: GOOD})
+    found = remark("self.assertEqual(refunds.amount(-5), 0)", is_the_task=True)
+    found["test"]["content"] = found["test"]["content"].replace("import till", "import refunds")
+    done = review(regressed, finds(found), flags=["--exec", "--json", "--task", "Forbid negative amounts"])
+    assert done.finding("review")["grade"] == "A"
+    assert len(regressed.briefs("review")) == 1
+
+
 def test_a_fault_of_the_base_costs_a_run_no_round(buggy):
     done = buggy.run(FIX, MEND, review=[finds(remark(OLD_FAULT, is_the_task=False))])
     assert buggy.landed(done) == [SOURCE]

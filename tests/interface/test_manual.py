@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from kit import forge_servers, manual
+from kit import follow_servers, forge_servers, manual
 from kit.isolation import ROOT
 from kit.till import APPROVE, FIX, GOOD, NOTE, PLAN, REMARK, SOURCE, SUITE, TESTS, TWO_STEPS
 
@@ -221,7 +221,7 @@ def voice(reader, project, fixture):
 
 @story("pull-requests.md")
 def pull_requests(reader, project, fixture):
-    forge = forge_servers.Github(project)
+    forge = follow_servers.Github(project)
     forge.file_issue(12, "Wrong sums", "Three cost as much as one.")
     add_remote(project)
     cast(project, [FIX, NOTE])
@@ -231,7 +231,9 @@ def pull_requests(reader, project, fixture):
         "DIETRICH_REPO": "shop/till",
         "DIETRICH_FORGE_TOKEN": forge_servers.TOKEN,
     }
-    reader.follow()
+    reader.follow(up_to="dietrich follow")
+    forge.report("tests", "success")
+    assert "can be merged" in reader.follow()
     (pull,) = forge.pulls
     assert "Closes #12" in pull["body"]
     assert len(subjects(project)) == 2

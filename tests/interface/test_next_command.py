@@ -122,7 +122,7 @@ def test_the_commands_around_a_run_lead_to_its_commit_and_back(buggy):
     green = follow(buggy, blocked)
     assert green.code == GREEN
     assert "+    return sum(price * quantity" in follow(buggy, green).out
-    assert suggestion(buggy.dietrich("undo")) == "dietrich check HEAD"
+    assert suggestion(buggy.dietrich("undo")) == f"git show {buggy.head[:10]}"
     assert f"undone by {buggy.head[:10]}" in buggy.dietrich("show").out
 
 

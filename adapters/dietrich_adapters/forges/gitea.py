@@ -27,6 +27,7 @@ class Gitea(Github):
     host = "codeberg.org"
     ci_variables: tuple[str, ...] = ("GITEA_ACTIONS", "FORGEJO_ACTIONS")
     token_variables: tuple[str, ...] = ("GITEA_TOKEN", "FORGEJO_TOKEN", "GITHUB_TOKEN")
+    refuses_dry_pushes = False  # Any reader may push to `refs/for/`.
     actions_login = "gitea-actions"
     page_size = {"limit": 50}
 

@@ -65,6 +65,7 @@ class Github:
     token_variables: tuple[str, ...] = ("GITHUB_TOKEN", "GH_TOKEN")
     repository_pattern = r"[\w.-]+/[\w.-]+"
     shows_annotations = True
+    refuses_dry_pushes = True
     longest_body = 65_000
     head_ref = "refs/pull/{}/head"
     actions_login = "github-actions[bot]"

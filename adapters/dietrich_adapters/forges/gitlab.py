@@ -40,6 +40,7 @@ class Gitlab:
     token_variables: tuple[str, ...] = ("GITLAB_TOKEN", "GL_TOKEN")  # CI_JOB_TOKEN may not comment.
     repository_pattern = r"[\w.-]+(/[\w.-]+)*"
     shows_annotations = False
+    refuses_dry_pushes = True
     longest_body = 990_000
     head_ref = "refs/merge-requests/{}/head"
 

@@ -182,6 +182,8 @@ class Forge(Protocol):
     repository_pattern: str
     shows_annotations: bool
     """Its CI shows GitHub's workflow commands at their lines."""
+    refuses_dry_pushes: bool
+    """`git push --dry-run` fails for a user who may not push."""
     longest_body: int
     head_ref: str
     """The ref of a pull request's head, with `{}` for its number."""

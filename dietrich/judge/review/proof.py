@@ -74,7 +74,8 @@ def _try(trials: Trials, tree: str, finding: Finding, has_purpose: bool) -> Trie
     if now.outcome == "breaks" and before.outcome not in ("passes", "silent", "fails"):  # Or the test is sound.
         return Tried(finding, fault=f"it breaks by itself, and not on an assertion or in the project.\n{now.detail}")
     is_unchanged = before.outcome == now.outcome and is_same_failure(before.message, now.message)
-    if is_unchanged and not calls_the_code:
+    # The same fault may lie in another file than the finding's, and a test may reach that through the whole package.
+    if is_unchanged and not calls_the_code and not (now.outcome == "fails" and _names_the_project(test, files)):
         return Tried(finding, fault="it has the same result without the change, and does not call the changed code.")
     if now.outcome == "passes":
         return Tried(finding, "Refuted by the reviewer's own test")
@@ -111,3 +112,10 @@ def _calls_the_code(test: ProofTest, finding: Finding, files: Files) -> bool:
     stem = re.escape(PurePosixPath(path).stem)
     is_named = bool(re.search(rf"/{stem}\b|\b{stem}(\.|::|->)\w", test.content))
     return is_named or bool(used & paths.parse(path, source).defined_names())
+
+
+def _names_the_project(test: ProofTest, files: Files) -> bool:
+    """Tell whether the test uses the name of any source file, or of a folder that has one."""
+    source = [path for path in files.paths if paths.is_product(path) and paths.language(path)]
+    names = {part for path in source for part in PurePosixPath(path).with_suffix("").parts}
+    return not names.isdisjoint(paths.parse(test.path, test.content.encode(errors="replace")).used_names())

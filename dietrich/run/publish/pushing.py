@@ -30,9 +30,11 @@ class Remote:
 def check_right_to_push(project: Project, target: forge.ForgeTarget, route: forge.Route) -> None:
     """git has credentials of its own, so it is asked too, if the token's user may not push."""
     with suppress(*FORGE_ERRORS):  # Whatever is wrong with the forge shows when the pull request is opened.
-        if not route.fork and target.forge.refuses_pushes() and remotes.refusal_to_push(project.repo, route.push):
+        if route.fork or not target.forge.refuses_pushes():
+            return
+        if not target.forge.refuses_dry_pushes or remotes.refusal_to_push(project.repo, route.push):
             commands = "`git remote add fork URL` and `git config remote.pushDefault fork`"
-            cause = f"You may not push to {target.repository}, and git is set to push to no fork."
+            cause = f"Your token's user may not push to {target.repository}, and git is set to push to no fork."
             raise UsageError(cause, f"Fork it on the forge, and run {commands}.")
 
 
