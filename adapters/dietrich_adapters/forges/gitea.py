@@ -96,11 +96,14 @@ class Gitea(Github):
         closing = [event["ref_issue"] for event in events if event["ref_action"] == "closes" and event["ref_issue"]]
         return list({pull["html_url"]: None for pull in closing if pull["pull_request"] and pull["state"] == "open"})
 
+    def _pages_go_by_id(self) -> bool:
+        """They do since Gitea 1.26. Forgejo's version ends with that of an older Gitea."""
+        version = re.findall(r"\d+", self.client.get("/version")["version"].rpartition("+gitea-")[2])
+        return list(map(int, version[:2])) >= [1, 26]
+
     def _variable_for_run_page(self) -> str:
-        """Gitea's pages go by a run's id since 1.26. Forgejo's version ends with that of an older Gitea."""
         with suppress(*FORGE_ERRORS):
-            version = re.findall(r"\d+", self.client.get("/version")["version"].rpartition("+gitea-")[2])
-            return "GITHUB_RUN_ID" if list(map(int, version[:2])) >= [1, 26] else "GITHUB_RUN_NUMBER"
+            return "GITHUB_RUN_ID" if self._pages_go_by_id() else "GITHUB_RUN_NUMBER"
         return ""
 
     def may_write(self, post: Post, number: int) -> bool:
@@ -151,9 +154,11 @@ class Gitea(Github):
         return found[0] if found else ""
 
     def log(self, check: Check) -> str:
-        """A status links to the job's page, whose numbers may not be its id."""
+        """A status links to the job's page. Where that does not give its id, only the owner may look that up."""
         if not check.job:
             return ""
+        if self._pages_go_by_id():
+            return super().log(replace(check, job=check.job.rpartition("/")[2]))
         for job in self.client.pages(f"{self.repo_path}/actions/jobs", "id", "jobs", status="failure", limit=50):
             if job["html_url"].endswith(check.job):
                 return super().log(replace(check, job=str(job["id"])))
