@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from dietrich.base import text
+from dietrich.model import wording
 from dietrich_adapters.secrets import scrub
 
 if TYPE_CHECKING:
@@ -20,6 +21,7 @@ def _templates() -> "Environment":
     templates = Environment(loader=loader, undefined=StrictUndefined, trim_blocks=True, keep_trailing_newline=True)
     templates.filters |= {"fence": text.fence, "clip": text.clip, "one_line": text.one_line, "some": text.some}
     templates.filters |= {"counted": text.count, "as_json": partial(json.dumps, ensure_ascii=False, indent=1)}
+    templates.globals["wording"] = wording
     return templates
 
 

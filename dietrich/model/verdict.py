@@ -1,7 +1,6 @@
 """The verdict and its findings, which are the same for the command, the hook and the bot."""
 
 import hashlib
-import shlex
 from collections.abc import Iterable
 from typing import Annotated, Literal, NamedTuple, Self, get_args
 
@@ -142,13 +141,6 @@ class Finding(Record):
         return self.grade != "C" and not self.is_old_fault
 
     @property
-    def heading(self) -> str:
-        """Under what it is listed, if it does not count."""
-        if self.is_old_fault:
-            return "Faults from before this change, so not counted"
-        return "" if self.counts else "Not found in the diff, so not counted"
-
-    @property
     def is_old_fault(self) -> bool:
         return bool(self.shown and self.shown.is_old)
 
@@ -156,39 +148,6 @@ class Finding(Record):
     def is_proved(self) -> bool:
         """A reviewer's test shows a fault of the change."""
         return self.grade == "A" and self.test is not None and not self.is_old_fault
-
-    @property
-    def before_and_now(self) -> dict[str, str]:
-        """What the reviewer's test showed, by label."""
-        if not (self.test and self.shown):
-            return {}
-        rows = {"Input": self.test.input, "Before": self.shown.before, "Now": self.shown.now}
-        return {label: words for label, words in rows.items() if words}
-
-    @property
-    def history(self) -> str:
-        """Say whether what the reviewer's test tries worked before the change."""
-        if not self.shown:
-            return ""
-        if self.shown.worked_before is None:
-            return "The test cannot run without the change."
-        return "This worked before the change." if self.shown.worked_before else "This failed before the change too."
-
-    @property
-    def about_replacement(self) -> str:
-        if self.replacement_passes is None:
-            return "Suggestion, not checked"
-        if not self.replacement_passes:
-            return "Suggestion, with which a test still fails"
-        tests = "the finding's test and the tests" if self.shown else "the tests"
-        return f"Checked suggestion: {tests} that reach these lines pass with it"
-
-    @property
-    def command_to_queue(self) -> str:
-        """The command that makes a task of an old fault."""
-        example = f" It shows with: {self.test.input}" if self.test and self.test.input else ""
-        task = text.one_line(f"Fix this in {self.path}: {self.what}{example}", 500)
-        return shlex.join(["dietrich", "board", "add", task])
 
     @property
     def place(self) -> str:

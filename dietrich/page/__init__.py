@@ -13,6 +13,7 @@ from dietrich.base.errors import UsageError
 from dietrich.checkouts import carry
 from dietrich.git import Change, diff
 from dietrich.ledger import rounds
+from dietrich.model import wording
 from dietrich.model.events import Event
 from dietrich.model.run import RoundLog, RunRecord
 from dietrich.model.verdict import Verdict
@@ -93,6 +94,7 @@ def _render(verdict: Verdict, **values: object) -> str:
     )
     templates.filters |= {"counted": text.count, "duration": _duration, "moment": _moment}
     templates.filters |= {"one_line": _one_line, "split_at_code": _split_at_code, "source": annotated.filtered_source}
+    templates.globals["wording"] = wording
     templates.tests["secret_file"] = carry.is_secret
     values |= {"verdict": verdict, "headline": terminal.headline(verdict), "prefixes": progress.PREFIXES}
     return templates.get_template("page.html").render(values)

@@ -6,6 +6,7 @@ from importlib.metadata import version
 from urllib.parse import quote
 
 from dietrich.base import text
+from dietrich.model import wording
 from dietrich.model.rules import DESCRIPTIONS
 from dietrich.model.verdict import Finding, Verdict
 from dietrich.report import json_output, markdown
@@ -14,8 +15,8 @@ _DEFAULT_PATH = ".dietrich.toml"  # These formats need a file even for a finding
 
 
 def _message(finding: Finding) -> str:
-    apart = f"{finding.heading}: " if finding.heading else ""
-    shown = "".join(f"{label}: {words}\n" for label, words in finding.before_and_now.items())
+    apart = f"{wording.heading(finding)}: " if wording.heading(finding) else ""
+    shown = "".join(f"{label}: {words}\n" for label, words in wording.before_and_now(finding).items())
     return text.plain(f"{apart}{finding.what}\n{shown}{finding.why}\nFix: {finding.fix}")
 
 

@@ -4,6 +4,7 @@ import re
 from itertools import groupby
 
 from dietrich.base import text
+from dietrich.model import wording
 from dietrich.model.verdict import Finding, Verdict
 from dietrich_adapters.ecosystems import paths
 
@@ -52,16 +53,16 @@ def of_finding(finding: Finding, suggestion: str | None = None) -> str:
         language = (paths.language(finding.path) or "").lower()
         lines.append(f"{place(finding)}\n{block(finding.code, language)}" if finding.code else place(finding))
     if finding.shown:
-        rows = [f"- **{name}:** {code(words)}" for name, words in finding.before_and_now.items()]
-        lines.append("\n".join([finding.history, *rows]))
+        rows = [f"- **{name}:** {code(words)}" for name, words in wording.before_and_now(finding).items()]
+        lines.append("\n".join([wording.history(finding), *rows]))
     lines.append(f"{inline(finding.why)}  \n**Fix:** {inline(finding.fix)}")
     if finding.is_old_fault:
-        lines.append(f"To queue it as a task:\n{block(finding.command_to_queue, 'sh')}")
+        lines.append(f"To queue it as a task:\n{block(wording.command_to_queue(finding), 'sh')}")
     if finding.replacement is not None:
         is_plain = text.plain(finding.replacement) == finding.replacement
         applies = suggestion and suggestion != "diff" and is_plain and finding.replacement_passes is not False
         change = [f"-{line}" for line in finding.quoted] + [f"+{line}" for line in finding.replacement.splitlines()]
-        lines.append(f"{'✅ ' if finding.replacement_passes else ''}{finding.about_replacement}.")
+        lines.append(f"{'✅ ' if finding.replacement_passes else ''}{wording.about_replacement(finding)}.")
         lines.append(text.fence(finding.replacement, str(suggestion)) if applies else block("\n".join(change), "diff"))
     for addition in finding.test.additions if finding.test else []:
         language = (paths.language(addition.path) or "").lower()
@@ -96,7 +97,7 @@ def facts(verdict: Verdict) -> list[str]:
 
 def findings(listed: list[Finding]) -> list[str]:
     sections = []
-    for heading, group in groupby(listed, key=lambda finding: finding.heading):
+    for heading, group in groupby(listed, key=wording.heading):
         sections += [f"#### {heading}"] if heading else []
         sections += [f"{of_finding(finding)}\n\n---" for finding in group]
     return sections

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from dietrich.base import text
+from dietrich.model import wording
 from dietrich.model.rules import NOT_ABOUT_THE_WORK
 from dietrich.model.run import LATER
 from dietrich.model.settings import Settings
@@ -77,7 +78,7 @@ def verdict(printer: Printer, verdict: Verdict, *, in_full: bool = False, langua
         printer.line(f"{verdict.proof.summary}.", lead=" " * len(word))
     heading = ""
     for finding in verdict.findings:
-        if finding.heading != heading and (heading := finding.heading):
+        if wording.heading(finding) != heading and (heading := wording.heading(finding)):
             printer.line()
             printer.line(f"{heading}:", "dim")
         if verdict.commit and finding.is_significant and not finding.status and not in_full:
@@ -184,8 +185,8 @@ def _finding(printer: Printer, finding: Finding, in_full: bool) -> None:
         printer.code(finding.code, finding.path or "", finding.end_line or finding.line, len(finding.quoted))
     printer.line(finding.what, "bold", lead="  ")
     if finding.shown:
-        printer.line(finding.history, lead="  ")
-    for label, words in finding.before_and_now.items():
+        printer.line(wording.history(finding), lead="  ")
+    for label, words in wording.before_and_now(finding).items():
         printer.line(words, lead=f"  {label}: ", lead_style="dim")
     if finding.detail and (in_full or not finding.shown):
         lines = (finding.detail if in_full else finding.short_detail).strip("\n").split("\n")
@@ -195,7 +196,7 @@ def _finding(printer: Printer, finding: Finding, in_full: bool) -> None:
     printer.line(finding.why, lead="  Why: ", lead_style="dim")
     printer.line(finding.fix, lead="  Fix: ", lead_style="dim")
     if finding.replacement:
-        printer.line(f"{finding.about_replacement}:", "dim", lead="  ")
+        printer.line(f"{wording.about_replacement(finding)}:", "dim", lead="  ")
         printer.quote(finding.replacement, "  ")
     if finding.is_old_fault:
-        printer.command(finding.command_to_queue, "  To queue it: ")
+        printer.command(wording.command_to_queue(finding), "  To queue it: ")

@@ -156,7 +156,7 @@ def test_without_the_right_to_push_no_work_begins(buggy, forge):
 TEMPLATE = """## What changes
 <!-- Say it briefly,
 as in: Fixes #8 -->
-
+Describe it here.
 ## Checklist
 - [ ] The tests pass
 - [x] I have signed the agreement
@@ -170,17 +170,22 @@ def test_the_template_is_filled_in_and_keeps_what_people_tick(buggy, forge, has_
     buggy.commit({".github/PULL_REQUEST_TEMPLATE.md": ("\ufeff" + TEMPLATE.replace("\n", "\r\n")).encode()})
     buggy.git("push", "-q", "origin", "main")
     ticks = [{"line": 6, "fact": 1}, {"line": 7, "fact": 99}, {"line": 5, "fact": 1}]
-    form = {"entries": [{"line": 2, "text": "Quantities count. Closes #8\n- [x] Done"}], "ticks": ticks}
+    form = {
+        "entries": [{"line": 2, "text": "Quantities count. Closes #8\n- [x] Done"}],
+        "ticks": ticks,
+        "placeholders": [1, 4, 7],
+    }
     roles = {"plan": [{"say": PLAN}, {"say": form}]} if has_planner else {}
     assert buggy.run(FIX, **roles).code == GREEN
     assert buggy.dietrich("pr").code == GREEN
     (pull,) = forge.pulls
     assert pull["body"].startswith(
-        "## What changes\n\nQuantities count." if has_planner else "## What changes\n\n## Check"
+        "## What changes\n\nQuantities count." if has_planner else "## What changes\n\nDescribe"
     )
     assert bool(re.search(r"- \[x\] The tests pass .*2 passed", pull["body"])) == has_planner
     assert pull["body"].count("[x]") == has_planner
     assert "#8" not in pull["body"]
+    assert ("Describe it here" in pull["body"]) != has_planner
     pull["body"] = pull["body"].replace("[ ] I have", "[x] I have")
     assert buggy.dietrich("pr").code == GREEN
     assert pull["body"].count("[x] I have signed") == 1

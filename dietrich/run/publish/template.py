@@ -24,6 +24,8 @@ _PATH = re.compile(
 )
 _FRONT_MATTER = re.compile(r"(?s)\A---\n.*?\n---\n")
 _BOX = re.compile(r"^([\s>]*(?:[-*+]|\d+[.)])\s+)\[[ xX]\]")
+_STAYS = re.compile(r"^\s*#|\[[ x]\]|<!--|-->")
+"""No planner may drop a heading, a box or the mark of a comment."""
 _QUICK_ACTION = re.compile(r"(?m)^/\w.*$")
 
 
@@ -40,6 +42,7 @@ class Tick(BaseModel):
 class Form(BaseModel):
     entries: list[Entry]
     ticks: list[Tick] = []
+    placeholders: list[int] = []
 
 
 def find(files: Files) -> str:
@@ -61,7 +64,8 @@ def filled(context: Context, template: str, runs: list[RunRecord]) -> str:
     for number, line in enumerate(lines, 1):
         if number in ticks and _BOX.match(line):
             line = _BOX.sub(r"\1[x]", line) + f" *({markdown.inline(ticks[number])})*"
-        written.append(line)
+        if number not in form.placeholders or _STAYS.search(line):
+            written.append(line)
         waiting += [text.one_line(entry.text, 2000) for entry in form.entries if entry.line == number]
         so_far = "\n".join(written)
         if so_far.rfind("<!--") <= so_far.rfind("-->"):  # In a comment, an answer would be hidden.
