@@ -46,19 +46,20 @@ class ForgeTarget:
     """How the repository's web pages begin, as `host/path` in small letters."""
 
 
-def remote(repo: Repo) -> str:
-    own = repo.config(f"branch.{repo.branch()}.remote")
+def remote(repo: Repo, began_on: str | None = None) -> str:
+    """The branch on which a task began goes before the current one, which the user may switch at any time."""
+    own = repo.config(f"branch.{began_on}.remote") or repo.config(f"branch.{repo.branch()}.remote")
     return own if own not in ("", ".") else "origin"
 
 
-def remote_address(repo: Repo) -> Address:
-    return _address(repo.config(f"remote.{remote(repo)}.url"))
+def remote_address(repo: Repo, began_on: str | None = None) -> Address:
+    return _address(repo.config(f"remote.{remote(repo, began_on)}.url"))
 
 
 def route(repo: Repo, target: ForgeTarget, branch: str | None) -> Route:
     """A pull request's branch goes where `git push` would send this one."""
     urls = {found[1]: url for key, url in repo.settings if (found := re.fullmatch(r"remote\.(.+)\.url", key))}
-    usual = remote(repo)
+    usual = remote(repo, branch)
     named = [name for name, url in urls.items() if _address(url).path.lower() == target.repository.lower()]
     base = named[0] if named and usual not in named else usual
     push = repo.config(f"branch.{branch}.pushRemote") or repo.config("remote.pushDefault") or usual
@@ -78,10 +79,10 @@ def _address(url: str) -> Address:
     return Address(found[1] or "https", found[2] or found[3], found[4]) if found else Address("", "", "")
 
 
-def find(repo: Repo, settings: Settings) -> ForgeTarget:
+def find(repo: Repo, settings: Settings, began_on: str | None = None) -> ForgeTarget:
     from dietrich_adapters.forges.registry import FORGES  # Most commands do without the HTTP client.
 
-    scheme, host, path = remote_address(repo)
+    scheme, host, path = remote_address(repo, began_on)
     in_ci = next((name for name, kind in FORGES.items() if any(map(os.environ.get, kind.ci_variables))), None)
     by_host = next((name for name, kind in FORGES.items() if kind.host == host), None)
     if not (name := settings.forge or in_ci or by_host):
@@ -106,12 +107,12 @@ def find(repo: Repo, settings: Settings) -> ForgeTarget:
     return ForgeTarget(client, repository, bool(token), job, tuple(map(str.lower, addresses)))
 
 
-def for_publishing(repo: Repo, settings: Settings) -> ForgeTarget:
-    if not repo.config(f"remote.{remote(repo)}.url"):
+def for_publishing(repo: Repo, settings: Settings, began_on: str | None = None) -> ForgeTarget:
+    if not repo.config(f"remote.{remote(repo, began_on)}.url"):
         raise UsageError(
             "A pull request needs a remote, and there is none.", "Add one with `git remote add origin URL`."
         )
-    if not (target := find(repo, settings)).has_token:
+    if not (target := find(repo, settings, began_on)).has_token:
         raise UsageError("A pull request needs a token for the forge.", "Set DIETRICH_FORGE_TOKEN.")
     return target
 

@@ -36,6 +36,7 @@ class Following(Record):
     matters: list[Matter]
     merged: str = ""
     """The tree in which git has merged the base branch, with any conflict markers."""
+    conflicts: list[str] = []
     reported: str = ""
     """The result of which the pull request has been told: a commit, or NO_COMMIT."""
 

@@ -1,5 +1,6 @@
 """Finds a run's commit in the history as it is now. It may have been rebased, squashed, reverted or reset away."""
 
+from contextlib import suppress
 from typing import Literal, NamedTuple
 
 from dietrich.base import text
@@ -37,6 +38,14 @@ def on(repo: Repo, tip: str, run: RunRecord) -> Found | None:
 def stands_on(repo: Repo, tip: str, run: RunRecord) -> bool:
     found = on(repo, tip, run)
     return bool(found and not found.revert)
+
+
+def as_it_stands(repo: Repo, run: RunRecord) -> RunRecord:
+    """The user may have reverted the run by hand, or taken an undo back."""
+    if run.landed:
+        with suppress(UsageError):
+            return run.but(undone=branch_of(repo, run)[1].revert)
+    return run
 
 
 def branch_of(repo: Repo, landed: RunRecord, *, prefer_current: bool = False) -> tuple[str | None, Found]:

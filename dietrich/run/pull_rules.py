@@ -41,6 +41,9 @@ def applied(project: Project, record: RunRecord, contract: Contract, verdict: Ve
         elif not is_published or finding.status in ("red", "inconclusive"):
             findings.append(finding)
     verdict = verdict.but(findings=findings).plus()
+    edited = diff.changed_paths(project.repo, record.follows.merged, record.tree) if record.merges else []
+    if verdict.status == "green" and (unresolved := [path for path in record.follows.conflicts if path not in edited]):
+        return verdict.plus([_unresolved(unresolved)])
     if verdict.status == "green" and (lost := _lost_tests(project, record, record.follows)):
         return verdict.plus([_lost(lost)])
     return verdict
@@ -52,16 +55,16 @@ def _baselines(project: Project, record: RunRecord, commit: str) -> list[Baselin
 
 
 def _lost_tests(project: Project, record: RunRecord, follows: Following) -> list[str]:
-    """Return those that pass on the pull request's head, and that the change removes or skips."""
+    """Return those of the pull request's head that the change removes or skips. One may run only in CI."""
     repo = project.repo
     head = repo.tree_of(record.parent)
     runner = project.base(record.parent, record.base).runner
     skipped = []
     missing = []
     for baseline in _baselines(project, record, record.parent):
-        now = runner.run(baseline.job.on(record.tree)).tests if baseline.result.passed else {}
+        now = runner.run(baseline.job.on(record.tree)).tests if baseline.result.tests else {}
         skipped += [test.id for test in baseline.result.passed if test.id in now and not now[test.id].ran]
-        missing += [test.id for test in baseline.result.passed if test.id not in now]
+        missing += [name for name in baseline.result.tests if name not in now]
     if not skipped and not missing:
         return []
     # An id may hold a line number, so a test counts as removed only if its name is.
@@ -76,8 +79,19 @@ def _lost(tests: list[str]) -> Finding:
         rule="test-removed",
         status="needs-you",
         what=f"A test of the pull request no longer runs: {text.some(tests)}.",
-        why="It passes here, but it may be just the one that fails in CI or after the merge.",
+        why="It does not fail here, but it may be just the one that fails in CI or after the merge.",
         fix="Have it run again, unless a person decides that it may go.",
         tests=tests,
         hides_a_failure=True,
+    )
+
+
+def _unresolved(paths: list[str]) -> Finding:
+    return Finding(
+        rule="conflict",
+        status="needs-you",
+        path=paths[0],
+        what=f"A conflict is left as git has left it: {text.some(paths)}.",
+        why="In a binary file, or one that a side has deleted, git keeps one side and writes no marker.",
+        fix="Bring in what the other side meant. If this side alone is right, a person accepts that.",
     )

@@ -177,6 +177,13 @@ class TestChecks:
         assert done.rules == {"test-removed"}
         assert "test_nothing" in pull.file(TESTS)
 
+    def test_nor_is_one_that_runs_only_in_ci(self, pull, buggy):
+        skipped = OWN_TEST.replace("    def", "    @unittest.skip('only on Windows')\n    def")
+        buggy.commit({TESTS: SUITE + skipped})
+        buggy.git("push", "-q", "origin", "main")
+        pull.open().server.report("windows", "failure")
+        assert pull.follow({"write": {TESTS: SUITE}}).rules == {"test-removed"}
+
     def test_a_log_is_cut_before_the_runner_cleans_up(self):
         lines = [
             "\x1b]0;title\x07Run make",
@@ -239,6 +246,16 @@ class TestTheBase:
         pull.push_by_hand("main", {SOURCE: ROUNDED})
         assert rule in pull.follow({"write": resolution}).rules
         assert server.head == head
+
+    def test_a_conflict_without_markers_needs_a_person_and_is_tried_once(self, pull, buggy):
+        server = pull.open({"write": FIX["write"] | NOTE["write"]}).server
+        pull.push_by_hand("main", {"README.md": None})
+        assert pull.follow({}).rules == {"conflict"}
+        pull.push_by_hand("main", {"NEWS.md": "More.\n"})
+        assert pull.follow({}).code == NEEDS_YOU
+        assert (buggy.briefs(), len(server.posted)) == ([], 1)
+        assert buggy.dietrich("accept").json["commit"] == server.head
+        assert "take back that branch's work" in buggy.dietrich("undo").err
 
     def test_a_merge_without_a_conflict_that_fails_goes_to_the_agent(self, pull, buggy):
         pull.open(
@@ -324,6 +341,7 @@ class TestTheEnd:
         remark = pull.open().server.remark("Put the quantity first.")
         assert ending(pull.follow({"exit": 75})) == (INCONCLUSIVE, "failed")
         assert pull.server.posted == []
+        pull.server.report("style", "failure")  # This must not displace it.
         pull.follow(SWAP)
         assert ["Changed in" in body for body in pull.server.replies_to(remark)] == [True]
 
@@ -403,8 +421,12 @@ class TestNothingTwice:
 
         remark = self.happen(pull)
         cast = buggy.cast()
+        pull.server.pulls[0]["author"] = "stranger"
+        assert not job("--acknowledge").json["accepted"]
+        del pull.server.pulls[0]["author"]
         assert job("--acknowledge").json["accepted"]
-        assert buggy.briefs() == []
+        assert job("--agent-command", "sh -c 'exit 75'").code == INCONCLUSIVE
+        assert "will try again" in pull.server.comments.pop()["body"]
         pull.server.faults.append({"on": "POST .*(replies|notes)", "status": 401})
         assert job().code == INCONCLUSIVE  # It has pushed, and could not reply.
         assert job().code == GREEN

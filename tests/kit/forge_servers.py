@@ -243,7 +243,7 @@ class Github(Forge):
             "merged_at": "2026-01-01T00:00:00Z" if pull["state"] == "merged" else None,
             "body": pull["body"],
             "title": pull.get("title", self.title),
-            "user": {"login": self.login},
+            "user": {"login": pull.get("author", self.login)},
             "head": {"ref": pull["head"], "repo": FORK if pull.get("is_from_fork") else PROJECT},
             "base": {"ref": pull["base"], "repo": PROJECT},
         }
@@ -388,7 +388,7 @@ class Gitlab(Forge):
             "target_branch": pull["base"],
             "id": pull["number"],
             "title": pull.get("title", self.title),
-            "author": {"username": self.login},
+            "author": {"username": pull.get("author", self.login), "id": 0},
             "source_project_id": 2 if pull.get("is_from_fork") else 1,
             "target_project_id": 1,
         }

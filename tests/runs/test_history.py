@@ -34,6 +34,8 @@ def test_a_revert_by_hand_counts_and_so_does_its_own_revert(buggy):
     assert "undone already" in buggy.dietrich("undo").err
     buggy.git("revert", "--no-edit", "HEAD")
     assert buggy.dietrich("undo").code == GREEN
+    buggy.git("revert", "--no-edit", "HEAD")
+    assert "needs a remote" in buggy.dietrich("pr").err
 
 
 def test_an_undo_that_breaks_later_work_is_not_made(buggy):

@@ -1,5 +1,6 @@
 """The adapter for Gitea and Forgejo. Their API follows GitHub's, except for reviews."""
 
+import fnmatch
 import re
 import time
 from collections.abc import Iterator
@@ -132,11 +133,12 @@ class Gitea(Github):
         return {review["user"]["login"]: review["state"] for review in counted}
 
     def _unresolved_posts(self, number: int, reviews: list[Any]) -> Iterator[Post]:
-        """All comments at one line are a thread. Only the first names who has resolved it."""
+        """The comments at one line are a thread, until that line changes. Only the first says that it is resolved."""
         comments = self._at_lines(number, reviews)
-        resolved = {_thread_of(comment) for comment in comments if comment["resolver"]}
+        resolved = {(_thread_of(comment), comment["commit_id"]) for comment in comments if comment["resolver"]}
         for comment in comments:
-            if (thread := _thread_of(comment)) not in resolved:
+            thread = _thread_of(comment)
+            if (thread, comment["commit_id"]) not in resolved:
                 place = f"{comment['path']}:{comment['position'] or comment['original_position']}"
                 yield replace(post_of(comment), place=place, thread=thread)
 
@@ -178,6 +180,10 @@ class Gitea(Github):
             other = "it needs an approval"
         elif "REQUEST_CHANGES" in states and rules.get("block_on_rejected_reviews", True):
             other = "a reviewer has asked for changes"
+        elif branch["enable_status_check"]:
+            passed = [check.name for check in self._statuses(found["head"]["sha"]) if check.state == "success"]
+            if missing := [name for name in branch["status_check_contexts"] or [] if not fnmatch.filter(passed, name)]:
+                other = f"the required check {missing[0]} has not passed"
         is_outdated = found["merge_base"] != branch["commit"]["id"]
         return Obstacles(is_outdated and rules.get("block_on_outdated_branch", False), other)
 

@@ -55,6 +55,7 @@ _OBSTACLES = {
     "blocked": "the rules of its base branch ask for more, such as an approval",
     "draft": "it is a draft",
     "unknown": "GitHub is still looking at it",
+    "unstable": "a check has not passed, or waits for a maintainer to approve its start",
     "dirty": "GitHub reports a conflict",
 }
 

@@ -321,5 +321,5 @@ def _proposal(found: Any) -> Proposal:
     branch = found["source_branch"]
     body = found["description"] or ""
     is_from_fork = found["source_project_id"] != found["target_project_id"]
-    about = body, is_from_fork, found["title"], found["author"]["username"]
+    about = body, is_from_fork, found["title"], found["author"]["username"], found["author"]["id"]
     return Proposal(found["iid"], found["web_url"], state, branch, found["target_branch"], *about)

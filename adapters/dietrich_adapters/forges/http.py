@@ -87,7 +87,10 @@ class Client:
                     http.stream("GET", url) as response,
                 ):
                     if not response.has_redirect_location:
-                        response.raise_for_status()
+                        if not response.is_success:
+                            response.read()
+                            is_limited = _requested_wait(response) is not None
+                            raise ForgeError(f"GET {path}: {response.status_code}", response.status_code, is_limited)
                         chunks = deque(response.iter_bytes(1 << 20), maxlen=MEGABYTES_OF_A_LOG)
                         return b"".join(chunks).decode(errors="replace")
                     url = url.join(response.headers["location"])

@@ -86,6 +86,7 @@ class Proposal:
     """Its commits are on no branch of this repository, so anybody may have written them."""
     title: str = ""
     author: str = ""
+    author_id: int = 0
 
 
 @dataclass(frozen=True)

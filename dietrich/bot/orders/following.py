@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 from dietrich import forge
 from dietrich.base.errors import DietrichError
 from dietrich.base.signals import cancel_on_signals
 from dietrich.bot import trusted
+from dietrich.bot.orders.admission import own_login
 from dietrich.bot.orders.work import FOR_EVERY_ORDER, as_the_bot
 from dietrich.git import Repo
 from dietrich.model.events import Emit
@@ -18,7 +19,7 @@ from dietrich.run.follow.follower import Follower
 from dietrich.run.follow.outcomes import Outcome
 from dietrich.run.plans import creation
 from dietrich.run.publish import issues, pushing
-from dietrich_adapters.forges.protocol import Proposal, Ticket
+from dietrich_adapters.forges.protocol import Forge, ForgeError, Post, Proposal, Ticket
 
 
 @contextmanager
@@ -26,7 +27,8 @@ def followers(repo: Repo, target: forge.ForgeTarget, flags: Mapping[str, Any], e
     """Whatever event has started the job, each pull request is read as it is now."""
     repo = as_the_bot(repo, target)
     with forge.calling():
-        pulls = list(filter(_is_dietrichs, target.forge.open_proposals()))
+        login = own_login(target.forge, trusted.settings_without_repository(flags))
+        pulls = [pull for pull in target.forge.open_proposals() if _is_dietrichs(pull, target.forge, login)]
     if not pulls:
         yield []
         return
@@ -40,10 +42,14 @@ def followers(repo: Repo, target: forge.ForgeTarget, flags: Mapping[str, Any], e
         yield [_follower(project, pull) for pull in pulls]
 
 
-def _is_dietrichs(pull: Proposal) -> bool:
-    """Only a writer can make such a branch. A fork's code never runs in a job that has secrets."""
-    has_his_branch = re.match(r"dietrich[/-]\d{4}-\d", pull.branch) and not pull.is_from_fork
-    return bool(has_his_branch) and pull_request.BEGIN in pull.body
+def _is_dietrichs(pull: Proposal, client: Forge, login: str) -> bool:
+    """Any reader can open a pull request from one of his branches. A fork's code never runs in a job with secrets."""
+    if pull.is_from_fork or not re.match(r"dietrich[/-]\d{4}-\d", pull.branch) or pull_request.BEGIN not in pull.body:
+        return False
+    with suppress(ForgeError):
+        opening = Post(0, pull.author, pull.body, 0, 0, author_id=pull.author_id)
+        return pull.author.lower() == login or client.may_write(opening, pull.number)
+    return False
 
 
 def _follower(project: Project, pull: Proposal) -> Follower:

@@ -77,6 +77,9 @@ def _revert(context: Context, commit: str, tip: str) -> str:
     """
     record = context.record
     repo = context.project.repo
+    if record.merges:
+        cause = f"Run {record.number} merged {record.merges.base} in, so a revert would take back that branch's work."
+        raise UsageError(cause, "Name another run. `dietrich status` lists them.")
     own = repo.resolve(record.verdict.commit or "") or commit
     tree, conflicts = bare.merge(repo, own, tip, repo.resolve(f"{own}^") or "")
     if conflicts:

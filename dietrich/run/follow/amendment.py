@@ -28,6 +28,7 @@ def create(now: Reading, earlier: RunRecord, todo: Todo) -> RunRecord:
         occasion=todo.occasion,
         matters=todo.matters,
         merged=todo.merged,
+        conflicts=list(todo.conflicts),
     )
     outcome = " ".join(render("follow_outcome", follows=follows).split())
     contract = amend.contract_for(earlier.contract_with(project.ledger.instructions(earlier.number)), outcome)
@@ -59,5 +60,5 @@ def _as_a_merge(now: Reading, record: RunRecord, todo: Todo) -> RunRecord:
         base=base,
         tree=todo.merged,
         review=Review(base=base, tree=todo.merged),
-        step="work" if todo.has_conflicts else "judge",
+        step="work" if todo.conflicts else "judge",
     )

@@ -8,14 +8,14 @@ from typing import Any
 
 from dietrich import forge
 from dietrich.base import text
-from dietrich.base.errors import Inconclusive, UsageError
+from dietrich.base.errors import DietrichError, Inconclusive, UsageError
 from dietrich.ledger import Ledger
 from dietrich.model.events import Event
 from dietrich.model.following import NO_COMMIT
 from dietrich.model.run import RunRecord
 from dietrich.model.verdict import Finding, Verdict
 from dietrich.project import Project
-from dietrich.run import stops
+from dietrich.run import lookup, stops
 from dietrich.run.context import Context, open_run
 from dietrich.run.controls.resume import Request, resuming
 from dietrich.run.finish import notify
@@ -56,7 +56,7 @@ class Follower:
     def of_run(cls, project: Project, record: RunRecord, flags: Mapping[str, Any], unattended: bool) -> "Follower":
         job = project.ledger.job(record)
         with forge.calling():
-            pull = publish.latest_pull(forge.for_publishing(project.repo, project.settings), job)
+            pull = publish.latest_pull(forge.for_publishing(project.repo, project.settings, job[0].branch), job)
         if not pull:
             raise UsageError(f"Run {record.number} has no pull request.", f"`dietrich pr {record.number}` opens one.")
         published = [run for run in job if run.verdict.pull_request == pull.url]
@@ -72,8 +72,9 @@ class Follower:
             outcome = self.catch_up() if once else self._until_the_end()
         except Cancelled:
             outcome = outcomes.PAUSED
-        except Inconclusive as error:
-            outcome = Outcome("failed", "inconclusive", str(error), [Finding.of(error)])
+        except DietrichError as error:  # Nobody may be watching, so even a wrong setting must reach `notify`.
+            failure = error if isinstance(error, Inconclusive) else Inconclusive(error.cause, error.remedy)
+            outcome = Outcome("failed", "inconclusive", str(error), [Finding.of(failure)])
         ledger.add_event(self.earlier.number, Event(kind="note", text=outcome.words))
         verdict = Verdict(status=outcome.status, run=self.earlier.number, pull_request=self.url, notes=[outcome.words])
         verdict = verdict.but(findings=list(outcome.findings), commit=self.pushed[-1] if self.pushed else None)
@@ -133,7 +134,7 @@ class Follower:
     def _read(self) -> Reading | Outcome:
         """Each look has a client of its own, with a new allowance of time for retries."""
         project = self.project
-        target = forge.for_publishing(project.repo, project.settings)
+        target = forge.for_publishing(project.repo, project.settings, self._began_on)
         pull = target.forge.proposal(self.number)
         self.url = pull.url
         if pull.state != "open":
@@ -152,13 +153,13 @@ class Follower:
         if isinstance(now := self._read(), Outcome):
             return now
         runs = self.project.ledger.following(now.pull.url)
-        if busy := next((run for run in runs if run.state == "running"), None):
+        if busy := next((run for run in runs if self.project.ledger.is_locked(run.number)), None):
             return Outcome("waiting", "inconclusive", f"Run {busy.number} is at work on it.")
         for run in runs:
             if run.follows and replies.is_due(run) and not self._is_unfinished(run):
                 replies.report(now, run, run.follows)
         if unfinished := next(filter(self._is_unfinished, runs), None):
-            return self._go_on(now, unfinished, runs)
+            return self._go_on(now, unfinished)
         taken = _keys(runs)
         replies.answer_for_others(now, taken)
         if not (todo := matters.next_to_do(now, taken)):
@@ -167,27 +168,24 @@ class Follower:
             return self._at_the_limit(now)
         record = amendment.create(now, self.earlier, todo)
         self.project.emit("step", f"Run {record.number}: {record.goal}")
-        return partial(self._work, open_run(self.project, record, unattended=self.unattended))
+        return partial(self._work, now, open_run(self.project, record, unattended=self.unattended))
 
     def _is_unfinished(self, run: RunRecord) -> bool:
-        """It can go on once its cause is gone. In a CI job nothing is left to go on with, so it is reported at once."""
-        if not run.is_open or not self.earlier.number:
-            return False
-        return run.state != "ended" or run.verdict.status == "inconclusive" or outcomes.is_over_budget(run.verdict)
+        """It can go on once its obstacle is gone. Each CI job has a new budget, so there that must be the end."""
+        may_get_a_budget = outcomes.is_over_budget(run.verdict) and bool(self.earlier.number)
+        return run.is_open and (run.state != "ended" or run.verdict.status == "inconclusive" or may_get_a_budget)
 
-    def _go_on(self, now: Reading, run: RunRecord, runs: list[RunRecord]) -> Callable[[], Outcome | None]:
-        todo = matters.next_to_do(now, _keys([other for other in runs if other != run]))
-        is_still_wanted = todo and _keys([run]) <= {matter.key for matter in todo.matters}
-        has_arrived = run.commit and _keys([run]) <= now.pushed.keys()
-        if is_still_wanted or has_arrived:
-            return partial(self._work, resuming(self.project, run, Request(self.flags)))
+    def _go_on(self, now: Reading, run: RunRecord) -> Callable[[], Outcome | None]:
+        has_arrived = run.commit and lookup.on(self.project.repo, now.head, run)
+        if has_arrived or matters.has_its_cause(now, run):
+            return partial(self._work, now, resuming(self.project, run, Request(self.flags)))
         return partial(self._give_up, run)
 
     def _give_up(self, run: RunRecord) -> None:
         with open_run(self.project, run, calls_agents=False) as context:
             context.state.give_up_following(stops.SUPERSEDED)
 
-    def _work(self, opening: AbstractContextManager[Context]) -> Outcome | None:
+    def _work(self, now: Reading, opening: AbstractContextManager[Context]) -> Outcome | None:
         with opening as context:
             verdict = run_loop(context)
         record = context.record
@@ -200,7 +198,15 @@ class Follower:
             self._give_up(record)
         if record.state == "paused":
             return outcomes.PAUSED
-        return outcomes.of_unfinished(record) if self._is_unfinished(record) else None
+        if not self._is_unfinished(record):
+            return None
+        obstacle = verdict.blocking[0]
+        if not self.earlier.number:
+            with forge.calling():
+                replies.report_obstacle(now, obstacle)
+        if obstacle.rule == "forge":
+            raise Inconclusive(obstacle.what, obstacle.fix, "forge")
+        return outcomes.of_unfinished(record)
 
     @property
     def _key_of_limit(self) -> str:

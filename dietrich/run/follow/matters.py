@@ -1,12 +1,13 @@
 """Finds what is still to be done on a pull request. It starts no model."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from dietrich.base import text
 from dietrich.checkouts import bare
 from dietrich.git import diff
 from dietrich.model.following import Matter, Occasion
+from dietrich.model.run import RunRecord
 from dietrich.model.verdict import fingerprint
 from dietrich.run.follow import logs
 from dietrich.run.follow.reading import Reading
@@ -21,7 +22,7 @@ class Todo(NamedTuple):
     occasion: Occasion
     matters: list[Matter]
     merged: str = ""
-    has_conflicts: bool = False
+    conflicts: Sequence[str] = ()
 
 
 def next_to_do(now: Reading, taken: Collection[str]) -> Todo | None:
@@ -40,7 +41,19 @@ def key_of(now: Reading, check: Check) -> str:
 
 
 def key_of_base(now: Reading) -> str:
-    return f"base-{fingerprint(now.head, now.base_tip)}"
+    """A merge is tried once for each head, because the base branch may move all the time."""
+    return f"base-{fingerprint(now.head)}"
+
+
+def has_its_cause(now: Reading, run: RunRecord) -> bool:
+    """Tell whether the pull request still has any of what this amendment is for."""
+    if not run.follows:
+        return False
+    causes = {key_of(now, check) for check in now.failed_checks} | {post.key for post in now.review_posts}
+    if run.merges and merge_to_do(now):
+        causes.add(key_of_base(now))
+    answered_by_others = set() if run.follows.reported else {key for key, _ in now.replies}
+    return not causes.difference(now.pushed, answered_by_others).isdisjoint(run.follows.keys)
 
 
 def _of_check(now: Reading, check: Check, with_log: bool) -> Matter:
@@ -52,6 +65,8 @@ def _of_check(now: Reading, check: Check, with_log: bool) -> Matter:
         try:
             said.append(logs.excerpt(now.forge.log(check), changed) or "[The forge has no log of it.]")
         except ForgeError as error:
+            if error.is_temporary:
+                raise
             said.append(f"[Its log cannot be read: {error}.]")
     title = text.one_line(text.escaped(check.name), 200)
     return Matter(key=key_of(now, check), title=title, text="\n\n".join(filter(None, said)))
@@ -81,7 +96,7 @@ def merge_to_do(now: Reading) -> Todo | None:
     if now.merge_base == now.base_tip:
         return None
     is_needed = now.obstacles.is_behind or "success" in now.on_the_base.values()
-    known_as_clean = f"merges cleanly/{key_of_base(now)}"
+    known_as_clean = f"merges cleanly/{now.head}/{now.base_tip}"
     if not is_needed and ledger.get(known_as_clean):
         return None
     labels = "the pull request", "its base"
@@ -91,4 +106,4 @@ def merge_to_do(now: Reading) -> Todo | None:
         return None
     title = "These files conflict" if conflicts else "No file conflicts"
     matter = Matter(key=key_of_base(now), title=title, text=text.escaped("\n".join(conflicts[:200])))
-    return Todo("base", [matter], tree, bool(conflicts))
+    return Todo("base", [matter], tree, conflicts)

@@ -46,10 +46,10 @@ def of_unfinished(run: RunRecord) -> Outcome:
 
 def of_idle(now: Reading, runs: list[RunRecord]) -> Outcome:
     """Nothing is left to take up. An amendment that has not landed counts for as long as its cause is there."""
-    causes = {matters.key_of(now, check) for check in now.failed_checks}
-    causes |= {matters.key_of_base(now), *(post.key for post in now.review_posts)}
     for run in reversed(runs):
-        if run.is_open and run.follows and causes.intersection(run.follows.keys).difference(now.pushed):
+        # Nobody can resolve a review's own text, so it counts only until the next push.
+        can_be_resolved = run.follows and any(matter.thread for matter in run.follows.matters)
+        if run.is_open and (can_be_resolved or run.parent == now.head) and matters.has_its_cause(now, run):
             words = f"Run {run.number} has pushed nothing: {run.verdict.blocking[0].what}"
             advice = f"`dietrich show {run.number}` says what to do."
             return Outcome("waiting", run.verdict.status or "red", f"{words} {advice}", run.verdict.blocking)

@@ -7,6 +7,7 @@ from dataclasses import replace
 from dietrich.base import text
 from dietrich.model.following import NO_COMMIT, Following, Matter, Response
 from dietrich.model.run import RunRecord
+from dietrich.model.verdict import Finding, fingerprint
 from dietrich.report import markdown
 from dietrich.run.context import open_run
 from dietrich.run.follow.reading import Reading, marker
@@ -71,6 +72,14 @@ def _why_none(record: RunRecord) -> str:
         return f"No change was made. {text.one_line(record.account.text, 3000)}"
     reasons = [finding.what for finding in record.verdict.blocking[:3]] or ["The work was discarded."]
     return f"Nothing was pushed. {text.one_line(' '.join(reasons), 3000)}"
+
+
+def report_obstacle(now: Reading, obstacle: Finding) -> None:
+    """Nobody reads a CI job's log. The next job tries again, so this marks nothing as handled."""
+    key = f"obstacle-{fingerprint(now.head, obstacle.rule)}"
+    if (key, NO_COMMIT) not in now.replies:
+        words = f"I could not work on this pull request, and will try again at its next event. {obstacle.what}"
+        post(now, "", NO_COMMIT, [key], markdown.inline(words))
 
 
 def unanswered_pushes(now: Reading, taken: set[str]) -> dict[str, dict[str, str]]:

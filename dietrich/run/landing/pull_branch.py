@@ -28,8 +28,9 @@ def is_superseded(context: Context, follows: Following, new_tip: str) -> bool:
 def push(context: Context, follows: Following, commit: str) -> bool:
     """Return False if the branch has moved."""
     project = context.project
+    target = forge.for_publishing(project.repo, project.settings, project.ledger.job(context.record)[0].branch)
     with forge.calling():
-        state = forge.for_publishing(project.repo, project.settings).forge.proposal(follows.number).state
+        state = target.forge.proposal(follows.number).state
     if state != "open":
         remedy = f"`dietrich diff {context.record.number}` shows the work."
         raise Inconclusive(f"Nothing was pushed, because the pull request was {state} meanwhile.", remedy, "forge")

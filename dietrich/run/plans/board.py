@@ -60,10 +60,11 @@ def cards(ledger: Ledger) -> list[RunRecord]:
 def obstacle(repo: Repo, ledger: Ledger, card: RunRecord) -> str | None:
     """Return why a card cannot start yet."""
     for earlier in _awaited(ledger, card):
-        if not earlier.stands:
-            return f"waits for {earlier.number}, which is {earlier.status_word}"
-        if not lookup.stands_on(repo, branches.ref(card.branch), earlier):
+        if earlier.landed and lookup.stands_on(repo, branches.ref(card.branch), earlier):
+            continue
+        if (earlier := lookup.as_it_stands(repo, earlier)).stands:
             return f"waits for {earlier.number}, whose commit is on {earlier.verdict.branch}; merge that"
+        return f"waits for {earlier.number}, which is {earlier.status_word}"
     return None
 
 

@@ -32,9 +32,6 @@ class Outgoing:
         found = self.found.get(run.number)
         return found.commit if found and found.commit in self.commits else None
 
-    def as_it_stands(self, run: RunRecord) -> RunRecord:
-        return run.but(undone=self.found[run.number].revert) if run.number in self.found else run
-
 
 def find(repo: Repo, runs: list[RunRecord], base: str) -> Outgoing:
     """Look on the branch on which the last run landed, and then on the current one."""

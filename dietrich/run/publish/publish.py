@@ -13,6 +13,7 @@ from dietrich.model.run import RunRecord
 from dietrich.model.verdict import Finding, Verdict
 from dietrich.project import Project
 from dietrich.report import pull_request
+from dietrich.run import lookup
 from dietrich.run.context import Context, open_run
 from dietrich.run.publish import outgoing, pushing, template, unpushed
 from dietrich_adapters.forges.protocol import ForgeError, Proposal
@@ -72,9 +73,9 @@ def _record(project: Project, runs: list[RunRecord], url: str) -> None:
 
 
 def _publish(project: Project, record: RunRecord, options: Options) -> Published:
-    job = project.ledger.job(record)
+    job = [lookup.as_it_stands(project.repo, run) for run in project.ledger.job(record)]
     _check_landed(record, job)
-    target = forge.for_publishing(project.repo, project.settings)
+    target = forge.for_publishing(project.repo, project.settings, job[0].branch)
     # A run in an older pull request than the latest has been merged.
     runs = [run for run in job if run.landed and run.verdict.pull_request in (None, _latest_url(job))]
     with forge.calling():
@@ -140,8 +141,8 @@ def _push_and_describe(
     if not pull and branch in remote.tips:  # An earlier call may have been stopped just after it opened one.
         pull = target.forge.open_proposal_from(branch, route.fork)
 
-    plan = Plan([work.as_it_stands(run) for run in job if not run.amends])
-    shown = [(work.as_it_stands(run), commit) for run in runs if (commit := work.commit_of(run))]
+    plan = Plan([run for run in job if not run.amends])
+    shown = [(run, commit) for run in runs if (commit := work.commit_of(run))]
     form = "" if pull else _template(project, options.context, [run for run, _ in shown] or runs, remote.base_tip)
     before, after = pull_request.around(pull.body if pull else form)
     room = target.forge.longest_body - len(before + after)
