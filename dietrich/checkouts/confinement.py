@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, NamedTuple, Self
 
@@ -81,6 +81,8 @@ class Confinement:
     may_install: bool = True
     """Installs and `setup` get the network, and the logins for the user's registries."""
     has_logins: bool = False
+    tried_ports: set[int] | None = field(default=None, compare=False)
+    """Each port of the user's to which a command connects is added to this."""
 
     def __post_init__(self) -> None:
         for path in self.settings.sandbox_writable:
@@ -107,11 +109,16 @@ class Confinement:
         settings = self.settings.but(sandbox_writable=[])
         return replace(self, settings=settings, grants=variables, memory=MEMORY_OF_A_MUTANT, may_install=is_sound)
 
+    def closed_ports(self) -> list[Grant]:
+        """Return those on which a server of this computer listens."""
+        listening = [Grant("port", str(port)) for port in sorted(servers.ports())]
+        return [grant for grant in listening if grant not in self.grants]
+
     def possible_grants(self) -> list[Grant]:
         """Return what the base's tests may turn out to need."""
         secret = _existing(hidden.paths())
         sockets = [path for path in servers.socket_files() if not any(map(path.is_relative_to, secret))]
-        found = [Grant("port", str(port)) for port in sorted(servers.ports())]
+        found = self.closed_ports()
         found += [Grant("socket", str(path)) for path in sorted(sockets)]
         found += [Grant("variable", name) for name in hidden.key_variables() if name not in self.settings.pass_env]
         if "sandbox_network" not in self.settings.model_fields_set:

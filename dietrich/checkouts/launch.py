@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import socket
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
@@ -85,7 +86,9 @@ def launcher(
         needs_forwarding = access.ports and not access.network and sandbox.has_own_network
         ports = sorted(servers.ports().intersection(access.ports)) if needs_forwarding else []
         if shared or ports:
-            wrap = held.enter_context(_one_sandbox(wrap, temporary, ports, access.hidden))
+            wrap, listeners = held.enter_context(_one_sandbox(wrap, temporary, ports, access.hidden))
+            for listener in listeners:
+                held.enter_context(forwarding(listener, confinement.tried_ports))
 
         def confine(command: str, env: Mapping[str, str]) -> tuple[list[str], Mapping[str, str]]:
             command, env = _with_loader_variables_inside(command, confinement.environment(env, temporary))
@@ -105,21 +108,21 @@ def _names_one_that_has_gone(output: str, hidden: list[Path]) -> bool:
 
 
 @contextmanager
-def _one_sandbox(wrap: relay.Wrap, temporary: Path, ports: list[int], hidden: Sequence[Path]) -> Iterator[relay.Wrap]:
+def _one_sandbox(
+    wrap: relay.Wrap, temporary: Path, ports: list[int], hidden: Sequence[Path]
+) -> Iterator[tuple[relay.Wrap, list[socket.socket]]]:
     env = _users_loader_variables() | process.marks
     with ExitStack() as held:
         while True:
             present = list(filter(os.path.exists, hidden))
             try:
-                send, listeners = held.enter_context(relay.serving(wrap, temporary, env, ports))
+                started = held.enter_context(relay.serving(wrap, temporary, env, ports))
                 break
             except relay.RelayError as error:
                 if not _names_one_that_has_gone(str(error), present):
                     cause = f"The sandbox did not start: {text.one_line(str(error), 300)}"
                     raise Inconclusive(cause, "Run `dietrich doctor`.", "sandbox") from None
-        for listener in listeners:
-            held.enter_context(forwarding(listener))
-        yield send
+        yield started
 
 
 def _with_loader_variables_inside(command: str, env: dict[str, str]) -> tuple[str, dict[str, str]]:

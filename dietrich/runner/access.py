@@ -1,5 +1,6 @@
 """Learns from the base, which is the user's own code, the least that its tests need in the sandbox."""
 
+import re
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -7,7 +8,7 @@ from typing import get_args
 
 from dietrich.base import text
 from dietrich.base.errors import Inconclusive
-from dietrich.checkouts.confinement import WITHOUT_A_SANDBOX, Confinement, Grant, GrantKind, NotConfinable
+from dietrich.checkouts.confinement import NETWORK, WITHOUT_A_SANDBOX, Confinement, Grant, GrantKind, NotConfinable
 from dietrich.checkouts.origin import Origin
 from dietrich.model.result import Result
 from dietrich.runner.cache import Cache
@@ -19,6 +20,7 @@ TRIES = 3
 MOST_LESSONS = 5
 LEAST_PATIENCE = 5
 FIRST_PORT_HANDED_OUT = 32768
+_PORT_IS_TAKEN = re.compile(r"(?i)EADDRINUSE|address already in use")
 Passes = dict[str, Outcome | None]
 """The tests that have passed. A whole command that has passed stands there too, with no outcome."""
 
@@ -28,6 +30,7 @@ class Learning:
     origin: Origin
     cache: Cache
     run: Callable[[Job, bool], Result]
+    remember: Callable[[Job, Result], None]
     job: Job
     """It runs a whole suite or check on the base."""
 
@@ -45,15 +48,46 @@ class Learning:
             fresh = True
         return self.run(self.job, fresh)
 
+    def watch_the_ports(self) -> bool:
+        """Run the job once with the ports of the user's servers, and see which it tries. Tell whether that counts.
+
+        Without its database, a suite may wait for minutes before it fails.
+        """
+        present = self.origin.confinement
+        if not present or NETWORK in present.grants or not (ports := _lasting(present.closed_ports())):
+            return False
+        key = self.cache.key("has had its ports watched", self.job.command, self.job.carry, ports)
+        if self.cache.get(key) or not present.sandbox.has_own_network:
+            return False
+        self.cache.put(key, "yes")
+        tried: set[int] = set()
+        began = time.monotonic()
+        try:
+            result = self.run(replace(self.job, confinement=replace(present.granting(ports), tried_ports=tried)), True)
+        except Inconclusive:  # The usual run meets the same fault, and may learn from it.
+            return False
+        if wanted := [grant for grant in ports if int(grant.name) in tried]:
+            trial = replace(self.job, timeout=self._patience(began), purpose="to see what it needs in the sandbox")
+            if not _without(_passes(self.job, result), self._try(trial, present)):
+                return False
+            self.origin.learn(wanted)
+        if _PORT_IS_TAKEN.search(result.all_output):  # Its own server would have had that port.
+            return False
+        self.remember(self.job, result)
+        return True
+
+    def _patience(self, began: float) -> float:
+        """A test may wait for minutes for a server that it cannot reach."""
+        return min(3 * (time.monotonic() - began) + LEAST_PATIENCE, self.origin.settings.test_timeout)
+
     def _learn(self, result: Result) -> bool:
         """Return whether another run would fare better."""
         if not (present := self.origin.confinement):
             return False
         possible = present.possible_grants()
-        lasting = [grant for grant in possible if grant.kind != "port" or int(grant.name) < FIRST_PORT_HANDED_OUT]
         unpassed = [test for test in result.tests.values() if test.status != "passed"]
         names = sorted(test.id for test in unpassed)
-        key = self.cache.key("needs no more", self.job.command, self.job.carry, result.clean, names, lasting)
+        key = self.cache.key("needs no more", self.job.command, self.job.carry, result.clean, names, _lasting(possible))
         if self.cache.get(key):
             return False
         trial = replace(self.job, purpose="to see what it needs in the sandbox")
@@ -63,9 +97,7 @@ class Learning:
         known = _passes(self.job, result)
         began = time.monotonic()
         gained = _without(self._try(trial, present.granting(possible)), known)
-        # A test may wait for minutes for a server that it cannot reach.
-        patience = min(3 * (time.monotonic() - began) + LEAST_PATIENCE, self.origin.settings.test_timeout)
-        if needed := self._needed(replace(trial, timeout=patience), present, possible, gained):
+        if needed := self._needed(replace(trial, timeout=self._patience(began)), present, possible, gained):
             self.origin.learn(needed)
             return True
         if gained and not result.ran_tests:  # The trial has filled the cache, as by downloading a package manager.
@@ -135,6 +167,10 @@ class Learning:
         remedy = f"Name what it needs in `sandbox-writable` or `sandbox-readable`, or {WITHOUT_A_SANDBOX}."
         origin.do_without_sandbox(NotConfinable("suite", cause, remedy, text.clip(result.all_output, 2000)))
         return True
+
+
+def _lasting(grants: list[Grant]) -> list[Grant]:
+    return [grant for grant in grants if grant.kind != "port" or int(grant.name) < FIRST_PORT_HANDED_OUT]
 
 
 def _passes(job: Job, result: Result) -> Passes:

@@ -53,7 +53,9 @@ class Runner:
     def run(self, job: Job, fresh: bool = False) -> Result:
         """Return the job's known result, unless `fresh` is set or there is none."""
         if job.is_whole_suite and job.tree == self.origin.base and self.origin.confinement:
-            return Learning(self.origin, self.cache, self._run, job).result(fresh)
+            learning = Learning(self.origin, self.cache, self._run, self._remember, job)
+            has_just_run = not self.known(job) and learning.watch_the_ports()
+            return learning.result(fresh and not has_just_run)
         return self._run(job, fresh)
 
     def _run(self, job: Job, fresh: bool) -> Result:

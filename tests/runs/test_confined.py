@@ -148,6 +148,16 @@ def test_a_test_that_waits_for_its_server_is_waited_for_only_once(buggy, server)
     assert waits.read_text() == "x"
 
 
+@pytest.mark.parametrize("without_it", ["__import__('time').sleep(600)", "pass"])
+def test_a_usual_port_is_learnt_without_waiting_and_only_if_it_is_needed(buggy, server, without_it):
+    port = 15432 + len(without_it)
+    server(("127.0.0.1", port))
+    buggy.commit(suite(f"if socket.socket().connect_ex(('127.0.0.1', {port})): {without_it}"))
+    assert sandbox_in(buggy.run(FIX, flags=["--proof=off"])).endswith(
+        "no network" if without_it == "pass" else f"port {port}"
+    )
+
+
 def test_a_server_that_ends_while_the_sandbox_starts_fails_no_test(sound, server):
     address = sound.root / "ending.sock"
     server(str(address))

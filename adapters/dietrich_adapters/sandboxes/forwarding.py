@@ -7,9 +7,9 @@ from contextlib import contextmanager, suppress
 
 
 @contextmanager
-def forwarding(listener: socket.socket) -> Iterator[None]:
-    """`listener` was opened in the sandbox's network."""
-    thread = threading.Thread(target=_accept, args=[listener], daemon=True)
+def forwarding(listener: socket.socket, tried_ports: set[int] | None) -> Iterator[None]:
+    """`listener` was opened in the sandbox's network. Its port is added to `tried_ports` at the first connection."""
+    thread = threading.Thread(target=_accept, args=[listener, tried_ports], daemon=True)
     thread.start()
     with listener:
         try:
@@ -19,10 +19,13 @@ def forwarding(listener: socket.socket) -> Iterator[None]:
             thread.join()
 
 
-def _accept(listener: socket.socket) -> None:
+def _accept(listener: socket.socket, tried_ports: set[int] | None) -> None:
     with suppress(OSError):
         while True:
-            threading.Thread(target=_connect, args=[listener.accept()[0]], daemon=True).start()
+            client, _ = listener.accept()
+            if tried_ports is not None:
+                tried_ports.add(listener.getsockname()[1])
+            threading.Thread(target=_connect, args=[client], daemon=True).start()
 
 
 def _connect(client: socket.socket) -> None:
