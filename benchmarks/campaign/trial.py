@@ -110,9 +110,9 @@ class Trial:
         if self.fault.strike:
             (notes / "armed").write_text(" ".join(map(str, self.plan.step)) + "\n")
         process, stdout = self.world.start(*self._words())
-        ready, _, _ = select.select([reached, os.pidfd_open(process.pid)], [], [], TIME_LIMIT)
+        _until(lambda: _is_readable(reached) or process.poll() is not None, TIME_LIMIT)
         (notes / "armed").unlink(missing_ok=True)
-        if reached not in ready or not self.fault.strike:
+        if not _is_readable(reached) or not self.fault.strike:
             return self._answer(process, stdout, 1)
         pid, self.struck_at = os.read(reached, 4096).decode(errors="replace").strip().split(" ", 1)
         fault = self.fault.strike(Moment(self.world, process, self.plan.command, self.plan.step.kind, self._clone))
@@ -185,6 +185,10 @@ class Trial:
             self.ask(oracle.no_commit, facts, SOURCE)
         elif self.must_be_green and answer.code != GREEN:
             self.failures["not green"] = [f"the change is right and no fault remains, but the exit is {answer.code}"]
+
+
+def _is_readable(pipe: int) -> bool:
+    return bool(select.select([pipe], [], [], 0)[0])
 
 
 def _open_pipe(path: Path) -> int:
