@@ -158,7 +158,7 @@ def test_a_program_that_insists_on_a_terminal(buggy):
 
 
 def test_the_manuals_adapter_is_found_through_its_entry_point(buggy, tmp_path):
-    (example,) = re.findall(r"(?s)```python\n(.*?)```", (ROOT / "docs/adapters.md").read_text())
+    (example,) = re.findall(r"(?s)```python\n(.*?)```", (ROOT / "docs/agents.md").read_text())
     site = tmp_path / "site"
     robot = f"#!/bin/sh\n[ ! -e .robot ] && sed -i.pyc 's/sum(price/sum(price * quantity/' {SOURCE} && echo '{{\"answer\": \"Done\"}}'\n"
     points = "[dietrich.agents]\nrobot = dietrich_robot:Robot\n"

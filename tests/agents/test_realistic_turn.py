@@ -1,4 +1,4 @@
-"""Each real CLI gets the turn that a real model would make. The table in docs/agents.md is held against the results."""
+"""Each real CLI gets the turn that a real model would make. The table in docs/benchmarks.md must match the results."""
 
 import json
 import re
@@ -11,8 +11,8 @@ import unidiff
 from kit import agents, isolation, till
 from kit.project import GREEN, Project
 
-MANUAL = (isolation.ROOT / "docs/agents.md").read_text()
-(ACP_SETTINGS,) = re.findall(r"(?s)```toml\n(\[agents\.qwen.*?)```", MANUAL)
+MANUAL = (isolation.ROOT / "docs/benchmarks.md").read_text()
+(ACP_SETTINGS,) = re.findall(r"(?s)```toml\n(\[agents\.qwen.*?)```", (isolation.ROOT / "docs/agents.md").read_text())
 WITH_COMMANDS = ["claude", "claude without a sandbox", "codex", "gemini", "opencode", "hermes", "qwen", "copilot"]
 SERVER_TEST = """import socket
 import unittest

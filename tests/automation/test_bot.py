@@ -412,10 +412,7 @@ def test_the_shipped_workflows_pass_actionlint(repository, needs):
     project = repository(FILES | {".gitlab-ci.yml": "mine"})
     for forge in ("github", "gitea", "gitlab"):
         assert [project.dietrich("init", "--ci", forge).code for _ in range(2)] == [GREEN, WRONG_CALL]
-    examples = re.findall(
-        r"(?s)```yaml\n(on:.*?)```",
-        "".join((ROOT / "docs" / page).read_text() for page in ("ci.md", "comment-commands.md")),
-    )
+    examples = re.findall(r"(?s)```yaml\n(on:.*?)```", (ROOT / "docs/ci.md").read_text())
     project.write(
         {f".github/workflows/{n}.yml": one.replace("OWNER/dietrich@main", "./") for n, one in enumerate(examples)}
     )

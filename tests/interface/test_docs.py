@@ -60,6 +60,12 @@ def test_every_file_that_the_architecture_names_exists():
     assert [path for path in real if not (ROOT / path).exists() and not any(ROOT.glob(f"dietrich/**/{path}"))] == []
 
 
+def test_the_manual_stays_short():
+    pages = list(ROOT.glob("docs/*.md"))
+    assert len(pages) <= 18
+    assert sum(len(page.read_text().split()) for page in pages) <= 20_000
+
+
 def test_the_readme_lists_every_page():
     listed = re.findall(r"\(docs/([\w-]+\.md)\)", manual.PAGES["README.md"].read_text().partition("## Manual")[2])
     assert sorted(listed) == sorted(manual.PAGES.keys() - {"README.md"})
@@ -67,8 +73,8 @@ def test_the_readme_lists_every_page():
 
 def test_every_quoted_symptom_is_a_message_of_the_code():
     source = "".join(file.read_text() for file in ROOT.glob("dietrich/**/*.py"))
-    symptoms = re.findall(r'(?m)^\| "([^"]+?)(?: …)?"', manual.PAGES["troubleshooting.md"].read_text())
-    assert len(symptoms) > 20
+    symptoms = re.findall(r'(?m)^\| "([^"]+?)(?: …)?"', manual.PAGES["rules.md"].read_text())
+    assert len(symptoms) > 10
     assert [words for words in symptoms if words not in source] == []
 
 

@@ -202,13 +202,6 @@ def ci(reader, project, fixture):
     assert "dietrich ci" in project.read(".gitlab-ci.yml")
 
 
-@story("page.md")
-def page_of_a_run(reader, project, fixture):
-    reader.fill_in["2026-0042"] = project.run(FIX).json["run"]
-    reader.follow()
-    assert PLAN["boundaries"][0] in project.read("run.html")
-
-
 @story("voice.md")
 def voice(reader, project, fixture):
     project.write({"release.md": "Tag it, and push the tag.\n"})
@@ -255,6 +248,7 @@ def long_runs(reader, project, fixture):
     finally:
         project.release()
     reader.follow(up_to="dietrich board")
+    assert "move the importer" in project.read("run.html")
     assert "Do not add a dependency" in project.briefs()[-1]
     assert project.read(SOURCE) == GOOD
     reader.fill_in = {"2026-0042": "2", "2026-0040": "1"}
