@@ -54,7 +54,6 @@ def test_every_listed_rule_id_is_one_that_the_code_can_give():
 
 def test_every_file_that_the_architecture_names_exists():
     named = re.findall(r"`(\w+/[\w/]*(?:\.py)?)`", (ROOT / "docs/architecture.md").read_text())
-    named = [re.sub(r"^adapters/(?!dietrich_adapters)", "adapters/dietrich_adapters/", path) for path in named]
     real = [path for path in named if "NAME" not in path and not path.startswith("refs/")]
     assert len(real) > 15
     assert [path for path in real if not (ROOT / path).exists() and not any(ROOT.glob(f"dietrich/**/{path}"))] == []
