@@ -152,16 +152,18 @@ class TestCallers:
         assert len(named) == 100
 
     @pytest.mark.parametrize(
-        ("price", "expected", "grade"), [(5, 5, "A"), (50, 99, "B")], ids=["passes on the base", "fails there too"]
+        ("price", "expected", "is_old"), [(5, 5, False), (50, 99, True)], ids=["passes on the base", "fails there too"]
     )
-    def test_a_test_may_reach_the_change_through_a_caller(self, sound, price, expected, grade):
+    def test_a_test_may_reach_the_change_through_a_caller(self, sound, price, expected, is_old):
         sound.commit({"shop.py": "import till\n\n\ndef bill(items):\n    return till.total(items)\n"})
         sound.write({SOURCE: GOOD.replace("in items)", "in items if price > 9)")})
         content = "import unittest, shop\nclass Proof(unittest.TestCase):\n    def test_it(self):\n"
         content += f"        self.assertEqual(shop.bill([({price}, 1)]), {expected})\n"
         remark = REMARK | {"quote": "if price > 9", "test": {"path": "tests/test_proof.py", "content": content}}
         done = sound.dietrich("review", "--exec", "--json", *sound.cast(review=[{"findings": [remark]}]))
-        assert done.finding("review")["grade"] == grade
+        finding = done.finding("review")
+        assert (finding["grade"], finding["shown"]["is_old"]) == ("A", is_old)
+        assert finding["status"] == (None if is_old else "red")
 
 
 class TestIntent:
