@@ -33,9 +33,9 @@ CREATE TABLE results (key TEXT PRIMARY KEY, time REAL, record TEXT);
 CREATE TABLE dismissed (fingerprint TEXT PRIMARY KEY);
 """
 _FROM_FORMAT_1 = """
--- A run that does not say where its settings came from keeps them all.
+-- A run that does not say where its settings came from keeps them all. Newer SQLite needs json() around a subquery.
 UPDATE runs SET record = json_set(
-  record, '$.given', (SELECT json_group_object(key, 'the command line') FROM json_each(record, '$.settings'))
+  record, '$.given', json((SELECT json_group_object(key, 'the command line') FROM json_each(record, '$.settings')))
 ) WHERE json_valid(record) AND json_extract(record, '$.given') IS NULL;
 -- A setting that was given at its default was not stored. These two were off by default.
 UPDATE runs SET record = json_insert(record, '$.settings.sandbox', json('false'))
