@@ -91,7 +91,7 @@ class AgentCaller:
             if name not in self._login_is_fresh:
                 self._login_is_fresh[name] = threading.Event()
                 if payer := traits.payer(agent):
-                    self.emit("note", f"The calls of {name} are billed to {payer.name}.")
+                    self.emit("warning", f"The calls of {name} are billed to {payer.name}.")
                 if payer and payer.is_subscription:
                     return self._login_is_fresh[name]
                 self._login_is_fresh[name].set()

@@ -14,6 +14,7 @@ from dietrich.checkouts import slots
 from dietrich.git import Repo
 from dietrich.model.result import unreachable_service
 from dietrich.model.settings import Settings
+from dietrich.model.wording import IN_A_SANDBOX
 from dietrich_adapters.ecosystems.registry import ECOSYSTEMS, diagnose
 from dietrich_adapters.sandboxes import hidden, home, registry, servers
 from dietrich_adapters.sandboxes.protocol import TMP, Access, Sandbox, without
@@ -137,7 +138,7 @@ class Confinement:
 
     @property
     def summary(self) -> str:
-        return f"The tests ran in a sandbox: {self.sandbox.name}, with {self.reach}"
+        return f"{IN_A_SANDBOX}: {self.sandbox.name}, with {self.reach}"
 
     @property
     def stamp(self) -> object:

@@ -25,6 +25,7 @@ from dietrich.config.flags import (
     Flags,
     Json,
     RunOption,
+    Verbose,
     with_settings,
 )
 from dietrich.model.intent import Issue
@@ -72,11 +73,11 @@ def task_and_issue(project: Project, words: str, reference: str | None) -> tuple
 
 def start(project: Project, task: str, **fields: Any) -> RunRecord:
     """Do a whole run in this terminal, with all its steps. Return the last one that was reached."""
-    return _work_off(project, creation.create(project, task, state="running", **fields))
+    return _work_off(project, creation.create(project, task, state="running", **fields), verbose=True)
 
 
-def _work_off(project: Project, record: RunRecord) -> RunRecord:
-    with cancel_on_signals(project.cancel), Progress() as progress:
+def _work_off(project: Project, record: RunRecord, verbose: bool) -> RunRecord:
+    with cancel_on_signals(project.cancel), Progress(brief=not verbose) as progress:
         shown = replace(project, emit=progress, ask=confirm.yes_or_no(progress))
         return work_off(shown, open_run(shown, record), confirm.confirmation(progress))
 
@@ -89,6 +90,7 @@ def run(
     reference: IssueOption = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only print the prompt that the agent would get.")] = False,
     detached: Detached = False,
+    verbose: Verbose = False,
     as_json: Json = False,
 ) -> None:
     """Give a task to a coding agent, and commit if the tests pass.
@@ -105,7 +107,8 @@ def run(
     project = open_project(flags)
     words, issue = task_and_issue(project, read_task(task, file), reference)
     state = "queued" if detached else "running"
-    _carry_out(project, creation.create(project, words, issue, confirm.about_unpushed(), state=state), as_json)
+    record = creation.create(project, words, issue, confirm.about_unpushed(), state=state)
+    _carry_out(project, record, as_json, verbose)
 
 
 @with_settings(*RUN_SETTINGS, common=COMMON)
@@ -131,6 +134,7 @@ def resume(
     wait: Annotated[int | None, typer.Option(metavar="PID", help="First wait for this process to end.")] = None,
     detached: Detached = False,
     unattended: Annotated[bool, typer.Option("--alone", hidden=True)] = False,
+    verbose: Verbose = False,
     as_json: Json = False,
 ) -> None:
     """Go on with a run that stopped without a commit. It keeps its options, and the agent gets new tries.
@@ -146,7 +150,7 @@ def resume(
     request = Request(flags, f"{said} {answer}".strip(), tuple(allow or ()), unattended)
     if wait:
         process_tree.await_end_of(wait)
-    with cancel_on_signals(project.cancel), Progress() as progress:
+    with cancel_on_signals(project.cancel), Progress(brief=not verbose) as progress:
         shown = replace(project, emit=progress, ask=confirm.yes_or_no(progress))
         opening = resuming(shown, record, request)
         if detached:
@@ -155,7 +159,7 @@ def resume(
             _go_on_in_background(context.record, as_json)
             return
         record = work_off(shown, opening, confirm.confirmation(progress), unattended)
-    _conclude(project, record, as_json)
+    _conclude(project, record, as_json, verbose)
 
 
 @with_settings(*_CHANGEABLE, common=("agent", "budget"))
@@ -169,6 +173,7 @@ def amend(
     ] = None,
     which: RunOption = None,
     detached: Detached = False,
+    verbose: Verbose = False,
     as_json: Json = False,
 ) -> None:
     """Ask for a correction to a run's result, as a further commit. It uses that run's options.
@@ -181,14 +186,15 @@ def amend(
     number, said = _run_and_words(which, words)
     project, amended = find_run(number)
     state = "queued" if detached else "running"
-    _carry_out(project, amendments.create(project, amended, read_task([said], None), flags, state=state), as_json)
+    record = amendments.create(project, amended, read_task([said], None), flags, state=state)
+    _carry_out(project, record, as_json, verbose)
 
 
-def _carry_out(project: Project, record: RunRecord, as_json: bool) -> None:
+def _carry_out(project: Project, record: RunRecord, as_json: bool, verbose: bool) -> None:
     if record.state == "queued":
         _go_on_in_background(record, as_json)
     else:
-        _conclude(project, _work_off(project, record), as_json)
+        _conclude(project, _work_off(project, record, verbose), as_json, verbose)
 
 
 def _run_and_words(which: str | None, words: list[str] | None) -> tuple[str | None, str]:
@@ -216,10 +222,10 @@ def _go_on_in_background(record: RunRecord, as_json: bool) -> None:
     suggest(f"dietrich log -f {record.number}")
 
 
-def _conclude(project: Project, record: RunRecord, as_json: bool) -> NoReturn:
+def _conclude(project: Project, record: RunRecord, as_json: bool, verbose: bool) -> NoReturn:
     verdict = project.ledger.outcome(record)
     language = record.settings.language or (record.contract.language if record.contract else None)
-    present(verdict, as_json, language=language)
+    present(verdict, as_json, language=language, brief=not verbose)
     has_ended_normally = record.state == "ended" and verdict.status != "inconclusive"
     if record.settings.grudge and has_ended_normally and not (as_json or record.serious):
         with suppress(DietrichError):

@@ -12,6 +12,7 @@ from dietrich.model.settings import Settings
 RunOption = Annotated[str | None, typer.Option("--run", metavar="RUN", help="A run number. Default: the latest run.")]
 Flags = dict[str, Any]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+Verbose = Annotated[bool, typer.Option("--verbose", help="Print each step of the work, and the whole verdict.")]
 Html = Annotated[
     Path | None, typer.Option("--html", metavar="FILE", dir_okay=False, help="Write the result as one HTML page.")
 ]

@@ -8,8 +8,11 @@ from pydantic import Field
 
 from dietrich.model.record import Record
 
-Kind = Literal["phase", "step", "round", "action", "refusal", "say", "note", "cost", "remote", "verdict"]
-"""The text of a verdict has the stored format `STATUS: DETAILS`. After `remote`, ssh may ask on the terminal."""
+Kind = Literal["phase", "step", "round", "action", "refusal", "say", "note", "warning", "cost", "remote", "verdict"]
+"""The text of a verdict has the stored format `STATUS: DETAILS`. After `remote`, ssh may ask on the terminal.
+
+A warning is a note that the user must see, and that the verdict does not repeat.
+"""
 
 
 class Event(Record):

@@ -5,6 +5,8 @@ import shlex
 from dietrich.base import text
 from dietrich.model.verdict import Finding
 
+IN_A_SANDBOX = "The tests ran in a sandbox"
+
 
 def heading(finding: Finding) -> str:
     """Return under what it is listed, if it does not count."""

@@ -9,7 +9,7 @@ import typer
 
 from dietrich.model.run import RunRecord
 from dietrich.model.verdict import Verdict
-from dietrich.report import json_output, terminal
+from dietrich.report import json_output, summary, terminal
 from dietrich.report.formats import FORMATS
 from dietrich.report.printer import Printer
 
@@ -69,6 +69,7 @@ def present(
     style: Style = Style.text,
     stream: TextIO | None = None,
     language: str | None = None,
+    brief: bool = False,
 ) -> None:
     if as_json or style == Style.json:
         print(json_output.dumps(verdict.model_dump()))
@@ -78,7 +79,10 @@ def present(
         if verdict.run and sys.stderr.isatty():
             print(file=sys.stderr)
         printer = Printer(stream or sys.stdout)
-        terminal.verdict(printer, verdict, language=language)
+        if brief:
+            summary.verdict(printer, verdict, language)
+        else:
+            terminal.verdict(printer, verdict, language=language)
         terminal.print_commands(printer, terminal.next_commands(verdict))
 
 

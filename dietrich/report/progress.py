@@ -19,17 +19,25 @@ PREFIXES: dict[Kind, str] = {
     "refusal": "    Refused: ",
     "say": "  The agent: ",
     "note": "  ",
+    "warning": "  ",
     "verdict": "  Verdict: ",
     "cost": "  Cost so far: ",
 }
+BRIEF_IN_A_PIPE: set[Kind] = {"step", "warning", "verdict"}
+BRIEF_ON_A_TERMINAL: set[Kind] = BRIEF_IN_A_PIPE | {"note", "remote"}
+"""The notes come before the question about the plan, and a push may ask for a passphrase."""
 
 
 class Progress:
-    """An `Emit` that prints events, from any thread. With `quiet`, it shows only the live view."""
+    """An `Emit` that prints events, from any thread.
 
-    def __init__(self, quiet: bool = False) -> None:
+    With `quiet`, it shows only the live view. With `brief`, it also prints the few events that must not be missed.
+    """
+
+    def __init__(self, quiet: bool = False, brief: bool = False) -> None:
         self._printer = Printer(sys.stderr)
         self._quiet = quiet
+        self._is_brief = brief
         self._started = time.monotonic()
         self._lock = threading.RLock()
         self._is_live = is_terminal(sys.stderr)
@@ -85,6 +93,8 @@ class Progress:
     def _gets_a_line(self, kind: Kind, words: str) -> bool:
         if self._quiet or kind == "cost" or not words:
             return False
+        if self._is_brief:
+            return kind in (BRIEF_ON_A_TERMINAL if self._printer.stream.isatty() else BRIEF_IN_A_PIPE)
         if self._is_live:
             return kind != "action"
         return kind != "say" or words.strip() != self._last_action  # A plain program's answer is its last action too.

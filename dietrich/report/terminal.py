@@ -18,6 +18,7 @@ Commands = Sequence[tuple[str, str]]
 LABEL_WIDTH = 11
 MAX_FILES = 10
 MAX_DETAIL_LINES = 8
+TOLD_BY_THE_HEADLINE = ("declined", "paused")
 GRADES = "Grade A means that a test proved the finding, B that its line is in the diff, and C neither."
 
 
@@ -71,11 +72,15 @@ def headline(verdict: Verdict, language: str | None = None) -> str:
     return f"{result} ({', '.join(extras)})" if extras else result
 
 
-def verdict(printer: Printer, verdict: Verdict, *, in_full: bool = False, language: str | None = None) -> None:
+def print_headline(printer: Printer, verdict: Verdict, language: str | None) -> None:
     word = f"{(verdict.status or verdict.state).upper()}  "
     printer.line(headline(verdict, language), lead=word, lead_style=verdict.status)
     if verdict.proof.summary:
         printer.line(f"{verdict.proof.summary}.", lead=" " * len(word))
+
+
+def verdict(printer: Printer, verdict: Verdict, *, in_full: bool = False, language: str | None = None) -> None:
+    print_headline(printer, verdict, language)
     heading = ""
     for finding in verdict.findings:
         if wording.heading(finding) != heading and (heading := wording.heading(finding)):
@@ -83,8 +88,8 @@ def verdict(printer: Printer, verdict: Verdict, *, in_full: bool = False, langua
             printer.line(f"{heading}:", "dim")
         if verdict.commit and finding.is_significant and not finding.status and not in_full:
             printer.line(finding.what, lead=f"accepted [{finding.rule}] ", lead_style="bold")
-        elif finding.rule not in ("declined", "paused"):  # The headline already covers these two.
-            _finding(printer, finding, in_full)
+        elif finding.rule not in TOLD_BY_THE_HEADLINE:
+            print_finding(printer, finding, in_full)
     printer.line()
     files = verdict.files if in_full else verdict.files[:MAX_FILES]
     width = min(50, max((len(file.path) for file in files), default=0))
@@ -92,15 +97,19 @@ def verdict(printer: Printer, verdict: Verdict, *, in_full: bool = False, langua
     if more := len(verdict.files) - len(files):
         changed.append(f"and {text.count(more, 'more file')}")
     sections = {
-        "Plan": [_step(position, step) for position, step in enumerate(verdict.steps, 1) if len(verdict.steps) > 1],
+        "Plan": steps(verdict),
         "Changed": changed,
         "Ran": verdict.evidence,
         "Unchecked": verdict.not_checked,
-        "Agent says": _claims(verdict, in_full),
+        "Agent says": claims(verdict, in_full),
         "Note": verdict.notes,
     }
     if fingerprints := [finding.fingerprint for finding in verdict.findings if finding.rule == "review"]:
         sections["Review"] = [GRADES, f"To hide a finding from now on: `dietrich dismiss {fingerprints[0]} REASON`"]
+    print_sections(printer, sections)
+
+
+def print_sections(printer: Printer, sections: dict[str, list[str]]) -> None:
     for label, lines in sections.items():
         for number, line in enumerate(lines):
             printer.line(line, lead=f"{'' if number else label:{LABEL_WIDTH}}", lead_style="dim")
@@ -146,12 +155,16 @@ def print_commands(printer: Printer, commands: Commands) -> None:
         printer.command(command, label.ljust(LABEL_WIDTH))
 
 
+def steps(verdict: Verdict) -> list[str]:
+    return [_step(position, step) for position, step in enumerate(verdict.steps, 1) if len(verdict.steps) > 1]
+
+
 def _step(position: int, step: Step) -> str:
     result = "undone" if step.undone else (step.commit or "")[:10] or step.status or step.state
     return f"{position}. {'discarded' if step.state == 'discarded' else result:10}  {text.one_line(step.outcome, 200)}"
 
 
-def _claims(verdict: Verdict, in_full: bool) -> list[str]:
+def claims(verdict: Verdict, in_full: bool) -> list[str]:
     """Return the agent's account of each step, in quotes, because nobody has checked it."""
     accounts = {position: step.account for position, step in enumerate(verdict.steps, 1) if step.account}
     if any(finding.rule in ("blocked", "disputed") for finding in verdict.findings) and not in_full:
@@ -174,7 +187,7 @@ def _first_error(lines: list[str]) -> list[str]:
     return [*lines[:MAX_DETAIL_LINES], "..."] if len(lines) > MAX_DETAIL_LINES else lines
 
 
-def _finding(printer: Printer, finding: Finding, in_full: bool) -> None:
+def print_finding(printer: Printer, finding: Finding, in_full: bool) -> None:
     tags = [f"grade {finding.grade}", finding.saving, finding.fingerprint] if finding.rule == "review" else []
     place = f"{finding.place}  ({', '.join(filter(None, tags))})" if tags else finding.place
     printer.line()

@@ -67,13 +67,13 @@ class RunCaller(AgentCaller):
         """Return the next fallback agent. If none is left, wait for the earliest limit to reset."""
         for spec in self.settings.fallback:
             if spec not in self._resets and choose.named(spec, self.settings).installed():
-                self.emit("note", f"{exhausted} has reached its usage limit, so {spec} takes over.")
+                self.emit("warning", f"{exhausted} has reached its usage limit, so {spec} takes over.")
                 return spec
         longest = self._default_wait if self.settings.limit_wait is None else self.settings.limit_wait
         reset, spec = min(((at, name) for name, at in self._resets.items() if at), default=(float("inf"), ""))
         if reset - time.time() > longest:
             return None
-        self.emit("phase", f"Waiting until {time.strftime('%H:%M', time.localtime(reset))} for the limit of {spec}")
+        self.emit("warning", f"Waiting until {time.strftime('%H:%M', time.localtime(reset))} for the limit of {spec}")
         wait_until(max(reset, time.time()) + 1, self.cancel)
         return spec
 

@@ -47,7 +47,7 @@ class UserEditWatcher:
         if self._before and not (starts_later_step or record.follows or project.settings.include_dirty):
             names = text.some(list(self._before), 3)
             project.emit(
-                "note", f"Your uncommitted work ({names}) is not part of this run; --include-dirty takes it in."
+                "warning", f"Your uncommitted work ({names}) is not part of this run; --include-dirty takes it in."
             )
 
     def _uncommitted_files(self) -> dict[str, tuple[int, ...]]:

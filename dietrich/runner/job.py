@@ -39,8 +39,8 @@ class Job:
         """All other jobs are trials, whose results are not remembered."""
         return not (self.only or self.timeout or self.is_tool) and self.confinement == "usual"
 
-    def on(self, tree: str) -> Self:
-        return replace(self, tree=tree)
+    def on(self, tree: str, purpose: str = "") -> Self:
+        return replace(self, tree=tree, purpose=purpose or self.purpose)
 
     def narrowed_to(self, tests: Iterable[Outcome]) -> Self:
         return replace(self, only=Selection.of(tests))

@@ -64,6 +64,7 @@ class Runner:
         with self._turn():
             if not fresh and (known := self.known(job)):
                 return known  # Whoever held the lock has run just this.
+            self._emit("action", self._label(job, fresh))
             result = self._execute(job)
             if job.is_whole_suite:
                 self._remember(job, result)
@@ -106,7 +107,6 @@ class Runner:
 
     def _execute(self, job: Job) -> Result:
         leftovers.stop_those_of_killed_commands()
-        self._emit("action", self._label(job))
         confinement = self.origin.confinement if job.confinement == "usual" else job.confinement
         with self._pool.for_tests(self.origin, confinement) as checkout:
             checkout.load(job.tree, job.carry)
@@ -134,12 +134,14 @@ class Runner:
         )
         self.cache.put(key, result.dump() if is_baseline or key not in self._unstorable else None)
 
-    def _label(self, job: Job) -> str:
+    def _label(self, job: Job, is_repeated: bool) -> str:
         if job.inputs:
             return job.purpose
         details = [job.purpose] if job.purpose else []
         if job.only and not job.purpose:
             details.append(text.count(len(job.only.ids), "test") if job.only.ids else "some tests")
+        if is_repeated and not job.purpose:
+            details.append("again, to confirm the result")
         if job.tree == self.origin.base:
             details.append("on the base")
         return f"{job.command} ({', '.join(details)})" if details else job.command

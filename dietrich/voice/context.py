@@ -23,7 +23,7 @@ class PromptContext:
     def of(cls, settings: Settings, repo: Repo | None, emit: Emit) -> Self:
         root = repo.root if repo else None
         if (found := soul.find(settings, root)).warning:
-            emit("note", found.warning)
+            emit("warning", found.warning)
         memories = memory.for_briefs(settings.profile, root, repo.common_dir if repo else None)
         return cls(found, settings.language, memories)
 

@@ -53,7 +53,7 @@ def project(sound):
 
 
 def run(project, cli, *flags):
-    return project.dietrich(TASK, "--agent", cli, "--planner=none", "--reviewer=none", "--json", *flags)
+    return project.dietrich(TASK, "--agent", cli, "--planner=none", "--reviewer=none", "--json", "--verbose", *flags)
 
 
 def sent(server):

@@ -16,7 +16,7 @@ DONE = {"say": "All tests pass."}
 
 
 def run(project, cli, *flags):
-    return project.dietrich(TASK, "--agent", cli, "--planner", "none", "--reviewer", "none", "--json", *flags)
+    return project.dietrich(TASK, "--agent", cli, "--planner=none", "--reviewer=none", "--json", "--verbose", *flags)
 
 
 def last_request(server):

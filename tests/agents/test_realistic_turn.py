@@ -44,7 +44,7 @@ def documented(way):
 def run(project, way):
     if "without" in way:
         agents.break_bubblewrap(project)
-    flags = ["--agent", way.split()[0], "--planner=none", "--reviewer=none", "--max-rounds=1", "--json"]
+    flags = ["--agent", way.split()[0], "--planner=none", "--reviewer=none", "--max-rounds=1", "--json", "--verbose"]
     return project.dietrich("tidy up", *flags, timeout=400)
 
 

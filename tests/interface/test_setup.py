@@ -68,7 +68,9 @@ def test_a_key_in_an_agents_environment_reaches_the_agent_and_nothing_else(buggy
     shown = buggy.dietrich("config", "--json").json["settings"]["agents"]["value"]["own"]["environment"]
     assert shown == {"ANTHROPIC_API_KEY": "[hidden]", "MAX_OUTPUT_TOKENS": "9000"}
     assert key not in buggy.dietrich("config").said
-    assert key not in buggy.dietrich("fix the sums", "--agent=own", "--planner=none", "--reviewer=none").said
+    assert (
+        key not in buggy.dietrich("fix the sums", "--agent=own", "--planner=none", "--reviewer=none", "--verbose").said
+    )
     assert buggy.landed(buggy.dietrich("resume", "yes", "--json")) == [SOURCE]
     assert f"ANTHROPIC_API_KEY={key}\n" in (tmp_path / "seen").read_text()
     for file in buggy.path.glob(".git/dietrich/ledger.db*"):

@@ -119,7 +119,7 @@ class Project:
         return ["run", task, *self.cast(work=work, **roles), *planner, "--max-rounds", str(len(work)), *flags]
 
     def run(self, *work, cwd="", **options):
-        return self.dietrich(*self.run_words(*work, **options), "--json", cwd=cwd)
+        return self.dietrich(*self.run_words(*work, **options), "--json", "--verbose", cwd=cwd)
 
     def check(self, change, *flags):
         self.write(change)

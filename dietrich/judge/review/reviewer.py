@@ -91,7 +91,7 @@ class Reviewer:
         subject.prompt_context.copy_pages_into(folder)
         self.caller.emit("phase", f"Reviewing with {choose.display_name(self.agent)}")
         if len(all_parts) > 1:
-            self.caller.emit("note", f"The diff is large: it takes {len(all_parts)} model calls, one for each part.")
+            self.caller.emit("warning", f"The diff is large: it takes {len(all_parts)} model calls, one for each part.")
         contexts = callers.for_parts(subject.files, all_parts) if subject.files else repeat(callers.Context())
         with ThreadPoolExecutor(PARTS_AT_ONCE) as pool:
             try:

@@ -66,7 +66,7 @@ def test_the_base(context: Context) -> None:
     for other in others:
         emit("note", other.fault.cause if other.fault else str(other.result.summary()))
     for warning in context.base.survey.rules.warnings():
-        emit("note", warning)
+        emit("warning", warning)
 
 
 def _old_failures(context: Context, with_checks: bool) -> OldFailures:

@@ -43,7 +43,7 @@ def check_is_untaken(project: Project, target: forge.ForgeTarget, number: int, w
     try:
         urls = target.forge.pulls_that_close(number)
     except FORGE_ERRORS as error:
-        project.emit("note", f"The forge does not tell whether a pull request closes this issue already: {error}.")
+        project.emit("warning", f"The forge does not tell whether a pull request closes this issue already: {error}.")
         return
     for url in urls:
         other = url.rpartition("/")[2]
@@ -103,7 +103,7 @@ def _comments(project: Project, target: forge.ForgeTarget, ticket: Ticket) -> li
     except ForgeError as error:
         if error.status != 401 or target.has_token:  # GitLab shows anybody a public issue, but not its comments.
             raise
-        project.emit("note", "The issue's comments were not read, because that needs DIETRICH_FORGE_TOKEN.")
+        project.emit("warning", "The issue's comments were not read, because that needs DIETRICH_FORGE_TOKEN.")
         return []
 
 

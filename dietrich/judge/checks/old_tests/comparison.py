@@ -35,7 +35,7 @@ def compare(candidate: Candidate, runner: Runner, suite: Suite) -> Comparison:
         notes.append(NotChecked(f"The changes to {text.some(allowed)} were allowed and taken as they are."))
     if unsearched := text.some(found.unsearched):
         notes.append(NotChecked(f"Too many files changed to see whether tests take their values from {unsearched}."))
-    job = suite.job.on(harness.old_tests_on_new_source(candidate, found, allowed))
+    job = suite.job.on(harness.old_tests_on_new_source(candidate, found, allowed), "the old tests on the new source")
     affected = [] if job == suite.job else _affected(candidate, suite, found)
     if affected == []:
         return Comparison(suite, found, suite.after, notes=notes)

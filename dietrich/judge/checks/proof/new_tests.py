@@ -40,7 +40,7 @@ def run(candidate: Candidate, runner: Runner, comparison: Comparison) -> NewTest
     if not tests and (suite.after.runners or not comparison.harness.paths):
         return NewTests(suite, [])
     tree = harness.new_tests_on_old_source(candidate, comparison.harness)
-    return NewTests(suite, tests, runner.run(suite.job.on(tree).narrowed_to(tests)))
+    return NewTests(suite, tests, runner.run(suite.job.on(tree, "the new tests on the old source").narrowed_to(tests)))
 
 
 def check(candidate: Candidate, runs: ProofRuns) -> Iterator[Observation]:
