@@ -57,7 +57,7 @@ def follow(
     unattended: Annotated[bool, typer.Option("--alone", hidden=True)] = False,
     as_json: Json = False,
 ) -> None:
-    """Follow a run's pull request until it can be merged: fix failed checks, answer reviews and resolve conflicts."""
+    """Follow a run's pull request until it can be merged. It fixes checks, answers reviews and resolves conflicts."""
     project, record = find_run(number)
     settings = record.settings.but(**current_options(project, record, flags) | {"include_dirty": False})
     record = record.but(given=given_with(project, record, flags))

@@ -418,7 +418,7 @@ def test_the_shipped_workflows_pass_actionlint(repository, needs):
     )
     project.write({"action.yml": (ROOT / "action.yml").read_text()})
     workflows = list(project.path.glob(".git*/workflows/*.yml"))
-    assert len(workflows) == 7
+    assert len(workflows) == 9
     assert project.call(needs("actionlint"), *workflows).code == 0
     assert project.read(".gitlab-ci.yml") == "mine"
 

@@ -254,7 +254,7 @@ class TestTheBase:
         pull.push_by_hand("main", {"NEWS.md": "More.\n"})
         assert pull.follow({}).code == NEEDS_YOU
         assert (buggy.briefs(), len(server.posted)) == ([], 1)
-        assert buggy.dietrich("accept").json["commit"] == server.head
+        assert buggy.dietrich("accept", "--json").json["commit"] == server.head
         assert "take back that branch's work" in buggy.dietrich("undo").err
 
     def test_a_merge_without_a_conflict_that_fails_goes_to_the_agent(self, pull, buggy):

@@ -35,7 +35,7 @@ def test_a_soul_changes_no_call_no_tree_and_no_verdict(repository, own):
             (
                 calls,
                 work,
-                project.git("log", "-1", "--format=%T %B"),
+                re.sub(r"Dietrich-Id: \w+", "", project.git("log", "-1", "--format=%T %B")),
                 done.code,
                 done.json.keys(),
                 done.json["findings"],

@@ -28,9 +28,9 @@ def test_the_message_is_in_the_repositorys_style(buggy, history, subject):
     for _ in range(2):
         buggy.commit({}, history)
     done = buggy.run(FIX, plan=[{"say": PLAN | {"subject": "Count quantities"}}])
-    trailers = (
-        f"Dietrich-Run: {done.json['run']}\nDietrich-Agent: command\nDietrich-Proof: {done.json['proof']['summary']}"
-    )
+    unique = buggy.git("log", "-1", "--format=%(trailers:key=Dietrich-Id,valueonly)")
+    trailers = f"Dietrich-Run: {done.json['run']}\nDietrich-Id: {unique}\nDietrich-Agent: command\n"
+    trailers += f"Dietrich-Proof: {done.json['proof']['summary']}"
     message = buggy.git("log", "-1", "--format=%an: %B").replace("\n ", " ")
     assert message == f"Tester: {subject}\n\n{PLAN['outcome']}\n\n{trailers}"
 
