@@ -52,7 +52,7 @@ def respond(
     html: Html = None,
     as_json: Json = False,
 ) -> None:
-    """Carry out the `/dietrich` comment that started this CI job, or follow his pull requests."""
+    """Carry out the `/dietrich` comment that started this CI job. With --follow, follow his pull requests."""
     if acknowledge and give_up:
         raise UsageError("--acknowledge and --give-up exclude each other.", "Give only one.")
     repo = Repo.open()
