@@ -124,6 +124,7 @@ class Repo:
     """Settings that only a fetch from a remote and a push get. They may hold a token."""
     _listings: dict[str, Listing] = field(default_factory=dict, repr=False)
     _answers: dict[str, dict[tuple[str, ...], object]] = field(default_factory=dict, repr=False)
+    _seen_heads: set[str] = field(default_factory=set, init=False, repr=False)
     _small_blobs: dict[str, bytes] = field(default_factory=dict, repr=False)
     """Many readers ask for the same manifests, one at a time."""
 
@@ -196,7 +197,12 @@ class Repo:
             return self.resolve("HEAD")
         _, commit, tree = found.text.split()
         self.remembered(("tree", commit), lambda: tree)
+        self._seen_heads.add(commit)
         return commit
+
+    def shared_with_head(self, commit: str) -> str:
+        """Return the newest commit in its history that the user has checked out, or "" if there is none."""
+        return commit if commit in self._seen_heads else self.attempt("merge-base", commit, "HEAD").text
 
     def branch(self) -> str | None:
         return self.ask("symbolic-ref", "-q", "HEAD").text.removeprefix("refs/heads/") or None

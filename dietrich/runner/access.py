@@ -156,7 +156,7 @@ class Learning:
         origin = self.origin
         if origin.settings.sandbox or not origin.head:
             return False
-        if not (own := origin.repo.attempt("merge-base", origin.head, "HEAD").text):
+        if not (own := origin.repo.shared_with_head(origin.head)):
             return False
         trial = trial.on(origin.repo.tree_of(own))
         outside = replace(trial, purpose="to see whether it passes outside the sandbox")
