@@ -397,5 +397,5 @@ def test_a_contributor_follows_a_pull_request_from_a_fork(buggy, gitea):
     assert commit[:10] in gitea.get("/repos/dev/till/issues/2/comments").json()[-1]["body"]
 
     post(f"statuses/{commit}", {"state": "success", "context": "windows"})
-    until(lambda: gitea.get("/repos/dev/till/pulls/2").json()["mergeable"])
-    assert follow()["follow"] == "mergeable"
+    # Gitea looks at a push in the background. Until then it reports the old result, and meanwhile none.
+    until(lambda: follow()["follow"] == "mergeable")
