@@ -22,7 +22,7 @@ PANELS = {
         "run": "cli.work",
         "check": "cli.check",
         "review": "cli.review",
-        "status": "cli.runs",
+        "status": "cli.status",
         "amend": "cli.work",
         "pr": "cli.pr",
         "follow": "cli.pr",

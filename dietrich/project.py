@@ -2,28 +2,29 @@
 
 import threading
 from collections.abc import Container, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from dietrich import config
 from dietrich.base.errors import UsageError
 from dietrich.base.signals import exit_on_signals
 from dietrich.checkouts import secret_files, slots
 from dietrich.checkouts.origin import Origin
-from dietrich.checkouts.pool import Pool
 from dietrich.git import Files, Repo
 from dietrich.ledger import Ledger
 from dietrich.model.events import Ask, Emit, ignore, nobody_answers
 from dietrich.model.reserved import SETTINGS_FILE
 from dietrich.model.run import RunRecord
 from dietrich.model.settings import Settings
-from dietrich.runner.runner import Runner
-from dietrich.suites.base import Base
-from dietrich.suites.survey import Survey
+from dietrich.runner.cache import Cache
 from dietrich_adapters.ecosystems import paths
+
+if TYPE_CHECKING:  # A command that runs no test starts sooner without these.
+    from dietrich.checkouts.pool import Pool
+    from dietrich.suites.base import Base
 
 
 @dataclass(frozen=True)
@@ -43,8 +44,8 @@ class Project:
     is_foreign: bool = False
     """The user has not written the code that is judged, so by default it is confined."""
     ask: Ask = nobody_answers
-    pool: Pool = field(default_factory=Pool, init=False)
-    _bases: dict[tuple[str | None, str, bool], Base] = field(default_factory=dict, init=False)
+    _caches: dict[tuple[str | None, str, bool], Cache] = field(default_factory=dict, init=False)
+    _bases: "dict[Cache, Base]" = field(default_factory=dict, init=False)
     _held: ExitStack = field(default_factory=ExitStack, init=False)
 
     def __post_init__(self) -> None:
@@ -52,30 +53,46 @@ class Project:
 
     def __enter__(self) -> Self:
         self._held.enter_context(exit_on_signals(self.cancel))
-        self._held.callback(self.pool.close)
         return self
 
     def __exit__(self, *error: Any) -> None:
         self._held.__exit__(*error)
 
     def _latest_base_tree(self) -> str:
-        return next((tree for _, tree, _ in reversed(self._bases)), None) or self.repo.tree_of(self.repo.head())
+        return next((tree for _, tree, _ in reversed(self._caches)), None) or self.repo.tree_of(self.repo.head())
 
     @cached_property
     def ledger(self) -> Ledger:
         return Ledger(self.repo.common_dir)
 
-    def base(self, head: str | None, tree: str, is_foreign: bool = False) -> Base:
-        """Return what is known about the tree before a change. `head` is the commit that its checkouts show."""
+    @cached_property
+    def pool(self) -> "Pool":
+        from dietrich.checkouts.pool import Pool
+
+        return self._held.enter_context(closing(Pool()))
+
+    def cache(self, head: str | None, tree: str, is_foreign: bool = False) -> Cache:
+        """Return the stored results for changes to this tree. `head` is the commit that its checkouts show."""
         is_foreign = is_foreign or self.is_foreign
         key = head, tree, is_foreign
-        if key not in self._bases:
+        if key not in self._caches:
             origin = Origin(
                 self.repo, self.settings, self.folder, head, tree, self.ledger, self.cancel, is_foreign, self.ask
             )
-            runner = Runner(origin, self.pool, self.ledger.lock_folder, self.emit)
-            self._bases[key] = Base(runner, Survey(Files(self.repo, tree), self.folder))
-        return self._bases[key]
+            self._caches[key] = Cache(origin)
+        return self._caches[key]
+
+    def base(self, head: str | None, tree: str, is_foreign: bool = False) -> "Base":
+        """Return what is known about the tree before a change."""
+        from dietrich.runner.runner import Runner
+        from dietrich.suites.base import Base
+        from dietrich.suites.survey import Survey
+
+        cache = self.cache(head, tree, is_foreign)
+        if cache not in self._bases:
+            runner = Runner(cache, self.pool, self.ledger.lock_folder, self.emit)
+            self._bases[cache] = Base(runner, Survey(Files(self.repo, tree), self.folder))
+        return self._bases[cache]
 
 
 def open_project(

@@ -11,7 +11,7 @@ from dietrich.base import text
 from dietrich.base.errors import UsageError
 from dietrich.base.signals import cancel_on_signals
 from dietrich.cli import confirm
-from dietrich.cli.runs import summary
+from dietrich.cli.status import summary
 from dietrich.cli.work import IssueOption, Task, read_task, task_and_issue
 from dietrich.config.flags import COMMON, RUN_SETTINGS, Flags, Json, with_settings
 from dietrich.git import Repo

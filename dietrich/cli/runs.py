@@ -1,9 +1,8 @@
-"""The commands that read the ledger."""
+"""The commands that show one run: `show`, `diff` and `log`."""
 
 import re
 import sys
 import time
-from itertools import islice
 from typing import Annotated
 
 import typer
@@ -11,68 +10,17 @@ import typer
 from dietrich import page
 from dietrich.agents.prompts import render
 from dietrich.base import text
+from dietrich.cli.status import summary
 from dietrich.config.flags import Html, Json, RunArgument
-from dietrich.git import Repo
 from dietrich.git.branches import ref
 from dietrich.git.diff import patch
 from dietrich.model.events import Event
-from dietrich.model.plan import Plan
-from dietrich.model.run import RunRecord
-from dietrich.model.settings import Settings
-from dietrich.project import Project, find_run
+from dietrich.project import find_run
 from dietrich.report import json_output, progress, terminal
-from dietrich.report.output import NEW_RUN, command_to_follow, command_to_look_at, say, suggest
+from dietrich.report.output import command_to_follow, command_to_look_at, suggest
 from dietrich.report.printer import Printer
 from dietrich.run import lookup
 from dietrich.run.controls.controls import current_change
-
-
-def summary(record: RunRecord, plan: Plan | None = None) -> dict[str, object]:
-    """With its plan, the summary has all steps and the whole cost."""
-    return (plan.outcome(record) if plan else record.outcome()).model_dump() | {
-        "task": record.task,
-        "job": record.job or record.number,
-        "amends": record.amends or None,
-        "agent": record.agent or None,
-        "created": record.created,
-        "max_rounds": record.last_round,
-        "tokens": record.tokens,
-        "seconds": round(record.seconds, 1),
-    }
-
-
-def status(
-    everything: Annotated[bool, typer.Option("--all", help="List every run, not only the last twenty.")] = False,
-    as_json: Json = False,
-) -> None:
-    """List the runs, newest first."""
-    ledger = Project(Repo.open(), "", Settings()).ledger
-    records = list(islice(ledger.runs(), None if everything else 20))
-    urls = (record.verdict.pull_request for record in records if ledger.is_followed(record))
-    followed = list(dict.fromkeys(filter(None, urls)))
-    if as_json:
-        plan = ledger.plan(records[0]) if records else None
-        latest = summary(plan.reached, plan) if plan else {"status": None, "state": None, "run": None}
-        print(json_output.dumps(latest | {"runs": list(map(summary, records)), "following": followed}))
-    elif rows := [_row(record, ledger.plan(record)) for record in records]:
-        printer = Printer(sys.stdout)
-        printer.table([["RUN", "STATE", "ROUND", "COST", "TASK"], *rows])
-        for url in followed:
-            printer.line(f"Following {url}")
-        suggest(command_to_look_at(ledger.plan(records[0]).reached))
-    else:
-        say("There has been no run here.", None, as_json, NEW_RUN)
-
-
-def _row(record: RunRecord, plan: Plan) -> list[str]:
-    cost = "-" if record.cost is None else f"${record.cost:.2f}"
-    budget = f" of ${record.settings.budget:.2f}" if record.settings.budget else ""
-    found = record.verdict.findings[:5] if record.kind == "review" else []
-    part = f"Step {plan.position(record)}/{len(plan.steps)}: " if len(plan.steps) > 1 else ""
-    title = text.one_line(("Amendment: " if record.amends else part) + record.title, 42)
-    lines = [title, *(text.one_line(f"- {finding.place} {finding.what}", 200) for finding in found)]
-    rounds = f"{record.round}/{record.last_round}" if record.kind == "run" else "-"
-    return [record.number, record.status_word, rounds, cost + budget, "\n".join(lines)]
 
 
 def show(number: RunArgument = None, html: Html = None, as_json: Json = False) -> None:

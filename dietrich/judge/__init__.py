@@ -1,22 +1,23 @@
 """Gives the verdict on a change: first the gate, then the review.
 
 The commands, the run, the hook and the bot all call `judge`, and differ only in their `Policy`.
+The checks and the review are imported where they are needed, so that a result from the cache comes quickly.
 """
 
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from dietrich.agents.caller import AgentCaller
 from dietrich.git import diff
 from dietrich.git.targets import Target
-from dietrich.judge import review
-from dietrich.judge.gate import GateResult, Meanwhile, gate_without_running, no_gate, run_gate
-from dietrich.judge.review.request import Request, RunsTests
+from dietrich.judge.gate_result import GateResult, Meanwhile, kept, no_gate
 from dietrich.model.contract import Contract
-from dietrich.model.intent import Intent
+from dietrich.model.intent import Intent, RunsTests
 from dietrich.model.settings import Settings
 from dietrich.model.verdict import Checked, Review, Status, Verdict
 from dietrich.project import Project
+
+if TYPE_CHECKING:
+    from dietrich.agents.caller import AgentCaller
 
 NO_CONTRACT = Contract()
 NO_INTENT = Intent()
@@ -54,7 +55,7 @@ def judge(
     target: Target,
     policy: Policy,
     contract: Contract = NO_CONTRACT,
-    caller: AgentCaller | None = None,
+    caller: "AgentCaller | None" = None,
     earlier: Review | None = None,
     intent: Intent = NO_INTENT,
 ) -> tuple[Verdict, Review | None]:
@@ -63,6 +64,10 @@ def judge(
         contract = contract.but(unrelated_failures=project.ledger.failures_set_aside())
     if policy.review == "off":
         return _gate(project, target, policy, contract).verdict, earlier
+    from dietrich.agents.caller import AgentCaller
+    from dietrich.judge import review
+    from dietrich.judge.review.request import Request
+
     caller = caller or AgentCaller(project.settings, project.emit, project.cancel)
     request = Request(target, contract, earlier, policy.runs_review_tests, policy.review == "required", intent)
     with review.Reviewing(project, caller, request) as reviewing:
@@ -84,21 +89,30 @@ def _gate(
     contract: Contract,
     meanwhile: Meanwhile | None = None,
 ) -> GateResult:
-    base = project.base(target.parent, target.base)
     match policy.gate:
         case Verdict() as given:
             gate = GateResult(verdict=given, checked=[Checked(what=line) for line in given.evidence])
         case WithoutRunning(why, junit):
-            gate = gate_without_running(base, target.tree, junit, why)
+            from dietrich.judge.gate import gate_without_running
+
+            gate = gate_without_running(project.base(target.parent, target.base), target.tree, junit, why)
         case "skip":
             # A diff that is too large for a required review is a wrong call. Otherwise it becomes a finding.
             changes = diff.changes(project.repo, target.base, target.tree, limited=policy.review == "required")
             gate = no_gate(changes, target.tree)
         case _:
-            gate = run_gate(base, target.tree, contract, meanwhile)
+            gate = _kept_or_run(project, target, contract, meanwhile)
             if gate.passing_again:
                 project.ledger.take_back(gate.passing_again)
     return _with_protected_status(gate, policy.protected_status)
+
+
+def _kept_or_run(project: Project, target: Target, contract: Contract, meanwhile: Meanwhile | None) -> GateResult:
+    if result := kept(project.cache(target.parent, target.base), target.tree, contract):
+        return result
+    from dietrich.judge.gate import run_gate
+
+    return run_gate(project.base(target.parent, target.base), target.tree, contract, meanwhile)
 
 
 def _with_protected_status(gate: GateResult, status: Status | None) -> GateResult:

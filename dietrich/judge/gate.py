@@ -1,13 +1,13 @@
 """The gate judges a change with no model. It makes its checks in turn, and keeps a green verdict."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, Protocol, Self
+from typing import Any, Protocol
 
 from dietrich.base.errors import Inconclusive
 from dietrich.checkouts import confinement, consent
 from dietrich.checkouts.origin import Origin
-from dietrich.git import Change, Files, diff
+from dietrich.git import Files, diff
 from dietrich.judge.change.candidate import Candidate
 from dietrich.judge.change.evidence import Evidence, Measured
 from dietrich.judge.checks import files, lint, manifests, old_tests, proof, source, suite
@@ -16,11 +16,9 @@ from dietrich.judge.checks.proof import summary
 from dietrich.judge.checks.proof.runs import ProofRuns
 from dietrich.judge.checks.suite import fail_fast
 from dietrich.judge.checks.suite.runs import Suites
-from dietrich.ledger import dump, load
+from dietrich.judge.gate_result import GateResult, Meanwhile, file_stats, keep_if_green
 from dietrich.model.contract import Contract
-from dietrich.model.record import Record
-from dietrich.model.rules import ABOUT_THE_PROOF
-from dietrich.model.verdict import Checked, FileStat, Finding, NotChecked, Observation, Verdict
+from dietrich.model.verdict import Checked, Finding, NotChecked, Observation, Verdict
 from dietrich.suites.base import Base
 
 
@@ -35,50 +33,14 @@ class Check(Protocol[Measured]):
 
 
 CHECKS: list[Check[Any]] = [fail_fast, files, suite, source, old_tests, lint, manifests, proof]
-_SETTINGS_THAT_DECIDE = {
-    "test", "checks", "only", "protect", "skip_tests_for", "proof", "require_proof",
-    "allow_test_changes", "allow_known_failures"
-}  # fmt: skip
-
-
-class GateResult(Record):
-    verdict: Verdict
-    checked: list[Checked] = []
-    """The verdict's evidence, with the times kept apart."""
-    passing_again: list[str] = []
-    """The failures that were set aside, and that pass on the base or on the candidate."""
-
-    def with_evidence(self, checked: list[Checked]) -> Self:
-        return self.but(verdict=self.verdict.but(evidence=list(map(str, checked))), checked=checked)
-
-    def for_prompt(self) -> list[str]:
-        """Return the results without times, so that the same change gives a reviewer the same prompt.
-
-        The findings about the proof are left out, because the prompt has a section for them.
-        """
-        findings = [finding.what for finding in self.verdict.findings if finding.rule not in ABOUT_THE_PROOF]
-        return [*(checked.what for checked in self.checked), *self.verdict.not_checked, *findings]
-
-
-Meanwhile = Callable[[GateResult], None]
-"""It gets the result so far before the slow suites start, if their likeliest tests have passed and nothing is red."""
 
 
 def run_gate(base: Base, tree: str, contract: Contract, meanwhile: Meanwhile | None = None) -> GateResult:
-    cache = base.runner.cache
-    key = _key(base, tree, contract)
-    if record := cache.get(key):
-        result = load(GateResult, record)
-        return result.with_evidence([checked.but(cached=True) for checked in result.checked])
     candidate = candidate_on(base, tree, contract)
     evidence = gather_evidence(candidate, base, meanwhile)
     result = _with_sandbox(_result(candidate, evidence), evidence, base.origin)
-    rules = {finding.rule for finding in result.verdict.findings}
-    if result.verdict.status == "green" and "flaky" not in rules and base.runner.is_reproducible(tree):
-        cache.put(key, dump(result))
-        # What is green under a contract is green with none, which the hook will ask. Only gaps weigh less there.
-        if rules.isdisjoint(ABOUT_THE_PROOF):
-            cache.put(_key(base, tree, Contract()), dump(result))
+    if base.runner.is_reproducible(tree):
+        keep_if_green(base.runner.cache, tree, contract, result)
     return result
 
 
@@ -112,26 +74,10 @@ def gate_without_running(base: Base, tree: str, junit: Sequence[Path], why: str)
     return _result(candidate, evidence)
 
 
-def no_gate(changes: list[Change], tree: str | None) -> GateResult:
-    verdict = Verdict(tree=tree, files=file_stats(changes))
-    return GateResult(verdict=verdict.plus(not_checked=["The tests were not run; `dietrich check` runs them."]))
-
-
 def candidate_on(base: Base, tree: str, contract: Contract) -> Candidate:
     origin = base.origin
     changes = diff.changes(origin.repo, base.tree, tree)
     return Candidate(base.survey.tree, Files(origin.repo, tree), changes, contract, origin.settings, origin.folder)
-
-
-def file_stats(changes: list[Change]) -> list[FileStat]:
-    return [
-        FileStat(path=change.path, added=len(change.lines("+")), removed=len(change.lines("-"))) for change in changes
-    ]
-
-
-def _key(base: Base, tree: str, contract: Contract) -> str:
-    settings = base.origin.settings.model_dump(include=_SETTINGS_THAT_DECIDE)
-    return base.runner.cache.key(base.tree, tree, contract.model_dump(), settings)
 
 
 def _result(candidate: Candidate, evidence: Evidence) -> GateResult:

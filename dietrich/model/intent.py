@@ -1,8 +1,13 @@
 """What is known about the purpose of a change beside its contract, such as the issue that it comes from."""
 
+from typing import Literal
+
 from dietrich.model.following import Following
 from dietrich.model.record import Record
 from dietrich.model.verdict import Message
+
+RunsTests = Literal["never", "if-confined", "always"]
+"""When the tests that a reviewer writes are run."""
 
 
 class Issue(Record):

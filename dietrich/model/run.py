@@ -136,7 +136,7 @@ class RunRecord(Record):
     rounds: list[Round] = []
     claim: str = ""
     """The agent's latest claim that the tests pass."""
-    account: Account = Account()
+    account: Account = Field(default_factory=Account)
     lesson: str = ""
     """What the agent wants later runs to know. It goes into the memory if the run lands."""
     outdated_lesson: str = ""
@@ -154,7 +154,7 @@ class RunRecord(Record):
     seconds: float = 0.0
     caveats: list[str] = []
     """What could not be checked. It ends up in the verdict's `not_checked`."""
-    verdict: Verdict = Verdict()
+    verdict: Verdict = Field(default_factory=Verdict)
     objections: list[Finding] = []
     """The findings that rejected the previous round. They go into the agent's next brief."""
     open_findings: list[Finding] = []

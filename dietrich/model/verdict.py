@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterable
 from typing import Annotated, Literal, NamedTuple, Self, get_args
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, Field
 
 from dietrich.base import text
 from dietrich.base.errors import Inconclusive
@@ -224,7 +224,7 @@ class Review(Record):
     evidence: list[str] = []
     agreed: list[str] = []
     """The old tests of which the reviewer agrees that the task changes them."""
-    message: Message = Message()
+    message: Message = Field(default_factory=Message)
     """What the reviewer wrote in place of the draft. An empty field confirms the draft's."""
     skipped: str | None = None
     """Why no model read the change, if none did."""
@@ -283,7 +283,7 @@ class Verdict(Record):
     account: str = ""
     """What the coding agent says that it did, assumed and left. It is a claim, and never evidence."""
     steps: list[Step] = []
-    proof: Proof = Proof()
+    proof: Proof = Field(default_factory=Proof)
     untested_lines: dict[str, list[int]] = {}
     """The changed lines that no test runs, by path."""
 

@@ -10,7 +10,6 @@ import typer
 from dietrich.model.run import RunRecord
 from dietrich.model.verdict import Verdict
 from dietrich.report import json_output, summary, terminal
-from dietrich.report.formats import FORMATS
 from dietrich.report.printer import Printer
 
 NEW_RUN = 'dietrich "your task"'
@@ -74,6 +73,8 @@ def present(
     if as_json or style == Style.json:
         print(json_output.dumps(verdict.model_dump()))
     elif style != Style.text:
+        from dietrich.report.formats import FORMATS
+
         print(FORMATS[style](verdict))
     else:
         if verdict.run and sys.stderr.isatty():

@@ -11,7 +11,7 @@ from dietrich.agents.prompts import render
 from dietrich.base import text
 from dietrich.base.errors import DietrichError
 from dietrich.git import diff
-from dietrich.judge.gate import file_stats
+from dietrich.judge.gate_result import file_stats
 from dietrich.model.events import Event
 from dietrich.model.verdict import Finding, Verdict
 from dietrich.project import Project

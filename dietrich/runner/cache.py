@@ -19,11 +19,11 @@ _SYSTEM_LIBRARIES = Path("/etc/ld.so.cache")  # Linux writes it anew whenever a 
 
 class Cache:
     def __init__(self, origin: Origin) -> None:
-        self._origin = origin
+        self.origin = origin
 
     def key(self, *parts: object) -> str:
         """Return a key for these values together with all else that a result may depend on."""
-        origin = self._origin
+        origin = self.origin
         settings = origin.settings
         carried = self._signatures(settings.carry)
         commands = (settings.setup, settings.before_test, settings.after_test)
@@ -35,18 +35,18 @@ class Cache:
         return self.key(job.tree, job.folder, job.command, job.carry, self._signatures(job.carry), dict(job.variables))
 
     def _signatures(self, globs: Iterable[str]) -> dict[str, str]:
-        root = self._origin.repo.root
+        root = self.origin.repo.root
         return {name: signature(root / name) for name in carry.files(root, globs)}
 
     def get(self, key: str) -> str | None:
-        return self._origin.store.get(key) if self._origin.settings.cache else None
+        return self.origin.store.get(key) if self.origin.settings.cache else None
 
     def put(self, key: str, record: str | None) -> None:
-        self._origin.store.put(key, record)
+        self.origin.store.put(key, record)
 
     @cached_property
     def _environment(self) -> str:
-        origin = self._origin
+        origin = self.origin
         env = environment.of_user()
         carried = [name for name in carry.files(origin.repo.root, origin.settings.carry) if carry.sets_variables(name)]
         with_variables = [carry.text_of(origin.repo.root / name) for name in carried]

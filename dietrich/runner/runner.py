@@ -13,7 +13,6 @@ from dietrich.base import text
 from dietrich.base.locks import locked
 from dietrich.checkouts import carry, leftovers
 from dietrich.checkouts.checkout import Checkout
-from dietrich.checkouts.origin import Origin
 from dietrich.checkouts.pool import Pool
 from dietrich.model.events import Emit
 from dietrich.model.result import Result
@@ -33,9 +32,9 @@ _NO_WRAPPING = {"COLUMNS": "900"}  # Where a message is wrapped would depend on 
 class Runner:
     """Several threads may call it."""
 
-    def __init__(self, origin: Origin, pool: Pool, lock_folder: Path, emit: Emit) -> None:
-        self.origin = origin
-        self.cache = Cache(origin)
+    def __init__(self, cache: Cache, pool: Pool, lock_folder: Path, emit: Emit) -> None:
+        self.origin = cache.origin
+        self.cache = cache
         self._pool = pool
         self._suite_lock = lock_folder / "suite"
         self._emit = emit

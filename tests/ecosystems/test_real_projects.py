@@ -235,9 +235,11 @@ def test_a_failure_whose_cause_has_passed_is_not_remembered(sound):
     assert sound.check({}).code == GREEN
 
 
-def test_a_cache_hit_imports_no_grammar_and_no_large_library(buggy):
+def test_a_cache_hit_and_status_import_no_check_and_no_large_library(buggy):
     buggy.env["PYTHONPROFILEIMPORTTIME"] = "1"
     assert buggy.check(FIX["write"]).code == GREEN
-    imported = set(re.findall(r"(?m)\| +(\S+)$", buggy.dietrich("check").err))
-    assert "dietrich.judge.gate" in imported
-    assert not imported & {"tree_sitter_python", "rich", "jinja2", "psutil", "unidiff", "httpx"}
+    for words in (["check"], ["check", "--json"], ["status"]):
+        imported = set(re.findall(r"(?m)\| +(\S+)$", buggy.dietrich(*words).err))
+        assert "dietrich.ledger" in imported
+        assert not imported & {"tree_sitter_python", "rich", "jinja2", "psutil", "unidiff", "httpx"}
+        assert not imported & {"dietrich.judge.checks", "dietrich.judge.review", "dietrich.run", "dietrich.suites"}

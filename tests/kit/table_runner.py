@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from dietrich.checkouts.origin import Origin
 from dietrich.checkouts.pool import Pool
-from dietrich.judge import gate
+from dietrich.judge import gate, gate_result
 from dietrich.model.events import ignore
 from dietrich.model.result import Result
 from dietrich.runner.cache import Cache
@@ -47,8 +47,7 @@ class TableRunner(Runner):
     """Each entry of the table is a test's id, with a function of the `Moment` that tells whether it passes."""
 
     def __init__(self, origin, table, seconds):
-        super().__init__(origin, Pool(), origin.repo.common_dir, ignore)
-        self.cache = QuickCache(origin)
+        super().__init__(QuickCache(origin), Pool(), origin.repo.common_dir, ignore)
         self.table = table
         self.seconds = seconds
         self.jobs = []
@@ -102,4 +101,5 @@ def change_of_source(repo, added_files=(), contract=None, **settings):
 
 
 def verdict(change, base):
-    return gate.run_gate(base, change.new.tree, change.contract).verdict
+    kept = gate_result.kept(base.runner.cache, change.new.tree, change.contract)
+    return (kept or gate.run_gate(base, change.new.tree, change.contract)).verdict

@@ -13,7 +13,7 @@ from dietrich.base import text
 from dietrich.base.errors import Inconclusive
 from dietrich.checkouts import bare
 from dietrich.git import Change, Repo, diff
-from dietrich.judge.gate import GateResult, no_gate
+from dietrich.judge.gate_result import GateResult, no_gate
 from dietrich.judge.review import parts, proof, suggestions
 from dietrich.judge.review.request import WAIVABLE_RULES, Request, subject_of
 from dietrich.judge.review.reviewer import Reviewer, Subject

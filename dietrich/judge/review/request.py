@@ -2,17 +2,17 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from dietrich.base.errors import Inconclusive
 from dietrich.git import Files, diff, history
 from dietrich.git.targets import Target
-from dietrich.judge.gate import GateResult
+from dietrich.judge.gate_result import GateResult
 from dietrich.judge.review import example, parts
 from dietrich.judge.review.reviewer import Subject
 from dietrich.model.contract import Contract
 from dietrich.model.events import Emit
-from dietrich.model.intent import Intent
+from dietrich.model.intent import Intent, RunsTests
 from dietrich.model.rules import ABOUT_THE_PROOF
 from dietrich.model.verdict import Review
 from dietrich.suites import choice
@@ -22,8 +22,6 @@ from dietrich.suites.survey import recent_subjects
 from dietrich.voice.context import PromptContext
 
 WAIVABLE_RULES = ("test-changed", "test-removed", "test-silenced")
-RunsTests = Literal["never", "if-confined", "always"]
-"""When the tests that a reviewer writes are run."""
 
 
 class Request(NamedTuple):
