@@ -17,6 +17,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 import real_suites
+import timing
 from kit import agents, isolation, till
 from kit.model_server import ModelServer
 from kit.project import Project
@@ -40,6 +41,10 @@ def hook() -> Iterator[Row]:
     both = (lambda: timed(project, "dietrich", "check", "--staged"), lambda: timed(project, "pre-commit", "run"))
     by_turns(*both, repeats=1)
     yield Row("`check --staged`, tested before / `pre-commit run`", *by_turns(*both, repeats=15), "1.5")
+    for words in (["check", "--json"], ["status"]):
+        ours = partial(timed, project, "dietrich", *words)
+        ours()
+        yield Row(f"`{' '.join(words)}` / the same", *by_turns(ours, both[1], repeats=15), "1.5")
     stop = ("sh", "-c", "echo {} | dietrich hook run stop")
     timed(project, *stop)
     both = (lambda: timed(project, *stop), both[1])
@@ -155,25 +160,32 @@ def output() -> Iterator[Row]:
 
 
 def main() -> None:
-    benchmarks: dict[str, Callable[[], Iterator[Row]]] = {
-        name: lambda name=name: real_suites.suites(name, folders[name]) for name in real_suites.CHANGES
-    }
-    benchmarks["plan"] = lambda: real_suites.plan("click", folders["click"])
-    benchmarks["sandbox"] = lambda: real_suites.sandbox("click", folders["click"])
-    benchmarks |= {one.__name__: one for one in (hook, aider, files, binary, growth, output)}
+    on_projects = {name: (real_suites.suites, name) for name in real_suites.VARIANTS}
+    on_projects |= {f"plan-{name}": (real_suites.plan, name) for name in real_suites.VARIANTS}
+    on_projects["sandbox"] = (real_suites.sandbox, "click-py313")
+    others = {benchmark.__name__: benchmark for benchmark in (hook, aider, files, binary, growth, output)}
+    names = [*on_projects, *others]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(benchmarks))
+    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(names))
     parser.add_argument("--work", type=Path, default=isolation.TOOLS / "speed", help="the folder for the real projects")
+    parser.add_argument("--turns", type=int, default=timing.REPEATS, help="how often most cases are timed")
     options = parser.parse_args()
-    if unknown := set(options.names) - benchmarks.keys():
+    timing.REPEATS = options.turns
+    if unknown := set(options.names).difference(names):
         parser.error(f"there is no benchmark {unknown.pop()}")
-    folders = real_suites.prepare(options.work.resolve())
+    benchmarks: list[Callable[[], Iterator[Row]]] = []
+    for name in options.names or names:
+        if name in others:
+            benchmarks.append(others[name])
+        else:
+            measure, variant = on_projects[name]
+            benchmarks.append(partial(measure, variant, real_suites.prepare(variant, options.work.resolve())))
     isolation.leave_the_network()
     print("| What / beside | Figures | Ratio | Spread | Target |\n|---|---|---|---|---|")
-    for name in options.names or benchmarks:
+    for benchmark in benchmarks:
         tempfile.tempdir = tempfile.mkdtemp()
         with contextlib.redirect_stdout(None):
-            rows = list(benchmarks[name]())
+            rows = list(benchmark())
         shutil.rmtree(tempfile.tempdir)
         tempfile.tempdir = None
         print(*rows, sep="\n", flush=True)

@@ -63,7 +63,7 @@ def timed(project: Project, *argv: object, code: int = 0) -> Taken:
     return Taken(time.monotonic() - started, peak / 1e6)
 
 
-def by_turns(*measures: Callable[[], Taken], repeats: int = REPEATS) -> list[Sequence[float]]:
+def by_turns(*measures: Callable[[], Taken], repeats: int | None = None) -> list[Sequence[float]]:
     """Return the times of each. They take turns, so that a slow minute of the machine hits all alike."""
-    rounds = [[measure().seconds for measure in measures] for _ in range(repeats)]
+    rounds = [[measure().seconds for measure in measures] for _ in range(repeats or REPEATS)]
     return list(zip(*rounds, strict=True))

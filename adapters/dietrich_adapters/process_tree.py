@@ -48,9 +48,19 @@ class ProcessTree:
             with contextlib.suppress(psutil.Error, OSError, SystemError):
                 process = psutil.Process(pid)
                 is_new = pid != os.getpid() and process.create_time() >= self._since
-                if is_new and (os.getsid(pid) == self._leader or self._mark in process.environ()):
+                if is_new and (os.getsid(pid) == self._leader or self._mark in _environment(process)):
                     self._seen |= {process, *process.children(recursive=True)}
         return set(filter(_alive, self._seen))
+
+
+def _environment(process: psutil.Process) -> dict[str, str]:
+    """It reads as empty for the instant in which the process starts another program."""
+    for _ in range(10):
+        is_busy = process.status() in (psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP)
+        if (found := process.environ()) or not is_busy:
+            return found
+        time.sleep(0.01)
+    return {}
 
 
 def _alive(process: psutil.Process) -> bool:

@@ -9,6 +9,21 @@ _ENDING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 _DEFAULTS = (signal.SIG_DFL, signal.default_int_handler)
 
 
+class InnerCancel(threading.Event):
+    """It stops one part of a command. It also counts as set once the event for the whole command is."""
+
+    def __init__(self, outer: threading.Event) -> None:
+        super().__init__()
+        self._outer = outer
+
+    def is_set(self) -> bool:
+        return super().is_set() or self._outer.is_set()
+
+    def wait(self, timeout: float | None = None) -> bool:
+        """The outer event is looked at only after the timeout, so give a short one."""
+        return super().wait(timeout) or self.is_set()
+
+
 @contextmanager
 def cancel_on_signals(cancel: threading.Event) -> Iterator[list[int]]:
     """Yield the signals that have come. The first sets `cancel`, and a second Ctrl-C stops at once.

@@ -32,7 +32,8 @@ class Checkout:
         self.path = slot.checkout
         self.cwd = self.path / origin.folder
         self.confinement: Confinement | None = None
-        """The pool sets this each time that it lends the checkout."""
+        self.cancel = origin.cancel
+        """The pool sets these two each time that it lends the checkout."""
         self.env: dict[str, str] = {}
         """The variables for commands in the project's folder."""
         self.writable: list[Path] = []
@@ -131,7 +132,9 @@ class Checkout:
         self, confinement: Confinement | None, *also_writable: Path, shared: bool = False
     ) -> AbstractContextManager[launch.Launcher]:
         writable = [self.path, *self.writable, *also_writable]
-        return launch.launcher(self.origin, confinement, writable, [self.slot.folder], shared=shared)
+        return launch.launcher(
+            self.origin, confinement, writable, [self.slot.folder], shared=shared, cancel=self.cancel
+        )
 
     def _run_with_network(self, command: str) -> process.Finished:
         with self.launcher(self.confinement and self.confinement.for_installs()) as launcher:

@@ -130,6 +130,12 @@ class Confinement:
         return sorted(grant.name for grant in self.grants if grant.kind == kind)
 
     @property
+    def keeps_jobs_apart(self) -> bool:
+        """Each job has its own ports and folders, and reaches no server of the user's."""
+        reaches_out = any(grant.kind != "variable" for grant in self.grants) or self.settings.sandbox_writable
+        return not reaches_out and self.sandbox.has_own_network
+
+    @property
     def reach(self) -> str:
         named = [grant for grant in sorted(self.grants) if grant.kind != "port" or NETWORK not in self.grants]
         if NETWORK in named or not named:

@@ -5,6 +5,7 @@ import re
 import shlex
 import socket
 import tempfile
+import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
@@ -30,6 +31,7 @@ Confine = Callable[[str, Mapping[str, str]], tuple[list[str], Mapping[str, str]]
 @dataclass(frozen=True)
 class Launcher:
     origin: Origin
+    cancel: threading.Event
     confine: Confine = lambda command, env: (process.shell(command, env), env)
     counts_leftovers: bool = True
     hidden: Sequence[Path] = ()
@@ -45,7 +47,7 @@ class Launcher:
         timeout: float | None = None,
     ) -> process.Finished:
         """Run a shell command. What it leaves running is stopped at once, or else when `keep_alive_until` closes."""
-        cancel = self.origin.cancel if cancellable else None
+        cancel = self.cancel if cancellable else None
         timeout = timeout or self.origin.settings.test_timeout
         while True:
             present = list(filter(os.path.exists, self.hidden))
@@ -66,13 +68,15 @@ def launcher(
     readable: Sequence[Path] = (),
     *,
     shared: bool = False,
+    cancel: threading.Event | None = None,
 ) -> Iterator[Launcher]:
     """In a sandbox, its commands may write only to these folders, the cache, and their own home and temporary folder.
 
     With `shared`, they all run in one sandbox, and so reach each other's servers and processes.
     """
+    cancel = cancel or origin.cancel
     if not confinement:
-        yield Launcher(origin)
+        yield Launcher(origin, cancel)
         return
     sandbox = confinement.sandbox
     with ExitStack() as held:
@@ -95,7 +99,7 @@ def launcher(
             limit = f"ulimit -d {confinement.memory >> 10} || exit; " if confinement.memory else ""
             return wrap(process.shell(f"{limit}{command}", env)), env
 
-        yield Launcher(origin, confine, bool(shared or ports) or not sandbox.ends_leftovers, access.hidden)
+        yield Launcher(origin, cancel, confine, bool(shared or ports) or not sandbox.ends_leftovers, access.hidden)
 
 
 def _wrapped(sandbox: Sandbox, access: Access, argv: list[str]) -> list[str]:

@@ -114,6 +114,12 @@ def sandbox_cache(repo: Repo) -> Path:
     return folder
 
 
+def bytecode_folder(repo: Repo) -> Path:
+    folder = _home(repo) / "bytecode-v1"
+    folder.mkdir(exist_ok=True)
+    return folder
+
+
 def all_of(repo: Repo) -> list[Slot]:
     """Return the repository's slots in every place, because another one may have been the best before."""
     homes = {place.resolve() / _name(repo) for place in _places()}

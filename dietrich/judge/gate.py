@@ -1,6 +1,7 @@
-"""The gate judges a change with no model. It makes its checks in turn, and keeps a green verdict."""
+"""The gate judges a change with no model. It makes its checks in turn, while their jobs may run side by side."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -8,17 +9,19 @@ from dietrich.base.errors import Inconclusive
 from dietrich.checkouts import confinement, consent
 from dietrich.checkouts.origin import Origin
 from dietrich.git import Files, diff
+from dietrich.judge import expected_jobs
 from dietrich.judge.change.candidate import Candidate
 from dietrich.judge.change.evidence import Evidence, Measured
 from dietrich.judge.checks import files, lint, manifests, old_tests, proof, source, suite
 from dietrich.judge.checks.files import parsing
 from dietrich.judge.checks.proof import summary
 from dietrich.judge.checks.proof.runs import ProofRuns
-from dietrich.judge.checks.suite import fail_fast
+from dietrich.judge.checks.suite import fail_fast, on_base
 from dietrich.judge.checks.suite.runs import Suites
 from dietrich.judge.gate_result import GateResult, Meanwhile, file_stats, keep_if_green
 from dietrich.model.contract import Contract
 from dietrich.model.verdict import Checked, Finding, NotChecked, Observation, Verdict
+from dietrich.runner.turns import MOST_AT_ONCE
 from dietrich.suites.base import Base
 
 
@@ -30,9 +33,6 @@ class Check(Protocol[Measured]):
 
     def findings(self, candidate: Candidate, measured: Measured) -> Iterator[Observation]:
         """This runs nothing."""
-
-
-CHECKS: list[Check[Any]] = [fail_fast, files, suite, source, old_tests, lint, manifests, proof]
 
 
 def run_gate(base: Base, tree: str, contract: Contract, meanwhile: Meanwhile | None = None) -> GateResult:
@@ -47,16 +47,28 @@ def run_gate(base: Base, tree: str, contract: Contract, meanwhile: Meanwhile | N
 def gather_evidence(candidate: Candidate, base: Base, meanwhile: Meanwhile | None = None) -> Evidence:
     base.runner.forget_failures()
     evidence = Evidence()
-    for check in CHECKS:
-        if check is suite and meanwhile and evidence.of(fail_fast.FirstRuns).have_passed and not evidence.has("red"):
+    _make([on_base, files], candidate, base, evidence)
+    before = evidence.of(on_base.OnBase)
+    is_side_by_side = before.is_slow and base.runner.may_overlap and MOST_AT_ONCE > 1
+    with base.runner.side_by_side() if is_side_by_side else nullcontext():
+        if is_side_by_side:
+            for job in expected_jobs.in_order(candidate, base, before):
+                base.runner.start(job)
+        _make([fail_fast], candidate, base, evidence)
+        if meanwhile and evidence.of(fail_fast.FirstRuns).have_passed and not evidence.has("red"):
             meanwhile(_before_the_suites(candidate, evidence))
+        _make([suite, source, old_tests, lint, manifests, proof], candidate, base, evidence)
+    return evidence
+
+
+def _make(checks: list[Check[Any]], candidate: Candidate, base: Base, evidence: Evidence) -> None:
+    for check in checks:
         try:
             measured = check.measure(candidate, base, evidence)
         except Inconclusive as error:
             evidence.add(error, [Finding.of(error)])
         else:
             evidence.add(measured, check.findings(candidate, measured))
-    return evidence
 
 
 def gate_without_running(base: Base, tree: str, junit: Sequence[Path], why: str) -> GateResult:

@@ -15,6 +15,7 @@ from dietrich_adapters.ecosystems.reports.lines import Lines
 from dietrich_adapters.ecosystems.reports.results import Outcome
 from dietrich_adapters.secrets import scrub
 
+_KILLED = (130, 134, 137, 139, 143)
 _FIELDS_OF_TEST = attrgetter(*(column.name for column in fields(Outcome)))  # `astuple` would copy each value.
 _VOLATILE_DETAIL = re.compile(
     r"0x[0-9a-fA-F]+|(?<![\w.])/[^\s'\":]+|\d{4}-\d\d-\d\d[T ][\d:.]+|\b\d\d:\d\d:\d\d[.\d]*"
@@ -100,6 +101,8 @@ class Result:
     """The files of which that was asked."""
     has_recorder: bool = False
     """Something was added to the run in order to record lines."""
+    is_unconfirmed: bool = False
+    """It went wrong while another job was running, which may be the cause."""
 
     @cached_property
     def failures(self) -> dict[str, Outcome]:
@@ -141,6 +144,10 @@ class Result:
     def clean(self) -> bool:
         """Nothing went wrong. That alone is not green, because no test may have run."""
         return not (self.code or self.timed_out or self.fault or self.failures)
+
+    @property
+    def was_killed(self) -> bool:
+        return self.code < 0 or self.code in _KILLED
 
     @property
     def is_cacheable(self) -> bool:

@@ -31,6 +31,8 @@ class Job:
     """Files for a tool. They lie outside the tree, in the folder that DIETRICH_INPUTS names."""
     confinement: Confinement | Literal["usual"] | None = "usual"
     """A trial or a mutant may be confined otherwise than the project's other commands."""
+    may_fail: bool = False
+    """Its failure is no fault of the change, or its caller confirms that. So the runner does not repeat it alone."""
     purpose: str = field(default="", compare=False)
     """Why it runs, for the progress display."""
 
@@ -44,3 +46,7 @@ class Job:
 
     def narrowed_to(self, tests: Iterable[Outcome]) -> Self:
         return replace(self, only=Selection.of(tests))
+
+
+def carried_by(jobs: Iterable[Job]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(glob for job in jobs for glob in job.carry))

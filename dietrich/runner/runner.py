@@ -1,30 +1,34 @@
 """Runs jobs, each in a clean checkout, and remembers their results."""
 
-import os
 import tempfile
+import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 from dietrich.base import text
-from dietrich.base.locks import locked
 from dietrich.checkouts import carry, leftovers
 from dietrich.checkouts.checkout import Checkout
+from dietrich.checkouts.confinement import Confinement
 from dietrich.checkouts.pool import Pool
 from dietrich.model.events import Emit
 from dietrich.model.result import Result
 from dietrich.runner import reports
 from dietrich.runner.access import Learning
+from dietrich.runner.background import Background
+from dietrich.runner.bytecode import Bytecode
 from dietrich.runner.cache import Cache
 from dietrich.runner.job import Job
+from dietrich.runner.turns import MOST_AT_ONCE, Turns
 from dietrich_adapters.ecosystems.registry import ECOSYSTEMS
 from dietrich_adapters.ecosystems.shell_lines import folder_of
 from dietrich_adapters.process import Cancelled
 from dietrich_adapters.secrets import scrub
 
+TRIES_ALONE = 2
 _OFFLINE = {name: value for ecosystem in ECOSYSTEMS for name, value in ecosystem.offline.items()}
 _NO_WRAPPING = {"COLUMNS": "900"}  # Where a message is wrapped would depend on its line number.
 
@@ -35,8 +39,9 @@ class Runner:
     def __init__(self, cache: Cache, pool: Pool, lock_folder: Path, emit: Emit) -> None:
         self.origin = cache.origin
         self.cache = cache
-        self._pool = pool
-        self._suite_lock = lock_folder / "suite"
+        self.pool = pool
+        self._turns = Turns(None if self.origin.settings.parallel_tests else lock_folder / "suite")
+        self._background: Background | None = None
         self._emit = emit
         self._results: dict[str, Result] = {}
         self._unstorable: set[str] = set()
@@ -58,22 +63,70 @@ class Runner:
         return self._run(job, fresh)
 
     def _run(self, job: Job, fresh: bool) -> Result:
+        started = self._background.take(job) if self._background else None
+        result = started or self._in_turn(job, self.origin.cancel, fresh)
+        return self._confirmed(job, result) if result.is_unconfirmed and not job.may_fail else result
+
+    def _in_turn(self, job: Job, cancel: threading.Event, fresh: bool = False, alone: bool = False) -> Result:
         if not fresh and (known := self.known(job)):
             return known
-        with self._turn():
+        with self._turns.take(not alone and self._may_overlap(self._confinement_of(job)), cancel) as turn:
             if not fresh and (known := self.known(job)):
                 return known  # Whoever held the lock has run just this.
             self._emit("action", self._label(job, fresh))
-            result = self._execute(job)
-            if job.is_whole_suite:
-                self._remember(job, result)
+            result = self._execute(job, cancel)
+            if turn.had_company and _may_come_from_load(job, result):
+                return replace(result, is_unconfirmed=True)
+            self._remember(job, result)
         return result
 
+    def _confirmed(self, job: Job, result: Result) -> Result:
+        """What has failed beside another job must fail alone too. Otherwise the job is repeated alone."""
+        job = replace(job, purpose="again, with no other job beside it")
+        failing = job.narrowed_to(result.failures.values())
+        if failing.only and failing != job and result.can_select and not result.is_cut_short:
+            unseen = set(result.failures)
+            for _ in range(TRIES_ALONE):
+                unseen -= self._in_turn(failing, self.origin.cancel, fresh=True, alone=True).failures.keys()
+                if not unseen:
+                    result = replace(result, is_unconfirmed=False)
+                    self._remember(job, result)
+                    return result
+        return self._in_turn(job, self.origin.cancel, fresh=True, alone=True)
+
+    @property
+    def may_overlap(self) -> bool:
+        """Suites often share ports and databases, so they must be kept apart, or the user must allow it."""
+        return self._may_overlap(self.origin.confinement)
+
+    def _may_overlap(self, confinement: Confinement | None) -> bool:
+        return self.origin.settings.parallel_tests or bool(confinement and confinement.keeps_jobs_apart)
+
+    @contextmanager
+    def side_by_side(self) -> Iterator[None]:
+        """In this block jobs use all cores. Those that were started and never asked for are stopped at its end."""
+        self._background = Background(self._in_turn, self.origin.cancel)
+        try:
+            yield
+        finally:
+            self._background.stop()
+            self._background = None
+
+    def start(self, job: Job) -> None:
+        """Begin a job whose result `run` will be asked for. Outside `side_by_side` this does nothing."""
+        if self._background:
+            self._background.start(job)
+
+    def stop_started_jobs(self) -> None:
+        if self._background:
+            self._background.stop()
+            self._background = Background(self._in_turn, self.origin.cancel)
+
     def run_all(self, jobs: Sequence[Job]) -> list[Result]:
-        """The jobs run at the same time if `parallel-tests` allows that."""
+        """The jobs run at the same time if `parallel-tests` allows that, or if they have been started."""
         if len(jobs) < 2 or not self.origin.settings.parallel_tests:
             return [self.run(job) for job in jobs]
-        with ThreadPoolExecutor(os.cpu_count()) as threads:
+        with ThreadPoolExecutor(MOST_AT_ONCE) as threads:
             return list(threads.map(self.run, jobs))
 
     def known(self, job: Job) -> Result | None:
@@ -98,28 +151,36 @@ class Runner:
         """Tell whether all results on this tree rest only on the tree, the settings and the user's packages."""
         return tree not in self._irreproducible
 
-    def _turn(self) -> AbstractContextManager[object]:
-        """Suites often share ports and databases, so by default one runs at a time in the whole repository."""
-        if self.origin.settings.parallel_tests:
-            return nullcontext()
-        return locked(self._suite_lock, cancel=self.origin.cancel)
+    def _confinement_of(self, job: Job) -> Confinement | None:
+        return self.origin.confinement if job.confinement == "usual" else job.confinement
 
-    def _execute(self, job: Job) -> Result:
+    def _execute(self, job: Job, cancel: threading.Event) -> Result:
         leftovers.stop_those_of_killed_commands()
-        confinement = self.origin.confinement if job.confinement == "usual" else job.confinement
-        with self._pool.for_tests(self.origin, confinement) as checkout:
+        with self.pool.for_tests(self.origin, self._confinement_of(job), cancel) as checkout:
             checkout.load(job.tree, job.carry)
             began = time.monotonic()
             try:
-                result = _run_tool(checkout, job) if job.is_tool else reports.run(checkout, job)
+                result = _run_tool(checkout, job) if job.is_tool else self._run_tests(checkout, job)
             except Cancelled:
-                self.cancelled.append((job, time.monotonic() - began))
+                if self.origin.cancel.is_set():
+                    self.cancelled.append((job, time.monotonic() - began))
                 raise
             if job.inputs:  # Such a tool works on its inputs alone.
                 checkout.still_holds = (job.tree, job.carry)
         return result
 
+    def _run_tests(self, checkout: Checkout, job: Job) -> Result:
+        compiled = Bytecode(self.cache, checkout, job)
+        compiled.restore()
+        began = time.time_ns()
+        result = reports.run(checkout, job)
+        if job.is_whole_suite and job.tree == self.origin.base:
+            compiled.keep(began)
+        return result
+
     def _remember(self, job: Job, result: Result) -> None:
+        if not job.is_whole_suite:
+            return
         key = self.cache.key_of(job)
         self._results[key] = result
         # The output may show a carried file of the user's, whose values the filter for secrets does not know.
@@ -144,6 +205,11 @@ class Runner:
         if job.tree == self.origin.base:
             details.append("on the base")
         return f"{job.command} ({', '.join(details)})" if details else job.command
+
+
+def _may_come_from_load(job: Job, result: Result) -> bool:
+    """A linter's complaints do not, but it may run out of time or be killed for want of memory."""
+    return (result.timed_out or result.was_killed) if job.is_tool else not result.clean
 
 
 def _run_tool(checkout: Checkout, job: Job) -> Result:

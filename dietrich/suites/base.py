@@ -6,6 +6,7 @@ from functools import partial
 
 from dietrich.base import text
 from dietrich.base.errors import Inconclusive
+from dietrich.runner.job import carried_by
 from dietrich.runner.runner import Runner
 from dietrich.suites import causes, choice, commands
 from dietrich.suites.baseline import Baseline, run_baseline, with_cause
@@ -56,8 +57,7 @@ class Base:
     @property
     def generated(self) -> tuple[str, ...]:
         """Globs for the ignored files that the user's build wrote, and that the suites so far have needed."""
-        jobs = [baseline.job for chosen in self._chosen.values() for baseline in chosen]
-        return tuple(dict.fromkeys(glob for job in jobs for glob in job.carry))
+        return carried_by(baseline.job for chosen in self._chosen.values() for baseline in chosen)
 
     def _with_given_command(self, changed: Sequence[str]) -> list[Baseline]:
         given = self._without_subproject([Command("test", self.origin.settings.test or "", "your settings")])

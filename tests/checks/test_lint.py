@@ -152,7 +152,7 @@ def scripts(**lines):
 )
 def test_which_commands_are_chosen(repo, files, checks, chosen):
     survey = Survey(candidate(repo, files, {}).old)
-    assert linters.for_brief(survey, Settings(checks=checks), Contract()) == chosen
+    assert [linter.line for linter in linters.first_choices(survey, Settings(checks=checks), Contract())] == chosen
 
 
 @pytest.mark.parametrize(

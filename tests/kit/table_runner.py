@@ -54,7 +54,7 @@ class TableRunner(Runner):
         self.failures_seen = set()
         self._numbers = Counter()
 
-    def _execute(self, job):
+    def _execute(self, job, cancel):
         if job.is_tool:
             return Result(job.command)
         self.jobs.append(job)

@@ -1,9 +1,11 @@
 """From a task to a commit, or to the reason why not."""
 
+import subprocess
 import time
 
 import pytest
 
+from dietrich_adapters.process_tree import ProcessTree
 from kit.project import GREEN, INCONCLUSIVE, NEEDS_YOU, RED, is_gone, until
 from kit.till import BOTCH, BUGGY, FILES, FIX, GOOD, PLAN, SOURCE, SUITE, TASK, TESTS
 
@@ -208,3 +210,15 @@ def test_an_agent_that_prints_without_end_fills_no_log(buggy):
     done = buggy.dietrich(TASK, "--agent-command", command, "--planner=none", "--reviewer=none", "--json")
     assert buggy.landed(done) == [SOURCE]
     assert len(buggy.dietrich("log").out.split("\n")) < 2000
+
+
+def test_a_process_is_found_even_while_it_starts_another_program(tmp_path):
+    script = tmp_path / "again"
+    script.write_text('#!/bin/sh\nexec "$0"\n')
+    script.chmod(0o755)
+    for _ in range(20):
+        child = subprocess.Popen([script], env={"DIETRICH_CHILD_OF_THIS_TEST": "1"}, start_new_session=True)
+        stopped = ProcessTree("DIETRICH_CHILD_OF_THIS_TEST", time.time()).stop()
+        child.kill()
+        child.wait()
+        assert stopped == 1

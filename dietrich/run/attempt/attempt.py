@@ -15,6 +15,7 @@ from dietrich.run.attempt import briefing, by_products, replies, saving
 from dietrich.run.attempt.assignment import Assignment
 from dietrich.run.attempt.saving import Work
 from dietrich.runner import services
+from dietrich.runner.job import carried_by
 from dietrich_adapters.agents.protocol import Agent, Call, Reply
 
 Ask = Callable[[Call, Callable[[Agent], str]], Reply]
@@ -37,7 +38,7 @@ def prepare(assignment: Assignment, agent: Agent, checkout: Checkout) -> str:
     fallbacks = [choose.named(spec, settings) for spec in settings.fallback]  # One may take over during this turn.
     hidden = [NOTES, *(name for possible in (agent, *fallbacks) for name in possible.hidden)]
     # The tests on the base come first, because they must not run at the same time as the checkout's `setup` command.
-    generated = tuple(dict.fromkeys(glob for baseline in assignment.baselines for glob in baseline.job.carry))
+    generated = carried_by(baseline.job for baseline in assignment.baselines)
     with ThreadPoolExecutor(1) as pool:
         loading = pool.submit(checkout.load_without, assignment.record.tree, hidden, generated)
         brief = briefing.brief(assignment, agent)

@@ -33,7 +33,8 @@ def gate_commands(assignment: Assignment) -> list[str]:
 
 def lint_commands(assignment: Assignment) -> list[str]:
     """Return those of which only new complaints count."""
-    return linters.for_brief(assignment.base.survey, assignment.project.settings, assignment.contract)
+    chosen = linters.first_choices(assignment.base.survey, assignment.project.settings, assignment.contract)
+    return [linter.line for linter in chosen]
 
 
 def allowed_commands(assignment: Assignment) -> list[str]:

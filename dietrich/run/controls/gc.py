@@ -31,6 +31,7 @@ def collect(repo: Repo, days: float) -> Freed:
                 checkouts += 1
     if not is_any_in_use:
         remove(slots.sandbox_cache(repo))
+        remove(slots.bytecode_folder(repo))
     cutoff = time.time() - days * 86_400
     old = []
     kept = []

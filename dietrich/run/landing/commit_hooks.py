@@ -35,7 +35,9 @@ def before_commit(context: Context, messages: list[str], branch: str | None, oth
 
     The commit will go on `branch`. `other` is the branch on which it could go instead.
     """
-    with context.project.pool.for_tests(context.base.origin, context.base.origin.confinement) as checkout:
+    with context.project.pool.for_tests(
+        context.base.origin, context.base.origin.confinement, context.project.cancel
+    ) as checkout:
         commit = _PendingCommit(context, checkout, branch)
         refusal = commit.run_pre_commit()
         # The hook may call an ignored program.

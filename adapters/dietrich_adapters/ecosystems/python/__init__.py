@@ -232,6 +232,8 @@ class Python(Ecosystem):
         return downloads(destination, command, "uv.lock", "pyproject.toml")
 
     def instrument(self, env: dict[str, str], reports: Path) -> None:
+        if "PYTHONDONTWRITEBYTECODE" not in os.environ:  # The tests write bytecode as they do for the user.
+            env.pop("PYTHONDONTWRITEBYTECODE", None)
         prepend(env, "PYTHONPATH", str(_PROBES), os.pathsep)
         prepend(env, "PYTEST_PLUGINS", _PLUGIN, ",")
         for section in ("testenv", "env_run_base", "tool.tox.env_run_base"):  # tox.ini, tox.toml and pyproject.toml

@@ -6,7 +6,7 @@ variables, and every process that turns out to be a runner writes a report of it
 A report is a file `RUNNER-*.jsonl` in the folder that DIETRICH_REPORTS names. Each line is a test, with the fields
 of `Outcome`. The last is `{"end": true, "loaded": [...]}`, with the files that the process imported. If the folder
 holds `selection.json`, a runner may leave out the tests that are neither in its `ids` nor in its `files`, and those of
-the `files` that are `known` or beyond `most`.
+the `files` that are `known` or beyond `most`. With `one_failure_is_enough` it may stop at the first failure.
 """
 
 import json
@@ -58,6 +58,7 @@ class Selection:
     """The tests in `files` that are not wanted, unless they are in `ids`."""
     most: int | None = None
     """How many other tests of the `files` are wanted."""
+    one_failure_is_enough: bool = False
 
     @classmethod
     def of(cls, tests: Iterable[Outcome], files: Iterable[str] = ()) -> "Selection | None":

@@ -68,15 +68,17 @@ def choices(
                 yield found
 
 
-def for_brief(survey: Survey, settings: Settings, contract: Contract) -> list[str]:
-    """Return the commands that the gate will run if they are installed."""
+def first_choices(
+    survey: Survey, settings: Settings, contract: Contract, changed: Collection[str] | None = None
+) -> list[Linter]:
+    """Return those that the gate will run if they are installed."""
     if settings.proof == "off":
         return []
     chosen: list[Linter] = []
-    for found in choices(survey, settings, contract):
+    for found in choices(survey, settings, contract, changed):
         if not any(linter.repeats(other) for linter in found for other in chosen):
             chosen += [linter for linter in found if not linter.objection][:1]
-    return [linter.line for linter in chosen]
+    return chosen
 
 
 def _is_concerned(part: Subproject, changed: Collection[str] | None) -> bool:

@@ -19,7 +19,6 @@ from dietrich_adapters.ecosystems.reports import complaints
 from dietrich_adapters.ecosystems.reports.complaints import Complaint
 
 _CANNOT_START = "it cannot start here"
-_KILLED = (130, 134, 137, 139, 143)
 
 
 @dataclass(frozen=True)
@@ -60,18 +59,29 @@ def run(candidate: Candidate, base: Base, carry: tuple[str, ...]) -> Iterator[Li
             yield passed_over[0]
 
 
+def expected_jobs(candidate: Candidate, base: Base, carry: tuple[str, ...]) -> Iterator[Job]:
+    """Yield the jobs that `run` begins with, if each linter can start."""
+    for linter in linters.first_choices(base.survey, candidate.settings, candidate.contract, candidate.paths):
+        if not linters.of_line(candidate.survey, linter.line).objection:
+            yield _job(candidate, linter, carry)
+
+
+def _job(candidate: Candidate, linter: Linter, carry: tuple[str, ...]) -> Job:
+    return Job(candidate.new.tree, linter.folder, linter.line, carry=carry, is_tool=True)
+
+
 def failing_on(base: Base) -> list[Result]:
     """Run the named checks and the linters on the base, and return those that complain."""
     runner = base.runner
     settings = base.origin.settings
     jobs = [runner.job(base.tree, line, base.generated) for line in settings.checks.values()]
-    for line in linters.for_brief(base.survey, settings, Contract()):
-        jobs.append(replace(runner.job(base.tree, line, base.generated), is_tool=True))
+    for linter in linters.first_choices(base.survey, settings, Contract()):
+        jobs.append(replace(runner.job(base.tree, linter.line, base.generated), is_tool=True))
     return [result for result in runner.run_all(jobs) if not result.clean and not _why_useless(result, [])]
 
 
 def _compare(candidate: Candidate, runner: Runner, linter: Linter, carry: tuple[str, ...]) -> Lint:
-    job = Job(candidate.new.tree, linter.folder, linter.line, carry=carry, is_tool=True)
+    job = _job(candidate, linter, carry)
     try:
         after = runner.run(job)
         new = [] if after.clean else complaints.read(after.output, candidate.new.paths, linter.folder)
@@ -91,7 +101,7 @@ def _why_useless(result: Result, found: list[Complaint]) -> str:
         return "it timed out"
     if result.touched:
         return f"it rewrites {text.some(result.touched, 3)}"
-    if result.code < 0 or result.code in _KILLED:
+    if result.was_killed:
         return "it was killed"
     if len(result.output) >= process.LONGEST_OUTPUT:
         return "it prints too much"

@@ -13,6 +13,7 @@ from dietrich.judge.checks.suite.failing import failed_command
 from dietrich.judge.checks.suite.runs import Suites
 from dietrich.model.result import Result
 from dietrich.model.verdict import Finding, NotChecked, Observation
+from dietrich.runner.job import Job, carried_by
 from dietrich.runner.runner import Runner
 from dietrich_adapters.ecosystems.reports import complaints
 
@@ -26,11 +27,15 @@ class NamedCheck(NamedTuple):
     folder: str = ""
 
 
-def run(candidate: Candidate, runner: Runner, suites: Suites) -> list[NamedCheck]:
-    """Leave out the commands that have run as a suite."""
-    done = {suite.job.command for suite in suites.ran}
+def jobs_beside(suites: list[Job], candidate: Candidate, runner: Runner) -> list[Job]:
+    """Leave out the commands that run as a suite."""
+    done = {job.command for job in suites}
     commands = dict.fromkeys([*candidate.settings.checks.values(), *candidate.contract.commands])
-    jobs = [runner.job(candidate.new.tree, command, suites.carried) for command in commands if command not in done]
+    return [runner.job(candidate.new.tree, command, carried_by(suites)) for command in commands if command not in done]
+
+
+def run(candidate: Candidate, runner: Runner, suites: Suites) -> list[NamedCheck]:
+    jobs = jobs_beside([suite.job for suite in suites.ran], candidate, runner)
     checks = []
     for job, after in zip(jobs, runner.run_all(jobs), strict=True):
         before = None

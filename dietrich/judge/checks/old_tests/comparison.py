@@ -11,7 +11,9 @@ from dietrich.judge.checks.suite import flaky
 from dietrich.judge.checks.suite.runs import Suite
 from dietrich.model.result import Result
 from dietrich.model.verdict import Checked, NotChecked
+from dietrich.runner.job import Job
 from dietrich.runner.runner import Runner
+from dietrich.suites.baseline import Baseline
 from dietrich_adapters.ecosystems import paths, registry
 from dietrich_adapters.ecosystems.files import name_of
 from dietrich_adapters.ecosystems.reports.results import Outcome
@@ -29,13 +31,11 @@ class Comparison:
 def compare(candidate: Candidate, runner: Runner, suite: Suite) -> Comparison:
     found = harness.find(candidate, suite.baseline)
     notes: list[Checked | NotChecked] = []
-    # A test that the user allows to change is still run, for the record. Data and settings are simply taken.
-    allowed = [path for path in found.whole if candidate.may_change(path) and not paths.is_test_code(path)]
-    if allowed:
+    if allowed := _taken_as_they_are(candidate, found):
         notes.append(NotChecked(f"The changes to {text.some(allowed)} were allowed and taken as they are."))
     if unsearched := text.some(found.unsearched):
         notes.append(NotChecked(f"Too many files changed to see whether tests take their values from {unsearched}."))
-    job = suite.job.on(harness.old_tests_on_new_source(candidate, found, allowed), "the old tests on the new source")
+    job = _whole_job(candidate, suite, found)
     affected = [] if job == suite.job else _affected(candidate, suite, found)
     if affected == []:
         return Comparison(suite, found, suite.after, notes=notes)
@@ -54,6 +54,27 @@ def compare(candidate: Candidate, runner: Runner, suite: Suite) -> Comparison:
     result = replace(result, tests=result.tests | {name: suite.after.tests[name] for name in unsteady})
     result = replace(result, code=0) if unsteady and not result.failures else result
     return Comparison(suite, found, result, (excused | unsteady) - suite.flaky, notes)
+
+
+def expected_job(candidate: Candidate, baseline: Baseline) -> Job | None:
+    """Return the job that `compare` will run if that is a whole suite, as far as the base's result tells."""
+    before = baseline.result
+    if not before.ran_tests or all(test.isolated for test in before.tests.values()):
+        return None
+    suite = Suite(baseline, baseline.job.on(candidate.new.tree), before)
+    found = harness.find(candidate, baseline)
+    job = _whole_job(candidate, suite, found)
+    return job if job != suite.job and _affected(candidate, suite, found) is None else None
+
+
+def _taken_as_they_are(candidate: Candidate, found: Harness) -> list[str]:
+    """A test that the user allows to change is still run, for the record. Data and settings are simply taken."""
+    return [path for path in found.whole if candidate.may_change(path) and not paths.is_test_code(path)]
+
+
+def _whole_job(candidate: Candidate, suite: Suite, found: Harness) -> Job:
+    tree = harness.old_tests_on_new_source(candidate, found, _taken_as_they_are(candidate, found))
+    return suite.job.on(tree, "the old tests on the new source")
 
 
 def _failing_on_the_base_now(candidate: Candidate, runner: Runner, suite: Suite, result: Result) -> frozenset[str]:

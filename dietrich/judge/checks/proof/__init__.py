@@ -1,6 +1,7 @@
 """Do the tests prove the change? New tests should fail without it, and notice each mistake in its lines."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from dietrich.judge.change import changed_code
 from dietrich.judge.change.candidate import Candidate
@@ -22,17 +23,24 @@ def measure(candidate: Candidate, base: Base, earlier: Evidence) -> ProofRuns:
         return ProofRuns()
     comparisons = earlier.of(OldTests).comparisons
     with_source = [comparison for comparison in comparisons if comparison.harness.leaves_source(candidate.paths)]
-    new = [new_tests.run(candidate, base.runner, comparison) for comparison in with_source]
+    started = [new_tests.start(candidate, base.runner, comparison) for comparison in with_source]
+    runs = _of_changed_code(candidate, base, suites)
+    return replace(runs, new_tests=[new_tests.finish(base.runner, new) for new in started])
+
+
+def _of_changed_code(candidate: Candidate, base: Base, suites: Suites) -> ProofRuns:
     level = candidate.settings.proof
     tested = [suite for suite in suites.ran if not suite.after.found_no_tests]
     if level == "off" or not tested:
-        return ProofRuns(new, is_switched_off=level == "off")
+        return ProofRuns(is_switched_off=level == "off")
     functions = changed_code.find(candidate, selection.recorded_lines(tested))
     for suite in tested:
         likeliest.remember_reaching_tests(base.runner.cache, suite.after, functions)
     if level == "strict" or candidate.is_of_a_run:
-        return ProofRuns(new, functions, Mutation(base.runner, candidate, tested).try_mutants(functions))
-    return ProofRuns(new, functions)
+        return ProofRuns(
+            changed_code=functions, mutants=Mutation(base.runner, candidate, tested).try_mutants(functions)
+        )
+    return ProofRuns(changed_code=functions)
 
 
 def findings(candidate: Candidate, runs: ProofRuns) -> Iterator[Observation]:

@@ -63,9 +63,11 @@ class Mutation:
         # Each function gets its first mutant before any gets its second.
         in_turn = filter(None, chain.from_iterable(zip_longest(*per_function)))
         tried = []
-        for count, planned in enumerate(in_turn):
-            is_caught = self._is_caught(planned) if count < MOST_MUTANTS else None
-            tried.append(TriedMutant(planned.function, planned.mutant, is_caught))
+        # In another checkout, a missing package or a first build could seem to catch a mutant.
+        with self._runner.pool.always_the_same():
+            for count, planned in enumerate(in_turn):
+                is_caught = self._is_caught(planned) if count < MOST_MUTANTS else None
+                tried.append(TriedMutant(planned.function, planned.mutant, is_caught))
         return tried
 
     def _is_caught(self, planned: _Planned) -> bool | None:
@@ -138,10 +140,12 @@ class Mutation:
 
     def _run(self, job: Job, tests: list[Outcome], seconds: float, label: str) -> Result | None:
         """A mutant always runs in the sandbox. Return None if that cannot be done."""
-        only = Selection.of(tests) if tests else None
+        chosen = Selection.of(tests) if tests else None
+        only = replace(chosen, one_failure_is_enough=True) if chosen else None
         with suppress(Inconclusive):
             confinement = self._runner.origin.sandboxed().for_mutants(is_sound=job.tree == self._candidate.new.tree)
-            return self._runner.run(replace(job, only=only, timeout=seconds, confinement=confinement, purpose=label))
+            job = replace(job, only=only, timeout=seconds, confinement=confinement, may_fail=True, purpose=label)
+            return self._runner.run(job)
         return None
 
     def _tree_with(self, planned: _Planned) -> str:

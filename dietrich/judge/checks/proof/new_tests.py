@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from enum import Enum
 from typing import NamedTuple
 
@@ -27,8 +28,8 @@ class OnOldSource(Enum):
         return self not in (OnOldSource.PASSES, OnOldSource.NOT_RUN)
 
 
-def run(candidate: Candidate, runner: Runner, comparison: Comparison) -> NewTests:
-    """Run the new and edited tests on the old source, where they should fail."""
+def start(candidate: Candidate, runner: Runner, comparison: Comparison) -> NewTests:
+    """Begin to run the new and edited tests on the old source, where they should fail."""
     suite = comparison.suite
     new = [test for test in suite.passed if test.id not in suite.before.tests]
     old = [test for test in suite.passed if test.id in suite.before.tests]
@@ -40,7 +41,14 @@ def run(candidate: Candidate, runner: Runner, comparison: Comparison) -> NewTest
     if not tests and (suite.after.runners or not comparison.harness.paths):
         return NewTests(suite, [])
     tree = harness.new_tests_on_old_source(candidate, comparison.harness)
-    return NewTests(suite, tests, runner.run(suite.job.on(tree, "the new tests on the old source").narrowed_to(tests)))
+    job = suite.job.on(tree, "the new tests on the old source").narrowed_to(tests)
+    job = replace(job, may_fail=not candidate.settings.require_proof)
+    runner.start(job)
+    return NewTests(suite, tests, job)
+
+
+def finish(runner: Runner, new: NewTests) -> NewTests:
+    return new._replace(on_old_source=runner.run(new.job)) if new.job else new
 
 
 def check(candidate: Candidate, runs: ProofRuns) -> Iterator[Observation]:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from dietrich.judge.change.changed_code import ChangedFunction
 from dietrich.judge.checks.suite.runs import Suite
 from dietrich.model.result import Result
+from dietrich.runner.job import Job
 from dietrich_adapters.ecosystems.code.mutants import Mutant
 from dietrich_adapters.ecosystems.reports.results import Outcome
 
@@ -14,8 +15,9 @@ class NewTests(NamedTuple):
     suite: Suite
     tests: list[Outcome]
     """The new and edited tests, which pass on the candidate."""
+    job: Job | None = None
     on_old_source: Result | None = None
-    """It is None if the change brings no test."""
+    """Both are None if the change brings no test."""
 
 
 class TriedMutant(NamedTuple):

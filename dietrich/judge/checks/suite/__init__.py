@@ -8,7 +8,7 @@ from dietrich.base.errors import Inconclusive
 from dietrich.judge.change.candidate import Candidate
 from dietrich.judge.change.evidence import Evidence
 from dietrich.judge.checks.suite import all_suites, builds, failing, flaky, reported, selection, side_effects, uncovered
-from dietrich.judge.checks.suite.fail_fast import FirstRuns
+from dietrich.judge.checks.suite.on_base import OnBase
 from dietrich.judge.checks.suite.runs import Suites
 from dietrich.model.verdict import Finding, NotChecked, Observation
 from dietrich.suites.base import Base
@@ -19,10 +19,9 @@ def measure(candidate: Candidate, base: Base, earlier: Evidence) -> Suites:
     if selection.is_exempt(candidate):
         why = f"only {text.some(candidate.settings.skip_tests_for)} changed, as `skip-tests-for` allows"
         return Suites(notes=[NotChecked(f"The tests were not run: {why}.")])
-    first = earlier.of(FirstRuns)
-    if first.baselines is None:  # The base has no result, and a finding says why.
+    if earlier.of(OnBase).baselines is None:  # The base has no result, and a finding says why.
         return Suites(has_failed=True)
-    suites = all_suites.run(candidate, base, first, earlier.started_at)
+    suites = all_suites.run(candidate, base, earlier)
     if not suites.has_failed:
         try:
             builds.measure(candidate, base.runner, suites)

@@ -4,36 +4,38 @@ from dataclasses import replace
 
 from dietrich.base.errors import Inconclusive
 from dietrich.judge.change.candidate import Candidate
+from dietrich.judge.change.evidence import Evidence
 from dietrich.judge.checks.suite import failing, later_steps, likeliest, one_suite, selection
 from dietrich.judge.checks.suite.fail_fast import FirstRuns, FirstTests
+from dietrich.judge.checks.suite.on_base import OnBase
 from dietrich.judge.checks.suite.runs import Suite, Suites
 from dietrich.model.result import Result
 from dietrich.model.verdict import Checked, Finding, NotChecked, Status
-from dietrich.suites import causes, choice
+from dietrich.suites import causes
 from dietrich.suites.base import Base
 from dietrich_adapters import secrets
 
 
-def run(candidate: Candidate, base: Base, first: FirstRuns, started_at: float) -> Suites:
+def run(candidate: Candidate, base: Base, earlier: Evidence) -> Suites:
     """What has been measured is kept if a later suite cannot run."""
     suites = Suites()
     try:
-        _run_old_suites(suites, candidate, base, first, started_at)
+        _run_old_suites(suites, candidate, base, earlier)
         if not _has_failed(candidate, suites):
-            _run_new_suites(suites, candidate, base, started_at)
+            _run_new_suites(suites, candidate, base, earlier.started_at)
     except Inconclusive as error:
         suites.errors.append(error)
     suites.has_failed = _has_failed(candidate, suites)
     return suites
 
 
-def _run_old_suites(suites: Suites, candidate: Candidate, base: Base, first: FirstRuns, started_at: float) -> None:
-    baselines = first.baselines or []
-    touched = choice.touched(baselines, candidate.paths)
+def _run_old_suites(suites: Suites, candidate: Candidate, base: Base, earlier: Evidence) -> None:
+    baselines = earlier.of(OnBase).baselines or []
+    touched = earlier.of(OnBase).touched
     for baseline in sorted(baselines, key=lambda baseline: baseline not in touched):
         line = baseline.command.line
         is_touched = baseline in touched
-        first_tests = first.by_command.get(line)
+        first_tests = earlier.of(FirstRuns).by_command.get(line)
         if selection.is_deleted(candidate, baseline):
             suites.deleted.append(baseline)
             continue
@@ -49,7 +51,7 @@ def _run_old_suites(suites: Suites, candidate: Candidate, base: Base, first: Fir
             suite = Suite(baseline, baseline.job.on(candidate.new.tree), first_tests.result)
             suites.notes += _about_the_first_tests(first_tests)
         else:
-            suite, tally = one_suite.run(candidate, base, baseline, first_tests, started_at)
+            suite, tally = one_suite.run(candidate, base, baseline, first_tests, earlier.started_at)
             suites.notes.append(tally)
         _add(suites, candidate, base, replace(suite, is_touched=is_touched))
 

@@ -7,18 +7,15 @@ from typing import NamedTuple
 
 from dietrich.judge.change.candidate import Candidate
 from dietrich.judge.change.evidence import Evidence
-from dietrich.judge.checks.suite import failing, flaky, likeliest, selection
+from dietrich.judge.checks.suite import failing, likeliest, selection
+from dietrich.judge.checks.suite.on_base import QUICK_SUITE_SECONDS, OnBase
 from dietrich.model.result import Result
 from dietrich.model.verdict import Observation
 from dietrich.runner.job import Job
 from dietrich.runner.runner import Runner
-from dietrich.suites import choice
 from dietrich.suites.base import Base
 from dietrich.suites.baseline import Baseline
 from dietrich_adapters.ecosystems.reports.results import Outcome
-
-QUICK_SUITE_SECONDS = 3.0
-"""A suite that takes less is simply run."""
 
 
 class FirstTests(NamedTuple):
@@ -30,25 +27,21 @@ class FirstTests(NamedTuple):
 
 @dataclass(frozen=True)
 class FirstRuns:
-    baselines: list[Baseline] | None = None
-    """They are None if no suite is to run."""
     by_command: dict[str, FirstTests] = field(default_factory=dict)
     have_passed: bool = False
     """Every suite in the change's part of the repository is slow, and its first tests speak for the change."""
 
 
 def measure(candidate: Candidate, base: Base, earlier: Evidence) -> FirstRuns:
-    if selection.is_exempt(candidate):
-        return FirstRuns()
-    baselines = selection.baselines(candidate, base)
     by_command = {}
     passes = []
-    for baseline in choice.touched(baselines, candidate.paths):
-        first = _run(candidate, base.runner, baseline)
+    for baseline in earlier.of(OnBase).touched:
+        job = job_for(candidate, base.runner, baseline)
+        first = _run(base.runner, baseline, job) if job else None
         if first:
             by_command[baseline.command.line] = first
         passes.append(bool(first and _speaks_for_the_change(candidate, baseline.result, first.result)))
-    return FirstRuns(baselines, by_command, have_passed=bool(passes) and all(passes))
+    return FirstRuns(by_command, have_passed=bool(passes) and all(passes))
 
 
 def findings(candidate: Candidate, first: FirstRuns) -> Iterator[Observation]:
@@ -56,7 +49,7 @@ def findings(candidate: Candidate, first: FirstRuns) -> Iterator[Observation]:
     return iter(())
 
 
-def _run(candidate: Candidate, runner: Runner, baseline: Baseline) -> FirstTests | None:
+def job_for(candidate: Candidate, runner: Runner, baseline: Baseline) -> Job | None:
     """Return None where the whole suite is to be run at once."""
     before = baseline.result
     whole = baseline.job.on(candidate.new.tree)
@@ -66,11 +59,16 @@ def _run(candidate: Candidate, runner: Runner, baseline: Baseline) -> FirstTests
         return None
     if not (only := likeliest.selection(runner.cache, candidate, baseline)):
         return None
-    job = replace(whole, only=only, purpose="the likeliest tests")
+    return replace(whole, only=only, may_fail=True, purpose="the likeliest tests")
+
+
+def _run(runner: Runner, baseline: Baseline, job: Job) -> FirstTests:
+    before = baseline.result
     result = runner.run(job)
+    job = replace(job, may_fail=False)
     # A new test may need the tests before it, and only for an old one can the base show that it does not.
     broken = [test for test in result.failures.values() if test.id in before.tests and not before.fails_alike(test)]
-    if broken and not result.is_cut_short and _is_confirmed(runner, baseline, whole, broken[0]):
+    if broken and not result.is_cut_short and _is_confirmed(runner, baseline, baseline.job.on(job.tree), broken[0]):
         return FirstTests(job, result, confirmed=broken[0].id)
     return FirstTests(job, result)
 
@@ -79,12 +77,19 @@ def _is_confirmed(runner: Runner, baseline: Baseline, whole: Job, failure: Outco
     """Tell whether the test is neither flaky, nor in need of the tests that the whole suite runs before it."""
     before = baseline.result
     test = before.tests[failure.id]
-    selections = [[*_quick_predecessors(before, test), test]] + [[test]] * (flaky.RERUNS - 1)
-    for tests in selections:
-        again = runner.run(whole.narrowed_to(tests), fresh=True).failures.get(test.id)
-        if not again or before.fails_alike(again):
-            return False
-    on_base = runner.run(baseline.job.narrowed_to([test]), fresh=True)
+
+    def fails_again(job: Job) -> bool:
+        again = runner.run(job, fresh=True).failures.get(test.id)
+        return bool(again and not before.fails_alike(again))
+
+    runner.stop_started_jobs()
+    if not fails_again(whole.narrowed_to([*_quick_predecessors(before, test), test])):
+        return False
+    job_on_base = baseline.job.narrowed_to([test])
+    runner.start(job_on_base)  # The failure has now been seen with no other job beside it.
+    if not fails_again(replace(whole.narrowed_to([test]), may_fail=True)):
+        return False
+    on_base = runner.run(job_on_base, fresh=True)
     return on_base.fails_alike(test) if test.bad else test in on_base.passed
 
 

@@ -22,6 +22,9 @@ def with_failures_of(runner: Runner, job: Job, seen: Result, whole: Result) -> R
     That `job` ran only some tests, or recorded lines. What goes wrong each time it is repeated, and not in the whole
     suite, comes from those conditions. All else is a failure like any other.
     """
+    is_news = seen.failures.keys() - whole.failures.keys() or (seen.is_cut_short and not whole.is_cut_short)
+    if seen.is_unconfirmed and is_news:
+        seen = runner.run(job, fresh=True)
     if seen.is_cut_short and not whole.is_cut_short and not runner.run(job, fresh=True).is_cut_short:
         return seen
     missing = {name: test for name, test in seen.failures.items() if name not in whole.failures}

@@ -6,7 +6,7 @@ from functools import cached_property
 from dietrich.base.errors import Inconclusive
 from dietrich.model.result import Result
 from dietrich.model.verdict import Observation
-from dietrich.runner.job import Job
+from dietrich.runner.job import Job, carried_by
 from dietrich.suites.baseline import Baseline
 from dietrich_adapters.ecosystems.reports.results import Outcome
 
@@ -74,4 +74,4 @@ class Suites:
     @property
     def carried(self) -> tuple[str, ...]:
         """Globs for the files of the user's build that the suites needed."""
-        return tuple(dict.fromkeys(glob for suite in self.ran for glob in suite.job.carry))
+        return carried_by(suite.job for suite in self.ran)

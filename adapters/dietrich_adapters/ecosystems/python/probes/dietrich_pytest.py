@@ -47,7 +47,7 @@ class Recorder:
 
     def pytest_configure(self, config: Any) -> None:
         config.option.continue_on_collection_errors = True
-        config.option.maxfail = 0
+        config.option.maxfail = 1 if self.report.selection.one_failure_is_enough else 0
 
     def pytest_collectreport(self, report: Any) -> None:
         if not report.passed:

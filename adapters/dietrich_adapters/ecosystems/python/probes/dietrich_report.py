@@ -24,6 +24,7 @@ class Selection:
     def __init__(self, folder: str) -> None:
         path = os.path.join(folder, "selection.json")
         self.is_all = not os.path.exists(path)
+        self.one_failure_is_enough = False
         if self.is_all:
             return
         with open(path) as file:
@@ -32,6 +33,7 @@ class Selection:
         self._files = set(selection["files"])
         self._known = set(selection["known"])
         self._room = selection["most"] or sys.maxsize
+        self.one_failure_is_enough = selection["one_failure_is_enough"]
 
     def wants_file(self, file: str) -> bool:
         return self.is_all or file in self._files or file in self._ids.values()
