@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from dietrich.agents import traits
 from dietrich.base.errors import Inconclusive
+from dietrich.base.signals import InnerCancel
 from dietrich.model.events import Emit, Kind
 from dietrich.model.settings import Settings
 from dietrich_adapters.agents.protocol import Agent, Call, Reply
@@ -52,7 +53,7 @@ class AgentCaller:
             if self.max_tokens and self.tokens >= self.max_tokens:
                 return Reply(failure="over-budget", detail=f"{self.tokens:,} of {self.max_tokens:,} tokens")
             env = {**call.env, "DIETRICH_ROLE": call.role}  # The stop hook and the MCP server look for this.
-            reply = self._call(agent, replace(call, env=env, budget=left, cancel=self.cancel))
+            reply = self._call(agent, replace(call, env=env, budget=left, cancel=InnerCancel(self.cancel, call.cancel)))
             with self._totals_lock:
                 self._add(agent.options.name, reply)
         return reply

@@ -10,17 +10,17 @@ _DEFAULTS = (signal.SIG_DFL, signal.default_int_handler)
 
 
 class InnerCancel(threading.Event):
-    """It stops one part of a command. It also counts as set once the event for the whole command is."""
+    """It stops one part of a command. It also counts as set once an outer event is, such as the whole command's."""
 
-    def __init__(self, outer: threading.Event) -> None:
+    def __init__(self, *outer: threading.Event) -> None:
         super().__init__()
         self._outer = outer
 
     def is_set(self) -> bool:
-        return super().is_set() or self._outer.is_set()
+        return super().is_set() or any(event.is_set() for event in self._outer)
 
     def wait(self, timeout: float | None = None) -> bool:
-        """The outer event is looked at only after the timeout, so give a short one."""
+        """The outer events are looked at only after the timeout, so give a short one."""
         return super().wait(timeout) or self.is_set()
 
 

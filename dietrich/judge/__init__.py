@@ -58,6 +58,7 @@ def judge(
     caller: "AgentCaller | None" = None,
     earlier: Review | None = None,
     intent: Intent = NO_INTENT,
+    meanwhile: Meanwhile | None = None,
 ) -> tuple[Verdict, Review | None]:
     """Return the verdict, and the review to pass as `earlier` when the same work is judged again."""
     if not contract.outcome:  # A run's contract has them from its plan.
@@ -71,8 +72,14 @@ def judge(
     caller = caller or AgentCaller(project.settings, project.emit, project.cancel)
     request = Request(target, contract, earlier, policy.runs_review_tests, policy.review == "required", intent)
     with review.Reviewing(project, caller, request) as reviewing:
-        starts_early = policy.reviews_during_suite and policy.review != "keep"
-        gate = _gate(project, target, policy, contract, reviewing.start if starts_early else None)
+
+        def start_early(so_far: GateResult) -> None:
+            if policy.reviews_during_suite and policy.review != "keep":
+                reviewing.start(so_far)
+            if meanwhile:
+                meanwhile(so_far)
+
+        gate = _gate(project, target, policy, contract, start_early)
         if policy.gate == "skip" and not gate.verdict.files:
             return gate.verdict, earlier
         found = (earlier or review.skipped(contract)) if policy.review == "keep" else reviewing.finish(gate)

@@ -215,9 +215,14 @@ class Ledger:
         return self.load_idle(number) if record.state == "running" and not self.is_locked(number) else record
 
     def load_idle(self, number: str) -> RunRecord:
-        """Load a run that no other process holds. If it is stored as running, it was interrupted."""
+        """Load a run that no other process holds. If it is stored as running, it was interrupted.
+
+        A step that began early waits for the one before it again.
+        """
         record = self.stored(number)
-        return record.but(state="interrupted") if record.state == "running" else record
+        if record.state != "running":
+            return record
+        return record.but(state="queued" if record.is_ahead else "interrupted")
 
     def stored(self, number: str) -> RunRecord:
         with self._translated_errors():

@@ -121,6 +121,8 @@ class RunRecord(Record):
     """`follow` made this amendment. It lands by a push to the pull request's branch."""
     continues_own_branch: bool = False
     """`branch` was made for an earlier run of the job, so this one needs no further branch."""
+    is_ahead: bool = False
+    """Its agent began on the candidate of the step before, and its work has not been put on that step's commit yet."""
     contract: Contract | None = None
     then: list[Contract] = []
     """The steps that follow. Only a plan's first run has them, so that the whole plan is stored at once."""

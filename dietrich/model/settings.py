@@ -243,6 +243,11 @@ class Settings(Table):
         return self.but(agents=agents) if agents else self
 
     @property
+    def has_budget(self) -> bool:
+        """Then no agent starts early, because what is left is known only when the work before it has ended."""
+        return bool(self.budget or self.max_tokens or self.max_time)
+
+    @property
     def reason_for_own_branch(self) -> str | None:
         """The reason why the commit goes on its own branch, or None if it goes on the user's."""
         if self.include_dirty:

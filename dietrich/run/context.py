@@ -14,6 +14,7 @@ from dietrich.checkouts import slots
 from dietrich.checkouts.checkout import Checkout
 from dietrich.git.targets import Target
 from dietrich.judge import Policy, judge
+from dietrich.judge.gate_result import Meanwhile
 from dietrich.ledger import Ledger
 from dietrich.model.events import Event, Kind
 from dietrich.model.intent import Intent
@@ -38,6 +39,8 @@ class Context:
     """It has the run's own settings, and its events go into the ledger too."""
     state: RunState
     caller: RunCaller
+    pending: Assignment | None = None
+    """The step before this one, while it is still being judged."""
 
     @property
     def record(self) -> RunRecord:
@@ -58,12 +61,16 @@ class Context:
             self.prompt_context,
             self.earlier_runs,
             self.later_steps,
+            self.pending.baselines if self.pending else None,
         )
 
     @property
     def earlier_runs(self) -> list[RunRecord]:
         """The runs whose commits this one builds on."""
-        return [run for run in map(self.project.ledger.stored, self.record.after) if run.stands]
+        stored = [run for run in map(self.project.ledger.stored, self.record.after) if run.stands]
+        if not self.pending:
+            return stored
+        return [*(run for run in stored if run.number != self.pending.record.number), self.pending.record]
 
     @property
     def later_steps(self) -> list[str]:
@@ -158,7 +165,7 @@ def leave_out_by_products(context: Context) -> None:
         context.state.take_work(work)
 
 
-def judge_candidate(context: Context, *, keep_review: bool = False) -> Verdict:
+def judge_candidate(context: Context, *, keep_review: bool = False, meanwhile: Meanwhile | None = None) -> Verdict:
     """Judge the run's latest tree. After a rebase or a hook's edits, the review is kept and only the gate runs."""
     record = context.record
     context.project.emit("phase", "Testing the change")
@@ -175,7 +182,7 @@ def judge_candidate(context: Context, *, keep_review: bool = False) -> Verdict:
         later_steps=context.later_steps,
     )
     contract = pull_rules.with_published_paths(context.project, record, context.state.contract)
-    verdict, review = judge(context.project, target, policy, contract, context.caller, record.review, intent)
+    verdict, review = judge(context.project, target, policy, contract, context.caller, record.review, intent, meanwhile)
     verdict = pull_rules.applied(context.project, record, contract, verdict)
     if record.outside_edits:
         verdict = verdict.plus([stops.outside_edit(record.outside_edits)])

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from dietrich.agents import choose, traits
 from dietrich.agents.caller import AgentCaller
+from dietrich.base.signals import InnerCancel
 from dietrich.model.plan import Plan
 from dietrich.project import Project
 from dietrich.run.state import RunState
@@ -54,7 +55,7 @@ class RunCaller(AgentCaller):
             if reply.failure != "usage-limit":
                 break
             self._resets[agent.options.spec] = reply.resets_at
-            if not (spec := self._next_agent(agent.options.spec)):
+            if not (spec := self._next_agent(agent.options.spec, InnerCancel(self.cancel, call.cancel))):
                 break
             if spec != agent.options.spec:
                 agent = choose.named(spec, self.settings)
@@ -63,7 +64,7 @@ class RunCaller(AgentCaller):
             self._state.use_agent(agent.options.spec)
         return reply
 
-    def _next_agent(self, exhausted: str) -> str | None:
+    def _next_agent(self, exhausted: str, cancel: threading.Event) -> str | None:
         """Return the next fallback agent. If none is left, wait for the earliest limit to reset."""
         for spec in self.settings.fallback:
             if spec not in self._resets and choose.named(spec, self.settings).installed():
@@ -74,7 +75,7 @@ class RunCaller(AgentCaller):
         if reset - time.time() > longest:
             return None
         self.emit("warning", f"Waiting until {time.strftime('%H:%M', time.localtime(reset))} for the limit of {spec}")
-        wait_until(max(reset, time.time()) + 1, self.cancel)
+        wait_until(max(reset, time.time()) + 1, cancel)
         return spec
 
 

@@ -1,11 +1,13 @@
 """The main job: agree on a contract, then delegate, judge and hand back until the change lands or must stop."""
 
 from functools import partial
+from typing import NamedTuple
 
 from dietrich.agents import choose
 from dietrich.agents.prompts import render
 from dietrich.base.errors import Inconclusive, UsageError
 from dietrich.checkouts import outside
+from dietrich.judge.gate_result import Meanwhile
 from dietrich.ledger import rounds
 from dietrich.model.verdict import Finding, Verdict
 from dietrich.run import proof_tests, pull_rules, stops
@@ -22,13 +24,28 @@ from dietrich_adapters.agents.protocol import Reply
 from dietrich_adapters.process import Cancelled
 
 
-def run_loop(context: Context, confirm: planning.Confirm | None = None) -> Verdict:
-    """Take a new or resumed run to its end."""
+class Turn(NamedTuple):
+    objection: Verdict | None = None
+    """Why the agent's work cannot be judged, if it cannot."""
+    was_turned_away: bool = False
+    """A usage limit costs no round."""
+
+
+def run_loop(
+    context: Context,
+    confirm: planning.Confirm | None = None,
+    early_turn: Turn | None = None,
+    meanwhile: Meanwhile | None = None,
+) -> Verdict:
+    """Take a new or resumed run to its end. `early_turn` is the one that its agent has just had."""
     context.state.start()
     user_edits = UserEditWatcher(context.project, context.record)
     try:
         with watching(context.project, context.record.number, partial(is_out_of_time, context)):
-            verdict = already_landed(context) or (_rounds(context) if _prepare(context, confirm) else stops.DECLINED)
+            verdict = already_landed(context)
+            if not verdict:
+                is_agreed = early_turn or _prepare(context, confirm)
+                verdict = _rounds(context, early_turn, meanwhile) if is_agreed else stops.DECLINED
     except Inconclusive as error:
         if error.disk_is_full:
             raise  # The run stays interrupted, with its work where it is.
@@ -41,27 +58,31 @@ def run_loop(context: Context, confirm: planning.Confirm | None = None) -> Verdi
     return finish(context, verdict, user_edits.notes())
 
 
-def _rounds(context: Context) -> Verdict:
+def _rounds(context: Context, early_turn: Turn | None, meanwhile: Meanwhile | None) -> Verdict:
     state = context.state
+    turn = early_turn or Turn()
     while True:
-        previous_round = state.record.round
-        verdict = _take_turn(context) if state.record.step == "work" else None
-        was_turned_away = verdict is not None and state.record.round == previous_round
+        if state.record.step == "work" and not turn.objection:
+            turn = take_turn(context)
+        verdict = turn.objection
         if verdict is None:  # The agent has finished its work.
             leave_out_by_products(context)
             proof_tests.add_those_that_pass(context)
-            has_change = state.record.tree != state.record.base
-            verdict = judge_candidate(context) if has_change else stops.without_a_change(state.record)
+            if state.record.tree == state.record.base:
+                verdict = stops.without_a_change(state.record)
+            else:
+                verdict = judge_candidate(context, meanwhile=meanwhile)
             if decide(state.record, verdict) == "land":
                 verdict = land(context, verdict)
             state.end_round(verdict)
-        if not was_turned_away:  # A usage limit costs no round.
+        if not turn.was_turned_away:
             rounds.end(context.project.ledger, state.record, verdict)
         if decide(state.record, verdict, bool(state.undelivered())) == "stop":
             return verdict.with_notes(*why_it_stopped(state.record, verdict))
         reasons = verdict.blocking or [found for found in verdict.findings if found.goes_back or found.is_proved]
         context.project.emit("verdict", f"{verdict.status}: {' '.join(reason.what for reason in reasons[:3])}")
         state.hand_back(verdict)
+        turn = Turn()
 
 
 def _prepare(context: Context, confirm: planning.Confirm | None) -> bool:
@@ -84,9 +105,10 @@ def _prepare(context: Context, confirm: planning.Confirm | None) -> bool:
     return context.record.contract is not None
 
 
-def _take_turn(context: Context) -> Verdict | None:
-    """Call the coding agent, and store its work even after a kill. Return a verdict only if that cannot be judged."""
+def take_turn(context: Context) -> Turn:
+    """Call the coding agent, and store its work even after a kill."""
     state = context.state
+    previous_round = state.record.round
     emit = context.project.emit
     agent = choose.installed(state.record.agent, context.project.settings)
     # An instruction that comes after this look may miss the brief, so it must count as undelivered.
@@ -114,7 +136,7 @@ def _take_turn(context: Context) -> Verdict | None:
         emit("say", said)
     verdict = _failure(context, done.reply) if done.reply.failure else done.objection
     state.end_turn(done.reply, changed=done.has_progressed, delivered=in_brief, is_complete=verdict is None)
-    return verdict
+    return Turn(verdict, was_turned_away=verdict is not None and state.record.round == previous_round)
 
 
 def _failure(context: Context, reply: Reply) -> Verdict:

@@ -76,6 +76,14 @@ class RunState:
         tree = self._repo.tree_of(commit)
         self._save(parent=commit, base=tree, tree=tree)
 
+    def start_ahead(self, commit: str) -> None:
+        """Have a step begin on this commit, which holds the candidate of the step before it."""
+        tree = self._repo.tree_of(commit)
+        self._save(parent=commit, base=tree, tree=tree, is_ahead=True, state="running")
+
+    def catch_up(self, needs_a_turn: bool) -> None:
+        self._save(is_ahead=False, step="work" if needs_a_turn else self.record.step)
+
     def follow(self, branch: str | None, is_own: bool, steering: list[str]) -> None:
         """Put a step on the branch of the one before it, with the instructions that the user gave that one."""
         contract = self.record.contract

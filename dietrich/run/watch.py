@@ -43,7 +43,7 @@ class UserEditWatcher:
     def __init__(self, project: Project, record: RunRecord) -> None:
         self._repo = project.repo
         self._before = self._uncommitted_files()
-        starts_later_step = record.job and not record.amends and not record.round  # The first step has said it.
+        starts_later_step = record.job and not record.amends and not record.rounds  # The first step has said it.
         if self._before and not (starts_later_step or record.follows or project.settings.include_dirty):
             names = text.some(list(self._before), 3)
             project.emit(

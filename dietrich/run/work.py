@@ -1,10 +1,12 @@
 """Works off a plan: one run after the other, until all have landed or one is not green."""
 
 from contextlib import AbstractContextManager
+from functools import partial
 
 from dietrich.model.run import RunRecord
 from dietrich.project import Project
 from dietrich.run.context import Context, open_run
+from dietrich.run.head_start import HeadStart
 from dietrich.run.loop import run_loop
 from dietrich.run.plans import steps
 from dietrich.run.plans.planning import Confirm
@@ -14,17 +16,32 @@ def work_off(
     project: Project, opening: AbstractContextManager[Context], confirm: Confirm | None, unattended: bool = False
 ) -> RunRecord:
     """Return the last step that was reached. `opening` opens the step at which the work begins."""
-    with opening as context:
-        run_loop(context, confirm)
-    record = context.record
-    while record.landed and (step := project.ledger.plan(record).next):
-        if any(order.kind == "pause" for order in project.ledger.instructions(record.number)):
-            project.cancel.set()  # The order came too late for that step.
+    before: RunRecord | None = None
+    early_turn = None
+    while True:
+        with HeadStart(project, unattended) as head_start:
+            with opening as context:
+                if not before or _take_over(context, before):
+                    run_loop(context, confirm, early_turn, partial(head_start.begin, context))
+            before = context.record
+            if not before.landed:
+                return before
+            if any(order.kind == "pause" for order in project.ledger.instructions(before.number)):
+                project.cancel.set()  # The order came too late for that step.
+            early_turn = head_start.wait()
+        if not (step := project.ledger.plan(before).next):
+            return before
+        if step.state != "queued":  # The user has paused or taken it.
+            return step
+        early_turn = early_turn if step.is_ahead else None  # The user may have discarded the step that had it.
         settings = context.project.settings.but(include_dirty=False)  # Unlike the record's, these have their secrets.
-        with open_run(project, step.but(settings=settings), unattended=unattended) as context:
-            if context.record.state == "queued":  # Otherwise the user has paused or taken it.
-                context.state.take_options_of(record)
-                steps.begin(context)
-                run_loop(context)
-            record = context.record
-    return record
+        opening = open_run(project, step.but(settings=settings), unattended=unattended)
+
+
+def _take_over(context: Context, before: RunRecord) -> bool:
+    """Put a step on top of the one before it. Return False if the user has paused or taken it at the last moment."""
+    if context.record.state != "queued":
+        return False
+    context.state.take_options_of(before)
+    steps.begin(context)
+    return True

@@ -27,9 +27,11 @@ QUICK = settings(derandomize=True, database=None, deadline=None, suppress_health
 NAMES = [f"test_other.py::test_{number}" for number in range(3)] + [f"test_till.py::test_total_{n}" for n in range(3)]
 SLOW = "test_other.py::test_slow"
 FILLERS = {f"test_other.py::test_filler_{number}": lambda now: True for number in range(20)}
-# On each side a test passes, fails, fails only under the recorder, needs another test, or is spoilt by one.
+# On each side a test passes, fails, fails only under the recorder or beside another job, needs another test, or is spoilt by one.
 SIDES = st.one_of(
-    st.sampled_from([("passes", ""), ("passes", ""), ("fails", ""), ("fails if recorded", "")]),
+    st.sampled_from(
+        [("passes", ""), ("passes", ""), ("fails", ""), ("fails if recorded", ""), ("fails if crowded", "")]
+    ),
     st.tuples(st.sampled_from(["needs", "is spoilt by"]), st.sampled_from([*NAMES, SLOW])),
 )
 # The likeliest tests change the order. So a change that makes a test need a slow one is found out, and is red.
@@ -44,6 +46,7 @@ def behaviour(sides):
             "passes": True,
             "fails": False,
             "fails if recorded": not now.is_recorded,
+            "fails if crowded": not now.is_crowded,
             "needs": other in now.earlier,
             "is spoilt by": other not in now.earlier,
         }[kind]
@@ -64,15 +67,15 @@ def status_by_hand(table, is_tolerant):
 
 
 @settings(QUICK, max_examples=100 * int(os.environ.get("FUZZ", 1)))
-@given(suite=SUITES, slow_at=st.integers(0, 4), is_tolerant=st.booleans())
-def test_no_saving_of_time_changes_a_status(changes, suite, slow_at, is_tolerant):
-    """The savings are the likeliest tests of a slow suite, lines recorded in the suite's own run, and the cache."""
+@given(suite=SUITES, slow_at=st.integers(0, 4), is_tolerant=st.booleans(), side_by_side=st.booleans())
+def test_no_saving_of_time_changes_a_status(changes, suite, slow_at, is_tolerant, side_by_side):
+    """The savings are the likeliest tests, jobs side by side, lines recorded in the suite's own run, and the cache."""
     rows = [(name, behaviour(sides)) for name, sides in suite.items()]
     rows.insert(slow_at, (SLOW, lambda now: True))
     table = dict(rows) | FILLERS
     expected = status_by_hand(table, is_tolerant)
     for proof in ("off", "normal"):
-        change = changes(proof, is_tolerant)
+        change = changes(proof, is_tolerant, side_by_side)
         for seconds in (0.001, 60):
             base = base_with(change, table, {SLOW: seconds})
             assert verdict(change, base).status == expected
@@ -92,7 +95,11 @@ def test_no_failure_that_comes_and_goes_is_dropped(changes, fails_in, seconds):
 
 @pytest.fixture
 def changes(repo):
-    return cache(lambda proof, is_tolerant: change_of_source(repo, proof=proof, allow_known_failures=is_tolerant))
+    @cache
+    def change(proof, is_tolerant, side_by_side=False):
+        return change_of_source(repo, proof=proof, allow_known_failures=is_tolerant, parallel_tests=side_by_side)
+
+    return change
 
 
 FINDINGS = st.builds(

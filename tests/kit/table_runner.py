@@ -32,6 +32,8 @@ class Moment(NamedTuple):
     is_recorded: bool
     number: int
     """How often it has run on this source before."""
+    is_crowded: bool = False
+    """Another job is running."""
 
     @property
     def is_new(self):
@@ -53,18 +55,29 @@ class TableRunner(Runner):
         self.jobs = []
         self.failures_seen = set()
         self._numbers = Counter()
+        self._running = []
 
     def _execute(self, job, cancel):
         if job.is_tool:
             return Result(job.command)
+        self._running.append(job)
+        try:
+            return self._look_up(job)
+        finally:
+            self._running.remove(job)
+
+    def _look_up(self, job):
         self.jobs.append(job)
+        if self.origin.settings.parallel_tests:
+            time.sleep(0.005)
+        is_crowded = len(self._running) > 1
         files = self.origin.repo.files(job.tree)
         source = self.origin.repo.blobs([files[SOURCE].id])[0].decode()
         tests = {}
         for name, passes in self.table.items():
             file = name.partition("::")[0]
             if file in files and (not job.only or name in job.only.ids or file in job.only.files):
-                moment = Moment(source, list(tests), bool(job.record), self._numbers[name, source])
+                moment = Moment(source, list(tests), bool(job.record), self._numbers[name, source], is_crowded)
                 self._numbers[name, source] += 1
                 status = "passed" if passes(moment) else "failed"
                 tests[name] = Outcome(name, status, file, seconds=self.seconds.get(name, 0.001))

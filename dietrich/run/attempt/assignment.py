@@ -22,10 +22,12 @@ class Assignment:
     prompt_context: PromptContext
     earlier_runs: list[RunRecord]
     later_steps: list[str]
+    assumed_baselines: list[Baseline] | None = None
+    """They stand in for the base's own while its tests are still running."""
 
     @cached_property
     def baselines(self) -> list[Baseline]:
-        return self.base.baselines()
+        return self.base.baselines() if self.assumed_baselines is None else self.assumed_baselines
 
     def earlier_trees(self) -> list[tuple[str, str]]:
         """Return the trees before and after each committed change that this run builds on."""

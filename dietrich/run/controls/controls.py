@@ -108,6 +108,9 @@ def accept(project: Project, record: RunRecord) -> Verdict:
     """Commit what waits for a person. A person overrules the reviewer, but not a red or inconclusive gate."""
     with open_run(project, record, calls_agents=False) as context:
         must_be_open(context.record)
+        if context.record.is_ahead:
+            cause = f"Run {record.number} began before the step before it had landed, and has not been judged."
+            raise UsageError(cause, f"Run `dietrich resume {record.number}`.")
         if context.record.tree != context.record.base:
             leave_out_by_products(context)
         record = context.record

@@ -71,7 +71,7 @@ def resuming(project: Project, record: RunRecord, request: Request) -> Iterator[
         if record.state != "queued":
             project.ledger.drop_instructions(record.number, "pause")
         has_set_aside = _pass_on(context, request)
-        if not context.record.round and not context.record.settings.include_dirty:
+        if context.record.is_ahead or not (context.record.round or context.record.settings.include_dirty):
             steps.begin(context)
         settings = context.project.settings
         changed = {name for name in options if getattr(settings, name) != getattr(before, name)} | request.flags.keys()
@@ -84,7 +84,7 @@ def resuming(project: Project, record: RunRecord, request: Request) -> Iterator[
 def _with_options_of_the_step_before(project: Project, record: RunRecord) -> RunRecord:
     """The user may have changed them when they resumed that step."""
     landed = [step for step in project.ledger.plan(record).before(record) if step.landed]
-    if record.state != "queued" or record.round or not landed:
+    if record.state != "queued" or (record.round and not record.is_ahead) or not landed:
         return record
     with open_run(project, record, calls_agents=False) as context:
         context.state.take_options_of(landed[-1])

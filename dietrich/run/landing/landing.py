@@ -3,12 +3,10 @@
 import shlex
 from collections.abc import Collection
 
-from dietrich.base import text
 from dietrich.base.errors import Inconclusive
-from dietrich.checkouts import bare
 from dietrich.git import branches, diff, trees
 from dietrich.model.verdict import Finding, Verdict
-from dietrich.run import lookup, stops
+from dietrich.run import lookup, rebase, stops
 from dietrich.run.attempt import by_products
 from dietrich.run.context import Context, judge_candidate
 from dietrich.run.landing import commit_hooks, commit_message, pull_branch
@@ -27,8 +25,11 @@ def land(context: Context, verdict: Verdict, waived: Collection[Finding] = ()) -
                 return stops.SUPERSEDED
             if lost := _earlier_run_that_is_lost(context):
                 return lost
-            if tip and (conflict := _rebase(context, tip)):
-                return Verdict.of(conflict)
+            if tip:
+                moved = f"{tested.branch or 'HEAD'} has moved, so the change goes on top of {tip[:10]}."
+                context.project.emit("note", moved)
+                if conflict := rebase.onto(context, tip):
+                    return Verdict.of(conflict)
             obstacle = _obstacle_for_hooks(context)
             try:
                 words = _run_commit_hooks(context, verdict, on_own_branch=bool(obstacle))
@@ -95,25 +96,6 @@ def _moved_tip(context: Context) -> str | None:
         return None
     tip = repo.resolve(branches.ref(record.branch))
     return tip if tip and tip != record.parent and (record.branch or repo.contains(tip, record.parent)) else None
-
-
-def _rebase(context: Context, tip: str) -> Finding | None:
-    """Put the change on top of a branch that has moved. Return a finding if they conflict."""
-    record = context.record
-    context.project.emit("note", f"{record.branch or 'HEAD'} has moved, so the change goes on top of {tip[:10]}.")
-    work = context.project.repo.keep(record.ref("before-rebase"), record.tree, record.parent, record.number)
-    tree, conflicts = bare.merge(context.project.repo, record.parent, tip, work)
-    context.state.keep_tree(tree, "rebased", onto=tip)
-    if not conflicts:
-        return None
-    return Finding(
-        rule="conflict",
-        status="red",
-        path=conflicts[0],
-        what=f"The branch has moved, and the change conflicts with it in {text.some(conflicts)}.",
-        why="The files now hold both sides, between conflict markers where both edited.",
-        fix="Resolve the conflicts, and keep what each side meant.",
-    )
 
 
 def _obstacle_for_hooks(context: Context) -> str | None:

@@ -1,7 +1,10 @@
 """Turns the task into a plan: asks the planner, shows its answer, and revises it as often as the user wants."""
 
+import threading
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import replace
 
 from dietrich.agents import answers, choose
 from dietrich.agents.prompts import render
@@ -19,7 +22,7 @@ from dietrich.model.run import RunRecord
 from dietrich.project import Project
 from dietrich.run.attempt import briefing
 from dietrich.run.context import Context, open_run
-from dietrich.run.plans import creation
+from dietrich.run.plans import creation, last_base
 from dietrich.suites import causes
 from dietrich.suites.baseline import Baseline
 from dietrich.suites.survey import Survey
@@ -30,14 +33,15 @@ from dietrich_adapters.agents.protocol import Agent, Call
 Confirm = Callable[[list[Contract], Survey, int], tuple[list[Contract], str] | None]
 """Shows the steps, of which so many will be worked off. Returns None to stop. Otherwise it returns the steps, perhaps
 edited, and what the user wants to be different, which is empty if they agree."""
+Answer = tuple[Plan | None, str | None]
+"""The planner's plan, and what is wrong with it."""
 
 
 def agree(context: Context, planner: Agent | None, confirm: Confirm | None = None) -> None:
     """Draft the plan and store it, unless the user declines it."""
-    test_the_base(context)
     is_complete = labels.read(context.record.task).is_complete
-    old = _old_failures(context, with_checks=bool(planner) and not is_complete)
-    plan, caveats = (None, []) if is_complete else _first_answer(context, planner, old)
+    old, first_answer = _test_and_ask(context, None if is_complete else planner)
+    plan, caveats = (None, []) if is_complete else _taken(context, first_answer)
     contracts = _drafted(context, plan, old)
     while confirm and not context.project.settings.yes:
         _point_out_protected_paths(context, contracts, "Go allows that.")
@@ -54,6 +58,27 @@ def agree(context: Context, planner: Agent | None, confirm: Confirm | None = Non
     # A task that no planner has rated may be urgent, so the grudge stays silent.
     serious = bool(plan.serious) if isinstance(plan, RatedPlan) else context.project.settings.grudge
     context.state.agree_on(_with_caveat_on_the_rest(context, contracts), serious)
+
+
+def _test_and_ask(context: Context, planner: Agent | None) -> tuple[OldFailures, Answer | None]:
+    """Where the base will probably pass, the planner reads meanwhile. If it fails, the planner is asked again."""
+    if not planner:
+        test_the_base(context)
+        return _old_failures(context, with_checks=False), None
+    early = None
+    cancel = threading.Event()
+    with ThreadPoolExecutor(1) as thread:
+        try:
+            if not context.project.settings.has_budget and last_base.promises_a_slow_pass(context.base):
+                early = thread.submit(_ask, context, planner, [], [], None, cancel)
+            test_the_base(context)
+            old = _old_failures(context, with_checks=True)
+            last_base.remember(context.base, old)
+            if early and last_base.is_spotless(context.base, old):
+                return old, early.result()
+        finally:
+            cancel.set()
+    return old, _ask(context, planner, [], [], old)
 
 
 def test_the_base(context: Context) -> None:
@@ -78,12 +103,12 @@ def _old_failures(context: Context, with_checks: bool) -> OldFailures:
     return OldFailures([result for result in results if not result.clean], remembered)
 
 
-def _first_answer(context: Context, planner: Agent | None, old: OldFailures) -> tuple[Plan | None, list[str]]:
+def _taken(context: Context, answer: Answer | None) -> tuple[Plan | None, list[str]]:
     """Return the planner's answer, or else a caveat that says why there is none."""
-    if not planner:
+    if not answer:
         return None, ["No planner was asked, so the brief was built from the task and the survey alone."]
     record = context.record
-    plan, fault = _ask(context, planner, [], [], old)
+    plan, fault = answer
     is_users_task = record.number and not record.from_foreign_text
     if isinstance(plan, RatedPlan) and is_users_task and not (plan.serious or grudge.is_in_ci()):
         with suppress(DietrichError, OSError):  # A fault of the register must not stop the work.
@@ -95,14 +120,22 @@ def _first_answer(context: Context, planner: Agent | None, old: OldFailures) -> 
 
 
 def _ask(
-    context: Context, planner: Agent, shown: list[Contract], wishes: list[str], old: OldFailures
-) -> tuple[Plan | None, str | None]:
+    context: Context,
+    planner: Agent,
+    shown: list[Contract],
+    wishes: list[str],
+    old: OldFailures | None,
+    cancel: threading.Event | None = None,
+) -> Answer:
+    """`old` is None while the tests on the base are still running."""
+    assignment = replace(context.assignment, assumed_baselines=[]) if old is None else context.assignment
+    old = old or OldFailures()
     settings = context.project.settings
     context.project.emit("phase", f"Drafting the contract with {choose.display_name(planner)}")
-    suites = {baseline.command.line for baseline in context.assignment.baselines}
+    suites = {baseline.command.line for baseline in assignment.baselines}
     prompt = render(
         "plan",
-        **briefing.facts(context.assignment),
+        **briefing.facts(assignment),
         shown=shown,
         wishes=wishes,
         has_old_failures=bool(old.results),
@@ -110,7 +143,7 @@ def _ask(
         set_aside=[name for name in old.names if name in old.set_aside_by_user],
     )
     with bare.for_reading(context.project.repo, context.record.base, context.record.parent, planner.hidden) as folder:
-        call = Call("plan", prompt, folder, secrets.environment(), settings.timeout)
+        call = Call("plan", prompt, folder, secrets.environment(), settings.timeout, cancel=cancel or threading.Event())
         context.prompt_context.copy_pages_into(folder)
         return answers.answer(context.caller.ask, planner, call, RatedPlan if settings.grudge else Plan, fault_of)
 

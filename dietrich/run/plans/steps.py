@@ -5,7 +5,7 @@ from dietrich.base import text
 from dietrich.git import branches
 from dietrich.model.contract import Contract
 from dietrich.model.run import RunRecord
-from dietrich.run import lookup
+from dietrich.run import lookup, rebase
 from dietrich.run.context import Context
 from dietrich.run.plans import creation
 
@@ -48,11 +48,12 @@ def add_for_found_bugs(context: Context) -> list[str]:
 
 
 def begin(context: Context) -> None:
-    """Have a run that has not begun build on what has landed since it was stored, in its plan and on its branch."""
+    """Have a run that has not begun, or has begun early, build on what has landed in its plan and on its branch."""
     if context.record.follows:  # It builds on the pull request's head.
         return
     project = context.project
     ledger = project.ledger
+    known_steering = context.state.contract.steering
     earlier = [step for step in ledger.plan(context.record).before(context.record) if step.stands]
     if earlier:
         branch, _ = lookup.branch_of(project.repo, earlier[-1])
@@ -60,7 +61,13 @@ def begin(context: Context) -> None:
             raise lookup.gone(lost[0], [branch])
         steering = earlier[-1].contract_with(ledger.instructions(earlier[-1].number)).steering
         context.state.follow(branch, is_own_branch(earlier[-1], branch), steering)
-    if tip := project.repo.resolve(branches.ref(context.record.branch)):
+    tip = project.repo.resolve(branches.ref(context.record.branch))
+    if context.record.is_ahead:
+        fallback = earlier[-1].verdict.commit if earlier else None
+        if conflict := rebase.onto(context, tip or fallback or ledger.plan(context.record).first.parent):
+            context.state.add_objection(conflict)
+        context.state.catch_up(needs_a_turn=bool(conflict) or context.state.contract.steering != known_steering)
+    elif tip:
         context.state.restart_from(tip)
 
 
