@@ -14,12 +14,12 @@ from dietrich_adapters.ecosystems.reports.lines import Lines
 
 
 class Changed(NamedTuple):
-    lines: frozenset[int]
+    lines: tuple[int, ...]
     """The changed lines of one statement."""
     was_run: bool | None
     """None says that this is not known."""
-    statement: Statement | None = None
-    """A file that cannot be parsed has only lines."""
+    statement: int | None = None
+    """Its place in `statements_of`, because syntax trees take too much memory. An unparsed file has only lines."""
 
 
 @dataclass(frozen=True)
@@ -37,20 +37,26 @@ class ChangedFunction:
         return f"{self.name}() in {self.path}" if self.name else self.path
 
     @property
+    def is_parsed(self) -> bool:
+        return any(part.statement is not None for part in self.changed)
+
+    @property
     def untested(self) -> list[int]:
         """The changed lines that no test runs."""
         return sorted({line for part in self.changed if part.was_run is False for line in part.lines})
 
 
-def find(candidate: Candidate, records: list[dict[str, Lines]]) -> list[ChangedFunction]:
+def find(candidate: Candidate, records: list[dict[str, Lines]]) -> Iterator[ChangedFunction]:
     """`records` has the recorded lines of each suite."""
     changes = [change for change in candidate.source_changes if change.size <= LARGEST_SOURCE]
-    found: list[ChangedFunction] = []
     for change, old, new in candidate.with_contents(changes):
         path = change.path
         if not paths.of_kind("tooling")(path) and not paths.of_kind("test_settings")(path):
-            found += _in_file(change, old, new, [record[path] for record in records if path in record])
-    return found
+            yield from _in_file(change, old, new, [record[path] for record in records if path in record])
+
+
+def statements_of(candidate: Candidate, path: str) -> list[Statement]:
+    return statements.find(parse_without_tests(path, candidate.new.contents([path])[path]))
 
 
 def parse_without_tests(path: str, content: bytes) -> syntax.Source:
@@ -67,7 +73,8 @@ def _in_file(change: Change, old: bytes, new: bytes, records: list[Lines]) -> It
         return
     unmatched = Counter(statement.shape for statement in statements.find(before))
     by_function = defaultdict(list)
-    for statement in statements.find(after):
+    places = {statement: place for place, statement in enumerate(statements.find(after))}
+    for statement in places:
         by_function[statement.function].append(statement)
         if added.isdisjoint(statement.lines):
             unmatched[statement.shape] -= 1
@@ -81,7 +88,7 @@ def _in_file(change: Change, old: bytes, new: bytes, records: list[Lines]) -> It
                 continue
             unmatched[statement.shape] -= 1
             if unmatched[statement.shape] < 0:  # Otherwise it was only moved, or laid out anew.
-                changed.append(Changed(frozenset(statement.lines & added), was_run[statement], statement))
+                changed.append(Changed(tuple(statement.lines & added), was_run[statement], places[statement]))
         if changed:
             name = group[0].function_name
             is_new = name not in old_names
@@ -91,9 +98,9 @@ def _in_file(change: Change, old: bytes, new: bytes, records: list[Lines]) -> It
 def _by_lines_alone(path: str, added: set[int], records: list[Lines]) -> ChangedFunction:
     run = {line for record in records for line in record.run}
     missed = {line for record in records for line in record.missed or ()}
-    known = [Changed(frozenset([line]), line in run) for line in sorted(added & (run | missed))]
+    known = [Changed((line,), line in run) for line in sorted(added & (run | missed))]
     is_recorded = bool(records) and all(record.missed is not None for record in records)
-    return ChangedFunction(path, "", known if is_recorded else [Changed(frozenset(added), None)])
+    return ChangedFunction(path, "", known if is_recorded else [Changed(tuple(added), None)])
 
 
 def _was_run(statement: Statement, records: list[Lines], first_lines: Counter[int]) -> bool | None:

@@ -33,7 +33,7 @@ def _of_changed_code(candidate: Candidate, base: Base, suites: Suites) -> ProofR
     tested = [suite for suite in suites.ran if not suite.after.found_no_tests]
     if level == "off" or not tested:
         return ProofRuns(is_switched_off=level == "off")
-    functions = changed_code.find(candidate, selection.recorded_lines(tested))
+    functions = list(changed_code.find(candidate, selection.recorded_lines(tested)))
     for suite in tested:
         likeliest.remember_reaching_tests(base.runner.cache, suite.after, functions)
     if level == "strict" or candidate.is_of_a_run:

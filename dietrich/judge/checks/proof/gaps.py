@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dietrich.base import text
 from dietrich.judge.change.candidate import Candidate, Weight, weighed
 from dietrich.judge.change.changed_code import ChangedFunction
+from dietrich.judge.checks.proof.mutation import MOST_MUTANTS
 from dietrich.judge.checks.proof.runs import ProofRuns, TriedMutant
 from dietrich.model.verdict import Finding, NotChecked, Observation
 
@@ -68,7 +69,9 @@ def weak_tests(candidate: Candidate, runs: ProofRuns) -> Iterator[Observation]:
             yield weighed(
                 _about_mutants(candidate, survivors), Weight.GOES_BACK if is_unchecked else Weight.HINT, candidate
             )
-    if untried := sum(tried.is_caught is None for tried in mutants):
+    if len({id(tried.function) for tried in mutants}) > MOST_MUTANTS:
+        yield NotChecked(f"At most {MOST_MUTANTS} mutants are tried, so some of the changed functions got none.")
+    elif untried := sum(tried.is_caught is None for tried in mutants):
         count = f"{untried} of {text.count(len(mutants), 'mutant')}"
         yield NotChecked(f"No test judged {count}: they did not build, or their tests need more time or access.")
 

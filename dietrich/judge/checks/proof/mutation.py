@@ -3,11 +3,13 @@
 import time
 from contextlib import suppress
 from dataclasses import replace
-from itertools import chain, zip_longest
+from functools import lru_cache, partial
+from itertools import chain, islice, zip_longest
 from typing import NamedTuple
 
 from dietrich.base.errors import Inconclusive
 from dietrich.git import Entry, trees
+from dietrich.judge.change import changed_code
 from dietrich.judge.change.candidate import Candidate
 from dietrich.judge.change.changed_code import ChangedFunction
 from dietrich.judge.checks.proof.runs import TriedMutant
@@ -36,12 +38,13 @@ class _Planned(NamedTuple):
     mutant: Mutant
 
 
-def _planned(function: ChangedFunction) -> list[_Planned]:
+def _planned(function: ChangedFunction, statements: list[Statement]) -> list[_Planned]:
     """Where no lines were recorded, all changed lines are tried."""
     by_line: dict[int, _Planned] = {}
-    for lines, was_run, statement in function.changed:
-        if not statement or was_run is False:
+    for lines, was_run, place in function.changed:
+        if place is None or was_run is False:
             continue
+        statement = statements[place]
         for mutant in mutants.of_statement(statement, set(lines)):
             by_line.setdefault(mutant.line, _Planned(function, statement, mutant))
     return list(by_line.values())
@@ -58,8 +61,11 @@ class Mutation:
         """How long each selection of tests takes without a mutant. None says that it does not pass by itself."""
 
     def try_mutants(self, functions: list[ChangedFunction]) -> list[TriedMutant]:
-        """Return every mutant, also those for which no time was left."""
-        per_function = map(_planned, functions)
+        """Return every mutant, also those for which no time was left. Only the first functions get any."""
+        statements_of = lru_cache(1)(partial(changed_code.statements_of, self._candidate))
+        parsed = (function for function in functions if function.is_parsed)
+        with_mutants = filter(None, (_planned(function, statements_of(function.path)) for function in parsed))
+        per_function = islice(with_mutants, MOST_MUTANTS + 1)  # One more shows that some were left out.
         # Each function gets its first mutant before any gets its second.
         in_turn = filter(None, chain.from_iterable(zip_longest(*per_function)))
         tried = []

@@ -3,6 +3,7 @@
 import json
 import posixpath
 import re
+from itertools import islice
 
 from dietrich.judge.change import changed_code
 from dietrich.judge.change.candidate import Candidate
@@ -41,7 +42,7 @@ def remember_reaching_tests(cache: Cache, result: Result, functions: list[Change
 def selection(cache: Cache, candidate: Candidate, baseline: Baseline) -> Selection | None:
     """Select the new tests, and a share of the old ones. Return None if nothing points to any test."""
     before = baseline.result
-    functions = changed_code.find(candidate, [])[:MOST_FUNCTIONS]
+    functions = list(islice(changed_code.find(candidate, []), MOST_FUNCTIONS))
     tests = {name: test for name, test in before.tests.items() if test.ran}
     keys = [_key_of_failures(before), *(_key_of_function(before, function) for function in functions)]
     remembered = [name for key in keys for name in json.loads(cache.get(key) or "[]")]
