@@ -11,6 +11,7 @@ from typing import NamedTuple
 from dietrich.suites.survey import Survey
 from dietrich_adapters.ecosystems import paths
 from dietrich_adapters.ecosystems.code import syntax
+from dietrich_adapters.ecosystems.files import name_of
 
 MOST_TERMS = 8
 MOST_FILES = 4
@@ -85,7 +86,9 @@ class Leads:
     @cached_property
     def _named_after_a_word(self) -> list[str]:
         stems = {word.removesuffix("s") for word in re.findall(r"\w{4,}", self._prose.lower())}
-        named = [path for path in self.survey.code if PurePosixPath(path).stem.lower().removesuffix("s") in stems]
+        named = [
+            path for path in self.survey.code if name_of(path).rsplit(".", 1)[0].lower().removesuffix("s") in stems
+        ]
         return list(filter(paths.is_product, named))[:MOST_FILES]
 
     @cached_property

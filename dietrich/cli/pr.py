@@ -11,7 +11,7 @@ from dietrich.base.errors import UsageError
 from dietrich.base.signals import cancel_on_signals
 from dietrich.checkouts.leftovers import detach
 from dietrich.cli import confirm
-from dietrich.config.flags import AGENT, BUDGETS, FORGE, Flags, Json, RunArgument, with_settings
+from dietrich.config.flags import AGENT, BUDGETS, FORGE, Flags, Json, RunArgument, Verbose, with_settings
 from dietrich.model.run import RunRecord
 from dietrich.project import Project, find_run
 from dietrich.report import json_output
@@ -55,13 +55,14 @@ def follow(
     once: Annotated[bool, typer.Option("--once", help="Handle what has happened so far, and exit.")] = False,
     detached: Annotated[bool, typer.Option("--detach", help="Follow it in the background.")] = False,
     unattended: Annotated[bool, typer.Option("--alone", hidden=True)] = False,
+    verbose: Verbose = False,
     as_json: Json = False,
 ) -> None:
     """Follow a run's pull request until it can be merged. It fixes checks, answers reviews and resolves conflicts."""
     project, record = find_run(number)
     settings = record.settings.but(**current_options(project, record, flags) | {"include_dirty": False})
     record = record.but(given=given_with(project, record, flags))
-    with cancel_on_signals(project.cancel), Progress() as progress:
+    with cancel_on_signals(project.cancel), Progress(brief=not verbose) as progress:
         project = replace(project, settings=settings, emit=progress, ask=confirm.yes_or_no(progress))
         following = follower.Follower.of_run(project, record, flags, unattended)
         if not once and project.ledger.is_followed(record):

@@ -23,6 +23,7 @@ PREFIXES: dict[Kind, str] = {
     "verdict": "  Verdict: ",
     "cost": "  Cost so far: ",
 }
+MOST_ROUNDS_IN_A_PIPE = 3
 BRIEF_IN_A_PIPE: set[Kind] = {"step", "warning", "verdict"}
 BRIEF_ON_A_TERMINAL: set[Kind] = BRIEF_IN_A_PIPE | {"note", "remote"}
 """The notes come before the question about the plan, and a push may ask for a passphrase."""
@@ -43,6 +44,7 @@ class Progress:
         self._is_live = is_terminal(sys.stderr)
         self._view: LiveView | None = None
         self._last_action = ""
+        self._printed: set[tuple[Kind, str]] = set()
         self._held_back: list[tuple[Kind, str]] | None = None
 
     def __enter__(self) -> Self:
@@ -93,13 +95,19 @@ class Progress:
     def _gets_a_line(self, kind: Kind, words: str) -> bool:
         if self._quiet or kind == "cost" or not words:
             return False
+        if self._is_brief and self._printer.stream.isatty():
+            return kind in BRIEF_ON_A_TERMINAL and (kind != "warning" or (kind, words) not in self._printed)
         if self._is_brief:
-            return kind in (BRIEF_ON_A_TERMINAL if self._printer.stream.isatty() else BRIEF_IN_A_PIPE)
+            rounds = sum(earlier == "verdict" for earlier, _ in self._printed)
+            has_room = kind != "verdict" or rounds < MOST_ROUNDS_IN_A_PIPE
+            return kind in BRIEF_IN_A_PIPE and has_room and (kind, words) not in self._printed
         if self._is_live:
             return kind != "action"
         return kind != "say" or words.strip() != self._last_action  # A plain program's answer is its last action too.
 
     def _print(self, kind: Kind, words: str) -> None:
+        if self._is_brief:
+            self._printed.add((kind, words))
         status = words.partition(":")[0]
         style = {"step": "bold", "round": "bold", "action": "dim", "verdict": status}.get(kind)
         size = 160 if kind in ("say", "action") else 400

@@ -197,3 +197,24 @@ def test_a_workspace_is_tested_on_what_its_install_scripts_build_from_the_change
     project.write({"core/dist/index.js": files["core/index.js"]})
     assert project.check({"core/index.js": "module.exports = 1 + 1;\n"}, "--allow-known-failures").code == GREEN
     assert project.check({"core/index.js": "module.exports = 3;\n"}).code == RED
+
+
+@pytest.mark.parametrize(
+    ("steps", "has_xdist", "command"),
+    [
+        (["pytest -n 2 --dist loadfile --cov ${{ env.PACKAGE }}"], True, "python -m pytest -q -n 2 --dist loadfile"),
+        (["pytest -n 2"], False, "python -m pytest -q"),
+        (["pytest -n 2 -m 'not serial'", "pytest -m serial"], True, "python -m pytest -q"),
+    ],
+)
+def test_pytest_runs_in_parallel_where_the_projects_ci_runs_it_so(repository, steps, has_xdist, command):
+    steps = ["pip install pytest pytest-xdist", *steps]
+    workflow = "jobs:\n  test:\n    steps:\n" + "".join(
+        f"      - name: Run pytest\n        run: {step}\n" for step in steps
+    )
+    settings = "[pytest]\n" if has_xdist else "[pytest]\naddopts = -p no:xdist\n"
+    files = {"till.py": "X = 1\n", "test_till.py": "import till\n\ndef test_x():\n    assert till.X == 1\n"}
+    project = repository(files | {"pytest.ini": settings, ".github/workflows/test.yml": workflow})
+    done = project.check({"till.py": "X = 2 - 1\n"})
+    assert done.code == GREEN
+    assert done.json["evidence"][0].startswith(f"`{command}`: 1 passed")

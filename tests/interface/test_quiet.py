@@ -34,6 +34,13 @@ def test_a_green_task_after_five_rounds_with_much_to_say(buggy):
     assert "was chosen because" in buggy.dietrich("show").out
 
 
+def test_further_rounds_add_no_lines(buggy):
+    faults = [{"write": {SOURCE: GOOD, f"broken{n}.json": "{", f"broken{n - 1}.json": None}} for n in range(6)]
+    done = run(buggy, *faults, {"write": {"broken5.json": None}})
+    assert done.code == GREEN
+    assert done.err.count("Verdict: red") == 3
+
+
 def test_a_further_step_adds_at_most_three_lines(buggy):
     three = TWO_STEPS | {"then": [*TWO_STEPS["then"], PLAN | {"outcome": "There is news", "boundaries": ["NEWS.md"]}]}
     work = [FIX | {"say": "Fixed."}, NOTE | {"say": "Explained."}, {"write": {"NEWS.md": "News.\n"}, "say": "Told."}]

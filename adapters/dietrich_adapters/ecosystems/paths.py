@@ -57,8 +57,10 @@ def manifests_in(files: TreeFiles) -> list[str]:
 def _language_of(path: str) -> Language:
     """A file whose suffix does not tell has the name and the parser of its ecosystem's first language."""
     languages = of_source(path).languages
+    if by_suffix := languages.get(path.rpartition(".")[2]):
+        return by_suffix
     first = next(iter(languages.values()), Language(""))
-    return languages.get(path.rpartition(".")[2]) or Language(first.name, parser=first.parser)
+    return Language(first.name, parser=first.parser)
 
 
 def language(path: str) -> str | None:

@@ -108,7 +108,7 @@ class Follower:
             pause = min(pause * 1.5, LONGEST_PAUSE) if outcome.words == said else SHORTEST_PAUSE
             if outcome.words != said:
                 said = outcome.words
-                self.project.emit("phase", said)
+                self.project.emit("step", said)
                 self.project.ledger.add_event(self.earlier.number, Event(kind="note", text=said))
             if self.project.cancel.wait(pause):
                 raise Cancelled
@@ -191,7 +191,7 @@ class Follower:
         record = context.record
         if verdict.commit:
             self.pushed.append(verdict.commit)
-            self.project.emit("note", f"Pushed {verdict.commit[:10]}: {self.project.repo.subject(verdict.commit)}")
+            self.project.emit("step", f"Pushed {verdict.commit[:10]}: {self.project.repo.subject(verdict.commit)}")
         elif verdict.blocking:
             self.project.emit("verdict", f"{verdict.status}: {verdict.blocking[0].what}")
         if verdict.state == "discarded" and verdict.blocking:

@@ -31,6 +31,9 @@ _PLUGIN = "dietrich_pytest"
 _PASSED_THROUGH_TOX = "DIETRICH_*,PYTEST_PLUGINS,PYTEST_ADDOPTS,PYTHONPATH"
 _RUNNER_MODULES = {*sys.stdlib_module_names, "pytest", "_pytest", "pluggy", "iniconfig", "coverage", "tox"}
 _PYTEST = ["python -m pytest -q", "pytest -q"]  # pipx and some systems install it only as a program.
+_CALL_OF_PYTEST = re.compile(r"(?!\s*(- )?(name:|#))(?!.*\b(install|add)\b)(.*\s)?pytest(\s|$)")
+_WORKERS = re.compile(r"(?<!\S)(-n|--numprocesses)[ =]?(auto|logical|\d+)(?!\S)")
+_DISTRIBUTION = re.compile(r"--dist[ =]\w+")
 _SETTINGS = ("pytest.ini", "pyproject.toml", "setup.cfg", "tox.ini")
 _LINTERS: list[tuple[CommandKind, str, str, tuple[str, ...]]] = [
     ("lint", "ruff check .", r"tool\.ruff", ("ruff.toml", ".ruff.toml")),
@@ -39,6 +42,16 @@ _LINTERS: list[tuple[CommandKind, str, str, tuple[str, ...]]] = [
 ]
 """Each has its section in the shared settings, and files of its own."""
 _MYPY_HAS_TARGETS = re.compile(r"(?m)^\[(tool\.)?mypy\].*\n((?!\[).*\n)*?(files|packages|modules) *=")
+
+
+def _parallel_mode_of_ci(manifests: Mapping[str, str]) -> str:
+    """Return pytest-xdist's options if every call of pytest in CI has some. A call without may be for serial tests."""
+    workflows = "\n".join(text for name, text in manifests.items() if name.endswith((".yml", ".yaml")))
+    lines = [line for line in workflows.replace("\\\n", " ").splitlines() if _CALL_OF_PYTEST.match(line)]
+    if not lines or not all(map(_WORKERS.search, lines)):
+        return ""
+    options = (pattern.search(lines[0]) for pattern in (_WORKERS, _DISTRIBUTION))
+    return " ".join(found[0] for found in options if found)
 
 
 def _as_configured(line: str, settings: str) -> str:
@@ -171,6 +184,8 @@ class Python(Ecosystem):
     def commands(self, files: Collection[str], manifests: Mapping[str, str]) -> Iterator[Command]:
         for name in _SETTINGS:
             if re.search(r"(?m)^\[(tool[.:])?pytest[].]", manifests.get(name, "")):
+                if options := _parallel_mode_of_ci(manifests):
+                    yield Command("test", f"{_PYTEST[0]} {options}", f"{name}, with the parallel mode of your CI")
                 yield from (Command("test", line, name, is_fallback=line != _PYTEST[0]) for line in _PYTEST)
         yield from _linters(files, manifests)
         if "uv.lock" in files and "pytest" in manifests.get("pyproject.toml", ""):
