@@ -86,9 +86,8 @@ def find(repo: Repo, settings: Settings, began_on: str | None = None) -> ForgeTa
     in_ci = next((name for name, kind in FORGES.items() if any(map(os.environ.get, kind.ci_variables))), None)
     by_host = next((name for name, kind in FORGES.items() if kind.host == host), None)
     if not (name := settings.forge or in_ci or by_host):
-        raise UsageError(
-            "The forge is not known here.", f"Give --api-url, and --forge with one of {', '.join(FORGES)}."
-        )
+        remedy = f"Give --forge with one of {', '.join(FORGES)}, or set `forge` in .dietrich.toml once."
+        raise UsageError("The forge is not known here.", remedy)
     kind = FORGES[name]
     job = kind.job(os.environ) if in_ci else Job()
     api = settings.api_url or job.api or kind.usual_api(scheme, host)

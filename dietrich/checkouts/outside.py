@@ -12,19 +12,26 @@ from dietrich_adapters.hashing import signature, stats
 MOST_NAMES = 20
 
 
+def stamps_of(origin: Origin) -> dict[str, str]:
+    return {str(folder): signature(folder) for folder in origin.package_folders}
+
+
 def remember(origin: Origin, slot: Slot) -> None:
     """The stamps are kept on disk, so that they can be compared after a kill too."""
-    stamps = {str(folder): signature(folder) for folder in origin.package_folders}
-    slot.outside_stamps.write_text(json.dumps({"version": 1, "stamps": stamps}))
+    slot.outside_stamps.write_text(json.dumps({"version": 1, "stamps": stamps_of(origin)}))
 
 
 def edited_since_remembered(origin: Origin, slot: Slot) -> list[str]:
-    """Return the changed files, or else their folder if files were only removed from it."""
     if not slot.outside_stamps.exists():
         return []
-    since = slot.outside_stamps.stat().st_mtime_ns
+    stamps = json.loads(slot.outside_stamps.read_text())["stamps"]
+    return edited_since(origin, stamps, slot.outside_stamps.stat().st_mtime_ns)
+
+
+def edited_since(origin: Origin, stamps: dict[str, str], since: int) -> list[str]:
+    """Return the changed files, or else their folder if files were only removed from it."""
     edited = []
-    for folder, stamp in json.loads(slot.outside_stamps.read_text())["stamps"].items():
+    for folder, stamp in stamps.items():
         if Path(folder) in origin.package_folders and signature(Path(folder)) != stamp:
             edited += sorted(path for path, _, at, _ in stats(Path(folder)) if at >= since)[:MOST_NAMES] or [folder]
     return [*edited, *_edited_programs(origin, since)]

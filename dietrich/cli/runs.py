@@ -27,7 +27,7 @@ def show(number: RunArgument = None, html: Html = None, as_json: Json = False) -
     """Show a run's verdict and task in full."""
     project, record = find_run(number, reviews=True)
     if html:
-        shown = current_change(project, record) if record.state == "interrupted" else record
+        shown = current_change(project, record) if record.may_have_unsaved_work else record
         page.write(html, page.of_run(project, shown))
         if not as_json:
             Printer(sys.stdout).line(f"Wrote {html}. Open it in a browser.")

@@ -103,6 +103,8 @@ class Result:
     """Something was added to the run in order to record lines."""
     is_unconfirmed: bool = False
     """It went wrong while another job was running, which may be the cause."""
+    failed_in_company: list[str] = field(default_factory=list)
+    """The tests that failed so in an earlier run, and have not in this one."""
 
     @cached_property
     def failures(self) -> dict[str, Outcome]:

@@ -206,6 +206,11 @@ class RunRecord(Record):
         return not self.landed and self.state != "discarded"
 
     @property
+    def may_have_unsaved_work(self) -> bool:
+        """After a kill that lies in the agent's checkout."""
+        return self.state == "interrupted" or (self.is_ahead and self.state == "queued")
+
+    @property
     def stands(self) -> bool:
         return self.landed and not self.undone
 

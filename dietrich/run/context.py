@@ -4,7 +4,8 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
+from typing import Protocol
 
 from dietrich import config
 from dietrich.base import text
@@ -14,7 +15,7 @@ from dietrich.checkouts import slots
 from dietrich.checkouts.checkout import Checkout
 from dietrich.git.targets import Target
 from dietrich.judge import Policy, judge
-from dietrich.judge.gate_result import Meanwhile
+from dietrich.judge.gate_result import GateResult
 from dietrich.ledger import Ledger
 from dietrich.model.events import Event, Kind
 from dietrich.model.intent import Intent
@@ -88,6 +89,16 @@ class Context:
     @cached_property
     def prompt_context(self) -> PromptContext:
         return PromptContext.of(self.project.settings, self.project.repo, self.project.emit)
+
+
+class NextStep(Protocol):
+    """Its agent may work while a run is judged."""
+
+    def begin(self, context: Context, so_far: GateResult) -> None:
+        """The gate calls this once the likeliest tests have passed."""
+
+    def outside_edits(self) -> list[str]:
+        """Return what has changed among the user's packages since it began."""
 
 
 @contextmanager
@@ -165,7 +176,7 @@ def leave_out_by_products(context: Context) -> None:
         context.state.take_work(work)
 
 
-def judge_candidate(context: Context, *, keep_review: bool = False, meanwhile: Meanwhile | None = None) -> Verdict:
+def judge_candidate(context: Context, *, keep_review: bool = False, next_step: NextStep | None = None) -> Verdict:
     """Judge the run's latest tree. After a rebase or a hook's edits, the review is kept and only the gate runs."""
     record = context.record
     context.project.emit("phase", "Testing the change")
@@ -182,9 +193,12 @@ def judge_candidate(context: Context, *, keep_review: bool = False, meanwhile: M
         later_steps=context.later_steps,
     )
     contract = pull_rules.with_published_paths(context.project, record, context.state.contract)
+    meanwhile = partial(next_step.begin, context) if next_step else None
     verdict, review = judge(context.project, target, policy, contract, context.caller, record.review, intent, meanwhile)
     verdict = pull_rules.applied(context.project, record, contract, verdict)
-    if record.outside_edits:
-        verdict = verdict.plus([stops.outside_edit(record.outside_edits)])
+    if next_step and (edited := next_step.outside_edits()):
+        context.state.take_work(Work(record.tree, outside_edits=edited))
+    if context.record.outside_edits:
+        verdict = verdict.plus([stops.outside_edit(context.record.outside_edits)])
     context.state.record_judgement(verdict, review)
     return verdict

@@ -1,13 +1,17 @@
 """Lets the agent begin a plan's next step on the candidate of this one, while that is still being judged."""
 
 import threading
+import time
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Self
 
 from dietrich.base.errors import DietrichError
 from dietrich.base.signals import InnerCancel
+from dietrich.checkouts import outside
 from dietrich.judge.gate_result import GateResult
 from dietrich.model.events import Kind
 from dietrich.model.run import RunRecord
@@ -16,7 +20,7 @@ from dietrich.run import stops
 from dietrich.run.attempt.assignment import Assignment
 from dietrich.run.context import Context, open_run
 from dietrich.run.finish import finish
-from dietrich.run.loop import Turn, take_turn
+from dietrich.run.loop import TurnEnd, take_turn
 from dietrich.run.plans import steps
 from dietrich.run.watch import watching
 from dietrich_adapters.process import Cancelled
@@ -30,7 +34,8 @@ class HeadStart:
         self._unattended = unattended
         self._cancel = InnerCancel(project.cancel)
         self._thread = ThreadPoolExecutor(1)
-        self._turn: Future[Turn | None] | None = None
+        self._turn: Future[TurnEnd | None] | None = None
+        self.outside_edits: Callable[[], list[str]] = list
         self._events_lock = threading.Lock()
         self._held_back: list[tuple[Kind, str]] | None = []
         """The events are shown once the step before has ended."""
@@ -39,18 +44,23 @@ class HeadStart:
         return self
 
     def __exit__(self, *error: object) -> None:
+        self._stop()
+
+    def _stop(self) -> None:
         self._cancel.set()
         self._thread.shutdown()
 
     def begin(self, context: Context, so_far: GateResult) -> None:
-        """The gate calls this once the likeliest tests have passed."""
         record = context.record
         later = [step for step in context.project.ledger.plan(record).after(record) if step.is_open]
         if later and not self._turn and not so_far.verdict.blocking and _leaves_room(context):
             pending = replace(context.assignment, record=record.but(verdict=so_far.verdict))
+            origin = context.base.origin
+            self.outside_edits = partial(outside.edited_since, origin, outside.stamps_of(origin), time.time_ns())
+            context.base.runner.stop_other_work = self._stop
             self._turn = self._thread.submit(self._take_turn, pending, later[0])
 
-    def wait(self) -> Turn | None:
+    def wait(self) -> TurnEnd | None:
         """Return the turn, unless none was begun or it was cut short."""
         with self._events_lock:
             for event in self._held_back or []:
@@ -65,7 +75,7 @@ class HeadStart:
             else:
                 self._held_back.append((kind, words))
 
-    def _take_turn(self, pending: Assignment, step: RunRecord) -> Turn | None:
+    def _take_turn(self, pending: Assignment, step: RunRecord) -> TurnEnd | None:
         """If the turn cannot be taken now, the step takes it later and reports the fault."""
         before = pending.record
         project = replace(self._project, emit=self._emit, cancel=self._cancel)

@@ -7,13 +7,12 @@ from dietrich.agents import choose
 from dietrich.agents.prompts import render
 from dietrich.base.errors import Inconclusive, UsageError
 from dietrich.checkouts import outside
-from dietrich.judge.gate_result import Meanwhile
 from dietrich.ledger import rounds
 from dietrich.model.verdict import Finding, Verdict
 from dietrich.run import proof_tests, pull_rules, stops
 from dietrich.run.attempt import by_products, replies, saving
 from dietrich.run.attempt.attempt import attempt, prepare
-from dietrich.run.context import Context, judge_candidate, leave_out_by_products, take_work
+from dietrich.run.context import Context, NextStep, judge_candidate, leave_out_by_products, take_work
 from dietrich.run.controls import amend
 from dietrich.run.decide import decide, why_it_stopped
 from dietrich.run.finish import finish
@@ -24,7 +23,7 @@ from dietrich_adapters.agents.protocol import Reply
 from dietrich_adapters.process import Cancelled
 
 
-class Turn(NamedTuple):
+class TurnEnd(NamedTuple):
     objection: Verdict | None = None
     """Why the agent's work cannot be judged, if it cannot."""
     was_turned_away: bool = False
@@ -34,8 +33,8 @@ class Turn(NamedTuple):
 def run_loop(
     context: Context,
     confirm: planning.Confirm | None = None,
-    early_turn: Turn | None = None,
-    meanwhile: Meanwhile | None = None,
+    early_turn: TurnEnd | None = None,
+    next_step: NextStep | None = None,
 ) -> Verdict:
     """Take a new or resumed run to its end. `early_turn` is the one that its agent has just had."""
     context.state.start()
@@ -45,7 +44,7 @@ def run_loop(
             verdict = already_landed(context)
             if not verdict:
                 is_agreed = early_turn or _prepare(context, confirm)
-                verdict = _rounds(context, early_turn, meanwhile) if is_agreed else stops.DECLINED
+                verdict = _rounds(context, early_turn, next_step) if is_agreed else stops.DECLINED
     except Inconclusive as error:
         if error.disk_is_full:
             raise  # The run stays interrupted, with its work where it is.
@@ -58,9 +57,9 @@ def run_loop(
     return finish(context, verdict, user_edits.notes())
 
 
-def _rounds(context: Context, early_turn: Turn | None, meanwhile: Meanwhile | None) -> Verdict:
+def _rounds(context: Context, early_turn: TurnEnd | None, next_step: NextStep | None) -> Verdict:
     state = context.state
-    turn = early_turn or Turn()
+    turn = early_turn or TurnEnd()
     while True:
         if state.record.step == "work" and not turn.objection:
             turn = take_turn(context)
@@ -71,7 +70,7 @@ def _rounds(context: Context, early_turn: Turn | None, meanwhile: Meanwhile | No
             if state.record.tree == state.record.base:
                 verdict = stops.without_a_change(state.record)
             else:
-                verdict = judge_candidate(context, meanwhile=meanwhile)
+                verdict = judge_candidate(context, next_step=next_step)
             if decide(state.record, verdict) == "land":
                 verdict = land(context, verdict)
             state.end_round(verdict)
@@ -82,7 +81,7 @@ def _rounds(context: Context, early_turn: Turn | None, meanwhile: Meanwhile | No
         reasons = verdict.blocking or [found for found in verdict.findings if found.goes_back or found.is_proved]
         context.project.emit("verdict", f"{verdict.status}: {' '.join(reason.what for reason in reasons[:3])}")
         state.hand_back(verdict)
-        turn = Turn()
+        turn = TurnEnd()
 
 
 def _prepare(context: Context, confirm: planning.Confirm | None) -> bool:
@@ -105,7 +104,7 @@ def _prepare(context: Context, confirm: planning.Confirm | None) -> bool:
     return context.record.contract is not None
 
 
-def take_turn(context: Context) -> Turn:
+def take_turn(context: Context) -> TurnEnd:
     """Call the coding agent, and store its work even after a kill."""
     state = context.state
     previous_round = state.record.round
@@ -136,7 +135,7 @@ def take_turn(context: Context) -> Turn:
         emit("say", said)
     verdict = _failure(context, done.reply) if done.reply.failure else done.objection
     state.end_turn(done.reply, changed=done.has_progressed, delivered=in_brief, is_complete=verdict is None)
-    return Turn(verdict, was_turned_away=verdict is not None and state.record.round == previous_round)
+    return TurnEnd(verdict, was_turned_away=verdict is not None and state.record.round == previous_round)
 
 
 def _failure(context: Context, reply: Reply) -> Verdict:

@@ -82,7 +82,12 @@ class RunState:
         self._save(parent=commit, base=tree, tree=tree, is_ahead=True, state="running")
 
     def catch_up(self, needs_a_turn: bool) -> None:
-        self._save(is_ahead=False, step="work" if needs_a_turn else self.record.step)
+        """An early turn that has to be repeated costs no round."""
+        record = self.record
+        if needs_a_turn or record.step == "work":
+            self._save(is_ahead=False, step="work", last_round=record.round + record.settings.max_rounds)
+        else:
+            self._save(is_ahead=False)
 
     def follow(self, branch: str | None, is_own: bool, steering: list[str]) -> None:
         """Put a step on the branch of the one before it, with the instructions that the user gave that one."""
@@ -98,7 +103,9 @@ class RunState:
     def take_options_of(self, earlier: RunRecord) -> None:
         """The user may have changed them when they resumed that step."""
         settings = earlier.settings.but(include_dirty=False)
-        self._save(settings=settings, given=earlier.given, agent=earlier.agent, last_round=settings.max_rounds)
+        self._save(settings=settings, given=earlier.given, last_round=settings.max_rounds)
+        if earlier.agent != self.record.agent:  # This agent also goes over what another has begun early.
+            self._save(agent=earlier.agent, session=None, step="work")
 
     def queue(self) -> None:
         self._save(state="queued")

@@ -1,13 +1,12 @@
 """Works off a plan: one run after the other, until all have landed or one is not green."""
 
 from contextlib import AbstractContextManager
-from functools import partial
 
 from dietrich.model.run import RunRecord
 from dietrich.project import Project
 from dietrich.run.context import Context, open_run
 from dietrich.run.head_start import HeadStart
-from dietrich.run.loop import run_loop
+from dietrich.run.loop import TurnEnd, run_loop
 from dietrich.run.plans import steps
 from dietrich.run.plans.planning import Confirm
 
@@ -17,12 +16,13 @@ def work_off(
 ) -> RunRecord:
     """Return the last step that was reached. `opening` opens the step at which the work begins."""
     before: RunRecord | None = None
+    step: RunRecord | None = None
     early_turn = None
     while True:
         with HeadStart(project, unattended) as head_start:
             with opening as context:
                 if not before or _take_over(context, before):
-                    run_loop(context, confirm, early_turn, partial(head_start.begin, context))
+                    run_loop(context, confirm, _as_it_stands(early_turn, step, context.record), head_start)
             before = context.record
             if not before.landed:
                 return before
@@ -45,3 +45,9 @@ def _take_over(context: Context, before: RunRecord) -> bool:
     context.state.take_options_of(before)
     steps.begin(context)
     return True
+
+
+def _as_it_stands(early_turn: TurnEnd | None, then: RunRecord | None, now: RunRecord) -> TurnEnd | None:
+    """What kept the agent from its work may have gone with a change to the step before."""
+    has_changed = then and (then.base, then.contract) != (now.base, now.contract)
+    return TurnEnd() if early_turn and has_changed else early_turn

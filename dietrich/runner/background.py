@@ -4,7 +4,6 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 
-from dietrich.base.errors import Inconclusive
 from dietrich.base.signals import InnerCancel
 from dietrich.model.result import Result
 from dietrich.runner.job import Job
@@ -27,15 +26,12 @@ class Background:
                 self._started.append((job, self._threads.submit(self._run, job, self._cancel)))
 
     def take(self, job: Job) -> Result | None:
-        """Wait for the job's result, which is given only once. Return None if the caller must run the job itself."""
+        """Wait for the job's result, which is given only once. Return None if it was not started."""
         with self._lock:
             if not (found := next((pair for pair in self._started if pair[0] == job), None)):
                 return None
             self._started.remove(found)
-        try:
-            return found[1].result()
-        except Inconclusive:  # Another job may have been in its way.
-            return None
+        return found[1].result()
 
     def stop(self) -> None:
         """Return once no job runs any more."""

@@ -44,5 +44,4 @@ class Bytecode:
             if len(changed) > MOST_CHANGED_FILES:
                 return
             if not any(map(bytecode.AFFECTS_COMPILING.search, self._files.contents(changed).values())):
-                unchanged = {source: files for source, files in compiled.items() if source not in changed}
-                bytecode.write(self._checkout.path, unchanged, compiled_in)
+                bytecode.write(self._checkout.path, compiled, compiled_in)

@@ -3,13 +3,15 @@
 import tempfile
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import filterfalse
 from pathlib import Path
 
 from dietrich.base import text
+from dietrich.base.errors import Inconclusive
 from dietrich.checkouts import carry, leftovers
 from dietrich.checkouts.checkout import Checkout
 from dietrich.checkouts.confinement import Confinement
@@ -42,6 +44,8 @@ class Runner:
         self.pool = pool
         self._turns = Turns(None if self.origin.settings.parallel_tests else lock_folder / "suite")
         self._background: Background | None = None
+        self.stop_other_work: Callable[[], None] | None = None
+        """Whoever starts work beside the jobs, such as an agent, sets this to a function that ends it."""
         self._emit = emit
         self._results: dict[str, Result] = {}
         self._unstorable: set[str] = set()
@@ -55,7 +59,7 @@ class Runner:
         return Job(tree, folder_of(command, self.origin.folder), command, carry=carry)
 
     def run(self, job: Job, fresh: bool = False) -> Result:
-        """Return the job's known result, unless `fresh` is set or there is none."""
+        """Return the job's known result, unless `fresh` is set or there is none. A started job counts as fresh."""
         if job.is_whole_suite and job.tree == self.origin.base and self.origin.confinement:
             learning = Learning(self.origin, self.cache, self._run, self._remember, job)
             has_just_run = not self.known(job) and learning.watch_the_ports()
@@ -63,8 +67,13 @@ class Runner:
         return self._run(job, fresh)
 
     def _run(self, job: Job, fresh: bool) -> Result:
-        started = self._background.take(job) if self._background else None
-        result = started or self._in_turn(job, self.origin.cancel, fresh)
+        try:
+            started = self._background.take(job) if self._background else None
+            result = started or self._in_turn(job, self.origin.cancel, fresh)
+        except Inconclusive:
+            if not self._background:
+                raise
+            return self._alone(job)  # Another job may have been in the way of an install or a service.
         return self._confirmed(job, result) if result.is_unconfirmed and not job.may_fail else result
 
     def _in_turn(self, job: Job, cancel: threading.Event, fresh: bool = False, alone: bool = False) -> Result:
@@ -75,24 +84,33 @@ class Runner:
                 return known  # Whoever held the lock has run just this.
             self._emit("action", self._label(job, fresh))
             result = self._execute(job, cancel)
-            if turn.had_company and _may_come_from_load(job, result):
+            if (turn.had_company or self.stop_other_work) and _may_come_from_load(job, result):
                 return replace(result, is_unconfirmed=True)
             self._remember(job, result)
         return result
 
-    def _confirmed(self, job: Job, result: Result) -> Result:
-        """What has failed beside another job must fail alone too. Otherwise the job is repeated alone."""
+    def _alone(self, job: Job) -> Result:
+        if self.stop_other_work:
+            self.stop_other_work()
+            self.stop_other_work = None
         job = replace(job, purpose="again, with no other job beside it")
-        failing = job.narrowed_to(result.failures.values())
-        if failing.only and failing != job and result.can_select and not result.is_cut_short:
-            unseen = set(result.failures)
-            for _ in range(TRIES_ALONE):
-                unseen -= self._in_turn(failing, self.origin.cancel, fresh=True, alone=True).failures.keys()
-                if not unseen:
-                    result = replace(result, is_unconfirmed=False)
-                    self._remember(job, result)
-                    return result
         return self._in_turn(job, self.origin.cancel, fresh=True, alone=True)
+
+    def _confirmed(self, job: Job, result: Result) -> Result:
+        """What has failed beside other work must fail alike alone, or on the base. Otherwise the job is repeated."""
+        before = self.known(replace(job, tree=self.origin.base, only=None, record={}))
+        unseen = [test for test in result.failures.values() if not (before and before.fails_alike(test))]
+        for _ in range(TRIES_ALONE if result.can_select and not result.is_cut_short else 0):
+            if unseen and (narrowed := job.narrowed_to(unseen)).only:
+                unseen = list(filterfalse(self._alone(narrowed).fails_alike, unseen))
+        if result.failures and not unseen and not result.is_cut_short:
+            result = replace(result, is_unconfirmed=False)
+            self._remember(job, result)
+            return result
+        self._irreproducible.add(job.tree)
+        self._unstorable.add(self.cache.key_of(job))
+        again = self._alone(job)
+        return replace(again, failed_in_company=[name for name in result.failures if name not in again.failures])
 
     @property
     def may_overlap(self) -> bool:

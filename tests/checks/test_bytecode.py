@@ -36,6 +36,12 @@ def test_what_a_candidate_compiles_does_not_reach_the_next(compiled):
     )
 
 
+def test_a_source_that_the_setup_command_rewrites_is_compiled_again(compiled):
+    test = "\n    def test_vat(self):\n        assert till.rates.VAT == 19\n"
+    compiled.commit({"rate": "VAT = 19\n", TESTS: SUITE + test, ".dietrich.toml": 'setup = "cp rate rates.py"\n'})
+    assert compiled.check({"rate": "VAT = 16\n"}).code == RED
+
+
 def test_a_change_that_makes_the_compilers_warning_an_error_is_red(compiled):
     compiled.commit({"rates.py": "VAT = 19\nIS_USUAL = VAT is 19\n"})
     assert compiled.check({"README.md": "# The till\n"}).code == GREEN

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from kit.project import GREEN, RED, WRONG_CALL, until
+from kit.project import GREEN, NEEDS_YOU, RED, WRONG_CALL, until
 from kit.till import APPROVE, FILES, GOOD, PLAN, REMARK, SOURCE, SUITE, TESTS, WRONG
 
 # The sandbox's cache is the only folder that two jobs share.
-SLOW_TEST = """import fcntl, os, time, unittest
+SLOW_TEST = """import os, time, unittest
 import till
 
 def note(word):
@@ -20,11 +20,11 @@ def note(word):
 class Slow(unittest.TestCase):
     def test_slow(self):
         note("begins")
-        with open(os.environ["XDG_CACHE_HOME"] + "/lock", "w") as lock:
-            if hasattr(till, "NEEDS_THE_MACHINE"):
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            time.sleep(3)
+        time.sleep(3)
+        with open(os.environ["XDG_CACHE_HOME"] + "/runs") as log:
+            had_company = log.read().count("begins") == 3
         note("ends")
+        assert not (had_company and hasattr(till, "NEEDS_THE_MACHINE"))
         assert not hasattr(till, "BREAKS_THE_SLOW_TEST")
 
 for number in range(40):
@@ -67,8 +67,9 @@ def test_jobs_that_reach_the_network_take_turns(slow):
     assert runs(slow) == ["begins", "ends", "begins", "ends"]
 
 
-def test_a_test_that_fails_only_beside_another_job_does_not_count(slow):
+def test_a_test_that_fails_only_beside_another_job_is_named_and_does_not_count(slow):
     done = slow.run({"write": {SOURCE: f"{SWAPPED}NEEDS_THE_MACHINE = 1\n", TESTS: MORE_TESTS}}, flags=NO_MUTANTS)
+    assert any("passed alone: tests.test_other.Slow.test_slow" in line for line in done.json["not_checked"])
     assert "with no other job beside it" in done.err
     assert done.code == GREEN
     assert done.json["findings"] == []
@@ -167,8 +168,19 @@ def test_a_kill_during_the_next_steps_early_turn_loses_nothing(slow):
     slow.await_hold()
     os.killpg(process.pid, signal.SIGKILL)
     process.communicate()
+    assert "Prices are in cents" in slow.dietrich("diff", "2").out
     assert slow.dietrich("resume").code == GREEN
     assert changed_by_commits(slow) == [[SOURCE], ["README.md"]]
+
+
+def test_a_step_does_not_land_if_the_next_ones_agent_has_edited_the_users_packages(slow):
+    (packages := slow.root / "packages").mkdir()
+    slow.env["PYTHONPATH"] = str(packages)
+    early = second_step(slow)
+    early["sh"] = f"touch {packages}/helper.py; {early['sh']}"
+    review = [after_the_second_step_began(slow, APPROVE)]
+    done = slow.run({"write": {SOURCE: SWAPPED}}, early, plan=TWO_STEPS, review=review, flags=NO_MUTANTS)
+    assert slow.refused(done, NEEDS_YOU) == {"outside-edit"}
 
 
 def test_the_early_turn_can_be_paused_after_the_step_before_has_landed(slow):

@@ -147,7 +147,7 @@ def accept(project: Project, record: RunRecord) -> Verdict:
 
 def current_change(project: Project, record: RunRecord) -> RunRecord:
     """Return the record with all that its agent has written, even if the run was killed."""
-    if record.state == "interrupted":
+    if record.may_have_unsaved_work:
         with open_run(project, record, calls_agents=False) as context:
             record = context.record
     if not project.repo.resolve(record.tree, "tree"):

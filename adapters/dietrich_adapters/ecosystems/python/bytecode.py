@@ -1,9 +1,9 @@
 """Takes the .pyc files out of one checkout, and puts them into another. pytest's have the same header as Python's."""
 
+import hashlib
 import os
 import re
 import struct
-from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -12,8 +12,17 @@ AFFECTS_COMPILING = re.compile(rb"(?i)simplefilter|filterwarnings|pythonwarnings
 _FOLDER = "__pycache__"
 _HEADER = slice(4, 16)
 
-Compiled = dict[str, dict[str, bytes]]
-"""For each source, the names and contents of its compiled files."""
+Compiled = list[tuple[str, bytes, str, bytes]]
+"""Each entry has a source's path and hash, and the name and content of a file that was compiled from it."""
+
+
+def _hash_of(source: Path) -> bytes:
+    """git cannot say whether a source is the same, because a set-up command may rewrite it."""
+    return hashlib.sha256(source.read_bytes()).digest() if _is_plain_file(source) else b""
+
+
+def _is_plain_file(path: Path) -> bool:
+    return path.resolve() == path and path.is_file()
 
 
 def _header_for(source: os.stat_result) -> bytes:
@@ -24,31 +33,31 @@ def _header_for(source: os.stat_result) -> bytes:
 def read(checkout: Path, sources: Iterable[str], since_ns: int) -> Compiled:
     """Return what was compiled from those of the sources that nothing has written to since that time."""
     wanted = {source for source in sources if source.endswith(".py")}
-    compiled: Compiled = defaultdict(dict)
+    compiled: Compiled = []
     for folder in {Path(source).parent for source in wanted}:
         for file in (checkout / folder / _FOLDER).glob("*.pyc"):
             source = str(folder / f"{file.name.partition('.')[0]}.py")
-            if source in wanted and file.resolve() == file and file.is_file() and (checkout / source).exists():
+            if source in wanted and _is_plain_file(file) and _is_plain_file(checkout / source):
                 status = (checkout / source).lstat()
                 content = file.read_bytes()
                 if status.st_ctime_ns < since_ns and content[_HEADER] == _header_for(status):
-                    compiled[source][file.name] = content
-    return dict(compiled)
+                    compiled.append((source, _hash_of(checkout / source), file.name, content))
+    return compiled
 
 
 def write(checkout: Path, compiled: Compiled, compiled_in: str) -> None:
-    """The sources must be the same as in that other checkout. Its path is replaced, so it must be equally long."""
+    """Write the files whose source is the same here. The other checkout's path is replaced, and must be as long."""
     old_path = os.fsencode(compiled_in)
     new_path = os.fsencode(checkout)
     if len(old_path) != len(new_path):
         return
-    folders = {(checkout / source).with_name(_FOLDER) for source in compiled}
-    new_folders = {folder for folder in folders if not os.path.lexists(folder)}  # The tree may have a link there.
-    for folder in new_folders:
-        folder.mkdir()
-    for source, files in compiled.items():
-        if (folder := (checkout / source).with_name(_FOLDER)) in new_folders:
-            for name, content in files.items():
-                moved = bytearray(content.replace(old_path, new_path))
-                moved[_HEADER] = _header_for((checkout / source).lstat())
-                (folder / name).write_bytes(moved)
+    made: set[Path] = set()
+    for source, source_hash, name, content in compiled:
+        folder = (checkout / source).with_name(_FOLDER)
+        is_taken = folder not in made and os.path.lexists(folder)  # The tree may have a link there.
+        if not is_taken and _hash_of(checkout / source) == source_hash:
+            folder.mkdir(exist_ok=True)
+            made.add(folder)
+            moved = bytearray(content.replace(old_path, new_path))
+            moved[_HEADER] = _header_for((checkout / source).lstat())
+            (folder / name).write_bytes(moved)

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from dietrich.base import text
 from dietrich.base.errors import Inconclusive
 from dietrich.judge.change.candidate import Candidate
 from dietrich.judge.change.evidence import Evidence
@@ -85,6 +86,8 @@ def _add(suites: Suites, candidate: Candidate, base: Base, suite: Suite) -> None
     if error := failing.outside_cause(candidate, suite) or _withheld_key(base, suite):
         suites.errors.append(error)
         return
+    if names := text.some(suite.after.failed_in_company):
+        suites.notes.append(NotChecked(f"This failed once beside other work, and passed alone: {names}."))
     baseline = suite.baseline
     if baseline.subproject:
         suites.notes.append(Checked(what=f"`{baseline.command.line}` was chosen because {baseline.reason}."))
