@@ -39,7 +39,8 @@ def pr(
     settings = record.settings.but(**current_options(project, record, flags))
     with Progress() as progress:
         project = replace(project, settings=settings, emit=progress)
-        published = publish(project, record, Options(base, new, confirm.about_unpushed()))
+        forge_flags = settings.model_dump(include=flags.keys() & set(FORGE))
+        published = publish(project, record, Options(base, new, confirm.about_unpushed(), forge_flags=forge_flags))
     if as_json:
         outcome = project.ledger.outcome(project.ledger.run(published.runs[-1].number))
         print(json_output.dumps(outcome.model_dump() | {"action": published.action, "pushed": published.branch}))

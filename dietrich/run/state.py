@@ -2,9 +2,11 @@
 
 import threading
 import time
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
 
+from dietrich.config.sources import COMMAND_LINE
 from dietrich.git import Repo
 from dietrich.ledger import Ledger, rounds
 from dietrich.model.contract import Contract
@@ -234,11 +236,15 @@ class RunState:
     def discard(self) -> None:
         self._save(state="discarded")
 
-    def record_pull_request(self, url: str) -> None:
-        """This also ends the finding of a `--pr` that had failed."""
+    def record_pull_request(self, url: str, flags: Mapping[str, Any]) -> None:
+        """Keep the flags that name the forge, for `follow`. This also ends the finding of a `--pr` that had failed."""
         verdict = self.record.verdict
         findings = [finding for finding in verdict.findings if finding.rule != "forge"]
-        self._save(verdict=verdict.but(pull_request=url, findings=findings, next=None).plus())
+        self._save(
+            verdict=verdict.but(pull_request=url, findings=findings, next=None).plus(),
+            settings=self.record.settings.but(**flags),
+            given=self.record.given | dict.fromkeys(flags, COMMAND_LINE),
+        )
 
     def record_report(self, result: str) -> None:
         follows = self.record.follows

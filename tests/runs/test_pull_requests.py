@@ -322,3 +322,13 @@ def test_ssh_asks_for_the_passphrase_on_a_quiet_terminal(buggy, forge, sshd):
     assert "and opened" in terminal.read()
     assert terminal.wait() == GREEN
     assert buggy.git("rev-parse", f"{pushed(buggy)[forge.pulls[0]['head']]}^") == buggy.head
+
+
+def test_later_commands_know_the_forge_that_pr_was_given(buggy, forge):
+    flags = [f"--forge={buggy.env.pop('DIETRICH_FORGE')}", f"--api-url={buggy.env.pop('DIETRICH_API_URL')}"]
+    assert buggy.run(FIX).code == GREEN
+    assert "--forge" in refusal(buggy, "pr")
+    assert buggy.dietrich("pr", *flags).code == GREEN
+    buggy.cast(work=[MORE])
+    assert buggy.dietrich("amend", "name it").code == GREEN
+    assert buggy.dietrich("pr", "--json").json["action"] == "updated"

@@ -1,8 +1,9 @@
 """Pushes the landed runs of one task, and opens or updates their pull request."""
 
 import re
+from collections.abc import Mapping
 from contextlib import nullcontext
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from dietrich import forge
 from dietrich.base import text
@@ -28,6 +29,8 @@ class Options(NamedTuple):
     """It is appended to the name of a new branch."""
     context: Context | None = None
     """The run that this process has open."""
+    forge_flags: Mapping[str, Any] = {}
+    """The runs keep them, so that later commands find the pull request."""
 
 
 class Published(NamedTuple):
@@ -46,7 +49,7 @@ def publish(project: Project, record: RunRecord, options: Options) -> Published:
     """Publish all that has landed for this run's task. A second call adds what has landed since."""
     with project.ledger.lock("publish"):
         published = _publish(project, project.ledger.run(record.number), options)
-        _record(project, published.runs, published.url)
+        _record(project, published.runs, published.url, options.forge_flags)
     return published
 
 
@@ -57,7 +60,7 @@ def at_the_end(context: Context, verdict: Verdict) -> Verdict:
     try:
         with project.ledger.lock("publish"):
             published = _publish(project, record, Options(context=context))
-            _record(project, [run for run in published.runs if run.number != record.number], published.url)
+            _record(project, [run for run in published.runs if run.number != record.number], published.url, {})
     except DietrichError as error:
         cause = f"The commit is made, but it is in no pull request: {error}"
         finding = Finding.of(Inconclusive(cause, "Fix that, and run `dietrich pr`.", "forge"))
@@ -65,11 +68,11 @@ def at_the_end(context: Context, verdict: Verdict) -> Verdict:
     return verdict.but(notes=[str(published)], pull_request=published.url, next=f"dietrich follow {record.number}")
 
 
-def _record(project: Project, runs: list[RunRecord], url: str) -> None:
+def _record(project: Project, runs: list[RunRecord], url: str, flags: Mapping[str, Any]) -> None:
     for run in runs:
-        if run.verdict.pull_request != url:
+        if run.verdict.pull_request != url or flags:
             with open_run(project, run, calls_agents=False) as context:
-                context.state.record_pull_request(url)
+                context.state.record_pull_request(url, flags)
 
 
 def _publish(project: Project, record: RunRecord, options: Options) -> Published:
