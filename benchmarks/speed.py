@@ -162,7 +162,7 @@ def output() -> Iterator[Row]:
 def main() -> None:
     on_projects = {name: (real_suites.suites, name) for name in real_suites.VARIANTS}
     on_projects |= {f"plan-{name}": (real_suites.plan, name) for name in real_suites.VARIANTS}
-    on_projects["sandbox"] = (real_suites.sandbox, "click-py313")
+    on_projects["sandbox"] = (real_suites.sandbox, "more-itertools-py313")
     others = {benchmark.__name__: benchmark for benchmark in (hook, aider, files, binary, growth, output)}
     names = [*on_projects, *others]
     parser = argparse.ArgumentParser(description=__doc__)
