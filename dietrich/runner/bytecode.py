@@ -43,5 +43,5 @@ class Bytecode:
             changed = diff.changed_paths(self._files.repo, tree, self._files.tree)
             if len(changed) > MOST_CHANGED_FILES:
                 return
-            if not any(map(bytecode.AFFECTS_COMPILING.search, self._files.contents(changed).values())):
+            if not any(bytecode.may_affect_compiling(self._checkout.path / path) for path in changed):
                 bytecode.write(self._checkout.path, compiled, compiled_in)

@@ -69,4 +69,4 @@ def of_idle(now: Reading, runs: list[RunRecord]) -> Outcome:
 
 
 def _names(checks: list[Check]) -> str:
-    return text.some([text.one_line(check.name) for check in checks])
+    return text.some(list(dict.fromkeys(text.one_line(check.name) for check in checks)))

@@ -7,7 +7,7 @@ import struct
 from collections.abc import Iterable
 from pathlib import Path
 
-AFFECTS_COMPILING = re.compile(rb"(?i)simplefilter|filterwarnings|pythonwarnings|-W ?error|assertion_pass")
+_AFFECTS_COMPILING = re.compile(rb"(?i)simplefilter|filterwarnings|pythonwarnings|-W ?error|assertion_pass")
 """A setting with one of these may turn a compiler's warning into an error, or have pytest rewrite otherwise."""
 _FOLDER = "__pycache__"
 _HEADER = slice(4, 16)
@@ -28,6 +28,10 @@ def _is_plain_file(path: Path) -> bool:
 def _header_for(source: os.stat_result) -> bytes:
     """After the magic number come the flags, and the time and size of the source."""
     return struct.pack("<III", 0, int(source.st_mtime) & 0xFFFFFFFF, source.st_size & 0xFFFFFFFF)
+
+
+def may_affect_compiling(file: Path) -> bool:
+    return _is_plain_file(file) and bool(_AFFECTS_COMPILING.search(file.read_bytes()))
 
 
 def read(checkout: Path, sources: Iterable[str], since_ns: int) -> Compiled:
