@@ -4,13 +4,13 @@ import re
 import shlex
 from collections.abc import Callable, Iterable, Sequence
 
-from pathspec import GitIgnoreSpec
-
 
 def matcher(globs: Sequence[str]) -> Callable[[str], bool]:
     """Return a test for paths. The globs are read as in .gitignore."""
     if not globs:
         return lambda path: False
+    from pathspec import GitIgnoreSpec  # A cached check does without it.
+
     lines = ["*" if glob in (".", "./") else re.sub(r"^\./", "/", glob) for glob in globs]
     return GitIgnoreSpec.from_lines(lines).match_file
 

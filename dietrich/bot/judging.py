@@ -11,7 +11,7 @@ from dietrich import forge
 from dietrich.base.errors import Inconclusive
 from dietrich.bot import pull_request, trusted, waivers
 from dietrich.git import Change, Files, Repo, diff
-from dietrich.judge import NO_INTENT, Policy, WithoutRunning, judge
+from dietrich.judge import Policy, WithoutRunning, judge
 from dietrich.model.events import Emit
 from dietrich.model.settings import Settings
 from dietrich.model.verdict import Finding, Verdict
@@ -54,7 +54,7 @@ def judge_pull_request(flags: Mapping[str, Any], number: int | None, tests: Test
             policy = _policy(settings, tests, given, change.tree)
             if not pull.number:  # A review would have no place to go.
                 policy = policy._replace(review="off")
-            intent, missing = pull_request.intent(repo, target.forge, pull) if pull.number else (NO_INTENT, [])
+            intent, missing = pull_request.intent(repo, target.forge, pull) if pull.number else (None, [])
             verdict, review = judge(project, change, policy, intent=intent)
         with_comments = replace(pull, number=pull.number or target.job.queued_number)
         verdict = waivers.applied(verdict, target.forge, with_comments, settings)

@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from dietrich.agents.caller import AgentCaller
 
 NO_CONTRACT = Contract()
-NO_INTENT = Intent()
 
 
 class WithoutRunning(NamedTuple):
@@ -57,7 +56,7 @@ def judge(
     contract: Contract = NO_CONTRACT,
     caller: "AgentCaller | None" = None,
     earlier: Review | None = None,
-    intent: Intent = NO_INTENT,
+    intent: Intent | None = None,
     meanwhile: Meanwhile | None = None,
 ) -> tuple[Verdict, Review | None]:
     """Return the verdict, and the review to pass as `earlier` when the same work is judged again."""
@@ -70,7 +69,9 @@ def judge(
     from dietrich.judge.review.request import Request
 
     caller = caller or AgentCaller(project.settings, project.emit, project.cancel)
-    request = Request(target, contract, earlier, policy.runs_review_tests, policy.review == "required", intent)
+    request = Request(
+        target, contract, earlier, policy.runs_review_tests, policy.review == "required", intent or Intent()
+    )
     with review.Reviewing(project, caller, request) as reviewing:
 
         def start_early(so_far: GateResult) -> None:
