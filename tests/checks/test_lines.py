@@ -105,6 +105,16 @@ def test_python(repository, needs, command, prefix):
         assert [lines.run[line] for line in marked(SHOP, mark)] == [tests]
 
 
+def test_a_function_is_traced_for_as_long_as_it_may_show_something_new(repository):
+    old = "def sign(n):\n    if n < 0:\n        return -1 # yes\n    return 1 # yes\n"
+    cases = "".join(f"    def test_{n}(self):\n        assert shop.sign({1 - n}) and shop.one()\n" for n in range(3))
+    tests = f"import unittest, shop\nclass Shop(unittest.TestCase):\n{cases}"
+    project = repository({"shop.py": f"{old}one = lambda: 2\n", "test_shop.py": tests})
+    lines = recorded(project, {"shop.py": f"{old}def one():\n    return 1\n"}, test=UNITTEST)["shop.py"]
+    assert_as_marked(lines, old)
+    assert lines.run[6] == {f"test_shop.Shop.test_{n}" for n in range(3)}
+
+
 @pytest.mark.fast
 def test_lines_survive_the_cache_and_follow_the_base(repository):
     project = repository(PYTHON)

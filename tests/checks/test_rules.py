@@ -107,7 +107,7 @@ def test_vanished(repo, before, after, old, expected):
 )
 def test_proof(repo, before, new_test_on_base, expected):
     after = result("a=passed b=passed")
-    ran = ProofRuns([NewTests(suite(result(before), after), [after.tests["b"]], new_test_on_base)])
+    ran = ProofRuns([NewTests(suite(result(before), after), [after.tests["b"]], on_old_source=new_test_on_base)])
     assert findings(new_tests, candidate(repo, BASE, BOTH, require_proof=True), ran) == expected
     assert findings(new_tests, candidate(repo, BASE, BOTH), ran) == {}
 

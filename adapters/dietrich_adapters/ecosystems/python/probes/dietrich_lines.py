@@ -37,17 +37,18 @@ class _Code:
         """The lines that ran outside any one test."""
         self.in_test: "set[int]" = set()
         # Naming the tests costs time in each of them, so it is done only where a line changed.
-        self.names_tests = not file.changed.isdisjoint(range(code.co_firstlineno, _last_line(code) + 1))
+        self.names_tests = not file.changed.isdisjoint(range(code.co_firstlineno, max(_lines_of(code)) + 1))
 
 
-def _last_line(code: "CodeType") -> int:
+def _lines_of(code: "CodeType") -> "set[int]":
+    line = code.co_firstlineno
     if hasattr(code, "co_lines"):
-        return max(line or 0 for _, _, line in code.co_lines())
-    line = last = code.co_firstlineno
+        return {line, *(number for _, _, number in code.co_lines() if number)}
+    lines = {line}
     for step in code.co_lnotab[1::2]:
         line += step - 256 if step > 127 else step
-        last = max(last, line)
-    return last
+        lines.add(line)
+    return lines
 
 
 class _Recorder:
@@ -223,16 +224,23 @@ class _Tracer(_Recorder):
             code = frame.f_code
             file = files[code.co_filename] if code.co_filename in files else self.file_of(code.co_filename)
             if file:
-                return tracers.get(id(code)) or tracers.setdefault(id(code), tracer_for(self.called(code, file)))
+                if id(code) not in tracers:
+                    tracers[id(code)] = tracer_for(self.called(code, file))
+                return tracers[id(code)]
             if code.co_name == "_execute_child":
                 self.starts_child(frame)
             return None
 
         def tracer_for(watched: _Code) -> "Any":
+            later_lines = _lines_of(watched.code) - {watched.code.co_firstlineno}
+
             def on_line(frame: "FrameType", event: str, argument: object) -> "Any":
                 line = frame.f_lineno
                 if line not in watched.shared and line not in watched.in_test and event == "line":
                     self.hit(watched, line)
+                    if line in watched.shared and later_lines <= watched.shared:  # Nothing is left to learn.
+                        tracers[id(watched.code)] = None
+                        frame.f_trace_lines = False
                 return on_line
 
             return on_line
