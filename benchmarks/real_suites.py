@@ -116,7 +116,7 @@ def sandbox(name: str, folder: Path) -> Iterator[Row]:
 def plan(name: str, folder: Path) -> Iterator[Row]:
     real = RealProject(name, folder)
     real.run(real.changes["source"])  # This tests the base.
-    bare, beyond = by_turns(real.bare, real.plan, repeats=2)
+    bare, beyond = by_turns(real.bare, real.plan)
     real.reset()
     five_suites = [STEPS * seconds for seconds in bare]
     yield Row(f"{name}: five steps, beyond planner and agent / five bare suites", beyond, five_suites, "0.5")
