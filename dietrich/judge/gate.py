@@ -1,7 +1,7 @@
 """The gate judges a change with no model. It makes its checks in turn, while their jobs may run side by side."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -49,9 +49,9 @@ def gather_evidence(candidate: Candidate, base: Base, meanwhile: Meanwhile | Non
     evidence = Evidence()
     _make([on_base, files], candidate, base, evidence)
     before = evidence.of(on_base.OnBase)
-    is_side_by_side = before.is_slow and base.runner.may_overlap and MOST_AT_ONCE > 1
-    with base.runner.side_by_side() if is_side_by_side else nullcontext():
-        if is_side_by_side:
+    with ExitStack() as held:
+        if before.is_slow and base.runner.may_overlap and MOST_AT_ONCE > 1:
+            held.enter_context(base.runner.side_by_side())
             for job in expected_jobs.in_order(candidate, base, before):
                 base.runner.start(job)
         _make([fail_fast], candidate, base, evidence)

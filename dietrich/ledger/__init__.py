@@ -292,6 +292,9 @@ class Ledger:
         rows = self._query("SELECT id, kind, text, command FROM orders WHERE run = ?", number)
         return [Instruction(*row) for row in rows]
 
+    def is_asked_to_pause(self, number: str) -> bool:
+        return any(order.kind == "pause" for order in self.instructions(number))
+
     def drop_instructions(self, number: str, kind: InstructionKind, id: int | None = None) -> None:
         self._query("DELETE FROM orders WHERE run = ? AND kind = ? AND id = coalesce(?, id)", number, kind, id)
 

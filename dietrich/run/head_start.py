@@ -92,7 +92,7 @@ class HeadStart:
             steps.announce(context)
             with suppress(Cancelled), watching(context.project, step.number):
                 return take_turn(context)
-            if any(order.kind == "pause" for order in project.ledger.instructions(step.number)):
+            if project.ledger.is_asked_to_pause(step.number):
                 finish(context, stops.PAUSED)
         return None
 

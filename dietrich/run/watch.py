@@ -24,8 +24,7 @@ def watching(project: Project, number: str, must_stop: Callable[[], bool] = lamb
     def watch() -> None:
         while not done.wait(0.1):
             with suppress(DietrichError):  # The run itself will meet any fault of the ledger.
-                instructions = project.ledger.instructions(number)
-                if must_stop() or any(order.kind == "pause" for order in instructions):
+                if project.ledger.is_asked_to_pause(number) or must_stop():
                     project.cancel.set()
 
     thread = threading.Thread(target=watch, daemon=True)

@@ -26,7 +26,7 @@ def work_off(
             before = context.record
             if not before.landed:
                 return before
-            if any(order.kind == "pause" for order in project.ledger.instructions(before.number)):
+            if project.ledger.is_asked_to_pause(before.number):
                 project.cancel.set()  # The order came too late for that step.
             early_turn = head_start.wait()
         if not (step := project.ledger.plan(before).next):

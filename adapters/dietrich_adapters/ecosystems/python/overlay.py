@@ -88,7 +88,7 @@ def _upgrade(interpreter: Interpreter, destination: Destination, folder: str) ->
 
 
 def _set_common_variables(env: dict[str, str], destination: Destination) -> None:
-    env["PYTHONDONTWRITEBYTECODE"] = "1"  # So nothing is written among the user's packages, and no .pyc is stale.
+    env["PYTHONDONTWRITEBYTECODE"] = "1"  # An agent, a linter or an install leaves no .pyc. Only a test run may.
     env.pop("UV_PROJECT_ENVIRONMENT", None)
     if "PYTHONPATH" in env:
         env["PYTHONPATH"] = destination.redirect(env["PYTHONPATH"])
