@@ -1,7 +1,8 @@
 """The `.git` folder inside one of Dietrich's checkouts.
 
-It borrows the user's objects, and has copies of their refs and of their settings for file contents. So git answers
-there as it does in the user's checkout, but an agent or a test cannot change the user's branches, stashes or settings.
+It borrows the user's objects, and has copies of their refs, of their remotes' addresses and of their settings for file
+contents. So git answers there as it does in the user's checkout, but an agent or a test cannot change the user's
+branches, stashes or settings.
 """
 
 import contextlib
@@ -18,6 +19,9 @@ from dietrich.git import letter_case, trees
 from dietrich.git.repo import OWN_EMAIL, OWN_NAME, Repo
 
 _OWN_BRANCH = "dietrich"
+_NO_PUSH = "/dev/null/no-push-from-this-checkout"
+_LOGIN = re.compile(r"(?<=://)[^/]*:[^/]*@|(?:(?<=http://)|(?<=https://))[^/]*@|\?.*")
+"""The parts of an address that may hold a secret. Over HTTP, a token may stand in place of the user's name."""
 _SETTINGS_FOR_THE_USERS_FOLDER = re.compile(
     r"(include|includeif|extensions|index)\..*"
     r"|core\.(worktree|repositoryformatversion|fsmonitor|splitindex|untrackedcache|filemode|hookspath)"
@@ -40,7 +44,7 @@ class StandIn:
             refs[ref] = head
         for file, content in {
             "HEAD": f"ref: {ref}\n" if branch else f"{head}\n",
-            "config": self._config([]),
+            "config": self._config(list(self._remotes())),
             "objects/info/alternates": f"{common / 'objects'}\n",
             "packed-refs": "".join(f"{id} {name}\n" for name, id in refs.items()),
         }.items():
@@ -86,6 +90,13 @@ class StandIn:
         if self.repo.object_format != "sha1":
             settings += [("core.repositoryformatversion", "1"), ("extensions.objectformat", self.repo.object_format)]
         return "".join(_config_lines(key, value) for key, value in settings)
+
+    def _remotes(self) -> Iterator[tuple[str, str]]:
+        """Tools read a remote's address to learn the project's name, or to check its links."""
+        for key, address in self.repo.settings:
+            if remote := re.fullmatch(r"(remote\..+)\.url", key):
+                yield key, _LOGIN.sub("", address)
+                yield f"{remote[1]}.pushurl", _NO_PUSH
 
     def _refs(self, head: str | None) -> dict[str, str]:
         """Return the user's branches, remote branches and tags, by their full names, as they were for this HEAD."""

@@ -6,12 +6,13 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 
 from dietrich.base.errors import Inconclusive
-from dietrich.git import Files
+from dietrich.git import Entry, Files, trees
 from dietrich.model.result import Result, unreachable_service
 from dietrich.runner.job import Job
 from dietrich.runner.runner import Runner
 from dietrich.suites import causes, steps
 from dietrich.suites.subprojects import Subproject
+from dietrich_adapters.ecosystems import paths
 from dietrich_adapters.ecosystems.protocol import Command
 from dietrich_adapters.ecosystems.registry import diagnose
 from dietrich_adapters.ecosystems.reports.results import Outcome
@@ -89,8 +90,25 @@ def _trials(
             result = runner.run(job)
             if not any(other.line.endswith(f" && {command.line}") for other in commands):  # Building is better.
                 job, result = causes.with_generated_files(runner, job, result)
-            tried.append(Baseline(command, job, result, part))
-            yield tried[-1]
+            trial = Baseline(command, job, result, part)
+            if any(not other.result.program_missing for other in tried) and _passes_without_testing(runner, trial):
+                continue
+            tried.append(trial)
+            yield trial
+
+
+def _passes_without_testing(runner: Runner, trial: Baseline) -> bool:
+    """A command that names no test may replace one that fails only if it notices when the test files are broken."""
+    if not trial.result.clean or trial.result.runners:
+        return False
+    repo = runner.origin.repo
+    tests = [path for path in repo.files(trial.job.tree).below(trial.folder) if paths.is_test(path)]
+    if not (tests := list(filter(paths.language, tests))):
+        return False
+    broken = Entry("100755", repo.store(b") this is valid in no language\n"))
+    tree = trees.edit(repo, trial.job.tree, dict.fromkeys(tests, broken))
+    job = trial.job.on(tree, "with broken test files, to see whether it runs them")
+    return runner.run(replace(job, may_fail=True)).clean
 
 
 def _leaves_room_for_fallback(trial: Baseline) -> bool:
@@ -140,8 +158,8 @@ def _is_better(other: Result, result: Result) -> bool:
     failed = [test.id for test in _must_pass(result)]
     passed = {name for name, test in other.tests.items() if test.status == "passed"}
     has_enough = len(passed) > result.count("passed") * (1 if result.clean else SHARE_THAT_MUST_STAY)
-    if other.command.endswith(f" && {result.command}") and other.failures.keys() < result.failures.keys():
-        return passed > {test.id for test in result.passed}
+    if other.command.endswith(f" && {result.command}") and passed > {test.id for test in result.passed}:
+        return True  # A test that could not be loaded before the build may well fail after it.
     return other.clean and has_enough and passed.issuperset(failed)
 
 

@@ -22,7 +22,6 @@ NAME_THE_COMMAND = f'Name the command with --test, or as `test = "..."` in {SETT
 MOST_MISSING_IN_A_ROW = 5
 _PLACEHOLDER = "withheld-by-dietrich"
 _SHELL_LACKS_PROGRAM = re.compile(r": (command )?not found")
-_INSTALL = f"Install the project's packages as you would to run its tests yourself. {NAME_THE_COMMAND}"
 
 
 class OutdatedHarness(Inconclusive):
@@ -148,6 +147,7 @@ def _lacks_something(result: Result) -> bool:
 
 def _harness_files_in(output: str, files: Files) -> list[str]:
     named = files.named(*set(re.findall(r"[\w.-]+\.\w+", output)))
+    named = [path for path in named if path in output] or named  # Many folders have a file of the same name.
     return [path for path in named if paths.is_test(path) or paths.of_kind("runner_configs")(path)]
 
 
@@ -167,7 +167,16 @@ def cannot_start(result: Result) -> Inconclusive:
     why = text.one_line(re.sub(r"^/\S*/bin/(?=[\w.]+: \D)", "", last), 200).rstrip(".")  # Our folder means nothing.
     return Inconclusive(
         f"The tests cannot start, even before the change: `{result.command}` says: {why}.",
-        _INSTALL if _lacks_something(result) else f"Fix what its output names. {NAME_THE_COMMAND}",
+        f"{_remedy_for_start(result)} {NAME_THE_COMMAND}",
         "suite-cannot-start",
         "" if result.output.strip() == last else text.clip(result.output, 2000),
     )
+
+
+def _remedy_for_start(result: Result) -> str:
+    if not _lacks_something(result):
+        return "Fix what its output names."
+    remedy = "Install the project's packages as you would to run its tests yourself."
+    if modules := diagnose(result.all_output, "missing-module"):  # The manifest may not list what a package needs.
+        remedy += f" If you have done that, add the one that provides {text.some(sorted(set(modules)), 3)}."
+    return remedy

@@ -43,6 +43,28 @@ def test_git_answers_as_it_does_for_the_user(sound, check):
     assert sound.check(NOTE).code == GREEN
 
 
+@pytest.mark.parametrize(
+    ("address", "seen"),
+    [
+        ("https://ada:pa@ss@forge.example/till.git", "https://forge.example/till.git"),
+        ("https://token@forge.example/a@b/till.git?key=token", "https://forge.example/a@b/till.git"),
+        ("ssh://git@forge.example:2222/till.git", "ssh://git@forge.example:2222/till.git"),
+        ("git@forge.example:ada/till.git", "git@forge.example:ada/till.git"),
+    ],
+)
+def test_a_remote_is_there_without_its_login(sound, address, seen):
+    sound.git("remote", "add", "origin", address)
+    assert sound.check(NOTE, "--test", f"test $(git remote get-url origin) = {seen} && make test").code == GREEN
+
+
+def test_nothing_is_pushed_from_a_checkout(buggy):
+    buggy.git("init", "-q", "--bare", buggy.root / "origin.git")
+    buggy.git("remote", "add", "origin", buggy.root / "origin.git")
+    command = "git push origin HEAD:refs/heads/leak; make test"
+    buggy.landed(buggy.run(FIX, flags=["--no-sandbox", "--test", command]))
+    assert buggy.git("ls-remote", "origin") == ""
+
+
 @pytest.mark.fast
 def test_a_content_filter_applies(sound):
     sound.git("config", "filter.upper.smudge", "tr a-z A-Z")

@@ -11,7 +11,7 @@ from dietrich.git import Files, Repo
 from dietrich.suites.survey import Survey
 from dietrich_adapters.ecosystems.packages import UserCheckout
 from dietrich_adapters.ecosystems.python import interpreter, task_runners
-from kit.project import GREEN, INCONCLUSIVE, RED
+from kit.project import GREEN, INCONCLUSIVE, NEEDS_YOU, RED
 from kit.till import GOOD, SOURCE, SUITE, TESTS, WRONG
 
 PYTHON = {SOURCE: GOOD, TESTS: SUITE, "tests/__init__.py": ""}
@@ -180,6 +180,62 @@ def test_the_missing_program_is_named_and_not_the_script_that_called_it(reposito
     project = repository(PYTHON | {"run.sh": "till-runner\necho 'error: the script failed'\nexit 127\n"})
     found = project.check(NOTE, "--test", "sh run.sh").finding("suite-cannot-start")
     assert "till-runner: not found" in found["what"]
+
+
+def test_only_the_test_files_in_the_traceback_are_called_out_of_date(repository):
+    files = {"tests/__init__.py": "", "tests/conftest.py": "import json\njson.loads('')\n"}
+    found = (
+        repository(PYTHON | files)
+        .check(NOTE, "--test", "python -m pytest --tb=short tests")
+        .finding("suite-cannot-start")
+    )
+    assert found["fix"].startswith("Bring tests/conftest.py up to date.")
+
+
+def test_a_module_that_no_manifest_lists_is_named_in_the_remedy(repository):
+    project = repository(PYTHON | {"conftest.py": "import pkg_extras\n"})
+    found = project.check(NOTE, "--test", "python -m pytest").finding("suite-cannot-start")
+    assert "the one that provides pkg_extras" in found["fix"]
+
+
+@pytest.mark.parametrize("own", [{}, {"test": "node lint.js && node --test"}])
+@pytest.mark.parametrize("of_core", [{}, {"test": "echo no tests"}])
+def test_a_workspace_whose_packages_have_no_tests_is_judged_by_those_at_its_top(repository, own, of_core):
+    files = {
+        "package.json": json.dumps({"workspaces": ["core"], "scripts": own}),
+        "core/package.json": json.dumps({"name": "core", "scripts": of_core}),
+        "core/index.js": "module.exports = 2;\n",
+        "lint.js": "process.exit(1);\n",
+        "two.test.js": "require('node:test')('two', () => require('assert').equal(require('./core'), 2));\n",
+    }
+    assert repository(files).check({"core/index.js": "module.exports = 3;\n"}).code == RED
+
+
+@pytest.mark.parametrize(("unit", "code"), [("node runs_nothing.js", NEEDS_YOU), ("node test/two.js", RED)])
+def test_a_command_with_no_report_replaces_one_that_fails_only_if_it_runs_the_tests(repository, unit, code):
+    files = {
+        "package.json": json.dumps({"scripts": {"test": "node lint.js", "test:unit": unit}}),
+        "two.js": "module.exports = 2;\n",
+        "lint.js": "process.exit(1);\n",
+        "runs_nothing.js": "",
+        "test/two.js": "require('assert').equal(require('../two'), 2);\n",
+    }
+    assert repository(files).check({"two.js": "module.exports = 3;\n"}).code == code
+
+
+def test_a_build_comes_first_although_a_test_that_needs_it_fails(repository):
+    def test(name, value):
+        return f"require('node:test')('{name}', () => require('assert').equal(two, {value}));\n"
+
+    files = {
+        ".gitignore": "dist.js\n",
+        "package.json": json.dumps({"scripts": {"test": "node --test", "build": "cp two.js dist.js"}}),
+        "two.js": "module.exports = 2;\n",
+        "built.test.js": "const two = require('./dist');\n" + test("two", 2) + test("old", 0),
+        "other.test.js": "const two = 2;\n" + test("other", 2),
+    }
+    done = repository(files).check({"two.js": "module.exports = 3;\n"})
+    assert done.finding("tests-fail")["tests"] == ["built.test.js::two"]
 
 
 @pytest.mark.parametrize(("own", "of_core"), [({}, {"prepare": BUILD}), ({"postinstall": f"cd core && {BUILD}"}, {})])

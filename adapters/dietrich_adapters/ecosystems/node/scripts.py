@@ -24,16 +24,19 @@ def commands(files: Collection[str], manifests: Mapping[str, str]) -> list[Comma
     found = list(_declared(files, package))
     members = [read(text) for path, text in manifests.items() if path.endswith(f"/{_SOURCE}")]
     if "pnpm-workspace.yaml" in files:
+        of_members = Command("test", "pnpm -r test", "pnpm-workspace.yaml")
         prepare = "pnpm -r run prepare"
     elif parse_manifest(_SOURCE, package).get("workspaces"):
+        of_members = Command("test", "npm test --workspaces --if-present", _SOURCE)
         prepare = "npm run prepare --workspaces --if-present"
     else:
         return found
+    if any(_runs_tests(member.get("test", "")) for member in members):  # Otherwise it passes, and runs nothing.
+        found.append(of_members)
     builds = [prepare] if any("prepare" in member for member in members) else []
     if "postinstall" in read(package):
         builds.append("npm run postinstall")
-    if builds:
-        first = next(command for command in found if command.kind == "test")
+    if builds and (first := next((command for command in found if command.kind == "test"), None)):
         found.insert(found.index(first) + 1, first._replace(line=" && ".join([*builds, first.line])))
     return found
 
@@ -46,10 +49,6 @@ def _declared(files: Collection[str], package: str) -> Iterator[Command]:
         for kind in ("lint", "types"):
             if name := next((usual for usual in SCRIPT_NAMES[kind] if usual in scripts), None):
                 yield Command(kind, f"{tool} run {name}", _SOURCE)
-    if "pnpm-workspace.yaml" in files:
-        yield Command("test", "pnpm -r test", "pnpm-workspace.yaml")
-    elif parse_manifest(_SOURCE, package).get("workspaces"):
-        yield Command("test", "npm test --workspaces --if-present", _SOURCE)
 
 
 def uses_bun(files: Collection[str]) -> bool:
