@@ -61,6 +61,7 @@ def run(checkout: Checkout, job: Job) -> Result:
             tracked = checkout.origin.repo.files(tree)
             ran = SuiteRun(command, printed, reports, report.runners, loaded, tracked, partial(_written, checkout))
             lines = recorded_lines(changed, checkout.path, recordings, ran)
+        is_on_purpose = job.only and job.only.skips_later_steps and (reports / results.FAILED_ON_PURPOSE).exists()
         asked_git = trace.exists() and _names_worktree(trace, checkout.path)
     _verify_imports(checkout.origin, tree, loaded)
     _verify_links(checkout, tree)
@@ -69,7 +70,7 @@ def run(checkout: Checkout, job: Job) -> Result:
         raise Inconclusive(cause, "Free some disk space, and try again.", disk_is_full=True)
     return Result(
         command=command,
-        code=finished.code,
+        code=0 if is_on_purpose else finished.code,
         output=text.COLOUR.sub("", finished.output).replace(f"{checkout.path}/", ""),
         seconds=finished.seconds,
         timed_out=finished.ending != "exit",

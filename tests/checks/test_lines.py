@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from dietrich.model.result import Result
+from dietrich_adapters.ecosystems.node import Node
 from dietrich_adapters.ecosystems.reports.lines import Lines
 from kit.isolation import ROOT, TOOLS
 
@@ -365,3 +366,12 @@ FROM_REPORT = {"src/a.c": Lines({1: frozenset()}, frozenset({2}))}
 def test_a_report_that_the_project_writes(repository, name, report, expected):
     project = repository({"report": report, "src/a.c": "", "src/b.c": "", "old.info": LCOV.replace("2,0", "2,1")})
     assert recorded(project, {"src/a.c": "int a;\nint b;\n"}, test=f"mkdir out; cp report out/{name}") == expected
+
+
+@pytest.mark.parametrize(("script", "is_counted"), [("node_modules/tsd/cli.js", False), ("start.js", True)])
+def test_v8_does_not_slow_a_type_checker_down_by_counting_its_lines(repository, tmp_path, script, is_counted):
+    project = repository({script: "function check(file) { return file ? 1 : 2; }\ncheck();\n", "node.request": "[]"})
+    project.env |= {"DIETRICH_LINES": str(project.path), "NODE_V8_COVERAGE": str(project.path / "v8")}
+    Node().instrument(project.env, tmp_path)
+    project.must("node", script)
+    assert ('"isBlockCoverage":true' in next(project.path.glob("v8/*.json")).read_text()) == is_counted

@@ -67,6 +67,32 @@ def test_jobs_that_reach_the_network_take_turns(slow):
     assert runs(slow) == ["begins", "ends", "begins", "ends"]
 
 
+TEN_TESTS = {
+    "python -m pytest": {"rate.py": "X = 1\n", "test_rate.py": "".join(f"def test_{n}(): pass\n" for n in range(10))},
+    "jest": {
+        "package.json": "{}",
+        "rate.js": "X = 1\n",
+        "rate.test.js": "for (let n = 0; n < 10; n++) test(`${n}`, () => {});\n",
+    },
+}
+
+
+@pytest.mark.parametrize(
+    ("runner", "flags", "times"),
+    [("python -m pytest", [], 1), ("jest", [], 1), ("python -m pytest", ["--sandbox-network"], 2)],
+)
+def test_the_likeliest_tests_skip_a_later_step_unless_it_may_have_to_tidy_up(repository, needs, runner, flags, times):
+    needs(runner.split()[0])
+    project = repository(TEN_TESTS[runner])
+    del project.env["DIETRICH_SANDBOX_WRITABLE"]
+    source = next(name for name, content in TEN_TESTS[runner].items() if content == "X = 1\n")
+    command = f"{runner} && sleep 3 && echo a later step >> $XDG_CACHE_HOME/runs"
+    done = project.run({"write": {source: "X = 2\n"}}, flags=["--test", command, *NO_MUTANTS, *flags], review=[APPROVE])
+    assert done.code == GREEN
+    assert "The likeliest tests" in project.briefs("review")[0]
+    assert runs(project).count("later") == times
+
+
 def test_a_test_that_fails_only_beside_another_job_is_named_and_does_not_count(slow):
     done = slow.run({"write": {SOURCE: f"{SWAPPED}NEEDS_THE_MACHINE = 1\n", TESTS: MORE_TESTS}}, flags=NO_MUTANTS)
     assert any("passed alone: tests.test_other.Slow.test_slow" in line for line in done.json["not_checked"])

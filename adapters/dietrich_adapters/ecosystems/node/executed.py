@@ -1,7 +1,7 @@
 """Has V8, jest and vitest record lines, and reads what they wrote. probes/lines.cjs adds these files:
 
 node-started-PID     the process owes a report of V8, in the folder `v8`
-node-ignored-PID     the process belongs to jest or vitest, so that report means nothing
+node-ignored-PID     the process belongs to jest, vitest, a linter or a type checker, so that report means nothing
 node-istanbul-PID    the coverage of jest or vitest for each file of `node.request`, or null
 """
 

@@ -6,7 +6,9 @@ variables, and every process that turns out to be a runner writes a report of it
 A report is a file `RUNNER-*.jsonl` in the folder that DIETRICH_REPORTS names. Each line is a test, with the fields
 of `Outcome`. The last is `{"end": true, "loaded": [...]}`, with the files that the process imported. If the folder
 holds `selection.json`, a runner may leave out the tests that are neither in its `ids` nor in its `files`, and those of
-the `files` that are `known` or beyond `most`. With `one_failure_is_enough` it may stop at the first failure.
+the `files` that are `known` or beyond `most`. With `one_failure_is_enough` it may stop at the first failure. With
+`skips_later_steps`, a runner that has passed a test of each selected file may fail on purpose, so that `b` in `a && b`
+does not run. It then leaves the file `failed-on-purpose`.
 """
 
 import json
@@ -18,6 +20,7 @@ from typing import Literal
 
 from dietrich_adapters.secrets import redact
 
+FAILED_ON_PURPOSE = "failed-on-purpose"
 LONGEST_MESSAGE = 2000
 LONGEST_TRACE = 3000
 Status = Literal["skipped", "passed", "error", "failed"]
@@ -59,6 +62,7 @@ class Selection:
     most: int | None = None
     """How many other tests of the `files` are wanted."""
     one_failure_is_enough: bool = False
+    skips_later_steps: bool = False
 
     @classmethod
     def of(cls, tests: Iterable[Outcome], files: Iterable[str] = ()) -> "Selection | None":

@@ -59,7 +59,15 @@ def job_for(candidate: Candidate, runner: Runner, baseline: Baseline) -> Job | N
         return None
     if not (only := likeliest.selection(runner.cache, candidate, baseline)):
         return None
-    return replace(whole, only=only, may_fail=True, purpose="the likeliest tests")
+    return _without_later_steps(runner, replace(whole, only=only, may_fail=True, purpose="the likeliest tests"))
+
+
+def _without_later_steps(runner: Runner, job: Job) -> Job:
+    """A later step may tidy up, such as by dropping a database. So it is skipped only where nothing outlives a job."""
+    confinement = runner.origin.confinement
+    if not (job.only and confinement and confinement.keeps_jobs_apart):
+        return job
+    return replace(job, only=replace(job.only, skips_later_steps=True))
 
 
 def _run(runner: Runner, baseline: Baseline, job: Job) -> FirstTests:
@@ -85,7 +93,7 @@ def _is_confirmed(runner: Runner, baseline: Baseline, whole: Job, failure: Outco
     runner.stop_started_jobs()
     if not fails_again(whole.narrowed_to([*_quick_predecessors(before, test), test])):
         return False
-    job_on_base = baseline.job.narrowed_to([test])
+    job_on_base = _without_later_steps(runner, baseline.job.narrowed_to([test]))
     runner.start(job_on_base)  # The failure has now been seen with no other job beside it.
     if not fails_again(replace(whole.narrowed_to([test]), may_fail=True)):
         return False

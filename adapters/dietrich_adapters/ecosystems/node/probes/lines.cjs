@@ -36,6 +36,7 @@ exports.leaveToRunner = () => {
   if (process.env.NODE_V8_COVERAGE !== path.join(folder, "v8")) return;
   const session = new (require("inspector").Session)();
   session.connect();
+  session.post("Profiler.enable");
   session.post("Profiler.stopPreciseCoverage");
   session.disconnect();
 };

@@ -23,7 +23,7 @@ function selecting(words, toPattern) {
 }
 
 function forJest(words, jestFile) {
-  const selection = selecting(words, (file) => file.replace(/[^\w/]/g, "."));
+  const selection = selecting(words, (name) => name.replace(/[^\w/]/g, "."));
   lines.leaveToRunner();
   if (!words.some((word) => word.startsWith("--reporters"))) keepJestReporters();
   const reporters = ["--reporters=default", `--reporters=${reporter("jest.cjs")}`];
@@ -76,8 +76,8 @@ function keepJestReporters() {
 
 // Scripts such as that of Create React App start jest through its module.
 function adjustJestModule() {
-  wrapExport("jest", "run", (run, file) => (words, ...others) => {
-    return run(forJest(words || process.argv.slice(2), file), ...others);
+  wrapExport("jest", "run", (run, jestFile) => (words, ...others) => {
+    return run(forJest(words || process.argv.slice(2), jestFile), ...others);
   });
 }
 
@@ -89,12 +89,14 @@ const RUNNERS = [
 ];
 
 const WORKER = /\/node_modules\/(jest-worker|tinypool|vitest\/dist\/workers)\//;
+// These only read the project's code, and take half as long again while V8 counts their own lines.
+const CHECKER = /\/node_modules\/(typescript|tsd|type-coverage|eslint|xo|prettier)\//;
 
 const script = process.argv[1];
 lines.noteStart();
-if (WORKER.test(script)) lines.leaveToRunner();
+const file = script && fs.existsSync(script) ? fs.realpathSync(script) : script;
+if (WORKER.test(script) || CHECKER.test(file)) lines.leaveToRunner();
 if (process.env.DIETRICH_REPORTS && script) {
-  const file = fs.existsSync(script) ? fs.realpathSync(script) : script;
   const [, forRunner] = RUNNERS.find(([pattern]) => pattern.test(file)) || [];
   if (forRunner) process.argv.splice(2, Infinity, ...forRunner(process.argv.slice(2), file));
   else adjustJestModule();

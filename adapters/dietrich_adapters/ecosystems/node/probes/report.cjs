@@ -1,4 +1,4 @@
-// Writes a report from inside a Node test runner. The format is described in ../../results.py.
+// Writes a report from inside a Node test runner. The format is described in ../../reports/results.py.
 const crypto = require("crypto");
 const fs = require("fs");
 const path = require("path");
@@ -6,14 +6,21 @@ const path = require("path");
 const folder = process.env.DIETRICH_REPORTS;
 const root = process.env.DIETRICH_CHECKOUT;
 
+const selectionFile = folder && path.join(folder, "selection.json");
+const selection = folder && fs.existsSync(selectionFile) ? JSON.parse(fs.readFileSync(selectionFile, "utf8")) : null;
+
 // Returns the absolute paths of the files to run, or null to run all.
 exports.selectedFiles = () => {
-  const file = folder && path.join(folder, "selection.json");
-  if (!file || !fs.existsSync(file)) return null;
-  const { ids, files } = JSON.parse(fs.readFileSync(file, "utf8"));
-  const names = [...new Set([...files, ...Object.values(ids)])];
+  if (!selection) return null;
+  const names = [...new Set([...selection.files, ...Object.values(selection.ids)])];
   return names.includes("") ? null : names.map((name) => path.resolve(root, name));
 };
+
+function failOnPurpose(code) {
+  if (code || process.exitCode) return;
+  fs.writeFileSync(path.join(folder, "failed-on-purpose"), "");
+  process.exitCode = 1;
+}
 
 // The diff of the values, where the runner has made one, and the frames outside Node and the packages.
 function trace(error) {
@@ -31,8 +38,10 @@ exports.begin = (runner, isolates = () => false) => {
   const { writeSync } = fs;
   const out = fs.openSync(path.join(folder, `${runner}-${crypto.randomBytes(6).toString("hex")}.jsonl`), "w");
   const write = (row) => writeSync(out, JSON.stringify(row) + "\n");
+  const reported = new Set();
   return {
     add(absolute, names, status, error) {
+      reported.add(absolute);
       const file = absolute ? path.relative(root, absolute) : "";
       const text = error ? (typeof error === "string" ? error : `${error.name}: ${error.message}`) : "";
       const message = text.replace(/\x1b\[[\d;]*m/g, "").replace(/\n\s+at .*/g, "").trim().slice(0, 2000);
@@ -40,6 +49,10 @@ exports.begin = (runner, isolates = () => false) => {
       const id = [file, names.join(" > ")].filter(Boolean).join("::");
       write({ id, status, file, message, assertion, isolated: isolates(), trace: error ? trace(error) : "" });
     },
-    end: () => write({ end: true, loaded: [] }),
+    end() {
+      write({ end: true, loaded: [] });
+      const isDone = exports.selectedFiles()?.every((file) => reported.has(file));
+      if (isDone && selection.skips_later_steps) process.on("exit", failOnPurpose);
+    },
   };
 };

@@ -71,9 +71,11 @@ class Recorder:
         frames = [(os.path.abspath(place.path), place.lineno) for place in places]
         self.report.add(test, status, file, message, assertion, getattr(report, "duration", 0.0), frames)
 
-    def pytest_sessionfinish(self, exitstatus: int) -> None:
+    def pytest_sessionfinish(self, session: Any, exitstatus: int) -> None:
         if exitstatus not in (2, 3):  # 2 means interrupted, and 3 an internal error.
             self.report.end()
+        if not exitstatus and self.report.fails_on_purpose():
+            session.exitstatus = 1
         if not self.report.selection.is_all and hasattr(gc, "freeze"):
             gc.freeze()  # This skips the garbage collection at exit, which takes a fifth of a short run.
 

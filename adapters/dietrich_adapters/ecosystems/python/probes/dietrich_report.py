@@ -25,6 +25,7 @@ class Selection:
         path = os.path.join(folder, "selection.json")
         self.is_all = not os.path.exists(path)
         self.one_failure_is_enough = False
+        self.skips_later_steps = False
         if self.is_all:
             return
         with open(path) as file:
@@ -34,6 +35,10 @@ class Selection:
         self._known = set(selection["known"])
         self._room = selection["most"] or sys.maxsize
         self.one_failure_is_enough = selection["one_failure_is_enough"]
+        self.skips_later_steps = selection["skips_later_steps"]
+
+    def is_within(self, files: "set[str]") -> bool:
+        return files.issuperset([*self._files, *self._ids.values()])
 
     def wants_file(self, file: str) -> bool:
         return self.is_all or file in self._files or file in self._ids.values()
@@ -60,6 +65,7 @@ class Report:
         self._encode = json.dumps
         self.folder = folder
         self.selection = Selection(folder)
+        self._reported_files: "set[str]" = set()
 
     def add(
         self,
@@ -72,6 +78,7 @@ class Report:
         frames: "list[tuple[str, int]]",
     ) -> None:
         """`frames` has a file and a line for each call, outermost first."""
+        self._reported_files.add(file)
         own = [(path, line) for path, line in frames if path.startswith(_ROOT + "/") and "-packages/" not in path]
         trace = "\n".join(_with_source(path, line) for path, line in own[:-11:-1])
         row = {"id": test, "status": status, "file": file, "message": message[:2000], "assertion": assertion}
@@ -83,6 +90,13 @@ class Report:
             if type(module) is type(sys):  # Any attribute access would load a lazy module.
                 files.append(vars(module).get("__file__"))
         self._write_row({"end": True, "loaded": [file for file in files if isinstance(file, str)]})
+
+    def fails_on_purpose(self) -> bool:
+        """Ask only after a run that has passed."""
+        if not self.selection.skips_later_steps or not self.selection.is_within(self._reported_files):
+            return False
+        os.close(os.open(os.path.join(self.folder, "failed-on-purpose"), os.O_WRONLY | os.O_CREAT))
+        return True
 
     def release(self) -> None:
         Report.busy = False
