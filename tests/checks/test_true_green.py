@@ -1,5 +1,6 @@
 """What was tested is what a fresh clone would run, and no result outlives its reasons."""
 
+import os
 import signal
 
 import pytest
@@ -71,6 +72,7 @@ def test_an_edit_deep_in_a_dependency_empties_the_cache(sound, env, place):
     elif place == "PYTHONPATH":
         env["PYTHONPATH"] = str(folder)
     with_test(sound, "from tax.de.rates import VAT; assert VAT == 19", {folder / "tax/de/rates.py": "VAT = 19\n"})
+    os.utime(folder / "tax/de/rates.py", (0, 0))  # Python's bytecode would hide a second edit within the same second.
     assert sound.check(TIDY).code == GREEN
     assert sound.check({folder / "tax/de/rates.py": "VAT = 16\n"}).code != GREEN
 

@@ -12,6 +12,7 @@ from dietrich_adapters.ecosystems.ci import Action, CiFolder, CiSetup
 from dietrich_adapters.ecosystems.code.syntax import Parser, Syntax
 from dietrich_adapters.ecosystems.files import FileKinds, is_below
 from dietrich_adapters.ecosystems.protocol import Command, Ecosystem, Language
+from dietrich_adapters.ecosystems.reports.results import prepend
 
 _BUILD_SCRIPTS = "pom.xml build.gradle build.gradle.kts"
 _GRADLE_SETTINGS = ("settings.gradle", "settings.gradle.kts")
@@ -111,6 +112,10 @@ class Jvm(Ecosystem):
         }
         options = [f'"-D{name}={value}"' for name, value in properties.items()]
         env["JAVA_TOOL_OPTIONS"] = " ".join([env.get("JAVA_TOOL_OPTIONS", ""), *options]).strip()
+
+    def instrument(self, env: dict[str, str], reports: Path) -> None:
+        """Up to version 2, Surefire would report only the test's own frames, and not where the project crashed."""
+        prepend(env, "MAVEN_OPTS", "-DtrimStackTrace=false", " ")
 
     def with_tests_of(self, path: str, source: bytes, tests: bytes) -> bytes:
         if not tests:
