@@ -7,7 +7,8 @@ from typing import Any
 
 from dietrich.base import text
 from dietrich.git import diff, letter_case
-from dietrich.git.repo import NO_HOOKS, Output, Repo
+from dietrich.git.command import Output
+from dietrich.git.repo import NO_HOOKS, Repo
 from dietrich.git.rollback import Rollback
 from dietrich_adapters.secrets import scrub
 

@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from dietrich.git.repo import execute
+from dietrich.git.command import execute
 
 # The task is vague on purpose. It is German for "ancient, could do with improvements, take care of it".
 TASK = "uralt, bräuchte Verbesserungen, kümmer dich drum"

@@ -10,7 +10,7 @@ from dietrich.base import text
 from dietrich.base.errors import DietrichError
 from dietrich.checkouts import carry, confinement
 from dietrich.git import Repo
-from dietrich.git.repo import execute
+from dietrich.git.command import execute
 from dietrich.model.events import Emit
 from dietrich.model.settings import Settings
 from dietrich.project import anywhere, open_project

@@ -14,7 +14,7 @@ from dietrich.agents.prompts import render
 from dietrich.base import text
 from dietrich.base.errors import DietrichError
 from dietrich.brief.answer import Plan
-from dietrich.git.repo import execute
+from dietrich.git.command import execute
 from dietrich.judge.review.answer import Answer
 from dietrich.model.events import Emit
 from dietrich.model.settings import Settings

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from dietrich.base import text
 from dietrich.base.errors import Inconclusive
 from dietrich.git import Entry, Files, Repo, diff, trees
-from dietrich.git.repo import execute
+from dietrich.git.command import execute
 from dietrich.git.targets import Target
 from dietrich.hook import pending
 from dietrich.hook.stop import copies, snapshots

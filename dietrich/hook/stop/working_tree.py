@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from dietrich.git.repo import execute
+from dietrich.git.command import execute
 
 _FIELDS_BEFORE_THE_PATH = {b"1": 8, b"u": 10, b"?": 1}
 _SUBMODULE_WITH_EDITS = re.compile(rb"1 .. S.(M.|.U) ")

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from dietrich.git.repo import execute
+from dietrich.git.command import execute
 from dietrich.hook.stop import session as sessions
 from dietrich.hook.stop import working_tree
 from dietrich.hook.stop.session import Session
