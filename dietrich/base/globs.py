@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Callable, Iterable, Sequence
+from unicodedata import normalize
 
 
 def matcher(globs: Sequence[str]) -> Callable[[str], bool]:
@@ -12,7 +13,8 @@ def matcher(globs: Sequence[str]) -> Callable[[str], bool]:
     from pathspec import GitIgnoreSpec  # A cached check does without it.
 
     lines = ["*" if glob in (".", "./") else re.sub(r"^\./", "/", glob) for glob in globs]
-    return GitIgnoreSpec.from_lines(lines).match_file
+    spec = GitIgnoreSpec.from_lines(normalize("NFC", line) for line in lines)  # macOS may keep accents apart.
+    return lambda path: spec.match_file(normalize("NFC", path))
 
 
 def as_flags(flag: str, paths: Iterable[str], earlier: Iterable[str] = ()) -> str:

@@ -196,6 +196,11 @@ def test_protected(repo, change, is_protected):
     assert found == ({"protected-path": HELD} if is_protected else {})
 
 
+@pytest.mark.parametrize(("glob", "path"), [("bu\u0308ro/", "b\xfcro/a.txt"), ("b\xfcro/", "bu\u0308ro/a.txt")])
+def test_a_path_is_protected_however_its_accents_are_stored(repo, glob, path):
+    assert findings(protected, candidate(repo, BASE, {path: ""}, protect=[glob])) == {"protected-path": HELD}
+
+
 @pytest.mark.parametrize(
     ("base", "path", "is_built"),
     [
