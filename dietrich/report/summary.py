@@ -17,13 +17,14 @@ def verdict(printer: Printer, verdict: Verdict, language: str | None = None) -> 
         findings.remove(first)
         terminal.print_finding(printer, _shortened(first), in_full=False)
     sandbox = [line for line in verdict.evidence[1:] if line.startswith(wording.IN_A_SANDBOX)]
-    changed = [f"{file.path} +{file.added} -{file.removed}" for file in verdict.files]
+    files = [f"{file.path} +{file.added} -{file.removed}" for file in verdict.files]
+    changed = terminal.with_step(verdict, [text.some(files, terminal.MAX_FILES)])
     terminal.print_sections(
         printer,
         {
             "Also" if first else "Findings": _paragraph(_briefly(findings)),
             "Plan": terminal.steps(verdict),
-            "Changed": [text.some(changed, terminal.MAX_FILES)] if changed else [],
+            "Changed": [" ".join(changed)] if files else [],
             "Ran": _paragraph([*verdict.evidence[:1], *sandbox]),
             "Unchecked": _paragraph(verdict.not_checked),
             "Agent says": terminal.claims(verdict, in_full=False),

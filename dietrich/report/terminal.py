@@ -63,13 +63,24 @@ def headline(verdict: Verdict, language: str | None = None) -> str:
     values = vars(verdict) | {"commit": commit, "branch": verdict.branch or "HEAD", "findings": counted}
     result = HEADLINES[_headline_key(verdict, counted)].wording(language).format(**values)
     extras = []
-    if len(runs := [step.run for step in verdict.steps]) > 1 and verdict.run in runs:
-        extras.append(HEADLINES["step"].wording(language).format(runs.index(verdict.run) + 1, len(runs)))
+    if position := _position_in_plan(verdict):
+        extras.append(HEADLINES["step"].wording(language).format(position, len(verdict.steps)))
     if verdict.run:
         extras.append(HEADLINES["run"].wording(language).format(**values))
     if verdict.cost_usd is not None:
         extras.append(f"${verdict.cost_usd:.2f}")
     return f"{result} ({', '.join(extras)})" if extras else result
+
+
+def _position_in_plan(verdict: Verdict) -> int | None:
+    runs = [step.run for step in verdict.steps]
+    return runs.index(verdict.run) + 1 if len(runs) > 1 and verdict.run in runs else None
+
+
+def with_step(verdict: Verdict, changed: list[str]) -> list[str]:
+    """Below the list of a plan's steps, one step's files would seem to be those of all."""
+    position = _position_in_plan(verdict)
+    return [f"In step {position}:", *changed] if position and changed else changed
 
 
 def print_headline(printer: Printer, verdict: Verdict, language: str | None) -> None:
@@ -98,7 +109,7 @@ def verdict(printer: Printer, verdict: Verdict, *, in_full: bool = False, langua
         changed.append(f"and {text.count(more, 'more file')}")
     sections = {
         "Plan": steps(verdict),
-        "Changed": changed,
+        "Changed": with_step(verdict, changed),
         "Ran": verdict.evidence,
         "Unchecked": verdict.not_checked,
         "Agent says": claims(verdict, in_full),

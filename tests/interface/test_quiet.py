@@ -48,6 +48,7 @@ def test_a_further_step_adds_at_most_three_lines(buggy):
     assert several.code == GREEN
     lines = [line for line in several.said.splitlines() if "README explains" in line or "Explained." in line]
     assert len(lines) == 3
+    assert "Changed    In step 3: NEWS.md +1 -0" in several.out
     assert len(several.said.splitlines()) <= 15 + 2 * 3
 
 
