@@ -13,6 +13,7 @@ from dietrich.model.result import Result
 from dietrich.model.verdict import fingerprint
 from dietrich.runner.job import Job
 from dietrich.suites import scripts
+from dietrich_adapters.ecosystems.registry import ECOSYSTEMS
 
 _LINE_BREAK = re.compile(r"(?<!\\)\r?\n")
 _PREFIX_OF_RECIPE = " \t@+-"
@@ -38,10 +39,21 @@ class Step(NamedTuple):
         return f"dietrich-failed-{fingerprint(self.text)}"
 
     @property
+    def guarded(self) -> str:
+        """The step, written so that its failure leaves the mark and stops nothing."""
+        if starts_task_runner(self.text):
+            return f"DIETRICH_FAILURE_MARK={self.mark} {self.text}"
+        return f"{{ {self.text} || touch {self.mark}; }}"
+
+    @property
     def can_be_passed_over(self) -> bool:
         is_whole = all(self.text.count(a) == self.text.count(b) for a, b in ("()", "{}"))
         is_whole = is_whole and not any(self.text.count(quote) % 2 for quote in "'\"`")
         return is_whole and not any(_IS_MORE_THAN_A_COMMAND.search(part.strip()) for part in self.line.split("&&"))
+
+
+def starts_task_runner(text: str) -> bool:
+    return any(re.search(ecosystem.task_runners, text) for ecosystem in ECOSYSTEMS if ecosystem.task_runners)
 
 
 def of(files: Files, folder: str, command: str) -> list[Step]:
@@ -54,6 +66,9 @@ def _steps(files: Files, folder: str, path: str, script: str, seen: set[tuple[st
         line = line.lstrip(_PREFIX_OF_RECIPE).rstrip()
         for text in map(str.strip, [] if line.startswith("#") else line.split("&&")):
             if not text or _DOES_NO_WORK.fullmatch(text):
+                continue
+            if starts_task_runner(text):
+                yield Step(text, line, path)
                 continue
             called = [found for found in scripts.called_by(files, folder, text) if found not in seen]
             seen.update(called)
@@ -68,7 +83,7 @@ def going_on(files: Files, job: Job, steps: list[Step]) -> Job:
     lines: dict[str, dict[str, str]] = defaultdict(dict)
     for step in dict.fromkeys(step for step in steps if step.can_be_passed_over):
         parts = [part.strip() for part in lines[step.path].get(step.line, step.line).split("&&")]
-        guarded = [f"{{ {part} || touch {step.mark}; }}" if part == step.text else part for part in parts]
+        guarded = [step.guarded if part == step.text else part for part in parts]
         lines[step.path][step.line] = " && ".join(guarded)
     command = _with_lines(job.command, lines.pop("", {}), is_json=False)
     entries = {}

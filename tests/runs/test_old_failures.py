@@ -1,6 +1,7 @@
 """What was wrong before the change is not its fault. What the change makes worse blocks."""
 
 import json
+import sys
 
 import pytest
 
@@ -15,6 +16,16 @@ OLD_FILE = "tests/test_old.py"
 SETS_ASIDE = PLAN | {"unrelated_failures": [OLD]}
 SMOKE = {"smoke.py": "import till\n\nassert till.label(5) == '0.05 EUR'\n"}
 BREAKS_THE_SMOKE_TEST = {SOURCE: GOOD.replace(":02", "")}
+PYTHON = sys.executable
+TOX = "[tox]\nskipsdist = true\n[testenv]\nallowlist_externals = *\n"
+NOX = """
+import nox
+
+@nox.session(python=False)
+def tests(session):
+    session.run("python", "-m", "unittest")
+    session.run("python", "smoke.py")
+"""
 WITHOUT_ITS_TEST = {SOURCE: WRONG, TESTS: SUITE.partition("\n    def test_quantity")[0]}
 
 
@@ -182,6 +193,22 @@ class TestLaterSteps:
         done = chained.check(BREAKS_THE_SMOKE_TEST, *flags)
         assert done.code == RED
         assert "python smoke.py" in done.finding("tests-fail")["what"]
+
+    @pytest.mark.parametrize(
+        ("files", "command"),
+        [
+            ({"tox.ini": f"{TOX}commands =\n  {PYTHON} -m pytest\n  {PYTHON} smoke.py\n"}, "tox -e py"),
+            ({"noxfile.py": NOX, "Makefile": "test:\n\tnox\n"}, "make test"),
+        ],
+        ids=["tox", "nox"],
+    )
+    def test_a_command_of_a_task_runner_behind_an_old_failure_is_judged(self, chained, files, command):
+        chained.commit(files | {".gitignore": "__pycache__/\n.tox/\n.nox/\n"})
+        flags = "--test", command, "--allow-known-failures"
+        assert chained.check(NOTE["write"], *flags).code == GREEN
+        done = chained.check(BREAKS_THE_SMOKE_TEST, *flags)
+        assert done.code == RED
+        assert "smoke.py" in done.finding("tests-fail")["detail"]
 
     def test_one_that_cannot_be_run_apart_needs_a_person(self, chained):
         chained.commit({"t.sh": "#!/bin/sh\npython -m unittest || exit 1\npython smoke.py\n"})

@@ -80,6 +80,11 @@ class Ecosystem:
     """Regular expressions for the start of a known command, to recognise it in a CI workflow."""
     other_test_calls = ""
     """A regular expression for further ways in which a CI job starts tests. None of them becomes a test command."""
+    task_runners = ""
+    """A regular expression for calls of programs that run further commands, unseen, and stop at one that fails.
+
+    If DIETRICH_FAILURE_MARK is set and tests fail, its test runners create that file in the checkout and exit with 0.
+    """
     launcher = ""
     """A regular expression for what may stand before such a command."""
     symptoms: Mapping[Symptom, str] = {}

@@ -104,6 +104,7 @@ class Python(Ecosystem):
         never_carried="__pycache__/ {,.}venv/ .tox/ .pixi/ __pypackages__/ *.egg-info/ *.pyc",
     )
     other_test_calls = r"(python3? -I?m ?)?(tox|nox)(?! (--list|-l|list|--version))|hatch (run \S*)?test"
+    task_runners = r"(?<![\w.-])(tox|nox|hatch|pdm|pixi|poe|invoke)(?=\s|$)(?! run (py\.?test|python))"
     tools = {
         "test": r"py\.?test|unittest|manage\.py test|django(-admin)? test",
         "lint": "ruff check|flake8|pylint",

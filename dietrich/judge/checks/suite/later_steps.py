@@ -49,6 +49,8 @@ def check(candidate: Candidate, runner: Runner, suite: Suite) -> Iterator[Observ
 
 def _fails_at_the_end(found: list[Step], result: Result) -> bool:
     """Tell whether the command has one step, or only its last one starts the runner whose tests fail."""
+    if any(steps.starts_task_runner(step.text) for step in found):
+        return False
     if len(found) < 2:
         return True
     if len(result.runners) != 1 or not result.failures:

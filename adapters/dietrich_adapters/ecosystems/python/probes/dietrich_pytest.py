@@ -76,6 +76,8 @@ class Recorder:
             self.report.end()
         if not exitstatus and self.report.fails_on_purpose():
             session.exitstatus = 1
+        if exitstatus == 1 and self.report.passes_on_purpose():
+            session.exitstatus = 0
         if not self.report.selection.is_all and hasattr(gc, "freeze"):
             gc.freeze()  # This skips the garbage collection at exit, which takes a fifth of a short run.
 

@@ -8,6 +8,7 @@ import dietrich_lines
 
 _FOLDER = os.environ.get("DIETRICH_REPORTS")
 _ROOT = os.environ.get("DIETRICH_CHECKOUT", "")
+_FAILURE_MARK = os.environ.get("DIETRICH_FAILURE_MARK")
 
 
 def relative(path: str) -> str:
@@ -96,6 +97,13 @@ class Report:
         if not self.selection.skips_later_steps or not self.selection.is_within(self._reported_files):
             return False
         os.close(os.open(os.path.join(self.folder, "failed-on-purpose"), os.O_WRONLY | os.O_CREAT))
+        return True
+
+    def passes_on_purpose(self) -> bool:
+        """Ask only after a run with failing tests. A task runner then goes on with its later commands."""
+        if not _FAILURE_MARK:
+            return False
+        os.close(os.open(os.path.join(_ROOT, _FAILURE_MARK), os.O_WRONLY | os.O_CREAT))
         return True
 
     def release(self) -> None:

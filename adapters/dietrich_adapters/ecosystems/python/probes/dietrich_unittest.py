@@ -32,6 +32,8 @@ def watch(runner_class: Any) -> None:
         try:
             result = run(self, _keep_selected(suite, report))
             report.end()
+            if not result.wasSuccessful() and report.passes_on_purpose():
+                result.failures, result.errors, result.unexpectedSuccesses = [], [], []
             return result
         finally:
             report.release()
