@@ -79,7 +79,9 @@ def _rounds(context: Context, early_turn: TurnEnd | None, next_step: NextStep | 
         if decide(state.record, verdict, bool(state.undelivered())) == "stop":
             return verdict.with_notes(*why_it_stopped(state.record, verdict))
         reasons = verdict.blocking or [found for found in verdict.findings if found.goes_back or found.is_proved]
-        context.project.emit("verdict", f"{verdict.status}: {' '.join(reason.what for reason in reasons[:3])}")
+        sentences = [] if verdict.blocking else ["The agent gets another round all the same."]
+        sentences += [reason.what for reason in reasons[:3]]
+        context.project.emit("verdict", f"{verdict.status}: {' '.join(sentences)}")
         state.hand_back(verdict)
         turn = TurnEnd()
 

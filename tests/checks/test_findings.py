@@ -79,6 +79,20 @@ def test_a_fault_of_the_base_costs_a_run_no_round(buggy):
     assert len(buggy.briefs()) == 1
 
 
+@pytest.mark.parametrize(
+    ("severity", "is_the_task", "rounds"), [("minor", False, 1), ("minor", True, 2), ("major", False, 2)]
+)
+def test_a_result_that_was_wrong_in_another_way_is_old_only_if_it_is_minor_and_not_the_task(
+    buggy, severity, is_the_task, rounds
+):
+    done = buggy.run(FIX, MEND, review=[finds(remark(severity=severity, is_the_task=is_the_task)), APPROVE])
+    assert done.code == GREEN
+    assert len(buggy.briefs()) == rounds
+    assert [finding["shown"]["is_old"] for finding in done.json["findings"] if finding["shown"]] == [True] * (
+        rounds == 1
+    )
+
+
 def test_a_fault_of_the_base_that_a_later_round_fixes_is_no_longer_listed(buggy):
     signed = GUARDED.replace('    return f"', '    if cents < 0:\n        return "-" + label(-cents)\n    return f"')
     both = finds(remark(OLD_FAULT, "tests/test_label.py", is_the_task=False, what="The sign is lost."), remark())
@@ -173,6 +187,7 @@ def test_a_minor_proved_finding_goes_back_once_and_then_lands_without_its_test(b
     assert buggy.landed(done) == [SOURCE]
     assert len(buggy.briefs()) == 2
     assert len(buggy.briefs("review")) == 1
+    assert "Verdict: green: The agent gets another round all the same. A negative quantity" in done.err
 
 
 def test_amend_gets_the_open_findings_and_keeps_the_test_of_one_that_it_fixes(buggy):

@@ -76,7 +76,7 @@ class Remark(BaseModel):
     replacement: str | None = Field(default=None, description="Indented code that replaces the quoted lines.")
     lines_saved: int | None = None
     test: Test | None = Field(default=None, description="A test that fails if you are right.")
-    is_the_task: bool | None = Field(default=None, description="The change sets out to fix this very fault.")
+    is_the_task: bool | None = Field(default=None, description="The change sets out to make this case work.")
 
     @property
     def is_serious(self) -> bool:

@@ -79,7 +79,9 @@ def _try(trials: Trials, tree: str, finding: Finding, has_purpose: bool) -> Trie
         return Tried(finding, fault="it has the same result without the change, and does not call the changed code.")
     if now.outcome == "passes":
         return Tried(finding, "Refuted by the reviewer's own test")
-    is_old = is_unchanged and not (finding.is_the_task and has_purpose)
+    # A wrong result that is now wrong in another way may be far worse, so it is excused only if the fault is minor.
+    was_wrong_already = before.outcome == "fails" and finding.severity == "minor" and not finding.is_the_task
+    is_old = was_wrong_already or (is_unchanged and not (finding.is_the_task and has_purpose))
     shown = _before_and_now(test, before, now).but(is_old=is_old, tree=tree, tests=list(now.tests))
     return Tried(finding.but(grade="A", shown=shown, detail=now.detail))
 
