@@ -158,8 +158,9 @@ def _is_better(other: Result, result: Result) -> bool:
     failed = [test.id for test in _must_pass(result)]
     passed = {name for name, test in other.tests.items() if test.status == "passed"}
     has_enough = len(passed) > result.count("passed") * (1 if result.clean else SHARE_THAT_MUST_STAY)
-    if other.command.endswith(f" && {result.command}") and passed > {test.id for test in result.passed}:
-        return True  # A test that could not be loaded before the build may well fail after it.
+    if other.command.endswith(f" && {result.command}") and len(passed) > result.count("passed"):
+        # After the build some tests may fail: one that could not be loaded before, or a flaky one.
+        return all(test.id in other.tests for test in result.passed)
     return other.clean and has_enough and passed.issuperset(failed)
 
 

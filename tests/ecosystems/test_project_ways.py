@@ -223,7 +223,8 @@ def test_a_command_with_no_report_replaces_one_that_fails_only_if_it_runs_the_te
     assert repository(files).check({"two.js": "module.exports = 3;\n"}).code == code
 
 
-def test_a_build_comes_first_although_a_test_that_needs_it_fails(repository):
+@pytest.mark.parametrize("other", ["2", "require('fs').existsSync('dist.js') ? 0 : 2"])
+def test_a_build_comes_first_although_a_test_fails_after_it(repository, other):
     def test(name, value):
         return f"require('node:test')('{name}', () => require('assert').equal(two, {value}));\n"
 
@@ -231,11 +232,11 @@ def test_a_build_comes_first_although_a_test_that_needs_it_fails(repository):
         ".gitignore": "dist.js\n",
         "package.json": json.dumps({"scripts": {"test": "node --test", "build": "cp two.js dist.js"}}),
         "two.js": "module.exports = 2;\n",
-        "built.test.js": "const two = require('./dist');\n" + test("two", 2) + test("old", 0),
-        "other.test.js": "const two = 2;\n" + test("other", 2),
+        "built.test.js": "const two = require('./dist');\n" + test("two", 2) + test("again", 2) + test("old", 0),
+        "other.test.js": f"const two = {other};\n" + test("other", 2),
     }
     done = repository(files).check({"two.js": "module.exports = 3;\n"})
-    assert done.finding("tests-fail")["tests"] == ["built.test.js::two"]
+    assert done.finding("tests-fail")["tests"] == ["built.test.js::two", "built.test.js::again"]
 
 
 @pytest.mark.parametrize(("own", "of_core"), [({}, {"prepare": BUILD}), ({"postinstall": f"cd core && {BUILD}"}, {})])
