@@ -21,7 +21,7 @@ from dietrich_adapters.ecosystems.registry import diagnose
 NAME_THE_COMMAND = f'Name the command with --test, or as `test = "..."` in {SETTINGS_FILE}.'
 MOST_MISSING_IN_A_ROW = 5
 _PLACEHOLDER = "withheld-by-dietrich"
-_SHELL_LACKS_PROGRAM = re.compile(r": (command )?not found")
+_SHELL_LACKS_PROGRAM = re.compile(r"([\w.+-]+): (?:command )?not found|make(?:\[\d+\])?: ([\w.+-]+): No such file")
 
 
 class OutdatedHarness(Inconclusive):
@@ -176,6 +176,9 @@ def cannot_start(result: Result) -> Inconclusive:
 def _remedy_for_start(result: Result) -> str:
     if not _lacks_something(result):
         return "Fix what its output names."
+    if result.program_missing and (lacking := _SHELL_LACKS_PROGRAM.search(result.output)):
+        program = lacking[1] or lacking[2]
+        return f"Put `{program}` on your PATH. If it comes with the project's packages, install those."
     remedy = "Install the project's packages as you would to run its tests yourself."
     if modules := diagnose(result.all_output, "missing-module"):  # The manifest may not list what a package needs.
         remedy += f" If you have done that, add the one that provides {text.some(sorted(set(modules)), 3)}."

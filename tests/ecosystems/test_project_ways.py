@@ -180,6 +180,14 @@ def test_the_missing_program_is_named_and_not_the_script_that_called_it(reposito
     project = repository(PYTHON | {"run.sh": "till-runner\necho 'error: the script failed'\nexit 127\n"})
     found = project.check(NOTE, "--test", "sh run.sh").finding("suite-cannot-start")
     assert "till-runner: not found" in found["what"]
+    assert found["fix"].startswith("Put `till-runner` on your PATH.")
+
+
+def test_a_program_that_make_does_not_find_is_named_in_the_remedy(repository):
+    project = repository(PYTHON | {"Makefile": "test:\n\ttill-runner run pytest\n"})
+    found = project.check(NOTE, "--test", "make test").finding("suite-cannot-start")
+    assert "till-runner: No such file" in found["what"]
+    assert found["fix"].startswith("Put `till-runner` on your PATH.")
 
 
 def test_only_the_test_files_in_the_traceback_are_called_out_of_date(repository):
