@@ -36,6 +36,7 @@ micromamba create -y -q -p "$PWD/.tools/python3.13" --override-channels -c conda
 micromamba create -y -q -p "$PWD/.tools/git" --override-channels -c conda-forge git=2.56.0
 # Debian's Gradle is years old. This one runs on Debian's Java.
 micromamba create -y -q -p "$PWD/.tools/gradle" --override-channels -c conda-forge --no-deps gradle=9.3.1
+micromamba create -y -q -p "$PWD/.tools/just" --override-channels -c conda-forge just=1.48.1
 
 PATH=$PWD/.tools/conda/bin:$PATH npm install --prefix .tools --no-audit --no-fund --no-package-lock --loglevel=error \
   @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 @google/gemini-cli@0.72.0 opencode-ai@1.19.5 \

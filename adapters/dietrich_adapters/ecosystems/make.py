@@ -16,6 +16,7 @@ class Make(Ecosystem):
     files = FileKinds(manifests=MAKEFILES, test_settings=f"{MAKEFILES} *.mk", runner_configs=MAKEFILES)
     tools = {"test": "make test"}
     other_test_calls = r"(just|task|make) (\w+=\S* )*\S*(test|check|cov)\S*"
+    task_runners = r"^(\w+=\S* )*(just|task)(?=\s|$)"
     programs = ("make",)
     symptoms = {"missing-program": r"(?m)No rule to make target|\] Error 127|^make: \S+ No such file"}
 

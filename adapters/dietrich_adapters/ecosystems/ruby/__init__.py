@@ -43,6 +43,7 @@ class Ruby(Ecosystem):
         never_carried="vendor/bundle/ *.gem",
     )
     tools = {"test": r"rspec|rake(?=$)|rake (test|spec)|(bin/)?rails test", "lint": "rubocop|standardrb"}
+    task_runners = r"(?<![\w.-])rake(?=\s|$)"
     manifest_checks = (ManifestCheck("Gemfile.lock", {"Gemfile": "", "*.gemspec": ""}),)
     downloads = r"\b(bundle|gem) (install|update)\b"
     launcher = "bundle exec "

@@ -5,6 +5,7 @@ const path = require("path");
 
 const folder = process.env.DIETRICH_REPORTS;
 const root = process.env.DIETRICH_CHECKOUT;
+const failureMark = process.env.DIETRICH_FAILURE_MARK;
 
 const selectionFile = folder && path.join(folder, "selection.json");
 const selection = folder && fs.existsSync(selectionFile) ? JSON.parse(fs.readFileSync(selectionFile, "utf8")) : null;
@@ -20,6 +21,12 @@ function failOnPurpose(code) {
   if (code || process.exitCode) return;
   fs.writeFileSync(path.join(folder, "failed-on-purpose"), "");
   process.exitCode = 1;
+}
+
+// A task runner then goes on with its later commands. No later listener may set the exit code again.
+function passOnPurpose() {
+  fs.writeFileSync(path.join(root, failureMark), "");
+  process.exit(0);
 }
 
 // The diff of the values, where the runner has made one, and the frames outside Node and the packages.
@@ -39,9 +46,11 @@ exports.begin = (runner, isolates = () => false) => {
   const out = fs.openSync(path.join(folder, `${runner}-${crypto.randomBytes(6).toString("hex")}.jsonl`), "w");
   const write = (row) => writeSync(out, JSON.stringify(row) + "\n");
   const reported = new Set();
+  let hasFailed = false;
   return {
     add(absolute, names, status, error) {
       reported.add(absolute);
+      if (status === "failed" || status === "error") hasFailed = true;
       const file = absolute ? path.relative(root, absolute) : "";
       const text = error ? (typeof error === "string" ? error : `${error.name}: ${error.message}`) : "";
       const message = text.replace(/\x1b\[[\d;]*m/g, "").replace(/\n\s+at .*/g, "").trim().slice(0, 2000);
@@ -53,6 +62,7 @@ exports.begin = (runner, isolates = () => false) => {
       write({ end: true, loaded: [] });
       const isDone = exports.selectedFiles()?.every((file) => reported.has(file));
       if (isDone && selection.skips_later_steps) process.on("exit", failOnPurpose);
+      if (hasFailed && failureMark) process.on("exit", passOnPurpose);
     },
   };
 };

@@ -5,10 +5,13 @@ require_relative "dietrich_lines" if ENV["DIETRICH_LINES"]
 module DietrichProbe
   FOLDER = ENV["DIETRICH_REPORTS"]
   CHECKOUT = "#{ENV["DIETRICH_CHECKOUT"]}/"
+  FAILURE_MARK = ENV["DIETRICH_FAILURE_MARK"]
   NAME = Module.instance_method(:name)
 
   # Tests may replace File or fork, so the file is opened first and only its own process writes to it.
   class Report
+    attr_reader :failed
+
     def initialize(runner)
       @owner = Process.pid
       @file = File.open("#{FOLDER}/#{runner}-#{@owner}-#{Random.new_seed}.jsonl", "w")
@@ -18,6 +21,7 @@ module DietrichProbe
     end
 
     def add(name, status, path, message = "", assertion = false, frames = nil)
+      @failed ||= %w[failed error].include?(status)
       trace = (frames || []).select { |frame| frame.start_with?(CHECKOUT, "./") }.first(10).map { |frame| "  at #{frame}" }
       file = path ? File.expand_path(path, @folder).sub(CHECKOUT, "") : ""
       id = [file, name].compact.reject(&:empty?).map { |part| text(part) }.join("::").gsub(/0x\h{8,}/, "0x")
@@ -60,6 +64,14 @@ module DietrichProbe
       report = start(runner)
       report.add("loading the tests", "error", nil, "#{error.class}: #{error.message}")
       report.finish
+    end
+
+    # A task runner then goes on with its later commands.
+    def pass_on_purpose
+      return unless FAILURE_MARK && @started.each_value.any?(&:failed)
+
+      File.write(CHECKOUT + FAILURE_MARK, "")
+      exit 0
     end
   end
 
@@ -156,6 +168,11 @@ module DietrichProbe
       point.self.send(:prepend, hook) if hook
     end.enable
     owner = Process.pid
-    at_exit { DietrichProbe.report_load_error($!) if Process.pid == owner }
+    at_exit do
+      next unless Process.pid == owner
+
+      DietrichProbe.report_load_error($!)
+      DietrichProbe.pass_on_purpose
+    end
   end
 end
