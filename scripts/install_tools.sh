@@ -55,6 +55,11 @@ ln -sf pnpm .tools/pnpm10/node_modules/.bin/pnpm10
 PATH=$PWD/.tools/conda/bin:$PATH npm install --prefix .tools/bun --no-audit --no-fund --no-package-lock \
   --loglevel=error bun@1.5.0
 
+# Old projects have a mocha that gives its reporters much less.
+PATH=$PWD/.tools/conda/bin:$PATH npm install --prefix .tools/mocha3 --no-audit --no-fund --no-package-lock \
+  --loglevel=error mocha@3.5.3
+ln -sf mocha .tools/mocha3/node_modules/.bin/mocha3
+
 # These two run the workflows that `init --ci` writes. gitlab-ci-local needs rsync.
 micromamba create -y -q -p "$PWD/.tools/act" --override-channels -c conda-forge act=0.2.87 rsync=3.4.4
 PATH=$PWD/.tools/conda/bin:$PATH npm install --prefix .tools/gitlab-ci-local --no-audit --no-fund --no-package-lock \

@@ -72,7 +72,7 @@ def text_of(files: Files, folder: str, command: str) -> str:
 def called_by(files: Files, folder: str, step: str) -> list[tuple[str, str]]:
     """Return the shell text that one command runs directly, each after the path of the file that holds it."""
     words = set(re.findall(r"[\w:-]+", step))
-    configs = files.texts([posixpath.join(folder, name) for name in paths.globs("manifests")])
+    configs = manifests(files, folder)
     found = [
         (path, script)
         for path, content in configs.items()
@@ -87,12 +87,17 @@ def is_declared(files: Files, folder: str, command: str) -> bool:
     """Tell whether all that the command does is call a script or a target that a manifest in the folder has."""
     if not (call := re.fullmatch(r"(\w+)(?: run)? ([\w:-]+)", command)):
         return False
-    configs = files.texts([posixpath.join(folder, name) for name in paths.globs("manifests")])
+    configs = manifests(files, folder)
     return any(
         list(ecosystem.scripts_for(set(call.groups()), path, content))
         for path, content in configs.items()
         for ecosystem in ECOSYSTEMS
     )
+
+
+def manifests(files: Files, folder: str) -> dict[str, str]:
+    """Return the text of each manifest in the folder, by its path."""
+    return files.texts([posixpath.join(folder, name) for name in paths.globs("manifests")])
 
 
 def _is_shell(files: Files, path: str) -> bool:

@@ -1,6 +1,7 @@
 """Takes a test command apart into its steps, through all scripts that it calls, and has it go on after a failure."""
 
 import json
+import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -32,6 +33,8 @@ class Step(NamedTuple):
     """The file that has the line. It is empty for the command itself."""
     is_in_order: bool = True
     """It is not in one of several scripts that a single command calls, in an order that is not known."""
+    ignoring_failures: str = ""
+    """A command that runs the tests which a failure of this one hides."""
 
     @property
     def mark(self) -> str:
@@ -41,9 +44,15 @@ class Step(NamedTuple):
     @property
     def guarded(self) -> str:
         """The step, written so that its failure leaves the mark and stops nothing."""
-        if starts_task_runner(self.text):
+        if _starts_task_runner(self.text):
             return f"DIETRICH_FAILURE_MARK={self.mark} {self.text}"
+        if self.ignoring_failures:
+            return f"{{ {self.text} || {{ touch {self.mark} && {self.ignoring_failures}; }}; }}"
         return f"{{ {self.text} || touch {self.mark}; }}"
+
+    @property
+    def has_inner_steps(self) -> bool:
+        return bool(self.ignoring_failures) or _starts_task_runner(self.text)
 
     @property
     def can_be_passed_over(self) -> bool:
@@ -52,7 +61,7 @@ class Step(NamedTuple):
         return is_whole and not any(_IS_MORE_THAN_A_COMMAND.search(part.strip()) for part in self.line.split("&&"))
 
 
-def starts_task_runner(text: str) -> bool:
+def _starts_task_runner(text: str) -> bool:
     return any(re.search(ecosystem.task_runners, text) for ecosystem in ECOSYSTEMS if ecosystem.task_runners)
 
 
@@ -67,15 +76,21 @@ def _steps(files: Files, folder: str, path: str, script: str, seen: set[tuple[st
         for text in map(str.strip, [] if line.startswith("#") else line.split("&&")):
             if not text or _DOES_NO_WORK.fullmatch(text):
                 continue
-            if starts_task_runner(text):
-                yield Step(text, line, path)
+            step = Step(text, line, path, ignoring_failures=_ignoring_failures(files, folder, text))
+            if step.has_inner_steps:
+                yield step
                 continue
             called = [found for found in scripts.called_by(files, folder, text) if found not in seen]
             seen.update(called)
             inner = [step for found in called for step in _steps(files, folder, *found, seen)]
             if len(called) > 1:
                 inner = [step._replace(is_in_order=False) for step in inner]
-            yield from inner or [Step(text, line, path)]
+            yield from inner or [step]
+
+
+def _ignoring_failures(files: Files, folder: str, text: str) -> str:
+    manifests = {posixpath.basename(path): content for path, content in scripts.manifests(files, folder).items()}
+    return next(filter(None, (ecosystem.ignoring_failures(text, manifests) for ecosystem in ECOSYSTEMS)), "")
 
 
 def going_on(files: Files, job: Job, steps: list[Step]) -> Job:

@@ -36,6 +36,7 @@ class Bats(Ecosystem):
     other_sources = r"(^|/)(s?bin|libexec)/([^/.]+/)*[^/.]+$"
     files = FileKinds(tests="test_*.sh {test,tests}.sh *.bats", test_setup="setup_suite.bash", tooling="*.sh")
     tools = {"test": r"([\w./-]*/)?bats(?= )"}
+    task_runners = r"\bbats .*--abort"
     programs = ("bats", "shellcheck", "shfmt")
     one_test = {"bats": "bats FILE --filter NAME"}
     symptoms = {"missing-program": r"(?m)command not found|: not found$|^env: .*No such file"}

@@ -52,6 +52,7 @@ class Jvm(Ecosystem):
         litter=".gradle/",
     )
     tools = {"test": r"(\./)?mvnw? .*(test|verify)|(\./)?gradlew? (test|check)"}
+    task_runners = r"\bgradlew? .*--fail-fast"
     programs = ("java", "javac", "mvn", "./mvnw", "gradle", "./gradlew")
     one_test = {
         "mvnw": "./mvnw test -Dtest=CLASS#METHOD",
@@ -116,6 +117,12 @@ class Jvm(Ecosystem):
     def instrument(self, env: dict[str, str], reports: Path) -> None:
         """Up to version 2, Surefire would report only the test's own frames, and not where the project crashed."""
         prepend(env, "MAVEN_OPTS", "-DtrimStackTrace=false", " ")
+        prepend(env, "GRADLE_OPTS", "-Dorg.gradle.continue=true", " ")
+
+    def ignoring_failures(self, step: str, manifests: Mapping[str, str]) -> str:
+        """Maven tests no module that depends on one with a failing test, even with `--fail-at-end`."""
+        has_modules = re.search("<(module|subproject)>", manifests.get("pom.xml", ""))
+        return f"{step} -Dmaven.test.failure.ignore=true" if has_modules and re.search(r"\bmvnw?\s", step) else ""
 
     def with_tests_of(self, path: str, source: bytes, tests: bytes) -> bytes:
         if not tests:

@@ -84,6 +84,7 @@ class Ecosystem:
     """A regular expression for calls of programs that run further commands, unseen, and stop at one that fails.
 
     If DIETRICH_FAILURE_MARK is set and tests fail, its test runners create that file in the checkout and exit with 0.
+    Where they do not, an old failure in such a call needs a person.
     """
     launcher = ""
     """A regular expression for what may stand before such a command."""
@@ -110,6 +111,10 @@ class Ecosystem:
     def default_commands(self, files: Collection[str], tests: list[str]) -> list[str]:
         """Return the test commands that need no setting. The last should need no install either."""
         return []
+
+    def ignoring_failures(self, step: str, manifests: Mapping[str, str]) -> str:
+        """If this command stops at a failing test and hides others, return one that runs them all and exits with 0."""
+        return ""
 
     def includes(self, subfolder: str, manifests: Mapping[str, str]) -> bool:
         """Tell whether the project with these manifests also builds and tests the one in this subfolder."""

@@ -51,6 +51,7 @@ class C(Ecosystem):
         never_carried=f"{BUILD_FOLDER}/ CMakeFiles/ CMakeCache.txt cmake-build-*/ *.{{o,obj,lo}}",
     )
     tools = {"test": "cmake --workflow|ctest --build-and-test"}  # A plain `ctest` needs the lines before it.
+    task_runners = r"\bctest .*--stop-on-failure|\bmeson test .*--maxfail"
     other_test_calls = "ctest|meson test"
     programs = (
         "cc",

@@ -22,6 +22,7 @@ from dietrich_adapters.ecosystems.reports.results import LONGEST_MESSAGE, Outcom
 
 _SYNTAX = Syntax("tree_sitter_go", arms="expression_case", entries="keyed_element", wrappers="nil int string")
 _PARSER = Parser('gofmt -l "$FILE"', r"^FILE:(?P<line>\d+):\d+: (?P<message>.*)")
+MOST_CRASHES = 10
 _STATUS: dict[str, Status] = {"pass": "passed", "fail": "failed", "skip": "skipped"}
 
 
@@ -122,6 +123,8 @@ class Events:
     def __init__(self, raw: bool) -> None:
         self.tests: list[Outcome] = []
         self.running: set[str] = set()
+        self.crashed: set[str] = set()
+        """The packages in which a test has ended the process, so that the tests after it did not run."""
         self._raw = raw
         self._output: dict[str, str] = defaultdict(str)
         self._packages_with_failed_tests: set[str] = set()
@@ -136,6 +139,8 @@ class Events:
             return line
         name = "::".join(filter(None, [package, str(event.get("Test") or "")]))
         text = str(event.get("Output", ""))
+        if text.startswith("panic: ") and name != package:
+            self.crashed.add(package)
         if re.match(r"\s*(=== |--- (PASS|SKIP))", text):
             text = ""
         if not re.match(r"\s*--- FAIL", text):
@@ -147,6 +152,7 @@ class Events:
         elif action in _STATUS:
             for unfinished in [test for test in self.running if test.startswith(f"{package}::")]:
                 self._finish(unfinished, "failed")
+                self.crashed.add(package)
             if action == "fail" and package not in self._packages_with_failed_tests:
                 self.tests.append(Outcome(package, "error", message=self._output[package].strip()))
         return line if self._raw else text
@@ -163,17 +169,37 @@ class Events:
 
 def run_tests(reports: Path, arguments: list[str]) -> int:
     """Run in place of `go test`, and write a report."""
-    flags = ["-json", "-count=1"]
+    flags = ["-json", "-count=1", "-failfast=false"]
     selection = Selection.load(reports)
     if selection and not selection.files:
-        names = {re.escape(test.partition("::")[2].partition("/")[0]) for test in selection.ids}
-        flags.append(f"-run=^({'|'.join(sorted(names))})$")
+        flags.append(f"-run={_pattern(selection.ids)}")
     is_recorded = (reports / FOLDER / "go.request").exists()
     profile = coverage.Profile(reports / FOLDER, arguments) if is_recorded else None
-    flags += profile.flags if profile else []
+    given = [word for word in arguments[1:] if not re.fullmatch(r"--?failfast(=\w+)?", word)]
     events = Events(raw="-json" in arguments)
-    code = shim.relay(["go", "test", *flags, *arguments[1:]], events.read)
-    results.write(reports, "go", events.tests, complete=not events.running)
+    code = shim.relay(["go", "test", *flags, *(profile.flags if profile else []), *given], events.read)
+    is_complete = not events.running
+    if not (selection and selection.one_failure_is_enough):
+        is_complete &= all(_run_past_crashes([*flags, *given], package, events) for package in sorted(events.crashed))
+    results.write(reports, "go", events.tests, complete=is_complete)
     if profile:
         profile.save(events.tests)
     return code
+
+
+def _run_past_crashes(arguments: list[str], package: str, events: Events) -> bool:
+    """Add the outcomes of the tests that a crash has kept from running. Tell whether all of them have run."""
+    for _ in range(MOST_CRASHES):
+        done = {test.id for test in events.tests if test.id.startswith(f"{package}::")}
+        again = Events(raw="-json" in arguments[1:])
+        shim.relay(["go", "test", f"-skip={_pattern(done)}", *arguments], again.read)
+        events.tests += [test for test in again.tests if test.id.startswith(f"{package}::") and test.id not in done]
+        if package not in again.crashed:
+            return True
+    return False
+
+
+def _pattern(tests: Iterable[str]) -> str:
+    """Return what selects these tests with all their subtests."""
+    names = {re.escape(test.partition("::")[2].partition("/")[0]) for test in tests}
+    return f"^({'|'.join(sorted(names))})$"

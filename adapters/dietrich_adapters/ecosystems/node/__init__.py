@@ -72,6 +72,7 @@ class Node(Ecosystem):
         r"vitest|(npm|pnpm|yarn|bun|turbo)( (-\S+|--(filter|prefix|dir|cwd) \S+|workspace \S+|run|exec))* "
         r"(test|coverage|jest|vitest|mocha)([:-]\S+)?"
     )
+    task_runners = r"(?<![\w.-])(gulp|grunt)(?=\s|$)"
     launcher = "npx "
     programs = (
         "node",

@@ -85,4 +85,4 @@ def _is_noticed(runner: Runner, candidate: Candidate, files: list[str], suites: 
 def _is_worse(broken: Result, sound: Result) -> bool:
     """A build that treats an extension as optional goes on without it, and then fewer tests pass."""
     has_stopped = (broken.code and not sound.code) or broken.failed_builds.keys() - sound.failed_builds.keys()
-    return bool(has_stopped) or broken.count("passed") < sound.count("passed")
+    return bool(has_stopped) or broken.ran_tests < sound.ran_tests or broken.count("passed") < sound.count("passed")

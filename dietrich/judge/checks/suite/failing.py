@@ -35,6 +35,8 @@ def check(candidate: Candidate, suite: Suite) -> Iterator[Observation]:
         )
     if incomplete := _incomplete_run(candidate, before, after):
         yield incomplete
+        if after.fault and suite.broken:  # They may be what has cut the run short.
+            yield from _failures(candidate, suite)
     elif after.failures:
         yield from _failures(candidate, suite)
     elif after.code and (after.ran_tests or not suite.baseline.no_tests):

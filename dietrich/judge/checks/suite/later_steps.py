@@ -49,7 +49,7 @@ def check(candidate: Candidate, runner: Runner, suite: Suite) -> Iterator[Observ
 
 def _fails_at_the_end(found: list[Step], result: Result) -> bool:
     """Tell whether the command has one step, or only its last one starts the runner whose tests fail."""
-    if any(steps.starts_task_runner(step.text) for step in found):
+    if any(step.has_inner_steps for step in found):
         return False
     if len(found) < 2:
         return True

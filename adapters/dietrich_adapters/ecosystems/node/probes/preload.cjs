@@ -25,7 +25,7 @@ function selecting(words, toPattern) {
 function forJest(words, jestFile) {
   const selection = selecting(words, (name) => name.replace(/[^\w/]/g, "."));
   lines.leaveToRunner();
-  if (!words.some((word) => word.startsWith("--reporters"))) keepJestReporters();
+  adjustJestSettings(words.some((word) => word.startsWith("--reporters")));
   const reporters = ["--reporters=default", `--reporters=${reporter("jest.cjs")}`];
   return adjust(words, [...selection, ...lines.jestOptions(words, jestFile), ...reporters]);
 }
@@ -62,15 +62,18 @@ function wrapExport(name, key, wrap) {
   };
 }
 
-// `--reporters` replaces those of the project's settings, and one of them may be what fails the run.
-function keepJestReporters() {
-  const withOwn = ({ globalConfig, ...rest }) => {
-    const reporters = [...(globalConfig.reporters || [["default", {}]]), [reporter("jest.cjs"), {}]];
-    return { ...rest, globalConfig: Object.freeze({ ...globalConfig, reporters }) };
+// jest must not stop at a failure, which may be an old one. And `--reporters` replaces those of the project's
+// settings, one of which may be what fails the run. So Dietrich's is added to those, unless the script replaces them.
+function adjustJestSettings(scriptNamesReporters) {
+  const adjusted = ({ globalConfig, ...rest }) => {
+    const own = scriptNamesReporters ? [] : [[reporter("jest.cjs"), {}]];
+    const reporters = [...(globalConfig.reporters || [["default", {}]]), ...own];
+    return { ...rest, globalConfig: Object.freeze({ ...globalConfig, reporters, bail: 0 }) };
   };
-  wrapExport("jest-config", "readConfigs", (read) => ({ reporters, ...options }, ...others) => {
-    const configs = read(options, ...others);
-    return configs.then ? configs.then(withOwn) : withOwn(configs);
+  wrapExport("jest-config", "readConfigs", (read) => (given, ...others) => {
+    const { reporters, ...withoutReporters } = given;
+    const configs = read(scriptNamesReporters ? given : withoutReporters, ...others);
+    return configs.then ? configs.then(adjusted) : adjusted(configs);
   });
 }
 

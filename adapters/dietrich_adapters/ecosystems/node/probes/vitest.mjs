@@ -46,6 +46,7 @@ export default class {
   async onInit(vitest) {
     await keepReporters(vitest);
     configs = [vitest, ...(vitest.projects ?? [])].map(({ config }) => config);
+    for (const config of configs) config.bail = 0; // An old failure must not hide the tests after it.
     return lines.switchOnInVitest(vitest);
   }
 

@@ -27,10 +27,37 @@ function start()
     if (option($arguments, '--filter') === null && ($filter = filter("$folder/selection.json"))) {
         $added[] = "--filter=$filter";
     }
+    $arguments = without_stops($arguments);
     array_splice($arguments, 1, 0, $added);
     $_SERVER['argv'] = $GLOBALS['argv'] = $arguments;
     $_SERVER['argc'] = $GLOBALS['argc'] = count($arguments);
     register_shutdown_function(__NAMESPACE__ . '\finish', $log, "$name.jsonl", getmypid());
+}
+
+// An old failure must not hide the tests after it. No option overrides `stopOnFailure`, so PHPUnit gets a copy of its
+// settings without that. The copy lies beside them, because their paths are relative.
+function without_stops($arguments)
+{
+    $arguments = array_values(preg_grep('/^--stop-on-/', $arguments, PREG_GREP_INVERT));
+    $given = option($arguments, '--configuration') ?: option($arguments, '-c') ?: '.';
+    $paths = array_filter([$given, "$given/phpunit.xml", "$given/phpunit.dist.xml", "$given/phpunit.xml.dist"], 'is_file');
+    if (!$paths || in_array('--no-configuration', $arguments)) {
+        return $arguments;
+    }
+    $settings = preg_replace('/\bstopOn\w+\s*=\s*["\']true["\']/', '', file_get_contents(reset($paths)), -1, $count);
+    if (!$count) {
+        return $arguments;
+    }
+    $copy = realpath(reset($paths)) . '.' . getmypid();
+    file_put_contents($copy, $settings);
+    $owner = getmypid();
+    register_shutdown_function(function () use ($copy, $owner) {
+        getmypid() === $owner && unlink($copy);
+    });
+    $rest = preg_replace('/\0(-c|--configuration)[=\0][^\0]+/', '', implode("\0", $arguments));
+    $arguments = explode("\0", $rest);
+    array_splice($arguments, 1, 0, "--configuration=$copy");
+    return $arguments;
 }
 
 function option($arguments, $name)

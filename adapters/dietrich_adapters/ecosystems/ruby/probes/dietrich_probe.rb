@@ -141,6 +141,11 @@ module DietrichProbe
       super
     end
 
+    # An old failure must not hide the examples after it.
+    def fail_fast_limit_met?
+      !@dietrich && super
+    end
+
     def notify_non_example_exception(error, context)
       @dietrich ||= DietrichProbe.start("rspec")
       path = context[/while loading (\S+\.rb)/, 1]
