@@ -72,7 +72,7 @@ def text_of(files: Files, folder: str, command: str) -> str:
 def called_by(files: Files, folder: str, step: str) -> list[tuple[str, str]]:
     """Return the shell text that one command runs directly, each after the path of the file that holds it."""
     words = set(re.findall(r"[\w:-]+", step))
-    configs = manifests(files, folder)
+    configs = _manifests(files, folder)
     found = [
         (path, script)
         for path, content in configs.items()
@@ -87,7 +87,7 @@ def is_declared(files: Files, folder: str, command: str) -> bool:
     """Tell whether all that the command does is call a script or a target that a manifest in the folder has."""
     if not (call := re.fullmatch(r"(\w+)(?: run)? ([\w:-]+)", command)):
         return False
-    configs = manifests(files, folder)
+    configs = _manifests(files, folder)
     return any(
         list(ecosystem.scripts_for(set(call.groups()), path, content))
         for path, content in configs.items()
@@ -95,7 +95,13 @@ def is_declared(files: Files, folder: str, command: str) -> bool:
     )
 
 
-def manifests(files: Files, folder: str) -> dict[str, str]:
+def ignoring_failures(files: Files, folder: str, step: str) -> str:
+    """Return a command that runs the tests which a failure of this step hides, if an ecosystem knows one."""
+    manifests = {posixpath.basename(path): content for path, content in _manifests(files, folder).items()}
+    return next(filter(None, (ecosystem.ignoring_failures(step, manifests) for ecosystem in ECOSYSTEMS)), "")
+
+
+def _manifests(files: Files, folder: str) -> dict[str, str]:
     """Return the text of each manifest in the folder, by its path."""
     return files.texts([posixpath.join(folder, name) for name in paths.globs("manifests")])
 

@@ -1,7 +1,6 @@
 """Takes a test command apart into its steps, through all scripts that it calls, and has it go on after a failure."""
 
 import json
-import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -76,21 +75,16 @@ def _steps(files: Files, folder: str, path: str, script: str, seen: set[tuple[st
         for text in map(str.strip, [] if line.startswith("#") else line.split("&&")):
             if not text or _DOES_NO_WORK.fullmatch(text):
                 continue
-            step = Step(text, line, path, ignoring_failures=_ignoring_failures(files, folder, text))
+            step = Step(text, line, path, ignoring_failures=scripts.ignoring_failures(files, folder, text))
             if step.has_inner_steps:
                 yield step
                 continue
             called = [found for found in scripts.called_by(files, folder, text) if found not in seen]
             seen.update(called)
-            inner = [step for found in called for step in _steps(files, folder, *found, seen)]
+            inner = [each for found in called for each in _steps(files, folder, *found, seen)]
             if len(called) > 1:
-                inner = [step._replace(is_in_order=False) for step in inner]
+                inner = [each._replace(is_in_order=False) for each in inner]
             yield from inner or [step]
-
-
-def _ignoring_failures(files: Files, folder: str, text: str) -> str:
-    manifests = {posixpath.basename(path): content for path, content in scripts.manifests(files, folder).items()}
-    return next(filter(None, (ecosystem.ignoring_failures(text, manifests) for ecosystem in ECOSYSTEMS)), "")
 
 
 def going_on(files: Files, job: Job, steps: list[Step]) -> Job:

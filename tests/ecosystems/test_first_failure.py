@@ -10,10 +10,10 @@ pytestmark = pytest.mark.slow
 
 
 def js(program, check="expect(sum(2, 3)).toBe(5)"):
-    files = javascript("", check=check)
-    with_old = files["test/sum.test.js"].replace("it('adds'", "it('old', () => { throw new Error('old') });\nit('adds'")
-    many = {f"test/a{n}.test.js": "it('old', () => { throw new Error('old') });\n" + "//\n" * 200 for n in range(3)}
-    return Sample(program, "sum.js", files | many | {"test/sum.test.js": with_old}, "")
+    old = "it('old', () => { throw new Error('old') });\n"
+    run_first = {f"test/a{n}.test.js": old + "//\n" * 200 for n in range(3)}  # jest begins with the largest files.
+    sample = Sample(program, "sum.js", javascript("", check=check) | run_first, "")
+    return with_old(sample, "test/sum.test.js", "it('adds'", old)
 
 
 def with_old(sample, path, before, old):

@@ -23,7 +23,8 @@ from dietrich.suites import commands
 from dietrich_adapters import secrets
 from dietrich_adapters.agents import adapter
 from dietrich_adapters.agents.protocol import Call, Options, Reply
-from dietrich_adapters.ecosystems import go, paths, registry
+from dietrich_adapters.ecosystems import paths, registry
+from dietrich_adapters.ecosystems.go import gotest
 from dietrich_adapters.ecosystems.reports import junit, results
 from dietrich_adapters.ecosystems.rust import libtest
 from kit.isolation import ROOT
@@ -88,7 +89,7 @@ def test_reports(tmp_path):
     for text in mutants(
         '{"Action":"run","Package":"p","Test":"T"}\n{"Action":"fail","Package":"p"}\nrunning 1 test\ntest a ... FAILED\n'
     ):
-        events = go.Events(raw=True)
+        events = gotest.Events(raw=True)
         lines = libtest.Lines()
         assert all(events.read(line) == lines.read(line) == line for line in text.split("\n"))
 
